@@ -1,0 +1,71 @@
+cmake_minimum_required(VERSION 3.20)
+
+file(STRINGS lib/include/vkern/base.h version_lines REGEX "define VKERN_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
+list(JOIN version_parts . version)
+project(vkern VERSION ${version} LANGUAGES C
+        DESCRIPTION "Vulkan compute kernels that are tuned to the GPU they run on")
+
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)
+option(VKERN_BUILD_TESTS "Build the C tests and the examples" ${is_top_level})
+option(VKERN_WERROR "Treat warnings as errors" OFF)
+set(VKERN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+if(is_top_level AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF) # The static library's symbols are edited.
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion -Wmissing-prototypes
+                    $<$<C_COMPILER_ID:GNU>:-Wshadow=local>
+                    -ffp-contract=off $<$<BOOL:${VKERN_WERROR}>:-Werror>)
+if(VKERN_SANITIZE)
+  add_compile_options(-fsanitize=${VKERN_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${VKERN_SANITIZE})
+endif()
+
+include(cmake/Dependencies.cmake)
+include(cmake/Shaders.cmake)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS lib/*.c db/*.c)
+file(GLOB shader_templates CONFIGURE_DEPENDS shaders/*.comp)
+vkern_embed_shaders(shader_sources ${shader_templates})
+
+# The commands and the C tests link these objects, and so reach what the libraries hide.
+add_library(vkern_objects OBJECT ${library_sources} ${shader_sources})
+target_include_directories(vkern_objects PUBLIC lib/include lib .)
+target_include_directories(vkern_objects SYSTEM PUBLIC ${VULKAN_INCLUDE_DIR} ${CJSON_INCLUDE_DIR})
+target_compile_definitions(vkern_objects PRIVATE _GNU_SOURCE VKERN_VERSION_TEXT="${version}")
+set(system_libraries SQLite::SQLite3 ${CJSON_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(vkern_objects PUBLIC ${system_libraries})
+
+include(cmake/Libraries.cmake)
+
+function(vkern_add_program name)
+  add_executable(${name} ${ARGN})
+  if(VKERN_SANITIZE)
+    target_sources(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/c/keep_drivers_loaded.c)
+  endif()
+endfunction()
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB tuner_sources CONFIGURE_DEPENDS tuner/*.c)
+file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.c)
+vkern_add_program(vktune ${tuner_sources} ${cli_sources})
+vkern_add_program(vkbench ${bench_sources} ${cli_sources})
+target_link_libraries(vktune PRIVATE vkern_objects)
+target_link_libraries(vkbench PRIVATE vkern_objects)
+
+include(cmake/Install.cmake)
+
+if(VKERN_BUILD_TESTS)
+  add_subdirectory(tests/c)
+  vkern_add_program(example_matmul examples/matmul.c)
+  target_link_libraries(example_matmul PRIVATE vkern::vkern)
+endif()

@@ -1,0 +1,153 @@
+/* Reading the command line, and reporting. */
+#include "cli/command.h"
+
+#include "base/numbers.h"
+#include "ops/registry.h"
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { GPU, LIST, DB, KERNEL, PROBLEM, WORKLOAD, HELP, VERSION };
+
+static command_option shared_options[] = {
+    [GPU] = {"--gpu", "[INDEX|NAME|UUID|all]", "the device; the best one if bare or absent", NULL},
+    [LIST] = {"--list", NULL, "list the devices", NULL},
+    [DB] = {"--db", "PATH", "the profile database", NULL},
+    [KERNEL] = {"--kernel", "NAME,...", "only the problems of these kernels", NULL},
+    [PROBLEM] = {"--problem", "TEXT", "such as \"matmul f32 512x512x512\"; repeatable", NULL},
+    [WORKLOAD] = {"--workload", "FILE", "a file with one problem a line; repeatable", NULL},
+    [HELP] = {"--help", NULL, "show this text", NULL},
+    [VERSION] = {"--version", NULL, "show the version", NULL},
+    {0},
+};
+
+void command_say(const command *command, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    fprintf(stderr, "%s: ", command->name);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+}
+
+int command_fail(const command *command) {
+    command_say(command, "%s", vkern_last_error());
+    return EXIT_FAILED;
+}
+
+int command_fail_usage(const command *command, const char *message) {
+    command_say(command, "%s", message);
+    fprintf(stderr, "Run '%s --help' for the options.\n", command->name);
+    return EXIT_USAGE;
+}
+
+int command_finish(const command *command, int exit_status) {
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return exit_status;
+    command_say(command, "cannot write to standard output");
+    return EXIT_FAILED;
+}
+
+int problem_column_width(const workload *work) {
+    size_t width = strlen("problem");
+    for (size_t i = 0; i < work->list.count; i++)
+        width = MAX(width, strlen(problem_print(work->list.items[i].problem).text));
+    return (int)width;
+}
+
+static void print_options(const command_option *options) {
+    for (; options->name; options++)
+        printf("  %s %-*s %s\n", options->name, 28 - (int)strlen(options->name),
+               options->value_name ? options->value_name : "", options->help);
+}
+
+static void print_help(const command *command) {
+    printf("Usage: %s [OPTION...]\n\n%s\n\n", command->name, command->summary);
+    print_options(command->own_options);
+    print_options(shared_options);
+    printf("\nKernels:");
+    for (const family *const *each = all_families; *each; each++)
+        printf(" %s", (*each)->name);
+    printf("\nEnvironment: VKERN_GPU, VKERN_DB, VKERN_CACHE, VKERN_LOG=select\n"
+           "Exit status: 0 done, 1 failed, 2 wrong usage\n");
+}
+
+static command_option *find_option(command_option *options, const char *argument) {
+    const size_t length = strcspn(argument, "=");
+    for (; options->name; options++)
+        if (strlen(options->name) == length && strncmp(options->name, argument, length) == 0)
+            return options;
+    return NULL;
+}
+
+/* Reads the option at argv[*next], and moves past it and its value. */
+static vkern_status read_option(const command *command, int argc, char **argv, int *next,
+                                command_option **found) {
+    const char *argument = argv[(*next)++];
+    if (strcmp(argument, "-h") == 0)
+        argument = "--help";
+    command_option *option = find_option(shared_options, argument);
+    if (!option)
+        option = find_option(command->own_options, argument);
+    if (!option)
+        return FAIL(VKERN_ERROR_ARGUMENT, "unknown %s \"%.100s\"",
+                    argument[0] == '-' ? "option" : "argument", argument);
+    const char *equals = strchr(argument, '=');
+    if (equals && !option->value_name)
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s takes no value", option->name);
+    option->value = equals ? equals + 1 : "";
+    if (!equals && option->value_name && *next < argc && strncmp(argv[*next], "--", 2) != 0)
+        option->value = argv[(*next)++];
+    if (option->value_name && option->value_name[0] != '[' && !option->value[0])
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s needs a value: %s", option->name, option->value_name);
+    *found = option;
+    return VKERN_OK;
+}
+
+/* Kernels come first wherever they stand, since they decide which problems are kept. */
+static vkern_status read_options(command *command, int argc, char **argv, bool takes_problems) {
+    workload *work = &command->work;
+    for (int next = 1; next < argc;) {
+        command_option *option = NULL;
+        TRY(read_option(command, argc, argv, &next, &option));
+        if (!takes_problems && option == &shared_options[KERNEL])
+            TRY(workload_limit_to(work, option->value));
+        if (takes_problems && option == &shared_options[WORKLOAD])
+            TRY(workload_add_file(work, option->value));
+        if (takes_problems && option == &shared_options[PROBLEM] &&
+            workload_add_problem(work, option->value) != VKERN_OK)
+            return FAIL(VKERN_ERROR_ARGUMENT, "\"%.100s\": %s", option->value, vkern_last_error());
+    }
+    return VKERN_OK;
+}
+
+static bool answer_question(const command *command, int *exit_status) {
+    *exit_status = EXIT_DONE;
+    if (shared_options[HELP].value)
+        print_help(command);
+    else if (shared_options[VERSION].value)
+        printf("%s %s\n", command->name, vkern_version());
+    else if (shared_options[LIST].value)
+        *exit_status = command_list_devices(command);
+    else
+        return false;
+    return true;
+}
+
+bool command_parse(command *command, int argc, char **argv, int *exit_status) {
+    vkern_status status = read_options(command, argc, argv, false);
+    command->gpu = shared_options[GPU].value;
+    command->database = shared_options[DB].value;
+    command->names_problems = shared_options[PROBLEM].value || shared_options[WORKLOAD].value;
+    if (status == VKERN_OK && answer_question(command, exit_status))
+        return false;
+    if (status == VKERN_OK)
+        status = read_options(command, argc, argv, true);
+    if (status == VKERN_OK && command->names_problems && command->work.list.count == 0)
+        status = FAIL(VKERN_ERROR_ARGUMENT, "%s",
+                      command->work.kernels ? "none of the problems is of the kernels named"
+                                            : "the workload holds no problem");
+    if (status != VKERN_OK)
+        *exit_status = status == VKERN_ERROR_FILE ? command_fail(command)
+                                                  : command_fail_usage(command, vkern_last_error());
+    return status == VKERN_OK;
+}

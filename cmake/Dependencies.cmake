@@ -1,0 +1,19 @@
+# The Vulkan loader is opened at run time, so only its headers are needed here.
+find_package(Threads REQUIRED)
+find_package(SQLite3 3.31 REQUIRED)
+find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_core.h HINTS $ENV{VULKAN_SDK}/include)
+find_program(GLSLC glslc HINTS $ENV{VULKAN_SDK}/bin)
+find_path(CJSON_INCLUDE_DIR cJSON.h PATH_SUFFIXES cjson)
+find_library(CJSON_LIBRARY cjson)
+
+function(vkern_require variable what package)
+  if(NOT ${variable})
+    message(FATAL_ERROR "Cannot find ${what}. On Debian and Ubuntu, install ${package}, "
+                        "or run scripts/quickstart.")
+  endif()
+endfunction()
+
+vkern_require(VULKAN_INCLUDE_DIR "the Vulkan headers" libvulkan-dev)
+vkern_require(GLSLC "the shader compiler glslc" glslc)
+vkern_require(CJSON_INCLUDE_DIR "cJSON's header" libcjson-dev)
+vkern_require(CJSON_LIBRARY "cJSON" libcjson-dev)

@@ -1,0 +1,117 @@
+#include "db/connection.h"
+
+#include "os/file.h"
+#include <stdlib.h>
+#include <string.h>
+
+vkern_status db_fail(sqlite3 *db, const char *path) {
+    const char *verdict = "cannot be used";
+    switch (sqlite3_errcode(db)) {
+    case SQLITE_BUSY:
+    case SQLITE_LOCKED:
+        verdict = "is locked by another program";
+        break;
+    case SQLITE_ERROR: /* Our statements are sound, so a table or a column is missing. */
+    case SQLITE_CORRUPT:
+        verdict = "is damaged";
+        break;
+    case SQLITE_NOTADB:
+        verdict = "is damaged, or not a vkern database";
+        break;
+    case SQLITE_READONLY:
+        verdict = "is read-only";
+        break;
+    case SQLITE_CANTOPEN:
+        verdict = "cannot be opened";
+        break;
+    default:
+        break;
+    }
+    return FAIL(VKERN_ERROR_DATABASE, "the profile database %s %s (%s)", path, verdict,
+                sqlite3_errmsg(db));
+}
+
+vkern_status db_connect(const char *path, int flags, int busy_milliseconds, sqlite3 **db) {
+    /* To SQLite, names such as ":memory:" and "file:x" are not files. */
+    char *plain = text_format("%s%s", path[0] == '/' ? "" : "./", path);
+    if (!plain)
+        return FAIL_HOST_MEMORY();
+    const int result = sqlite3_open_v2(plain, db, flags, NULL);
+    free(plain);
+    if (result != SQLITE_OK)
+        return db_fail(*db, path);
+    sqlite3_busy_timeout(*db, busy_milliseconds);
+    /* The format has neither views nor triggers, and a stranger's could run for ever. */
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    return VKERN_OK;
+}
+
+vkern_status db_identify(sqlite3 *db, const char *path, bool *is_blank) {
+    sqlite3_stmt *query =
+        db_prepare(db,
+                   "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+                   " FROM pragma_application_id, pragma_user_version",
+                   NULL);
+    if (!query || sqlite3_step(query) != SQLITE_ROW) {
+        sqlite3_finalize(query);
+        return db_fail(db, path);
+    }
+    const int application = sqlite3_column_int(query, 0), version = sqlite3_column_int(query, 1);
+    *is_blank = application == 0 && version == 0 && sqlite3_column_int(query, 2) == 0;
+    sqlite3_finalize(query);
+    if (*is_blank)
+        return VKERN_OK;
+    if (application != DB_APPLICATION_ID)
+        return FAIL(VKERN_ERROR_DATABASE,
+                    "%s is not a vkern profile database: it belongs to another program", path);
+    if (version != DB_FORMAT_VERSION)
+        return FAIL(VKERN_ERROR_DATABASE,
+                    "the profile database %s is %s: its format is version %d, and vkern %s reads "
+                    "version %d",
+                    path, version > DB_FORMAT_VERSION ? "newer than this vkern" : "damaged",
+                    version, vkern_version(), DB_FORMAT_VERSION);
+    return VKERN_OK;
+}
+
+vkern_status db_open_to_read(const char *path, int busy_milliseconds, sqlite3 **db,
+                             bool *is_blank) {
+    if (os_path_kind_of(path) != OS_PATH_FILE)
+        return FAIL(VKERN_ERROR_DATABASE, "the profile database %s is not a file that can be read",
+                    path);
+    TRY(db_connect(path, SQLITE_OPEN_READONLY, busy_milliseconds, db));
+    const vkern_status status = db_identify(*db, path, is_blank);
+    if (status == VKERN_OK || sqlite3_extended_errcode(*db) != SQLITE_READONLY_ROLLBACK)
+        return status;
+
+    /* A writer was killed in a commit. The first read with leave to write rolls it back. */
+    sqlite3_close(*db);
+    *db = NULL;
+    TRY(db_connect(path, SQLITE_OPEN_READWRITE, busy_milliseconds, db));
+    return db_identify(*db, path, is_blank);
+}
+
+sqlite3_stmt *db_prepare(sqlite3 *db, const char *sql, const gpu_info *device) {
+    sqlite3_stmt *statement = NULL;
+    if (sqlite3_prepare_v2(db, sql, -1, &statement, NULL) == SQLITE_OK && device) {
+        db_bind_number(statement, ":vendor_id", device->facts.vendor_id);
+        db_bind_number(statement, ":model_id", device->facts.model_id);
+        db_bind_text(statement, ":name", device->facts.name);
+        db_bind_text(statement, ":driver", device->facts.driver);
+        db_bind_text(statement, ":features", device->features);
+    }
+    return statement;
+}
+
+void db_bind_text(sqlite3_stmt *statement, const char *name, const char *text) {
+    const int index = sqlite3_bind_parameter_index(statement, name);
+    if (index > 0)
+        sqlite3_bind_text(statement, index, text, -1, SQLITE_STATIC);
+}
+
+void db_bind_number(sqlite3_stmt *statement, const char *name, double number) {
+    const int index = sqlite3_bind_parameter_index(statement, name);
+    if (index > 0)
+        sqlite3_bind_double(statement, index, number);
+}

@@ -1,0 +1,57 @@
+/* Arrays, as operations see them. */
+#ifndef ARRAY_ARRAY_H
+#define ARRAY_ARRAY_H
+
+#include "array/dtype.h"
+#include "array/layout.h"
+#include "gpu/gpu.h"
+#include <stdatomic.h>
+
+/* Elements in device memory or in a job's scratch. It owns nothing. */
+typedef struct view {
+    vkern_dtype dtype;
+    layout layout;
+    gpu_span span; /* its address is the first element's */
+} view;
+
+view view_at(uint64_t address, vkern_dtype dtype, const layout *of);
+
+static inline int64_t view_bytes(const view *of) {
+    return layout_count(&of->layout) * dtype_bytes(of->dtype);
+}
+
+/* True also for views that interleave without sharing an element. */
+bool views_may_overlap(const view *a, const view *b);
+
+/* The largest of 4, 8 and 16 that divides the address. */
+static inline int64_t alignment_of(uint64_t address) {
+    const uint64_t capped = address | 16;
+    return (int64_t)(capped & (0 - capped));
+}
+
+typedef struct storage {
+    atomic_long holders;
+    vkern_device *device;
+    gpu_buffer buffer;
+    int64_t bytes; /* as asked for; the buffer may be larger */
+} storage;
+
+struct vkern_array {
+    storage *storage;
+    view view;
+    size_t shape[VKERN_MAX_DIMS]; /* the layout again, in the types that callers get */
+    ptrdiff_t strides[VKERN_MAX_DIMS];
+};
+
+/* A row-major array of a shape whose size has been checked. */
+vkern_status array_allocate(vkern_device *device, vkern_dtype dtype, const layout *shape,
+                            vkern_array **array);
+
+/* A new handle on the storage, which must contain the view. */
+vkern_status array_share(storage *shared, const view *elements, vkern_array **array);
+
+/* Checks that an existing array can take a result. */
+vkern_status array_check_output(const vkern_array *out, const vkern_device *device,
+                                vkern_dtype dtype, const layout *shape);
+
+#endif

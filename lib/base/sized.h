@@ -1,0 +1,16 @@
+/* Public structs that begin with their own size, so that fields can be appended. */
+#ifndef BASE_SIZED_H
+#define BASE_SIZED_H
+
+#include <vkern/base.h>
+
+/* Where a struct ended when it was first released. No caller's struct is smaller. */
+#define SIZE_THROUGH(type, field) (offsetof(type, field) + sizeof(((type *)NULL)->field))
+
+/* Lays the caller's struct, if there is one, over `ours`, which holds the defaults. */
+vkern_status sized_read(const char *name, const void *callers, size_t first_size, void *ours);
+
+/* Fills as much of the caller's struct as both sides know. */
+vkern_status sized_write(const char *name, const void *ours, size_t first_size, void *callers);
+
+#endif

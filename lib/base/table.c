@@ -1,0 +1,97 @@
+#include "base/table.h"
+
+#include "base/numbers.h"
+#include <stdbool.h>
+#include <stdlib.h>
+
+struct table_entry {
+    table_entry *next;
+    uint64_t hash;
+    size_t key_bytes;
+    _Alignas(8) unsigned char key_then_value[];
+};
+
+static uint64_t absorb(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ (hash >> 29);
+}
+
+uint64_t hash_bytes(uint64_t seed, const void *data, size_t bytes) {
+    const unsigned char *at = data;
+    uint64_t hash = absorb(seed, bytes);
+    for (; bytes >= sizeof hash; bytes -= sizeof hash, at += sizeof hash) {
+        uint64_t word = 0;
+        memcpy(&word, at, sizeof word);
+        hash = absorb(hash, word);
+    }
+    for (; bytes > 0; bytes--)
+        hash = absorb(hash, *at++);
+    return splitmix64(&hash);
+}
+
+static size_t value_offset(size_t key_bytes) {
+    return (key_bytes + 7) / 8 * 8;
+}
+
+static void *value_of(table_entry *entry) {
+    return entry->key_then_value + value_offset(entry->key_bytes);
+}
+
+void *table_find(const table *map, const void *key, size_t key_bytes) {
+    if (map->count == 0)
+        return NULL;
+    const uint64_t hash = hash_bytes(0, key, key_bytes);
+    for (table_entry *entry = map->buckets[hash % map->bucket_count]; entry; entry = entry->next)
+        if (entry->hash == hash && entry->key_bytes == key_bytes &&
+            memcmp(entry->key_then_value, key, key_bytes) == 0)
+            return value_of(entry);
+    return NULL;
+}
+
+static void link_entry(table *map, table_entry *entry) {
+    table_entry **bucket = &map->buckets[entry->hash % map->bucket_count];
+    entry->next = *bucket;
+    *bucket = entry;
+}
+
+static bool grow(table *map) {
+    table larger = {.bucket_count = MAX(64, map->bucket_count * 2), .count = map->count};
+    larger.buckets = calloc(larger.bucket_count, sizeof(table_entry *));
+    if (!larger.buckets)
+        return false;
+    for (size_t i = 0; i < map->bucket_count; i++)
+        for (table_entry *entry = map->buckets[i], *next; entry; entry = next) {
+            next = entry->next;
+            link_entry(&larger, entry);
+        }
+    free(map->buckets);
+    *map = larger;
+    return true;
+}
+
+void *table_insert(table *map, const void *key, size_t key_bytes, const void *value,
+                   size_t value_bytes) {
+    if (map->count >= map->bucket_count && !grow(map))
+        return NULL;
+    table_entry *entry = malloc(sizeof *entry + value_offset(key_bytes) + value_bytes);
+    if (!entry)
+        return NULL;
+    entry->hash = hash_bytes(0, key, key_bytes);
+    entry->key_bytes = key_bytes;
+    memcpy(entry->key_then_value, key, key_bytes);
+    link_entry(map, entry);
+    map->count++;
+    return memcpy(value_of(entry), value, value_bytes);
+}
+
+void table_clear(table *map, void (*release)(void *value, void *context), void *context) {
+    for (size_t i = 0; i < map->bucket_count; i++)
+        for (table_entry *entry = map->buckets[i], *next; entry; entry = next) {
+            next = entry->next;
+            if (release)
+                release(value_of(entry), context);
+            free(entry);
+        }
+    free(map->buckets);
+    *map = (table){0};
+}

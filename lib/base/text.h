@@ -1,0 +1,39 @@
+/* Building and reading text in fixed buffers. */
+#ifndef BASE_TEXT_H
+#define BASE_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+
+/* Appends to the string in `buffer`, and cuts what does not fit. */
+void text_append(char *buffer, size_t capacity, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* A new string for the caller to free, or NULL without memory. */
+char *text_format(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Reads an optional minus and decimal digits, and moves the cursor past them. False if there are
+ * none or they overflow. */
+bool text_read_integer(const char **cursor, int64_t *value);
+
+/* The same, for text that must hold nothing else. */
+bool text_to_integer(const char *text, int64_t *value);
+
+/* These fold ASCII letters only, whatever the locale. */
+char text_lower(char letter);
+bool text_starts_with_folded(const char *text, const char *prefix);
+bool text_contains_folded(const char *text, const char *part);
+
+typedef struct short_text {
+    char text[192];
+} short_text;
+
+/* Such as "1.50 GiB". */
+short_text text_of_bytes(int64_t bytes);
+
+/* Such as "12.3 us". */
+short_text text_of_seconds(double seconds);
+
+#endif

@@ -1,0 +1,146 @@
+#include "device/device.h"
+
+#include "base/sized.h"
+#include "os/file.h"
+#include "os/process.h"
+#include <inttypes.h>
+#include <stdio.h>
+
+#define FIRST_INFO_SIZE SIZE_THROUGH(vkern_device_info, max_array_bytes)
+
+vkern_status vkern_device_count(int *count) {
+    REQUIRE_ARGUMENT(count);
+    gpu_list *list = NULL;
+    TRY(gpu_enumerate(&list));
+    *count = list->count;
+    free(list);
+    return VKERN_OK;
+}
+
+vkern_status vkern_device_describe(int index, vkern_device_info *info) {
+    REQUIRE_ARGUMENT(info);
+    gpu_list *list = NULL;
+    TRY(gpu_enumerate(&list));
+    const vkern_status status =
+        index >= 0 && index < list->count
+            ? sized_write("info", &list->devices[index].facts, FIRST_INFO_SIZE, info)
+            : FAIL(VKERN_ERROR_NO_DEVICE, "index is %d, and the devices are 0 to %d", index,
+                   list->count - 1);
+    free(list);
+    return error_in(__func__, status);
+}
+
+char *device_database_path(const char *given) {
+    const char *named = given ? given : os_setting("VKERN_DB");
+    if (named)
+        return text_format("%s", named);
+    char *folder = os_data_folder();
+    char *path = folder ? text_format("%s/profiles.db", folder) : NULL;
+    free(folder);
+    return path;
+}
+
+static char *cache_folder(const char *given) {
+    const char *named = given && *given ? given : os_setting("VKERN_CACHE");
+    if (!named)
+        return os_cache_folder();
+    return strcmp(named, "off") == 0 || strcmp(named, "0") == 0 ? NULL : text_format("%s", named);
+}
+
+static vkern_status open_gpu(const vkern_device_options *options, gpu **opened) {
+    const char *wanted = options->name && *options->name ? options->name : NULL;
+    char index[32];
+    if (options->index != VKERN_DEFAULT_GPU) {
+        if (wanted)
+            return FAIL(VKERN_ERROR_ARGUMENT, "options has both an index and a name");
+        snprintf(index, sizeof index, "#%" PRId64, options->index);
+        /* The mark keeps an index that is too large from being looked for in names. */
+        wanted = options->index < GPU_MAX_DEVICES ? index + 1 : index;
+    }
+    char *folder = cache_folder(options->cache);
+    const gpu_options request = {.wanted = wanted ? wanted : os_setting("VKERN_GPU"),
+                                 .cache_folder = folder,
+                                 .memory_limit = options->memory_limit};
+    const vkern_status status = gpu_open(&request, opened);
+    free(folder);
+    return status;
+}
+
+vkern_status vkern_device_open(const vkern_device_options *options, vkern_device **device) {
+    REQUIRE_ARGUMENT(device);
+    vkern_device_options chosen = VKERN_DEVICE_OPTIONS_INIT;
+    TRY(error_in(__func__, sized_read("options", options,
+                                      SIZE_THROUGH(vkern_device_options, memory_limit), &chosen)));
+    vkern_device *made = calloc(1, sizeof *made);
+    if (!made)
+        return FAIL_HOST_MEMORY();
+    atomic_init(&made->holders, 1);
+    vkern_status status = open_gpu(&chosen, &made->gpu);
+    if (status == VKERN_OK)
+        status = selector_create(gpu_get_info(made->gpu), &made->selector);
+    if (status != VKERN_OK) {
+        vkern_device_close(made);
+        return status;
+    }
+    made->database = device_database_path(chosen.database);
+    selector_load(made->selector, made->database);
+    *device = made;
+    return VKERN_OK;
+}
+
+vkern_device *device_retain(vkern_device *device) {
+    atomic_fetch_add(&device->holders, 1);
+    return device;
+}
+
+void vkern_device_close(vkern_device *device) {
+    if (!device || atomic_fetch_sub(&device->holders, 1) > 1)
+        return;
+    selector_destroy(device->selector);
+    gpu_close(device->gpu);
+    free(device->database);
+    free(device);
+}
+
+vkern_status vkern_device_get_info(const vkern_device *device, vkern_device_info *info) {
+    REQUIRE_ARGUMENT(device);
+    REQUIRE_ARGUMENT(info);
+    return error_in(__func__,
+                    sized_write("info", &gpu_get_info(device->gpu)->facts, FIRST_INFO_SIZE, info));
+}
+
+vkern_status vkern_device_flush(vkern_device *device) {
+    REQUIRE_ARGUMENT(device);
+    return gpu_flush(device->gpu);
+}
+
+vkern_status vkern_device_wait(vkern_device *device) {
+    REQUIRE_ARGUMENT(device);
+    return gpu_wait(device->gpu);
+}
+
+vkern_status vkern_device_get_memory(vkern_device *device, vkern_memory_info *info) {
+    REQUIRE_ARGUMENT(device);
+    REQUIRE_ARGUMENT(info);
+    const vkern_memory_info memory = gpu_get_memory(device->gpu);
+    return error_in(__func__, sized_write("info", &memory,
+                                          SIZE_THROUGH(vkern_memory_info, limit_bytes), info));
+}
+
+vkern_status vkern_device_trim(vkern_device *device) {
+    REQUIRE_ARGUMENT(device);
+    return gpu_trim(device->gpu);
+}
+
+vkern_status vkern_device_get_profile(vkern_device *device, vkern_profile_info *info) {
+    REQUIRE_ARGUMENT(device);
+    REQUIRE_ARGUMENT(info);
+    const vkern_profile_info profile = selector_get_profile(device->selector);
+    return error_in(__func__,
+                    sized_write("info", &profile, SIZE_THROUGH(vkern_profile_info, message), info));
+}
+
+vkern_status vkern_device_reload_profile(vkern_device *device) {
+    REQUIRE_ARGUMENT(device);
+    return selector_load(device->selector, device->database);
+}

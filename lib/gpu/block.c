@@ -1,0 +1,74 @@
+/* Allocations from the driver. */
+#include "gpu/internal.h"
+
+static int choose_memory_type(const gpu *gpu, uint32_t allowed, bool for_staging) {
+    if (!for_staging)
+        return vk_memory_type(&gpu->memory, allowed, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+    /* Every device has coherent host memory. Reading it is very slow unless it is cached. */
+    const VkMemoryPropertyFlags coherent =
+        VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    const int cached =
+        vk_memory_type(&gpu->memory, allowed, coherent | VK_MEMORY_PROPERTY_HOST_CACHED_BIT);
+    return cached >= 0 ? cached : vk_memory_type(&gpu->memory, allowed, coherent);
+}
+
+static vkern_status fill_block(gpu *gpu, gpu_block *block, bool for_staging) {
+    VkBufferCreateInfo buffer_info = {
+        .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+        .size = (VkDeviceSize)block->bytes,
+        .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+    if (!for_staging)
+        buffer_info.usage |=
+            VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+    VkBuffer buffer = VK_NULL_HANDLE;
+    TRY(VK_CALL(gpu->vk, CreateBuffer, gpu->device, &buffer_info, NULL, &buffer));
+    block->buffer = buffer;
+
+    VkMemoryRequirements needs;
+    gpu->vk.GetBufferMemoryRequirements(gpu->device, buffer, &needs);
+    const int type = choose_memory_type(gpu, needs.memoryTypeBits, for_staging);
+    if (type < 0)
+        return FAIL(VKERN_ERROR_DEVICE, "the driver offers no memory type for a buffer");
+    const VkMemoryAllocateFlagsInfo addressable = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+        .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
+    const VkMemoryAllocateInfo memory_info = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+                                              .pNext = for_staging ? NULL : &addressable,
+                                              .allocationSize = needs.size,
+                                              .memoryTypeIndex = (uint32_t)type};
+    VkDeviceMemory memory = VK_NULL_HANDLE;
+    TRY(VK_CALL(gpu->vk, AllocateMemory, gpu->device, &memory_info, NULL, &memory));
+    block->memory = memory;
+    TRY(VK_CALL(gpu->vk, BindBufferMemory, gpu->device, buffer, memory, 0));
+
+    if (for_staging)
+        return VK_CALL(gpu->vk, MapMemory, gpu->device, memory, 0, VK_WHOLE_SIZE, 0,
+                       &block->mapped);
+    const VkBufferDeviceAddressInfo address_info = {
+        .sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, .buffer = buffer};
+    block->address = gpu->vk.GetBufferDeviceAddress(gpu->device, &address_info);
+    return extents_init(&block->parts, block->bytes);
+}
+
+vkern_status block_create(gpu *gpu, int64_t bytes, bool for_staging, gpu_block **created) {
+    gpu_block *block = calloc(1, sizeof *block);
+    if (!block)
+        return FAIL_HOST_MEMORY();
+    block->bytes = bytes;
+    const vkern_status status = fill_block(gpu, block, for_staging);
+    if (status == VKERN_OK)
+        *created = block;
+    else
+        block_destroy_all(gpu, block);
+    return status;
+}
+
+void block_destroy_all(gpu *gpu, gpu_block *first) {
+    for (gpu_block *block = first, *next; block; block = next) {
+        next = block->next;
+        gpu->vk.DestroyBuffer(gpu->device, block->buffer, NULL);
+        gpu->vk.FreeMemory(gpu->device, block->memory, NULL);
+        extents_release(&block->parts);
+        free(block);
+    }
+}

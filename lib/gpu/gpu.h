@@ -1,0 +1,76 @@
+/* An open device, as the rest of vkern sees it. No Vulkan type leaves this folder.
+ * Every function here may be called from several threads. */
+#ifndef GPU_GPU_H
+#define GPU_GPU_H
+
+#include "gpu/info.h"
+#include "gpu/job.h"
+
+typedef struct gpu gpu;
+
+typedef struct gpu_options {
+    const char *wanted;       /* as for gpu_choose */
+    const char *cache_folder; /* NULL keeps no pipeline cache */
+    uint64_t memory_limit;
+} gpu_options;
+
+vkern_status gpu_open(const gpu_options *options, gpu **opened);
+void gpu_close(gpu *gpu);
+const gpu_info *gpu_get_info(const gpu *gpu);
+
+/* Memory. A buffer starts and ends on a multiple of GPU_BUFFER_ALIGNMENT, so a shader may load a
+ * whole aligned vector of which it needs only a part. All zeros is the empty buffer. */
+
+enum { GPU_BUFFER_ALIGNMENT = 256 };
+
+typedef struct gpu_buffer {
+    struct gpu_block *block;
+    uint64_t address;
+    int64_t bytes;
+} gpu_buffer;
+
+vkern_status gpu_allocate(gpu *gpu, int64_t bytes, gpu_buffer *buffer);
+
+/* Work that is already in the stream may still use the memory. */
+void gpu_free(gpu *gpu, gpu_buffer *buffer);
+
+vkern_status gpu_trim(gpu *gpu);
+vkern_memory_info gpu_get_memory(gpu *gpu);
+
+vkern_status gpu_upload(gpu *gpu, const gpu_buffer *to, int64_t offset, const void *data,
+                        int64_t bytes);
+vkern_status gpu_download(gpu *gpu, const gpu_buffer *from, int64_t offset, void *data,
+                          int64_t bytes);
+
+/* The stream. */
+
+/* Makes the pipelines that the job needs. gpu_run does it too. */
+vkern_status gpu_compile(gpu *gpu, gpu_job *job);
+
+/* Puts the whole job in the stream, or nothing of it. */
+vkern_status gpu_run(gpu *gpu, gpu_job *job);
+
+vkern_status gpu_flush(gpu *gpu);
+vkern_status gpu_wait(gpu *gpu);
+
+typedef struct gpu_counters {
+    uint64_t dispatches, barriers, submissions;
+} gpu_counters;
+
+gpu_counters gpu_get_counters(gpu *gpu);
+
+/* Timers. Each belongs to one thread at a time. */
+
+typedef struct gpu_timer gpu_timer;
+
+vkern_status gpu_timer_create(gpu *gpu, gpu_timer **timer);
+void gpu_timer_destroy(gpu_timer *timer);
+vkern_status gpu_timer_start(gpu_timer *timer);
+vkern_status gpu_timer_stop(gpu_timer *timer);
+
+/* Start, the job and stop in one command buffer, so that the host's pace is not timed. */
+vkern_status gpu_timer_run(gpu_timer *timer, gpu_job *job);
+
+vkern_status gpu_timer_read(gpu_timer *timer, double *seconds);
+
+#endif

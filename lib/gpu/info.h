@@ -1,0 +1,45 @@
+/* What is known about a device without opening it, and which device to take. */
+#ifndef GPU_INFO_H
+#define GPU_INFO_H
+
+#include <vkern/device.h>
+
+enum { GPU_MAX_DEVICES = 64, GPU_VENDOR_NVIDIA = 0x10de };
+
+typedef struct gpu_info {
+    vkern_device_info facts;
+    const char *features; /* those enabled that kernels can tell apart; part of the identity */
+    uint32_t driver_id;   /* a VkDriverId */
+    uint64_t pci_address; /* domain, bus, device and function, to sort by; 0 if unknown */
+    int32_t max_invocations;
+    int32_t max_shared_bytes;
+    int32_t max_groups_per_axis;
+    int32_t max_allocations;
+    int32_t loop_limit; /* iterations per invocation after which loops stop; 0 for no limit */
+} gpu_info;
+
+static inline bool gpu_is_software(const gpu_info *info) {
+    return info->facts.kind == VKERN_DEVICE_SOFTWARE;
+}
+
+typedef struct gpu_list {
+    int count;
+    gpu_info devices[GPU_MAX_DEVICES];
+} gpu_list;
+
+/* The caller frees *list. */
+vkern_status gpu_enumerate(gpu_list **list);
+
+/* Corrects what a driver is known to misreport. */
+void gpu_apply_quirks(gpu_info *info);
+
+/* The devices that may be taken unasked, best first: the usable real GPUs that `visible` allows,
+ * or else the best software device. `visible` is $CUDA_VISIBLE_DEVICES, or NULL if that is unset.
+ * Fails if there are none. */
+vkern_status gpu_rank(const gpu_list *list, const char *visible, int order[GPU_MAX_DEVICES],
+                      int *count);
+
+/* `wanted` is an index, a UUID or part of a name; NULL takes the best. */
+vkern_status gpu_choose(const gpu_list *list, const char *wanted, const char *visible, int *index);
+
+#endif

@@ -1,0 +1,109 @@
+#include "gpu/vk.h"
+
+#include "base/numbers.h"
+#include "os/process.h"
+#include "os/thread.h"
+
+static os_mutex instance_lock = OS_MUTEX_INIT;
+static vk_instance shared_instance;
+static int holders;
+
+const char *vk_result_name(VkResult result) {
+#define NAME_CASE(name)                                                                            \
+    case name:                                                                                     \
+        return #name
+    switch (result) {
+        NAME_CASE(VK_ERROR_OUT_OF_HOST_MEMORY);
+        NAME_CASE(VK_ERROR_OUT_OF_DEVICE_MEMORY);
+        NAME_CASE(VK_ERROR_INITIALIZATION_FAILED);
+        NAME_CASE(VK_ERROR_DEVICE_LOST);
+        NAME_CASE(VK_ERROR_MEMORY_MAP_FAILED);
+        NAME_CASE(VK_ERROR_LAYER_NOT_PRESENT);
+        NAME_CASE(VK_ERROR_EXTENSION_NOT_PRESENT);
+        NAME_CASE(VK_ERROR_FEATURE_NOT_PRESENT);
+        NAME_CASE(VK_ERROR_INCOMPATIBLE_DRIVER);
+        NAME_CASE(VK_ERROR_TOO_MANY_OBJECTS);
+    default:
+        return "an unknown error";
+    }
+}
+
+static vkern_status fail_without_driver(const char *symptom) {
+    return FAIL(VKERN_ERROR_NO_VULKAN,
+                "no Vulkan driver works here (%s); install the GPU's driver, or Mesa's lavapipe to "
+                "run on the CPU",
+                symptom);
+}
+
+static vkern_status create_handle(PFN_vkGetInstanceProcAddr find, VkInstance *handle) {
+    const PFN_vkCreateInstance create = (PFN_vkCreateInstance)find(NULL, "vkCreateInstance");
+    if (!create)
+        return FAIL(VKERN_ERROR_NO_VULKAN, "the Vulkan loader has no vkCreateInstance");
+    const VkApplicationInfo application = {.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                           .pEngineName = "vkern",
+                                           .apiVersion = VK_API_VERSION_1_2};
+    const VkInstanceCreateInfo plain = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                        .pApplicationInfo = &application};
+    VkResult result = VK_ERROR_EXTENSION_NOT_PRESENT;
+#ifdef VK_KHR_portability_enumeration /* Without it, MoltenVK is not listed. */
+    const char *const extension = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
+    VkInstanceCreateInfo portable = plain;
+    portable.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+    portable.enabledExtensionCount = 1;
+    portable.ppEnabledExtensionNames = &extension;
+    result = create(&portable, NULL, handle);
+#endif
+    if (result == VK_ERROR_EXTENSION_NOT_PRESENT)
+        result = create(&plain, NULL, handle);
+    return result == VK_SUCCESS ? VKERN_OK : fail_without_driver(vk_result_name(result));
+}
+
+static vkern_status find_functions_and_devices(PFN_vkGetInstanceProcAddr find,
+                                               vk_instance *instance) {
+    bool complete = true;
+#define FIND_FUNCTION(name)                                                                        \
+    instance->name = (PFN_vk##name)find(instance->handle, "vk" #name);                             \
+    complete &= instance->name != NULL;
+    INSTANCE_FUNCTIONS(FIND_FUNCTION)
+    if (!complete)
+        return FAIL(VKERN_ERROR_NO_VULKAN, "the Vulkan loader is older than Vulkan 1.2");
+    instance->device_count = GPU_MAX_DEVICES;
+    const VkResult result = instance->EnumeratePhysicalDevices(
+        instance->handle, &instance->device_count, instance->devices);
+    if (result < VK_SUCCESS || instance->device_count == 0)
+        return fail_without_driver("none has a device");
+    return VKERN_OK;
+}
+
+static vkern_status create_instance(vk_instance *instance) {
+    const char *library = os_setting("VKERN_VULKAN_LIBRARY");
+    const PFN_vkGetInstanceProcAddr find = (PFN_vkGetInstanceProcAddr)os_load_function(
+        library ? library : os_vulkan_library_name, "vkGetInstanceProcAddr");
+    if (!find)
+        return FAIL(VKERN_ERROR_NO_VULKAN,
+                    "cannot open the Vulkan loader (%s); on Debian and Ubuntu it is in libvulkan1",
+                    vkern_last_error());
+    TRY(create_handle(find, &instance->handle));
+    const vkern_status status = find_functions_and_devices(find, instance);
+    if (status != VKERN_OK && instance->DestroyInstance)
+        instance->DestroyInstance(instance->handle, NULL);
+    return status;
+}
+
+vkern_status vk_instance_acquire(const vk_instance **instance) {
+    os_lock(&instance_lock);
+    const vkern_status status = holders > 0 ? VKERN_OK : create_instance(&shared_instance);
+    if (status == VKERN_OK) {
+        holders++;
+        *instance = &shared_instance;
+    }
+    os_unlock(&instance_lock);
+    return status;
+}
+
+void vk_instance_release(void) {
+    os_lock(&instance_lock);
+    if (--holders == 0)
+        shared_instance.DestroyInstance(shared_instance.handle, NULL);
+    os_unlock(&instance_lock);
+}

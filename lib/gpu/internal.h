@@ -1,0 +1,117 @@
+/* What the files of this folder share. Where two locks are held, the stream's is taken last. */
+#ifndef GPU_INTERNAL_H
+#define GPU_INTERNAL_H
+
+#include "base/table.h"
+#include "gpu/extents.h"
+#include "gpu/gpu.h"
+#include "gpu/hazards.h"
+#include "gpu/vk.h"
+#include "os/thread.h"
+#include <stdatomic.h>
+
+/* One Vulkan allocation, with one buffer over all of it. */
+typedef struct gpu_block {
+    struct gpu_block *next;
+    VkDeviceMemory memory;
+    VkBuffer buffer;
+    int64_t bytes;
+    uint64_t address;  /* of a device block */
+    extents parts;     /* of a device block */
+    void *mapped;      /* of a staging block */
+    uint64_t last_use; /* the serial of the last batch that may touch it */
+} gpu_block;
+
+typedef struct gpu_pool {
+    os_mutex lock;
+    gpu_block *blocks;
+    int block_count;
+    int64_t used_bytes, reserved_bytes, limit_bytes;
+} gpu_pool;
+
+typedef struct gpu_staging {
+    os_mutex lock;
+    gpu_block *idle; /* not held by a thread, oldest first */
+    int block_count;
+} gpu_staging;
+
+typedef struct gpu_pipelines {
+    os_mutex lock;
+    table by_variant;
+    VkPipelineLayout layout;
+    VkPipelineCache cache;
+    char *cache_folder;
+    uint64_t stored_hash; /* of the cache data that is on disk */
+} gpu_pipelines;
+
+enum { STREAM_BATCHES = 8 };
+
+/* Batches are command buffers, used in rotation and numbered from 1. The timeline semaphore
+ * reaches a batch's serial when the batch has run. */
+typedef struct gpu_stream {
+    os_mutex lock;
+    VkQueue queue;
+    VkSemaphore timeline;
+    VkCommandPool pools[STREAM_BATCHES];
+    VkCommandBuffer buffers[STREAM_BATCHES];
+    VkCommandBuffer open; /* the batch being filled, if any */
+    VkPipeline bound;
+    int open_commands;
+    uint64_t open_bytes;
+    uint64_t submitted;
+    _Atomic uint64_t begun, completed;
+    _Atomic int failure; /* the VkResult after which the stream is of no more use, or 0 */
+    hazards hazards;
+    gpu_counters counters;
+} gpu_stream;
+
+struct gpu {
+    gpu_info info;
+    const vk_instance *instance;
+    VkDevice device;
+    vk_functions vk;
+    VkPhysicalDeviceMemoryProperties memory;
+    uint32_t queue_family;
+    uint32_t timestamp_bits;
+    double timestamp_seconds;
+    gpu_pool pool;
+    gpu_staging staging;
+    gpu_pipelines pipelines;
+    gpu_stream stream;
+};
+
+/* block.c */
+vkern_status block_create(gpu *gpu, int64_t bytes, bool for_staging, gpu_block **created);
+void block_destroy_all(gpu *gpu, gpu_block *first);
+
+/* stream.c */
+vkern_status stream_create(gpu *gpu);
+void stream_destroy(gpu *gpu);
+
+/* Takes the stream's lock, with a batch open to record into. */
+vkern_status stream_enter(gpu *gpu);
+
+/* Records a barrier if the next command needs one. Arguments as for hazards_enter. */
+void stream_order(gpu *gpu, gpu_stage stage, const gpu_span *spans, int read_count, int span_count);
+
+/* Submits the batch if it is full or `submit` is set, and lets go of the lock. */
+vkern_status stream_leave(gpu *gpu, bool submit);
+
+bool stream_has_completed(gpu *gpu, uint64_t serial);
+vkern_status stream_wait_for(gpu *gpu, uint64_t serial);
+
+/* run.c. With `timestamps`, the job runs between that pool's two queries. */
+vkern_status run_job(gpu *gpu, gpu_job *job, VkQueryPool timestamps);
+
+/* timer.c. The caller has entered the stream. */
+void record_timestamp(gpu *gpu, VkQueryPool timestamps, uint32_t query);
+
+/* pipeline.c */
+vkern_status pipelines_create(gpu *gpu, const char *cache_folder);
+void pipelines_destroy(gpu *gpu);
+
+/* pipeline_cache.c. A cache that cannot be read or written costs only time. */
+void pipeline_cache_load(gpu *gpu, const char *folder);
+void pipeline_cache_store(gpu *gpu);
+
+#endif

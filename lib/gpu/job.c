@@ -1,0 +1,79 @@
+#include "gpu/job.h"
+
+#include "base/list.h"
+#include "base/numbers.h"
+#include "gpu/gpu.h"
+
+static gpu_step *add_step(gpu_job *job, gpu_step_kind kind) {
+    if (job->status == VKERN_OK && job->step_count >= GPU_INLINE_STEPS) {
+        job->status =
+            list_reserve(&job->many_steps, &job->capacity, job->step_count + 1, sizeof(gpu_step));
+        if (job->status == VKERN_OK && job->step_count == GPU_INLINE_STEPS)
+            memcpy(job->many_steps, job->few_steps, sizeof job->few_steps);
+    }
+    if (job->status != VKERN_OK)
+        return NULL;
+    gpu_step *step = &job_steps(job)[job->step_count++];
+    *step = (gpu_step){.kind = kind};
+    return step;
+}
+
+void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch) {
+    const int span_count = dispatch->input_count + dispatch->output_count;
+    const size_t pushed_words = 2 * (size_t)span_count + 1 + dispatch->argument_bytes / 4;
+    if (dispatch->groups > INT32_MAX || span_count > GPU_MAX_SPANS ||
+        pushed_words > GPU_PUSH_WORDS || dispatch->constant_bytes / 4 > GPU_MAX_CONSTANTS)
+        job->status = FAIL(VKERN_ERROR_LIMIT, "a dispatch of %s is past the limits of a dispatch",
+                           dispatch->shader->name);
+    gpu_step *step = dispatch->groups > 0 ? add_step(job, GPU_STEP_DISPATCH) : NULL;
+    if (!step)
+        return;
+    step->variant.shader = dispatch->shader;
+    memcpy(step->variant.constants, dispatch->constants, dispatch->constant_bytes);
+    step->constant_count = (int)(dispatch->constant_bytes / 4);
+    step->groups = (uint32_t)dispatch->groups;
+    memcpy(step->spans, dispatch->spans, (size_t)span_count * sizeof(gpu_span));
+    step->input_count = dispatch->input_count;
+    step->span_count = span_count;
+    memcpy(step->words, dispatch->arguments, dispatch->argument_bytes);
+    step->word_count = (int)(dispatch->argument_bytes / 4);
+}
+
+static gpu_span scratch_span(uint64_t offset, int64_t bytes) {
+    gpu_span span = span_of(offset, bytes);
+    span.in_scratch = true;
+    return span;
+}
+
+gpu_span job_scratch(gpu_job *job, int64_t bytes) {
+    const gpu_span span = scratch_span((uint64_t)job->scratch_used, bytes);
+    job->scratch_used += round_up(bytes, GPU_BUFFER_ALIGNMENT);
+    job->scratch_bytes = MAX(job->scratch_bytes, job->scratch_used);
+    return span;
+}
+
+gpu_span job_table(gpu_job *job, const uint32_t *words, int count) {
+    const gpu_span table = job_scratch(job, 4 * (int64_t)count);
+    for (int first = 0; first < count; first += GPU_PUSH_WORDS) {
+        gpu_step *step = add_step(job, GPU_STEP_TABLE);
+        if (!step)
+            break;
+        step->word_count = MIN(count - first, GPU_PUSH_WORDS);
+        memcpy(step->words, words + first, 4 * (size_t)step->word_count);
+        step->spans[0] =
+            scratch_span(table.address + 4 * (uint64_t)first, 4 * (int64_t)step->word_count);
+        step->span_count = 1;
+    }
+    return table;
+}
+
+void job_fence(gpu_job *job) {
+    add_step(job, GPU_STEP_FENCE);
+    job->scratch_used = 0;
+}
+
+void job_release(gpu_job *job) {
+    free(job->many_steps);
+    job->many_steps = NULL;
+    job->step_count = job->capacity = 0;
+}

@@ -1,0 +1,97 @@
+/* A job lists the GPU work of one call. Building it touches no device, so the same code serves
+ * to run a call, to time it and to compile its pipelines ahead. */
+#ifndef GPU_JOB_H
+#define GPU_JOB_H
+
+#include <vkern/base.h>
+
+enum {
+    GPU_MAX_CONSTANTS = 32,
+    GPU_MAX_SPANS = 8,
+    GPU_PUSH_WORDS = 32, /* the 128 bytes that every device has */
+    GPU_INLINE_STEPS = 4
+};
+
+typedef struct gpu_shader {
+    const char *name;
+    const uint32_t *words;
+    size_t bytes;
+} gpu_shader;
+
+/* The memory of one operand: the address that the shader gets, and the range that it may touch.
+ * All zeros is an operand that is not used. */
+typedef struct gpu_span {
+    uint64_t address;
+    uint64_t begin, end;
+    bool in_scratch; /* the three above count from the start of the job's scratch memory */
+} gpu_span;
+
+static inline gpu_span span_of(uint64_t address, int64_t bytes) {
+    return (gpu_span){.address = address, .begin = address, .end = address + (uint64_t)bytes};
+}
+
+/* The same memory, with the shader's address moved. */
+static inline gpu_span span_advanced(gpu_span span, int64_t bytes) {
+    span.address += (uint64_t)bytes;
+    return span;
+}
+
+/* The shader's push constants are the inputs' addresses, the outputs' addresses, `groups`, and
+ * then the arguments. Specialization constants are 32 bits each, numbered from 0. */
+typedef struct gpu_dispatch {
+    const gpu_shader *shader;
+    int64_t groups;
+    const void *constants;
+    size_t constant_bytes;
+    const gpu_span *spans; /* the inputs, then the outputs */
+    int input_count, output_count;
+    const void *arguments;
+    size_t argument_bytes;
+} gpu_dispatch;
+
+typedef enum gpu_step_kind { GPU_STEP_DISPATCH, GPU_STEP_TABLE, GPU_STEP_FENCE } gpu_step_kind;
+
+typedef struct gpu_variant {
+    const gpu_shader *shader;
+    uint32_t constants[GPU_MAX_CONSTANTS];
+} gpu_variant;
+
+typedef struct gpu_step {
+    gpu_step_kind kind;
+    gpu_variant variant;
+    int constant_count;
+    const void *pipeline; /* set by gpu_compile */
+    uint32_t groups;
+    gpu_span spans[GPU_MAX_SPANS];
+    int input_count, span_count;
+    uint32_t words[GPU_PUSH_WORDS]; /* the arguments, or a piece of a table */
+    int word_count;
+} gpu_step;
+
+/* All zeros is an empty job. After a failure, adding does nothing and gpu_run reports it. */
+typedef struct gpu_job {
+    vkern_status status;
+    size_t step_count, capacity;
+    gpu_step *many_steps;
+    int64_t scratch_bytes, scratch_used;
+    gpu_step few_steps[GPU_INLINE_STEPS];
+} gpu_job;
+
+static inline gpu_step *job_steps(gpu_job *job) {
+    return job->many_steps ? job->many_steps : job->few_steps;
+}
+
+void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch);
+
+/* Memory that lives until the job's end or next fence. */
+gpu_span job_scratch(gpu_job *job, int64_t bytes);
+
+/* Scratch memory that holds these words: for arguments too many to push. */
+gpu_span job_table(gpu_job *job, const uint32_t *words, int count);
+
+/* What follows starts only when all that came before has ended. */
+void job_fence(gpu_job *job);
+
+void job_release(gpu_job *job);
+
+#endif

@@ -1,0 +1,150 @@
+/* Device memory, carved from large blocks.
+ *
+ * Freed memory is handed out again at once. That is safe because all use of it goes through the
+ * one stream, whose barriers follow addresses and not arrays. Only giving a block back to the
+ * driver has to wait for the GPU. */
+#include "gpu/internal.h"
+
+#include "base/numbers.h"
+
+#define MIN_BLOCK_BYTES (16 * MIB)
+#define MAX_SHARED_BLOCK_BYTES (256 * MIB)
+#define BLOCK_GRANULE (2 * MIB)
+
+/* Of the driver's count of allocations, these are left for staging. */
+enum { SPARE_ALLOCATIONS = 128 };
+
+static void release_idle_blocks(gpu *gpu) {
+    gpu_pool *pool = &gpu->pool;
+    for (gpu_block **link = &pool->blocks; *link;) {
+        gpu_block *block = *link;
+        if (block->parts.taken_count > 0 || !stream_has_completed(gpu, block->last_use)) {
+            link = &block->next;
+            continue;
+        }
+        *link = block->next;
+        block->next = NULL;
+        pool->reserved_bytes -= block->bytes;
+        pool->block_count--;
+        block_destroy_all(gpu, block);
+    }
+}
+
+static vkern_status add_block(gpu *gpu, int64_t bytes, bool with_room_to_spare) {
+    gpu_pool *pool = &gpu->pool;
+    if (bytes > pool->limit_bytes - pool->reserved_bytes)
+        return FAIL(VKERN_ERROR_OUT_OF_MEMORY, "the limit is %s",
+                    text_of_bytes(pool->limit_bytes).text);
+    if (pool->block_count >= gpu->info.max_allocations - SPARE_ALLOCATIONS)
+        return FAIL(VKERN_ERROR_OUT_OF_MEMORY, "the driver allows no more allocations");
+    if (with_room_to_spare) {
+        /* Blocks grow with the pool, which keeps small programs small and blocks few. */
+        const int64_t shared =
+            CLAMP(pool->reserved_bytes / 2, MIN_BLOCK_BYTES, MAX_SHARED_BLOCK_BYTES);
+        const int64_t roomy = round_up(bytes <= shared / 2 ? shared : bytes, BLOCK_GRANULE);
+        if (roomy <= pool->limit_bytes - pool->reserved_bytes &&
+            (uint64_t)roomy <= gpu->info.facts.max_array_bytes)
+            bytes = roomy;
+    }
+    gpu_block *block = NULL;
+    TRY(block_create(gpu, bytes, false, &block));
+    block->next = pool->blocks;
+    pool->blocks = block;
+    pool->block_count++;
+    pool->reserved_bytes += bytes;
+    return VKERN_OK;
+}
+
+static gpu_block *find_block(const gpu_pool *pool, int64_t bytes) {
+    gpu_block *best = NULL;
+    int64_t best_bytes = INT64_MAX;
+    for (gpu_block *block = pool->blocks; block; block = block->next) {
+        /* A small array that outlives its neighbours would pin a very large block. */
+        if (block->bytes > MAX_SHARED_BLOCK_BYTES && bytes < block->bytes / 8)
+            continue;
+        const extent *fit = extents_best_fit(&block->parts, bytes);
+        if (fit && fit->bytes < best_bytes) {
+            best = block;
+            best_bytes = fit->bytes;
+        }
+    }
+    return best;
+}
+
+static vkern_status allocate_locked(gpu *gpu, int64_t bytes, bool first_try, gpu_buffer *buffer) {
+    gpu_pool *pool = &gpu->pool;
+    gpu_block *block = find_block(pool, bytes);
+    if (!block) {
+        /* Blocks that stand empty were no use for this request, and other processes may need
+         * the memory. Small requests leave them be, since large ones tend to come again. */
+        if (bytes >= MIN_BLOCK_BYTES)
+            release_idle_blocks(gpu);
+        TRY(add_block(gpu, bytes, first_try));
+        block = pool->blocks;
+    }
+    int64_t offset = 0;
+    TRY(extents_take(&block->parts, extents_best_fit(&block->parts, bytes), bytes, &offset));
+    pool->used_bytes += bytes;
+    *buffer = (gpu_buffer){block, block->address + (uint64_t)offset, bytes};
+    return VKERN_OK;
+}
+
+static vkern_status try_to_allocate(gpu *gpu, int64_t bytes, bool first_try, gpu_buffer *buffer) {
+    os_lock(&gpu->pool.lock);
+    const vkern_status status = allocate_locked(gpu, bytes, first_try, buffer);
+    os_unlock(&gpu->pool.lock);
+    return status;
+}
+
+vkern_status gpu_allocate(gpu *gpu, int64_t bytes, gpu_buffer *buffer) {
+    *buffer = (gpu_buffer){0};
+    if (bytes == 0)
+        return VKERN_OK;
+    const vkern_device_info *facts = &gpu->info.facts;
+    if ((uint64_t)bytes > facts->max_array_bytes)
+        return FAIL(VKERN_ERROR_OUT_OF_MEMORY,
+                    "out of device memory: %s are needed in one piece, and the limit on %s is %s",
+                    text_of_bytes(bytes).text, facts->name,
+                    text_of_bytes((int64_t)facts->max_array_bytes).text);
+    bytes = round_up(bytes, GPU_BUFFER_ALIGNMENT);
+    vkern_status status = try_to_allocate(gpu, bytes, true, buffer);
+    if (status == VKERN_ERROR_OUT_OF_MEMORY) {
+        TRY(gpu_trim(gpu));
+        status = try_to_allocate(gpu, bytes, false, buffer);
+    }
+    if (status == VKERN_ERROR_OUT_OF_MEMORY)
+        error_set("out of device memory: %s more are needed with %s in use, and %s",
+                  text_of_bytes(bytes).text,
+                  text_of_bytes((int64_t)gpu_get_memory(gpu).used_bytes).text, vkern_last_error());
+    return status;
+}
+
+void gpu_free(gpu *gpu, gpu_buffer *buffer) {
+    gpu_block *block = buffer->block;
+    if (!block)
+        return;
+    os_lock(&gpu->pool.lock);
+    extents_give_back(&block->parts, (int64_t)(buffer->address - block->address), buffer->bytes);
+    block->last_use = gpu->stream.begun;
+    gpu->pool.used_bytes -= buffer->bytes;
+    os_unlock(&gpu->pool.lock);
+    *buffer = (gpu_buffer){0};
+}
+
+vkern_status gpu_trim(gpu *gpu) {
+    TRY(gpu_wait(gpu));
+    os_lock(&gpu->pool.lock);
+    release_idle_blocks(gpu);
+    os_unlock(&gpu->pool.lock);
+    return VKERN_OK;
+}
+
+vkern_memory_info gpu_get_memory(gpu *gpu) {
+    vkern_memory_info info = VKERN_MEMORY_INFO_INIT;
+    os_lock(&gpu->pool.lock);
+    info.used_bytes = (uint64_t)gpu->pool.used_bytes;
+    info.reserved_bytes = (uint64_t)gpu->pool.reserved_bytes;
+    info.limit_bytes = (uint64_t)gpu->pool.limit_bytes;
+    os_unlock(&gpu->pool.lock);
+    return info;
+}

@@ -1,0 +1,231 @@
+/* The device's one ordered stream: gathering commands into batches, submitting, waiting. */
+#include "gpu/internal.h"
+
+#include "base/numbers.h"
+#include "os/process.h"
+
+/* A submission costs as much as several tiny calls, so they go many at a time: fewer while the GPU
+ * has nothing to do. Work that touches much memory goes at once. */
+enum { BATCH_COMMANDS = 256, BATCH_COMMANDS_WHILE_IDLE = 32 };
+#define BATCH_BYTES (32 * MIB)
+
+/* Waking from a blocking wait takes longer than a tiny call does. */
+#define POLL_SECONDS 200e-6
+
+static vkern_status check_health(const gpu *gpu) {
+    const int failure = gpu->stream.failure;
+    if (failure == 0)
+        return VKERN_OK;
+    return FAIL(VKERN_ERROR_DEVICE, "%s stopped with %s; close the device and open it again",
+                gpu->info.facts.name, vk_result_name((VkResult)failure));
+}
+
+/* Calls that were accepted are lost with a batch, so no later result could be trusted. */
+static vkern_status check_fatal(gpu *gpu, VkResult result) {
+    if (result < VK_SUCCESS)
+        gpu->stream.failure = result;
+    return check_health(gpu);
+}
+
+vkern_status stream_create(gpu *gpu) {
+    gpu_stream *stream = &gpu->stream;
+    gpu->vk.GetDeviceQueue(gpu->device, gpu->queue_family, 0, &stream->queue);
+    const VkSemaphoreTypeCreateInfo type = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
+                                            .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
+    const VkSemaphoreCreateInfo semaphore = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO,
+                                             .pNext = &type};
+    VkSemaphore timeline = VK_NULL_HANDLE;
+    TRY(VK_CALL(gpu->vk, CreateSemaphore, gpu->device, &semaphore, NULL, &timeline));
+    stream->timeline = timeline;
+    for (int i = 0; i < STREAM_BATCHES; i++) {
+        const VkCommandPoolCreateInfo pool_info = {
+            .sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+            .queueFamilyIndex = gpu->queue_family};
+        VkCommandPool pool = VK_NULL_HANDLE;
+        TRY(VK_CALL(gpu->vk, CreateCommandPool, gpu->device, &pool_info, NULL, &pool));
+        stream->pools[i] = pool;
+        const VkCommandBufferAllocateInfo buffer = {
+            .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+            .commandPool = pool,
+            .commandBufferCount = 1};
+        TRY(VK_CALL(gpu->vk, AllocateCommandBuffers, gpu->device, &buffer, &stream->buffers[i]));
+    }
+    return VKERN_OK;
+}
+
+void stream_destroy(gpu *gpu) {
+    for (int i = 0; i < STREAM_BATCHES; i++)
+        gpu->vk.DestroyCommandPool(gpu->device, gpu->stream.pools[i], NULL);
+    gpu->vk.DestroySemaphore(gpu->device, gpu->stream.timeline, NULL);
+}
+
+static void note_completed(gpu_stream *stream, uint64_t serial) {
+    uint64_t known = stream->completed;
+    while (known < serial && !atomic_compare_exchange_weak(&stream->completed, &known, serial))
+        continue;
+}
+
+bool stream_has_completed(gpu *gpu, uint64_t serial) {
+    gpu_stream *stream = &gpu->stream;
+    if (stream->completed >= serial)
+        return true;
+    uint64_t reached = 0;
+    const VkResult result =
+        gpu->vk.GetSemaphoreCounterValue(gpu->device, stream->timeline, &reached);
+    /* Some drivers set the semaphore of a lost device to its highest value. */
+    if (result < VK_SUCCESS || reached > stream->begun)
+        stream->failure = result < VK_SUCCESS ? result : VK_ERROR_DEVICE_LOST;
+    else
+        note_completed(stream, reached);
+    return stream->completed >= serial;
+}
+
+static vkern_status wait_for_submitted(gpu *gpu, uint64_t serial) {
+    /* On a software device, polling would take a core from the work that it waits for. */
+    const double stop_polling = os_now() + (gpu_is_software(&gpu->info) ? 0 : POLL_SECONDS);
+    const VkSemaphoreWaitInfo wait = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
+                                      .semaphoreCount = 1,
+                                      .pSemaphores = &gpu->stream.timeline,
+                                      .pValues = &serial};
+    while (!stream_has_completed(gpu, serial)) {
+        TRY(check_health(gpu));
+        if (os_now() >= stop_polling)
+            TRY(check_fatal(gpu, gpu->vk.WaitSemaphores(gpu->device, &wait, UINT64_MAX)));
+    }
+    return check_health(gpu);
+}
+
+static vkern_status begin_batch(gpu *gpu) {
+    gpu_stream *stream = &gpu->stream;
+    const uint64_t serial = stream->submitted + 1;
+    const size_t slot = serial % STREAM_BATCHES;
+    const VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                            .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
+    TRY(VK_CALL(gpu->vk, ResetCommandPool, gpu->device, stream->pools[slot], 0));
+    TRY(VK_CALL(gpu->vk, BeginCommandBuffer, stream->buffers[slot], &begin));
+    /* Once the host has seen all batches end, the next submission is a barrier in itself. */
+    if (stream->completed == stream->submitted)
+        hazards_clear(&stream->hazards);
+    stream->open = stream->buffers[slot];
+    stream->bound = VK_NULL_HANDLE;
+    stream->open_commands = 0;
+    stream->open_bytes = 0;
+    stream->begun = serial;
+    return VKERN_OK;
+}
+
+static vkern_status submit_batch(gpu *gpu) {
+    gpu_stream *stream = &gpu->stream;
+    VkCommandBuffer commands = stream->open;
+    stream->open = VK_NULL_HANDLE;
+    TRY(check_fatal(gpu, gpu->vk.EndCommandBuffer(commands)));
+    const uint64_t serial = stream->begun;
+    const VkTimelineSemaphoreSubmitInfo signal = {
+        .sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
+        .signalSemaphoreValueCount = 1,
+        .pSignalSemaphoreValues = &serial};
+    const VkSubmitInfo submit = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                                 .pNext = &signal,
+                                 .commandBufferCount = 1,
+                                 .pCommandBuffers = &commands,
+                                 .signalSemaphoreCount = 1,
+                                 .pSignalSemaphores = &stream->timeline};
+    TRY(check_fatal(gpu, gpu->vk.QueueSubmit(stream->queue, 1, &submit, VK_NULL_HANDLE)));
+    stream->submitted = serial;
+    stream->counters.submissions++;
+    return VKERN_OK;
+}
+
+vkern_status stream_enter(gpu *gpu) {
+    gpu_stream *stream = &gpu->stream;
+    for (;;) {
+        TRY(check_health(gpu));
+        os_lock(&stream->lock);
+        if (stream->open)
+            return VKERN_OK;
+        const uint64_t next = stream->submitted + 1;
+        const uint64_t slots_last_user = next > STREAM_BATCHES ? next - STREAM_BATCHES : 0;
+        if (stream_has_completed(gpu, slots_last_user)) {
+            const vkern_status status = begin_batch(gpu);
+            if (status != VKERN_OK)
+                os_unlock(&stream->lock);
+            return status;
+        }
+        os_unlock(&stream->lock);
+        TRY(wait_for_submitted(gpu, slots_last_user));
+    }
+}
+
+void stream_order(gpu *gpu, gpu_stage stage, const gpu_span *spans, int read_count,
+                  int span_count) {
+    static const struct {
+        VkPipelineStageFlags stage;
+        VkAccessFlags read, write;
+    } masks[STAGE_COUNT] = {
+        [STAGE_COMPUTE] = {VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_READ_BIT,
+                           VK_ACCESS_SHADER_WRITE_BIT},
+        [STAGE_TRANSFER] = {VK_PIPELINE_STAGE_TRANSFER_BIT, VK_ACCESS_TRANSFER_READ_BIT,
+                            VK_ACCESS_TRANSFER_WRITE_BIT},
+    };
+    gpu_stream *stream = &gpu->stream;
+    stream->open_commands++;
+    for (int i = 0; i < span_count; i++)
+        stream->open_bytes += spans[i].end - spans[i].begin;
+    const unsigned awaited = hazards_enter(&stream->hazards, stage, spans, read_count, span_count);
+    if (!awaited)
+        return;
+
+    VkMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                               .dstAccessMask = masks[stage].read | masks[stage].write};
+    VkPipelineStageFlags earlier = 0;
+    for (int i = 0; i < STAGE_COUNT; i++)
+        if (awaited >> i & 1) {
+            earlier |= masks[i].stage;
+            barrier.srcAccessMask |= masks[i].write;
+        }
+    gpu->vk.CmdPipelineBarrier(stream->open, earlier, masks[stage].stage, 0, 1, &barrier, 0, NULL,
+                               0, NULL);
+    stream->counters.barriers++;
+}
+
+static bool batch_is_full(const gpu_stream *stream) {
+    const bool idle = stream->completed == stream->submitted;
+    return stream->open_bytes >= BATCH_BYTES ||
+           stream->open_commands >= (idle ? BATCH_COMMANDS_WHILE_IDLE : BATCH_COMMANDS);
+}
+
+vkern_status stream_leave(gpu *gpu, bool submit) {
+    const vkern_status status =
+        submit || batch_is_full(&gpu->stream) ? submit_batch(gpu) : VKERN_OK;
+    os_unlock(&gpu->stream.lock);
+    return status;
+}
+
+static vkern_status submit_through(gpu *gpu, uint64_t serial) {
+    gpu_stream *stream = &gpu->stream;
+    os_lock(&stream->lock);
+    const vkern_status status =
+        stream->open && serial > stream->submitted ? submit_batch(gpu) : check_health(gpu);
+    os_unlock(&stream->lock);
+    return status;
+}
+
+vkern_status stream_wait_for(gpu *gpu, uint64_t serial) {
+    TRY(submit_through(gpu, serial));
+    return wait_for_submitted(gpu, serial);
+}
+
+vkern_status gpu_flush(gpu *gpu) {
+    return submit_through(gpu, gpu->stream.begun);
+}
+
+vkern_status gpu_wait(gpu *gpu) {
+    return stream_wait_for(gpu, gpu->stream.begun);
+}
+
+gpu_counters gpu_get_counters(gpu *gpu) {
+    os_lock(&gpu->stream.lock);
+    const gpu_counters counters = gpu->stream.counters;
+    os_unlock(&gpu->stream.lock);
+    return counters;
+}

@@ -1,0 +1,40 @@
+/* Reductions over any axes. */
+#ifndef VKERN_REDUCE_H
+#define VKERN_REDUCE_H
+
+#include <vkern/array.h>
+
+typedef enum vkern_reduction {
+    VKERN_SUM = 0,
+    VKERN_PROD = 1,
+    VKERN_MAX = 2,
+    VKERN_MIN = 3,
+    VKERN_MEAN = 4,
+    VKERN_ARGMAX = 5,
+    VKERN_ARGMIN = 6
+} vkern_reduction;
+
+#define VKERN_ALL_AXES (-1)
+
+typedef struct vkern_reduce_options {
+    size_t size;
+    int32_t axis_count;           /* default VKERN_ALL_AXES; 0 reduces nothing */
+    int32_t axes[VKERN_MAX_DIMS]; /* in any order; negative ones count from the last */
+    int32_t keepdims;             /* nonzero keeps reduced axes, with length 1; default 0 */
+} vkern_reduce_options;
+
+/* clang-format off */
+#define VKERN_REDUCE_OPTIONS_INIT {sizeof(vkern_reduce_options), VKERN_ALL_AXES, {0}, 0}
+/* clang-format on */
+
+/* Reduces an f32 array, with NumPy's results for NaN and for empty axes.
+ *
+ * VKERN_ARGMAX and VKERN_ARGMIN give i64: the position of the first extreme, or of the first NaN,
+ * counted in row-major order over the reduced axes. The others give f32.
+ *
+ * Sums are pairwise, so their error grows with the logarithm of the length. The same call gives
+ * the same bits for as long as the device, its driver and its profile stay the same. */
+VKERN_API vkern_status vkern_reduce(const vkern_array *array, vkern_reduction reduction,
+                                    const vkern_reduce_options *options, vkern_array **out);
+
+#endif

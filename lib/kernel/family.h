@@ -1,0 +1,86 @@
+/* The one abstraction: a family of kernels. Selection, the tuner and the benchmark know a family
+ * only through this struct, and they time the same `record` that a user's call runs. */
+#ifndef KERNEL_FAMILY_H
+#define KERNEL_FAMILY_H
+
+#include "gpu/job.h"
+#include "kernel/config.h"
+
+enum { FAMILY_MAX_SCALARS = 8, FAMILY_MAX_LISTED = 16 };
+
+typedef union scalar {
+    double real;
+    uint64_t bits;
+} scalar;
+
+/* What a call adds to a problem: where the data lie, the output last, and the scalars. */
+typedef struct operands {
+    gpu_span spans[PROBLEM_MAX_OPERANDS];
+    scalar scalars[FAMILY_MAX_SCALARS];
+} operands;
+
+typedef struct problem_cost {
+    double bytes; /* each input read once and each output written once */
+    double flops;
+} problem_cost;
+
+typedef struct problem_list {
+    int count;
+    problem_text items[FAMILY_MAX_LISTED];
+} problem_list;
+
+void problem_list_add(problem_list *list, const char *format, ...) PRINTF_LIKE(2, 3);
+
+typedef struct example example;
+
+struct family {
+    const char *name;
+    size_t problem_bytes;
+    const problem_key *keys;          /* in printed order; ends with a NULL name */
+    const parameter *parameters;      /* ends with a NULL name */
+    const gpu_shader *const *shaders; /* ends with NULL */
+
+    /* Checks a parsed problem, and brings it to the form that a call would have. */
+    vkern_status (*normalize)(problem *problem);
+
+    /* Whether the configuration computes the problem correctly on this device. */
+    bool (*valid)(const gpu_info *gpu, const problem *problem, const config *config);
+
+    /* A valid and sensible choice for a device that nobody has tuned. */
+    config (*fallback)(const gpu_info *gpu, const problem *problem);
+
+    void (*record)(gpu_job *job, const gpu_info *gpu, const problem *problem, const config *config,
+                   const operands *operands);
+
+    /* 0 for equal problems. A winner serves problems up to `max_distance` from its own. */
+    double (*distance)(const problem *a, const problem *b);
+    double max_distance;
+
+    /* The rest serves tuning and benchmarks. */
+
+    /* Whether a valid configuration has a chance to win, and is not another's duplicate. */
+    bool (*promising)(const gpu_info *gpu, const problem *problem, const config *config);
+
+    /* The problems worth tuning when the user names none. */
+    void (*spread)(const gpu_info *gpu, problem_list *list);
+
+    /* Small, awkward problems on which a winner must be right as well. */
+    void (*ragged)(const problem *problem, problem_list *list);
+
+    problem_cost (*cost)(const problem *problem);
+
+    /* Fills a zeroed example, and computes one element of its result in float64. */
+    void (*describe)(const problem *problem, example *example);
+    double (*reference)(const problem *problem, const example *example, int64_t index);
+};
+
+/* Changes when any of the family's shaders does. */
+uint64_t family_shader_hash(const family *family);
+
+/* The elements in the largest arrays worth tuning on this device: a power of two. */
+int64_t large_array_elements(const gpu_info *gpu);
+
+/* The device's limit on a workgroup, if that is below the wish. */
+int32_t workgroup_up_to(const gpu_info *gpu, int32_t wish);
+
+#endif

@@ -1,0 +1,41 @@
+/* One public call on its way to the stream. All its kernels and copies form one job, so that no
+ * other thread's work comes between them, and a call that is refused has done nothing. */
+#ifndef OPS_CALL_H
+#define OPS_CALL_H
+
+#include "array/array.h"
+#include "device/device.h"
+
+typedef struct call {
+    vkern_device *device;
+    gpu_job job;
+    vkern_array **out;
+    vkern_array *allocated; /* goes to *out if the call succeeds */
+    bool is_redirected;
+    view stand_in, destination;
+} call;
+
+void call_begin(call *call, vkern_device *device);
+
+/* Runs the job if `status` is VKERN_OK, cleans up, and returns how it went. */
+vkern_status call_end(call *call, const char *function, vkern_status status);
+
+/* Checks an input's device and type. `name` is the argument's. */
+vkern_status call_check_input(const call *call, const char *name, const vkern_array *input,
+                              vkern_dtype dtype);
+
+/* Allocates the result or checks the array that is to take it, by the rule for outputs. */
+vkern_status call_output(call *call, vkern_dtype dtype, const layout *shape, vkern_array **out,
+                         view *result);
+
+/* Replaces an input by a row-major copy in scratch memory. */
+vkern_status call_pack(call *call, view *input);
+
+/* Replaces the result by row-major scratch memory, which call_end copies to where it belongs.
+ * With `keep_content`, the scratch memory starts as a copy of the result. */
+vkern_status call_redirect(call *call, view *result, bool keep_content);
+
+/* Adds the problem to the job, in the configuration that selection picks. */
+void call_launch(call *call, const problem *problem, const operands *operands);
+
+#endif

@@ -1,0 +1,101 @@
+/* The public elementwise calls. */
+#include "ops/map/map.h"
+
+#include "base/numbers.h"
+#include <vkern/map.h>
+
+/* `views` are the inputs and then the output, all of one shape. */
+static void launch(call *call, const expression *op, const view *views, const scalar *scalars) {
+    const view *result = &views[op->input_count];
+    if (layout_count(&result->layout) == 0)
+        return;
+    map_problem map;
+    problem_init(&map.base, &map_family, result->dtype);
+    map.op = *op;
+    operands operands = {0};
+    layout layouts[PROBLEM_MAX_OPERANDS];
+    for (int i = 0; i <= op->input_count; i++) {
+        layouts[i] = views[i].layout;
+        operands.spans[i] = views[i].span;
+        map.align = MIN(map.align, alignment_of(views[i].span.address));
+    }
+    for (int i = 0; i < op->scalar_count; i++)
+        operands.scalars[i] = scalars[i];
+    map_set_layouts(&map, layouts);
+    call_launch(call, &map.base, &operands);
+}
+
+void map_copy(call *call, const view *from, const view *to) {
+    launch(call, &expression_copy, (view[]){*from, *to}, NULL);
+}
+
+/* Each invocation reads an element before it writes it, so working in place is safe. */
+static bool is_in_place(const view *input, const view *result) {
+    bool same = input->span.address == result->span.address;
+    for (int axis = 0; axis < result->layout.ndim; axis++)
+        same &= result->layout.shape[axis] == 1 ||
+                input->layout.strides[axis] == result->layout.strides[axis];
+    return same;
+}
+
+/* The inputs' shapes must broadcast to `shape`. */
+static vkern_status apply(call *call, const expression *op, const vkern_array *const *inputs,
+                          const layout *shape, vkern_array **out) {
+    view views[PROBLEM_MAX_OPERANDS];
+    view *result = &views[op->input_count];
+    TRY(call_output(call, inputs[0]->view.dtype, shape, out, result));
+    for (int i = 0; i < op->input_count; i++) {
+        views[i] = inputs[i]->view;
+        view repeated = views[i];
+        layout_broadcast(&repeated.layout, shape, &repeated.layout);
+        if (views_may_overlap(&repeated, result) && !is_in_place(&repeated, result))
+            TRY(call_pack(call, &views[i]));
+        layout_broadcast(&views[i].layout, shape, &views[i].layout);
+    }
+    launch(call, op, views, NULL);
+    return VKERN_OK;
+}
+
+vkern_status vkern_copy(const vkern_array *source, vkern_array **out) {
+    REQUIRE_ARGUMENT(source);
+    REQUIRE_ARGUMENT(out);
+    call call;
+    call_begin(&call, source->storage->device);
+    return call_end(&call, __func__,
+                    apply(&call, &expression_copy, &source, &source->view.layout, out));
+}
+
+vkern_status map_fill(call *call, const view *result, double value) {
+    scalar element;
+    TRY(dtype_encode(result->dtype, value, &element.bits));
+    launch(call, &expression_fill, result, &element);
+    return VKERN_OK;
+}
+
+vkern_status vkern_fill(vkern_array *array, double value) {
+    REQUIRE_ARGUMENT(array);
+    vkern_device *device = array->storage->device;
+    TRY(error_in(__func__, array_check_output(array, device, array->view.dtype, &array->view.layout)));
+    call call;
+    call_begin(&call, device);
+    return call_end(&call, __func__, map_fill(&call, &array->view, value));
+}
+
+static vkern_status add(call *call, const vkern_array *a, const vkern_array *b, vkern_array **out) {
+    TRY(call_check_input(call, "a", a, VKERN_F32));
+    TRY(call_check_input(call, "b", b, VKERN_F32));
+    layout shape;
+    if (!layouts_common_shape(&a->view.layout, &b->view.layout, &shape))
+        return FAIL(VKERN_ERROR_SHAPE, "a has shape %s and b has shape %s, which do not broadcast",
+                    text_of_shape(&a->view.layout).text, text_of_shape(&b->view.layout).text);
+    return apply(call, &expression_add, (const vkern_array *[]){a, b}, &shape, out);
+}
+
+vkern_status vkern_add(const vkern_array *a, const vkern_array *b, vkern_array **out) {
+    REQUIRE_ARGUMENT(a);
+    REQUIRE_ARGUMENT(b);
+    REQUIRE_ARGUMENT(out);
+    call call;
+    call_begin(&call, a->storage->device);
+    return call_end(&call, __func__, add(&call, a, b, out));
+}

@@ -1,0 +1,133 @@
+/* The public calls that draw random numbers. */
+#include "ops/random/random.h"
+
+#include "base/sized.h"
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+
+typedef struct request {
+    distribution dist;
+    vkern_dtype dtype;
+    int ndim;
+    const size_t *shape;
+    scalar low, largest;
+} request;
+
+/* A normal takes a whole pair of words, and shares it with nothing but the other normal. */
+static uint64_t start_of_draw(const vkern_generator_state *state, distribution dist) {
+    const bool skips_a_word =
+        dist == DIST_NORMAL ? state->position % 2 && !state->inside_pair : state->inside_pair;
+    return state->position + skips_a_word;
+}
+
+static vkern_status launch(call *call, const vkern_generator *generator, const request *wanted,
+                           vkern_array **out, vkern_generator_state *after) {
+    layout shape;
+    view result;
+    TRY(layout_from_caller(wanted->dtype, wanted->ndim, wanted->shape, &shape));
+    TRY(random_check_dtype(wanted->dist, wanted->dtype));
+    TRY(call_output(call, wanted->dtype, &shape, out, &result));
+    const int64_t count = layout_count(&shape);
+    if (count == 0)
+        return VKERN_OK;
+    const vkern_generator_state *state = &generator->state;
+    if (state->position >= UINT64_MAX - (uint64_t)count)
+        return FAIL(VKERN_ERROR_LIMIT, "the draw would reach the stream's limit of 2^64 - 1 words");
+    if (!layout_is_dense(&result.layout))
+        TRY(call_redirect(call, &result, false));
+
+    const uint64_t start = start_of_draw(state, wanted->dist);
+    random_problem random;
+    problem_init(&random.base, &random_family, wanted->dtype);
+    problem_set_shape(&random.base, 1, &count);
+    random.gen = state->algorithm;
+    random.dist = wanted->dist;
+    if (wanted->dtype != VKERN_I64)
+        random.align = alignment_of(result.span.address - 4 * start);
+    operands operands = {
+        .spans = {[RANDOM_SPAN_ELEMENTS] = result.span},
+        .scalars = {[RANDOM_SEED] = {.bits = state->seed},
+                    [RANDOM_STREAM] = {.bits = state->stream},
+                    [RANDOM_START] = {.bits = start},
+                    [RANDOM_LANES_AT] = {.bits = state->position - state->inside_pair},
+                    [RANDOM_LOW] = wanted->low,
+                    [RANDOM_LARGEST] = wanted->largest}};
+    if (generator->lanes) {
+        random.lanes = state->lanes;
+        operands.spans[RANDOM_SPAN_LANES_IN] = generator->lanes->view.span;
+        operands.spans[RANDOM_SPAN_LANES_OUT] = generator->lanes->view.span;
+    }
+    call_launch(call, &random.base, &operands);
+    after->position = start + (uint64_t)count;
+    after->inside_pair = after->position - lanes_position_after(wanted->dist, after->position);
+    return VKERN_OK;
+}
+
+static vkern_status draw(const char *function, vkern_generator *generator, const request *wanted,
+                         vkern_array **out) {
+    if (!generator || !out)
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s: %s is NULL", function, out ? "generator" : "out");
+    call call;
+    call_begin(&call, generator->device);
+    os_lock(&generator->lock);
+    vkern_generator_state after = generator->state;
+    const vkern_status status =
+        call_end(&call, function, launch(&call, generator, wanted, out, &after));
+    if (status == VKERN_OK)
+        generator->state = after;
+    os_unlock(&generator->lock);
+    return status;
+}
+
+vkern_status vkern_random_bits(vkern_generator *generator, vkern_dtype dtype, int ndim,
+                               const size_t *shape, vkern_array **out) {
+    return draw(__func__, generator, &(request){DIST_BITS, dtype, ndim, shape, {0}, {0}}, out);
+}
+
+vkern_status vkern_random_uniform(vkern_generator *generator, vkern_dtype dtype, int ndim,
+                                  const size_t *shape, vkern_array **out) {
+    return draw(__func__, generator, &(request){DIST_UNIFORM, dtype, ndim, shape, {0}, {0}}, out);
+}
+
+vkern_status vkern_random_normal(vkern_generator *generator, vkern_dtype dtype, int ndim,
+                                 const size_t *shape, const vkern_normal_options *options,
+                                 vkern_array **out) {
+    vkern_normal_options chosen = VKERN_NORMAL_OPTIONS_INIT;
+    TRY(error_in(__func__, sized_read("options", options,
+                                      SIZE_THROUGH(vkern_normal_options, stddev), &chosen)));
+    if (!(fabs(chosen.mean) <= FLT_MAX && chosen.stddev >= 0 && chosen.stddev <= FLT_MAX))
+        return FAIL(VKERN_ERROR_ARGUMENT,
+                    "%s: mean is %g and stddev is %g; both must be finite in f32, and stddev not "
+                    "negative",
+                    __func__, chosen.mean, chosen.stddev);
+    const request wanted = {DIST_NORMAL,           dtype, ndim, shape, {.real = chosen.mean},
+                            {.real = chosen.stddev}};
+    return draw(__func__, generator, &wanted, out);
+}
+
+static vkern_status check_range(vkern_dtype dtype, int64_t low, int64_t high) {
+    TRY(random_check_dtype(DIST_INTEGERS, dtype));
+    if (low >= high)
+        return FAIL(VKERN_ERROR_ARGUMENT, "low is %" PRId64 ", and must be below high, %" PRId64,
+                    low, high);
+    if (!dtype_holds_integer(dtype, low) || !dtype_holds_integer(dtype, high - 1))
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s cannot hold all of [%" PRId64 ", %" PRId64 ")",
+                    vkern_dtype_name(dtype), low, high);
+    if ((uint64_t)high - (uint64_t)low > UINT64_C(1) << 32)
+        return FAIL(VKERN_ERROR_LIMIT, "high - low is past the limit of 2^32");
+    return VKERN_OK;
+}
+
+vkern_status vkern_random_integers(vkern_generator *generator, vkern_dtype dtype, int ndim,
+                                   const size_t *shape, int64_t low, int64_t high,
+                                   vkern_array **out) {
+    TRY(error_in(__func__, check_range(dtype, low, high)));
+    const request wanted = {DIST_INTEGERS,
+                            dtype,
+                            ndim,
+                            shape,
+                            {.bits = (uint64_t)low},
+                            {.bits = (uint64_t)high - (uint64_t)low - 1}};
+    return draw(__func__, generator, &wanted, out);
+}

@@ -1,0 +1,59 @@
+/* The random family: consecutive words of a stream, as values in a row-major output. */
+#ifndef OPS_RANDOM_RANDOM_H
+#define OPS_RANDOM_RANDOM_H
+
+#include "ops/call.h"
+#include "os/thread.h"
+#include <vkern/random.h>
+
+/* As in shaders/include/distribution.glsl. */
+typedef enum distribution { DIST_BITS, DIST_UNIFORM, DIST_NORMAL, DIST_INTEGERS } distribution;
+
+typedef struct random_problem {
+    problem base;
+    int64_t gen;   /* a vkern_random_algorithm */
+    int64_t dist;  /* a distribution */
+    int64_t lanes; /* of xoshiro */
+    int64_t align; /* of where word 0 of the stream would lie in the output, were it 4 bytes */
+} random_problem;
+
+/* Only xoshiro has lanes. In a user's call the two are the same memory. */
+enum { RANDOM_SPAN_LANES_IN, RANDOM_SPAN_LANES_OUT, RANDOM_SPAN_ELEMENTS };
+
+enum {
+    RANDOM_SEED,
+    RANDOM_STREAM,
+    RANDOM_START,    /* the position of the first element's word */
+    RANDOM_LANES_AT, /* the position at which the lanes stand: at most 2 before that */
+    RANDOM_LOW,      /* of integers; or the mean, as a real */
+    RANDOM_LARGEST,  /* high - low - 1; or the standard deviation */
+    RANDOM_MEAN = RANDOM_LOW,
+    RANDOM_STDDEV = RANDOM_LARGEST
+};
+
+/* Where the lanes stand after a draw. They wait before a pair of normals until both are drawn. */
+static inline uint64_t lanes_position_after(int64_t dist, uint64_t end) {
+    return dist == DIST_NORMAL ? end & ~UINT64_C(1) : end;
+}
+
+extern const family random_family;
+extern const char *const algorithm_names[];
+extern const char *const distribution_names[];
+
+vkern_status random_check_dtype(int64_t dist, vkern_dtype dtype);
+
+struct vkern_generator {
+    vkern_device *device;
+    os_mutex lock; /* over the state, and over putting work on the lanes in the stream */
+    vkern_generator_state state;
+    vkern_array *lanes;
+};
+
+/* trials.c */
+void random_spread(const gpu_info *gpu, problem_list *list);
+void random_ragged(const problem *problem, problem_list *list);
+problem_cost random_cost(const problem *problem);
+void random_describe(const problem *problem, example *example);
+double random_reference(const problem *problem, const example *example, int64_t index);
+
+#endif

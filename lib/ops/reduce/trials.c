@@ -1,0 +1,110 @@
+/* What tuning and benchmarks need of the reduce family. */
+#include "ops/reduce/reduce.h"
+
+#include "kernel/example.h"
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+
+void reduce_spread(const gpu_info *gpu, problem_list *list) {
+    const int64_t large = large_array_elements(gpu);
+    const int64_t side = floor_pow2((int64_t)sqrt((double)large));
+    problem_list_add(list, "reduce f32 %" PRId64 " op=sum", large);
+    problem_list_add(list, "reduce f32 %" PRId64 " op=argmax", large);
+    problem_list_add(list, "reduce f32 %" PRId64 " op=sum", large / 256);
+    const int64_t rows[] = {side, 256, 8};
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        for (int axis = 0; axis < 2; axis++)
+            problem_list_add(list, "reduce f32 %" PRId64 "x%" PRId64 " op=sum axis=%d",
+                             large / rows[i], rows[i], axis);
+}
+
+void reduce_ragged(const problem *problem, problem_list *list) {
+    static const char *const along_rows[] = {"70001", "131x1028 axis=1", "1031x7 axis=1",
+                                             "3x5x1028 axis=0,2", NULL};
+    static const char *const along_columns[] = {"70001x4 axis=0", "3x517x1044 axis=1",
+                                                "5x333x7 axis=1", "1031x3x5x4 axis=0,2", NULL};
+    const reduce_problem *reduce = (const reduce_problem *)problem;
+    const bool rows = reduce_next_stage(reduce, problem->shape).inner == 1;
+    for (const char *const *shape = rows ? along_rows : along_columns; *shape; shape++)
+        problem_list_add(list, "reduce f32 %s op=%s", *shape, reduction_names[reduce->op]);
+}
+
+/* The input's axes of one kind, with their strides in the input. */
+static layout axes_of_kind(const reduce_problem *reduce, bool reduced) {
+    const layout input = layout_dense(reduce->base.ndim, reduce->base.shape);
+    layout chosen = {0};
+    for (int axis = 0; axis < input.ndim; axis++)
+        if (reduces_axis(reduce, axis) == reduced) {
+            chosen.shape[chosen.ndim] = input.shape[axis];
+            chosen.strides[chosen.ndim++] = input.strides[axis];
+        }
+    return chosen;
+}
+
+static vkern_dtype result_dtype(const reduce_problem *reduce) {
+    return reduction_gives_indices(reduce->op) ? VKERN_I64 : VKERN_F32;
+}
+
+problem_cost reduce_cost(const problem *problem) {
+    const reduce_problem *reduce = (const reduce_problem *)problem;
+    const layout kept = axes_of_kind(reduce, false), reduced = axes_of_kind(reduce, true);
+    const double outputs = (double)layout_count(&kept);
+    const double inputs = outputs * (double)layout_count(&reduced);
+    return (problem_cost){.bytes = 4 * inputs + (double)dtype_bytes(result_dtype(reduce)) * outputs,
+                          .flops = inputs};
+}
+
+void reduce_describe(const problem *problem, example *example) {
+    const reduce_problem *reduce = (const reduce_problem *)problem;
+    const layout kept = axes_of_kind(reduce, false), reduced = axes_of_kind(reduce, true);
+    const double length = (double)layout_count(&reduced);
+    example->operand_count = 2;
+    example->operands[0] =
+        example_input(VKERN_F32, layout_dense(problem->ndim, problem->shape), reduce->align);
+    example->operands[1] =
+        example_output(result_dtype(reduce), layout_dense(kept.ndim, kept.shape), 16);
+    example->reference_cost = length;
+    example->scale = 1;
+    if (reduce->op == VKERN_SUM || reduce->op == VKERN_MEAN) {
+        example->scale = sqrt(length / 3) / (reduce->op == VKERN_MEAN ? length : 1);
+        example->tolerance = (8 + log2(length)) * FLT_EPSILON;
+    } else if (reduce->op == VKERN_PROD) {
+        /* Factors this near 1 keep the product near 1. Every product rounds, in any order. */
+        example->operands[0].center = 1;
+        example->operands[0].spread = 0.25F / (float)ceil_pow2((int64_t)sqrt(length));
+        example->tolerance = 8 * sqrt(length) * FLT_EPSILON;
+    }
+}
+
+double reduce_reference(const problem *problem, const example *example, int64_t index) {
+    const reduce_problem *reduce = (const reduce_problem *)problem;
+    const layout kept = axes_of_kind(reduce, false), reduced = axes_of_kind(reduce, true);
+    const int64_t length = layout_count(&reduced), origin = layout_offset_of(&kept, index);
+    const int64_t run = reduced.shape[reduced.ndim - 1], stride = reduced.strides[reduced.ndim - 1];
+    const double sign = reduce->op == VKERN_MIN || reduce->op == VKERN_ARGMIN ? -1 : 1;
+    double sum = 0, product = 1, extreme = -INFINITY;
+    int64_t extreme_at = 0;
+    for (int64_t first = 0; first < length; first += run) {
+        const int64_t start = origin + layout_offset_of(&reduced, first);
+        for (int64_t i = 0; i < run; i++) {
+            const double value = example_real(example, 0, start + i * stride);
+            sum += value;
+            product *= reduce->op == VKERN_PROD ? value : 1;
+            if (sign * value > extreme) {
+                extreme = sign * value;
+                extreme_at = first + i;
+            }
+        }
+    }
+    switch (reduce->op) {
+    case VKERN_SUM:
+        return sum;
+    case VKERN_MEAN:
+        return sum / (double)length;
+    case VKERN_PROD:
+        return product;
+    default:
+        return reduction_gives_indices(reduce->op) ? (double)extreme_at : sign * extreme;
+    }
+}

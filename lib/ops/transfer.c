@@ -1,0 +1,91 @@
+/* The public calls that move elements between host and device. They stand among the operations
+ * because a view with gaps takes a kernel to gather or scatter. */
+#include "array/array.h"
+#include "device/device.h"
+
+#include <vkern/map.h>
+
+static vkern_status check_host_data(const vkern_array *array, const void *data, size_t bytes) {
+    const size_t exact = (size_t)view_bytes(&array->view);
+    if (bytes != exact)
+        return FAIL(VKERN_ERROR_ARGUMENT, "bytes is %zu, and shape %s in %s takes %zu", bytes,
+                    text_of_shape(&array->view.layout).text, vkern_dtype_name(array->view.dtype),
+                    exact);
+    if (!data && bytes > 0)
+        return FAIL(VKERN_ERROR_ARGUMENT, "data is NULL");
+    return VKERN_OK;
+}
+
+static int64_t offset_in_buffer(const vkern_array *array) {
+    return (int64_t)(array->view.span.address - array->storage->buffer.address);
+}
+
+static vkern_status download(const vkern_array *dense, void *data) {
+    return gpu_download(dense->storage->device->gpu, &dense->storage->buffer,
+                        offset_in_buffer(dense), data, view_bytes(&dense->view));
+}
+
+static vkern_status upload(const vkern_array *dense, const void *data) {
+    return gpu_upload(dense->storage->device->gpu, &dense->storage->buffer, offset_in_buffer(dense),
+                      data, view_bytes(&dense->view));
+}
+
+static vkern_status read_elements(const vkern_array *array, void *data) {
+    if (layout_is_dense(&array->view.layout))
+        return download(array, data);
+    vkern_array *dense = NULL;
+    TRY(vkern_copy(array, &dense));
+    const vkern_status status = download(dense, data);
+    vkern_array_release(dense);
+    return status;
+}
+
+static vkern_status upload_new(vkern_device *device, vkern_dtype dtype, const layout *shape,
+                               const void *data, vkern_array **array) {
+    vkern_array *made = NULL;
+    TRY(array_allocate(device, dtype, shape, &made));
+    const vkern_status status = upload(made, data);
+    if (status == VKERN_OK)
+        *array = made;
+    else
+        vkern_array_release(made);
+    return status;
+}
+
+static vkern_status write_elements(vkern_device *device, vkern_dtype dtype, const layout *shape,
+                                   const void *data, vkern_array **out) {
+    if (!*out)
+        return upload_new(device, dtype, shape, data, out);
+    TRY(array_check_output(*out, device, dtype, shape));
+    if (layout_is_dense(&(*out)->view.layout))
+        return upload(*out, data);
+    vkern_array *dense = NULL;
+    TRY(upload_new(device, dtype, shape, data, &dense));
+    const vkern_status status = vkern_copy(dense, out);
+    vkern_array_release(dense);
+    return status;
+}
+
+vkern_status vkern_array_read(const vkern_array *array, void *data, size_t bytes) {
+    REQUIRE_ARGUMENT(array);
+    TRY(error_in(__func__, check_host_data(array, data, bytes)));
+    return error_in(__func__, read_elements(array, data));
+}
+
+vkern_status vkern_array_write(vkern_array *array, const void *data, size_t bytes) {
+    REQUIRE_ARGUMENT(array);
+    TRY(error_in(__func__, check_host_data(array, data, bytes)));
+    return error_in(__func__, write_elements(array->storage->device, array->view.dtype,
+                                             &array->view.layout, data, &array));
+}
+
+vkern_status vkern_array_from_host(vkern_device *device, vkern_dtype dtype, int ndim,
+                                   const size_t *shape, const void *data, vkern_array **out) {
+    REQUIRE_ARGUMENT(device);
+    REQUIRE_ARGUMENT(out);
+    layout dense;
+    TRY(error_in(__func__, layout_from_caller(dtype, ndim, shape, &dense)));
+    if (layout_count(&dense) > 0)
+        REQUIRE_ARGUMENT(data);
+    return error_in(__func__, write_elements(device, dtype, &dense, data, out));
+}

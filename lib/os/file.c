@@ -1,0 +1,172 @@
+#include "os/file.h"
+
+#include "base/list.h"
+#include "base/numbers.h"
+#include "os/process.h"
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static vkern_status fail_on(const char *action, const char *path) {
+    return FAIL(VKERN_ERROR_FILE, "cannot %s %s: %s", action, path, strerror(errno));
+}
+
+os_path_kind os_path_kind_of(const char *path) {
+    struct stat facts;
+    if (stat(path, &facts) != 0)
+        return errno == ENOENT || errno == ENOTDIR ? OS_PATH_MISSING : OS_PATH_OTHER;
+    if (S_ISREG(facts.st_mode))
+        return OS_PATH_FILE;
+    return S_ISDIR(facts.st_mode) ? OS_PATH_FOLDER : OS_PATH_OTHER;
+}
+
+static char *xdg_folder(const char *variable, const char *under_home) {
+    const char *base = os_setting(variable);
+    if (base && base[0] == '/') /* The XDG specification has relative paths ignored. */
+        return text_format("%s/vkern", base);
+    const char *home = os_setting("HOME");
+    return home ? text_format("%s/%s/vkern", home, under_home) : NULL;
+}
+
+char *os_data_folder(void) {
+    return xdg_folder("XDG_DATA_HOME", ".local/share");
+}
+
+char *os_cache_folder(void) {
+    return xdg_folder("XDG_CACHE_HOME", ".cache");
+}
+
+vkern_status os_make_parent_folders(const char *path) {
+    char *partial = strdup(path);
+    if (!partial)
+        return FAIL_HOST_MEMORY();
+    vkern_status status = VKERN_OK;
+    for (char *at = partial; *at && status == VKERN_OK; at++) {
+        if (*at != '/' || at == partial)
+            continue;
+        *at = '\0';
+        if (os_path_kind_of(partial) != OS_PATH_FOLDER && mkdir(partial, 0777) != 0 &&
+            errno != EEXIST)
+            status = fail_on("create the folder", partial);
+        *at = '/';
+    }
+    free(partial);
+    return status;
+}
+
+vkern_status os_read_file(const char *path, size_t limit, char **data, size_t *bytes) {
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return fail_on("read", path);
+    const size_t piece = 64 * KIB;
+    LIST_OF(char) content = {0};
+    vkern_status status = VKERN_OK;
+    do {
+        status = LIST_RESERVE(&content, content.count + piece + 1);
+        if (status != VKERN_OK)
+            break;
+        content.count += fread(content.items + content.count, 1, piece, file);
+        content.items[content.count] = '\0';
+        if (ferror(file))
+            status = fail_on("read", path);
+        else if (content.count > limit)
+            status = FAIL(VKERN_ERROR_LIMIT, "%s is larger than the limit of %s", path,
+                          text_of_bytes((int64_t)limit).text);
+    } while (status == VKERN_OK && !feof(file));
+    fclose(file);
+    if (status != VKERN_OK) {
+        free(content.items);
+        return status;
+    }
+    *data = content.items;
+    *bytes = content.count;
+    return VKERN_OK;
+}
+
+static bool write_file(const char *path, const char *mode, const void *data, size_t bytes) {
+    FILE *file = fopen(path, mode);
+    if (!file)
+        return false;
+    const bool written = fwrite(data, 1, bytes, file) == bytes;
+    return fclose(file) == 0 && written;
+}
+
+vkern_status os_replace_file(const char *path, const void *data, size_t bytes) {
+    if (os_path_kind_of(path) == OS_PATH_OTHER)
+        return write_file(path, "wbe", data, bytes) ? VKERN_OK : fail_on("write", path);
+
+    static atomic_uint serial;
+    char *resolved = realpath(path, NULL); /* A symbolic link stays one. */
+    const char *target = resolved ? resolved : path;
+    /* The clock tells apart processes of equal id on hosts that share the folder. */
+    char *temporary = text_format("%s.%ld-%u-%.0f.tmp", target, (long)getpid(),
+                                  atomic_fetch_add(&serial, 1), os_now() * 1e6);
+    vkern_status status = VKERN_OK;
+    if (!temporary) {
+        status = FAIL_HOST_MEMORY();
+    } else if (!write_file(temporary, "wbxe", data, bytes) || rename(temporary, target) != 0) {
+        status = fail_on("write", path);
+        unlink(temporary);
+    }
+    free(temporary);
+    free(resolved);
+    return status;
+}
+
+vkern_status os_check_replaceable(const char *path) {
+    const os_path_kind kind = os_path_kind_of(path);
+    if (kind == OS_PATH_FOLDER)
+        return FAIL(VKERN_ERROR_FILE, "cannot write %s: it is a folder", path);
+    if (kind != OS_PATH_MISSING && access(path, W_OK) != 0)
+        return fail_on("write", path);
+    if (kind == OS_PATH_OTHER)
+        return VKERN_OK;
+    char *folder = text_format("%s", path);
+    if (!folder)
+        return FAIL_HOST_MEMORY();
+    const vkern_status status =
+        access(dirname(folder), W_OK | X_OK) == 0 ? VKERN_OK : fail_on("write", path);
+    free(folder);
+    return status;
+}
+
+void os_remove_file(const char *path) {
+    unlink(path);
+}
+
+/* Returns the bytes in all the matching files, and the name of the oldest. */
+static int64_t survey(DIR *listing, const char *name_prefix, char *oldest, size_t capacity) {
+    int64_t total = 0;
+    time_t oldest_time = 0;
+    oldest[0] = '\0';
+    rewinddir(listing);
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        struct stat facts;
+        if (strncmp(entry->d_name, name_prefix, strlen(name_prefix)) != 0 ||
+            fstatat(dirfd(listing), entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) != 0 ||
+            !S_ISREG(facts.st_mode))
+            continue;
+        total += facts.st_size;
+        if (!oldest[0] || facts.st_mtime < oldest_time) {
+            oldest_time = facts.st_mtime;
+            snprintf(oldest, capacity, "%s", entry->d_name);
+        }
+    }
+    return total;
+}
+
+void os_prune_folder(const char *folder, const char *name_prefix, int64_t limit) {
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    char oldest[256];
+    while (survey(listing, name_prefix, oldest, sizeof oldest) > limit)
+        if (unlinkat(dirfd(listing), oldest, 0) != 0)
+            break;
+    closedir(listing);
+}

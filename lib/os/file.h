@@ -1,0 +1,35 @@
+/* Files and folders. */
+#ifndef OS_FILE_H
+#define OS_FILE_H
+
+#include <vkern/base.h>
+
+typedef enum os_path_kind { OS_PATH_MISSING, OS_PATH_FILE, OS_PATH_FOLDER, OS_PATH_OTHER } os_path_kind;
+
+/* A path that cannot be examined counts as OS_PATH_OTHER. */
+os_path_kind os_path_kind_of(const char *path);
+
+/* vkern's own folder among the user's data or caches, for the caller to free. NULL if the user
+ * has no home. */
+char *os_data_folder(void);
+char *os_cache_folder(void);
+
+vkern_status os_make_parent_folders(const char *path);
+
+/* Reads a file or a pipe of at most `limit` bytes. The caller frees *data, which ends with a zero
+ * that *bytes does not count. */
+vkern_status os_read_file(const char *path, size_t limit, char **data, size_t *bytes);
+
+/* Readers see the old content or the new, never a part. Pipes and devices are simply written. */
+vkern_status os_replace_file(const char *path, const void *data, size_t bytes);
+
+/* Says beforehand whether os_replace_file is likely to succeed, and changes nothing. */
+vkern_status os_check_replaceable(const char *path);
+
+void os_remove_file(const char *path);
+
+/* Deletes the least recently written files of a folder whose names match, until those that are
+ * left hold at most `limit` bytes. */
+void os_prune_folder(const char *folder, const char *name_prefix, int64_t limit);
+
+#endif

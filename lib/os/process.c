@@ -1,0 +1,65 @@
+#include "os/process.h"
+
+#include "base/error.h"
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+const char os_vulkan_library_name[] = "libvulkan.so.1";
+
+double os_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+int64_t os_memory_bytes(void) {
+    return (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+}
+
+const char *os_environment(const char *name) {
+    return getenv(name);
+}
+
+const char *os_setting(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+bool os_stderr_is_terminal(void) {
+    return isatty(STDERR_FILENO);
+}
+
+static atomic_bool interrupted;
+
+static void note_interrupt(int signal_number) {
+    (void)signal_number;
+    interrupted = true;
+}
+
+void os_catch_interrupt(void) {
+    const struct sigaction once = {.sa_handler = note_interrupt,
+                                   .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+    sigaction(SIGINT, &once, NULL);
+    sigaction(SIGTERM, &once, NULL);
+}
+
+bool os_interrupted(void) {
+    return interrupted;
+}
+
+os_function os_load_function(const char *library, const char *name) {
+    void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
+    void *symbol = handle ? dlsym(handle, name) : NULL;
+    if (!symbol) {
+        error_set("%s", dlerror());
+        return NULL;
+    }
+    os_function function = NULL;
+    memcpy(&function, &symbol, sizeof function);
+    return function;
+}

@@ -1,0 +1,24 @@
+/* Locks and threads. */
+#ifndef OS_THREAD_H
+#define OS_THREAD_H
+
+#include <pthread.h>
+#include <stddef.h>
+
+typedef pthread_mutex_t os_mutex;
+#define OS_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
+
+void os_mutex_init(os_mutex *mutex);
+void os_mutex_destroy(os_mutex *mutex);
+void os_lock(os_mutex *mutex);
+void os_unlock(os_mutex *mutex);
+
+/* The processors that this process may run on. */
+int os_cpu_count(void);
+
+/* Calls task(context, i) for each i below count, on all processors, and returns when all are done.
+ * Until then the calling thread calls `meanwhile` again and again, or helps if that is NULL. */
+void os_parallel_for(size_t count, void (*task)(void *context, size_t index),
+                     void (*meanwhile)(void *context), void *context);
+
+#endif

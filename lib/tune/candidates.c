@@ -1,0 +1,61 @@
+#include "tune/candidates.h"
+
+static void swap(candidate *a, candidate *b) {
+    const candidate held = *a;
+    *a = *b;
+    *b = held;
+}
+
+static vkern_status add(candidates *list, const config *config) {
+    return LIST_APPEND(list, ((candidate){.variant.config = *config}));
+}
+
+vkern_status candidates_list(const gpu_info *gpu, const problem *problem, const config *incumbent,
+                             candidates *list) {
+    const family *family = problem->family;
+    const config fallback = family->fallback(gpu, problem);
+    TRY(add(list, &fallback));
+    if (config_distance(incumbent, &fallback) > 0)
+        TRY(add(list, incumbent));
+    const size_t fixed = list->count;
+    uint64_t seed = 0;
+    config each = config_first(family);
+    do {
+        if (config_distance(&each, &fallback) == 0 || config_distance(&each, incumbent) == 0 ||
+            !family->valid(gpu, problem, &each) || !family->promising(gpu, problem, &each))
+            continue;
+        TRY(add(list, &each));
+        swap(&list->items[list->count - 1],
+             &list->items[fixed + splitmix64(&seed) % (list->count - fixed)]);
+    } while (config_next(family, &each));
+    return VKERN_OK;
+}
+
+void candidates_choose_next(candidates *list, size_t first, size_t count, const config *best) {
+    /* Every third stays as the shuffle left it, to look beyond the nearest hill. */
+    for (size_t place = first; place < first + count; place++) {
+        size_t nearest = place;
+        for (size_t i = place + 1; i < list->count && place % 3 != 2; i++)
+            if (config_distance(&list->items[i].variant.config, best) <
+                config_distance(&list->items[nearest].variant.config, best))
+                nearest = i;
+        swap(&list->items[place], &list->items[nearest]);
+    }
+}
+
+int candidates_fastest(candidates *list, candidate **fastest, int most) {
+    int count = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        candidate *each = &list->items[i];
+        if (each->state != FOUND_RIGHT)
+            continue;
+        int at = count;
+        for (; at > 0 && each->variant.seconds < fastest[at - 1]->variant.seconds; at--)
+            if (at < most)
+                fastest[at] = fastest[at - 1];
+        if (at < most)
+            fastest[at] = each;
+        count = MIN(count + 1, most);
+    }
+    return count;
+}

@@ -1,0 +1,38 @@
+/* Judging whether a configuration computes its problem correctly.
+ *
+ * A float64 reference for a whole gigabyte, or for a large product, would leave the GPU idle for
+ * seconds. So the host checks a spread of elements (all, if they are few), and the GPU compares
+ * every word of the output and its guards with a witness: an earlier output that passed. */
+#ifndef TUNE_CHECK_H
+#define TUNE_CHECK_H
+
+#include "tune/trial.h"
+
+typedef struct checker {
+    trial *trial;
+    int64_t sample_count;
+    double *expected;
+    uint32_t *words;     /* where each sampled word lies; later, what came back */
+    gpu_buffer indices;  /* those places, on the device */
+    gpu_buffer findings; /* two counts, and then the sampled words */
+    guarded witness;
+    bool has_witness;
+} checker;
+
+typedef struct verdict {
+    const char *fault; /* NULL if the result is right */
+    double error;      /* the largest among the samples, as a share of the example's scale */
+} verdict;
+
+/* Computes the reference. Release the checker after a failure too. */
+vkern_status checker_create(trial *trial, checker *created);
+void checker_release(checker *checker);
+
+/* The first configuration to pass becomes the witness, so begin with the most trusted. */
+vkern_status checker_judge(checker *checker, const config *config, verdict *result);
+
+/* Judges the configuration on each of the family's ragged problems for which it is valid. */
+vkern_status judge_on_ragged(gpu *gpu, const problem *problem, const config *config,
+                             verdict *result);
+
+#endif

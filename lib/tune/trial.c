@@ -1,0 +1,120 @@
+#include "tune/trial.h"
+
+#include "array/array.h"
+#include "base/error.h"
+
+extern const gpu_shader shader_trial_fill;
+
+/* Shaders check no bounds, and neither does the driver. A stray write lands here and is seen. */
+enum { GUARD_WORDS = 1024 };
+
+/* A NaN, so that a stray read spoils the result. */
+#define INPUT_POISON 0x7fc0badeU
+
+/* Several times the largest last-level cache of today's GPUs. bench/peers uses the same rule. */
+#define ROTATED_BYTES (256 * MIB)
+
+static void record_fill(gpu_job *job, uint64_t address, int64_t words, const example_operand *with,
+                        uint32_t seed) {
+    const int32_t constants[] = {128, (int32_t)with->content};
+    const uint32_t arguments[] = {(uint32_t)words, seed, float_bits(with->center),
+                                  float_bits(with->spread)};
+    const gpu_span span = span_of(address, 4 * words);
+    job_dispatch(job, &(gpu_dispatch){.shader = &shader_trial_fill,
+                                      .groups = ceil_div(words, constants[0]),
+                                      .constants = constants,
+                                      .constant_bytes = sizeof constants,
+                                      .spans = &span,
+                                      .output_count = 1,
+                                      .arguments = arguments,
+                                      .argument_bytes = sizeof arguments});
+}
+
+void trial_poison(gpu_job *job, const guarded *memory, uint32_t poison) {
+    record_fill(job, memory->buffer.address, memory->words,
+                &(example_operand){.content = EXAMPLE_POISON}, poison);
+}
+
+static gpu_span span_in(const guarded *memory, const example_operand *operand) {
+    if (!operand->dtype)
+        return (gpu_span){0};
+    const uint64_t address = memory->buffer.address + 4 * (uint64_t)memory->first_word;
+    return view_at(address, operand->dtype, &operand->layout).span;
+}
+
+vkern_status trial_allocate(const trial *trial, int operand, guarded *memory) {
+    const example_operand *of = &trial->example.operands[operand];
+    int64_t lowest = 0, highest = 0;
+    layout_reach(&of->layout, &lowest, &highest);
+    const int64_t element_words = dtype_words(of->dtype);
+    memory->first_word = GUARD_WORDS + round_up(-lowest * element_words, 64) + of->misalignment / 4;
+    memory->words = memory->first_word + (highest + 1) * element_words + GUARD_WORDS;
+    return gpu_allocate(trial->gpu, 4 * memory->words, &memory->buffer);
+}
+
+static vkern_status add_set(trial *trial) {
+    guarded *set = trial->sets[trial->set_count++];
+    for (int i = 0; i < trial->example.operand_count; i++) {
+        const example_operand *operand = &trial->example.operands[i];
+        if (!operand->dtype)
+            continue;
+        TRY(trial_allocate(trial, i, &set[i]));
+        gpu_job job = {0};
+        trial_poison(&job, &set[i], INPUT_POISON);
+        const gpu_span span = span_in(&set[i], operand);
+        const int64_t words_before_first = (int64_t)(span.address - span.begin) / 4;
+        if (operand->content != EXAMPLE_POISON)
+            record_fill(&job, span.begin, (int64_t)(span.end - span.begin) / 4, operand,
+                        example_seed(i) - (uint32_t)words_before_first);
+        TRY(trial_run(trial, &job));
+    }
+    return VKERN_OK;
+}
+
+vkern_status trial_create(gpu *gpu, const problem *problem, bool for_timing, trial *created) {
+    *created = (trial){.gpu = gpu, .problem = problem};
+    problem->family->describe(problem, &created->example);
+    int64_t sets = 1;
+    if (for_timing && !gpu_is_software(gpu_get_info(gpu))) {
+        const int64_t bytes = (int64_t)problem->family->cost(problem).bytes;
+        const int64_t affordable = (int64_t)gpu_get_memory(gpu).limit_bytes / 4 / bytes;
+        sets = CLAMP(MIN(ceil_div(ROTATED_BYTES, bytes), affordable), 1, TRIAL_MAX_SETS);
+    }
+    while (created->set_count < sets)
+        TRY(add_set(created));
+    return for_timing ? gpu_timer_create(gpu, &created->timer) : VKERN_OK;
+}
+
+void trial_release(trial *trial) {
+    gpu_timer_destroy(trial->timer);
+    for (int set = 0; set < trial->set_count; set++)
+        for (int i = 0; i < trial->example.operand_count; i++)
+            gpu_free(trial->gpu, &trial->sets[set][i].buffer);
+    *trial = (struct trial){0};
+}
+
+void trial_record(const trial *trial, gpu_job *job, const config *config, int set,
+                  const guarded *output) {
+    const example *example = &trial->example;
+    operands operands = {0};
+    for (int i = 0; i < example->operand_count; i++) {
+        const bool replaced = output && i == trial_output_index(trial);
+        operands.spans[i] = span_in(replaced ? output : &trial->sets[set][i], &example->operands[i]);
+    }
+    memcpy(operands.scalars, example->scalars, sizeof operands.scalars);
+    trial->problem->family->record(job, gpu_get_info(trial->gpu), trial->problem, config, &operands);
+}
+
+vkern_status trial_compile(const trial *trial, const config *config) {
+    gpu_job job = {0};
+    trial_record(trial, &job, config, 0, NULL);
+    const vkern_status status = gpu_compile(trial->gpu, &job);
+    job_release(&job);
+    return status;
+}
+
+vkern_status trial_run(const trial *trial, gpu_job *job) {
+    const vkern_status status = gpu_run(trial->gpu, job);
+    job_release(job);
+    return status;
+}

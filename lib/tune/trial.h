@@ -1,0 +1,49 @@
+/* A trial holds a problem's example on the device, to check and to time configurations on it. */
+#ifndef TUNE_TRIAL_H
+#define TUNE_TRIAL_H
+
+#include "gpu/gpu.h"
+#include "kernel/example.h"
+
+/* One operand, between two guards. */
+typedef struct guarded {
+    gpu_buffer buffer;
+    int64_t words;        /* with the guards */
+    int64_t first_word;   /* of the first element */
+} guarded;
+
+enum { TRIAL_MAX_SETS = 16 };
+
+typedef struct trial {
+    gpu *gpu;
+    const problem *problem;
+    example example;
+
+    /* Timing goes round several sets of operands, so that it does not measure the cache. */
+    guarded sets[TRIAL_MAX_SETS][PROBLEM_MAX_OPERANDS];
+    int set_count, next_set;
+    gpu_timer *timer;
+} trial;
+
+/* The problem must outlive the trial. Release the trial after a failure too. */
+vkern_status trial_create(gpu *gpu, const problem *problem, bool for_timing, trial *created);
+void trial_release(trial *trial);
+
+static inline int trial_output_index(const trial *trial) {
+    return trial->example.operand_count - 1;
+}
+
+vkern_status trial_allocate(const trial *trial, int operand, guarded *memory);
+void trial_poison(gpu_job *job, const guarded *memory, uint32_t poison);
+
+/* Adds one call to the job. With `output`, it writes there and not to the set's own. */
+void trial_record(const trial *trial, gpu_job *job, const config *config, int set,
+                  const guarded *output);
+
+/* May be called from several threads at once. */
+vkern_status trial_compile(const trial *trial, const config *config);
+
+/* Runs and releases a job. */
+vkern_status trial_run(const trial *trial, gpu_job *job);
+
+#endif

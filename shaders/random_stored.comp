@@ -1,0 +1,12 @@
+// Values from words that an earlier dispatch stored in `source`; VECTOR is 4.
+//
+// Normals take pairs of words. From an odd count of xoshiro lanes, no one invocation makes both.
+#version 450
+#include "common.glsl"
+#include "distribution.glsl"
+
+void main() {
+    const uint first = group_index() * GROUP_WORDS;
+    const uint own = first + gl_LocalInvocationID.x * VECTOR;
+    emit(first, GROUP_WORDS, load_words(push.source, own < push.lead + push.count ? int(own) : 0, 4));
+}
