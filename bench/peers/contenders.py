@@ -1,0 +1,139 @@
+"""The calls of PyTorch, CuPy, cuBLAS and cuRAND that compute a problem."""
+
+import ctypes
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import cupy
+import torch
+from problems import Problem
+
+FILL_VALUE = 3.0
+CURAND_PHILOX4_32_10 = 161
+
+
+@dataclass(frozen=True)
+class Operands:
+    inputs: list[torch.Tensor]
+    output: torch.Tensor
+
+
+@dataclass(frozen=True)
+class Contender:
+    """`prepare` does what needs doing once, and returns the call that is timed."""
+
+    library: str
+    prepare: Callable[[Problem, Operands], Callable[[], object]]
+
+
+def make_operands(problem: Problem) -> Operands:
+    inputs = [torch.empty(shape, device="cuda").uniform_(-1, 1) for shape in problem.input_shapes]
+    if problem.keys.get("op") == "prod":
+        length = math.prod(problem.shape[axis] for axis in problem.axes)
+        inputs[0].mul_(0.25 / math.sqrt(length)).add_(1)
+    dtype = torch.int64 if problem.gives_indices else torch.float32
+    return Operands(inputs, torch.empty(problem.output_shape, dtype=dtype, device="cuda"))
+
+
+def _torch_reduce(problem: Problem, x: torch.Tensor, out: torch.Tensor) -> Callable[[], object]:
+    name = {"max": "amax", "min": "amin"}.get(problem.keys["op"], problem.keys["op"])
+    function, axes = getattr(torch, name), problem.axes
+    if name == "prod" and len(axes) > 1:
+        return lambda: out.copy_(functools.reduce(torch.prod, reversed(axes), x))
+    return lambda: function(x, dim=axes[0] if len(axes) == 1 else axes, out=out)
+
+
+def with_torch(problem: Problem, operands: Operands) -> Callable[[], object]:
+    inputs, out = operands.inputs, operands.output
+    if problem.family == "reduce":
+        return _torch_reduce(problem, inputs[0], out)
+    if problem.family == "matmul":
+        trans = problem.keys.get("trans", "nn")
+        a, b = (x.mT if flag == "t" else x for x, flag in zip(inputs, trans, strict=True))
+        return lambda: torch.matmul(a, b, out=out)
+    calls: dict[str, Callable[[], object]] = {
+        "copy": lambda: out.copy_(inputs[0]),
+        "add": lambda: torch.add(inputs[0], inputs[1], out=out),
+        "fill": lambda: out.fill_(FILL_VALUE),
+    }
+    return calls[problem.keys["op"]]
+
+
+def _with_torch_kernel(problem: Problem, operands: Operands) -> Callable[[], object]:
+    """PyTorch copies with cudaMemcpy, which an elementwise kernel can beat."""
+    del problem
+    return lambda: torch.mul(operands.inputs[0], 1.0, out=operands.output)
+
+
+def _with_cupy(problem: Problem, operands: Operands) -> Callable[[], object]:
+    inputs = [cupy.asarray(x) for x in operands.inputs]
+    out = cupy.asarray(operands.output)
+    if problem.family == "reduce":
+        function = getattr(cupy, problem.keys["op"])
+        axes: Any = problem.axes[0] if len(problem.axes) == 1 else problem.axes
+        # Only with no axis named does CuPy take a whole array to CUB's fastest path.
+        return lambda: function(inputs[0], axis=axes if "axis" in problem.keys else None, out=out)
+    calls: dict[str, Callable[[], object]] = {
+        "copy": lambda: cupy.copyto(out, inputs[0]),
+        "add": lambda: cupy.add(inputs[0], inputs[1], out=out),
+        "fill": lambda: out.fill(FILL_VALUE),
+    }
+    return calls[problem.keys["op"]]
+
+
+def _check_curand(status: int) -> None:
+    if status != 0:
+        raise RuntimeError(f"cuRAND failed with status {status}")
+
+
+@functools.cache
+def _curand_generator() -> tuple[ctypes.CDLL, ctypes.c_void_p]:
+    library = ctypes.CDLL("libcurand.so.10")  # PyTorch has loaded it.
+    generator = ctypes.c_void_p()
+    _check_curand(library.curandCreateGenerator(ctypes.byref(generator), CURAND_PHILOX4_32_10))
+    stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
+    _check_curand(library.curandSetStream(generator, stream))
+    return library, generator
+
+
+def _with_curand(problem: Problem, operands: Operands) -> Callable[[], object]:
+    """cuRAND has neither xoshiro nor pcg32, so its Philox stands beside all three."""
+    library, generator = _curand_generator()
+    out = operands.output
+    target = (generator, ctypes.c_void_p(out.data_ptr()), ctypes.c_size_t(out.numel()))
+    if problem.keys["dist"] == "uniform":
+        return lambda: _check_curand(library.curandGenerateUniform(*target))
+    shape = (ctypes.c_float(0), ctypes.c_float(1))
+    return lambda: _check_curand(library.curandGenerateNormal(*target, *shape))
+
+
+def contenders_for(problem: Problem) -> list[Contender]:
+    if problem.family == "matmul":
+        return [Contender("cuBLAS", with_torch)]
+    if problem.family == "random":
+        return [Contender("cuRAND Philox", _with_curand)]
+    both = [Contender("PyTorch", with_torch), Contender("CuPy", _with_cupy)]
+    if problem.keys["op"] == "copy":
+        both.append(Contender("PyTorch kernel", _with_torch_kernel))
+    return both
+
+
+def error_of(problem: Problem, operands: Operands) -> float:
+    """The largest error against float64, as a share of a typical result.
+
+    Random numbers have no reference, so they are judged by their mean and deviation.
+    """
+    result = operands.output.double()
+    if problem.family == "random":
+        mean, deviation = (0.5, 12**-0.5) if problem.keys["dist"] == "uniform" else (0.0, 1.0)
+        return float(abs(result.mean() - mean) + abs(result.std() - deviation))
+    dtype = torch.int64 if problem.gives_indices else torch.float64
+    wide = Operands([x.double() for x in operands.inputs], torch.empty_like(result, dtype=dtype))
+    with_torch(problem, wide)()
+    worst = float((result - wide.output).abs().max())
+    if problem.gives_indices:
+        return worst
+    return worst / float(wide.output.square().mean().sqrt())

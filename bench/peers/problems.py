@@ -1,0 +1,94 @@
+"""Problems as vkbench prints them, and what each one moves and computes."""
+
+import math
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+FLOAT_BYTES = 4
+INDEX_BYTES = 8
+MAP_INPUTS = {"fill": 0, "copy": 1, "add": 2}
+KNOWN_KEYS = {"op", "axis", "trans", "batch", "gen", "dist", "lanes"}
+
+
+class NoPeerError(Exception):
+    """The CUDA libraries have no call that matches the problem."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    text: str
+    family: str
+    shape: tuple[int, ...]
+    keys: dict[str, str]
+
+    @property
+    def axes(self) -> tuple[int, ...]:
+        if "axis" not in self.keys:
+            return tuple(range(len(self.shape)))
+        return tuple(int(axis) for axis in self.keys["axis"].split(","))
+
+    @property
+    def input_shapes(self) -> list[tuple[int, ...]]:
+        if self.family == "matmul":
+            m, n, k = self.shape
+            trans = self.keys.get("trans", "nn")
+            a = (k, m) if trans[0] == "t" else (m, k)
+            b = (n, k) if trans[1] == "t" else (k, n)
+            return [self._batch + a, self._batch + b]
+        if self.family == "map":
+            return [self.shape] * MAP_INPUTS[self.keys["op"]]
+        return [self.shape] if self.family == "reduce" else []
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        if self.family == "matmul":
+            return self._batch + self.shape[:2]
+        if self.family == "reduce":
+            return tuple(n for axis, n in enumerate(self.shape) if axis not in self.axes)
+        return self.shape
+
+    @property
+    def gives_indices(self) -> bool:
+        return self.keys.get("op") in ("argmax", "argmin")
+
+    @property
+    def bytes_moved(self) -> int:
+        inputs = sum(math.prod(shape) for shape in self.input_shapes)
+        element = INDEX_BYTES if self.gives_indices else FLOAT_BYTES
+        return FLOAT_BYTES * inputs + element * math.prod(self.output_shape)
+
+    @property
+    def flops(self) -> int:
+        if self.family == "matmul":
+            return 2 * math.prod(self._batch + self.shape)
+        computes = self.family == "reduce" or self.keys.get("op") == "add"
+        return math.prod(self.shape) if computes else 0
+
+    @property
+    def _batch(self) -> tuple[int, ...]:
+        return (int(self.keys["batch"]),) if "batch" in self.keys else ()
+
+
+def parse(text: str) -> Problem:
+    """Reads a problem in its printed form."""
+    family, dtype, shape, *pairs = text.split()
+    keys = dict(pair.split("=", 1) for pair in pairs)
+    problem = Problem(text, family, tuple(int(n) for n in shape.split("x")), keys)
+    if dtype != "f32":
+        raise NoPeerError("the peers run f32 only")
+    if unknown := sorted(keys.keys() - KNOWN_KEYS):
+        raise NoPeerError(f"the peers do not take {', '.join(unknown)}")
+    if family == "map" and keys["op"] not in MAP_INPUTS:
+        raise NoPeerError("the peers run no fused expressions")
+    if problem.gives_indices and len(problem.axes) > 1:
+        raise NoPeerError("the peers find indices along one axis only")
+    return problem
+
+
+def read_workload(vkbench: Path, arguments: list[str]) -> list[str]:
+    """Has vkbench read the problems, so that both sides spell each row the same."""
+    listing = subprocess.run(
+        [str(vkbench), "--dry-run", *arguments], stdout=subprocess.PIPE, text=True, check=True
+    )
+    return listing.stdout.splitlines()

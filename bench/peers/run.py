@@ -1,0 +1,117 @@
+#!/usr/bin/env python3
+"""Runs vkbench's problems through the CUDA libraries, and writes the same JSON.
+
+Needs an NVIDIA GPU, PyTorch and CuPy. Each row is the best showing of any of them.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import contenders
+import cupy
+import problems
+import stopwatch
+import torch
+
+POISON = -12345
+LARGEST_SOUND_ERROR = 1e-2
+
+
+def time_contender(
+    problem: problems.Problem,
+    contender: contenders.Contender,
+    sets: list[contenders.Operands],
+    stream: cupy.cuda.Stream,
+) -> tuple[dict[str, float], float]:
+    calls = [contender.prepare(problem, operands) for operands in sets]
+    sets[0].output.fill_(POISON)
+    calls[0]()
+    error = contenders.error_of(problem, sets[0])
+    noise = 6 * sets[0].output.numel() ** -0.5 if problem.family == "random" else 0
+    if not error <= LARGEST_SOUND_ERROR + noise:
+        raise RuntimeError(f"{contender.library} gives an error of {error}")
+    return stopwatch.seconds_per_call(calls, stream), error
+
+
+def measure(problem: problems.Problem, stream: cupy.cuda.Stream) -> dict[str, Any]:
+    count = stopwatch.set_count(problem.bytes_moved)
+    sets = [contenders.make_operands(problem) for _ in range(count)]
+    showings = []
+    for contender in contenders.contenders_for(problem):
+        times, error = time_contender(problem, contender, sets, stream)
+        showings += [(seconds, contender.library, way, error) for way, seconds in times.items()]
+    seconds, library, _, error = min(showings)
+    return {
+        "problem": problem.text,
+        "seconds": seconds,
+        "fallback_seconds": seconds,
+        "gbytes_per_s": problem.bytes_moved / seconds / 1e9,
+        "gflops": problem.flops / seconds / 1e9,
+        "error": error,
+        "source": library,
+        "config": {},
+        "all_seconds": {f"{name}, {way}": taken for taken, name, way, _ in showings},
+    }
+
+
+def measure_all(texts: list[str]) -> tuple[list[dict[str, Any]], bool]:
+    """Returns the rows, and whether any problem failed."""
+    torch.backends.cuda.matmul.allow_tf32 = False
+    stream = stopwatch.share_one_stream()
+    rows, failed = [], False
+    for text in texts:
+        try:
+            rows.append(measure(problems.parse(text), stream))
+            outcome = f"{rows[-1]['gbytes_per_s']:.0f} Gbytes/s with {rows[-1]['source']}"
+        except problems.NoPeerError as reason:
+            outcome = f"skipped: {reason}"
+        except RuntimeError as reason:
+            outcome, failed = f"failed: {reason}", True
+        print(f"{text}: {outcome}", file=sys.stderr)
+    return rows, failed
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workload", action="append", default=[], metavar="FILE")
+    parser.add_argument("--problem", action="append", default=[], metavar="TEXT")
+    parser.add_argument("--json", default="-", metavar="FILE", help="default: standard output")
+    parser.add_argument(
+        "--vkbench",
+        type=Path,
+        default=Path(__file__).resolve().parents[2] / "build" / "vkbench",
+        help="reads the problems; default: build/vkbench",
+    )
+    return parser.parse_args()
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    named = [f"--workload={path}" for path in arguments.workload]
+    named += [f"--problem={text}" for text in arguments.problem]
+    try:
+        texts = problems.read_workload(arguments.vkbench, named)
+    except (OSError, subprocess.CalledProcessError) as reason:
+        sys.exit(f"cannot read the problems: {reason}")
+    rows, failed = measure_all(texts)
+    document = {
+        "format": 1,
+        "library": "CUDA",
+        "version": f"CUDA {torch.version.cuda}, PyTorch {torch.__version__}, CuPy {cupy.__version__}",
+        "device": {"name": torch.cuda.get_device_name()},
+        "results": rows,
+    }
+    text = json.dumps(document, indent=2) + "\n"
+    if arguments.json == "-":
+        sys.stdout.write(text)
+    else:
+        Path(arguments.json).write_text(text, encoding="utf-8")
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
