@@ -48,6 +48,23 @@ vkern_status db_connect(const char *path, int flags, int busy_milliseconds, sqli
     return VKERN_OK;
 }
 
+static vkern_status fail_as_foreign(const char *path) {
+    return FAIL(VKERN_ERROR_DATABASE,
+                "%s is not a vkern profile database: it belongs to another program", path);
+}
+
+/* Any query of a database with a write-ahead log leaves two files beside it, so another program's
+ * is known by its header. Reading that through SQLite keeps this process's locks intact. */
+static bool is_foreign_with_a_log(sqlite3 *db) {
+    enum { READ_VERSION_AT = 19, WRITE_AHEAD_LOG = 2, APPLICATION_ID_AT = 68 };
+    unsigned char header[APPLICATION_ID_AT + 4];
+    sqlite3_file *file = NULL;
+    return sqlite3_file_control(db, "main", SQLITE_FCNTL_FILE_POINTER, &file) == SQLITE_OK &&
+           file->pMethods && file->pMethods->xRead(file, header, sizeof header, 0) == SQLITE_OK &&
+           header[READ_VERSION_AT] == WRITE_AHEAD_LOG &&
+           memcmp(header + APPLICATION_ID_AT, "vkrn", 4) != 0;
+}
+
 vkern_status db_identify(sqlite3 *db, const char *path, bool *is_blank) {
     sqlite3_stmt *query =
         db_prepare(db,
@@ -64,8 +81,7 @@ vkern_status db_identify(sqlite3 *db, const char *path, bool *is_blank) {
     if (*is_blank)
         return VKERN_OK;
     if (application != DB_APPLICATION_ID)
-        return FAIL(VKERN_ERROR_DATABASE,
-                    "%s is not a vkern profile database: it belongs to another program", path);
+        return fail_as_foreign(path);
     if (version != DB_FORMAT_VERSION)
         return FAIL(VKERN_ERROR_DATABASE,
                     "the profile database %s is %s: its format is version %d, and vkern %s reads "
@@ -81,6 +97,8 @@ vkern_status db_open_to_read(const char *path, int busy_milliseconds, sqlite3 **
         return FAIL(VKERN_ERROR_DATABASE, "the profile database %s is not a file that can be read",
                     path);
     TRY(db_connect(path, SQLITE_OPEN_READONLY, busy_milliseconds, db));
+    if (is_foreign_with_a_log(*db))
+        return fail_as_foreign(path);
     const vkern_status status = db_identify(*db, path, is_blank);
     if (status == VKERN_OK || sqlite3_extended_errcode(*db) != SQLITE_READONLY_ROLLBACK)
         return status;

@@ -4,12 +4,18 @@
 #include "common.glsl"
 #include "distribution.glsl"
 
+uvec4 own_block(uint first, uint step) {
+    const uvec2 block_0 = uvec2(push.origin.x >> 2 | push.origin.y << 30, push.origin.y >> 2);
+    const uint number = first / 4 + gl_LocalInvocationID.x + step * WORKGROUP;
+    return philox(uvec4(add64(block_0, uvec2(number, 0)), push.own[1]), push.own[0]);
+}
+
 void main() {
-    const uvec2 first_block = uvec2(push.origin.x >> 2 | push.origin.y << 30, push.origin.y >> 2);
-    uint first = group_index() * (STEPS * GROUP_WORDS);
-    for (uint step = 0; step < STEPS && first < push.lead + push.count; step++) {
-        const uvec2 block = add64(first_block, uvec2(first / 4 + gl_LocalInvocationID.x, 0));
-        emit(first, GROUP_WORDS, philox(uvec4(block, push.own[1]), push.own[0]));
-        first += GROUP_WORDS;
+    const uint first = group_index() * (STEPS * GROUP_WORDS);
+    if (is_wanted_whole(first)) {
+        for (uint step = 0; step < STEPS; step++) emit_whole(first, step, own_block(first, step));
+        return;
     }
+    for (uint step = 0; step < STEPS && first + step * GROUP_WORDS < push.lead + push.count; step++)
+        emit(first + step * GROUP_WORDS, GROUP_WORDS, own_block(first, step));
 }

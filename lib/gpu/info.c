@@ -1,7 +1,6 @@
 #include "gpu/vk.h"
 
 #include "base/numbers.h"
-#include "os/process.h"
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -26,7 +25,7 @@ int vk_compute_family(const vk_instance *instance, VkPhysicalDevice device,
     VkQueueFamilyProperties families[16];
     uint32_t count = COUNT_OF(families);
     instance->GetPhysicalDeviceQueueFamilyProperties(device, &count, families);
-    for (uint32_t i = os_setting("X_QUEUE") ? 1 : 0; i < count; i++)
+    for (uint32_t i = 0; i < count; i++)
         if (families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) {
             *properties = families[i];
             return (int)i;

@@ -9,8 +9,8 @@
 enum { BATCH_COMMANDS = 256, BATCH_COMMANDS_WHILE_IDLE = 32 };
 #define BATCH_BYTES (32 * MIB)
 
-/* Waking from a blocking wait takes longer than a tiny call does. */
-#define POLL_SECONDS 200e-6
+/* Waking from a blocking wait can take 0.1 ms, which matters until the work is much longer. */
+#define POLL_SECONDS 1e-3
 
 static vkern_status check_health(const gpu *gpu) {
     const int failure = gpu->stream.failure;

@@ -104,3 +104,18 @@ void emit(uint first, uint made, uvec4 words) {
 }
 
 const uint GROUP_WORDS = WORKGROUP * VECTOR;
+
+// Whether all STEPS rounds of a workgroup are wanted whole. Then emit_whole can serve, which spends
+// no instructions on bounds and few on addresses: enough to matter for normals.
+bool is_wanted_whole(uint first) {
+    return ALIGNED && VECTOR == 4 && first >= push.lead &&
+           first - push.lead + STEPS * GROUP_WORDS <= push.count;
+}
+
+layout(buffer_reference, buffer_reference_align = 16) buffer Vectors { uvec4 at[]; };
+
+void emit_whole(uint first, uint step, uvec4 words) {
+    const uint own = first + gl_LocalInvocationID.x * VECTOR;
+    Vectors(word_address(push.elements, int(own - push.lead))).at[step * WORKGROUP] =
+        values_of(words, own + step * GROUP_WORDS);
+}

@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS test_*.c list_variants.c)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  vkern_add_program(${name} ${source})
+  target_link_libraries(${name} PRIVATE vkern_objects)
+endforeach()

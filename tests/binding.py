@@ -1,0 +1,249 @@
+"""The public C interface through ctypes, with NumPy arrays on the host's side."""
+
+import ctypes as c
+import enum
+
+import numpy as np
+
+lib = None
+
+Status = enum.IntEnum(
+    "Status",
+    "OK ARGUMENT SHAPE DTYPE LIMIT OUT_OF_MEMORY NO_VULKAN NO_DEVICE DEVICE DATABASE FILE",
+    start=0,
+)
+DTYPES = {np.dtype(t): i for i, t in enumerate([np.float32, np.int32, np.uint32, np.int64], 1)}
+REDUCTIONS = ["sum", "prod", "max", "min", "mean", "argmax", "argmin"]
+ALGORITHMS = ["philox", "xoshiro128pp", "pcg32"]
+DEFAULT_LANES = 262144
+SOFTWARE = 4
+
+
+class Error(Exception):
+    def __init__(self, status):
+        super().__init__(lib.vkern_last_error().decode(errors="replace"))
+        self.status = Status(status)
+
+
+def load(path):
+    global lib
+    lib = c.CDLL(str(path))
+    for name in ("last_error", "version", "status_name"):
+        getattr(lib, f"vkern_{name}").restype = c.c_char_p
+    lib.vkern_array_shape.restype = c.POINTER(c.c_size_t)
+    lib.vkern_array_strides.restype = c.POINTER(c.c_ssize_t)
+
+
+def call(name, *arguments):
+    if status := getattr(lib, f"vkern_{name}")(*arguments):
+        raise Error(status)
+
+
+def sized(*fields, **defaults):
+    class Struct(c.Structure):
+        _fields_ = (("size", c.c_size_t), *fields)
+
+        def __init__(self, **given):
+            super().__init__(**{"size": c.sizeof(self), **defaults, **given})
+
+    return Struct
+
+
+def each(ctype, names):
+    return [(name, ctype) for name in names.split()]
+
+
+DeviceOptions = sized(
+    ("index", c.c_int64),
+    *each(c.c_char_p, "name database cache"),
+    ("memory_limit", c.c_uint64),
+    index=-1,
+    memory_limit=2**64 - 1,
+)
+DeviceInfo = sized(
+    *each(c.c_int32, "index kind"),
+    *each(c.c_uint32, "vendor_id model_id"),
+    *each(c.c_char * 256, "name driver"),
+    ("uuid", c.c_char * 40),
+    ("unusable_reason", c.c_char * 88),
+    *each(c.c_uint64, "memory_bytes max_array_bytes"),
+)
+MemoryInfo = sized(*each(c.c_uint64, "used_bytes reserved_bytes limit_bytes"))
+ProfileInfo = sized(("status", c.c_int), ("winners", c.c_uint32), ("message", c.c_char * 1024))
+MatmulOptions = sized(
+    *each(c.c_double, "alpha beta"), *each(c.c_int32, "transpose_a transpose_b"), alpha=1
+)
+ReduceOptions = sized(
+    ("axis_count", c.c_int32), ("axes", c.c_int32 * 8), ("keepdims", c.c_int32), axis_count=-1
+)
+GeneratorOptions = sized(
+    ("algorithm", c.c_int),
+    ("lanes", c.c_uint32),
+    ("lane_states", c.c_void_p),
+    *each(c.c_uint64, "seed stream"),
+    lanes=DEFAULT_LANES,
+)
+NormalOptions = sized(*each(c.c_double, "mean stddev"), stddev=1)
+GeneratorState = sized(
+    ("algorithm", c.c_int),
+    ("lanes", c.c_uint32),
+    *each(c.c_uint64, "seed stream position inside_pair"),
+)
+
+
+def described(dtype, shape):
+    shape = (shape,) if isinstance(shape, int) else shape
+    return DTYPES[np.dtype(dtype)], len(shape), (c.c_size_t * len(shape))(*shape)
+
+
+def pointer_to(data):
+    return c.c_void_p(data.ctypes.data)
+
+
+def produce(name, *arguments, out=None):
+    """Calls a function whose last argument is its output."""
+    handle = c.c_void_p(out.handle.value if out else None)
+    try:
+        call(name, *arguments, c.byref(handle))
+    except Error:
+        assert handle.value == (out.handle.value if out else None)
+        raise
+    return out or Array(handle)
+
+
+class Array:
+    def __init__(self, handle):
+        self.handle = self._as_parameter_ = handle
+        ndim = lib.vkern_array_ndim(handle)
+        self.shape = tuple(lib.vkern_array_shape(handle)[:ndim])
+        self.strides = tuple(lib.vkern_array_strides(handle)[:ndim])
+        self.dtype = list(DTYPES)[lib.vkern_array_dtype(handle) - 1]
+
+    def __del__(self):
+        lib.vkern_array_release(self.handle)
+
+    def read(self):
+        data = np.empty(self.shape, self.dtype)
+        call("array_read", self, pointer_to(data), c.c_size_t(data.nbytes))
+        return data
+
+    def write(self, data):
+        data = np.array(data, self.dtype, order="C")
+        call("array_write", self, pointer_to(data), c.c_size_t(data.nbytes))
+
+    def fill(self, value):
+        call("fill", self, c.c_double(value))
+        return self
+
+    def view(self, offset, shape, strides=None):
+        steps = None if strides is None else (c.c_ssize_t * len(shape))(*strides)
+        _, *dims = described(self.dtype, shape)
+        return produce("array_view", self, c.c_ssize_t(offset), *dims, steps)
+
+    def slice(self, axis, start, count, step=1):
+        span = c.c_size_t(start), c.c_size_t(count), c.c_ssize_t(step)
+        return produce("array_slice", self, axis, *span)
+
+    def transpose(self, axes=None):
+        order = None if axes is None else (c.c_int * len(axes))(*axes)
+        return produce("array_transpose", self, order)
+
+    def reshape(self, shape):
+        return produce("array_reshape", self, *described(self.dtype, shape)[1:])
+
+    def broadcast(self, shape):
+        return produce("array_broadcast", self, *described(self.dtype, shape)[1:])
+
+
+class Device:
+    def __init__(self, **options):
+        texts = {k: str(v).encode() for k, v in options.items() if not isinstance(v, int)}
+        self._as_parameter_ = c.c_void_p()
+        chosen = DeviceOptions(**{**options, **texts})
+        call("device_open", c.byref(chosen), c.byref(self._as_parameter_))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        lib.vkern_device_close(self)
+
+    def _get(self, what, struct):
+        call(f"device_get_{what}", self, c.byref(struct))
+        return struct
+
+    def info(self):
+        return self._get("info", DeviceInfo())
+
+    def memory(self):
+        return self._get("memory", MemoryInfo())
+
+    def profile(self):
+        return self._get("profile", ProfileInfo())
+
+    def empty(self, shape, dtype=np.float32):
+        return produce("array_create", self, *described(dtype, shape))
+
+    def poisoned(self, shape, dtype=np.float32):
+        return self.empty(shape, dtype).fill(np.nan if dtype == np.float32 else 0x7BADBAD)
+
+    def array(self, data, out=None):
+        data = np.array(data, getattr(data, "dtype", np.float32), order="C")
+        layout = described(data.dtype, data.shape)
+        return produce("array_from_host", self, *layout, pointer_to(data), out=out)
+
+
+def copy(source, out=None):
+    return produce("copy", source, out=out)
+
+
+def add(a, b, out=None):
+    return produce("add", a, b, out=out)
+
+
+def matmul(a, b, out=None, **options):
+    return produce("matmul", a, b, c.byref(MatmulOptions(**options)) if options else None, out=out)
+
+
+def reduce(array, name, axis=None, keepdims=False, out=None):
+    options = ReduceOptions(keepdims=keepdims)
+    if axis is not None:
+        axes = (axis,) if isinstance(axis, int) else tuple(axis)
+        options.axis_count, options.axes = len(axes), axes
+    return produce("reduce", array, REDUCTIONS.index(name), c.byref(options), out=out)
+
+
+class Generator:
+    def __init__(self, device, algorithm="philox", lane_states=None, **options):
+        self._as_parameter_ = c.c_void_p()
+        if lane_states is not None:
+            options.update(lanes=len(lane_states), lane_states=pointer_to(lane_states))
+        chosen = GeneratorOptions(algorithm=ALGORITHMS.index(algorithm), **options)
+        call("generator_create", device, c.byref(chosen), c.byref(self._as_parameter_))
+
+    def __del__(self):
+        lib.vkern_generator_release(self)
+
+    def bits(self, shape, dtype=np.uint32, out=None):
+        return produce("random_bits", self, *described(dtype, shape), out=out)
+
+    def uniform(self, shape, dtype=np.float32, out=None):
+        return produce("random_uniform", self, *described(dtype, shape), out=out)
+
+    def normal(self, shape, out=None, **options):
+        chosen = c.byref(NormalOptions(**options)) if options else None
+        return produce("random_normal", self, *described(np.float32, shape), chosen, out=out)
+
+    def integers(self, shape, low, high, dtype=np.int64, out=None):
+        bounds = c.c_int64(low), c.c_int64(high)
+        return produce("random_integers", self, *described(dtype, shape), *bounds, out=out)
+
+    def get_state(self):
+        state = GeneratorState()
+        call("generator_get_state", self, c.byref(state), None, c.c_size_t(0))
+        lanes = np.zeros((state.lanes, 4), np.uint32)
+        call("generator_get_state", self, c.byref(state), pointer_to(lanes), c.c_size_t(lanes.size))
+        return state, lanes
+
+    def set_state(self, state, lanes):
+        call("generator_set_state", self, c.byref(state), pointer_to(lanes), c.c_size_t(lanes.size))

@@ -1,0 +1,90 @@
+/* Hazards and free lists, each against a slow model of what it must guarantee. */
+#include "gpu/extents.h"
+#include "gpu/hazards.h"
+#include "unit.h"
+
+enum { COMMANDS = 3000, CELLS = 512 };
+
+typedef struct command {
+    gpu_stage stage;
+    gpu_span read, written;
+    unsigned ordered_before; /* a bit for each stage that a barrier has made wait for it */
+} command;
+
+static bool overlap(gpu_span a, gpu_span b) {
+    return a.begin < b.end && b.begin < a.end;
+}
+
+static bool conflict(const command *a, const command *b) {
+    return overlap(a->written, b->written) || overlap(a->written, b->read) ||
+           overlap(a->read, b->written);
+}
+
+static gpu_span random_span(uint64_t *seed, uint64_t space) {
+    const uint64_t bits = splitmix64(seed);
+    return span_of(bits % space, 1 + (int64_t)(bits >> 60));
+}
+
+static void check_barriers(uint64_t space, bool expect_exact) {
+    static command history[COMMANDS];
+    static hazards state;
+    hazards_clear(&state);
+    uint64_t seed = space;
+    for (int n = 0; n < COMMANDS; n++) {
+        command *next = &history[n];
+        *next = (command){.stage = splitmix64(&seed) % 3 ? STAGE_COMPUTE : STAGE_TRANSFER};
+        next->read = random_span(&seed, space);
+        next->written = random_span(&seed, space);
+        const unsigned awaited =
+            hazards_enter(&state, next->stage, (gpu_span[]){next->read, next->written}, 1, 2);
+        bool was_needed = false;
+        for (command *earlier = history; earlier < next; earlier++) {
+            const bool open = !(earlier->ordered_before >> next->stage & 1);
+            was_needed |= open && conflict(earlier, next);
+            if (awaited >> earlier->stage & 1)
+                earlier->ordered_before |= 1U << next->stage;
+            else
+                EXPECT(!open || !conflict(earlier, next));
+        }
+        EXPECT(!expect_exact || was_needed == (awaited != 0));
+    }
+}
+
+static void barriers_go_exactly_where_memory_conflicts(void) {
+    check_barriers(300, true);
+}
+
+static void no_barrier_is_missed_when_the_ranges_overflow(void) {
+    check_barriers(200000, false);
+}
+
+static void free_parts_never_overlap_and_join_again(void) {
+    extents parts;
+    EXPECT_OK(extents_init(&parts, CELLS));
+    bool taken[CELLS] = {0};
+    extent held[40] = {0};
+    uint64_t seed = 1;
+    for (size_t turn = 0; turn < 5000 + COUNT_OF(held); turn++) {
+        const bool draining = turn >= 5000;
+        extent *slot = &held[draining ? turn - 5000 : splitmix64(&seed) % COUNT_OF(held)];
+        const int64_t wanted = 1 + (int64_t)(splitmix64(&seed) % 40);
+        const extent *fit = extents_best_fit(&parts, wanted);
+        if (slot->bytes > 0) {
+            extents_give_back(&parts, slot->offset, slot->bytes);
+            memset(taken + slot->offset, false, (size_t)slot->bytes);
+            slot->bytes = 0;
+        } else if (fit && !draining) {
+            slot->bytes = wanted;
+            EXPECT_OK(extents_take(&parts, fit, wanted, &slot->offset));
+            EXPECT(slot->offset + wanted <= CELLS);
+            EXPECT(!memchr(taken + slot->offset, true, (size_t)wanted));
+            memset(taken + slot->offset, true, (size_t)wanted);
+        }
+    }
+    EXPECT(parts.taken_count == 0 && parts.free.count == 1 && parts.free.items[0].bytes == CELLS);
+    extents_release(&parts);
+}
+
+UNIT_MAIN(CASE(barriers_go_exactly_where_memory_conflicts),
+          CASE(no_barrier_is_missed_when_the_ranges_overflow),
+          CASE(free_parts_never_overlap_and_join_again))

@@ -1,0 +1,112 @@
+/* Barriers and submissions of real calls, counted. */
+#include "device/device.h"
+#include "os/thread.h"
+#include "unit.h"
+
+enum { ARRAYS = 4, LENGTH = 64 };
+
+static vkern_device *device;
+static vkern_array *arrays[ARRAYS];
+static gpu_counters before;
+
+static void set_up(void) {
+    EXPECT_OK(vkern_device_open(NULL, &device));
+    for (int i = 0; i < ARRAYS; i++) {
+        EXPECT_OK(vkern_array_create(device, VKERN_F32, 1, (size_t[]){LENGTH}, &arrays[i]));
+        EXPECT_OK(vkern_fill(arrays[i], i));
+    }
+    EXPECT_OK(vkern_device_wait(device));
+    before = gpu_get_counters(device->gpu);
+}
+
+static void tear_down(void) {
+    for (int i = 0; i < ARRAYS; i++)
+        vkern_array_release(arrays[i]);
+    vkern_device_close(device);
+}
+
+static uint64_t barriers(void) {
+    return gpu_get_counters(device->gpu).barriers - before.barriers;
+}
+
+static float first_of(const vkern_array *array) {
+    float values[LENGTH];
+    EXPECT_OK(vkern_array_read(array, values, sizeof values));
+    return values[0];
+}
+
+static void only_conflicts_cost_a_barrier(void) {
+    set_up();
+    EXPECT_OK(vkern_add(arrays[0], arrays[1], &arrays[2]));
+    EXPECT_OK(vkern_add(arrays[1], arrays[0], &arrays[3]));
+    EXPECT(barriers() == 0);
+    EXPECT_OK(vkern_copy(arrays[2], &arrays[0])); /* reads what was written */
+    EXPECT(barriers() == 1);
+    EXPECT_OK(vkern_fill(arrays[2], 5)); /* writes what was read */
+    EXPECT(barriers() == 2);
+    EXPECT_OK(vkern_fill(arrays[2], 6)); /* writes what was written */
+    EXPECT(barriers() == 3);
+    EXPECT(first_of(arrays[2]) == 6);
+    EXPECT(barriers() == 4);
+    tear_down();
+}
+
+static void views_conflict_only_where_they_meet(void) {
+    set_up();
+    const size_t starts[] = {0, 32, 16};
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        vkern_array *half = NULL;
+        EXPECT_OK(vkern_array_slice(arrays[0], 0, starts[i], 32, 1, &half));
+        EXPECT_OK(vkern_fill(half, 1));
+        vkern_array_release(half);
+        EXPECT(barriers() == (i == 2));
+    }
+    tear_down();
+}
+
+static void memory_that_is_reused_at_once_is_ordered(void) {
+    set_up();
+    EXPECT_OK(vkern_copy(arrays[3], &arrays[0]));
+    vkern_array_release(arrays[3]);
+    EXPECT_OK(vkern_array_create(device, VKERN_F32, 1, (size_t[]){LENGTH}, &arrays[3]));
+    EXPECT_OK(vkern_fill(arrays[3], 9));
+    EXPECT(barriers() == 1);
+    EXPECT(first_of(arrays[0]) == 3);
+    tear_down();
+}
+
+static void small_calls_share_submissions(void) {
+    set_up();
+    for (int i = 0; i < 5000; i++)
+        EXPECT_OK(vkern_add(arrays[0], arrays[1], &arrays[0]));
+    EXPECT(first_of(arrays[0]) == 5000);
+    const gpu_counters after = gpu_get_counters(device->gpu);
+    EXPECT(after.dispatches - before.dispatches == 5000);
+    EXPECT(after.submissions - before.submissions <= 5000 / 30);
+    tear_down();
+}
+
+static void work_on_the_side(void *context, size_t task) {
+    (void)context;
+    for (int turn = 0; turn < 20; turn++) {
+        vkern_array *twice = NULL;
+        EXPECT_OK(vkern_add(arrays[1 + task % 3], arrays[1 + task % 3], &twice));
+        EXPECT_OK(vkern_add(arrays[0], arrays[1], &arrays[0]));
+        EXPECT(first_of(twice) == (float)(2 + 2 * (task % 3)));
+        vkern_array_release(twice);
+        if (turn % 7 == 0)
+            EXPECT_OK(vkern_device_trim(device));
+        vkern_device_reload_profile(device);
+    }
+}
+
+static void threads_share_a_device(void) {
+    set_up();
+    os_parallel_for(16, work_on_the_side, NULL, NULL);
+    EXPECT(first_of(arrays[0]) == 16 * 20);
+    tear_down();
+}
+
+UNIT_MAIN(CASE(only_conflicts_cost_a_barrier), CASE(views_conflict_only_where_they_meet),
+          CASE(memory_that_is_reused_at_once_is_ordered), CASE(small_calls_share_submissions),
+          CASE(threads_share_a_device))

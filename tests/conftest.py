@@ -1,0 +1,141 @@
+"""Options, and the fixtures that keep every test away from the user's own files."""
+
+import ctypes
+import os
+import subprocess
+from pathlib import Path
+
+import binding
+import hypothesis
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+VALIDATION_LAYER = "VK_LAYER_KHRONOS_validation"
+
+hypothesis.settings.register_profile(
+    "vkern",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("vkern")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build-dir", default=str(ROOT / "build"), help="a built tree to test")
+    parser.addoption("--gpu", help="the device, as for vktune; default: the best")
+    parser.addoption("--no-validation", action="store_true", help="run without Vulkan's layer")
+    parser.addoption(
+        "--variants",
+        type=int,
+        default=0,
+        help="random variants to run per problem, beyond those that cover each parameter's values",
+    )
+
+
+@pytest.fixture(scope="session")
+def build(request):
+    folder = Path(request.config.getoption("--build-dir")).resolve()
+    if not (folder / "vktune").exists():
+        pytest.exit(f"{folder} holds no build; run scripts/test", returncode=2)
+    return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def environment(request, tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    # Drivers' own shader caches stay where they are: without them the suite is much slower.
+    os.environ["XDG_DATA_HOME"] = str(home)
+    os.environ["VKERN_CACHE"] = "off"
+    for name in ("VKERN_DB", "VKERN_LOG"):
+        os.environ.pop(name, None)
+    if gpu := request.config.getoption("--gpu"):
+        os.environ["VKERN_GPU"] = gpu
+    if not request.config.getoption("--no-validation"):
+        os.environ["VK_INSTANCE_LAYERS"] = VALIDATION_LAYER
+    # A sanitizer is preloaded for Python's sake, which leaks by design. Our programs bring their
+    # own, and must not leak.
+    if "asan" in os.environ.get("LD_PRELOAD", ""):
+        del os.environ["LD_PRELOAD"]
+        os.environ["ASAN_OPTIONS"] = "detect_leaks=1:exitcode=99"
+        os.environ["UBSAN_OPTIONS"] = "exitcode=99"
+
+
+def assert_clean(text):
+    for mark in ("Validation Error", "VUID-", "Sanitizer", "runtime error:"):
+        assert mark not in text, text
+
+
+@pytest.fixture(autouse=True)
+def printed(capfd):
+    """Returns what was written to standard error since the last call.
+
+    The validation layer prints and changes no status, so every test ends by looking for that.
+    """
+
+    def read():
+        ctypes.CDLL(None).fflush(None)
+        out, err = capfd.readouterr()
+        assert_clean(out + err)
+        return err
+
+    yield read
+    read()
+
+
+@pytest.fixture(scope="session")
+def vk(build, environment):
+    binding.load(build / "libvkern.so")
+    return binding
+
+
+@pytest.fixture(scope="session")
+def gpu(vk):
+    with vk.Device() as device:
+        yield device
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(2026)
+
+
+@pytest.fixture(scope="session")
+def run(build, environment):
+    """Runs a built program, and checks its exit status. A None in `env` unsets a variable."""
+
+    def run_program(program, *arguments, status=0, env=None, **options):
+        merged = {k: str(v) for k, v in {**os.environ, **(env or {})}.items() if v is not None}
+        done = subprocess.run(
+            [build / program, *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env=merged,
+            timeout=600,
+            check=False,
+            **options,
+        )
+        assert_clean(done.stdout + done.stderr)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return run_program
+
+
+@pytest.fixture(scope="session")
+def tuned_once(run, tmp_path_factory):
+    """The bytes of a database that vktune made, with one winner."""
+    path = tmp_path_factory.mktemp("tuned") / "profiles.db"
+    run("vktune", "--db", path, "--problem", "map f32 4096 op=add", "--budget", 2)
+    return path.read_bytes()
+
+
+@pytest.fixture
+def database(tuned_once, tmp_path):
+    path = tmp_path / "profiles.db"
+    path.write_bytes(tuned_once)
+    return path

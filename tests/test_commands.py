@@ -1,0 +1,139 @@
+"""What vktune and vkbench share: options, problems and workload files."""
+
+import pytest
+from conftest import ROOT
+
+both = pytest.mark.parametrize("command", ["vktune", "vkbench"])
+
+
+@both
+def test_help_and_version_need_no_device(vk, run, command):
+    env = {"VKERN_VULKAN_LIBRARY": "libmissing.so"}
+    assert run(command, "--version", env=env).stdout == f"{command} {vk.lib.vkern_version().decode()}\n"
+    text = run(command, "--help", env=env).stdout
+    for option in ("--gpu", "--list", "--db", "--kernel", "--problem", "--workload"):
+        assert option in text
+
+
+@both
+def test_list(run, gpu, command):
+    text, info = run(command, "--list").stdout, gpu.info()
+    assert f"{info.index}: {info.name.decode()} (default)" in text
+    assert info.uuid.decode() in text
+
+
+@both
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--frobnicate"], 'unknown option "--frobnicate"'),
+        (["matmul"], 'unknown argument "matmul"'),
+        (["--db"], "--db needs a value"),
+        (["--db", "--list"], "--db needs a value"),
+        (["--list=3"], "takes no value"),
+        (["--kernel", "matmul,fourier"], "the kernels are map, reduce, random, matmul"),
+        (["--kernel", "map", "--problem", "matmul f32 8x8x8"], "none of the problems"),
+        (["--workload", "/dev/null"], "holds no problem"),
+    ],
+)
+def test_wrong_usage(run, command, arguments, cause):
+    done = run(command, *arguments, status=2)
+    assert cause in done.stderr
+    assert not done.stdout
+
+
+@both
+def test_an_unknown_gpu_lists_the_known_ones(run, gpu, command):
+    assert gpu.info().name.decode() in run(command, "--gpu", "Voodoo", status=1).stderr
+
+
+def test_every_spelling_of_gpu(run, gpu):
+    index = gpu.info().index
+    listings = {
+        run("vkbench", *spelling, "--dry-run").stdout
+        for spelling in (["--gpu"], ["--gpu", index], [f"--gpu={index}"], [])
+    }
+    assert len(listings) == 1
+    families = {line.split()[0] for line in listings.pop().splitlines()}
+    assert families == {"map", "reduce", "random", "matmul"}
+    on_all = run("vkbench", "--gpu", "all", "--dry-run", "--kernel", "reduce,MAP").stdout
+    assert {line.split()[0] for line in on_all.splitlines()} == {"map", "reduce"}
+
+
+def test_a_software_device_is_called_one(vk, run, gpu):
+    said = "is a software device" in run("vkbench", "--dry-run").stderr
+    assert said == (gpu.info().kind == vk.SOFTWARE)
+
+
+@pytest.mark.parametrize(
+    ("typed", "printed_form"),
+    [
+        ("  MATMUL F32\t8X9X10  batch=1 trans=NN ", "matmul f32 8x9x10"),
+        ("matmul f32 8x9x10 batch=3 trans=tn", "matmul f32 8x9x10 trans=tn batch=3"),
+        ("matmul f32 2x3x4 strides=9,4/9,3/9,3 align=16", "matmul f32 2x3x4"),
+        ("reduce f32 4x5x6 axis=1,0 op=max", "reduce f32 20x6 op=max axis=0"),
+        ("reduce f32 4x1x6 op=sum axis=0,2", "reduce f32 24 op=sum"),
+        ("reduce f32 4x5x6 op=mean axis=0,2", "reduce f32 4x5x6 op=mean axis=0,2"),
+        ("random f32 10x10 dist=normal", "random f32 100 gen=philox dist=normal"),
+        ("map f32 10x10 op=add(a,b)", "map f32 100 op=add"),
+        ("map f32 4x5 op=copy strides=1,4/1,4", "map f32 20 op=copy"),
+        ("map f32 4x5 op=add(add(b,a),s0) align=4", "map f32 20 op=add(add(b,a),s0) align=4"),
+    ],
+)
+def test_a_problem_has_one_printed_form(run, typed, printed_form):
+    listing = run("vkbench", "--dry-run", "--problem", typed, "--problem", printed_form).stdout
+    assert listing == printed_form + "\n"
+
+
+@pytest.mark.parametrize(
+    ("problem", "cause"),
+    [
+        ("matmul", "KERNEL TYPE SHAPE"),
+        ("matmul f8 1x1x1", 'unknown type "f8"'),
+        ("matmul i32 1x1x1", "f32 only"),
+        ("matmul f32 8x8", "MxNxK"),
+        ("matmul f32 8x8x", "lengths joined by x"),
+        ("matmul f32 8x0x8", "at least 1"),
+        ("matmul f32 8x8x99999999999999999999", "overflow"),
+        ("matmul f32 9223372036854775807x2x2 strides=0,1/0,1/0,1", "8 GiB"),
+        ("matmul f32 8x8x8 trans=xy", "expected one of nn, nt, tn, tt"),
+        ("matmul f32 8x8x8 batch=0", "from 1 to"),
+        ("matmul f32 8x8x8 batch=2 batch=2", "given twice"),
+        ("matmul f32 8x8x8 axis=0", 'unknown key "axis"; matmul takes trans'),
+        ("matmul f32 8x8x8 strides=0,8/0,8/0,4", "overlap"),
+        ("reduce f32 8x8 op=sum axis=2", "out of range"),
+        ("reduce f32 1x1x1x1x1x1x1x1x1 op=sum", "more than 8 axes"),
+        ("reduce f32 4294967296x4294967296 op=sum", "8 GiB"),
+        ("random f32 8 dist=bits", "must be u32 or i32"),
+        ("random f32 8 lanes=4", "only xoshiro128pp"),
+        ("map f32 8", "needs op="),
+        ("map f32 8 op=add(a,c)", "no gaps"),
+        ("map f32 8 op=" + "add(" * 100, "up to 8 calls"),
+        ("map f32 8 op=copy strides=1", "2 lists of 1"),
+        ("map f32 8 op=copy strides=2147483647/1", "8 GiB"),
+        ("map f32 8 copy", "key=value"),
+        ("map " * 999, "at most 767 characters"),
+    ],
+    ids=lambda text: text[:50],
+)
+def test_a_bad_problem_is_explained(run, problem, cause):
+    assert cause in run("vkbench", "--problem", problem, status=2).stderr
+
+
+def test_workload_files(run, tmp_path):
+    path = tmp_path / "work.txt"
+    path.write_bytes(b"\xef\xbb\xbf# title\r\n\r\nmap f32 8 op=add # why\r\n \t\nmatmul f32 1x2x3")
+    listing = run("vkbench", "--dry-run", "--workload", path).stdout
+    assert listing == "map f32 8 op=add\nmatmul f32 1x2x3\n"
+    path.write_bytes(b"# title\r\n\r\nmap f32 8 op=%s\r\n")
+    assert f"{path}, line 3: op=%s: expected" in run("vktune", "--workload", path, status=2).stderr
+    path.write_bytes("map f32 8 op=add".encode("utf-16"))
+    assert "UTF-8" in run("vktune", "--workload", path, status=2).stderr
+    assert "limit of 16.00 MiB" in run("vktune", "--workload", "/dev/zero", status=2).stderr
+    assert "cannot read" in run("vktune", "--workload", tmp_path / "none", status=1).stderr
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "bench" / "workloads").iterdir()), ids=lambda p: p.name)
+def test_the_shipped_workloads_are_in_printed_form(run, path):
+    lines = [line for line in path.read_text().splitlines() if not line.startswith("#")]
+    assert run("vkbench", "--dry-run", "--workload", path).stdout.splitlines() == lines
