@@ -21,6 +21,8 @@ static void record_dispatch(gpu *gpu, const gpu_step *step, const gpu_buffer *sc
     }
     push[pushed++] = step->groups;
     memcpy(push + pushed, step->words, 4 * (size_t)step->word_count);
+    /* A batch's first dispatch defines all words, since a shader may declare more than it reads. */
+    pushed = stream->bound ? pushed + (size_t)step->word_count : GPU_PUSH_WORDS;
 
     stream_order(gpu, STAGE_COMPUTE, spans, step->input_count, step->span_count);
     VkPipeline pipeline = *(const VkPipeline *)step->pipeline;
@@ -28,7 +30,7 @@ static void record_dispatch(gpu *gpu, const gpu_step *step, const gpu_buffer *sc
         gpu->vk.CmdBindPipeline(stream->open, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
     stream->bound = pipeline;
     gpu->vk.CmdPushConstants(stream->open, gpu->pipelines.layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
-                             sizeof push, push);
+                             4 * (uint32_t)pushed, push);
     /* Groups past one axis's limit go in rows. The shader skips those that pad the last row. */
     const int64_t rows = ceil_div(step->groups, gpu->info.max_groups_per_axis);
     gpu->vk.CmdDispatch(stream->open, (uint32_t)ceil_div(step->groups, rows), (uint32_t)rows, 1);

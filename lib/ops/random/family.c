@@ -98,11 +98,13 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
     int32_t vector = 4;
     while (!allows_vector(random, vector))
         vector /= 2;
-    const int64_t steps_to_repay_the_jump = MIN(64, floor_pow2(problem->shape[0] / MIB));
+    /* Enough to repay what an invocation spends on its round keys or on its jump. */
+    static const int64_t ample_steps[] = {
+        [VKERN_PHILOX] = 8, [VKERN_XOSHIRO128PP] = 1, [VKERN_PCG32] = 32};
     return (config){{
         [WORKGROUP] = workgroup_up_to(gpu, random->gen == VKERN_XOSHIRO128PP ? 128 : 256),
         [VECTOR] = vector,
-        [STEPS] = (int32_t)(random->gen == VKERN_PCG32 ? steps_to_repay_the_jump : 1),
+        [STEPS] = (int32_t)MIN(ample_steps[random->gen], floor_pow2(problem->shape[0] / MIB)),
         [STAGED] = !stores_vectors(random, vector) && !gpu_is_software(gpu),
     }};
 }
@@ -110,7 +112,7 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {
     (void)gpu;
     static const int32_t most_steps[] = {
-        [VKERN_PHILOX] = 8, [VKERN_XOSHIRO128PP] = 1, [VKERN_PCG32] = 256};
+        [VKERN_PHILOX] = 32, [VKERN_XOSHIRO128PP] = 1, [VKERN_PCG32] = 256};
     const random_problem *random = (const random_problem *)problem;
     const int32_t *of = config->of;
     const int64_t group_words = (int64_t)of[WORKGROUP] * of[VECTOR] * of[STEPS];

@@ -2,6 +2,7 @@
 #include "ops/reduce/reduce.h"
 
 #include "kernel/example.h"
+#include "os/thread.h"
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -77,34 +78,75 @@ void reduce_describe(const problem *problem, example *example) {
     }
 }
 
+/* A single output can take a billion elements, so a long one is shared among the processors. */
+enum { LONG_REDUCTION = 1 << 22, STRETCHES = 64 };
+
+typedef struct tally {
+    double sum, product;
+    double extreme; /* the largest of the values times `sign` */
+    int64_t extreme_at;
+} tally;
+
+typedef struct one_output {
+    const example *example;
+    layout reduced;
+    int64_t origin, stretch_count;
+    double sign;
+    bool multiplies;
+    tally stretches[STRETCHES];
+} one_output;
+
+static void tally_add(tally *total, tally later) {
+    total->sum += later.sum;
+    total->product *= later.product;
+    if (later.extreme > total->extreme) {
+        total->extreme = later.extreme;
+        total->extreme_at = later.extreme_at;
+    }
+}
+
+static void tally_stretch(void *context, size_t stretch) {
+    one_output *output = context;
+    const layout *reduced = &output->reduced;
+    const int64_t row = reduced->shape[reduced->ndim - 1], stride = reduced->strides[reduced->ndim - 1];
+    const int64_t end = ((int64_t)stretch + 1) * layout_count(reduced) / output->stretch_count;
+    tally total = {.product = 1, .extreme = -INFINITY};
+    for (int64_t at = (int64_t)stretch * layout_count(reduced) / output->stretch_count; at < end;) {
+        const int64_t row_end = MIN(end, (at / row + 1) * row);
+        for (int64_t word = output->origin + layout_offset_of(reduced, at); at < row_end;
+             at++, word += stride) {
+            const double value = example_real(output->example, 0, word);
+            tally_add(&total, (tally){value, output->multiplies ? value : 1, output->sign * value, at});
+        }
+    }
+    output->stretches[stretch] = total;
+}
+
 double reduce_reference(const problem *problem, const example *example, int64_t index) {
     const reduce_problem *reduce = (const reduce_problem *)problem;
     const layout kept = axes_of_kind(reduce, false), reduced = axes_of_kind(reduce, true);
-    const int64_t length = layout_count(&reduced), origin = layout_offset_of(&kept, index);
-    const int64_t run = reduced.shape[reduced.ndim - 1], stride = reduced.strides[reduced.ndim - 1];
-    const double sign = reduce->op == VKERN_MIN || reduce->op == VKERN_ARGMIN ? -1 : 1;
-    double sum = 0, product = 1, extreme = -INFINITY;
-    int64_t extreme_at = 0;
-    for (int64_t first = 0; first < length; first += run) {
-        const int64_t start = origin + layout_offset_of(&reduced, first);
-        for (int64_t i = 0; i < run; i++) {
-            const double value = example_real(example, 0, start + i * stride);
-            sum += value;
-            product *= reduce->op == VKERN_PROD ? value : 1;
-            if (sign * value > extreme) {
-                extreme = sign * value;
-                extreme_at = first + i;
-            }
-        }
-    }
+    one_output output = {.example = example,
+                         .reduced = reduced,
+                         .origin = layout_offset_of(&kept, index),
+                         .stretch_count = layout_count(&reduced) < LONG_REDUCTION ? 1 : STRETCHES,
+                         .sign = reduce->op == VKERN_MIN || reduce->op == VKERN_ARGMIN ? -1 : 1,
+                         .multiplies = reduce->op == VKERN_PROD};
+    if (output.stretch_count == 1)
+        tally_stretch(&output, 0);
+    else
+        os_parallel_for(STRETCHES, tally_stretch, NULL, &output);
+    tally total = output.stretches[0];
+    for (int i = 1; i < output.stretch_count; i++)
+        tally_add(&total, output.stretches[i]);
     switch (reduce->op) {
     case VKERN_SUM:
-        return sum;
+        return total.sum;
     case VKERN_MEAN:
-        return sum / (double)length;
+        return total.sum / (double)layout_count(&reduced);
     case VKERN_PROD:
-        return product;
+        return total.product;
     default:
-        return reduction_gives_indices(reduce->op) ? (double)extreme_at : sign * extreme;
+        return reduction_gives_indices(reduce->op) ? (double)total.extreme_at
+                                                   : output.sign * total.extreme;
     }
 }
