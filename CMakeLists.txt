@@ -20,6 +20,7 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF) # The static library's symbols are edited.
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON) # A build tree can be tested on another machine.
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion -Wmissing-prototypes
                     $<$<C_COMPILER_ID:GNU>:-Wshadow=local>

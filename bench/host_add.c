@@ -49,7 +49,8 @@ static vkern_status add_on_device(addition *arrays) {
 }
 
 /* The first round compiles, allocates and maps pages, and is not timed. */
-static vkern_status time_rounds(vkern_status (*add)(addition *), addition *arrays, double *seconds) {
+static vkern_status time_rounds(vkern_status (*add)(addition *), addition *arrays,
+                                double *seconds) {
     TRY(add(arrays));
     double times[LATEST_ROUNDS];
     int rounds = 0;
@@ -81,7 +82,8 @@ static vkern_status compare(vkern_device *device, addition *arrays, host_compari
 }
 
 vkern_status measure_host_add(vkern_device *device, host_comparison *result) {
-    addition arrays = {.a = malloc(ARRAY_BYTES), .b = malloc(ARRAY_BYTES), .sum = malloc(ARRAY_BYTES)};
+    addition arrays = {
+        .a = malloc(ARRAY_BYTES), .b = malloc(ARRAY_BYTES), .sum = malloc(ARRAY_BYTES)};
     const vkern_status status =
         arrays.a && arrays.b && arrays.sum ? compare(device, &arrays, result) : FAIL_HOST_MEMORY();
     vkern_array_release(arrays.device_a);

@@ -34,7 +34,8 @@ static vkern_status time_warm(trial *trial, const config *config, double *second
 }
 
 static vkern_status check_and_time(trial *trial, checker *checker, row *result) {
-    const config fallback = trial->problem->family->fallback(gpu_get_info(trial->gpu), trial->problem);
+    const config fallback =
+        trial->problem->family->fallback(gpu_get_info(trial->gpu), trial->problem);
     const config *chosen = &result->chosen.config;
     const bool differ = config_distance(chosen, &fallback) > 0;
     TRY(require_right(checker, &fallback, &result->error));

@@ -6,8 +6,8 @@
 #include <stdio.h>
 
 static const char *const kind_names[] = {
-    [VKERN_DEVICE_OTHER] = "other device",      [VKERN_DEVICE_INTEGRATED] = "integrated GPU",
-    [VKERN_DEVICE_DISCRETE] = "discrete GPU",   [VKERN_DEVICE_VIRTUAL] = "virtual GPU",
+    [VKERN_DEVICE_OTHER] = "other device",       [VKERN_DEVICE_INTEGRATED] = "integrated GPU",
+    [VKERN_DEVICE_DISCRETE] = "discrete GPU",    [VKERN_DEVICE_VIRTUAL] = "virtual GPU",
     [VKERN_DEVICE_SOFTWARE] = "software device",
 };
 

@@ -10,13 +10,12 @@ int main(void) {
     vkern_array *a = NULL, *b = NULL, *product = NULL, *mean = NULL;
     float result = 0;
 
-    const bool failed = vkern_device_open(NULL, &gpu) ||
-                        vkern_generator_create(gpu, NULL, &random) ||
-                        vkern_random_uniform(random, VKERN_F32, 2, shape, &a) ||
-                        vkern_random_uniform(random, VKERN_F32, 2, shape, &b) ||
-                        vkern_matmul(a, b, NULL, &product) ||
-                        vkern_reduce(product, VKERN_MEAN, NULL, &mean) ||
-                        vkern_array_read(mean, &result, sizeof result);
+    const bool failed =
+        vkern_device_open(NULL, &gpu) || vkern_generator_create(gpu, NULL, &random) ||
+        vkern_random_uniform(random, VKERN_F32, 2, shape, &a) ||
+        vkern_random_uniform(random, VKERN_F32, 2, shape, &b) ||
+        vkern_matmul(a, b, NULL, &product) || vkern_reduce(product, VKERN_MEAN, NULL, &mean) ||
+        vkern_array_read(mean, &result, sizeof result);
     if (failed)
         fprintf(stderr, "%s\n", vkern_last_error());
     else

@@ -5,10 +5,11 @@ import os
 import subprocess
 from pathlib import Path
 
-import binding
 import hypothesis
 import numpy as np
 import pytest
+
+import binding
 
 ROOT = Path(__file__).resolve().parents[1]
 VALIDATION_LAYER = "VK_LAYER_KHRONOS_validation"

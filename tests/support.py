@@ -4,10 +4,11 @@ import contextlib
 import json
 import sqlite3
 
-import binding
 import numpy as np
 import pytest
 from hypothesis import strategies as st
+
+import binding
 
 EPSILON = float(np.finfo(np.float32).eps)
 GUARD = 64
@@ -33,7 +34,8 @@ class Placed:
         for axis in reversed(order or range(len(shape))):
             strides[axis] = size * steps[axis]
             size = size * abs(steps[axis]) * max(shape[axis], 1) + pad
-        first = GUARD + offset + sum(-s * max(n - 1, 0) for s, n in zip(strides, shape) if s < 0)
+        reaches = [s * max(n - 1, 0) for s, n in zip(strides, shape, strict=True)]
+        first = GUARD + offset - sum(reach for reach in reaches if reach < 0)
         poison = np.nan if dtype == np.float32 else 0x7BADBAD
         self.memory = np.full(size + offset + 2 * GUARD, poison, dtype)
         byte_strides = [s * self.memory.itemsize for s in strides]

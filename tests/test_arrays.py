@@ -1,13 +1,16 @@
 """Arrays, views and transfers."""
 
 import ctypes as c
+import re
 
 import numpy as np
 import pytest
-from binding import DTYPES
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes
+
+from binding import DTYPES
+from conftest import ROOT
 from support import Placed, placements, reals, refused
 
 
@@ -23,7 +26,9 @@ def test_round_trip_keeps_every_bit(gpu, rng, dtype, shape):
 @pytest.mark.parametrize("count", [4, 3_000_000])
 def test_from_host_has_copied_when_it_returns(vk, gpu, count):
     data = np.ones(count, np.float32)
-    array = vk.produce("array_from_host", gpu, *vk.described(np.float32, count), vk.pointer_to(data))
+    array = vk.produce(
+        "array_from_host", gpu, *vk.described(np.float32, count), vk.pointer_to(data)
+    )
     data[:] = 7
     assert (array.read() == 1).all()
 
@@ -39,13 +44,21 @@ def test_views_are_read_and_written_in_their_own_order(gpu, data, shape, dtype):
 
 def test_slices_transposes_and_broadcasts_compose(gpu, rng):
     host = reals(rng, (4, 5, 6))
-    view = gpu.array(host).slice(-1, 5, 3, -2).transpose([2, 0, 1]).slice(1, 1, 1).broadcast((2, 3, 4, 5))
+    view = (
+        gpu.array(host)
+        .slice(-1, 5, 3, -2)
+        .transpose([2, 0, 1])
+        .slice(1, 1, 1)
+        .broadcast((2, 3, 4, 5))
+    )
     expected = np.broadcast_to(host[..., 5::-2].transpose(2, 0, 1)[:, 1:2], (2, 3, 4, 5))
     assert view.strides == tuple(s // 4 for s in expected.strides)
     np.testing.assert_array_equal(view.read(), expected)
 
 
-@pytest.mark.parametrize("shape", [(24,), (4, 6), (2, 2, 6), (4, 2, 3), (1, 4, 1, 6), (8, 3), (2, 12)])
+@pytest.mark.parametrize(
+    "shape", [(24,), (4, 6), (2, 2, 6), (4, 2, 3), (1, 4, 1, 6), (8, 3), (2, 12)]
+)
 def test_reshape_is_a_view_exactly_where_numpy_makes_one(gpu, rng, shape):
     host = reals(rng, (4, 10))
     view = gpu.array(host).slice(1, 2, 6)
@@ -92,7 +105,13 @@ def test_strides_that_are_never_taken_may_be_anything(vk, gpu):
 
 def test_bad_views_are_refused(gpu):
     array = gpu.empty((3, 4))
-    for start, count, step in [(0, 5, 1), (4, 1, 1), (1, 3, -1), (0, 2, 2**63 - 1), (3, 2, -(2**63))]:
+    for start, count, step in [
+        (0, 5, 1),
+        (4, 1, 1),
+        (1, 3, -1),
+        (0, 2, 2**63 - 1),
+        (3, 2, -(2**63)),
+    ]:
         with refused("SHAPE", "outside axis 1"):
             array.slice(1, start, count, step)
     with refused("ARGUMENT", "step is 0"):
@@ -107,7 +126,9 @@ def test_bad_views_are_refused(gpu):
         array.broadcast((3, 8))
 
 
-@pytest.mark.parametrize("shape", [(2**31,), (2**32, 2**32), (2**64 - 1,), (2**40,) * 8, (0, 2**62, 4)])
+@pytest.mark.parametrize(
+    "shape", [(2**31,), (2**32, 2**32), (2**64 - 1,), (2**40,) * 8, (0, 2**62, 4)]
+)
 def test_sizes_that_overflow_are_refused(gpu, shape):
     with refused("LIMIT", "8 GiB"):
         gpu.empty(shape)
@@ -129,15 +150,10 @@ def test_bad_arguments_are_named(vk, gpu):
         array.broadcast((2, 4)).write(np.zeros((2, 4)))
 
 
-@pytest.mark.parametrize(
-    "name",
-    "device_open device_wait device_flush device_trim device_get_info device_get_memory "
-    "device_get_profile device_reload_profile device_count device_describe array_create "
-    "array_from_host array_read array_write array_view array_slice array_transpose array_reshape "
-    "array_broadcast copy fill add matmul reduce generator_create generator_get_state "
-    "generator_set_state random_bits random_uniform random_normal timer_create timer_start "
-    "timer_stop timer_read".split(),
-)
+HEADERS = "".join(path.read_text() for path in sorted((ROOT / "lib/include/vkern").iterdir()))
+
+
+@pytest.mark.parametrize("name", re.findall(r"VKERN_API vkern_status vkern_(\w+)", HEADERS))
 def test_null_arguments_give_an_error(vk, name):
     with refused("ARGUMENT", f"vkern_{name}: \\w+ is NULL"):
         vk.call(name, *[None] * 7)

@@ -1,6 +1,7 @@
 """What vktune and vkbench share: options, problems and workload files."""
 
 import pytest
+
 from conftest import ROOT
 
 both = pytest.mark.parametrize("command", ["vktune", "vkbench"])
@@ -9,7 +10,10 @@ both = pytest.mark.parametrize("command", ["vktune", "vkbench"])
 @both
 def test_help_and_version_need_no_device(vk, run, command):
     env = {"VKERN_VULKAN_LIBRARY": "libmissing.so"}
-    assert run(command, "--version", env=env).stdout == f"{command} {vk.lib.vkern_version().decode()}\n"
+    assert (
+        run(command, "--version", env=env).stdout
+        == f"{command} {vk.lib.vkern_version().decode()}\n"
+    )
     text = run(command, "--help", env=env).stdout
     for option in ("--gpu", "--list", "--db", "--kernel", "--problem", "--workload"):
         assert option in text
@@ -133,7 +137,9 @@ def test_workload_files(run, tmp_path):
     assert "cannot read" in run("vktune", "--workload", tmp_path / "none", status=1).stderr
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "bench" / "workloads").iterdir()), ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "bench" / "workloads").iterdir()), ids=lambda p: p.name
+)
 def test_the_shipped_workloads_are_in_printed_form(run, path):
     lines = [line for line in path.read_text().splitlines() if not line.startswith("#")]
     assert run("vkbench", "--dry-run", "--workload", path).stdout.splitlines() == lines

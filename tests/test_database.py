@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 
 import pytest
+
 from support import sql
 
 TUNE = ("--problem", "map f32 4096 op=copy", "--budget", 0.1)
@@ -126,7 +127,7 @@ def test_a_writer_that_died_in_a_commit_is_rolled_back(vk, database, tmp_path):
     assert profile_after_adding(vk, crashed)[:2] == ("OK", 1)
 
 
-@pytest.mark.parametrize("name", [":memory:", "file:x?mode=memory", "it's; \"odd\" %s é.db"])
+@pytest.mark.parametrize("name", [":memory:", "file:x?mode=memory", 'it\'s; "odd" %s é.db'])
 def test_any_name_is_a_file(run, tmp_path, name):
     run("vktune", "--db", name, *TUNE, cwd=tmp_path)
     assert sql(tmp_path / name, "SELECT count(*) FROM winners") == [(1,)]

@@ -6,6 +6,7 @@ import os
 
 import numpy as np
 import pytest
+
 from support import refused
 
 MIB = 2**20
@@ -38,7 +39,9 @@ def test_a_device_is_chosen_by_index_name_or_uuid(vk, gpu):
         assert device.info().uuid == own.uuid
 
 
-@pytest.mark.parametrize("options", [{"name": "Voodoo"}, {"index": 63}, {"index": 100}, {"index": -2}])
+@pytest.mark.parametrize(
+    "options", [{"name": "Voodoo"}, {"index": 63}, {"index": 100}, {"index": -2}]
+)
 def test_an_unknown_gpu_lists_the_known_ones(vk, gpu, options):
     with pytest.raises(vk.Error, match="the devices are 0: ") as caught:
         vk.Device(**options)

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+
 import streams
 from support import assert_product, reals, refused, set_winners
 
@@ -17,6 +18,7 @@ def test_ragged_tiles(vk, gpu):
     assert (vk.matmul(a, a, out=gpu.poisoned((200, 200))).read() == 200).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("m", "n", "k"), [(2048, 2048, 2048), (1023, 1025, 3071)])
 def test_a_winner_is_right_off_its_shape(vk, run, database, rng, printed, monkeypatch, m, n, k):
     tuned_at = "matmul f32 1024x1024x3072"
@@ -33,7 +35,9 @@ def test_a_winner_is_right_off_its_shape(vk, run, database, rng, printed, monkey
 
 def test_more_workgroups_than_one_axis_holds_in_matmul(vk, gpu, rng):
     a, b = reals(rng, (1, 2)), reals(rng, (2, 2_703_360))
-    assert_product(vk.matmul(gpu.array(a), gpu.array(b), out=gpu.poisoned((1, 2_703_360))).read(), a, b)
+    assert_product(
+        vk.matmul(gpu.array(a), gpu.array(b), out=gpu.poisoned((1, 2_703_360))).read(), a, b
+    )
 
 
 @pytest.mark.parametrize("count", [33_685_504, 67_371_009])
@@ -114,9 +118,9 @@ def test_more_than_2_to_the_31_elements_are_refused_with_the_limit(gpu):
 
 
 def test_indices_reach_the_end_of_the_largest_array(vk, gpu):
-    count = 2**31 - 1
-    if gpu.info().max_array_bytes < 4 * count or gpu.info().memory_bytes < 16 * count:
-        pytest.skip("the device cannot hold 8 GiB in one array")
+    count = (gpu.info().max_array_bytes // 4 - 1) | 1
+    if gpu.info().memory_bytes < 16 * count:
+        pytest.skip("the largest array would take too much of the device's memory")
     array = gpu.empty(count).fill(0)
     array.slice(0, count - 2, 1).fill(1)
     assert vk.reduce(array, "argmax").read() == count - 2
@@ -139,7 +143,9 @@ def test_matmul_of_nothing(vk, gpu, m, n, k):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("name", ["sum", "prod", "mean", "max", "argmin"])
-@pytest.mark.parametrize(("shape", "axis"), [((0,), None), ((3, 0), 1), ((3, 0), 0), ((0, 0), 0), ((3, 1), 1)])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((0,), None), ((3, 0), 1), ((3, 0), 0), ((0, 0), 0), ((3, 1), 1)]
+)
 def test_reductions_of_nothing_give_what_numpy_gives(vk, gpu, name, shape, axis):
     host = np.full(shape, 2, np.float32)
     try:
@@ -148,7 +154,9 @@ def test_reductions_of_nothing_give_what_numpy_gives(vk, gpu, name, shape, axis)
         with refused("SHAPE", "empty axis"):
             vk.reduce(gpu.array(host), name, axis)
     else:
-        np.testing.assert_array_equal(vk.reduce(gpu.array(host), name, axis).read(), expected, strict=True)
+        np.testing.assert_array_equal(
+            vk.reduce(gpu.array(host), name, axis).read(), expected, strict=True
+        )
 
 
 def test_maps_and_draws_of_nothing(vk, gpu):

@@ -5,6 +5,7 @@ import re
 import subprocess
 
 import pytest
+
 from conftest import ROOT
 
 EXAMPLE = ROOT / "examples" / "matmul.c"
@@ -12,7 +13,9 @@ EXPECTED = "the mean of a @ b is 63.863\n"
 
 
 def output_of(*command, **env):
-    done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, **env}, check=False)
+    done = subprocess.run(
+        command, capture_output=True, text=True, env={**os.environ, **env}, check=False
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -33,7 +36,9 @@ def prefix(plain_build, tmp_path_factory):
     return (folder / "first").rename(folder / "moved")
 
 
-@pytest.mark.parametrize(("library", "flag"), [("libvkern.so", "--dynamic"), ("libvkern.a", "--extern-only")])
+@pytest.mark.parametrize(
+    ("library", "flag"), [("libvkern.so", "--dynamic"), ("libvkern.a", "--extern-only")]
+)
 def test_exactly_the_declared_functions_are_exported(plain_build, library, flag):
     headers = "".join(path.read_text() for path in (ROOT / "lib/include/vkern").iterdir())
     declared = set(re.findall(r"^VKERN_API [^(]*?(\w+)\(", headers, re.MULTILINE))
@@ -43,7 +48,9 @@ def test_exactly_the_declared_functions_are_exported(plain_build, library, flag)
 
 
 def test_the_library_links_only_sqlite_cjson_and_libc(plain_build):
-    needed = re.findall(r"NEEDED +(\S+?)[.-]", output_of("objdump", "-p", plain_build / "libvkern.so"))
+    needed = re.findall(
+        r"NEEDED +(\S+?)[.-]", output_of("objdump", "-p", plain_build / "libvkern.so")
+    )
     assert set(needed) <= {"libsqlite3", "libcjson", "libc", "libm", "libdl", "libpthread", "ld"}
 
 
@@ -53,7 +60,9 @@ def test_pkg_config(prefix, tmp_path, static):
     query = ["pkg-config", "--cflags", "--libs", "vkern", *["--static"] * static]
     flags = output_of(*query, PKG_CONFIG_PATH=folder).split()
     flags = ["-l:libvkern.a" if static and flag == "-lvkern" else flag for flag in flags]
-    output_of("cc", "-std=c11", "-Wall", "-Wextra", "-Werror", EXAMPLE, *flags, "-o", tmp_path / "app")
+    output_of(
+        "cc", "-std=c11", "-Wall", "-Wextra", "-Werror", EXAMPLE, *flags, "-o", tmp_path / "app"
+    )
     env = {} if static else {"LD_LIBRARY_PATH": folder.parent}
     assert output_of(tmp_path / "app", **env) == EXPECTED
 

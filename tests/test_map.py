@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
+
 from support import Placed, placements, reals, refused
 
 
@@ -46,7 +47,13 @@ def test_copy_keeps_nan_payloads_and_denormals(vk, gpu):
 
 @pytest.mark.parametrize(
     ("dtype", "value"),
-    [(np.float32, 0.1), (np.float32, -np.inf), (np.int32, -7), (np.uint32, 2**32 - 1), (np.int64, -(2**40) - 1)],
+    [
+        (np.float32, 0.1),
+        (np.float32, -np.inf),
+        (np.int32, -7),
+        (np.uint32, 2**32 - 1),
+        (np.int64, -(2**40) - 1),
+    ],
 )
 @pytest.mark.parametrize("placement", [{}, {"offset": 1}, {"steps": [1, 2]}, {"pad": 1}])
 def test_fill(gpu, dtype, value, placement):
@@ -56,7 +63,8 @@ def test_fill(gpu, dtype, value, placement):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "value"), [(np.int32, 0.5), (np.int32, 2**31), (np.uint32, -1), (np.int64, np.nan), (np.int64, 2**63)]
+    ("dtype", "value"),
+    [(np.int32, 0.5), (np.int32, 2**31), (np.uint32, -1), (np.int64, np.nan), (np.int64, 2**63)],
 )
 def test_fill_refuses_what_an_integer_cannot_hold(gpu, dtype, value):
     with refused("ARGUMENT", "cannot hold"):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
+
 from support import Placed, assert_product, placements, reals, refused
 
 
@@ -43,7 +44,9 @@ def test_batches_broadcast_over_any_layout(vk, gpu, data, batches, sizes, beta):
     rng, (m, n, k) = np.random.default_rng(1), sizes
     shapes = (*batches.input_shapes[0], m, k), (*batches.input_shapes[1], k, n)
     a, b, before = (reals(rng, shape) for shape in (*shapes, (*batches.result_shape, m, n)))
-    left, right, out = (Placed(gpu, x.shape, **data.draw(placements(x.ndim))) for x in (a, b, before))
+    left, right, out = (
+        Placed(gpu, x.shape, **data.draw(placements(x.ndim))) for x in (a, b, before)
+    )
     vk.matmul(left.holding(a), right.holding(b), out=out.holding(before), beta=beta)
     assert_product(out.result(), a, b, 1, beta * before.astype(np.float64))
 
@@ -80,7 +83,9 @@ def test_bad_products_are_refused(vk, gpu):
         vk.matmul(gpu.empty((100_000, 1)), gpu.empty((1, 100_000)))
 
 
-@pytest.mark.parametrize(("size", "cause"), [(0, "_INIT macro"), (16, "_INIT macro"), (4096, "newer vkern")])
+@pytest.mark.parametrize(
+    ("size", "cause"), [(0, "_INIT macro"), (16, "_INIT macro"), (4096, "newer vkern")]
+)
 def test_options_of_a_wrong_size_are_refused(vk, gpu, size, cause):
     with refused("ARGUMENT", f"options->size is {size}.*{cause}"):
         vk.matmul(gpu.empty((1, 1)), gpu.empty((1, 1)), size=size)

@@ -6,6 +6,7 @@ import ctypes as c
 
 import numpy as np
 import pytest
+
 from support import refused
 
 SIDE = 64
@@ -16,7 +17,11 @@ def step_on_both(vk, gpu, rng, arrays, hosts):
     i, j, k = rng.integers(len(arrays), size=3)
     rows = len(hosts[0]) - SIDE
     x, y, z = (int(start) for start in rng.integers(rows, size=3))
-    a, b, out = arrays[i].slice(0, x, SIDE), arrays[j].slice(0, y, SIDE), arrays[k].slice(0, z, SIDE)
+    a, b, out = (
+        arrays[i].slice(0, x, SIDE),
+        arrays[j].slice(0, y, SIDE),
+        arrays[k].slice(0, z, SIDE),
+    )
     host_a, host_b, host_out = hosts[i][x:][:SIDE], hosts[j][y:][:SIDE], hosts[k][z:][:SIDE]
     kind = rng.integers(7) if max(abs(host_a).max(), abs(host_b).max()) < 400 else 6
     if kind == 0:

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-import streams
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+import streams
 from support import Placed, refused
 
 SEED, STREAM = 0xFEDCBA9876543210, 3

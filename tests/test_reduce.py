@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from binding import REDUCTIONS
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, valid_tuple_axes
+
+from binding import REDUCTIONS
 from support import (
     EPSILON,
     Placed,
@@ -30,7 +31,9 @@ def test_each_reduction_on_ragged_shapes(vk, gpu, rng, name, shape, axis):
     assert_reduction(out.result(), values, name, axis)
 
 
-@given(st.data(), array_shapes(min_dims=0, max_dims=4, max_side=5), st.sampled_from(["sum", "argmin"]))
+@given(
+    st.data(), array_shapes(min_dims=0, max_dims=4, max_side=5), st.sampled_from(["sum", "argmin"])
+)
 def test_any_axes_of_any_view_into_any_view(vk, gpu, data, shape, name):
     axes, keepdims = data.draw(valid_tuple_axes(len(shape))), data.draw(st.booleans())
     values = reduction_input(np.random.default_rng(1), shape, name)
@@ -74,7 +77,14 @@ def test_the_mean_of_equal_values_is_that_value(vk, gpu):
 
 @pytest.mark.parametrize(
     "values",
-    [[np.inf, 1, -5], [np.inf, -np.inf, 0], [0.0, -0.0, -1], [-0.0, 0.0, 1], [3e38, 3e38, 1], [np.nan, 1, 2]],
+    [
+        [np.inf, 1, -5],
+        [np.inf, -np.inf, 0],
+        [0.0, -0.0, -1],
+        [-0.0, 0.0, 1],
+        [3e38, 3e38, 1],
+        [np.nan, 1, 2],
+    ],
 )
 @pytest.mark.parametrize("name", REDUCTIONS)
 def test_special_values_follow_numpy(vk, gpu, name, values):

@@ -1,6 +1,7 @@
 """Which stored winner a call gets."""
 
 import pytest
+
 from support import set_winners, sql
 
 WIDE = {"workgroup": 64, "vector": 4, "unroll": 2}

@@ -5,8 +5,11 @@ import random
 
 import numpy as np
 import pytest
+
 import streams
 from support import Placed, assert_product, assert_reduction, reals, reduction_input, set_winners
+
+pytestmark = pytest.mark.slow
 
 
 def covering_sample(variants, extra, seed):
@@ -24,10 +27,14 @@ def for_each_variant(vk, run, database, printed, monkeypatch, request):
     monkeypatch.setenv("VKERN_LOG", "select")
 
     def check_all(problem, check):
-        variants = [json.loads(v) for v in run("tests/c/list_variants", problem).stdout.splitlines()]
+        variants = [
+            json.loads(v) for v in run("tests/c/list_variants", problem).stdout.splitlines()
+        ]
         assert len(variants) > 1
         with vk.Device(database=database) as gpu:
-            for variant in covering_sample(variants, request.config.getoption("--variants"), problem):
+            for variant in covering_sample(
+                variants, request.config.getoption("--variants"), problem
+            ):
                 set_winners(database, {problem: variant})
                 vk.call("device_reload_profile", gpu)
                 words = " ".join(f"{name}={value}" for name, value in variant.items())
@@ -60,7 +67,12 @@ def test_map(vk, for_each_variant, rng, problem, shape, b_shape, pad):
 
 @pytest.mark.parametrize(
     ("shape", "name", "axis"),
-    [((70_001,), "argmax", None), ((37, 1028), "sum", 1), ((3, 517, 36), "mean", 1), ((1031, 12), "argmin", 0)],
+    [
+        ((70_001,), "argmax", None),
+        ((37, 1028), "sum", 1),
+        ((3, 517, 36), "mean", 1),
+        ((1031, 12), "argmin", 0),
+    ],
 )
 def test_reduce(vk, for_each_variant, rng, shape, name, axis):
     values = reduction_input(rng, shape, name)
@@ -76,14 +88,17 @@ def test_reduce(vk, for_each_variant, rng, shape, name, axis):
 
 
 @pytest.mark.parametrize(
-    ("m", "n", "k", "trans"), [(259, 261, 37, "nn"), (260, 132, 68, "nt"), (132, 260, 64, "tn"), (67, 36, 1031, "tt")]
+    ("m", "n", "k", "trans"),
+    [(259, 261, 37, "nn"), (260, 132, 68, "nt"), (132, 260, 64, "tn"), (67, 36, 1031, "tt")],
 )
 def test_matmul(vk, for_each_variant, rng, m, n, k, trans):
     a, b, before = reals(rng, (2, m, k)), reals(rng, (2, k, n)), reals(rng, (2, m, n))
     orders = [[0, 2, 1] if flag == "t" else None for flag in trans]
 
     def check(gpu):
-        left, right = (Placed(gpu, x.shape, order=o).holding(x) for x, o in zip((a, b), orders, strict=True))
+        left, right = (
+            Placed(gpu, x.shape, order=o).holding(x) for x, o in zip((a, b), orders, strict=True)
+        )
         out = Placed(gpu, before.shape)
         vk.matmul(left, right, out=out.holding(before), alpha=2, beta=-1)
         assert_product(out.result(), a, b, 2, -before)
@@ -101,17 +116,23 @@ def test_matmul(vk, for_each_variant, rng, m, n, k, trans):
         ("xoshiro128pp", 4, "normal", 0),
     ],
 )
-def test_random_numbers_do_not_depend_on_the_variant(vk, for_each_variant, algorithm, lanes, dist, skipped):
+def test_random_numbers_do_not_depend_on_the_variant(
+    vk, for_each_variant, algorithm, lanes, dist, skipped
+):
     count, drawn = 20_011, set()
     expected = getattr(streams, dist)(streams.words(algorithm, 20_100, 5, 1, lanes))[skipped:]
 
     def check(gpu):
-        generator = vk.Generator(gpu, algorithm, seed=5, stream=1, **({"lanes": lanes} if lanes else {}))
+        generator = vk.Generator(
+            gpu, algorithm, seed=5, stream=1, **({"lanes": lanes} if lanes else {})
+        )
         draw, out = getattr(generator, dist), Placed(gpu, (count,))
         draw(skipped)
         draw(count, out=out.view)
         values = np.concatenate([out.result(), draw(9).read()])
-        np.testing.assert_allclose(values, expected[: count + 9], rtol=0, atol=2e-5 * (dist == "normal"))
+        np.testing.assert_allclose(
+            values, expected[: count + 9], rtol=0, atol=2e-5 * (dist == "normal")
+        )
         drawn.add(values.tobytes())
 
     keys = (f" lanes={lanes}" if lanes else "") + (" align=4" if skipped % 2 else "")

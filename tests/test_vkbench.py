@@ -5,6 +5,7 @@ import re
 import sys
 
 import pytest
+
 from conftest import ROOT
 from support import sql
 
@@ -40,7 +41,9 @@ def test_the_json(gpu, measured):
         assert row["fallback_seconds"] > 0
         assert row["error"] < 1e-5
     assert [row["source"] for row in rows] == ["user", "fallback", "fallback", "fallback"]
-    assert rows[0]["config"] == json.loads(sql(folder / "profiles.db", "SELECT config FROM winners")[0][0])
+    assert rows[0]["config"] == json.loads(
+        sql(folder / "profiles.db", "SELECT config FROM winners")[0][0]
+    )
     assert rows[-1]["error"] > 0
     assert document["host_add"]["elements"] == 10**8
     assert document["latency"].keys() == {"chained_call_seconds", "call_and_wait_seconds"}
@@ -52,7 +55,9 @@ def test_the_table_agrees_with_the_json(measured):
     for row in document["results"]:
         share = 100 * row["gbytes_per_s"] / document["copy_gbytes_per_s"]
         speed_up = row["fallback_seconds"] / row["seconds"]
-        assert re.search(rf"{row['problem']} .* {share:.0f}% +{speed_up:.2f}x .* {row['source']}", text)
+        assert re.search(
+            rf"{row['problem']} .* {share:.0f}% +{speed_up:.2f}x .* {row['source']}", text
+        )
     assert re.search(r"a \+ b on 10\^8 floats: .* on the host's CPU", text)
 
 

@@ -8,6 +8,7 @@ import subprocess
 import time
 
 import pytest
+
 from support import set_winners, sql
 
 PROBLEMS = [
@@ -43,7 +44,9 @@ def test_without_a_budget_every_variant_is_measured_and_stored(run, database):
     problem = "random f32 4096 gen=xoshiro128pp dist=uniform lanes=7"
     done = run("vktune", "--problem", problem, env={"VKERN_DB": database})
     tried, listed = map(int, re.search(r"x +(\d+)/(\d+) ", done.stdout).groups())
-    rows = sql(database, "SELECT config, verdict, seconds FROM measurements WHERE problem = ?", problem)
+    rows = sql(
+        database, "SELECT config, verdict, seconds FROM measurements WHERE problem = ?", problem
+    )
     assert tried == listed == len(rows) > 1
     assert all(verdict == "right" and seconds > 0 for _, verdict, seconds in rows)
     winners = dict(sql(database, "SELECT problem, config FROM winners"))
@@ -83,7 +86,9 @@ def measurement_count(database):
         return 0
 
 
-@pytest.mark.parametrize(("stop", "status", "winners"), [(signal.SIGKILL, -9, 1), (signal.SIGINT, 1, 2)])
+@pytest.mark.parametrize(
+    ("stop", "status", "winners"), [(signal.SIGKILL, -9, 1), (signal.SIGINT, 1, 2)]
+)
 def test_measurements_are_committed_as_they_are_made(build, database, stop, status, winners):
     command = [build / "vktune", "--db", database, "--problem", "matmul f32 128x128x128"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as tuner:

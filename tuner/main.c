@@ -12,7 +12,8 @@
 enum { BUDGET };
 
 static command_option options[] = {
-    [BUDGET] = {"--budget", "SECONDS", "default: 170 for the built-in problems, else no limit", NULL},
+    [BUDGET] = {"--budget", "SECONDS", "default: 170 for the built-in problems, else no limit",
+                NULL},
     {0},
 };
 
@@ -60,14 +61,14 @@ static int tune_problems(const device_run *run, tuning *tuning, outcome *outcome
         const problem *problem = run->work->list.items[i].problem;
         const double now = os_now(), left = deadline - now;
         if (i > 0 && left <= 0) {
-            command_say(&vktune, "the budget ran out before the last %zu of %zu problems", count - i,
-                        count);
+            command_say(&vktune, "the budget ran out before the last %zu of %zu problems",
+                        count - i, count);
             break;
         }
         const double share = MAX(left * weight_of(problem) / weight_left, LEAST_SHARE_SECONDS);
         weight_left -= weight_of(problem);
-        const search_options search = {tuning->database, now + MIN(share, left), tuning, on_progress,
-                                       on_rejection};
+        const search_options search = {tuning->database, now + MIN(share, left), tuning,
+                                       on_progress, on_rejection};
         progress_begin(&tuning->progress, i);
         const vkern_status status =
             search_problem(run->device, problem, &search, &outcomes[i].result);

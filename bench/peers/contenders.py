@@ -9,6 +9,7 @@ from typing import Any
 
 import cupy
 import torch
+
 from problems import Problem
 
 FILL_VALUE = 3.0

@@ -11,11 +11,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import contenders
 import cupy
+import torch
+
+import contenders
 import problems
 import stopwatch
-import torch
 
 POISON = -12345
 LARGEST_SOUND_ERROR = 1e-2
@@ -101,7 +102,7 @@ def main() -> int:
     document = {
         "format": 1,
         "library": "CUDA",
-        "version": f"CUDA {torch.version.cuda}, PyTorch {torch.__version__}, CuPy {cupy.__version__}",
+        "version": f"PyTorch {torch.__version__}, CuPy {cupy.__version__}",
         "device": {"name": torch.cuda.get_device_name()},
         "results": rows,
     }

@@ -123,8 +123,8 @@ vkern_status vkern_device_get_memory(vkern_device *device, vkern_memory_info *in
     REQUIRE_ARGUMENT(device);
     REQUIRE_ARGUMENT(info);
     const vkern_memory_info memory = gpu_get_memory(device->gpu);
-    return error_in(__func__, sized_write("info", &memory,
-                                          SIZE_THROUGH(vkern_memory_info, limit_bytes), info));
+    return error_in(
+        __func__, sized_write("info", &memory, SIZE_THROUGH(vkern_memory_info, limit_bytes), info));
 }
 
 vkern_status vkern_device_trim(vkern_device *device) {

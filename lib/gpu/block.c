@@ -13,10 +13,10 @@ static int choose_memory_type(const gpu *gpu, uint32_t allowed, bool for_staging
 }
 
 static vkern_status fill_block(gpu *gpu, gpu_block *block, bool for_staging) {
-    VkBufferCreateInfo buffer_info = {
-        .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-        .size = (VkDeviceSize)block->bytes,
-        .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+    VkBufferCreateInfo buffer_info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                                      .size = (VkDeviceSize)block->bytes,
+                                      .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                                               VK_BUFFER_USAGE_TRANSFER_DST_BIT};
     if (!for_staging)
         buffer_info.usage |=
             VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
@@ -29,9 +29,9 @@ static vkern_status fill_block(gpu *gpu, gpu_block *block, bool for_staging) {
     const int type = choose_memory_type(gpu, needs.memoryTypeBits, for_staging);
     if (type < 0)
         return FAIL(VKERN_ERROR_DEVICE, "the driver offers no memory type for a buffer");
-    const VkMemoryAllocateFlagsInfo addressable = {
-        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
-        .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
+    const VkMemoryAllocateFlagsInfo addressable = {.sType =
+                                                       VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+                                                   .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
     const VkMemoryAllocateInfo memory_info = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
                                               .pNext = for_staging ? NULL : &addressable,
                                               .allocationSize = needs.size,

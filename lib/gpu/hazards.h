@@ -17,8 +17,8 @@ typedef struct hazard_range {
 typedef struct unordered_accesses {
     hazard_range ranges[HAZARD_RANGES];
     int count;
-    unsigned stages;      /* a bit for each stage that made one of them */
-    bool against_all;     /* a fence was asked for, or the ranges overflowed */
+    unsigned stages;  /* a bit for each stage that made one of them */
+    bool against_all; /* a fence was asked for, or the ranges overflowed */
 } unordered_accesses;
 
 /* A barrier that names only the stages in use is cheaper, but orders earlier accesses before one

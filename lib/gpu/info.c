@@ -25,12 +25,18 @@ int vk_compute_family(const vk_instance *instance, VkPhysicalDevice device,
     VkQueueFamilyProperties families[16];
     uint32_t count = COUNT_OF(families);
     instance->GetPhysicalDeviceQueueFamilyProperties(device, &count, families);
-    for (uint32_t i = 0; i < count; i++)
-        if (families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) {
+    int best = -1, best_merit = -1;
+    for (uint32_t i = 0; i < count; i++) {
+        /* A queue that does no graphics answers a little sooner. */
+        const int merit = 2 * (families[i].timestampValidBits > 0) +
+                          !(families[i].queueFlags & VK_QUEUE_GRAPHICS_BIT);
+        if ((families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) && merit > best_merit) {
             *properties = families[i];
-            return (int)i;
+            best = (int)i;
+            best_merit = merit;
         }
-    return -1;
+    }
+    return best;
 }
 
 int vk_memory_type(const VkPhysicalDeviceMemoryProperties *memory, uint32_t allowed,

@@ -38,9 +38,9 @@ vkern_status stream_create(gpu *gpu) {
     TRY(VK_CALL(gpu->vk, CreateSemaphore, gpu->device, &semaphore, NULL, &timeline));
     stream->timeline = timeline;
     for (int i = 0; i < STREAM_BATCHES; i++) {
-        const VkCommandPoolCreateInfo pool_info = {
-            .sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-            .queueFamilyIndex = gpu->queue_family};
+        const VkCommandPoolCreateInfo pool_info = {.sType =
+                                                       VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                                   .queueFamilyIndex = gpu->queue_family};
         VkCommandPool pool = VK_NULL_HANDLE;
         TRY(VK_CALL(gpu->vk, CreateCommandPool, gpu->device, &pool_info, NULL, &pool));
         stream->pools[i] = pool;

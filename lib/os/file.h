@@ -4,7 +4,12 @@
 
 #include <vkern/base.h>
 
-typedef enum os_path_kind { OS_PATH_MISSING, OS_PATH_FILE, OS_PATH_FOLDER, OS_PATH_OTHER } os_path_kind;
+typedef enum os_path_kind {
+    OS_PATH_MISSING,
+    OS_PATH_FILE,
+    OS_PATH_FOLDER,
+    OS_PATH_OTHER
+} os_path_kind;
 
 /* A path that cannot be examined counts as OS_PATH_OTHER. */
 os_path_kind os_path_kind_of(const char *path);

@@ -42,7 +42,8 @@ static void compute_samples(void *context, size_t task) {
     const trial *trial = checker->trial;
     const example_operand *output = output_of(checker);
     const int64_t element_words = dtype_words(output->dtype);
-    for (int64_t sample = (int64_t)task; sample < checker->sample_count; sample += REFERENCE_TASKS) {
+    for (int64_t sample = (int64_t)task; sample < checker->sample_count;
+         sample += REFERENCE_TASKS) {
         const int64_t index = sample_index(checker, sample);
         checker->expected[sample] =
             trial->problem->family->reference(trial->problem, &trial->example, index);
@@ -92,19 +93,19 @@ static void record_inspection(const checker *checker, gpu_job *job) {
     /* Each of two right results may be off by the tolerance. */
     const uint32_t comparison[] = {(uint32_t)output->words, OUTPUT_POISON, WITNESS_POISON,
                                    float_bits((float)(2 * example->tolerance * example->scale))};
-    job_dispatch(job, &(gpu_dispatch){
-                          .shader = &shader_trial_compare,
-                          .groups = ceil_div(output->words, (int64_t)constants[0] * constants[1]),
-                          .constants = constants,
-                          .constant_bytes = sizeof constants,
-                          .spans = (gpu_span[]){whole(&output->buffer),
-                                                whole(&checker->witness.buffer),
-                                                whole(&checker->findings)},
-                          .input_count = 2,
-                          .output_count = 1,
-                          .arguments = comparison,
-                          .argument_bytes = sizeof comparison,
-                      });
+    job_dispatch(job,
+                 &(gpu_dispatch){
+                     .shader = &shader_trial_compare,
+                     .groups = ceil_div(output->words, (int64_t)constants[0] * constants[1]),
+                     .constants = constants,
+                     .constant_bytes = sizeof constants,
+                     .spans = (gpu_span[]){whole(&output->buffer), whole(&checker->witness.buffer),
+                                           whole(&checker->findings)},
+                     .input_count = 2,
+                     .output_count = 1,
+                     .arguments = comparison,
+                     .argument_bytes = sizeof comparison,
+                 });
     const uint32_t count = (uint32_t)sampled_words(checker);
     job_dispatch(job, &(gpu_dispatch){
                           .shader = &shader_trial_gather,

@@ -42,14 +42,14 @@ static vkern_status store(search *search, const candidate *measured, db_verdict 
     cJSON *object = config_to_json(search->problem->family, &measured->variant.config);
     char *json = object ? cJSON_PrintUnformatted(object) : NULL;
     const problem_text text = problem_print(search->problem);
-    const db_measurement row = {
-        .device = gpu_get_info(search->gpu),
-        .shader_hash = search->shader_hash,
-        .problem = text.text,
-        .config = json,
-        .verdict = verdict,
-        .seconds = verdict == VERDICT_RIGHT ? measured->variant.seconds : NAN,
-        .error = isfinite(measured->error) ? measured->error : NAN};
+    const db_measurement row = {.device = gpu_get_info(search->gpu),
+                                .shader_hash = search->shader_hash,
+                                .problem = text.text,
+                                .config = json,
+                                .verdict = verdict,
+                                .seconds =
+                                    verdict == VERDICT_RIGHT ? measured->variant.seconds : NAN,
+                                .error = isfinite(measured->error) ? measured->error : NAN};
     const vkern_status status = json ? write(search->options->database, &row) : FAIL_HOST_MEMORY();
     cJSON_free(json);
     cJSON_Delete(object);
@@ -57,11 +57,12 @@ static vkern_status store(search *search, const candidate *measured, db_verdict 
     return status;
 }
 
-static vkern_status reject(search *search, candidate *loser, db_verdict verdict, const char *cause) {
+static vkern_status reject(search *search, candidate *loser, db_verdict verdict,
+                           const char *cause) {
     loser->state = REJECTED;
     search->result->rejected_count++;
-    search->options->on_rejection(search->options->context, search->problem,
-                                  &loser->variant.config, cause);
+    search->options->on_rejection(search->options->context, search->problem, &loser->variant.config,
+                                  cause);
     return store(search, loser, verdict, db_store_measurement);
 }
 
@@ -130,7 +131,8 @@ static vkern_status try_batch(search *search, size_t count) {
     os_parallel_for(count, compile_one, can_spin ? spin : NULL, search);
     for (size_t i = 0; i < count && !must_stop(search); i++) {
         TRY(try_candidate(search, &search->list.items[search->result->tried_count]));
-        search->cancelled |= !search->options->on_progress(search->options->context, search->result);
+        search->cancelled |=
+            !search->options->on_progress(search->options->context, search->result);
     }
     return VKERN_OK;
 }

@@ -99,10 +99,12 @@ void trial_record(const trial *trial, gpu_job *job, const config *config, int se
     operands operands = {0};
     for (int i = 0; i < example->operand_count; i++) {
         const bool replaced = output && i == trial_output_index(trial);
-        operands.spans[i] = span_in(replaced ? output : &trial->sets[set][i], &example->operands[i]);
+        operands.spans[i] =
+            span_in(replaced ? output : &trial->sets[set][i], &example->operands[i]);
     }
     memcpy(operands.scalars, example->scalars, sizeof operands.scalars);
-    trial->problem->family->record(job, gpu_get_info(trial->gpu), trial->problem, config, &operands);
+    trial->problem->family->record(job, gpu_get_info(trial->gpu), trial->problem, config,
+                                   &operands);
 }
 
 vkern_status trial_compile(const trial *trial, const config *config) {

@@ -8,8 +8,8 @@
 /* One operand, between two guards. */
 typedef struct guarded {
     gpu_buffer buffer;
-    int64_t words;        /* with the guards */
-    int64_t first_word;   /* of the first element */
+    int64_t words;      /* with the guards */
+    int64_t first_word; /* of the first element */
 } guarded;
 
 enum { TRIAL_MAX_SETS = 16 };

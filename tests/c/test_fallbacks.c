@@ -17,7 +17,8 @@ static void add_problems(workload *work, long a, long b, long c, int align) {
     problem_list_add(&list, "matmul f32 %ldx%ldx%ld align=%d", a, b, c, align);
     problem_list_add(&list, "reduce f32 %ldx%ldx%ld op=argmax axis=1 align=%d", a, b, c, align);
     problem_list_add(&list, "reduce f32 %ldx%ldx%ld op=sum axis=0,2 align=%d", a, b, c, align);
-    problem_list_add(&list, "map f32 %ldx%ld op=copy strides=1,%ld/%ld,1 align=%d", a, b, c, b, align);
+    problem_list_add(&list, "map f32 %ldx%ld op=copy strides=1,%ld/%ld,1 align=%d", a, b, c, b,
+                     align);
     problem_list_add(&list, "map i64 %ldx%ld op=fill strides=%ld,%ld", a, b, b * c, c);
     problem_list_add(&list, "random f32 %ld gen=xoshiro128pp dist=normal lanes=%ld", a * b, c);
     problem_list_add(&list, "random f32 %ld gen=pcg32 dist=uniform align=%d", a * b * c, align);

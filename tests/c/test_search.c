@@ -88,13 +88,14 @@ static void tune_with_fallback(int cheat) {
 
     vkern_device *device = NULL;
     problem *copy = NULL;
-    search_options options = {.deadline = INFINITY, .on_progress = go_on, .on_rejection = note_cause};
+    search_options options = {
+        .deadline = INFINITY, .on_progress = go_on, .on_rejection = note_cause};
     search_result result;
     EXPECT_OK(vkern_device_open(NULL, &device));
     EXPECT_OK(db_writer_open("profiles.db", &options.database));
     /* Too long for the host to check every element, and element 1 is not among its samples. */
-    EXPECT_OK(problem_parse((const family *[]){&cheating_family, NULL}, "map f32 400000 op=copy",
-                            &copy));
+    EXPECT_OK(
+        problem_parse((const family *[]){&cheating_family, NULL}, "map f32 400000 op=copy", &copy));
     EXPECT_OK(search_problem(device, copy, &options, &result));
     free(copy);
     db_writer_close(options.database);

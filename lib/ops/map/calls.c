@@ -75,7 +75,8 @@ vkern_status map_fill(call *call, const view *result, double value) {
 vkern_status vkern_fill(vkern_array *array, double value) {
     REQUIRE_ARGUMENT(array);
     vkern_device *device = array->storage->device;
-    TRY(error_in(__func__, array_check_output(array, device, array->view.dtype, &array->view.layout)));
+    TRY(error_in(__func__,
+                 array_check_output(array, device, array->view.dtype, &array->view.layout)));
     call call;
     call_begin(&call, device);
     return call_end(&call, __func__, map_fill(&call, &array->view, value));

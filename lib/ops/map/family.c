@@ -189,17 +189,18 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
     if (in_table)
         spans[0] = job_table(job, arguments, argument_count);
     memcpy(spans + in_table, operands->spans, sizeof operands->spans);
-    job_dispatch(job, &(gpu_dispatch){
-                          .shader = &shader_map,
-                          .groups = ceil_div(ceil_div(units, constants.workgroup), constants.unroll),
-                          .constants = &constants,
-                          .constant_bytes = sizeof constants,
-                          .spans = spans,
-                          .input_count = in_table + map->op.input_count,
-                          .output_count = 1,
-                          .arguments = arguments,
-                          .argument_bytes = in_table ? 0 : 4 * (size_t)argument_count,
-                      });
+    job_dispatch(job,
+                 &(gpu_dispatch){
+                     .shader = &shader_map,
+                     .groups = ceil_div(ceil_div(units, constants.workgroup), constants.unroll),
+                     .constants = &constants,
+                     .constant_bytes = sizeof constants,
+                     .spans = spans,
+                     .input_count = in_table + map->op.input_count,
+                     .output_count = 1,
+                     .arguments = arguments,
+                     .argument_bytes = in_table ? 0 : 4 * (size_t)argument_count,
+                 });
 }
 
 static int64_t element_count(const problem *problem) {
@@ -214,8 +215,8 @@ static double distance(const problem *first, const problem *second) {
     const bool same_widths =
         allows_vector(a, 2) == allows_vector(b, 2) && allows_vector(a, 4) == allows_vector(b, 4);
     return size_distance(element_count(first), element_count(second), 16 * MIB) +
-           0.5 * (memcmp(&a->op, &b->op, sizeof a->op) != 0) + 0.1 * (first->dtype != second->dtype) +
-           1.0 * !same_strides + 10.0 * !same_widths;
+           0.5 * (memcmp(&a->op, &b->op, sizeof a->op) != 0) +
+           0.1 * (first->dtype != second->dtype) + 1.0 * !same_strides + 10.0 * !same_widths;
 }
 
 const family map_family = {

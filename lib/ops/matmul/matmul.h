@@ -8,7 +8,7 @@ typedef struct matmul_problem {
     problem base;
     int64_t trans; /* MATMUL_TRANS_A and MATMUL_TRANS_B */
     int64_t batch;
-    int64_t accumulate; /* beta is not 0 */
+    int64_t accumulate;      /* beta is not 0 */
     problem_strides strides; /* of a, b and c: from matrix to matrix, and from stored row to row */
     int64_t align;
 } matmul_problem;

@@ -10,7 +10,8 @@ void matmul_spread(const gpu_info *gpu, problem_list *list) {
         problem_list_add(list, "matmul f32 256x256x256");
         return;
     }
-    const bool is_big = gpu->facts.kind == VKERN_DEVICE_DISCRETE && gpu->facts.memory_bytes >= 4 * GIB;
+    const bool is_big =
+        gpu->facts.kind == VKERN_DEVICE_DISCRETE && gpu->facts.memory_bytes >= 4 * GIB;
     const int largest = is_big ? 4096 : 2048;
     for (int side = largest; side >= 256; side /= side == 1024 ? 4 : 2)
         problem_list_add(list, "matmul f32 %dx%dx%d", side, side, side);

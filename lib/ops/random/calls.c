@@ -101,8 +101,8 @@ vkern_status vkern_random_normal(vkern_generator *generator, vkern_dtype dtype, 
                     "%s: mean is %g and stddev is %g; both must be finite in f32, and stddev not "
                     "negative",
                     __func__, chosen.mean, chosen.stddev);
-    const request wanted = {DIST_NORMAL,           dtype, ndim, shape, {.real = chosen.mean},
-                            {.real = chosen.stddev}};
+    const request wanted = {
+        DIST_NORMAL, dtype, ndim, shape, {.real = chosen.mean}, {.real = chosen.stddev}};
     return draw(__func__, generator, &wanted, out);
 }
 
@@ -122,6 +122,7 @@ static vkern_status check_range(vkern_dtype dtype, int64_t low, int64_t high) {
 vkern_status vkern_random_integers(vkern_generator *generator, vkern_dtype dtype, int ndim,
                                    const size_t *shape, int64_t low, int64_t high,
                                    vkern_array **out) {
+    REQUIRE_ARGUMENT(generator);
     TRY(error_in(__func__, check_range(dtype, low, high)));
     const request wanted = {DIST_INTEGERS,
                             dtype,

@@ -190,7 +190,8 @@ static void dispatch_lanes(gpu_job *job, const draw *draw, uint64_t saved_at) {
     const int64_t lanes = draw->random->lanes;
     const uint64_t phase = draw->operands.scalars[RANDOM_LANES_AT].bits % (uint64_t)lanes;
     const uint64_t origin = draw->operands.scalars[RANDOM_LANES_AT].bits - phase;
-    const uint64_t rows = (uint64_t)ceil_div((int64_t)(start_of(draw) - origin) + draw->count, lanes);
+    const uint64_t rows =
+        (uint64_t)ceil_div((int64_t)(start_of(draw) - origin) + draw->count, lanes);
     const uint64_t own[4] = {phase << 32 | (uint64_t)lanes, rows << 32 | (saved_at - origin)};
     dispatch_draw(job, &shader_random_xoshiro, draw, ceil_div(lanes, group_words(draw->config)),
                   origin, own);
@@ -209,7 +210,8 @@ static void record_lanes(gpu_job *job, draw rest, uint64_t saved_at) {
         spans[RANDOM_SPAN_LANES_IN] = spans[RANDOM_SPAN_LANES_OUT];
         spans[RANDOM_SPAN_ELEMENTS] = span_advanced(
             spans[RANDOM_SPAN_ELEMENTS], piece.count * dtype_bytes(rest.random->base.dtype));
-        rest.operands.scalars[RANDOM_START].bits = rest.operands.scalars[RANDOM_LANES_AT].bits = cut;
+        rest.operands.scalars[RANDOM_START].bits = rest.operands.scalars[RANDOM_LANES_AT].bits =
+            cut;
         rest.count -= piece.count;
     }
     dispatch_lanes(job, &rest, saved_at);
@@ -228,7 +230,8 @@ static void record_normals_through_scratch(gpu_job *job, const draw *normals, ui
         span_advanced(stored, 4 * (int64_t)(first_word % 4));
     record_lanes(job, words, saved_at);
 
-    const config plain = {{[WORKGROUP] = normals->config->of[WORKGROUP], [VECTOR] = 4, [STEPS] = 1}};
+    const config plain = {
+        {[WORKGROUP] = normals->config->of[WORKGROUP], [VECTOR] = 4, [STEPS] = 1}};
     draw values = *normals;
     values.config = &plain;
     values.operands.spans[RANDOM_SPAN_LANES_IN] = stored;

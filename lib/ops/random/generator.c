@@ -37,9 +37,9 @@ static vkern_status create_lanes(vkern_device *device, const vkern_generator_opt
     if (options->lane_states)
         return upload_lanes(device, options->lane_states, options->lanes, lanes);
     xoshiro_state *states = calloc(options->lanes, sizeof *states);
-    vkern_status status =
-        states ? xoshiro_seed_lanes(options->seed, (uint32_t)options->stream, options->lanes, states)
-               : FAIL_HOST_MEMORY();
+    vkern_status status = states ? xoshiro_seed_lanes(options->seed, (uint32_t)options->stream,
+                                                      options->lanes, states)
+                                 : FAIL_HOST_MEMORY();
     if (status == VKERN_OK)
         status = upload_lanes(device, (const uint32_t *)states, options->lanes, lanes);
     free(states);

@@ -20,8 +20,10 @@ static const parameter parameters[] = {
 };
 
 const char *const reduction_names[] = {
-    [VKERN_SUM] = "sum",   [VKERN_PROD] = "prod",     [VKERN_MAX] = "max",       [VKERN_MIN] = "min",
-    [VKERN_MEAN] = "mean", [VKERN_ARGMAX] = "argmax", [VKERN_ARGMIN] = "argmin", NULL,
+    [VKERN_SUM] = "sum",       [VKERN_PROD] = "prod",
+    [VKERN_MAX] = "max",       [VKERN_MIN] = "min",
+    [VKERN_MEAN] = "mean",     [VKERN_ARGMAX] = "argmax",
+    [VKERN_ARGMIN] = "argmin", NULL,
 };
 
 static const problem_key keys[] = {
@@ -63,7 +65,8 @@ static vkern_status normalize(problem *problem) {
     if (problem->dtype != VKERN_F32)
         return FAIL(VKERN_ERROR_DTYPE, "reduce takes f32 only");
     if (reduce->axes >> problem->ndim)
-        return FAIL(VKERN_ERROR_SHAPE, "an axis is out of range: the last is %d", problem->ndim - 1);
+        return FAIL(VKERN_ERROR_SHAPE, "an axis is out of range: the last is %d",
+                    problem->ndim - 1);
     TRY(shape_check_size(problem->dtype, problem->ndim, problem->shape));
     const layout dense = layout_dense(problem->ndim, problem->shape);
     reduce_set_shape(reduce, &dense, reduce->axes ? (unsigned)reduce->axes : ~0U);
@@ -95,7 +98,9 @@ static bool runs_along_rows(const reduce_stage *stage) {
 
 static int32_t widest_vector(const reduce_stage *stage, int64_t align) {
     /* A single row may end in part of a vector. */
-    const int64_t row = !runs_along_rows(stage) ? stage->inner : stage->outer > 1 ? stage->extent : 4;
+    const int64_t row = !runs_along_rows(stage) ? stage->inner
+                        : stage->outer > 1      ? stage->extent
+                                                : 4;
     return (int32_t)MIN(align / 4, row % 4 == 0 ? 4 : row % 2 == 0 ? 2 : 1);
 }
 
@@ -173,7 +178,8 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
            loads_per_round(config) * config->of[STEPS] <= ceil_pow2(loads) &&
            slots <= ceil_pow2(columns_of(&stage, vector)) && in_flight <= 32 &&
            in_flight >= MIN(4, stage.extent) &&
-           (gpu_is_software(gpu) ? config->of[WORKGROUP] <= 256 : together >= MIN(128, row_bytes / 8));
+           (gpu_is_software(gpu) ? config->of[WORKGROUP] <= 256
+                                 : together >= MIN(128, row_bytes / 8));
 }
 
 /* Values, and for argmax and argmin the indices that go with them. */
@@ -184,10 +190,9 @@ typedef struct partials {
 static void record_pass(gpu_job *job, const reduce_problem *reduce, const reduce_stage *stage,
                         const config *config, const partials *from, const partials *to,
                         int64_t index_weight, bool is_last) {
-    const int32_t constants[] = {config->of[WORKGROUP], config->of[VECTOR],
-                                 config->of[LANES],     config->of[UNROLL],
-                                 (int32_t)reduce->op,   runs_along_rows(stage),
-                                 from->indices.in_scratch, is_last};
+    const int32_t constants[] = {
+        config->of[WORKGROUP], config->of[VECTOR],     config->of[LANES],        config->of[UNROLL],
+        (int32_t)reduce->op,   runs_along_rows(stage), from->indices.in_scratch, is_last};
     int64_t reduced_count = 1;
     for (int axis = 0; axis < reduce->base.ndim; axis++)
         reduced_count *= reduces_axis(reduce, axis) ? reduce->base.shape[axis] : 1;
@@ -198,17 +203,18 @@ static void record_pass(gpu_job *job, const reduce_problem *reduce, const reduce
                                   (uint32_t)columns_of(stage, config->of[VECTOR]),
                                   (uint32_t)index_weight,
                                   float_bits((float)reduced_count)};
-    job_dispatch(job, &(gpu_dispatch){
-                          .shader = &shader_reduce,
-                          .groups = groups_of(stage, config),
-                          .constants = constants,
-                          .constant_bytes = sizeof constants,
-                          .spans = (gpu_span[]){from->values, from->indices, to->values, to->indices},
-                          .input_count = 2,
-                          .output_count = 2,
-                          .arguments = arguments,
-                          .argument_bytes = sizeof arguments,
-                      });
+    job_dispatch(job,
+                 &(gpu_dispatch){
+                     .shader = &shader_reduce,
+                     .groups = groups_of(stage, config),
+                     .constants = constants,
+                     .constant_bytes = sizeof constants,
+                     .spans = (gpu_span[]){from->values, from->indices, to->values, to->indices},
+                     .input_count = 2,
+                     .output_count = 2,
+                     .arguments = arguments,
+                     .argument_bytes = sizeof arguments,
+                 });
 }
 
 /* What a step along the axis adds to an index, or 0 once the indices include it. */

@@ -108,7 +108,8 @@ static void tally_add(tally *total, tally later) {
 static void tally_stretch(void *context, size_t stretch) {
     one_output *output = context;
     const layout *reduced = &output->reduced;
-    const int64_t row = reduced->shape[reduced->ndim - 1], stride = reduced->strides[reduced->ndim - 1];
+    const int64_t row = reduced->shape[reduced->ndim - 1],
+                  stride = reduced->strides[reduced->ndim - 1];
     const int64_t end = ((int64_t)stretch + 1) * layout_count(reduced) / output->stretch_count;
     tally total = {.product = 1, .extreme = -INFINITY};
     for (int64_t at = (int64_t)stretch * layout_count(reduced) / output->stretch_count; at < end;) {
@@ -116,7 +117,8 @@ static void tally_stretch(void *context, size_t stretch) {
         for (int64_t word = output->origin + layout_offset_of(reduced, at); at < row_end;
              at++, word += stride) {
             const double value = example_real(output->example, 0, word);
-            tally_add(&total, (tally){value, output->multiplies ? value : 1, output->sign * value, at});
+            tally_add(&total,
+                      (tally){value, output->multiplies ? value : 1, output->sign * value, at});
         }
     }
     output->stretches[stretch] = total;
