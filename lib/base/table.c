@@ -41,7 +41,8 @@ void *table_find(const table *map, const void *key, size_t key_bytes) {
     if (map->count == 0)
         return NULL;
     const uint64_t hash = hash_bytes(0, key, key_bytes);
-    for (table_entry *entry = map->buckets[hash % map->bucket_count]; entry; entry = entry->next)
+    for (table_entry *entry = map->buckets[hash & (map->bucket_count - 1)]; entry;
+         entry = entry->next)
         if (entry->hash == hash && entry->key_bytes == key_bytes &&
             memcmp(entry->key_then_value, key, key_bytes) == 0)
             return value_of(entry);
@@ -49,7 +50,7 @@ void *table_find(const table *map, const void *key, size_t key_bytes) {
 }
 
 static void link_entry(table *map, table_entry *entry) {
-    table_entry **bucket = &map->buckets[entry->hash % map->bucket_count];
+    table_entry **bucket = &map->buckets[entry->hash & (map->bucket_count - 1)];
     entry->next = *bucket;
     *bucket = entry;
 }

@@ -10,7 +10,7 @@ typedef struct table_entry table_entry;
 /* All zeros is an empty table. */
 typedef struct table {
     table_entry **buckets;
-    size_t bucket_count;
+    size_t bucket_count; /* a power of two */
     size_t count;
 } table;
 

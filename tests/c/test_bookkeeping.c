@@ -6,8 +6,8 @@
 enum { COMMANDS = 3000, CELLS = 512 };
 
 typedef struct command {
-    gpu_stage stage;
     gpu_span read, written;
+    gpu_stage stage;
     unsigned ordered_before; /* a bit for each stage that a barrier has made wait for it */
 } command;
 

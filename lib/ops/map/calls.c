@@ -4,29 +4,26 @@
 #include "base/numbers.h"
 #include <vkern/map.h>
 
-/* `views` are the inputs and then the output, all of one shape. */
-static void launch(call *call, const expression *op, const view *views, const scalar *scalars) {
+/* `views` are the inputs and then the output, all of one shape. `operands` holds the scalars. */
+static void launch(call *call, const expression *op, const view *views, operands operands) {
     const view *result = &views[op->input_count];
     if (layout_count(&result->layout) == 0)
         return;
     map_problem map;
     problem_init(&map.base, &map_family, result->dtype);
     map.op = *op;
-    operands operands = {0};
     layout layouts[PROBLEM_MAX_OPERANDS];
     for (int i = 0; i <= op->input_count; i++) {
         layouts[i] = views[i].layout;
         operands.spans[i] = views[i].span;
         map.align = MIN(map.align, alignment_of(views[i].span.address));
     }
-    for (int i = 0; i < op->scalar_count; i++)
-        operands.scalars[i] = scalars[i];
     map_set_layouts(&map, layouts);
     call_launch(call, &map.base, &operands);
 }
 
 void map_copy(call *call, const view *from, const view *to) {
-    launch(call, &expression_copy, (view[]){*from, *to}, NULL);
+    launch(call, &expression_copy, (view[]){*from, *to}, (operands){0});
 }
 
 /* Each invocation reads an element before it writes it, so working in place is safe. */
@@ -38,21 +35,19 @@ static bool is_in_place(const view *input, const view *result) {
     return same;
 }
 
-/* The inputs' shapes must broadcast to `shape`. */
-static vkern_status apply(call *call, const expression *op, const vkern_array *const *inputs,
-                          const layout *shape, vkern_array **out) {
-    view views[PROBLEM_MAX_OPERANDS];
+/* `views` holds the inputs, which broadcast to `shape`, and has room for the result. */
+static vkern_status apply(call *call, const expression *op, view *views, const layout *shape,
+                          vkern_array **out) {
     view *result = &views[op->input_count];
-    TRY(call_output(call, inputs[0]->view.dtype, shape, out, result));
+    TRY(call_output(call, views[0].dtype, shape, out, result));
     for (int i = 0; i < op->input_count; i++) {
-        views[i] = inputs[i]->view;
         view repeated = views[i];
         layout_broadcast(&repeated.layout, shape, &repeated.layout);
         if (views_may_overlap(&repeated, result) && !is_in_place(&repeated, result))
             TRY(call_pack(call, &views[i]));
         layout_broadcast(&views[i].layout, shape, &views[i].layout);
     }
-    launch(call, op, views, NULL);
+    launch(call, op, views, (operands){0});
     return VKERN_OK;
 }
 
@@ -62,13 +57,14 @@ vkern_status vkern_copy(const vkern_array *source, vkern_array **out) {
     call call;
     call_begin(&call, source->storage->device);
     return call_end(&call, __func__,
-                    apply(&call, &expression_copy, &source, &source->view.layout, out));
+                    apply(&call, &expression_copy, (view[PROBLEM_MAX_OPERANDS]){source->view},
+                          &source->view.layout, out));
 }
 
 vkern_status map_fill(call *call, const view *result, double value) {
-    scalar element;
-    TRY(dtype_encode(result->dtype, value, &element.bits));
-    launch(call, &expression_fill, result, &element);
+    operands element = {0};
+    TRY(dtype_encode(result->dtype, value, &element.scalars[0].bits));
+    launch(call, &expression_fill, result, element);
     return VKERN_OK;
 }
 
@@ -89,7 +85,8 @@ static vkern_status add(call *call, const vkern_array *a, const vkern_array *b, 
     if (!layouts_common_shape(&a->view.layout, &b->view.layout, &shape))
         return FAIL(VKERN_ERROR_SHAPE, "a has shape %s and b has shape %s, which do not broadcast",
                     text_of_shape(&a->view.layout).text, text_of_shape(&b->view.layout).text);
-    return apply(call, &expression_add, (const vkern_array *[]){a, b}, &shape, out);
+    return apply(call, &expression_add, (view[PROBLEM_MAX_OPERANDS]){a->view, b->view}, &shape,
+                 out);
 }
 
 vkern_status vkern_add(const vkern_array *a, const vkern_array *b, vkern_array **out) {

@@ -109,7 +109,8 @@ static vkern_status reduce(call *call, const vkern_array *array, vkern_reduction
     TRY(call_output(call, reduction_gives_indices(reduction) ? VKERN_I64 : VKERN_F32, &shape, out,
                     &result));
     if (of_nothing)
-        return map_fill(call, &result, reduction == VKERN_MEAN ? NAN : reduction == VKERN_PROD);
+        return map_fill(call, &result,
+                        reduction == VKERN_MEAN ? NAN : (double)(reduction == VKERN_PROD));
     if (layout_count(&shape) == 0)
         return VKERN_OK;
     if (!options.keepdims)

@@ -108,8 +108,8 @@ static void tally_add(tally *total, tally later) {
 static void tally_stretch(void *context, size_t stretch) {
     one_output *output = context;
     const layout *reduced = &output->reduced;
-    const int64_t row = reduced->shape[reduced->ndim - 1],
-                  stride = reduced->strides[reduced->ndim - 1];
+    const int64_t row = MAX(reduced->shape[reduced->ndim - 1], 1);
+    const int64_t stride = reduced->strides[reduced->ndim - 1];
     const int64_t end = ((int64_t)stretch + 1) * layout_count(reduced) / output->stretch_count;
     tally total = {.product = 1, .extreme = -INFINITY};
     for (int64_t at = (int64_t)stretch * layout_count(reduced) / output->stretch_count; at < end;) {
