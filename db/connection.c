@@ -48,21 +48,37 @@ vkern_status db_connect(const char *path, int flags, int busy_milliseconds, sqli
     return VKERN_OK;
 }
 
-static vkern_status fail_as_foreign(const char *path) {
-    return FAIL(VKERN_ERROR_DATABASE,
-                "%s is not a vkern profile database: it belongs to another program", path);
+static vkern_status check_identity(const char *path, int32_t application, int32_t version) {
+    if (application != DB_APPLICATION_ID)
+        return FAIL(VKERN_ERROR_DATABASE,
+                    "%s is not a vkern profile database: it belongs to another program", path);
+    if (version != DB_FORMAT_VERSION)
+        return FAIL(VKERN_ERROR_DATABASE,
+                    "the profile database %s is %s: its format is version %d, and vkern %s reads "
+                    "version %d",
+                    path, version > DB_FORMAT_VERSION ? "newer than this vkern" : "damaged",
+                    version, vkern_version(), DB_FORMAT_VERSION);
+    return VKERN_OK;
 }
 
-/* Any query of a database with a write-ahead log leaves two files beside it, so another program's
- * is known by its header. Reading that through SQLite keeps this process's locks intact. */
-static bool is_foreign_with_a_log(sqlite3 *db) {
-    enum { READ_VERSION_AT = 19, WRITE_AHEAD_LOG = 2, APPLICATION_ID_AT = 68 };
-    unsigned char header[APPLICATION_ID_AT + 4];
+static int32_t big_endian(const unsigned char *bytes) {
+    return (int32_t)((uint32_t)bytes[0] << 24 |
+                     (uint32_t)(bytes[1] << 16 | bytes[2] << 8 | bytes[3]));
+}
+
+/* A query leaves two files beside a database with a write-ahead log, and rolling back a journal
+ * rewrites the file. So such a database must first prove by its header that it is ours. Reading
+ * that through SQLite keeps this process's locks intact. */
+static vkern_status check_header(sqlite3 *db, const char *path, bool only_with_a_log) {
+    enum { READ_VERSION_AT = 19, WRITE_AHEAD_LOG = 2, VERSION_AT = 60, APPLICATION_AT = 68 };
+    unsigned char header[APPLICATION_AT + 4];
     sqlite3_file *file = NULL;
-    return sqlite3_file_control(db, "main", SQLITE_FCNTL_FILE_POINTER, &file) == SQLITE_OK &&
-           file->pMethods && file->pMethods->xRead(file, header, sizeof header, 0) == SQLITE_OK &&
-           header[READ_VERSION_AT] == WRITE_AHEAD_LOG &&
-           memcmp(header + APPLICATION_ID_AT, "vkrn", 4) != 0;
+    if (sqlite3_file_control(db, "main", SQLITE_FCNTL_FILE_POINTER, &file) != SQLITE_OK ||
+        !file->pMethods || file->pMethods->xRead(file, header, sizeof header, 0) != SQLITE_OK ||
+        (only_with_a_log && header[READ_VERSION_AT] != WRITE_AHEAD_LOG))
+        return VKERN_OK;
+    return check_identity(path, big_endian(header + APPLICATION_AT),
+                          big_endian(header + VERSION_AT));
 }
 
 vkern_status db_identify(sqlite3 *db, const char *path, bool *is_blank) {
@@ -78,17 +94,7 @@ vkern_status db_identify(sqlite3 *db, const char *path, bool *is_blank) {
     const int application = sqlite3_column_int(query, 0), version = sqlite3_column_int(query, 1);
     *is_blank = application == 0 && version == 0 && sqlite3_column_int(query, 2) == 0;
     sqlite3_finalize(query);
-    if (*is_blank)
-        return VKERN_OK;
-    if (application != DB_APPLICATION_ID)
-        return fail_as_foreign(path);
-    if (version != DB_FORMAT_VERSION)
-        return FAIL(VKERN_ERROR_DATABASE,
-                    "the profile database %s is %s: its format is version %d, and vkern %s reads "
-                    "version %d",
-                    path, version > DB_FORMAT_VERSION ? "newer than this vkern" : "damaged",
-                    version, vkern_version(), DB_FORMAT_VERSION);
-    return VKERN_OK;
+    return *is_blank ? VKERN_OK : check_identity(path, application, version);
 }
 
 vkern_status db_open_to_read(const char *path, int busy_milliseconds, sqlite3 **db,
@@ -97,13 +103,13 @@ vkern_status db_open_to_read(const char *path, int busy_milliseconds, sqlite3 **
         return FAIL(VKERN_ERROR_DATABASE, "the profile database %s is not a file that can be read",
                     path);
     TRY(db_connect(path, SQLITE_OPEN_READONLY, busy_milliseconds, db));
-    if (is_foreign_with_a_log(*db))
-        return fail_as_foreign(path);
+    TRY(check_header(*db, path, true));
     const vkern_status status = db_identify(*db, path, is_blank);
     if (status == VKERN_OK || sqlite3_extended_errcode(*db) != SQLITE_READONLY_ROLLBACK)
         return status;
 
     /* A writer was killed in a commit. The first read with leave to write rolls it back. */
+    TRY(check_header(*db, path, false));
     sqlite3_close(*db);
     *db = NULL;
     TRY(db_connect(path, SQLITE_OPEN_READWRITE, busy_milliseconds, db));

@@ -66,8 +66,10 @@ static const char insert_measurement[] =
 static const char insert_winner[] =
     "INSERT OR REPLACE INTO winners (device, problem, shader_hash, config, seconds, tuned_at)"
     " VALUES (" THIS_DEVICE ", :problem, :shader_hash, :config, :seconds, " NOW ")";
-static const char depose_winner[] =
-    "DELETE FROM winners WHERE device = " THIS_DEVICE " AND problem = :problem AND config = :config";
+/* Winners serve nearby problems and other drivers, so a wrong one goes from all of the family's. */
+static const char depose_winners[] =
+    "DELETE FROM winners WHERE device IN (SELECT id FROM devices WHERE " THIS_MODEL ")"
+    " AND config = :config AND instr(problem, substr(:problem, 1, instr(:problem, ' '))) = 1";
 /* clang-format on */
 
 static vkern_status execute(db_writer *writer, const char *sql) {
@@ -188,7 +190,8 @@ static vkern_status store(db_writer *writer, const db_measurement *row, const ch
 }
 
 vkern_status db_store_measurement(db_writer *writer, const db_measurement *measurement) {
-    return store(writer, measurement, measurement->verdict == VERDICT_RIGHT ? NULL : depose_winner);
+    return store(writer, measurement,
+                 measurement->verdict == VERDICT_WRONG ? depose_winners : NULL);
 }
 
 vkern_status db_store_winner(db_writer *writer, const db_measurement *measurement) {

@@ -23,8 +23,8 @@ typedef struct db_measurement {
     double error;   /* NaN if unknown */
 } db_measurement;
 
-/* Replaces an earlier measurement of the same variant. If the verdict is not VERDICT_RIGHT and
- * the variant was the problem's winner, it ceases to be. */
+/* Replaces an earlier measurement of the same variant. A wrong variant ceases to be the winner
+ * of any problem on this model of GPU. */
 vkern_status db_store_measurement(db_writer *writer, const db_measurement *measurement);
 
 /* Stores the measurement, and makes it the problem's winner. */

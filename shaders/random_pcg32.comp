@@ -32,18 +32,25 @@ uint word_of(uvec2 state) {
     return word >> rotation | word << (-rotation & 31);
 }
 
-void main() {
-    uint first = group_index() * (STEPS * GROUP_WORDS);
-    uvec2 state = jump(push.own[0], first + gl_LocalInvocationID.x * VECTOR);
-    for (uint step = 0; step < STEPS && first < push.lead + push.count; step++) {
-        uvec4 words = uvec4(0);
-        uvec2 next = state;
-        [[unroll]] for (uint i = 0; i < VECTOR; i++) {
-            words[i] = word_of(next);
-            next = add64(multiply64(next, MULTIPLIER), push.own[1]);
-        }
-        emit(first, GROUP_WORDS, words);
-        state = add64(multiply64(state, push.own[2]), push.own[3]);
-        first += GROUP_WORDS;
+// Gives VECTOR words, and moves the state on to this invocation's next ones.
+uvec4 next_words(inout uvec2 state) {
+    uvec4 words = uvec4(0);
+    uvec2 next = state;
+    [[unroll]] for (uint i = 0; i < VECTOR; i++) {
+        words[i] = word_of(next);
+        next = add64(multiply64(next, MULTIPLIER), push.own[1]);
     }
+    state = add64(multiply64(state, push.own[2]), push.own[3]);
+    return words;
+}
+
+void main() {
+    const uint first = group_index() * (STEPS * GROUP_WORDS);
+    uvec2 state = jump(push.own[0], first + gl_LocalInvocationID.x * VECTOR);
+    if (is_wanted_whole(first)) {
+        for (uint step = 0; step < STEPS; step++) emit_whole(first, step, next_words(state));
+        return;
+    }
+    for (uint step = 0; step < STEPS && first + step * GROUP_WORDS < push.lead + push.count; step++)
+        emit(first + step * GROUP_WORDS, GROUP_WORDS, next_words(state));
 }

@@ -4,14 +4,14 @@
 #include "common.glsl"
 
 layout(constant_id = 1) const uint CONTENT = 0;
-const uint POISON = 0, RANDOM_BITS = 1, RANDOM_REALS = 2;
+const uint POISON = 0, BITS = 1, REALS = 2, FACTORS = 3;
 
 layout(push_constant) uniform Push {
     uvec2 words;
     uint groups;
     uint count;
     uint seed;  // or the poison
-    float center, spread;
+    uint rarity;
 } push;
 
 void main() {
@@ -21,7 +21,9 @@ void main() {
     word = (word ^ word >> 16) * 0x7feb352du;
     word = (word ^ word >> 15) * 0x846ca68bu;
     word ^= word >> 16;
-    precise float real = push.center + push.spread * (float(int(word) >> 8) * (1.0 / 8388608.0));
-    store_word(push.words, int(index),
-               CONTENT == POISON ? push.seed : CONTENT == RANDOM_BITS ? word : floatBitsToUint(real));
+    if (CONTENT == POISON) word = push.seed;
+    if (CONTENT == REALS) word = floatBitsToUint(float(int(word) >> 8) * (1.0 / 8388608.0));
+    if (CONTENT == FACTORS)
+        word = word << 31 | floatBitsToUint(word >= push.rarity ? 1.0 : (word & 2) != 0 ? 2.0 : 0.5);
+    store_word(push.words, int(index), word);
 }

@@ -116,15 +116,28 @@ def test_vktune_refuses_a_read_only_database(run, database):
     assert "[1/1]" not in done.stderr
 
 
-def test_a_writer_that_died_in_a_commit_is_rolled_back(vk, database, tmp_path):
-    crashed = tmp_path / "crashed.db"
+def copy_in_mid_commit(database):
+    crashed = database.with_name("crashed.db")
     with transaction(database, "IMMEDIATE") as connection:
         connection.execute("PRAGMA cache_size = 1")
         connection.execute("DELETE FROM winners")
         connection.execute("CREATE TABLE spill AS SELECT randomblob(900000)")
         shutil.copy(database, crashed)
         shutil.copy(f"{database}-journal", f"{crashed}-journal")
-    assert profile_after_adding(vk, crashed)[:2] == ("OK", 1)
+    return crashed
+
+
+def test_a_writer_that_died_in_a_commit_is_rolled_back(vk, database):
+    assert profile_after_adding(vk, copy_in_mid_commit(database))[:2] == ("OK", 1)
+
+
+@pytest.mark.parametrize("pragma", ["application_id = 7", "user_version = 2"])
+def test_a_journal_that_is_not_ours_is_left_to_its_owner(run, database, pragma):
+    sql(database, f"PRAGMA {pragma}")
+    crashed = copy_in_mid_commit(database)
+    before = {path: path.read_bytes() for path in crashed.parent.iterdir()}
+    run("vktune", "--db", crashed, *TUNE, status=1)
+    assert {path: path.read_bytes() for path in crashed.parent.iterdir()} == before
 
 
 @pytest.mark.parametrize("name", [":memory:", "file:x?mode=memory", 'it\'s; "odd" %s é.db'])

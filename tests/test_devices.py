@@ -108,6 +108,21 @@ def test_exhausted_memory_is_an_error_that_passes(vk):
         assert gpu.empty(16 * MIB).shape == (16 * MIB,)
 
 
+def test_the_last_free_memory_is_used_wherever_it_lies(vk):
+    with vk.Device(memory_limit=512 * MIB) as gpu:
+        gpu.empty(128 * MIB)
+        kept = gpu.empty(16 * MIB)
+        assert gpu.array([7]).read() == 7
+        assert gpu.memory().used_bytes == 4 * kept.shape[0]
+
+
+def test_closing_writes_the_cache_even_if_an_array_lives_on(vk, tmp_path):
+    with vk.Device(cache=tmp_path) as gpu:
+        kept = gpu.empty(4).fill(1)
+    assert len(list(tmp_path.iterdir())) == 1
+    assert (kept.read() == 1).all()
+
+
 def test_filling_the_device_ends_with_an_error(vk):
     with vk.Device() as gpu:
         limit, arrays = gpu.memory().limit_bytes, []

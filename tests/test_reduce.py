@@ -119,5 +119,7 @@ def test_bad_reductions_are_refused(vk, gpu):
         vk.reduce(gpu.empty(3, np.int32), "sum")
     with refused("ARGUMENT", "reduction 7"):
         vk.produce("reduce", array, 7, None)
+    with refused("ARGUMENT", "axis_count is still VKERN_ALL_AXES"):
+        vk.produce("reduce", array, 0, vk.c.byref(vk.ReduceOptions(axes=(1,))))
     with refused("ARGUMENT", "axis_count is 9"):
         vk.produce("reduce", array, 0, vk.c.byref(vk.ReduceOptions(axis_count=9)))

@@ -53,6 +53,13 @@ def test_a_distant_problem_says_nothing(vk, logged):
     assert "(fallback: no valid winner" in logged({"matmul f32 4096x4096x4096": TILES}, multiply)
 
 
+def test_a_winner_for_short_rows_does_not_serve_longer_ones(vk, logged):
+    config = {"workgroup": 256, "vector": 4, "lanes": 1, "unroll": 2, "steps": 1}
+    winners = {"reduce f32 1024x8 op=sum axis=1": config}
+    assert "(user" in logged(winners, lambda gpu: vk.reduce(gpu.empty((512, 8)), "sum", 1))
+    assert "(fallback" in logged(winners, lambda gpu: vk.reduce(gpu.empty((512, 16)), "sum", 1))
+
+
 def test_a_misaligned_view_never_gets_wide_loads(logged, adding):
     winners = {"map f32 1000 op=add": WIDE, "map f32 1000 op=add align=4": WIDE}
     line = logged(winners, adding(1000, offset=1))

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import sys
 
 import pytest
@@ -65,7 +66,7 @@ def test_json_on_standard_output_stands_alone(run, tmp_path):
     awkward = [
         "map f32 5x7 op=add(add(a,b),add(c,s0)) strides=1,5/0,1/-7,-1/8,1",
         "map i64 33 op=fill align=8",
-        "reduce f32 9x5x70 op=prod axis=0,2 align=4",
+        "reduce f32 9x5x70000 op=prod axis=0,2 align=4",
         "random f32 4099 gen=xoshiro128pp dist=normal lanes=3",
         "matmul f32 5x6x7 batch=2 accumulate=yes strides=0,9/-48,6/40,8",
     ]
@@ -73,6 +74,15 @@ def test_json_on_standard_output_stands_alone(run, tmp_path):
     done = run("vkbench", *named, "--json", "-", "--rows-only", "--db", tmp_path / "none.db")
     assert [row["problem"] for row in json.loads(done.stdout)["results"]] == awkward
     assert "running on fallbacks" in done.stderr
+
+
+def test_json_sent_to_a_log_is_added_to_it(build, tmp_path):
+    log = tmp_path / "job.log"
+    log.write_text("earlier lines\n")
+    command = [build / "vkbench", "--problem=map f32 9 op=add", "--rows-only", "--json=/dev/stdout"]
+    with log.open("a") as output:
+        subprocess.run(command, stdout=output, check=True)
+    assert re.match(r'earlier lines\n.*Gbytes/s.*"results"', log.read_text(), re.DOTALL)
 
 
 def test_a_json_file_that_cannot_be_written_fails_before_measuring(run, tmp_path):

@@ -53,8 +53,11 @@ static int tune_problems(const device_run *run, tuning *tuning, outcome *outcome
     const double start = os_now();
     const double deadline = start + (tuning->deadline - start) / run->devices_left;
     double weight_left = 0;
-    for (size_t i = 0; i < count; i++)
-        weight_left += weight_of(run->work->list.items[i].problem);
+    for (size_t i = 0; i < count; i++) {
+        const problem *problem = run->work->list.items[i].problem;
+        weight_left += weight_of(problem);
+        outcomes[i].incumbent = selector_choose(run->device->selector, problem).config;
+    }
 
     int exit_status = EXIT_DONE;
     for (size_t i = 0; i < count && !os_interrupted(); i++) {
@@ -67,8 +70,14 @@ static int tune_problems(const device_run *run, tuning *tuning, outcome *outcome
         }
         const double share = MAX(left * weight_of(problem) / weight_left, LEAST_SHARE_SECONDS);
         weight_left -= weight_of(problem);
-        const search_options search = {tuning->database, now + MIN(share, left), tuning,
-                                       on_progress, on_rejection};
+        const search_options search = {.database = tuning->database,
+                                       .incumbent = outcomes[i].incumbent,
+                                       .deadline = now + MIN(share, left),
+                                       .context = tuning,
+                                       .on_progress = on_progress,
+                                       .on_rejection = on_rejection};
+        /* This run's winners are good places to start. If they cannot be read, the old ones do. */
+        vkern_device_reload_profile(run->device);
         progress_begin(&tuning->progress, i);
         const vkern_status status =
             search_problem(run->device, problem, &search, &outcomes[i].result);

@@ -22,6 +22,7 @@ typedef enum outcome_kind { NOT_REACHED, TUNED, TUNING_FAILED } outcome_kind;
 
 typedef struct outcome {
     outcome_kind kind;
+    config incumbent;
     search_result result;
 } outcome;
 

@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -33,8 +32,7 @@ class Contender:
 def make_operands(problem: Problem) -> Operands:
     inputs = [torch.empty(shape, device="cuda").uniform_(-1, 1) for shape in problem.input_shapes]
     if problem.keys.get("op") == "prod":
-        length = math.prod(problem.shape[axis] for axis in problem.axes)
-        inputs[0].mul_(0.25 / math.sqrt(length)).add_(1)
+        inputs[0] = torch.copysign(torch.ones_like(inputs[0]), inputs[0])  # It stays in range.
     dtype = torch.int64 if problem.gives_indices else torch.float32
     return Operands(inputs, torch.empty(problem.output_shape, dtype=dtype, device="cuda"))
 

@@ -24,7 +24,7 @@ static void storage_release(storage *held) {
     if (atomic_fetch_sub(&held->holders, 1) > 1)
         return;
     gpu_free(held->device->gpu, &held->buffer);
-    vkern_device_close(held->device);
+    device_release(held->device);
     free(held);
 }
 

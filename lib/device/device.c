@@ -79,11 +79,12 @@ vkern_status vkern_device_open(const vkern_device_options *options, vkern_device
     if (status == VKERN_OK)
         status = selector_create(gpu_get_info(made->gpu), &made->selector);
     if (status != VKERN_OK) {
-        vkern_device_close(made);
+        device_release(made);
         return status;
     }
     made->database = device_database_path(chosen.database);
-    selector_load(made->selector, made->database);
+    if (selector_load(made->selector, made->database) != VKERN_OK)
+        error_set("%s", ""); /* This call has not failed. The profile keeps the message. */
     *device = made;
     return VKERN_OK;
 }
@@ -94,7 +95,15 @@ vkern_device *device_retain(vkern_device *device) {
 }
 
 void vkern_device_close(vkern_device *device) {
-    if (!device || atomic_fetch_sub(&device->holders, 1) > 1)
+    if (!device)
+        return;
+    /* An array that is never released would otherwise keep the cache from being written. */
+    gpu_store_pipeline_cache(device->gpu);
+    device_release(device);
+}
+
+void device_release(vkern_device *device) {
+    if (atomic_fetch_sub(&device->holders, 1) > 1)
         return;
     selector_destroy(device->selector);
     gpu_close(device->gpu);

@@ -7,13 +7,14 @@
 #include <stdatomic.h>
 
 struct vkern_device {
-    atomic_long holders; /* each lets go with vkern_device_close */
+    atomic_long holders;
     gpu *gpu;
     selector *selector;
     char *database; /* NULL if there is no place for one */
 };
 
 vkern_device *device_retain(vkern_device *device);
+void device_release(vkern_device *device);
 
 /* Where the profile database lies: `given`, or the default. The caller frees it. NULL if the
  * user has no home. */

@@ -27,7 +27,7 @@ void vkern_timer_release(vkern_timer *timer) {
     if (!timer)
         return;
     gpu_timer_destroy(timer->timer);
-    vkern_device_close(timer->device);
+    device_release(timer->device);
     free(timer);
 }
 

@@ -18,6 +18,9 @@ vkern_status gpu_open(const gpu_options *options, gpu **opened);
 void gpu_close(gpu *gpu);
 const gpu_info *gpu_get_info(const gpu *gpu);
 
+/* Writes the pipeline cache to disk if it has changed. gpu_close does it too. */
+void gpu_store_pipeline_cache(gpu *gpu);
+
 /* Memory. A buffer starts and ends on a multiple of GPU_BUFFER_ALIGNMENT, so a shader may load a
  * whole aligned vector of which it needs only a part. All zeros is the empty buffer. */
 

@@ -42,6 +42,7 @@ typedef struct gpu_pipelines {
     VkPipelineCache cache;
     char *cache_folder;
     uint64_t stored_hash; /* of the cache data that is on disk */
+    size_t stored_count;  /* of the pipelines there were when it was last written */
 } gpu_pipelines;
 
 enum { STREAM_BATCHES = 8 };
@@ -112,6 +113,5 @@ void pipelines_destroy(gpu *gpu);
 
 /* pipeline_cache.c. A cache that cannot be read or written costs only time. */
 void pipeline_cache_load(gpu *gpu, const char *folder);
-void pipeline_cache_store(gpu *gpu);
 
 #endif

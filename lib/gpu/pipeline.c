@@ -22,8 +22,7 @@ static void destroy_pipeline(void *pipeline, void *context) {
 
 void pipelines_destroy(gpu *gpu) {
     gpu_pipelines *pipelines = &gpu->pipelines;
-    if (pipelines->cache && pipelines->by_variant.count > 0)
-        pipeline_cache_store(gpu);
+    gpu_store_pipeline_cache(gpu);
     table_clear(&pipelines->by_variant, destroy_pipeline, gpu);
     gpu->vk.DestroyPipelineCache(gpu->device, pipelines->cache, NULL);
     gpu->vk.DestroyPipelineLayout(gpu->device, pipelines->layout, NULL);

@@ -51,7 +51,7 @@ void pipeline_cache_load(gpu *gpu, const char *folder) {
 }
 
 static void write_cache(gpu *gpu, const char *path, size_t bytes) {
-    const gpu_pipelines *pipelines = &gpu->pipelines;
+    gpu_pipelines *pipelines = &gpu->pipelines;
     uint64_t hash = 0;
     char *file = malloc(sizeof hash + bytes);
     if (file && gpu->vk.GetPipelineCacheData(gpu->device, pipelines->cache, &bytes,
@@ -61,11 +61,12 @@ static void write_cache(gpu *gpu, const char *path, size_t bytes) {
         if (hash != pipelines->stored_hash && os_make_parent_folders(path) == VKERN_OK &&
             os_replace_file(path, file, sizeof hash + bytes) == VKERN_OK)
             os_prune_folder(pipelines->cache_folder, FILE_PREFIX, MAX_FOLDER_BYTES);
+        pipelines->stored_hash = hash;
     }
     free(file);
 }
 
-void pipeline_cache_store(gpu *gpu) {
+static void write_or_remove(gpu *gpu) {
     char *path = path_of(gpu);
     size_t bytes = 0;
     if (path && os_path_kind_of(path) != OS_PATH_OTHER &&
@@ -78,4 +79,13 @@ void pipeline_cache_store(gpu *gpu) {
             write_cache(gpu, path, bytes);
     }
     free(path);
+}
+
+void gpu_store_pipeline_cache(gpu *gpu) {
+    gpu_pipelines *pipelines = &gpu->pipelines;
+    os_lock(&pipelines->lock);
+    if (pipelines->cache && pipelines->by_variant.count > pipelines->stored_count)
+        write_or_remove(gpu);
+    pipelines->stored_count = pipelines->by_variant.count;
+    os_unlock(&pipelines->lock);
 }

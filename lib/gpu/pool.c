@@ -55,12 +55,12 @@ static vkern_status add_block(gpu *gpu, int64_t bytes, bool with_room_to_spare) 
     return VKERN_OK;
 }
 
-static gpu_block *find_block(const gpu_pool *pool, int64_t bytes) {
+static gpu_block *find_block(const gpu_pool *pool, int64_t bytes, bool is_choosy) {
     gpu_block *best = NULL;
     int64_t best_bytes = INT64_MAX;
     for (gpu_block *block = pool->blocks; block; block = block->next) {
         /* A small array that outlives its neighbours would pin a very large block. */
-        if (block->bytes > MAX_SHARED_BLOCK_BYTES && bytes < block->bytes / 8)
+        if (is_choosy && block->bytes > MAX_SHARED_BLOCK_BYTES && bytes < block->bytes / 8)
             continue;
         const extent *fit = extents_best_fit(&block->parts, bytes);
         if (fit && fit->bytes < best_bytes) {
@@ -73,7 +73,7 @@ static gpu_block *find_block(const gpu_pool *pool, int64_t bytes) {
 
 static vkern_status allocate_locked(gpu *gpu, int64_t bytes, bool first_try, gpu_buffer *buffer) {
     gpu_pool *pool = &gpu->pool;
-    gpu_block *block = find_block(pool, bytes);
+    gpu_block *block = find_block(pool, bytes, first_try);
     if (!block) {
         /* Blocks that stand empty were no use for this request, and other processes may need
          * the memory. Small requests leave them be, since large ones tend to come again. */

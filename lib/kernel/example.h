@@ -7,14 +7,19 @@
 #include "kernel/family.h"
 
 /* The values are those of shaders/trial_fill.comp. */
-typedef enum example_content { EXAMPLE_POISON, EXAMPLE_BITS, EXAMPLE_REALS } example_content;
+typedef enum example_content {
+    EXAMPLE_POISON,
+    EXAMPLE_BITS,
+    EXAMPLE_REALS,  /* in [-1, 1) */
+    EXAMPLE_FACTORS /* 1, 2 or 1/2, of either sign: their products are exact in any order */
+} example_content;
 
 typedef struct example_operand {
     vkern_dtype dtype; /* 0 if the problem does not use this operand */
     layout layout;
     int64_t misalignment; /* bytes by which the first element is past a multiple of 16 */
     example_content content;
-    float center, spread; /* reals lie within center +- spread; spread is a power of two */
+    uint32_t rarity; /* a factor is 2 or 1/2 if its hash is below this */
 } example_operand;
 
 struct example {
@@ -31,8 +36,7 @@ static inline example_operand example_input(vkern_dtype dtype, layout of, int64_
     return (example_operand){.dtype = dtype,
                              .layout = of,
                              .misalignment = align % 16,
-                             .content = dtype == VKERN_F32 ? EXAMPLE_REALS : EXAMPLE_BITS,
-                             .spread = 1};
+                             .content = dtype == VKERN_F32 ? EXAMPLE_REALS : EXAMPLE_BITS};
 }
 
 static inline example_operand example_output(vkern_dtype dtype, layout of, int64_t align) {
@@ -50,9 +54,10 @@ static inline uint32_t example_word(const example *of, int operand, int64_t offs
     word = (word ^ word >> 15) * 0x846ca68bU;
     word ^= word >> 16;
     const example_operand *input = &of->operands[operand];
-    if (input->content != EXAMPLE_REALS)
-        return word;
-    return float_bits(input->center + input->spread * ((float)((int32_t)word >> 8) * 0x1p-23F));
+    if (input->content == EXAMPLE_FACTORS)
+        return word << 31 | float_bits(word >= input->rarity ? 1.0F : word & 2 ? 2.0F : 0.5F);
+    return input->content == EXAMPLE_REALS ? float_bits((float)((int32_t)word >> 8) * 0x1p-23F)
+                                           : word;
 }
 
 static inline double example_real(const example *of, int operand, int64_t offset) {

@@ -53,7 +53,7 @@ struct family {
                    const operands *operands);
 
     /* 0 for equal problems. A winner serves problems up to `max_distance` from its own. */
-    double (*distance)(const problem *a, const problem *b);
+    double (*distance)(const problem *wanted, const problem *tuned);
     double max_distance;
 
     /* The rest serves tuning and benchmarks. */

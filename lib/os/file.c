@@ -96,7 +96,21 @@ static bool write_file(const char *path, const char *mode, const void *data, siz
     return fclose(file) == 0 && written;
 }
 
+/* A name such as /dev/stdout may lead to a log file, which must be added to and not replaced. */
+static FILE *own_stream_at(const char *path) {
+    FILE *const streams[] = {stdout, stderr};
+    struct stat named, open;
+    for (size_t i = 0; i < 2 && stat(path, &named) == 0; i++)
+        if (fstat(fileno(streams[i]), &open) == 0 && open.st_dev == named.st_dev &&
+            open.st_ino == named.st_ino)
+            return streams[i];
+    return NULL;
+}
+
 vkern_status os_replace_file(const char *path, const void *data, size_t bytes) {
+    FILE *stream = own_stream_at(path);
+    if (stream)
+        return fwrite(data, 1, bytes, stream) == bytes ? VKERN_OK : fail_on("write", path);
     if (os_path_kind_of(path) == OS_PATH_OTHER)
         return write_file(path, "wbe", data, bytes) ? VKERN_OK : fail_on("write", path);
 

@@ -10,19 +10,26 @@ static vkern_status add(candidates *list, const config *config) {
     return LIST_APPEND(list, ((candidate){.variant.config = *config}));
 }
 
-vkern_status candidates_list(const gpu_info *gpu, const problem *problem, const config *incumbent,
-                             candidates *list) {
+static size_t place_among(const candidates *list, size_t count, const config *config) {
+    size_t place = 0;
+    while (place < count && config_distance(&list->items[place].variant.config, config) > 0)
+        place++;
+    return place;
+}
+
+vkern_status candidates_include(candidates *list, const config *config, size_t *place) {
+    *place = place_among(list, list->count, config);
+    return *place < list->count ? VKERN_OK : add(list, config);
+}
+
+vkern_status candidates_add_rest(candidates *list, const gpu_info *gpu, const problem *problem) {
     const family *family = problem->family;
-    const config fallback = family->fallback(gpu, problem);
-    TRY(add(list, &fallback));
-    if (config_distance(incumbent, &fallback) > 0)
-        TRY(add(list, incumbent));
     const size_t fixed = list->count;
     uint64_t seed = 0;
     config each = config_first(family);
     do {
-        if (config_distance(&each, &fallback) == 0 || config_distance(&each, incumbent) == 0 ||
-            !family->valid(gpu, problem, &each) || !family->promising(gpu, problem, &each))
+        if (place_among(list, fixed, &each) < fixed || !family->valid(gpu, problem, &each) ||
+            !family->promising(gpu, problem, &each))
             continue;
         TRY(add(list, &each));
         swap(&list->items[list->count - 1],

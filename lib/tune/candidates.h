@@ -15,10 +15,12 @@ typedef struct candidate {
 
 typedef LIST_OF(candidate) candidates;
 
-/* The fallback first, then `incumbent` if it differs, and then every other variant that is valid
- * and promising, in a fixed shuffled order. The caller frees list->items. */
-vkern_status candidates_list(const gpu_info *gpu, const problem *problem, const config *incumbent,
-                             candidates *list);
+/* Appends a configuration unless it is listed, and gives its place. The caller frees list->items.
+ */
+vkern_status candidates_include(candidates *list, const config *config, size_t *place);
+
+/* Appends every other variant that is valid and promising, in a fixed shuffled order. */
+vkern_status candidates_add_rest(candidates *list, const gpu_info *gpu, const problem *problem);
 
 /* Moves the next `count` to try to the places from `first` on, where the untried ones lie. Most
  * are the nearest to `best`, so that a run that is cut short has still climbed. */

@@ -26,7 +26,8 @@ typedef struct search {
     trial trial;
     checker checker;
     candidates list;
-    size_t incumbent;
+    size_t incumbent;     /* its place in the list */
+    size_t starter_count; /* the first candidates, which are tried whatever the deadline */
     timed best; /* also the yardstick for the clock; 0 seconds until a variant is found right */
     double commit_seconds;
     double stop_trying_at;
@@ -108,7 +109,7 @@ static vkern_status try_candidate(search *search, candidate *next) {
 }
 
 static bool must_stop(const search *search) {
-    return search->result->tried_count > search->incumbent &&
+    return search->result->tried_count >= search->starter_count &&
            (search->cancelled || os_now() > search->stop_trying_at);
 }
 
@@ -138,7 +139,7 @@ static vkern_status try_batch(search *search, size_t count) {
 }
 
 static vkern_status try_candidates(search *search) {
-    TRY(try_batch(search, search->incumbent + 1));
+    TRY(try_batch(search, search->starter_count));
     const size_t batch = 2 * (size_t)os_cpu_count();
     while (search->result->tried_count < search->list.count && !must_stop(search)) {
         const size_t first = search->result->tried_count;
@@ -210,9 +211,15 @@ static vkern_status crown_winner(search *search) {
     return store(search, winner, VERDICT_RIGHT, db_store_winner);
 }
 
-static vkern_status run_search(search *search, const config *incumbent) {
-    TRY(candidates_list(gpu_get_info(search->gpu), search->problem, incumbent, &search->list));
-    search->incumbent = config_distance(incumbent, &search->list.items[0].variant.config) > 0;
+static vkern_status run_search(search *search, const config *nearest_winner) {
+    const gpu_info *gpu = gpu_get_info(search->gpu);
+    const config fallback = search->problem->family->fallback(gpu, search->problem);
+    size_t place = 0;
+    TRY(candidates_include(&search->list, &fallback, &place));
+    TRY(candidates_include(&search->list, &search->options->incumbent, &search->incumbent));
+    TRY(candidates_include(&search->list, nearest_winner, &place));
+    search->starter_count = search->list.count;
+    TRY(candidates_add_rest(&search->list, gpu, search->problem));
     search->result->variant_count = search->list.count;
     TRY(trial_create(search->gpu, search->problem, true, &search->trial));
     TRY(checker_create(&search->trial, &search->checker));
@@ -230,8 +237,8 @@ vkern_status search_problem(vkern_device *device, const problem *problem,
                      .problem = problem,
                      .shader_hash = family_shader_hash(problem->family),
                      .stop_trying_at = start + (1 - FINAL_SHARE) * (options->deadline - start)};
-    const selection incumbent = selector_choose(device->selector, problem);
-    const vkern_status status = run_search(&search, &incumbent.config);
+    const selection nearest = selector_choose(device->selector, problem);
+    const vkern_status status = run_search(&search, &nearest.config);
     checker_release(&search.checker);
     trial_release(&search.trial);
     free(search.list.items);

@@ -7,14 +7,15 @@
 
 typedef struct search_result {
     size_t variant_count, tried_count, rejected_count;
-    double before_seconds; /* of what selection picked until now; NaN if that was rejected */
+    double before_seconds; /* of the incumbent; NaN if that was rejected */
     double seconds;        /* of the fastest so far, and in the end of the winner */
     config winner;
 } search_result;
 
 typedef struct search_options {
     db_writer *database;
-    double deadline; /* on os_now's clock, or INFINITY */
+    config incumbent; /* what programs got before tuning began */
+    double deadline;  /* on os_now's clock, or INFINITY */
     void *context;
     /* After each variant. Returning false ends the search with the best so far. */
     bool (*on_progress)(void *context, const search_result *so_far);
@@ -22,7 +23,8 @@ typedef struct search_options {
                          const char *cause);
 } search_options;
 
-/* Whatever the deadline, the fallback and the incumbent are tried, and the winner is checked. */
+/* Whatever the deadline, the fallback, the incumbent and what the device's profile now selects are
+ * tried, and the winner is checked. */
 vkern_status search_problem(vkern_device *device, const problem *problem,
                             const search_options *options, search_result *result);
 

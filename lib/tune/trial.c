@@ -17,8 +17,7 @@ enum { GUARD_WORDS = 1024 };
 static void record_fill(gpu_job *job, uint64_t address, int64_t words, const example_operand *with,
                         uint32_t seed) {
     const int32_t constants[] = {128, (int32_t)with->content};
-    const uint32_t arguments[] = {(uint32_t)words, seed, float_bits(with->center),
-                                  float_bits(with->spread)};
+    const uint32_t arguments[] = {(uint32_t)words, seed, with->rarity};
     const gpu_span span = span_of(address, 4 * words);
     job_dispatch(job, &(gpu_dispatch){.shader = &shader_trial_fill,
                                       .groups = ceil_div(words, constants[0]),

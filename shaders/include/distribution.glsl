@@ -106,7 +106,7 @@ void emit(uint first, uint made, uvec4 words) {
 const uint GROUP_WORDS = WORKGROUP * VECTOR;
 
 // Whether all STEPS rounds of a workgroup are wanted whole. Then emit_whole can serve, which spends
-// no instructions on bounds and few on addresses: enough to matter for normals.
+// no instructions on bounds and few on addresses: enough to matter for normals and pcg32.
 bool is_wanted_whole(uint first) {
     return ALIGNED && VECTOR == 4 && first >= push.lead &&
            first - push.lead + STEPS * GROUP_WORDS <= push.count;

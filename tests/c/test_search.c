@@ -88,11 +88,18 @@ static void tune_with_fallback(int cheat) {
 
     vkern_device *device = NULL;
     problem *copy = NULL;
-    search_options options = {
-        .deadline = INFINITY, .on_progress = go_on, .on_rejection = note_cause};
+    search_options options = {.incumbent = {{cheat}},
+                              .deadline = INFINITY,
+                              .on_progress = go_on,
+                              .on_rejection = note_cause};
     search_result result;
     EXPECT_OK(vkern_device_open(NULL, &device));
     EXPECT_OK(db_writer_open("profiles.db", &options.database));
+    db_measurement elsewhere = {
+        gpu_get_info(device->gpu), 0, "map f32 9 op=copy", "{\"cheat\":2}", VERDICT_RIGHT, 1, 0};
+    EXPECT_OK(db_store_winner(options.database, &elsewhere));
+    elsewhere.problem = "matmul f32 9x9x9";
+    EXPECT_OK(db_store_winner(options.database, &elsewhere));
     /* Too long for the host to check every element, and element 1 is not among its samples. */
     EXPECT_OK(
         problem_parse((const family *[]){&cheating_family, NULL}, "map f32 400000 op=copy", &copy));
@@ -110,6 +117,8 @@ static void tune_with_fallback(int cheat) {
     EXPECT(strstr(causes[CANNOT_RUN], "out of device memory"));
     EXPECT(count_of("SELECT count(*) FROM measurements WHERE verdict = 'wrong'") == 4);
     EXPECT(count_of("SELECT count(*) FROM measurements WHERE verdict = 'failed'") == 1);
+    EXPECT(count_of("SELECT count(*) FROM winners WHERE problem LIKE 'map %'") == 1);
+    EXPECT(count_of("SELECT count(*) FROM winners WHERE problem LIKE 'matmul %'") == 1);
     EXPECT(count_of("SELECT count(*) FROM winners WHERE config = '{\"cheat\":0}'") == 1);
 }
 

@@ -39,8 +39,8 @@ typedef enum vkern_status {
 /* The version of the library that is running, as "MAJOR.MINOR.PATCH". */
 VKERN_API const char *vkern_version(void);
 
-/* Why this thread's latest failed call failed; "" if none has. The text is valid until the
- * thread's next call into vkern. */
+/* After a call has failed, the cause. Each thread has its own, which holds until the thread's next
+ * call into vkern that returns a status. */
 VKERN_API const char *vkern_last_error(void);
 
 /* The enumerator's name, such as "VKERN_ERROR_SHAPE". */

@@ -49,8 +49,8 @@ typedef struct vkern_device_options {
 VKERN_API vkern_status vkern_device_open(const vkern_device_options *options,
                                          vkern_device **device);
 
-/* Gives up the handle. Arrays, generators and timers keep the device alive until they are
- * released. NULL is harmless. */
+/* Writes the pipeline cache, and gives up the handle. Arrays, generators and timers keep the device
+ * alive until they are released. NULL is harmless. */
 VKERN_API void vkern_device_close(vkern_device *device);
 
 VKERN_API vkern_status vkern_device_get_info(const vkern_device *device, vkern_device_info *info);

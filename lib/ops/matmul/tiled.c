@@ -57,7 +57,9 @@ bool matmul_promising(const gpu_info *gpu, const problem *problem, const config 
     const bool any_wide = allows_wide_access(matmul, MATRIX_A) ||
                           allows_wide_access(matmul, MATRIX_B) ||
                           allows_wide_access(matmul, MATRIX_C);
-    if (of[VECTOR] != (any_wide ? 4 : 1) || fetched < 4 || fetched > 32 ||
+    /* Where no matrix allows wide accesses, 4 is the same as 1, and serves other problems better.
+     */
+    if ((of[VECTOR] == 1 && !(any_wide && gpu_is_software(gpu))) || fetched < 4 || fetched > 32 ||
         of[TILE_M] > MAX(32, ceil_pow2(problem->shape[MATMUL_M])) ||
         of[TILE_N] > MAX(32, ceil_pow2(problem->shape[MATMUL_N])) ||
         of[TILE_K] > MAX(8, ceil_pow2(problem->shape[MATMUL_K])))

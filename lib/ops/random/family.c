@@ -197,7 +197,7 @@ static void dispatch_lanes(gpu_job *job, const draw *draw, uint64_t saved_at) {
                   origin, own);
 }
 
-/* Few lanes make a long loop, so the draw goes in pieces that no cap or watchdog stops. */
+/* Few lanes make a long loop, so the draw goes in pieces that stay under any driver's cap. */
 static void record_lanes(gpu_job *job, draw rest, uint64_t saved_at) {
     const int64_t piece_words = 2048 * rest.random->lanes;
     while (rest.count > piece_words + 4) {

@@ -88,7 +88,7 @@ void vkern_generator_release(vkern_generator *generator) {
     if (!generator)
         return;
     vkern_array_release(generator->lanes);
-    vkern_device_close(generator->device);
+    device_release(generator->device);
     os_mutex_destroy(&generator->lock);
     free(generator);
 }

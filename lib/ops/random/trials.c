@@ -16,8 +16,8 @@ void random_spread(const gpu_info *gpu, problem_list *list) {
 void random_ragged(const problem *problem, problem_list *list) {
     const random_problem *random = (const random_problem *)problem;
     /* With 12 lanes the draw takes several pieces, so the saved states are checked too. */
-    static const char *const lanes[] = {" lanes=12", " lanes=1028"};
-    static const char *const counts[] = {"70001", "4099 align=4"};
+    static const char *const lanes[] = {" lanes=12", " lanes=1028", " lanes=13"};
+    static const char *const counts[] = {"70001", "4099 align=4", "1030 align=8"};
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         problem_list_add(list, "random %s %s gen=%s dist=%s%s", vkern_dtype_name(problem->dtype),
                          counts[i], algorithm_names[random->gen], distribution_names[random->dist],

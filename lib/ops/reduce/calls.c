@@ -10,6 +10,8 @@ static vkern_status find_axes(const layout *of, const vkern_reduce_options *opti
     if (options->axis_count < VKERN_ALL_AXES || options->axis_count > VKERN_MAX_DIMS)
         return FAIL(VKERN_ERROR_ARGUMENT, "axis_count is %d, and must be VKERN_ALL_AXES or 0 to %d",
                     options->axis_count, VKERN_MAX_DIMS);
+    if (options->axis_count == VKERN_ALL_AXES && options->axes[0] != 0)
+        return FAIL(VKERN_ERROR_ARGUMENT, "axes is set, and axis_count is still VKERN_ALL_AXES");
     *axes = options->axis_count == VKERN_ALL_AXES ? (1U << of->ndim) - 1 : 0;
     for (int i = 0; i < options->axis_count; i++) {
         int axis = 0;

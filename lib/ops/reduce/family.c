@@ -262,6 +262,9 @@ static double distance(const problem *first, const problem *second) {
     if (runs_along_rows(&a) != runs_along_rows(&b) ||
         widest_vector(&a, p->align) != widest_vector(&b, q->align))
         return INFINITY;
+    /* A winner that just covers its own axis would need a second pass on a longer one. */
+    if (ceil_pow2(a.extent) > ceil_pow2(b.extent) && b.extent <= 64 * KIB)
+        return INFINITY;
     /* A winner can leave most of a workgroup idle on a shorter axis, or on fewer outputs. */
     return size_distance(a.outer * a.extent * a.inner, b.outer * b.extent * b.inner, 16 * MIB) / 2 +
            size_distance(a.extent, b.extent, 64 * KIB) + size_distance(a.inner, b.inner, 512) +

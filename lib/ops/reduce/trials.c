@@ -26,7 +26,12 @@ void reduce_ragged(const problem *problem, problem_list *list) {
     static const char *const along_columns[] = {"70001x4 axis=0", "3x517x1044 axis=1",
                                                 "5x333x7 axis=1", "1031x3x5x4 axis=0,2", NULL};
     const reduce_problem *reduce = (const reduce_problem *)problem;
-    const bool rows = reduce_next_stage(reduce, problem->shape).inner == 1;
+    const reduce_stage stage = reduce_next_stage(reduce, problem->shape);
+    const bool rows = stage.inner == 1;
+    /* Variants for a short axis are not valid on a long one. */
+    if (stage.extent < 64)
+        problem_list_add(list, "reduce f32 %dx%" PRId64 "x%d axis=1 op=%s", rows ? 1031 : 3,
+                         stage.extent, rows ? 1 : 1044, reduction_names[reduce->op]);
     for (const char *const *shape = rows ? along_rows : along_columns; *shape; shape++)
         problem_list_add(list, "reduce f32 %s op=%s", *shape, reduction_names[reduce->op]);
 }
@@ -71,10 +76,9 @@ void reduce_describe(const problem *problem, example *example) {
         example->scale = sqrt(length / 3) / (reduce->op == VKERN_MEAN ? length : 1);
         example->tolerance = (8 + log2(length)) * FLT_EPSILON;
     } else if (reduce->op == VKERN_PROD) {
-        /* Factors this near 1 keep the product near 1. Every product rounds, in any order. */
-        example->operands[0].center = 1;
-        example->operands[0].spread = 0.25F / (float)ceil_pow2((int64_t)sqrt(length));
-        example->tolerance = 8 * sqrt(length) * FLT_EPSILON;
+        /* So few differ from 1 in size that no partial product leaves the range of f32. */
+        example->operands[0].content = EXAMPLE_FACTORS;
+        example->operands[0].rarity = (uint32_t)(UINT32_MAX * MIN(0.5, 16 / length));
     }
 }
 

@@ -1,4 +1,4 @@
-/* Every problem has a valid fallback, on the poorest device that Vulkan allows too. */
+/* What every family must keep to, on the poorest device that Vulkan allows too. */
 #include "tune/workload.h"
 #include "unit.h"
 
@@ -56,6 +56,36 @@ static void fallbacks_are_valid(void) {
     workload_release(&work);
 }
 
+static bool is_valid_on_a_ragged_problem(const workload *ragged, const config *config) {
+    bool found = false;
+    for (size_t i = 0; i < ragged->list.count; i++)
+        found |= config_is_valid(&rich, ragged->list.items[i].problem, config);
+    return found;
+}
+
+static void no_candidate_escapes_the_ragged_problems(void) {
+    static const long sizes[] = {1, 2, 3, 4, 8, 9, 20, 63, 64, 1001};
+    workload work = {0};
+    for (size_t i = 0; i < 4 * COUNT_OF(sizes); i++)
+        add_problems(&work, i & 1 ? 1000 : 1, sizes[i / 4], i & 2 ? 100 : 1, 16);
+    for (size_t i = 0; i < work.list.count; i++) {
+        const problem *each = work.list.items[i].problem;
+        problem_list texts = {0};
+        workload ragged = {0};
+        each->family->ragged(each, &texts);
+        for (int text = 0; text < texts.count; text++)
+            EXPECT_OK(workload_add_problem(&ragged, texts.items[text].text));
+        config variant = config_first(each->family);
+        do
+            EXPECT(!config_is_valid(&rich, each, &variant) ||
+                   !each->family->promising(&rich, each, &variant) ||
+                   is_valid_on_a_ragged_problem(&ragged, &variant));
+        while (config_next(each->family, &variant));
+        workload_release(&ragged);
+    }
+    workload_release(&work);
+}
+
 static void the_built_in_problems_fit_the_device(void) {
     workload work = {0};
     EXPECT_OK(workload_add_spread(&work, &poorest));
@@ -67,4 +97,5 @@ static void the_built_in_problems_fit_the_device(void) {
     workload_release(&work);
 }
 
-UNIT_MAIN(CASE(fallbacks_are_valid), CASE(the_built_in_problems_fit_the_device))
+UNIT_MAIN(CASE(fallbacks_are_valid), CASE(no_candidate_escapes_the_ragged_problems),
+          CASE(the_built_in_problems_fit_the_device))
