@@ -11,21 +11,25 @@ struct table_entry {
     _Alignas(8) unsigned char key_then_value[];
 };
 
-static uint64_t absorb(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ (hash >> 29);
+static uint64_t scramble(uint64_t word, uint64_t place) {
+    word ^= (place + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    word = (word ^ word >> 32) * UINT64_C(0xbf58476d1ce4e5b9);
+    return word ^ word >> 29;
 }
 
+/* Every call hashes a problem and a variant, which are mostly zeros. So this is a sum, in which no
+ * word waits for the one before and zeros can be skipped. */
 uint64_t hash_bytes(uint64_t seed, const void *data, size_t bytes) {
-    const unsigned char *at = data;
-    uint64_t hash = absorb(seed, bytes);
-    for (; bytes >= sizeof hash; bytes -= sizeof hash, at += sizeof hash) {
-        uint64_t word = 0;
-        memcpy(&word, at, sizeof word);
-        hash = absorb(hash, word);
+    const unsigned char *start = data;
+    uint64_t hash = splitmix64(&seed) + bytes, word = 0;
+    size_t at = 0;
+    for (; at + sizeof word <= bytes; at += sizeof word) {
+        memcpy(&word, start + at, sizeof word);
+        if (word != 0)
+            hash += scramble(word, at);
     }
-    for (; bytes > 0; bytes--)
-        hash = absorb(hash, *at++);
+    for (; at < bytes; at++)
+        hash += scramble(start[at], at);
     return splitmix64(&hash);
 }
 

@@ -14,7 +14,8 @@ static gpu_step *add_step(gpu_job *job, gpu_step_kind kind) {
     if (job->status != VKERN_OK)
         return NULL;
     gpu_step *step = &job_steps(job)[job->step_count++];
-    *step = (gpu_step){.kind = kind};
+    step->kind = kind;
+    step->pipeline = NULL;
     return step;
 }
 
@@ -28,7 +29,7 @@ void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch) {
     gpu_step *step = dispatch->groups > 0 ? add_step(job, GPU_STEP_DISPATCH) : NULL;
     if (!step)
         return;
-    step->variant.shader = dispatch->shader;
+    step->variant = (gpu_variant){.shader = dispatch->shader};
     memcpy(step->variant.constants, dispatch->constants, dispatch->constant_bytes);
     step->constant_count = (int)(dispatch->constant_bytes / 4);
     step->groups = (uint32_t)dispatch->groups;

@@ -3,6 +3,7 @@
 #ifndef GPU_JOB_H
 #define GPU_JOB_H
 
+#include <string.h>
 #include <vkern/base.h>
 
 enum {
@@ -76,6 +77,11 @@ typedef struct gpu_job {
     int64_t scratch_bytes, scratch_used;
     gpu_step few_steps[GPU_INLINE_STEPS];
 } gpu_job;
+
+/* Makes an empty job without clearing its steps, which a tiny call would feel. */
+static inline void job_begin(gpu_job *job) {
+    memset(job, 0, offsetof(gpu_job, few_steps));
+}
 
 static inline gpu_step *job_steps(gpu_job *job) {
     return job->many_steps ? job->many_steps : job->few_steps;

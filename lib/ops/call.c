@@ -3,7 +3,11 @@
 #include "ops/map/map.h"
 
 void call_begin(call *call, vkern_device *device) {
-    *call = (struct call){.device = device};
+    call->device = device;
+    call->out = NULL;
+    call->allocated = NULL;
+    call->is_redirected = false;
+    job_begin(&call->job);
 }
 
 vkern_status call_end(call *call, const char *function, vkern_status status) {

@@ -5,31 +5,40 @@
 #include <vkern/map.h>
 
 /* `views` are the inputs and then the output, all of one shape. `operands` holds the scalars. */
-static void launch(call *call, const expression *op, const view *views, operands operands) {
+static void launch(call *call, const expression *op, const view *views, operands *operands) {
     const view *result = &views[op->input_count];
-    if (layout_count(&result->layout) == 0)
+    const int64_t count = layout_count(&result->layout);
+    if (count == 0)
         return;
     map_problem map;
     problem_init(&map.base, &map_family, result->dtype);
     map.op = *op;
-    layout layouts[PROBLEM_MAX_OPERANDS];
+    bool all_dense = true;
     for (int i = 0; i <= op->input_count; i++) {
-        layouts[i] = views[i].layout;
-        operands.spans[i] = views[i].span;
+        operands->spans[i] = views[i].span;
         map.align = MIN(map.align, alignment_of(views[i].span.address));
+        all_dense &= layout_is_dense(&views[i].layout);
     }
-    map_set_layouts(&map, layouts);
-    call_launch(call, &map.base, &operands);
+    if (all_dense) { /* The usual case is spared the sorting and merging. */
+        problem_set_shape(&map.base, 1, &count);
+    } else {
+        layout layouts[PROBLEM_MAX_OPERANDS];
+        for (int i = 0; i <= op->input_count; i++)
+            layouts[i] = views[i].layout;
+        map_set_layouts(&map, layouts);
+    }
+    call_launch(call, &map.base, operands);
 }
 
 void map_copy(call *call, const view *from, const view *to) {
-    launch(call, &expression_copy, (view[]){*from, *to}, (operands){0});
+    launch(call, &expression_copy, (view[]){*from, *to}, &(operands){0});
 }
 
 /* Each invocation reads an element before it writes it, so working in place is safe. */
 static bool is_in_place(const view *input, const view *result) {
-    bool same = input->span.address == result->span.address;
-    for (int axis = 0; axis < result->layout.ndim; axis++)
+    bool same = input->span.address == result->span.address &&
+                layout_same_shape(&input->layout, &result->layout);
+    for (int axis = 0; same && axis < result->layout.ndim; axis++)
         same &= result->layout.shape[axis] == 1 ||
                 input->layout.strides[axis] == result->layout.strides[axis];
     return same;
@@ -41,13 +50,12 @@ static vkern_status apply(call *call, const expression *op, view *views, const l
     view *result = &views[op->input_count];
     TRY(call_output(call, views[0].dtype, shape, out, result));
     for (int i = 0; i < op->input_count; i++) {
-        view repeated = views[i];
-        layout_broadcast(&repeated.layout, shape, &repeated.layout);
-        if (views_may_overlap(&repeated, result) && !is_in_place(&repeated, result))
+        if (views_may_overlap(&views[i], result) && !is_in_place(&views[i], result))
             TRY(call_pack(call, &views[i]));
-        layout_broadcast(&views[i].layout, shape, &views[i].layout);
+        if (!layout_same_shape(&views[i].layout, shape))
+            layout_broadcast(&views[i].layout, shape, &views[i].layout);
     }
-    launch(call, op, views, (operands){0});
+    launch(call, op, views, &(operands){0});
     return VKERN_OK;
 }
 
@@ -56,15 +64,15 @@ vkern_status vkern_copy(const vkern_array *source, vkern_array **out) {
     REQUIRE_ARGUMENT(out);
     call call;
     call_begin(&call, source->storage->device);
-    return call_end(&call, __func__,
-                    apply(&call, &expression_copy, (view[PROBLEM_MAX_OPERANDS]){source->view},
-                          &source->view.layout, out));
+    return call_end(
+        &call, __func__,
+        apply(&call, &expression_copy, (view[2]){source->view}, &source->view.layout, out));
 }
 
 vkern_status map_fill(call *call, const view *result, double value) {
     operands element = {0};
     TRY(dtype_encode(result->dtype, value, &element.scalars[0].bits));
-    launch(call, &expression_fill, result, element);
+    launch(call, &expression_fill, result, &element);
     return VKERN_OK;
 }
 
@@ -85,8 +93,7 @@ static vkern_status add(call *call, const vkern_array *a, const vkern_array *b, 
     if (!layouts_common_shape(&a->view.layout, &b->view.layout, &shape))
         return FAIL(VKERN_ERROR_SHAPE, "a has shape %s and b has shape %s, which do not broadcast",
                     text_of_shape(&a->view.layout).text, text_of_shape(&b->view.layout).text);
-    return apply(call, &expression_add, (view[PROBLEM_MAX_OPERANDS]){a->view, b->view}, &shape,
-                 out);
+    return apply(call, &expression_add, (view[3]){a->view, b->view}, &shape, out);
 }
 
 vkern_status vkern_add(const vkern_array *a, const vkern_array *b, vkern_array **out) {

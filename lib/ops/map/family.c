@@ -78,31 +78,33 @@ typedef struct word_grid {
     int64_t strides[PROBLEM_MAX_OPERANDS][VKERN_MAX_DIMS + 1];
 } word_grid;
 
-static word_grid grid_of(const map_problem *map) {
+static void find_grid(const map_problem *map, word_grid *grid) {
     const int64_t words = dtype_words(map->base.dtype);
-    word_grid grid = {.ndim = map->base.ndim, .operand_count = map->op.input_count + 1};
-    memcpy(grid.shape, map->base.shape, sizeof map->base.shape);
+    grid->ndim = map->base.ndim;
+    grid->operand_count = map->op.input_count + 1;
+    memcpy(grid->shape, map->base.shape, sizeof map->base.shape);
     bool rows_are_dense = true;
-    for (int i = 0; i < grid.operand_count; i++) {
-        const layout of = map_layout_of(map, i);
-        for (int axis = 0; axis < grid.ndim; axis++)
-            grid.strides[i][axis] = of.strides[axis] * words;
-        rows_are_dense &= of.strides[grid.ndim - 1] == 1;
-    }
+    for (int i = 0; i < grid->operand_count; i++)
+        for (int axis = 0; axis < grid->ndim; axis++) {
+            /* A problem without strides has merged into one axis. */
+            const int64_t stride = map->strides.operand_count ? map->strides.of[i][axis] : 1;
+            grid->strides[i][axis] = stride * words;
+            rows_are_dense &= axis < grid->ndim - 1 || stride == 1;
+        }
     if (words == 1)
-        return grid;
+        return;
     if (!rows_are_dense)
-        grid.shape[grid.ndim++] = 1;
-    grid.shape[grid.ndim - 1] *= words;
-    for (int i = 0; i < grid.operand_count; i++)
-        grid.strides[i][grid.ndim - 1] = 1;
-    return grid;
+        grid->shape[grid->ndim++] = 1;
+    grid->shape[grid->ndim - 1] *= words;
+    for (int i = 0; i < grid->operand_count; i++)
+        grid->strides[i][grid->ndim - 1] = 1;
 }
 
 static bool allows_vector(const map_problem *map, int64_t vector) {
     if (vector < dtype_words(map->base.dtype) || 4 * vector > map->align)
         return false;
-    const word_grid grid = grid_of(map);
+    word_grid grid;
+    find_grid(map, &grid);
     for (int i = 0; i < grid.operand_count && vector > 1; i++) {
         const int64_t in_row = grid.strides[i][grid.ndim - 1];
         if (in_row == 0)
@@ -159,7 +161,8 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
                    const operands *operands) {
     (void)gpu;
     const map_problem *map = (const map_problem *)problem;
-    const word_grid grid = grid_of(map);
+    word_grid grid;
+    find_grid(map, &grid);
     int64_t units = ceil_div(grid.shape[grid.ndim - 1], config->of[VECTOR]);
     for (int axis = 0; axis < grid.ndim - 1; axis++)
         units *= grid.shape[axis];
