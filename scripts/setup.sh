@@ -45,7 +45,8 @@ install_build_tools() {
 # build FOLDER [CMAKE OPTION...]
 build() {
     say "building in $1"
-    cmake -S "$root" -B "$1" -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF "${@:2}" >/dev/null
+    cmake -S "$root" -B "$1" --no-warn-unused-cli \
+        -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF "${@:2}" >/dev/null
     cmake --build "$1" --parallel "$(getconf _NPROCESSORS_ONLN)" >&2
 }
 

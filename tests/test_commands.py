@@ -35,7 +35,7 @@ def test_list(run, gpu, command):
         (["--db"], "--db needs a value"),
         (["--db", "--list"], "--db needs a value"),
         (["--list=3"], "takes no value"),
-        (["--kernel", "matmul,fourier"], "the kernels are map, reduce, random, matmul"),
+        (["--kernel", "matmul,fourier"], "the kernels are matmul, reduce, random, map"),
         (["--kernel", "map", "--problem", "matmul f32 8x8x8"], "none of the problems"),
         (["--workload", "/dev/null"], "holds no problem"),
     ],

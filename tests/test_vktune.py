@@ -40,6 +40,16 @@ def test_a_program_gets_the_winners_without_asking(run, tmp_path):
     assert after.stdout == before.stdout
 
 
+def test_the_built_in_problems_are_listed_even_if_not_reached(run, tmp_path):
+    done = run("vktune", "--gpu", "--kernel=random,map", "--budget=3", "--db", tmp_path / "p.db")
+    listed = run("vkbench", "--kernel=random,map", "--dry-run").stdout.splitlines()
+    rows = done.stdout.splitlines()[3:]
+    assert [row[: len(problem)] for row, problem in zip(rows, listed, strict=True)] == listed
+    started = re.findall(r"^\[\d+/\d+\] (\w+)", done.stderr, re.MULTILINE)
+    assert started == (["random", "map"] * len(started))[: len(started)]
+    assert sql(tmp_path / "p.db", "SELECT count(*) FROM winners") == [(len(started),)]
+
+
 def test_without_a_budget_every_variant_is_measured_and_stored(run, database):
     problem = "random f32 4096 gen=xoshiro128pp dist=uniform lanes=7"
     done = run("vktune", "--problem", problem, env={"VKERN_DB": database})

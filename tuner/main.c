@@ -40,12 +40,30 @@ static void on_rejection(void *context, const problem *problem, const config *co
     command_say(&vktune, "rejected %s: %s", config_print(problem->family, config).text, cause);
 }
 
-/* Matmul-like problems, with many parameters, have more variants and more to gain. */
+/* A family with more parameters has more variants to try, and more to gain. */
 static double weight_of(const problem *problem) {
     double parameters = 0;
     for (const parameter *each = problem->family->parameters; each->name; each++)
         parameters++;
     return parameters * parameters;
+}
+
+static size_t place_in_family(const workload *work, size_t index) {
+    size_t place = 0;
+    for (size_t i = 0; i < index; i++)
+        place += work->list.items[i].problem->family == work->list.items[index].problem->family;
+    return place;
+}
+
+/* Named problems go in the user's order. Of the built-in ones the families take turns, so that a
+ * budget that runs out has reached them all. */
+static size_t problem_at_turn(const workload *work, size_t turn) {
+    if (vktune.names_problems)
+        return turn;
+    for (size_t place = 0;; place++)
+        for (size_t i = 0; i < work->list.count; i++)
+            if (place_in_family(work, i) == place && turn-- == 0)
+                return i;
 }
 
 static int tune_problems(const device_run *run, tuning *tuning, outcome *outcomes) {
@@ -60,12 +78,13 @@ static int tune_problems(const device_run *run, tuning *tuning, outcome *outcome
     }
 
     int exit_status = EXIT_DONE;
-    for (size_t i = 0; i < count && !os_interrupted(); i++) {
+    for (size_t turn = 0; turn < count && !os_interrupted(); turn++) {
+        const size_t i = problem_at_turn(run->work, turn);
         const problem *problem = run->work->list.items[i].problem;
         const double now = os_now(), left = deadline - now;
-        if (i > 0 && left <= 0) {
-            command_say(&vktune, "the budget ran out before the last %zu of %zu problems",
-                        count - i, count);
+        if (turn > 0 && left <= 0) {
+            command_say(&vktune, "the budget ran out with %zu of %zu problems left", count - turn,
+                        count);
             break;
         }
         const double share = MAX(left * weight_of(problem) / weight_left, LEAST_SHARE_SECONDS);
@@ -78,7 +97,7 @@ static int tune_problems(const device_run *run, tuning *tuning, outcome *outcome
                                        .on_rejection = on_rejection};
         /* This run's winners are good places to start. If they cannot be read, the old ones do. */
         vkern_device_reload_profile(run->device);
-        progress_begin(&tuning->progress, i);
+        progress_begin(&tuning->progress, turn, count, problem);
         const vkern_status status =
             search_problem(run->device, problem, &search, &outcomes[i].result);
         progress_pause(&tuning->progress);
@@ -108,7 +127,7 @@ static int tune_device(const device_run *run, void *context) {
     }
     const gpu_info *gpu = gpu_get_info(run->device->gpu);
     command_say(&vktune, "tuning %s into %s", gpu->facts.name, path);
-    tuning->progress = (progress){.work = run->work};
+
     const int exit_status = tune_problems(run, tuning, outcomes);
     print_outcomes(gpu, run->work, outcomes);
     free(outcomes);

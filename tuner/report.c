@@ -17,12 +17,10 @@ void progress_pause(progress *progress) {
     progress->line_is_open = false;
 }
 
-void progress_begin(progress *progress, size_t current) {
+void progress_begin(progress *progress, size_t turn, size_t count, const problem *problem) {
     progress_pause(progress);
-    progress->current = current;
     progress->last_shown = os_now();
-    fprintf(stderr, "[%zu/%zu] %s\n", current + 1, progress->work->list.count,
-            problem_print(progress->work->list.items[current].problem).text);
+    fprintf(stderr, "[%zu/%zu] %s\n", turn + 1, count, problem_print(problem).text);
 }
 
 void progress_update(progress *progress, const search_result *so_far) {

@@ -6,13 +6,11 @@
 #include "tune/search.h"
 
 typedef struct progress {
-    const workload *work;
-    size_t current;
     double last_shown;
     bool line_is_open; /* on a terminal, where it is overwritten */
 } progress;
 
-void progress_begin(progress *progress, size_t current);
+void progress_begin(progress *progress, size_t turn, size_t count, const problem *problem);
 void progress_update(progress *progress, const search_result *so_far);
 
 /* Clears the line, so that a message can be written. */

@@ -24,7 +24,7 @@ uint64_t family_shader_hash(const family *family) {
 
 int64_t large_array_elements(const gpu_info *gpu) {
     if (gpu_is_software(gpu))
-        return INT64_C(1) << 22;
+        return INT64_C(1) << 20;
     const int64_t bytes =
         (int64_t)MIN(gpu->facts.memory_bytes / 16, gpu->facts.max_array_bytes / 2);
     return floor_pow2(MIN(bytes, GIB) / 4);

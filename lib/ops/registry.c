@@ -6,5 +6,5 @@
 #include "ops/reduce/reduce.h"
 
 const family *const all_families[] = {
-    &map_family, &reduce_family, &random_family, &matmul_family, NULL,
+    &matmul_family, &reduce_family, &random_family, &map_family, NULL,
 };
