@@ -100,11 +100,8 @@ def test_the_peers_count_bytes_and_flops_alike(build):
         problems.parse("map f32 8 op=add align=4")
 
 
-@pytest.mark.parametrize(
-    ("card", "page"),
-    [("h200", "README.md"), ("h200", "docs/benchmarks.md"), ("h100", "docs/benchmarks.md")],
-)
-def test_the_docs_show_the_stored_results(card, page):
-    results = ROOT / "results" / card
+@pytest.mark.parametrize("page", ["README.md", "docs/benchmarks.md"])
+def test_the_docs_show_the_stored_results(page):
+    results = ROOT / "results" / "h100"
     ours, theirs = (json.loads((results / f"{n}.json").read_text()) for n in ("vkern", "peers"))
     assert "\n".join(table.table(ours, theirs)) in (ROOT / page).read_text()

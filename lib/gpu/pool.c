@@ -6,6 +6,7 @@
 #include "gpu/internal.h"
 
 #include "base/numbers.h"
+#include <inttypes.h>
 
 #define MIN_BLOCK_BYTES (16 * MIB)
 #define MAX_SHARED_BLOCK_BYTES (256 * MIB)
@@ -103,9 +104,9 @@ vkern_status gpu_allocate(gpu *gpu, int64_t bytes, gpu_buffer *buffer) {
     const vkern_device_info *facts = &gpu->info.facts;
     if ((uint64_t)bytes > facts->max_array_bytes)
         return FAIL(VKERN_ERROR_OUT_OF_MEMORY,
-                    "out of device memory: %s are needed in one piece, and the limit on %s is %s",
-                    text_of_bytes(bytes).text, facts->name,
-                    text_of_bytes((int64_t)facts->max_array_bytes).text);
+                    "out of device memory: %" PRId64
+                    " bytes are needed in one piece, and the limit on %s is %" PRIu64,
+                    bytes, facts->name, facts->max_array_bytes);
     bytes = round_up(bytes, GPU_BUFFER_ALIGNMENT);
     vkern_status status = try_to_allocate(gpu, bytes, true, buffer);
     if (status == VKERN_ERROR_OUT_OF_MEMORY) {
