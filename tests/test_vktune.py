@@ -17,6 +17,7 @@ PROBLEMS = [
     "random i64 5000 gen=pcg32 dist=integers",
     "matmul f32 256x256x256",
 ]
+FEW_VARIANTS = "random f32 4096 gen=xoshiro128pp dist=uniform lanes=7"
 
 
 def test_a_program_gets_the_winners_without_asking(run, tmp_path):
@@ -25,11 +26,11 @@ def test_a_program_gets_the_winners_without_asking(run, tmp_path):
     assert "matmul f32 256x256x256 -> " in before.stderr
     assert "(user" not in before.stderr
 
-    named = [f"--problem={problem}" for problem in PROBLEMS]
-    done = run("vktune", *named, "--budget", 12, env={"XDG_DATA_HOME": tmp_path})
-    assert re.search(r"problem +before +after +speed-up", done.stdout)
-    for number, problem in enumerate(PROBLEMS, 1):
-        assert f"[{number}/4] {problem}" in done.stderr
+    # A run always tunes its first problem, however slow the machine.
+    for problem in PROBLEMS:
+        done = run("vktune", "--problem", problem, "--budget", 3, env={"XDG_DATA_HOME": tmp_path})
+        assert f"[1/1] {problem}" in done.stderr
+        assert re.search(r"problem +before +after +speed-up", done.stdout)
         assert re.search(rf"{problem} +[\d.]+ \w?s +[\d.]+ \w?s +[\d.]+x +\d+/\d+ +0 ", done.stdout)
 
     winners = dict(sql(tmp_path / "vkern" / "profiles.db", "SELECT problem, config FROM winners"))
@@ -51,7 +52,7 @@ def test_the_built_in_problems_are_listed_even_if_not_reached(run, tmp_path):
 
 
 def test_without_a_budget_every_variant_is_measured_and_stored(run, database):
-    problem = "random f32 4096 gen=xoshiro128pp dist=uniform lanes=7"
+    problem = FEW_VARIANTS
     done = run("vktune", "--problem", problem, env={"VKERN_DB": database})
     tried, listed = map(int, re.search(r"x +(\d+)/(\d+) ", done.stdout).groups())
     rows = sql(
@@ -83,10 +84,10 @@ def test_a_bad_budget(run, budget):
 
 def test_a_problem_that_fails_does_not_stop_the_rest(run, database):
     # An array just under the limit leaves no room for a trial's guards.
-    named = ("--problem", "map f32 2147483647 op=copy", "--problem", "map f32 9 op=copy")
-    done = run("vktune", "--db", database, *named, "--budget", 2, status=1)
+    named = ("--problem", "map f32 2147483647 op=copy", "--problem", FEW_VARIANTS)
+    done = run("vktune", "--db", database, *named, status=1)
     assert "out of device memory" in done.stderr
-    assert ("map f32 9 op=copy",) in sql(database, "SELECT problem FROM winners")
+    assert (FEW_VARIANTS,) in sql(database, "SELECT problem FROM winners")
 
 
 def measurement_count(database):
