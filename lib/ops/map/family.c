@@ -103,7 +103,7 @@ static void find_grid(const map_problem *map, word_grid *grid) {
 static bool allows_vector(const map_problem *map, int64_t vector) {
     if (vector < dtype_words(map->base.dtype) || 4 * vector > map->align)
         return false;
-    word_grid grid;
+    word_grid grid = {0};
     find_grid(map, &grid);
     for (int i = 0; i < grid.operand_count && vector > 1; i++) {
         const int64_t in_row = grid.strides[i][grid.ndim - 1];
