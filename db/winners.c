@@ -8,8 +8,7 @@ enum { READ_BUSY_MILLISECONDS = 250 };
 
 static const char select_winners[] =
     "SELECT problem, config FROM devices JOIN winners ON winners.device = devices.id"
-    " WHERE vendor_id = :vendor_id AND model_id = :model_id AND name = :name"
-    " AND length(problem) < 1024 AND length(config) < 1024"
+    " WHERE " THIS_MODEL " AND length(problem) < 1024 AND length(config) < 1024"
     " ORDER BY problem, driver = :driver AND features = :features DESC, tuned_at DESC";
 
 static vkern_status keep_row(sqlite3_stmt *query, db_winners *winners) {

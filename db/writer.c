@@ -51,7 +51,6 @@ static const char schema[] =
     "PRAGMA application_id = " TEXT_OF(DB_APPLICATION_ID) ";\n"
     "PRAGMA user_version = " TEXT_OF(DB_FORMAT_VERSION) ";\n";
 
-#define THIS_MODEL "vendor_id = :vendor_id AND model_id = :model_id AND name = :name"
 #define THIS_DEVICE \
     "(SELECT id FROM devices WHERE " THIS_MODEL " AND driver = :driver AND features = :features)"
 #define NOW "strftime('%Y-%m-%dT%H:%M:%SZ', 'now')"
