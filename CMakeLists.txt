@@ -32,6 +32,7 @@ if(VKERN_SANITIZE)
 endif()
 
 include(cmake/Dependencies.cmake)
+include(cmake/MatrixUnits.cmake)
 include(cmake/Shaders.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS lib/*.c db/*.c)
@@ -42,7 +43,9 @@ vkern_embed_shaders(shader_sources ${shader_templates})
 add_library(vkern_objects OBJECT ${library_sources} ${shader_sources})
 target_include_directories(vkern_objects PUBLIC lib/include lib .)
 target_include_directories(vkern_objects SYSTEM PUBLIC ${VULKAN_INCLUDE_DIR} ${CJSON_INCLUDE_DIR})
-target_compile_definitions(vkern_objects PRIVATE _GNU_SOURCE VKERN_VERSION_TEXT="${version}")
+target_compile_definitions(vkern_objects PRIVATE _GNU_SOURCE VKERN_VERSION_TEXT="${version}"
+                           HAS_MATRIX_F16=${VKERN_HAS_GPU_MATRIX_F16}
+                           HAS_MATRIX_BF16=${VKERN_HAS_GPU_MATRIX_BF16})
 set(system_libraries SQLite::SQLite3 ${CJSON_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
 target_link_libraries(vkern_objects PUBLIC ${system_libraries})
 

@@ -1,18 +1,47 @@
 # Compiles each shaders/NAME.comp, and defines `const gpu_shader shader_NAME` over its SPIR-V.
+#
+# A template with a line such as "// Builds: 16 32" is compiled once for each word, as
+# shader_NAME_16 and so on. The table says what a word defines, and what it needs of a device.
+set(build_16 "-DELEMENT_BITS=16" GPU_STORAGE_16)
+set(build_32 "-DELEMENT_BITS=32" 0)
+set(build_64 "-DELEMENT_BITS=64" GPU_FLOAT_64)
+set(build_f16 "-DELEMENT_BITS=16 -DMATRIX_F16" GPU_MATRIX_F16)
+set(build_bf16 "-DELEMENT_BITS=16 -DMATRIX_BF16" GPU_MATRIX_BF16)
+
+function(vkern_embed_shader template name build)
+  list(GET build_${build} 0 macros)
+  list(GET build_${build} 1 needs)
+  separate_arguments(macros)
+  set(stem ${PROJECT_BINARY_DIR}/shaders/${name})
+  if(needs MATCHES "^GPU_MATRIX" AND NOT VKERN_HAS_${needs})
+    configure_file(${PROJECT_SOURCE_DIR}/cmake/shader_left_out.c.in ${stem}.c @ONLY)
+    set(sources ${sources} ${stem}.c PARENT_SCOPE)
+    return()
+  endif()
+  add_custom_command(
+    OUTPUT ${stem}.inc
+    COMMAND ${GLSLC} --target-env=vulkan1.2 -O -Werror -mfmt=num ${macros}
+            -I ${PROJECT_SOURCE_DIR}/shaders/include -o ${stem}.inc ${template}
+    DEPENDS ${template} ${includes} ${GLSLC}
+    COMMENT "Compiling shader ${name}"
+    VERBATIM)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/shader.c.in ${stem}.c @ONLY)
+  set(sources ${sources} ${stem}.c ${stem}.inc PARENT_SCOPE)
+endfunction()
+
 function(vkern_embed_shaders sources_variable)
-  set(folder ${PROJECT_BINARY_DIR}/shaders)
   file(GLOB includes CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/shaders/include/*.glsl)
+  set(sources)
   foreach(template IN LISTS ARGN)
     get_filename_component(name ${template} NAME_WE)
-    add_custom_command(
-      OUTPUT ${folder}/${name}.inc
-      COMMAND ${GLSLC} --target-env=vulkan1.2 -O -Werror -mfmt=num
-              -I ${PROJECT_SOURCE_DIR}/shaders/include -o ${folder}/${name}.inc ${template}
-      DEPENDS ${template} ${includes}
-      COMMENT "Compiling shader ${name}"
-      VERBATIM)
-    configure_file(${PROJECT_SOURCE_DIR}/cmake/shader.c.in ${folder}/${name}.c @ONLY)
-    list(APPEND sources ${folder}/${name}.c ${folder}/${name}.inc)
+    file(STRINGS ${template} line REGEX "^// Builds: ")
+    string(REGEX MATCHALL "b?f?[0-9]+" builds "${line}")
+    foreach(build IN LISTS builds)
+      vkern_embed_shader(${template} ${name}_${build} ${build})
+    endforeach()
+    if(NOT builds)
+      vkern_embed_shader(${template} ${name} 32)
+    endif()
   endforeach()
   set(${sources_variable} ${sources} PARENT_SCOPE)
 endfunction()

@@ -123,7 +123,7 @@ sqlite3_stmt *db_prepare(sqlite3 *db, const char *sql, const gpu_info *device) {
         db_bind_number(statement, ":model_id", device->facts.model_id);
         db_bind_text(statement, ":name", device->facts.name);
         db_bind_text(statement, ":driver", device->facts.driver);
-        db_bind_text(statement, ":features", device->features);
+        db_bind_text(statement, ":features", gpu_feature_names(device->features).text);
     }
     return statement;
 }
@@ -131,7 +131,7 @@ sqlite3_stmt *db_prepare(sqlite3 *db, const char *sql, const gpu_info *device) {
 void db_bind_text(sqlite3_stmt *statement, const char *name, const char *text) {
     const int index = sqlite3_bind_parameter_index(statement, name);
     if (index > 0)
-        sqlite3_bind_text(statement, index, text, -1, SQLITE_STATIC);
+        sqlite3_bind_text(statement, index, text, -1, SQLITE_TRANSIENT);
 }
 
 void db_bind_number(sqlite3_stmt *statement, const char *name, double number) {

@@ -2,13 +2,15 @@
 //
 // The expression is a list of steps in specialization constants, which the driver folds into
 // straight code. Sizes, strides and scalars are arguments, so they never cost a pipeline. All
-// lengths count 32-bit words. The last axis is cut into units, and an invocation takes UNROLL
+// lengths count cells. The last axis is cut into units, and an invocation takes UNROLL
 // units, a workgroup apart, loading all before it stores any.
 //
-//   VECTOR  words in a unit: 1, 2 or 4
+//   VECTOR  cells in a unit: 1, 2 or 4
 //   UNROLL  units for each invocation
+//
+// Builds: 16 32
 #version 450
-#include "common.glsl"
+#include "cells.glsl"
 
 layout(constant_id = 1) const uint VECTOR = 1;
 layout(constant_id = 2) const uint UNROLL = 1;
@@ -50,20 +52,20 @@ uint argument(uint index) {
 
 struct Place {
     int offsets[5];  // of the inputs, then of the output
-    uint words_left; // in the row
+    uint cells_left; // in the row
 };
 
 Place locate(uint unit) {
-    const uint row_words = argument(SHAPE_AT + NDIM - 1);
+    const uint row_cells = argument(SHAPE_AT + NDIM - 1);
     Place place = Place(int[5](0, 0, 0, 0, 0), 0);
     [[unroll]] for (uint from_last = 0; from_last < NDIM; from_last++) {
         const uint axis = NDIM - 1 - from_last;
         const uint extent =
-            from_last == 0 ? (row_words + VECTOR - 1) / VECTOR : argument(SHAPE_AT + axis);
+            from_last == 0 ? (row_cells + VECTOR - 1) / VECTOR : argument(SHAPE_AT + axis);
         const uint outer = axis == 0 ? 0 : unit / extent;
         const uint position = (unit - outer * extent) * (from_last == 0 ? VECTOR : 1);
         unit = outer;
-        if (from_last == 0) place.words_left = row_words - position;
+        if (from_last == 0) place.cells_left = row_cells - position;
         [[unroll]] for (uint operand = 0; operand <= INPUTS; operand++)
             place.offsets[operand] += int(position * argument(STRIDES_AT + operand * NDIM + axis));
     }
@@ -85,8 +87,8 @@ void run_step(uint index, uint step) {
 uvec4 evaluate(Place place) {
     [[unroll]] for (uint i = 0; i < INPUTS; i++) {
         const uvec2 base = pushed_address(FIRST_INPUT + i);
-        if (((REPEATED >> i) & 1) != 0) registers[i] = uvec4(load_word(base, place.offsets[i]));
-        else registers[i] = load_words(base, place.offsets[i], VECTOR);
+        if (((REPEATED >> i) & 1) != 0) registers[i] = uvec4(load_cell(base, place.offsets[i]));
+        else registers[i] = load_cells(base, place.offsets[i], VECTOR);
     }
     [[unroll]] for (uint i = 0; i < SCALARS; i++)
         registers[FIRST_SCALAR + i] =
@@ -102,13 +104,13 @@ uvec4 evaluate(Place place) {
     return registers[RESULT];
 }
 
-void store_unit(Place place, uvec4 words) {
+void store_unit(Place place, uvec4 cells) {
     const uvec2 base = pushed_address(FIRST_INPUT + INPUTS);
-    if (VECTOR == 1 || place.words_left >= VECTOR) {
-        store_words(base, place.offsets[INPUTS], VECTOR, words);
+    if (VECTOR == 1 || place.cells_left >= VECTOR) {
+        store_cells(base, place.offsets[INPUTS], VECTOR, cells);
     } else {
         [[unroll]] for (int i = 0; i < int(VECTOR) - 1; i++)
-            if (i < place.words_left) store_word(base, place.offsets[INPUTS] + i, words[i]);
+            if (i < place.cells_left) store_cell(base, place.offsets[INPUTS] + i, cells[i]);
     }
 }
 

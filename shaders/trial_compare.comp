@@ -1,41 +1,42 @@
 // Compares a whole output, with the guards around it and the gaps in it, against another that is
-// known to be right. The two were poisoned differently, so a word that holds its poison in both was
+// known to be right. The two were poisoned differently, so a cell that holds its poison in both was
 // never written, whatever values the kernel can produce.
 //
-//   STEPS  words for each invocation
+//   STEPS  cells for each invocation
+//
+// Builds: 16 32 64
 #version 450
-#include "common.glsl"
+#include "reals.glsl"
 
 layout(constant_id = 1) const uint STEPS = 1;
+layout(constant_id = 2) const uint TYPE = F32;
 
 layout(buffer_reference, buffer_reference_align = 4) buffer Counts { uint unwritten, different; };
 
 layout(push_constant) uniform Push {
-    uvec2 words, witness, counts;
+    uvec2 cells, witness, counts;
     uint groups;
     uint count;
     uint poison, witness_poison;
-    float allowed;  // the largest difference between two floats; 0 compares bits
+    float allowed;   // the largest difference between two reals; 0 compares bits
+    float rounding;  // allowed on top, as a share of their size
 } push;
 
-bool is_finite(uint bits) {
-    return (bits & 0x7f800000u) != 0x7f800000u;
-}
-
-bool agree(uint a, uint b) {
-    if (push.allowed == 0) return a == b;
+bool elements_agree(int cell) {
+    const int element = TYPE == F64 ? cell / 2 : cell;
+    const real a = load_real(push.cells, element, TYPE), b = load_real(push.witness, element, TYPE);
     return is_finite(a) && is_finite(b) &&
-           abs(uintBitsToFloat(a) - uintBitsToFloat(b)) <= push.allowed;
+           abs(a - b) <= push.allowed + push.rounding * max(abs(a), abs(b));
 }
 
 void main() {
     uint unwritten = 0, different = 0;
     uint index = group_index() * (WORKGROUP * STEPS) + gl_LocalInvocationID.x;
     for (uint step = 0; step < STEPS && index < push.count; step++, index += WORKGROUP) {
-        const uint word = load_word(push.words, int(index));
-        const uint witness = load_word(push.witness, int(index));
-        if (word == push.poison && witness == push.witness_poison) unwritten++;
-        else if (!agree(word, witness)) different++;
+        const uint cell = load_cell(push.cells, int(index));
+        const uint witness = load_cell(push.witness, int(index));
+        if (cell == push.poison && witness == push.witness_poison) unwritten++;
+        else if (push.allowed == 0 ? cell != witness : !elements_agree(int(index))) different++;
     }
     if (unwritten > 0) atomicAdd(Counts(push.counts).unwritten, unwritten);
     if (different > 0) atomicAdd(Counts(push.counts).different, different);

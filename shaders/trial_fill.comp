@@ -1,29 +1,42 @@
-// Fills the operands of a trial: with poison, or with the values that example_word gives on the
-// host (lib/kernel/example.h), so that inputs need neither host memory nor an upload.
+// Fills the operands of a trial: with poison, or with the values that example_cell gives on the
+// host (lib/kernel/example.c), so that inputs need neither host memory nor an upload.
+//
+// Builds: 16 32
 #version 450
-#include "common.glsl"
+#include "cells.glsl"
+#include "dtypes.glsl"
 
 layout(constant_id = 1) const uint CONTENT = 0;
-const uint POISON = 0, BITS = 1, REALS = 2, FACTORS = 3;
+layout(constant_id = 2) const uint TYPE = F32;
+const uint POISON = 0, REALS = 2, FACTORS = 3;
 
 layout(push_constant) uniform Push {
-    uvec2 words;
+    uvec2 cells;
     uint groups;
     uint count;
     uint seed;  // or the poison
     uint rarity;
 } push;
 
+uint real_cell(uint hashed) {
+    const uint bits = floatBitsToUint(float(int(hashed) >> 8) * (1.0 / 8388608.0));
+    const uint sign = bits & 0x80000000u, magnitude = bits - sign;
+    if (TYPE == BF16) return bits >> 16;
+    if (TYPE == F16) return sign >> 16 | (max(magnitude >> 13, 113u << 10) - (112u << 10));
+    if (TYPE == F64) return sign | ((magnitude >> 3) + (896u << 20));
+    return bits;
+}
+
 void main() {
     const uint index = group_index() * WORKGROUP + gl_LocalInvocationID.x;
     if (index >= push.count) return;
-    uint word = index + push.seed;
-    word = (word ^ word >> 16) * 0x7feb352du;
-    word = (word ^ word >> 15) * 0x846ca68bu;
-    word ^= word >> 16;
-    if (CONTENT == POISON) word = push.seed;
-    if (CONTENT == REALS) word = floatBitsToUint(float(int(word) >> 8) * (1.0 / 8388608.0));
+    uint cell = index + push.seed;
+    cell = (cell ^ cell >> 16) * 0x7feb352du;
+    cell = (cell ^ cell >> 15) * 0x846ca68bu;
+    cell ^= cell >> 16;
+    if (CONTENT == POISON) cell = push.seed;
+    if (CONTENT == REALS && !(TYPE == F64 && index % 2 == 0)) cell = real_cell(cell);
     if (CONTENT == FACTORS)
-        word = word << 31 | floatBitsToUint(word >= push.rarity ? 1.0 : (word & 2) != 0 ? 2.0 : 0.5);
-    store_word(push.words, int(index), word);
+        cell = cell << 31 | floatBitsToUint(cell >= push.rarity ? 1.0 : (cell & 2) != 0 ? 2.0 : 0.5);
+    store_cell(push.cells, int(index), cell);
 }

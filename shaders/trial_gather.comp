@@ -1,9 +1,12 @@
-// Collects the words of an output that the host will check against its float64 reference.
+// Collects the cells of an output that the host will check against its float64 reference, each
+// into a word.
+//
+// Builds: 16 32
 #version 450
-#include "common.glsl"
+#include "cells.glsl"
 
 layout(push_constant) uniform Push {
-    uvec2 words, indices, gathered;
+    uvec2 cells, indices, gathered;
     uint groups;
     uint count;
 } push;
@@ -11,5 +14,5 @@ layout(push_constant) uniform Push {
 void main() {
     const int index = int(group_index() * WORKGROUP + gl_LocalInvocationID.x);
     if (index < push.count)
-        store_word(push.gathered, index, load_word(push.words, int(load_word(push.indices, index))));
+        store_word(push.gathered, index, load_cell(push.cells, int(load_word(push.indices, index))));
 }

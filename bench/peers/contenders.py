@@ -13,6 +13,7 @@ from problems import Problem
 
 FILL_VALUE = 3.0
 CURAND_PHILOX4_32_10 = 161
+DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64}
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,11 @@ class Contender:
 
 
 def make_operands(problem: Problem) -> Operands:
-    inputs = [torch.empty(shape, device="cuda").uniform_(-1, 1) for shape in problem.input_shapes]
+    real = DTYPES[problem.dtype]
+    inputs = [torch.empty(shape, dtype=real, device="cuda").uniform_(-1, 1) for shape in problem.input_shapes]
     if problem.keys.get("op") == "prod":
         inputs[0] = torch.copysign(torch.ones_like(inputs[0]), inputs[0])  # It stays in range.
-    dtype = torch.int64 if problem.gives_indices else torch.float32
+    dtype = torch.int64 if problem.gives_indices else real
     return Operands(inputs, torch.empty(problem.output_shape, dtype=dtype, device="cuda"))
 
 
@@ -45,14 +47,25 @@ def _torch_reduce(problem: Problem, x: torch.Tensor, out: torch.Tensor) -> Calla
     return lambda: function(x, dim=axes[0] if len(axes) == 1 else axes, out=out)
 
 
+def _torch_matmul(problem: Problem, inputs: list[torch.Tensor], out: torch.Tensor) -> Callable[[], object]:
+    """cuBLAS has no split precision, so its true f32 stands beside that."""
+    trans = problem.keys.get("trans", "nn")
+    a, b = (x.mT if flag == "t" else x for x, flag in zip(inputs[:2], trans, strict=True))
+    if "bias" not in problem.keys:
+        return lambda: torch.matmul(a, b, out=out)
+    if "activation" not in problem.keys:
+        return lambda: torch.addmm(inputs[2], a, b, out=out)
+    # This is the way to cuBLASLt's fused epilogues. Its GELU is the approximation by tanh.
+    gelu = problem.keys["activation"] == "gelu"
+    return lambda: torch._addmm_activation(inputs[2], a, b, use_gelu=gelu, out=out)
+
+
 def with_torch(problem: Problem, operands: Operands) -> Callable[[], object]:
     inputs, out = operands.inputs, operands.output
     if problem.family == "reduce":
         return _torch_reduce(problem, inputs[0], out)
     if problem.family == "matmul":
-        trans = problem.keys.get("trans", "nn")
-        a, b = (x.mT if flag == "t" else x for x, flag in zip(inputs, trans, strict=True))
-        return lambda: torch.matmul(a, b, out=out)
+        return _torch_matmul(problem, inputs, out)
     calls: dict[str, Callable[[], object]] = {
         "copy": lambda: out.copy_(inputs[0]),
         "add": lambda: torch.add(inputs[0], inputs[1], out=out),

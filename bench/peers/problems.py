@@ -5,10 +5,10 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-FLOAT_BYTES = 4
+FLOAT_BYTES = {"f16": 2, "bf16": 2, "f32": 4, "f64": 8}
 INDEX_BYTES = 8
 MAP_INPUTS = {"fill": 0, "copy": 1, "add": 2}
-KNOWN_KEYS = {"op", "axis", "trans", "batch", "gen", "dist", "lanes"}
+KNOWN_KEYS = {"op", "axis", "trans", "batch", "gen", "dist", "lanes", "precision", "bias", "activation"}
 
 
 class NoPeerError(Exception):
@@ -19,6 +19,7 @@ class NoPeerError(Exception):
 class Problem:
     text: str
     family: str
+    dtype: str
     shape: tuple[int, ...]
     keys: dict[str, str]
 
@@ -35,7 +36,8 @@ class Problem:
             trans = self.keys.get("trans", "nn")
             a = (k, m) if trans[0] == "t" else (m, k)
             b = (n, k) if trans[1] == "t" else (k, n)
-            return [self._batch + a, self._batch + b]
+            bias: list[tuple[int, ...]] = [(n,)] if "bias" in self.keys else []
+            return [self._batch + a, self._batch + b, *bias]
         if self.family == "map":
             return [self.shape] * MAP_INPUTS[self.keys["op"]]
         return [self.shape] if self.family == "reduce" else []
@@ -55,8 +57,8 @@ class Problem:
     @property
     def bytes_moved(self) -> int:
         inputs = sum(math.prod(shape) for shape in self.input_shapes)
-        element = INDEX_BYTES if self.gives_indices else FLOAT_BYTES
-        return FLOAT_BYTES * inputs + element * math.prod(self.output_shape)
+        element = INDEX_BYTES if self.gives_indices else FLOAT_BYTES[self.dtype]
+        return FLOAT_BYTES[self.dtype] * inputs + element * math.prod(self.output_shape)
 
     @property
     def flops(self) -> int:
@@ -74,13 +76,15 @@ def parse(text: str) -> Problem:
     """Reads a problem in its printed form."""
     family, dtype, shape, *pairs = text.split()
     keys = dict(pair.split("=", 1) for pair in pairs)
-    problem = Problem(text, family, tuple(int(n) for n in shape.split("x")), keys)
-    if dtype != "f32":
-        raise NoPeerError("the peers run f32 only")
+    problem = Problem(text, family, dtype, tuple(int(n) for n in shape.split("x")), keys)
+    if dtype not in (FLOAT_BYTES if family == "matmul" else {"f32"}):
+        raise NoPeerError(f"the peers do not run {family} in {dtype}")
     if unknown := sorted(keys.keys() - KNOWN_KEYS):
         raise NoPeerError(f"the peers do not take {', '.join(unknown)}")
     if family == "map" and keys["op"] not in MAP_INPUTS:
         raise NoPeerError("the peers run no fused expressions")
+    if keys.keys() & {"bias", "activation"} and (keys.get("bias") != "n" or "batch" in keys):
+        raise NoPeerError("the peers fuse only a bias=n, with or without an activation, and no batch")
     if problem.gives_indices and len(problem.axes) > 1:
         raise NoPeerError("the peers find indices along one axis only")
     return problem

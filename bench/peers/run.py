@@ -19,7 +19,7 @@ import problems
 import stopwatch
 
 POISON = -12345
-LARGEST_SOUND_ERROR = 1e-2
+LARGEST_SOUND_ERROR = 5e-2  # Rounding to bf16 alone can reach half of it.
 
 
 def time_contender(

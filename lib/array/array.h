@@ -23,7 +23,7 @@ static inline int64_t view_bytes(const view *of) {
 /* True also for views that interleave without sharing an element. */
 bool views_may_overlap(const view *a, const view *b);
 
-/* The largest of 4, 8 and 16 that divides the address. */
+/* The largest of 2, 4, 8 and 16 that divides the address. */
 static inline int64_t alignment_of(uint64_t address) {
     const uint64_t capped = address | 16;
     return (int64_t)(capped & (0 - capped));

@@ -2,18 +2,22 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include <math.h>
 
 static const struct {
     const char *name;
     size_t bytes;
-    bool is_integer;
+    int fraction_bits; /* 0 for an integer */
     int64_t least, most;
 } dtypes[] = {
-    [0] = {"unknown", 0, false, 0, 0},
-    [VKERN_F32] = {"f32", 4, false, 0, 0},
-    [VKERN_I32] = {"i32", 4, true, INT32_MIN, INT32_MAX},
-    [VKERN_U32] = {"u32", 4, true, 0, UINT32_MAX},
-    [VKERN_I64] = {"i64", 8, true, INT64_MIN, INT64_MAX},
+    [0] = {"unknown", 0, 0, 0, 0},
+    [VKERN_F32] = {"f32", 4, 23, 0, 0},
+    [VKERN_I32] = {"i32", 4, 0, INT32_MIN, INT32_MAX},
+    [VKERN_U32] = {"u32", 4, 0, 0, UINT32_MAX},
+    [VKERN_I64] = {"i64", 8, 0, INT64_MIN, INT64_MAX},
+    [VKERN_F16] = {"f16", 2, 10, 0, 0},
+    [VKERN_BF16] = {"bf16", 2, 7, 0, 0},
+    [VKERN_F64] = {"f64", 8, 52, 0, 0},
 };
 
 static size_t row_of(vkern_dtype dtype) {
@@ -40,34 +44,85 @@ vkern_status dtype_from_name(const char *name, vkern_dtype *dtype) {
     return FAIL(VKERN_ERROR_DTYPE, "unknown type \"%s\"; the types are %s", name, known);
 }
 
+bool dtype_is_floating(vkern_dtype dtype) {
+    return dtypes[row_of(dtype)].fraction_bits > 0;
+}
+
+double dtype_epsilon(vkern_dtype dtype) {
+    return ldexp(1, -dtypes[row_of(dtype)].fraction_bits);
+}
+
 bool dtype_holds_integer(vkern_dtype dtype, int64_t value) {
     const size_t row = row_of(dtype);
-    return dtypes[row].is_integer && value >= dtypes[row].least && value <= dtypes[row].most;
+    return dtypes[row].most > 0 && value >= dtypes[row].least && value <= dtypes[row].most;
+}
+
+/* A 16-bit float has a sign, an exponent, and then its fraction. */
+typedef struct narrow_format {
+    int fraction_bits, least_exponent;
+    uint32_t infinity;
+} narrow_format;
+
+static narrow_format format_of(vkern_dtype dtype) {
+    const int bits = dtypes[row_of(dtype)].fraction_bits;
+    return (narrow_format){bits, 2 - (1 << (14 - bits)), 0x7fffU >> bits << bits};
+}
+
+static uint32_t encode_narrow(narrow_format format, double value) {
+    const uint32_t sign = signbit(value) ? 0x8000 : 0;
+    if (!isfinite(value))
+        return sign | format.infinity | (isnan(value) ? 1U << (format.fraction_bits - 1) : 0);
+    const int exponent =
+        value == 0 ? format.least_exponent : MAX(ilogb(value), format.least_exponent);
+    /* The leading 1 of a normal value adds to the exponent, and so does a carry from rounding. */
+    const uint32_t steps = (uint32_t)rint(ldexp(fabs(value), format.fraction_bits - exponent));
+    const uint32_t bits = ((uint32_t)(exponent - format.least_exponent) << format.fraction_bits);
+    return sign | MIN(bits + steps, format.infinity);
+}
+
+static double decode_narrow(narrow_format format, uint32_t bits) {
+    const uint32_t magnitude = bits & 0x7fff;
+    const int above_least = MAX((int)(magnitude >> format.fraction_bits) - 1, 0);
+    const double finite = ldexp(magnitude - ((uint32_t)above_least << format.fraction_bits),
+                                format.least_exponent + above_least - format.fraction_bits);
+    const double value = magnitude < format.infinity    ? finite
+                         : magnitude == format.infinity ? INFINITY
+                                                        : NAN;
+    return bits & 0x8000 ? -value : value;
 }
 
 vkern_status dtype_encode(vkern_dtype dtype, double value, uint64_t *bits) {
     if (dtype == VKERN_F32)
         *bits = float_bits((float)value);
+    else if (dtype == VKERN_F64)
+        *bits = double_bits(value);
+    else if (dtype_is_floating(dtype))
+        *bits = encode_narrow(format_of(dtype), value);
     else if (value >= -0x1p63 && value < 0x1p63 && (double)(int64_t)value == value &&
              dtype_holds_integer(dtype, (int64_t)value))
         *bits = (uint64_t)(int64_t)value;
     else
         return FAIL(VKERN_ERROR_ARGUMENT, "%s cannot hold the value %.17g", vkern_dtype_name(dtype),
                     value);
-    if (dtype_words(dtype) == 1)
+    if (dtype_cells(dtype) == 1)
         *bits = *bits << 32 | (uint32_t)*bits;
     return VKERN_OK;
 }
 
-double dtype_decode(vkern_dtype dtype, const uint32_t *words) {
+double dtype_decode(vkern_dtype dtype, const uint32_t *cells) {
     switch (dtype) {
     case VKERN_F32:
-        return float_from_bits(words[0]);
+        return float_from_bits(cells[0]);
+    case VKERN_F16:
+    case VKERN_BF16:
+        return decode_narrow(format_of(dtype), cells[0]);
+    case VKERN_F64:
+        return double_from_bits((uint64_t)cells[1] << 32 | cells[0]);
     case VKERN_I32:
-        return (int32_t)words[0];
+        return (int32_t)cells[0];
     case VKERN_I64:
-        return (double)(int64_t)((uint64_t)words[1] << 32 | words[0]);
+        return (double)(int64_t)((uint64_t)cells[1] << 32 | cells[0]);
     default:
-        return words[0];
+        return cells[0];
     }
 }

@@ -1,5 +1,6 @@
 #include "array/layout.h"
 
+#include "array/dtype.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include <inttypes.h>
@@ -26,12 +27,12 @@ vkern_status shape_check_size(vkern_dtype dtype, int ndim, const int64_t *shape)
         named.shape[axis] = shape[axis];
         bytes = saturating_product(bytes, MAX(shape[axis], 1));
     }
-    if (bytes < 8 * GIB)
+    if (bytes < dtype_limit_gib(dtype) * GIB)
         return VKERN_OK;
     return FAIL(VKERN_ERROR_LIMIT,
-                "the size of shape %s in %s %s the limit: an array holds less than 8 GiB",
+                "the size of shape %s in %s %s the limit: such an array holds less than %d GiB",
                 text_of_shape(&named).text, vkern_dtype_name(dtype),
-                bytes == INT64_MAX ? "overflows, far past" : "is past");
+                bytes == INT64_MAX ? "overflows, far past" : "is past", dtype_limit_gib(dtype));
 }
 
 vkern_status layout_from_caller(vkern_dtype dtype, int ndim, const size_t *shape, layout *result) {

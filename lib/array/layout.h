@@ -14,7 +14,7 @@ typedef struct layout {
 /* Row-major. The shape must have passed shape_check_size. */
 layout layout_dense(int ndim, const int64_t *shape);
 
-/* Refuses a shape of 8 GiB or more, without overflowing. Empty axes count as 1. */
+/* Refuses a shape past dtype_limit_gib, without overflowing. Empty axes count as 1. */
 vkern_status shape_check_size(vkern_dtype dtype, int ndim, const int64_t *shape);
 
 /* Checks what a caller passed, and makes it a row-major layout. */

@@ -52,6 +52,18 @@ static inline float float_from_bits(uint32_t bits) {
     return value;
 }
 
+static inline uint64_t double_bits(double value) {
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static inline double double_from_bits(uint64_t bits) {
+    double value = 0;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
 /* Steele, Lea and Flood's SplitMix64: advances the state and returns the next output. */
 static inline uint64_t splitmix64(uint64_t *state) {
     uint64_t mixed = *state += UINT64_C(0x9e3779b97f4a7c15);

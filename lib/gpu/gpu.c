@@ -45,18 +45,18 @@ static vkern_status create_device(gpu *gpu) {
                                            .queueFamilyIndex = gpu->queue_family,
                                            .queueCount = 1,
                                            .pQueuePriorities = &priority};
-    const VkPhysicalDeviceVulkan12Features features = {
-        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
-        .bufferDeviceAddress = VK_TRUE,
-        .timelineSemaphore = VK_TRUE};
+    vk_features features;
+    vk_features_request(gpu->info.features, &features);
     const char *const must_enable_if_listed = "VK_KHR_portability_subset";
+    if (vk_has_extension(instance, physical, must_enable_if_listed))
+        features.extensions[features.extension_count++] = must_enable_if_listed;
     const VkDeviceCreateInfo device = {
         .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-        .pNext = &features,
+        .pNext = &features.all,
         .queueCreateInfoCount = 1,
         .pQueueCreateInfos = &queue,
-        .enabledExtensionCount = vk_has_extension(instance, physical, must_enable_if_listed),
-        .ppEnabledExtensionNames = &must_enable_if_listed};
+        .enabledExtensionCount = features.extension_count,
+        .ppEnabledExtensionNames = features.extensions};
     TRY(VK_CALL(*instance, CreateDevice, physical, &device, NULL, &gpu->device));
     return find_device_functions(gpu);
 }

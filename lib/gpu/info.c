@@ -100,9 +100,26 @@ static uint64_t describe_driver(const vk_instance *instance, VkPhysicalDevice de
         text_append(info->facts.uuid, sizeof info->facts.uuid, "%s%02x",
                     i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", v11.deviceUUID[i]);
     info->driver_id = (uint32_t)v12.driverID;
+    info->subgroup_size = capped(v11.subgroupSize);
     info->pci_address =
         (uint64_t)pci.pciDomain << 24 | pci.pciBus << 16 | pci.pciDevice << 8 | pci.pciFunction;
     return MIN(v11.maxMemoryAllocationSize, sizes.maxBufferSize);
+}
+
+static int32_t count_processors(const vk_instance *instance, VkPhysicalDevice device,
+                                vkern_device_kind kind) {
+    VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
+    VkPhysicalDeviceShaderCoreProperties2AMD amd = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
+    VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
+    if (vk_has_extension(instance, device, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME))
+        all.pNext = &nvidia;
+    else if (vk_has_extension(instance, device, VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME))
+        all.pNext = &amd;
+    instance->GetPhysicalDeviceProperties2(device, &all);
+    const int32_t told = capped(MAX(nvidia.shaderSMCount, amd.activeComputeUnitCount));
+    return told > 0 ? told : kind == VKERN_DEVICE_DISCRETE ? 32 : 8;
 }
 
 static const char *find_lack(const vk_instance *instance, VkPhysicalDevice device) {
@@ -121,7 +138,7 @@ static const char *find_lack(const vk_instance *instance, VkPhysicalDevice devic
 
 static void describe(const vk_instance *instance, int index, gpu_info *info) {
     VkPhysicalDevice device = instance->devices[index];
-    *info = (gpu_info){.facts = VKERN_DEVICE_INFO_INIT, .features = ""};
+    *info = (gpu_info){.facts = VKERN_DEVICE_INFO_INIT};
     vkern_device_info *facts = &info->facts;
     facts->index = index;
 
@@ -139,6 +156,8 @@ static void describe(const vk_instance *instance, int index, gpu_info *info) {
         const uint64_t allowed = describe_driver(instance, device, info);
         facts->max_array_bytes = MIN(largest, allowed);
         lack = find_lack(instance, device);
+        info->processors = count_processors(instance, device, facts->kind);
+        vk_features_find(instance, device, info);
     }
     snprintf(facts->unusable_reason, sizeof facts->unusable_reason, "%s", lack);
     gpu_apply_quirks(info);

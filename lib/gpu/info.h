@@ -2,13 +2,20 @@
 #ifndef GPU_INFO_H
 #define GPU_INFO_H
 
+#include "gpu/features.h"
 #include <vkern/device.h>
 
-enum { GPU_MAX_DEVICES = 64, GPU_VENDOR_NVIDIA = 0x10de };
+enum { GPU_MAX_DEVICES = 64, GPU_MAX_MATRIX_SHAPES = 16, GPU_VENDOR_NVIDIA = 0x10de };
+
+typedef struct gpu_matrix_shape {
+    uint32_t feature; /* GPU_MATRIX_F16 or GPU_MATRIX_BF16 */
+    int32_t m, n, k;
+} gpu_matrix_shape;
 
 typedef struct gpu_info {
     vkern_device_info facts;
-    const char *features; /* those enabled that kernels can tell apart; part of the identity */
+    uint32_t features; /* the optional ones that get enabled; part of the identity */
+    uint32_t features_left_out; /* those that the driver lists, and this build cannot use */
     uint32_t driver_id;   /* a VkDriverId */
     uint64_t pci_address; /* domain, bus, device and function, to sort by; 0 if unknown */
     int32_t max_invocations;
@@ -16,6 +23,11 @@ typedef struct gpu_info {
     int32_t max_groups_per_axis;
     int32_t max_allocations;
     int32_t loop_limit; /* iterations per invocation after which loops stop; 0 for no limit */
+    bool packs_halves_to_nearest; /* Vulkan leaves the rounding of packHalf2x16 open */
+    int32_t processors; /* multiprocessors or compute units; a guess if the driver does not say */
+    int32_t subgroup_size;
+    int matrix_shape_count;
+    gpu_matrix_shape matrix_shapes[GPU_MAX_MATRIX_SHAPES];
 } gpu_info;
 
 static inline bool gpu_is_software(const gpu_info *info) {

@@ -84,6 +84,7 @@ static vkern_status create_instance(vk_instance *instance) {
                     "cannot open the Vulkan loader (%s); on Debian and Ubuntu it is in libvulkan1",
                     vkern_last_error());
     TRY(create_handle(find, &instance->handle));
+    instance->GetInstanceProcAddr = find;
     const vkern_status status = find_functions_and_devices(find, instance);
     if (status != VKERN_OK && instance->DestroyInstance)
         instance->DestroyInstance(instance->handle, NULL);

@@ -3,6 +3,7 @@
 #ifndef GPU_JOB_H
 #define GPU_JOB_H
 
+#include "gpu/features.h"
 #include <string.h>
 #include <vkern/base.h>
 
@@ -17,6 +18,7 @@ typedef struct gpu_shader {
     const char *name;
     const uint32_t *words;
     size_t bytes;
+    uint32_t needs; /* one optional feature, or 0 */
 } gpu_shader;
 
 /* The memory of one operand: the address that the shader gets, and the range that it may touch.

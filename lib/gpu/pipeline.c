@@ -31,6 +31,10 @@ void pipelines_destroy(gpu *gpu) {
 
 static vkern_status compile(gpu *gpu, const gpu_step *step, VkPipeline *pipeline) {
     const gpu_shader *shader = step->variant.shader;
+    if (shader->needs & ~gpu->info.features)
+        return FAIL(VKERN_ERROR_DTYPE, "this type needs %s, which %s lacks",
+                    gpu_feature_meaning(shader->needs), gpu->info.facts.name);
+    const bool uses_matrices = shader->needs & (GPU_MATRIX_F16 | GPU_MATRIX_BF16);
     const VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                            .codeSize = shader->bytes,
                                            .pCode = shader->words};
@@ -47,6 +51,7 @@ static vkern_status compile(gpu *gpu, const gpu_step *step, VkPipeline *pipeline
     const VkComputePipelineCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                  .flags = uses_matrices ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT : 0,
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                   .module = module,
                   .pName = "main",

@@ -68,6 +68,7 @@
 
 typedef struct vk_instance {
     VkInstance handle;
+    PFN_vkGetInstanceProcAddr GetInstanceProcAddr;
     INSTANCE_FUNCTIONS(DECLARE_FUNCTION)
     uint32_t device_count;
     VkPhysicalDevice devices[GPU_MAX_DEVICES];
@@ -82,6 +83,28 @@ vkern_status vk_instance_acquire(const vk_instance **instance);
 void vk_instance_release(void);
 
 bool vk_has_extension(const vk_instance *instance, VkPhysicalDevice device, const char *name);
+
+/* A chain of feature structs that starts at `all`, and the extensions that they belong to. */
+typedef struct vk_features {
+    VkPhysicalDeviceFeatures2 all;
+    VkPhysicalDeviceVulkan11Features v11;
+    VkPhysicalDeviceVulkan12Features v12;
+#if HAS_MATRIX_F16
+    VkPhysicalDeviceSubgroupSizeControlFeatures subgroups;
+    VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix;
+#endif
+#if HAS_MATRIX_BF16
+    VkPhysicalDeviceShaderBfloat16FeaturesKHR bfloat16;
+#endif
+    uint32_t extension_count;
+    const char *extensions[4];
+} vk_features;
+
+/* Sets the optional features and the matrix shapes of a device that has Vulkan 1.2. */
+void vk_features_find(const vk_instance *instance, VkPhysicalDevice device, gpu_info *info);
+
+/* What enables the baseline and those features. There is room for one more extension. */
+void vk_features_request(uint32_t wanted, vk_features *chain);
 
 /* The queue family to run on, or -1 if none computes. */
 int vk_compute_family(const vk_instance *instance, VkPhysicalDevice device,

@@ -11,11 +11,18 @@ static int place_of(const parameter *of, int32_t value) {
     return -1;
 }
 
+static bool applies(const parameter *of, const config *config) {
+    const uint32_t algorithm = (uint32_t)config->of[0];
+    return of->algorithms == 0 || (algorithm < 32 && (of->algorithms >> algorithm & 1));
+}
+
 bool config_is_valid(const gpu_info *gpu, const problem *problem, const config *config) {
     const family *family = problem->family;
-    for (int i = 0; family->parameters[i].name; i++)
-        if (place_of(&family->parameters[i], config->of[i]) < 0)
+    for (int i = 0; family->parameters[i].name; i++) {
+        const parameter *each = &family->parameters[i];
+        if (applies(each, config) ? place_of(each, config->of[i]) < 0 : config->of[i] != 0)
             return false;
+    }
     return family->valid(gpu, problem, config);
 }
 
@@ -26,28 +33,58 @@ int config_distance(const config *a, const config *b) {
     return differences;
 }
 
-config config_first(const family *family) {
-    config first = {{0}};
-    for (int i = 0; family->parameters[i].name; i++)
-        first.of[i] = family->parameters[i].values[0];
-    return first;
+static config starting_with(const family *family, int32_t first_value) {
+    config result = {{first_value}};
+    for (int i = 1; family->parameters[i].name; i++)
+        if (applies(&family->parameters[i], &result))
+            result.of[i] = family->parameters[i].values[0];
+    return result;
 }
 
-bool config_next(const family *family, config *config) {
-    for (int i = 0; family->parameters[i].name; i++) {
+/* Counts up in the parameters from `first` to before `end`. False when all have gone round. */
+static bool advance(const family *family, int first, int end, config *config) {
+    for (int i = first; i < end; i++) {
         const parameter *digit = &family->parameters[i];
-        const int next = (place_of(digit, config->of[i]) + 1) % digit->count;
-        config->of[i] = digit->values[next];
-        if (next != 0)
+        if (!applies(digit, config))
+            continue;
+        const int next = place_of(digit, config->of[i]) + 1;
+        config->of[i] = digit->values[next < digit->count ? next : 0];
+        if (next < digit->count)
             return true;
     }
     return false;
 }
 
+bool config_next_valid(const gpu_info *gpu, const problem *problem, config *config) {
+    const family *family = problem->family;
+    int count = 0;
+    while (family->parameters[count].name)
+        count++;
+    const int first_free = count - family->free_parameters;
+    if (advance(family, first_free, count, config))
+        return true;
+    do {
+        if (advance(family, 1, first_free, config))
+            continue;
+        if (!advance(family, 0, 1, config))
+            return false;
+        *config = starting_with(family, config->of[0]);
+    } while (!family->valid(gpu, problem, config));
+    return true;
+}
+
+bool config_first_valid(const gpu_info *gpu, const problem *problem, config *config) {
+    *config = starting_with(problem->family, problem->family->parameters[0].values[0]);
+    bool found = problem->family->valid(gpu, problem, config);
+    while (!found && config_next_valid(gpu, problem, config))
+        found = problem->family->valid(gpu, problem, config);
+    return found;
+}
+
 cJSON *config_to_json(const family *family, const config *config) {
     cJSON *object = cJSON_CreateObject();
     for (int i = 0; object && family->parameters[i].name; i++)
-        if (!cJSON_AddNumberToObject(object, family->parameters[i].name, config->of[i])) {
+        if (applies(&family->parameters[i], config) && !cJSON_AddNumberToObject(object, family->parameters[i].name, config->of[i])) {
             cJSON_Delete(object);
             return NULL;
         }
@@ -58,12 +95,14 @@ bool config_from_json(const family *family, const char *json, config *config) {
     cJSON *object = cJSON_ParseWithOpts(json, NULL, true);
     bool usable = cJSON_IsObject(object);
     int known = 0;
-    *config = config_first(family);
+    *config = starting_with(family, family->parameters[0].values[0]);
     for (int i = 0; usable && family->parameters[i].name; i++) {
         const cJSON *value = cJSON_GetObjectItemCaseSensitive(object, family->parameters[i].name);
         if (!value)
             continue;
         usable = cJSON_IsNumber(value) && value->valuedouble == (double)value->valueint;
+        if (i == 0)
+            *config = starting_with(family, value->valueint);
         config->of[i] = value->valueint;
         known++;
     }
@@ -75,6 +114,7 @@ bool config_from_json(const family *family, const char *json, config *config) {
 short_text config_print(const family *family, const config *config) {
     short_text result = {""};
     for (int i = 0; family->parameters[i].name; i++)
+        if (applies(&family->parameters[i], config))
         text_append(result.text, sizeof result.text, "%s%s=%" PRId32, i ? " " : "",
                     family->parameters[i].name, config->of[i]);
     return result;

@@ -6,21 +6,20 @@
 #include "kernel/problem.h"
 #include <cJSON.h>
 
-enum { CONFIG_MAX_PARAMETERS = 16, PARAMETER_MAX_VALUES = 12 };
+enum { CONFIG_MAX_PARAMETERS = 24, PARAMETER_MAX_VALUES = 20 };
 
 typedef struct parameter {
     const char *name;
     int count;
     /* A stored configuration that predates the parameter takes the first. */
     int32_t values[PARAMETER_MAX_VALUES];
+    /* Where the family's first parameter is the algorithm: a bit for each of its values under
+     * which this one applies. Under the others it is 0, and is neither printed nor stored. */
+    uint32_t algorithms;
 } parameter;
 
-#define PARAMETER(name, ...)                                                                       \
-    {                                                                                              \
-        (name), sizeof((int32_t[]){__VA_ARGS__}) / sizeof(int32_t), {                              \
-            __VA_ARGS__                                                                            \
-        }                                                                                          \
-    }
+#define PARAMETER_OF(algorithms, name, ...) { (name), sizeof((int32_t[]){__VA_ARGS__}) / sizeof(int32_t), { __VA_ARGS__ }, (algorithms) }
+#define PARAMETER(name, ...) PARAMETER_OF(0, name, __VA_ARGS__)
 
 typedef struct config {
     int32_t of[CONFIG_MAX_PARAMETERS];
@@ -32,9 +31,9 @@ bool config_is_valid(const gpu_info *gpu, const problem *problem, const config *
 /* In how many parameters they differ. */
 int config_distance(const config *a, const config *b);
 
-/* Steps through every combination of allowed values; false after the last. */
-config config_first(const family *family);
-bool config_next(const family *family, config *config);
+/* Steps through every valid configuration; false if there is none, or no other. */
+bool config_first_valid(const gpu_info *gpu, const problem *problem, config *config);
+bool config_next_valid(const gpu_info *gpu, const problem *problem, config *config);
 
 /* A new JSON object, or NULL without memory. */
 cJSON *config_to_json(const family *family, const config *config);

@@ -3,6 +3,7 @@
 #ifndef KERNEL_EXAMPLE_H
 #define KERNEL_EXAMPLE_H
 
+#include "array/dtype.h"
 #include "base/numbers.h"
 #include "kernel/family.h"
 
@@ -10,7 +11,7 @@
 typedef enum example_content {
     EXAMPLE_POISON,
     EXAMPLE_BITS,
-    EXAMPLE_REALS,  /* in [-1, 1) */
+    EXAMPLE_REALS,  /* in [-1, 1), with all the digits of their type */
     EXAMPLE_FACTORS /* 1, 2 or 1/2, of either sign: their products are exact in any order */
 } example_content;
 
@@ -28,6 +29,7 @@ struct example {
     scalar scalars[FAMILY_MAX_SCALARS];
     double scale;          /* the typical size of a result. Errors are given as shares of it */
     double tolerance;      /* the largest error of a right result; 0 for exact ones */
+    double rounding;       /* allowed on top, as a share of the element itself */
     double reference_cost; /* how many steps one element of the reference takes */
 };
 
@@ -36,7 +38,7 @@ static inline example_operand example_input(vkern_dtype dtype, layout of, int64_
     return (example_operand){.dtype = dtype,
                              .layout = of,
                              .misalignment = align % 16,
-                             .content = dtype == VKERN_F32 ? EXAMPLE_REALS : EXAMPLE_BITS};
+                             .content = dtype_is_floating(dtype) ? EXAMPLE_REALS : EXAMPLE_BITS};
 }
 
 static inline example_operand example_output(vkern_dtype dtype, layout of, int64_t align) {
@@ -47,21 +49,10 @@ static inline uint32_t example_seed(int operand) {
     return 0x9e3779b9U * (uint32_t)(operand + 1);
 }
 
-/* The word at an offset from the operand's first element. */
-static inline uint32_t example_word(const example *of, int operand, int64_t offset) {
-    uint32_t word = (uint32_t)offset + example_seed(operand);
-    word = (word ^ word >> 16) * 0x7feb352dU;
-    word = (word ^ word >> 15) * 0x846ca68bU;
-    word ^= word >> 16;
-    const example_operand *input = &of->operands[operand];
-    if (input->content == EXAMPLE_FACTORS)
-        return word << 31 | float_bits(word >= input->rarity ? 1.0F : word & 2 ? 2.0F : 0.5F);
-    return input->content == EXAMPLE_REALS ? float_bits((float)((int32_t)word >> 8) * 0x1p-23F)
-                                           : word;
-}
+/* The cell at an offset from the operand's first element. */
+uint32_t example_cell(const example *of, int operand, int64_t offset);
 
-static inline double example_real(const example *of, int operand, int64_t offset) {
-    return float_from_bits(example_word(of, operand, offset));
-}
+/* The element at an offset from the first. */
+double example_value(const example *of, int operand, int64_t offset);
 
 #endif

@@ -6,7 +6,7 @@
 #include "gpu/job.h"
 #include "kernel/config.h"
 
-enum { FAMILY_MAX_SCALARS = 8, FAMILY_MAX_LISTED = 16 };
+enum { FAMILY_MAX_SCALARS = 8, FAMILY_MAX_LISTED = 32 };
 
 typedef union scalar {
     double real;
@@ -38,6 +38,7 @@ struct family {
     size_t problem_bytes;
     const problem_key *keys;          /* in printed order; ends with a NULL name */
     const parameter *parameters;      /* ends with a NULL name */
+    int free_parameters; /* how many of the last have no say in what is valid */
     const gpu_shader *const *shaders; /* ends with NULL */
 
     /* Checks a parsed problem, and brings it to the form that a call would have. */

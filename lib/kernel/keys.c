@@ -1,6 +1,7 @@
 /* The kinds of value that the keys of a problem take. */
 #include "kernel/problem.h"
 
+#include "array/dtype.h"
 #include "base/error.h"
 #include "base/numbers.h"
 #include <inttypes.h>
@@ -24,9 +25,24 @@ static void print_number(const problem_key *key, const void *field, problem_text
 static vkern_status parse_align(const problem_key *key, const char *text, void *field) {
     (void)key;
     int64_t *bytes = field;
-    if (!text_to_integer(text, bytes) || (*bytes != 4 && *bytes != 8 && *bytes != 16))
-        return FAIL(VKERN_ERROR_ARGUMENT, "expected 4, 8 or 16");
+    if (!text_to_integer(text, bytes) || *bytes < 2 || 16 % *bytes != 0)
+        return FAIL(VKERN_ERROR_ARGUMENT, "expected 2, 4, 8 or 16");
     return VKERN_OK;
+}
+
+static vkern_status parse_dtype(const problem_key *key, const char *text, void *field) {
+    (void)key;
+    vkern_dtype dtype = VKERN_F32;
+    TRY(dtype_from_name(text, &dtype));
+    *(int64_t *)field = dtype;
+    return VKERN_OK;
+}
+
+static void print_dtype(const problem_key *key, const void *field, problem_text *text) {
+    (void)key;
+    const int64_t dtype = *(const int64_t *)field;
+    if (dtype != 0)
+        APPEND(text, "%s", vkern_dtype_name((vkern_dtype)dtype));
 }
 
 static vkern_status parse_choice(const problem_key *key, const char *text, void *field) {
@@ -110,6 +126,7 @@ static void print_strides(const problem_key *key, const void *field, problem_tex
 
 const key_kind key_number = {parse_number, print_number};
 const key_kind key_align = {parse_align, print_number};
+const key_kind key_dtype = {parse_dtype, print_dtype};
 const key_kind key_choice = {parse_choice, print_choice};
 const key_kind key_axes = {parse_axes, print_axes};
 const key_kind key_strides = {parse_strides, print_strides};

@@ -13,8 +13,8 @@ void problem_init(problem *of, const family *family, vkern_dtype dtype) {
     of->family = family;
     of->dtype = dtype;
     for (const problem_key *key = family->keys; key->name; key++)
-        if (key->initial != 0)
-            memcpy((char *)of + key->offset, &key->initial, sizeof key->initial);
+        for (int i = 0; key->initial != 0 && i <= key->extra_values; i++)
+            memcpy((char *)of + key->offset + i * sizeof key->initial, &key->initial, sizeof key->initial);
 }
 
 void problem_set_shape(problem *of, int ndim, const int64_t *shape) {
@@ -137,12 +137,17 @@ problem_text problem_print(const problem *of) {
     return line;
 }
 
+vkern_status problem_check_align(vkern_dtype dtype, int64_t align) {
+    if (align < dtype_bytes(dtype))
+        return FAIL(VKERN_ERROR_ARGUMENT, "align is less than the size of an element");
+    return VKERN_OK;
+}
+
 vkern_status problem_check_operand(vkern_dtype dtype, const layout *operand, bool is_output) {
     int64_t lowest = 0, highest = 0;
     layout_reach(operand, &lowest, &highest);
-    if (highest - lowest + 1 >= 8 * GIB / dtype_bytes(dtype))
-        return FAIL(VKERN_ERROR_LIMIT, "an operand reaches past the limit: an array holds less "
-                                       "than 8 GiB");
+    if (highest - lowest + 1 >= dtype_limit_gib(dtype) * GIB / dtype_bytes(dtype))
+        return FAIL(VKERN_ERROR_LIMIT, "an operand reaches past the limit: an array of %s holds less than %d GiB", vkern_dtype_name(dtype), dtype_limit_gib(dtype));
     if (is_output && layout_may_repeat(operand))
         return FAIL(VKERN_ERROR_ARGUMENT, "the output's strides let its elements overlap");
     return VKERN_OK;

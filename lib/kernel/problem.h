@@ -50,12 +50,14 @@ struct problem_key {
     const key_kind *kind;
     size_t offset;              /* of the field in the family's struct */
     int64_t initial;            /* of an int64_t field */
+    int extra_values;           /* further int64_t that follow it, and start the same */
     const char *const *choices; /* of a key_choice; ends with NULL */
     bool always_printed;
 };
 
 extern const key_kind key_number;  /* int64_t, at least 1 */
-extern const key_kind key_align;   /* int64_t: 4, 8 or 16 bytes */
+extern const key_kind key_align;   /* int64_t: 2, 4, 8 or 16 bytes */
+extern const key_kind key_dtype;   /* int64_t: a vkern_dtype, or 0 */
 extern const key_kind key_choice;  /* int64_t: an index into the choices */
 extern const key_kind key_axes;    /* int64_t: a bit for each axis; 0 for all */
 extern const key_kind key_strides; /* problem_strides */
@@ -71,7 +73,10 @@ typedef struct problem_strides {
     int32_t of[PROBLEM_MAX_OPERANDS][VKERN_MAX_DIMS];
 } problem_strides;
 
-/* Refuses an operand that would reach 8 GiB, or an output whose elements overlap. */
+/* Refuses an alignment at which no element of the type can lie. */
+vkern_status problem_check_align(vkern_dtype dtype, int64_t align);
+
+/* Refuses an operand that would reach past an array's limit, or an output whose elements overlap. */
 vkern_status problem_check_operand(vkern_dtype dtype, const layout *operand, bool is_output);
 
 /* How many doublings apart two sizes are. Past `plateau`, size hardly matters any more. */

@@ -26,15 +26,14 @@ vkern_status candidates_add_rest(candidates *list, const gpu_info *gpu, const pr
     const family *family = problem->family;
     const size_t fixed = list->count;
     uint64_t seed = 0;
-    config each = config_first(family);
-    do {
-        if (place_among(list, fixed, &each) < fixed || !family->valid(gpu, problem, &each) ||
-            !family->promising(gpu, problem, &each))
+    config each;
+    for (bool more = config_first_valid(gpu, problem, &each); more; more = config_next_valid(gpu, problem, &each)) {
+        if (!family->promising(gpu, problem, &each) || place_among(list, fixed, &each) < fixed)
             continue;
         TRY(add(list, &each));
         swap(&list->items[list->count - 1],
              &list->items[fixed + splitmix64(&seed) % (list->count - fixed)]);
-    } while (config_next(family, &each));
+    }
     return VKERN_OK;
 }
 

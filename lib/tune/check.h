@@ -2,7 +2,7 @@
  *
  * A float64 reference for a whole gigabyte, or for a large product, would leave the GPU idle for
  * seconds. So the host checks a spread of elements (all, if they are few), and the GPU compares
- * every word of the output and its guards with a witness: an earlier output that passed. */
+ * every cell of the output and its guards with a witness: an earlier output that passed. */
 #ifndef TUNE_CHECK_H
 #define TUNE_CHECK_H
 
@@ -12,9 +12,9 @@ typedef struct checker {
     trial *trial;
     int64_t sample_count;
     double *expected;
-    uint32_t *words;     /* where each sampled word lies; later, what came back */
+    uint32_t *words;     /* where each sampled cell lies; later, what came back */
     gpu_buffer indices;  /* those places, on the device */
-    gpu_buffer findings; /* two counts, and then the sampled words */
+    gpu_buffer findings; /* two counts, and then the sampled cells, a word each */
     guarded witness;
     bool has_witness;
 } checker;

@@ -3,24 +3,23 @@
 #include "array/array.h"
 #include "base/error.h"
 
-extern const gpu_shader shader_trial_fill;
+extern const gpu_shader shader_trial_fill_16, shader_trial_fill_32;
 
-/* Shaders check no bounds, and neither does the driver. A stray write lands here and is seen. */
-enum { GUARD_WORDS = 1024 };
-
-/* A NaN, so that a stray read spoils the result. */
-#define INPUT_POISON 0x7fc0badeU
+/* Shaders check no bounds, and neither does the driver. A stray write lands in a guard and is
+ * seen, and a stray read of one spoils the result. */
+enum { GUARD_CELLS = 1024, INPUT_MARK = 3 };
 
 /* Several times the largest last-level cache of today's GPUs. bench/peers uses the same rule. */
 #define ROTATED_BYTES (256 * MIB)
 
-static void record_fill(gpu_job *job, uint64_t address, int64_t words, const example_operand *with,
+static void record_fill(gpu_job *job, uint64_t address, int64_t cells, const example_operand *with,
                         uint32_t seed) {
-    const int32_t constants[] = {128, (int32_t)with->content};
-    const uint32_t arguments[] = {(uint32_t)words, seed, with->rarity};
-    const gpu_span span = span_of(address, 4 * words);
-    job_dispatch(job, &(gpu_dispatch){.shader = &shader_trial_fill,
-                                      .groups = ceil_div(words, constants[0]),
+    const int32_t constants[] = {128, (int32_t)with->content, (int32_t)with->dtype};
+    const uint32_t arguments[] = {(uint32_t)cells, seed, with->rarity};
+    const int64_t cell_bytes = dtype_cell_bytes(with->dtype);
+    const gpu_span span = span_of(address, cell_bytes * cells);
+    job_dispatch(job, &(gpu_dispatch){.shader = cell_bytes == 2 ? &shader_trial_fill_16 : &shader_trial_fill_32,
+                                      .groups = ceil_div(cells, constants[0]),
                                       .constants = constants,
                                       .constant_bytes = sizeof constants,
                                       .spans = &span,
@@ -29,26 +28,28 @@ static void record_fill(gpu_job *job, uint64_t address, int64_t words, const exa
                                       .argument_bytes = sizeof arguments});
 }
 
-void trial_poison(gpu_job *job, const guarded *memory, uint32_t poison) {
-    record_fill(job, memory->buffer.address, memory->words,
-                &(example_operand){.content = EXAMPLE_POISON}, poison);
+void trial_poison(gpu_job *job, const guarded *memory, uint32_t mark) {
+    record_fill(job, memory->buffer.address, memory->cells,
+                &(example_operand){.dtype = memory->dtype, .content = EXAMPLE_POISON},
+                trial_poison_cell(memory->dtype, mark));
 }
 
 static gpu_span span_in(const guarded *memory, const example_operand *operand) {
     if (!operand->dtype)
         return (gpu_span){0};
-    const uint64_t address = memory->buffer.address + 4 * (uint64_t)memory->first_word;
-    return view_at(address, operand->dtype, &operand->layout).span;
+    const int64_t offset = dtype_cell_bytes(operand->dtype) * memory->first_cell;
+    return view_at(memory->buffer.address + (uint64_t)offset, operand->dtype, &operand->layout).span;
 }
 
 vkern_status trial_allocate(const trial *trial, int operand, guarded *memory) {
     const example_operand *of = &trial->example.operands[operand];
     int64_t lowest = 0, highest = 0;
     layout_reach(&of->layout, &lowest, &highest);
-    const int64_t element_words = dtype_words(of->dtype);
-    memory->first_word = GUARD_WORDS + round_up(-lowest * element_words, 64) + of->misalignment / 4;
-    memory->words = memory->first_word + (highest + 1) * element_words + GUARD_WORDS;
-    return gpu_allocate(trial->gpu, 4 * memory->words, &memory->buffer);
+    const int64_t cells = dtype_cells(of->dtype), cell_bytes = dtype_cell_bytes(of->dtype);
+    memory->dtype = of->dtype;
+    memory->first_cell = GUARD_CELLS + round_up(-lowest * cells, 128) + of->misalignment / cell_bytes;
+    memory->cells = memory->first_cell + (highest + 1) * cells + GUARD_CELLS;
+    return gpu_allocate(trial->gpu, cell_bytes * memory->cells, &memory->buffer);
 }
 
 static vkern_status add_set(trial *trial) {
@@ -59,12 +60,13 @@ static vkern_status add_set(trial *trial) {
             continue;
         TRY(trial_allocate(trial, i, &set[i]));
         gpu_job job = {0};
-        trial_poison(&job, &set[i], INPUT_POISON);
+        trial_poison(&job, &set[i], INPUT_MARK);
         const gpu_span span = span_in(&set[i], operand);
-        const int64_t words_before_first = (int64_t)(span.address - span.begin) / 4;
+        const int64_t cell_bytes = dtype_cell_bytes(operand->dtype);
+        const int64_t cells_before_first = (int64_t)(span.address - span.begin) / cell_bytes;
         if (operand->content != EXAMPLE_POISON)
-            record_fill(&job, span.begin, (int64_t)(span.end - span.begin) / 4, operand,
-                        example_seed(i) - (uint32_t)words_before_first);
+            record_fill(&job, span.begin, (int64_t)(span.end - span.begin) / cell_bytes, operand,
+                        example_seed(i) - (uint32_t)cells_before_first);
         TRY(trial_run(trial, &job));
     }
     return VKERN_OK;

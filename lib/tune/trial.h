@@ -8,9 +8,15 @@
 /* One operand, between two guards. */
 typedef struct guarded {
     gpu_buffer buffer;
-    int64_t words;      /* with the guards */
-    int64_t first_word; /* of the first element */
+    vkern_dtype dtype;
+    int64_t cells;      /* with the guards */
+    int64_t first_cell; /* of the first element */
 } guarded;
+
+/* A poison that reads as a NaN in every floating type. `mark` is from 0 to 7. */
+static inline uint32_t trial_poison_cell(vkern_dtype dtype, uint32_t mark) {
+    return (0x7ff8U + mark) * (dtype_cell_bytes(dtype) == 2 ? 1 : 0x10001U);
+}
 
 enum { TRIAL_MAX_SETS = 16 };
 
@@ -34,7 +40,7 @@ static inline int trial_output_index(const trial *trial) {
 }
 
 vkern_status trial_allocate(const trial *trial, int operand, guarded *memory);
-void trial_poison(gpu_job *job, const guarded *memory, uint32_t poison);
+void trial_poison(gpu_job *job, const guarded *memory, uint32_t mark);
 
 /* Adds one call to the job. With `output`, it writes there and not to the set's own. */
 void trial_record(const trial *trial, gpu_job *job, const config *config, int set,

@@ -8,6 +8,9 @@
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_buffer_reference_uvec2 : require
 #extension GL_EXT_control_flow_attributes : require
+#if ELEMENT_BITS == 16
+#extension GL_EXT_shader_16bit_storage : require
+#endif
 
 layout(constant_id = 0) const uint WORKGROUP = 1;
 layout(local_size_x_id = 0) in;

@@ -6,16 +6,25 @@
 
 #define VKERN_MAX_DIMS 8
 
-/* Arithmetic is in f32. The integer types hold indices and random numbers, and can be filled,
- * copied, viewed and transferred. */
-typedef enum vkern_dtype { VKERN_F32 = 1, VKERN_I32 = 2, VKERN_U32 = 3, VKERN_I64 = 4 } vkern_dtype;
+/* Every type can be filled, copied, viewed and transferred. Matmul takes all the floating types,
+ * and other arithmetic f32. The integer types hold indices and random numbers. */
+typedef enum vkern_dtype {
+    VKERN_F32 = 1,
+    VKERN_I32 = 2,
+    VKERN_U32 = 3,
+    VKERN_I64 = 4,
+    VKERN_F16 = 5,  /* IEEE 754 binary16 */
+    VKERN_BF16 = 6, /* the upper half of an f32 */
+    VKERN_F64 = 7
+} vkern_dtype;
 
 /* Bytes per element and a name such as "f32"; 0 and "unknown" for a value that is no type. */
 VKERN_API size_t vkern_dtype_size(vkern_dtype dtype);
 VKERN_API const char *vkern_dtype_name(vkern_dtype dtype);
 
 /* A type, a shape and strides over device memory. These never change; the elements can.
- * An array has 0 to VKERN_MAX_DIMS axes, may be empty, and holds less than 8 GiB. */
+ * An array has 0 to VKERN_MAX_DIMS axes, may be empty, and holds less than 8 GiB and fewer
+ * than 2^31 elements. */
 typedef struct vkern_array vkern_array;
 
 /* Sets *array to a new row-major array whose elements are undefined. */

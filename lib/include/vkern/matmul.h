@@ -4,22 +4,51 @@
 
 #include <vkern/array.h>
 
+typedef enum vkern_activation {
+    VKERN_ACTIVATION_NONE = 0,
+    VKERN_ACTIVATION_RELU = 1,
+    VKERN_ACTIVATION_GELU = 2 /* x * (1 + erf(x / sqrt(2))) / 2 */
+} vkern_activation;
+
+typedef enum vkern_precision {
+    VKERN_PRECISION_FULL = 0,
+    /* For f32 only: lets matrix units compute it as three f16 products, where that is faster. It is
+     * as exact as FULL unless the sizes within a row of a or a column of b differ a thousandfold
+     * or more; docs/matmul.md has the bound. Inf and NaN propagate as in FULL. */
+    VKERN_PRECISION_SPLIT = 1
+} vkern_precision;
+
 typedef struct vkern_matmul_options {
     size_t size;
     double alpha;        /* default 1; with 0, a and b are not read */
     double beta;         /* default 0, with which the output is not read and may hold anything */
-    int32_t transpose_a; /* nonzero swaps the last two axes of a; default 0 */
+    int32_t transpose_a; /* nonzero swaps the last two axes of a, if it has two; default 0 */
     int32_t transpose_b;
+    /* Default NULL. It broadcasts to the result, and may vary along one axis of the matrices only:
+     * shape (N) adds a value to each column, and (M, 1) to each row. Its type is that of a, or f32
+     * for 16-bit operands. */
+    const vkern_array *bias;
+    vkern_activation activation; /* default NONE */
+    vkern_precision precision;   /* default FULL */
+    /* The result's vkern_dtype: that of a, or f32 for 16-bit operands. The default of 0 names
+     * none: an existing output then may have either, and a new one gets that of a. */
+    int64_t out_dtype;
 } vkern_matmul_options;
 
 /* clang-format off */
-#define VKERN_MATMUL_OPTIONS_INIT {sizeof(vkern_matmul_options), 1.0, 0.0, 0, 0}
+#define VKERN_MATMUL_OPTIONS_INIT {sizeof(vkern_matmul_options), 1.0, 0.0, 0, 0, NULL, \
+    VKERN_ACTIVATION_NONE, VKERN_PRECISION_FULL, 0}
 /* clang-format on */
 
-/* out = alpha * a @ b + beta * out, in true f32.
+/* out = activation(alpha * a @ b + beta * out + bias).
+ *
+ * a and b have one type: f16, bf16, f32 or f64. All arithmetic is in f32, or in f64 for f64, and a
+ * 16-bit result is rounded once, to the nearest.
  *
  * a is (..., M, K) and b is (..., K, N), after the transposes. The leading axes are batches, and
- * broadcast by NumPy's rules. A beta other than 0 needs an existing output. */
+ * broadcast by NumPy's rules. As in NumPy, an a with one axis is a row and such a b is a column,
+ * and the result lacks that axis. Any view will do, and a leading dimension is a view's stride.
+ * A beta other than 0 needs an existing output. */
 VKERN_API vkern_status vkern_matmul(const vkern_array *a, const vkern_array *b,
                                     const vkern_matmul_options *options, vkern_array **out);
 

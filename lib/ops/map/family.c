@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 
-extern const gpu_shader shader_map;
+extern const gpu_shader shader_map_16, shader_map_32;
 
 enum { WORKGROUP, VECTOR, UNROLL };
 
@@ -56,8 +56,7 @@ static vkern_status normalize(problem *problem) {
         return FAIL(VKERN_ERROR_ARGUMENT, "map needs op=copy, op=fill or op=add");
     if (map->op.step_count > 0 && problem->dtype != VKERN_F32)
         return FAIL(VKERN_ERROR_DTYPE, "arithmetic is in f32 only");
-    if (map->align < dtype_bytes(problem->dtype))
-        return FAIL(VKERN_ERROR_ARGUMENT, "align is less than the size of an element");
+    TRY(problem_check_align(problem->dtype, map->align));
     if (map->strides.operand_count > 0 &&
         (map->strides.operand_count != count || map->strides.axis_count != problem->ndim))
         return FAIL(VKERN_ERROR_SHAPE, "strides needs %d lists of %d", count, problem->ndim);
@@ -71,15 +70,15 @@ static vkern_status normalize(problem *problem) {
     return VKERN_OK;
 }
 
-/* The problem in 32-bit words, where the two words of a wider element may add an axis. */
-typedef struct word_grid {
+/* The problem in cells, where the two cells of a wider element may add an axis. */
+typedef struct cell_grid {
     int ndim, operand_count;
     int64_t shape[VKERN_MAX_DIMS + 1];
     int64_t strides[PROBLEM_MAX_OPERANDS][VKERN_MAX_DIMS + 1];
-} word_grid;
+} cell_grid;
 
-static void find_grid(const map_problem *map, word_grid *grid) {
-    const int64_t words = dtype_words(map->base.dtype);
+static void find_grid(const map_problem *map, cell_grid *grid) {
+    const int64_t cells = dtype_cells(map->base.dtype);
     grid->ndim = map->base.ndim;
     grid->operand_count = map->op.input_count + 1;
     memcpy(grid->shape, map->base.shape, sizeof map->base.shape);
@@ -88,27 +87,27 @@ static void find_grid(const map_problem *map, word_grid *grid) {
         for (int axis = 0; axis < grid->ndim; axis++) {
             /* A problem without strides has merged into one axis. */
             const int64_t stride = map->strides.operand_count ? map->strides.of[i][axis] : 1;
-            grid->strides[i][axis] = stride * words;
+            grid->strides[i][axis] = stride * cells;
             rows_are_dense &= axis < grid->ndim - 1 || stride == 1;
         }
-    if (words == 1)
+    if (cells == 1)
         return;
     if (!rows_are_dense)
         grid->shape[grid->ndim++] = 1;
-    grid->shape[grid->ndim - 1] *= words;
+    grid->shape[grid->ndim - 1] *= cells;
     for (int i = 0; i < grid->operand_count; i++)
         grid->strides[i][grid->ndim - 1] = 1;
 }
 
 static bool allows_vector(const map_problem *map, int64_t vector) {
-    if (vector < dtype_words(map->base.dtype) || 4 * vector > map->align)
+    if (vector < dtype_cells(map->base.dtype) || dtype_cell_bytes(map->base.dtype) * vector > map->align)
         return false;
-    word_grid grid = {0};
+    cell_grid grid = {0};
     find_grid(map, &grid);
     for (int i = 0; i < grid.operand_count && vector > 1; i++) {
         const int64_t in_row = grid.strides[i][grid.ndim - 1];
         if (in_row == 0)
-            continue; /* The one word is loaded alone, and repeated. */
+            continue; /* The one cell is loaded alone, and repeated. */
         if (in_row != 1)
             return false;
         for (int axis = 0; axis < grid.ndim - 1; axis++)
@@ -141,7 +140,7 @@ enum {
     MAX_ARGUMENTS = 1 + 2 * MAP_MAX_SCALARS + (1 + PROBLEM_MAX_OPERANDS) * (VKERN_MAX_DIMS + 1)
 };
 
-static int list_arguments(const map_problem *map, const word_grid *grid, int64_t units,
+static int list_arguments(const map_problem *map, const cell_grid *grid, int64_t units,
                           const operands *operands, uint32_t *words) {
     int count = 0;
     words[count++] = (uint32_t)units;
@@ -161,7 +160,7 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
                    const operands *operands) {
     (void)gpu;
     const map_problem *map = (const map_problem *)problem;
-    word_grid grid;
+    cell_grid grid;
     find_grid(map, &grid);
     int64_t units = ceil_div(grid.shape[grid.ndim - 1], config->of[VECTOR]);
     for (int axis = 0; axis < grid.ndim - 1; axis++)
@@ -194,7 +193,7 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
     memcpy(spans + in_table, operands->spans, sizeof operands->spans);
     job_dispatch(job,
                  &(gpu_dispatch){
-                     .shader = &shader_map,
+                     .shader = dtype_bytes(problem->dtype) == 2 ? &shader_map_16 : &shader_map_32,
                      .groups = ceil_div(ceil_div(units, constants.workgroup), constants.unroll),
                      .constants = &constants,
                      .constant_bytes = sizeof constants,
@@ -227,7 +226,7 @@ const family map_family = {
     .problem_bytes = sizeof(map_problem),
     .keys = keys,
     .parameters = parameters,
-    .shaders = (const gpu_shader *const[]){&shader_map, NULL},
+    .shaders = (const gpu_shader *const[]){&shader_map_16, &shader_map_32, NULL},
     .normalize = normalize,
     .valid = valid,
     .fallback = fallback,

@@ -63,12 +63,8 @@ void map_describe(const problem *problem, example *example) {
 double map_reference(const problem *problem, const example *example, int64_t index) {
     const map_problem *map = (const map_problem *)problem;
     double registers[FIRST_STEP_REGISTER + MAP_MAX_STEPS] = {0};
-    for (int i = 0; i < map->op.input_count; i++) {
-        const int64_t at =
-            layout_offset_of(&example->operands[i].layout, index) * dtype_words(problem->dtype);
-        const uint32_t words[] = {example_word(example, i, at), example_word(example, i, at + 1)};
-        registers[i] = dtype_decode(problem->dtype, words);
-    }
+    for (int i = 0; i < map->op.input_count; i++)
+        registers[i] = example_value(example, i, layout_offset_of(&example->operands[i].layout, index));
     for (int i = 0; i < map->op.scalar_count; i++)
         registers[FIRST_SCALAR_REGISTER + i] = example_scalar(i);
     return expression_evaluate(&map->op, registers);

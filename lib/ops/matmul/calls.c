@@ -1,152 +1,121 @@
-/* The public call that multiplies matrices. */
-#include "ops/matmul/matmul.h"
+/* The public call that multiplies matrices: its arguments, and NumPy's rules for their shapes. */
+#include "ops/matmul/views.h"
 
 #include "base/numbers.h"
 #include "base/sized.h"
 #include <inttypes.h>
-#include <vkern/matmul.h>
 
-static int64_t rows_of(const layout *of) {
-    return of->shape[of->ndim - 2];
-}
-
-static int64_t columns_of(const layout *of) {
-    return of->shape[of->ndim - 1];
-}
-
-static layout batches_of(const layout *of) {
-    layout batches = *of;
-    batches.ndim -= 2;
-    return batches;
-}
-
-static layout with_matrix_shape(layout batches, int64_t rows, int64_t columns) {
-    batches.shape[batches.ndim++] = rows;
-    batches.shape[batches.ndim++] = columns;
-    return batches;
-}
-
-static layout transposed(const layout *of) {
-    int order[VKERN_MAX_DIMS] = {0, 1, 2, 3, 4, 5, 6, 7};
-    order[of->ndim - 2] = of->ndim - 1;
-    order[of->ndim - 1] = of->ndim - 2;
-    return layout_permuted(of, order);
-}
-
-static bool has_adjacent_columns(const layout *of) {
-    return columns_of(of) == 1 || of->strides[of->ndim - 1] == 1;
-}
-
-/* Gives the matrices as the kernel takes them, with one stride for all batches; false if their
- * layout is not of that kind. */
-static bool find_stored_layout(const layout *of, const layout *all_batches, layout *stored) {
-    layout batches = batches_of(of);
-    layout_broadcast(&batches, all_batches, &batches);
-    layouts_merge_axes(&batches, 1);
-    *stored = (layout){.ndim = 3,
-                       .shape = {batches.shape[0], rows_of(of), columns_of(of)},
-                       .strides = {batches.strides[0], of->strides[of->ndim - 2], 1}};
-    return batches.ndim == 1 && has_adjacent_columns(of);
-}
-
-static vkern_status prepare_input(call *call, view *input, const layout *batches, layout *stored,
-                                  bool *is_transposed) {
-    *is_transposed = false;
-    if (find_stored_layout(&input->layout, batches, stored))
-        return VKERN_OK;
-    const layout flipped = transposed(&input->layout);
-    *is_transposed = find_stored_layout(&flipped, batches, stored);
-    if (*is_transposed)
-        return VKERN_OK;
-    /* One matrix that serves all batches is packed once. */
-    const layout own_batches = batches_of(&input->layout);
-    if (layout_count(&own_batches) > 1) {
-        const layout repeated =
-            with_matrix_shape(*batches, rows_of(&input->layout), columns_of(&input->layout));
-        layout_broadcast(&input->layout, &repeated, &input->layout);
+/* Inserts an axis of length 1 with this many after it. */
+static layout with_unit_axis(layout of, int axes_after) {
+    const int place = of.ndim++ - axes_after;
+    for (int axis = of.ndim - 1; axis > place; axis--) {
+        of.shape[axis] = of.shape[axis - 1];
+        of.strides[axis] = of.strides[axis - 1];
     }
-    TRY(call_pack(call, input));
-    find_stored_layout(&input->layout, batches, stored);
+    of.shape[place] = 1;
+    of.strides[place] = 0;
+    return of;
+}
+
+/* Gives a layout of the result's shape the axes that vectors took from it. */
+static layout as_matrices(layout of, const vkern_array *a, const vkern_array *b) {
+    if (b->view.layout.ndim == 1)
+        of = with_unit_axis(of, 0);
+    return a->view.layout.ndim == 1 ? with_unit_axis(of, 1) : of;
+}
+
+static vkern_status check_options(const vkern_matmul_options *options, const vkern_array *out) {
+    if ((unsigned)options->activation > VKERN_ACTIVATION_GELU)
+        return FAIL(VKERN_ERROR_ARGUMENT, "activation %d is not a vkern_activation", (int)options->activation);
+    if ((unsigned)options->precision > VKERN_PRECISION_SPLIT)
+        return FAIL(VKERN_ERROR_ARGUMENT, "precision %d is not a vkern_precision", (int)options->precision);
+    if (options->beta != 0 && !out)
+        return FAIL(VKERN_ERROR_ARGUMENT, "beta is not 0, so out must be an existing array");
     return VKERN_OK;
 }
 
-static vkern_status launch(call *call, view a, view b, view c, double alpha, double beta) {
-    const layout batches = batches_of(&c.layout);
-    const int64_t k = columns_of(&a.layout);
-    if (k == 0) {
-        /* The kernel reads neither input when alpha is 0, so any will do for the problem. */
-        a = (view){VKERN_F32, layout_dense(2, (int64_t[]){rows_of(&c.layout), 1}), {0}};
-        b = (view){VKERN_F32, layout_dense(2, (int64_t[]){1, columns_of(&c.layout)}), {0}};
-        alpha = 0;
-    }
-    layout stored[MATRIX_COUNT];
-    bool a_transposed = false, b_transposed = false;
-    TRY(prepare_input(call, &a, &batches, &stored[MATRIX_A], &a_transposed));
-    TRY(prepare_input(call, &b, &batches, &stored[MATRIX_B], &b_transposed));
-    if (!find_stored_layout(&c.layout, &batches, &stored[MATRIX_C]) || views_may_overlap(&a, &c) ||
-        views_may_overlap(&b, &c)) {
-        TRY(call_redirect(call, &c, beta != 0));
-        find_stored_layout(&c.layout, &batches, &stored[MATRIX_C]);
-    }
-
-    matmul_problem matmul;
-    problem_init(&matmul.base, &matmul_family, VKERN_F32);
-    problem_set_shape(&matmul.base, 3,
-                      (int64_t[]){rows_of(&c.layout), columns_of(&c.layout), MAX(k, 1)});
-    matmul.trans = (a_transposed ? MATMUL_TRANS_A : 0) | (b_transposed ? MATMUL_TRANS_B : 0);
-    matmul.batch = layout_count(&batches);
-    matmul.accumulate = beta != 0;
-    matmul.align = alignment_of(a.span.address | b.span.address | c.span.address);
-    matmul_set_strides(&matmul, stored);
-    const operands operands = {
-        .spans = {a.span, b.span, beta != 0 ? c.span : (gpu_span){0}, c.span},
-        .scalars = {[MATMUL_ALPHA] = {.real = alpha}, [MATMUL_BETA] = {.real = beta}}};
-    call_launch(call, &matmul.base, &operands);
-    return VKERN_OK;
-}
-
-static vkern_status take_input(const call *call, const char *name, const vkern_array *array,
-                               bool transpose, view *input) {
-    TRY(call_check_input(call, name, array, VKERN_F32));
+static vkern_status take_input(const char *name, const vkern_array *array, bool transpose,
+                               int vector_axes_after, view *input) {
     *input = array->view;
-    if (input->layout.ndim < 2)
-        return FAIL(VKERN_ERROR_SHAPE, "%s has shape %s, and needs at least 2 axes", name,
-                    text_of_shape(&input->layout).text);
-    if (transpose)
-        input->layout = transposed(&input->layout);
+    if (input->layout.ndim == 0)
+        return FAIL(VKERN_ERROR_SHAPE, "%s has shape (), and needs at least 1 axis", name);
+    if (input->layout.ndim == 1)
+        input->layout = with_unit_axis(input->layout, vector_axes_after);
+    else if (transpose)
+        input->layout = matrices_transposed(&input->layout);
     return VKERN_OK;
 }
 
-static vkern_status find_result_shape(const layout *a, const layout *b, layout *shape) {
-    if (columns_of(a) != rows_of(b))
+static vkern_status find_result_shape(const vkern_array *a, const vkern_array *b,
+                                      const matmul_views *views, layout *shape) {
+    const layout *left = &views->of[MATRIX_A].layout, *right = &views->of[MATRIX_B].layout;
+    const layout *a_shape = a->view.layout.ndim == 1 ? &a->view.layout : left;
+    const layout *b_shape = b->view.layout.ndim == 1 ? &b->view.layout : right;
+    if (columns_of(left) != rows_of(right))
         return FAIL(VKERN_ERROR_SHAPE,
                     "the inner sizes differ, %" PRId64 " and %" PRId64
                     ": after any transposes, a has shape %s and b has shape %s",
-                    columns_of(a), rows_of(b), text_of_shape(a).text, text_of_shape(b).text);
-    const layout a_batches = batches_of(a), b_batches = batches_of(b);
+                    columns_of(left), rows_of(right), text_of_shape(a_shape).text, text_of_shape(b_shape).text);
+    const layout a_batches = batches_of(left), b_batches = batches_of(right);
     if (!layouts_common_shape(&a_batches, &b_batches, shape))
         return FAIL(VKERN_ERROR_SHAPE,
                     "the batches do not broadcast: a has shape %s and b has shape %s",
-                    text_of_shape(a).text, text_of_shape(b).text);
-    *shape = with_matrix_shape(*shape, rows_of(a), columns_of(b));
+                    text_of_shape(a_shape).text, text_of_shape(b_shape).text);
+    if (a_shape->ndim > 1)
+        shape->shape[shape->ndim++] = rows_of(left);
+    if (b_shape->ndim > 1)
+        shape->shape[shape->ndim++] = columns_of(right);
+    return VKERN_OK;
+}
+
+/* Leaves the bias in the result's shape. */
+static vkern_status take_bias(const call *call, const vkern_array *bias, vkern_dtype operands,
+                              const layout *shape, view *taken) {
+    *taken = bias->view;
+    TRY(call_check_input(call, "bias", bias, taken->dtype));
+    TRY(matmul_check_wider_type("bias", operands, taken->dtype));
+    if (!layout_broadcast(&bias->view.layout, shape, &taken->layout))
+        return FAIL(VKERN_ERROR_SHAPE, "bias has shape %s, which does not broadcast to the result's %s",
+                    text_of_shape(&bias->view.layout).text, text_of_shape(shape).text);
+    return VKERN_OK;
+}
+
+static vkern_status check_bias_axes(const layout *bias) {
+    int varying = 0;
+    for (int axis = 0; axis < bias->ndim; axis++)
+        if (bias->shape[axis] > 1 && bias->strides[axis] != 0)
+            varying += axis < bias->ndim - 2 ? 2 : 1;
+    if (varying > 1 && layout_count(bias) > 0)
+        return FAIL(VKERN_ERROR_SHAPE, "bias must vary along the rows or the columns only, as shapes (M, 1) "
+                                       "and (N) do; to add whole matrices, use beta");
     return VKERN_OK;
 }
 
 static vkern_status multiply(call *call, const vkern_array *a, const vkern_array *b,
                              const vkern_matmul_options *given, vkern_array **out) {
     vkern_matmul_options options = VKERN_MATMUL_OPTIONS_INIT;
-    TRY(sized_read("options", given, SIZE_THROUGH(vkern_matmul_options, transpose_b), &options));
-    view left, right, result;
-    TRY(take_input(call, "a", a, options.transpose_a, &left));
-    TRY(take_input(call, "b", b, options.transpose_b, &right));
+    TRY(sized_read("options", given, SIZE_THROUGH(vkern_matmul_options, out_dtype), &options));
+    TRY(check_options(&options, *out));
+    const vkern_dtype dtype = a->view.dtype;
+    TRY(matmul_check_type(dtype, options.precision));
+    TRY(call_check_input(call, "b", b, dtype));
+    const int64_t out_dtype = options.out_dtype ? options.out_dtype : *out ? (*out)->view.dtype : dtype;
+    TRY(matmul_check_wider_type(options.out_dtype ? "the result" : "out", dtype, out_dtype));
+
+    matmul_views views = {0};
     layout shape;
-    TRY(find_result_shape(&left.layout, &right.layout, &shape));
-    if (options.beta != 0 && !*out)
-        return FAIL(VKERN_ERROR_ARGUMENT, "beta is not 0, so out must be an existing array");
-    TRY(call_output(call, VKERN_F32, &shape, out, &result));
-    if (layout_count(&shape) == 0)
-        return VKERN_OK;
-    return launch(call, left, right, result, options.alpha, options.beta);
+    TRY(take_input("a", a, options.transpose_a, 1, &views.of[MATRIX_A]));
+    TRY(take_input("b", b, options.transpose_b, 0, &views.of[MATRIX_B]));
+    TRY(find_result_shape(a, b, &views, &shape));
+    if (options.bias) {
+        TRY(take_bias(call, options.bias, dtype, &shape, &views.bias));
+        views.bias.layout = as_matrices(views.bias.layout, a, b);
+        TRY(check_bias_axes(&views.bias.layout));
+    }
+    view *result = &views.of[MATRIX_C];
+    TRY(call_output(call, (vkern_dtype)out_dtype, &shape, out, result));
+    result->layout = as_matrices(result->layout, a, b);
+    return layout_count(&shape) > 0 ? matmul_launch(call, &views, &options) : VKERN_OK;
 }
 
 vkern_status vkern_matmul(const vkern_array *a, const vkern_array *b,

@@ -1,102 +1,63 @@
-#include "ops/matmul/matmul.h"
+#include "ops/matmul/plan.h"
 
-#include "base/numbers.h"
-#include <math.h>
+enum { T = 1 << TILED, D = 1 << DIRECT, S = 1 << STAGED, P = 1 << PACKED };
 
-const char *const matmul_trans_names[] = {"nn", "nt", "tn", "tt", NULL};
-
-static const problem_key keys[] = {
-    {.name = "trans",
-     .kind = &key_choice,
-     .offset = offsetof(matmul_problem, trans),
-     .choices = matmul_trans_names},
-    {.name = "batch", .kind = &key_number, .offset = offsetof(matmul_problem, batch), .initial = 1},
-    {.name = "accumulate",
-     .kind = &key_choice,
-     .offset = offsetof(matmul_problem, accumulate),
-     .choices = (const char *const[]){"no", "yes", NULL}},
-    {.name = "strides", .kind = &key_strides, .offset = offsetof(matmul_problem, strides)},
-    ALIGN_KEY(matmul_problem),
+static const parameter parameters[] = {
+    [ALGORITHM] = PARAMETER("algorithm", TILED, DIRECT, STAGED, PACKED),
+    [WORKGROUP] = PARAMETER_OF(T | D, "workgroup", 32, 64, 128, 256, 512),
+    [FRAGMENT] = PARAMETER_OF(S | P, "fragment", 161616, 160816, 160808, 81616, 80816, 80808, 323208, 323216),
+    [SUBGROUPS_M] = PARAMETER_OF(S | P, "subgroups_m", 1, 2, 4, 8),
+    [SUBGROUPS_N] = PARAMETER_OF(S | P, "subgroups_n", 1, 2, 4, 8),
+    [BLOCKS_M] = PARAMETER_OF(S | P, "blocks_m", 1, 2, 3, 4, 6, 8),
+    [BLOCKS_N] = PARAMETER_OF(S | P, "blocks_n", 1, 2, 3, 4, 6, 8),
+    [TILE_M] = PARAMETER_OF(T, "tile_m", 16, 32, 48, 64, 96, 128, 192, 256),
+    [TILE_N] = PARAMETER_OF(T, "tile_n", 16, 32, 48, 64, 96, 128, 192, 256),
+    [TILE_K] = PARAMETER_OF(T | S, "tile_k", 4, 8, 16, 32, 64, 128, 256),
+    [THREAD_M] = PARAMETER_OF(T | D, "thread_m", 1, 2, 4, 8, 12, 16),
+    [THREAD_N] = PARAMETER_OF(D, "thread_n", 1, 2, 4, 8, 16),
+    [LANES_N] = PARAMETER_OF(T, "lanes_n", 4, 8),
+    [LANES_K] = PARAMETER_OF(D, "lanes_k", 1, 2, 4, 8, 16, 32, 64, 128, 256),
+    [STAGES] = PARAMETER_OF(T | S, "stages", 1, 2),
+    [PREFETCH] = PARAMETER_OF(D | S | P, "prefetch", 1, 2, 3, 4, 8),
+    [BY_LANE] = PARAMETER_OF(P, "by_lane", 0, 1),
+    [BAND] = PARAMETER("band", 1, 8, 16),
+    [SPLIT_K] = PARAMETER("split_k", 1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024),
+    [PAD] = PARAMETER_OF(T | D | S, "pad", 0, 1),
     {0},
 };
 
-static void stored_shape(const matmul_problem *matmul, int matrix, int64_t shape[3]) {
-    const int64_t *mnk = matmul->base.shape;
-    const bool transposed = (matrix == MATRIX_A && (matmul->trans & MATMUL_TRANS_A)) ||
-                            (matrix == MATRIX_B && (matmul->trans & MATMUL_TRANS_B));
-    shape[0] = matmul->batch;
-    shape[transposed ? 2 : 1] = mnk[matrix == MATRIX_B ? MATMUL_K : MATMUL_M];
-    shape[transposed ? 1 : 2] = mnk[matrix == MATRIX_A ? MATMUL_K : MATMUL_N];
-}
+extern const gpu_shader shader_matmul_tiled_32, shader_matmul_direct_32, shader_matmul_finish_32,
+    shader_matmul_tiled_16, shader_matmul_direct_16, shader_matmul_finish_16,
+    shader_matmul_tiled_64, shader_matmul_direct_64, shader_matmul_finish_64,
+    shader_matmul_staged_f16, shader_matmul_packed_f16, shader_matmul_pack_f16,
+    shader_matmul_staged_bf16, shader_matmul_packed_bf16, shader_matmul_pack_bf16,
+    shader_matmul_pad, shader_matmul_largest;
 
-layout matmul_stored_layout(const matmul_problem *matmul, int matrix) {
-    int64_t shape[3];
-    stored_shape(matmul, matrix, shape);
-    layout stored = layout_dense(3, shape);
-    for (int axis = 0; axis < matmul->strides.axis_count; axis++)
-        stored.strides[axis] = matmul->strides.of[matrix][axis];
-    return stored;
-}
+static const gpu_shader *const shaders[] = {
+    &shader_matmul_tiled_32, &shader_matmul_direct_32, &shader_matmul_finish_32,
+    &shader_matmul_tiled_16, &shader_matmul_direct_16, &shader_matmul_finish_16,
+    &shader_matmul_tiled_64, &shader_matmul_direct_64, &shader_matmul_finish_64,
+    &shader_matmul_staged_f16, &shader_matmul_packed_f16, &shader_matmul_pack_f16,
+    &shader_matmul_staged_bf16, &shader_matmul_packed_bf16, &shader_matmul_pack_bf16,
+    &shader_matmul_pad, &shader_matmul_largest, NULL};
 
-void matmul_set_strides(matmul_problem *matmul, const layout *stored) {
-    problem_strides strides = {.operand_count = MATRIX_COUNT, .axis_count = 2};
-    bool all_dense = true;
-    for (int matrix = 0; matrix < MATRIX_COUNT; matrix++) {
-        const layout *of = &stored[matrix];
-        all_dense &= layout_is_dense(of);
-        /* A stride that is never taken gets one spelling. */
-        strides.of[matrix][0] = (int32_t)(of->shape[0] > 1 ? of->strides[0] : 0);
-        strides.of[matrix][1] = (int32_t)(of->shape[1] > 1 ? of->strides[1] : of->shape[2]);
-    }
-    matmul->strides = all_dense ? (problem_strides){0} : strides;
-}
-
-static vkern_status normalize(problem *problem) {
-    matmul_problem *matmul = (matmul_problem *)problem;
-    if (problem->dtype != VKERN_F32)
-        return FAIL(VKERN_ERROR_DTYPE, "matmul takes f32 only");
-    if (problem->ndim != 3)
-        return FAIL(VKERN_ERROR_SHAPE, "the shape of a matmul is MxNxK");
-    if (matmul->strides.operand_count > 0 &&
-        (matmul->strides.operand_count != MATRIX_COUNT || matmul->strides.axis_count != 2))
-        return FAIL(VKERN_ERROR_SHAPE, "strides needs BATCH,ROW for each of a, b and c");
-    layout stored[MATRIX_COUNT];
-    for (int matrix = 0; matrix < MATRIX_COUNT; matrix++) {
-        int64_t shape[3];
-        stored_shape(matmul, matrix, shape);
-        if (matmul->strides.operand_count > 0 && matmul->strides.of[matrix][0] == 0)
-            shape[0] = 1;
-        TRY(shape_check_size(problem->dtype, 3, shape));
-        stored[matrix] = matmul_stored_layout(matmul, matrix);
-        TRY(problem_check_operand(problem->dtype, &stored[matrix], matrix == MATRIX_C));
-    }
-    matmul_set_strides(matmul, stored);
-    return VKERN_OK;
-}
-
-static double distance(const problem *first, const problem *second) {
-    const matmul_problem *a = (const matmul_problem *)first, *b = (const matmul_problem *)second;
-    const int64_t *p = first->shape, *q = second->shape;
-    /* The sides decide what fits in a tile, and all the outputs how full the GPU gets. */
-    const double sides = hypot(size_distance(p[MATMUL_M], q[MATMUL_M], 512),
-                               size_distance(p[MATMUL_N], q[MATMUL_N], 512));
-    const double outputs = size_distance(a->batch * p[MATMUL_M] * p[MATMUL_N],
-                                         b->batch * q[MATMUL_M] * q[MATMUL_N], 16 * MIB);
-    return sides + outputs / 2 + size_distance(p[MATMUL_K], q[MATMUL_K], 512) / 3 +
-           0.3 * (a->trans != b->trans) + 0.1 * (a->accumulate != b->accumulate);
+static bool valid(const gpu_info *gpu, const problem *problem, const config *config) {
+    plan plan;
+    return plan_make(gpu, (const matmul_problem *)problem, config, 0, &plan);
 }
 
 const family matmul_family = {
     .name = "matmul",
     .problem_bytes = sizeof(matmul_problem),
-    .keys = keys,
-    .parameters = matmul_parameters,
-    .shaders = (const gpu_shader *const[]){&shader_matmul_tiled, NULL},
-    .normalize = normalize,
-    .valid = matmul_valid,
+    .keys = matmul_keys,
+    .parameters = parameters,
+    .free_parameters = PAD + 1 - BAND,
+    .shaders = shaders,
+    .normalize = matmul_normalize,
+    .valid = valid,
     .fallback = matmul_fallback,
     .record = matmul_record,
-    .distance = distance,
+    .distance = matmul_distance,
     .max_distance = 2.5,
     .promising = matmul_promising,
     .spread = matmul_spread,

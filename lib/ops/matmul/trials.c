@@ -2,7 +2,6 @@
 #include "ops/matmul/matmul.h"
 
 #include "kernel/example.h"
-#include <float.h>
 #include <math.h>
 
 void matmul_spread(const gpu_info *gpu, problem_list *list) {
@@ -13,69 +12,101 @@ void matmul_spread(const gpu_info *gpu, problem_list *list) {
     const bool is_big =
         gpu->facts.kind == VKERN_DEVICE_DISCRETE && gpu->facts.memory_bytes >= 4 * GIB;
     const int largest = is_big ? 4096 : 2048;
-    for (int side = largest; side >= 256; side /= side == 1024 ? 4 : 2)
-        problem_list_add(list, "matmul f32 %dx%dx%d", side, side, side);
-    problem_list_add(list, "matmul f32 %dx%dx%d trans=nt", largest, largest, largest / 4);
-    problem_list_add(list, "matmul f32 64x64x64 batch=%d", largest / 4);
+    static const char *const types[] = {"f32", "f16"};
+    for (size_t i = 0; i < (gpu->features & GPU_STORAGE_16 ? COUNT_OF(types) : 1); i++) {
+        for (int side = largest; side >= 256; side /= side == 1024 ? 4 : 2)
+            problem_list_add(list, "matmul %s %dx%dx%d", types[i], side, side, side);
+        problem_list_add(list, "matmul %s 1x%dx%d trans=nt", types[i], largest, largest);
+        problem_list_add(list, "matmul %s 16x%dx%d trans=nt", types[i], largest, largest);
+        problem_list_add(list, "matmul %s 64x64x64 batch=%d", types[i], largest / 4);
+    }
+    if (gpu->features & GPU_MATRIX_F16)
+        problem_list_add(list, "matmul f32 %dx%dx%d precision=split", largest, largest, largest);
 }
 
 void matmul_ragged(const problem *problem, problem_list *list) {
-    const char *trans = matmul_trans_names[((const matmul_problem *)problem)->trans];
-    /* Parts of tiles with scalar loads, and then with wide ones. */
-    problem_list_add(list, "matmul f32 259x261x37 trans=%s accumulate=yes", trans);
-    problem_list_add(list, "matmul f32 132x260x68 trans=%s batch=3", trans);
+    const matmul_problem *matmul = (const matmul_problem *)problem;
+    short_text keys = {""};
+    text_append(keys.text, sizeof keys.text, "trans=%s precision=%s", matmul_trans_names[matmul->trans],
+                matmul->precision ? "split" : "full");
+    const char *dtype = vkern_dtype_name(problem->dtype);
+    /* Parts of tiles: with nothing aligned and a result that hides no error in its rounding, and
+     * then with wide accesses, with and without a part of a slice. */
+    problem_list_add(list, "matmul %s 259x261x277 %s out=%s accumulate=yes bias=m", dtype, keys.text,
+                     vkern_dtype_name(matmul_sum_type(problem->dtype)));
+    problem_list_add(list, "matmul %s 136x264x296 %s batch=2 bias=n activation=relu", dtype, keys.text);
+    problem_list_add(list, "matmul %s 264x136x768 %s", dtype, keys.text);
+}
+
+static int64_t bias_length(const matmul_problem *matmul) {
+    return matmul->bias ? matmul->base.shape[matmul->bias == BIAS_M ? MATMUL_M : MATMUL_N] : 0;
 }
 
 problem_cost matmul_cost(const problem *problem) {
     const matmul_problem *matmul = (const matmul_problem *)problem;
-    problem_cost cost = {0};
-    for (int matrix = 0; matrix < MATRIX_COUNT; matrix++) {
-        layout stored = matmul_stored_layout(matmul, matrix);
-        if (stored.strides[0] == 0)
-            stored.shape[0] = 1;
-        const double elements = (double)layout_count(&stored);
-        cost.bytes += 4 * elements * (matrix == MATRIX_C && matmul->accumulate ? 2 : 1);
-        cost.flops = 2 * elements * (double)problem->shape[MATMUL_K];
+    int64_t bytes = bias_length(matmul) * dtype_bytes(matmul_bias_type(matmul));
+    double flops = 2 * (double)matmul_batches(matmul);
+    for (int i = 0; i < MATRIX_COUNT; i++) {
+        bytes += matmul_bytes_of(matmul, i) * (i == MATRIX_C && matmul->accumulate ? 2 : 1);
+        flops *= (double)problem->shape[i];
     }
-    return cost;
+    return (problem_cost){.bytes = (double)bytes, .flops = flops};
 }
 
 void matmul_describe(const problem *problem, example *example) {
     const matmul_problem *matmul = (const matmul_problem *)problem;
-    const double k = (double)problem->shape[MATMUL_K];
+    const vkern_dtype out = matmul_type_of(matmul, MATRIX_C), sum_type = matmul_sum_type(out);
     const layout c = matmul_stored_layout(matmul, MATRIX_C);
-    example->operand_count = 4;
+    example->operand_count = MATMUL_SPAN_C + 1;
     for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++)
         example->operands[matrix] =
-            example_input(VKERN_F32, matmul_stored_layout(matmul, matrix), matmul->align);
+            example_input(problem->dtype, matmul_stored_layout(matmul, matrix), matmul->align[matrix]);
     if (matmul->accumulate)
-        example->operands[MATMUL_SPAN_C_IN] = example_input(VKERN_F32, c, matmul->align);
-    example->operands[MATMUL_SPAN_C] = example_output(VKERN_F32, c, matmul->align);
+        example->operands[MATMUL_SPAN_C_IN] = example_input(out, c, matmul->align[MATRIX_C]);
+    if (matmul->bias)
+        example->operands[MATMUL_SPAN_BIAS] =
+            example_input(matmul_bias_type(matmul), layout_dense(1, (int64_t[]){bias_length(matmul)}), 16);
+    example->operands[MATMUL_SPAN_C] = example_output(out, c, matmul->align[MATRIX_C]);
     example->scalars[MATMUL_ALPHA].real = matmul->accumulate ? 0.75 : 1;
     example->scalars[MATMUL_BETA].real = matmul->accumulate ? -0.5 : 0;
+
+    const double k = (double)problem->shape[MATMUL_K];
     example->scale = sqrt(k) / 3;
-    /* The roundings of one running sum add up like a random walk. */
-    example->tolerance = (8 + 4 * sqrt(k)) * FLT_EPSILON;
-    example->reference_cost = 2 * k;
+    /* The roundings of one running sum add up like a random walk. Matrix units cut theirs short
+     * instead, and so err to one side. */
+    const double one_sided = problem->dtype == sum_type ? 0 : k / 8;
+    example->tolerance = (8 + 4 * sqrt(k) + one_sided) * dtype_epsilon(sum_type);
+    example->rounding = out == sum_type ? 0 : dtype_epsilon(out) / 2;
+    example->reference_cost = (problem->dtype == VKERN_F32 ? 2 : 8) * k;
+}
+
+static double activated(int64_t activation, double x) {
+    if (activation == VKERN_ACTIVATION_GELU)
+        return x * erfc(-x / sqrt(2)) / 2;
+    return activation == VKERN_ACTIVATION_RELU ? MAX(x, 0) : x;
 }
 
 double matmul_reference(const problem *problem, const example *example, int64_t index) {
     const matmul_problem *matmul = (const matmul_problem *)problem;
     const int64_t m = problem->shape[MATMUL_M], n = problem->shape[MATMUL_N];
-    const int64_t batch = index / (m * n), row = index / n % m, column = index % n;
-    const int64_t *a = example->operands[MATMUL_SPAN_A].layout.strides;
-    const int64_t *b = example->operands[MATMUL_SPAN_B].layout.strides;
-    const int a_k_axis = matmul->trans & MATMUL_TRANS_A ? 1 : 2;
-    const int b_k_axis = matmul->trans & MATMUL_TRANS_B ? 2 : 1;
-    const int64_t a_start = batch * a[0] + row * a[3 - a_k_axis];
-    const int64_t b_start = batch * b[0] + column * b[3 - b_k_axis];
-    double sum = 0;
+    const int64_t batch = index / (m * n), lines[] = {index / n % m, index % n};
+    int64_t starts[2], steps[2];
+    for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++) {
+        const int64_t *strides = example->operands[matrix].layout.strides;
+        const bool along_k = matrix == MATRIX_A ? !(matmul->trans & MATMUL_TRANS_A) : matmul->trans & MATMUL_TRANS_B;
+        steps[matrix] = strides[along_k ? STORED_COLUMNS : STORED_ROWS];
+        starts[matrix] = batch / matmul->batch[1] * strides[STORED_OUTER] + batch % matmul->batch[1] * strides[STORED_INNER] +
+                         lines[matrix] * strides[along_k ? STORED_ROWS : STORED_COLUMNS];
+    }
+    long double sum = 0; /* It also judges f64. */
     for (int64_t k = 0; k < problem->shape[MATMUL_K]; k++)
-        sum += example_real(example, MATMUL_SPAN_A, a_start + k * a[a_k_axis]) *
-               example_real(example, MATMUL_SPAN_B, b_start + k * b[b_k_axis]);
+        sum += (long double)example_value(example, MATMUL_SPAN_A, starts[MATRIX_A] + k * steps[MATRIX_A]) *
+               example_value(example, MATMUL_SPAN_B, starts[MATRIX_B] + k * steps[MATRIX_B]);
     sum *= example->scalars[MATMUL_ALPHA].real;
-    if (!matmul->accumulate)
-        return sum;
-    const int64_t at = layout_offset_of(&example->operands[MATMUL_SPAN_C].layout, index);
-    return sum + example->scalars[MATMUL_BETA].real * example_real(example, MATMUL_SPAN_C_IN, at);
+    if (matmul->accumulate)
+        sum += example->scalars[MATMUL_BETA].real *
+               example_value(example, MATMUL_SPAN_C_IN, layout_offset_of(&example->operands[MATMUL_SPAN_C].layout, index));
+    if (matmul->bias)
+        sum += example_value(example, MATMUL_SPAN_BIAS, lines[matmul->bias == BIAS_N]);
+    return activated(matmul->activation, (double)sum);
 }

@@ -58,6 +58,7 @@ vkern_status random_check_dtype(int64_t dist, vkern_dtype dtype) {
 static vkern_status normalize(problem *problem) {
     random_problem *random = (random_problem *)problem;
     TRY(random_check_dtype(random->dist, problem->dtype));
+    TRY(problem_check_align(VKERN_U32, random->align));
     if (random->gen != VKERN_XOSHIRO128PP && random->lanes != VKERN_DEFAULT_LANES)
         return FAIL(VKERN_ERROR_ARGUMENT, "only xoshiro128pp has lanes");
     if (random->lanes > VKERN_MAX_LANES)

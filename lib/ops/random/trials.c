@@ -76,7 +76,7 @@ static uint32_t word_at(const random_problem *random, const example *example, ui
     xoshiro_state state;
     for (int i = 0; i < 4; i++)
         state.words[i] =
-            example_word(example, RANDOM_SPAN_LANES_IN, 4 * (int64_t)(position % lanes) + i);
+            example_cell(example, RANDOM_SPAN_LANES_IN, 4 * (int64_t)(position % lanes) + i);
     for (uint64_t n = (position - example->scalars[RANDOM_LANES_AT].bits) / lanes; n > 0; n--)
         xoshiro_next(&state);
     return xoshiro_next(&state);

@@ -64,6 +64,7 @@ static vkern_status normalize(problem *problem) {
     reduce_problem *reduce = (reduce_problem *)problem;
     if (problem->dtype != VKERN_F32)
         return FAIL(VKERN_ERROR_DTYPE, "reduce takes f32 only");
+    TRY(problem_check_align(problem->dtype, reduce->align));
     if (reduce->axes >> problem->ndim)
         return FAIL(VKERN_ERROR_SHAPE, "an axis is out of range: the last is %d",
                     problem->ndim - 1);

@@ -120,7 +120,7 @@ static void tally_stretch(void *context, size_t stretch) {
         const int64_t row_end = MIN(end, (at / row + 1) * row);
         for (int64_t word = output->origin + layout_offset_of(reduced, at); at < row_end;
              at++, word += stride) {
-            const double value = example_real(output->example, 0, word);
+            const double value = example_value(output->example, 0, word);
             tally_add(&total,
                       (tally){value, output->multiplies ? value : 1, output->sign * value, at});
         }

@@ -1,0 +1,23 @@
+/* What a device may have beyond the baseline, and a shader may need. */
+#ifndef GPU_FEATURES_H
+#define GPU_FEATURES_H
+
+#include "base/text.h"
+
+enum {
+    GPU_STORAGE_16 = 1,
+    GPU_FLOAT_64 = 2,
+    GPU_MATRIX_F16 = 4, /* cooperative matrices of a subgroup, summed in f32 */
+    GPU_MATRIX_BF16 = 8
+};
+
+/* Those that the toolchain let this build use. */
+extern const uint32_t gpu_features_built;
+
+/* Such as "storage16,float64". These names are stored in profiles. */
+short_text gpu_feature_names(uint32_t features);
+
+/* Such as "16-bit storage (storageBuffer16BitAccess)", for one feature. */
+const char *gpu_feature_meaning(uint32_t feature);
+
+#endif

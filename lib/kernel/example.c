@@ -1,0 +1,43 @@
+/* The host's copy of what shaders/trial_fill.comp computes. */
+#include "kernel/example.h"
+
+static uint32_t hash(int operand, int64_t offset) {
+    uint32_t word = (uint32_t)offset + example_seed(operand);
+    word = (word ^ word >> 16) * 0x7feb352dU;
+    word = (word ^ word >> 15) * 0x846ca68bU;
+    return word ^ word >> 16;
+}
+
+/* The hash as an f32 in [-1, 1), cut to a narrower type, or as the upper half of an f64. */
+static uint32_t real_cell(vkern_dtype dtype, uint32_t hashed) {
+    const uint32_t bits = float_bits((float)((int32_t)hashed >> 8) * 0x1p-23F);
+    const uint32_t sign = bits & 0x80000000U, magnitude = bits - sign;
+    switch (dtype) {
+    case VKERN_BF16:
+        return bits >> 16;
+    case VKERN_F16:
+        return sign >> 16 | (MAX(magnitude >> 13, 113U << 10) - (112U << 10));
+    case VKERN_F64:
+        return sign | ((magnitude >> 3) + (896U << 20));
+    default:
+        return bits;
+    }
+}
+
+uint32_t example_cell(const example *of, int operand, int64_t offset) {
+    const example_operand *input = &of->operands[operand];
+    const uint32_t word = hash(operand, offset);
+    if (input->content == EXAMPLE_FACTORS)
+        return word << 31 | float_bits(word >= input->rarity ? 1.0F : word & 2 ? 2.0F : 0.5F);
+    const bool is_lower_half = input->dtype == VKERN_F64 && offset % 2 == 0;
+    return input->content == EXAMPLE_REALS && !is_lower_half ? real_cell(input->dtype, word) : word;
+}
+
+double example_value(const example *of, int operand, int64_t offset) {
+    const vkern_dtype dtype = of->operands[operand].dtype;
+    if (dtype == VKERN_F32) /* A sum's reference comes here for each of a billion elements. */
+        return float_from_bits(example_cell(of, operand, offset));
+    const int64_t first = offset * dtype_cells(dtype);
+    return dtype_decode(dtype, (uint32_t[]){example_cell(of, operand, first),
+                                            example_cell(of, operand, first + 1)});
+}

@@ -1,0 +1,36 @@
+/* The host's side of shaders/matmul_direct.comp. */
+#include "ops/matmul/plan.h"
+
+#include "base/numbers.h"
+
+extern const gpu_shader shader_matmul_direct_16, shader_matmul_direct_32, shader_matmul_direct_64;
+
+/* Neighbouring invocations should read neighbouring elements of the larger operand. */
+static bool larger_runs_along_k(const matmul_problem *matmul) {
+    const product whole = product_of(matmul, NULL);
+    return whole.of[whole.m > whole.n ? MATRIX_A : MATRIX_B].along_k;
+}
+
+static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config, plan *plan) {
+    const int32_t *of = config->of;
+    const int32_t quad_bytes = matmul->base.dtype == VKERN_F64 ? 32 : 16;
+    const int32_t sum_quads = of[THREAD_M] * ((of[THREAD_N] + 3) / 4);
+    plan->sums = of[THREAD_M] * of[THREAD_N];
+    if (of[THREAD_M] == 12 || sum_quads * quad_bytes > 512 || of[LANES_K] > of[WORKGROUP] ||
+        of[PREFETCH] * (of[THREAD_M] + of[THREAD_N]) > 48 ||
+        (of[LANES_K] > 1 && MIN(sum_quads, 4) * quad_bytes * of[WORKGROUP] > gpu->max_shared_bytes))
+        return false;
+    const int32_t tile_k = 4 * of[PREFETCH] * of[LANES_K];
+    plan->max_depth = depth_within_loop_limit(gpu, plan->sums) * of[LANES_K] / tile_k * tile_k;
+    plan->kernel = (kernel){.shader = BUILD_FOR(matmul->base.dtype, shader_matmul_direct),
+                            .workgroup = of[WORKGROUP], .tile_m = of[THREAD_M], .tile_n = of[THREAD_N], .tile_k = tile_k,
+                            .band = of[BAND], .tiles_in_group = of[WORKGROUP] / of[LANES_K], .load_run = 4,
+                            .own = {of[LANES_K], of[LANES_K] > 1 && larger_runs_along_k(matmul)}};
+    return true;
+}
+
+static bool promising(const gpu_info *gpu, const product *whole, const config *config, const plan *plan) {
+    return gpu && whole && config && plan;
+}
+
+const algorithm direct_algorithm = {shape, promising};

@@ -1,0 +1,45 @@
+#include "ops/matmul/fragments.h"
+
+#include "base/numbers.h"
+
+static bool serves(const gpu_info *gpu, const gpu_matrix_shape *shape, vkern_dtype dtype) {
+    const uint32_t feature = dtype == VKERN_BF16 ? GPU_MATRIX_BF16 : GPU_MATRIX_F16;
+    return dtype != VKERN_F64 && shape->feature == feature && (gpu->features & feature);
+}
+
+int32_t largest_fragment(const gpu_info *gpu, vkern_dtype dtype) {
+    const gpu_matrix_shape *largest = NULL;
+    for (const gpu_matrix_shape *each = gpu->matrix_shapes; each < gpu->matrix_shapes + gpu->matrix_shape_count; each++)
+        if (serves(gpu, each, dtype) && (!largest || each->m * each->n * each->k > largest->m * largest->n * largest->k))
+            largest = each;
+    return largest ? fragment_code(largest) : 0;
+}
+
+bool shape_fragments(const gpu_info *gpu, vkern_dtype dtype, const config *config, plan *plan) {
+    const int32_t *of = config->of;
+    const gpu_matrix_shape *shape = NULL;
+    for (int i = 0; i < gpu->matrix_shape_count && !shape; i++)
+        if (fragment_code(&gpu->matrix_shapes[i]) == of[FRAGMENT] && serves(gpu, &gpu->matrix_shapes[i], dtype))
+            shape = &gpu->matrix_shapes[i];
+    if (!shape)
+        return false;
+    const int32_t subgroups = of[SUBGROUPS_M] * of[SUBGROUPS_N];
+    plan->sums = of[BLOCKS_M] * shape->m * of[BLOCKS_N] * shape->n / gpu->subgroup_size;
+
+    /* As many blocks side by side as fit, for long stores. */
+    int32_t stored = MIN(of[BLOCKS_N], 64 / shape->n) + 1, units = 0;
+    do
+        units = subgroups * shape->m * (--stored * shape->n / 4 + 2);
+    while (stored > 1 && (of[BLOCKS_N] % stored != 0 || units * UNIT_BYTES > gpu->max_shared_bytes));
+
+    plan->kernel = (kernel){.workgroup = subgroups * gpu->subgroup_size,
+                            .tile_m = of[SUBGROUPS_M] * of[BLOCKS_M] * shape->m,
+                            .tile_n = of[SUBGROUPS_N] * of[BLOCKS_N] * shape->n,
+                            .band = of[BAND], .tiles_in_group = 1, .load_run = UNIT_HALVES,
+                            .own = {shape->m, shape->n, shape->k, of[BLOCKS_M], of[BLOCKS_N], gpu->subgroup_size, units, stored}};
+    return plan->sums <= 192 && subgroups <= 16 && units * UNIT_BYTES <= gpu->max_shared_bytes;
+}
+
+int32_t slice_units(int32_t lines, int32_t depth, bool along_k) {
+    return along_k ? lines * (depth / UNIT_HALVES | 1) : depth * (lines / UNIT_HALVES | 1);
+}

@@ -1,0 +1,37 @@
+/* The host's side of shaders/matmul_staged.comp. */
+#include "ops/matmul/fragments.h"
+
+#include "base/numbers.h"
+
+extern const gpu_shader shader_matmul_staged_f16, shader_matmul_staged_bf16;
+
+enum { OWN_STAGES = OWN_FRAGMENT_COUNT, OWN_PREFETCH };
+
+/* The units that each invocation has on their way from global memory. */
+static int32_t units_in_flight(const kernel *kernel) {
+    return kernel->own[OWN_PREFETCH] * (kernel->tile_m + kernel->tile_n) * kernel->tile_k / UNIT_HALVES / kernel->workgroup;
+}
+
+static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config, plan *plan) {
+    const int32_t *of = config->of;
+    kernel *kernel = &plan->kernel;
+    if (dtype_bytes(matmul->base.dtype) != 2 || !shape_fragments(gpu, matmul->base.dtype, config, plan))
+        return false;
+    kernel->shader = MATRIX_BUILD_FOR(matmul->base.dtype, shader_matmul_staged);
+    kernel->tile_k = of[TILE_K];
+    kernel->own[OWN_STAGES] = of[STAGES];
+    kernel->own[OWN_PREFETCH] = of[PREFETCH];
+    if (of[TILE_K] % kernel->own[OWN_FRAGMENT_K] != 0 || of[PREFETCH] > 4 || units_in_flight(kernel) > 32)
+        return false;
+    const product whole = product_of(matmul, NULL);
+    const int32_t units = of[STAGES] * (slice_units(kernel->tile_m, of[TILE_K], whole.of[MATRIX_A].along_k) +
+                                        slice_units(kernel->tile_n, of[TILE_K], whole.of[MATRIX_B].along_k));
+    kernel->own[OWN_SHARED_UNITS] = MAX(kernel->own[OWN_SHARED_UNITS], units);
+    return units * UNIT_BYTES <= gpu->max_shared_bytes;
+}
+
+static bool promising(const gpu_info *gpu, const product *whole, const config *config, const plan *plan) {
+    return gpu && whole && config && plan;
+}
+
+const algorithm staged_algorithm = {shape, promising};

@@ -1,0 +1,39 @@
+// Memory in cells, which are 32 bits, or 16 in the builds for 16-bit types. Each cell travels in
+// the low bits of a uint of its own.
+#include "common.glsl"
+
+#if ELEMENT_BITS == 16
+layout(buffer_reference, buffer_reference_align = 2) buffer Halves { uint16_t halves[]; };
+
+uvec2 half_address(uvec2 base, int index) {
+    return add64(base, uvec2(index << 1, index >> 31));
+}
+
+uvec4 spread_halves(uvec2 words) {
+    return uvec4(words.x & 0xffff, words.x >> 16, words.y & 0xffff, words.y >> 16);
+}
+
+// `width` is 1, 2 or 4 cells, as for load_words.
+uvec4 load_cells(uvec2 base, int cell, uint width) {
+    const uvec2 address = half_address(base, cell);
+    if (width == 1) return uvec4(uint(Halves(address).halves[0]), 0, 0, 0);
+    return spread_halves(load_words(address, 0, width / 2).xy);
+}
+
+void store_cells(uvec2 base, int cell, uint width, uvec4 cells) {
+    const uvec2 address = half_address(base, cell);
+    if (width == 1) Halves(address).halves[0] = uint16_t(cells.x);
+    else store_words(address, 0, width / 2, uvec4(cells.xz | cells.yw << 16, 0, 0));
+}
+#else
+#define load_cells load_words
+#define store_cells store_words
+#endif
+
+uint load_cell(uvec2 base, int cell) {
+    return load_cells(base, cell, 1).x;
+}
+
+void store_cell(uvec2 base, int cell, uint value) {
+    store_cells(base, cell, 1, uvec4(value));
+}

@@ -1,0 +1,162 @@
+// What the matmul shaders share: their arguments, which tile to compute, and how sums are stored.
+// c = activation(alpha * a @ b + beta * c_in + bias). The host's side is lib/ops/matmul/product.c.
+//
+// "Across" is the axis of a or b that is not k. Each shader's own constants start at 21.
+//
+//   TILE_M, TILE_N  the outputs that `locate` hands out at a time
+//   TILE_K          how much of k one turn of the main loop takes: a slice
+//   BAND            rows of tiles that run together, to share b in the cache
+#include "reals.glsl"
+#include "activation.glsl"
+
+layout(constant_id = 1) const uint TILE_M = 32;
+layout(constant_id = 2) const uint TILE_N = 32;
+layout(constant_id = 3) const uint TILE_K = 16;
+layout(constant_id = 4) const uint BAND = 1;
+layout(constant_id = 5) const uint BATCH_AXES = 0;
+layout(constant_id = 6) const bool SPLITS_K = false;  // each split has a dense c of its own
+layout(constant_id = 7) const uint GATE = 0;
+layout(constant_id = 8) const uint TYPE = F32;
+layout(constant_id = 9) const bool A_RUNS_ALONG_K = true;
+layout(constant_id = 10) const bool B_RUNS_ALONG_K = false;
+layout(constant_id = 11) const bool WIDE_A = false;  // alignment allows the shader's widest loads
+layout(constant_id = 12) const bool WIDE_B = false;
+layout(constant_id = 13) const bool WHOLE_SLICES = false;  // k is a multiple of TILE_K
+layout(constant_id = 14) const uint OUT_TYPE = F32;
+layout(constant_id = 15) const bool WIDE_C = false;
+layout(constant_id = 16) const bool ACCUMULATE = false;
+layout(constant_id = 17) const uint BIAS = 0;
+layout(constant_id = 18) const uint BIAS_TYPE = F32;
+layout(constant_id = 19) const uint ACTIVATION = 0;
+layout(constant_id = 20) const bool ROUNDS_NATIVELY = false;
+
+const uint GATE_NONE = 0, GATE_IF_FINITE = 1;  // and 2, which runs otherwise
+const uint BIAS_N = 1, BIAS_M = 2;
+const uint RELU = 1, GELU = 2;
+
+struct Strides {
+    int outer, inner, leading;  // along the two batch axes, and from stored row to row
+};
+
+layout(push_constant) uniform Push {
+    uvec2 a, b, c_in, bias, gate, c;
+    uint groups;
+    uint m, n, k, split_depth;
+    uint batches, inner_batches;
+    Strides a_strides, b_strides, c_strides;
+    real alpha, beta;
+} push;
+
+// Of two dispatches with opposite gates, one does the work. The gate is 0 if all inputs are finite.
+bool gate_is_shut() {
+    return GATE != GATE_NONE && (load_word(push.gate, 0) == 0) != (GATE == GATE_IF_FINITE);
+}
+
+struct Tile {
+    int a, b, c;  // the offsets of its matrices
+    uint row, column;
+    uint first_k, depth;
+};
+
+uint ceil_div(uint value, uint divisor) {
+    return (value + divisor - 1) / divisor;
+}
+
+uint tile_count() {
+    const uint splits = SPLITS_K ? ceil_div(push.k, push.split_depth) : 1;
+    return splits * push.batches * ceil_div(push.m, TILE_M) * ceil_div(push.n, TILE_N);
+}
+
+int batch_offset(Strides strides, uint outer, uint inner) {
+    return int(outer) * strides.outer + int(inner) * strides.inner;
+}
+
+// Tiles run down a band, then across, then through the bands, the batches and the splits.
+Tile locate(uint index) {
+    const uint down = ceil_div(push.m, TILE_M), across = ceil_div(push.n, TILE_N);
+    const uint matrix = SPLITS_K || BATCH_AXES > 0 ? index / (down * across) : 0;
+    const uint split = !SPLITS_K ? 0 : BATCH_AXES > 0 ? matrix / push.batches : matrix;
+    const uint batch = BATCH_AXES > 0 ? matrix - split * push.batches : 0;
+    const uint outer = BATCH_AXES == 2 ? batch / push.inner_batches : 0;
+    const uint inner = batch - outer * push.inner_batches;
+
+    const uint in_matrix = index - matrix * (down * across);
+    const uint band = in_matrix / (BAND * across), in_band = in_matrix - band * (BAND * across);
+    const uint band_rows = BAND == 1 ? 1 : min(BAND, down - band * BAND);
+    const uint first_k = split * push.split_depth;
+    return Tile(batch_offset(push.a_strides, outer, inner), batch_offset(push.b_strides, outer, inner),
+                batch_offset(push.c_strides, outer, inner) + int(split * push.batches * push.m * push.n),
+                (band * BAND + in_band % band_rows) * TILE_M, in_band / band_rows * TILE_N, first_k,
+                SPLITS_K ? min(push.split_depth, push.k - first_k) : push.k);
+}
+
+// How a or b is read for one tile.
+struct Source {
+    uvec2 base;  // of its matrix, at the tile's first k
+    int leading;
+    uint extent, start, size;  // across: of the matrix, and where the tile lies in it
+    uint depth;
+    bool along_k, wide;
+};
+
+uvec2 source_base(uvec2 base, int offset, int leading, bool along_k, Tile tile) {
+    return element_address(base, offset + int(tile.first_k) * (along_k ? 1 : leading), TYPE);
+}
+
+Source source_a(Tile tile) {
+    const int leading = push.a_strides.leading;
+    return Source(source_base(push.a, tile.a, leading, A_RUNS_ALONG_K, tile), leading, push.m,
+                  tile.row, TILE_M, tile.depth, A_RUNS_ALONG_K, WIDE_A);
+}
+
+Source source_b(Tile tile) {
+    const int leading = push.b_strides.leading;
+    return Source(source_base(push.b, tile.b, leading, B_RUNS_ALONG_K, tile), leading, push.n,
+                  tile.column, TILE_N, tile.depth, B_RUNS_ALONG_K, WIDE_B);
+}
+
+// Up to `length` neighbouring elements, and how many of them exist.
+struct Run {
+    uvec2 address;
+    uint count;
+};
+
+// Past the edge across, the last line stands in: it only feeds sums that are never stored. Past
+// the end of k there is nothing, and the caller takes zeros.
+Run locate_run(Source source, uint across, uint k, uint length) {
+    const uint last = source.along_k ? source.extent - 1 : (source.extent - 1) / length * length;
+    across = min(source.start + across, last);
+    const int element = source.along_k ? int(across) * source.leading + int(k)
+                                       : int(k) * source.leading + int(across);
+    uint count = length;
+    if (!source.wide && !(source.along_k && WHOLE_SLICES))
+        count = min(source.along_k ? source.depth - k : source.extent - across, length);
+    return Run(element_address(source.base, element, TYPE), WHOLE_SLICES || k < source.depth ? count : 0);
+}
+
+raw4 fetch_quad(Source source, uint across, uint k) {
+    const Run run = locate_run(source, across, k, 4);
+    return load_raw(run.address, TYPE, source.wide, run.count);
+}
+
+// Stores a quad of sums if c is wide, and else the first of them.
+void store_sums(Tile tile, uint row, uint column, real4 sums) {
+    if (row >= push.m || column >= push.n) return;
+    const int element = tile.c + int(row) * push.c_strides.leading + int(column);
+    const uint count = WIDE_C ? 4 : 1;
+    real4 result = push.alpha * sums;
+    if (ACCUMULATE) result += push.beta * load_reals(push.c_in, element, OUT_TYPE, WIDE_C, count);
+    if (BIAS == BIAS_N) result += load_reals(push.bias, int(column), BIAS_TYPE, false, count);
+    if (BIAS == BIAS_M) result += load_real(push.bias, int(row), BIAS_TYPE);
+    [[unroll]] for (uint i = 0; i < count; i++) {
+        if (ACTIVATION == RELU) result[i] = relu(result[i]);
+        if (ACTIVATION == GELU) result[i] = gelu(result[i]);
+    }
+    store_reals(push.c, element, OUT_TYPE, WIDE_C, result, ROUNDS_NATIVELY);
+}
+
+// Stores the first `count` sums of a quad. With fewer than 4, c must not be wide.
+void store_quad(Tile tile, uint row, uint column, real4 sums, uint count) {
+    [[unroll]] for (uint i = 0; i < (WIDE_C ? 1 : count); i++)
+        store_sums(tile, row, column + i, WIDE_C ? sums : real4(sums[i]));
+}

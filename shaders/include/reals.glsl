@@ -1,0 +1,126 @@
+// Loading and storing elements of the floating types. Arithmetic is in `real`: f64 in the builds
+// for 64 bits, and f32 in the others. A build for 16 bits reaches f32 in memory too.
+//
+// `type` and `wide` are known when compiling. A quad is four neighbouring elements, and a wide
+// one lies on a multiple of its size, or of 16 bytes.
+#include "cells.glsl"
+#include "dtypes.glsl"
+
+#if ELEMENT_BITS == 64
+#define real double
+#define real4 dvec4
+#define raw4 dvec4
+layout(buffer_reference, buffer_reference_align = 8) buffer Doubles { double doubles[]; };
+layout(buffer_reference, buffer_reference_align = 16) buffer DoublePairs { dvec2 low, high; };
+#else
+#define real float
+#define real4 vec4
+#define raw4 uvec4
+layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint words[]; };
+#endif
+
+bool is_narrow(uint type) {
+    return type == F16 || type == BF16;
+}
+
+uvec2 element_address(uvec2 base, int element, uint type) {
+    const int shift = type == F64 ? 3 : type == F32 ? 2 : 1;
+    return add64(base, uvec2(element << shift, element >> (32 - shift)));
+}
+
+// The first `count` elements of a quad, which for a wide one is all or none. The rest are zeros.
+// Nothing is computed from them until `widen`, so a load need not have arrived before that.
+raw4 load_raw(uvec2 address, uint type, bool wide, uint count) {
+    raw4 raw = raw4(0);
+#if ELEMENT_BITS == 64
+    if (wide && count > 0) raw = dvec4(DoublePairs(address).low, DoublePairs(address).high);
+    [[unroll]] for (uint i = 0; i < 4; i++)
+        if (!wide && i < count) raw[i] = Doubles(address).doubles[i];
+#else
+    if (wide && count > 0) raw = load_words(address, 0, is_narrow(type) ? 2 : 4);
+    [[unroll]] for (uint i = 0; i < 4; i++) {
+        if (!wide && i < count && type == F32) raw[i] = Words(address).words[i];
+#if ELEMENT_BITS == 16
+        if (!wide && i < count && type != F32) raw[i] = uint(Halves(address).halves[i]);
+#endif
+    }
+#endif
+    return raw;
+}
+
+real4 widen(raw4 raw, uint type, bool wide) {
+#if ELEMENT_BITS == 64
+    return raw;
+#else
+    if (type == F32) return uintBitsToFloat(raw);
+    if (!wide) raw.xy = raw.xz | raw.yw << 16;
+    if (type == F16) return vec4(unpackHalf2x16(raw.x), unpackHalf2x16(raw.y));
+    return uintBitsToFloat(uvec4(raw.x << 16, raw.x & 0xffff0000u, raw.y << 16, raw.y & 0xffff0000u));
+#endif
+}
+
+real4 load_reals(uvec2 base, int element, uint type, bool wide, uint count) {
+    return widen(load_raw(element_address(base, element, type), type, wide, count), type, wide);
+}
+
+real load_real(uvec2 base, int element, uint type) {
+    return load_reals(base, element, type, false, 1).x;
+}
+
+// These two ask the bits, since a driver may assume that there are no NaNs.
+#if ELEMENT_BITS == 64
+bool is_finite(double x) {
+    return (unpackDouble2x32(x).y & 0x7ff00000u) != 0x7ff00000u;
+}
+
+bool is_negative(double x) {
+    const uvec2 bits = unpackDouble2x32(x);
+    return (bits.y | min(bits.x, 1)) - 0x80000000u <= 0x7ff00000u;
+}
+#else
+bool is_finite(float x) {
+    return (floatBitsToUint(x) & 0x7f800000u) != 0x7f800000u;
+}
+
+bool is_negative(float x) {
+    return floatBitsToUint(x) - 0x80000000u <= 0x7f800000u;
+}
+
+// value / 2^shift, to the nearest and ties to even.
+uint shift_rounding(uint value, uint shift) {
+    return (value + (1u << (shift - 1)) - 1 + (value >> shift & 1)) >> shift;
+}
+
+uint round_to_narrow(float x, uint type) {
+    const uint bits = floatBitsToUint(x), magnitude = bits & 0x7fffffffu;
+    if (magnitude > 0x7f800000u) return 0x7fff;
+    if (type == BF16) return shift_rounding(bits, 16);
+    const uint exponent = magnitude >> 23;
+    const uint rounded = exponent > 112
+                             ? min(shift_rounding(magnitude - (112u << 23), 13), 0x7c00)
+                             : shift_rounding(magnitude & 0x7fffff | 0x800000, min(126 - exponent, 31));
+    return bits >> 31 << 15 | rounded;
+}
+
+// `natively` trusts the driver to round f16 to the nearest.
+uint narrow_pair(vec2 pair, uint type, bool natively) {
+    if (type == F16 && natively) return packHalf2x16(pair);
+    return round_to_narrow(pair.x, type) | round_to_narrow(pair.y, type) << 16;
+}
+#endif
+
+// Stores a wide quad, or else only its first element.
+void store_reals(uvec2 base, int element, uint type, bool wide, real4 quad, bool natively) {
+    const uvec2 address = element_address(base, element, type);
+#if ELEMENT_BITS == 64
+    if (wide) DoublePairs(address).low = quad.xy, DoublePairs(address).high = quad.zw;
+    else Doubles(address).doubles[0] = quad.x;
+#else
+    if (type == F32) store_words(address, 0, wide ? 4 : 1, floatBitsToUint(quad));
+#endif
+#if ELEMENT_BITS == 16
+    const uvec2 pairs = uvec2(narrow_pair(quad.xy, type, natively), narrow_pair(quad.zw, type, natively));
+    if (type != F32 && wide) store_words(address, 0, 2, pairs.xyxy);
+    if (type != F32 && !wide) store_cell(address, 0, pairs.x);
+#endif
+}
