@@ -30,8 +30,7 @@ real4 sums[SUM_QUADS];
 // Along k, a load is one line's quad of k. Across, it is one k's quad of lines, or fewer lines.
 raw4 fetch(Source source, uint load, uint k) {
     if (source.along_k) return fetch_quad(source, load, k);
-    const Run run = locate_run(source, load / 4 * 4, k + load % 4, min(source.size, 4));
-    return load_raw(run.address, TYPE, source.wide, run.count);
+    return load_run(source, locate_run(source, load / 4 * 4, k + load % 4, min(source.size, 4)));
 }
 
 real a_value(uint quad, uint line, uint k) {

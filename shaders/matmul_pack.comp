@@ -27,9 +27,11 @@ uvec4 split_quad(Tile tile, Source source, uint across, uint k) {
     vec4 quad = uintBitsToFloat(fetch_unit(source, across, tile.column + k, 4));
     [[unroll]] for (uint i = 0; i < 4; i++)
         quad[i] *= power_of_two(-exponent_of_line(tile, across + (source.along_k ? 0 : i)));
-    const uvec2 high = uvec2(narrow_pair(quad.xy, F16, ROUNDS_NATIVELY), narrow_pair(quad.zw, F16, ROUNDS_NATIVELY));
-    precise vec4 rest = quad - widen(high.xyxy, F16, true);
-    return uvec4(high, narrow_pair(rest.xy, F16, ROUNDS_NATIVELY), narrow_pair(rest.zw, F16, ROUNDS_NATIVELY));
+    // Rounded in integers, since drivers drop a conversion to f16 that is followed by one back.
+    const vec4 high = uintBitsToFloat(floatBitsToUint(quad) + 0x1000 & ~0x1fffu);
+    precise vec4 low = quad - high;
+    return uvec4(packHalf2x16(high.xy), packHalf2x16(high.zw), narrow_pair(low.xy, F16, ROUNDS_NATIVELY),
+                 narrow_pair(low.zw, F16, ROUNDS_NATIVELY));
 }
 
 void share_slice(Tile tile, Source source) {
@@ -52,11 +54,20 @@ void share_slice(Tile tile, Source source) {
     }
 }
 
+void store_by_lane(Step to, uvec4 own) {
+    if (PACKS_B) {
+        WordPairs(to).pairs[gl_SubgroupInvocationID] = own.xy;
+        WordPairs(to).pairs[gl_SubgroupInvocationID + SUBGROUP] = own.zw;
+    } else {
+        to.units[gl_SubgroupInvocationID] = own;
+    }
+}
+
 #define STORE_FRAGMENT(fragment, columns)                                                          \
     if (goes_by_lane()) {                                                                          \
         uvec4 own = uvec4(0);                                                                      \
-        [[unroll]] for (uint i = 0; i < 8; i++) own[i / 2] |= uint(bits_of_narrow(fragment[i])) << i % 2 * 16; \
-        to.units[gl_SubgroupInvocationID] = own;                                                   \
+        [[unroll]] for (uint i = 0; i < 8; i++) own[word_of_element(i, PACKS_B)] |= uint(bits_of_narrow(fragment[i])) << i % 2 * 16; \
+        store_by_lane(to, own);                                                   \
     } else {                                                                                       \
         coopMatStore(fragment, to.units, 0, columns / 8, gl_CooperativeMatrixLayoutRowMajor);      \
     }

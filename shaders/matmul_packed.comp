@@ -12,6 +12,7 @@
 #include "panels.glsl"
 
 uvec2 a_panel, b_panel;
+uvec2 a_slice, b_slice;  // the next to fetch
 
 // Two factors that lean the same way reach any exponent, and overflow only if the result does.
 vec4 unscaled(vec4 sums, uvec2 position) {
@@ -34,38 +35,61 @@ uvec4 a_units[STEPS * A_COUNT], b_units[STEPS * B_COUNT];
 FragmentA a[STEPS * A_COUNT];
 FragmentB b[STEPS * B_COUNT];
 
-void fetch_step(uint step, Step a_slice, Step b_slice) {
-    [[unroll]] for (uint i = step * A_COUNT; i < (step + 1) * A_COUNT; i++) {
-        if (goes_by_lane()) a_units[i] = a_slice.units[i * A_UNITS];
-        else coopMatLoad(a[i], a_slice.units, i * A_UNITS, FRAGMENT_K / 8, gl_CooperativeMatrixLayoutRowMajor);
+void fetch_step(uint step) {
+    [[unroll]] for (uint i = 0; i < A_COUNT; i++) {
+        const uint index = step * A_COUNT + i;
+        if (goes_by_lane()) a_units[index] = Step(a_slice).units[index * A_UNITS];
+        else coopMatLoad(a[index], Step(a_slice).units, index * A_UNITS, FRAGMENT_K / 8, gl_CooperativeMatrixLayoutRowMajor);
     }
-    [[unroll]] for (uint j = step * B_COUNT; j < (step + 1) * B_COUNT; j++) {
-        if (goes_by_lane()) b_units[j] = b_slice.units[j * B_UNITS];
-        else coopMatLoad(b[j], b_slice.units, j * B_UNITS, FRAGMENT_N / 8, gl_CooperativeMatrixLayoutRowMajor);
+    [[unroll]] for (uint j = 0; j < B_COUNT; j++) {
+        const uint index = step * B_COUNT + j;
+        if (goes_by_lane()) b_units[index] = uvec4(WordPairs(b_slice).pairs[2 * index * B_UNITS], WordPairs(b_slice).pairs[2 * index * B_UNITS + SUBGROUP]);
+        else coopMatLoad(b[index], Step(b_slice).units, index * B_UNITS, FRAGMENT_N / 8, gl_CooperativeMatrixLayoutRowMajor);
     }
 }
 
-narrow element_of(uvec4 unit, uint index) {
-    return narrow_from_bits(unpack16(unit[index / 2])[index % 2]);
+narrow element_of(uvec4 unit, uint element, bool is_b) {
+    return narrow_from_bits(unpack16(unit[word_of_element(element, is_b)])[element % 2]);
+}
+
+FragmentA fragment_a(uint index) {
+    if (!goes_by_lane()) return a[index];
+    FragmentA fragment = FragmentA(narrow(0));
+    [[unroll]] for (uint i = 0; i < 8; i++) fragment[i] = element_of(a_units[index], i, false);
+    return fragment;
+}
+
+FragmentB fragment_b(uint index) {
+    if (!goes_by_lane()) return b[index];
+    FragmentB fragment = FragmentB(narrow(0));
+    [[unroll]] for (uint i = 0; i < 8; i++) fragment[i] = element_of(b_units[index], i, true);
+    return fragment;
 }
 
 void multiply_step(uint step) {
-    [[unroll]] for (uint element = 0; element < 8; element++) {
-        [[unroll]] for (uint i = step * A_COUNT; i < (step + 1) * A_COUNT; i++)
-            if (goes_by_lane()) a[i][element] = element_of(a_units[i], element);
-        [[unroll]] for (uint j = step * B_COUNT; j < (step + 1) * B_COUNT; j++)
-            if (goes_by_lane()) b[j][element] = element_of(b_units[j], element);
-    }
-    [[unroll]] for (uint block = 0; block < BLOCKS_M * BLOCKS_N; block++) {
-        const uint i = step * A_COUNT + block / BLOCKS_N * PLANES, j = step * B_COUNT + block % BLOCKS_N * PLANES;
-        if (PLANES == 1) {
-            sums[block] = coopMatMulAdd(a[i], b[j], sums[block]);
-        } else {
-            FragmentC product = coopMatMulAdd(a[i + PLANES - 1], b[j], FragmentC(0));
-            product = coopMatMulAdd(a[i], b[j + PLANES - 1], product);
-            sums[block] += coopMatMulAdd(a[i], b[j], product);
+    FragmentB right[B_COUNT];
+    [[unroll]] for (uint j = 0; j < B_COUNT; j++) right[j] = fragment_b(step * B_COUNT + j);
+    [[unroll]] for (uint i = 0; i < BLOCKS_M; i++) {
+        const FragmentA high = fragment_a(step * A_COUNT + i * PLANES);
+        const FragmentA low = fragment_a(step * A_COUNT + i * PLANES + PLANES - 1);
+        [[unroll]] for (uint j = 0; j < BLOCKS_N; j++) {
+            if (PLANES == 1) {
+                sums[i * BLOCKS_N + j] = coopMatMulAdd(high, right[j], sums[i * BLOCKS_N + j]);
+            } else {
+                FragmentC product = coopMatMulAdd(low, right[j * PLANES], FragmentC(0));
+                product = coopMatMulAdd(high, right[j * PLANES + PLANES - 1], product);
+                sums[i * BLOCKS_N + j] += coopMatMulAdd(high, right[j * PLANES], product);
+            }
         }
     }
+}
+
+// Steps are written out, since NVIDIA's driver unrolls no loop around this. The branch also keeps
+// compilers from gathering all loads at the end of the slice.
+void take_step(uint step, uint k_left) {
+    if (step >= STEPS) return;
+    if (step * FRAGMENT_K < k_left) multiply_step(step);
+    fetch_step(step);
 }
 
 void main() {
@@ -76,19 +100,19 @@ void main() {
     a_panel = half_address(push.a, panel.a + int(min(panel.row, push.m - 1) / PANEL_M) * push.a_strides.leading);
     b_panel = half_address(push.b, panel.b + int(min(panel.column, push.n - 1) / PANEL_N) * push.b_strides.leading);
     const uint first_step = HEADER_STEPS + panel.first_k / FRAGMENT_K;
-    const uint own_word = goes_by_lane() ? 4 * gl_SubgroupInvocationID : 0;
-    uvec2 a_slice = word_address(a_panel, int(first_step * A_STEP_WORDS + own_word));
-    uvec2 b_slice = word_address(b_panel, int(first_step * B_STEP_WORDS + own_word));
+    const uint lane = goes_by_lane() ? gl_SubgroupInvocationID : 0;
+    a_slice = word_address(a_panel, int(first_step * A_STEP_WORDS + 4 * lane));
+    b_slice = word_address(b_panel, int(first_step * B_STEP_WORDS + 2 * lane));
 
-    [[unroll]] for (uint step = 0; step < STEPS; step++) fetch_step(step, Step(a_slice), Step(b_slice));
+    [[unroll]] for (uint step = 0; step < STEPS; step++) fetch_step(step);
     clear_sums();
     [[dont_unroll]] for (uint k = 0; k < depth; k += TILE_K) {
         a_slice = word_address(a_slice, int(STEPS * A_STEP_WORDS));
         b_slice = word_address(b_slice, int(STEPS * B_STEP_WORDS));
-        [[unroll]] for (uint step = 0; step < STEPS; step++) {
-            multiply_step(step);
-            fetch_step(step, Step(a_slice), Step(b_slice));
-        }
+        take_step(0, depth - k);
+        take_step(1, depth - k);
+        take_step(2, depth - k);
+        take_step(3, depth - k);
     }
     store_fragments(panel);
 }

@@ -4,7 +4,7 @@
 // fragments, each step while the fragments before are multiplied.
 //
 //   STAGES    slices held in shared memory: with 2, a slice costs one barrier and not two
-//   PREFETCH  slices on their way from global memory
+//   PREFETCH  slices on their way from global memory: 1 or 2
 //
 // Builds: f16 bf16
 #version 450
@@ -32,7 +32,7 @@ uvec4 fetch_own_unit(Source source, uint load, uint slice_start) {
 }
 
 void fetch_slice(Source a, Source b, uint slot, uint slice_start) {
-    if (slice_start >= a.depth) return;
+    if (slice_start > 0 && slice_start >= a.depth) return;
     [[unroll]] for (uint i = 0; i < A_LOADS; i++) a_fetched[slot * A_LOADS + i] = fetch_own_unit(a, i, slice_start);
     [[unroll]] for (uint i = 0; i < B_LOADS; i++) b_fetched[slot * B_LOADS + i] = fetch_own_unit(b, i, slice_start);
 }
@@ -65,39 +65,46 @@ void multiply_now() {
             sums[i * BLOCKS_N + j] = coopMatMulAdd(a_now[i], b_now[j], sums[i * BLOCKS_N + j]);
 }
 
+uint stage_start = 0;
+
+// `slot` is where the slice was fetched to, which is free again.
+void multiply_slice(Source a, Source b, uvec2 own, uint slot, uint slice_start) {
+    fetch_slice(a, b, slot, slice_start + PREFETCH * TILE_K);
+    [[unroll]] for (uint k = FRAGMENT_K; k < TILE_K; k += FRAGMENT_K) {
+        take_next();
+        load_next(a, b, own + stage_start, k);
+        multiply_now();
+    }
+    // The last fragments are in registers, so their products can hide the wait for the next slice.
+    take_next();
+    if (STAGES == 2) stage_start = slice_units(a) + slice_units(b) - stage_start;
+    else barrier();
+    share_slice(a, b, (slot + 1) % PREFETCH, stage_start);
+    barrier();
+    load_next(a, b, own + stage_start, 0);
+    multiply_now();
+}
+
 void main() {
     if (group_index() >= push.groups) return;
     const Tile tile = locate(group_index()), panel = own_panel(tile);
     const Source a = source_a(tile), b = source_b(tile);
     const uvec2 own = uvec2(place_of(a, panel.row - tile.row, 0),
                             slice_units(a) + place_of(b, panel.column - tile.column, 0));
-    [[unroll]] for (uint slot = 0; slot < PREFETCH; slot++) fetch_slice(a, b, slot, slot * TILE_K);
+    fetch_slice(a, b, 0, 0);
+    if (PREFETCH == 2) fetch_slice(a, b, PREFETCH - 1, TILE_K);
     clear_sums();
-    uint stage_start = 0;
-    share_slice(a, b, 0, stage_start);
+    share_slice(a, b, 0, 0);
     barrier();
     load_next(a, b, own, 0);
 
-    [[dont_unroll]] for (uint round_start = 0; round_start < tile.depth; round_start += PREFETCH * TILE_K) {
-        [[unroll]] for (uint slot = 0; slot < PREFETCH; slot++) {
-            const uint slice_start = round_start + slot * TILE_K;
-            if (slot > 0 && slice_start >= tile.depth) continue;
-            fetch_slice(a, b, slot, slice_start + PREFETCH * TILE_K);
-            [[unroll]] for (uint k = FRAGMENT_K; k < TILE_K; k += FRAGMENT_K) {
-                take_next();
-                load_next(a, b, own + stage_start, k);
-                multiply_now();
-            }
-            // The last fragments are in registers, so their products can hide the wait for the next slice.
-            take_next();
-            if (STAGES == 2) stage_start = slice_units(a) + slice_units(b) - stage_start;
-            else barrier();
-            share_slice(a, b, (slot + 1) % PREFETCH, stage_start);
-            barrier();
-            load_next(a, b, own + stage_start, 0);
-            multiply_now();
-        }
-    }
+    // Slots are written out, since NVIDIA's driver unrolls no loop around a slice.
+    uint start = 0;
+    [[dont_unroll]] do {
+        multiply_slice(a, b, own, 0, start);
+        if (PREFETCH == 2 && start + TILE_K < tile.depth) multiply_slice(a, b, own, PREFETCH - 1, start + TILE_K);
+        start += PREFETCH * TILE_K;
+    } while (start < tile.depth);
     barrier();
     store_fragments(panel);
 }

@@ -38,10 +38,9 @@ real4 sums[THREAD_M * BLOCKS_N];
 
 // Where this invocation's load number `load` starts within a slice: (across, k).
 uvec2 quad_position(Source source, uint load) {
-    const uint quad = (load * WORKGROUP + gl_LocalInvocationID.x) % (source.size * TILE_K / 4);
-    const uint per_line = (source.along_k ? TILE_K : source.size) / 4;
-    return source.along_k ? uvec2(quad / per_line, quad % per_line * 4)
-                          : uvec2(quad % per_line * 4, quad / per_line);
+    if (!has_turn(load, source.size * TILE_K / 4)) return uvec2(0);
+    const uvec2 run = own_run(load, (source.along_k ? TILE_K : source.size) / 4);
+    return source.along_k ? uvec2(run.x, 4 * run.y) : uvec2(4 * run.y, run.x);
 }
 
 raw4 fetch_own_quad(Source source, uint load, uint slice_start) {
@@ -50,8 +49,7 @@ raw4 fetch_own_quad(Source source, uint load, uint slice_start) {
 }
 
 void share_quad(Source source, uint load, uint start, uint pitch, raw4 raw) {
-    const uint quads = source.size * TILE_K / 4;
-    if ((load + 1) * WORKGROUP > quads && load * WORKGROUP + gl_LocalInvocationID.x >= quads) return;
+    if (!has_turn(load, source.size * TILE_K / 4)) return;
     const real4 quad = widen(raw, TYPE, source.wide);
     const uvec2 position = quad_position(source, load);
     const uint at = start + position.y * pitch + position.x / 4;

@@ -24,6 +24,7 @@ typedef struct gpu_info {
     int32_t max_allocations;
     int32_t loop_limit; /* iterations per invocation after which loops stop; 0 for no limit */
     bool packs_halves_to_nearest; /* Vulkan leaves the rounding of packHalf2x16 open */
+    bool trusts_matrix_units; /* Some drivers list them on GPUs that lack them, or gain nothing. */
     int32_t processors; /* multiprocessors or compute units; a guess if the driver does not say */
     int32_t subgroup_size;
     int matrix_shape_count;

@@ -1,5 +1,6 @@
 #include "kernel/config.h"
 
+#include "base/error.h"
 #include "base/numbers.h"
 #include "kernel/family.h"
 #include <inttypes.h>
@@ -55,30 +56,26 @@ static bool advance(const family *family, int first, int end, config *config) {
     return false;
 }
 
-bool config_next_valid(const gpu_info *gpu, const problem *problem, config *config) {
+vkern_status config_for_each(const gpu_info *gpu, const problem *problem, config_kind kind,
+                             vkern_status (*visit)(void *context, const config *config), void *context) {
     const family *family = problem->family;
+    const bool all = kind == CONFIGS_VALID;
     int count = 0;
     while (family->parameters[count].name)
         count++;
     const int first_free = count - family->free_parameters;
-    if (advance(family, first_free, count, config))
-        return true;
-    do {
-        if (advance(family, 1, first_free, config))
-            continue;
-        if (!advance(family, 0, 1, config))
-            return false;
-        *config = starting_with(family, config->of[0]);
-    } while (!family->valid(gpu, problem, config));
-    return true;
-}
-
-bool config_first_valid(const gpu_info *gpu, const problem *problem, config *config) {
-    *config = starting_with(problem->family, problem->family->parameters[0].values[0]);
-    bool found = problem->family->valid(gpu, problem, config);
-    while (!found && config_next_valid(gpu, problem, config))
-        found = problem->family->valid(gpu, problem, config);
-    return found;
+    for (int first = 0; first < family->parameters[0].count; first++) {
+        config each = starting_with(family, family->parameters[0].values[first]);
+        do {
+            if (!family->valid(gpu, problem, &each) || !(all || family->promising(gpu, problem, &each)))
+                continue;
+            do
+                if (all || first_free == count || family->free_values_promising(gpu, problem, &each))
+                    TRY(visit(context, &each));
+            while (advance(family, first_free, count, &each));
+        } while (advance(family, 1, first_free, &each));
+    }
+    return VKERN_OK;
 }
 
 cJSON *config_to_json(const family *family, const config *config) {

@@ -31,9 +31,11 @@ bool config_is_valid(const gpu_info *gpu, const problem *problem, const config *
 /* In how many parameters they differ. */
 int config_distance(const config *a, const config *b);
 
-/* Steps through every valid configuration; false if there is none, or no other. */
-bool config_first_valid(const gpu_info *gpu, const problem *problem, config *config);
-bool config_next_valid(const gpu_info *gpu, const problem *problem, config *config);
+typedef enum config_kind { CONFIGS_VALID, CONFIGS_PROMISING } config_kind;
+
+/* Visits every configuration of that kind, until a visit fails. */
+vkern_status config_for_each(const gpu_info *gpu, const problem *problem, config_kind kind,
+                             vkern_status (*visit)(void *context, const config *config), void *context);
 
 /* A new JSON object, or NULL without memory. */
 cJSON *config_to_json(const family *family, const config *config);

@@ -38,7 +38,6 @@ struct family {
     size_t problem_bytes;
     const problem_key *keys;          /* in printed order; ends with a NULL name */
     const parameter *parameters;      /* ends with a NULL name */
-    int free_parameters; /* how many of the last have no say in what is valid */
     const gpu_shader *const *shaders; /* ends with NULL */
 
     /* Checks a parsed problem, and brings it to the form that a call would have. */
@@ -61,6 +60,11 @@ struct family {
 
     /* Whether a valid configuration has a chance to win, and is not another's duplicate. */
     bool (*promising)(const gpu_info *gpu, const problem *problem, const config *config);
+
+    /* So that a large space is quick to list, this many of the last parameters may be free: `valid`
+     * and `promising` ignore them, and their values are judged only for what passes both. */
+    int free_parameters;
+    bool (*free_values_promising)(const gpu_info *gpu, const problem *problem, const config *config);
 
     /* The problems worth tuning when the user names none. */
     void (*spread)(const gpu_info *gpu, problem_list *list);

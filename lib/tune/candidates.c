@@ -22,19 +22,25 @@ vkern_status candidates_include(candidates *list, const config *config, size_t *
     return *place < list->count ? VKERN_OK : add(list, config);
 }
 
-vkern_status candidates_add_rest(candidates *list, const gpu_info *gpu, const problem *problem) {
-    const family *family = problem->family;
-    const size_t fixed = list->count;
-    uint64_t seed = 0;
-    config each;
-    for (bool more = config_first_valid(gpu, problem, &each); more; more = config_next_valid(gpu, problem, &each)) {
-        if (!family->promising(gpu, problem, &each) || place_among(list, fixed, &each) < fixed)
-            continue;
-        TRY(add(list, &each));
-        swap(&list->items[list->count - 1],
-             &list->items[fixed + splitmix64(&seed) % (list->count - fixed)]);
-    }
+typedef struct shuffle {
+    candidates *list;
+    size_t fixed; /* how many stay at the front */
+    uint64_t seed;
+} shuffle;
+
+static vkern_status shuffle_in(void *context, const config *config) {
+    shuffle *into = context;
+    candidates *list = into->list;
+    if (place_among(list, into->fixed, config) < into->fixed)
+        return VKERN_OK;
+    TRY(add(list, config));
+    swap(&list->items[list->count - 1],
+         &list->items[into->fixed + splitmix64(&into->seed) % (list->count - into->fixed)]);
     return VKERN_OK;
+}
+
+vkern_status candidates_add_rest(candidates *list, const gpu_info *gpu, const problem *problem) {
+    return config_for_each(gpu, problem, CONFIGS_PROMISING, shuffle_in, &(shuffle){.list = list, .fixed = list->count});
 }
 
 void candidates_choose_next(candidates *list, size_t first, size_t count, const config *best) {

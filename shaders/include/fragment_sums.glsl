@@ -17,17 +17,30 @@ const uint STORED_COLUMNS = STORED_BLOCKS * FRAGMENT_N, STORED_PITCH = STORED_CO
 const uint STORE_WIDTH = WIDE_C ? 4 : 1, STORES_IN_ROW = STORED_COLUMNS / STORE_WIDTH;
 const uint STORES = FRAGMENT_M * STORES_IN_ROW;
 
-// Narrow subgroups are a CPU's, which gains nothing from unrolling and compiles it slowly.
-const uint STORES_AT_ONCE = SUBGROUP < 16 ? 1 : 2 * STORED_BLOCKS;
+// `corner` is where the stored blocks start within the panel.
+void store_from_shared(Tile panel, uint start, uvec2 corner, uint turn, bool is_inside) {
+    const uint own = gl_SubgroupInvocationID, index = turn * SUBGROUP + own;
+    if (STORES % SUBGROUP != 0 && index >= STORES) return;
+    uvec2 at = uvec2(index / STORES_IN_ROW, index % STORES_IN_ROW);
+    if (SUBGROUP % STORES_IN_ROW == 0) at = uvec2(own / STORES_IN_ROW + turn * (SUBGROUP / STORES_IN_ROW), own % STORES_IN_ROW);
+    if (STORES_IN_ROW % SUBGROUP == 0) at = uvec2(turn * SUBGROUP / STORES_IN_ROW, turn * SUBGROUP % STORES_IN_ROW + own);
+    at.y *= STORE_WIDTH;
+    const uint place = start + at.x * STORED_PITCH + at.y / 4;
+    const vec4 quad = uintBitsToFloat(WIDE_C ? units[place] : uvec4(units[place][at.y % 4]));
+    at += corner;
+    if (is_inside || is_in_c(panel.row + at.x, panel.column + at.y))
+        store_sums(panel, panel.row + at.x, panel.column + at.y, unscaled(quad, at));
+}
 
-void store_from_shared(Tile panel, uint start, uvec2 corner, uint first) {
-    const uint index = first + gl_SubgroupInvocationID;
-    if (STORES % (STORES_AT_ONCE * SUBGROUP) != 0 && index >= STORES) return;
-    const uint row = index / STORES_IN_ROW, column = index % STORES_IN_ROW * STORE_WIDTH;
-    const uint place = start + row * STORED_PITCH + column / 4;
-    const vec4 quad = uintBitsToFloat(WIDE_C ? units[place] : uvec4(units[place][column % 4]));
-    const uvec2 own = corner + uvec2(row, column);
-    store_sums(panel, panel.row + own.x, panel.column + own.y, unscaled(quad, own));
+// A panel inside c stores without a branch, so that its loads overlap. Narrow subgroups are a
+// CPU's, which gains nothing from that and compiles it slowly.
+void store_blocks(Tile panel, uint start, uvec2 corner) {
+    const uint turns = (STORES + SUBGROUP - 1) / SUBGROUP;
+    if (SUBGROUP >= 16 && is_in_c(panel.row + PANEL_M - 1, panel.column + PANEL_N - 1)) {
+        [[unroll]] for (uint turn = 0; turn < turns; turn++) store_from_shared(panel, start, corner, turn, true);
+    } else {
+        [[dont_unroll]] for (uint turn = 0; turn < turns; turn++) store_from_shared(panel, start, corner, turn, false);
+    }
 }
 
 // `panel` is the tile, moved to this subgroup's first sum.
@@ -39,9 +52,7 @@ void store_fragments(Tile panel) {
                 coopMatStore(sums[i * BLOCKS_N + j + block], units, start + block * FRAGMENT_N / 4,
                              STORED_PITCH, gl_CooperativeMatrixLayoutRowMajor);
             wait_for_subgroup();
-            [[dont_unroll]] for (uint first = 0; first < STORES; first += STORES_AT_ONCE * SUBGROUP)
-                [[unroll]] for (uint turn = 0; turn < STORES_AT_ONCE; turn++)
-                    store_from_shared(panel, start, uvec2(i * FRAGMENT_M, j * FRAGMENT_N), first + turn * SUBGROUP);
+            store_blocks(panel, start, uvec2(i * FRAGMENT_M, j * FRAGMENT_N));
             wait_for_subgroup();
         }
     }

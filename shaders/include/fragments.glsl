@@ -60,21 +60,24 @@ struct Unit {
 
 // This invocation's unit number `load`.
 Unit own_unit(Source source, uint load) {
-    const uint count = source.size * TILE_K / 8, index = load * WORKGROUP + gl_LocalInvocationID.x;
-    const bool exists = (load + 1) * WORKGROUP <= count || index < count;
-    const uint per_line = units_in_line(source), kept = exists ? index : 0;
-    uint line = kept / per_line;
-    // Eight neighbours store at once. Where they span short lines, these lines share no bank.
-    if (per_line == 2 || per_line == 4) line = line & ~7u | line % (8 / per_line) * per_line | line % 8 / (8 / per_line);
-    const uint in_line = kept % per_line, place = line * pitch_of(source) + in_line;
-    return source.along_k ? Unit(line, 8 * in_line, place, exists) : Unit(8 * in_line, line, place, exists);
+    const bool exists = has_turn(load, source.size * TILE_K / 8);
+    const uint per_line = units_in_line(source);
+    uvec2 run = own_run(load, per_line);
+    // Eight neighbours store at once. Where they span short lines, they take lines that share no bank.
+    if ((per_line == 2 || per_line == 4) && WORKGROUP % 32 == 0) {
+        const uint first = own_run(0, per_line).x, together = 8 / per_line;
+        run.x = (first & ~7u | first % together * per_line | first % 8 / together) + load * (WORKGROUP / per_line);
+    }
+    const uint place = run.x * pitch_of(source) + run.y;
+    if (!exists) run = uvec2(0);
+    return source.along_k ? Unit(run.x, 8 * run.y, place, exists) : Unit(8 * run.y, run.x, place, exists);
 }
 
 // `length` elements that take 16 bytes.
 uvec4 fetch_unit(Source source, uint across, uint k, uint length) {
     const Run run = locate_run(source, across, k, length);
     if (!source.wide) return load_ragged_unit(run.address, run.count * (16 / length), source.base);
-    return run.count > 0 ? load_words(run.address, 0, 4) : uvec4(0);
+    return run.count > 0 ? WordQuads(source.base).quads[run.index] : uvec4(0);
 }
 
 uint place_of(Source source, uint across, uint k) {

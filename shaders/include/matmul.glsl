@@ -19,9 +19,9 @@ layout(constant_id = 7) const uint GATE = 0;
 layout(constant_id = 8) const uint TYPE = F32;
 layout(constant_id = 9) const bool A_RUNS_ALONG_K = true;
 layout(constant_id = 10) const bool B_RUNS_ALONG_K = false;
-layout(constant_id = 11) const bool WIDE_A = false;  // alignment allows the shader's widest loads
+layout(constant_id = 11) const bool WIDE_A = false;  // aligned for the shader's widest loads, and see Run
 layout(constant_id = 12) const bool WIDE_B = false;
-layout(constant_id = 13) const bool WHOLE_SLICES = false;  // k is a multiple of TILE_K
+layout(constant_id = 13) const uint WHOLE = 0;  // a bit for each of m, n and k that its tile divides
 layout(constant_id = 14) const uint OUT_TYPE = F32;
 layout(constant_id = 15) const bool WIDE_C = false;
 layout(constant_id = 16) const bool ACCUMULATE = false;
@@ -30,6 +30,7 @@ layout(constant_id = 18) const uint BIAS_TYPE = F32;
 layout(constant_id = 19) const uint ACTIVATION = 0;
 layout(constant_id = 20) const bool ROUNDS_NATIVELY = false;
 
+const bool WHOLE_M = (WHOLE & 1) != 0, WHOLE_N = (WHOLE & 2) != 0, WHOLE_SLICES = (WHOLE & 4) != 0;
 const uint GATE_NONE = 0, GATE_IF_FINITE = 1;  // and 2, which runs otherwise
 const uint BIAS_N = 1, BIAS_M = 2;
 const uint RELU = 1, GELU = 2;
@@ -96,7 +97,7 @@ struct Source {
     int leading;
     uint extent, start, size;  // across: of the matrix, and where the tile lies in it
     uint depth;
-    bool along_k, wide;
+    bool along_k, wide, whole;
 };
 
 uvec2 source_base(uvec2 base, int offset, int leading, bool along_k, Tile tile) {
@@ -106,42 +107,66 @@ uvec2 source_base(uvec2 base, int offset, int leading, bool along_k, Tile tile) 
 Source source_a(Tile tile) {
     const int leading = push.a_strides.leading;
     return Source(source_base(push.a, tile.a, leading, A_RUNS_ALONG_K, tile), leading, push.m,
-                  tile.row, TILE_M, tile.depth, A_RUNS_ALONG_K, WIDE_A);
+                  tile.row, TILE_M, tile.depth, A_RUNS_ALONG_K, WIDE_A, WHOLE_M);
 }
 
 Source source_b(Tile tile) {
     const int leading = push.b_strides.leading;
     return Source(source_base(push.b, tile.b, leading, B_RUNS_ALONG_K, tile), leading, push.n,
-                  tile.column, TILE_N, tile.depth, B_RUNS_ALONG_K, WIDE_B);
+                  tile.column, TILE_N, tile.depth, B_RUNS_ALONG_K, WIDE_B, WHOLE_N);
 }
 
-// Up to `length` neighbouring elements, and how many of them exist.
+// Up to `length` neighbouring elements, and how many of them exist. A wide source is reached by
+// index, which is much cheaper than by address: the host sees to it that its rows run forwards,
+// and end within 4 GiB.
 struct Run {
     uvec2 address;
+    uint index;  // in runs
     uint count;
 };
 
 // Past the edge across, the last line stands in: it only feeds sums that are never stored. Past
 // the end of k there is nothing, and the caller takes zeros.
 Run locate_run(Source source, uint across, uint k, uint length) {
-    const uint last = source.along_k ? source.extent - 1 : (source.extent - 1) / length * length;
-    across = min(source.start + across, last);
-    const int element = source.along_k ? int(across) * source.leading + int(k)
-                                       : int(k) * source.leading + int(across);
+    across += source.start;
+    if (!source.whole) across = min(across, source.along_k ? source.extent - 1 : (source.extent - 1) / length * length);
+    const uint line = source.along_k ? across : k, in_line = source.along_k ? k : across;
     uint count = length;
-    if (!source.wide && !(source.along_k && WHOLE_SLICES))
-        count = min(source.along_k ? source.depth - k : source.extent - across, length);
-    return Run(element_address(source.base, element, TYPE), WHOLE_SLICES || k < source.depth ? count : 0);
+    if (!source.wide && !(source.along_k ? WHOLE_SLICES : source.whole))
+        count = min((source.along_k ? source.depth : source.extent) - in_line, length);
+    return Run(element_address(source.base, int(line) * source.leading + int(in_line), TYPE),
+               line * (uint(source.leading) / length) + in_line / length,
+               WHOLE_SLICES || k < source.depth ? count : 0);
+}
+
+raw4 load_run(Source source, Run run) {
+    if (!source.wide) return load_raw(run.address, TYPE, run.count);
+    return run.count > 0 ? load_wide_raw(source.base, run.index, TYPE) : raw4(0);
 }
 
 raw4 fetch_quad(Source source, uint across, uint k) {
-    const Run run = locate_run(source, across, k, 4);
-    return load_raw(run.address, TYPE, source.wide, run.count);
+    return load_run(source, locate_run(source, across, k, 4));
+}
+
+// The runs of a slice are dealt out to the workgroup in turns. This gives the (line, run within it)
+// of an invocation's turn, as its first plus a constant where it can, which compilers do not see.
+uvec2 own_run(uint turn, uint runs_in_line) {
+    const uint own = gl_LocalInvocationID.x, index = turn * WORKGROUP + own;
+    if (WORKGROUP % runs_in_line != 0) return uvec2(index / runs_in_line, index % runs_in_line);
+    return uvec2(own / runs_in_line + turn * (WORKGROUP / runs_in_line), own % runs_in_line);
+}
+
+// The last turn may not go round.
+bool has_turn(uint turn, uint runs) {
+    return (turn + 1) * WORKGROUP <= runs || turn * WORKGROUP + gl_LocalInvocationID.x < runs;
+}
+
+bool is_in_c(uint row, uint column) {
+    return (WHOLE_M || row < push.m) && (WHOLE_N || column < push.n);
 }
 
 // Stores a quad of sums if c is wide, and else the first of them.
 void store_sums(Tile tile, uint row, uint column, real4 sums) {
-    if (row >= push.m || column >= push.n) return;
     const int element = tile.c + int(row) * push.c_strides.leading + int(column);
     const uint count = WIDE_C ? 4 : 1;
     real4 result = push.alpha * sums;
@@ -158,5 +183,5 @@ void store_sums(Tile tile, uint row, uint column, real4 sums) {
 // Stores the first `count` sums of a quad. With fewer than 4, c must not be wide.
 void store_quad(Tile tile, uint row, uint column, real4 sums, uint count) {
     [[unroll]] for (uint i = 0; i < (WIDE_C ? 1 : count); i++)
-        store_sums(tile, row, column + i, WIDE_C ? sums : real4(sums[i]));
+        if (is_in_c(row, column + i)) store_sums(tile, row, column + i, WIDE_C ? sums : real4(sums[i]));
 }

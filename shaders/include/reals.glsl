@@ -11,40 +11,44 @@
 #define real4 dvec4
 #define raw4 dvec4
 layout(buffer_reference, buffer_reference_align = 8) buffer Doubles { double doubles[]; };
-layout(buffer_reference, buffer_reference_align = 16) buffer DoublePairs { dvec2 low, high; };
+layout(buffer_reference, buffer_reference_align = 16) buffer DoublePairs { dvec2 pairs[]; };
 #else
 #define real float
 #define real4 vec4
 #define raw4 uvec4
 layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint words[]; };
+layout(buffer_reference, buffer_reference_align = 8) buffer WordPairs { uvec2 pairs[]; };
+layout(buffer_reference, buffer_reference_align = 16) buffer WordQuads { uvec4 quads[]; };
 #endif
-
-bool is_narrow(uint type) {
-    return type == F16 || type == BF16;
-}
 
 uvec2 element_address(uvec2 base, int element, uint type) {
     const int shift = type == F64 ? 3 : type == F32 ? 2 : 1;
     return add64(base, uvec2(element << shift, element >> (32 - shift)));
 }
 
-// The first `count` elements of a quad, which for a wide one is all or none. The rest are zeros.
-// Nothing is computed from them until `widen`, so a load need not have arrived before that.
-raw4 load_raw(uvec2 address, uint type, bool wide, uint count) {
-    raw4 raw = raw4(0);
+// Nothing is computed from raw elements until `widen`, so a load need not have arrived before that.
+raw4 load_wide_raw(uvec2 base, uint index, uint type) {
 #if ELEMENT_BITS == 64
-    if (wide && count > 0) raw = dvec4(DoublePairs(address).low, DoublePairs(address).high);
-    [[unroll]] for (uint i = 0; i < 4; i++)
-        if (!wide && i < count) raw[i] = Doubles(address).doubles[i];
+    return dvec4(DoublePairs(base).pairs[2 * index], DoublePairs(base).pairs[2 * index + 1]);
 #else
-    if (wide && count > 0) raw = load_words(address, 0, is_narrow(type) ? 2 : 4);
+    if (type == F32) return WordQuads(base).quads[index];
+    return uvec4(WordPairs(base).pairs[index], 0, 0);
+#endif
+}
+
+// The first `count` elements of a quad that is not wide. The rest are zeros.
+raw4 load_raw(uvec2 address, uint type, uint count) {
+    raw4 raw = raw4(0);
     [[unroll]] for (uint i = 0; i < 4; i++) {
-        if (!wide && i < count && type == F32) raw[i] = Words(address).words[i];
+#if ELEMENT_BITS == 64
+        if (i < count) raw[i] = Doubles(address).doubles[i];
+#else
+        if (i < count && type == F32) raw[i] = Words(address).words[i];
+#endif
 #if ELEMENT_BITS == 16
-        if (!wide && i < count && type != F32) raw[i] = uint(Halves(address).halves[i]);
+        if (i < count && type != F32) raw[i] = uint(Halves(address).halves[i]);
 #endif
     }
-#endif
     return raw;
 }
 
@@ -59,8 +63,11 @@ real4 widen(raw4 raw, uint type, bool wide) {
 #endif
 }
 
+// The first `count` elements of a quad, which for a wide one is all or none.
 real4 load_reals(uvec2 base, int element, uint type, bool wide, uint count) {
-    return widen(load_raw(element_address(base, element, type), type, wide, count), type, wide);
+    const uvec2 address = element_address(base, element, type);
+    if (wide) return widen(count > 0 ? load_wide_raw(address, 0, type) : raw4(0), type, true);
+    return widen(load_raw(address, type, count), type, false);
 }
 
 real load_real(uvec2 base, int element, uint type) {
@@ -113,7 +120,7 @@ uint narrow_pair(vec2 pair, uint type, bool natively) {
 void store_reals(uvec2 base, int element, uint type, bool wide, real4 quad, bool natively) {
     const uvec2 address = element_address(base, element, type);
 #if ELEMENT_BITS == 64
-    if (wide) DoublePairs(address).low = quad.xy, DoublePairs(address).high = quad.zw;
+    if (wide) DoublePairs(address).pairs[0] = quad.xy, DoublePairs(address).pairs[1] = quad.zw;
     else Doubles(address).doubles[0] = quad.x;
 #else
     if (type == F32) store_words(address, 0, wide ? 4 : 1, floatBitsToUint(quad));

@@ -29,8 +29,31 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
     return true;
 }
 
+/* The narrow side fits in a tile or two, and neighbours read whole cache lines of the large operand. */
+static bool suits_skinny(const product *whole, const int32_t *of) {
+    const int large = whole->m > whole->n ? MATRIX_A : MATRIX_B;
+    const int32_t narrow_lines = of[large == MATRIX_A ? THREAD_N : THREAD_M];
+    const int32_t lines = of[large == MATRIX_A ? THREAD_M : THREAD_N];
+    if (narrow_lines < MIN(floor_pow2(product_narrowest(whole)), 8) || lines > 8)
+        return false;
+    if (whole->of[large].along_k)
+        return of[LANES_K] >= MIN(8, floor_pow2(whole->k / 4)) && lines * 4 >= MIN(narrow_lines, product_extent(whole, large));
+    return lines >= MIN(4, floor_pow2(product_extent(whole, large))) &&
+           of[WORKGROUP] / of[LANES_K] * lines >= MIN(32, product_extent(whole, large));
+}
+
 static bool promising(const gpu_info *gpu, const product *whole, const config *config, const plan *plan) {
-    return gpu && whole && config && plan;
+    const int32_t *of = config->of;
+    if (of[WORKGROUP] < 128 || of[WORKGROUP] > 256 || of[PREFETCH] == 3 || plan->sums * of[PREFETCH] > 128 ||
+        plan->kernel.tile_k > MAX(4, ceil_pow2(whole->k)))
+        return false;
+    if (product_narrowest(whole) <= 16)
+        return suits_skinny(whole, of) ;
+    /* Otherwise shared memory is faster, except on small products and on mobile GPUs. */
+    const bool is_small = product_magnitude(whole) < 28;
+    if (!is_small && MAX(whole->m, whole->n) > 32 && gpu->facts.kind == VKERN_DEVICE_DISCRETE)
+        return false;
+    return MIN(of[THREAD_M], of[THREAD_N]) >= 4 && plan->sums <= 64 && of[LANES_K] <= (is_small ? 32 : 1);
 }
 
 const algorithm direct_algorithm = {shape, promising};

@@ -5,4 +5,3 @@ config matmul_plain_config(const gpu_info *gpu, const matmul_problem *matmul) {
     return (config){{[WORKGROUP]=128,[TILE_M]=64,[TILE_N]=64,[TILE_K]=8,[THREAD_M]=4,[LANES_N]=8,[STAGES]=1,[BAND]=1,[SPLIT_K]=1}};
 }
 config matmul_fallback(const gpu_info *gpu, const problem *problem) { return matmul_plain_config(gpu, (const matmul_problem*)problem); }
-bool matmul_promising(const gpu_info *gpu, const problem *problem, const config *config) { return gpu && problem && config; }

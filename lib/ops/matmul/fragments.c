@@ -40,6 +40,26 @@ bool shape_fragments(const gpu_info *gpu, vkern_dtype dtype, const config *confi
     return plan->sums <= 192 && subgroups <= 16 && units * UNIT_BYTES <= gpu->max_shared_bytes;
 }
 
+bool fragments_promising(const gpu_info *gpu, const product *whole, const config *config, const plan *plan, int32_t held) {
+    const int32_t *of = config->of;
+    const kernel *kernel = &plan->kernel;
+    const int32_t subgroups = of[SUBGROUPS_M] * of[SUBGROUPS_N];
+    const int32_t registers = plan->sums + held / 2;
+    if (subgroups > 8 || registers > 232 || registers * kernel->workgroup > 60 * 1024)
+        return false;
+    /* Smaller fragments only take more instructions, unless the largest would overhang. */
+    if (of[FRAGMENT] != largest_fragment(gpu, whole->of[MATRIX_A].dtype) && MIN(whole->n, whole->k) > 8)
+        return false;
+    if (product_narrowest(whole) < 64)
+        return plan->sums <= 32;
+    /* Shapes near a square read the least, and the more work there is, the larger they should be. */
+    const double magnitude = product_magnitude(whole);
+    return MAX(of[BLOCKS_M], of[BLOCKS_N]) <= 2 * MIN(of[BLOCKS_M], of[BLOCKS_N]) &&
+           MAX(kernel->tile_m, kernel->tile_n) <= 3 * MIN(kernel->tile_m, kernel->tile_n) &&
+           plan->sums >= (magnitude > 33 ? 64 : magnitude > 29 ? 32 : 8) &&
+           kernel->tile_m * kernel->tile_n >= (magnitude > 33 ? 8192 : magnitude > 29 ? 4096 : 256);
+}
+
 int32_t slice_units(int32_t lines, int32_t depth, bool along_k) {
     return along_k ? lines * (depth / UNIT_HALVES | 1) : depth * (lines / UNIT_HALVES | 1);
 }

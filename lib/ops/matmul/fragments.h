@@ -25,6 +25,10 @@ int32_t largest_fragment(const gpu_info *gpu, vkern_dtype dtype);
  * takes. False unless the device lists the shape for this type. */
 bool shape_fragments(const gpu_info *gpu, vkern_dtype dtype, const config *config, plan *plan);
 
+/* The rules that both algorithms have for what is promising. `held` is the halves of a and b that
+ * an invocation keeps in registers. */
+bool fragments_promising(const gpu_info *gpu, const product *whole, const config *config, const plan *plan, int32_t held);
+
 /* The units that a slice of a or b takes in shared memory. */
 int32_t slice_units(int32_t lines, int32_t depth, bool along_k);
 

@@ -47,6 +47,11 @@ static int64_t largest_words(const product *of) {
     return GATE_WORDS + line_count(of, MATRIX_A) + line_count(of, MATRIX_B);
 }
 
+static bool fragments_are_units(const gpu_info *gpu, const int32_t *own) {
+    return own[OWN_FRAGMENT_M] == own[OWN_FRAGMENT_N] &&
+           own[OWN_FRAGMENT_M] * own[OWN_FRAGMENT_K] == UNIT_HALVES * gpu->subgroup_size;
+}
+
 static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config, plan *plan) {
     const int32_t *of = config->of;
     const vkern_dtype dtype = matmul->base.dtype;
@@ -59,9 +64,7 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
     kernel->own[OWN_PLANES] = planes;
     kernel->own[OWN_BY_LANE] = of[BY_LANE];
     const int32_t lines = panel_lines(kernel, MATRIX_A) + panel_lines(kernel, MATRIX_B);
-    const bool fragments_are_units = own[OWN_FRAGMENT_M] == own[OWN_FRAGMENT_N] &&
-        own[OWN_FRAGMENT_M] * own[OWN_FRAGMENT_K] == UNIT_HALVES * gpu->subgroup_size;
-    if (planes * lines * kernel->tile_k > 48 * UNIT_HALVES * gpu->subgroup_size || (of[BY_LANE] && !fragments_are_units) ||
+    if (of[PREFETCH] > 4 || planes * lines * kernel->tile_k > 48 * UNIT_HALVES * gpu->subgroup_size || (of[BY_LANE] && !fragments_are_units(gpu, own)) ||
         PACK_SUBGROUPS * gpu->subgroup_size > gpu->max_invocations)
         return false;
     const product whole = product_of(matmul, NULL);
@@ -129,7 +132,14 @@ void record_packing(gpu_job *job, const gpu_info *gpu, const plan *plan, gpu_spa
 }
 
 static bool promising(const gpu_info *gpu, const product *whole, const config *config, const plan *plan) {
-    return gpu && whole && config && plan;
+    const kernel *kernel = &plan->kernel;
+    const int32_t planes = kernel->own[OWN_PLANES];
+    const int32_t held = planes * (panel_lines(kernel, MATRIX_A) + panel_lines(kernel, MATRIX_B)) * kernel->tile_k / gpu->subgroup_size;
+    /* Packing pays only if its elements are then read many times. */
+    if (product_narrowest(whole) < 256 || product_magnitude(whole) < 29 || planes * config->of[PREFETCH] < 2 ||
+        config->of[BY_LANE] != fragments_are_units(gpu, kernel->own))
+        return false;
+    return fragments_promising(gpu, whole, config, plan, held);
 }
 
 const algorithm packed_algorithm = {shape, promising};

@@ -52,3 +52,14 @@ bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *
         plan->scratch_bytes += plan->splits * partial_bytes;
     return true;
 }
+
+int64_t plan_groups(const product *whole, const plan *plan) {
+    return ceil_div(plan->splits * product_tiles(whole, &plan->kernel), plan->kernel.tiles_in_group);
+}
+
+double plan_fill(const gpu_info *gpu, const product *whole, const plan *plan) {
+    const kernel *kernel = &plan->kernel;
+    const double room = (double)round_up(plan_groups(whole, plan), gpu->processors) * kernel->tiles_in_group *
+                        kernel->tile_m * kernel->tile_n * (double)MAX(plan->split_depth, ceil_div(whole->k, plan->splits));
+    return (double)(whole->batch[0] * whole->batch[1] * whole->m * whole->n) * (double)whole->k / room;
+}

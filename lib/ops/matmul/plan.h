@@ -28,7 +28,7 @@ typedef struct algorithm {
      * compute the product on this device. */
     bool (*shape)(const gpu_info *gpu, const matmul_problem *matmul, const config *config, plan *plan);
 
-    /* Whether a valid configuration has a chance to win, as far as this algorithm can tell. */
+    /* Whether a valid configuration has a chance to win, whatever its split of k. */
     bool (*promising)(const gpu_info *gpu, const product *whole, const config *config, const plan *plan);
 } algorithm;
 
@@ -37,6 +37,12 @@ extern const algorithm *const matmul_algorithms[ALGORITHM_COUNT];
 
 /* `spent` is the scratch memory that the call has taken already. False if it is not valid. */
 bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *config, int64_t spent, plan *plan);
+
+int64_t plan_groups(const product *whole, const plan *plan);
+
+/* The share of the processors' time that goes to real outputs, and not to tiles' overhang or to
+ * waiting for the last workgroups. */
+double plan_fill(const gpu_info *gpu, const product *whole, const plan *plan);
 
 /* The depth of k that stays under a device's cap on loops, even if its driver unrolls nothing. */
 int64_t depth_within_loop_limit(const gpu_info *gpu, int32_t sums);
@@ -60,7 +66,8 @@ void record_finish(gpu_job *job, const gpu_info *gpu, const product *of, const m
 config matmul_fallback(const gpu_info *gpu, const problem *problem);
 config matmul_plain_config(const gpu_info *gpu, const matmul_problem *matmul);
 
-/* promising.c */
+/* promising.c. The second judges the band, the split of k and the padding. */
+bool matmul_schedule_promising(const gpu_info *gpu, const problem *problem, const config *config);
 bool matmul_promising(const gpu_info *gpu, const problem *problem, const config *config);
 
 #endif

@@ -1,6 +1,7 @@
 #include "ops/matmul/product.h"
 
 #include "base/numbers.h"
+#include <math.h>
 
 /* `steps` has the bits of every count of elements that runs must divide. */
 static int64_t longest_run(int64_t steps, vkern_dtype dtype, int64_t align) {
@@ -25,6 +26,10 @@ static matrix matrix_of(const matmul_problem *matmul, int which, gpu_span span) 
     }
     const int64_t steps = columns | result.batch_strides[0] | result.batch_strides[1] | (rows > 1 ? result.leading : 0);
     result.run = longest_run(steps, result.dtype, matmul->align[which]);
+    /* Shaders reach wide runs of a and b by an unsigned index, which a driver may take in 32 bits. */
+    const int64_t reach = ((rows - 1) * result.leading + columns) * dtype_bytes(result.dtype);
+    if (which != MATRIX_C && (result.leading < 0 || reach >= 4 * GIB))
+        result.run = 1;
     return result;
 }
 
@@ -47,6 +52,10 @@ product product_of(const matmul_problem *matmul, const operands *operands) {
                      .bias_axis = matmul->bias,
                      .activation = matmul->activation,
                      .bias_type = matmul_bias_type(matmul)};
+}
+
+double product_magnitude(const product *of) {
+    return log2((double)(of->batch[0] * of->batch[1] * of->m * of->n) * (double)of->k);
 }
 
 void product_own_batches(const product *of, int matrix, int64_t batch[2]) {
@@ -96,7 +105,7 @@ void product_dispatch(gpu_job *job, const gpu_info *gpu, const product *of, cons
     const matrix *a = &of->of[MATRIX_A], *b = &of->of[MATRIX_B], *c = &of->of[MATRIX_C];
     const struct {
         int32_t workgroup, tile_m, tile_n, tile_k, band, batch_axes, splits_k, gate, type;
-        int32_t a_along_k, b_along_k, wide_a, wide_b, whole_slices, out_type, wide_c;
+        int32_t a_along_k, b_along_k, wide_a, wide_b, whole, out_type, wide_c;
         int32_t accumulate, bias, bias_type, activation, rounds_natively;
     } common = {.workgroup = kernel->workgroup,
                 .tile_m = kernel->tile_m,
@@ -111,7 +120,7 @@ void product_dispatch(gpu_job *job, const gpu_info *gpu, const product *of, cons
                 .b_along_k = b->along_k,
                 .wide_a = loads_wide(a, kernel, kernel->tile_m),
                 .wide_b = loads_wide(b, kernel, kernel->tile_n),
-                .whole_slices = of->k % kernel->tile_k == 0 && !kernel->goes_past_k,
+                .whole = (of->m % kernel->tile_m == 0) | (of->n % kernel->tile_n == 0) << 1 | (of->k % kernel->tile_k == 0 && !kernel->goes_past_k) << 2,
                 .out_type = (int32_t)c->dtype,
                 .wide_c = c->run >= 4 && kernel->tile_n >= 4,
                 .accumulate = of->accumulates,

@@ -48,6 +48,13 @@ static inline int64_t product_extent(const product *of, int matrix) {
     return matrix == MATRIX_A ? of->m : of->n;
 }
 
+static inline int64_t product_narrowest(const product *of) {
+    return of->m < of->n ? of->m : of->n;
+}
+
+/* The logarithm, to base 2, of the count of multiplications. */
+double product_magnitude(const product *of);
+
 /* The lengths of the batch axes along which the matrix differs, and 1 for the others. */
 void product_own_batches(const product *of, int matrix, int64_t batch[2]);
 

@@ -21,7 +21,7 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
     kernel->tile_k = of[TILE_K];
     kernel->own[OWN_STAGES] = of[STAGES];
     kernel->own[OWN_PREFETCH] = of[PREFETCH];
-    if (of[TILE_K] % kernel->own[OWN_FRAGMENT_K] != 0 || of[PREFETCH] > 4 || units_in_flight(kernel) > 32)
+    if (of[TILE_K] % kernel->own[OWN_FRAGMENT_K] != 0 || of[PREFETCH] > 2 || units_in_flight(kernel) > 32)
         return false;
     const product whole = product_of(matmul, NULL);
     const int32_t units = of[STAGES] * (slice_units(kernel->tile_m, of[TILE_K], whole.of[MATRIX_A].along_k) +
@@ -31,7 +31,16 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
 }
 
 static bool promising(const gpu_info *gpu, const product *whole, const config *config, const plan *plan) {
-    return gpu && whole && config && plan;
+    const kernel *kernel = &plan->kernel;
+    const int32_t *own = kernel->own;
+    const int32_t in_flight = units_in_flight(kernel);
+    const int32_t in_fragments = (own[OWN_BLOCKS_M] * own[OWN_FRAGMENT_M] + own[OWN_BLOCKS_N] * own[OWN_FRAGMENT_N]) *
+                                 own[OWN_FRAGMENT_K] / gpu->subgroup_size;
+    if (kernel->tile_k > MAX(16, ceil_pow2(whole->k)) || kernel->tile_k < MIN(32, whole->k) ||
+        (in_flight < 6 && kernel->tile_k * 8 < whole->k) ||
+        (kernel->tile_k >= whole->k && own[OWN_PREFETCH] + own[OWN_STAGES] > 2))
+        return false;
+    return fragments_promising(gpu, whole, config, plan, in_flight * UNIT_HALVES + in_fragments);
 }
 
 const algorithm staged_algorithm = {shape, promising};

@@ -28,7 +28,21 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
 }
 
 static bool promising(const gpu_info *gpu, const product *whole, const config *config, const plan *plan) {
-    return gpu && whole && config && plan;
+    (void)gpu;
+    const int32_t *of = config->of;
+    const int32_t thread_n = plan->sums / of[THREAD_M];
+    const int32_t fetched = (of[TILE_M] + of[TILE_N]) * of[TILE_K] / of[WORKGROUP];
+    if (of[TILE_K] < 8 || of[TILE_K] > MAX(8, ceil_pow2(whole->k)) || of[WORKGROUP] > 256 || fetched < 4 || fetched > 48 ||
+        plan->sums * of[TILE_K] < MIN(512, 16 * whole->k) || plan->sums * of[TILE_K] > 1536)
+        return false;
+    if (product_narrowest(whole) <= 32)
+        return product_narrowest(whole) > 2 && MIN(of[TILE_M], of[TILE_N]) <= MAX(16, ceil_pow2(product_narrowest(whole)));
+    /* Shapes near a square read the least, and the more work there is, the larger they should be. */
+    const double magnitude = product_magnitude(whole);
+    const int32_t team_m = 32 / of[LANES_N] * of[THREAD_M], team_n = of[LANES_N] * thread_n;
+    return MAX(team_m, team_n) <= 2 * MIN(team_m, team_n) && MAX(of[TILE_M], of[TILE_N]) <= 3 * MIN(of[TILE_M], of[TILE_N]) &&
+           plan->sums >= (magnitude > 33 ? 64 : magnitude > 29 ? 32 : 16) &&
+           of[TILE_M] * of[TILE_N] >= (magnitude > 33 ? 8192 : magnitude > 29 ? 4096 : 512);
 }
 
 const algorithm tiled_algorithm = {shape, promising};
