@@ -54,20 +54,11 @@ void share_slice(Tile tile, Source source) {
     }
 }
 
-void store_by_lane(Step to, uvec4 own) {
-    if (PACKS_B) {
-        WordPairs(to).pairs[gl_SubgroupInvocationID] = own.xy;
-        WordPairs(to).pairs[gl_SubgroupInvocationID + SUBGROUP] = own.zw;
-    } else {
-        to.units[gl_SubgroupInvocationID] = own;
-    }
-}
-
 #define STORE_FRAGMENT(fragment, columns)                                                          \
     if (goes_by_lane()) {                                                                          \
         uvec4 own = uvec4(0);                                                                      \
         [[unroll]] for (uint i = 0; i < 8; i++) own[word_of_element(i, PACKS_B)] |= uint(bits_of_narrow(fragment[i])) << i % 2 * 16; \
-        store_by_lane(to, own);                                                   \
+        to.units[gl_SubgroupInvocationID] = own;                                                   \
     } else {                                                                                       \
         coopMatStore(fragment, to.units, 0, columns / 8, gl_CooperativeMatrixLayoutRowMajor);      \
     }

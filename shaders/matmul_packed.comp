@@ -1,8 +1,11 @@
 // Matmul on matrix units, from operands that matmul_pack.comp has packed.
 //
 // Each subgroup loads its fragments straight from global memory, and the main loop has neither
-// shared memory nor barriers: subgroups share panels through the cache. A slice is the steps that
-// are in registers or on their way. The host leaves room to load one slice past the end.
+// shared memory nor barriers: subgroups share panels through the cache. No load is under way from
+// one slice to the next: NVIDIA's compiler would copy its registers there, and so wait for it.
+//
+//   TILE_K    up to 16 steps
+//   PREFETCH  steps that are in registers or on their way
 //
 // Split f32 takes three products for each step. They start from zero and are then added in f32,
 // since matrix units cut their sums short instead of rounding them.
@@ -12,7 +15,7 @@
 #include "panels.glsl"
 
 uvec2 a_panel, b_panel;
-uvec2 a_slice, b_slice;  // the next to fetch
+uvec2 a_slice, b_slice;  
 
 // Two factors that lean the same way reach any exponent, and overflow only if the result does.
 vec4 unscaled(vec4 sums, uvec2 position) {
@@ -27,24 +30,27 @@ vec4 unscaled(vec4 sums, uvec2 position) {
 
 #include "fragment_sums.glsl"
 
+layout(constant_id = 31) const uint PREFETCH = 1;
+
 const uint STEPS = TILE_K / FRAGMENT_K;
 const uint A_COUNT = BLOCKS_M * PLANES, B_COUNT = BLOCKS_N * PLANES;
 const uint A_STEP_WORDS = 4 * A_COUNT * A_UNITS, B_STEP_WORDS = 4 * B_COUNT * B_UNITS;
 
-uvec4 a_units[STEPS * A_COUNT], b_units[STEPS * B_COUNT];
-FragmentA a[STEPS * A_COUNT];
-FragmentB b[STEPS * B_COUNT];
+uvec4 a_units[PREFETCH * A_COUNT], b_units[PREFETCH * B_COUNT];
+FragmentA a[PREFETCH * A_COUNT];
+FragmentB b[PREFETCH * B_COUNT];
 
 void fetch_step(uint step) {
+    if (step >= STEPS) return;
     [[unroll]] for (uint i = 0; i < A_COUNT; i++) {
-        const uint index = step * A_COUNT + i;
-        if (goes_by_lane()) a_units[index] = Step(a_slice).units[index * A_UNITS];
-        else coopMatLoad(a[index], Step(a_slice).units, index * A_UNITS, FRAGMENT_K / 8, gl_CooperativeMatrixLayoutRowMajor);
+        const uint from = (step * A_COUNT + i) * A_UNITS, to = step % PREFETCH * A_COUNT + i;
+        if (goes_by_lane()) a_units[to] = Step(a_slice).units[from];
+        else coopMatLoad(a[to], Step(a_slice).units, from, FRAGMENT_K / 8, gl_CooperativeMatrixLayoutRowMajor);
     }
     [[unroll]] for (uint j = 0; j < B_COUNT; j++) {
-        const uint index = step * B_COUNT + j;
-        if (goes_by_lane()) b_units[index] = uvec4(WordPairs(b_slice).pairs[2 * index * B_UNITS], WordPairs(b_slice).pairs[2 * index * B_UNITS + SUBGROUP]);
-        else coopMatLoad(b[index], Step(b_slice).units, index * B_UNITS, FRAGMENT_N / 8, gl_CooperativeMatrixLayoutRowMajor);
+        const uint from = (step * B_COUNT + j) * B_UNITS, to = step % PREFETCH * B_COUNT + j;
+        if (goes_by_lane()) b_units[to] = Step(b_slice).units[from];
+        else coopMatLoad(b[to], Step(b_slice).units, from, FRAGMENT_N / 8, gl_CooperativeMatrixLayoutRowMajor);
     }
 }
 
@@ -66,12 +72,12 @@ FragmentB fragment_b(uint index) {
     return fragment;
 }
 
-void multiply_step(uint step) {
+void multiply_step(uint slot) {
     FragmentB right[B_COUNT];
-    [[unroll]] for (uint j = 0; j < B_COUNT; j++) right[j] = fragment_b(step * B_COUNT + j);
+    [[unroll]] for (uint j = 0; j < B_COUNT; j++) right[j] = fragment_b(slot * B_COUNT + j);
     [[unroll]] for (uint i = 0; i < BLOCKS_M; i++) {
-        const FragmentA high = fragment_a(step * A_COUNT + i * PLANES);
-        const FragmentA low = fragment_a(step * A_COUNT + i * PLANES + PLANES - 1);
+        const FragmentA high = fragment_a(slot * A_COUNT + i * PLANES);
+        const FragmentA low = fragment_a(slot * A_COUNT + i * PLANES + PLANES - 1);
         [[unroll]] for (uint j = 0; j < BLOCKS_N; j++) {
             if (PLANES == 1) {
                 sums[i * BLOCKS_N + j] = coopMatMulAdd(high, right[j], sums[i * BLOCKS_N + j]);
@@ -84,35 +90,44 @@ void multiply_step(uint step) {
     }
 }
 
-// Steps are written out, since NVIDIA's driver unrolls no loop around this. The branch also keeps
-// compilers from gathering all loads at the end of the slice.
-void take_step(uint step, uint k_left) {
+// The barrier keeps compilers from moving the loads down to where they are needed.
+void take_step(uint step) {
     if (step >= STEPS) return;
-    if (step * FRAGMENT_K < k_left) multiply_step(step);
-    fetch_step(step);
+    wait_for_subgroup();
+    multiply_step(step % PREFETCH);
+    fetch_step(step + PREFETCH);
+}
+
+// Steps are written out, since NVIDIA's driver unrolls no loop around them.
+void take_four_steps(uint first) {
+    take_step(first);
+    take_step(first + 1);
+    take_step(first + 2);
+    take_step(first + 3);
 }
 
 void main() {
     if (group_index() >= push.groups || gate_is_shut()) return;
     const Tile panel = own_panel(locate(group_index()));
-    // A subgroup past the edge has nothing to do, but may not leave before the barriers.
-    const uint depth = panel.row < push.m && panel.column < push.n ? panel.depth : 0;
+    // A subgroup past the edge may not leave before the barriers. It repeats the last panel.
     a_panel = half_address(push.a, panel.a + int(min(panel.row, push.m - 1) / PANEL_M) * push.a_strides.leading);
     b_panel = half_address(push.b, panel.b + int(min(panel.column, push.n - 1) / PANEL_N) * push.b_strides.leading);
     const uint first_step = HEADER_STEPS + panel.first_k / FRAGMENT_K;
     const uint lane = goes_by_lane() ? gl_SubgroupInvocationID : 0;
     a_slice = word_address(a_panel, int(first_step * A_STEP_WORDS + 4 * lane));
-    b_slice = word_address(b_panel, int(first_step * B_STEP_WORDS + 2 * lane));
+    b_slice = word_address(b_panel, int(first_step * B_STEP_WORDS + 4 * lane));
 
-    [[unroll]] for (uint step = 0; step < STEPS; step++) fetch_step(step);
     clear_sums();
-    [[dont_unroll]] for (uint k = 0; k < depth; k += TILE_K) {
+    uint k = 0;
+    [[dont_unroll]] do {
+        [[unroll]] for (uint step = 0; step < PREFETCH; step++) fetch_step(step);
+        take_four_steps(0);
+        take_four_steps(4);
+        take_four_steps(8);
+        take_four_steps(12);
         a_slice = word_address(a_slice, int(STEPS * A_STEP_WORDS));
         b_slice = word_address(b_slice, int(STEPS * B_STEP_WORDS));
-        take_step(0, depth - k);
-        take_step(1, depth - k);
-        take_step(2, depth - k);
-        take_step(3, depth - k);
-    }
+        k += TILE_K;
+    } while (k < panel.depth);
     store_fragments(panel);
 }

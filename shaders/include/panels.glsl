@@ -5,7 +5,7 @@
 // elements are f32, scaled and split: each fragment comes as a high and then a low part, and the
 // panel starts with one extra step that holds a word for each line, the exponent that unscales it.
 //
-//   BY_LANE  a fragment is stored as its invocations hold it, so that each loads its own. That
+//   BY_LANE  a fragment is stored as its invocations hold it, so that each loads one unit. That
 //            relies on the driver's arrangement being the same in both shaders.
 #include "fragments.glsl"
 
@@ -24,8 +24,7 @@ bool goes_by_lane() {
     return BY_LANE && a.length() == 8 && b.length() == 8;
 }
 
-// A lane's 8 elements of a are one unit, and those of b two pairs of words, a subgroup apart. Any
-// order is right. In this one, NVIDIA's matrix units take the registers as they were loaded.
+// Any order is right. In this one, NVIDIA's matrix units take a unit as it was loaded.
 uint word_of_element(uint element, bool is_b) {
     return is_b ? element / 2 : element / 4 + (element & 2);
 }

@@ -51,7 +51,7 @@ bool fragments_promising(const gpu_info *gpu, const product *whole, const config
     if (of[FRAGMENT] != largest_fragment(gpu, whole->of[MATRIX_A].dtype) && MIN(whole->n, whole->k) > 8)
         return false;
     if (product_narrowest(whole) < 64)
-        return plan->sums <= 32;
+        return plan->sums <= 32 && subgroups <= 4 && (product_narrowest(whole) > 1 || plan->sums <= 8);
     /* Shapes near a square read the least, and the more work there is, the larger they should be. */
     const double magnitude = product_magnitude(whole);
     return MAX(of[BLOCKS_M], of[BLOCKS_N]) <= 2 * MIN(of[BLOCKS_M], of[BLOCKS_N]) &&

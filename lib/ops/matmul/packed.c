@@ -7,8 +7,8 @@
 extern const gpu_shader shader_matmul_packed_f16, shader_matmul_packed_bf16;
 extern const gpu_shader shader_matmul_pack_f16, shader_matmul_pack_bf16, shader_matmul_largest;
 
-enum { OWN_PLANES = OWN_FRAGMENT_COUNT, OWN_BY_LANE, OWN_PACKS_B };
-enum { PACK_DEPTH = 64, PACK_SUBGROUPS = 4, GATE_WORDS = 4 };
+enum { OWN_PLANES = OWN_FRAGMENT_COUNT, OWN_BY_LANE, OWN_PREFETCH, OWN_PACKS_B = OWN_PREFETCH };
+enum { PACK_DEPTH = 64, PACK_SUBGROUPS = 4, GATE_WORDS = 4, MAX_STEPS = 16 };
 
 /* An operand once it is packed. Sizes count halves. */
 typedef struct panels {
@@ -28,8 +28,7 @@ static panels panels_of(const product *of, const kernel *kernel, int matrix) {
     result.count = ceil_div(product_extent(of, matrix), result.lines);
     const int64_t header = (planes - 1) * kernel->own[OWN_FRAGMENT_K];
     result.panel_size = (header + result.depth) * result.lines * planes;
-    const int64_t read_past_end = kernel->tile_k * planes * result.lines;
-    result.bytes = 2 * (result.batch[0] * result.batch[1] * result.count * result.panel_size + read_past_end);
+    result.bytes = 2 * result.batch[0] * result.batch[1] * result.count * result.panel_size;
     return result;
 }
 
@@ -52,6 +51,13 @@ static bool fragments_are_units(const gpu_info *gpu, const int32_t *own) {
            own[OWN_FRAGMENT_M] * own[OWN_FRAGMENT_K] == UNIT_HALVES * gpu->subgroup_size;
 }
 
+/* By each invocation, of a and b. */
+static int32_t halves_held(const gpu_info *gpu, const kernel *kernel) {
+    const int32_t *own = kernel->own;
+    return own[OWN_PLANES] * own[OWN_PREFETCH] * own[OWN_FRAGMENT_K] *
+           (panel_lines(kernel, MATRIX_A) + panel_lines(kernel, MATRIX_B)) / gpu->subgroup_size;
+}
+
 static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config, plan *plan) {
     const int32_t *of = config->of;
     const vkern_dtype dtype = matmul->base.dtype;
@@ -60,11 +66,12 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
     if ((dtype == VKERN_F32 && planes == 1) || !shape_fragments(gpu, dtype, config, plan))
         return false;
     kernel->shader = MATRIX_BUILD_FOR(dtype, shader_matmul_packed);
-    kernel->tile_k = of[PREFETCH] * own[OWN_FRAGMENT_K];
+    kernel->tile_k = of[TILE_K];
+    kernel->own[OWN_PREFETCH] = of[PREFETCH];
     kernel->own[OWN_PLANES] = planes;
     kernel->own[OWN_BY_LANE] = of[BY_LANE];
-    const int32_t lines = panel_lines(kernel, MATRIX_A) + panel_lines(kernel, MATRIX_B);
-    if (of[PREFETCH] > 4 || planes * lines * kernel->tile_k > 48 * UNIT_HALVES * gpu->subgroup_size || (of[BY_LANE] && !fragments_are_units(gpu, own)) ||
+    const int32_t steps = of[TILE_K] / own[OWN_FRAGMENT_K];
+    if (steps < of[PREFETCH] || steps > MAX_STEPS || halves_held(gpu, kernel) > 256 || (of[BY_LANE] && !fragments_are_units(gpu, own)) ||
         PACK_SUBGROUPS * gpu->subgroup_size > gpu->max_invocations)
         return false;
     const product whole = product_of(matmul, NULL);
@@ -134,12 +141,11 @@ void record_packing(gpu_job *job, const gpu_info *gpu, const plan *plan, gpu_spa
 static bool promising(const gpu_info *gpu, const product *whole, const config *config, const plan *plan) {
     const kernel *kernel = &plan->kernel;
     const int32_t planes = kernel->own[OWN_PLANES];
-    const int32_t held = planes * (panel_lines(kernel, MATRIX_A) + panel_lines(kernel, MATRIX_B)) * kernel->tile_k / gpu->subgroup_size;
     /* Packing pays only if its elements are then read many times. */
-    if (product_narrowest(whole) < 256 || product_magnitude(whole) < 29 || planes * config->of[PREFETCH] < 2 ||
+    if (product_narrowest(whole) < 256 || product_magnitude(whole) < 29 || planes * config->of[PREFETCH] < 2 || kernel->tile_k < 4 * kernel->own[OWN_FRAGMENT_K] ||
         config->of[BY_LANE] != fragments_are_units(gpu, kernel->own))
         return false;
-    return fragments_promising(gpu, whole, config, plan, held);
+    return fragments_promising(gpu, whole, config, plan, halves_held(gpu, kernel));
 }
 
 const algorithm packed_algorithm = {shape, promising};
