@@ -11,6 +11,27 @@ static const char *const kind_names[] = {
     [VKERN_DEVICE_SOFTWARE] = "software device",
 };
 
+static void print_matrix_units(const gpu_info *gpu) {
+    printf("   matrix units:");
+    for (int i = 0; i < gpu->matrix_shape_count; i++) {
+        const gpu_matrix_shape *shape = &gpu->matrix_shapes[i];
+        printf("%s %s %dx%dx%d", i ? "," : "", shape->feature == GPU_MATRIX_F16 ? "f16" : "bf16", shape->m, shape->n, shape->k);
+    }
+    puts(gpu->matrix_shape_count ? "" : gpu->features_left_out ? " listed, but this build cannot use them" : " none");
+}
+
+static void print_what_the_build_lacks(void) {
+    if (gpu_features_built & GPU_MATRIX_BF16)
+        return;
+    const bool has_f16 = gpu_features_built & GPU_MATRIX_F16;
+    printf("\nThis build leaves out the kernels for %s,\n"
+           "because its glslc or its Vulkan headers predate %s.\n"
+           "To get them, build again with newer ones, such as conda-forge's shaderc and\n"
+           "libvulkan-headers. scripts/quickstart does so if micromamba or conda is installed.\n",
+           has_f16 ? "bf16 on matrix units" : "matrix units (cooperative matrices)",
+           has_f16 ? "VK_KHR_shader_bfloat16" : "VK_KHR_cooperative_matrix");
+}
+
 int command_list_devices(const command *command) {
     gpu_list *list = NULL;
     if (gpu_enumerate(&list) != VKERN_OK)
@@ -26,7 +47,10 @@ int command_list_devices(const command *command) {
                text_of_bytes((int64_t)facts->memory_bytes).text, facts->driver, facts->uuid);
         if (facts->unusable_reason[0])
             printf("   unusable: %s\n", facts->unusable_reason);
+        else
+            print_matrix_units(&list->devices[i]);
     }
+    print_what_the_build_lacks();
     free(list);
     return EXIT_DONE;
 }
@@ -42,6 +66,8 @@ static int run_on(const command *command, const vkern_device_options *options, i
                     "%s is a software device: it runs on the CPU, and its speed says nothing "
                     "about any GPU",
                     info->facts.name);
+    else if (info->features_left_out & GPU_MATRIX_F16)
+        command_say(command, "%s has matrix units that this build cannot use; --list names the cure", info->facts.name);
     workload spread = {.kernels = command->work.kernels};
     const device_run request = {device, command->names_problems ? &command->work : &spread,
                                 devices_left};

@@ -3,6 +3,8 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
+source "$root/scripts/toolchain.sh"
+
 say() { echo "vkern: $*" >&2; }
 
 die() {
@@ -35,18 +37,22 @@ install_build_tools() {
     has_header stdio.h || missing+=(gcc libc6-dev)
     has cmake || missing+=(cmake)
     has make || missing+=(make)
-    has glslc || missing+=(glslc)
-    has_header vulkan/vulkan_core.h || [[ -n ${VULKAN_SDK:-} ]] || missing+=(libvulkan-dev)
     has_header sqlite3.h || missing+=(libsqlite3-dev)
     has_header cjson/cJSON.h || missing+=(libcjson-dev)
     install_packages "${missing[@]}"
+    choose_toolchain
+}
+
+# configure FOLDER [CMAKE OPTION...]
+configure() {
+    cmake -S "$root" -B "$1" --no-warn-unused-cli -DCMAKE_RULE_MESSAGES=OFF \
+        -DCMAKE_TARGET_MESSAGES=OFF "${toolchain_options[@]}" "${@:2}" >/dev/null
 }
 
 # build FOLDER [CMAKE OPTION...]
 build() {
     say "building in $1"
-    cmake -S "$root" -B "$1" --no-warn-unused-cli \
-        -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF "${@:2}" >/dev/null
+    configure "$@"
     cmake --build "$1" --parallel "$(getconf _NPROCESSORS_ONLN)" >&2
 }
 

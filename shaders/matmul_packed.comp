@@ -14,6 +14,8 @@
 #version 450
 #include "panels.glsl"
 
+const uint SUBGROUPS_K = 1;
+
 uvec2 a_panel, b_panel;
 uvec2 a_slice, b_slice;  
 

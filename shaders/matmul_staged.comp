@@ -3,8 +3,9 @@
 // Slices travel from global memory to registers, from there to shared memory, and from there into
 // fragments, each step while the fragments before are multiplied.
 //
-//   STAGES    slices held in shared memory: with 2, a slice costs one barrier and not two
-//   PREFETCH  slices on their way from global memory: 1 or 2
+//   STAGES       slices held in shared memory: with 2, a slice costs one barrier and not two
+//   PREFETCH     slices on their way from global memory: 1 or 2
+//   SUBGROUPS_K  subgroups that share a panel, each with a part of every slice
 //
 // Builds: f16 bf16
 #version 450
@@ -12,6 +13,7 @@
 
 layout(constant_id = 29) const uint STAGES = 1;
 layout(constant_id = 30) const uint PREFETCH = 1;
+layout(constant_id = 31) const uint SUBGROUPS_K = 1;
 
 vec4 unscaled(vec4 sums, uvec2 position) {
     return sums;
@@ -70,7 +72,7 @@ uint stage_start = 0;
 // `slot` is where the slice was fetched to, which is free again.
 void multiply_slice(Source a, Source b, uvec2 own, uint slot, uint slice_start) {
     fetch_slice(a, b, slot, slice_start + PREFETCH * TILE_K);
-    [[unroll]] for (uint k = FRAGMENT_K; k < TILE_K; k += FRAGMENT_K) {
+    [[unroll]] for (uint k = FRAGMENT_K; k < TILE_K / SUBGROUPS_K; k += FRAGMENT_K) {
         take_next();
         load_next(a, b, own + stage_start, k);
         multiply_now();
@@ -89,8 +91,9 @@ void main() {
     if (group_index() >= push.groups) return;
     const Tile tile = locate(group_index()), panel = own_panel(tile);
     const Source a = source_a(tile), b = source_b(tile);
-    const uvec2 own = uvec2(place_of(a, panel.row - tile.row, 0),
-                            slice_units(a) + place_of(b, panel.column - tile.column, 0));
+    const uint own_k = own_part_of_k() * (TILE_K / SUBGROUPS_K);
+    const uvec2 own = uvec2(place_of(a, panel.row - tile.row, own_k),
+                            slice_units(a) + place_of(b, panel.column - tile.column, own_k));
     fetch_slice(a, b, 0, 0);
     if (PREFETCH == 2) fetch_slice(a, b, PREFETCH - 1, TILE_K);
     clear_sums();

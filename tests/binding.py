@@ -12,7 +12,11 @@ Status = enum.IntEnum(
     "OK ARGUMENT SHAPE DTYPE LIMIT OUT_OF_MEMORY NO_VULKAN NO_DEVICE DEVICE DATABASE FILE",
     start=0,
 )
-DTYPES = {np.dtype(t): i for i, t in enumerate([np.float32, np.int32, np.uint32, np.int64], 1)}
+BF16 = np.uint16  # NumPy has no such type, so the host holds its bits.
+HOST_TYPES = [np.float32, np.int32, np.uint32, np.int64, np.float16, BF16, np.float64]
+DTYPES = {np.dtype(t): i for i, t in enumerate(HOST_TYPES, 1)}
+ACTIVATIONS = ["none", "relu", "gelu"]
+PRECISIONS = ["full", "split"]
 REDUCTIONS = ["sum", "prod", "max", "min", "mean", "argmax", "argmin"]
 ALGORITHMS = ["philox", "xoshiro128pp", "pcg32"]
 DEFAULT_LANES = 262144
@@ -71,7 +75,8 @@ DeviceInfo = sized(
 MemoryInfo = sized(*each(c.c_uint64, "used_bytes reserved_bytes limit_bytes"))
 ProfileInfo = sized(("status", c.c_int), ("winners", c.c_uint32), ("message", c.c_char * 1024))
 MatmulOptions = sized(
-    *each(c.c_double, "alpha beta"), *each(c.c_int32, "transpose_a transpose_b"), alpha=1
+    *each(c.c_double, "alpha beta"), *each(c.c_int32, "transpose_a transpose_b"), ("bias", c.c_void_p),
+*each(c.c_int, "activation precision"), ("out_dtype", c.c_int64), alpha=1
 )
 ReduceOptions = sized(
     ("axis_count", c.c_int32), ("axes", c.c_int32 * 8), ("keepdims", c.c_int32), axis_count=-1
@@ -185,7 +190,7 @@ class Device:
         return produce("array_create", self, *described(dtype, shape))
 
     def poisoned(self, shape, dtype=np.float32):
-        return self.empty(shape, dtype).fill(np.nan if dtype == np.float32 else 0x7BADBAD)
+        return self.empty(shape, dtype).fill(0x7BADBAD if np.dtype(dtype).itemsize > 2 and np.dtype(dtype).kind in "iu" else np.nan)
 
     def array(self, data, out=None):
         data = np.array(data, getattr(data, "dtype", np.float32), order="C")
@@ -202,6 +207,14 @@ def add(a, b, out=None):
 
 
 def matmul(a, b, out=None, **options):
+    for name, choices in (("activation", ACTIVATIONS), ("precision", PRECISIONS)):
+        if isinstance(options.get(name), str):
+            options[name] = choices.index(options[name])
+    if isinstance(options.get("out_dtype"), type):
+        options["out_dtype"] = DTYPES[np.dtype(options["out_dtype"])]
+    bias = options.pop("bias", None)
+    if bias is not None:
+        options["bias"] = bias.handle
     return produce("matmul", a, b, c.byref(MatmulOptions(**options)) if options else None, out=out)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import binding
+from variants import Forcer
 
 ROOT = Path(__file__).resolve().parents[1]
 VALIDATION_LAYER = "VK_LAYER_KHRONOS_validation"
@@ -140,3 +141,10 @@ def database(tuned_once, tmp_path):
     path = tmp_path / "profiles.db"
     path.write_bytes(tuned_once)
     return path
+
+
+@pytest.fixture
+def forcer(vk, database, printed, monkeypatch):
+    monkeypatch.setenv("VKERN_LOG", "select")
+    with vk.Device(database=database) as gpu:
+        yield Forcer(vk, gpu, database, printed)

@@ -36,7 +36,7 @@ class Placed:
             size = size * abs(steps[axis]) * max(shape[axis], 1) + pad
         reaches = [s * max(n - 1, 0) for s, n in zip(strides, shape, strict=True)]
         first = GUARD + offset - sum(reach for reach in reaches if reach < 0)
-        poison = np.nan if dtype == np.float32 else 0x7BADBAD
+        poison = np.nan if np.dtype(dtype).kind == "f" else 0x7FC1 if dtype == binding.BF16 else 0x7BADBAD
         self.memory = np.full(size + offset + 2 * GUARD, poison, dtype)
         byte_strides = [s * self.memory.itemsize for s in strides]
         self.host = np.lib.stride_tricks.as_strided(self.memory[first:], shape, byte_strides)
@@ -67,16 +67,6 @@ def placements(draw, ndim):
         "steps": [draw(st.sampled_from([1, 1, 1, -1, 2])) for _ in range(ndim)],
         "pad": draw(st.sampled_from([0, 0, 1, 4])),
     }
-
-
-def assert_product(actual, a, b, alpha=1.0, addend=0.0):
-    a, b = a.astype(np.float64), b.astype(np.float64)
-    expected = alpha * (a @ b) + addend
-    assert actual.shape == expected.shape
-    # The roundings of a running sum of terms of either sign add up like a random walk.
-    k = a.shape[-1]
-    typical = abs(alpha) * np.sqrt(a**2 @ b**2) + np.abs(addend)
-    assert (np.abs(actual - expected) <= (8 + 4 * k**0.5) * EPSILON * typical).all()
 
 
 def expected_reduction(values, name, axis=None, keepdims=False):

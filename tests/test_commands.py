@@ -24,6 +24,16 @@ def test_list(run, gpu, command):
     text, info = run(command, "--list").stdout, gpu.info()
     assert f"{info.index}: {info.name.decode()} (default)" in text
     assert info.uuid.decode() in text
+    assert "matrix units: " in text
+
+
+def test_list_says_what_the_build_lacks_and_names_the_cure(run, build):
+    left_out = b"SPV_KHR_cooperative_matrix" not in (build / "vktune").read_bytes()
+    text = run("vktune", "--list").stdout
+    assert ("leaves out the kernels for matrix units" in text) == left_out
+    if left_out:
+        assert "conda-forge's shaderc" in text
+        assert "matrix units: f16" not in text
 
 
 @both
@@ -75,6 +85,10 @@ def test_a_software_device_is_called_one(vk, run, gpu):
         ("  MATMUL F32\t8X9X10  batch=1 trans=NN ", "matmul f32 8x9x10"),
         ("matmul f32 8x9x10 batch=3 trans=tn", "matmul f32 8x9x10 trans=tn batch=3"),
         ("matmul f32 2x3x4 strides=9,4/9,3/9,3 align=16", "matmul f32 2x3x4"),
+        ("matmul f16 2x3x4 batch=5x6 out=f16 align=2,2,2", "matmul f16 2x3x4 batch=30 align=2"),
+        ("matmul f32 2x3x4 batch=5 strides=8,4/0,3/6,3", "matmul f32 10x3x4"),
+        ("matmul bf16 2x3x4 align=2,16,4 activation=GELU bias_type=f32 bias=m out=f32",
+         "matmul bf16 2x3x4 out=f32 bias=m bias_type=f32 activation=gelu align=2,16,4"),
         ("reduce f32 4x5x6 axis=1,0 op=max", "reduce f32 20x6 op=max axis=0"),
         ("reduce f32 4x1x6 op=sum axis=0,2", "reduce f32 24 op=sum"),
         ("reduce f32 4x5x6 op=mean axis=0,2", "reduce f32 4x5x6 op=mean axis=0,2"),
@@ -94,7 +108,17 @@ def test_a_problem_has_one_printed_form(run, typed, printed_form):
     [
         ("matmul", "KERNEL TYPE SHAPE"),
         ("matmul f8 1x1x1", 'unknown type "f8"'),
-        ("matmul i32 1x1x1", "f32 only"),
+        ("matmul i32 1x1x1", "takes f16, bf16, f32 or f64"),
+        ("matmul f16 1x1x1 precision=split", "split precision is for f32"),
+        ("matmul f32 1x1x1 out=f16", "out has type f16, and must have type f32"),
+        ("matmul f16 1x1x1 bias_type=f32", "needs bias=n or bias=m"),
+        ("matmul f16 1x1x1 out=f32 align=2", "less than the size of an element"),
+        ("matmul f16 1x1x1 align=2,4", "one for each of a, b and c"),
+        ("matmul f16 1x1x1 batch=2x3x4", "two joined by x"),
+        ("matmul f16 1x1x1 batch=2x3 strides=1,1/1,1/1,1", "OUTER,INNER,ROW"),
+        ("matmul f16 1x1x1 batch=2147483647x2147483647", "4 GiB"),
+        ("matmul f16 65536x32768x1", "4 GiB"),
+        ("reduce f32 8 op=sum align=2", "less than the size of an element"),
         ("matmul f32 8x8", "MxNxK"),
         ("matmul f32 8x8x", "lengths joined by x"),
         ("matmul f32 8x0x8", "at least 1"),

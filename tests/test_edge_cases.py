@@ -1,12 +1,11 @@
 """Inputs that broke other GPU libraries. Each stands for a kind of fault."""
 
-import json
-
 import numpy as np
 import pytest
 
 import streams
-from support import assert_product, reals, refused, set_winners
+from products import assert_product
+from support import reals, refused, set_winners
 
 
 def ones(gpu, shape):
@@ -20,11 +19,10 @@ def test_ragged_tiles(vk, gpu):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("m", "n", "k"), [(2048, 2048, 2048), (1023, 1025, 3071)])
-def test_a_winner_is_right_off_its_shape(vk, run, database, rng, printed, monkeypatch, m, n, k):
+def test_a_winner_is_right_off_its_shape(vk, database, rng, printed, monkeypatch, m, n, k):
     tuned_at = "matmul f32 1024x1024x3072"
-    variants = map(json.loads, run("tests/c/list_variants", tuned_at).stdout.splitlines())
-    wanted = {"tile_m": 128, "tile_n": 128, "tile_k": 8, "workgroup": 128, "vector": 4, "band": 8}
-    set_winners(database, {tuned_at: next(v for v in variants if wanted.items() <= v.items())})
+    tiles = {"workgroup": 128, "tile_m": 128, "tile_n": 64, "tile_k": 8, "thread_m": 8}
+    set_winners(database, {tuned_at: tiles | {"band": 8, "split_k": 3, "pad": 1}})
     monkeypatch.setenv("VKERN_LOG", "select")
     a, b = reals(rng, (m, k)), reals(rng, (k, n))
     with vk.Device(database=database) as gpu:
@@ -40,9 +38,9 @@ def test_more_workgroups_than_one_axis_holds_in_matmul(vk, gpu, rng):
     )
 
 
-@pytest.mark.parametrize("count", [33_685_504, 67_371_009])
-def test_more_workgroups_than_one_axis_holds_in_fill(gpu, count):
-    assert (gpu.array(np.zeros(count, np.float32)).fill(3).read() == 3).all()
+@pytest.mark.parametrize(("count", "dtype"), [(33_685_504, np.float16), (67_371_009, np.float32)])
+def test_more_workgroups_than_one_axis_holds_in_fill(gpu, count, dtype):
+    assert (gpu.array(np.zeros(count, dtype)).fill(3).read() == 3).all()
 
 
 @pytest.mark.parametrize(("shape", "axis"), [((70_000,), 0), ((3, 70_000), 1), ((70_000, 3), 0)])

@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
+from binding import BF16
+from products import rounded
 from support import Placed, placements, reals, refused
 
 
@@ -60,6 +62,15 @@ def test_fill(gpu, dtype, value, placement):
     out = Placed(gpu, (5, 7), dtype, **placement)
     out.view.fill(value)
     np.testing.assert_array_equal(out.result(), np.full((5, 7), value, dtype))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, BF16, np.float64])
+def test_fill_rounds_to_the_nearest(gpu, dtype):
+    ties = [1 + 2.0**-11, 1 + 3 * 2.0**-11, 1 + 2.0**-8, 1 + 3 * 2.0**-8, 2.0**-25, 3 * 2.0**-25]
+    for value in [*ties, 0.1, -0.0, 2.0**-130, 65519, 65520, -1e300, np.inf, np.nan]:
+        out = Placed(gpu, (3, 5), dtype, offset=1, pad=1)
+        out.view.fill(value)
+        assert out.result().tobytes() == rounded(np.full(15, value), dtype).tobytes()
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Matrix products."""
+"""Matrix products: shapes, layouts and refusals."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
-from support import Placed, assert_product, placements, reals, refused
+from products import assert_product
+from support import Placed, placements, reals, refused
 
 
 @pytest.mark.parametrize("trans", ["nn", "nt", "tn", "tt"])
@@ -36,7 +37,7 @@ def test_alpha_and_beta(vk, gpu, rng, alpha, beta, k):
 @settings(max_examples=25)
 @given(
     st.data(),
-    mutually_broadcastable_shapes(num_shapes=2, max_dims=2, max_side=3),
+    mutually_broadcastable_shapes(num_shapes=2, max_dims=4, max_side=3),
     st.tuples(*[st.sampled_from([1, 3, 7])] * 3),
     st.sampled_from([0, 0.5]),
 )
@@ -49,6 +50,54 @@ def test_batches_broadcast_over_any_layout(vk, gpu, data, batches, sizes, beta):
     )
     vk.matmul(left.holding(a), right.holding(b), out=out.holding(before), beta=beta)
     assert_product(out.result(), a, b, 1, beta * before.astype(np.float64))
+
+
+@pytest.mark.parametrize(
+    ("a_shape", "b_shape"),
+    [((37,), (37,)), ((37,), (37, 9)), ((9, 37), (37,)), ((37,), (2, 3, 37, 9)), ((2, 9, 37), (37,)), ((0,), (0,))],
+)
+@pytest.mark.parametrize("step", [1, -2])
+def test_vectors_follow_numpy(vk, gpu, rng, a_shape, b_shape, step):
+    a, b = reals(rng, a_shape), reals(rng, b_shape)
+    left, right, out = (Placed(gpu, x.shape, steps=[step] * x.ndim) for x in (a, b, a @ b))
+    vk.matmul(left.holding(a), right.holding(b), out=out.view, transpose_a=a.ndim == 1)
+    assert_product(out.result(), a, b)
+    assert vk.matmul(left.view, right.view).shape == (a @ b).shape
+
+
+def test_leading_dimensions_need_no_copy(vk, rng, printed, monkeypatch):
+    monkeypatch.setenv("VKERN_LOG", "select")
+    a, b = reals(rng, (9, 8)), reals(rng, (8, 12))
+    with vk.Device() as gpu:
+        out = Placed(gpu, (9, 12), pad=3, offset=1)
+        vk.matmul(Placed(gpu, a.shape, pad=4).holding(a), Placed(gpu, b.shape, order=[1, 0], pad=8).holding(b), out=out.view)
+        (line,) = (line for line in printed().splitlines() if " -> " in line)
+        assert "matmul f32 9x12x8 trans=nt strides=0,12/0,16/0,15 align=16,16,4 ->" in line
+        assert_product(out.result(), a, b)
+
+
+@pytest.mark.parametrize(
+    ("a_shape", "b_shape", "problem"),
+    [
+        ((5, 3, 8), (8, 4), "15x4x8 ->"),
+        ((2, 5, 1, 8), (2, 1, 8, 4), "5x4x8 batch=2 ->"),
+        ((2, 1, 3, 8), (1, 5, 8, 4), "3x4x8 batch=2x5 strides=24,0,8/0,32,4/60,12,4 ->"),
+    ],
+)
+def test_batches_take_their_simplest_form(vk, rng, printed, monkeypatch, a_shape, b_shape, problem):
+    monkeypatch.setenv("VKERN_LOG", "select")
+    a, b = reals(rng, a_shape), reals(rng, b_shape)
+    with vk.Device() as gpu:
+        assert_product(vk.matmul(gpu.array(a), gpu.array(b)).read(), a, b)
+    assert f"matmul f32 {problem}" in printed()
+
+
+def test_broadcast_batches_are_never_spelled_out(vk, rng):
+    # Repeating a and b for each of the 4096 products would take 256 MiB.
+    a, b = reals(rng, (16, 1, 4, 1, 2, 4096)), reals(rng, (1, 16, 1, 4, 4096, 2))
+    with vk.Device(memory_limit=64 << 20) as gpu:
+        left = Placed(gpu, a.shape, steps=[1, 1, 1, 1, 1, -1]).holding(a)
+        assert_product(vk.matmul(left, gpu.array(b)).read(), a, b)
 
 
 def test_the_output_may_be_an_input(vk, gpu, rng):
@@ -73,8 +122,10 @@ def test_bad_products_are_refused(vk, gpu):
     a = gpu.empty((2, 3))
     with refused("SHAPE", r"inner sizes differ, 3 and 2.*\(2, 3\)"):
         vk.matmul(a, a)
-    with refused("SHAPE", "b has shape .3., and needs at least 2 axes"):
-        vk.matmul(a, gpu.empty(3))
+    with refused("SHAPE", r"inner sizes differ, 3 and 2.*b has shape \(2\)"):
+        vk.matmul(a, gpu.empty(2))
+    with refused("SHAPE", "b has shape .., and needs at least 1 axis"):
+        vk.matmul(a, gpu.empty(()))
     with refused("SHAPE", "batches do not broadcast"):
         vk.matmul(gpu.empty((2, 1, 1)), gpu.empty((3, 1, 1)))
     with refused("ARGUMENT", "beta is not 0"):

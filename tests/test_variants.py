@@ -1,48 +1,22 @@
-"""Each family's variants, forced through a profile database and run by the public calls."""
-
-import json
-import random
+"""Variants of the bandwidth kernels, forced through a profile and run by the public calls."""
 
 import numpy as np
 import pytest
 
 import streams
-from support import Placed, assert_product, assert_reduction, reals, reduction_input, set_winners
+from support import Placed, assert_reduction, reals, reduction_input
+from variants import covering_sample, listed
 
 pytestmark = pytest.mark.slow
 
 
-def covering_sample(variants, extra, seed):
-    """A few variants among which every parameter takes each of its valid values, and `extra`."""
-    shuffled = random.Random(seed).sample(variants, len(variants))
-    missing, chosen = {pair for variant in variants for pair in variant.items()}, []
-    while missing:
-        chosen.append(max(shuffled, key=lambda variant: len(missing & variant.items())))
-        missing -= chosen[-1].items()
-    return chosen + [variant for variant in shuffled if variant not in chosen][:extra]
-
-
 @pytest.fixture
-def for_each_variant(vk, run, database, printed, monkeypatch, request):
-    monkeypatch.setenv("VKERN_LOG", "select")
-
+def for_each_variant(run, forcer, request):
     def check_all(problem, check):
-        variants = [
-            json.loads(v) for v in run("tests/c/list_variants", problem).stdout.splitlines()
-        ]
+        variants = listed(run, "valid", problem)
         assert len(variants) > 1
-        with vk.Device(database=database) as gpu:
-            for variant in covering_sample(
-                variants, request.config.getoption("--variants"), problem
-            ):
-                set_winners(database, {problem: variant})
-                vk.call("device_reload_profile", gpu)
-                words = " ".join(f"{name}={value}" for name, value in variant.items())
-                try:
-                    check(gpu)
-                except AssertionError as failure:
-                    raise AssertionError(f"{problem} with {words}") from failure
-                assert f"{problem} -> {words} (user" in printed()
+        for variant in covering_sample(variants, request.config.getoption("--variants"), problem):
+            assert forcer.check(problem, variant, check)
 
     return check_all
 
@@ -87,24 +61,15 @@ def test_reduce(vk, for_each_variant, rng, shape, name, axis):
     for_each_variant(f"reduce f32 {'x'.join(map(str, shape))} op={name}{along}", check)
 
 
-@pytest.mark.parametrize(
-    ("m", "n", "k", "trans"),
-    [(259, 261, 37, "nn"), (260, 132, 68, "nt"), (132, 260, 64, "tn"), (67, 36, 1031, "tt")],
-)
-def test_matmul(vk, for_each_variant, rng, m, n, k, trans):
-    a, b, before = reals(rng, (2, m, k)), reals(rng, (2, k, n)), reals(rng, (2, m, n))
-    orders = [[0, 2, 1] if flag == "t" else None for flag in trans]
+def test_map_in_16_bits(vk, for_each_variant, rng):
+    bits = rng.integers(0, 2**16, (67, 131), np.uint16)
 
     def check(gpu):
-        left, right = (
-            Placed(gpu, x.shape, order=o).holding(x) for x, o in zip((a, b), orders, strict=True)
-        )
-        out = Placed(gpu, before.shape)
-        vk.matmul(left, right, out=out.holding(before), alpha=2, beta=-1)
-        assert_product(out.result(), a, b, 2, -before)
+        source, out = (Placed(gpu, bits.shape, vk.BF16, pad=1) for _ in range(2))
+        vk.copy(source.holding(bits), out=out.view)
+        np.testing.assert_array_equal(out.result(), bits)
 
-    flipped = "" if trans == "nn" else f" trans={trans}"
-    for_each_variant(f"matmul f32 {m}x{n}x{k}{flipped} batch=2 accumulate=yes", check)
+    for_each_variant("map bf16 67x131 op=copy strides=132,1/132,1", check)
 
 
 @pytest.mark.parametrize(

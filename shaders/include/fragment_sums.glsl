@@ -1,7 +1,10 @@
 // A subgroup's fragments of sums, and their way out. Nobody knows which invocation holds which
 // element, so they pass through shared memory, STORED_BLOCKS side by side at a time.
-// The shader defines `unscaled` first.
+// There too the sums of SUBGROUPS_K subgroups meet, if these shared a panel and divided its k.
+// The shader defines SUBGROUPS_K and `unscaled` first.
 layout(constant_id = 28) const uint STORED_BLOCKS = 1;
+
+const uint PANELS = TILE_M / PANEL_M * SUBGROUPS_N;
 
 FragmentC sums[BLOCKS_M * BLOCKS_N];
 
@@ -13,20 +16,39 @@ void wait_for_subgroup() {
     controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
 }
 
+uint own_part_of_k() {
+    return SUBGROUPS_K == 1 ? 0 : gl_SubgroupID / PANELS;
+}
+
+uint own_panel_index() {
+    return gl_SubgroupID - own_part_of_k() * PANELS;
+}
+
+void wait_for_panel() {
+    if (SUBGROUPS_K == 1) wait_for_subgroup();
+    else barrier();
+}
+
 const uint STORED_COLUMNS = STORED_BLOCKS * FRAGMENT_N, STORED_PITCH = STORED_COLUMNS / 4 + 2;
 const uint STORE_WIDTH = WIDE_C ? 4 : 1, STORES_IN_ROW = STORED_COLUMNS / STORE_WIDTH;
-const uint STORES = FRAGMENT_M * STORES_IN_ROW;
+const uint STORES = FRAGMENT_M * STORES_IN_ROW, STORED_UNITS = FRAGMENT_M * STORED_PITCH;
+const uint STORERS = SUBGROUPS_K * SUBGROUP;
+
+vec4 stored_sums(uint place, uint column) {
+    return uintBitsToFloat(WIDE_C ? units[place] : uvec4(units[place][column % 4]));
+}
 
 // `corner` is where the stored blocks start within the panel.
 void store_from_shared(Tile panel, uint start, uvec2 corner, uint turn, bool is_inside) {
-    const uint own = gl_SubgroupInvocationID, index = turn * SUBGROUP + own;
-    if (STORES % SUBGROUP != 0 && index >= STORES) return;
+    const uint own = own_part_of_k() * SUBGROUP + gl_SubgroupInvocationID, index = turn * STORERS + own;
+    if (STORES % STORERS != 0 && index >= STORES) return;
     uvec2 at = uvec2(index / STORES_IN_ROW, index % STORES_IN_ROW);
-    if (SUBGROUP % STORES_IN_ROW == 0) at = uvec2(own / STORES_IN_ROW + turn * (SUBGROUP / STORES_IN_ROW), own % STORES_IN_ROW);
-    if (STORES_IN_ROW % SUBGROUP == 0) at = uvec2(turn * SUBGROUP / STORES_IN_ROW, turn * SUBGROUP % STORES_IN_ROW + own);
+    if (STORERS % STORES_IN_ROW == 0) at = uvec2(own / STORES_IN_ROW + turn * (STORERS / STORES_IN_ROW), own % STORES_IN_ROW);
+    if (STORES_IN_ROW % STORERS == 0) at = uvec2(turn * STORERS / STORES_IN_ROW, turn * STORERS % STORES_IN_ROW + own);
     at.y *= STORE_WIDTH;
     const uint place = start + at.x * STORED_PITCH + at.y / 4;
-    const vec4 quad = uintBitsToFloat(WIDE_C ? units[place] : uvec4(units[place][at.y % 4]));
+    vec4 quad = stored_sums(place, at.y);
+    [[unroll]] for (uint part = 1; part < SUBGROUPS_K; part++) quad += stored_sums(place + part * PANELS * STORED_UNITS, at.y);
     at += corner;
     if (is_inside || is_in_c(panel.row + at.x, panel.column + at.y))
         store_sums(panel, panel.row + at.x, panel.column + at.y, unscaled(quad, at));
@@ -35,7 +57,7 @@ void store_from_shared(Tile panel, uint start, uvec2 corner, uint turn, bool is_
 // A panel inside c stores without a branch, so that its loads overlap. Narrow subgroups are a
 // CPU's, which gains nothing from that and compiles it slowly.
 void store_blocks(Tile panel, uint start, uvec2 corner) {
-    const uint turns = (STORES + SUBGROUP - 1) / SUBGROUP;
+    const uint turns = (STORES + STORERS - 1) / STORERS;
     if (SUBGROUP >= 16 && is_in_c(panel.row + PANEL_M - 1, panel.column + PANEL_N - 1)) {
         [[unroll]] for (uint turn = 0; turn < turns; turn++) store_from_shared(panel, start, corner, turn, true);
     } else {
@@ -45,21 +67,21 @@ void store_blocks(Tile panel, uint start, uvec2 corner) {
 
 // `panel` is the tile, moved to this subgroup's first sum.
 void store_fragments(Tile panel) {
-    const uint start = gl_SubgroupID * FRAGMENT_M * STORED_PITCH;
+    const uint start = gl_SubgroupID * STORED_UNITS;
     [[unroll]] for (uint i = 0; i < BLOCKS_M; i++) {
         [[unroll]] for (uint j = 0; j < BLOCKS_N; j += STORED_BLOCKS) {
             [[unroll]] for (uint block = 0; block < STORED_BLOCKS; block++)
                 coopMatStore(sums[i * BLOCKS_N + j + block], units, start + block * FRAGMENT_N / 4,
                              STORED_PITCH, gl_CooperativeMatrixLayoutRowMajor);
-            wait_for_subgroup();
-            store_blocks(panel, start, uvec2(i * FRAGMENT_M, j * FRAGMENT_N));
-            wait_for_subgroup();
+            wait_for_panel();
+            store_blocks(panel, own_panel_index() * STORED_UNITS, uvec2(i * FRAGMENT_M, j * FRAGMENT_N));
+            wait_for_panel();
         }
     }
 }
 
 Tile own_panel(Tile tile) {
-    tile.row += gl_SubgroupID / SUBGROUPS_N * PANEL_M;
-    tile.column += gl_SubgroupID % SUBGROUPS_N * PANEL_N;
+    tile.row += own_panel_index() / SUBGROUPS_N * PANEL_M;
+    tile.column += own_panel_index() % SUBGROUPS_N * PANEL_N;
     return tile;
 }

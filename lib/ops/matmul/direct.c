@@ -44,7 +44,7 @@ static bool suits_skinny(const product *whole, const int32_t *of) {
 
 static bool promising(const gpu_info *gpu, const product *whole, const config *config, const plan *plan) {
     const int32_t *of = config->of;
-    if (of[WORKGROUP] < 128 || of[WORKGROUP] > 256 || of[PREFETCH] == 3 || plan->sums * of[PREFETCH] > 128 ||
+    if (of[WORKGROUP] < 128 || of[WORKGROUP] > (plan->sums <= 8 ? 512 : 256) || of[PREFETCH] == 3 || plan->sums * of[PREFETCH] > 128 ||
         plan->kernel.tile_k > MAX(4, ceil_pow2(whole->k)))
         return false;
     if (product_narrowest(whole) <= 16)

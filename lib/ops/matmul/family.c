@@ -2,12 +2,13 @@
 
 enum { T = 1 << TILED, D = 1 << DIRECT, S = 1 << STAGED, P = 1 << PACKED };
 
-static const parameter parameters[] = {
+const parameter matmul_parameters[] = {
     [ALGORITHM] = PARAMETER("algorithm", TILED, DIRECT, STAGED, PACKED),
     [WORKGROUP] = PARAMETER_OF(T | D, "workgroup", 32, 64, 128, 256, 512),
     [FRAGMENT] = PARAMETER_OF(S | P, "fragment", 161616, 160816, 160808, 81616, 80816, 80808, 323208, 323216),
     [SUBGROUPS_M] = PARAMETER_OF(S | P, "subgroups_m", 1, 2, 4, 8),
     [SUBGROUPS_N] = PARAMETER_OF(S | P, "subgroups_n", 1, 2, 4, 8),
+    [SUBGROUPS_K] = PARAMETER_OF(S, "subgroups_k", 1, 2, 4, 8),
     [BLOCKS_M] = PARAMETER_OF(S | P, "blocks_m", 1, 2, 3, 4, 6, 8),
     [BLOCKS_N] = PARAMETER_OF(S | P, "blocks_n", 1, 2, 3, 4, 6, 8),
     [TILE_M] = PARAMETER_OF(T, "tile_m", 16, 32, 48, 64, 96, 128, 192, 256),
@@ -50,7 +51,7 @@ const family matmul_family = {
     .name = "matmul",
     .problem_bytes = sizeof(matmul_problem),
     .keys = matmul_keys,
-    .parameters = parameters,
+    .parameters = matmul_parameters,
     .shaders = shaders,
     .normalize = matmul_normalize,
     .valid = valid,

@@ -23,7 +23,7 @@ bool shape_fragments(const gpu_info *gpu, vkern_dtype dtype, const config *confi
             shape = &gpu->matrix_shapes[i];
     if (!shape)
         return false;
-    const int32_t subgroups = of[SUBGROUPS_M] * of[SUBGROUPS_N];
+    const int32_t subgroups = of[SUBGROUPS_M] * of[SUBGROUPS_N] * MAX(of[SUBGROUPS_K], 1);
     plan->sums = of[BLOCKS_M] * shape->m * of[BLOCKS_N] * shape->n / gpu->subgroup_size;
 
     /* As many blocks side by side as fit, for long stores. */
@@ -43,7 +43,7 @@ bool shape_fragments(const gpu_info *gpu, vkern_dtype dtype, const config *confi
 bool fragments_promising(const gpu_info *gpu, const product *whole, const config *config, const plan *plan, int32_t held) {
     const int32_t *of = config->of;
     const kernel *kernel = &plan->kernel;
-    const int32_t subgroups = of[SUBGROUPS_M] * of[SUBGROUPS_N];
+    const int32_t subgroups = kernel->workgroup / gpu->subgroup_size;
     const int32_t registers = plan->sums + held / 2;
     if (subgroups > 8 || registers > 232 || registers * kernel->workgroup > 60 * 1024)
         return false;
@@ -51,7 +51,7 @@ bool fragments_promising(const gpu_info *gpu, const product *whole, const config
     if (of[FRAGMENT] != largest_fragment(gpu, whole->of[MATRIX_A].dtype) && MIN(whole->n, whole->k) > 8)
         return false;
     if (product_narrowest(whole) < 64)
-        return plan->sums <= 32 && subgroups <= 4 && (product_narrowest(whole) > 1 || plan->sums <= 8);
+        return plan->sums <= 32 && product_narrowest(whole) > 1 && MIN(of[SUBGROUPS_M], of[SUBGROUPS_N]) * of[STAGES] <= 2;
     /* Shapes near a square read the least, and the more work there is, the larger they should be. */
     const double magnitude = product_magnitude(whole);
     return MAX(of[BLOCKS_M], of[BLOCKS_N]) <= 2 * MIN(of[BLOCKS_M], of[BLOCKS_N]) &&

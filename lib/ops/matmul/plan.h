@@ -9,9 +9,11 @@ enum { TILED, DIRECT, STAGED, PACKED, ALGORITHM_COUNT };
 
 /* The parameters. docs/matmul.md and the shaders explain them. */
 enum {
-    ALGORITHM, WORKGROUP, FRAGMENT, SUBGROUPS_M, SUBGROUPS_N, BLOCKS_M, BLOCKS_N, TILE_M, TILE_N, TILE_K,
+    ALGORITHM, WORKGROUP, FRAGMENT, SUBGROUPS_M, SUBGROUPS_N, SUBGROUPS_K, BLOCKS_M, BLOCKS_N, TILE_M, TILE_N, TILE_K,
     THREAD_M, THREAD_N, LANES_N, LANES_K, STAGES, PREFETCH, BY_LANE, BAND, SPLIT_K, PAD
 };
+
+extern const parameter matmul_parameters[];
 
 /* Splitting k and padding go as far as scratch memory allows, so they are always valid. */
 typedef struct plan {

@@ -38,7 +38,7 @@ static bool fills_the_gpu(const gpu_info *gpu, const product *whole, const confi
     if (product_narrowest(whole) < 32 || product_magnitude(whole) < 28 + 2 * uses_matrix_units)
         return groups >= MIN(gpu->processors / 3, outputs / 1024) &&
                (double)invocations >= MIN(96.0 * gpu->processors, (double)outputs * (double)whole->k / 4096);
-    return plan_fill(gpu, whole, plan) >= 0.7 && invocations >= 96 * (int64_t)gpu->processors;
+    return plan_fill(gpu, whole, plan) >= 0.78 && invocations >= 96 * (int64_t)gpu->processors;
 }
 
 bool matmul_promising(const gpu_info *gpu, const problem *problem, const config *config) {
@@ -46,7 +46,7 @@ bool matmul_promising(const gpu_info *gpu, const problem *problem, const config 
     const product whole = product_of(matmul, NULL);
     const int32_t algorithm = config->of[ALGORITHM], smallest = algorithm == DIRECT ? 1 : algorithm == TILED ? 32 : 16;
     if (algorithm < STAGED && gpu->trusts_matrix_units && dtype_bytes(problem->dtype) == 2 &&
-        largest_fragment(gpu, problem->dtype) && product_narrowest(&whole) >= 16)
+        largest_fragment(gpu, problem->dtype) && product_narrowest(&whole) >= 8)
         return false;
     plan plan;
     plan_make(gpu, matmul, config, 0, &plan);

@@ -1,0 +1,117 @@
+"""Matmul's algorithms, forced through a profile and run by the public call on ragged shapes."""
+
+import itertools
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from products import TYPES, assert_product, drawn, placed, widened
+from support import Placed
+from variants import covering_sample, listed
+
+pytestmark = pytest.mark.slow
+
+TILED, DIRECT, STAGED, PACKED = range(4)
+KINDS = ["f32", "f64", "f16", "bf16", "split"]
+
+# Nothing aligned; wide accesses with part of a slice; and whole slices and tiles.
+SHAPES = [(131, 133, 277), (136, 72, 296), (256, 128, 512)]
+CASES = list(itertools.product(SHAPES, ["nn", "nt", "tn", "tt"]))
+
+
+def spelled(kind, shape, keys=""):
+    dtype, precision = ("f32", " precision=split") if kind == "split" else (kind, "")
+    return f"matmul {dtype} {'x'.join(map(str, shape))}{keys}{precision}"
+
+
+def check_case(vk, forcer, kind, variant, case):
+    (m, n, k), trans = case
+    rng, dtype = np.random.default_rng(k), TYPES.get(kind, np.float32)
+    # The rounding of a narrow result would hide small errors, so some results are f32.
+    widens = kind in ("f16", "bf16") and trans in ("nn", "tt")
+    out_dtype = np.float32 if widens else dtype
+    a, b = drawn(rng, (2, m, k), dtype), drawn(rng, (2, k, n), dtype)
+    before, bias = drawn(rng, (2, m, n), out_dtype), drawn(rng, n, dtype)
+    orders = [[0, 2, 1] if flag == "t" else None for flag in trans]
+
+    def check(gpu):
+        left, right = (placed(gpu, x, order=o) for x, o in zip((a, b), orders, strict=True))
+        out = Placed(gpu, before.shape, out_dtype)
+        vk.matmul(left, right, out=out.holding(before), alpha=2, beta=-1, bias=placed(gpu, bias),
+                  precision="split" if kind == "split" else "full")
+        assert_product(out.result(), a, b, 2, widened(bias) - widened(before))
+
+    problem = spelled(kind, (m, n, k), f"{'' if trans == 'nn' else ' trans=' + trans} batch=2")
+    return forcer.check(f"{problem}{' out=f32' * widens} accumulate=yes bias=n", variant, check)
+
+
+def compiles_quickly_on_a_cpu(variant):
+    of = variant.get
+    if of("algorithm") == TILED:
+        return of("tile_m") * of("tile_n") * of("tile_k") <= 384 * of("workgroup")
+    if of("algorithm") == DIRECT:
+        return of("thread_m") * max(of("thread_n"), 4) * of("prefetch") <= 64
+    subgroups = of("subgroups_m") * of("subgroups_n") * of("subgroups_k", 1)
+    fetched = of("blocks_m") * of("subgroups_m") + of("blocks_n") * of("subgroups_n")
+    products = of("blocks_m") * of("blocks_n") * of("tile_k") // of("subgroups_k", 1)
+    return products <= 64 and (of("algorithm") == PACKED or fetched * of("tile_k") * of("prefetch") <= 32 * subgroups)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "kind"),
+    [*itertools.product([TILED, DIRECT], KINDS[:4]), *itertools.product([STAGED, PACKED], ["f16", "bf16"]), (PACKED, "split")],
+)
+def test_algorithm(vk, run, forcer, request, algorithm, kind):
+    valid = listed(run, "valid", spelled(kind, SHAPES[2], " batch=2"))
+    variants = [variant for variant in valid if variant["algorithm"] == algorithm]
+    if not variants and algorithm >= STAGED:
+        pytest.skip(f"the device or the build has no matrix units for {kind}")
+    on_cpu = forcer.gpu.info().kind == vk.SOFTWARE
+    if on_cpu:
+        variants = list(filter(compiles_quickly_on_a_cpu, variants))
+    chosen = covering_sample(variants, 0, kind, ignored={"split_k"})
+    if on_cpu and algorithm < STAGED and kind != "f32":
+        chosen = chosen[:2]  # They differ from f32 in their loads and stores alone.
+    chosen += [v for v in variants if v not in chosen][: request.config.getoption("--variants")]
+
+    # The cases go round. Most splits are past 1, so every other variant is told not to split.
+    cases, ran = itertools.cycle(CASES[i * 5 % len(CASES)] for i in range(len(CASES))), 0
+    for _ in range(KINDS.index(kind) * 2):
+        next(cases)
+    for i, variant in enumerate(chosen):
+        for case in itertools.islice(cases, 1 if on_cpu else 3):
+            ran += check_case(vk, forcer, kind, variant | ({"split_k": 1} if i % 2 else {}), case)
+    assert ran > len(chosen) / 2
+
+
+def measured_winners(kind):
+    """Each serves problems near its own, with any transposes, and f16 and bf16 serve each other."""
+    same_size = ("f16", "bf16") if kind in ("f16", "bf16") else ("f32" if kind == "split" else kind,)
+    for path in sorted(Path(__file__).resolve().parents[1].glob("results/*/vkern*.json")):
+        for row in json.loads(path.read_text())["results"]:
+            family, dtype, *_ = row["problem"].split()
+            if family == "matmul" and dtype in same_size and ("split" in row["problem"]) == (kind == "split"):
+                yield row["config"]
+
+
+@pytest.mark.parametrize("trans", ["nn", "nt", "tn", "tt"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_fallback_and_measured_winner(vk, run, forcer, kind, trans):
+    if forcer.gpu.info().kind == vk.SOFTWARE:
+        pytest.skip("these are a GPU's variants, which a CPU takes minutes to compile")
+    sides = [1, 2, 4, 8, 16, 32, 64, 256, 1023, 1024, 4096]
+    shapes = itertools.product(sides, sides, [3, 64, 1024, 16384])
+    fallbacks = listed(run, "fallback", *(spelled(kind, shape, f" trans={trans}") for shape in shapes))
+    # A split's count and the band are the same code whatever their value.
+    by_code = {
+        tuple((name, value) for name, value in variant.items() if name not in ("band", "split_k", "pad")): variant
+        for variant in [*fallbacks, *measured_winners(kind)]
+    }
+    ran = sum(
+        check_case(vk, forcer, kind, variant, (shape, trans))
+        for variant in by_code.values()
+        for shape in SHAPES[:2]
+    )
+    assert ran > len(by_code)
