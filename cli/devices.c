@@ -15,9 +15,12 @@ static void print_matrix_units(const gpu_info *gpu) {
     printf("   matrix units:");
     for (int i = 0; i < gpu->matrix_shape_count; i++) {
         const gpu_matrix_shape *shape = &gpu->matrix_shapes[i];
-        printf("%s %s %dx%dx%d", i ? "," : "", shape->feature == GPU_MATRIX_F16 ? "f16" : "bf16", shape->m, shape->n, shape->k);
+        printf("%s %s %dx%dx%d", i ? "," : "", shape->feature == GPU_MATRIX_F16 ? "f16" : "bf16",
+               shape->m, shape->n, shape->k);
     }
-    puts(gpu->matrix_shape_count ? "" : gpu->features_left_out ? " listed, but this build cannot use them" : " none");
+    puts(gpu->matrix_shape_count  ? ""
+         : gpu->features_left_out ? " listed, but this build cannot use them"
+                                  : " none");
 }
 
 static void print_what_the_build_lacks(void) {
@@ -67,7 +70,9 @@ static int run_on(const command *command, const vkern_device_options *options, i
                     "about any GPU",
                     info->facts.name);
     else if (info->features_left_out & GPU_MATRIX_F16)
-        command_say(command, "%s has matrix units that this build cannot use; --list names the cure", info->facts.name);
+        command_say(command,
+                    "%s has matrix units that this build cannot use; --list names the cure",
+                    info->facts.name);
     workload spread = {.kernels = command->work.kernels};
     const device_run request = {device, command->names_problems ? &command->work : &spread,
                                 devices_left};

@@ -75,8 +75,12 @@ DeviceInfo = sized(
 MemoryInfo = sized(*each(c.c_uint64, "used_bytes reserved_bytes limit_bytes"))
 ProfileInfo = sized(("status", c.c_int), ("winners", c.c_uint32), ("message", c.c_char * 1024))
 MatmulOptions = sized(
-    *each(c.c_double, "alpha beta"), *each(c.c_int32, "transpose_a transpose_b"), ("bias", c.c_void_p),
-*each(c.c_int, "activation precision"), ("out_dtype", c.c_int64), alpha=1
+    *each(c.c_double, "alpha beta"),
+    *each(c.c_int32, "transpose_a transpose_b"),
+    ("bias", c.c_void_p),
+    *each(c.c_int, "activation precision"),
+    ("out_dtype", c.c_int64),
+    alpha=1,
 )
 ReduceOptions = sized(
     ("axis_count", c.c_int32), ("axes", c.c_int32 * 8), ("keepdims", c.c_int32), axis_count=-1
@@ -190,7 +194,9 @@ class Device:
         return produce("array_create", self, *described(dtype, shape))
 
     def poisoned(self, shape, dtype=np.float32):
-        return self.empty(shape, dtype).fill(0x7BADBAD if np.dtype(dtype).itemsize > 2 and np.dtype(dtype).kind in "iu" else np.nan)
+        return self.empty(shape, dtype).fill(
+            0x7BADBAD if np.dtype(dtype).itemsize > 2 and np.dtype(dtype).kind in "iu" else np.nan
+        )
 
     def array(self, data, out=None):
         data = np.array(data, getattr(data, "dtype", np.float32), order="C")

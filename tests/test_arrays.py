@@ -33,7 +33,11 @@ def test_from_host_has_copied_when_it_returns(vk, gpu, count):
     assert (array.read() == 1).all()
 
 
-@given(st.data(), array_shapes(max_dims=3, max_side=6), st.sampled_from([np.float16, np.float32, np.int64]))
+@given(
+    st.data(),
+    array_shapes(max_dims=3, max_side=6),
+    st.sampled_from([np.float16, np.float32, np.int64]),
+)
 def test_views_are_read_and_written_in_their_own_order(gpu, data, shape, dtype):
     placed = Placed(gpu, shape, dtype, **data.draw(placements(len(shape))))
     values = np.arange(np.prod(shape)).reshape(shape).astype(dtype)

@@ -87,8 +87,10 @@ def test_a_software_device_is_called_one(vk, run, gpu):
         ("matmul f32 2x3x4 strides=9,4/9,3/9,3 align=16", "matmul f32 2x3x4"),
         ("matmul f16 2x3x4 batch=5x6 out=f16 align=2,2,2", "matmul f16 2x3x4 batch=30 align=2"),
         ("matmul f32 2x3x4 batch=5 strides=8,4/0,3/6,3", "matmul f32 10x3x4"),
-        ("matmul bf16 2x3x4 align=2,16,4 activation=GELU bias_type=f32 bias=m out=f32",
-         "matmul bf16 2x3x4 out=f32 bias=m bias_type=f32 activation=gelu align=2,16,4"),
+        (
+            "matmul bf16 2x3x4 align=2,16,4 activation=GELU bias_type=f32 bias=m out=f32",
+            "matmul bf16 2x3x4 out=f32 bias=m bias_type=f32 activation=gelu align=2,16,4",
+        ),
         ("reduce f32 4x5x6 axis=1,0 op=max", "reduce f32 20x6 op=max axis=0"),
         ("reduce f32 4x1x6 op=sum axis=0,2", "reduce f32 24 op=sum"),
         ("reduce f32 4x5x6 op=mean axis=0,2", "reduce f32 4x5x6 op=mean axis=0,2"),

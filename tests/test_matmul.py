@@ -54,7 +54,14 @@ def test_batches_broadcast_over_any_layout(vk, gpu, data, batches, sizes, beta):
 
 @pytest.mark.parametrize(
     ("a_shape", "b_shape"),
-    [((37,), (37,)), ((37,), (37, 9)), ((9, 37), (37,)), ((37,), (2, 3, 37, 9)), ((2, 9, 37), (37,)), ((0,), (0,))],
+    [
+        ((37,), (37,)),
+        ((37,), (37, 9)),
+        ((9, 37), (37,)),
+        ((37,), (2, 3, 37, 9)),
+        ((2, 9, 37), (37,)),
+        ((0,), (0,)),
+    ],
 )
 @pytest.mark.parametrize("step", [1, -2])
 def test_vectors_follow_numpy(vk, gpu, rng, a_shape, b_shape, step):
@@ -70,7 +77,11 @@ def test_leading_dimensions_need_no_copy(vk, rng, printed, monkeypatch):
     a, b = reals(rng, (9, 8)), reals(rng, (8, 12))
     with vk.Device() as gpu:
         out = Placed(gpu, (9, 12), pad=3, offset=1)
-        vk.matmul(Placed(gpu, a.shape, pad=4).holding(a), Placed(gpu, b.shape, order=[1, 0], pad=8).holding(b), out=out.view)
+        vk.matmul(
+            Placed(gpu, a.shape, pad=4).holding(a),
+            Placed(gpu, b.shape, order=[1, 0], pad=8).holding(b),
+            out=out.view,
+        )
         (line,) = (line for line in printed().splitlines() if " -> " in line)
         assert "matmul f32 9x12x8 trans=nt strides=0,12/0,16/0,15 align=16,16,4 ->" in line
         assert_product(out.result(), a, b)

@@ -17,14 +17,23 @@ def multiply(vk, run, forcer, request):
     packed = [variant for variant in listed(run, "valid", PROBLEM) if variant["algorithm"] == 3]
     if not packed:
         pytest.skip("the device or the build has no matrix units")
-    variant = packed[0] | {"subgroups_m": 2, "subgroups_n": 1, "blocks_m": 1, "blocks_n": 2, "tile_k": 16,
-                           "prefetch": 1, "split_k": request.param}
+    variant = packed[0] | {
+        "subgroups_m": 2,
+        "subgroups_n": 1,
+        "blocks_m": 1,
+        "blocks_n": 2,
+        "tile_k": 16,
+        "prefetch": 1,
+        "split_k": request.param,
+    }
 
     def split_product(a, b, before=0):
         out = Placed(forcer.gpu, (M, N))
 
         def call(gpu):
-            vk.matmul(placed(gpu, a), placed(gpu, b), out=out.holding(before), beta=1, precision="split")
+            vk.matmul(
+                placed(gpu, a), placed(gpu, b), out=out.holding(before), beta=1, precision="split"
+            )
 
         assert forcer.check(PROBLEM, variant, call)
         return out.result()
@@ -44,7 +53,9 @@ def test_each_row_and_column_has_a_scale_of_its_own(multiply, rng):
     assert_product(multiply(a, b), a, b)
 
 
-@pytest.mark.parametrize(("a_exponent", "b_exponent"), [(127, -100), (-100, 127), (61, 61), (-50, -50)])
+@pytest.mark.parametrize(
+    ("a_exponent", "b_exponent"), [(127, -100), (-100, 127), (61, 61), (-50, -50)]
+)
 def test_the_ends_of_the_range(multiply, rng, a_exponent, b_exponent):
     a, b = np.ldexp(drawn(rng, (M, K)), a_exponent), np.ldexp(drawn(rng, (K, N)), b_exponent)
     assert_product(multiply(a, b), a, b)
@@ -52,7 +63,10 @@ def test_the_ends_of_the_range(multiply, rng, a_exponent, b_exponent):
 
 def test_the_bound_holds_however_sizes_vary_within_a_line(multiply, rng):
     exponents = rng.integers(-25, 25, K)
-    a, b = np.ldexp(drawn(rng, (M, K)), exponents), np.ldexp(drawn(rng, (K, N)), -exponents[:, None])
+    a, b = (
+        np.ldexp(drawn(rng, (M, K)), exponents),
+        np.ldexp(drawn(rng, (K, N)), -exponents[:, None]),
+    )
     error = np.abs(multiply(a, b) - widened(a) @ widened(b))
     a, b = np.abs(widened(a)), np.abs(widened(b))
     lost = np.outer(a.max(1), b.sum(0)) + np.outer(a.sum(1), b.max(0))

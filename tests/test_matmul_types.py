@@ -12,13 +12,27 @@ NARROW = [np.float16, BF16]
 
 @pytest.mark.parametrize(
     ("dtype", "out_dtype"),
-    [(np.float16, np.float16), (np.float16, np.float32), (BF16, BF16), (BF16, np.float32), (np.float64, np.float64)],
+    [
+        (np.float16, np.float16),
+        (np.float16, np.float32),
+        (BF16, BF16),
+        (BF16, np.float32),
+        (np.float64, np.float64),
+    ],
 )
-@pytest.mark.parametrize(("m", "n", "k", "offset"), [(33, 65, 17, 1), (72, 40, 1096, 0), (1, 67, 131, 3)])
+@pytest.mark.parametrize(
+    ("m", "n", "k", "offset"), [(33, 65, 17, 1), (72, 40, 1096, 0), (1, 67, 131, 3)]
+)
 def test_types(vk, gpu, rng, dtype, out_dtype, m, n, k, offset):
-    a, b, before = drawn(rng, (m, k), dtype), drawn(rng, (k, n), dtype), drawn(rng, (m, n), out_dtype)
+    a, b, before = (
+        drawn(rng, (m, k), dtype),
+        drawn(rng, (k, n), dtype),
+        drawn(rng, (m, n), out_dtype),
+    )
     out = Placed(gpu, (m, n), out_dtype, offset=offset)
-    vk.matmul(placed(gpu, a, offset=offset), placed(gpu, b), out=out.holding(before), alpha=0.1, beta=2)
+    vk.matmul(
+        placed(gpu, a, offset=offset), placed(gpu, b), out=out.holding(before), alpha=0.1, beta=2
+    )
     assert_product(out.result(), a, b, 0.1, 2 * widened(before))
 
 
@@ -33,12 +47,18 @@ def test_a_new_result_is_narrow_unless_f32_is_asked_for(vk, gpu, dtype):
 @pytest.mark.parametrize("dtype", NARROW)
 def test_results_round_to_the_nearest_and_ties_to_even(vk, gpu, dtype):
     """Every value of the type, each tie between two, and the f32 on either side of that."""
-    values = widened(np.arange(0x7C00 if dtype == np.float16 else 0x7F80, dtype=np.uint16).view(dtype))
+    values = widened(
+        np.arange(0x7C00 if dtype == np.float16 else 0x7F80, dtype=np.uint16).view(dtype)
+    )
     ties = np.float32(values + np.diff(values, append=2 * values[-1] - values[-2]) / 2)
-    exact = np.concatenate([np.float32(values), ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf)])
+    exact = np.concatenate(
+        [np.float32(values), ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf)]
+    )
     exact = np.concatenate([exact[exact > 2.0**-126], np.float32([np.inf, np.nan, 3e38])])
     exact = np.concatenate([exact, -exact])
-    result = vk.matmul(gpu.empty((1, 0), dtype), gpu.empty((0, exact.size), dtype), bias=gpu.array(exact))
+    result = vk.matmul(
+        gpu.empty((1, 0), dtype), gpu.empty((0, exact.size), dtype), bias=gpu.array(exact)
+    )
     np.testing.assert_array_equal(widened(result.read()[0]), widened(rounded(exact, dtype)))
 
 
@@ -57,13 +77,22 @@ def test_bias_and_activation(vk, gpu, rng, activation, dtype, bias_dtype, bias_s
     a, b = drawn(rng, (2, 19, k), dtype), drawn(rng, (k, 36), dtype)
     bias, before = drawn(rng, bias_shape, bias_dtype), drawn(rng, (2, 19, 36), dtype)
     out = Placed(gpu, before.shape, dtype, order=out_order)
-    vk.matmul(gpu.array(a), gpu.array(b), out=out.holding(before), beta=-1, bias=placed(gpu, bias, offset=1), activation=activation)
+    vk.matmul(
+        gpu.array(a),
+        gpu.array(b),
+        out=out.holding(before),
+        beta=-1,
+        bias=placed(gpu, bias, offset=1),
+        activation=activation,
+    )
     assert_product(out.result(), a, b, 1, widened(bias) - widened(before), activation)
 
 
 def test_a_narrow_bias_with_a_wide_result_and_a_long_k(vk, gpu, rng):
     a, x, bias = (drawn(rng, shape, np.float16) for shape in ((7, 70_001), 70_001, 7))
-    result = vk.matmul(gpu.array(a), gpu.array(x), bias=placed(gpu, bias, steps=[-3]), out_dtype=np.float32)
+    result = vk.matmul(
+        gpu.array(a), gpu.array(x), bias=placed(gpu, bias, steps=[-3]), out_dtype=np.float32
+    )
     assert_product(result.read(), a, x, 1, widened(bias))
 
 
@@ -74,12 +103,16 @@ def test_the_bias_may_be_part_of_the_output(vk, gpu, rng):
     assert_product(out.read(), a, b, 1, widened(before[0]))
 
 
-@pytest.mark.parametrize(("dtype", "epsilon", "least"), [(np.float32, 2.0**-23, 1e-30), (np.float64, 2.0**-52, 1e-290)])
+@pytest.mark.parametrize(
+    ("dtype", "epsilon", "least"), [(np.float32, 2.0**-23, 1e-30), (np.float64, 2.0**-52, 1e-290)]
+)
 def test_activations_over_the_whole_range(vk, gpu, dtype, epsilon, least):
     finite = np.concatenate([np.linspace(-40, 40, 4001), [20.625, 1e-8, -1e-8, 1e30, -1e30]])
     x = np.concatenate([finite, [np.inf, -np.inf, np.nan, -np.nan]]).astype(dtype)
     nothing = gpu.empty(0, dtype), gpu.empty((0, x.size), dtype)
-    relu, gelu = (vk.matmul(*nothing, bias=gpu.array(x), activation=name).read() for name in ("relu", "gelu"))
+    relu, gelu = (
+        vk.matmul(*nothing, bias=gpu.array(x), activation=name).read() for name in ("relu", "gelu")
+    )
     np.testing.assert_array_equal(relu, np.maximum(x, 0))
     np.testing.assert_array_equal(gelu[-4:], [np.inf, 0, np.nan, np.nan])
     x = widened(x[:-4])

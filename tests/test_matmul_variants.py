@@ -39,8 +39,15 @@ def check_case(vk, forcer, kind, variant, case):
     def check(gpu):
         left, right = (placed(gpu, x, order=o) for x, o in zip((a, b), orders, strict=True))
         out = Placed(gpu, before.shape, out_dtype)
-        vk.matmul(left, right, out=out.holding(before), alpha=2, beta=-1, bias=placed(gpu, bias),
-                  precision="split" if kind == "split" else "full")
+        vk.matmul(
+            left,
+            right,
+            out=out.holding(before),
+            alpha=2,
+            beta=-1,
+            bias=placed(gpu, bias),
+            precision="split" if kind == "split" else "full",
+        )
         assert_product(out.result(), a, b, 2, widened(bias) - widened(before))
 
     problem = spelled(kind, (m, n, k), f"{'' if trans == 'nn' else ' trans=' + trans} batch=2")
@@ -56,12 +63,18 @@ def compiles_quickly_on_a_cpu(variant):
     subgroups = of("subgroups_m") * of("subgroups_n") * of("subgroups_k", 1)
     fetched = of("blocks_m") * of("subgroups_m") + of("blocks_n") * of("subgroups_n")
     products = of("blocks_m") * of("blocks_n") * of("tile_k") // of("subgroups_k", 1)
-    return products <= 64 and (of("algorithm") == PACKED or fetched * of("tile_k") * of("prefetch") <= 32 * subgroups)
+    return products <= 64 and (
+        of("algorithm") == PACKED or fetched * of("tile_k") * of("prefetch") <= 32 * subgroups
+    )
 
 
 @pytest.mark.parametrize(
     ("algorithm", "kind"),
-    [*itertools.product([TILED, DIRECT], KINDS[:4]), *itertools.product([STAGED, PACKED], ["f16", "bf16"]), (PACKED, "split")],
+    [
+        *itertools.product([TILED, DIRECT], KINDS[:4]),
+        *itertools.product([STAGED, PACKED], ["f16", "bf16"]),
+        (PACKED, "split"),
+    ],
 )
 def test_algorithm(vk, run, forcer, request, algorithm, kind):
     valid = listed(run, "valid", spelled(kind, SHAPES[2], " batch=2"))
@@ -88,11 +101,17 @@ def test_algorithm(vk, run, forcer, request, algorithm, kind):
 
 def measured_winners(kind):
     """Each serves problems near its own, with any transposes, and f16 and bf16 serve each other."""
-    same_size = ("f16", "bf16") if kind in ("f16", "bf16") else ("f32" if kind == "split" else kind,)
+    same_size = (
+        ("f16", "bf16") if kind in ("f16", "bf16") else ("f32" if kind == "split" else kind,)
+    )
     for path in sorted(Path(__file__).resolve().parents[1].glob("results/*/vkern*.json")):
         for row in json.loads(path.read_text())["results"]:
             family, dtype, *_ = row["problem"].split()
-            if family == "matmul" and dtype in same_size and ("split" in row["problem"]) == (kind == "split"):
+            if (
+                family == "matmul"
+                and dtype in same_size
+                and ("split" in row["problem"]) == (kind == "split")
+            ):
                 yield row["config"]
 
 
@@ -103,10 +122,16 @@ def test_every_fallback_and_measured_winner(vk, run, forcer, kind, trans):
         pytest.skip("these are a GPU's variants, which a CPU takes minutes to compile")
     sides = [1, 2, 4, 8, 16, 32, 64, 256, 1023, 1024, 4096]
     shapes = itertools.product(sides, sides, [3, 64, 1024, 16384])
-    fallbacks = listed(run, "fallback", *(spelled(kind, shape, f" trans={trans}") for shape in shapes))
+    fallbacks = listed(
+        run, "fallback", *(spelled(kind, shape, f" trans={trans}") for shape in shapes)
+    )
     # A split's count and the band are the same code whatever their value.
     by_code = {
-        tuple((name, value) for name, value in variant.items() if name not in ("band", "split_k", "pad")): variant
+        tuple(
+            (name, value)
+            for name, value in variant.items()
+            if name not in ("band", "split_k", "pad")
+        ): variant
         for variant in [*fallbacks, *measured_winners(kind)]
     }
     ran = sum(

@@ -19,7 +19,7 @@ BYTES_AND_FLOPS = {
     "reduce f32 100x30 op=argmax axis=0": (4 * 3000 + 8 * 30, 3000),
     "random f32 1000 gen=philox dist=normal": (4000, 0),
     "matmul f16 20x30x40 bias=n activation=relu": (2 * (800 + 1200 + 600 + 30), 2 * 24000),
-"matmul f32 20x30x40 trans=tn batch=2": (2 * 4 * (800 + 1200 + 600), 2 * 2 * 24000),
+    "matmul f32 20x30x40 trans=tn batch=2": (2 * 4 * (800 + 1200 + 600), 2 * 2 * 24000),
 }
 
 
@@ -70,8 +70,10 @@ def test_json_on_standard_output_stands_alone(run, tmp_path):
         "reduce f32 9x5x70000 op=prod axis=0,2 align=4",
         "random f32 4099 gen=xoshiro128pp dist=normal lanes=3",
         "matmul f32 5x6x7 batch=2 accumulate=yes strides=0,9/-48,6/40,8",
-"matmul bf16 5x6x7 batch=2x3 accumulate=yes bias=m activation=gelu strides=0,40,-7/42,0,6/99,31,6 align=2",
-"matmul f64 5x6x7 align=8", "map f16 5x7 op=copy strides=1,5/9,1 align=2", "map f64 9 op=copy",
+        "matmul bf16 5x6x7 batch=2x3 accumulate=yes bias=m activation=gelu strides=0,40,-7/42,0,6/99,31,6 align=2",
+        "matmul f64 5x6x7 align=8",
+        "map f16 5x7 op=copy strides=1,5/9,1 align=2",
+        "map f64 9 op=copy",
     ]
     named = [f"--problem={problem}" for problem in awkward]
     done = run("vkbench", *named, "--json", "-", "--rows-only", "--db", tmp_path / "none.db")

@@ -32,7 +32,10 @@ class Contender:
 
 def make_operands(problem: Problem) -> Operands:
     real = DTYPES[problem.dtype]
-    inputs = [torch.empty(shape, dtype=real, device="cuda").uniform_(-1, 1) for shape in problem.input_shapes]
+    inputs = [
+        torch.empty(shape, dtype=real, device="cuda").uniform_(-1, 1)
+        for shape in problem.input_shapes
+    ]
     if problem.keys.get("op") == "prod":
         inputs[0] = torch.copysign(torch.ones_like(inputs[0]), inputs[0])  # It stays in range.
     dtype = torch.int64 if problem.gives_indices else real
@@ -47,7 +50,9 @@ def _torch_reduce(problem: Problem, x: torch.Tensor, out: torch.Tensor) -> Calla
     return lambda: function(x, dim=axes[0] if len(axes) == 1 else axes, out=out)
 
 
-def _torch_matmul(problem: Problem, inputs: list[torch.Tensor], out: torch.Tensor) -> Callable[[], object]:
+def _torch_matmul(
+    problem: Problem, inputs: list[torch.Tensor], out: torch.Tensor
+) -> Callable[[], object]:
     """cuBLAS has no split precision, so its true f32 stands beside that."""
     trans = problem.keys.get("trans", "nn")
     a, b = (x.mT if flag == "t" else x for x, flag in zip(inputs[:2], trans, strict=True))

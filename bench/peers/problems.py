@@ -8,7 +8,18 @@ from pathlib import Path
 FLOAT_BYTES = {"f16": 2, "bf16": 2, "f32": 4, "f64": 8}
 INDEX_BYTES = 8
 MAP_INPUTS = {"fill": 0, "copy": 1, "add": 2}
-KNOWN_KEYS = {"op", "axis", "trans", "batch", "gen", "dist", "lanes", "precision", "bias", "activation"}
+KNOWN_KEYS = {
+    "op",
+    "axis",
+    "trans",
+    "batch",
+    "gen",
+    "dist",
+    "lanes",
+    "precision",
+    "bias",
+    "activation",
+}
 
 
 class NoPeerError(Exception):
@@ -84,7 +95,9 @@ def parse(text: str) -> Problem:
     if family == "map" and keys["op"] not in MAP_INPUTS:
         raise NoPeerError("the peers run no fused expressions")
     if keys.keys() & {"bias", "activation"} and (keys.get("bias") != "n" or "batch" in keys):
-        raise NoPeerError("the peers fuse only a bias=n, with or without an activation, and no batch")
+        raise NoPeerError(
+            "the peers fuse only a bias=n, with or without an activation, and no batch"
+        )
     if problem.gives_indices and len(problem.axes) > 1:
         raise NoPeerError("the peers find indices along one axis only")
     return problem

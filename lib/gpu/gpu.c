@@ -50,13 +50,12 @@ static vkern_status create_device(gpu *gpu) {
     const char *const must_enable_if_listed = "VK_KHR_portability_subset";
     if (vk_has_extension(instance, physical, must_enable_if_listed))
         features.extensions[features.extension_count++] = must_enable_if_listed;
-    const VkDeviceCreateInfo device = {
-        .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-        .pNext = &features.all,
-        .queueCreateInfoCount = 1,
-        .pQueueCreateInfos = &queue,
-        .enabledExtensionCount = features.extension_count,
-        .ppEnabledExtensionNames = features.extensions};
+    const VkDeviceCreateInfo device = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                       .pNext = &features.all,
+                                       .queueCreateInfoCount = 1,
+                                       .pQueueCreateInfos = &queue,
+                                       .enabledExtensionCount = features.extension_count,
+                                       .ppEnabledExtensionNames = features.extensions};
     TRY(VK_CALL(*instance, CreateDevice, physical, &device, NULL, &gpu->device));
     return find_device_functions(gpu);
 }

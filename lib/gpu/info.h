@@ -14,10 +14,10 @@ typedef struct gpu_matrix_shape {
 
 typedef struct gpu_info {
     vkern_device_info facts;
-    uint32_t features; /* the optional ones that get enabled; part of the identity */
+    uint32_t features;          /* the optional ones that get enabled; part of the identity */
     uint32_t features_left_out; /* those that the driver lists, and this build cannot use */
-    uint32_t driver_id;   /* a VkDriverId */
-    uint64_t pci_address; /* domain, bus, device and function, to sort by; 0 if unknown */
+    uint32_t driver_id;         /* a VkDriverId */
+    uint64_t pci_address;       /* domain, bus, device and function, to sort by; 0 if unknown */
     int32_t max_invocations;
     int32_t max_shared_bytes;
     int32_t max_groups_per_axis;

@@ -16,7 +16,9 @@ static const quirk quirks[] = {
     /* Mesa 22 ends all loops of an invocation, silently, once they have run 65,535 times between
      * them. It also reports a 2 GiB heap whatever the host has. */
     {.driver = VK_DRIVER_ID_MESA_LLVMPIPE, .loop_limit = 65535, .heap_is_placeholder = true},
-    {.driver = VK_DRIVER_ID_NVIDIA_PROPRIETARY, .packs_halves_to_nearest = true, .trusts_matrix_units = true},
+    {.driver = VK_DRIVER_ID_NVIDIA_PROPRIETARY,
+     .packs_halves_to_nearest = true,
+     .trusts_matrix_units = true},
 };
 
 void gpu_apply_quirks(gpu_info *info) {

@@ -57,7 +57,8 @@ static bool advance(const family *family, int first, int end, config *config) {
 }
 
 vkern_status config_for_each(const gpu_info *gpu, const problem *problem, config_kind kind,
-                             vkern_status (*visit)(void *context, const config *config), void *context) {
+                             vkern_status (*visit)(void *context, const config *config),
+                             void *context) {
     const family *family = problem->family;
     const bool all = kind == CONFIGS_VALID;
     int count = 0;
@@ -67,10 +68,12 @@ vkern_status config_for_each(const gpu_info *gpu, const problem *problem, config
     for (int first = 0; first < family->parameters[0].count; first++) {
         config each = starting_with(family, family->parameters[0].values[first]);
         do {
-            if (!family->valid(gpu, problem, &each) || !(all || family->promising(gpu, problem, &each)))
+            if (!family->valid(gpu, problem, &each) ||
+                !(all || family->promising(gpu, problem, &each)))
                 continue;
             do
-                if (all || first_free == count || family->free_values_promising(gpu, problem, &each))
+                if (all || first_free == count ||
+                    family->free_values_promising(gpu, problem, &each))
                     TRY(visit(context, &each));
             while (advance(family, first_free, count, &each));
         } while (advance(family, 1, first_free, &each));
@@ -81,7 +84,8 @@ vkern_status config_for_each(const gpu_info *gpu, const problem *problem, config
 cJSON *config_to_json(const family *family, const config *config) {
     cJSON *object = cJSON_CreateObject();
     for (int i = 0; object && family->parameters[i].name; i++)
-        if (applies(&family->parameters[i], config) && !cJSON_AddNumberToObject(object, family->parameters[i].name, config->of[i])) {
+        if (applies(&family->parameters[i], config) &&
+            !cJSON_AddNumberToObject(object, family->parameters[i].name, config->of[i])) {
             cJSON_Delete(object);
             return NULL;
         }
@@ -112,7 +116,7 @@ short_text config_print(const family *family, const config *config) {
     short_text result = {""};
     for (int i = 0; family->parameters[i].name; i++)
         if (applies(&family->parameters[i], config))
-        text_append(result.text, sizeof result.text, "%s%s=%" PRId32, i ? " " : "",
-                    family->parameters[i].name, config->of[i]);
+            text_append(result.text, sizeof result.text, "%s%s=%" PRId32, i ? " " : "",
+                        family->parameters[i].name, config->of[i]);
     return result;
 }

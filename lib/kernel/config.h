@@ -18,7 +18,8 @@ typedef struct parameter {
     uint32_t algorithms;
 } parameter;
 
-#define PARAMETER_OF(algorithms, name, ...) { (name), sizeof((int32_t[]){__VA_ARGS__}) / sizeof(int32_t), { __VA_ARGS__ }, (algorithms) }
+#define PARAMETER_OF(algorithms, name, ...)                                                        \
+    { (name), sizeof((int32_t[]){__VA_ARGS__}) / sizeof(int32_t), {__VA_ARGS__}, (algorithms) }
 #define PARAMETER(name, ...) PARAMETER_OF(0, name, __VA_ARGS__)
 
 typedef struct config {
@@ -35,7 +36,8 @@ typedef enum config_kind { CONFIGS_VALID, CONFIGS_PROMISING } config_kind;
 
 /* Visits every configuration of that kind, until a visit fails. */
 vkern_status config_for_each(const gpu_info *gpu, const problem *problem, config_kind kind,
-                             vkern_status (*visit)(void *context, const config *config), void *context);
+                             vkern_status (*visit)(void *context, const config *config),
+                             void *context);
 
 /* A new JSON object, or NULL without memory. */
 cJSON *config_to_json(const family *family, const config *config);

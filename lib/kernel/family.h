@@ -64,7 +64,8 @@ struct family {
     /* So that a large space is quick to list, this many of the last parameters may be free: `valid`
      * and `promising` ignore them, and their values are judged only for what passes both. */
     int free_parameters;
-    bool (*free_values_promising)(const gpu_info *gpu, const problem *problem, const config *config);
+    bool (*free_values_promising)(const gpu_info *gpu, const problem *problem,
+                                  const config *config);
 
     /* The problems worth tuning when the user names none. */
     void (*spread)(const gpu_info *gpu, problem_list *list);

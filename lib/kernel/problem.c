@@ -14,7 +14,8 @@ void problem_init(problem *of, const family *family, vkern_dtype dtype) {
     of->dtype = dtype;
     for (const problem_key *key = family->keys; key->name; key++)
         for (int i = 0; key->initial != 0 && i <= key->extra_values; i++)
-            memcpy((char *)of + key->offset + i * sizeof key->initial, &key->initial, sizeof key->initial);
+            memcpy((char *)of + key->offset + i * sizeof key->initial, &key->initial,
+                   sizeof key->initial);
 }
 
 void problem_set_shape(problem *of, int ndim, const int64_t *shape) {
@@ -147,7 +148,9 @@ vkern_status problem_check_operand(vkern_dtype dtype, const layout *operand, boo
     int64_t lowest = 0, highest = 0;
     layout_reach(operand, &lowest, &highest);
     if (highest - lowest + 1 >= dtype_limit_gib(dtype) * GIB / dtype_bytes(dtype))
-        return FAIL(VKERN_ERROR_LIMIT, "an operand reaches past the limit: an array of %s holds less than %d GiB", vkern_dtype_name(dtype), dtype_limit_gib(dtype));
+        return FAIL(VKERN_ERROR_LIMIT,
+                    "an operand reaches past the limit: an array of %s holds less than %d GiB",
+                    vkern_dtype_name(dtype), dtype_limit_gib(dtype));
     if (is_output && layout_may_repeat(operand))
         return FAIL(VKERN_ERROR_ARGUMENT, "the output's strides let its elements overlap");
     return VKERN_OK;

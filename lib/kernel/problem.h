@@ -76,7 +76,8 @@ typedef struct problem_strides {
 /* Refuses an alignment at which no element of the type can lie. */
 vkern_status problem_check_align(vkern_dtype dtype, int64_t align);
 
-/* Refuses an operand that would reach past an array's limit, or an output whose elements overlap. */
+/* Refuses an operand that would reach past an array's limit, or an output whose elements overlap.
+ */
 vkern_status problem_check_operand(vkern_dtype dtype, const layout *operand, bool is_output);
 
 /* How many doublings apart two sizes are. Past `plateau`, size hardly matters any more. */

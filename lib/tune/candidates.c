@@ -40,7 +40,8 @@ static vkern_status shuffle_in(void *context, const config *config) {
 }
 
 vkern_status candidates_add_rest(candidates *list, const gpu_info *gpu, const problem *problem) {
-    return config_for_each(gpu, problem, CONFIGS_PROMISING, shuffle_in, &(shuffle){.list = list, .fixed = list->count});
+    return config_for_each(gpu, problem, CONFIGS_PROMISING, shuffle_in,
+                           &(shuffle){.list = list, .fixed = list->count});
 }
 
 void candidates_choose_next(candidates *list, size_t first, size_t count, const config *best) {

@@ -93,12 +93,16 @@ static void record_inspection(const checker *checker, gpu_job *job) {
     const bool needs_f64 = output->dtype == VKERN_F64 && example->tolerance > 0;
     const int32_t constants[] = {128, 32, (int32_t)output->dtype};
     /* Each of two right results may be off by the tolerance. */
-    const uint32_t comparison[] = {(uint32_t)output->cells, trial_poison_cell(output->dtype, OUTPUT_MARK), trial_poison_cell(output->dtype, WITNESS_MARK),
+    const uint32_t comparison[] = {(uint32_t)output->cells,
+                                   trial_poison_cell(output->dtype, OUTPUT_MARK),
+                                   trial_poison_cell(output->dtype, WITNESS_MARK),
                                    float_bits((float)(2 * example->tolerance * example->scale)),
                                    float_bits((float)(2 * example->rounding))};
     job_dispatch(job,
                  &(gpu_dispatch){
-                     .shader = is_narrow ? &shader_trial_compare_16 : needs_f64 ? &shader_trial_compare_64 : &shader_trial_compare_32,
+                     .shader = is_narrow   ? &shader_trial_compare_16
+                               : needs_f64 ? &shader_trial_compare_64
+                                           : &shader_trial_compare_32,
                      .groups = ceil_div(output->cells, (int64_t)constants[0] * constants[1]),
                      .constants = constants,
                      .constant_bytes = sizeof constants,
@@ -136,7 +140,8 @@ static verdict read_findings(const checker *checker) {
             dtype_decode(output->dtype, checker->words + COUNT_WORDS + sample * element_cells);
         const double expected = checker->expected[sample];
         const double error = fabs(value - expected) / example->scale;
-        within_bounds &= error <= example->tolerance + example->rounding * fabs(expected) / example->scale;
+        within_bounds &=
+            error <= example->tolerance + example->rounding * fabs(expected) / example->scale;
         result.error = isnan(error) ? INFINITY : MAX(result.error, error);
     }
     const int64_t not_elements =

@@ -18,7 +18,8 @@ static void record_fill(gpu_job *job, uint64_t address, int64_t cells, const exa
     const uint32_t arguments[] = {(uint32_t)cells, seed, with->rarity};
     const int64_t cell_bytes = dtype_cell_bytes(with->dtype);
     const gpu_span span = span_of(address, cell_bytes * cells);
-    job_dispatch(job, &(gpu_dispatch){.shader = cell_bytes == 2 ? &shader_trial_fill_16 : &shader_trial_fill_32,
+    job_dispatch(job, &(gpu_dispatch){.shader = cell_bytes == 2 ? &shader_trial_fill_16
+                                                                : &shader_trial_fill_32,
                                       .groups = ceil_div(cells, constants[0]),
                                       .constants = constants,
                                       .constant_bytes = sizeof constants,
@@ -38,7 +39,8 @@ static gpu_span span_in(const guarded *memory, const example_operand *operand) {
     if (!operand->dtype)
         return (gpu_span){0};
     const int64_t offset = dtype_cell_bytes(operand->dtype) * memory->first_cell;
-    return view_at(memory->buffer.address + (uint64_t)offset, operand->dtype, &operand->layout).span;
+    return view_at(memory->buffer.address + (uint64_t)offset, operand->dtype, &operand->layout)
+        .span;
 }
 
 vkern_status trial_allocate(const trial *trial, int operand, guarded *memory) {
@@ -47,7 +49,8 @@ vkern_status trial_allocate(const trial *trial, int operand, guarded *memory) {
     layout_reach(&of->layout, &lowest, &highest);
     const int64_t cells = dtype_cells(of->dtype), cell_bytes = dtype_cell_bytes(of->dtype);
     memory->dtype = of->dtype;
-    memory->first_cell = GUARD_CELLS + round_up(-lowest * cells, 128) + of->misalignment / cell_bytes;
+    memory->first_cell =
+        GUARD_CELLS + round_up(-lowest * cells, 128) + of->misalignment / cell_bytes;
     memory->cells = memory->first_cell + (highest + 1) * cells + GUARD_CELLS;
     return gpu_allocate(trial->gpu, cell_bytes * memory->cells, &memory->buffer);
 }

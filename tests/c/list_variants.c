@@ -35,7 +35,8 @@ static vkern_status offer(void *context, const config *config) {
     sample *into = context;
     if (config->of[0] != into->kept[0].of[0])
         print_sample(into);
-    const uint64_t place = into->seen < SAMPLE_SIZE ? into->seen : splitmix64(&into->seed) % (into->seen + 1);
+    const uint64_t place =
+        into->seen < SAMPLE_SIZE ? into->seen : splitmix64(&into->seed) % (into->seen + 1);
     into->seen++;
     if (place < SAMPLE_SIZE)
         into->kept[place] = *config;

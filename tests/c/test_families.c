@@ -6,7 +6,7 @@ static const gpu_info poorest = {
     .facts = {.kind = VKERN_DEVICE_INTEGRATED, .memory_bytes = GIB / 4, .max_array_bytes = GIB / 4},
     .max_invocations = 128,
     .max_shared_bytes = 16384,
-.processors = 1};
+    .processors = 1};
 
 static const gpu_info rich = {
     .facts = {.kind = VKERN_DEVICE_DISCRETE, .memory_bytes = 80 * GIB, .max_array_bytes = 4 * GIB},
@@ -111,7 +111,8 @@ static vkern_status expect_little_scratch(void *context, const config *config) {
     for (int64_t copied = 0; copied <= bytes; copied += bytes) {
         gpu_job job = {0};
         job_scratch(&job, copied);
-        problem->family->record(&job, &rich, problem, config, &(operands){.scalars = {{.real = 1}}});
+        problem->family->record(&job, &rich, problem, config,
+                                &(operands){.scalars = {{.real = 1}}});
         EXPECT(job.status == VKERN_OK && job.scratch_bytes <= 2 * bytes + 2 * KIB);
         job_release(&job);
     }
@@ -119,13 +120,15 @@ static vkern_status expect_little_scratch(void *context, const config *config) {
 }
 
 static void matmul_scratch_is_within_twice_the_operands(void) {
-    static const char *const problems[] = {"matmul f16 1001x999x1003", "matmul f16 17x9x5001 batch=3",
-                                           "matmul f32 300x300x70 precision=split", "matmul f64 64x64x4096"};
+    static const char *const problems[] = {
+        "matmul f16 1001x999x1003", "matmul f16 17x9x5001 batch=3",
+        "matmul f32 300x300x70 precision=split", "matmul f64 64x64x4096"};
     workload work = {0};
     for (size_t i = 0; i < COUNT_OF(problems); i++) {
         EXPECT_OK(workload_add_problem(&work, problems[i]));
         scratch_check check = {.problem = work.list.items[i].problem};
-        EXPECT_OK(config_for_each(&rich, check.problem, CONFIGS_VALID, expect_little_scratch, &check));
+        EXPECT_OK(
+            config_for_each(&rich, check.problem, CONFIGS_VALID, expect_little_scratch, &check));
         EXPECT(check.seen > 1000);
     }
     workload_release(&work);
@@ -143,4 +146,5 @@ static void the_built_in_problems_fit_the_device(void) {
 }
 
 UNIT_MAIN(CASE(fallbacks_are_valid), CASE(no_candidate_escapes_the_ragged_problems),
-          CASE(matmul_scratch_is_within_twice_the_operands), CASE(the_built_in_problems_fit_the_device))
+          CASE(matmul_scratch_is_within_twice_the_operands),
+          CASE(the_built_in_problems_fit_the_device))

@@ -100,7 +100,8 @@ static void find_grid(const map_problem *map, cell_grid *grid) {
 }
 
 static bool allows_vector(const map_problem *map, int64_t vector) {
-    if (vector < dtype_cells(map->base.dtype) || dtype_cell_bytes(map->base.dtype) * vector > map->align)
+    if (vector < dtype_cells(map->base.dtype) ||
+        dtype_cell_bytes(map->base.dtype) * vector > map->align)
         return false;
     cell_grid grid = {0};
     find_grid(map, &grid);

@@ -64,7 +64,8 @@ double map_reference(const problem *problem, const example *example, int64_t ind
     const map_problem *map = (const map_problem *)problem;
     double registers[FIRST_STEP_REGISTER + MAP_MAX_STEPS] = {0};
     for (int i = 0; i < map->op.input_count; i++)
-        registers[i] = example_value(example, i, layout_offset_of(&example->operands[i].layout, index));
+        registers[i] =
+            example_value(example, i, layout_offset_of(&example->operands[i].layout, index));
     for (int i = 0; i < map->op.scalar_count; i++)
         registers[FIRST_SCALAR_REGISTER + i] = example_scalar(i);
     return expression_evaluate(&map->op, registers);

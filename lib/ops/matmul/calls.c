@@ -26,9 +26,11 @@ static layout as_matrices(layout of, const vkern_array *a, const vkern_array *b)
 
 static vkern_status check_options(const vkern_matmul_options *options, const vkern_array *out) {
     if ((unsigned)options->activation > VKERN_ACTIVATION_GELU)
-        return FAIL(VKERN_ERROR_ARGUMENT, "activation %d is not a vkern_activation", (int)options->activation);
+        return FAIL(VKERN_ERROR_ARGUMENT, "activation %d is not a vkern_activation",
+                    (int)options->activation);
     if ((unsigned)options->precision > VKERN_PRECISION_SPLIT)
-        return FAIL(VKERN_ERROR_ARGUMENT, "precision %d is not a vkern_precision", (int)options->precision);
+        return FAIL(VKERN_ERROR_ARGUMENT, "precision %d is not a vkern_precision",
+                    (int)options->precision);
     if (options->beta != 0 && !out)
         return FAIL(VKERN_ERROR_ARGUMENT, "beta is not 0, so out must be an existing array");
     return VKERN_OK;
@@ -55,7 +57,8 @@ static vkern_status find_result_shape(const vkern_array *a, const vkern_array *b
         return FAIL(VKERN_ERROR_SHAPE,
                     "the inner sizes differ, %" PRId64 " and %" PRId64
                     ": after any transposes, a has shape %s and b has shape %s",
-                    columns_of(left), rows_of(right), text_of_shape(a_shape).text, text_of_shape(b_shape).text);
+                    columns_of(left), rows_of(right), text_of_shape(a_shape).text,
+                    text_of_shape(b_shape).text);
     const layout a_batches = batches_of(left), b_batches = batches_of(right);
     if (!layouts_common_shape(&a_batches, &b_batches, shape))
         return FAIL(VKERN_ERROR_SHAPE,
@@ -75,7 +78,8 @@ static vkern_status take_bias(const call *call, const vkern_array *bias, vkern_d
     TRY(call_check_input(call, "bias", bias, taken->dtype));
     TRY(matmul_check_wider_type("bias", operands, taken->dtype));
     if (!layout_broadcast(&bias->view.layout, shape, &taken->layout))
-        return FAIL(VKERN_ERROR_SHAPE, "bias has shape %s, which does not broadcast to the result's %s",
+        return FAIL(VKERN_ERROR_SHAPE,
+                    "bias has shape %s, which does not broadcast to the result's %s",
                     text_of_shape(&bias->view.layout).text, text_of_shape(shape).text);
     return VKERN_OK;
 }
@@ -86,8 +90,9 @@ static vkern_status check_bias_axes(const layout *bias) {
         if (bias->shape[axis] > 1 && bias->strides[axis] != 0)
             varying += axis < bias->ndim - 2 ? 2 : 1;
     if (varying > 1 && layout_count(bias) > 0)
-        return FAIL(VKERN_ERROR_SHAPE, "bias must vary along the rows or the columns only, as shapes (M, 1) "
-                                       "and (N) do; to add whole matrices, use beta");
+        return FAIL(VKERN_ERROR_SHAPE,
+                    "bias must vary along the rows or the columns only, as shapes (M, 1) "
+                    "and (N) do; to add whole matrices, use beta");
     return VKERN_OK;
 }
 
@@ -99,7 +104,9 @@ static vkern_status multiply(call *call, const vkern_array *a, const vkern_array
     const vkern_dtype dtype = a->view.dtype;
     TRY(matmul_check_type(dtype, options.precision));
     TRY(call_check_input(call, "b", b, dtype));
-    const int64_t out_dtype = options.out_dtype ? options.out_dtype : *out ? (*out)->view.dtype : dtype;
+    const int64_t out_dtype = options.out_dtype ? options.out_dtype
+                              : *out            ? (*out)->view.dtype
+                                                : dtype;
     TRY(matmul_check_wider_type(options.out_dtype ? "the result" : "out", dtype, out_dtype));
 
     matmul_views views = {0};

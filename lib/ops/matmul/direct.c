@@ -11,7 +11,8 @@ static bool larger_runs_along_k(const matmul_problem *matmul) {
     return whole.of[whole.m > whole.n ? MATRIX_A : MATRIX_B].along_k;
 }
 
-static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config, plan *plan) {
+static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
+                  plan *plan) {
     const int32_t *of = config->of;
     const int32_t quad_bytes = matmul->base.dtype == VKERN_F64 ? 32 : 16;
     const int32_t sum_quads = of[THREAD_M] * ((of[THREAD_N] + 3) / 4);
@@ -23,13 +24,19 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
     const int32_t tile_k = 4 * of[PREFETCH] * of[LANES_K];
     plan->max_depth = depth_within_loop_limit(gpu, plan->sums) * of[LANES_K] / tile_k * tile_k;
     plan->kernel = (kernel){.shader = BUILD_FOR(matmul->base.dtype, shader_matmul_direct),
-                            .workgroup = of[WORKGROUP], .tile_m = of[THREAD_M], .tile_n = of[THREAD_N], .tile_k = tile_k,
-                            .band = of[BAND], .tiles_in_group = of[WORKGROUP] / of[LANES_K], .load_run = 4,
+                            .workgroup = of[WORKGROUP],
+                            .tile_m = of[THREAD_M],
+                            .tile_n = of[THREAD_N],
+                            .tile_k = tile_k,
+                            .band = of[BAND],
+                            .tiles_in_group = of[WORKGROUP] / of[LANES_K],
+                            .load_run = 4,
                             .own = {of[LANES_K], of[LANES_K] > 1 && larger_runs_along_k(matmul)}};
     return true;
 }
 
-/* The narrow side fits in a tile or two, and neighbours read whole cache lines of the large operand. */
+/* The narrow side fits in a tile or two, and neighbours read whole cache lines of the large
+ * operand. */
 static bool suits_skinny(const product *whole, const int32_t *of) {
     const int large = whole->m > whole->n ? MATRIX_A : MATRIX_B;
     const int32_t narrow_lines = of[large == MATRIX_A ? THREAD_N : THREAD_M];
@@ -37,23 +44,26 @@ static bool suits_skinny(const product *whole, const int32_t *of) {
     if (narrow_lines < MIN(floor_pow2(product_narrowest(whole)), 8) || lines > 8)
         return false;
     if (whole->of[large].along_k)
-        return of[LANES_K] >= MIN(8, floor_pow2(whole->k / 4)) && lines * 4 >= MIN(narrow_lines, product_extent(whole, large));
+        return of[LANES_K] >= MIN(8, floor_pow2(whole->k / 4)) &&
+               lines * 4 >= MIN(narrow_lines, product_extent(whole, large));
     return lines >= MIN(4, floor_pow2(product_extent(whole, large))) &&
            of[WORKGROUP] / of[LANES_K] * lines >= MIN(32, product_extent(whole, large));
 }
 
-static bool promising(const gpu_info *gpu, const product *whole, const config *config, const plan *plan) {
+static bool promising(const gpu_info *gpu, const product *whole, const config *config,
+                      const plan *plan) {
     const int32_t *of = config->of;
-    if (of[WORKGROUP] < 128 || of[WORKGROUP] > (plan->sums <= 8 ? 512 : 256) || of[PREFETCH] == 3 || plan->sums * of[PREFETCH] > 128 ||
-        plan->kernel.tile_k > MAX(4, ceil_pow2(whole->k)))
+    if (of[WORKGROUP] < 128 || of[WORKGROUP] > (plan->sums <= 8 ? 512 : 256) || of[PREFETCH] == 3 ||
+        plan->sums * of[PREFETCH] > 128 || plan->kernel.tile_k > MAX(4, ceil_pow2(whole->k)))
         return false;
     if (product_narrowest(whole) <= 16)
-        return suits_skinny(whole, of) ;
+        return suits_skinny(whole, of);
     /* Otherwise shared memory is faster, except on small products and on mobile GPUs. */
     const bool is_small = product_magnitude(whole) < 28;
     if (!is_small && MAX(whole->m, whole->n) > 32 && gpu->facts.kind == VKERN_DEVICE_DISCRETE)
         return false;
-    return MIN(of[THREAD_M], of[THREAD_N]) >= 4 && plan->sums <= 64 && of[LANES_K] <= (is_small ? 32 : 1);
+    return MIN(of[THREAD_M], of[THREAD_N]) >= 4 && plan->sums <= 64 &&
+           of[LANES_K] <= (is_small ? 32 : 1);
 }
 
 const algorithm direct_algorithm = {shape, promising};

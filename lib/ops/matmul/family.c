@@ -5,7 +5,8 @@ enum { T = 1 << TILED, D = 1 << DIRECT, S = 1 << STAGED, P = 1 << PACKED };
 const parameter matmul_parameters[] = {
     [ALGORITHM] = PARAMETER("algorithm", TILED, DIRECT, STAGED, PACKED),
     [WORKGROUP] = PARAMETER_OF(T | D, "workgroup", 32, 64, 128, 256, 512),
-    [FRAGMENT] = PARAMETER_OF(S | P, "fragment", 161616, 160816, 160808, 81616, 80816, 80808, 323208, 323216),
+    [FRAGMENT] = PARAMETER_OF(S | P, "fragment", 161616, 160816, 160808, 81616, 80816, 80808,
+                              323208, 323216),
     [SUBGROUPS_M] = PARAMETER_OF(S | P, "subgroups_m", 1, 2, 4, 8),
     [SUBGROUPS_N] = PARAMETER_OF(S | P, "subgroups_n", 1, 2, 4, 8),
     [SUBGROUPS_K] = PARAMETER_OF(S, "subgroups_k", 1, 2, 4, 8),
@@ -22,7 +23,8 @@ const parameter matmul_parameters[] = {
     [PREFETCH] = PARAMETER_OF(D | S | P, "prefetch", 1, 2, 3, 4, 8),
     [BY_LANE] = PARAMETER_OF(P, "by_lane", 0, 1),
     [BAND] = PARAMETER("band", 1, 8, 16),
-    [SPLIT_K] = PARAMETER("split_k", 1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024),
+    [SPLIT_K] =
+        PARAMETER("split_k", 1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024),
     [PAD] = PARAMETER_OF(T | D | S, "pad", 0, 1),
     {0},
 };
@@ -35,12 +37,12 @@ extern const gpu_shader shader_matmul_tiled_32, shader_matmul_direct_32, shader_
     shader_matmul_pad, shader_matmul_largest;
 
 static const gpu_shader *const shaders[] = {
-    &shader_matmul_tiled_32, &shader_matmul_direct_32, &shader_matmul_finish_32,
-    &shader_matmul_tiled_16, &shader_matmul_direct_16, &shader_matmul_finish_16,
-    &shader_matmul_tiled_64, &shader_matmul_direct_64, &shader_matmul_finish_64,
-    &shader_matmul_staged_f16, &shader_matmul_packed_f16, &shader_matmul_pack_f16,
+    &shader_matmul_tiled_32,    &shader_matmul_direct_32,   &shader_matmul_finish_32,
+    &shader_matmul_tiled_16,    &shader_matmul_direct_16,   &shader_matmul_finish_16,
+    &shader_matmul_tiled_64,    &shader_matmul_direct_64,   &shader_matmul_finish_64,
+    &shader_matmul_staged_f16,  &shader_matmul_packed_f16,  &shader_matmul_pack_f16,
     &shader_matmul_staged_bf16, &shader_matmul_packed_bf16, &shader_matmul_pack_bf16,
-    &shader_matmul_pad, &shader_matmul_largest, NULL};
+    &shader_matmul_pad,         &shader_matmul_largest,     NULL};
 
 static bool valid(const gpu_info *gpu, const problem *problem, const config *config) {
     plan plan;

@@ -9,8 +9,10 @@ static bool serves(const gpu_info *gpu, const gpu_matrix_shape *shape, vkern_dty
 
 int32_t largest_fragment(const gpu_info *gpu, vkern_dtype dtype) {
     const gpu_matrix_shape *largest = NULL;
-    for (const gpu_matrix_shape *each = gpu->matrix_shapes; each < gpu->matrix_shapes + gpu->matrix_shape_count; each++)
-        if (serves(gpu, each, dtype) && (!largest || each->m * each->n * each->k > largest->m * largest->n * largest->k))
+    for (const gpu_matrix_shape *each = gpu->matrix_shapes;
+         each < gpu->matrix_shapes + gpu->matrix_shape_count; each++)
+        if (serves(gpu, each, dtype) &&
+            (!largest || each->m * each->n * each->k > largest->m * largest->n * largest->k))
             largest = each;
     return largest ? fragment_code(largest) : 0;
 }
@@ -19,7 +21,8 @@ bool shape_fragments(const gpu_info *gpu, vkern_dtype dtype, const config *confi
     const int32_t *of = config->of;
     const gpu_matrix_shape *shape = NULL;
     for (int i = 0; i < gpu->matrix_shape_count && !shape; i++)
-        if (fragment_code(&gpu->matrix_shapes[i]) == of[FRAGMENT] && serves(gpu, &gpu->matrix_shapes[i], dtype))
+        if (fragment_code(&gpu->matrix_shapes[i]) == of[FRAGMENT] &&
+            serves(gpu, &gpu->matrix_shapes[i], dtype))
             shape = &gpu->matrix_shapes[i];
     if (!shape)
         return false;
@@ -30,17 +33,22 @@ bool shape_fragments(const gpu_info *gpu, vkern_dtype dtype, const config *confi
     int32_t stored = MIN(of[BLOCKS_N], 64 / shape->n) + 1, units = 0;
     do
         units = subgroups * shape->m * (--stored * shape->n / 4 + 2);
-    while (stored > 1 && (of[BLOCKS_N] % stored != 0 || units * UNIT_BYTES > gpu->max_shared_bytes));
+    while (stored > 1 &&
+           (of[BLOCKS_N] % stored != 0 || units * UNIT_BYTES > gpu->max_shared_bytes));
 
     plan->kernel = (kernel){.workgroup = subgroups * gpu->subgroup_size,
                             .tile_m = of[SUBGROUPS_M] * of[BLOCKS_M] * shape->m,
                             .tile_n = of[SUBGROUPS_N] * of[BLOCKS_N] * shape->n,
-                            .band = of[BAND], .tiles_in_group = 1, .load_run = UNIT_HALVES,
-                            .own = {shape->m, shape->n, shape->k, of[BLOCKS_M], of[BLOCKS_N], gpu->subgroup_size, units, stored}};
+                            .band = of[BAND],
+                            .tiles_in_group = 1,
+                            .load_run = UNIT_HALVES,
+                            .own = {shape->m, shape->n, shape->k, of[BLOCKS_M], of[BLOCKS_N],
+                                    gpu->subgroup_size, units, stored}};
     return plan->sums <= 192 && subgroups <= 16 && units * UNIT_BYTES <= gpu->max_shared_bytes;
 }
 
-bool fragments_promising(const gpu_info *gpu, const product *whole, const config *config, const plan *plan, int32_t held) {
+bool fragments_promising(const gpu_info *gpu, const product *whole, const config *config,
+                         const plan *plan, int32_t held) {
     const int32_t *of = config->of;
     const kernel *kernel = &plan->kernel;
     const int32_t subgroups = kernel->workgroup / gpu->subgroup_size;
@@ -48,16 +56,23 @@ bool fragments_promising(const gpu_info *gpu, const product *whole, const config
     if (subgroups > 8 || registers > 232 || registers * kernel->workgroup > 60 * 1024)
         return false;
     /* Smaller fragments only take more instructions, unless the largest would overhang. */
-    if (of[FRAGMENT] != largest_fragment(gpu, whole->of[MATRIX_A].dtype) && MIN(whole->n, whole->k) > 8)
+    if (of[FRAGMENT] != largest_fragment(gpu, whole->of[MATRIX_A].dtype) &&
+        MIN(whole->n, whole->k) > 8)
         return false;
     if (product_narrowest(whole) < 64)
-        return plan->sums <= 32 && product_narrowest(whole) > 1 && MIN(of[SUBGROUPS_M], of[SUBGROUPS_N]) * of[STAGES] <= 2;
-    /* Shapes near a square read the least, and the more work there is, the larger they should be. */
+        return plan->sums <= 32 && product_narrowest(whole) > 1 &&
+               MIN(of[SUBGROUPS_M], of[SUBGROUPS_N]) * of[STAGES] <= 2;
+    /* Shapes near a square read the least, and the more work there is, the larger they should be.
+     */
     const double magnitude = product_magnitude(whole);
     return MAX(of[BLOCKS_M], of[BLOCKS_N]) <= 2 * MIN(of[BLOCKS_M], of[BLOCKS_N]) &&
            MAX(kernel->tile_m, kernel->tile_n) <= 3 * MIN(kernel->tile_m, kernel->tile_n) &&
-           plan->sums >= (magnitude > 33 ? 64 : magnitude > 29 ? 32 : 8) &&
-           kernel->tile_m * kernel->tile_n >= (magnitude > 33 ? 8192 : magnitude > 29 ? 4096 : 256);
+           plan->sums >= (magnitude > 33   ? 64
+                          : magnitude > 29 ? 32
+                                           : 8) &&
+           kernel->tile_m * kernel->tile_n >= (magnitude > 33   ? 8192
+                                               : magnitude > 29 ? 4096
+                                                                : 256);
 }
 
 int32_t slice_units(int32_t lines, int32_t depth, bool along_k) {

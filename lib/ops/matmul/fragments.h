@@ -7,8 +7,15 @@
 
 /* The places of those shaders' constants among a kernel's own. */
 enum {
-    OWN_FRAGMENT_M, OWN_FRAGMENT_N, OWN_FRAGMENT_K, OWN_BLOCKS_M, OWN_BLOCKS_N, OWN_SUBGROUP,
-    OWN_SHARED_UNITS, OWN_STORED_BLOCKS, OWN_FRAGMENT_COUNT
+    OWN_FRAGMENT_M,
+    OWN_FRAGMENT_N,
+    OWN_FRAGMENT_K,
+    OWN_BLOCKS_M,
+    OWN_BLOCKS_N,
+    OWN_SUBGROUP,
+    OWN_SHARED_UNITS,
+    OWN_STORED_BLOCKS,
+    OWN_FRAGMENT_COUNT
 };
 
 enum { UNIT_BYTES = 16, UNIT_HALVES = 8 };
@@ -27,7 +34,8 @@ bool shape_fragments(const gpu_info *gpu, vkern_dtype dtype, const config *confi
 
 /* The rules that both algorithms have for what is promising. `held` is the halves of a and b that
  * an invocation keeps in registers. */
-bool fragments_promising(const gpu_info *gpu, const product *whole, const config *config, const plan *plan, int32_t held);
+bool fragments_promising(const gpu_info *gpu, const product *whole, const config *config,
+                         const plan *plan, int32_t held);
 
 /* The units that a slice of a or b takes in shared memory. */
 int32_t slice_units(int32_t lines, int32_t depth, bool along_k);

@@ -23,7 +23,8 @@ static int32_t panel_lines(const kernel *kernel, int matrix) {
 
 static panels panels_of(const product *of, const kernel *kernel, int matrix) {
     const int64_t planes = kernel->own[OWN_PLANES];
-    panels result = {.lines = panel_lines(kernel, matrix), .depth = round_up(of->k, kernel->tile_k)};
+    panels result = {.lines = panel_lines(kernel, matrix),
+                     .depth = round_up(of->k, kernel->tile_k)};
     product_own_batches(of, matrix, result.batch);
     result.count = ceil_div(product_extent(of, matrix), result.lines);
     const int64_t header = (planes - 1) * kernel->own[OWN_FRAGMENT_K];
@@ -33,7 +34,8 @@ static panels panels_of(const product *of, const kernel *kernel, int matrix) {
 }
 
 static int32_t pack_units(const product *of, const kernel *kernel, int matrix) {
-    return kernel->own[OWN_PLANES] * slice_units(panel_lines(kernel, matrix), PACK_DEPTH, of->of[matrix].along_k);
+    return kernel->own[OWN_PLANES] *
+           slice_units(panel_lines(kernel, matrix), PACK_DEPTH, of->of[matrix].along_k);
 }
 
 static int64_t line_count(const product *of, int matrix) {
@@ -58,7 +60,8 @@ static int32_t halves_held(const gpu_info *gpu, const kernel *kernel) {
            (panel_lines(kernel, MATRIX_A) + panel_lines(kernel, MATRIX_B)) / gpu->subgroup_size;
 }
 
-static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config, plan *plan) {
+static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
+                  plan *plan) {
     const int32_t *of = config->of;
     const vkern_dtype dtype = matmul->base.dtype;
     kernel *kernel = &plan->kernel;
@@ -71,7 +74,8 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
     kernel->own[OWN_PLANES] = planes;
     kernel->own[OWN_BY_LANE] = of[BY_LANE];
     const int32_t steps = of[TILE_K] / own[OWN_FRAGMENT_K];
-    if (steps < of[PREFETCH] || steps > MAX_STEPS || halves_held(gpu, kernel) > 256 || (of[BY_LANE] && !fragments_are_units(gpu, own)) ||
+    if (steps < of[PREFETCH] || steps > MAX_STEPS || halves_held(gpu, kernel) > 256 ||
+        (of[BY_LANE] && !fragments_are_units(gpu, own)) ||
         PACK_SUBGROUPS * gpu->subgroup_size > gpu->max_invocations)
         return false;
     const product whole = product_of(matmul, NULL);
@@ -86,7 +90,11 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
 
 /* The product whose a is this operand, for the shaders that take one at a time. */
 static product operand_alone(const product *of, int matrix, int64_t depth) {
-    product alone = {.m = product_extent(of, matrix), .n = depth, .k = of->k, .of = {of->of[matrix]}, .gate = of->gate};
+    product alone = {.m = product_extent(of, matrix),
+                     .n = depth,
+                     .k = of->k,
+                     .of = {of->of[matrix]},
+                     .gate = of->gate};
     product_own_batches(of, matrix, alone.batch);
     return alone;
 }
@@ -108,13 +116,21 @@ gpu_span record_largest(gpu_job *job, const gpu_info *gpu, product *of) {
         alone.of[MATRIX_C] = largest_of(&alone, of, matrix, all);
         const bool along_k = of->of[matrix].along_k;
         const int32_t depth = along_k ? 1024 : 64;
-        product_dispatch(job, gpu, &alone, &(kernel){.shader = &shader_matmul_largest, .workgroup = 128,
-            .tile_m = along_k ? 4 : 128, .tile_n = depth, .tile_k = depth, .band = 1, .tiles_in_group = 1, .load_run = 4});
+        product_dispatch(job, gpu, &alone,
+                         &(kernel){.shader = &shader_matmul_largest,
+                                   .workgroup = 128,
+                                   .tile_m = along_k ? 4 : 128,
+                                   .tile_n = depth,
+                                   .tile_k = depth,
+                                   .band = 1,
+                                   .tiles_in_group = 1,
+                                   .load_run = 4});
     }
     return all;
 }
 
-void record_packing(gpu_job *job, const gpu_info *gpu, const plan *plan, gpu_span largest, product *of) {
+void record_packing(gpu_job *job, const gpu_info *gpu, const plan *plan, gpu_span largest,
+                    product *of) {
     const product unpacked = *of;
     for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++) {
         const panels shape = panels_of(&unpacked, &plan->kernel, matrix);
@@ -122,14 +138,19 @@ void record_packing(gpu_job *job, const gpu_info *gpu, const plan *plan, gpu_spa
         product alone = operand_alone(&unpacked, matrix, shape.depth);
         if (dtype == VKERN_F32)
             alone.of[MATRIX_B] = largest_of(&alone, &unpacked, matrix, largest);
-        of->of[matrix] = alone.of[MATRIX_C] = dense_matrices(job_scratch(job, shape.bytes), VKERN_F16, shape.batch,
-                                                 shape.count * shape.panel_size, shape.panel_size);
+        of->of[matrix] = alone.of[MATRIX_C] =
+            dense_matrices(job_scratch(job, shape.bytes), VKERN_F16, shape.batch,
+                           shape.count * shape.panel_size, shape.panel_size);
         kernel pack = {.shader = MATRIX_BUILD_FOR(dtype, shader_matmul_pack),
                        .workgroup = PACK_SUBGROUPS * gpu->subgroup_size,
-                       .tile_m = shape.lines, .tile_n = PACK_DEPTH, .tile_k = PACK_DEPTH,
+                       .tile_m = shape.lines,
+                       .tile_n = PACK_DEPTH,
+                       .tile_k = PACK_DEPTH,
                        /* Workgroups that run together then read neighbouring memory. */
                        .band = unpacked.of[matrix].along_k ? 1 : 16,
-                       .goes_past_k = shape.depth > unpacked.k, .tiles_in_group = 1, .load_run = UNIT_BYTES / (int32_t)dtype_bytes(dtype)};
+                       .goes_past_k = shape.depth > unpacked.k,
+                       .tiles_in_group = 1,
+                       .load_run = UNIT_BYTES / (int32_t)dtype_bytes(dtype)};
         memcpy(pack.own, plan->kernel.own, sizeof pack.own);
         pack.own[OWN_BLOCKS_M] = pack.own[OWN_BLOCKS_N] = pack.own[OWN_STORED_BLOCKS] = 1;
         pack.own[OWN_SHARED_UNITS] = pack_units(&unpacked, &plan->kernel, matrix);
@@ -138,11 +159,13 @@ void record_packing(gpu_job *job, const gpu_info *gpu, const plan *plan, gpu_spa
     }
 }
 
-static bool promising(const gpu_info *gpu, const product *whole, const config *config, const plan *plan) {
+static bool promising(const gpu_info *gpu, const product *whole, const config *config,
+                      const plan *plan) {
     const kernel *kernel = &plan->kernel;
     const int32_t planes = kernel->own[OWN_PLANES];
     /* Packing pays only if its elements are then read many times. */
-    if (product_narrowest(whole) < 256 || product_magnitude(whole) < 29 || planes * config->of[PREFETCH] < 2 || kernel->tile_k < 4 * kernel->own[OWN_FRAGMENT_K] ||
+    if (product_narrowest(whole) < 256 || product_magnitude(whole) < 29 ||
+        planes * config->of[PREFETCH] < 2 || kernel->tile_k < 4 * kernel->own[OWN_FRAGMENT_K] ||
         config->of[BY_LANE] != fragments_are_units(gpu, kernel->own))
         return false;
     return fragments_promising(gpu, whole, config, plan, halves_held(gpu, kernel));

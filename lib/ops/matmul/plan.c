@@ -2,8 +2,10 @@
 
 #include "base/numbers.h"
 
-const algorithm *const matmul_algorithms[] = {[TILED] = &tiled_algorithm, [DIRECT] = &direct_algorithm,
-    [STAGED] = &staged_algorithm, [PACKED] = &packed_algorithm};
+const algorithm *const matmul_algorithms[] = {[TILED] = &tiled_algorithm,
+                                              [DIRECT] = &direct_algorithm,
+                                              [STAGED] = &staged_algorithm,
+                                              [PACKED] = &packed_algorithm};
 
 int64_t depth_within_loop_limit(const gpu_info *gpu, int32_t sums) {
     return gpu->loop_limit ? floor_pow2(gpu->loop_limit / (2 * MAX(sums, 32))) : 0;
@@ -22,12 +24,14 @@ static void plan_padding(const matmul_problem *matmul, int64_t room, plan *plan)
     const product whole = product_of(matmul, NULL);
     for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++) {
         const int64_t bytes = padded_bytes(&whole, matrix);
-        plan->pads[matrix] = whole.of[matrix].run < plan->kernel.load_run && plan->scratch_bytes + bytes <= room;
+        plan->pads[matrix] =
+            whole.of[matrix].run < plan->kernel.load_run && plan->scratch_bytes + bytes <= room;
         plan->scratch_bytes += plan->pads[matrix] ? bytes : 0;
     }
 }
 
-bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *config, int64_t spent, plan *plan) {
+bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
+               int64_t spent, plan *plan) {
     *plan = (struct plan){.kernel = {.band = config->of[BAND], .tiles_in_group = 1}};
     if (!matmul_algorithms[config->of[ALGORITHM]]->shape(gpu, matmul, config, plan) ||
         plan->kernel.workgroup > gpu->max_invocations)
@@ -43,7 +47,8 @@ bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *
 
     const int64_t partial_bytes = matmul_batches(matmul) * mnk[MATMUL_M] * mnk[MATMUL_N] *
                                   dtype_bytes(matmul_sum_type(matmul->base.dtype));
-    const int64_t splits = CLAMP((room - plan->scratch_bytes) / partial_bytes, 1, config->of[SPLIT_K]);
+    const int64_t splits =
+        CLAMP((room - plan->scratch_bytes) / partial_bytes, 1, config->of[SPLIT_K]);
     plan->split_depth = round_up(ceil_div(k, splits), plan->kernel.tile_k);
     plan->splits = ceil_div(k, plan->split_depth);
     if (plan->max_depth)
@@ -54,12 +59,15 @@ bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *
 }
 
 int64_t plan_groups(const product *whole, const plan *plan) {
-    return ceil_div(plan->splits * product_tiles(whole, &plan->kernel), plan->kernel.tiles_in_group);
+    return ceil_div(plan->splits * product_tiles(whole, &plan->kernel),
+                    plan->kernel.tiles_in_group);
 }
 
 double plan_fill(const gpu_info *gpu, const product *whole, const plan *plan) {
     const kernel *kernel = &plan->kernel;
-    const double room = (double)round_up(plan_groups(whole, plan), gpu->processors) * kernel->tiles_in_group *
-                        kernel->tile_m * kernel->tile_n * (double)MAX(plan->split_depth, ceil_div(whole->k, plan->splits));
-    return (double)(whole->batch[0] * whole->batch[1] * whole->m * whole->n) * (double)whole->k / room;
+    const double room = (double)round_up(plan_groups(whole, plan), gpu->processors) *
+                        kernel->tiles_in_group * kernel->tile_m * kernel->tile_n *
+                        (double)MAX(plan->split_depth, ceil_div(whole->k, plan->splits));
+    return (double)(whole->batch[0] * whole->batch[1] * whole->m * whole->n) * (double)whole->k /
+           room;
 }

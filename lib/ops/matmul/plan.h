@@ -9,8 +9,27 @@ enum { TILED, DIRECT, STAGED, PACKED, ALGORITHM_COUNT };
 
 /* The parameters. docs/matmul.md and the shaders explain them. */
 enum {
-    ALGORITHM, WORKGROUP, FRAGMENT, SUBGROUPS_M, SUBGROUPS_N, SUBGROUPS_K, BLOCKS_M, BLOCKS_N, TILE_M, TILE_N, TILE_K,
-    THREAD_M, THREAD_N, LANES_N, LANES_K, STAGES, PREFETCH, BY_LANE, BAND, SPLIT_K, PAD
+    ALGORITHM,
+    WORKGROUP,
+    FRAGMENT,
+    SUBGROUPS_M,
+    SUBGROUPS_N,
+    SUBGROUPS_K,
+    BLOCKS_M,
+    BLOCKS_N,
+    TILE_M,
+    TILE_N,
+    TILE_K,
+    THREAD_M,
+    THREAD_N,
+    LANES_N,
+    LANES_K,
+    STAGES,
+    PREFETCH,
+    BY_LANE,
+    BAND,
+    SPLIT_K,
+    PAD
 };
 
 extern const parameter matmul_parameters[];
@@ -18,27 +37,30 @@ extern const parameter matmul_parameters[];
 /* Splitting k and padding go as far as scratch memory allows, so they are always valid. */
 typedef struct plan {
     kernel kernel;
-    int32_t sums;       /* that each invocation holds */
-    int64_t max_depth;  /* of k for one invocation's loops; 0 for no limit */
+    int32_t sums;      /* that each invocation holds */
+    int64_t max_depth; /* of k for one invocation's loops; 0 for no limit */
     int64_t scratch_bytes;
-    bool pads[2];       /* whether a and b are first copied to aligned rows */
+    bool pads[2]; /* whether a and b are first copied to aligned rows */
     int64_t splits, split_depth;
 } plan;
 
 typedef struct algorithm {
     /* Fills in the kernel, the sums and any scratch of its own; false if the configuration cannot
      * compute the product on this device. */
-    bool (*shape)(const gpu_info *gpu, const matmul_problem *matmul, const config *config, plan *plan);
+    bool (*shape)(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
+                  plan *plan);
 
     /* Whether a valid configuration has a chance to win, whatever its split of k. */
-    bool (*promising)(const gpu_info *gpu, const product *whole, const config *config, const plan *plan);
+    bool (*promising)(const gpu_info *gpu, const product *whole, const config *config,
+                      const plan *plan);
 } algorithm;
 
 extern const algorithm tiled_algorithm, direct_algorithm, staged_algorithm, packed_algorithm;
 extern const algorithm *const matmul_algorithms[ALGORITHM_COUNT];
 
 /* `spent` is the scratch memory that the call has taken already. False if it is not valid. */
-bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *config, int64_t spent, plan *plan);
+bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
+               int64_t spent, plan *plan);
 
 int64_t plan_groups(const product *whole, const plan *plan);
 
@@ -55,14 +77,16 @@ void record_padding(gpu_job *job, product *of, int matrix);
 
 /* packed.c. The first gives the product its gate, and returns each line's largest magnitude. */
 gpu_span record_largest(gpu_job *job, const gpu_info *gpu, product *of);
-void record_packing(gpu_job *job, const gpu_info *gpu, const plan *plan, gpu_span largest, product *of);
+void record_packing(gpu_job *job, const gpu_info *gpu, const plan *plan, gpu_span largest,
+                    product *of);
 
 /* record.c */
 void matmul_record(gpu_job *job, const gpu_info *gpu, const problem *problem, const config *config,
                    const operands *operands);
 
 /* Adds up the `count` partial products in `partials`, and stores the result. */
-void record_finish(gpu_job *job, const gpu_info *gpu, const product *of, const matrix *partials, int64_t count);
+void record_finish(gpu_job *job, const gpu_info *gpu, const product *of, const matrix *partials,
+                   int64_t count);
 
 /* fallback.c. The second takes no scratch memory and no matrix units. */
 config matmul_fallback(const gpu_info *gpu, const problem *problem);

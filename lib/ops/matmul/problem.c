@@ -65,8 +65,12 @@ static void print_aligns(const problem_key *key, const void *field, problem_text
 static const key_kind key_batch = {parse_batch, print_batch};
 static const key_kind key_aligns = {parse_aligns, print_aligns};
 
-#define KEY(field, of_kind) .name = #field, .kind = &(of_kind), .offset = offsetof(matmul_problem, field)
-#define CHOICES(...) .choices = (const char *const[]){__VA_ARGS__, NULL}
+#define KEY(field, of_kind)                                                                        \
+    .name = #field, .kind = &(of_kind), .offset = offsetof(matmul_problem, field)
+#define CHOICES(...)                                                                               \
+    .choices = (const char *const[]) {                                                             \
+        __VA_ARGS__, NULL                                                                          \
+    }
 
 const problem_key matmul_keys[] = {
     {KEY(trans, key_choice), .choices = matmul_trans_names},
@@ -83,7 +87,8 @@ const problem_key matmul_keys[] = {
 };
 
 static bool is_transposed(const matmul_problem *matmul, int matrix) {
-    return matrix != MATRIX_C && (matmul->trans & (matrix == MATRIX_A ? MATMUL_TRANS_A : MATMUL_TRANS_B));
+    return matrix != MATRIX_C &&
+           (matmul->trans & (matrix == MATRIX_A ? MATMUL_TRANS_A : MATMUL_TRANS_B));
 }
 
 static void stored_shape(const matmul_problem *matmul, int matrix, int64_t shape[STORED_AXES]) {
@@ -157,7 +162,9 @@ void matmul_set_layouts(matmul_problem *matmul, layout stored[MATRIX_COUNT]) {
         stack_batches(matmul, stored);
     const int64_t *c = stored[MATRIX_C].shape;
     const int k_axis = is_transposed(matmul, MATRIX_A) ? STORED_ROWS : STORED_COLUMNS;
-    problem_set_shape(&matmul->base, 3, (int64_t[]){c[STORED_ROWS], c[STORED_COLUMNS], stored[MATRIX_A].shape[k_axis]});
+    problem_set_shape(
+        &matmul->base, 3,
+        (int64_t[]){c[STORED_ROWS], c[STORED_COLUMNS], stored[MATRIX_A].shape[k_axis]});
     matmul->batch[0] = c[STORED_OUTER];
     matmul->batch[1] = c[STORED_INNER];
 
@@ -170,7 +177,8 @@ void matmul_set_layouts(matmul_problem *matmul, layout stored[MATRIX_COUNT]) {
         for (int axis = first; axis <= STORED_ROWS; axis++) {
             /* A stride that is never taken gets one spelling. */
             const int64_t unused = axis == STORED_ROWS ? of->shape[STORED_COLUMNS] : 0;
-            strides.of[matrix][axis - first] = (int32_t)(of->shape[axis] > 1 ? of->strides[axis] : unused);
+            strides.of[matrix][axis - first] =
+                (int32_t)(of->shape[axis] > 1 ? of->strides[axis] : unused);
         }
     }
     matmul->strides = all_dense ? (problem_strides){0} : strides;
@@ -190,8 +198,8 @@ vkern_status matmul_check_wider_type(const char *name, vkern_dtype operands, int
     if (wider == operands || wider == matmul_sum_type(operands))
         return VKERN_OK;
     return FAIL(VKERN_ERROR_DTYPE, "%s has type %s, and must have type %s%s", name,
-                vkern_dtype_name((vkern_dtype)CLAMP(wider, 0, INT32_MAX)), vkern_dtype_name(operands),
-                operands == matmul_sum_type(operands) ? "" : " or f32");
+                vkern_dtype_name((vkern_dtype)CLAMP(wider, 0, INT32_MAX)),
+                vkern_dtype_name(operands), operands == matmul_sum_type(operands) ? "" : " or f32");
 }
 
 static vkern_status normalize_type(const char *name, vkern_dtype operands, int64_t *wider) {
@@ -213,7 +221,8 @@ vkern_status matmul_normalize(problem *problem) {
     const problem_strides *strides = &matmul->strides;
     const bool has_two_axes = matmul->batch[0] > 1;
     if (strides->operand_count > 0 &&
-        (strides->operand_count != MATRIX_COUNT || strides->axis_count > 3 || strides->axis_count < 2 + has_two_axes))
+        (strides->operand_count != MATRIX_COUNT || strides->axis_count > 3 ||
+         strides->axis_count < 2 + has_two_axes))
         return FAIL(VKERN_ERROR_SHAPE, "strides needs %s,ROW for each of a, b and c",
                     has_two_axes ? "OUTER,INNER" : "BATCH");
     layout stored[MATRIX_COUNT];
@@ -261,6 +270,6 @@ double matmul_distance(const problem *first, const problem *second) {
     return sides + size_distance(p_outputs, q_outputs, 16 * MIB) +
            size_distance(p[MATMUL_K], q[MATMUL_K], k_plateau) / 2 + 0.4 * misaligned +
            (flipped & large ? trans_weight : 0) + (flipped & ~large ? 0.2 : 0) +
-           0.1 * ((first->dtype != second->dtype) + (a->out != b->out) + (a->accumulate != b->accumulate) +
-                  (a->activation != b->activation));
+           0.1 * ((first->dtype != second->dtype) + (a->out != b->out) +
+                  (a->accumulate != b->accumulate) + (a->activation != b->activation));
 }

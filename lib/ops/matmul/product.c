@@ -16,7 +16,8 @@ static matrix matrix_of(const matmul_problem *matmul, int which, gpu_span span) 
     matrix result = {.span = span,
                      .dtype = matmul_type_of(matmul, which),
                      .leading = stored.strides[STORED_ROWS],
-                     .along_k = which == MATRIX_A ? !(matmul->trans & MATMUL_TRANS_A) : (matmul->trans & MATMUL_TRANS_B) != 0};
+                     .along_k = which == MATRIX_A ? !(matmul->trans & MATMUL_TRANS_A)
+                                                  : (matmul->trans & MATMUL_TRANS_B) != 0};
     for (int axis = 0; axis < 2; axis++)
         result.batch_strides[axis] = stored.shape[axis] > 1 ? stored.strides[axis] : 0;
     if (which != MATRIX_C && !result.along_k && columns == 1 && result.leading == 1) {
@@ -24,9 +25,11 @@ static matrix matrix_of(const matmul_problem *matmul, int which, gpu_span span) 
         result.leading = columns = rows;
         rows = 1;
     }
-    const int64_t steps = columns | result.batch_strides[0] | result.batch_strides[1] | (rows > 1 ? result.leading : 0);
+    const int64_t steps = columns | result.batch_strides[0] | result.batch_strides[1] |
+                          (rows > 1 ? result.leading : 0);
     result.run = longest_run(steps, result.dtype, matmul->align[which]);
-    /* Shaders reach wide runs of a and b by an unsigned index, which a driver may take in 32 bits. */
+    /* Shaders reach wide runs of a and b by an unsigned index, which a driver may take in 32 bits.
+     */
     const int64_t reach = ((rows - 1) * result.leading + columns) * dtype_bytes(result.dtype);
     if (which != MATRIX_C && (result.leading < 0 || reach >= 4 * GIB))
         result.run = 1;
@@ -63,7 +66,8 @@ void product_own_batches(const product *of, int matrix, int64_t batch[2]) {
         batch[axis] = of->of[matrix].batch_strides[axis] == 0 ? 1 : of->batch[axis];
 }
 
-matrix dense_matrices(gpu_span span, vkern_dtype dtype, const int64_t batch[2], int64_t size, int64_t leading) {
+matrix dense_matrices(gpu_span span, vkern_dtype dtype, const int64_t batch[2], int64_t size,
+                      int64_t leading) {
     return (matrix){.span = span,
                     .dtype = dtype,
                     .batch_strides = {batch[0] > 1 ? batch[1] * size : 0, batch[1] > 1 ? size : 0},
@@ -73,7 +77,8 @@ matrix dense_matrices(gpu_span span, vkern_dtype dtype, const int64_t batch[2], 
 
 int64_t product_tiles(const product *of, const kernel *kernel) {
     const int64_t splits = of->split_depth ? ceil_div(of->k, of->split_depth) : 1;
-    return splits * of->batch[0] * of->batch[1] * ceil_div(of->m, kernel->tile_m) * ceil_div(of->n, kernel->tile_n);
+    return splits * of->batch[0] * of->batch[1] * ceil_div(of->m, kernel->tile_m) *
+           ceil_div(of->n, kernel->tile_n);
 }
 
 /* A tile of fewer lines than a run cannot take a run across them. */
@@ -83,7 +88,8 @@ static bool loads_wide(const matrix *of, const kernel *kernel, int32_t lines) {
 
 static int list_arguments(const product *of, uint32_t *words) {
     int count = 0;
-    const int64_t sizes[] = {of->m, of->n, of->k, of->split_depth, of->batch[0] * of->batch[1], of->batch[1]};
+    const int64_t sizes[] = {
+        of->m, of->n, of->k, of->split_depth, of->batch[0] * of->batch[1], of->batch[1]};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         words[count++] = (uint32_t)sizes[i];
     for (const matrix *each = of->of; each < of->of + MATRIX_COUNT; each++) {
@@ -120,7 +126,8 @@ void product_dispatch(gpu_job *job, const gpu_info *gpu, const product *of, cons
                 .b_along_k = b->along_k,
                 .wide_a = loads_wide(a, kernel, kernel->tile_m),
                 .wide_b = loads_wide(b, kernel, kernel->tile_n),
-                .whole = (of->m % kernel->tile_m == 0) | (of->n % kernel->tile_n == 0) << 1 | (of->k % kernel->tile_k == 0 && !kernel->goes_past_k) << 2,
+                .whole = (of->m % kernel->tile_m == 0) | (of->n % kernel->tile_n == 0) << 1 |
+                         (of->k % kernel->tile_k == 0 && !kernel->goes_past_k) << 2,
                 .out_type = (int32_t)c->dtype,
                 .wide_c = c->run >= 4 && kernel->tile_n >= 4,
                 .accumulate = of->accumulates,
@@ -133,15 +140,16 @@ void product_dispatch(gpu_job *job, const gpu_info *gpu, const product *of, cons
     memcpy(constants + sizeof common / sizeof(int32_t), kernel->own, sizeof kernel->own);
     uint32_t arguments[GPU_PUSH_WORDS];
     const int argument_count = list_arguments(of, arguments);
-    job_dispatch(job, &(gpu_dispatch){
-                          .shader = kernel->shader,
-                          .groups = ceil_div(product_tiles(of, kernel), kernel->tiles_in_group),
-                          .constants = constants,
-                          .constant_bytes = sizeof constants,
-                          .spans = (gpu_span[]){a->span, b->span, of->c_in, of->bias, of->gate, c->span},
-                          .input_count = 5,
-                          .output_count = 1,
-                          .arguments = arguments,
-                          .argument_bytes = 4 * (size_t)argument_count,
-                      });
+    job_dispatch(job,
+                 &(gpu_dispatch){
+                     .shader = kernel->shader,
+                     .groups = ceil_div(product_tiles(of, kernel), kernel->tiles_in_group),
+                     .constants = constants,
+                     .constant_bytes = sizeof constants,
+                     .spans = (gpu_span[]){a->span, b->span, of->c_in, of->bias, of->gate, c->span},
+                     .input_count = 5,
+                     .output_count = 1,
+                     .arguments = arguments,
+                     .argument_bytes = 4 * (size_t)argument_count,
+                 });
 }

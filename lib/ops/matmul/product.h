@@ -59,13 +59,15 @@ double product_magnitude(const product *of);
 void product_own_batches(const product *of, int matrix, int64_t batch[2]);
 
 /* Matrices of `size` elements that follow each other, one for each of those batches. */
-matrix dense_matrices(gpu_span span, vkern_dtype dtype, const int64_t batch[2], int64_t size, int64_t leading);
+matrix dense_matrices(gpu_span span, vkern_dtype dtype, const int64_t batch[2], int64_t size,
+                      int64_t leading);
 
 int64_t product_tiles(const product *of, const kernel *kernel);
 
 void product_dispatch(gpu_job *job, const gpu_info *gpu, const product *of, const kernel *kernel);
 
 /* Of the builds for 16, 32 and 64 bits, the one for this type. */
-#define BUILD_FOR(dtype, shader) (dtype_bytes(dtype) == 2 ? &shader##_16 : dtype_bytes(dtype) == 4 ? &shader##_32 : &shader##_64)
+#define BUILD_FOR(dtype, shader)                                                                   \
+    (dtype_bytes(dtype) == 2 ? &shader##_16 : dtype_bytes(dtype) == 4 ? &shader##_32 : &shader##_64)
 
 #endif

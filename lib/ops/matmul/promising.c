@@ -6,14 +6,16 @@
 static bool repeats_another(const config *config, const product *whole, const plan *plan) {
     const bool pads = plan->pads[MATRIX_A] || plan->pads[MATRIX_B];
     return plan->splits != config->of[SPLIT_K] || pads != (config->of[PAD] == 1) ||
-           (config->of[BAND] > 1 && (whole->m <= plan->kernel.tile_m || whole->n <= plan->kernel.tile_n));
+           (config->of[BAND] > 1 &&
+            (whole->m <= plan->kernel.tile_m || whole->n <= plan->kernel.tile_n));
 }
 
 /* A CPU takes seconds to compile a long body, and has no latency to hide and no cache to spare. */
 static bool suits_a_cpu(const config *config, const plan *plan) {
     const kernel *kernel = &plan->kernel;
-    return plan->sums >= MIN(4, kernel->tile_m * kernel->tile_n) && plan->sums <= 32 && kernel->tile_k <= 16 && kernel->workgroup <= 64 &&
-           config->of[STAGES] <= 1 && config->of[PREFETCH] <= 1 ;
+    return plan->sums >= MIN(4, kernel->tile_m * kernel->tile_n) && plan->sums <= 32 &&
+           kernel->tile_k <= 16 && kernel->workgroup <= 64 && config->of[STAGES] <= 1 &&
+           config->of[PREFETCH] <= 1;
 }
 
 /* Tiles that overhang by more than the smallest would. */
@@ -21,14 +23,19 @@ static bool overhangs(int64_t extent, int32_t tile, int32_t smallest) {
     return 3 * round_up(extent, tile) > 4 * round_up(extent, smallest);
 }
 
-static bool fills_the_gpu(const gpu_info *gpu, const product *whole, const config *config, const plan *plan) {
+static bool fills_the_gpu(const gpu_info *gpu, const product *whole, const config *config,
+                          const plan *plan) {
     const kernel *kernel = &plan->kernel;
     const int64_t groups = plan_groups(whole, plan), invocations = groups * kernel->workgroup;
     const int64_t outputs = whole->batch[0] * whole->batch[1] * whole->m * whole->n;
     const bool uses_matrix_units = config->of[ALGORITHM] >= STAGED;
     /* Partial products cost a dispatch and a trip through memory. */
-    const int64_t resident = (int64_t)gpu->processors * (plan->sums > 64 ? 256 : plan->sums > 32 ? 512 : 1024);
-    if (plan->splits > 1 && (plan->split_depth < MAX(uses_matrix_units ? 256 : 128, 4 * kernel->tile_k) || invocations > 2 * resident))
+    const int64_t resident = (int64_t)gpu->processors * (plan->sums > 64   ? 256
+                                                         : plan->sums > 32 ? 512
+                                                                           : 1024);
+    if (plan->splits > 1 &&
+        (plan->split_depth < MAX(uses_matrix_units ? 256 : 128, 4 * kernel->tile_k) ||
+         invocations > 2 * resident))
         return false;
     /* The order of tiles matters once they do not all run together. */
     const bool has_many_rounds = invocations > 2 * resident && product_narrowest(whole) >= 512;
@@ -37,22 +44,28 @@ static bool fills_the_gpu(const gpu_info *gpu, const product *whole, const confi
     /* A product that is small or bound by memory needs only enough workgroups. */
     if (product_narrowest(whole) < 32 || product_magnitude(whole) < 28 + 2 * uses_matrix_units)
         return groups >= MIN(gpu->processors / 3, outputs / 1024) &&
-               (double)invocations >= MIN(96.0 * gpu->processors, (double)outputs * (double)whole->k / 4096);
+               (double)invocations >=
+                   MIN(96.0 * gpu->processors, (double)outputs * (double)whole->k / 4096);
     return plan_fill(gpu, whole, plan) >= 0.78 && invocations >= 96 * (int64_t)gpu->processors;
 }
 
 bool matmul_promising(const gpu_info *gpu, const problem *problem, const config *config) {
     const matmul_problem *matmul = (const matmul_problem *)problem;
     const product whole = product_of(matmul, NULL);
-    const int32_t algorithm = config->of[ALGORITHM], smallest = algorithm == DIRECT ? 1 : algorithm == TILED ? 32 : 16;
+    const int32_t algorithm = config->of[ALGORITHM], smallest = algorithm == DIRECT  ? 1
+                                                                : algorithm == TILED ? 32
+                                                                                     : 16;
     if (algorithm < STAGED && gpu->trusts_matrix_units && dtype_bytes(problem->dtype) == 2 &&
         largest_fragment(gpu, problem->dtype) && product_narrowest(&whole) >= 8)
         return false;
     plan plan;
     plan_make(gpu, matmul, config, 0, &plan);
-    if (overhangs(whole.m, plan.kernel.tile_m, smallest) || overhangs(whole.n, plan.kernel.tile_n, smallest))
+    if (overhangs(whole.m, plan.kernel.tile_m, smallest) ||
+        overhangs(whole.n, plan.kernel.tile_n, smallest))
         return false;
-    return gpu_is_software(gpu) ? suits_a_cpu(config, &plan) : matmul_algorithms[algorithm]->promising(gpu, &whole, config, &plan);
+    return gpu_is_software(gpu)
+               ? suits_a_cpu(config, &plan)
+               : matmul_algorithms[algorithm]->promising(gpu, &whole, config, &plan);
 }
 
 bool matmul_schedule_promising(const gpu_info *gpu, const problem *problem, const config *config) {

@@ -9,42 +9,50 @@ enum { OWN_STAGES = OWN_FRAGMENT_COUNT, OWN_PREFETCH, OWN_SUBGROUPS_K };
 
 /* The units that each invocation has on their way from global memory. */
 static int32_t units_in_flight(const kernel *kernel) {
-    return kernel->own[OWN_PREFETCH] * (kernel->tile_m + kernel->tile_n) * kernel->tile_k / UNIT_HALVES / kernel->workgroup;
+    return kernel->own[OWN_PREFETCH] * (kernel->tile_m + kernel->tile_n) * kernel->tile_k /
+           UNIT_HALVES / kernel->workgroup;
 }
 
-static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config, plan *plan) {
+static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
+                  plan *plan) {
     const int32_t *of = config->of;
     kernel *kernel = &plan->kernel;
-    if (dtype_bytes(matmul->base.dtype) != 2 || !shape_fragments(gpu, matmul->base.dtype, config, plan))
+    if (dtype_bytes(matmul->base.dtype) != 2 ||
+        !shape_fragments(gpu, matmul->base.dtype, config, plan))
         return false;
     kernel->shader = MATRIX_BUILD_FOR(matmul->base.dtype, shader_matmul_staged);
     kernel->tile_k = of[TILE_K];
     kernel->own[OWN_STAGES] = of[STAGES];
     kernel->own[OWN_PREFETCH] = of[PREFETCH];
     kernel->own[OWN_SUBGROUPS_K] = of[SUBGROUPS_K];
-    if (of[TILE_K] % (of[SUBGROUPS_K] * kernel->own[OWN_FRAGMENT_K]) != 0 || of[PREFETCH] > 2 || units_in_flight(kernel) > 32)
+    if (of[TILE_K] % (of[SUBGROUPS_K] * kernel->own[OWN_FRAGMENT_K]) != 0 || of[PREFETCH] > 2 ||
+        units_in_flight(kernel) > 32)
         return false;
     const product whole = product_of(matmul, NULL);
-    const int32_t units = of[STAGES] * (slice_units(kernel->tile_m, of[TILE_K], whole.of[MATRIX_A].along_k) +
-                                        slice_units(kernel->tile_n, of[TILE_K], whole.of[MATRIX_B].along_k));
+    const int32_t units =
+        of[STAGES] * (slice_units(kernel->tile_m, of[TILE_K], whole.of[MATRIX_A].along_k) +
+                      slice_units(kernel->tile_n, of[TILE_K], whole.of[MATRIX_B].along_k));
     kernel->own[OWN_SHARED_UNITS] = MAX(kernel->own[OWN_SHARED_UNITS], units);
     return units * UNIT_BYTES <= gpu->max_shared_bytes;
 }
 
-static bool promising(const gpu_info *gpu, const product *whole, const config *config, const plan *plan) {
+static bool promising(const gpu_info *gpu, const product *whole, const config *config,
+                      const plan *plan) {
     const kernel *kernel = &plan->kernel;
     const int32_t *own = kernel->own;
     const int32_t in_flight = units_in_flight(kernel);
-    const int32_t in_fragments = (own[OWN_BLOCKS_M] * own[OWN_FRAGMENT_M] + own[OWN_BLOCKS_N] * own[OWN_FRAGMENT_N]) *
-                                 own[OWN_FRAGMENT_K] / gpu->subgroup_size;
+    const int32_t in_fragments =
+        (own[OWN_BLOCKS_M] * own[OWN_FRAGMENT_M] + own[OWN_BLOCKS_N] * own[OWN_FRAGMENT_N]) *
+        own[OWN_FRAGMENT_K] / gpu->subgroup_size;
     if (kernel->tile_k > MAX(16, ceil_pow2(whole->k)) || kernel->tile_k < MIN(32, whole->k) ||
         (in_flight < 4 && kernel->tile_k * 8 < whole->k) ||
         (kernel->tile_k >= whole->k && own[OWN_PREFETCH] + own[OWN_STAGES] > 2))
         return false;
     /* Subgroups divide k for want of outputs, and each should still get a few steps. */
     const int64_t outputs = whole->batch[0] * whole->batch[1] * whole->m * whole->n;
-    if (own[OWN_SUBGROUPS_K] > 1 && (outputs > 16 * KIB * gpu->processors ||
-                                     kernel->tile_k < 4 * own[OWN_SUBGROUPS_K] * own[OWN_FRAGMENT_K]))
+    if (own[OWN_SUBGROUPS_K] > 1 &&
+        (outputs > 16 * KIB * gpu->processors ||
+         kernel->tile_k < 4 * own[OWN_SUBGROUPS_K] * own[OWN_FRAGMENT_K]))
         return false;
     /* With a long k, what wins is the deepest slice that fits. */
     if (whole->k >= 512 && kernel->tile_k < 64)

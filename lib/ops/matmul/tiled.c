@@ -5,11 +5,13 @@
 
 extern const gpu_shader shader_matmul_tiled_16, shader_matmul_tiled_32, shader_matmul_tiled_64;
 
-static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config, plan *plan) {
+static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
+                  plan *plan) {
     const int32_t *of = config->of;
     const int32_t real_bytes = matmul->base.dtype == VKERN_F64 ? 8 : 4;
     if (of[THREAD_M] % 4 != 0 || of[TILE_K] > 32 ||
-        real_bytes * of[STAGES] * of[TILE_K] * (of[TILE_M] + of[TILE_N] + 8) > gpu->max_shared_bytes)
+        real_bytes * of[STAGES] * of[TILE_K] * (of[TILE_M] + of[TILE_N] + 8) >
+            gpu->max_shared_bytes)
         return false;
     const int32_t team_rows = 32 / of[LANES_N] * of[THREAD_M], teams_down = of[TILE_M] / team_rows;
     if (of[TILE_M] % team_rows != 0 || of[WORKGROUP] / 32 % teams_down != 0)
@@ -21,28 +23,42 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
         return false;
     plan->max_depth = depth_within_loop_limit(gpu, plan->sums);
     plan->kernel = (kernel){.shader = BUILD_FOR(matmul->base.dtype, shader_matmul_tiled),
-                            .workgroup = of[WORKGROUP], .tile_m = of[TILE_M], .tile_n = of[TILE_N], .tile_k = of[TILE_K],
-                            .band = of[BAND], .tiles_in_group = 1, .load_run = 4,
+                            .workgroup = of[WORKGROUP],
+                            .tile_m = of[TILE_M],
+                            .tile_n = of[TILE_N],
+                            .tile_k = of[TILE_K],
+                            .band = of[BAND],
+                            .tiles_in_group = 1,
+                            .load_run = 4,
                             .own = {of[THREAD_M], thread_n, of[LANES_N], of[STAGES]}};
     return true;
 }
 
-static bool promising(const gpu_info *gpu, const product *whole, const config *config, const plan *plan) {
+static bool promising(const gpu_info *gpu, const product *whole, const config *config,
+                      const plan *plan) {
     (void)gpu;
     const int32_t *of = config->of;
     const int32_t thread_n = plan->sums / of[THREAD_M];
     const int32_t fetched = (of[TILE_M] + of[TILE_N]) * of[TILE_K] / of[WORKGROUP];
-    if (of[TILE_K] < 8 || of[TILE_K] > MAX(8, ceil_pow2(whole->k)) || of[WORKGROUP] > 256 || fetched < 4 || fetched > 48 ||
-        plan->sums * of[TILE_K] < MIN(512, 16 * whole->k) || plan->sums * of[TILE_K] > 1536)
+    if (of[TILE_K] < 8 || of[TILE_K] > MAX(8, ceil_pow2(whole->k)) || of[WORKGROUP] > 256 ||
+        fetched < 4 || fetched > 48 || plan->sums * of[TILE_K] < MIN(512, 16 * whole->k) ||
+        plan->sums * of[TILE_K] > 1536)
         return false;
     if (product_narrowest(whole) <= 32)
-        return product_narrowest(whole) > 2 && MIN(of[TILE_M], of[TILE_N]) <= MAX(16, ceil_pow2(product_narrowest(whole)));
-    /* Shapes near a square read the least, and the more work there is, the larger they should be. */
+        return product_narrowest(whole) > 2 &&
+               MIN(of[TILE_M], of[TILE_N]) <= MAX(16, ceil_pow2(product_narrowest(whole)));
+    /* Shapes near a square read the least, and the more work there is, the larger they should be.
+     */
     const double magnitude = product_magnitude(whole);
     const int32_t team_m = 32 / of[LANES_N] * of[THREAD_M], team_n = of[LANES_N] * thread_n;
-    return MAX(team_m, team_n) <= 2 * MIN(team_m, team_n) && MAX(of[TILE_M], of[TILE_N]) <= 3 * MIN(of[TILE_M], of[TILE_N]) &&
-           plan->sums >= (magnitude > 33 ? 64 : magnitude > 29 ? 32 : 16) &&
-           of[TILE_M] * of[TILE_N] >= (magnitude > 33 ? 8192 : magnitude > 29 ? 4096 : 512);
+    return MAX(team_m, team_n) <= 2 * MIN(team_m, team_n) &&
+           MAX(of[TILE_M], of[TILE_N]) <= 3 * MIN(of[TILE_M], of[TILE_N]) &&
+           plan->sums >= (magnitude > 33   ? 64
+                          : magnitude > 29 ? 32
+                                           : 16) &&
+           of[TILE_M] * of[TILE_N] >= (magnitude > 33   ? 8192
+                                       : magnitude > 29 ? 4096
+                                                        : 512);
 }
 
 const algorithm tiled_algorithm = {shape, promising};

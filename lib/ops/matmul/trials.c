@@ -27,14 +27,15 @@ void matmul_spread(const gpu_info *gpu, problem_list *list) {
 void matmul_ragged(const problem *problem, problem_list *list) {
     const matmul_problem *matmul = (const matmul_problem *)problem;
     short_text keys = {""};
-    text_append(keys.text, sizeof keys.text, "trans=%s precision=%s", matmul_trans_names[matmul->trans],
-                matmul->precision ? "split" : "full");
+    text_append(keys.text, sizeof keys.text, "trans=%s precision=%s",
+                matmul_trans_names[matmul->trans], matmul->precision ? "split" : "full");
     const char *dtype = vkern_dtype_name(problem->dtype);
     /* Parts of tiles: with nothing aligned and a result that hides no error in its rounding, and
      * then with wide accesses, with and without a part of a slice. */
-    problem_list_add(list, "matmul %s 259x261x277 %s out=%s accumulate=yes bias=m", dtype, keys.text,
-                     vkern_dtype_name(matmul_sum_type(problem->dtype)));
-    problem_list_add(list, "matmul %s 136x264x296 %s batch=2 bias=n activation=relu", dtype, keys.text);
+    problem_list_add(list, "matmul %s 259x261x277 %s out=%s accumulate=yes bias=m", dtype,
+                     keys.text, vkern_dtype_name(matmul_sum_type(problem->dtype)));
+    problem_list_add(list, "matmul %s 136x264x296 %s batch=2 bias=n activation=relu", dtype,
+                     keys.text);
     problem_list_add(list, "matmul %s 264x136x768 %s", dtype, keys.text);
 }
 
@@ -59,13 +60,13 @@ void matmul_describe(const problem *problem, example *example) {
     const layout c = matmul_stored_layout(matmul, MATRIX_C);
     example->operand_count = MATMUL_SPAN_C + 1;
     for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++)
-        example->operands[matrix] =
-            example_input(problem->dtype, matmul_stored_layout(matmul, matrix), matmul->align[matrix]);
+        example->operands[matrix] = example_input(
+            problem->dtype, matmul_stored_layout(matmul, matrix), matmul->align[matrix]);
     if (matmul->accumulate)
         example->operands[MATMUL_SPAN_C_IN] = example_input(out, c, matmul->align[MATRIX_C]);
     if (matmul->bias)
-        example->operands[MATMUL_SPAN_BIAS] =
-            example_input(matmul_bias_type(matmul), layout_dense(1, (int64_t[]){bias_length(matmul)}), 16);
+        example->operands[MATMUL_SPAN_BIAS] = example_input(
+            matmul_bias_type(matmul), layout_dense(1, (int64_t[]){bias_length(matmul)}), 16);
     example->operands[MATMUL_SPAN_C] = example_output(out, c, matmul->align[MATRIX_C]);
     example->scalars[MATMUL_ALPHA].real = matmul->accumulate ? 0.75 : 1;
     example->scalars[MATMUL_BETA].real = matmul->accumulate ? -0.5 : 0;
@@ -93,19 +94,23 @@ double matmul_reference(const problem *problem, const example *example, int64_t 
     int64_t starts[2], steps[2];
     for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++) {
         const int64_t *strides = example->operands[matrix].layout.strides;
-        const bool along_k = matrix == MATRIX_A ? !(matmul->trans & MATMUL_TRANS_A) : matmul->trans & MATMUL_TRANS_B;
+        const bool along_k =
+            matrix == MATRIX_A ? !(matmul->trans & MATMUL_TRANS_A) : matmul->trans & MATMUL_TRANS_B;
         steps[matrix] = strides[along_k ? STORED_COLUMNS : STORED_ROWS];
-        starts[matrix] = batch / matmul->batch[1] * strides[STORED_OUTER] + batch % matmul->batch[1] * strides[STORED_INNER] +
+        starts[matrix] = batch / matmul->batch[1] * strides[STORED_OUTER] +
+                         batch % matmul->batch[1] * strides[STORED_INNER] +
                          lines[matrix] * strides[along_k ? STORED_ROWS : STORED_COLUMNS];
     }
     long double sum = 0; /* It also judges f64. */
     for (int64_t k = 0; k < problem->shape[MATMUL_K]; k++)
-        sum += (long double)example_value(example, MATMUL_SPAN_A, starts[MATRIX_A] + k * steps[MATRIX_A]) *
+        sum += (long double)example_value(example, MATMUL_SPAN_A,
+                                          starts[MATRIX_A] + k * steps[MATRIX_A]) *
                example_value(example, MATMUL_SPAN_B, starts[MATRIX_B] + k * steps[MATRIX_B]);
     sum *= example->scalars[MATMUL_ALPHA].real;
     if (matmul->accumulate)
         sum += example->scalars[MATMUL_BETA].real *
-               example_value(example, MATMUL_SPAN_C_IN, layout_offset_of(&example->operands[MATMUL_SPAN_C].layout, index));
+               example_value(example, MATMUL_SPAN_C_IN,
+                             layout_offset_of(&example->operands[MATMUL_SPAN_C].layout, index));
     if (matmul->bias)
         sum += example_value(example, MATMUL_SPAN_BIAS, lines[matmul->bias == BIAS_N]);
     return activated(matmul->activation, (double)sum);

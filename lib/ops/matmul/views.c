@@ -48,7 +48,8 @@ static vkern_status store_bias(call *call, view *bias, const view *c, int64_t *a
     const layout *of = &bias->layout;
     *axis = rows_of(of) > 1 && of->strides[of->ndim - 2] != 0 ? BIAS_M : BIAS_N;
     const int along = of->ndim - (*axis == BIAS_M ? 2 : 1);
-    bias->layout = (layout){.ndim = 1, .shape = {of->shape[along]}, .strides = {of->strides[along]}};
+    bias->layout =
+        (layout){.ndim = 1, .shape = {of->shape[along]}, .strides = {of->strides[along]}};
     if (layout_is_dense(&bias->layout) && !views_may_overlap(bias, c))
         return VKERN_OK;
     return call_pack(call, bias);
@@ -63,7 +64,8 @@ static void arrange_batches(const view *matrices, layout batches[MATRIX_COUNT]) 
     }
     layouts_merge_axes(batches, MATRIX_COUNT);
     for (int matrix = 0; matrix < MATRIX_COUNT && batches[matrix].ndim == 1; matrix++)
-        batches[matrix] = (layout){.ndim = 2, .shape = {1, batches[matrix].shape[0]},
+        batches[matrix] = (layout){.ndim = 2,
+                                   .shape = {1, batches[matrix].shape[0]},
                                    .strides = {0, batches[matrix].strides[0]}};
     if (batches[0].ndim == 2)
         return;
@@ -77,7 +79,8 @@ static void arrange_batches(const view *matrices, layout batches[MATRIX_COUNT]) 
 }
 
 /* A kernel takes two batch axes. Any further ones are turns of a loop. */
-static void launch_batches(call *call, const matmul_views *views, matmul_problem *matmul, operands *operands) {
+static void launch_batches(call *call, const matmul_views *views, matmul_problem *matmul,
+                           operands *operands) {
     layout batches[MATRIX_COUNT];
     arrange_batches(views->of, batches);
     const int looped = batches[0].ndim - 2;
@@ -88,11 +91,14 @@ static void launch_batches(call *call, const matmul_views *views, matmul_problem
         for (int matrix = 0; matrix < MATRIX_COUNT; matrix++) {
             const view *of = &views->of[matrix];
             const layout *batch = &batches[matrix];
-            stored[matrix] = (layout){
-                .ndim = STORED_AXES,
-                .shape = {batch->shape[looped], batch->shape[looped + 1], rows_of(&of->layout), columns_of(&of->layout)},
-                .strides = {batch->strides[looped], batch->strides[looped + 1], of->layout.strides[of->layout.ndim - 2], 1}};
-            const gpu_span span = span_advanced(of->span, layout_offset_of(batch, first) * dtype_bytes(of->dtype));
+            stored[matrix] =
+                (layout){.ndim = STORED_AXES,
+                         .shape = {batch->shape[looped], batch->shape[looped + 1],
+                                   rows_of(&of->layout), columns_of(&of->layout)},
+                         .strides = {batch->strides[looped], batch->strides[looped + 1],
+                                     of->layout.strides[of->layout.ndim - 2], 1}};
+            const gpu_span span =
+                span_advanced(of->span, layout_offset_of(batch, first) * dtype_bytes(of->dtype));
             operands->spans[matrix == MATRIX_C ? MATMUL_SPAN_C : matrix] = span;
             matmul->align[matrix] = alignment_of(span.address);
         }
@@ -136,8 +142,9 @@ vkern_status matmul_launch(call *call, matmul_views *views, const vkern_matmul_o
     matmul.bias_type = views->bias.dtype == a->dtype ? 0 : views->bias.dtype;
     matmul.activation = options->activation;
 
-    operands operands = {.spans[MATMUL_SPAN_BIAS] = views->bias.span,
-                         .scalars = {[MATMUL_ALPHA] = {.real = alpha}, [MATMUL_BETA] = {.real = options->beta}}};
+    operands operands = {
+        .spans[MATMUL_SPAN_BIAS] = views->bias.span,
+        .scalars = {[MATMUL_ALPHA] = {.real = alpha}, [MATMUL_BETA] = {.real = options->beta}}};
     launch_batches(call, views, &matmul, &operands);
     return VKERN_OK;
 }
