@@ -46,10 +46,12 @@ real b_value(uint quad, uint line, uint k) {
 void multiply_quad(uint quad) {
     [[unroll]] for (uint k = 0; k < 4; k++) {
         real4 b[QUADS_N];
-        [[unroll]] for (uint j = 0; j < 4 * QUADS_N; j++) b[j / 4][j % 4] = j < TILE_N ? b_value(quad, j, k) : 0;
+        [[unroll]] for (uint j = 0; j < 4 * QUADS_N; j++)
+            b[j / 4][j % 4] = j < TILE_N ? b_value(quad, j, k) : 0;
         [[unroll]] for (uint i = 0; i < TILE_M; i++) {
             const real4 a = real4(a_value(quad, i, k));
-            [[unroll]] for (uint j = 0; j < QUADS_N; j++) sums[i * QUADS_N + j] = fma(a, b[j], sums[i * QUADS_N + j]);
+            [[unroll]] for (uint j = 0; j < QUADS_N; j++)
+                sums[i * QUADS_N + j] = fma(a, b[j], sums[i * QUADS_N + j]);
         }
     }
 }
@@ -58,7 +60,8 @@ void main() {
     if (group_index() >= push.groups || gate_is_shut()) return;
     const uint tiles_in_group = WORKGROUP / LANES_K, own = gl_LocalInvocationID.x;
     const uint lane = ADJACENT_LANES ? own % LANES_K : own / tiles_in_group;
-    const uint index = group_index() * tiles_in_group + (ADJACENT_LANES ? own / LANES_K : own % tiles_in_group);
+    const uint index =
+        group_index() * tiles_in_group + (ADJACENT_LANES ? own / LANES_K : own % tiles_in_group);
     const bool exists = index < tile_count();
     const Tile tile = locate(exists ? index : 0);
     const Source a = source_a(tile), b = source_b(tile);
@@ -67,8 +70,10 @@ void main() {
     [[dont_unroll]] for (uint first = 4 * lane; exists && first < tile.depth; first += TILE_K) {
         [[unroll]] for (uint quad = 0; quad < QUADS_K; quad++) {
             const uint k = first + quad * 4 * LANES_K;
-            [[unroll]] for (uint i = 0; i < B_LOADS; i++) b_fetched[quad * B_LOADS + i] = fetch(b, i, k);
-            [[unroll]] for (uint i = 0; i < A_LOADS; i++) a_fetched[quad * A_LOADS + i] = fetch(a, i, k);
+            [[unroll]] for (uint i = 0; i < B_LOADS; i++)
+                b_fetched[quad * B_LOADS + i] = fetch(b, i, k);
+            [[unroll]] for (uint i = 0; i < A_LOADS; i++)
+                a_fetched[quad * A_LOADS + i] = fetch(a, i, k);
         }
         [[unroll]] for (uint quad = 0; quad < QUADS_K; quad++) multiply_quad(quad);
     }
@@ -77,5 +82,6 @@ void main() {
     if (!exists || lane > 0) return;
     [[unroll]] for (uint i = 0; i < TILE_M; i++)
         [[unroll]] for (uint j = 0; j < QUADS_N; j++)
-            store_quad(tile, tile.row + i, tile.column + 4 * j, sums[i * QUADS_N + j], min(TILE_N, 4));
+            store_quad(tile, tile.row + i, tile.column + 4 * j, sums[i * QUADS_N + j],
+                       min(TILE_N, 4));
 }

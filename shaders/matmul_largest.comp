@@ -26,7 +26,8 @@ void main() {
     [[unroll]] for (uint k = 0; k < TILE_N; k += K_STEP)
         largest = max(largest, fetch_quad(source, across, first_k + k) & 0x7fffffffu);
     if (A_RUNS_ALONG_K) largest.x = max(max(largest.x, largest.y), max(largest.z, largest.w));
-    [[unroll]] for (uint i = 0; i < (A_RUNS_ALONG_K ? 1 : 4); i++) atomicMax(maxima[across + i], largest[i]);
+    [[unroll]] for (uint i = 0; i < (A_RUNS_ALONG_K ? 1 : 4); i++)
+        atomicMax(maxima[across + i], largest[i]);
     barrier();
 
     if (own >= TILE_M || tile.row + own >= push.m) return;

@@ -30,8 +30,9 @@ uvec4 split_quad(Tile tile, Source source, uint across, uint k) {
     // Rounded in integers, since drivers drop a conversion to f16 that is followed by one back.
     const vec4 high = uintBitsToFloat(floatBitsToUint(quad) + 0x1000 & ~0x1fffu);
     precise vec4 low = quad - high;
-    return uvec4(packHalf2x16(high.xy), packHalf2x16(high.zw), narrow_pair(low.xy, F16, ROUNDS_NATIVELY),
-                 narrow_pair(low.zw, F16, ROUNDS_NATIVELY));
+    return uvec4(packHalf2x16(high.xy), packHalf2x16(high.zw),
+                 narrow_pair(low.xy, F16, ROUNDS_NATIVELY),
+                     narrow_pair(low.zw, F16, ROUNDS_NATIVELY));
 }
 
 void share_slice(Tile tile, Source source) {
@@ -54,13 +55,15 @@ void share_slice(Tile tile, Source source) {
     }
 }
 
-#define STORE_FRAGMENT(fragment, columns)                                                          \
-    if (goes_by_lane()) {                                                                          \
-        uvec4 own = uvec4(0);                                                                      \
-        [[unroll]] for (uint i = 0; i < 8; i++) own[word_of_element(i, PACKS_B)] |= uint(bits_of_narrow(fragment[i])) << i % 2 * 16; \
-        to.units[gl_SubgroupInvocationID] = own;                                                   \
-    } else {                                                                                       \
-        coopMatStore(fragment, to.units, 0, columns / 8, gl_CooperativeMatrixLayoutRowMajor);      \
+// The two kinds of fragment are different types.
+#define STORE_FRAGMENT(fragment, columns)                                                        \
+    if (goes_by_lane()) {                                                                        \
+        uvec4 own = uvec4(0);                                                                    \
+        [[unroll]] for (uint i = 0; i < 8; i++)                                                  \
+            own[word_of_element(i, PACKS_B)] |= uint(bits_of_narrow(fragment[i])) << i % 2 * 16; \
+        to.units[gl_SubgroupInvocationID] = own;                                                 \
+    } else {                                                                                     \
+        coopMatStore(fragment, to.units, 0, columns / 8, gl_CooperativeMatrixLayoutRowMajor);    \
     }
 
 void copy_fragment(Source source, uint start, uint across, uint k, Step to) {
@@ -77,7 +80,8 @@ void main() {
     if (group_index() >= push.groups) return;
     const Tile tile = locate(group_index());
     const Source source = source_a(tile);
-    const uvec2 panel = half_address(push.c, tile.c + int(tile.row / TILE_M) * push.c_strides.leading);
+    const uvec2 panel =
+        half_address(push.c, tile.c + int(tile.row / TILE_M) * push.c_strides.leading);
     share_slice(tile, source);
     if (PLANES == 2 && tile.column == 0)
         for (uint line = gl_LocalInvocationID.x; line < TILE_M; line += WORKGROUP)
@@ -88,5 +92,6 @@ void main() {
     const uint count = min(TILE_K, push.n - tile.column) / FRAGMENT_K * STEP_FRAGMENTS;
     for (uint i = gl_SubgroupID; i < count; i += WORKGROUP / SUBGROUP)
         copy_fragment(source, i % PLANES * slice_units(source), i % STEP_FRAGMENTS / PLANES * LINES,
-                      i / STEP_FRAGMENTS * FRAGMENT_K, Step(word_address(panel, int((first + i) * FRAGMENT_UNITS * 4))));
+                      i / STEP_FRAGMENTS * FRAGMENT_K,
+                      Step(word_address(panel, int((first + i) * FRAGMENT_UNITS * 4))));
 }

@@ -26,7 +26,8 @@ vec4 unscaled(vec4 sums, uvec2 position) {
                             ivec4(load_words(b_panel, int(position.y), WIDE_C ? 4 : 1));
     precise vec4 result = sums;
     [[unroll]] for (uint i = 0; i < 4; i++)
-        result[i] = result[i] * power_of_two(exponents[i] / 2) * power_of_two(exponents[i] - exponents[i] / 2);
+        result[i] = result[i] * power_of_two(exponents[i] / 2) *
+            power_of_two(exponents[i] - exponents[i] / 2);
     return result;
 }
 
@@ -47,12 +48,14 @@ void fetch_step(uint step) {
     [[unroll]] for (uint i = 0; i < A_COUNT; i++) {
         const uint from = (step * A_COUNT + i) * A_UNITS, to = step % PREFETCH * A_COUNT + i;
         if (goes_by_lane()) a_units[to] = Step(a_slice).units[from];
-        else coopMatLoad(a[to], Step(a_slice).units, from, FRAGMENT_K / 8, gl_CooperativeMatrixLayoutRowMajor);
+        else coopMatLoad(a[to], Step(a_slice).units, from, FRAGMENT_K / 8,
+                         gl_CooperativeMatrixLayoutRowMajor);
     }
     [[unroll]] for (uint j = 0; j < B_COUNT; j++) {
         const uint from = (step * B_COUNT + j) * B_UNITS, to = step % PREFETCH * B_COUNT + j;
         if (goes_by_lane()) b_units[to] = Step(b_slice).units[from];
-        else coopMatLoad(b[to], Step(b_slice).units, from, FRAGMENT_N / 8, gl_CooperativeMatrixLayoutRowMajor);
+        else coopMatLoad(b[to], Step(b_slice).units, from, FRAGMENT_N / 8,
+                         gl_CooperativeMatrixLayoutRowMajor);
     }
 }
 
@@ -112,8 +115,10 @@ void main() {
     if (group_index() >= push.groups || gate_is_shut()) return;
     const Tile panel = own_panel(locate(group_index()));
     // A subgroup past the edge may not leave before the barriers. It repeats the last panel.
-    a_panel = half_address(push.a, panel.a + int(min(panel.row, push.m - 1) / PANEL_M) * push.a_strides.leading);
-    b_panel = half_address(push.b, panel.b + int(min(panel.column, push.n - 1) / PANEL_N) * push.b_strides.leading);
+    const int down = int(min(panel.row, push.m - 1) / PANEL_M);
+    const int across = int(min(panel.column, push.n - 1) / PANEL_N);
+    a_panel = half_address(push.a, panel.a + down * push.a_strides.leading);
+    b_panel = half_address(push.b, panel.b + across * push.b_strides.leading);
     const uint first_step = HEADER_STEPS + panel.first_k / FRAGMENT_K;
     const uint lane = goes_by_lane() ? gl_SubgroupInvocationID : 0;
     a_slice = word_address(a_panel, int(first_step * A_STEP_WORDS + 4 * lane));

@@ -17,9 +17,11 @@ layout(push_constant) uniform Push {
 } push;
 
 uvec4 fetch(uint unit) {
-    const uint line = unit / push.row_units, matrix = line / push.rows, outer = matrix / push.inner_batches;
+    const uint line = unit / push.row_units, matrix = line / push.rows;
+    const uint outer = matrix / push.inner_batches;
     const uint column = (unit - line * push.row_units) << (4 - SHIFT);
-    const int element = int(outer) * push.outer_stride + int(matrix - outer * push.inner_batches) * push.inner_stride +
+    const int element = int(outer) * push.outer_stride +
+                        int(matrix - outer * push.inner_batches) * push.inner_stride +
                         int(line - matrix * push.rows) * push.leading + int(column);
     const uint count = min(push.columns - min(column, push.columns), 16 >> SHIFT);
     return load_ragged_unit(add64(push.source, uvec2(element << SHIFT, element >> (32 - SHIFT))),
@@ -29,7 +31,9 @@ uvec4 fetch(uint unit) {
 void main() {
     const uint first = group_index() * (WORKGROUP * IN_FLIGHT) + gl_LocalInvocationID.x;
     uvec4 units[IN_FLIGHT];
-    [[unroll]] for (uint i = 0; i < IN_FLIGHT; i++) units[i] = fetch(min(first + i * WORKGROUP, push.units - 1));
     [[unroll]] for (uint i = 0; i < IN_FLIGHT; i++)
-        if (first + i * WORKGROUP < push.units) store_words(push.padded, 4 * int(first + i * WORKGROUP), 4, units[i]);
+        units[i] = fetch(min(first + i * WORKGROUP, push.units - 1));
+    [[unroll]] for (uint i = 0; i < IN_FLIGHT; i++)
+        if (first + i * WORKGROUP < push.units)
+            store_words(push.padded, 4 * int(first + i * WORKGROUP), 4, units[i]);
 }

@@ -35,8 +35,10 @@ uvec4 fetch_own_unit(Source source, uint load, uint slice_start) {
 
 void fetch_slice(Source a, Source b, uint slot, uint slice_start) {
     if (slice_start > 0 && slice_start >= a.depth) return;
-    [[unroll]] for (uint i = 0; i < A_LOADS; i++) a_fetched[slot * A_LOADS + i] = fetch_own_unit(a, i, slice_start);
-    [[unroll]] for (uint i = 0; i < B_LOADS; i++) b_fetched[slot * B_LOADS + i] = fetch_own_unit(b, i, slice_start);
+    [[unroll]] for (uint i = 0; i < A_LOADS; i++)
+        a_fetched[slot * A_LOADS + i] = fetch_own_unit(a, i, slice_start);
+    [[unroll]] for (uint i = 0; i < B_LOADS; i++)
+        b_fetched[slot * B_LOADS + i] = fetch_own_unit(b, i, slice_start);
 }
 
 void share_unit(Source source, uint load, uint start, uvec4 fetched) {
@@ -45,15 +47,18 @@ void share_unit(Source source, uint load, uint start, uvec4 fetched) {
 }
 
 void share_slice(Source a, Source b, uint slot, uint stage_start) {
-    [[unroll]] for (uint i = 0; i < A_LOADS; i++) share_unit(a, i, stage_start, a_fetched[slot * A_LOADS + i]);
+    [[unroll]] for (uint i = 0; i < A_LOADS; i++)
+        share_unit(a, i, stage_start, a_fetched[slot * A_LOADS + i]);
     [[unroll]] for (uint i = 0; i < B_LOADS; i++)
         share_unit(b, i, stage_start + slice_units(a), b_fetched[slot * B_LOADS + i]);
 }
 
 // `own` is where this subgroup's lines start within a stage: (of a, of b).
 void load_next(Source a, Source b, uvec2 own, uint k) {
-    [[unroll]] for (uint i = 0; i < BLOCKS_M; i++) a_next[i] = shared_a(a, own.x, i * FRAGMENT_M, k);
-    [[unroll]] for (uint j = 0; j < BLOCKS_N; j++) b_next[j] = shared_b(b, own.y, j * FRAGMENT_N, k);
+    [[unroll]] for (uint i = 0; i < BLOCKS_M; i++)
+        a_next[i] = shared_a(a, own.x, i * FRAGMENT_M, k);
+    [[unroll]] for (uint j = 0; j < BLOCKS_N; j++)
+        b_next[j] = shared_b(b, own.y, j * FRAGMENT_N, k);
 }
 
 void take_next() {
@@ -105,7 +110,8 @@ void main() {
     uint start = 0;
     [[dont_unroll]] do {
         multiply_slice(a, b, own, 0, start);
-        if (PREFETCH == 2 && start + TILE_K < tile.depth) multiply_slice(a, b, own, PREFETCH - 1, start + TILE_K);
+        if (PREFETCH == 2 && start + TILE_K < tile.depth)
+            multiply_slice(a, b, own, PREFETCH - 1, start + TILE_K);
         start += PREFETCH * TILE_K;
     } while (start < tile.depth);
     barrier();

@@ -66,7 +66,8 @@ void fetch_slice(Source a, Source b, uint slice_start) {
 }
 
 void share_slice(Source a, Source b, uint stage_start) {
-    [[unroll]] for (uint i = 0; i < A_LOADS; i++) share_quad(a, i, stage_start, A_PITCH, a_fetched[i]);
+    [[unroll]] for (uint i = 0; i < A_LOADS; i++)
+        share_quad(a, i, stage_start, A_PITCH, a_fetched[i]);
     [[unroll]] for (uint i = 0; i < B_LOADS; i++)
         share_quad(b, i, stage_start + B_START, B_PITCH, b_fetched[i]);
 }
@@ -74,7 +75,8 @@ void share_slice(Source a, Source b, uint stage_start) {
 // `own` is this invocation's first block within the tile, in quads: (down, across).
 void load_fragments(uvec2 own, uint stage_start, uint k) {
     [[unroll]] for (uint i = 0; i < BLOCKS_M; i++)
-        a_fragments[k % 2 * BLOCKS_M + i] = slices[stage_start + own.x + (k * A_PITCH + i * LANES_M)];
+        a_fragments[k % 2 * BLOCKS_M + i] =
+            slices[stage_start + own.x + (k * A_PITCH + i * LANES_M)];
     [[unroll]] for (uint j = 0; j < BLOCKS_N; j++)
         b_fragments[k % 2 * BLOCKS_N + j] =
             slices[stage_start + own.y + (B_START + k * B_PITCH + j * LANES_N)];

@@ -37,6 +37,7 @@ void main() {
     if (CONTENT == POISON) cell = push.seed;
     if (CONTENT == REALS && !(TYPE == F64 && index % 2 == 0)) cell = real_cell(cell);
     if (CONTENT == FACTORS)
-        cell = cell << 31 | floatBitsToUint(cell >= push.rarity ? 1.0 : (cell & 2) != 0 ? 2.0 : 0.5);
+        cell =
+            cell << 31 | floatBitsToUint(cell >= push.rarity ? 1.0 : (cell & 2) != 0 ? 2.0 : 0.5);
     store_cell(push.cells, int(index), cell);
 }

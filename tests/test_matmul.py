@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 from products import assert_product
-from support import Placed, placements, reals, refused
+from support import Placed, placements, reals, refused, set_winners
 
 
 @pytest.mark.parametrize("trans", ["nn", "nt", "tn", "tt"])
@@ -109,6 +109,15 @@ def test_broadcast_batches_are_never_spelled_out(vk, rng):
     with vk.Device(memory_limit=64 << 20) as gpu:
         left = Placed(gpu, a.shape, steps=[1, 1, 1, 1, 1, -1]).holding(a)
         assert_product(vk.matmul(left, gpu.array(b)).read(), a, b)
+
+
+def test_a_winner_does_without_scratch_memory_that_is_not_there(vk, database, rng):
+    a, b = reals(rng, (1 << 20, 3)), reals(rng, (3, 1))
+    # Padding its rows to 8 elements would take 32 MiB.
+    padding = {"algorithm": 1, "workgroup": 64, "thread_m": 4, "thread_n": 1, "pad": 1}
+    set_winners(database, {"matmul f32 1048576x1x3": padding})
+    with vk.Device(database=database, memory_limit=40 << 20) as gpu:
+        assert_product(vk.matmul(gpu.array(a), gpu.array(b)).read(), a, b)
 
 
 def test_the_output_may_be_an_input(vk, gpu, rng):

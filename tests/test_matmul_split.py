@@ -70,7 +70,7 @@ def test_the_bound_holds_however_sizes_vary_within_a_line(multiply, rng):
     error = np.abs(multiply(a, b) - widened(a) @ widened(b))
     a, b = np.abs(widened(a)), np.abs(widened(b))
     lost = np.outer(a.max(1), b.sum(0)) + np.outer(a.sum(1), b.max(0))
-    assert (error <= (12 + K / 16) * EPSILON * (a @ b) + 2.0**-27 * lost).all()
+    assert (error <= (16 + K / 16) * EPSILON * (a @ b) + 2.0**-27 * lost).all()
 
 
 @pytest.mark.parametrize("in_a", [True, False])

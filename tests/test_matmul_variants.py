@@ -72,8 +72,10 @@ def compiles_quickly_on_a_cpu(variant):
     ("algorithm", "kind"),
     [
         *itertools.product([TILED, DIRECT], KINDS[:4]),
-        *itertools.product([STAGED, PACKED], ["f16", "bf16"]),
-        (PACKED, "split"),
+        *(
+            pytest.param(*pair, marks=pytest.mark.matrix_units)
+            for pair in [*itertools.product([STAGED, PACKED], ["f16", "bf16"]), (PACKED, "split")]
+        ),
     ],
 )
 def test_algorithm(vk, run, forcer, request, algorithm, kind):
@@ -104,7 +106,7 @@ def measured_winners(kind):
     same_size = (
         ("f16", "bf16") if kind in ("f16", "bf16") else ("f32" if kind == "split" else kind,)
     )
-    for path in sorted(Path(__file__).resolve().parents[1].glob("results/*/vkern*.json")):
+    for path in sorted(Path(__file__).resolve().parents[1].glob("results/*/*/vkern.json")):
         for row in json.loads(path.read_text())["results"]:
             family, dtype, *_ = row["problem"].split()
             if (

@@ -70,7 +70,8 @@ def test_json_on_standard_output_stands_alone(run, tmp_path):
         "reduce f32 9x5x70000 op=prod axis=0,2 align=4",
         "random f32 4099 gen=xoshiro128pp dist=normal lanes=3",
         "matmul f32 5x6x7 batch=2 accumulate=yes strides=0,9/-48,6/40,8",
-        "matmul bf16 5x6x7 batch=2x3 accumulate=yes bias=m activation=gelu strides=0,40,-7/42,0,6/99,31,6 align=2",
+        "matmul bf16 5x6x7 batch=2x3 accumulate=yes bias=m activation=gelu "
+        "strides=0,40,-7/42,0,6/99,31,6 align=2",
         "matmul f64 5x6x7 align=8",
         "map f16 5x7 op=copy strides=1,5/9,1 align=2",
         "map f64 9 op=copy",
@@ -105,8 +106,18 @@ def test_the_peers_count_bytes_and_flops_alike(build):
         problems.parse("map f32 8 op=add align=4")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/benchmarks.md"])
-def test_the_docs_show_the_stored_results(page):
-    results = ROOT / "results" / "h100"
-    ours, theirs = (json.loads((results / f"{n}.json").read_text()) for n in ("vkern", "peers"))
-    assert "\n".join(table.table(ours, theirs)) in (ROOT / page).read_text()
+def test_the_docs_show_the_stored_results():
+    page = (ROOT / "docs" / "benchmarks.md").read_text()
+    workloads = sorted(path.stem for path in (ROOT / "bench" / "workloads").glob("*.txt"))
+    assert workloads == sorted(folder.name for folder in (ROOT / "results" / "h100").iterdir())
+    for workload in workloads:
+        folder = ROOT / "results" / "h100" / workload
+        ours, theirs = (json.loads((folder / f"{n}.json").read_text()) for n in ("vkern", "peers"))
+        assert "\n".join(table.table(ours, theirs)) in page
+
+
+def test_the_docs_hold_the_readmes_figures():
+    speed = (ROOT / "README.md").read_text().split("## Speed")[1].split("\n## ")[0]
+    rows = {line for line in speed.splitlines() if line.startswith("|")}
+    assert len(rows) > 10
+    assert rows <= set((ROOT / "docs" / "benchmarks.md").read_text().splitlines())

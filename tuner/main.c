@@ -40,12 +40,12 @@ static void on_rejection(void *context, const problem *problem, const config *co
     command_say(&vktune, "rejected %s: %s", config_print(problem->family, config).text, cause);
 }
 
-/* A family with more parameters has more variants to try, and more to gain. */
+/* A family whose algorithms have more parameters has more variants to try, and more to gain. */
 static double weight_of(const problem *problem) {
     double parameters = 0;
     for (const parameter *each = problem->family->parameters; each->name; each++)
-        parameters++;
-    return parameters * parameters;
+        parameters += each->algorithms == 0 || (each->algorithms & 1);
+    return parameters;
 }
 
 static size_t place_in_family(const workload *work, size_t index) {

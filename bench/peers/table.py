@@ -8,34 +8,74 @@ import sys
 from pathlib import Path
 from typing import Any
 
+Row = dict[str, Any]
+Pair = tuple[Row, Row | None]
 
-def rate(row: dict[str, Any]) -> str:
-    if row["problem"].startswith("matmul"):
-        return f"{row['gflops'] / 1000:.1f} Tflop/s"
-    return f"{row['gbytes_per_s']:.0f}"
+# A product with a side this short is bound by memory.
+SKINNY = 16
+
+
+def markdown(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def mean_ratio(pairs: list[Pair], field: str = "seconds") -> str:
+    ratios = [peer["seconds"] / row[field] for row, peer in pairs if peer]
+    return f"{statistics.geometric_mean(ratios):.2f}" if ratios else ""
+
+
+def bandwidth_table(pairs: list[Pair], copy: float) -> list[str]:
+    lines = [
+        markdown("Problem", "vkern, Gbytes/s", "Of copy", "Peer, Gbytes/s", "Peer", "Ratio"),
+        "|---|--:|--:|--:|---|--:|",
+    ]
+    for row, peer in pairs:
+        rate = row["gbytes_per_s"]
+        theirs = (f"{peer['gbytes_per_s']:.0f}", peer["source"]) if peer else ("", "none")
+        ours = (f"`{row['problem']}`", f"{rate:.0f}", f"{rate / copy:.2f}")
+        lines.append(markdown(*ours, *theirs, mean_ratio([(row, peer)])))
+    if mean := mean_ratio([pair for pair in pairs if pair[0]["problem"].startswith("reduce")]):
+        lines.append(markdown("reductions, geometric mean", "", "", "", "", mean))
+    return lines
+
+
+def matmul_table(pairs: list[Pair], copy: float) -> list[str]:
+    lines = [
+        markdown("Product", "µs", "Tflop/s", "Of copy", "cuBLAS, µs", "Ratio", "Untuned"),
+        "|---|--:|--:|--:|--:|--:|--:|",
+    ]
+    for row, peer in pairs:
+        name = row["problem"].removeprefix("matmul ")
+        is_skinny = min(map(int, name.split()[1].split("x")[:2])) <= SKINNY
+        lines.append(
+            markdown(
+                f"`{name}`",
+                f"{row['seconds'] * 1e6:.1f}",
+                f"{row['gflops'] / 1000:.1f}",
+                f"{row['gbytes_per_s'] / copy:.2f}" if is_skinny else "",
+                f"{peer['seconds'] * 1e6:.1f}" if peer else "none",
+                mean_ratio([(row, peer)]),
+                mean_ratio([(row, peer)], "fallback_seconds"),
+            )
+        )
+    dtypes = {row["problem"].split()[1] for row, _ in pairs}
+    if len(pairs) > 1 and len(dtypes) == 1:
+        means = mean_ratio(pairs), mean_ratio(pairs, "fallback_seconds")
+        lines.append(
+            markdown(f"{dtypes.pop()}, geometric mean of all {len(pairs)}", "", "", "", "", *means)
+        )
+    return lines
 
 
 def table(ours: dict[str, Any], theirs: dict[str, Any]) -> list[str]:
+    """Products get a table of their own, after the rest."""
     peers = {row["problem"]: row for row in theirs["results"]}
-    lines = [
-        "| Problem | vkern, Gbytes/s | Of copy | Peer, Gbytes/s | Peer | Ratio |",
-        "|---|--:|--:|--:|---|--:|",
-    ]
-    reductions = []
-    for row in ours["results"]:
-        share = f"{row['gbytes_per_s'] / ours['copy_gbytes_per_s']:.2f}"
-        cells = [f"`{row['problem']}`", rate(row), "" if "Tflop" in rate(row) else share]
-        if peer := peers.get(row["problem"]):
-            ratio = peer["seconds"] / row["seconds"]
-            cells += [rate(peer), peer["source"], f"{ratio:.2f}"]
-            reductions += [ratio] if row["problem"].startswith("reduce") else []
-        else:
-            cells += ["", "none", ""]
-        lines.append(f"| {' | '.join(cells)} |")
-    if reductions:
-        mean = statistics.geometric_mean(reductions)
-        lines.append(f"| reductions, geometric mean | | | | | {mean:.2f} |")
-    return lines
+    pairs = [(row, peers.get(row["problem"])) for row in ours["results"]]
+    products = [pair for pair in pairs if pair[0]["problem"].startswith("matmul")]
+    others = [pair for pair in pairs if pair not in products]
+    lines = bandwidth_table(others, ours["copy_gbytes_per_s"]) if others else []
+    lines += [""] if others and products else []
+    return lines + (matmul_table(products, ours["copy_gbytes_per_s"]) if products else [])
 
 
 def main() -> None:

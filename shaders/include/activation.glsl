@@ -19,7 +19,8 @@ double decay(double x) {
     const double doublings = round(x * 1.4426950408889634LF);
     precise double rest = x - doublings * 0.693359375LF + doublings * 2.1219444005469058e-4LF;
     double series = 1;
-    [[unroll]] for (int power = 13; power > 0; power--) series = fma(series, rest * (1.0LF / power), 1.0LF);
+    [[unroll]] for (int power = 13; power > 0; power--)
+        series = fma(series, rest * (1.0LF / power), 1.0LF);
     return series * packDouble2x32(uvec2(0, max(1023 + int(doublings), 0) << 20));
 }
 #else

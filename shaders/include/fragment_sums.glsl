@@ -13,7 +13,8 @@ void clear_sums() {
 }
 
 void wait_for_subgroup() {
-    controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
+    controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared,
+                   gl_SemanticsAcquireRelease);
 }
 
 uint own_part_of_k() {
@@ -40,15 +41,19 @@ vec4 stored_sums(uint place, uint column) {
 
 // `corner` is where the stored blocks start within the panel.
 void store_from_shared(Tile panel, uint start, uvec2 corner, uint turn, bool is_inside) {
-    const uint own = own_part_of_k() * SUBGROUP + gl_SubgroupInvocationID, index = turn * STORERS + own;
+    const uint own = own_part_of_k() * SUBGROUP + gl_SubgroupInvocationID;
+    const uint index = turn * STORERS + own;
     if (STORES % STORERS != 0 && index >= STORES) return;
     uvec2 at = uvec2(index / STORES_IN_ROW, index % STORES_IN_ROW);
-    if (STORERS % STORES_IN_ROW == 0) at = uvec2(own / STORES_IN_ROW + turn * (STORERS / STORES_IN_ROW), own % STORES_IN_ROW);
-    if (STORES_IN_ROW % STORERS == 0) at = uvec2(turn * STORERS / STORES_IN_ROW, turn * STORERS % STORES_IN_ROW + own);
+    if (STORERS % STORES_IN_ROW == 0)
+        at = uvec2(own / STORES_IN_ROW + turn * (STORERS / STORES_IN_ROW), own % STORES_IN_ROW);
+    if (STORES_IN_ROW % STORERS == 0)
+        at = uvec2(turn * STORERS / STORES_IN_ROW, turn * STORERS % STORES_IN_ROW + own);
     at.y *= STORE_WIDTH;
     const uint place = start + at.x * STORED_PITCH + at.y / 4;
     vec4 quad = stored_sums(place, at.y);
-    [[unroll]] for (uint part = 1; part < SUBGROUPS_K; part++) quad += stored_sums(place + part * PANELS * STORED_UNITS, at.y);
+    [[unroll]] for (uint part = 1; part < SUBGROUPS_K; part++)
+        quad += stored_sums(place + part * PANELS * STORED_UNITS, at.y);
     at += corner;
     if (is_inside || is_in_c(panel.row + at.x, panel.column + at.y))
         store_sums(panel, panel.row + at.x, panel.column + at.y, unscaled(quad, at));
@@ -59,9 +64,11 @@ void store_from_shared(Tile panel, uint start, uvec2 corner, uint turn, bool is_
 void store_blocks(Tile panel, uint start, uvec2 corner) {
     const uint turns = (STORES + STORERS - 1) / STORERS;
     if (SUBGROUP >= 16 && is_in_c(panel.row + PANEL_M - 1, panel.column + PANEL_N - 1)) {
-        [[unroll]] for (uint turn = 0; turn < turns; turn++) store_from_shared(panel, start, corner, turn, true);
+        [[unroll]] for (uint turn = 0; turn < turns; turn++)
+            store_from_shared(panel, start, corner, turn, true);
     } else {
-        [[dont_unroll]] for (uint turn = 0; turn < turns; turn++) store_from_shared(panel, start, corner, turn, false);
+        [[dont_unroll]] for (uint turn = 0; turn < turns; turn++)
+            store_from_shared(panel, start, corner, turn, false);
     }
 }
 
@@ -74,7 +81,8 @@ void store_fragments(Tile panel) {
                 coopMatStore(sums[i * BLOCKS_N + j + block], units, start + block * FRAGMENT_N / 4,
                              STORED_PITCH, gl_CooperativeMatrixLayoutRowMajor);
             wait_for_panel();
-            store_blocks(panel, own_panel_index() * STORED_UNITS, uvec2(i * FRAGMENT_M, j * FRAGMENT_N));
+            store_blocks(panel, own_panel_index() * STORED_UNITS,
+                         uvec2(i * FRAGMENT_M, j * FRAGMENT_N));
             wait_for_panel();
         }
     }

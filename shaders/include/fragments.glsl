@@ -63,14 +63,16 @@ Unit own_unit(Source source, uint load) {
     const bool exists = has_turn(load, source.size * TILE_K / 8);
     const uint per_line = units_in_line(source);
     uvec2 run = own_run(load, per_line);
-    // Eight neighbours store at once. Where they span short lines, they take lines that share no bank.
+    // Eight neighbours store at once. If they span lines, they take lines that share no bank.
     if ((per_line == 2 || per_line == 4) && WORKGROUP % 32 == 0) {
         const uint first = own_run(0, per_line).x, together = 8 / per_line;
-        run.x = (first & ~7u | first % together * per_line | first % 8 / together) + load * (WORKGROUP / per_line);
+        run.x = (first & ~7u | first % together * per_line | first % 8 / together) + load *
+            (WORKGROUP / per_line);
     }
     const uint place = run.x * pitch_of(source) + run.y;
     if (!exists) run = uvec2(0);
-    return source.along_k ? Unit(run.x, 8 * run.y, place, exists) : Unit(8 * run.y, run.x, place, exists);
+    return source.along_k ? Unit(run.x, 8 * run.y, place, exists) :
+        Unit(8 * run.y, run.x, place, exists);
 }
 
 // `length` elements that take 16 bytes.
@@ -87,7 +89,8 @@ uint place_of(Source source, uint across, uint k) {
 FragmentA shared_a(Source a, uint start, uint row, uint k) {
     FragmentA fragment;
     const uint place = start + place_of(a, row, k);
-    if (a.along_k) coopMatLoad(fragment, units, place, pitch_of(a), gl_CooperativeMatrixLayoutRowMajor);
+    if (a.along_k)
+        coopMatLoad(fragment, units, place, pitch_of(a), gl_CooperativeMatrixLayoutRowMajor);
     else coopMatLoad(fragment, units, place, pitch_of(a), gl_CooperativeMatrixLayoutColumnMajor);
     return fragment;
 }
@@ -95,7 +98,8 @@ FragmentA shared_a(Source a, uint start, uint row, uint k) {
 FragmentB shared_b(Source b, uint start, uint column, uint k) {
     FragmentB fragment;
     const uint place = start + place_of(b, column, k);
-    if (b.along_k) coopMatLoad(fragment, units, place, pitch_of(b), gl_CooperativeMatrixLayoutColumnMajor);
+    if (b.along_k)
+        coopMatLoad(fragment, units, place, pitch_of(b), gl_CooperativeMatrixLayoutColumnMajor);
     else coopMatLoad(fragment, units, place, pitch_of(b), gl_CooperativeMatrixLayoutRowMajor);
     return fragment;
 }

@@ -14,7 +14,8 @@ void add_up_lanes(uint lane, uint spacing) {
             barrier();
             [[unroll]] for (uint i = 0; i < QUADS_AT_ONCE; i++)
                 if (lane < half_way)
-                    sums[first + i] += lane_sums[i * WORKGROUP + gl_LocalInvocationID.x + half_way * spacing];
+                    sums[first + i] +=
+                        lane_sums[i * WORKGROUP + gl_LocalInvocationID.x + half_way * spacing];
         }
         barrier();
     }

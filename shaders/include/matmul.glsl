@@ -19,9 +19,9 @@ layout(constant_id = 7) const uint GATE = 0;
 layout(constant_id = 8) const uint TYPE = F32;
 layout(constant_id = 9) const bool A_RUNS_ALONG_K = true;
 layout(constant_id = 10) const bool B_RUNS_ALONG_K = false;
-layout(constant_id = 11) const bool WIDE_A = false;  // aligned for the shader's widest loads, and see Run
+layout(constant_id = 11) const bool WIDE_A = false;  // it allows the shader's widest loads
 layout(constant_id = 12) const bool WIDE_B = false;
-layout(constant_id = 13) const uint WHOLE = 0;  // a bit for each of m, n and k that its tile divides
+layout(constant_id = 13) const uint WHOLE = 0;  // a bit each if tiles divide m, n and k
 layout(constant_id = 14) const uint OUT_TYPE = F32;
 layout(constant_id = 15) const bool WIDE_C = false;
 layout(constant_id = 16) const bool ACCUMULATE = false;
@@ -85,8 +85,10 @@ Tile locate(uint index) {
     const uint band = in_matrix / (BAND * across), in_band = in_matrix - band * (BAND * across);
     const uint band_rows = BAND == 1 ? 1 : min(BAND, down - band * BAND);
     const uint first_k = split * push.split_depth;
-    return Tile(batch_offset(push.a_strides, outer, inner), batch_offset(push.b_strides, outer, inner),
-                batch_offset(push.c_strides, outer, inner) + int(split * push.batches * push.m * push.n),
+    const int partial = int(split * push.batches * push.m * push.n);
+    return Tile(batch_offset(push.a_strides, outer, inner),
+                batch_offset(push.b_strides, outer, inner),
+                batch_offset(push.c_strides, outer, inner) + partial,
                 (band * BAND + in_band % band_rows) * TILE_M, in_band / band_rows * TILE_N, first_k,
                 SPLITS_K ? min(push.split_depth, push.k - first_k) : push.k);
 }
@@ -129,7 +131,9 @@ struct Run {
 // the end of k there is nothing, and the caller takes zeros.
 Run locate_run(Source source, uint across, uint k, uint length) {
     across += source.start;
-    if (!source.whole) across = min(across, source.along_k ? source.extent - 1 : (source.extent - 1) / length * length);
+    if (!source.whole)
+        across =
+            min(across, source.along_k ? source.extent - 1 : (source.extent - 1) / length * length);
     const uint line = source.along_k ? across : k, in_line = source.along_k ? k : across;
     uint count = length;
     if (!source.wide && !(source.along_k ? WHOLE_SLICES : source.whole))
@@ -183,5 +187,6 @@ void store_sums(Tile tile, uint row, uint column, real4 sums) {
 // Stores the first `count` sums of a quad. With fewer than 4, c must not be wide.
 void store_quad(Tile tile, uint row, uint column, real4 sums, uint count) {
     [[unroll]] for (uint i = 0; i < (WIDE_C ? 1 : count); i++)
-        if (is_in_c(row, column + i)) store_sums(tile, row, column + i, WIDE_C ? sums : real4(sums[i]));
+        if (is_in_c(row, column + i))
+            store_sums(tile, row, column + i, WIDE_C ? sums : real4(sums[i]));
 }

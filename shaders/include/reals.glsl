@@ -59,7 +59,8 @@ real4 widen(raw4 raw, uint type, bool wide) {
     if (type == F32) return uintBitsToFloat(raw);
     if (!wide) raw.xy = raw.xz | raw.yw << 16;
     if (type == F16) return vec4(unpackHalf2x16(raw.x), unpackHalf2x16(raw.y));
-    return uintBitsToFloat(uvec4(raw.x << 16, raw.x & 0xffff0000u, raw.y << 16, raw.y & 0xffff0000u));
+    return uintBitsToFloat(uvec4(raw.x << 16, raw.x & 0xffff0000u, raw.y << 16,
+                                 raw.y & 0xffff0000u));
 #endif
 }
 
@@ -103,10 +104,10 @@ uint round_to_narrow(float x, uint type) {
     if (magnitude > 0x7f800000u) return 0x7fff;
     if (type == BF16) return shift_rounding(bits, 16);
     const uint exponent = magnitude >> 23;
-    const uint rounded = exponent > 112
-                             ? min(shift_rounding(magnitude - (112u << 23), 13), 0x7c00)
-                             : shift_rounding(magnitude & 0x7fffff | 0x800000, min(126 - exponent, 31));
-    return bits >> 31 << 15 | rounded;
+    const uint normal = min(shift_rounding(magnitude - (112u << 23), 13), 0x7c00);
+    const uint denormal =
+        shift_rounding(magnitude & 0x7fffff | 0x800000, clamp(126 - exponent, 1, 31));
+    return bits >> 31 << 15 | (exponent > 112 ? normal : denormal);
 }
 
 // `natively` trusts the driver to round f16 to the nearest.
@@ -126,7 +127,8 @@ void store_reals(uvec2 base, int element, uint type, bool wide, real4 quad, bool
     if (type == F32) store_words(address, 0, wide ? 4 : 1, floatBitsToUint(quad));
 #endif
 #if ELEMENT_BITS == 16
-    const uvec2 pairs = uvec2(narrow_pair(quad.xy, type, natively), narrow_pair(quad.zw, type, natively));
+    const uvec2 pairs =
+        uvec2(narrow_pair(quad.xy, type, natively), narrow_pair(quad.zw, type, natively));
     if (type != F32 && wide) store_words(address, 0, 2, pairs.xyxy);
     if (type != F32 && !wide) store_cell(address, 0, pairs.x);
 #endif

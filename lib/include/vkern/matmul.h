@@ -12,9 +12,9 @@ typedef enum vkern_activation {
 
 typedef enum vkern_precision {
     VKERN_PRECISION_FULL = 0,
-    /* For f32 only: lets matrix units compute it as three f16 products, where that is faster. It is
-     * as exact as FULL unless the sizes within a row of a or a column of b differ a thousandfold
-     * or more; docs/matmul.md has the bound. Inf and NaN propagate as in FULL. */
+    /* For f32 only: lets matrix units compute it as three f16 products, where that is faster. Each
+     * factor keeps 22 of its 24 bits, unless it is under 2^-17 of the largest in its row of a or
+     * column of b; docs/matmul.md has the bound. Inf and NaN propagate as in FULL. */
     VKERN_PRECISION_SPLIT = 1
 } vkern_precision;
 

@@ -97,7 +97,8 @@ static vkern_status check_bias_axes(const layout *bias) {
 }
 
 static vkern_status multiply(call *call, const vkern_array *a, const vkern_array *b,
-                             const vkern_matmul_options *given, vkern_array **out) {
+                             const vkern_matmul_options *given, bool spares_memory,
+                             vkern_array **out) {
     vkern_matmul_options options = VKERN_MATMUL_OPTIONS_INIT;
     TRY(sized_read("options", given, SIZE_THROUGH(vkern_matmul_options, out_dtype), &options));
     TRY(check_options(&options, *out));
@@ -109,7 +110,7 @@ static vkern_status multiply(call *call, const vkern_array *a, const vkern_array
                                                 : dtype;
     TRY(matmul_check_wider_type(options.out_dtype ? "the result" : "out", dtype, out_dtype));
 
-    matmul_views views = {0};
+    matmul_views views = {.spares_memory = spares_memory};
     layout shape;
     TRY(take_input("a", a, options.transpose_a, 1, &views.of[MATRIX_A]));
     TRY(take_input("b", b, options.transpose_b, 0, &views.of[MATRIX_B]));
@@ -130,7 +131,12 @@ vkern_status vkern_matmul(const vkern_array *a, const vkern_array *b,
     REQUIRE_ARGUMENT(a);
     REQUIRE_ARGUMENT(b);
     REQUIRE_ARGUMENT(out);
-    call call;
-    call_begin(&call, a->storage->device);
-    return call_end(&call, __func__, multiply(&call, a, b, options, out));
+    /* Scratch memory that only buys speed must not make a call fail. */
+    vkern_status status = VKERN_ERROR_OUT_OF_MEMORY;
+    for (int attempt = 0; attempt < 2 && status == VKERN_ERROR_OUT_OF_MEMORY; attempt++) {
+        call call;
+        call_begin(&call, a->storage->device);
+        status = call_end(&call, __func__, multiply(&call, a, b, options, attempt > 0, out));
+    }
+    return status;
 }

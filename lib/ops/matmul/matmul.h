@@ -29,7 +29,7 @@ typedef struct matmul_problem {
 
 /* c_in has the layout of c, and in a user's call it is c. The bias is dense. */
 enum { MATMUL_SPAN_A, MATMUL_SPAN_B, MATMUL_SPAN_C_IN, MATMUL_SPAN_BIAS, MATMUL_SPAN_C };
-enum { MATMUL_ALPHA, MATMUL_BETA };
+enum { MATMUL_ALPHA, MATMUL_BETA, MATMUL_SPARES_MEMORY };
 
 extern const family matmul_family;
 

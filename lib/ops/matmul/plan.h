@@ -68,7 +68,8 @@ int64_t plan_groups(const product *whole, const plan *plan);
  * waiting for the last workgroups. */
 double plan_fill(const gpu_info *gpu, const product *whole, const plan *plan);
 
-/* The depth of k that stays under a device's cap on loops, even if its driver unrolls nothing. */
+/* The depth of k that stays under a device's cap on loops, even if its driver unrolls nothing.
+ * No driver with such a cap has cooperative matrices. */
 int64_t depth_within_loop_limit(const gpu_info *gpu, int32_t sums);
 
 /* pad.c */

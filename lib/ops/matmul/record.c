@@ -95,8 +95,9 @@ void matmul_record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
     plan plan;
     if (whole.alpha == 0) {
         record_finish(job, gpu, &whole, &(matrix){.dtype = matmul_sum_type(problem->dtype)}, 0);
-    } else if (!plan_make(gpu, matmul, config, job->scratch_used, &plan)) {
-        record_plainly(job, gpu, matmul, &whole); /* The call's own copies left too little room. */
+    } else if (operands->scalars[MATMUL_SPARES_MEMORY].bits ||
+               !plan_make(gpu, matmul, config, job->scratch_used, &plan)) {
+        record_plainly(job, gpu, matmul, &whole); /* There is no room for the plan. */
     } else if (config->of[ALGORITHM] == PACKED && problem->dtype == VKERN_F32) {
         record_split(job, gpu, matmul, &plan, &whole);
     } else {

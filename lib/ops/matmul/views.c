@@ -142,9 +142,10 @@ vkern_status matmul_launch(call *call, matmul_views *views, const vkern_matmul_o
     matmul.bias_type = views->bias.dtype == a->dtype ? 0 : views->bias.dtype;
     matmul.activation = options->activation;
 
-    operands operands = {
-        .spans[MATMUL_SPAN_BIAS] = views->bias.span,
-        .scalars = {[MATMUL_ALPHA] = {.real = alpha}, [MATMUL_BETA] = {.real = options->beta}}};
+    operands operands = {.spans[MATMUL_SPAN_BIAS] = views->bias.span,
+                         .scalars = {[MATMUL_ALPHA] = {.real = alpha},
+                                     [MATMUL_BETA] = {.real = options->beta},
+                                     [MATMUL_SPARES_MEMORY] = {.bits = views->spares_memory}}};
     launch_batches(call, views, &matmul, &operands);
     return VKERN_OK;
 }

@@ -7,6 +7,7 @@
 typedef struct matmul_views {
     view of[MATRIX_COUNT]; /* the batches of a and b broadcast to those of c, which is not empty */
     view bias;             /* of c's shape, varying along one axis at most; or all zeros */
+    bool spares_memory;    /* whatever that costs in speed */
 } matmul_views;
 
 vkern_status matmul_launch(call *call, matmul_views *views, const vkern_matmul_options *options);
