@@ -54,7 +54,7 @@ include(cmake/Libraries.cmake)
 function(vkern_add_program name)
   add_executable(${name} ${ARGN})
   if(VKERN_SANITIZE)
-    target_sources(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/c/keep_drivers_loaded.c)
+    target_sources(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/c/ignore_driver_leaks.c)
   endif()
 endfunction()
 

@@ -32,7 +32,7 @@ uvec4 split_quad(Tile tile, Source source, uint across, uint k) {
     precise vec4 low = quad - high;
     return uvec4(packHalf2x16(high.xy), packHalf2x16(high.zw),
                  narrow_pair(low.xy, F16, ROUNDS_NATIVELY),
-                     narrow_pair(low.zw, F16, ROUNDS_NATIVELY));
+                 narrow_pair(low.zw, F16, ROUNDS_NATIVELY));
 }
 
 void share_slice(Tile tile, Source source) {

@@ -13,7 +13,6 @@ layout(push_constant) uniform Push {
 
 void main() {
     const int index = int(group_index() * WORKGROUP + gl_LocalInvocationID.x);
-    if (index < push.count)
-        store_word(push.gathered, index, load_cell(push.cells,
-                                                   int(load_word(push.indices, index))));
+    if (index >= push.count) return;
+    store_word(push.gathered, index, load_cell(push.cells, int(load_word(push.indices, index))));
 }

@@ -120,6 +120,7 @@ def test_a_problem_has_one_printed_form(run, typed, printed_form):
         ("matmul f16 1x1x1 batch=2x3 strides=1,1/1,1/1,1", "OUTER,INNER,ROW"),
         ("matmul f16 1x1x1 batch=2147483647x2147483647", "4 GiB"),
         ("matmul f16 65536x32768x1", "4 GiB"),
+        ("matmul f32 4x4x4 batch=1073741824x1073741824 strides=0,0,4/0,0,4/0,0,4", "8 GiB"),
         ("reduce f32 8 op=sum align=2", "less than the size of an element"),
         ("matmul f32 8x8", "MxNxK"),
         ("matmul f32 8x8x", "lengths joined by x"),

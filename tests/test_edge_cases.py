@@ -115,6 +115,20 @@ def test_more_than_2_to_the_31_elements_are_refused_with_the_limit(gpu):
         gpu.empty(1).broadcast((2**31 + 1,))
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_wide_loads_reach_past_2_gib(vk, gpu, dtype):
+    if gpu.info().max_array_bytes < 3 << 30 or gpu.info().memory_bytes < 16 << 30:
+        pytest.skip("the device cannot spare an array of 3 GiB")
+    rows = (3 << 30) // (1024 * np.dtype(dtype).itemsize)
+    a = gpu.empty((rows, 1024), dtype).fill(0)
+    a.slice(0, rows - 1, 1).fill(2)
+    for n in (1, 64):
+        product = vk.matmul(a, gpu.empty((1024, n), dtype).fill(1)).slice(0, rows - 2, 2).read()
+        np.testing.assert_array_equal(product, [[0] * n, [2048] * n])
+    del a
+    vk.call("device_trim", gpu)
+
+
 def test_indices_reach_the_end_of_the_largest_array(vk, gpu):
     count = (gpu.info().max_array_bytes // 4 - 1) | 1
     if gpu.info().memory_bytes < 16 * count:

@@ -111,6 +111,13 @@ def test_broadcast_batches_are_never_spelled_out(vk, rng):
         assert_product(vk.matmul(left, gpu.array(b)).read(), a, b)
 
 
+def test_a_row_that_repeats_is_copied_once(vk, rng):
+    row, x = reals(rng, 4096), reals(rng, 4096)
+    with vk.Device(memory_limit=32 << 20) as gpu:
+        a = Placed(gpu, row.shape, steps=[2]).holding(row).broadcast((4096, 4096))
+        assert_product(vk.matmul(a, gpu.array(x)).read(), np.broadcast_to(row, a.shape), x)
+
+
 def test_a_winner_does_without_scratch_memory_that_is_not_there(vk, database, rng):
     a, b = reals(rng, (1 << 20, 3)), reals(rng, (3, 1))
     # Padding its rows to 8 elements would take 32 MiB.

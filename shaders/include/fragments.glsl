@@ -66,13 +66,13 @@ Unit own_unit(Source source, uint load) {
     // Eight neighbours store at once. If they span lines, they take lines that share no bank.
     if ((per_line == 2 || per_line == 4) && WORKGROUP % 32 == 0) {
         const uint first = own_run(0, per_line).x, together = 8 / per_line;
-        run.x = (first & ~7u | first % together * per_line | first % 8 / together) + load *
-            (WORKGROUP / per_line);
+        run.x = first & ~7u | first % together * per_line | first % 8 / together;
+        run.x += load * (WORKGROUP / per_line);
     }
     const uint place = run.x * pitch_of(source) + run.y;
     if (!exists) run = uvec2(0);
-    return source.along_k ? Unit(run.x, 8 * run.y, place, exists) :
-        Unit(8 * run.y, run.x, place, exists);
+    return source.along_k ? Unit(run.x, 8 * run.y, place, exists)
+                          : Unit(8 * run.y, run.x, place, exists);
 }
 
 // `length` elements that take 16 bytes.

@@ -131,9 +131,8 @@ struct Run {
 // the end of k there is nothing, and the caller takes zeros.
 Run locate_run(Source source, uint across, uint k, uint length) {
     across += source.start;
-    if (!source.whole)
-        across =
-            min(across, source.along_k ? source.extent - 1 : (source.extent - 1) / length * length);
+    const uint last = source.along_k ? source.extent - 1 : (source.extent - 1) / length * length;
+    if (!source.whole) across = min(across, last);
     const uint line = source.along_k ? across : k, in_line = source.along_k ? k : across;
     uint count = length;
     if (!source.wide && !(source.along_k ? WHOLE_SLICES : source.whole))

@@ -42,8 +42,8 @@ typedef struct vkern_matmul_options {
 
 /* out = activation(alpha * a @ b + beta * out + bias).
  *
- * a and b have one type: f16, bf16, f32 or f64. All arithmetic is in f32, or in f64 for f64, and a
- * 16-bit result is rounded once, to the nearest.
+ * a and b have one type: f16, bf16, f32 or f64. All arithmetic is in f32, to which alpha and beta
+ * are rounded, or in f64 for f64. A 16-bit result is rounded once, to the nearest.
  *
  * a is (..., M, K) and b is (..., K, N), after the transposes. The leading axes are batches, and
  * broadcast by NumPy's rules. As in NumPy, an a with one axis is a row and such a b is a column,

@@ -231,7 +231,8 @@ vkern_status matmul_normalize(problem *problem) {
         int64_t shape[STORED_AXES];
         stored_shape(matmul, matrix, shape);
         for (int axis = STORED_OUTER; axis <= STORED_INNER; axis++)
-            if (strides->operand_count > 0 && written_stride(matmul, matrix, axis) == 0)
+            if (matrix != MATRIX_C && strides->operand_count > 0 &&
+                written_stride(matmul, matrix, axis) == 0)
                 shape[axis] = 1;
         const int unnamed = has_two_axes ? 0 : 1;
         TRY(shape_check_size(dtype, STORED_AXES - unnamed, shape + unnamed));

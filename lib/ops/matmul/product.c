@@ -117,7 +117,8 @@ void product_dispatch(gpu_job *job, const gpu_info *gpu, const product *of, cons
                 .tile_m = kernel->tile_m,
                 .tile_n = kernel->tile_n,
                 .tile_k = kernel->tile_k,
-                .band = kernel->band,
+                /* Shaders count the tiles of a band in 32 bits. */
+                .band = kernel->band * of->n > INT32_MAX ? 1 : kernel->band,
                 .batch_axes = of->batch[0] > 1 ? 2 : of->batch[1] > 1,
                 .splits_k = of->split_depth > 0,
                 .gate = (int32_t)of->gate_kind,

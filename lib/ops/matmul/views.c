@@ -37,10 +37,14 @@ static vkern_status store_by_rows(call *call, view *input, bool *is_transposed) 
         *of = matrices_transposed(of);
     if (has_adjacent_columns(of))
         return VKERN_OK;
-    for (int axis = 0; axis < of->ndim - 2; axis++)
+    /* What repeats is copied once. */
+    const layout repeated = *of;
+    for (int axis = 0; axis < of->ndim - 1; axis++)
         if (of->strides[axis] == 0)
             of->shape[axis] = 1;
-    return call_pack(call, input);
+    TRY(call_pack(call, input));
+    layout_broadcast(of, &repeated, of);
+    return VKERN_OK;
 }
 
 /* Leaves the bias as a dense vector that the result cannot overwrite. */
