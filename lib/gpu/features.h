@@ -15,7 +15,7 @@ enum {
 extern const uint32_t gpu_features_built;
 
 /* Such as "storage16,float64". These names are stored in profiles. */
-short_text gpu_feature_names(uint32_t features);
+short_text gpu_feature_names(uint32_t wanted);
 
 /* Such as "16-bit storage (storageBuffer16BitAccess)", for one feature. */
 const char *gpu_feature_meaning(uint32_t feature);

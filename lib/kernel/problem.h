@@ -50,8 +50,8 @@ struct problem_key {
     const key_kind *kind;
     size_t offset;              /* of the field in the family's struct */
     int64_t initial;            /* of an int64_t field */
-    int extra_values;           /* further int64_t that follow it, and start the same */
     const char *const *choices; /* of a key_choice; ends with NULL */
+    int extra_values;           /* further int64_t that follow the field, and start the same */
     bool always_printed;
 };
 

@@ -1,4 +1,5 @@
 /* What every family must keep to, on the poorest device that Vulkan allows too. */
+#include "ops/matmul/plan.h"
 #include "tune/workload.h"
 #include "unit.h"
 
@@ -63,6 +64,44 @@ static void fallbacks_are_valid(void) {
     for (size_t i = 0; i < work.list.count; i++) {
         expect_sound_fallback(&poorest, work.list.items[i].problem);
         expect_sound_fallback(&rich, work.list.items[i].problem);
+    }
+    workload_release(&work);
+}
+
+static void untuned_vectors_get_no_tiles_of_rows(void) {
+    static const char *const problems[] = {"matmul f32 1x11008x4096",
+                                           "matmul f16 1x11008x4096 trans=nt",
+                                           "matmul f64 11008x1x4096", "matmul f32 1x1x100000000"};
+    workload work = {0};
+    for (size_t i = 0; i < COUNT_OF(problems); i++) {
+        EXPECT_OK(workload_add_problem(&work, problems[i]));
+        const problem *each = work.list.items[i].problem;
+        EXPECT(each->family->fallback(&rich, each).of[ALGORITHM] == DIRECT);
+        EXPECT(each->family->fallback(&poorest, each).of[ALGORITHM] == DIRECT);
+    }
+    workload_release(&work);
+}
+
+static vkern_status count_one(void *count, const config *config) {
+    *(long *)count += config != NULL;
+    return VKERN_OK;
+}
+
+static void awkward_products_have_variants_to_try(void) {
+    static const char *const problems[] = {"matmul f32 100x100x100 batch=500",
+                                           "matmul f32 33x33x33 batch=9000",
+                                           "matmul f32 8192x10x784",
+                                           "matmul f32 4096x4096x1",
+                                           "matmul f32 20x20x1000000",
+                                           "matmul f16 40x50000x3",
+                                           "matmul f16 65x65x99999"};
+    workload work = {0};
+    for (size_t i = 0; i < COUNT_OF(problems); i++) {
+        long count = 0;
+        EXPECT_OK(workload_add_problem(&work, problems[i]));
+        EXPECT_OK(config_for_each(&rich, work.list.items[i].problem, CONFIGS_PROMISING, count_one,
+                                  &count));
+        EXPECT(count > 2 && count < 3000);
     }
     workload_release(&work);
 }
@@ -145,6 +184,8 @@ static void the_built_in_problems_fit_the_device(void) {
     workload_release(&work);
 }
 
-UNIT_MAIN(CASE(fallbacks_are_valid), CASE(no_candidate_escapes_the_ragged_problems),
+UNIT_MAIN(CASE(fallbacks_are_valid), CASE(awkward_products_have_variants_to_try),
+          CASE(untuned_vectors_get_no_tiles_of_rows),
+          CASE(no_candidate_escapes_the_ragged_problems),
           CASE(matmul_scratch_is_within_twice_the_operands),
           CASE(the_built_in_problems_fit_the_device))

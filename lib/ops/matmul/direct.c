@@ -40,7 +40,7 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
 static bool suits_skinny(const product *whole, const int32_t *of) {
     const int large = whole->m > whole->n ? MATRIX_A : MATRIX_B;
     const int32_t narrow_lines = of[large == MATRIX_A ? THREAD_N : THREAD_M];
-    const int32_t lines = of[large == MATRIX_A ? THREAD_M : THREAD_N];
+    const int64_t lines = of[large == MATRIX_A ? THREAD_M : THREAD_N];
     if (narrow_lines < MIN(floor_pow2(product_narrowest(whole)), 8) || lines > 8)
         return false;
     if (whole->of[large].along_k)

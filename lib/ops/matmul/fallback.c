@@ -69,9 +69,15 @@ static double cost_of(const contest *contest, const choice *choice, const plan *
     const double processors = contest->gpu->processors;
     const double invocations = (double)(plan_groups(whole, plan) * plan->kernel.workgroup);
     const double busy = MIN(1, sqrt(invocations / processors / (plan->sums >= 32 ? 256 : 512)));
-    /* Fewer than all processors can keep the memory busy. */
-    const double fill = plan_fill(contest->gpu, whole, plan);
-    double speed = choice->speed * busy * (product_narrowest(whole) <= 16 ? cbrt(fill) : fill);
+    double fill = plan_fill(contest->gpu, whole, plan);
+    if (product_narrowest(whole) <= 16) {
+        /* Overhang still costs in full, but fewer than all processors can keep the memory busy. */
+        const double inside =
+            (double)(whole->m * whole->n) / (double)(round_up(whole->m, plan->kernel.tile_m) *
+                                                     round_up(whole->n, plan->kernel.tile_n));
+        fill = inside * cbrt(fill / inside);
+    }
+    double speed = choice->speed * busy * fill;
     const int32_t algorithm = choice->config.of[ALGORITHM];
     for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++)
         if (whole->of[matrix].run < plan->kernel.load_run && !plan->pads[matrix] &&
@@ -155,7 +161,9 @@ static config choose(const gpu_info *gpu, const matmul_problem *matmul, bool is_
                        .least_cost = INFINITY};
     const product *whole = &contest.whole;
     for (size_t i = 0; i < (is_cpu ? 1 : COUNT_OF(tiles)); i++)
-        enter(&contest, tiles[i]);
+        if (matmul->base.dtype != VKERN_F64 ||
+            tiles[i].config.of[TILE_K] == 8) /* Registers run out. */
+            enter(&contest, tiles[i]);
     /* A CPU takes seconds to compile a long body. */
     if (product_narrowest(whole) <= (is_cpu ? 2 : 16))
         enter(&contest, skinny(gpu, whole, matmul->base.dtype == VKERN_F64 ? 8 : 16));

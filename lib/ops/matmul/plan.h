@@ -74,7 +74,7 @@ int64_t depth_within_loop_limit(const gpu_info *gpu, int32_t sums);
 
 /* pad.c */
 int64_t padded_bytes(const product *of, int matrix);
-void record_padding(gpu_job *job, product *of, int matrix);
+void record_padding(gpu_job *job, product *of, int which);
 
 /* packed.c. The first gives the product its gate, and returns each line's largest magnitude. */
 gpu_span record_largest(gpu_job *job, const gpu_info *gpu, product *of);

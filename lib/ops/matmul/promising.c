@@ -5,7 +5,8 @@
 
 static bool repeats_another(const config *config, const product *whole, const plan *plan) {
     const bool pads = plan->pads[MATRIX_A] || plan->pads[MATRIX_B];
-    return plan->splits != config->of[SPLIT_K] || pads != (config->of[PAD] == 1) ||
+    /* Whole slices may leave a few of many splits unused. */
+    return (double)plan->splits < 0.9 * config->of[SPLIT_K] || pads != (config->of[PAD] == 1) ||
            (config->of[BAND] > 1 &&
             (whole->m <= plan->kernel.tile_m || whole->n <= plan->kernel.tile_n));
 }
@@ -18,8 +19,11 @@ static bool suits_a_cpu(const config *config, const plan *plan) {
            config->of[PREFETCH] <= 1;
 }
 
-/* Tiles that overhang by more than the smallest would. */
-static bool overhangs(int64_t extent, int32_t tile, int32_t smallest) {
+/* Tiles that overhang by a third more than the algorithm's small ones would. */
+static bool overhangs(int32_t algorithm, int64_t extent, int32_t tile) {
+    const int64_t smallest = algorithm == DIRECT  ? MIN(ceil_pow2(extent), 8)
+                             : algorithm == TILED ? 32
+                                                  : 16;
     return 3 * round_up(extent, tile) > 4 * round_up(extent, smallest);
 }
 
@@ -30,9 +34,7 @@ static bool fills_the_gpu(const gpu_info *gpu, const product *whole, const confi
     const int64_t outputs = whole->batch[0] * whole->batch[1] * whole->m * whole->n;
     const bool uses_matrix_units = config->of[ALGORITHM] >= STAGED;
     /* Partial products cost a dispatch and a trip through memory. */
-    const int64_t resident = (int64_t)gpu->processors * (plan->sums > 64   ? 256
-                                                         : plan->sums > 32 ? 512
-                                                                           : 1024);
+    const int64_t resident = gpu->processors * CLAMP(32 * KIB / ceil_pow2(plan->sums), 256, 1024);
     if (plan->splits > 1 &&
         (plan->split_depth < MAX(uses_matrix_units ? 256 : 128, 4 * kernel->tile_k) ||
          invocations > 2 * resident))
@@ -46,22 +48,25 @@ static bool fills_the_gpu(const gpu_info *gpu, const product *whole, const confi
         return groups >= MIN(gpu->processors / 3, outputs / 1024) &&
                (double)invocations >=
                    MIN(96.0 * gpu->processors, (double)outputs * (double)whole->k / 4096);
-    return plan_fill(gpu, whole, plan) >= 0.78 && invocations >= 96 * (int64_t)gpu->processors;
+    /* No tile can avoid some overhang. */
+    const double best_fill = (double)(whole->m * whole->n) /
+                             (double)(round_up(whole->m, 32) * round_up(whole->n, 32)) *
+                             (double)whole->k / (double)round_up(whole->k, 16);
+    return plan_fill(gpu, whole, plan) >= 0.78 * best_fill &&
+           invocations >= 96 * (int64_t)gpu->processors;
 }
 
 bool matmul_promising(const gpu_info *gpu, const problem *problem, const config *config) {
     const matmul_problem *matmul = (const matmul_problem *)problem;
     const product whole = product_of(matmul, NULL);
-    const int32_t algorithm = config->of[ALGORITHM], smallest = algorithm == DIRECT  ? 1
-                                                                : algorithm == TILED ? 32
-                                                                                     : 16;
+    const int32_t algorithm = config->of[ALGORITHM];
     if (algorithm < STAGED && gpu->trusts_matrix_units && dtype_bytes(problem->dtype) == 2 &&
         largest_fragment(gpu, problem->dtype) && product_narrowest(&whole) >= 8)
         return false;
     plan plan;
     plan_make(gpu, matmul, config, 0, &plan);
-    if (overhangs(whole.m, plan.kernel.tile_m, smallest) ||
-        overhangs(whole.n, plan.kernel.tile_n, smallest))
+    if (overhangs(algorithm, whole.m, plan.kernel.tile_m) ||
+        overhangs(algorithm, whole.n, plan.kernel.tile_n))
         return false;
     return gpu_is_software(gpu)
                ? suits_a_cpu(config, &plan)

@@ -45,7 +45,7 @@ static bool promising(const gpu_info *gpu, const product *whole, const config *c
         (own[OWN_BLOCKS_M] * own[OWN_FRAGMENT_M] + own[OWN_BLOCKS_N] * own[OWN_FRAGMENT_N]) *
         own[OWN_FRAGMENT_K] / gpu->subgroup_size;
     if (kernel->tile_k > MAX(16, ceil_pow2(whole->k)) || kernel->tile_k < MIN(32, whole->k) ||
-        (in_flight < 4 && kernel->tile_k * 8 < whole->k) ||
+        (in_flight < 4 && kernel->tile_k < whole->k / 8) ||
         (kernel->tile_k >= whole->k && own[OWN_PREFETCH] + own[OWN_STAGES] > 2))
         return false;
     /* Subgroups divide k for want of outputs, and each should still get a few steps. */

@@ -41,7 +41,7 @@ static bool promising(const gpu_info *gpu, const product *whole, const config *c
     const int32_t thread_n = plan->sums / of[THREAD_M];
     const int32_t fetched = (of[TILE_M] + of[TILE_N]) * of[TILE_K] / of[WORKGROUP];
     if (of[TILE_K] < 8 || of[TILE_K] > MAX(8, ceil_pow2(whole->k)) || of[WORKGROUP] > 256 ||
-        fetched < 4 || fetched > 48 || plan->sums * of[TILE_K] < MIN(512, 16 * whole->k) ||
+        fetched < 4 || fetched > 48 || plan->sums * of[TILE_K] < 16 * (int32_t)MIN(32, whole->k) ||
         plan->sums * of[TILE_K] > 1536)
         return false;
     if (product_narrowest(whole) <= 32)
