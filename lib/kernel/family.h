@@ -56,6 +56,11 @@ struct family {
     double (*distance)(const problem *wanted, const problem *tuned);
     double max_distance;
 
+    /* May be NULL. Fits a winner that is valid for `wanted` to it, or says that it should not
+     * serve. */
+    bool (*borrow)(const gpu_info *gpu, const problem *wanted, const problem *tuned,
+                   config *winner);
+
     /* The rest serves tuning and benchmarks. */
 
     /* Whether a valid configuration has a chance to win, and is not another's duplicate. */

@@ -127,17 +127,28 @@ static void log_choice(const selector *selector, const problem *wanted, const se
                        const winner *nearest) {
     const char *reason =
         selector->rows.count ? "no valid winner is near enough" : selector->profile.message;
+    if (nearest)
+        reason =
+            chosen->source == SOURCE_USER ? "tuned at " : "it suits better than the winner of ";
     const problem_text origin = nearest ? problem_print(nearest->problem) : (problem_text){""};
     fprintf(stderr, "vkern: %s -> %s (%s: %s%s)\n", problem_print(wanted).text,
             config_print(wanted->family, &chosen->config).text,
-            selection_source_name(chosen->source), nearest ? "tuned at " : reason, origin.text);
+            selection_source_name(chosen->source), reason, origin.text);
+}
+
+static bool serves(const selector *selector, const problem *wanted, const winner *nearest,
+                   config *fitted) {
+    const family *family = wanted->family;
+    *fitted = nearest->config;
+    return !family->borrow || memcmp(nearest->problem, wanted, family->problem_bytes) == 0 ||
+           family->borrow(selector->gpu, wanted, nearest->problem, fitted);
 }
 
 static selection choose_afresh(selector *selector, const problem *wanted) {
     const winner *nearest = find_nearest(selector, wanted);
-    const selection chosen =
-        nearest ? (selection){nearest->config, SOURCE_USER}
-                : (selection){wanted->family->fallback(selector->gpu, wanted), SOURCE_FALLBACK};
+    selection chosen = {.source = SOURCE_USER};
+    if (!nearest || !serves(selector, wanted, nearest, &chosen.config))
+        chosen = (selection){wanted->family->fallback(selector->gpu, wanted), SOURCE_FALLBACK};
     if (selector->logs)
         log_choice(selector, wanted, &chosen, nearest);
     if (selector->remembered.count == MAX_REMEMBERED)

@@ -1,24 +1,7 @@
 /* What every family must keep to, on the poorest device that Vulkan allows too. */
-#include "ops/matmul/plan.h"
+#include "mock_devices.h"
 #include "tune/workload.h"
 #include "unit.h"
-
-static const gpu_info poorest = {
-    .facts = {.kind = VKERN_DEVICE_INTEGRATED, .memory_bytes = GIB / 4, .max_array_bytes = GIB / 4},
-    .max_invocations = 128,
-    .max_shared_bytes = 16384,
-    .processors = 1};
-
-static const gpu_info rich = {
-    .facts = {.kind = VKERN_DEVICE_DISCRETE, .memory_bytes = 80 * GIB, .max_array_bytes = 4 * GIB},
-    .max_invocations = 1024,
-    .max_shared_bytes = 49152,
-    .features = GPU_STORAGE_16 | GPU_FLOAT_64 | GPU_MATRIX_F16,
-    .trusts_matrix_units = true,
-    .processors = 132,
-    .subgroup_size = 32,
-    .matrix_shape_count = 1,
-    .matrix_shapes = {{GPU_MATRIX_F16, 16, 16, 16}}};
 
 static void add_problems(workload *work, long a, long b, long c, int align, bool with_products) {
     problem_list list = {0};
@@ -68,44 +51,6 @@ static void fallbacks_are_valid(void) {
     workload_release(&work);
 }
 
-static void untuned_vectors_get_no_tiles_of_rows(void) {
-    static const char *const problems[] = {"matmul f32 1x11008x4096",
-                                           "matmul f16 1x11008x4096 trans=nt",
-                                           "matmul f64 11008x1x4096", "matmul f32 1x1x100000000"};
-    workload work = {0};
-    for (size_t i = 0; i < COUNT_OF(problems); i++) {
-        EXPECT_OK(workload_add_problem(&work, problems[i]));
-        const problem *each = work.list.items[i].problem;
-        EXPECT(each->family->fallback(&rich, each).of[ALGORITHM] == DIRECT);
-        EXPECT(each->family->fallback(&poorest, each).of[ALGORITHM] == DIRECT);
-    }
-    workload_release(&work);
-}
-
-static vkern_status count_one(void *count, const config *config) {
-    *(long *)count += config != NULL;
-    return VKERN_OK;
-}
-
-static void awkward_products_have_variants_to_try(void) {
-    static const char *const problems[] = {"matmul f32 100x100x100 batch=500",
-                                           "matmul f32 33x33x33 batch=9000",
-                                           "matmul f32 8192x10x784",
-                                           "matmul f32 4096x4096x1",
-                                           "matmul f32 20x20x1000000",
-                                           "matmul f16 40x50000x3",
-                                           "matmul f16 65x65x99999"};
-    workload work = {0};
-    for (size_t i = 0; i < COUNT_OF(problems); i++) {
-        long count = 0;
-        EXPECT_OK(workload_add_problem(&work, problems[i]));
-        EXPECT_OK(config_for_each(&rich, work.list.items[i].problem, CONFIGS_PROMISING, count_one,
-                                  &count));
-        EXPECT(count > 2 && count < 3000);
-    }
-    workload_release(&work);
-}
-
 static vkern_status expect_valid_on_one(void *context, const config *config) {
     const workload *ragged = context;
     bool found = false;
@@ -135,44 +80,6 @@ static void no_candidate_escapes_the_ragged_problems(void) {
     workload_release(&work);
 }
 
-typedef struct scratch_check {
-    const problem *problem;
-    long seen;
-} scratch_check;
-
-static vkern_status expect_little_scratch(void *context, const config *config) {
-    scratch_check *check = context;
-    if (check->seen++ % 97 != 0)
-        return VKERN_OK;
-    const problem *problem = check->problem;
-    const int64_t bytes = (int64_t)problem->family->cost(problem).bytes;
-    /* A call has itself copied at most each operand once. */
-    for (int64_t copied = 0; copied <= bytes; copied += bytes) {
-        gpu_job job = {0};
-        job_scratch(&job, copied);
-        problem->family->record(&job, &rich, problem, config,
-                                &(operands){.scalars = {{.real = 1}}});
-        EXPECT(job.status == VKERN_OK && job.scratch_bytes <= 2 * bytes + 2 * KIB);
-        job_release(&job);
-    }
-    return VKERN_OK;
-}
-
-static void matmul_scratch_is_within_twice_the_operands(void) {
-    static const char *const problems[] = {
-        "matmul f16 1001x999x1003", "matmul f16 17x9x5001 batch=3",
-        "matmul f32 300x300x70 precision=split", "matmul f64 64x64x4096"};
-    workload work = {0};
-    for (size_t i = 0; i < COUNT_OF(problems); i++) {
-        EXPECT_OK(workload_add_problem(&work, problems[i]));
-        scratch_check check = {.problem = work.list.items[i].problem};
-        EXPECT_OK(
-            config_for_each(&rich, check.problem, CONFIGS_VALID, expect_little_scratch, &check));
-        EXPECT(check.seen > 1000);
-    }
-    workload_release(&work);
-}
-
 static void the_built_in_problems_fit_the_device(void) {
     workload work = {0};
     EXPECT_OK(workload_add_spread(&work, &poorest));
@@ -184,8 +91,5 @@ static void the_built_in_problems_fit_the_device(void) {
     workload_release(&work);
 }
 
-UNIT_MAIN(CASE(fallbacks_are_valid), CASE(awkward_products_have_variants_to_try),
-          CASE(untuned_vectors_get_no_tiles_of_rows),
-          CASE(no_candidate_escapes_the_ragged_problems),
-          CASE(matmul_scratch_is_within_twice_the_operands),
+UNIT_MAIN(CASE(fallbacks_are_valid), CASE(no_candidate_escapes_the_ragged_problems),
           CASE(the_built_in_problems_fit_the_device))

@@ -1,14 +1,9 @@
 /* The configuration for a problem that nobody has tuned: of a few that do well on most GPUs, the
  * one with the least estimated time, with k split as far as that helps. */
+#include "ops/matmul/contest.h"
 #include "ops/matmul/fragments.h"
 
 #include "base/numbers.h"
-#include <math.h>
-
-typedef struct choice {
-    config config;
-    double speed; /* as a share of the best in f32, on a problem that fills the GPU */
-} choice;
 
 #define TILES(group, m, n, k, rows, lanes, stages)                                                 \
     {                                                                                              \
@@ -51,81 +46,6 @@ static const choice staged_fragments[] = {
 static const choice packed_halves = {PACKED_FRAGMENTS(4, 4, 256, 3), 8.5};
 static const choice packed_split = {PACKED_FRAGMENTS(4, 2, 64, 2), 2.3};
 
-/* Costs count the f32 multiplications that the GPU could have done meanwhile. */
-#define COST_OF_A_BYTE 7.0
-#define COST_OF_A_DISPATCH_FOR_EACH_PROCESSOR 4e5
-
-typedef struct contest {
-    const gpu_info *gpu;
-    const matmul_problem *matmul;
-    product whole;
-    bool may_take_scratch;
-    config best;
-    double least_cost;
-} contest;
-
-static double cost_of(const contest *contest, const choice *choice, const plan *plan) {
-    const product *whole = &contest->whole;
-    const double processors = contest->gpu->processors;
-    const double invocations = (double)(plan_groups(whole, plan) * plan->kernel.workgroup);
-    const double busy = MIN(1, sqrt(invocations / processors / (plan->sums >= 32 ? 256 : 512)));
-    double fill = plan_fill(contest->gpu, whole, plan);
-    if (product_narrowest(whole) <= 16) {
-        /* Overhang still costs in full, but fewer than all processors can keep the memory busy. */
-        const double inside =
-            (double)(whole->m * whole->n) / (double)(round_up(whole->m, plan->kernel.tile_m) *
-                                                     round_up(whole->n, plan->kernel.tile_n));
-        fill = inside * cbrt(fill / inside);
-    }
-    double speed = choice->speed * busy * fill;
-    const int32_t algorithm = choice->config.of[ALGORITHM];
-    for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++)
-        if (whole->of[matrix].run < plan->kernel.load_run && !plan->pads[matrix] &&
-            algorithm != PACKED)
-            speed *= algorithm != STAGED ? 0.93 : plan->kernel.tile_k > 32 ? 0.4 : 0.6;
-    const int dispatches = (plan->splits > 1) + (plan->pads[MATRIX_A] || plan->pads[MATRIX_B]) +
-                           (algorithm != PACKED          ? 0
-                            : contest->matmul->precision ? 5
-                                                         : 1);
-    return exp2(product_magnitude(whole)) / speed +
-           2 * COST_OF_A_BYTE * (double)plan->scratch_bytes +
-           dispatches * processors * COST_OF_A_DISPATCH_FOR_EACH_PROCESSOR;
-}
-
-/* False if splitting further cannot help. */
-static bool weigh(contest *contest, const choice *choice) {
-    plan plan;
-    if (!config_is_valid(contest->gpu, &contest->matmul->base, &choice->config) ||
-        !plan_make(contest->gpu, contest->matmul, &choice->config, 0, &plan))
-        return false;
-    const double cost = cost_of(contest, choice, &plan);
-    if (cost < contest->least_cost) {
-        contest->least_cost = cost;
-        contest->best = choice->config;
-    }
-    return contest->may_take_scratch && plan.split_depth >= 256 &&
-           plan_groups(&contest->whole, &plan) * plan.kernel.workgroup <
-               1024 * (int64_t)contest->gpu->processors;
-}
-
-static void enter(contest *contest, choice choice) {
-    int32_t *of = choice.config.of;
-    const product *whole = &contest->whole;
-    if (of[ALGORITHM] >= STAGED)
-        of[FRAGMENT] = largest_fragment(contest->gpu, contest->matmul->base.dtype);
-    of[BAND] = product_narrowest(whole) >= 1024 ? 8 : 1;
-    const bool is_misaligned =
-        MIN(whole->of[MATRIX_A].run, whole->of[MATRIX_B].run) < (of[ALGORITHM] == STAGED ? 8 : 4);
-    of[PAD] = contest->may_take_scratch && is_misaligned && of[ALGORITHM] != PACKED &&
-              product_narrowest(whole) >= 512;
-    const parameter *splits = &matmul_parameters[SPLIT_K];
-    for (int i = 0; i < splits->count; i++) {
-        of[SPLIT_K] = splits->values[i];
-        if (!weigh(contest, &choice))
-            break;
-    }
-}
-
 static choice direct(int32_t workgroup, int64_t thread_m, int64_t thread_n, int64_t lanes,
                      int32_t prefetch, double speed) {
     return (choice){{{[ALGORITHM] = DIRECT,
@@ -155,32 +75,37 @@ static choice skinny(const gpu_info *gpu, const product *whole, int64_t most_lin
                              : direct(workgroup, narrow, lines, lanes, prefetch, speed);
 }
 
-static config choose(const gpu_info *gpu, const matmul_problem *matmul, bool is_plain) {
+static choice with_largest_fragment(const contest *contest, choice choice) {
+    choice.config.of[FRAGMENT] = largest_fragment(contest->gpu, contest->matmul->base.dtype);
+    return choice;
+}
+
+contest fallback_contest(const gpu_info *gpu, const matmul_problem *matmul, bool is_plain) {
     const bool is_cpu = gpu_is_software(gpu);
-    contest contest = {gpu, matmul, product_of(matmul, NULL), !is_plain && !is_cpu,
-                       .least_cost = INFINITY};
+    contest contest = contest_for(gpu, matmul, !is_plain && !is_cpu);
     const product *whole = &contest.whole;
     for (size_t i = 0; i < (is_cpu ? 1 : COUNT_OF(tiles)); i++)
         if (matmul->base.dtype != VKERN_F64 ||
             tiles[i].config.of[TILE_K] == 8) /* Registers run out. */
-            enter(&contest, tiles[i]);
+            contest_enter(&contest, tiles[i]);
     /* A CPU takes seconds to compile a long body. */
     if (product_narrowest(whole) <= (is_cpu ? 2 : 16))
-        enter(&contest, skinny(gpu, whole, matmul->base.dtype == VKERN_F64 ? 8 : 16));
+        contest_enter(&contest, skinny(gpu, whole, matmul->base.dtype == VKERN_F64 ? 8 : 16));
     else if (!is_cpu)
-        enter(&contest, direct(128, 4, 4, CLAMP(floor_pow2(whole->k / 32), 1, 16), 2, 0.3));
+        contest_enter(&contest, direct(128, 4, 4, CLAMP(floor_pow2(whole->k / 32), 1, 16), 2, 0.3));
     if (is_plain || !gpu->trusts_matrix_units || !largest_fragment(gpu, matmul->base.dtype))
-        return contest.best;
+        return contest;
     for (size_t i = 0; i < COUNT_OF(staged_fragments) && product_narrowest(whole) > 2; i++)
-        enter(&contest, staged_fragments[i]);
-    enter(&contest, matmul->precision ? packed_split : packed_halves);
-    return contest.best;
+        contest_enter(&contest, with_largest_fragment(&contest, staged_fragments[i]));
+    contest_enter(&contest, with_largest_fragment(&contest, matmul->precision ? packed_split
+                                                                              : packed_halves));
+    return contest;
 }
 
 config matmul_fallback(const gpu_info *gpu, const problem *problem) {
-    return choose(gpu, (const matmul_problem *)problem, false);
+    return fallback_contest(gpu, (const matmul_problem *)problem, false).best.config;
 }
 
 config matmul_plain_config(const gpu_info *gpu, const matmul_problem *matmul) {
-    return choose(gpu, matmul, true);
+    return fallback_contest(gpu, matmul, true).best.config;
 }

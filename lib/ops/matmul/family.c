@@ -61,6 +61,7 @@ const family matmul_family = {
     .record = matmul_record,
     .distance = matmul_distance,
     .max_distance = 2.5,
+    .borrow = matmul_borrow,
     .promising = matmul_promising,
     .free_parameters = PAD + 1 - BAND,
     .free_values_promising = matmul_schedule_promising,

@@ -1,0 +1,26 @@
+/* Using a winner on a problem near its own. Its tiles and its split of k fill the GPU there, and
+ * may leave it half empty a few rows further on, where even the fallback would be faster. */
+#include "ops/matmul/contest.h"
+
+/* By how much more than on its own problem a winner's estimate may trail the fallback's. */
+#define LEEWAY 1.08
+
+bool matmul_borrow(const gpu_info *gpu, const problem *wanted, const problem *tuned,
+                   config *winner) {
+    if (gpu_is_software(gpu))
+        return true;
+    const contest there = fallback_contest(gpu, (const matmul_problem *)tuned, false);
+    const contest here = fallback_contest(gpu, (const matmul_problem *)wanted, false);
+    const choice as_tuned = {*winner, there.best.speed};
+    const double allowed =
+        LEEWAY * here.least_cost * contest_cost(&there, &as_tuned) / there.least_cost;
+    if (contest_cost(&here, &as_tuned) <= allowed)
+        return true;
+
+    contest refitted = contest_for(gpu, here.matmul, true);
+    contest_enter(&refitted, as_tuned);
+    *winner = refitted.best.config;
+    /* Matrix units that the fallback does not trust are worth more than any fit. */
+    const bool is_out_of_its_reach = winner->of[ALGORITHM] >= STAGED && !gpu->trusts_matrix_units;
+    return refitted.least_cost <= allowed || is_out_of_its_reach;
+}
