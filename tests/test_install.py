@@ -63,7 +63,8 @@ def test_pkg_config(prefix, tmp_path, static):
     output_of(
         "cc", "-std=c11", "-Wall", "-Wextra", "-Werror", EXAMPLE, *flags, "-o", tmp_path / "app"
     )
-    env = {} if static else {"LD_LIBRARY_PATH": folder.parent}
+    searched = [str(folder.parent), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
+    env = {} if static else {"LD_LIBRARY_PATH": ":".join(searched)}
     assert output_of(tmp_path / "app", **env) == EXPECTED
 
 

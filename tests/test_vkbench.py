@@ -41,8 +41,9 @@ def test_the_json(gpu, measured):
         assert row["gbytes_per_s"] * row["seconds"] * 1e9 == pytest.approx(moved)
         assert row["gflops"] * row["seconds"] * 1e9 == pytest.approx(flops)
         assert row["fallback_seconds"] > 0
-        assert row["error"] < 1e-5
-    assert [row["source"] for row in rows] == ["user", "fallback", "fallback", "fallback"]
+        # An f16 result is rounded to 11 bits, and may be several times a typical one.
+        assert row["error"] < (4 * 2**-11 if " f16 " in row["problem"] else 1e-5)
+    assert [row["source"] for row in rows] == ["user"] + ["fallback"] * 4
     assert rows[0]["config"] == json.loads(
         sql(folder / "profiles.db", "SELECT config FROM winners")[0][0]
     )
