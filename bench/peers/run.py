@@ -19,7 +19,8 @@ import problems
 import stopwatch
 
 POISON = -12345
-LARGEST_SOUND_ERROR = 5e-2  # Rounding to bf16 alone can reach half of it.
+LARGEST_SOUND_ERROR = 1e-2
+LARGEST_SOUND_BF16_ERROR = 5e-2  # Rounding alone can reach half of it.
 
 
 def time_contender(
@@ -33,7 +34,8 @@ def time_contender(
     calls[0]()
     error = contenders.error_of(problem, sets[0])
     noise = 6 * sets[0].output.numel() ** -0.5 if problem.family == "random" else 0
-    if not error <= LARGEST_SOUND_ERROR + noise:
+    allowed = LARGEST_SOUND_BF16_ERROR if problem.dtype == "bf16" else LARGEST_SOUND_ERROR
+    if not error <= allowed + noise:
         raise RuntimeError(f"{contender.library} gives an error of {error}")
     return stopwatch.seconds_per_call(calls, stream), error
 
