@@ -28,7 +28,7 @@ sqlite3_stmt *db_prepare(sqlite3 *db, const char *sql, const gpu_info *device);
 /* The rows of `devices` that share their winners, in a statement from db_prepare. */
 #define THIS_MODEL "vendor_id = :vendor_id AND model_id = :model_id AND name = :name"
 
-/* These do nothing if the statement has no such parameter. The text must outlive the statement. */
+/* These do nothing if the statement has no such parameter. */
 void db_bind_text(sqlite3_stmt *statement, const char *name, const char *text);
 void db_bind_number(sqlite3_stmt *statement, const char *name, double number);
 

@@ -2,7 +2,6 @@
 #include "gpu/vk.h"
 
 #include "base/numbers.h"
-#include <stdlib.h>
 
 const uint32_t gpu_features_built = GPU_STORAGE_16 | GPU_FLOAT_64 |
                                     HAS_MATRIX_F16 * GPU_MATRIX_F16 |

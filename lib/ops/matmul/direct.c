@@ -8,7 +8,7 @@ extern const gpu_shader shader_matmul_direct_16, shader_matmul_direct_32, shader
 /* Neighbouring invocations should read neighbouring elements of the larger operand. */
 static bool larger_runs_along_k(const matmul_problem *matmul) {
     const product whole = product_of(matmul, NULL);
-    return whole.of[whole.m > whole.n ? MATRIX_A : MATRIX_B].along_k;
+    return whole.of[product_larger_operand(&whole)].along_k;
 }
 
 static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
@@ -38,7 +38,7 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
 /* The narrow side fits in a tile or two, and neighbours read whole cache lines of the large
  * operand. */
 static bool suits_skinny(const product *whole, const int32_t *of) {
-    const int large = whole->m > whole->n ? MATRIX_A : MATRIX_B;
+    const int large = product_larger_operand(whole);
     const int32_t narrow_lines = of[large == MATRIX_A ? THREAD_N : THREAD_M];
     const int64_t lines = of[large == MATRIX_A ? THREAD_M : THREAD_N];
     if (narrow_lines < MIN(floor_pow2(product_narrowest(whole)), 8) || lines > 8)

@@ -59,7 +59,7 @@ static choice direct(int32_t workgroup, int64_t thread_m, int64_t thread_n, int6
 
 /* The narrow side is one tile, and the speed is that of reading the large operand. */
 static choice skinny(const gpu_info *gpu, const product *whole, int64_t most_lines) {
-    const int large = whole->m > whole->n ? MATRIX_A : MATRIX_B;
+    const int large = product_larger_operand(whole);
     const int64_t extent = product_extent(whole, large),
                   narrow = MIN(ceil_pow2(product_narrowest(whole)), most_lines);
     const bool along_k = whole->of[large].along_k;

@@ -62,17 +62,8 @@ bool fragments_promising(const gpu_info *gpu, const product *whole, const config
     if (product_narrowest(whole) < 64)
         return plan->sums <= 32 && product_narrowest(whole) > 1 &&
                MIN(of[SUBGROUPS_M], of[SUBGROUPS_N]) * of[STAGES] <= 2;
-    /* Shapes near a square read the least, and the more work there is, the larger they should be.
-     */
-    const double magnitude = product_magnitude(whole);
-    return MAX(of[BLOCKS_M], of[BLOCKS_N]) <= 2 * MIN(of[BLOCKS_M], of[BLOCKS_N]) &&
-           MAX(kernel->tile_m, kernel->tile_n) <= 3 * MIN(kernel->tile_m, kernel->tile_n) &&
-           plan->sums >= (magnitude > 33   ? 64
-                          : magnitude > 29 ? 32
-                                           : 8) &&
-           kernel->tile_m * kernel->tile_n >= (magnitude > 33   ? 8192
-                                               : magnitude > 29 ? 4096
-                                                                : 256);
+    return is_near_square(of[BLOCKS_M], of[BLOCKS_N], 2) &&
+           tile_suits_the_work(whole, plan, 8, 256);
 }
 
 int32_t slice_units(int32_t lines, int32_t depth, bool along_k) {

@@ -32,7 +32,7 @@ static void plan_padding(const matmul_problem *matmul, int64_t room, plan *plan)
 
 bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
                int64_t spent, plan *plan) {
-    *plan = (struct plan){.kernel = {.band = config->of[BAND], .tiles_in_group = 1}};
+    *plan = (struct plan){0};
     if (!matmul_algorithms[config->of[ALGORITHM]]->shape(gpu, matmul, config, plan) ||
         plan->kernel.workgroup > gpu->max_invocations)
         return false;
@@ -68,6 +68,5 @@ double plan_fill(const gpu_info *gpu, const product *whole, const plan *plan) {
     const double room = (double)round_up(plan_groups(whole, plan), gpu->processors) *
                         kernel->tiles_in_group * kernel->tile_m * kernel->tile_n *
                         (double)MAX(plan->split_depth, ceil_div(whole->k, plan->splits));
-    return (double)(whole->batch[0] * whole->batch[1] * whole->m * whole->n) * (double)whole->k /
-           room;
+    return (double)product_outputs(whole) * (double)whole->k / room;
 }

@@ -69,7 +69,7 @@ int64_t plan_groups(const product *whole, const plan *plan);
 double plan_fill(const gpu_info *gpu, const product *whole, const plan *plan);
 
 /* The depth of k that stays under a device's cap on loops, even if its driver unrolls nothing.
- * No driver with such a cap has cooperative matrices. */
+ * The algorithms for matrix units do not ask it. */
 int64_t depth_within_loop_limit(const gpu_info *gpu, int32_t sums);
 
 /* pad.c */
@@ -100,5 +100,11 @@ bool matmul_borrow(const gpu_info *gpu, const problem *wanted, const problem *tu
 /* promising.c. The second judges the band, the split of k and the padding. */
 bool matmul_schedule_promising(const gpu_info *gpu, const problem *problem, const config *config);
 bool matmul_promising(const gpu_info *gpu, const problem *problem, const config *config);
+
+/* Shapes near a square read the least, and the more work there is, the larger they should be.
+ * The two least values are those for a small product. */
+bool is_near_square(int32_t rows, int32_t columns, int32_t within_factor);
+bool tile_suits_the_work(const product *whole, const plan *plan, int32_t least_sums,
+                         int32_t least_area);
 
 #endif

@@ -58,7 +58,7 @@ product product_of(const matmul_problem *matmul, const operands *operands) {
 }
 
 double product_magnitude(const product *of) {
-    return log2((double)(of->batch[0] * of->batch[1] * of->m * of->n) * (double)of->k);
+    return log2((double)product_outputs(of) * (double)of->k);
 }
 
 void product_own_batches(const product *of, int matrix, int64_t batch[2]) {

@@ -52,6 +52,15 @@ static inline int64_t product_narrowest(const product *of) {
     return of->m < of->n ? of->m : of->n;
 }
 
+/* Which of a and b has more elements. */
+static inline int product_larger_operand(const product *of) {
+    return of->m > of->n ? MATRIX_A : MATRIX_B;
+}
+
+static inline int64_t product_outputs(const product *of) {
+    return of->batch[0] * of->batch[1] * of->m * of->n;
+}
+
 /* The logarithm, to base 2, of the count of multiplications. */
 double product_magnitude(const product *of);
 

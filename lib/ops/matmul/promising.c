@@ -3,6 +3,22 @@
 
 #include "base/numbers.h"
 
+bool is_near_square(int32_t rows, int32_t columns, int32_t within_factor) {
+    return MAX(rows, columns) <= within_factor * MIN(rows, columns);
+}
+
+bool tile_suits_the_work(const product *whole, const plan *plan, int32_t least_sums,
+                         int32_t least_area) {
+    const kernel *kernel = &plan->kernel;
+    const double magnitude = product_magnitude(whole);
+    if (magnitude > 29) {
+        least_sums = magnitude > 33 ? 64 : 32;
+        least_area = magnitude > 33 ? 8192 : 4096;
+    }
+    return is_near_square(kernel->tile_m, kernel->tile_n, 3) && plan->sums >= least_sums &&
+           kernel->tile_m * kernel->tile_n >= least_area;
+}
+
 static bool repeats_another(const config *config, const product *whole, const plan *plan) {
     const bool pads = plan->pads[MATRIX_A] || plan->pads[MATRIX_B];
     /* Whole slices may leave a few of many splits unused. */
@@ -31,7 +47,7 @@ static bool fills_the_gpu(const gpu_info *gpu, const product *whole, const confi
                           const plan *plan) {
     const kernel *kernel = &plan->kernel;
     const int64_t groups = plan_groups(whole, plan), invocations = groups * kernel->workgroup;
-    const int64_t outputs = whole->batch[0] * whole->batch[1] * whole->m * whole->n;
+    const int64_t outputs = product_outputs(whole);
     const bool uses_matrix_units = config->of[ALGORITHM] >= STAGED;
     /* Partial products cost a dispatch and a trip through memory. */
     const int64_t resident = gpu->processors * CLAMP(32 * KIB / ceil_pow2(plan->sums), 256, 1024);

@@ -49,9 +49,8 @@ static bool promising(const gpu_info *gpu, const product *whole, const config *c
         (kernel->tile_k >= whole->k && own[OWN_PREFETCH] + own[OWN_STAGES] > 2))
         return false;
     /* Subgroups divide k for want of outputs, and each should still get a few steps. */
-    const int64_t outputs = whole->batch[0] * whole->batch[1] * whole->m * whole->n;
     if (own[OWN_SUBGROUPS_K] > 1 &&
-        (outputs > 16 * KIB * gpu->processors ||
+        (product_outputs(whole) > 16 * KIB * gpu->processors ||
          kernel->tile_k < 4 * own[OWN_SUBGROUPS_K] * own[OWN_FRAGMENT_K]))
         return false;
     /* With a long k, what wins is the deepest slice that fits. */

@@ -47,18 +47,8 @@ static bool promising(const gpu_info *gpu, const product *whole, const config *c
     if (product_narrowest(whole) <= 32)
         return product_narrowest(whole) > 2 &&
                MIN(of[TILE_M], of[TILE_N]) <= MAX(16, ceil_pow2(product_narrowest(whole)));
-    /* Shapes near a square read the least, and the more work there is, the larger they should be.
-     */
-    const double magnitude = product_magnitude(whole);
     const int32_t team_m = 32 / of[LANES_N] * of[THREAD_M], team_n = of[LANES_N] * thread_n;
-    return MAX(team_m, team_n) <= 2 * MIN(team_m, team_n) &&
-           MAX(of[TILE_M], of[TILE_N]) <= 3 * MIN(of[TILE_M], of[TILE_N]) &&
-           plan->sums >= (magnitude > 33   ? 64
-                          : magnitude > 29 ? 32
-                                           : 16) &&
-           of[TILE_M] * of[TILE_N] >= (magnitude > 33   ? 8192
-                                       : magnitude > 29 ? 4096
-                                                        : 512);
+    return is_near_square(team_m, team_n, 2) && tile_suits_the_work(whole, plan, 16, 512);
 }
 
 const algorithm tiled_algorithm = {shape, promising};
