@@ -58,12 +58,14 @@ def matmul_table(pairs: list[Pair], copy: float) -> list[str]:
                 mean_ratio([(row, peer)], "fallback_seconds"),
             )
         )
-    dtypes = {row["problem"].split()[1] for row, _ in pairs}
-    if len(pairs) > 1 and len(dtypes) == 1:
-        means = mean_ratio(pairs), mean_ratio(pairs, "fallback_seconds")
-        lines.append(
-            markdown(f"{dtypes.pop()}, geometric mean of all {len(pairs)}", "", "", "", "", *means)
-        )
+    by_dtype: dict[str, list[Pair]] = {}
+    for pair in pairs:
+        by_dtype.setdefault(pair[0]["problem"].split()[1], []).append(pair)
+    for dtype, alike in by_dtype.items():
+        if len(alike) > 2:
+            label = f"{dtype}, geometric mean of all {len(alike)}"
+            means = mean_ratio(alike), mean_ratio(alike, "fallback_seconds")
+            lines.append(markdown(label, "", "", "", "", *means))
     return lines
 
 

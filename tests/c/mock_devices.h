@@ -11,15 +11,17 @@ static const gpu_info poorest = {
     .max_shared_bytes = 16384,
     .processors = 1};
 
-static const gpu_info rich = {
-    .facts = {.kind = VKERN_DEVICE_DISCRETE, .memory_bytes = 80 * GIB, .max_array_bytes = 4 * GIB},
-    .max_invocations = 1024,
-    .max_shared_bytes = 49152,
-    .features = GPU_STORAGE_16 | GPU_FLOAT_64 | GPU_MATRIX_F16,
-    .trusts_matrix_units = true,
-    .processors = 132,
-    .subgroup_size = 32,
-    .matrix_shape_count = 1,
-    .matrix_shapes = {{GPU_MATRIX_F16, 16, 16, 16}}};
+static const gpu_info rich = {.facts = {.vendor_id = GPU_VENDOR_NVIDIA,
+                                        .kind = VKERN_DEVICE_DISCRETE,
+                                        .memory_bytes = 80 * GIB,
+                                        .max_array_bytes = 4 * GIB},
+                              .max_invocations = 1024,
+                              .max_shared_bytes = 49152,
+                              .features = GPU_STORAGE_16 | GPU_FLOAT_64 | GPU_MATRIX_F16,
+                              .trusts_matrix_units = true,
+                              .processors = 132,
+                              .subgroup_size = 32,
+                              .matrix_shape_count = 1,
+                              .matrix_shapes = {{GPU_MATRIX_F16, 16, 16, 16}}};
 
 #endif

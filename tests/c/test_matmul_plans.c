@@ -18,17 +18,33 @@ static void untuned_vectors_get_no_tiles_of_rows(void) {
     workload_release(&work);
 }
 
+static void untuned_tiles_spare_the_registers_of_other_vendors(void) {
+    gpu_info other = rich;
+    other.facts.vendor_id = 0;
+    workload work = {0};
+    EXPECT_OK(workload_add_problem(&work, "matmul f32 96x96x512 batch=5280"));
+    const matmul_problem *matmul = (const matmul_problem *)work.list.items[0].problem;
+    for (int is_other = 0; is_other < 2; is_other++) {
+        const gpu_info *gpu = is_other ? &other : &rich;
+        const config fallback = matmul_family.fallback(gpu, &matmul->base);
+        plan plan;
+        EXPECT(plan_make(gpu, matmul, &fallback, 0, &plan));
+        EXPECT((plan.sums <= 64) == is_other);
+    }
+    workload_release(&work);
+}
+
 static void a_borrowed_winner_is_fitted_or_passed_over(void) {
-    static const char *const problems[] = {"matmul f32 1024x2112x4096",
-                                           "matmul f32 1024x2112x4096 accumulate=yes",
-                                           "matmul f32 1024x2176x4096", "matmul f32 1024x2x4096"};
+    static const char *const problems[] = {"matmul f32 2112x1024x4096",
+                                           "matmul f32 2112x1024x4096 accumulate=yes",
+                                           "matmul f32 2176x1024x4096", "matmul f32 1024x2x4096"};
     workload work = {0};
     for (size_t i = 0; i < COUNT_OF(problems); i++)
         EXPECT_OK(workload_add_problem(&work, problems[i]));
     /* On the first problem, its 264 tiles are two for each processor. */
     const config winner = {{[WORKGROUP] = 128,
-                            [TILE_M] = 128,
-                            [TILE_N] = 64,
+                            [TILE_M] = 64,
+                            [TILE_N] = 128,
                             [TILE_K] = 8,
                             [THREAD_M] = 8,
                             [LANES_N] = 8,
@@ -40,7 +56,7 @@ static void a_borrowed_winner_is_fitted_or_passed_over(void) {
     EXPECT(matmul_family.borrow(&rich, work.list.items[1].problem, tuned, &fitted));
     EXPECT(config_distance(&fitted, &winner) == 0);
     EXPECT(matmul_family.borrow(&rich, work.list.items[2].problem, tuned, &fitted));
-    EXPECT(fitted.of[SPLIT_K] > 1 && fitted.of[TILE_N] == 64);
+    EXPECT(fitted.of[SPLIT_K] > 1 && fitted.of[TILE_K] == 8);
     fitted = winner;
     EXPECT(!matmul_family.borrow(&rich, work.list.items[3].problem, tuned, &fitted));
     workload_release(&work);
@@ -109,6 +125,7 @@ static void matmul_scratch_is_within_twice_the_operands(void) {
 }
 
 UNIT_MAIN(CASE(untuned_vectors_get_no_tiles_of_rows),
+          CASE(untuned_tiles_spare_the_registers_of_other_vendors),
           CASE(a_borrowed_winner_is_fitted_or_passed_over),
           CASE(awkward_products_have_variants_to_try),
           CASE(matmul_scratch_is_within_twice_the_operands))

@@ -3,12 +3,26 @@
 #include "base/numbers.h"
 #include <math.h>
 
+enum { REGISTERS_OF_A_PROCESSOR = 65536 };
+
+/* A tile's first loads and its stores take as long as this much of k. */
+#define DEPTH_OF_A_TILES_ENDS 19.0
+
 contest contest_for(const gpu_info *gpu, const matmul_problem *matmul, bool may_take_scratch) {
     return (contest){.gpu = gpu,
                      .matmul = matmul,
                      .whole = product_of(matmul, NULL),
                      .may_take_scratch = may_take_scratch,
                      .least_cost = INFINITY};
+}
+
+/* Workgroups that have to wait for a place are not dealt out evenly: a processor that falls free
+ * may take as many as it holds. This is the factor by which that lengthens a dispatch. */
+static double last_round_delay(const contest *contest, const plan *plan) {
+    const int64_t registers = (int64_t)MIN(2 * plan->sums + 40, 255) * plan->kernel.workgroup;
+    const int64_t held = MAX(REGISTERS_OF_A_PROCESSOR / registers, 1);
+    const int64_t even = ceil_div(plan_groups(&contest->whole, plan), contest->gpu->processors);
+    return even <= held ? 1 : 1 + 0.43 * (double)(round_up(even, held) - even) / (double)even;
 }
 
 static double cost_of(const contest *contest, const choice *choice, const plan *plan) {
@@ -23,9 +37,13 @@ static double cost_of(const contest *contest, const choice *choice, const plan *
             (double)(whole->m * whole->n) / (double)(round_up(whole->m, plan->kernel.tile_m) *
                                                      round_up(whole->n, plan->kernel.tile_n));
         fill = inside * cbrt(fill / inside);
+    } else {
+        fill /= last_round_delay(contest, plan);
     }
     double speed = choice->speed * busy * fill;
     const int32_t algorithm = choice->config.of[ALGORITHM];
+    if (algorithm < STAGED)
+        speed /= 1 + DEPTH_OF_A_TILES_ENDS / (double)plan->split_depth;
     for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++)
         if (whole->of[matrix].run < plan->kernel.load_run && !plan->pads[matrix] &&
             algorithm != PACKED)

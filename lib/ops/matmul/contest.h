@@ -11,7 +11,7 @@
 
 typedef struct choice {
     config config;
-    double speed; /* as a share of the best in f32, on a problem that fills the GPU */
+    double speed; /* on a problem that fills the GPU; about 1 for the best in f32 */
 } choice;
 
 typedef struct contest {

@@ -27,23 +27,29 @@
         { [ALGORITHM] = PACKED, FRAGMENTS(2, 2, m, n, k), [PREFETCH] = (steps), [BY_LANE] = 1 }    \
     }
 
-/* The speeds are an H200's. The first needs only what Vulkan guarantees, in f64 too. */
+/* The speeds are those with which the estimate chose best on an H100, among 6900 timings of 160
+ * random shapes. The first needs only what Vulkan guarantees, in f64 too. */
 static const choice tiles[] = {
-    {TILES(64, 32, 32, 8, 4, 8, 1), 0.5},      {TILES(64, 32, 32, 16, 4, 8, 1), 0.55},
-    {TILES(64, 64, 64, 16, 8, 8, 1), 0.93},    {TILES(128, 128, 64, 16, 8, 8, 1), 0.97},
-    {TILES(128, 64, 128, 8, 8, 4, 1), 0.95},   {TILES(128, 64, 128, 16, 8, 8, 2), 1},
-    {TILES(128, 48, 128, 16, 12, 8, 2), 0.95},
+    {TILES(64, 32, 32, 8, 4, 8, 1), 0.45},     {TILES(64, 32, 32, 16, 4, 8, 1), 0.5},
+    {TILES(64, 64, 64, 16, 8, 8, 1), 0.8},     {TILES(128, 128, 64, 16, 8, 8, 1), 0.96},
+    {TILES(128, 64, 128, 8, 8, 4, 1), 0.8},    {TILES(128, 64, 128, 16, 8, 8, 2), 1.11},
+    {TILES(128, 48, 128, 16, 12, 8, 2), 0.87}, {TILES(128, 32, 128, 16, 8, 8, 2), 0.69},
 };
+
+/* With 96 and 144 sums to an invocation, which GPUs with fewer registers would spill. */
+static const choice nvidia_tiles[] = {{TILES(128, 96, 128, 16, 12, 8, 1), 0.99},
+                                      {TILES(64, 96, 96, 8, 12, 4, 2), 0.98}};
 
 static const choice staged_fragments[] = {
-    {STAGED_FRAGMENTS(2, 2, 1, 4, 4, 64), 7},    {STAGED_FRAGMENTS(2, 4, 1, 3, 3, 64), 6},
-    {STAGED_FRAGMENTS(2, 2, 1, 4, 2, 64), 5.2},  {STAGED_FRAGMENTS(4, 1, 1, 2, 4, 32), 4.8},
-    {STAGED_FRAGMENTS(1, 2, 2, 4, 2, 128), 4.5}, {STAGED_FRAGMENTS(2, 2, 1, 1, 1, 128), 2},
-    {STAGED_FRAGMENTS(1, 1, 1, 2, 2, 32), 2},    {STAGED_FRAGMENTS(1, 2, 2, 1, 1, 256), 1.5},
-    {STAGED_FRAGMENTS(2, 1, 2, 1, 1, 256), 1.5},
+    {STAGED_FRAGMENTS(2, 2, 1, 4, 4, 64), 6.6},   {STAGED_FRAGMENTS(4, 2, 1, 3, 4, 64), 6.3},
+    {STAGED_FRAGMENTS(2, 4, 1, 3, 3, 64), 5.2},   {STAGED_FRAGMENTS(2, 2, 2, 2, 2, 128), 4},
+    {STAGED_FRAGMENTS(2, 2, 1, 2, 2, 64), 3.8},   {STAGED_FRAGMENTS(4, 1, 1, 2, 4, 32), 3.7},
+    {STAGED_FRAGMENTS(2, 2, 1, 1, 1, 128), 2.25}, {STAGED_FRAGMENTS(1, 1, 1, 2, 2, 32), 2.25},
+    {STAGED_FRAGMENTS(1, 2, 2, 1, 1, 256), 1.6},  {STAGED_FRAGMENTS(2, 1, 2, 1, 1, 256), 1.4},
 };
 
-static const choice packed_halves = {PACKED_FRAGMENTS(4, 4, 256, 3), 8.5};
+static const choice packed_halves[] = {{PACKED_FRAGMENTS(4, 4, 256, 3), 7.3},
+                                       {PACKED_FRAGMENTS(2, 2, 128, 4), 5.6}};
 static const choice packed_split = {PACKED_FRAGMENTS(4, 2, 64, 2), 2.3};
 
 static choice direct(int32_t workgroup, int64_t thread_m, int64_t thread_n, int64_t lanes,
@@ -75,30 +81,42 @@ static choice skinny(const gpu_info *gpu, const product *whole, int64_t most_lin
                              : direct(workgroup, narrow, lines, lanes, prefetch, speed);
 }
 
-static choice with_largest_fragment(const contest *contest, choice choice) {
-    choice.config.of[FRAGMENT] = largest_fragment(contest->gpu, contest->matmul->base.dtype);
-    return choice;
+static void enter_tiles(contest *contest, const choice *choices, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (contest->matmul->base.dtype != VKERN_F64 ||
+            choices[i].config.of[TILE_K] == 8) /* Registers run out. */
+            contest_enter(contest, choices[i]);
+}
+
+static void enter_fragments(contest *contest, const choice *choices, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        choice each = choices[i];
+        each.config.of[FRAGMENT] = largest_fragment(contest->gpu, contest->matmul->base.dtype);
+        contest_enter(contest, each);
+    }
 }
 
 contest fallback_contest(const gpu_info *gpu, const matmul_problem *matmul, bool is_plain) {
     const bool is_cpu = gpu_is_software(gpu);
     contest contest = contest_for(gpu, matmul, !is_plain && !is_cpu);
     const product *whole = &contest.whole;
-    for (size_t i = 0; i < (is_cpu ? 1 : COUNT_OF(tiles)); i++)
-        if (matmul->base.dtype != VKERN_F64 ||
-            tiles[i].config.of[TILE_K] == 8) /* Registers run out. */
-            contest_enter(&contest, tiles[i]);
+    enter_tiles(&contest, tiles, is_cpu ? 1 : COUNT_OF(tiles));
+    if (gpu->facts.vendor_id == GPU_VENDOR_NVIDIA)
+        enter_tiles(&contest, nvidia_tiles, COUNT_OF(nvidia_tiles));
     /* A CPU takes seconds to compile a long body. */
     if (product_narrowest(whole) <= (is_cpu ? 2 : 16))
         contest_enter(&contest, skinny(gpu, whole, matmul->base.dtype == VKERN_F64 ? 8 : 16));
     else if (!is_cpu)
-        contest_enter(&contest, direct(128, 4, 4, CLAMP(floor_pow2(whole->k / 32), 1, 16), 2, 0.3));
+        contest_enter(&contest,
+                      direct(128, 4, 4, CLAMP(floor_pow2(whole->k / 32), 1, 16), 2, 0.28));
     if (is_plain || !gpu->trusts_matrix_units || !largest_fragment(gpu, matmul->base.dtype))
         return contest;
-    for (size_t i = 0; i < COUNT_OF(staged_fragments) && product_narrowest(whole) > 2; i++)
-        contest_enter(&contest, with_largest_fragment(&contest, staged_fragments[i]));
-    contest_enter(&contest, with_largest_fragment(&contest, matmul->precision ? packed_split
-                                                                              : packed_halves));
+    if (product_narrowest(whole) > 2)
+        enter_fragments(&contest, staged_fragments, COUNT_OF(staged_fragments));
+    if (matmul->precision)
+        enter_fragments(&contest, &packed_split, 1);
+    else
+        enter_fragments(&contest, packed_halves, COUNT_OF(packed_halves));
     return contest;
 }
 
