@@ -122,11 +122,21 @@ def measured_winners(kind):
 def test_every_fallback_and_measured_winner(vk, run, forcer, kind, trans):
     if forcer.gpu.info().kind == vk.SOFTWARE:
         pytest.skip("these are a GPU's variants, which a CPU takes minutes to compile")
-    sides = [1, 2, 4, 8, 16, 32, 64, 256, 1023, 1024, 4096]
-    shapes = itertools.product(sides, sides, [3, 64, 1024, 16384])
-    fallbacks = listed(
-        run, "fallback", *(spelled(kind, shape, f" trans={trans}") for shape in shapes)
-    )
+    sides = [1, 2, 4, 8, 16, 32, 48, 64, 96, 256, 1023, 1024, 1536, 4096, 20000]
+    shapes = list(itertools.product(sides, sides, [3, 8, 16, 64, 128, 1024, 16384]))
+
+    def fallbacks_of(dtype):
+        problems = [spelled(dtype, shape, f" trans={trans}") for shape in shapes]
+        problems += [
+            spelled(dtype, shape, f" trans={trans} batch=4000")
+            for shape in shapes
+            if max(shape) <= 256
+        ]
+        return listed(run, "fallback", *problems)
+
+    fallbacks = fallbacks_of(kind)
+    if kind in ("f16", "bf16"):  # A call that is short of memory gets one of f32's tiles.
+        fallbacks += [variant for variant in fallbacks_of("f32") if variant["algorithm"] == TILED]
     # A split's count and the band are the same code whatever their value.
     by_code = {
         tuple(
