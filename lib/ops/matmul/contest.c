@@ -5,8 +5,10 @@
 
 enum { REGISTERS_OF_A_PROCESSOR = 65536 };
 
-/* A tile's first loads and its stores take as long as this much of k. */
+/* Both are fitted with the speeds in fallback.c: how much of k takes as long as a tile's first
+ * loads and its stores, and what an empty place in the last round costs beside a full one. */
 #define DEPTH_OF_A_TILES_ENDS 19.0
+#define COST_OF_AN_EMPTY_PLACE 0.43
 
 contest contest_for(const gpu_info *gpu, const matmul_problem *matmul, bool may_take_scratch) {
     return (contest){.gpu = gpu,
@@ -16,13 +18,14 @@ contest contest_for(const gpu_info *gpu, const matmul_problem *matmul, bool may_
                      .least_cost = INFINITY};
 }
 
-/* Workgroups that have to wait for a place are not dealt out evenly: a processor that falls free
- * may take as many as it holds. This is the factor by which that lengthens a dispatch. */
+/* A processor holds several workgroups at once, as far as its registers go. A last round that
+ * leaves places empty takes longer than its work would. */
 static double last_round_delay(const contest *contest, const plan *plan) {
     const int64_t registers = (int64_t)MIN(2 * plan->sums + 40, 255) * plan->kernel.workgroup;
     const int64_t held = MAX(REGISTERS_OF_A_PROCESSOR / registers, 1);
     const int64_t even = ceil_div(plan_groups(&contest->whole, plan), contest->gpu->processors);
-    return even <= held ? 1 : 1 + 0.43 * (double)(round_up(even, held) - even) / (double)even;
+    const int64_t empty = even <= held ? 0 : round_up(even, held) - even;
+    return 1 + COST_OF_AN_EMPTY_PLACE * (double)empty / (double)even;
 }
 
 static double cost_of(const contest *contest, const choice *choice, const plan *plan) {
