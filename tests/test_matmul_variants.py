@@ -86,10 +86,10 @@ def test_algorithm(vk, run, forcer, request, algorithm, kind):
     on_cpu = forcer.gpu.info().kind == vk.SOFTWARE
     if on_cpu:
         variants = list(filter(compiles_quickly_on_a_cpu, variants))
-    chosen = covering_sample(variants, 0, kind, ignored={"split_k"})
+    extra = request.config.getoption("--variants")
+    chosen = covering_sample(variants, extra, kind, ignored={"split_k"})
     if on_cpu and algorithm < STAGED and kind != "f32":
-        chosen = chosen[:2]  # They differ from f32 in their loads and stores alone.
-    chosen += [v for v in variants if v not in chosen][: request.config.getoption("--variants")]
+        chosen = chosen[: 2 + extra]  # They differ from f32 in their loads and stores alone.
 
     # The cases go round. Most splits are past 1, so every other variant is told not to split.
     cases, ran = itertools.cycle(CASES[i * 5 % len(CASES)] for i in range(len(CASES))), 0
