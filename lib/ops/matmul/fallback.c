@@ -27,7 +27,7 @@
         { [ALGORITHM] = PACKED, FRAGMENTS(2, 2, m, n, k), [PREFETCH] = (steps), [BY_LANE] = 1 }    \
     }
 
-/* The speeds are those with which the estimate chose best on an H100, among 6900 timings of 160
+/* Most speeds are those with which the estimate chose best on an H100, among 6900 timings of 160
  * random shapes. The first needs only what Vulkan guarantees, in f64 too. */
 static const choice tiles[] = {
     {TILES(64, 32, 32, 8, 4, 8, 1), 0.45},     {TILES(64, 32, 32, 16, 4, 8, 1), 0.5},
