@@ -33,7 +33,9 @@ static int print_problems(const device_run *run, void *context) {
 static void warn_of_profile(vkern_device *device) {
     const vkern_profile_info profile = selector_get_profile(device->selector);
     if (profile.winners == 0)
-        command_say(&vkbench, "running on fallbacks: %s", profile.message);
+        command_say(&vkbench, "running on %s: %s",
+                    profile.shipped_winners ? "shipped winners and fallbacks" : "fallbacks",
+                    profile.message);
 }
 
 static int measure_rows(const device_run *run, report *report) {
@@ -100,6 +102,5 @@ int main(int argc, char **argv) {
     int exit_status = EXIT_DONE;
     if (command_parse(&vkbench, argc, argv, &exit_status))
         exit_status = bench();
-    workload_release(&vkbench.work);
     return command_finish(&vkbench, exit_status);
 }

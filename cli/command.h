@@ -3,6 +3,7 @@
 #define CLI_COMMAND_H
 
 #include "device/device.h"
+#include "ops/user/user.h"
 #include "tune/workload.h"
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
@@ -16,6 +17,7 @@ typedef struct command_option {
 
 typedef struct command {
     const char *name;
+    const char *arguments; /* those without a dash, for the help; NULL if it takes none */
     const char *summary;
     command_option *own_options; /* ends with a NULL name */
 
@@ -23,11 +25,16 @@ typedef struct command {
     const char *gpu, *database;
     bool names_problems;
     workload work;
+    user_kernel *templates;
+    LIST_OF(const char *) words; /* the arguments without a dash */
 } command;
 
 /* True if the command should go on. If not, it has said why or done what was asked, and
- * *exit_status is set. The caller releases command->work either way. */
+ * *exit_status is set. The caller ends with command_finish either way. */
 bool command_parse(command *command, int argc, char **argv, int *exit_status);
+
+/* Adds it to the templates and the families. Without `spirv_path`, glslc compiles its source. */
+vkern_status command_load_template(command *command, const char *path, const char *spirv_path);
 
 /* Writes "NAME: message" to standard error. */
 void command_say(const command *command, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -36,9 +43,26 @@ void command_say(const command *command, const char *format, ...) PRINTF_LIKE(2,
 int command_fail(const command *command);
 int command_fail_usage(const command *command, const char *message);
 
+typedef struct chosen_devices {
+    gpu_list *list; /* the caller frees it, after a failure too */
+    int count;
+    const gpu_info *of[GPU_MAX_DEVICES];
+} chosen_devices;
+
+/* `wanted` is the value of --gpu, or NULL. It opens none. */
+vkern_status command_choose_devices(const char *wanted, chosen_devices *chosen);
+
+/* Warns of a software device, and of matrix units that go unused. */
+void command_remark_on(const command *command, const gpu_info *gpu);
+
+/* The problems named. Or else those of the templates, or the built-in ones for this device, which
+ * go in `defaults` for the caller to release. */
+vkern_status command_problems_for(const command *command, const gpu_info *gpu, workload *defaults,
+                                  const workload **work);
+
 typedef struct device_run {
     vkern_device *device;
-    const workload *work; /* the problems named, or else the built-in ones for this device */
+    const workload *work; /* as from command_problems_for */
     int devices_left;     /* with this one */
 } device_run;
 
@@ -52,7 +76,11 @@ int command_list_devices(const command *command);
 /* The longest of the problems' texts, for a table's first column. */
 int problem_column_width(const workload *work);
 
-/* Turns a failure to write standard output into a failure of the command. */
-int command_finish(const command *command, int exit_status);
+/* Replaces the file, where "-" is standard output. */
+vkern_status command_write_json(const cJSON *document, const char *path);
+
+/* Releases what parsing took, and turns a failure to write standard output into a failure of the
+ * command. */
+int command_finish(command *command, int exit_status);
 
 #endif

@@ -13,11 +13,8 @@ static const char *const kind_names[] = {
 
 static void print_matrix_units(const gpu_info *gpu) {
     printf("   matrix units:");
-    for (int i = 0; i < gpu->matrix_shape_count; i++) {
-        const gpu_matrix_shape *shape = &gpu->matrix_shapes[i];
-        printf("%s %s %dx%dx%d", i ? "," : "", shape->feature == GPU_MATRIX_F16 ? "f16" : "bf16",
-               shape->m, shape->n, shape->k);
-    }
+    for (int i = 0; i < gpu->matrix_shape_count; i++)
+        printf("%s %s", i ? "," : "", gpu_shape_text(&gpu->matrix_shapes[i]).text);
     puts(gpu->matrix_shape_count  ? ""
          : gpu->features_left_out ? " listed, but this build cannot use them"
                                   : " none");
@@ -58,30 +55,64 @@ int command_list_devices(const command *command) {
     return EXIT_DONE;
 }
 
-static int run_on(const command *command, const vkern_device_options *options, int devices_left,
-                  int (*run)(const device_run *run, void *context), void *context) {
-    vkern_device *device = NULL;
-    if (vkern_device_open(options, &device) != VKERN_OK)
-        return command_fail(command);
-    const gpu_info *info = gpu_get_info(device->gpu);
-    if (gpu_is_software(info))
+vkern_status command_choose_devices(const char *wanted, chosen_devices *chosen) {
+    *chosen = (chosen_devices){0};
+    TRY(gpu_enumerate(&chosen->list));
+    const char *visible = os_environment("CUDA_VISIBLE_DEVICES");
+    int order[GPU_MAX_DEVICES], count = 1;
+    if (wanted && strcmp(wanted, "all") == 0)
+        TRY(gpu_rank(chosen->list, visible, order, &count));
+    else
+        TRY(gpu_choose(chosen->list, wanted && *wanted ? wanted : os_setting("VKERN_GPU"), visible,
+                       order));
+    for (; chosen->count < count; chosen->count++)
+        chosen->of[chosen->count] = &chosen->list->devices[order[chosen->count]];
+    return VKERN_OK;
+}
+
+void command_remark_on(const command *command, const gpu_info *gpu) {
+    if (gpu_is_software(gpu))
         command_say(command,
                     "%s is a software device: it runs on the CPU, and its speed says nothing "
                     "about any GPU",
-                    info->facts.name);
-    else if (info->features_left_out & GPU_MATRIX_F16)
+                    gpu->facts.name);
+    else if (gpu->features_left_out & GPU_MATRIX_F16)
         command_say(command,
                     "%s has matrix units that this build cannot use; --list names the cure",
-                    info->facts.name);
-    workload spread = {.kernels = command->work.kernels};
-    const device_run request = {device, command->names_problems ? &command->work : &spread,
-                                devices_left};
-    const int exit_status =
-        command->names_problems || workload_add_spread(&spread, info) == VKERN_OK
-            ? run(&request, context)
-            : command_fail(command);
-    workload_release(&spread);
-    vkern_device_close(device);
+                    gpu->facts.name);
+}
+
+vkern_status command_problems_for(const command *command, const gpu_info *gpu, workload *defaults,
+                                  const workload **work) {
+    *defaults = (workload){.families = command->work.families, .kernels = command->work.kernels};
+    *work = command->names_problems ? &command->work : defaults;
+    if (command->names_problems)
+        return VKERN_OK;
+    if (!command->templates)
+        return workload_add_spread(defaults, gpu);
+    for (const user_kernel *each = command->templates; each; each = each->next)
+        for (int i = 0; i < each->problems.count; i++)
+            TRY(workload_add_problem(defaults, each->problems.items[i].text));
+    if (defaults->list.count == 0)
+        return FAIL(VKERN_ERROR_ARGUMENT,
+                    "the template lists no \"problems\"; add some, or give --problem \"%s TYPE SIZES\"",
+                    command->templates->name);
+    return VKERN_OK;
+}
+
+static int run_on(const command *command, const vkern_device_options *options, int devices_left,
+                  int (*run)(const device_run *run, void *context), void *context) {
+    device_run request = {.devices_left = devices_left};
+    if (vkern_device_open(options, &request.device) != VKERN_OK)
+        return command_fail(command);
+    const gpu_info *info = gpu_get_info(request.device->gpu);
+    command_remark_on(command, info);
+    workload defaults;
+    const int exit_status = command_problems_for(command, info, &defaults, &request.work) == VKERN_OK
+                                ? run(&request, context)
+                                : command_fail(command);
+    workload_release(&defaults);
+    vkern_device_close(request.device);
     return exit_status;
 }
 
@@ -90,22 +121,14 @@ int command_for_each_device(const command *command, const char *cache,
     vkern_device_options options = VKERN_DEVICE_OPTIONS_INIT;
     options.database = command->database;
     options.cache = cache;
-    if (!command->gpu || strcmp(command->gpu, "all") != 0) {
-        options.name = command->gpu;
-        return run_on(command, &options, 1, run, context);
-    }
-
-    gpu_list *list = NULL;
-    int order[GPU_MAX_DEVICES], count = 0;
-    vkern_status status = gpu_enumerate(&list);
-    if (status == VKERN_OK)
-        status = gpu_rank(list, os_environment("CUDA_VISIBLE_DEVICES"), order, &count);
-    free(list);
-    int worst = status == VKERN_OK ? EXIT_DONE : command_fail(command);
-    for (int i = 0; i < count && worst != EXIT_USAGE && !os_interrupted(); i++) {
-        options.index = order[i];
-        const int exit_status = run_on(command, &options, count - i, run, context);
+    chosen_devices chosen;
+    int worst =
+        command_choose_devices(command->gpu, &chosen) == VKERN_OK ? EXIT_DONE : command_fail(command);
+    for (int i = 0; i < chosen.count && worst != EXIT_USAGE; i++) {
+        options.index = chosen.of[i]->facts.index;
+        const int exit_status = run_on(command, &options, chosen.count - i, run, context);
         worst = MAX(worst, exit_status);
     }
+    free(chosen.list);
     return worst;
 }

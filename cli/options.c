@@ -2,11 +2,11 @@
 #include "cli/command.h"
 
 #include "base/numbers.h"
-#include "ops/registry.h"
+#include "os/file.h"
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { GPU, LIST, DB, KERNEL, PROBLEM, WORKLOAD, HELP, VERSION };
+enum { GPU, LIST, DB, KERNEL, PROBLEM, WORKLOAD, TEMPLATE, SPIRV, HELP, VERSION };
 
 static command_option shared_options[] = {
     [GPU] = {"--gpu", "[INDEX|NAME|UUID|all]", "the device; the best one if bare or absent", NULL},
@@ -15,18 +15,21 @@ static command_option shared_options[] = {
     [KERNEL] = {"--kernel", "NAME,...", "only the problems of these kernels", NULL},
     [PROBLEM] = {"--problem", "TEXT", "such as \"matmul f32 512x512x512\"; repeatable", NULL},
     [WORKLOAD] = {"--workload", "FILE", "a file with one problem a line; repeatable", NULL},
+    [TEMPLATE] = {"--template", "FILE.json", "a kernel of your own; repeatable", NULL},
+    [SPIRV] = {"--spirv", "FILE", "the last template's shader, instead of running glslc", NULL},
     [HELP] = {"--help", NULL, "show this text", NULL},
     [VERSION] = {"--version", NULL, "show the version", NULL},
     {0},
 };
 
 void command_say(const command *command, const char *format, ...) {
+    char message[4 * ERROR_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
-    fprintf(stderr, "%s: ", command->name);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    /* In one piece, since threads and ranks share the stream. */
+    fprintf(stderr, "%s: %s\n", command->name, message);
 }
 
 int command_fail(const command *command) {
@@ -40,7 +43,25 @@ int command_fail_usage(const command *command, const char *message) {
     return EXIT_USAGE;
 }
 
-int command_finish(const command *command, int exit_status) {
+vkern_status command_write_json(const cJSON *document, const char *path) {
+    char *printed = cJSON_Print(document);
+    char *text = printed ? text_format("%s\n", printed) : NULL;
+    cJSON_free(printed);
+    if (!text)
+        return FAIL_HOST_MEMORY();
+    vkern_status status = VKERN_OK;
+    if (strcmp(path, "-") == 0)
+        fputs(text, stdout);
+    else
+        status = os_replace_file(path, text, strlen(text));
+    free(text);
+    return status;
+}
+
+int command_finish(command *command, int exit_status) {
+    workload_release(&command->work);
+    user_kernels_destroy(command->templates);
+    free(command->words.items);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return exit_status;
     command_say(command, "cannot write to standard output");
@@ -61,13 +82,14 @@ static void print_options(const command_option *options) {
 }
 
 static void print_help(const command *command) {
-    printf("Usage: %s [OPTION...]\n\n%s\n\n", command->name, command->summary);
+    printf("Usage: %s [OPTION...]%s%s\n\n%s\n\n", command->name, command->arguments ? " " : "",
+           command->arguments ? command->arguments : "", command->summary);
     print_options(command->own_options);
     print_options(shared_options);
     printf("\nKernels:");
     for (const family *const *each = all_families; *each; each++)
         printf(" %s", (*each)->name);
-    printf("\nEnvironment: VKERN_GPU, VKERN_DB, VKERN_CACHE, VKERN_LOG=select\n"
+    printf("\nEnvironment: VKERN_GPU, VKERN_DB, VKERN_CACHE, VKERN_SHIPPED=0, VKERN_LOG=select\n"
            "Exit status: 0 done, 1 failed, 2 wrong usage\n");
 }
 
@@ -79,12 +101,14 @@ static command_option *find_option(command_option *options, const char *argument
     return NULL;
 }
 
-/* Reads the option at argv[*next], and moves past it and its value. */
+/* Reads the option at argv[*next], and moves past it and its value. A plain word is none. */
 static vkern_status read_option(const command *command, int argc, char **argv, int *next,
                                 command_option **found) {
     const char *argument = argv[(*next)++];
     if (strcmp(argument, "-h") == 0)
         argument = "--help";
+    if (command->arguments && (argument[0] != '-' || !argument[1]))
+        return VKERN_OK;
     command_option *option = find_option(shared_options, argument);
     if (!option)
         option = find_option(command->own_options, argument);
@@ -103,21 +127,41 @@ static vkern_status read_option(const command *command, int argc, char **argv, i
     return VKERN_OK;
 }
 
-/* Kernels come first wherever they stand, since they decide which problems are kept. */
-static vkern_status read_options(command *command, int argc, char **argv, bool takes_problems) {
+/* Wherever they stand, templates come before the kernels that may name them, and those before the
+ * problems, of which they decide which are kept. */
+typedef enum pass { READS_VALUES, READS_TEMPLATES, READS_KERNELS, READS_PROBLEMS } pass;
+
+static vkern_status load_template(command *command, const char **pending, const char *spirv) {
+    if (spirv && !*pending)
+        return FAIL(VKERN_ERROR_ARGUMENT, "each --spirv must follow its own --template");
+    const char *path = *pending;
+    *pending = NULL;
+    return path ? command_load_template(command, path, spirv) : VKERN_OK;
+}
+
+static vkern_status read_options(command *command, int argc, char **argv, pass pass) {
     workload *work = &command->work;
+    const char *template = NULL;
     for (int next = 1; next < argc;) {
         command_option *option = NULL;
         TRY(read_option(command, argc, argv, &next, &option));
-        if (!takes_problems && option == &shared_options[KERNEL])
+        if (pass == READS_VALUES && !option)
+            TRY(LIST_APPEND(&command->words, argv[next - 1]));
+        if (pass == READS_TEMPLATES && option == &shared_options[SPIRV])
+            TRY(load_template(command, &template, option->value));
+        if (pass == READS_TEMPLATES && option == &shared_options[TEMPLATE]) {
+            TRY(load_template(command, &template, NULL));
+            template = option->value;
+        }
+        if (pass == READS_KERNELS && option == &shared_options[KERNEL])
             TRY(workload_limit_to(work, option->value));
-        if (takes_problems && option == &shared_options[WORKLOAD])
+        if (pass == READS_PROBLEMS && option == &shared_options[WORKLOAD])
             TRY(workload_add_file(work, option->value));
-        if (takes_problems && option == &shared_options[PROBLEM] &&
+        if (pass == READS_PROBLEMS && option == &shared_options[PROBLEM] &&
             workload_add_problem(work, option->value) != VKERN_OK)
             return FAIL(VKERN_ERROR_ARGUMENT, "\"%.100s\": %s", option->value, vkern_last_error());
     }
-    return VKERN_OK;
+    return load_template(command, &template, NULL);
 }
 
 static bool answer_question(const command *command, int *exit_status) {
@@ -134,14 +178,18 @@ static bool answer_question(const command *command, int *exit_status) {
 }
 
 bool command_parse(command *command, int argc, char **argv, int *exit_status) {
-    vkern_status status = read_options(command, argc, argv, false);
+    command->work.families = family_set_built_in();
+    vkern_status status = read_options(command, argc, argv, READS_VALUES);
     command->gpu = shared_options[GPU].value;
     command->database = shared_options[DB].value;
     command->names_problems = shared_options[PROBLEM].value || shared_options[WORKLOAD].value;
     if (status == VKERN_OK && answer_question(command, exit_status))
         return false;
-    if (status == VKERN_OK)
-        status = read_options(command, argc, argv, true);
+    for (pass each = READS_TEMPLATES; each <= READS_PROBLEMS && status == VKERN_OK; each++)
+        status = read_options(command, argc, argv, each);
+    if (command->work.lines_skipped > 0)
+        command_say(command, "lines passed over: %zu; they name a " USER_PREFIX "* kernel, and need its --template",
+                    command->work.lines_skipped);
     if (status == VKERN_OK && command->names_problems && command->work.list.count == 0)
         status = FAIL(VKERN_ERROR_ARGUMENT, "%s",
                       command->work.kernels ? "none of the problems is of the kernels named"

@@ -9,7 +9,8 @@ install(DIRECTORY bench/workloads DESTINATION ${CMAKE_INSTALL_DATADIR}/vkern)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/vkern)
 install(EXPORT vkern NAMESPACE vkern:: FILE vkernTargets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(vkernConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/vkernConfig.cmake ${PROJECT_BINARY_DIR}/vkernConfigVersion.cmake
+install(FILES cmake/vkernConfig.cmake cmake/Embed.cmake
+              ${PROJECT_BINARY_DIR}/vkernConfigVersion.cmake
         DESTINATION ${package_folder})
 
 # Paths count from the file itself, so that `cmake --install --prefix` and moving both work.

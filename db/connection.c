@@ -1,6 +1,8 @@
 #include "db/connection.h"
 
+#include "base/numbers.h"
 #include "os/file.h"
+#include "os/process.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,7 +33,21 @@ vkern_status db_fail(sqlite3 *db, const char *path) {
                 sqlite3_errmsg(db));
 }
 
-vkern_status db_connect(const char *path, int flags, int busy_milliseconds, sqlite3 **db) {
+/* SQLite's own handler sleeps ever longer, so among busy writers the unlucky would starve. */
+static int wait_for_lock(void *context, int attempts) {
+    db_patience *patience = context;
+    const double now = os_now();
+    if (attempts == 0)
+        patience->waiting_since = now;
+    const double waited = now - patience->waiting_since;
+    if (waited > (os_interrupted() ? 1 : patience->seconds) || now > patience->give_up_at)
+        return false;
+    uint64_t seed = double_bits(now);
+    os_sleep(1e-6 * (double)(500 + splitmix64(&seed) % 4000));
+    return true;
+}
+
+vkern_status db_connect(const char *path, int flags, db_patience *patience, sqlite3 **db) {
     /* To SQLite, names such as ":memory:" and "file:x" are not files. */
     char *plain = text_format("%s%s", path[0] == '/' ? "" : "./", path);
     if (!plain)
@@ -40,7 +56,7 @@ vkern_status db_connect(const char *path, int flags, int busy_milliseconds, sqli
     free(plain);
     if (result != SQLITE_OK)
         return db_fail(*db, path);
-    sqlite3_busy_timeout(*db, busy_milliseconds);
+    sqlite3_busy_handler(*db, wait_for_lock, patience);
     /* The format has neither views nor triggers, and a stranger's could run for ever. */
     sqlite3_db_config(*db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_db_config(*db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
@@ -85,8 +101,7 @@ vkern_status db_identify(sqlite3 *db, const char *path, bool *is_blank) {
     sqlite3_stmt *query =
         db_prepare(db,
                    "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
-                   " FROM pragma_application_id, pragma_user_version",
-                   NULL);
+                   " FROM pragma_application_id, pragma_user_version");
     if (!query || sqlite3_step(query) != SQLITE_ROW) {
         sqlite3_finalize(query);
         return db_fail(db, path);
@@ -97,12 +112,12 @@ vkern_status db_identify(sqlite3 *db, const char *path, bool *is_blank) {
     return *is_blank ? VKERN_OK : check_identity(path, application, version);
 }
 
-vkern_status db_open_to_read(const char *path, int busy_milliseconds, sqlite3 **db,
+vkern_status db_open_to_read(const char *path, db_patience *patience, sqlite3 **db,
                              bool *is_blank) {
     if (os_path_kind_of(path) != OS_PATH_FILE)
         return FAIL(VKERN_ERROR_DATABASE, "the profile database %s is not a file that can be read",
                     path);
-    TRY(db_connect(path, SQLITE_OPEN_READONLY, busy_milliseconds, db));
+    TRY(db_connect(path, SQLITE_OPEN_READONLY, patience, db));
     TRY(check_header(*db, path, true));
     const vkern_status status = db_identify(*db, path, is_blank);
     if (status == VKERN_OK || sqlite3_extended_errcode(*db) != SQLITE_READONLY_ROLLBACK)
@@ -112,30 +127,12 @@ vkern_status db_open_to_read(const char *path, int busy_milliseconds, sqlite3 **
     TRY(check_header(*db, path, false));
     sqlite3_close(*db);
     *db = NULL;
-    TRY(db_connect(path, SQLITE_OPEN_READWRITE, busy_milliseconds, db));
+    TRY(db_connect(path, SQLITE_OPEN_READWRITE, patience, db));
     return db_identify(*db, path, is_blank);
 }
 
-sqlite3_stmt *db_prepare(sqlite3 *db, const char *sql, const gpu_info *device) {
+sqlite3_stmt *db_prepare(sqlite3 *db, const char *sql) {
     sqlite3_stmt *statement = NULL;
-    if (sqlite3_prepare_v2(db, sql, -1, &statement, NULL) == SQLITE_OK && device) {
-        db_bind_number(statement, ":vendor_id", device->facts.vendor_id);
-        db_bind_number(statement, ":model_id", device->facts.model_id);
-        db_bind_text(statement, ":name", device->facts.name);
-        db_bind_text(statement, ":driver", device->facts.driver);
-        db_bind_text(statement, ":features", gpu_feature_names(device->features).text);
-    }
+    sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
     return statement;
-}
-
-void db_bind_text(sqlite3_stmt *statement, const char *name, const char *text) {
-    const int index = sqlite3_bind_parameter_index(statement, name);
-    if (index > 0)
-        sqlite3_bind_text(statement, index, text, -1, SQLITE_TRANSIENT);
-}
-
-void db_bind_number(sqlite3_stmt *statement, const char *name, double number) {
-    const int index = sqlite3_bind_parameter_index(statement, name);
-    if (index > 0)
-        sqlite3_bind_double(statement, index, number);
 }

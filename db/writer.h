@@ -1,33 +1,36 @@
-/* What the tuner writes to a profile database. Each call is a transaction of its own. */
+/* Writing to a profile database. Several writers may work on one file at once. */
 #ifndef DB_WRITER_H
 #define DB_WRITER_H
 
-#include "gpu/info.h"
+#include "db/scan.h"
 
 typedef struct db_writer db_writer;
 
 /* Creates the file and its folders if need be. A file that is damaged, newer or another program's
- * is refused and left as it is. */
-vkern_status db_writer_open(const char *path, db_writer **writer);
+ * is refused and left as it is. No wait for another's lock goes past `give_up_at`, on os_now's
+ * clock. */
+vkern_status db_writer_open(const char *path, double give_up_at, db_writer **writer);
 void db_writer_close(db_writer *writer);
 
-typedef enum db_verdict { VERDICT_RIGHT, VERDICT_WRONG, VERDICT_FAILED } db_verdict;
+vkern_status db_writer_scan(db_writer *writer, db_scope scope, db_visitor visit, void *context);
 
-typedef struct db_measurement {
-    const gpu_info *device;
-    uint64_t shader_hash;
-    const char *problem;
-    const char *config; /* JSON */
-    db_verdict verdict;
-    double seconds; /* NaN if it was not timed */
-    double error;   /* NaN if unknown */
-} db_measurement;
+/* What a tuner has just found, in a transaction of its own. A measurement replaces an earlier one
+ * of the same variant. A variant that is not right ceases to be its problem's winner, and a wrong
+ * one that of any problem on this model of GPU. */
+vkern_status db_store(db_writer *writer, const db_row *row);
 
-/* Replaces an earlier measurement of the same variant. A wrong variant ceases to be the winner
- * of any problem on this model of GPU. */
-vkern_status db_store_measurement(db_writer *writer, const db_measurement *measurement);
+/* The rest works within one transaction, which db_end commits if `status` is VKERN_OK. */
+vkern_status db_begin(db_writer *writer);
+vkern_status db_end(db_writer *writer, vkern_status status);
 
-/* Stores the measurement, and makes it the problem's winner. */
-vkern_status db_store_winner(db_writer *writer, const db_measurement *measurement);
+/* Adds a row from another profile, unless the one that it would replace is better. The order in
+ * which profiles are merged does not matter. */
+vkern_status db_merge(db_writer *writer, const db_row *row, bool *is_taken);
+
+/* May be called during a scan. */
+vkern_status db_delete(db_writer *writer, const db_row *row);
+
+/* Outside a transaction: drops devices without rows, and shrinks the file. */
+vkern_status db_compact(db_writer *writer);
 
 #endif

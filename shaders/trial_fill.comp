@@ -8,14 +8,14 @@
 
 layout(constant_id = 1) const uint CONTENT = 0;
 layout(constant_id = 2) const uint TYPE = F32;
-const uint POISON = 0, REALS = 2, FACTORS = 3;
+const uint POISON = 0, REALS = 2, FACTORS = 3, POSITIVE_REALS = 4, SMALL_INTEGERS = 5;
 
 layout(push_constant) uniform Push {
     uvec2 cells;
     uint groups;
     uint count;
     uint seed;  // or the poison
-    uint rarity;
+    uint bound;
 } push;
 
 uint real_cell(uint hashed) {
@@ -35,9 +35,11 @@ void main() {
     cell = (cell ^ cell >> 15) * 0x846ca68bu;
     cell ^= cell >> 16;
     if (CONTENT == POISON) cell = push.seed;
-    if (CONTENT == REALS && !(TYPE == F64 && index % 2 == 0)) cell = real_cell(cell);
+    if (CONTENT == SMALL_INTEGERS) cell %= push.bound;
+    if ((CONTENT == REALS || CONTENT == POSITIVE_REALS) && !(TYPE == F64 && index % 2 == 0))
+        cell = real_cell(CONTENT == REALS ? cell : cell >> 2 | 0x40000000u);
     if (CONTENT == FACTORS)
         cell =
-            cell << 31 | floatBitsToUint(cell >= push.rarity ? 1.0 : (cell & 2) != 0 ? 2.0 : 0.5);
+            cell << 31 | floatBitsToUint(cell >= push.bound ? 1.0 : (cell & 2) != 0 ? 2.0 : 0.5);
     store_cell(push.cells, int(index), cell);
 }

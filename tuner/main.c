@@ -1,152 +1,153 @@
-/* vktune: finds the fastest variant of each problem, and stores it in the profile database. */
-#include "base/numbers.h"
+/* vktune: finds the fastest variant of each problem, and keeps the profile database. */
 #include "os/process.h"
-#include "tuner/report.h"
+#include "tuner/vktune.h"
+#include "tuner/worker.h"
+#include <limits.h>
 #include <math.h>
 
+/* With the grace that a budget has, this stays under three minutes. */
 #define BUILT_IN_BUDGET_SECONDS 170.0
 
-/* With less, a problem's time would all go on its fallback. It is better to tune fewer. */
-#define LEAST_SHARE_SECONDS 1.0
-
-enum { BUDGET };
-
 static command_option options[] = {
-    [BUDGET] = {"--budget", "SECONDS", "default: 170 for the built-in problems, else no limit",
-                NULL},
-    {0},
+    [OPTION_BUDGET] = {"--budget", "SECONDS", "default: 170 for the built-in problems, else no limit", NULL},
+    [OPTION_STRATEGY] = {"--strategy", "guided|exhaustive", "how to search; default guided", NULL},
+    [OPTION_TRIALS] = {"--trials", "COUNT", "for each problem; default: a tenth, from 20 to 200", NULL},
+    [OPTION_FRESH] = {"--fresh", NULL, "measure again what is stored, instead of resuming", NULL},
+    [OPTION_TIMEOUT] = {"--timeout", "SECONDS", "after which a variant has hung; default: 20 or more", NULL},
+    [OPTION_SEED] = {"--seed", "NUMBER", "of the search's random choices; default 0", NULL},
+    [OPTION_SHARE] = {"--share", "RANK/COUNT", "a part of the problems; default: by mpirun or srun", NULL},
+    [OPTION_REPLAY] = {"--replay", "FILE.csv", "count the trials that a measured space would take", NULL},
+    [OPTION_SHIPPED] = {"--shipped", NULL, "show, export, check: the built-in profiles", NULL},
+    [OPTION_WINNERS] = {"--winners", NULL, "export: leave the measurements out", NULL},
+    [OPTION_STALE_WINNERS] = {"--stale-winners", NULL, "prune: also those that still serve", NULL},
+    [OPTION_MEASUREMENTS] = {"--measurements", NULL, "prune: all of them, stale or not", NULL},
+    [OPTION_DRY_RUN] = {"--dry-run", NULL, "prune, check: change nothing", NULL},
+    [OPTION_COUNT] = {0},
 };
 
 static command vktune = {
     .name = "vktune",
-    .summary = "Times the variants of each problem, and stores the fastest right one in the\n"
-               "profile database. With no problem named, it tunes a built-in spread of shapes.",
+    .arguments = "[COMMAND [FILE...]]",
+    .summary = "Without a command, times the variants of each problem, and stores the fastest right\n"
+               "one in the profile database. With no problem named, it tunes a built-in spread of\n"
+               "shapes. A run that was stopped is resumed by the next.\n\n"
+               "  show               list the winners, and which are stale\n"
+               "  export [FILE]      write the database as JSON\n"
+               "  import FILE...     add exported profiles to the database\n"
+               "  merge FILE...      add other databases to it\n"
+               "  prune              delete stale rows\n"
+               "  check              verify and time the winners again",
     .own_options = options};
 
-typedef struct tuning {
-    db_writer *database;
-    double deadline;
-    progress progress;
-} tuning;
+#define WITH(name) (1U << OPTION_##name)
 
-static bool on_progress(void *context, const search_result *so_far) {
-    progress_update(&((tuning *)context)->progress, so_far);
-    return !os_interrupted();
+typedef struct action {
+    const char *name;
+    int (*run)(const request *request);
+    unsigned options;
+    int fewest_files, most_files;
+    bool selects_rows; /* by device, kernel or problem */
+} action;
+
+static const action tuning_action = {
+    "tuning", tune_devices,
+    WITH(BUDGET) | WITH(STRATEGY) | WITH(TRIALS) | WITH(FRESH) | WITH(TIMEOUT) | WITH(SEED) | WITH(SHARE), 0, 0, true};
+static const action replay_action = {"--replay", replay_search, WITH(REPLAY) | WITH(STRATEGY) | WITH(SEED), 0, 0, false};
+static const action commands[] = {
+    {"show", show_profile, WITH(SHIPPED), 0, 0, true},
+    {"export", export_profile, WITH(SHIPPED) | WITH(WINNERS), 0, 1, true},
+    {"import", merge_profiles, 0, 1, INT_MAX, false},
+    {"merge", merge_profiles, 0, 1, INT_MAX, false},
+    {"prune", prune_profile, WITH(STALE_WINNERS) | WITH(MEASUREMENTS) | WITH(DRY_RUN), 0, 0, true},
+    {"check", check_winners, WITH(SHIPPED) | WITH(DRY_RUN) | WITH(BUDGET) | WITH(TIMEOUT), 0, 0, true},
+};
+
+static vkern_status find_action(request *request, const action **found) {
+    *found = options[OPTION_REPLAY].value ? &replay_action : &tuning_action;
+    if (vktune.words.count == 0)
+        return VKERN_OK;
+    request->files = vktune.words.items + 1;
+    request->file_count = (int)vktune.words.count - 1;
+    for (*found = commands; *found < commands + COUNT_OF(commands); ++*found)
+        if (strcmp(vktune.words.items[0], (*found)->name) == 0)
+            return VKERN_OK;
+    return FAIL(VKERN_ERROR_ARGUMENT,
+                "unknown argument \"%.100s\"; the commands are show, export, import, merge, prune "
+                "and check",
+                vktune.words.items[0]);
 }
 
-static void on_rejection(void *context, const problem *problem, const config *config,
-                         const char *cause) {
-    progress_pause(&((tuning *)context)->progress);
-    command_say(&vktune, "rejected %s: %s", config_print(problem->family, config).text, cause);
+static vkern_status check_fit(const action *action, const request *request) {
+    for (int i = 0; i < OPTION_COUNT; i++)
+        if (options[i].value && !(action->options >> i & 1))
+            return FAIL(VKERN_ERROR_ARGUMENT, "%s does not go with %s", options[i].name, action->name);
+    if (!action->selects_rows && (vktune.gpu || vktune.names_problems || vktune.work.kernels))
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s takes no device, kernel or problem", action->name);
+    if (request->file_count < action->fewest_files)
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s needs a file to read", action->name);
+    if (request->file_count > action->most_files)
+        return FAIL(VKERN_ERROR_ARGUMENT, "unknown argument \"%.100s\"; a database is named by --db",
+                    request->files[action->most_files]);
+    return VKERN_OK;
 }
 
-/* A family whose algorithms have more parameters has more variants to try, and more to gain. */
-static double weight_of(const problem *problem) {
-    double parameters = 0;
-    for (const parameter *each = problem->family->parameters; each->name; each++)
-        parameters += each->algorithms == 0 || (each->algorithms & 1);
-    return parameters;
+/* These two leave the default if the option is absent. */
+static vkern_status read_seconds(tuner_option option, double *seconds) {
+    char *end = NULL;
+    if (options[option].value)
+        *seconds = strtod(options[option].value, &end);
+    if (end && (*end != '\0' || !(*seconds > 0)))
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s takes a number of seconds above 0", options[option].name);
+    return VKERN_OK;
 }
 
-static size_t place_in_family(const workload *work, size_t index) {
-    size_t place = 0;
-    for (size_t i = 0; i < index; i++)
-        place += work->list.items[i].problem->family == work->list.items[index].problem->family;
-    return place;
+static vkern_status read_count(tuner_option option, int least, uint64_t *count) {
+    int64_t number = 0;
+    if (!options[option].value)
+        return VKERN_OK;
+    if (!text_to_integer(options[option].value, &number) || number < least)
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s takes a whole number from %d up", options[option].name, least);
+    *count = (uint64_t)number;
+    return VKERN_OK;
 }
 
-/* Named problems go in the user's order. Of the built-in ones the families take turns, so that a
- * budget that runs out has reached them all. */
-static size_t problem_at_turn(const workload *work, size_t turn) {
-    if (vktune.names_problems)
-        return turn;
-    for (size_t place = 0;; place++)
-        for (size_t i = 0; i < work->list.count; i++)
-            if (place_in_family(work, i) == place && turn-- == 0)
-                return i;
+static vkern_status read_settings(const action *action, tuning_settings *settings) {
+    const char *strategy = options[OPTION_STRATEGY].value;
+    if (strategy && strcmp(strategy, "exhaustive") == 0)
+        settings->strategy = VKERN_STRATEGY_EXHAUSTIVE;
+    else if (strategy && strcmp(strategy, "guided") != 0)
+        return FAIL(VKERN_ERROR_ARGUMENT, "--strategy takes guided or exhaustive");
+    const bool is_built_in = action == &tuning_action && !vktune.names_problems && !vktune.templates;
+    settings->budget_seconds = is_built_in ? BUILT_IN_BUDGET_SECONDS : INFINITY;
+    settings->trials = VKERN_DEFAULT_TRIALS;
+    settings->fresh = options[OPTION_FRESH].value;
+    settings->wraps_up = true;
+    TRY(read_seconds(OPTION_BUDGET, &settings->budget_seconds));
+    TRY(read_seconds(OPTION_TIMEOUT, &settings->timeout_seconds));
+    TRY(read_count(OPTION_TRIALS, 1, &settings->trials));
+    return read_count(OPTION_SEED, 0, &settings->seed);
 }
 
-static int tune_problems(const device_run *run, tuning *tuning, outcome *outcomes) {
-    const size_t count = run->work->list.count;
-    const double start = os_now();
-    const double deadline = start + (tuning->deadline - start) / run->devices_left;
-    double weight_left = 0;
-    for (size_t i = 0; i < count; i++) {
-        const problem *problem = run->work->list.items[i].problem;
-        weight_left += weight_of(problem);
-        outcomes[i].incumbent = selector_choose(run->device->selector, problem).config;
-    }
-
-    int exit_status = EXIT_DONE;
-    for (size_t turn = 0; turn < count && !os_interrupted(); turn++) {
-        const size_t i = problem_at_turn(run->work, turn);
-        const problem *problem = run->work->list.items[i].problem;
-        const double now = os_now(), left = deadline - now;
-        if (turn > 0 && left <= 0) {
-            command_say(&vktune, "the budget ran out with %zu of %zu problems left", count - turn,
-                        count);
-            break;
-        }
-        const double share = MAX(left * weight_of(problem) / weight_left, LEAST_SHARE_SECONDS);
-        weight_left -= weight_of(problem);
-        const search_options search = {.database = tuning->database,
-                                       .incumbent = outcomes[i].incumbent,
-                                       .deadline = now + MIN(share, left),
-                                       .context = tuning,
-                                       .on_progress = on_progress,
-                                       .on_rejection = on_rejection};
-        /* This run's winners are good places to start. If they cannot be read, the old ones do. */
-        vkern_device_reload_profile(run->device);
-        progress_begin(&tuning->progress, turn, count, problem);
-        const vkern_status status =
-            search_problem(run->device, problem, &search, &outcomes[i].result);
-        progress_pause(&tuning->progress);
-        outcomes[i].kind = status == VKERN_OK ? TUNED : TUNING_FAILED;
-        if (status == VKERN_OK)
-            continue;
-        exit_status = command_fail(&vktune);
-        if (status == VKERN_ERROR_DATABASE || vkern_device_wait(run->device) != VKERN_OK)
-            break;
-    }
-    return exit_status;
+static vkern_status read_request(request *request, const action **action) {
+    TRY(find_action(request, action));
+    TRY(check_fit(*action, request));
+    TRY(read_settings(*action, &request->settings));
+    return rank_share_find(options[OPTION_SHARE].value, &request->share);
 }
 
-static int tune_device(const device_run *run, void *context) {
-    tuning *tuning = context;
-    const char *path = run->device->database;
-    if (!path) {
-        command_say(&vktune, "there is no place for the profile database: give --db, or set HOME");
-        return EXIT_FAILED;
-    }
-    if (!tuning->database && db_writer_open(path, &tuning->database) != VKERN_OK)
-        return command_fail(&vktune);
-    outcome *outcomes = calloc(run->work->list.count, sizeof *outcomes);
-    if (!outcomes) {
-        command_say(&vktune, "the host is out of memory");
-        return EXIT_FAILED;
-    }
-    const gpu_info *gpu = gpu_get_info(run->device->gpu);
-    command_say(&vktune, "tuning %s into %s", gpu->facts.name, path);
-
-    const int exit_status = tune_problems(run, tuning, outcomes);
-    print_outcomes(gpu, run->work, outcomes);
-    free(outcomes);
-    return exit_status;
-}
-
-static int tune(void) {
-    double budget = vktune.names_problems ? INFINITY : BUILT_IN_BUDGET_SECONDS;
-    if (options[BUDGET].value) {
-        char *end = NULL;
-        budget = strtod(options[BUDGET].value, &end);
-        if (*end != '\0' || !(budget > 0))
-            return command_fail_usage(&vktune, "--budget takes a number of seconds above 0");
-    }
-    tuning tuning = {.deadline = os_now() + budget};
-    os_catch_interrupt();
-    /* Thousands of losing pipelines would push every program's own out of the cache. */
-    int exit_status = command_for_each_device(&vktune, "off", tune_device, &tuning);
-    db_writer_close(tuning.database);
+static int act(double start) {
+    request request = {.command = &vktune, .settings.start = start};
+    const action *action = NULL;
+    if (read_request(&request, &action) != VKERN_OK)
+        return command_fail_usage(&vktune, vkern_last_error());
+    char *pattern = device_database_path(vktune.database);
+    char *database = pattern ? rank_path(pattern, &request.share) : NULL;
+    request.database = database;
+    if (action->options & WITH(BUDGET))
+        os_catch_interrupt();
+    int exit_status = action->run(&request);
+    free(pattern);
+    free(database);
     if (os_interrupted()) {
         command_say(&vktune, "interrupted; what was measured is stored");
         exit_status = EXIT_FAILED;
@@ -155,9 +156,11 @@ static int tune(void) {
 }
 
 int main(int argc, char **argv) {
+    const double start = os_now();
+    if (argc == 2 && strcmp(argv[1], WORKER_ARGUMENT) == 0)
+        return worker_serve();
     int exit_status = EXIT_DONE;
     if (command_parse(&vktune, argc, argv, &exit_status))
-        exit_status = tune();
-    workload_release(&vktune.work);
+        exit_status = act(start);
     return command_finish(&vktune, exit_status);
 }

@@ -7,7 +7,7 @@
 #define TERMINAL_SECONDS 0.1
 #define LOG_SECONDS 5.0
 
-static short_text time_or_dash(double seconds) {
+short_text time_or_dash(double seconds) {
     return isnan(seconds) ? (short_text){"-"} : text_of_seconds(seconds);
 }
 
@@ -17,45 +17,74 @@ void progress_pause(progress *progress) {
     progress->line_is_open = false;
 }
 
-void progress_begin(progress *progress, size_t turn, size_t count, const problem *problem) {
+static void on_begin(void *context, const outcome *next, size_t turn) {
+    progress *progress = context;
     progress_pause(progress);
     progress->last_shown = os_now();
-    fprintf(stderr, "[%zu/%zu] %s\n", turn + 1, count, problem_print(problem).text);
+    fprintf(stderr, "%s[%zu/%zu] %s%s\n", progress->label.text, turn + 1, progress->problem_count,
+            problem_print(next->problem).text, next->kind == UNFINISHED ? ", continued" : "");
 }
 
-void progress_update(progress *progress, const search_result *so_far) {
-    const bool on_terminal = os_stderr_is_terminal();
-    if (os_now() - progress->last_shown < (on_terminal ? TERMINAL_SECONDS : LOG_SECONDS))
-        return;
+static bool on_progress(void *context, const outcome *so_far) {
+    progress *progress = context;
+    const bool overwrites = os_stderr_is_terminal() && !progress->label.text[0];
+    if (os_now() - progress->last_shown >= (overwrites ? TERMINAL_SECONDS : LOG_SECONDS)) {
+        progress_pause(progress);
+        fprintf(stderr, "%s      %zu of %zu trials, best %s%s", progress->label.text,
+                so_far->tried_count, MAX(so_far->planned_count, so_far->tried_count),
+                time_or_dash(so_far->seconds).text, overwrites ? "" : "\n");
+        progress->line_is_open = overwrites;
+        progress->last_shown = os_now();
+    }
+    return !os_interrupted();
+}
+
+static void on_rejection(void *context, const problem *problem, const config *config,
+                         const char *cause) {
+    progress *progress = context;
     progress_pause(progress);
-    fprintf(stderr, "      %zu of %zu variants, best %s%s", so_far->tried_count,
-            so_far->variant_count, time_or_dash(so_far->seconds).text, on_terminal ? "" : "\n");
-    progress->line_is_open = on_terminal;
-    progress->last_shown = os_now();
+    command_say(progress->command, "%srejected %s: %s", progress->label.text,
+                config_print(problem->family, config).text, cause);
 }
 
-static void print_result(const family *family, const search_result *result) {
+static void on_failure(void *context, const problem *problem, const char *cause) {
+    progress *progress = context;
+    progress_pause(progress);
+    command_say(progress->command, "%s%s: %s", progress->label.text, problem_print(problem).text,
+                cause);
+}
+
+tuning_observer progress_observer(progress *progress) {
+    return (tuning_observer){progress, on_begin, on_progress, on_rejection, on_failure};
+}
+
+static void print_result(const outcome *result) {
     char speed_up[32] = "-", tried[48];
     if (!isnan(result->before_seconds))
         snprintf(speed_up, sizeof speed_up, "%.2fx", result->before_seconds / result->seconds);
     snprintf(tried, sizeof tried, "%zu/%zu", result->tried_count, result->variant_count);
     printf("%9s  %9s  %8s  %9s  %8zu  %s\n", time_or_dash(result->before_seconds).text,
-           text_of_seconds(result->seconds).text, speed_up, tried, result->rejected_count,
-           config_print(family, &result->winner).text);
+           time_or_dash(result->seconds).text, speed_up, tried, result->rejected_count,
+           config_print(result->problem->family, &result->winner).text);
 }
 
-void print_outcomes(const gpu_info *gpu, const workload *work, const outcome *outcomes) {
-    const int width = problem_column_width(work);
+void print_outcomes(const gpu_info *gpu, const outcome *outcomes, size_t count) {
+    static const char *const without_winner[] = {[NOT_REACHED] = "not reached",
+                                                 [NOT_REACHED_AGAIN] = "keeps its earlier winner",
+                                                 [UNFINISHED] = "stopped before its final",
+                                                 [TUNING_FAILED] = "failed"};
+    size_t width = strlen("problem");
+    for (size_t i = 0; i < count; i++)
+        width = MAX(width, strlen(problem_print(outcomes[i].problem).text));
     printf("%s, driver %s\n\n", gpu->facts.name, gpu->facts.driver);
-    printf("%-*s  %9s  %9s  %8s  %9s  %8s  %s\n", width, "problem", "before", "after", "speed-up",
-           "tried", "rejected", "winner");
-    for (size_t i = 0; i < work->list.count; i++) {
-        const problem *problem = work->list.items[i].problem;
-        printf("%-*s  ", width, problem_print(problem).text);
-        if (outcomes[i].kind == TUNED)
-            print_result(problem->family, &outcomes[i].result);
+    printf("%-*s  %9s  %9s  %8s  %9s  %8s  %s\n", (int)width, "problem", "before", "after",
+           "speed-up", "tried", "rejected", "winner");
+    for (size_t i = 0; i < count; i++) {
+        printf("%-*s  ", (int)width, problem_print(outcomes[i].problem).text);
+        if (outcomes[i].has_winner && outcomes[i].kind != TUNING_FAILED)
+            print_result(&outcomes[i]);
         else
-            puts(outcomes[i].kind == TUNING_FAILED ? "failed" : "not reached");
+            puts(without_winner[outcomes[i].kind]);
     }
     fflush(stdout);
 }

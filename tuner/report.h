@@ -1,29 +1,25 @@
-/* What vktune shows: progress on standard error, and the closing table on standard output. */
+/* What tuning shows: progress on standard error, and the closing table on standard output. */
 #ifndef TUNER_REPORT_H
 #define TUNER_REPORT_H
 
-#include "cli/command.h"
-#include "tune/search.h"
+#include "tuner/vktune.h"
 
 typedef struct progress {
+    const command *command;
+    size_t problem_count;
+    short_text label; /* where several tuners share standard error, which one this is */
     double last_shown;
     bool line_is_open; /* on a terminal, where it is overwritten */
 } progress;
 
-void progress_begin(progress *progress, size_t turn, size_t count, const problem *problem);
-void progress_update(progress *progress, const search_result *so_far);
+/* Shows a run's progress, and cancels it on Ctrl-C. */
+tuning_observer progress_observer(progress *progress);
 
 /* Clears the line, so that a message can be written. */
 void progress_pause(progress *progress);
 
-typedef enum outcome_kind { NOT_REACHED, TUNED, TUNING_FAILED } outcome_kind;
+short_text time_or_dash(double seconds);
 
-typedef struct outcome {
-    outcome_kind kind;
-    config incumbent;
-    search_result result;
-} outcome;
-
-void print_outcomes(const gpu_info *gpu, const workload *work, const outcome *outcomes);
+void print_outcomes(const gpu_info *gpu, const outcome *outcomes, size_t count);
 
 #endif

@@ -34,6 +34,7 @@ const char *vkern_status_name(vkern_status status) {
         NAMED(VKERN_ERROR_DEVICE),
         NAMED(VKERN_ERROR_DATABASE),
         NAMED(VKERN_ERROR_FILE),
+        NAMED(VKERN_ERROR_CANCELLED),
     };
     return (unsigned)status < COUNT_OF(names) ? names[status] : "unknown";
 }

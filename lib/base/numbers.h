@@ -40,6 +40,11 @@ static inline int64_t saturating_product(int64_t a, int64_t b) {
     return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
 }
 
+/* For qsort and bsearch. */
+static inline int compare_doubles(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
 static inline uint32_t float_bits(float value) {
     uint32_t bits = 0;
     memcpy(&bits, &value, sizeof bits);

@@ -70,14 +70,19 @@ vkern_status vkern_device_open(const vkern_device_options *options, vkern_device
     REQUIRE_ARGUMENT(device);
     vkern_device_options chosen = VKERN_DEVICE_OPTIONS_INIT;
     TRY(error_in(__func__, sized_read("options", options,
-                                      SIZE_THROUGH(vkern_device_options, memory_limit), &chosen)));
+                                      SIZE_THROUGH(vkern_device_options, reproducible), &chosen)));
     vkern_device *made = calloc(1, sizeof *made);
     if (!made)
         return FAIL_HOST_MEMORY();
     atomic_init(&made->holders, 1);
+    os_mutex_init(&made->kernels_lock);
+    made->is_reproducible = chosen.reproducible || os_switch("VKERN_REPRODUCIBLE", false);
     vkern_status status = open_gpu(&chosen, &made->gpu);
-    if (status == VKERN_OK)
-        status = selector_create(gpu_get_info(made->gpu), &made->selector);
+    if (status == VKERN_OK) {
+        const gpu_info *info = gpu_get_info(made->gpu);
+        made->for_kernels = made->is_reproducible ? gpu_made_common(info) : *info;
+        status = selector_create(&made->for_kernels, made->is_reproducible, &made->selector);
+    }
     if (status != VKERN_OK) {
         device_release(made);
         return status;
@@ -107,6 +112,9 @@ void device_release(vkern_device *device) {
         return;
     selector_destroy(device->selector);
     gpu_close(device->gpu);
+    if (device->kernels)
+        device->release_kernels(device->kernels);
+    os_mutex_destroy(&device->kernels_lock);
     free(device->database);
     free(device);
 }
@@ -146,7 +154,7 @@ vkern_status vkern_device_get_profile(vkern_device *device, vkern_profile_info *
     REQUIRE_ARGUMENT(info);
     const vkern_profile_info profile = selector_get_profile(device->selector);
     return error_in(__func__,
-                    sized_write("info", &profile, SIZE_THROUGH(vkern_profile_info, message), info));
+                    sized_write("info", &profile, SIZE_THROUGH(vkern_profile_info, shipped_winners), info));
 }
 
 vkern_status vkern_device_reload_profile(vkern_device *device) {

@@ -4,13 +4,21 @@
 
 #include "gpu/gpu.h"
 #include "kernel/selector.h"
+#include "os/thread.h"
 #include <stdatomic.h>
 
 struct vkern_device {
     atomic_long holders;
     gpu *gpu;
+    bool is_reproducible;
+    gpu_info for_kernels; /* what configurations are chosen and recorded for */
     selector *selector;
     char *database; /* NULL if there is no place for one */
+
+    /* The user's kernels that have run here. Pipelines and choices point into them. */
+    os_mutex kernels_lock;
+    struct user_kernel *kernels;
+    void (*release_kernels)(struct user_kernel *first);
 };
 
 vkern_device *device_retain(vkern_device *device);

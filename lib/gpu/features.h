@@ -17,6 +17,18 @@ extern const uint32_t gpu_features_built;
 /* Such as "storage16,float64". These names are stored in profiles. */
 short_text gpu_feature_names(uint32_t wanted);
 
+/* The reverse. Unknown names are passed over. */
+uint32_t gpu_features_named(const char *names);
+
+typedef struct gpu_matrix_shape {
+    uint32_t feature; /* GPU_MATRIX_F16 or GPU_MATRIX_BF16 */
+    int32_t m, n, k;
+} gpu_matrix_shape;
+
+/* Such as "f16 16x8x16", which profiles store too. */
+short_text gpu_shape_text(const gpu_matrix_shape *shape);
+bool gpu_shape_read(const char *text, gpu_matrix_shape *shape);
+
 /* Such as "16-bit storage (storageBuffer16BitAccess)", for one feature. */
 const char *gpu_feature_meaning(uint32_t feature);
 

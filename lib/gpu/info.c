@@ -101,6 +101,7 @@ static uint64_t describe_driver(const vk_instance *instance, VkPhysicalDevice de
                     i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", v11.deviceUUID[i]);
     info->driver_id = (uint32_t)v12.driverID;
     info->subgroup_size = capped(v11.subgroupSize);
+    info->subgroup_operations = v11.subgroupSupportedOperations;
     info->pci_address =
         (uint64_t)pci.pciDomain << 24 | pci.pciBus << 16 | pci.pciDevice << 8 | pci.pciFunction;
     return MIN(v11.maxMemoryAllocationSize, sizes.maxBufferSize);

@@ -7,11 +7,6 @@
 
 enum { GPU_MAX_DEVICES = 64, GPU_MAX_MATRIX_SHAPES = 16, GPU_VENDOR_NVIDIA = 0x10de };
 
-typedef struct gpu_matrix_shape {
-    uint32_t feature; /* GPU_MATRIX_F16 or GPU_MATRIX_BF16 */
-    int32_t m, n, k;
-} gpu_matrix_shape;
-
 typedef struct gpu_info {
     vkern_device_info facts;
     uint32_t features;          /* the optional ones that get enabled; part of the identity */
@@ -27,6 +22,7 @@ typedef struct gpu_info {
     bool trusts_matrix_units; /* Some drivers list them on GPUs that lack them, or gain nothing. */
     int32_t processors; /* multiprocessors or compute units; a guess if the driver does not say */
     int32_t subgroup_size;
+    uint32_t subgroup_operations; /* VkSubgroupFeatureFlags */
     int matrix_shape_count;
     gpu_matrix_shape matrix_shapes[GPU_MAX_MATRIX_SHAPES];
 } gpu_info;
@@ -45,6 +41,10 @@ vkern_status gpu_enumerate(gpu_list **list);
 
 /* Corrects what a driver is known to misreport. */
 void gpu_apply_quirks(gpu_info *info);
+
+/* The device as reproducible calls see it: with the limits that all devices share in place of its
+ * own, so that the kernels chosen for it add in the same order everywhere. */
+gpu_info gpu_made_common(const gpu_info *info);
 
 /* The devices that may be taken unasked, best first: the usable real GPUs that `visible` allows,
  * or else the best software device. `visible` is $CUDA_VISIBLE_DEVICES, or NULL if that is unset.

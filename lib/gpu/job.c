@@ -21,7 +21,8 @@ static gpu_step *add_step(gpu_job *job, gpu_step_kind kind) {
 
 void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch) {
     const int span_count = dispatch->input_count + dispatch->output_count;
-    const size_t pushed_words = 2 * (size_t)span_count + 1 + dispatch->argument_bytes / 4;
+    const size_t pushed_words =
+        2 * (size_t)span_count + !dispatch->grid_y + dispatch->argument_bytes / 4;
     if (dispatch->groups > INT32_MAX || span_count > GPU_MAX_SPANS ||
         pushed_words > GPU_PUSH_WORDS || dispatch->constant_bytes / 4 > GPU_MAX_CONSTANTS)
         job->status = FAIL(VKERN_ERROR_LIMIT, "a dispatch of %s is past the limits of a dispatch",
@@ -33,6 +34,8 @@ void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch) {
     memcpy(step->variant.constants, dispatch->constants, dispatch->constant_bytes);
     step->constant_count = (int)(dispatch->constant_bytes / 4);
     step->groups = (uint32_t)dispatch->groups;
+    step->grid_y = dispatch->grid_y;
+    step->grid_z = dispatch->grid_z;
     memcpy(step->spans, dispatch->spans, (size_t)span_count * sizeof(gpu_span));
     step->input_count = dispatch->input_count;
     step->span_count = span_count;

@@ -18,7 +18,7 @@ typedef struct gpu_shader {
     const char *name;
     const uint32_t *words;
     size_t bytes;
-    uint32_t needs; /* one optional feature, or 0 */
+    uint32_t needs; /* optional features */
 } gpu_shader;
 
 /* The memory of one operand: the address that the shader gets, and the range that it may touch.
@@ -44,6 +44,9 @@ static inline gpu_span span_advanced(gpu_span span, int64_t bytes) {
 typedef struct gpu_dispatch {
     const gpu_shader *shader;
     int64_t groups;
+    /* If set, the workgroups are `groups` by these two, within the device's limits, and `groups`
+     * is not pushed. Users' shaders are launched so. */
+    uint32_t grid_y, grid_z;
     const void *constants;
     size_t constant_bytes;
     const gpu_span *spans; /* the inputs, then the outputs */
@@ -64,7 +67,7 @@ typedef struct gpu_step {
     gpu_variant variant;
     int constant_count;
     const void *pipeline; /* set by gpu_compile */
-    uint32_t groups;
+    uint32_t groups, grid_y, grid_z;
     gpu_span spans[GPU_MAX_SPANS];
     int input_count, span_count;
     uint32_t words[GPU_PUSH_WORDS]; /* the arguments, or a piece of a table */

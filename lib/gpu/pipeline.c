@@ -33,7 +33,7 @@ static vkern_status compile(gpu *gpu, const gpu_step *step, VkPipeline *pipeline
     const gpu_shader *shader = step->variant.shader;
     if (shader->needs & ~gpu->info.features)
         return FAIL(VKERN_ERROR_DTYPE, "this type needs %s, which %s lacks",
-                    gpu_feature_meaning(shader->needs), gpu->info.facts.name);
+                    gpu_feature_meaning(shader->needs & ~gpu->info.features), gpu->info.facts.name);
     const bool uses_matrices = shader->needs & (GPU_MATRIX_F16 | GPU_MATRIX_BF16);
     const VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                            .codeSize = shader->bytes,

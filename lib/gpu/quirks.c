@@ -4,6 +4,8 @@
 #include "base/numbers.h"
 #include "os/process.h"
 
+enum { MESA_22_LOOP_LIMIT = 65535 };
+
 typedef struct quirk {
     VkDriverId driver;
     int32_t loop_limit;
@@ -15,7 +17,7 @@ typedef struct quirk {
 static const quirk quirks[] = {
     /* Mesa 22 ends all loops of an invocation, silently, once they have run 65,535 times between
      * them. It also reports a 2 GiB heap whatever the host has. */
-    {.driver = VK_DRIVER_ID_MESA_LLVMPIPE, .loop_limit = 65535, .heap_is_placeholder = true},
+    {.driver = VK_DRIVER_ID_MESA_LLVMPIPE, .loop_limit = MESA_22_LOOP_LIMIT, .heap_is_placeholder = true},
     {.driver = VK_DRIVER_ID_NVIDIA_PROPRIETARY,
      .packs_halves_to_nearest = true,
      .trusts_matrix_units = true},
@@ -33,4 +35,20 @@ void gpu_apply_quirks(gpu_info *info) {
             info->facts.memory_bytes = MAX(info->facts.memory_bytes, share_of_host);
         }
     }
+}
+
+gpu_info gpu_made_common(const gpu_info *info) {
+    gpu_info common = *info;
+    common.facts.vendor_id = 0;
+    common.facts.kind = VKERN_DEVICE_DISCRETE;
+    common.facts.memory_bytes = common.facts.max_array_bytes = GIB;
+    common.max_invocations = 128;
+    common.max_shared_bytes = 16384;
+    common.processors = 64;
+    common.loop_limit = MESA_22_LOOP_LIMIT;
+    /* Each make of matrix unit adds in an order of its own. */
+    common.features &= ~(uint32_t)(GPU_MATRIX_F16 | GPU_MATRIX_BF16);
+    common.matrix_shape_count = 0;
+    common.trusts_matrix_units = false;
+    return common;
 }

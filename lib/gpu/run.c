@@ -19,7 +19,8 @@ static void record_dispatch(gpu *gpu, const gpu_step *step, const gpu_buffer *sc
         push[pushed++] = (uint32_t)spans[i].address;
         push[pushed++] = (uint32_t)(spans[i].address >> 32);
     }
-    push[pushed++] = step->groups;
+    if (!step->grid_y)
+        push[pushed++] = step->groups;
     memcpy(push + pushed, step->words, 4 * (size_t)step->word_count);
     /* A batch's first dispatch defines all words, since a shader may declare more than it reads. */
     pushed = stream->bound ? pushed + (size_t)step->word_count : GPU_PUSH_WORDS;
@@ -33,7 +34,10 @@ static void record_dispatch(gpu *gpu, const gpu_step *step, const gpu_buffer *sc
                              4 * (uint32_t)pushed, push);
     /* Groups past one axis's limit go in rows. The shader skips those that pad the last row. */
     const int64_t rows = ceil_div(step->groups, gpu->info.max_groups_per_axis);
-    gpu->vk.CmdDispatch(stream->open, (uint32_t)ceil_div(step->groups, rows), (uint32_t)rows, 1);
+    if (step->grid_y)
+        gpu->vk.CmdDispatch(stream->open, step->groups, step->grid_y, step->grid_z);
+    else
+        gpu->vk.CmdDispatch(stream->open, (uint32_t)ceil_div(step->groups, rows), (uint32_t)rows, 1);
     stream->counters.dispatches++;
 }
 

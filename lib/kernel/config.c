@@ -61,9 +61,7 @@ vkern_status config_for_each(const gpu_info *gpu, const problem *problem, config
                              void *context) {
     const family *family = problem->family;
     const bool all = kind == CONFIGS_VALID;
-    int count = 0;
-    while (family->parameters[count].name)
-        count++;
+    const int count = family_parameter_count(family);
     const int first_free = count - family->free_parameters;
     for (int first = 0; first < family->parameters[0].count; first++) {
         config each = starting_with(family, family->parameters[0].values[first]);
@@ -90,6 +88,14 @@ cJSON *config_to_json(const family *family, const config *config) {
             return NULL;
         }
     return object;
+}
+
+vkern_status config_print_json(const family *family, const config *config, config_json *json) {
+    cJSON *object = config_to_json(family, config);
+    const bool printed =
+        object && cJSON_PrintPreallocated(object, json->text, sizeof json->text, false);
+    cJSON_Delete(object);
+    return printed ? VKERN_OK : FAIL_HOST_MEMORY();
 }
 
 bool config_from_json(const family *family, const char *json, config *config) {

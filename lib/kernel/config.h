@@ -6,7 +6,7 @@
 #include "kernel/problem.h"
 #include <cJSON.h>
 
-enum { CONFIG_MAX_PARAMETERS = 24, PARAMETER_MAX_VALUES = 20 };
+enum { CONFIG_MAX_PARAMETERS = 24, PARAMETER_MAX_VALUES = 64 };
 
 typedef struct parameter {
     const char *name;
@@ -41,6 +41,13 @@ vkern_status config_for_each(const gpu_info *gpu, const problem *problem, config
 
 /* A new JSON object, or NULL without memory. */
 cJSON *config_to_json(const family *family, const config *config);
+
+typedef struct config_json {
+    char text[1024];
+} config_json;
+
+/* The same as it is stored. */
+vkern_status config_print_json(const family *family, const config *config, config_json *json);
 
 /* False unless the text is an object of known parameters with whole values. */
 bool config_from_json(const family *family, const char *json, config *config);

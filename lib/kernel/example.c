@@ -28,9 +28,14 @@ uint32_t example_cell(const example *of, int operand, int64_t offset) {
     const example_operand *input = &of->operands[operand];
     const uint32_t word = hash(operand, offset);
     if (input->content == EXAMPLE_FACTORS)
-        return word << 31 | float_bits(word >= input->rarity ? 1.0F : word & 2 ? 2.0F : 0.5F);
+        return word << 31 | float_bits(word >= input->bound ? 1.0F : word & 2 ? 2.0F : 0.5F);
+    if (input->content == EXAMPLE_SMALL_INTEGERS)
+        return word % input->bound;
     const bool is_lower_half = input->dtype == VKERN_F64 && offset % 2 == 0;
-    return input->content == EXAMPLE_REALS && !is_lower_half ? real_cell(input->dtype, word) : word;
+    if (input->content == EXAMPLE_BITS || is_lower_half)
+        return word;
+    const bool is_positive = input->content == EXAMPLE_POSITIVE_REALS;
+    return real_cell(input->dtype, is_positive ? word >> 2 | 0x40000000U : word);
 }
 
 double example_value(const example *of, int operand, int64_t offset) {

@@ -12,26 +12,33 @@ typedef enum example_content {
     EXAMPLE_POISON,
     EXAMPLE_BITS,
     EXAMPLE_REALS,  /* in [-1, 1), with all the digits of their type */
-    EXAMPLE_FACTORS /* 1, 2 or 1/2, of either sign: their products are exact in any order */
+    EXAMPLE_FACTORS, /* 1, 2 or 1/2, of either sign: their products are exact in any order */
+    EXAMPLE_POSITIVE_REALS, /* in [1/2, 1) */
+    EXAMPLE_SMALL_INTEGERS  /* from 0 to below the bound */
 } example_content;
 
 typedef struct example_operand {
     vkern_dtype dtype; /* 0 if the problem does not use this operand */
     layout layout;
     int64_t misalignment; /* bytes by which the first element is past a multiple of 16 */
-    example_content content;
-    uint32_t rarity; /* a factor is 2 or 1/2 if its hash is below this */
+    example_content content; /* an output has one if it is read too */
+    uint32_t bound; /* of small integers; and a factor is 2 or 1/2 if its hash is below it */
 } example_operand;
 
 struct example {
-    int operand_count; /* the output is the last */
-    example_operand operands[PROBLEM_MAX_OPERANDS];
+    int operand_count;
+    int further_outputs; /* the last operand is an output, and so are this many before it */
+    example_operand operands[FAMILY_MAX_OPERANDS];
     scalar scalars[FAMILY_MAX_SCALARS];
     double scale;          /* the typical size of a result. Errors are given as shares of it */
-    double tolerance;      /* the largest error of a right result; 0 for exact ones */
+    double tolerance;      /* the largest error of a right result; 0 for exact ones. Integers are exact */
     double rounding;       /* allowed on top, as a share of the element itself */
     double reference_cost; /* how many steps one element of the reference takes */
 };
+
+static inline int example_first_output(const example *of) {
+    return of->operand_count - 1 - of->further_outputs;
+}
 
 /* An input of reals in [-1, 1), or of random bits if the type is an integer. */
 static inline example_operand example_input(vkern_dtype dtype, layout of, int64_t align) {

@@ -16,10 +16,25 @@ void problem_list_add(problem_list *list, const char *format, ...) {
 }
 
 uint64_t family_shader_hash(const family *family) {
-    uint64_t hash = 0;
+    uint64_t hash = atomic_load(family->shader_hash);
+    if (hash != 0)
+        return hash;
     for (const gpu_shader *const *shader = family->shaders; *shader; shader++)
         hash = hash_bytes(hash, (*shader)->words, (*shader)->bytes);
+    atomic_store(family->shader_hash, hash);
     return hash;
+}
+
+int family_parameter_count(const family *family) {
+    int count = 0;
+    while (family->parameters[count].name)
+        count++;
+    return count;
+}
+
+bool family_owns_text(const family *family, const char *problem) {
+    const size_t length = strlen(family->name);
+    return strncmp(problem, family->name, length) == 0 && problem[length] == ' ';
 }
 
 int64_t large_array_elements(const gpu_info *gpu) {

@@ -5,17 +5,23 @@
 
 #include "gpu/job.h"
 #include "kernel/config.h"
+#include <stdatomic.h>
 
-enum { FAMILY_MAX_SCALARS = 8, FAMILY_MAX_LISTED = 32 };
+enum {
+    FAMILY_MAX_OPERANDS = GPU_MAX_SPANS,
+    FAMILY_MAX_OUTPUTS = 4,
+    FAMILY_MAX_SCALARS = 8,
+    FAMILY_MAX_LISTED = 32
+};
 
 typedef union scalar {
     double real;
     uint64_t bits;
 } scalar;
 
-/* What a call adds to a problem: where the data lie, the output last, and the scalars. */
+/* What a call adds to a problem: where the data lie, the outputs last, and the scalars. */
 typedef struct operands {
-    gpu_span spans[PROBLEM_MAX_OPERANDS];
+    gpu_span spans[FAMILY_MAX_OPERANDS];
     scalar scalars[FAMILY_MAX_SCALARS];
 } operands;
 
@@ -39,6 +45,7 @@ struct family {
     const problem_key *keys;          /* in printed order; ends with a NULL name */
     const parameter *parameters;      /* ends with a NULL name */
     const gpu_shader *const *shaders; /* ends with NULL */
+    _Atomic uint64_t *shader_hash;    /* a place to keep it, which starts as 0 */
 
     /* Checks a parsed problem, and brings it to the form that a call would have. */
     vkern_status (*normalize)(problem *problem);
@@ -57,9 +64,9 @@ struct family {
     double max_distance;
 
     /* May be NULL. Fits a winner that is valid for `wanted` to it, or says that it should not
-     * serve. */
-    bool (*borrow)(const gpu_info *gpu, const problem *wanted, const problem *tuned,
-                   config *winner);
+     * serve. It is valid afterwards either way. */
+    bool (*borrow)(const gpu_info *gpu, const problem *wanted, const gpu_info *tuned_on,
+                   const problem *tuned, config *winner);
 
     /* The rest serves tuning and benchmarks. */
 
@@ -72,7 +79,11 @@ struct family {
     bool (*free_values_promising)(const gpu_info *gpu, const problem *problem,
                                   const config *config);
 
-    /* The problems worth tuning when the user names none. */
+    /* May be NULL. A rough cost of a valid configuration, in any unit. The search takes it as one
+     * more parameter, and learns how far to trust it. */
+    double (*estimate)(const gpu_info *gpu, const problem *problem, const config *config);
+
+    /* The problems worth tuning when the user names none. NULL in a user's own family. */
     void (*spread)(const gpu_info *gpu, problem_list *list);
 
     /* Small, awkward problems on which a winner must be right as well. */
@@ -80,13 +91,19 @@ struct family {
 
     problem_cost (*cost)(const problem *problem);
 
-    /* Fills a zeroed example, and computes one element of its result in float64. */
+    /* Fills a zeroed example, and computes one element of its result in float64. Over several
+     * outputs the index runs on. */
     void (*describe)(const problem *problem, example *example);
     double (*reference)(const problem *problem, const example *example, int64_t index);
 };
 
 /* Changes when any of the family's shaders does. */
 uint64_t family_shader_hash(const family *family);
+
+int family_parameter_count(const family *family);
+
+/* Whether a problem in its printed form is one of this family's. */
+bool family_owns_text(const family *family, const char *problem);
 
 /* The elements in the largest arrays worth tuning on this device: a power of two. */
 int64_t large_array_elements(const gpu_info *gpu);

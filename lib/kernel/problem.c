@@ -38,9 +38,7 @@ vkern_status family_find(const family *const *families, const char *name, const 
 
 /* Cuts the next word out of the text, or returns NULL at its end. */
 static char *next_word(char **cursor) {
-    static const char blanks[] = " \t\r\n";
-    char *word = *cursor + strspn(*cursor, blanks);
-    char *end = word + strcspn(word, blanks);
+    char *word = *cursor, *end = word + strcspn(word, " ");
     *cursor = end + (*end != '\0');
     *end = '\0';
     return *word ? word : NULL;
@@ -81,7 +79,7 @@ static vkern_status parse_key(char *word, problem *of, unsigned *seen) {
         return status;
     }
     return FAIL(VKERN_ERROR_ARGUMENT, "unknown key \"%s\"; %s takes %s", word, of->family->name,
-                known);
+                known[0] ? known : "none");
 }
 
 static vkern_status parse_details(const char *shape, char *keys, problem *of) {
@@ -93,13 +91,9 @@ static vkern_status parse_details(const char *shape, char *keys, problem *of) {
 }
 
 vkern_status problem_parse(const family *const *families, const char *text, problem **parsed) {
-    problem_text folded = {""};
-    for (size_t i = 0; text[i]; i++) {
-        if (i + 1 == sizeof folded.text)
-            return FAIL(VKERN_ERROR_LIMIT, "a problem has at most %zu characters", i);
-        folded.text[i] = text_lower(text[i]);
-    }
-    char *rest = folded.text;
+    problem_text plain;
+    TRY(problem_respell(text, &plain));
+    char *rest = plain.text;
     const char *family_name = next_word(&rest);
     const char *dtype_name = next_word(&rest);
     const char *shape = next_word(&rest);

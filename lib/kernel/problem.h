@@ -25,6 +25,10 @@ void problem_init(problem *of, const family *family, vkern_dtype dtype);
 
 void problem_set_shape(problem *of, int ndim, const int64_t *shape);
 
+/* Lower case, with x for every sign of multiplication, and one blank between words and none
+ * elsewhere. */
+vkern_status problem_respell(const char *typed, problem_text *plain);
+
 /* Parses and normalizes a problem of one of the families, a list that ends with NULL. The caller
  * frees *parsed. */
 vkern_status problem_parse(const family *const *families, const char *text, problem **parsed);

@@ -1,6 +1,7 @@
 #include "kernel/selector.h"
 
 #include "base/table.h"
+#include "kernel/recorder.h"
 #include "os/process.h"
 #include "os/thread.h"
 #include <stdio.h>
@@ -8,149 +9,96 @@
 /* A program that runs ever new shapes must not grow without end. */
 enum { MAX_REMEMBERED = 8192 };
 
-/* A row is parsed when its family is first used, so opening a device stays quick. */
-typedef struct winner {
-    bool examined;
-    problem *problem; /* NULL if the row cannot be used */
-    config config;
-} winner;
-
 struct selector {
     const gpu_info *gpu;
-    bool logs;
+    bool logs, is_reproducible;
     os_mutex lock;
-    db_winners rows;
-    winner *winners; /* one for each row */
+    profile profile;
+    vkern_profile_info info;
     table remembered;
-    vkern_profile_info profile;
+    recorder recorder;
 };
 
-const char *selection_source_name(selection_source source) {
-    return source == SOURCE_USER ? "user" : "fallback";
-}
-
-vkern_status selector_create(const gpu_info *gpu, selector **created) {
+vkern_status selector_create(const gpu_info *gpu, bool is_reproducible, selector **created) {
     selector *made = calloc(1, sizeof *made);
     if (!made)
         return FAIL_HOST_MEMORY();
     const char *topics = os_setting("VKERN_LOG");
-    made->gpu = gpu;
+    made->gpu = made->profile.gpu = gpu;
     made->logs = topics && text_contains_folded(topics, "select");
-    made->profile.size = sizeof made->profile;
+    made->is_reproducible = is_reproducible;
+    made->info.size = sizeof made->info;
+    recorder_start(&made->recorder, os_setting("VKERN_RECORD"));
     os_mutex_init(&made->lock);
     *created = made;
     return VKERN_OK;
 }
 
-static void forget_winners(selector *selector) {
-    for (size_t i = 0; i < selector->rows.count; i++)
-        free(selector->winners[i].problem);
-    free(selector->winners);
-    db_winners_release(&selector->rows);
-    table_clear(&selector->remembered, NULL, NULL);
-}
-
 void selector_destroy(selector *selector) {
     if (!selector)
         return;
-    forget_winners(selector);
+    profile_release(&selector->profile);
+    table_clear(&selector->remembered, NULL, NULL);
+    recorder_release(&selector->recorder);
     os_mutex_destroy(&selector->lock);
     free(selector);
 }
 
+static void describe(selector *selector, const char *database, vkern_status status) {
+    vkern_profile_info *info = &selector->info;
+    const size_t count = selector->profile.user_problems;
+    info->status = status;
+    info->winners = (uint32_t)count;
+    info->shipped_winners = selector->profile.shipped_problems;
+    if (status != VKERN_OK)
+        snprintf(info->message, sizeof info->message, "%s", vkern_last_error());
+    else if (selector->is_reproducible)
+        snprintf(info->message, sizeof info->message, "reproducible results use no profile");
+    else
+        snprintf(info->message, sizeof info->message, "%s holds %zu tuned problem%s for %s",
+                 database, count, count == 1 ? "" : "s", selector->gpu->facts.name);
+}
+
 vkern_status selector_load(selector *selector, const char *database) {
-    db_winners rows = {0};
-    vkern_status status = db_read_winners(database, selector->gpu, &rows);
-    winner *winners = status == VKERN_OK ? calloc(rows.count + 1, sizeof *winners) : NULL;
-    if (status == VKERN_OK && !winners)
-        status = FAIL_HOST_MEMORY();
+    profile loaded = {.gpu = selector->gpu};
+    vkern_status status = selector->is_reproducible ? VKERN_OK : profile_add_shipped(&loaded);
+    if (status == VKERN_OK && !selector->is_reproducible)
+        status = profile_add_database(&loaded, database);
 
     os_lock(&selector->lock);
-    vkern_profile_info *profile = &selector->profile;
-    profile->status = status;
-    if (status == VKERN_OK) {
-        forget_winners(selector);
-        selector->rows = rows;
-        selector->winners = winners;
-        profile->winners = (uint32_t)rows.count;
-        snprintf(profile->message, sizeof profile->message, "%s holds %zu tuned problem%s for %s",
-                 database, rows.count, rows.count == 1 ? "" : "s", selector->gpu->facts.name);
-    } else {
-        db_winners_release(&rows);
-        snprintf(profile->message, sizeof profile->message, "%s", vkern_last_error());
+    if (status == VKERN_OK || selector->profile.user_problems == 0) {
+        const profile replaced = selector->profile;
+        selector->profile = loaded;
+        loaded = replaced;
+        table_clear(&selector->remembered, NULL, NULL);
     }
+    describe(selector, database, status);
     if (selector->logs)
-        fprintf(stderr, "vkern: %s\n", profile->message);
+        fprintf(stderr, "vkern: %s\n", selector->info.message);
     os_unlock(&selector->lock);
+    profile_release(&loaded);
     return status;
 }
 
 vkern_profile_info selector_get_profile(selector *selector) {
     os_lock(&selector->lock);
-    const vkern_profile_info profile = selector->profile;
+    const vkern_profile_info info = selector->info;
     os_unlock(&selector->lock);
-    return profile;
-}
-
-static void examine(const db_winner *row, const family *of, winner *parsed) {
-    const size_t length = strlen(of->name);
-    if (strncmp(row->problem, of->name, length) != 0 || row->problem[length] != ' ')
-        return;
-    parsed->examined = true;
-    const family *const only[] = {of, NULL};
-    if (config_from_json(of, row->config, &parsed->config))
-        problem_parse(only, row->problem, &parsed->problem);
-}
-
-static const winner *find_nearest(selector *selector, const problem *wanted) {
-    const family *family = wanted->family;
-    const winner *nearest = NULL;
-    double least = family->max_distance;
-    for (size_t i = 0; i < selector->rows.count; i++) {
-        winner *each = &selector->winners[i];
-        if (!each->examined)
-            examine(&selector->rows.items[i], family, each);
-        if (!each->problem || each->problem->family != family)
-            continue;
-        /* Where a family finds two problems alike, the very same one still comes first. */
-        const bool same = memcmp(each->problem, wanted, family->problem_bytes) == 0;
-        const double distance = same ? -1 : family->distance(wanted, each->problem);
-        if (distance < least && config_is_valid(selector->gpu, wanted, &each->config)) {
-            nearest = each;
-            least = distance;
-        }
-    }
-    return nearest;
-}
-
-static void log_choice(const selector *selector, const problem *wanted, const selection *chosen,
-                       const winner *nearest) {
-    const char *reason =
-        selector->rows.count ? "no valid winner is near enough" : selector->profile.message;
-    if (nearest)
-        reason =
-            chosen->source == SOURCE_USER ? "tuned at " : "it suits better than the winner of ";
-    const problem_text origin = nearest ? problem_print(nearest->problem) : (problem_text){""};
-    fprintf(stderr, "vkern: %s -> %s (%s: %s%s)\n", problem_print(wanted).text,
-            config_print(wanted->family, &chosen->config).text,
-            selection_source_name(chosen->source), reason, origin.text);
-}
-
-static bool serves(const selector *selector, const problem *wanted, const winner *nearest,
-                   config *fitted) {
-    const family *family = wanted->family;
-    *fitted = nearest->config;
-    return !family->borrow || memcmp(nearest->problem, wanted, family->problem_bytes) == 0 ||
-           family->borrow(selector->gpu, wanted, nearest->problem, fitted);
+    return info;
 }
 
 static selection choose_afresh(selector *selector, const problem *wanted) {
-    const winner *nearest = find_nearest(selector, wanted);
-    selection chosen = {.source = SOURCE_USER};
-    if (!nearest || !serves(selector, wanted, nearest, &chosen.config))
-        chosen = (selection){wanted->family->fallback(selector->gpu, wanted), SOURCE_FALLBACK};
+    problem_text reason = {""};
+    const selection chosen =
+        profile_select(&selector->profile, wanted, selector->logs ? &reason : NULL);
     if (selector->logs)
-        log_choice(selector, wanted, &chosen, nearest);
+        fprintf(stderr, "vkern: %s -> %s (%s: %s)\n", problem_print(wanted).text,
+                config_print(wanted->family, &chosen.config).text,
+                selection_source_name(chosen.source),
+                reason.text[0]           ? reason.text
+                : selector->info.winners ? "no valid winner is near enough"
+                                         : selector->info.message);
+    recorder_note(&selector->recorder, wanted);
     if (selector->remembered.count == MAX_REMEMBERED)
         table_clear(&selector->remembered, NULL, NULL);
     /* Without memory to remember it, the choice is made again next time. */

@@ -4,22 +4,21 @@
 
 void call_begin(call *call, vkern_device *device) {
     call->device = device;
-    call->out = NULL;
-    call->allocated = NULL;
-    call->is_redirected = false;
+    call->allocated_count = call->redirected_count = 0;
     job_begin(&call->job);
 }
 
 vkern_status call_end(call *call, const char *function, vkern_status status) {
-    if (status == VKERN_OK && call->is_redirected)
-        map_copy(call, &call->stand_in, &call->destination);
+    for (int i = 0; i < call->redirected_count && status == VKERN_OK; i++)
+        map_copy(call, &call->redirected[i].stand_in, &call->redirected[i].destination);
     if (status == VKERN_OK)
         status = gpu_run(call->device->gpu, &call->job);
     job_release(&call->job);
-    if (status == VKERN_OK && call->allocated)
-        *call->out = call->allocated;
-    else
-        vkern_array_release(call->allocated);
+    for (int i = 0; i < call->allocated_count; i++)
+        if (status == VKERN_OK)
+            *call->allocated[i].out = call->allocated[i].array;
+        else
+            vkern_array_release(call->allocated[i].array);
     return error_in(function, status);
 }
 
@@ -41,9 +40,11 @@ vkern_status call_output(call *call, vkern_dtype dtype, const layout *shape, vke
         return VKERN_OK;
     }
     TRY(shape_check_size(dtype, shape->ndim, shape->shape));
-    TRY(array_allocate(call->device, dtype, shape, &call->allocated));
-    call->out = out;
-    *result = call->allocated->view;
+    vkern_array *made = NULL;
+    TRY(array_allocate(call->device, dtype, shape, &made));
+    call->allocated[call->allocated_count].array = made;
+    call->allocated[call->allocated_count++].out = out;
+    *result = made->view;
     return VKERN_OK;
 }
 
@@ -64,15 +65,14 @@ vkern_status call_pack(call *call, view *input) {
 }
 
 vkern_status call_redirect(call *call, view *result, bool keep_content) {
-    call->destination = *result;
+    call->redirected[call->redirected_count].destination = *result;
     TRY(move_to_scratch(call, result, keep_content));
-    call->stand_in = *result;
-    call->is_redirected = true;
+    call->redirected[call->redirected_count++].stand_in = *result;
     return VKERN_OK;
 }
 
 void call_launch(call *call, const problem *problem, const operands *operands) {
     const selection chosen = selector_choose(call->device->selector, problem);
-    problem->family->record(&call->job, gpu_get_info(call->device->gpu), problem, &chosen.config,
+    problem->family->record(&call->job, &call->device->for_kernels, problem, &chosen.config,
                             operands);
 }

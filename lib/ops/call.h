@@ -9,10 +9,14 @@
 typedef struct call {
     vkern_device *device;
     gpu_job job;
-    vkern_array **out;
-    vkern_array *allocated; /* goes to *out if the call succeeds */
-    bool is_redirected;
-    view stand_in, destination;
+    int allocated_count, redirected_count;
+    struct {
+        vkern_array *array; /* goes to *out if the call succeeds */
+        vkern_array **out;
+    } allocated[FAMILY_MAX_OUTPUTS];
+    struct {
+        view stand_in, destination;
+    } redirected[FAMILY_MAX_OUTPUTS];
 } call;
 
 void call_begin(call *call, vkern_device *device);

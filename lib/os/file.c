@@ -1,5 +1,6 @@
 #include "os/file.h"
 
+#include "base/encoding.h"
 #include "base/list.h"
 #include "base/numbers.h"
 #include "os/process.h"
@@ -60,7 +61,11 @@ vkern_status os_make_parent_folders(const char *path) {
 }
 
 vkern_status os_read_file(const char *path, size_t limit, char **data, size_t *bytes) {
-    FILE *file = fopen(path, "rbe");
+    return os_read_stream(fopen(path, "rbe"), path, limit, data, bytes);
+}
+
+vkern_status os_read_stream(FILE *file, const char *path, size_t limit, char **data,
+                            size_t *bytes) {
     if (!file)
         return fail_on("read", path);
     const size_t piece = 64 * KIB;
@@ -88,12 +93,50 @@ vkern_status os_read_file(const char *path, size_t limit, char **data, size_t *b
     return VKERN_OK;
 }
 
+vkern_status os_read_text(const char *path, size_t limit, char **text) {
+    size_t bytes = 0;
+    TRY(os_read_file(path, limit, text, &bytes));
+    const vkern_status status = error_in(path, text_decode(text, bytes));
+    if (status != VKERN_OK) {
+        free(*text);
+        *text = NULL;
+    }
+    return status;
+}
+
 static bool write_file(const char *path, const char *mode, const void *data, size_t bytes) {
     FILE *file = fopen(path, mode);
     if (!file)
         return false;
     const bool written = fwrite(data, 1, bytes, file) == bytes;
     return fclose(file) == 0 && written;
+}
+
+vkern_status os_append_to_file(const char *path, const char *text) {
+    return write_file(path, "abe", text, strlen(text)) ? VKERN_OK : fail_on("write", path);
+}
+
+char *os_absolute_path(const char *path) {
+    char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    char *absolute = text_format("%s%s%s", here ? here : "", here ? "/" : "", path);
+    free(here);
+    return absolute;
+}
+
+bool os_same_file(const char *first, const char *second) {
+    struct stat a, b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+bool os_file_starts_with(const char *path, const char *prefix) {
+    FILE *file = os_path_kind_of(path) == OS_PATH_FILE ? fopen(path, "rbe") : NULL;
+    if (!file)
+        return false;
+    while (*prefix && fgetc(file) == *prefix)
+        prefix++;
+    fclose(file);
+    return !*prefix;
 }
 
 /* A name such as /dev/stdout may lead to a log file, which must be added to and not replaced. */

@@ -2,6 +2,7 @@
 #ifndef OS_FILE_H
 #define OS_FILE_H
 
+#include <stdio.h>
 #include <vkern/base.h>
 
 typedef enum os_path_kind {
@@ -24,6 +25,23 @@ vkern_status os_make_parent_folders(const char *path);
 /* Reads a file or a pipe of at most `limit` bytes. The caller frees *data, which ends with a zero
  * that *bytes does not count. */
 vkern_status os_read_file(const char *path, size_t limit, char **data, size_t *bytes);
+
+/* The same for a stream, which it closes. NULL is one that has just failed to open. */
+vkern_status os_read_stream(FILE *file, const char *path, size_t limit, char **data, size_t *bytes);
+
+/* The same for a text file, which text_decode brings to UTF-8. */
+vkern_status os_read_text(const char *path, size_t limit, char **text);
+
+/* A short text goes in one write, so what several processes append does not mix. */
+vkern_status os_append_to_file(const char *path, const char *text);
+
+/* For the caller to free; NULL without memory. */
+char *os_absolute_path(const char *path);
+
+bool os_same_file(const char *first, const char *second);
+
+/* False for a pipe, which a look would drain. */
+bool os_file_starts_with(const char *path, const char *prefix);
 
 /* Readers see the old content or the new, never a part. Pipes and devices are simply written. */
 vkern_status os_replace_file(const char *path, const void *data, size_t bytes);

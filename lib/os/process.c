@@ -17,6 +17,10 @@ double os_now(void) {
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
+void os_sleep(double seconds) {
+    nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);
+}
+
 int64_t os_memory_bytes(void) {
     return (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
 }
@@ -28,6 +32,15 @@ const char *os_environment(const char *name) {
 const char *os_setting(const char *name) {
     const char *value = getenv(name);
     return value && *value ? value : NULL;
+}
+
+bool os_switch(const char *name, bool if_unset) {
+    static const char *const refusals[] = {"0", "off", "no", "false"};
+    const char *value = os_setting(name);
+    for (size_t i = 0; value && i < sizeof refusals / sizeof *refusals; i++)
+        if (strlen(value) == strlen(refusals[i]) && text_starts_with_folded(value, refusals[i]))
+            return false;
+    return value || if_unset;
 }
 
 bool os_stderr_is_terminal(void) {

@@ -8,11 +8,17 @@
 /* Seconds on a clock that never goes back. */
 double os_now(void);
 
+/* For less than a second. */
+void os_sleep(double seconds);
+
 int64_t os_memory_bytes(void);
 
 /* NULL if the variable is unset. os_setting also gives NULL if it is empty. */
 const char *os_environment(const char *name);
 const char *os_setting(const char *name);
+
+/* Any value but 0, off, no and false is on. */
+bool os_switch(const char *name, bool if_unset);
 
 bool os_stderr_is_terminal(void);
 

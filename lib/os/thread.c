@@ -49,12 +49,11 @@ static void *take_tasks(void *argument) {
     return NULL;
 }
 
-void os_parallel_for(size_t count, void (*task)(void *context, size_t index),
-                     void (*meanwhile)(void *context), void *context) {
+static void share_out(size_t count, size_t processors, void (*task)(void *context, size_t index),
+                      void (*meanwhile)(void *context), void *context) {
     if (count == 0)
         return;
     shared_loop loop = {.task = task, .context = context, .count = count};
-    const size_t processors = (size_t)os_cpu_count();
     const size_t wanted = MIN(MIN(processors, count), MAX_THREADS) - (meanwhile ? 0 : 1);
     pthread_t threads[MAX_THREADS];
     size_t started = 0;
@@ -68,4 +67,13 @@ void os_parallel_for(size_t count, void (*task)(void *context, size_t index),
     }
     while (started > 0)
         pthread_join(threads[--started], NULL);
+}
+
+void os_parallel_for(size_t count, void (*task)(void *context, size_t index),
+                     void (*meanwhile)(void *context), void *context) {
+    share_out(count, (size_t)os_cpu_count(), task, meanwhile, context);
+}
+
+void os_all_at_once(size_t count, void (*task)(void *context, size_t index), void *context) {
+    share_out(count, count, task, NULL, context);
 }

@@ -21,4 +21,7 @@ int os_cpu_count(void);
 void os_parallel_for(size_t count, void (*task)(void *context, size_t index),
                      void (*meanwhile)(void *context), void *context);
 
+/* The same with a thread for each task, up to 64: for tasks that mostly wait. */
+void os_all_at_once(size_t count, void (*task)(void *context, size_t index), void *context);
+
 #endif

@@ -1,69 +1,51 @@
 #include "tune/candidates.h"
 
-static void swap(candidate *a, candidate *b) {
-    const candidate held = *a;
-    *a = *b;
-    *b = held;
+#include "base/numbers.h"
+#include <math.h>
+
+void candidates_release(candidates *all) {
+    free(all->list.items);
+    table_clear(&all->places, NULL, NULL);
+    *all = (candidates){0};
 }
 
-static vkern_status add(candidates *list, const config *config) {
-    return LIST_APPEND(list, ((candidate){.variant.config = *config}));
-}
-
-static size_t place_among(const candidates *list, size_t count, const config *config) {
-    size_t place = 0;
-    while (place < count && config_distance(&list->items[place].variant.config, config) > 0)
-        place++;
-    return place;
-}
-
-vkern_status candidates_include(candidates *list, const config *config, size_t *place) {
-    *place = place_among(list, list->count, config);
-    return *place < list->count ? VKERN_OK : add(list, config);
-}
-
-typedef struct shuffle {
-    candidates *list;
-    size_t fixed; /* how many stay at the front */
-    uint64_t seed;
-} shuffle;
-
-static vkern_status shuffle_in(void *context, const config *config) {
-    shuffle *into = context;
-    candidates *list = into->list;
-    if (place_among(list, into->fixed, config) < into->fixed)
+vkern_status candidates_include(candidates *all, const config *config, size_t *place) {
+    const size_t *known = table_find(&all->places, config, sizeof *config);
+    *place = known ? *known : all->list.count;
+    if (known)
         return VKERN_OK;
-    TRY(add(list, config));
-    swap(&list->items[list->count - 1],
-         &list->items[into->fixed + splitmix64(&into->seed) % (list->count - into->fixed)]);
+    TRY(LIST_APPEND(&all->list, ((candidate){.config = *config, .seconds = NAN})));
+    return table_insert(&all->places, config, sizeof *config, place, sizeof *place)
+               ? VKERN_OK
+               : FAIL_HOST_MEMORY();
+}
+
+vkern_status candidates_start_with(candidates *all, const config *config, size_t *place) {
+    TRY(candidates_include(all, config, place));
+    bool has_room = all->starter_count < MAX_STARTERS;
+    for (int i = 0; i < all->starter_count; i++)
+        has_room &= all->starters[i] != *place;
+    if (has_room)
+        all->starters[all->starter_count++] = *place;
     return VKERN_OK;
 }
 
-vkern_status candidates_add_rest(candidates *list, const gpu_info *gpu, const problem *problem) {
-    return config_for_each(gpu, problem, CONFIGS_PROMISING, shuffle_in,
-                           &(shuffle){.list = list, .fixed = list->count});
+void candidates_settle(candidates *all, candidate *tried, double seconds) {
+    all->tried_count += tried->state == UNTRIED;
+    all->rejected_count -= tried->state == REJECTED;
+    all->rejected_count += isnan(seconds) != 0;
+    tried->state = isnan(seconds) ? REJECTED : FOUND_RIGHT;
+    tried->seconds = seconds;
 }
 
-void candidates_choose_next(candidates *list, size_t first, size_t count, const config *best) {
-    /* Every third stays as the shuffle left it, to look beyond the nearest hill. */
-    for (size_t place = first; place < first + count; place++) {
-        size_t nearest = place;
-        for (size_t i = place + 1; i < list->count && place % 3 != 2; i++)
-            if (config_distance(&list->items[i].variant.config, best) <
-                config_distance(&list->items[nearest].variant.config, best))
-                nearest = i;
-        swap(&list->items[place], &list->items[nearest]);
-    }
-}
-
-int candidates_fastest(candidates *list, candidate **fastest, int most) {
+int candidates_fastest(candidates *all, candidate **fastest, int most) {
     int count = 0;
-    for (size_t i = 0; i < list->count; i++) {
-        candidate *each = &list->items[i];
+    for (size_t i = 0; i < all->list.count; i++) {
+        candidate *each = &all->list.items[i];
         if (each->state != FOUND_RIGHT)
             continue;
         int at = count;
-        for (; at > 0 && each->variant.seconds < fastest[at - 1]->variant.seconds; at--)
+        for (; at > 0 && each->seconds < fastest[at - 1]->seconds; at--)
             if (at < most)
                 fastest[at] = fastest[at - 1];
         if (at < most)

@@ -1,32 +1,44 @@
-/* The variants of one problem, and the order in which to try them. */
+/* The variants of one problem, and what is known of each. */
 #ifndef TUNE_CANDIDATES_H
 #define TUNE_CANDIDATES_H
 
 #include "base/list.h"
-#include "tune/timing.h"
+#include "base/table.h"
+#include "kernel/family.h"
+
+enum { MAX_STARTERS = 12 };
 
 typedef enum candidate_state { UNTRIED, FOUND_RIGHT, REJECTED } candidate_state;
 
 typedef struct candidate {
-    timed variant;
+    config config;
     candidate_state state;
-    double error;
+    double seconds;     /* NaN unless it was found right */
+    unsigned passed_in; /* the setting-up of the lab in which it was last measured, or 0 */
 } candidate;
 
-typedef LIST_OF(candidate) candidates;
+/* All zeros is an empty set. Adding moves the candidates in memory, but not in order. */
+typedef struct candidates {
+    LIST_OF(candidate) list;
+    table places;
+    /* Those to try before any other, the most trusted first. */
+    size_t starters[MAX_STARTERS];
+    int starter_count;
+    size_t tried_count, rejected_count;
+} candidates;
 
-/* Appends a configuration unless it is listed, and gives its place. The caller frees list->items.
- */
-vkern_status candidates_include(candidates *list, const config *config, size_t *place);
+void candidates_release(candidates *all);
 
-/* Appends every other variant that is valid and promising, in a fixed shuffled order. */
-vkern_status candidates_add_rest(candidates *list, const gpu_info *gpu, const problem *problem);
+/* Adds a configuration unless it is there, and gives its place. */
+vkern_status candidates_include(candidates *all, const config *config, size_t *place);
 
-/* Moves the next `count` to try to the places from `first` on, where the untried ones lie. Most
- * are the nearest to `best`, so that a run that is cut short has still climbed. */
-void candidates_choose_next(candidates *list, size_t first, size_t count, const config *best);
+/* The same, and makes it a starter if there is room. */
+vkern_status candidates_start_with(candidates *all, const config *config, size_t *place);
+
+/* NaN seconds reject it. */
+void candidates_settle(candidates *all, candidate *tried, double seconds);
 
 /* The fastest of those found right, fastest first. Returns how many there are, up to `most`. */
-int candidates_fastest(candidates *list, candidate **fastest, int most);
+int candidates_fastest(candidates *all, candidate **fastest, int most);
 
 #endif

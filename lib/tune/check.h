@@ -8,14 +8,22 @@
 
 #include "tune/trial.h"
 
-typedef struct checker {
-    trial *trial;
+typedef struct output_check {
+    const trial *trial;
+    int operand;
+    int64_t first_index; /* for the family's reference */
     int64_t sample_count;
     double *expected;
     uint32_t *words;     /* where each sampled cell lies; later, what came back */
     gpu_buffer indices;  /* those places, on the device */
     gpu_buffer findings; /* two counts, and then the sampled cells, a word each */
-    guarded witness;
+} output_check;
+
+typedef struct checker {
+    trial *trial;
+    int output_count;
+    output_check outputs[FAMILY_MAX_OUTPUTS];
+    guarded witnesses[FAMILY_MAX_OUTPUTS];
     bool has_witness;
 } checker;
 
@@ -30,9 +38,5 @@ void checker_release(checker *checker);
 
 /* The first configuration to pass becomes the witness, so begin with the most trusted. */
 vkern_status checker_judge(checker *checker, const config *config, verdict *result);
-
-/* Judges the configuration on each of the family's ragged problems for which it is valid. */
-vkern_status judge_on_ragged(gpu *gpu, const problem *problem, const config *config,
-                             verdict *result);
 
 #endif

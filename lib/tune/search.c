@@ -1,246 +1,125 @@
 #include "tune/search.h"
 
 #include "os/process.h"
-#include "os/thread.h"
-#include "tune/candidates.h"
-#include "tune/check.h"
-#include <math.h>
+#include "tune/final.h"
+#include "tune/history.h"
+#include "tune/picker.h"
 
-enum { FINALISTS = 6, FINAL_ROUNDS = 7, SAMPLES = 3, CLOCK_RETRIES = 2 };
+enum { FEWEST_TRIALS = 20, MOST_TRIALS = 200, SUGGESTIONS = 5 };
 
-#define SAMPLE_SECONDS 0.001
-#define FINAL_SAMPLE_SECONDS 0.005
-
-/* A variant this many times slower than the best is timed only once. */
-#define CLEAR_LOSS 2.0
-
-/* The share of a budget that is kept for the final. */
-#define FINAL_SHARE 0.15
-
-typedef struct search {
-    const search_options *options;
-    search_result *result;
-    gpu *gpu;
-    const problem *problem;
-    uint64_t shader_hash;
-    trial trial;
-    checker checker;
-    candidates list;
-    size_t incumbent;     /* its place in the list */
-    size_t starter_count; /* the first candidates, which are tried whatever the deadline */
-    timed best; /* also the yardstick for the clock; 0 seconds until a variant is found right */
-    double commit_seconds;
-    double stop_trying_at;
-    bool cancelled;
-} search;
-
-static vkern_status store(search *search, const candidate *measured, db_verdict verdict,
-                          vkern_status (*write)(db_writer *, const db_measurement *)) {
-    /* A commit waits for the disk, and the GPU must not cool meanwhile. */
-    if (search->best.seconds > 0)
-        TRY(keep_busy(&search->trial, &search->best, MIN(search->commit_seconds, 0.05)));
-    const double start = os_now();
-    cJSON *object = config_to_json(search->problem->family, &measured->variant.config);
-    char *json = object ? cJSON_PrintUnformatted(object) : NULL;
-    const problem_text text = problem_print(search->problem);
-    const db_measurement row = {.device = gpu_get_info(search->gpu),
-                                .shader_hash = search->shader_hash,
-                                .problem = text.text,
-                                .config = json,
-                                .verdict = verdict,
-                                .seconds =
-                                    verdict == VERDICT_RIGHT ? measured->variant.seconds : NAN,
-                                .error = isfinite(measured->error) ? measured->error : NAN};
-    const vkern_status status = json ? write(search->options->database, &row) : FAIL_HOST_MEMORY();
-    cJSON_free(json);
-    cJSON_Delete(object);
-    search->commit_seconds = os_now() - start;
-    return status;
+static size_t trials_among(const tuning_settings *settings, size_t variant_count) {
+    if (settings->trials != VKERN_DEFAULT_TRIALS)
+        return MIN(settings->trials, variant_count);
+    if (settings->strategy == VKERN_STRATEGY_EXHAUSTIVE)
+        return variant_count;
+    return MIN(CLAMP(variant_count / 10, FEWEST_TRIALS, MOST_TRIALS), variant_count);
 }
 
-static vkern_status reject(search *search, candidate *loser, db_verdict verdict,
-                           const char *cause) {
-    loser->state = REJECTED;
-    search->result->rejected_count++;
-    search->options->on_rejection(search->options->context, search->problem, &loser->variant.config,
-                                  cause);
-    return store(search, loser, verdict, db_store_measurement);
-}
-
-static vkern_status time_at_full_clock(search *search, timed *variant) {
-    trial *trial = &search->trial;
-    if (search->best.seconds == 0) {
-        TRY(warm_up(trial, variant));
-        return time_median(trial, variant, SAMPLES, SAMPLE_SECONDS);
-    }
-    for (int attempt = 0;; attempt++) {
-        variant->seconds = 0;
-        TRY(time_sample(trial, variant, 0));
-        if (variant->seconds < CLEAR_LOSS * search->best.seconds + SAMPLE_SECONDS / 10)
-            TRY(time_median(trial, variant, SAMPLES, SAMPLE_SECONDS));
-        bool holds = true;
-        TRY(clock_holds(trial, &search->best, &holds));
-        if (holds || attempt == CLOCK_RETRIES)
-            return VKERN_OK;
-        TRY(warm_up(trial, &search->best));
-    }
-}
-
-static vkern_status try_candidate(search *search, candidate *next) {
-    search->result->tried_count++;
-    verdict verdict = {.error = NAN};
-    const vkern_status status = checker_judge(&search->checker, &next->variant.config, &verdict);
-    next->error = verdict.error;
-    if (status != VKERN_OK) {
-        /* If the device still answers, only this variant failed: to compile, or to get scratch. */
-        char cause[ERROR_MESSAGE_BYTES] = "";
-        text_append(cause, sizeof cause, "%s", vkern_last_error());
-        TRY(gpu_wait(search->gpu));
-        return reject(search, next, VERDICT_FAILED, cause);
-    }
-    if (verdict.fault)
-        return reject(search, next, VERDICT_WRONG, verdict.fault);
-    TRY(time_at_full_clock(search, &next->variant));
-    next->state = FOUND_RIGHT;
-    if (search->best.seconds == 0 || next->variant.seconds < search->best.seconds)
-        search->best = next->variant;
-    search->result->seconds = search->best.seconds;
-    return store(search, next, VERDICT_RIGHT, db_store_measurement);
-}
-
-static bool must_stop(const search *search) {
-    return search->result->tried_count >= search->starter_count &&
-           (search->cancelled || os_now() > search->stop_trying_at);
-}
-
-/* A failure here shows again, with its message, when the variant is tried. */
-static void compile_one(void *context, size_t index) {
-    const search *search = context;
-    if (!must_stop(search))
-        trial_compile(&search->trial,
-                      &search->list.items[search->result->tried_count + index].variant.config);
-}
-
-static void spin(void *context) {
-    search *search = context;
-    timed busy = search->best;
-    time_sample(&search->trial, &busy, 0.01);
-}
-
-static vkern_status try_batch(search *search, size_t count) {
-    const bool can_spin = search->best.seconds > 0 && !gpu_is_software(gpu_get_info(search->gpu));
-    os_parallel_for(count, compile_one, can_spin ? spin : NULL, search);
-    for (size_t i = 0; i < count && !must_stop(search); i++) {
-        TRY(try_candidate(search, &search->list.items[search->result->tried_count]));
-        search->cancelled |=
-            !search->options->on_progress(search->options->context, search->result);
-    }
-    return VKERN_OK;
-}
-
-static vkern_status try_candidates(search *search) {
-    TRY(try_batch(search, search->starter_count));
-    const size_t batch = 2 * (size_t)os_cpu_count();
-    while (search->result->tried_count < search->list.count && !must_stop(search)) {
-        const size_t first = search->result->tried_count;
-        const size_t count = MIN(batch, search->list.count - first);
-        candidates_choose_next(&search->list, first, count, &search->best.config);
-        TRY(try_batch(search, count));
-    }
-    return VKERN_OK;
-}
-
-/* In turns, so that a drifting clock treats all alike. */
-static vkern_status time_in_turns(search *search, candidate **finalists, int count) {
-    double times[FINALISTS + 1][FINAL_ROUNDS];
-    int rounds = 0;
-    for (; rounds < FINAL_ROUNDS && (rounds == 0 || os_now() < search->options->deadline); rounds++)
-        for (int i = 0; i < count; i++) {
-            TRY(time_sample(&search->trial, &finalists[i]->variant, FINAL_SAMPLE_SECONDS));
-            times[i][rounds] = finalists[i]->variant.seconds;
-        }
-    for (int i = 0; i < count; i++)
-        finalists[i]->variant.seconds = median_of(times[i], rounds);
-    return VKERN_OK;
-}
-
-/* The fastest of many short timings owes something to luck, so the best few are timed again. */
-static vkern_status hold_final(search *search, candidate **winner) {
-    candidate *finalists[FINALISTS + 1];
-    int count = candidates_fastest(&search->list, finalists, FINALISTS);
-    if (count == 0)
-        return FAIL(VKERN_ERROR_DEVICE, "none of the %zu variants tried gives the right result",
-                    search->result->tried_count);
-    candidate *incumbent = &search->list.items[search->incumbent];
-    bool is_missing = incumbent->state == FOUND_RIGHT;
-    for (int i = 0; i < count; i++)
-        is_missing &= finalists[i] != incumbent;
-    if (is_missing)
-        finalists[count++] = incumbent;
-
-    bool holds = true;
-    TRY(clock_holds(&search->trial, &search->best, &holds));
-    if (!holds)
-        TRY(warm_up(&search->trial, &search->best));
-    TRY(time_in_turns(search, finalists, count));
-    *winner = finalists[0];
-    for (int i = 1; i < count; i++)
-        if (finalists[i]->variant.seconds < (*winner)->variant.seconds)
-            *winner = finalists[i];
-    return VKERN_OK;
-}
-
-static vkern_status crown_winner(search *search) {
-    candidate *winner = NULL;
-    for (;;) {
-        TRY(hold_final(search, &winner));
-        verdict verdict;
-        TRY(judge_on_ragged(search->gpu, search->problem, &winner->variant.config, &verdict));
-        if (!verdict.fault)
-            break;
-        short_text cause = {""};
-        text_append(cause.text, sizeof cause.text, "on a ragged problem %s", verdict.fault);
-        winner->error = verdict.error;
-        TRY(reject(search, winner, VERDICT_WRONG, cause.text));
-    }
-    const candidate *incumbent = &search->list.items[search->incumbent];
-    search->result->before_seconds =
-        incumbent->state == FOUND_RIGHT ? incumbent->variant.seconds : NAN;
-    search->result->seconds = winner->variant.seconds;
-    search->result->winner = winner->variant.config;
-    return store(search, winner, VERDICT_RIGHT, db_store_winner);
-}
-
-static vkern_status run_search(search *search, const config *nearest_winner) {
-    const gpu_info *gpu = gpu_get_info(search->gpu);
-    const config fallback = search->problem->family->fallback(gpu, search->problem);
+static vkern_status include(void *all, const config *config) {
     size_t place = 0;
-    TRY(candidates_include(&search->list, &fallback, &place));
-    TRY(candidates_include(&search->list, &search->options->incumbent, &search->incumbent));
-    TRY(candidates_include(&search->list, nearest_winner, &place));
-    search->starter_count = search->list.count;
-    TRY(candidates_add_rest(&search->list, gpu, search->problem));
-    search->result->variant_count = search->list.count;
-    TRY(trial_create(search->gpu, search->problem, true, &search->trial));
-    TRY(checker_create(&search->trial, &search->checker));
-    TRY(try_candidates(search));
-    return crown_winner(search);
+    return candidates_include(all, config, &place);
 }
 
-vkern_status search_problem(vkern_device *device, const problem *problem,
-                            const search_options *options, search_result *result) {
-    const double start = os_now();
-    *result = (search_result){.before_seconds = NAN, .seconds = NAN};
-    search search = {.options = options,
-                     .result = result,
-                     .gpu = device->gpu,
-                     .problem = problem,
-                     .shader_hash = family_shader_hash(problem->family),
-                     .stop_trying_at = start + (1 - FINAL_SHARE) * (options->deadline - start)};
-    const selection nearest = selector_choose(device->selector, problem);
-    const vkern_status status = run_search(&search, &nearest.config);
-    checker_release(&search.checker);
-    trial_release(&search.trial);
-    free(search.list.items);
+static vkern_status start_with_hints(examiner *examiner, const history *history) {
+    config hints[STALE_LEADERS + SUGGESTIONS];
+    int count = profile_suggest(&examiner->tuning->profile, examiner->problem, hints, SUGGESTIONS);
+    for (int i = 0; i < history->stale_count; i++)
+        hints[count++] = history->stale[i].config;
+    size_t place = 0;
+    for (int i = 0; i < count; i++)
+        TRY(candidates_start_with(&examiner->candidates, &hints[i], &place));
+    return VKERN_OK;
+}
+
+/* The fallback is the first candidate. */
+static vkern_status gather(examiner *examiner, history *history, size_t *incumbent) {
+    tuning *tuning = examiner->tuning;
+    const problem *problem = examiner->problem;
+    candidates *all = &examiner->candidates;
+    const config fallback = problem->family->fallback(tuning->gpu, problem);
+    /* Only a user's kernel can fail here, and it leaves the reason. */
+    if (!config_is_valid(tuning->gpu, problem, &fallback))
+        return FAIL(VKERN_ERROR_ARGUMENT, "the default, %s, cannot run it: %s",
+                    config_print(problem->family, &fallback).text, vkern_last_error());
+    TRY(candidates_start_with(all, &fallback, incumbent));
+    TRY(config_for_each(tuning->gpu, problem, CONFIGS_PROMISING, include, all));
+    /* Hints differ from run to run, so they must not move the goal. */
+    const size_t space = all->list.count, goal = trials_among(&tuning->settings, space);
+
+    if (tuning->settings.fresh && examiner->outcome->kind == NOT_REACHED)
+        TRY(history_forget(examiner));
+    TRY(history_read(examiner, history));
+    const selection selected = profile_select(&tuning->profile, problem, NULL);
+    TRY(candidates_start_with(all, &selected.config, incumbent));
+    if (all->tried_count < goal)
+        TRY(start_with_hints(examiner, history));
+    examiner->outcome->planned_count = goal == space ? all->list.count : goal;
+    examiner_tally(examiner);
+    return VKERN_OK;
+}
+
+static bool has_tried_enough(const examiner *examiner, const candidate *incumbent) {
+    const candidates *all = &examiner->candidates;
+    const bool has_one_right = all->rejected_count < all->tried_count;
+    return all->tried_count == all->list.count ||
+           (all->tried_count >= examiner->outcome->planned_count && incumbent->state != UNTRIED &&
+            (has_one_right || all->tried_count >= FEWEST_TRIALS));
+}
+
+static bool must_stop(const examiner *examiner, const candidate *incumbent) {
+    const candidates *all = &examiner->candidates;
+    if (examiner->tuning->is_cancelled)
+        return true;
+    return incumbent->state != UNTRIED && all->rejected_count < all->tried_count &&
+           os_now() + examiner->longest_step + final_seconds(examiner) > examiner->deadline;
+}
+
+static vkern_status try_candidates(examiner *examiner, const candidate *incumbent) {
+    picker picker;
+    vkern_status status = picker_create(examiner, &picker);
+    /* At least one, so that short runs one after another get through. */
+    do {
+        candidate *next = NULL;
+        if (status == VKERN_OK)
+            status = picker_pick(&picker, &next);
+        if (status == VKERN_OK)
+            status = examiner_measure(examiner, next);
+        if (status == VKERN_OK)
+            status = picker_learn(&picker, next);
+    } while (status == VKERN_OK && !has_tried_enough(examiner, incumbent) &&
+             !must_stop(examiner, incumbent));
+    picker_release(&picker);
     return status;
+}
+
+static vkern_status run_search(examiner *examiner) {
+    outcome *outcome = examiner->outcome;
+    history history;
+    size_t place = 0;
+    TRY(gather(examiner, &history, &place));
+    candidate *incumbent = &examiner->candidates.list.items[place];
+    outcome->kind = UNFINISHED;
+    if (history.is_settled && has_tried_enough(examiner, incumbent)) {
+        outcome->kind = TUNED_BEFORE;
+        outcome->has_winner = true;
+        outcome->winner = history.winner.config;
+        outcome->seconds = history.winner.seconds;
+        return VKERN_OK;
+    }
+    if (!has_tried_enough(examiner, incumbent))
+        TRY(try_candidates(examiner, incumbent));
+    const bool is_complete = has_tried_enough(examiner, incumbent);
+    if (!is_complete && examiner->candidates.rejected_count == examiner->candidates.tried_count)
+        return VKERN_ERROR_CANCELLED;
+    TRY(hold_final(examiner, incumbent));
+    outcome->kind = is_complete ? TUNED : UNFINISHED;
+    return profile_add_hint(&examiner->tuning->profile, examiner->problem, &outcome->winner);
+}
+
+vkern_status search_problem(tuning *tuning, double deadline, outcome *outcome) {
+    examiner examiner;
+    examiner_init(&examiner, tuning, deadline, outcome);
+    const vkern_status status = run_search(&examiner);
+    examiner_release(&examiner);
+    return status == VKERN_ERROR_CANCELLED ? VKERN_OK : status;
 }

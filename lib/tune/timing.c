@@ -41,10 +41,6 @@ vkern_status time_sample(trial *trial, timed *variant, double duration) {
     return VKERN_OK;
 }
 
-static int compare_doubles(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 double median_of(double *values, int count) {
     qsort(values, (size_t)count, sizeof *values, compare_doubles);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;

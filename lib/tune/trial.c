@@ -15,7 +15,7 @@ enum { GUARD_CELLS = 1024, INPUT_MARK = 3 };
 static void record_fill(gpu_job *job, uint64_t address, int64_t cells, const example_operand *with,
                         uint32_t seed) {
     const int32_t constants[] = {128, (int32_t)with->content, (int32_t)with->dtype};
-    const uint32_t arguments[] = {(uint32_t)cells, seed, with->rarity};
+    const uint32_t arguments[] = {(uint32_t)cells, seed, with->bound};
     const int64_t cell_bytes = dtype_cell_bytes(with->dtype);
     const gpu_span span = span_of(address, cell_bytes * cells);
     job_dispatch(job, &(gpu_dispatch){.shader = cell_bytes == 2 ? &shader_trial_fill_16
@@ -27,12 +27,6 @@ static void record_fill(gpu_job *job, uint64_t address, int64_t cells, const exa
                                       .output_count = 1,
                                       .arguments = arguments,
                                       .argument_bytes = sizeof arguments});
-}
-
-void trial_poison(gpu_job *job, const guarded *memory, uint32_t mark) {
-    record_fill(job, memory->buffer.address, memory->cells,
-                &(example_operand){.dtype = memory->dtype, .content = EXAMPLE_POISON},
-                trial_poison_cell(memory->dtype, mark));
 }
 
 static gpu_span span_in(const guarded *memory, const example_operand *operand) {
@@ -55,28 +49,35 @@ vkern_status trial_allocate(const trial *trial, int operand, guarded *memory) {
     return gpu_allocate(trial->gpu, cell_bytes * memory->cells, &memory->buffer);
 }
 
+void trial_reset(const trial *trial, gpu_job *job, int operand, const guarded *memory,
+                 uint32_t mark) {
+    const example_operand *of = &trial->example.operands[operand];
+    record_fill(job, memory->buffer.address, memory->cells,
+                &(example_operand){.dtype = of->dtype, .content = EXAMPLE_POISON},
+                trial_poison_cell(of->dtype, mark));
+    const gpu_span span = span_in(memory, of);
+    const int64_t cell_bytes = dtype_cell_bytes(of->dtype);
+    const int64_t cells_before_first = (int64_t)(span.address - span.begin) / cell_bytes;
+    if (of->content != EXAMPLE_POISON)
+        record_fill(job, span.begin, (int64_t)(span.end - span.begin) / cell_bytes, of,
+                    example_seed(operand) - (uint32_t)cells_before_first);
+}
+
 static vkern_status add_set(trial *trial) {
     guarded *set = trial->sets[trial->set_count++];
     for (int i = 0; i < trial->example.operand_count; i++) {
-        const example_operand *operand = &trial->example.operands[i];
-        if (!operand->dtype)
+        if (!trial->example.operands[i].dtype)
             continue;
         TRY(trial_allocate(trial, i, &set[i]));
         gpu_job job = {0};
-        trial_poison(&job, &set[i], INPUT_MARK);
-        const gpu_span span = span_in(&set[i], operand);
-        const int64_t cell_bytes = dtype_cell_bytes(operand->dtype);
-        const int64_t cells_before_first = (int64_t)(span.address - span.begin) / cell_bytes;
-        if (operand->content != EXAMPLE_POISON)
-            record_fill(&job, span.begin, (int64_t)(span.end - span.begin) / cell_bytes, operand,
-                        example_seed(i) - (uint32_t)cells_before_first);
+        trial_reset(trial, &job, i, &set[i], INPUT_MARK);
         TRY(trial_run(trial, &job));
     }
     return VKERN_OK;
 }
 
 vkern_status trial_create(gpu *gpu, const problem *problem, bool for_timing, trial *created) {
-    *created = (trial){.gpu = gpu, .problem = problem};
+    *created = (trial){.gpu = gpu, .for_kernels = gpu_get_info(gpu), .problem = problem};
     problem->family->describe(problem, &created->example);
     int64_t sets = 1;
     if (for_timing && !gpu_is_software(gpu_get_info(gpu))) {
@@ -98,16 +99,16 @@ void trial_release(trial *trial) {
 }
 
 void trial_record(const trial *trial, gpu_job *job, const config *config, int set,
-                  const guarded *output) {
+                  const guarded *outputs) {
     const example *example = &trial->example;
     operands operands = {0};
     for (int i = 0; i < example->operand_count; i++) {
-        const bool replaced = output && i == trial_output_index(trial);
-        operands.spans[i] =
-            span_in(replaced ? output : &trial->sets[set][i], &example->operands[i]);
+        const int output = i - example_first_output(example);
+        operands.spans[i] = span_in(outputs && output >= 0 ? &outputs[output] : &trial->sets[set][i],
+                                    &example->operands[i]);
     }
     memcpy(operands.scalars, example->scalars, sizeof operands.scalars);
-    trial->problem->family->record(job, gpu_get_info(trial->gpu), trial->problem, config,
+    trial->problem->family->record(job, trial->for_kernels, trial->problem, config,
                                    &operands);
 }
 

@@ -22,11 +22,12 @@ enum { TRIAL_MAX_SETS = 16 };
 
 typedef struct trial {
     gpu *gpu;
+    const gpu_info *for_kernels; /* what jobs are recorded for: at first the GPU as it is */
     const problem *problem;
     example example;
 
     /* Timing goes round several sets of operands, so that it does not measure the cache. */
-    guarded sets[TRIAL_MAX_SETS][PROBLEM_MAX_OPERANDS];
+    guarded sets[TRIAL_MAX_SETS][FAMILY_MAX_OPERANDS];
     int set_count, next_set;
     gpu_timer *timer;
 } trial;
@@ -35,16 +36,15 @@ typedef struct trial {
 vkern_status trial_create(gpu *gpu, const problem *problem, bool for_timing, trial *created);
 void trial_release(trial *trial);
 
-static inline int trial_output_index(const trial *trial) {
-    return trial->example.operand_count - 1;
-}
-
 vkern_status trial_allocate(const trial *trial, int operand, guarded *memory);
-void trial_poison(gpu_job *job, const guarded *memory, uint32_t mark);
 
-/* Adds one call to the job. With `output`, it writes there and not to the set's own. */
+/* Poisons the memory, and then gives the operand its content if it has one. */
+void trial_reset(const trial *trial, gpu_job *job, int operand, const guarded *memory,
+                 uint32_t mark);
+
+/* Adds one call to the job. With `outputs`, it writes there and not to the set's own. */
 void trial_record(const trial *trial, gpu_job *job, const config *config, int set,
-                  const guarded *output);
+                  const guarded *outputs);
 
 /* May be called from several threads at once. */
 vkern_status trial_compile(const trial *trial, const config *config);

@@ -1,17 +1,19 @@
 #include "tune/workload.h"
 
-#include "base/numbers.h"
-#include "ops/registry.h"
+#include "base/encoding.h"
+#include "kernel/recorder.h"
+#include "ops/user/user.h"
 #include "os/file.h"
-#include <stdio.h>
 
-#define MAX_FILE_BYTES (16 * MIB)
-
-static unsigned bit_of(const family *of) {
-    unsigned place = 0;
-    while (all_families[place] != of)
+static uint64_t bit_of(const workload *work, const family *of) {
+    int place = 0;
+    while (work->families.of[place] != of)
         place++;
-    return 1U << place;
+    return UINT64_C(1) << place;
+}
+
+bool workload_takes(const workload *work, const family *family) {
+    return !work->kernels || (work->kernels & bit_of(work, family));
 }
 
 vkern_status workload_limit_to(workload *work, const char *names) {
@@ -22,8 +24,8 @@ vkern_status workload_limit_to(workload *work, const char *names) {
         snprintf(name, sizeof name, "%.*s", (int)MIN(length - blanks, sizeof name - 1),
                  names + blanks);
         const family *named = NULL;
-        TRY(family_find(all_families, name, &named));
-        work->kernels |= bit_of(named);
+        TRY(family_find(work->families.of, name, &named));
+        work->kernels |= bit_of(work, named);
         names += length;
     } while (*names++ == ',');
     return VKERN_OK;
@@ -39,8 +41,8 @@ static vkern_status keep(workload *work, problem *parsed) {
 
 vkern_status workload_add_problem(workload *work, const char *text) {
     problem *parsed = NULL;
-    TRY(problem_parse(all_families, text, &parsed));
-    const bool skipped = (work->kernels && !(work->kernels & bit_of(parsed->family))) ||
+    TRY(problem_parse(work->families.of, text, &parsed));
+    const bool skipped = !workload_takes(work, parsed->family) ||
                          table_find(&work->seen, parsed, parsed->family->problem_bytes);
     const vkern_status status = skipped ? VKERN_OK : keep(work, parsed);
     if (skipped || status != VKERN_OK)
@@ -48,34 +50,33 @@ vkern_status workload_add_problem(workload *work, const char *text) {
     return status;
 }
 
-static vkern_status add_lines(workload *work, const char *path, char *text) {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
-        text += strlen(byte_order_mark);
-    for (size_t number = 1; *text; number++) {
-        char *line = text;
-        text += strcspn(text, "\r\n");
-        text += text[0] == '\r' && text[1] == '\n' ? 2 : text[0] != '\0';
-        line[strcspn(line, "#\r\n")] = '\0';
-        if (line[strspn(line, " \t")] == '\0')
-            continue;
-        const vkern_status status = workload_add_problem(work, line);
-        if (status != VKERN_OK)
-            return FAIL(status, "%s, line %zu: %s", path, number, vkern_last_error());
-    }
-    return VKERN_OK;
+/* A program's recording names its own kernels too, and the rest is of use without them. */
+static bool needs_a_template(const workload *work, const char *line) {
+    for (const family *const *each = work->families.of; *each; each++)
+        if (family_owns_text(*each, line))
+            return false;
+    return text_starts_with_folded(line, USER_PREFIX);
+}
+
+static vkern_status add_line(workload *work, char *line) {
+    line[strcspn(line, "#")] = '\0';
+    problem_text plain;
+    TRY(problem_respell(line, &plain));
+    const bool is_skipped = needs_a_template(work, plain.text);
+    work->lines_skipped += is_skipped;
+    return is_skipped || !plain.text[0] ? VKERN_OK : workload_add_problem(work, plain.text);
 }
 
 vkern_status workload_add_file(workload *work, const char *path) {
     char *text = NULL;
-    size_t bytes = 0;
-    TRY(os_read_file(path, MAX_FILE_BYTES, &text, &bytes));
-    const vkern_status status =
-        strlen(text) == bytes
-            ? add_lines(work, path, text)
-            : FAIL(VKERN_ERROR_ARGUMENT, "%s holds zero bytes; a workload is text in UTF-8", path);
+    TRY(os_read_text(path, WORKLOAD_MAX_BYTES, &text));
+    vkern_status status = VKERN_OK;
+    size_t number = 0;
+    for (char *rest = text, *line; status == VKERN_OK && (line = text_next_line(&rest)); number++)
+        status = add_line(work, line);
     free(text);
-    return status;
+    return status == VKERN_OK ? status
+                              : FAIL(status, "%s, line %zu: %s", path, number, vkern_last_error());
 }
 
 vkern_status workload_add_spread(workload *work, const gpu_info *gpu) {
@@ -93,5 +94,5 @@ void workload_release(workload *work) {
         free(work->list.items[i].problem);
     free(work->list.items);
     table_clear(&work->seen, NULL, NULL);
-    *work = (workload){0};
+    *work = (workload){.families = work->families};
 }

@@ -4,19 +4,19 @@
 
 #include "base/list.h"
 #include "base/table.h"
-#include "kernel/family.h"
-
-enum { WORKLOAD_MAX_PROBLEMS = 100000 };
+#include "ops/registry.h"
 
 typedef struct workload_item {
     problem *problem;
 } workload_item;
 
-/* All zeros is an empty workload that takes every family. */
+/* Start from zeros and the families. */
 typedef struct workload {
+    family_set families;
     LIST_OF(workload_item) list;
     table seen;
-    unsigned kernels; /* a bit for each family in the registry; problems of others are skipped */
+    uint64_t kernels; /* a bit for each family to keep, or 0 for all; the others are skipped */
+    size_t lines_skipped; /* that name a kernel of the user's which is not among the families */
 } workload;
 
 /* `names` are joined by commas. Call this before adding problems. */
@@ -26,6 +26,9 @@ vkern_status workload_add_problem(workload *work, const char *text);
 
 /* One problem a line, with # comments. A bad line is named by its number. */
 vkern_status workload_add_file(workload *work, const char *path);
+
+/* Whether workload_limit_to has left this family in. */
+bool workload_takes(const workload *work, const family *family);
 
 /* Each family's built-in problems, sized to the device. */
 vkern_status workload_add_spread(workload *work, const gpu_info *gpu);

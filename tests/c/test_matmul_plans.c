@@ -53,12 +53,12 @@ static void a_borrowed_winner_is_fitted_or_passed_over(void) {
                             [SPLIT_K] = 1}};
     const problem *tuned = work.list.items[0].problem;
     config fitted = winner;
-    EXPECT(matmul_family.borrow(&rich, work.list.items[1].problem, tuned, &fitted));
+    EXPECT(matmul_family.borrow(&rich, work.list.items[1].problem, &rich, tuned, &fitted));
     EXPECT(config_distance(&fitted, &winner) == 0);
-    EXPECT(matmul_family.borrow(&rich, work.list.items[2].problem, tuned, &fitted));
+    EXPECT(matmul_family.borrow(&rich, work.list.items[2].problem, &rich, tuned, &fitted));
     EXPECT(fitted.of[SPLIT_K] > 1 && fitted.of[TILE_K] == 8);
     fitted = winner;
-    EXPECT(!matmul_family.borrow(&rich, work.list.items[3].problem, tuned, &fitted));
+    EXPECT(!matmul_family.borrow(&rich, work.list.items[3].problem, &rich, tuned, &fitted));
     workload_release(&work);
 }
 

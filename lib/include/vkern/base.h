@@ -33,7 +33,8 @@ typedef enum vkern_status {
     VKERN_ERROR_NO_DEVICE = 7,     /* no such GPU, or one that lacks what vkern needs */
     VKERN_ERROR_DEVICE = 8,        /* the driver failed, or the device was lost */
     VKERN_ERROR_DATABASE = 9,      /* a profile database that cannot be used */
-    VKERN_ERROR_FILE = 10          /* a file that is missing or cannot be read or written */
+    VKERN_ERROR_FILE = 10,         /* a file that is missing or cannot be read or written */
+    VKERN_ERROR_CANCELLED = 11     /* the caller's callback asked to stop */
 } vkern_status;
 
 /* The version of the library that is running, as "MAJOR.MINOR.PATCH". */

@@ -43,6 +43,9 @@ typedef struct vkern_device_options {
     const char *database;  /* default $VKERN_DB, else $XDG_DATA_HOME/vkern/profiles.db */
     const char *cache;     /* folder of the pipeline cache, or "off"; default $VKERN_CACHE */
     uint64_t memory_limit; /* the most bytes to take from the device; default UINT64_MAX */
+    /* Nonzero makes results independent of any profile, and adds in the same order on every device,
+     * at a cost in speed: see docs/reproducibility.md. Default 0; $VKERN_REPRODUCIBLE=1 sets it. */
+    int64_t reproducible;
 } vkern_device_options;
 
 /* Sets *device. A database that cannot be used is no failure: see vkern_device_get_profile. */
@@ -77,8 +80,9 @@ VKERN_API vkern_status vkern_device_trim(vkern_device *device);
 typedef struct vkern_profile_info {
     size_t size;
     vkern_status status; /* VKERN_ERROR_FILE if missing, VKERN_ERROR_DATABASE if unusable */
-    uint32_t winners;    /* tuned problems found for this device; with 0, fallbacks run */
+    uint32_t winners;    /* tuned problems that the database holds for this model */
     char message[1024];  /* the path, and what was found or why nothing was */
+    uint64_t shipped_winners; /* those built into the library, for this model or a related one */
 } vkern_profile_info;
 
 VKERN_API vkern_status vkern_device_get_profile(vkern_device *device, vkern_profile_info *info);
@@ -90,9 +94,9 @@ VKERN_API vkern_status vkern_device_reload_profile(vkern_device *device);
 #define VKERN_DEVICE_INFO_INIT \
     {sizeof(vkern_device_info), 0, VKERN_DEVICE_OTHER, 0, 0, "", "", "", "", 0, 0}
 #define VKERN_DEVICE_OPTIONS_INIT \
-    {sizeof(vkern_device_options), VKERN_DEFAULT_GPU, NULL, NULL, NULL, UINT64_MAX}
+    {sizeof(vkern_device_options), VKERN_DEFAULT_GPU, NULL, NULL, NULL, UINT64_MAX, 0}
 #define VKERN_MEMORY_INFO_INIT {sizeof(vkern_memory_info), 0, 0, 0}
-#define VKERN_PROFILE_INFO_INIT {sizeof(vkern_profile_info), VKERN_OK, 0, ""}
+#define VKERN_PROFILE_INFO_INIT {sizeof(vkern_profile_info), VKERN_OK, 0, "", 0}
 /* clang-format on */
 
 #endif

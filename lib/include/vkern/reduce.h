@@ -33,7 +33,8 @@ typedef struct vkern_reduce_options {
  * counted in row-major order over the reduced axes. The others give f32.
  *
  * Sums are pairwise, so their error grows with the logarithm of the length. The same call gives
- * the same bits for as long as the device, its driver and its profile stay the same. */
+ * the same bits for as long as the device, its driver and its profile stay the same; see
+ * vkern_device_options.reproducible for more. */
 VKERN_API vkern_status vkern_reduce(const vkern_array *array, vkern_reduction reduction,
                                     const vkern_reduce_options *options, vkern_array **out);
 

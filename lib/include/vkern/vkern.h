@@ -22,10 +22,12 @@
 #include <vkern/array.h>
 #include <vkern/base.h>
 #include <vkern/device.h>
+#include <vkern/kernel.h>
 #include <vkern/map.h>
 #include <vkern/matmul.h>
 #include <vkern/random.h>
 #include <vkern/reduce.h>
 #include <vkern/timer.h>
+#include <vkern/tune.h>
 
 #endif

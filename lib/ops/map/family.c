@@ -191,7 +191,7 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
     gpu_span spans[1 + PROBLEM_MAX_OPERANDS];
     if (in_table)
         spans[0] = job_table(job, arguments, argument_count);
-    memcpy(spans + in_table, operands->spans, sizeof operands->spans);
+    memcpy(spans + in_table, operands->spans, sizeof(gpu_span[PROBLEM_MAX_OPERANDS]));
     job_dispatch(job,
                  &(gpu_dispatch){
                      .shader = dtype_bytes(problem->dtype) == 2 ? &shader_map_16 : &shader_map_32,
@@ -228,6 +228,7 @@ const family map_family = {
     .keys = keys,
     .parameters = parameters,
     .shaders = (const gpu_shader *const[]){&shader_map_16, &shader_map_32, NULL},
+    .shader_hash = &(_Atomic uint64_t){0},
     .normalize = normalize,
     .valid = valid,
     .fallback = fallback,

@@ -1,15 +1,16 @@
 /* Using a winner on a problem near its own. Its tiles and its split of k fill the GPU there, and
- * may leave it half empty a few rows further on, where even the fallback would be faster. */
+ * may leave it half empty a few rows further on, or on a GPU with more processors, where even the
+ * fallback would be faster. */
 #include "ops/matmul/contest.h"
 
 /* By how much more than on its own problem a winner's estimate may trail the fallback's. */
 #define LEEWAY 1.08
 
-bool matmul_borrow(const gpu_info *gpu, const problem *wanted, const problem *tuned,
-                   config *winner) {
+bool matmul_borrow(const gpu_info *gpu, const problem *wanted, const gpu_info *tuned_on,
+                   const problem *tuned, config *winner) {
     if (gpu_is_software(gpu))
         return true;
-    const contest there = fallback_contest(gpu, (const matmul_problem *)tuned, false);
+    const contest there = fallback_contest(tuned_on, (const matmul_problem *)tuned, false);
     const contest here = fallback_contest(gpu, (const matmul_problem *)wanted, false);
     const choice as_tuned = {*winner, there.best.speed};
     const double allowed =

@@ -131,9 +131,11 @@ vkern_status vkern_matmul(const vkern_array *a, const vkern_array *b,
     REQUIRE_ARGUMENT(a);
     REQUIRE_ARGUMENT(b);
     REQUIRE_ARGUMENT(out);
-    /* Scratch memory that only buys speed must not make a call fail. */
+    /* Scratch memory that only buys speed must not make a call fail. But doing without changes the
+     * order of the sums. */
+    const int attempts = a->storage->device->is_reproducible ? 1 : 2;
     vkern_status status = VKERN_ERROR_OUT_OF_MEMORY;
-    for (int attempt = 0; attempt < 2 && status == VKERN_ERROR_OUT_OF_MEMORY; attempt++) {
+    for (int attempt = 0; attempt < attempts && status == VKERN_ERROR_OUT_OF_MEMORY; attempt++) {
         call call;
         call_begin(&call, a->storage->device);
         status = call_end(&call, __func__, multiply(&call, a, b, options, attempt > 0, out));

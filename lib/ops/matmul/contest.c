@@ -10,6 +10,8 @@ enum { REGISTERS_OF_A_PROCESSOR = 65536 };
 #define DEPTH_OF_A_TILES_ENDS 19.0
 #define COST_OF_AN_EMPTY_PLACE 0.43
 
+#define TYPICAL_SPEED_OF_MATRIX_UNITS 5.0
+
 contest contest_for(const gpu_info *gpu, const matmul_problem *matmul, bool may_take_scratch) {
     return (contest){.gpu = gpu,
                      .matmul = matmul,
@@ -99,4 +101,10 @@ void contest_enter(contest *contest, choice choice) {
         if (!weigh(contest, &choice))
             break;
     }
+}
+
+double matmul_estimate(const gpu_info *gpu, const problem *problem, const config *config) {
+    const contest contest = contest_for(gpu, (const matmul_problem *)problem, true);
+    const double speed = config->of[ALGORITHM] >= STAGED ? TYPICAL_SPEED_OF_MATRIX_UNITS : 1;
+    return contest_cost(&contest, &(choice){*config, speed});
 }

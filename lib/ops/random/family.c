@@ -278,6 +278,7 @@ const family random_family = {
     .parameters = parameters,
     .shaders = (const gpu_shader *const[]){&shader_random_philox, &shader_random_pcg32,
                                            &shader_random_xoshiro, &shader_random_stored, NULL},
+    .shader_hash = &(_Atomic uint64_t){0},
     .normalize = normalize,
     .valid = valid,
     .fallback = fallback,

@@ -279,6 +279,7 @@ const family reduce_family = {
     .keys = keys,
     .parameters = parameters,
     .shaders = (const gpu_shader *const[]){&shader_reduce, NULL},
+    .shader_hash = &(_Atomic uint64_t){0},
     .normalize = normalize,
     .valid = valid,
     .fallback = fallback,

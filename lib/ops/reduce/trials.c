@@ -78,7 +78,7 @@ void reduce_describe(const problem *problem, example *example) {
     } else if (reduce->op == VKERN_PROD) {
         /* So few differ from 1 in size that no partial product leaves the range of f32. */
         example->operands[0].content = EXAMPLE_FACTORS;
-        example->operands[0].rarity = (uint32_t)(UINT32_MAX * MIN(0.5, 16 / length));
+        example->operands[0].bound = (uint32_t)(UINT32_MAX * MIN(0.5, 16 / length));
     }
 }
 

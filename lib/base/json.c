@@ -1,0 +1,60 @@
+#include "base/json.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+cJSON *json_add_object(cJSON *array) {
+    cJSON *object = array ? cJSON_CreateObject() : NULL;
+    cJSON_AddItemToArray(array, object);
+    return object;
+}
+
+vkern_status json_parse(const char *text, cJSON **document) {
+    const char *end = text;
+    *document = cJSON_ParseWithOpts(text, &end, true);
+    if (*document)
+        return VKERN_OK;
+    size_t line = 1;
+    for (const char *at = text; at < end; at++)
+        line += *at == '\n';
+    return FAIL(VKERN_ERROR_ARGUMENT, "line %zu: this is not valid JSON%s", line,
+                *end ? "" : "; it ends too soon");
+}
+
+vkern_status json_check_format(const cJSON *document, int newest) {
+    int64_t format = 0;
+    TRY(json_integer(document, "format", 1, INT32_MAX, &format));
+    if (format > newest)
+        return FAIL(VKERN_ERROR_ARGUMENT,
+                    "it is newer than this vkern: its format is %" PRId64 ", and vkern %s reads %d",
+                    format, vkern_version(), newest);
+    return VKERN_OK;
+}
+
+vkern_status json_text(const cJSON *object, const char *name, const char **text) {
+    const cJSON *item = cJSON_GetObjectItemCaseSensitive(object, name);
+    *text = cJSON_GetStringValue(item);
+    if (!*text)
+        return FAIL(VKERN_ERROR_ARGUMENT, "\"%s\" %s", name, item ? "must be text" : "is missing");
+    return VKERN_OK;
+}
+
+vkern_status json_integer(const cJSON *object, const char *name, int64_t least, int64_t most,
+                          int64_t *value) {
+    const cJSON *item = cJSON_GetObjectItemCaseSensitive(object, name);
+    const double number = cJSON_GetNumberValue(item);
+    if (!item)
+        return FAIL(VKERN_ERROR_ARGUMENT, "\"%s\" is missing", name);
+    if (!(number >= (double)least && number <= (double)most) || number != floor(number))
+        return FAIL(VKERN_ERROR_ARGUMENT,
+                    "\"%s\" must be a whole number from %" PRId64 " to %" PRId64, name, least, most);
+    *value = (int64_t)number;
+    return VKERN_OK;
+}
+
+vkern_status json_optional_list(const cJSON *object, const char *name, const cJSON **list) {
+    *list = cJSON_GetObjectItemCaseSensitive(object, name);
+    if (*list && !cJSON_IsArray(*list))
+        return FAIL(VKERN_ERROR_ARGUMENT, "\"%s\" must be a list", name);
+    return VKERN_OK;
+}

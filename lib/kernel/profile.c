@@ -1,0 +1,239 @@
+#include "kernel/profile.h"
+
+#include "base/numbers.h"
+#include "db/json.h"
+#include "os/process.h"
+#include <math.h>
+#include <stdio.h>
+
+/* Long enough for a tuner's commit, and short enough that a stuck lock stalls no program. */
+#define PATIENCE_SECONDS 0.25
+
+/* What another model of GPU adds to the distance between problems. */
+#define DISTANCE_OF_ANOTHER_MODEL 0.5
+
+enum { LONGEST_TEXT = 1024 };
+
+/* Of equally near winners, the earlier kind serves. */
+typedef enum origin { FROM_USER, FROM_SHIPPED, FROM_RELATED, HINT } origin;
+
+/* A row is parsed when its family is first used, so opening a device stays quick. */
+struct profile_winner {
+    origin origin;
+    db_kinship kinship;
+    int32_t processors; /* of the GPU on which it won */
+    char *problem_text, *config_text;
+    char shader_hash[20], time[28];
+    const family *parsed_for;
+    problem *problem; /* NULL if the row cannot be used */
+    config config;
+};
+
+const char *selection_source_name(selection_source source) {
+    static const char *const names[] = {
+        [SOURCE_FALLBACK] = "fallback", [SOURCE_USER] = "user", [SOURCE_SHIPPED] = "shipped"};
+    return names[source];
+}
+
+static void drop_from(profile *profile, size_t first) {
+    while (profile->winners.count > first) {
+        profile_winner *last = &profile->winners.items[--profile->winners.count];
+        free(last->problem_text);
+        free(last->config_text);
+        free(last->problem);
+    }
+}
+
+void profile_release(profile *profile) {
+    drop_from(profile, 0);
+    free(profile->winners.items);
+    *profile = (struct profile){.gpu = profile->gpu};
+}
+
+static vkern_status add_row(profile *profile, const db_row *row, profile_winner winner) {
+    if (strlen(row->problem) >= LONGEST_TEXT || strlen(row->config) >= LONGEST_TEXT)
+        return VKERN_OK;
+    TRY(LIST_RESERVE(&profile->winners, profile->winners.count + 1));
+    winner.problem_text = strdup(row->problem);
+    winner.config_text = strdup(row->config);
+    snprintf(winner.shader_hash, sizeof winner.shader_hash, "%s", row->shader_hash);
+    snprintf(winner.time, sizeof winner.time, "%s", row->time);
+    profile->winners.items[profile->winners.count++] = winner;
+    return winner.problem_text && winner.config_text ? VKERN_OK : FAIL_HOST_MEMORY();
+}
+
+static int in_order_of_service(const void *first, const void *second) {
+    const profile_winner *a = first, *b = second;
+    int order = (int)a->origin - (int)b->origin;
+    order = order ? order : strcmp(a->problem_text, b->problem_text);
+    order = order ? order : (int)b->kinship - (int)a->kinship;
+    return order ? order : strcmp(b->time, a->time);
+}
+
+/* Ends the adding of the rows from `first` on. */
+static vkern_status settle(profile *profile, size_t first, vkern_status status) {
+    if (status != VKERN_OK)
+        drop_from(profile, first);
+    profile_winner *all = profile->winners.items;
+    if (profile->winners.count > 0)
+        qsort(all, profile->winners.count, sizeof *all, in_order_of_service);
+    profile->user_problems = profile->shipped_problems = 0;
+    for (size_t i = 0; i < profile->winners.count && all[i].origin != HINT; i++)
+        if (i == 0 || all[i].origin != all[i - 1].origin ||
+            strcmp(all[i].problem_text, all[i - 1].problem_text) != 0)
+            ++*(all[i].origin == FROM_USER ? &profile->user_problems : &profile->shipped_problems);
+    return status;
+}
+
+static vkern_status add_users_row(void *context, const db_row *row) {
+    profile *profile = context;
+    const db_kinship kinship = db_kinship_of(&row->device, profile->gpu);
+    return add_row(profile, row,
+                   (profile_winner){.origin = kinship == KIN_STRANGER ? HINT : FROM_USER,
+                                    .kinship = kinship,
+                                    .processors = profile->gpu->processors});
+}
+
+vkern_status profile_add_database(profile *profile, const char *path) {
+    const size_t first = profile->winners.count;
+    const db_scope scope = {.winners_only = true, .model = profile->gpu};
+    return settle(profile, first, db_scan_file(path, PATIENCE_SECONDS, scope, add_users_row, profile));
+}
+
+vkern_status profile_add_all_models(profile *profile, db_writer *database) {
+    const size_t first = profile->winners.count;
+    const db_scope scope = {.winners_only = true};
+    return settle(profile, first, db_writer_scan(database, scope, add_users_row, profile));
+}
+
+/* Related GPUs are those of one vendor and one kind. */
+static vkern_status add_shipped_row(void *context, const db_row *row) {
+    profile *profile = context;
+    gpu_info tuned_on;
+    if (!row->is_winner || row->device.vendor_id != profile->gpu->facts.vendor_id ||
+        !db_device_read_limits(&row->device, &tuned_on) ||
+        tuned_on.facts.kind != profile->gpu->facts.kind)
+        return VKERN_OK;
+    const db_kinship kinship = db_kinship_of(&row->device, profile->gpu);
+    return add_row(profile, row,
+                   (profile_winner){.origin = kinship == KIN_STRANGER ? FROM_RELATED : FROM_SHIPPED,
+                                    .kinship = kinship,
+                                    .processors = tuned_on.processors});
+}
+
+vkern_status profile_add_shipped(profile *profile) {
+    const size_t first = profile->winners.count;
+    if (!os_switch("VKERN_SHIPPED", true))
+        return VKERN_OK;
+    return settle(profile, first, db_scan_shipped(add_shipped_row, profile));
+}
+
+vkern_status profile_add_hint(profile *profile, const problem *problem, const config *config) {
+    const problem_text text = problem_print(problem);
+    config_json json;
+    TRY(config_print_json(problem->family, config, &json));
+    return add_row(
+        profile, &(db_row){.problem = text.text, .config = json.text, .shader_hash = "", .time = ""},
+        (profile_winner){
+            .origin = HINT, .kinship = KIN_SAME_DRIVER, .processors = profile->gpu->processors});
+}
+
+/* False if the row is another family's, or cannot be used. */
+static bool parse_for(profile_winner *winner, const family *of) {
+    if (winner->parsed_for != of) {
+        if (!family_owns_text(of, winner->problem_text))
+            return false;
+        winner->parsed_for = of;
+        free(winner->problem);
+        winner->problem = NULL;
+        if (config_from_json(of, winner->config_text, &winner->config))
+            problem_parse((const family *[]){of, NULL}, winner->problem_text, &winner->problem);
+    }
+    return winner->problem != NULL;
+}
+
+static bool is_same_problem(const problem *a, const problem *b) {
+    return memcmp(a, b, a->family->problem_bytes) == 0;
+}
+
+static double distance_to(const profile *profile, profile_winner *winner, const problem *wanted) {
+    if (!parse_for(winner, wanted->family))
+        return INFINITY;
+    /* Where a family finds two problems alike, the very same one still comes first. */
+    const double distance = is_same_problem(wanted, winner->problem)
+                                ? -0.01
+                                : wanted->family->distance(wanted, winner->problem);
+    if (winner->kinship != KIN_STRANGER)
+        return distance;
+    return distance + DISTANCE_OF_ANOTHER_MODEL +
+           fabs(log2((double)winner->processors / profile->gpu->processors)) / 4;
+}
+
+/* The nearest valid winner that is further than *distance, and no further than `limit`. */
+static const profile_winner *next_nearest(profile *profile, const problem *wanted, origin last,
+                                          double limit, double *distance) {
+    const profile_winner *nearest = NULL;
+    for (size_t i = 0; i < profile->winners.count && profile->winners.items[i].origin <= last; i++) {
+        profile_winner *each = &profile->winners.items[i];
+        /* The place in the list breaks ties. */
+        const double own = distance_to(profile, each, wanted) + 1e-12 * (double)i;
+        if (own > *distance && own < limit && config_is_valid(profile->gpu, wanted, &each->config)) {
+            nearest = each;
+            limit = own;
+        }
+    }
+    *distance = limit;
+    return nearest;
+}
+
+static bool fit(const profile *profile, const profile_winner *winner, const problem *wanted,
+                config *fitted) {
+    *fitted = winner->config;
+    gpu_info tuned_on = *profile->gpu;
+    tuned_on.processors = winner->processors;
+    return !wanted->family->borrow ||
+           (winner->kinship != KIN_STRANGER && is_same_problem(wanted, winner->problem)) ||
+           wanted->family->borrow(profile->gpu, wanted, &tuned_on, winner->problem, fitted);
+}
+
+static const char *remark_on(const profile_winner *winner) {
+    if (winner->origin != FROM_USER)
+        return winner->origin == FROM_RELATED ? ", on a related GPU" : "";
+    if (winner->kinship != KIN_SAME_DRIVER)
+        return ", stale: the driver has changed";
+    const short_text hash = db_hash_text(family_shader_hash(winner->problem->family));
+    return strcmp(hash.text, winner->shader_hash) != 0 ? ", stale: the shaders have changed" : "";
+}
+
+selection profile_select(profile *profile, const problem *wanted, problem_text *reason) {
+    double distance = -INFINITY;
+    const profile_winner *nearest =
+        next_nearest(profile, wanted, FROM_RELATED, wanted->family->max_distance, &distance);
+    selection chosen = {.source = nearest && nearest->origin == FROM_USER ? SOURCE_USER
+                                                                          : SOURCE_SHIPPED};
+    const bool serves = nearest && fit(profile, nearest, wanted, &chosen.config);
+    if (!serves)
+        chosen = (selection){wanted->family->fallback(profile->gpu, wanted), SOURCE_FALLBACK};
+    if (reason && nearest)
+        snprintf(reason->text, sizeof reason->text, "%s %.600s%s",
+                 serves ? "tuned at" : "it suits better than the winner of",
+                 problem_print(nearest->problem).text, remark_on(nearest));
+    return chosen;
+}
+
+int profile_suggest(profile *profile, const problem *wanted, config *suggested, int most) {
+    int count = 0;
+    double distance = -INFINITY;
+    /* Neighbours often share a winner, and each look goes through all rows. */
+    for (int looks = 0; count < most && looks < 4 * most; looks++) {
+        const profile_winner *nearest = next_nearest(profile, wanted, HINT, INFINITY, &distance);
+        if (!nearest)
+            break;
+        fit(profile, nearest, wanted, &suggested[count]);
+        bool is_new = true;
+        for (int i = 0; i < count; i++)
+            is_new &= config_distance(&suggested[i], &suggested[count]) > 0;
+        count += is_new;
+    }
+    return count;
+}

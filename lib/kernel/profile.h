@@ -1,0 +1,50 @@
+/* The winners that bear on one GPU, the user's and the shipped, and which of them a problem gets.
+ * A profile does no locking. */
+#ifndef KERNEL_PROFILE_H
+#define KERNEL_PROFILE_H
+
+#include "base/list.h"
+#include "db/writer.h"
+#include "kernel/family.h"
+
+typedef enum selection_source { SOURCE_FALLBACK, SOURCE_USER, SOURCE_SHIPPED } selection_source;
+
+typedef struct selection {
+    config config;
+    selection_source source;
+} selection;
+
+const char *selection_source_name(selection_source source);
+
+typedef struct profile_winner profile_winner;
+
+/* Start from zeros and the GPU, which must outlive it. So must each family that it is asked of. */
+typedef struct profile {
+    const gpu_info *gpu;
+    LIST_OF(profile_winner) winners;
+    size_t user_problems, shipped_problems;
+} profile;
+
+/* Adds the shipped winners of this model and of related ones, unless $VKERN_SHIPPED is off. */
+vkern_status profile_add_shipped(profile *profile);
+
+/* Adds this model's winners, or on failure nothing. */
+vkern_status profile_add_database(profile *profile, const char *path);
+
+/* The same through a tuner's connection, with the winners of other models as hints. */
+vkern_status profile_add_all_models(profile *profile, db_writer *database);
+
+/* A hint is suggested, and never selected. */
+vkern_status profile_add_hint(profile *profile, const problem *problem, const config *config);
+
+void profile_release(profile *profile);
+
+/* The winner of the nearest tuned problem that is valid for this one, or else the fallback.
+ * `reason` may be NULL. */
+selection profile_select(profile *profile, const problem *wanted, problem_text *reason);
+
+/* Good places to start a search: different valid configurations, from the nearest problems first,
+ * however far those are. Returns how many, up to `most`. */
+int profile_suggest(profile *profile, const problem *wanted, config *suggested, int most);
+
+#endif

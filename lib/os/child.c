@@ -1,0 +1,134 @@
+#include "os/child.h"
+
+#include "base/error.h"
+#include "os/file.h"
+#include "os/process.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* A driver can hold a killed process for as long as its GPU takes to let go. */
+#define LONGEST_DEATH_SECONDS 0.25
+
+/* `handed` becomes the child's descriptor `as`, and is closed here. Returns 0 or an errno. */
+static int spawn(const char *program, const char *const *arguments, int handed, int as, pid_t *id) {
+    /* A SIGCHLD that the caller's parent ignored would leave nothing to wait for. */
+    signal(SIGCHLD, SIG_DFL);
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGINT);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &blocked);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    int failure = posix_spawn_file_actions_adddup2(&actions, handed, as);
+    if (!failure)
+        failure = posix_spawnp(id, program, &actions, &attributes, (char **)arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    close(handed);
+    return failure;
+}
+
+vkern_status os_spawn_self(const char *name, const char *argument, os_child *child) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return FAIL(VKERN_ERROR_FILE, "cannot make a channel to a worker: %s", strerror(errno));
+    pid_t id = 0;
+    const int failure =
+        spawn("/proc/self/exe", (const char *[]){name, argument, NULL}, ends[1], STDIN_FILENO, &id);
+    if (failure) {
+        close(ends[0]);
+        return FAIL(VKERN_ERROR_FILE, "cannot start a worker: %s", strerror(failure));
+    }
+    *child = (os_child){id, ends[0]};
+    return VKERN_OK;
+}
+
+bool os_become_child(const char *name, int *channel) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_NAME, name);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* A crash is a result here, and there may be many. */
+    *channel = STDIN_FILENO;
+    /* A parent that died before the first line has closed its end. */
+    char first = 0;
+    return recv(*channel, &first, 1, MSG_PEEK) == 1;
+}
+
+static bool has_ended_within(pid_t id, double seconds, int *ending) {
+    for (const double end = os_now() + seconds; waitpid(id, ending, WNOHANG) == 0; os_sleep(0.002))
+        if (os_now() > end)
+            return false;
+    return true;
+}
+
+static short_text text_of_ending(int ending) {
+    short_text result = {""};
+    if (WIFSIGNALED(ending))
+        text_append(result.text, sizeof result.text, "signal %d (%s)", WTERMSIG(ending),
+                    strsignal(WTERMSIG(ending)));
+    else
+        text_append(result.text, sizeof result.text, "exit status %d", WEXITSTATUS(ending));
+    return result;
+}
+
+short_text os_end_child(os_child *child, double wait_seconds) {
+    int ending = SIGKILL;
+    if (child->id) {
+        close(child->channel);
+        if (!has_ended_within(child->id, wait_seconds, &ending)) {
+            kill(child->id, SIGKILL);
+            has_ended_within(child->id, LONGEST_DEATH_SECONDS, &ending);
+        }
+    }
+    *child = (os_child){0};
+    return text_of_ending(ending);
+}
+
+ptrdiff_t os_channel_move(int channel, os_direction direction, void *data, size_t bytes,
+                          double wait_seconds) {
+    struct pollfd wanted = {.fd = channel, .events = direction == OS_SEND ? POLLOUT : POLLIN};
+    if (poll(&wanted, 1, isinf(wait_seconds) ? -1 : (int)(wait_seconds * 1000)) <= 0)
+        return 0;
+    const ssize_t moved = direction == OS_SEND
+                              ? send(channel, data, bytes, MSG_DONTWAIT | MSG_NOSIGNAL)
+                              : recv(channel, data, bytes, MSG_DONTWAIT);
+    if (moved < 0 && (errno == EAGAIN || errno == EINTR))
+        return 0;
+    return moved > 0 ? moved : -1;
+}
+
+vkern_status os_read_program(const char *const *arguments, size_t limit, char **data,
+                             size_t *bytes) {
+    int ends[2], ending = 0;
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return FAIL(VKERN_ERROR_FILE, "cannot run %s: %s", arguments[0], strerror(errno));
+    pid_t id = 0;
+    const int failure = spawn(arguments[0], arguments, ends[1], STDOUT_FILENO, &id);
+    if (failure) {
+        close(ends[0]);
+        return FAIL(VKERN_ERROR_FILE, "cannot run %s: %s", arguments[0], strerror(failure));
+    }
+    const vkern_status status =
+        os_read_stream(fdopen(ends[0], "rb"), arguments[0], limit, data, bytes);
+    waitpid(id, &ending, 0);
+    if (status != VKERN_OK || ending == 0)
+        return status;
+    free(*data);
+    *data = NULL;
+    return FAIL(VKERN_ERROR_ARGUMENT, "%s ended with %s", arguments[0],
+                text_of_ending(ending).text);
+}

@@ -1,0 +1,219 @@
+#include "tune/examiner.h"
+
+#include "os/process.h"
+#include <math.h>
+
+enum { ATTEMPTS_TO_BEGIN = 3 };
+
+/* A step has hung once it has taken this long, and ten times the longest before it. Past the
+ * problem's share of the budget the shorter time counts, or short runs would never get beyond it. */
+#define PATIENCE_SECONDS 20.0
+#define LAST_PATIENCE_SECONDS 2.0
+
+#define LONGEST_BUSY_SECONDS 0.05
+
+void examiner_init(examiner *examiner, tuning *tuning, double deadline, outcome *outcome) {
+    const problem *problem = outcome->problem;
+    *examiner = (struct examiner){.tuning = tuning,
+                                  .outcome = outcome,
+                                  .problem = problem,
+                                  .text = problem_print(problem),
+                                  .shader_hash = db_hash_text(family_shader_hash(problem->family)),
+                                  .deadline = deadline};
+    outcome->before_seconds = outcome->seconds = NAN;
+}
+
+void examiner_release(examiner *examiner) {
+    candidates_release(&examiner->candidates);
+}
+
+void examiner_tally(examiner *examiner) {
+    outcome *outcome = examiner->outcome;
+    candidate *fastest = NULL;
+    outcome->seconds =
+        candidates_fastest(&examiner->candidates, &fastest, 1) ? fastest->seconds : NAN;
+    outcome->variant_count = examiner->candidates.list.count;
+    outcome->tried_count = examiner->candidates.tried_count;
+    outcome->rejected_count = examiner->candidates.rejected_count;
+}
+
+/* Also tells the observer, who may cancel. */
+static bool has_time_left(examiner *examiner) {
+    tuning *tuning = examiner->tuning;
+    const tuning_observer *observer = &tuning->observer;
+    if (!tuning->is_cancelled && observer->on_progress &&
+        !observer->on_progress(observer->context, examiner->outcome)) {
+        tuning->is_cancelled = true;
+        tuning->give_up_at =
+            MIN(tuning->give_up_at, os_now() + (tuning->settings.wraps_up ? GRACE_SECONDS : 0));
+    }
+    return os_now() < tuning->give_up_at;
+}
+
+static double patience_of(const examiner *examiner) {
+    const tuning *tuning = examiner->tuning;
+    if (examiner->task != LAB_BEGIN && tuning->settings.timeout_seconds > 0)
+        return tuning->settings.timeout_seconds;
+    if (examiner->task == LAB_BEGIN || examiner->longest_step == 0) {
+        /* Nothing says yet how long this problem takes, so allow for a very slow device. */
+        const problem_cost cost = examiner->problem->family->cost(examiner->problem);
+        return PATIENCE_SECONDS + (cost.flops + cost.bytes) / (gpu_is_software(tuning->gpu) ? 3e7 : 3e9);
+    }
+    const bool is_late = os_now() > examiner->deadline && examiner->task == LAB_MEASURE &&
+                         examiner->candidates.tried_count >= 2;
+    return (is_late ? LAST_PATIENCE_SECONDS : PATIENCE_SECONDS) + 10 * examiner->longest_step;
+}
+
+static bool is_patient(void *examiner, double waited) {
+    return has_time_left(examiner) && waited < patience_of(examiner);
+}
+
+static vkern_status ask(examiner *examiner, const lab_request *request, lab_reply *reply) {
+    tuning *tuning = examiner->tuning;
+    if (!has_time_left(examiner))
+        return VKERN_ERROR_CANCELLED;
+    const bool was_cancelled = tuning->is_cancelled;
+    const double start = os_now();
+    examiner->task = request->task;
+    tuning->lab->ask(tuning->lab, request, reply, is_patient, examiner);
+    const db_verdict verdict = reply->verdict;
+    if (verdict == VERDICT_RIGHT && request->task != LAB_BEGIN)
+        examiner->longest_step = MAX(examiner->longest_step, os_now() - start);
+    /* A wrong variant may have written anywhere, the inputs included. */
+    examiner->lab_is_ready &= verdict == VERDICT_RIGHT || verdict == VERDICT_FAILED;
+    if (verdict != VERDICT_HUNG && verdict != VERDICT_CRASHED)
+        return VKERN_OK;
+    /* A scheduler ends a job by signalling all its processes. */
+    const bool has_time = has_time_left(examiner);
+    const bool is_innocent =
+        verdict == VERDICT_HUNG ? !has_time : tuning->is_cancelled && !was_cancelled;
+    return is_innocent ? VKERN_ERROR_CANCELLED : VKERN_OK;
+}
+
+static vkern_status store(examiner *examiner, const config *config, db_row row) {
+    tuning *tuning = examiner->tuning;
+    if (!tuning->database)
+        return VKERN_OK;
+    const double start = os_now();
+    config_json json;
+    TRY(config_print_json(examiner->problem->family, config, &json));
+    row.device = tuning->identity.device;
+    row.problem = examiner->text.text;
+    row.shader_hash = examiner->shader_hash.text;
+    row.config = json.text;
+    TRY(db_store(tuning->database, &row));
+    tuning->commit_seconds = os_now() - start;
+    return VKERN_OK;
+}
+
+vkern_status examiner_store_winner(examiner *examiner, const config *winner, double seconds) {
+    return store(examiner, winner,
+                 (db_row){.is_winner = true,
+                          .verdict = db_verdict_names[VERDICT_RIGHT],
+                          .seconds = seconds});
+}
+
+/* A candidate's first result is stored, and any later one that rejects it. */
+static vkern_status examine(examiner *examiner, lab_task task, candidate *subject,
+                            lab_reply *reply) {
+    const tuning *tuning = examiner->tuning;
+    const bool is_new = subject->state == UNTRIED;
+    TRY(ask(examiner,
+            &(lab_request){.task = task,
+                           .count = 1,
+                           .configs = {subject->config},
+                           .seconds = subject->seconds,
+                           /* A commit waits for the disk, and the GPU must not cool meanwhile. */
+                           .busy_seconds = MIN(tuning->commit_seconds, LONGEST_BUSY_SECONDS)},
+            reply));
+    const bool is_right = reply->verdict == VERDICT_RIGHT;
+    if (is_right && task == LAB_MEASURE)
+        subject->passed_in = examiner->setting_up;
+    if (is_right && !is_new)
+        return VKERN_OK;
+    candidates_settle(&examiner->candidates, subject, is_right ? reply->seconds : NAN);
+    examiner->outcome->new_count += is_new;
+    examiner_tally(examiner);
+    if (!is_right && tuning->observer.on_rejection)
+        tuning->observer.on_rejection(tuning->observer.context, examiner->problem, &subject->config,
+                                      reply->cause);
+    return store(examiner, &subject->config,
+                 (db_row){.verdict = db_verdict_names[reply->verdict],
+                          .seconds = subject->seconds,
+                          .error = isfinite(reply->error) ? reply->error : NAN});
+}
+
+static vkern_status begin(examiner *examiner) {
+    for (int attempt = 1;; attempt++) {
+        lab_reply reply;
+        TRY(ask(examiner, &(lab_request){.task = LAB_BEGIN, .problem = examiner->text}, &reply));
+        if (reply.verdict == VERDICT_RIGHT)
+            return VKERN_OK;
+        if (reply.verdict == VERDICT_FAILED)
+            return FAIL(reply.status, "%s", reply.cause);
+        if (attempt == ATTEMPTS_TO_BEGIN)
+            return FAIL(VKERN_ERROR_NO_DEVICE, "it could not be set up in %d attempts: %s", attempt,
+                        reply.cause);
+    }
+}
+
+static candidate *most_trusted(candidates *all) {
+    for (int i = 0; i < all->starter_count; i++)
+        if (all->list.items[all->starters[i]].state == FOUND_RIGHT)
+            return &all->list.items[all->starters[i]];
+    candidate *fastest = NULL;
+    candidates_fastest(all, &fastest, 1);
+    return fastest;
+}
+
+/* The first variant that a new lab runs is its witness, so that must not be left to chance. */
+static vkern_status get_ready(examiner *examiner) {
+    while (!examiner->lab_is_ready) {
+        TRY(begin(examiner));
+        examiner->setting_up++;
+        examiner->lab_is_ready = true;
+        candidate *witness = most_trusted(&examiner->candidates);
+        lab_reply reply = {.verdict = VERDICT_RIGHT};
+        if (witness)
+            TRY(examine(examiner, LAB_MEASURE, witness, &reply));
+        examiner->lab_is_ready = reply.verdict == VERDICT_RIGHT;
+    }
+    return VKERN_OK;
+}
+
+vkern_status examiner_compile(examiner *examiner, candidate *const *batch, int count) {
+    lab_request request = {.task = LAB_COMPILE, .count = count};
+    for (int i = 0; i < count; i++)
+        request.configs[i] = batch[i]->config;
+    lab_reply reply;
+    TRY(get_ready(examiner));
+    /* If the lab dies of one of them, it will do so again when that one is measured alone. */
+    return ask(examiner, &request, &reply);
+}
+
+vkern_status examiner_measure(examiner *examiner, candidate *next) {
+    lab_reply reply;
+    TRY(get_ready(examiner));
+    if (next->state == REJECTED || next->passed_in == examiner->setting_up)
+        return VKERN_OK;
+    return examine(examiner, LAB_MEASURE, next, &reply);
+}
+
+/* What was only read from the database, or by a lab that is gone, is checked again first. */
+static vkern_status examine_again(examiner *examiner, lab_task task, candidate *finalist,
+                                  lab_reply *reply) {
+    TRY(examiner_measure(examiner, finalist));
+    return finalist->state == REJECTED ? VKERN_OK : examine(examiner, task, finalist, reply);
+}
+
+vkern_status examiner_sample(examiner *examiner, candidate *finalist, double *seconds) {
+    lab_reply reply = {.seconds = NAN};
+    TRY(examine_again(examiner, LAB_SAMPLE, finalist, &reply));
+    *seconds = reply.seconds;
+    return VKERN_OK;
+}
+
+vkern_status examiner_check_ragged(examiner *examiner, candidate *finalist) {
+    lab_reply reply;
+    return examine_again(examiner, LAB_RAGGED, finalist, &reply);
+}

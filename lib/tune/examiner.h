@@ -1,0 +1,45 @@
+/* Has the lab try the candidates of one problem, and stores each result as it comes. A candidate
+ * that is wrong, or takes the lab down, is rejected, and the lab is set up again.
+ *
+ * Each call gives VKERN_ERROR_CANCELLED once the run has no time left, and then blames nobody. */
+#ifndef TUNE_EXAMINER_H
+#define TUNE_EXAMINER_H
+
+#include "tune/candidates.h"
+#include "tune/tuning.h"
+
+/* How far past its budget, or past Ctrl-C, a run may go: the larger of these two. */
+#define GRACE_SECONDS 2.5
+#define GRACE_SHARE 0.05
+
+typedef struct examiner {
+    tuning *tuning;
+    outcome *outcome;
+    const problem *problem;
+    problem_text text;
+    short_text shader_hash;
+    double deadline; /* of this problem's share of the budget */
+    candidates candidates;
+
+    bool lab_is_ready;
+    unsigned setting_up; /* counts from 1 */
+    double longest_step; /* of those that compiled or ran a variant */
+    lab_task task;       /* under way */
+} examiner;
+
+void examiner_init(examiner *examiner, tuning *tuning, double deadline, outcome *outcome);
+void examiner_release(examiner *examiner);
+
+/* Brings the outcome up to date with the candidates. */
+void examiner_tally(examiner *examiner);
+
+vkern_status examiner_compile(examiner *examiner, candidate *const *batch, int count);
+
+/* Each of these may leave the candidate rejected. The last two take one that was found right. */
+vkern_status examiner_measure(examiner *examiner, candidate *next);
+vkern_status examiner_sample(examiner *examiner, candidate *finalist, double *seconds);
+vkern_status examiner_check_ragged(examiner *examiner, candidate *finalist);
+
+vkern_status examiner_store_winner(examiner *examiner, const config *winner, double seconds);
+
+#endif

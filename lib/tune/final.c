@@ -1,0 +1,124 @@
+#include "tune/final.h"
+
+#include "os/process.h"
+#include <math.h>
+
+enum { CHALLENGERS = 6, FEWEST_SOUND_ROUNDS = 3 };
+
+/* A finalist's first timing is within this factor of the fastest. */
+#define WITHIN_REACH 1.1
+
+/* Less is not worth a change however steady the clock, and too few rounds prove only much more. */
+#define LEAST_GAIN 0.005
+#define LEAST_UNSOUND_GAIN 0.1
+
+/* Rounds shorter than this are made up to the sound number even when time is up. */
+#define QUICK_ROUND_SECONDS 0.1
+
+typedef struct heat {
+    int count, rounds;
+    candidate *finalists[CHALLENGERS + 1];
+    double times[CHALLENGERS + 1][FINAL_ROUNDS];
+    int incumbent; /* its place, or -1 */
+} heat;
+
+bool gains_beyond_noise(const double *incumbent, const double *challenger, int rounds) {
+    double gains[FINAL_ROUNDS];
+    for (int i = 0; i < rounds; i++)
+        gains[i] = log(incumbent[i] / challenger[i]);
+    const double gain = median_of(gains, rounds);
+    for (int i = 0; i < rounds; i++)
+        gains[i] = fabs(gains[i] - gain);
+    /* Of normal noise: the standard error of a median, from the median deviation. */
+    const double standard_error = 1.86 * median_of(gains, rounds) / sqrt(rounds);
+    return gain > MAX(2 * standard_error,
+                      rounds < FEWEST_SOUND_ROUNDS ? LEAST_UNSOUND_GAIN : LEAST_GAIN);
+}
+
+double final_seconds(const examiner *examiner) {
+    const double call = isnan(examiner->outcome->seconds) ? 0 : examiner->outcome->seconds;
+    /* The ragged problems have pipelines of their own. */
+    return examiner->longest_step + CHALLENGERS * FEWEST_SOUND_ROUNDS * MAX(call, 0.01);
+}
+
+static heat line_up(candidates *all, candidate *incumbent) {
+    heat heat = {.incumbent = -1};
+    heat.count = candidates_fastest(all, heat.finalists, CHALLENGERS);
+    while (heat.count > 1 &&
+           heat.finalists[heat.count - 1]->seconds > WITHIN_REACH * heat.finalists[0]->seconds)
+        heat.count--;
+    for (int i = 0; i < heat.count; i++)
+        heat.incumbent = heat.finalists[i] == incumbent ? i : heat.incumbent;
+    if (heat.incumbent < 0 && incumbent->state == FOUND_RIGHT) {
+        heat.incumbent = heat.count++;
+        heat.finalists[heat.incumbent] = incumbent;
+    }
+    return heat;
+}
+
+static bool has_time_for_another(const examiner *examiner, int rounds, double round_seconds) {
+    const double end = os_now() + round_seconds + examiner->longest_step;
+    return rounds < FINAL_ROUNDS &&
+           ((rounds < FEWEST_SOUND_ROUNDS && round_seconds < QUICK_ROUND_SECONDS) ||
+            (end < examiner->deadline && !examiner->tuning->is_cancelled));
+}
+
+/* In turns, so that a drifting clock treats all alike. Leaves no rounds if one is rejected. */
+static vkern_status time_in_turns(examiner *examiner, heat *heat) {
+    for (int i = 0; i < heat->count; i++)
+        TRY(examiner_measure(examiner, heat->finalists[i]));
+    for (double round_seconds = 0;
+         heat->rounds == 0 || has_time_for_another(examiner, heat->rounds, round_seconds);
+         heat->rounds++) {
+        const double start = os_now();
+        for (int i = 0; i < heat->count; i++) {
+            TRY(examiner_sample(examiner, heat->finalists[i], &heat->times[i][heat->rounds]));
+            if (heat->finalists[i]->state == REJECTED) {
+                heat->rounds = 0;
+                return VKERN_OK;
+            }
+        }
+        round_seconds = os_now() - start;
+    }
+    return VKERN_OK;
+}
+
+static double median_time(const heat *heat, int place) {
+    double times[FINAL_ROUNDS];
+    memcpy(times, heat->times[place], sizeof times);
+    return median_of(times, heat->rounds);
+}
+
+static int place_of_winner(const heat *heat) {
+    int winner = MAX(heat->incumbent, 0);
+    for (int i = 0; i < heat->count; i++)
+        if (median_time(heat, i) < median_time(heat, winner) &&
+            (heat->incumbent < 0 ||
+             gains_beyond_noise(heat->times[heat->incumbent], heat->times[i], heat->rounds)))
+            winner = i;
+    return winner;
+}
+
+vkern_status hold_final(examiner *examiner, candidate *incumbent) {
+    outcome *outcome = examiner->outcome;
+    for (;;) {
+        heat heat = line_up(&examiner->candidates, incumbent);
+        if (heat.count == 0)
+            return FAIL(VKERN_ERROR_DEVICE, "none of the %zu variants tried gives the right result%s",
+                        examiner->candidates.tried_count,
+                        outcome->new_count ? "" : "; a fresh run tries them again");
+        TRY(time_in_turns(examiner, &heat));
+        if (heat.rounds == 0)
+            continue;
+        const int place = place_of_winner(&heat);
+        candidate *winner = heat.finalists[place];
+        TRY(examiner_check_ragged(examiner, winner));
+        if (winner->state == REJECTED)
+            continue;
+        outcome->before_seconds = heat.incumbent < 0 ? NAN : median_time(&heat, heat.incumbent);
+        outcome->seconds = median_time(&heat, place);
+        outcome->winner = winner->config;
+        outcome->has_winner = true;
+        return examiner_store_winner(examiner, &winner->config, outcome->seconds);
+    }
+}

@@ -1,0 +1,19 @@
+/* The fastest of many short timings owes something to luck. So the best few are timed again, in
+ * turns with the incumbent, which keeps its place unless one beats it by more than the noise. */
+#ifndef TUNE_FINAL_H
+#define TUNE_FINAL_H
+
+#include "tune/examiner.h"
+
+enum { FINAL_ROUNDS = 7 };
+
+/* Sets the outcome's winner and times, and stores the winner. */
+vkern_status hold_final(examiner *examiner, candidate *incumbent);
+
+/* About how long that would take now. */
+double final_seconds(const examiner *examiner);
+
+/* The times are those of the same rounds. */
+bool gains_beyond_noise(const double *incumbent, const double *challenger, int rounds);
+
+#endif

@@ -1,0 +1,12 @@
+/* A winner serves other shapes than its own, so it must be right on awkward ones too. */
+#ifndef TUNE_RAGGED_H
+#define TUNE_RAGGED_H
+
+#include "tune/check.h"
+
+/* Judges the configuration on each of the family's ragged problems for which it is valid. With a
+ * fault, *where is the problem that showed it. */
+vkern_status judge_on_ragged(gpu *gpu, const problem *problem, const config *config,
+                             verdict *result, problem_text *where);
+
+#endif

@@ -1,0 +1,77 @@
+/* vktune prune: deleting the rows that no longer do any good. */
+#include "os/file.h"
+#include "tuner/survey.h"
+#include <math.h>
+
+typedef struct pruning {
+    const request *request;
+    db_writer *writer; /* NULL in a dry run */
+    table current;     /* the models and problems that have a current winner */
+    size_t deleted[2]; /* measurements, and winners */
+    size_t stale_kept;
+} pruning;
+
+static uint64_t key_of(const db_row *row) {
+    const uint64_t model = (uint64_t)row->device.vendor_id << 32 ^ (uint64_t)row->device.model_id;
+    return hash_bytes(hash_bytes(model, row->device.name, strlen(row->device.name)), row->problem,
+                      strlen(row->problem));
+}
+
+static vkern_status note_current(void *context, const surveyed *found) {
+    table *current = &((pruning *)context)->current;
+    const uint64_t key = key_of(found->row);
+    if (found->standing != STANDING_CURRENT || table_find(current, &key, sizeof key))
+        return VKERN_OK;
+    return table_insert(current, &key, sizeof key, "", 1) ? VKERN_OK : FAIL_HOST_MEMORY();
+}
+
+static bool must_go(const pruning *pruning, const surveyed *found) {
+    if (!found->row->is_winner)
+        return is_stale(found->standing) || option_of(pruning->request, OPTION_MEASUREMENTS);
+    const uint64_t key = key_of(found->row);
+    return found->standing == STANDING_INVALID ||
+           (is_stale(found->standing) && (option_of(pruning->request, OPTION_STALE_WINNERS) ||
+                                          table_find(&pruning->current, &key, sizeof key)));
+}
+
+static vkern_status prune_row(void *context, const surveyed *found) {
+    pruning *pruning = context;
+    if (!must_go(pruning, found)) {
+        pruning->stale_kept += is_stale(found->standing);
+        return VKERN_OK;
+    }
+    pruning->deleted[found->row->is_winner]++;
+    return pruning->writer ? db_delete(pruning->writer, found->row) : VKERN_OK;
+}
+
+static vkern_status prune_rows(pruning *pruning) {
+    TRY(survey_profile(pruning->request, pruning->writer, true, note_current, pruning));
+    return survey_profile(pruning->request, pruning->writer, false, prune_row, pruning);
+}
+
+static vkern_status prune(pruning *pruning) {
+    const char *path = pruning->request->database;
+    /* Reading a missing database says so, where writing would create it. */
+    if (option_of(pruning->request, OPTION_DRY_RUN) || !path || os_path_kind_of(path) == OS_PATH_MISSING)
+        return prune_rows(pruning);
+    TRY(db_writer_open(path, INFINITY, &pruning->writer));
+    TRY(db_begin(pruning->writer));
+    TRY(db_end(pruning->writer, prune_rows(pruning)));
+    return db_compact(pruning->writer);
+}
+
+int prune_profile(const request *request) {
+    pruning pruning = {.request = request};
+    const vkern_status status = prune(&pruning);
+    db_writer_close(pruning.writer);
+    table_clear(&pruning.current, NULL, NULL);
+    if (status != VKERN_OK)
+        return command_fail(request->command);
+    printf("%s winners: %zu, measurements: %zu\n",
+           option_of(request, OPTION_DRY_RUN) ? "would delete" : "deleted", pruning.deleted[1],
+           pruning.deleted[0]);
+    if (pruning.stale_kept > 0)
+        printf("kept stale winners that still serve: %zu; --stale-winners deletes them too\n",
+               pruning.stale_kept);
+    return EXIT_DONE;
+}
