@@ -9,7 +9,7 @@ lib = None
 
 Status = enum.IntEnum(
     "Status",
-    "OK ARGUMENT SHAPE DTYPE LIMIT OUT_OF_MEMORY NO_VULKAN NO_DEVICE DEVICE DATABASE FILE",
+    "OK ARGUMENT SHAPE DTYPE LIMIT OUT_OF_MEMORY NO_VULKAN NO_DEVICE DEVICE DATABASE FILE CANCELLED",
     start=0,
 )
 BF16 = np.uint16  # NumPy has no such type, so the host holds its bits.
@@ -61,6 +61,7 @@ DeviceOptions = sized(
     ("index", c.c_int64),
     *each(c.c_char_p, "name database cache"),
     ("memory_limit", c.c_uint64),
+    ("reproducible", c.c_int64),
     index=-1,
     memory_limit=2**64 - 1,
 )
@@ -73,7 +74,7 @@ DeviceInfo = sized(
     *each(c.c_uint64, "memory_bytes max_array_bytes"),
 )
 MemoryInfo = sized(*each(c.c_uint64, "used_bytes reserved_bytes limit_bytes"))
-ProfileInfo = sized(("status", c.c_int), ("winners", c.c_uint32), ("message", c.c_char * 1024))
+ProfileInfo = sized(("status", c.c_int), ("winners", c.c_uint32), ("message", c.c_char * 1024), ("shipped_winners", c.c_uint64))
 MatmulOptions = sized(
     *each(c.c_double, "alpha beta"),
     *each(c.c_int32, "transpose_a transpose_b"),
@@ -98,6 +99,24 @@ GeneratorState = sized(
     ("lanes", c.c_uint32),
     *each(c.c_uint64, "seed stream position inside_pair"),
 )
+TuneProgress = sized(
+    ("problem", c.c_char_p),
+    *each(c.c_uint64, "problem_index problem_count trials planned_trials"),
+    *each(c.c_double, "best_seconds elapsed_seconds"),
+)
+ProgressCallback = c.CFUNCTYPE(c.c_bool, c.POINTER(TuneProgress), c.c_void_p)
+TuneOptions = sized(
+    ("budget_seconds", c.c_double),
+    *each(c.c_int32, "strategy fresh"),
+    ("trials", c.c_uint64),
+    ("kernels", c.c_void_p),
+    ("kernel_count", c.c_size_t),
+    ("progress", ProgressCallback),
+    ("context", c.c_void_p),
+    budget_seconds=60,
+    trials=2**64 - 1,
+)
+TuneReport = sized(*each(c.c_uint64, "tuned unfinished failed"))
 
 
 def described(dtype, shape):
@@ -266,3 +285,36 @@ class Generator:
 
     def set_state(self, state, lanes):
         call("generator_set_state", self, c.byref(state), pointer_to(lanes), c.c_size_t(lanes.size))
+
+
+def counted(ctype, items):
+    return c.c_size_t(len(items)), (ctype * len(items))(*items)
+
+
+def tune(device, problems, progress=None, report=None, **options):
+    """`progress` gets a dict."""
+    if progress:
+        names = [name for name, _ in TuneProgress._fields_]
+        options["progress"] = ProgressCallback(
+            lambda step, _: progress({name: getattr(step.contents, name) for name in names})
+        )
+    report = report or TuneReport()
+    texts = counted(c.c_char_p, [problem and problem.encode() for problem in problems])
+    call("tune", device, *texts, c.byref(TuneOptions(**options)), c.byref(report))
+    return report
+
+
+class Kernel(sized(*each(c.c_char_p, "description spirv"), ("spirv_bytes", c.c_size_t))):
+    def __init__(self, description, spirv):
+        super().__init__(description=description.encode(), spirv=spirv, spirv_bytes=len(spirv))
+
+    def run(self, device, inputs, scalars, outputs):
+        given = [array and array.handle.value for array in outputs]
+        count, handles = counted(c.c_void_p, given)
+        arguments = *counted(c.c_void_p, [a.handle for a in inputs]), *counted(c.c_double, scalars)
+        try:
+            call("kernel_run", device, c.byref(self), *arguments, count, handles)
+        except Error:
+            assert list(handles) == given
+            raise
+        return [old or Array(c.c_void_p(new)) for old, new in zip(outputs, handles, strict=True)]

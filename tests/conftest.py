@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -10,10 +11,12 @@ import numpy as np
 import pytest
 
 import binding
+from kernels import Template
 from variants import Forcer
 
 ROOT = Path(__file__).resolve().parents[1]
 VALIDATION_LAYER = "VK_LAYER_KHRONOS_validation"
+OTHER_SETTINGS = ("VKERN_DB", "VKERN_LOG", "VKERN_RE", "OMPI_COMM_", "PMI_", "SLURM_")
 
 hypothesis.settings.register_profile(
     "vkern",
@@ -30,6 +33,7 @@ def pytest_addoption(parser):
     parser.addoption("--build-dir", default=str(ROOT / "build"), help="a built tree to test")
     parser.addoption("--gpu", help="the device, as for vktune; default: the best")
     parser.addoption("--no-validation", action="store_true", help="run without Vulkan's layer")
+    parser.addoption("--record-bits", help="a file for the device's reproducible results")
     parser.addoption(
         "--variants",
         type=int,
@@ -52,8 +56,11 @@ def environment(request, tmp_path_factory):
     # Drivers' own shader caches stay where they are: without them the suite is much slower.
     os.environ["XDG_DATA_HOME"] = str(home)
     os.environ["VKERN_CACHE"] = "off"
-    for name in ("VKERN_DB", "VKERN_LOG"):
-        os.environ.pop(name, None)
+    # Most tests must know which variant runs, so only those of shipped profiles turn them on.
+    os.environ["VKERN_SHIPPED"] = "0"
+    for name in list(os.environ):
+        if name.startswith(OTHER_SETTINGS):
+            del os.environ[name]
     if gpu := request.config.getoption("--gpu"):
         os.environ["VKERN_GPU"] = gpu
     if not request.config.getoption("--no-validation"):
@@ -132,7 +139,7 @@ def run(build, environment):
 def tuned_once(run, tmp_path_factory):
     """The bytes of a database that vktune made, with one winner."""
     path = tmp_path_factory.mktemp("tuned") / "profiles.db"
-    run("vktune", "--db", path, "--problem", "map f32 4096 op=add", "--budget", 2)
+    run("vktune", "--db", path, "--problem", "map f32 4096 op=add", "--trials", 3)
     return path.read_bytes()
 
 
@@ -148,3 +155,29 @@ def forcer(vk, database, printed, monkeypatch):
     monkeypatch.setenv("VKERN_LOG", "select")
     with vk.Device(database=database) as gpu:
         yield Forcer(vk, gpu, database, printed)
+
+
+@pytest.fixture
+def template(build, tmp_path):
+    return lambda name, /, **changes: Template(build, tmp_path, name, **changes)
+
+
+@pytest.fixture
+def faulty(build):
+    """The environment for a program that is to meet these faults of c/faulty_vulkan.c."""
+
+    def settings(**faults):
+        loader = {"VKERN_VULKAN_LIBRARY": str(build / "tests" / "c" / "libfaulty_vulkan.so")}
+        chosen = {"VKERN_GPU": ""} if faults.get("GPUS") else {}
+        return {**loader, **chosen, **{f"FAULTY_{name}": value for name, value in faults.items()}}
+
+    return settings
+
+
+@pytest.fixture
+def glslc(build):
+    cache = build / "CMakeCache.txt"
+    found = cache.exists() and re.search(r"^GLSLC:\w+=(.*)", cache.read_text(), re.MULTILINE)
+    if not found:
+        pytest.skip("needs the glslc of a whole build tree")
+    return found[1]

@@ -4,6 +4,8 @@ import pytest
 
 from conftest import ROOT
 
+TIMES = "\N{MULTIPLICATION SIGN}"
+
 both = pytest.mark.parametrize("command", ["vktune", "vkbench"])
 
 
@@ -83,6 +85,11 @@ def test_a_software_device_is_called_one(vk, run, gpu):
     ("typed", "printed_form"),
     [
         ("  MATMUL F32\t8X9X10  batch=1 trans=NN ", "matmul f32 8x9x10"),
+        (f"Matmul F32 8{TIMES}9 {TIMES} 10", "matmul f32 8x9x10"),
+        ("matmul\xa0f32 8 * 9*10 batch = 2 X 3 trans =NT", "matmul f32 8x9x10 trans=nt batch=6"),
+        ("reduce f32 4 x5x 6 axis= 0 , 2 op=max", "reduce f32 4x5x6 op=max axis=0,2"),
+        ("map f32 9 op = add( add(b, a) , s0 ) align=4", "map f32 9 op=add(add(b,a),s0) align=4"),
+        ("random u32 8 dist=bits gen= xoshiro128pp", "random u32 8 gen=xoshiro128pp dist=bits"),
         ("matmul f32 8x9x10 batch=3 trans=tn", "matmul f32 8x9x10 trans=tn batch=3"),
         ("matmul f32 2x3x4 strides=9,4/9,3/9,3 align=16", "matmul f32 2x3x4"),
         ("matmul f16 2x3x4 batch=5x6 out=f16 align=2,2,2", "matmul f16 2x3x4 batch=30 align=2"),
@@ -123,6 +130,9 @@ def test_a_problem_has_one_printed_form(run, typed, printed_form):
         ("matmul f32 4x4x4 batch=1073741824x1073741824 strides=0,0,4/0,0,4/0,0,4", "8 GiB"),
         ("reduce f32 8 op=sum align=2", "less than the size of an element"),
         ("matmul f32 8x8", "MxNxK"),
+        ("matmul f32 8 8 8", "key=value"),
+        ("map f32 1,000 op=add", "lengths joined by x"),
+        ("map f32 8**2 op=add", "lengths joined by x"),
         ("matmul f32 8x8x", "lengths joined by x"),
         ("matmul f32 8x0x8", "at least 1"),
         ("matmul f32 8x8x99999999999999999999", "overflow"),
@@ -158,7 +168,12 @@ def test_workload_files(run, tmp_path):
     assert listing == "map f32 8 op=add\nmatmul f32 1x2x3\n"
     path.write_bytes(b"# title\r\n\r\nmap f32 8 op=%s\r\n")
     assert f"{path}, line 3: op=%s: expected" in run("vktune", "--workload", path, status=2).stderr
-    path.write_bytes("map f32 8 op=add".encode("utf-16"))
+    for encoding in ("utf-16-le", "utf-16-be"):
+        path.write_bytes(f"\ufeff# \U0001f600\r\nmap f32 2{TIMES}4 op=add".encode(encoding))
+        assert run("vkbench", "--dry-run", "--workload", path).stdout == "map f32 8 op=add\n"
+    path.write_bytes(f"map f32 2 {TIMES} 4 op=add\r\xa0\rmap f32 8 op=fill".encode("cp1252"))
+    assert run("vkbench", "--dry-run", "--workload", path).stdout.count("f32 8 ") == 2
+    path.write_bytes("map f32 8 op=add".encode("utf-16-le"))
     assert "UTF-8" in run("vktune", "--workload", path, status=2).stderr
     assert "limit of 16.00 MiB" in run("vktune", "--workload", "/dev/zero", status=2).stderr
     assert "cannot read" in run("vktune", "--workload", tmp_path / "none", status=1).stderr

@@ -9,7 +9,7 @@ import pytest
 
 from support import sql
 
-TUNE = ("--problem", "map f32 4096 op=copy", "--budget", 0.1)
+TUNE = ("--problem", "map f32 4096 op=copy", "--trials", 1)
 
 
 def make_foreign(path):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -77,6 +78,20 @@ def test_find_package(prefix, tmp_path, target):
     output_of("cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
     output_of("cmake", "--build", tmp_path / "build")
     assert output_of(tmp_path / "build" / "app") == EXPECTED
+
+
+@pytest.mark.slow
+def test_a_users_kernel_is_embedded_and_rebuilt(prefix, glslc, tmp_path):
+    source = shutil.copytree(ROOT / "examples" / "kernel", tmp_path / "my project")
+    found = (f"-DCMAKE_PREFIX_PATH={prefix}", f"-DGLSLC={glslc}")
+    output_of("cmake", "-S", source, "-B", tmp_path / "build", *found)
+    output_of("cmake", "--build", tmp_path / "build")
+    assert output_of(tmp_path / "build" / "blur").endswith(" 0.50\n")
+    shader = source / "blur.comp"
+    shader.write_text(shader.read_text().replace("push.gain *", "4 * push.gain *"))
+    output_of("cmake", "--build", tmp_path / "build")
+    shutil.rmtree(source)
+    assert output_of(tmp_path / "build" / "blur").endswith(" 2.00\n")
 
 
 def test_the_commands_are_installed(prefix):

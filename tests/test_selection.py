@@ -40,7 +40,7 @@ def test_the_nearest_problem_serves(logged, adding):
     winners = {"map f32 1000 op=add": WIDE, "map f32 16000 op=add": OTHER}
     assert logged(winners, adding(2000)) == (
         "vkern: map f32 2000 op=add -> workgroup=64 vector=4 unroll=2 "
-        "(user: tuned at map f32 1000 op=add)"
+        "(user: tuned at map f32 1000 op=add, stale: the shaders have changed)"
     )
     assert "tuned at map f32 16000 op=add" in logged(winners, adding(9000))
 
@@ -106,7 +106,7 @@ def test_another_models_winners_do_not_serve_and_another_drivers_do(logged, addi
 
 def test_this_drivers_winner_comes_before_anothers(logged, adding, database):
     set_winners(database, {"map f32 1000 op=add": WIDE})
-    sql(database, "INSERT INTO devices SELECT 2, vendor_id, model_id, name, 'x', '' FROM devices")
+    sql(database, "INSERT INTO devices SELECT 2, vendor_id, model_id, name, 'x', '', '' FROM devices")
     copied = "2, problem, shader_hash, '{\"workgroup\": 128}', 1e-9, '2099'"
     sql(database, f"INSERT INTO winners SELECT {copied} FROM winners")
     assert "workgroup=64" in logged(None, adding(1000))

@@ -2,10 +2,6 @@
 
 import json
 import re
-import signal
-import sqlite3
-import subprocess
-import time
 
 import pytest
 
@@ -26,9 +22,8 @@ def test_a_program_gets_the_winners_without_asking(run, tmp_path):
     assert "matmul f32 256x256x256 -> " in before.stderr
     assert "(user" not in before.stderr
 
-    # A run always tunes its first problem, however slow the machine.
     for problem in PROBLEMS:
-        done = run("vktune", "--problem", problem, "--budget", 3, env={"XDG_DATA_HOME": tmp_path})
+        done = run("vktune", "--problem", problem, "--trials", 3, env={"XDG_DATA_HOME": tmp_path})
         assert f"[1/1] {problem}" in done.stderr
         assert re.search(r"problem +before +after +speed-up", done.stdout)
         assert re.search(rf"{problem} +[\d.]+ \w?s +[\d.]+ \w?s +[\d.]+x +\d+/\d+ +0 ", done.stdout)
@@ -46,35 +41,58 @@ def test_the_built_in_problems_are_listed_even_if_not_reached(run, tmp_path):
     listed = run("vkbench", "--kernel=random,map", "--dry-run").stdout.splitlines()
     rows = done.stdout.splitlines()[3:]
     assert [row[: len(problem)] for row, problem in zip(rows, listed, strict=True)] == listed
-    started = re.findall(r"^\[\d+/\d+\] (\w+)", done.stderr, re.MULTILINE)
+    started = re.findall(r"^\[\d+/\d+\] (\w+)[^,\n]*$", done.stderr, re.MULTILINE)
     assert started == (["random", "map"] * len(started))[: len(started)]
-    assert sql(tmp_path / "p.db", "SELECT count(*) FROM winners") == [(len(started),)]
+    assert sql(tmp_path / "p.db", "SELECT count(*) FROM winners") == [(done.stdout.count("workgroup="),)]
 
 
-def test_without_a_budget_every_variant_is_measured_and_stored(run, database):
-    problem = FEW_VARIANTS
-    done = run("vktune", "--problem", problem, env={"VKERN_DB": database})
+def test_the_exhaustive_strategy_measures_and_stores_every_variant(run, database):
+    problem = "map f32 500 op=copy"
+    done = run("vktune", "--problem", problem, "--strategy", "exhaustive", env={"VKERN_DB": database})
     tried, listed = map(int, re.search(r"x +(\d+)/(\d+) ", done.stdout).groups())
     rows = sql(
         database, "SELECT config, verdict, seconds FROM measurements WHERE problem = ?", problem
     )
-    assert tried == listed == len(rows) > 1
+    assert tried == listed == len(rows) > 20
     assert all(verdict == "right" and seconds > 0 for _, verdict, seconds in rows)
     winners = dict(sql(database, "SELECT problem, config FROM winners"))
     assert winners.keys() == {problem, "map f32 4096 op=add"}
     assert winners[problem] in {config for config, _, _ in rows}
 
 
-def test_the_incumbent_is_timed_even_if_the_budget_is_nothing(run, database):
+def test_the_incumbent_is_timed_however_few_the_trials(run, database):
     incumbent = {"workgroup": 64, "vector": 1, "unroll": 8}
     set_winners(database, {"map f32 5000 op=add": incumbent})
-    named = ("--problem", "map f32 5000 op=add", "--problem", "map f32 9 op=add")
-    done = run("vktune", "--db", database, *named, "--budget", 1e-6)
+    run("vktune", "--db", database, "--problem", "map f32 5000 op=add", "--trials", 1)
     configs = sql(database, "SELECT config FROM measurements WHERE problem = 'map f32 5000 op=add'")
     assert len(configs) == 2
     assert incumbent in [json.loads(config) for (config,) in configs]
-    assert "not reached" in done.stdout
-    assert "the budget ran out" in done.stderr
+
+
+def test_a_budget_of_nothing_goes_to_a_problem_that_has_no_winner(run, database):
+    named = [f"--problem=map f32 {n} op=add" for n in (4096, 5000, 9)]
+    done = run("vktune", "--db", database, *named, "--budget", 1e-6)
+    assert "[1/3]" not in done.stderr
+    assert re.search(r"4096 op=add +keeps its earlier winner", done.stdout)
+    assert re.search(r" 9 op=add +not reached", done.stdout)
+    assert "the budget ran out with 3 of 3" in done.stderr
+
+
+def test_a_second_run_measures_nothing_unless_asked(run, database):
+    named = ("--db", database, "--problem", "map f32 4096 op=add")
+    before = database.read_bytes()
+    assert "1 of 1 problems were tuned before" in run("vktune", *named, "--trials", 3).stderr
+    assert database.read_bytes() == before
+    assert "17 new trials" in run("vktune", *named).stderr
+    assert "2 new trials" in run("vktune", *named, "--fresh", "--trials", 2).stderr
+    assert sql(database, "SELECT count(*) FROM measurements") == [(2,)]
+
+
+@pytest.mark.parametrize(
+    "option", ["--strategy=best", "--trials=0", "--trials=1.5", "--seed=-1", "--timeout=0"]
+)
+def test_a_bad_setting(run, option):
+    assert f"{option.split('=')[0]} takes" in run("vktune", option, status=2).stderr
 
 
 @pytest.mark.parametrize("budget", ["0", "-5", "soon", "5s", "nan"])
@@ -90,22 +108,3 @@ def test_a_problem_that_fails_does_not_stop_the_rest(run, database):
     assert (FEW_VARIANTS,) in sql(database, "SELECT problem FROM winners")
 
 
-def measurement_count(database):
-    try:
-        return sql(database, "SELECT count(*) FROM measurements WHERE problem LIKE 'matmul%'")[0][0]
-    except sqlite3.OperationalError:
-        return 0
-
-
-@pytest.mark.parametrize(
-    ("stop", "status", "winners"), [(signal.SIGKILL, -9, 1), (signal.SIGINT, 1, 2)]
-)
-def test_measurements_are_committed_as_they_are_made(build, database, stop, status, winners):
-    command = [build / "vktune", "--db", database, "--problem", "matmul f32 128x128x128"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as tuner:
-        while measurement_count(database) < 2 and tuner.poll() is None:
-            time.sleep(0.05)
-        tuner.send_signal(stop)
-    assert tuner.returncode == status
-    assert measurement_count(database) >= 2
-    assert sql(database, "SELECT count(*) FROM winners") == [(winners,)]

@@ -8,7 +8,7 @@ enum { ATTEMPTS_TO_BEGIN = 3 };
 /* A step has hung once it has taken this long, and ten times the longest before it. Past the
  * problem's share of the budget the shorter time counts, or short runs would never get beyond it. */
 #define PATIENCE_SECONDS 20.0
-#define LAST_PATIENCE_SECONDS 2.0
+#define LAST_PATIENCE_SECONDS 1.0
 
 #define LONGEST_BUSY_SECONDS 0.05
 

@@ -9,7 +9,7 @@
 #include "tune/tuning.h"
 
 /* How far past its budget, or past Ctrl-C, a run may go: the larger of these two. */
-#define GRACE_SECONDS 2.5
+#define GRACE_SECONDS 2.0
 #define GRACE_SHARE 0.05
 
 typedef struct examiner {

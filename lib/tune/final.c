@@ -3,7 +3,7 @@
 #include "os/process.h"
 #include <math.h>
 
-enum { CHALLENGERS = 6, FEWEST_SOUND_ROUNDS = 3 };
+enum { CHALLENGERS = 6, FEWEST_SOUND_ROUNDS = 3, USUAL_ROUNDS = 7 };
 
 /* A finalist's first timing is within this factor of the fastest. */
 #define WITHIN_REACH 1.1
@@ -18,12 +18,12 @@ enum { CHALLENGERS = 6, FEWEST_SOUND_ROUNDS = 3 };
 typedef struct heat {
     int count, rounds;
     candidate *finalists[CHALLENGERS + 1];
-    double times[CHALLENGERS + 1][FINAL_ROUNDS];
+    double times[CHALLENGERS + 1][FINAL_MOST_ROUNDS];
     int incumbent; /* its place, or -1 */
 } heat;
 
 bool gains_beyond_noise(const double *incumbent, const double *challenger, int rounds) {
-    double gains[FINAL_ROUNDS];
+    double gains[FINAL_MOST_ROUNDS];
     for (int i = 0; i < rounds; i++)
         gains[i] = log(incumbent[i] / challenger[i]);
     const double gain = median_of(gains, rounds);
@@ -56,35 +56,8 @@ static heat line_up(candidates *all, candidate *incumbent) {
     return heat;
 }
 
-static bool has_time_for_another(const examiner *examiner, int rounds, double round_seconds) {
-    const double end = os_now() + round_seconds + examiner->longest_step;
-    return rounds < FINAL_ROUNDS &&
-           ((rounds < FEWEST_SOUND_ROUNDS && round_seconds < QUICK_ROUND_SECONDS) ||
-            (end < examiner->deadline && !examiner->tuning->is_cancelled));
-}
-
-/* In turns, so that a drifting clock treats all alike. Leaves no rounds if one is rejected. */
-static vkern_status time_in_turns(examiner *examiner, heat *heat) {
-    for (int i = 0; i < heat->count; i++)
-        TRY(examiner_measure(examiner, heat->finalists[i]));
-    for (double round_seconds = 0;
-         heat->rounds == 0 || has_time_for_another(examiner, heat->rounds, round_seconds);
-         heat->rounds++) {
-        const double start = os_now();
-        for (int i = 0; i < heat->count; i++) {
-            TRY(examiner_sample(examiner, heat->finalists[i], &heat->times[i][heat->rounds]));
-            if (heat->finalists[i]->state == REJECTED) {
-                heat->rounds = 0;
-                return VKERN_OK;
-            }
-        }
-        round_seconds = os_now() - start;
-    }
-    return VKERN_OK;
-}
-
 static double median_time(const heat *heat, int place) {
-    double times[FINAL_ROUNDS];
+    double times[FINAL_MOST_ROUNDS];
     memcpy(times, heat->times[place], sizeof times);
     return median_of(times, heat->rounds);
 }
@@ -97,6 +70,44 @@ static int place_of_winner(const heat *heat) {
              gains_beyond_noise(heat->times[heat->incumbent], heat->times[i], heat->rounds)))
             winner = i;
     return winner;
+}
+
+/* One is ahead of the winner, though not yet beyond the noise. */
+static bool is_undecided(const heat *heat) {
+    const double to_beat = median_time(heat, place_of_winner(heat)) / (1 + LEAST_GAIN);
+    for (int i = 0; i < heat->count; i++)
+        if (median_time(heat, i) < to_beat)
+            return true;
+    return false;
+}
+
+static bool needs_another_round(const examiner *examiner, const heat *heat, double round_seconds) {
+    if (heat->rounds < FEWEST_SOUND_ROUNDS && round_seconds < QUICK_ROUND_SECONDS)
+        return true;
+    const bool has_time = os_now() + round_seconds + examiner->longest_step < examiner->deadline &&
+                          !examiner->tuning->is_cancelled;
+    return has_time && heat->rounds < FINAL_MOST_ROUNDS &&
+           (heat->rounds < USUAL_ROUNDS || is_undecided(heat));
+}
+
+/* In turns, so that a drifting clock treats all alike. Leaves no rounds if one is rejected. */
+static vkern_status time_in_turns(examiner *examiner, heat *heat) {
+    for (int i = 0; i < heat->count; i++)
+        TRY(examiner_measure(examiner, heat->finalists[i]));
+    for (double round_seconds = 0; needs_another_round(examiner, heat, round_seconds); heat->rounds++) {
+        const double start = os_now();
+        for (int turn = 0; turn < heat->count; turn++) {
+            /* At its power limit, a GPU's pace depends on what ran just before. */
+            const int i = heat->rounds % 2 ? heat->count - 1 - turn : turn;
+            TRY(examiner_sample(examiner, heat->finalists[i], &heat->times[i][heat->rounds]));
+            if (heat->finalists[i]->state == REJECTED) {
+                heat->rounds = 0;
+                return VKERN_OK;
+            }
+        }
+        round_seconds = os_now() - start;
+    }
+    return VKERN_OK;
 }
 
 vkern_status hold_final(examiner *examiner, candidate *incumbent) {

@@ -5,7 +5,7 @@
 
 #include "tune/examiner.h"
 
-enum { FINAL_ROUNDS = 7 };
+enum { FINAL_MOST_ROUNDS = 25 };
 
 /* Sets the outcome's winner and times, and stores the winner. */
 vkern_status hold_final(examiner *examiner, candidate *incumbent);

@@ -1,6 +1,16 @@
-file(GLOB sources CONFIGURE_DEPENDS test_*.c list_variants.c)
+file(GLOB sources CONFIGURE_DEPENDS test_*.c list_variants.c tune_here.c)
 foreach(source IN LISTS sources)
   get_filename_component(name ${source} NAME_WE)
   vkern_add_program(${name} ${source})
   target_link_libraries(${name} PRIVATE vkern_objects)
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
 endforeach()
+
+# The Python tests take their SPIR-V from here too, so they need no glslc.
+vkern_add_kernel(tune_here ../kernels/axpy.json)
+vkern_add_kernel(tune_here ../kernels/pick.json)
+
+add_library(faulty_vulkan MODULE faulty_vulkan.c)
+target_include_directories(faulty_vulkan SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
+target_compile_definitions(faulty_vulkan PRIVATE _GNU_SOURCE)
+target_link_libraries(faulty_vulkan PRIVATE ${CMAKE_DL_LIBS})

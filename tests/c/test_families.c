@@ -36,7 +36,7 @@ static void expect_sound_fallback(const gpu_info *gpu, const problem *problem) {
 static void fallbacks_are_valid(void) {
     static const long sizes[] = {1, 2, 3, 4, 6, 9, 17, 32, 100, 257, 4096, 70001};
     const size_t count = COUNT_OF(sizes);
-    workload work = {0};
+    workload work = {.families = family_set_built_in()};
     for (size_t i = 0; i < count * count * count; i++) {
         const long a = sizes[i % count], b = sizes[i / count % count], c = sizes[i / count / count];
         if (a * b * c < 1L << 29)
@@ -62,7 +62,7 @@ static vkern_status expect_valid_on_one(void *context, const config *config) {
 
 static void no_candidate_escapes_the_ragged_problems(void) {
     static const long sizes[] = {1, 2, 3, 4, 8, 9, 20, 63, 64, 1001};
-    workload work = {0};
+    workload work = {.families = family_set_built_in()};
     for (size_t i = 0; i < 4 * COUNT_OF(sizes); i++)
         add_problems(&work, i & 1 ? 1000 : 1, sizes[i / 4], i & 2 ? 100 : 1, 16, false);
     add_problems(&work, 1000, 9, 1001, 16, true);
@@ -70,7 +70,7 @@ static void no_candidate_escapes_the_ragged_problems(void) {
     for (size_t i = 0; i < work.list.count; i++) {
         const problem *each = work.list.items[i].problem;
         problem_list texts = {0};
-        workload ragged = {0};
+        workload ragged = {.families = family_set_built_in()};
         each->family->ragged(each, &texts);
         for (int text = 0; text < texts.count; text++)
             EXPECT_OK(workload_add_problem(&ragged, texts.items[text].text));
@@ -81,7 +81,7 @@ static void no_candidate_escapes_the_ragged_problems(void) {
 }
 
 static void the_built_in_problems_fit_the_device(void) {
-    workload work = {0};
+    workload work = {.families = family_set_built_in()};
     EXPECT_OK(workload_add_spread(&work, &poorest));
     EXPECT(work.list.count > 10);
     for (size_t i = 0; i < work.list.count; i++) {

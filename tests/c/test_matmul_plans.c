@@ -8,7 +8,7 @@ static void untuned_vectors_get_no_tiles_of_rows(void) {
     static const char *const problems[] = {"matmul f32 1x11008x4096",
                                            "matmul f16 1x11008x4096 trans=nt",
                                            "matmul f64 11008x1x4096", "matmul f32 1x1x100000000"};
-    workload work = {0};
+    workload work = {.families = family_set_built_in()};
     for (size_t i = 0; i < COUNT_OF(problems); i++) {
         EXPECT_OK(workload_add_problem(&work, problems[i]));
         const problem *each = work.list.items[i].problem;
@@ -21,7 +21,7 @@ static void untuned_vectors_get_no_tiles_of_rows(void) {
 static void untuned_tiles_spare_the_registers_of_other_vendors(void) {
     gpu_info other = rich;
     other.facts.vendor_id = 0;
-    workload work = {0};
+    workload work = {.families = family_set_built_in()};
     EXPECT_OK(workload_add_problem(&work, "matmul f32 96x96x512 batch=5280"));
     const matmul_problem *matmul = (const matmul_problem *)work.list.items[0].problem;
     for (int is_other = 0; is_other < 2; is_other++) {
@@ -38,7 +38,7 @@ static void a_borrowed_winner_is_fitted_or_passed_over(void) {
     static const char *const problems[] = {"matmul f32 2112x1024x4096",
                                            "matmul f32 2112x1024x4096 accumulate=yes",
                                            "matmul f32 2176x1024x4096", "matmul f32 1024x2x4096"};
-    workload work = {0};
+    workload work = {.families = family_set_built_in()};
     for (size_t i = 0; i < COUNT_OF(problems); i++)
         EXPECT_OK(workload_add_problem(&work, problems[i]));
     /* On the first problem, its 264 tiles are two for each processor. */
@@ -75,7 +75,7 @@ static void awkward_products_have_variants_to_try(void) {
                                            "matmul f32 20x20x1000000",
                                            "matmul f16 40x50000x3",
                                            "matmul f16 65x65x99999"};
-    workload work = {0};
+    workload work = {.families = family_set_built_in()};
     for (size_t i = 0; i < COUNT_OF(problems); i++) {
         long count = 0;
         EXPECT_OK(workload_add_problem(&work, problems[i]));
@@ -113,7 +113,7 @@ static void matmul_scratch_is_within_twice_the_operands(void) {
     static const char *const problems[] = {
         "matmul f16 1001x999x1003", "matmul f16 17x9x5001 batch=3",
         "matmul f32 300x300x70 precision=split", "matmul f64 64x64x4096"};
-    workload work = {0};
+    workload work = {.families = family_set_built_in()};
     for (size_t i = 0; i < COUNT_OF(problems); i++) {
         EXPECT_OK(workload_add_problem(&work, problems[i]));
         scratch_check check = {.problem = work.list.items[i].problem};

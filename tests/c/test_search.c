@@ -1,7 +1,7 @@
 /* The tuner against a family whose variants are quick because they cheat. */
 #include "ops/map/map.h"
-#include "tune/check.h"
-#include "tune/search.h"
+#include "os/process.h"
+#include "tune/tuning.h"
 #include "unit.h"
 #include <math.h>
 #include <sqlite3.h>
@@ -53,11 +53,6 @@ static void ragged(const problem *problem, problem_list *list) {
     problem_list_add(list, "map f32 1001 op=copy");
 }
 
-static bool go_on(void *context, const search_result *so_far) {
-    (void)context;
-    return so_far->tried_count <= so_far->variant_count;
-}
-
 static void note_cause(void *context, const problem *problem, const config *config,
                        const char *cause) {
     (void)context;
@@ -86,26 +81,29 @@ static void tune_with_fallback(int cheat) {
     cheating_family.record = record;
     cheating_family.ragged = ragged;
 
+    const family *const families[] = {&cheating_family, NULL};
     vkern_device *device = NULL;
-    problem *copy = NULL;
-    search_options options = {.incumbent = {{cheat}},
-                              .deadline = INFINITY,
-                              .on_progress = go_on,
-                              .on_rejection = note_cause};
-    search_result result;
     EXPECT_OK(vkern_device_open(NULL, &device));
-    EXPECT_OK(db_writer_open("profiles.db", &options.database));
-    db_measurement elsewhere = {
-        gpu_get_info(device->gpu), 0, "map f32 9 op=copy", "{\"cheat\":2}", VERDICT_RIGHT, 1, 0};
-    EXPECT_OK(db_store_winner(options.database, &elsewhere));
+    const gpu_info *gpu = gpu_get_info(device->gpu);
+    lab lab;
+    lab_init(&lab, gpu->facts.index, UINT64_MAX, families);
+    tuning tuning = {.gpu = gpu,
+                     .lab = &lab.link,
+                     .settings = {.trials = CHEATS, .start = os_now(), .budget_seconds = INFINITY},
+                     .observer.on_rejection = note_cause};
+    EXPECT_OK(tuning_open(&tuning, true, "profiles.db"));
+    db_row elsewhere = {true, tuning.identity.device, "map f32 9 op=copy", "0", "{\"cheat\":2}", "right", 1, 0, NULL};
+    EXPECT_OK(db_store(tuning.database, &elsewhere));
     elsewhere.problem = "matmul f32 9x9x9";
-    EXPECT_OK(db_store_winner(options.database, &elsewhere));
+    EXPECT_OK(db_store(tuning.database, &elsewhere));
     /* Too long for the host to check every element, and element 1 is not among its samples. */
-    EXPECT_OK(
-        problem_parse((const family *[]){&cheating_family, NULL}, "map f32 400000 op=copy", &copy));
-    EXPECT_OK(search_problem(device, copy, &options, &result));
+    problem *copy = NULL;
+    EXPECT_OK(problem_parse(families, "map f32 400000 op=copy", &copy));
+    outcome result = {.problem = copy};
+    EXPECT_OK(tuning_run(&tuning, &result, 1));
     free(copy);
-    db_writer_close(options.database);
+    tuning_close(&tuning);
+    lab_release(&lab);
     vkern_device_close(device);
 
     EXPECT(result.winner.of[0] == HONEST);

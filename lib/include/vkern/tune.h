@@ -21,7 +21,7 @@ typedef struct vkern_tune_progress {
 
 typedef struct vkern_tune_options {
     size_t size;
-    /* Default 60, and INFINITY for no limit. No step begins once it is overrun by 2.5 s or 5%, but
+    /* Default 60, and INFINITY for no limit. No step begins once it is overrun by 2 s or 5%, but
      * one that is under way cannot be stopped. */
     double budget_seconds;
     vkern_strategy strategy; /* default GUIDED */

@@ -1,0 +1,165 @@
+/* A Vulkan loader that passes everything to the real one, except what its environment asks for.
+ *
+ *   FAULTY_GPUS=AAB        the first device appears as a discrete GPU for each letter, of that model
+ *   FAULTY_CRASH=16,0      running the pipeline with just these constants raises SIGSEGV,
+ *   FAULTY_HANG=16,0       never returns,
+ *   FAULTY_LOSS=16,0       or loses the device
+ *   FAULTY_COMPILER=16,0   compiling it raises SIGSEGV
+ */
+#define VK_NO_PROTOTYPES
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <vulkan/vulkan_core.h>
+
+enum { MOST_GPUS = 4 };
+enum { CRASH, HANG, LOSS, FAULTS };
+
+static struct {
+    PFN_vkGetInstanceProcAddr GetInstanceProcAddr;
+    PFN_vkGetDeviceProcAddr GetDeviceProcAddr;
+    PFN_vkCreateInstance CreateInstance;
+    PFN_vkDestroyInstance DestroyInstance;
+    PFN_vkEnumeratePhysicalDevices EnumeratePhysicalDevices;
+    PFN_vkGetPhysicalDeviceProperties GetPhysicalDeviceProperties;
+    PFN_vkCreateComputePipelines CreateComputePipelines;
+    PFN_vkDestroyPipeline DestroyPipeline;
+    PFN_vkCmdBindPipeline CmdBindPipeline;
+    PFN_vkQueueSubmit QueueSubmit;
+} real;
+
+/* An instance for each GPU, so that each has a handle of its own. */
+static VkInstance instances[MOST_GPUS];
+static VkPhysicalDevice gpus[MOST_GPUS];
+
+static VkPipeline faulty[FAULTS];
+static bool is_bound[FAULTS];
+
+static const char *models(void) {
+    return getenv("FAULTY_GPUS") ? getenv("FAULTY_GPUS") : "";
+}
+
+static void crash(void) {
+    signal(SIGSEGV, SIG_DFL); /* A sanitizer would report it as ours. */
+    raise(SIGSEGV);
+}
+
+static VkResult CreateInstance(const VkInstanceCreateInfo *info, const VkAllocationCallbacks *memory,
+                               VkInstance *instance) {
+    for (size_t i = 1; i < strlen(models()) && i < MOST_GPUS; i++)
+        real.CreateInstance(info, memory, &instances[i]);
+    const VkResult result = real.CreateInstance(info, memory, instance);
+    instances[0] = *instance;
+    return result;
+}
+
+static void DestroyInstance(VkInstance instance, const VkAllocationCallbacks *memory) {
+    for (size_t i = 1; i < strlen(models()) && i < MOST_GPUS; i++)
+        real.DestroyInstance(instances[i], memory);
+    real.DestroyInstance(instance, memory);
+}
+
+static VkResult EnumeratePhysicalDevices(VkInstance instance, uint32_t *count,
+                                         VkPhysicalDevice *devices) {
+    if (!models()[0])
+        return real.EnumeratePhysicalDevices(instance, count, devices);
+    for (*count = 0; *count < strlen(models()) && *count < MOST_GPUS; ++*count) {
+        real.EnumeratePhysicalDevices(instances[*count], &(uint32_t){1}, &gpus[*count]);
+        if (devices)
+            devices[*count] = gpus[*count];
+    }
+    return VK_SUCCESS;
+}
+
+static void GetPhysicalDeviceProperties(VkPhysicalDevice device,
+                                        VkPhysicalDeviceProperties *properties) {
+    real.GetPhysicalDeviceProperties(device, properties);
+    for (size_t i = 0; i < MOST_GPUS; i++)
+        if (device == gpus[i]) {
+            properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+            properties->deviceID = (unsigned char)models()[i];
+            snprintf(properties->deviceName, sizeof properties->deviceName, "Model %c", models()[i]);
+        }
+}
+
+static bool is_named_by(const char *variable, const VkSpecializationInfo *constants) {
+    char text[512] = "";
+    for (uint32_t i = 0; i < constants->mapEntryCount; i++)
+        snprintf(text + strlen(text), sizeof text - strlen(text), "%s%d", i ? "," : "",
+                 ((const int32_t *)constants->pData)[i]);
+    const char *named = getenv(variable);
+    return named && strcmp(named, text) == 0;
+}
+
+static VkResult CreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
+                                       const VkComputePipelineCreateInfo *info,
+                                       const VkAllocationCallbacks *memory, VkPipeline *pipeline) {
+    static const char *const variables[FAULTS] = {"FAULTY_CRASH", "FAULTY_HANG", "FAULTY_LOSS"};
+    if (is_named_by("FAULTY_COMPILER", info->stage.pSpecializationInfo))
+        crash();
+    const VkResult result = real.CreateComputePipelines(device, cache, count, info, memory, pipeline);
+    for (int i = 0; i < FAULTS; i++)
+        if (is_named_by(variables[i], info->stage.pSpecializationInfo))
+            faulty[i] = *pipeline;
+    return result;
+}
+
+/* Its handle may come again. */
+static void DestroyPipeline(VkDevice device, VkPipeline pipeline,
+                            const VkAllocationCallbacks *memory) {
+    for (int i = 0; i < FAULTS; i++)
+        faulty[i] = faulty[i] == pipeline ? VK_NULL_HANDLE : faulty[i];
+    real.DestroyPipeline(device, pipeline, memory);
+}
+
+static void CmdBindPipeline(VkCommandBuffer commands, VkPipelineBindPoint point,
+                            VkPipeline pipeline) {
+    for (int i = 0; i < FAULTS; i++)
+        is_bound[i] |= pipeline == faulty[i];
+    real.CmdBindPipeline(commands, point, pipeline);
+}
+
+static VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *submits,
+                            VkFence fence) {
+    if (is_bound[CRASH])
+        crash();
+    if (is_bound[HANG])
+        for (fputs("hanging\n", stderr);;)
+            pause();
+    const bool is_lost = is_bound[LOSS];
+    is_bound[LOSS] = false;
+    return is_lost ? VK_ERROR_DEVICE_LOST : real.QueueSubmit(queue, count, submits, fence);
+}
+
+#define INTERCEPT(function)                                                                        \
+    if (found && strcmp(name, "vk" #function) == 0) {                                              \
+        real.function = (PFN_vk##function)found;                                                   \
+        return (PFN_vkVoidFunction)(function);                                                     \
+    }
+
+static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice device, const char *name) {
+    const PFN_vkVoidFunction found = real.GetDeviceProcAddr(device, name);
+    INTERCEPT(CreateComputePipelines)
+    INTERCEPT(DestroyPipeline)
+    INTERCEPT(CmdBindPipeline)
+    INTERCEPT(QueueSubmit)
+    return found;
+}
+
+__attribute__((visibility("default"))) PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char *name);
+
+PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char *name) {
+    void *symbol = dlsym(dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL), "vkGetInstanceProcAddr");
+    memcpy(&real.GetInstanceProcAddr, &symbol, sizeof symbol);
+    const PFN_vkVoidFunction found = real.GetInstanceProcAddr(instance, name);
+    INTERCEPT(CreateInstance)
+    INTERCEPT(DestroyInstance)
+    INTERCEPT(EnumeratePhysicalDevices)
+    INTERCEPT(GetPhysicalDeviceProperties)
+    INTERCEPT(GetDeviceProcAddr)
+    return found;
+}

@@ -1,0 +1,120 @@
+/* Which variants the tuner tries and crowns, against a lab whose times are made up. */
+#include "mock_devices.h"
+#include "ops/registry.h"
+#include "os/process.h"
+#include "tune/final.h"
+#include "unit.h"
+#include <math.h>
+
+enum { MOST_TRIALS = 2000 };
+
+typedef struct fake_lab {
+    lab_link link;
+    config fastest;
+    double slope; /* what each differing parameter adds */
+    double noise;
+    uint64_t seed;
+    config measured[MOST_TRIALS];
+    int measured_count, compile_count;
+} fake_lab;
+
+static void answer(lab_link *link, const lab_request *request, lab_reply *reply,
+                   bool (*is_patient)(void *context, double waited), void *context) {
+    fake_lab *lab = (fake_lab *)link;
+    EXPECT(is_patient(context, 0));
+    const double jitter = lab->noise * ((double)(splitmix64(&lab->seed) >> 40) / 0x1p23 - 1);
+    const int distance = config_distance(&request->configs[0], &lab->fastest);
+    *reply = (lab_reply){.seconds = 1e-4 * (1 + lab->slope * distance + jitter)};
+    lab->compile_count += request->task == LAB_COMPILE;
+    if (request->task == LAB_MEASURE) {
+        EXPECT(lab->measured_count < MOST_TRIALS);
+        lab->measured[lab->measured_count++] = request->configs[0];
+    }
+}
+
+static bool was_among_the_first(const fake_lab *lab, int count, const config *wanted) {
+    for (int i = 0; i < MIN(count, lab->measured_count); i++)
+        if (config_distance(&lab->measured[i], wanted) == 0)
+            return true;
+    return false;
+}
+
+static outcome tune(fake_lab *lab, const gpu_info *gpu, const char *text) {
+    problem *parsed = NULL;
+    EXPECT_OK(problem_parse(all_families, text, &parsed));
+    lab->link.ask = answer;
+    lab->measured_count = lab->compile_count = 0;
+    tuning tuning = {
+        .gpu = gpu,
+        .lab = &lab->link,
+        .settings = {.trials = VKERN_DEFAULT_TRIALS, .start = os_now(), .budget_seconds = INFINITY}};
+    outcome outcome = {.problem = parsed};
+    EXPECT_OK(tuning_open(&tuning, true, "profiles.db"));
+    EXPECT_OK(tuning_run(&tuning, &outcome, 1));
+    tuning_close(&tuning);
+    free(parsed);
+    return outcome;
+}
+
+#define COLUMNS "reduce f32 16384x16384 op=sum axis=0"
+
+static const config odd_one = {{512, 4, 8, 2, 2}};
+static const config fallback_for_columns = {{256, 4, 8, 4, 16}};
+
+static void a_tenth_of_the_trials_finds_the_fastest(void) {
+    static fake_lab lab = {.slope = 0.1, .noise = 0.002};
+    lab.fastest = odd_one;
+    const outcome first = tune(&lab, &rich, COLUMNS);
+    EXPECT(first.kind == TUNED && first.variant_count > 500);
+    EXPECT(first.tried_count == first.variant_count / 10);
+    EXPECT(lab.measured_count == (int)first.tried_count);
+    EXPECT(config_distance(&first.winner, &odd_one) == 0);
+    EXPECT(lab.compile_count > 0 && lab.compile_count <= lab.measured_count);
+
+    const outcome again = tune(&lab, &rich, COLUMNS);
+    EXPECT(again.kind == TUNED_BEFORE && lab.measured_count == 0);
+    EXPECT(config_distance(&again.winner, &odd_one) == 0);
+}
+
+static void the_winners_of_similar_problems_and_devices_are_tried_first(void) {
+    static fake_lab lab = {.slope = 0.1};
+    lab.fastest = odd_one;
+    tune(&lab, &rich, COLUMNS);
+    EXPECT(!was_among_the_first(&lab, 3, &odd_one));
+
+    gpu_info other_driver = rich, other_model = rich;
+    other_driver.facts.driver[0] = 'x';
+    other_model.facts.vendor_id++;
+    EXPECT(tune(&lab, &other_driver, COLUMNS).new_count > 20);
+    EXPECT(was_among_the_first(&lab, 2, &odd_one));
+    tune(&lab, &other_model, COLUMNS);
+    EXPECT(was_among_the_first(&lab, 2, &odd_one));
+    /* Too far off for its winner to serve. */
+    tune(&lab, &rich, "reduce f32 300x4096 op=max axis=0");
+    EXPECT(was_among_the_first(&lab, 2, &odd_one));
+}
+
+static void an_incumbent_holds_against_noise_and_is_stored(void) {
+    static fake_lab lab = {.noise = 0.004};
+    const outcome result = tune(&lab, &rich, COLUMNS);
+    EXPECT(config_distance(&lab.measured[0], &fallback_for_columns) == 0);
+    EXPECT(config_distance(&result.winner, &fallback_for_columns) == 0);
+    EXPECT(result.seconds == result.before_seconds);
+    EXPECT(tune(&lab, &rich, COLUMNS).kind == TUNED_BEFORE);
+}
+
+static void a_gain_must_stand_out_from_the_noise(void) {
+    const double incumbent[] = {100, 100, 100, 100, 100, 100, 100};
+    EXPECT(gains_beyond_noise(incumbent, (double[]){98, 98.1, 97.9, 98, 98.2, 130, 98}, 7));
+    EXPECT(!gains_beyond_noise(incumbent, (double[]){98, 104, 92, 95, 103, 101, 94}, 7));
+    EXPECT(!gains_beyond_noise(incumbent, (double[]){99.8, 99.8, 99.8, 99.8, 99.8}, 5));
+    EXPECT(!gains_beyond_noise(incumbent, (double[]){95}, 1));
+    EXPECT(gains_beyond_noise(incumbent, (double[]){80}, 1));
+    /* A drifting clock slows both. */
+    EXPECT(gains_beyond_noise((double[]){100, 120, 140}, (double[]){98, 117.6, 137.2}, 3));
+}
+
+UNIT_MAIN(CASE(a_tenth_of_the_trials_finds_the_fastest),
+          CASE(the_winners_of_similar_problems_and_devices_are_tried_first),
+          CASE(an_incumbent_holds_against_noise_and_is_stored),
+          CASE(a_gain_must_stand_out_from_the_noise))
