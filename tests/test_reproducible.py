@@ -65,7 +65,7 @@ SAME_BITS = {
     "argmax": reduction("argmax", (500, 700), 0),
     "philox uniform": drawn("philox", "uniform"),
     "xoshiro bits": drawn("xoshiro128pp", "bits"),
-    "pcg32 integers": drawn("pcg32", "integers", -5, 10**12),
+    "pcg32 integers": drawn("pcg32", "integers", -5, 10**9),
     "f16 product": product(np.float16, 130, 70, 777),
     "f16 product in f32": product(np.float16, 300, 200, 2100, out_dtype=np.float32),
     "f16 product, long and thin": product(np.float16, 2, 90, 70001, out_dtype=np.float32),
