@@ -7,21 +7,23 @@ enum { RESULTS_FORMAT = 1 };
 
 static bool add_device(cJSON *root, const gpu_info *gpu) {
     cJSON *device = cJSON_AddObjectToObject(root, "device");
-    return JSON_STRING(device, "name", gpu->facts.name) && JSON_STRING(device, "driver", gpu->facts.driver) &&
+    return JSON_STRING(device, "name", gpu->facts.name) &&
+           JSON_STRING(device, "driver", gpu->facts.driver) &&
            cJSON_AddBoolToObject(device, "software", gpu_is_software(gpu));
 }
 
 static bool add_row(cJSON *results, const row *row) {
     cJSON *object = json_add_object(results);
     cJSON *config = config_to_json(row->problem->family, &row->chosen.config);
-    const bool complete = JSON_STRING(object, "problem", problem_print(row->problem).text) &&
-                          JSON_NUMBER(object, "seconds", row->seconds) &&
-                          JSON_NUMBER(object, "fallback_seconds", row->fallback_seconds) &&
-                          JSON_NUMBER(object, "gbytes_per_s", row->cost.bytes / row->seconds / 1e9) &&
-                          JSON_NUMBER(object, "gflops", row->cost.flops / row->seconds / 1e9) &&
-                          JSON_NUMBER(object, "error", row->error) &&
-                          JSON_STRING(object, "source", selection_source_name(row->chosen.source)) &&
-                          cJSON_AddItemToObject(object, "config", config);
+    const bool complete =
+        JSON_STRING(object, "problem", problem_print(row->problem).text) &&
+        JSON_NUMBER(object, "seconds", row->seconds) &&
+        JSON_NUMBER(object, "fallback_seconds", row->fallback_seconds) &&
+        JSON_NUMBER(object, "gbytes_per_s", row->cost.bytes / row->seconds / 1e9) &&
+        JSON_NUMBER(object, "gflops", row->cost.flops / row->seconds / 1e9) &&
+        JSON_NUMBER(object, "error", row->error) &&
+        JSON_STRING(object, "source", selection_source_name(row->chosen.source)) &&
+        cJSON_AddItemToObject(object, "config", config);
     if (!complete)
         cJSON_Delete(config);
     return complete;
@@ -42,11 +44,12 @@ static bool add_host_add(cJSON *root, const host_comparison *measured) {
 }
 
 static bool fill_document(cJSON *root, const report *report) {
-    bool complete = JSON_NUMBER(root, "format", RESULTS_FORMAT) && JSON_STRING(root, "library", "vkern") &&
-                    JSON_STRING(root, "version", vkern_version()) && add_device(root, report->gpu) &&
-                    JSON_NUMBER(root, "copy_gbytes_per_s", report->copy_bytes_per_second / 1e9) &&
-                    (!report->has_latency || add_latency(root, &report->latency)) &&
-                    (!report->has_host_add || add_host_add(root, &report->host_add));
+    bool complete =
+        JSON_NUMBER(root, "format", RESULTS_FORMAT) && JSON_STRING(root, "library", "vkern") &&
+        JSON_STRING(root, "version", vkern_version()) && add_device(root, report->gpu) &&
+        JSON_NUMBER(root, "copy_gbytes_per_s", report->copy_bytes_per_second / 1e9) &&
+        (!report->has_latency || add_latency(root, &report->latency)) &&
+        (!report->has_host_add || add_host_add(root, &report->host_add));
     cJSON *results = cJSON_AddArrayToObject(root, "results");
     for (size_t i = 0; i < report->rows.count && complete; i++)
         complete = add_row(results, &report->rows.items[i]);

@@ -16,7 +16,8 @@ enum { SAMPLES = 11, FEWEST_SAMPLES = 3 };
 static vkern_status require_right(checker *checker, const config *config, double *error) {
     const trial *trial = checker->trial;
     /* Only a user's kernel can fail here, and it leaves the reason. */
-    if (!trial->problem->family->spread && !config_is_valid(gpu_get_info(trial->gpu), trial->problem, config))
+    if (!trial->problem->family->spread &&
+        !config_is_valid(gpu_get_info(trial->gpu), trial->problem, config))
         return VKERN_ERROR_ARGUMENT;
     verdict verdict;
     TRY(checker_judge(checker, config, &verdict));
@@ -38,8 +39,7 @@ static vkern_status time_warm(trial *trial, const config *config, double *second
 }
 
 static vkern_status check_and_time(trial *trial, checker *checker, row *result) {
-    const config fallback =
-        trial->problem->family->fallback(trial->for_kernels, trial->problem);
+    const config fallback = trial->problem->family->fallback(trial->for_kernels, trial->problem);
     const config *chosen = &result->chosen.config;
     const bool differ = config_distance(chosen, &fallback) > 0;
     TRY(require_right(checker, &fallback, &result->error));

@@ -94,9 +94,10 @@ vkern_status command_problems_for(const command *command, const gpu_info *gpu, w
         for (int i = 0; i < each->problems.count; i++)
             TRY(workload_add_problem(defaults, each->problems.items[i].text));
     if (defaults->list.count == 0)
-        return FAIL(VKERN_ERROR_ARGUMENT,
-                    "the template lists no \"problems\"; add some, or give --problem \"%s TYPE SIZES\"",
-                    command->templates->name);
+        return FAIL(
+            VKERN_ERROR_ARGUMENT,
+            "the template lists no \"problems\"; add some, or give --problem \"%s TYPE SIZES\"",
+            command->templates->name);
     return VKERN_OK;
 }
 
@@ -108,9 +109,10 @@ static int run_on(const command *command, const vkern_device_options *options, i
     const gpu_info *info = gpu_get_info(request.device->gpu);
     command_remark_on(command, info);
     workload defaults;
-    const int exit_status = command_problems_for(command, info, &defaults, &request.work) == VKERN_OK
-                                ? run(&request, context)
-                                : command_fail(command);
+    const int exit_status =
+        command_problems_for(command, info, &defaults, &request.work) == VKERN_OK
+            ? run(&request, context)
+            : command_fail(command);
     workload_release(&defaults);
     vkern_device_close(request.device);
     return exit_status;
@@ -122,8 +124,8 @@ int command_for_each_device(const command *command, const char *cache,
     options.database = command->database;
     options.cache = cache;
     chosen_devices chosen;
-    int worst =
-        command_choose_devices(command->gpu, &chosen) == VKERN_OK ? EXIT_DONE : command_fail(command);
+    int worst = command_choose_devices(command->gpu, &chosen) == VKERN_OK ? EXIT_DONE
+                                                                          : command_fail(command);
     for (int i = 0; i < chosen.count && worst != EXIT_USAGE; i++) {
         options.index = chosen.of[i]->facts.index;
         const int exit_status = run_on(command, &options, chosen.count - i, run, context);

@@ -188,7 +188,9 @@ bool command_parse(command *command, int argc, char **argv, int *exit_status) {
     for (pass each = READS_TEMPLATES; each <= READS_PROBLEMS && status == VKERN_OK; each++)
         status = read_options(command, argc, argv, each);
     if (command->work.lines_skipped > 0)
-        command_say(command, "lines passed over: %zu; they name a " USER_PREFIX "* kernel, and need its --template",
+        command_say(command,
+                    "lines passed over: %zu; they name a " USER_PREFIX
+                    "* kernel, and need its --template",
                     command->work.lines_skipped);
     if (status == VKERN_OK && command->names_problems && command->work.list.count == 0)
         status = FAIL(VKERN_ERROR_ARGUMENT, "%s",

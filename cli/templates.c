@@ -17,9 +17,10 @@ static vkern_status compile(const char *path, const char *source, char **spirv, 
     if (status == VKERN_OK && os_path_kind_of(absolute) != OS_PATH_FILE)
         status = FAIL(VKERN_ERROR_FILE, "its source %s is missing", beside);
     if (status == VKERN_OK) {
-        status = os_read_program((const char *[]){glslc, "--target-env=vulkan1.2", "-O",
-                                                  "-fshader-stage=compute", absolute, "-o", "-", NULL},
-                                 USER_MAX_SPIRV, spirv, bytes);
+        status =
+            os_read_program((const char *[]){glslc, "--target-env=vulkan1.2", "-O",
+                                             "-fshader-stage=compute", absolute, "-o", "-", NULL},
+                            USER_MAX_SPIRV, spirv, bytes);
         if (status == VKERN_ERROR_FILE)
             error_set("%s; install it, set GLSLC, or give --spirv", vkern_last_error());
     }

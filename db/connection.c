@@ -99,9 +99,8 @@ static vkern_status check_header(sqlite3 *db, const char *path, bool only_with_a
 
 vkern_status db_identify(sqlite3 *db, const char *path, bool *is_blank) {
     sqlite3_stmt *query =
-        db_prepare(db,
-                   "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
-                   " FROM pragma_application_id, pragma_user_version");
+        db_prepare(db, "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+                       " FROM pragma_application_id, pragma_user_version");
     if (!query || sqlite3_step(query) != SQLITE_ROW) {
         sqlite3_finalize(query);
         return db_fail(db, path);

@@ -15,8 +15,8 @@ cJSON *db_json_create(void) {
 static bool add_embedded(cJSON *object, const char *name, const char *text) {
     cJSON *parsed = cJSON_ParseWithOpts(text, NULL, true);
     char *printed = cJSON_IsObject(parsed) ? cJSON_PrintUnformatted(parsed) : NULL;
-    const bool added =
-        printed ? cJSON_AddRawToObject(object, name, printed) != NULL : JSON_STRING(object, name, text);
+    const bool added = printed ? cJSON_AddRawToObject(object, name, printed) != NULL
+                               : JSON_STRING(object, name, text);
     cJSON_free(printed);
     cJSON_Delete(parsed);
     return added;
@@ -37,14 +37,14 @@ static cJSON *find_or_add_device(cJSON *devices, const db_device *device) {
     if (object && describes(object, device))
         return object;
     object = json_add_object(devices);
-    const bool complete =
-        JSON_STRING(object, "name", device->name) &&
-        JSON_NUMBER(object, "vendor_id", device->vendor_id) &&
-        JSON_NUMBER(object, "model_id", device->model_id) &&
-        JSON_STRING(object, "driver", device->driver) &&
-        JSON_STRING(object, "features", device->features) &&
-        add_embedded(object, "limits", device->limits) &&
-        cJSON_AddArrayToObject(object, "winners") && cJSON_AddArrayToObject(object, "measurements");
+    const bool complete = JSON_STRING(object, "name", device->name) &&
+                          JSON_NUMBER(object, "vendor_id", device->vendor_id) &&
+                          JSON_NUMBER(object, "model_id", device->model_id) &&
+                          JSON_STRING(object, "driver", device->driver) &&
+                          JSON_STRING(object, "features", device->features) &&
+                          add_embedded(object, "limits", device->limits) &&
+                          cJSON_AddArrayToObject(object, "winners") &&
+                          cJSON_AddArrayToObject(object, "measurements");
     return complete ? object : NULL;
 }
 

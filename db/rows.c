@@ -46,8 +46,9 @@ static const struct {
     const char *name;
     size_t offset; /* of an int32_t */
     int32_t least;
-} counts[] = {LIMIT(processors, 1),      LIMIT(subgroup_size, 1),      LIMIT(max_invocations, 128),
-              LIMIT(max_shared_bytes, 16384), LIMIT(max_groups_per_axis, 65535), LIMIT(loop_limit, 0)};
+} counts[] = {
+    LIMIT(processors, 1),           LIMIT(subgroup_size, 1),           LIMIT(max_invocations, 128),
+    LIMIT(max_shared_bytes, 16384), LIMIT(max_groups_per_axis, 65535), LIMIT(loop_limit, 0)};
 
 static bool add_limits(cJSON *object, const gpu_info *gpu) {
     bool complete =

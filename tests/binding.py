@@ -74,7 +74,12 @@ DeviceInfo = sized(
     *each(c.c_uint64, "memory_bytes max_array_bytes"),
 )
 MemoryInfo = sized(*each(c.c_uint64, "used_bytes reserved_bytes limit_bytes"))
-ProfileInfo = sized(("status", c.c_int), ("winners", c.c_uint32), ("message", c.c_char * 1024), ("shipped_winners", c.c_uint64))
+ProfileInfo = sized(
+    ("status", c.c_int),
+    ("winners", c.c_uint32),
+    ("message", c.c_char * 1024),
+    ("shipped_winners", c.c_uint64),
+)
 MatmulOptions = sized(
     *each(c.c_double, "alpha beta"),
     *each(c.c_int32, "transpose_a transpose_b"),

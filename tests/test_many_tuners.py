@@ -27,7 +27,15 @@ def test_tuners_write_one_database_at_once(run, tmp_path):
     path = tmp_path / "new" / "shared.db"
 
     def tune(problem):
-        run("vktune", "--db", path, "--problem", problem, "--problem=map f32 9 op=fill", "--trials=8")
+        run(
+            "vktune",
+            "--db",
+            path,
+            "--problem",
+            problem,
+            "--problem=map f32 9 op=fill",
+            "--trials=8",
+        )
 
     with ThreadPoolExecutor(len(PROBLEMS)) as pool:
         list(pool.map(tune, PROBLEMS))

@@ -135,7 +135,9 @@ def test_a_kernel_must_be_right_on_all_sizes_that_its_constraints_allow(run, tem
     ids=["right", "the first is wrong", "the second is wrong", "a bad index"],
 )
 def test_every_output_is_checked(run, template, tmp_path, changes, status, said):
-    done = run("vktune", "--db", tmp_path / "p", *template("pick", **changes).options, status=status)
+    done = run(
+        "vktune", "--db", tmp_path / "p", *template("pick", **changes).options, status=status
+    )
     assert said in done.stdout + done.stderr
 
 

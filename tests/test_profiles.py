@@ -27,7 +27,9 @@ def make_stale(database, change):
 
 @pytest.fixture
 def vktune(run, database):
-    return lambda *arguments, db=database, **options: run("vktune", *arguments, "--db", db, **options)
+    return lambda *arguments, db=database, **options: run(
+        "vktune", *arguments, "--db", db, **options
+    )
 
 
 @pytest.fixture

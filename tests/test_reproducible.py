@@ -76,8 +76,14 @@ WITHIN_A_BOUND = {
     "mean": (reduction("mean", (301, 1027), 1), 2 * EPSILON * 0.1),
     "philox normal": (drawn("philox", "normal"), 14 * 2**-11),
     "f32 product": (product(np.float32, 130, 70, 777), product_bound(777)),
-    "f32 product, split": (product(np.float32, 130, 70, 777, precision="split"), product_bound(777)),
-    "f32 product with gelu": (product(np.float32, 40, 50, 60, activation="gelu"), product_bound(60)),
+    "f32 product, split": (
+        product(np.float32, 130, 70, 777, precision="split"),
+        product_bound(777),
+    ),
+    "f32 product with gelu": (
+        product(np.float32, 40, 50, 60, activation="gelu"),
+        product_bound(60),
+    ),
     "f64 product": (product(np.float64, 33, 65, 300), product_bound(300, 2**-52)),
 }
 CASES = {**SAME_BITS, **{name: compute for name, (compute, _) in WITHIN_A_BOUND.items()}}

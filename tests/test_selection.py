@@ -106,7 +106,10 @@ def test_another_models_winners_do_not_serve_and_another_drivers_do(logged, addi
 
 def test_this_drivers_winner_comes_before_anothers(logged, adding, database):
     set_winners(database, {"map f32 1000 op=add": WIDE})
-    sql(database, "INSERT INTO devices SELECT 2, vendor_id, model_id, name, 'x', '', '' FROM devices")
+    sql(
+        database,
+        "INSERT INTO devices SELECT 2, vendor_id, model_id, name, 'x', '', '' FROM devices",
+    )
     copied = "2, problem, shader_hash, '{\"workgroup\": 128}', 1e-9, '2099'"
     sql(database, f"INSERT INTO winners SELECT {copied} FROM winners")
     assert "workgroup=64" in logged(None, adding(1000))

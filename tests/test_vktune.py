@@ -43,12 +43,16 @@ def test_the_built_in_problems_are_listed_even_if_not_reached(run, tmp_path):
     assert [row[: len(problem)] for row, problem in zip(rows, listed, strict=True)] == listed
     started = re.findall(r"^\[\d+/\d+\] (\w+)[^,\n]*$", done.stderr, re.MULTILINE)
     assert started == (["random", "map"] * len(started))[: len(started)]
-    assert sql(tmp_path / "p.db", "SELECT count(*) FROM winners") == [(done.stdout.count("workgroup="),)]
+    assert sql(tmp_path / "p.db", "SELECT count(*) FROM winners") == [
+        (done.stdout.count("workgroup="),)
+    ]
 
 
 def test_the_exhaustive_strategy_measures_and_stores_every_variant(run, database):
     problem = "map f32 500 op=copy"
-    done = run("vktune", "--problem", problem, "--strategy", "exhaustive", env={"VKERN_DB": database})
+    done = run(
+        "vktune", "--problem", problem, "--strategy", "exhaustive", env={"VKERN_DB": database}
+    )
     tried, listed = map(int, re.search(r"x +(\d+)/(\d+) ", done.stdout).groups())
     rows = sql(
         database, "SELECT config, verdict, seconds FROM measurements WHERE problem = ?", problem
@@ -106,5 +110,3 @@ def test_a_problem_that_fails_does_not_stop_the_rest(run, database):
     done = run("vktune", "--db", database, *named, status=1)
     assert "out of device memory" in done.stderr
     assert (FEW_VARIANTS,) in sql(database, "SELECT problem FROM winners")
-
-

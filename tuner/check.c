@@ -122,8 +122,9 @@ static int check_all(checking *checking, progress *progress) {
         const bool is_valid = config_is_valid(checking->gpu, stored->problem, &stored->config);
         findings found = {false, NAN, NAN};
         const vkern_status status =
-            is_valid ? check_one(checking, stored, strcmp(text.text, last_renewed.text) != 0, &found)
-                     : VKERN_OK;
+            is_valid
+                ? check_one(checking, stored, strcmp(text.text, last_renewed.text) != 0, &found)
+                : VKERN_OK;
         progress_pause(progress);
         if (status == VKERN_ERROR_CANCELLED) {
             command_say(command, "stopped with %zu of %zu winners unchecked",
@@ -141,7 +142,8 @@ static int check_all(checking *checking, progress *progress) {
                                   : "not valid here, so never used");
         fflush(stdout);
         last_renewed = found.is_right ? text : last_renewed;
-        if (status != VKERN_OK || (is_valid && !found.is_right) || stored->standing == STANDING_INVALID)
+        if (status != VKERN_OK || (is_valid && !found.is_right) ||
+            stored->standing == STANDING_INVALID)
             exit_status = EXIT_FAILED;
     }
     return exit_status;
@@ -165,13 +167,15 @@ static int check_device(const request *request, const gpu_info *gpu) {
         status = tuning_open(&checking.tuning, stores, request->database);
     int exit_status = status == VKERN_OK ? EXIT_DONE : command_fail(command);
     if (status == VKERN_OK && checking.winners.count > 0) {
-        qsort(checking.winners.items, checking.winners.count, sizeof(stored_winner), in_order_of_service);
+        qsort(checking.winners.items, checking.winners.count, sizeof(stored_winner),
+              in_order_of_service);
         exit_status = check_all(&checking, &progress);
     } else if (status == VKERN_OK) {
         command_say(command, "there is no winner to check for %s", gpu->facts.name);
     }
     if (checking.unknown_count > 0)
-        command_say(command, "winners passed over: %zu; they are of a later vkern, or need --template",
+        command_say(command,
+                    "winners passed over: %zu; they are of a later vkern, or need --template",
                     checking.unknown_count);
     worker_stop(&worker);
     tuning_close(&checking.tuning);

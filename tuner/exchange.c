@@ -27,7 +27,8 @@ int export_profile(const request *request) {
     cJSON *document = db_json_create();
     vkern_status status = document ? VKERN_OK : FAIL_HOST_MEMORY();
     if (status == VKERN_OK)
-        status = survey_profile(request, NULL, option_of(request, OPTION_WINNERS), export_row, document);
+        status =
+            survey_profile(request, NULL, option_of(request, OPTION_WINNERS), export_row, document);
     if (status == VKERN_OK)
         status = command_write_json(document, path);
     cJSON_Delete(document);
@@ -56,7 +57,8 @@ static vkern_status merge_row(void *context, const db_row *row) {
 
 static vkern_status scan_source(const source *source, merger *merger) {
     if (!source->document)
-        return db_scan_file(source->path, READING_PATIENCE_SECONDS, (db_scope){0}, merge_row, merger);
+        return db_scan_file(source->path, READING_PATIENCE_SECONDS, (db_scope){0}, merge_row,
+                            merger);
     const vkern_status status = db_scan_json(source->document, merge_row, merger);
     return status == VKERN_ERROR_DATABASE ? status : error_in(source->path, status);
 }

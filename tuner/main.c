@@ -9,14 +9,19 @@
 #define BUILT_IN_BUDGET_SECONDS 170.0
 
 static command_option options[] = {
-    [OPTION_BUDGET] = {"--budget", "SECONDS", "default: 170 for the built-in problems, else no limit", NULL},
+    [OPTION_BUDGET] = {"--budget", "SECONDS",
+                       "default: 170 for the built-in problems, else no limit", NULL},
     [OPTION_STRATEGY] = {"--strategy", "guided|exhaustive", "how to search; default guided", NULL},
-    [OPTION_TRIALS] = {"--trials", "COUNT", "for each problem; default: a tenth, from 20 to 200", NULL},
+    [OPTION_TRIALS] = {"--trials", "COUNT", "for each problem; default: a tenth, from 20 to 200",
+                       NULL},
     [OPTION_FRESH] = {"--fresh", NULL, "measure again what is stored, instead of resuming", NULL},
-    [OPTION_TIMEOUT] = {"--timeout", "SECONDS", "after which a variant has hung; default: 20 or more", NULL},
+    [OPTION_TIMEOUT] = {"--timeout", "SECONDS",
+                        "after which a variant has hung; default: 20 or more", NULL},
     [OPTION_SEED] = {"--seed", "NUMBER", "of the search's random choices; default 0", NULL},
-    [OPTION_SHARE] = {"--share", "RANK/COUNT", "a part of the problems; default: by mpirun or srun", NULL},
-    [OPTION_REPLAY] = {"--replay", "FILE.csv", "count the trials that a measured space would take", NULL},
+    [OPTION_SHARE] = {"--share", "RANK/COUNT", "a part of the problems; default: by mpirun or srun",
+                      NULL},
+    [OPTION_REPLAY] = {"--replay", "FILE.csv", "count the trials that a measured space would take",
+                       NULL},
     [OPTION_SHIPPED] = {"--shipped", NULL, "show, export, check: the built-in profiles", NULL},
     [OPTION_WINNERS] = {"--winners", NULL, "export: leave the measurements out", NULL},
     [OPTION_STALE_WINNERS] = {"--stale-winners", NULL, "prune: also those that still serve", NULL},
@@ -28,15 +33,16 @@ static command_option options[] = {
 static command vktune = {
     .name = "vktune",
     .arguments = "[COMMAND [FILE...]]",
-    .summary = "Without a command, times the variants of each problem, and stores the fastest right\n"
-               "one in the profile database. With no problem named, it tunes a built-in spread of\n"
-               "shapes. A run that was stopped is resumed by the next.\n\n"
-               "  show               list the winners, and which are stale\n"
-               "  export [FILE]      write the database as JSON\n"
-               "  import FILE...     add exported profiles to the database\n"
-               "  merge FILE...      add other databases to it\n"
-               "  prune              delete stale rows\n"
-               "  check              verify and time the winners again",
+    .summary =
+        "Without a command, times the variants of each problem, and stores the fastest right\n"
+        "one in the profile database. With no problem named, it tunes a built-in spread of\n"
+        "shapes. A run that was stopped is resumed by the next.\n\n"
+        "  show               list the winners, and which are stale\n"
+        "  export [FILE]      write the database as JSON\n"
+        "  import FILE...     add exported profiles to the database\n"
+        "  merge FILE...      add other databases to it\n"
+        "  prune              delete stale rows\n"
+        "  check              verify and time the winners again",
     .own_options = options};
 
 #define WITH(name) (1U << OPTION_##name)
@@ -49,17 +55,23 @@ typedef struct action {
     bool selects_rows; /* by device, kernel or problem */
 } action;
 
-static const action tuning_action = {
-    "tuning", tune_devices,
-    WITH(BUDGET) | WITH(STRATEGY) | WITH(TRIALS) | WITH(FRESH) | WITH(TIMEOUT) | WITH(SEED) | WITH(SHARE), 0, 0, true};
-static const action replay_action = {"--replay", replay_search, WITH(REPLAY) | WITH(STRATEGY) | WITH(SEED), 0, 0, false};
+static const action tuning_action = {"tuning",
+                                     tune_devices,
+                                     WITH(BUDGET) | WITH(STRATEGY) | WITH(TRIALS) | WITH(FRESH) |
+                                         WITH(TIMEOUT) | WITH(SEED) | WITH(SHARE),
+                                     0,
+                                     0,
+                                     true};
+static const action replay_action = {
+    "--replay", replay_search, WITH(REPLAY) | WITH(STRATEGY) | WITH(SEED), 0, 0, false};
 static const action commands[] = {
     {"show", show_profile, WITH(SHIPPED), 0, 0, true},
     {"export", export_profile, WITH(SHIPPED) | WITH(WINNERS), 0, 1, true},
     {"import", merge_profiles, 0, 1, INT_MAX, false},
     {"merge", merge_profiles, 0, 1, INT_MAX, false},
     {"prune", prune_profile, WITH(STALE_WINNERS) | WITH(MEASUREMENTS) | WITH(DRY_RUN), 0, 0, true},
-    {"check", check_winners, WITH(SHIPPED) | WITH(DRY_RUN) | WITH(BUDGET) | WITH(TIMEOUT), 0, 0, true},
+    {"check", check_winners, WITH(SHIPPED) | WITH(DRY_RUN) | WITH(BUDGET) | WITH(TIMEOUT), 0, 0,
+     true},
 };
 
 static vkern_status find_action(request *request, const action **found) {
@@ -80,13 +92,15 @@ static vkern_status find_action(request *request, const action **found) {
 static vkern_status check_fit(const action *action, const request *request) {
     for (int i = 0; i < OPTION_COUNT; i++)
         if (options[i].value && !(action->options >> i & 1))
-            return FAIL(VKERN_ERROR_ARGUMENT, "%s does not go with %s", options[i].name, action->name);
+            return FAIL(VKERN_ERROR_ARGUMENT, "%s does not go with %s", options[i].name,
+                        action->name);
     if (!action->selects_rows && (vktune.gpu || vktune.names_problems || vktune.work.kernels))
         return FAIL(VKERN_ERROR_ARGUMENT, "%s takes no device, kernel or problem", action->name);
     if (request->file_count < action->fewest_files)
         return FAIL(VKERN_ERROR_ARGUMENT, "%s needs a file to read", action->name);
     if (request->file_count > action->most_files)
-        return FAIL(VKERN_ERROR_ARGUMENT, "unknown argument \"%.100s\"; a database is named by --db",
+        return FAIL(VKERN_ERROR_ARGUMENT,
+                    "unknown argument \"%.100s\"; a database is named by --db",
                     request->files[action->most_files]);
     return VKERN_OK;
 }
@@ -97,7 +111,8 @@ static vkern_status read_seconds(tuner_option option, double *seconds) {
     if (options[option].value)
         *seconds = strtod(options[option].value, &end);
     if (end && (*end != '\0' || !(*seconds > 0)))
-        return FAIL(VKERN_ERROR_ARGUMENT, "%s takes a number of seconds above 0", options[option].name);
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s takes a number of seconds above 0",
+                    options[option].name);
     return VKERN_OK;
 }
 
@@ -106,7 +121,8 @@ static vkern_status read_count(tuner_option option, int least, uint64_t *count) 
     if (!options[option].value)
         return VKERN_OK;
     if (!text_to_integer(options[option].value, &number) || number < least)
-        return FAIL(VKERN_ERROR_ARGUMENT, "%s takes a whole number from %d up", options[option].name, least);
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s takes a whole number from %d up",
+                    options[option].name, least);
     *count = (uint64_t)number;
     return VKERN_OK;
 }
@@ -117,7 +133,8 @@ static vkern_status read_settings(const action *action, tuning_settings *setting
         settings->strategy = VKERN_STRATEGY_EXHAUSTIVE;
     else if (strategy && strcmp(strategy, "guided") != 0)
         return FAIL(VKERN_ERROR_ARGUMENT, "--strategy takes guided or exhaustive");
-    const bool is_built_in = action == &tuning_action && !vktune.names_problems && !vktune.templates;
+    const bool is_built_in =
+        action == &tuning_action && !vktune.names_problems && !vktune.templates;
     settings->budget_seconds = is_built_in ? BUILT_IN_BUDGET_SECONDS : INFINITY;
     settings->trials = VKERN_DEFAULT_TRIALS;
     settings->fresh = options[OPTION_FRESH].value;

@@ -52,7 +52,8 @@ static vkern_status prune_rows(pruning *pruning) {
 static vkern_status prune(pruning *pruning) {
     const char *path = pruning->request->database;
     /* Reading a missing database says so, where writing would create it. */
-    if (option_of(pruning->request, OPTION_DRY_RUN) || !path || os_path_kind_of(path) == OS_PATH_MISSING)
+    if (option_of(pruning->request, OPTION_DRY_RUN) || !path ||
+        os_path_kind_of(path) == OS_PATH_MISSING)
         return prune_rows(pruning);
     TRY(db_writer_open(path, INFINITY, &pruning->writer));
     TRY(db_begin(pruning->writer));

@@ -36,16 +36,18 @@ static vkern_status add_line(listing *listing, const char *problem, char *rest) 
 static vkern_status enter_device(listing *listing, const surveyed *found) {
     const db_device *device = &found->row->device;
     problem_text heading = {""};
-    text_append(heading.text, sizeof heading.text, "%.200s [%04x:%04x], driver %.200s, with %.200s%s",
-                device->name, (unsigned)device->vendor_id, (unsigned)device->model_id,
-                device->driver, device->features[0] ? device->features : "no optional features",
+    text_append(heading.text, sizeof heading.text,
+                "%.200s [%04x:%04x], driver %.200s, with %.200s%s", device->name,
+                (unsigned)device->vendor_id, (unsigned)device->model_id, device->driver,
+                device->features[0] ? device->features : "no optional features",
                 found->kinship == KIN_STRANGER ? " (not on this machine)" : "");
     if (strcmp(heading.text, listing->device.text) == 0)
         return VKERN_OK;
     listing->device = heading;
     table_clear(&listing->counts, NULL, NULL);
-    TRY(add_line(listing, NULL,
-                 text_format("%s%s\n", listing->lines.count ? "\n" : "", printable(heading.text).text)));
+    TRY(add_line(
+        listing, NULL,
+        text_format("%s%s\n", listing->lines.count ? "\n" : "", printable(heading.text).text)));
     return add_line(listing, "problem",
                     text_format(COLUMNS, "time", "trials", "rejected", "tuned", "state", "winner"));
 }
@@ -78,9 +80,10 @@ static vkern_status list_row(void *context, const surveyed *found) {
     char all[24], rejected[24];
     snprintf(all, sizeof all, "%zu", counts->all);
     snprintf(rejected, sizeof rejected, "%zu", counts->rejected);
-    const problem_text winner = printable(
-        found->standing == STANDING_UNKNOWN ? row->config
-                                            : config_print(found->problem->family, &found->config).text);
+    const problem_text winner =
+        printable(found->standing == STANDING_UNKNOWN
+                      ? row->config
+                      : config_print(found->problem->family, &found->config).text);
     return add_line(listing, printable(row->problem).text,
                     text_format(COLUMNS, time_or_dash(row->seconds).text, all, rejected,
                                 printable(row->time).text, standing_names[found->standing],

@@ -61,8 +61,8 @@ static vkern_status read_header(reader *reader, char *line) {
     reader->separator = strchr(line, ';') ? ';' : strchr(line, ',') ? ',' : '\t';
     const int count = split(line, reader->separator, names);
     if (count < 2 || count > MAX_COLUMNS)
-        return FAIL(VKERN_ERROR_ARGUMENT, "the header must name from 1 to %d parameters, and a time",
-                    MODEL_MAX_AXES);
+        return FAIL(VKERN_ERROR_ARGUMENT,
+                    "the header must name from 1 to %d parameters, and a time", MODEL_MAX_AXES);
     reader->column_count = count;
     reader->space->axis_count = count - 1;
     reader->time_column = count - 1;

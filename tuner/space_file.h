@@ -1,5 +1,5 @@
-/* A fully measured search space in CSV: a header, a column for each parameter, and one for the time.
- * That is the last, unless only others have a name that begins with "time". */
+/* A fully measured search space in CSV: a header, a column for each parameter, and one for the
+ * time. That is the last, unless only others have a name that begins with "time". */
 #ifndef TUNER_SPACE_FILE_H
 #define TUNER_SPACE_FILE_H
 

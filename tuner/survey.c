@@ -103,7 +103,8 @@ vkern_status survey_profile(const request *request, db_writer *writer, bool winn
     else if (status == VKERN_OK && option_of(request, OPTION_SHIPPED))
         status = db_scan_shipped(survey_row, &survey);
     else if (status == VKERN_OK)
-        status = db_scan_file(request->database, READING_PATIENCE_SECONDS, scope, survey_row, &survey);
+        status =
+            db_scan_file(request->database, READING_PATIENCE_SECONDS, scope, survey_row, &survey);
     free(survey.last_problem);
     free(survey.devices.list);
     return status;

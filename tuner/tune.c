@@ -129,8 +129,9 @@ static void sum_up(device_job *job) {
                     "starts again",
                     label, kinds[TUNED_BEFORE], count);
     if (left > 0 && !os_interrupted() && job->exit_status == EXIT_DONE)
-        command_say(command, "%sthe budget ran out with %zu of %zu problems unfinished; another run "
-                             "goes on from here",
+        command_say(command,
+                    "%sthe budget ran out with %zu of %zu problems unfinished; another run "
+                    "goes on from here",
                     label, left, count);
 }
 

@@ -9,7 +9,8 @@
 #define EXIT_SECONDS 0.2
 
 /* Both ends are the same program, so structs go as they lie in memory. After the greeting come, for
- * each template, its lengths, its description and its SPIR-V. Then requests and replies take turns. */
+ * each template, its lengths, its description and its SPIR-V. Then requests and replies take turns.
+ */
 typedef struct greeting {
     int device_index, template_count;
 } greeting;
@@ -79,9 +80,8 @@ static void ask_worker(lab_link *link, const lab_request *request, lab_reply *re
         os_end_child(&worker->child, has_replied || exchange.gave_up ? 0 : EXIT_SECONDS);
     if (has_replied)
         return;
-    *reply = (lab_reply){.verdict = exchange.gave_up ? VERDICT_HUNG : VERDICT_CRASHED,
-                         .seconds = NAN,
-                         .error = NAN};
+    *reply = (lab_reply){
+        .verdict = exchange.gave_up ? VERDICT_HUNG : VERDICT_CRASHED, .seconds = NAN, .error = NAN};
     if (exchange.gave_up)
         snprintf(reply->cause, sizeof reply->cause, "it hung, and the worker was killed after %s",
                  text_of_seconds(exchange.waited).text);

@@ -51,7 +51,9 @@ class Tuner:
         rows = self.table(database, "check", "--dry-run", *named) if problems else {}
         return {problem: seconds_in(row[2]) / seconds_in(row[1]) for problem, row in rows.items()}
 
-    def compare(self, first: str, second: str, tables: list[dict[str, list[str]]]) -> dict[str, float]:
+    def compare(
+        self, first: str, second: str, tables: list[dict[str, list[str]]]
+    ) -> dict[str, float]:
         """The speed of the first database's winners, as a share of the second's."""
         differing = [p for p in tables[0] if tables[0][p][-1] != tables[1][p][-1]]
         ours, theirs = self.speed_ups(first, differing), self.speed_ups(second, differing)
@@ -71,10 +73,15 @@ def plain(tuner: Tuner) -> Figures:
 def exhaustive(tuner: Tuner) -> Figures:
     """The default search from nothing, against trying every variant."""
     named = [f"--problem={problem}" for problem in PRODUCTS]
-    tables = [tuner.table(f"{way}.db", *named, "--strategy", way) for way in ("guided", "exhaustive")]
+    tables = [
+        tuner.table(f"{way}.db", *named, "--strategy", way) for way in ("guided", "exhaustive")
+    ]
     shares = tuner.compare("guided.db", "exhaustive.db", tables)
     return {
-        problem: {"trials": [int(table[problem][3].split("/")[0]) for table in tables], "speed": share}
+        problem: {
+            "trials": [int(table[problem][3].split("/")[0]) for table in tables],
+            "speed": share,
+        }
         for problem, share in shares.items()
     }
 

@@ -45,8 +45,8 @@ static bool blur(vkern_device *gpu, arrays *held) {
     TRY(drawn);
     TRY(vkern_array_from_host(gpu, VKERN_F32, 1, (size_t[]){TAPS}, weights, &held->weights));
 
-    TRY(vkern_kernel_run(gpu, &blur_kernel, 2, (const vkern_array *[]){held->image, held->weights}, 1,
-                         (double[]){1.0 / 64}, 1, &held->blurred));
+    TRY(vkern_kernel_run(gpu, &blur_kernel, 2, (const vkern_array *[]){held->image, held->weights},
+                         1, (double[]){1.0 / 64}, 1, &held->blurred));
 
     float mean = 0;
     TRY(vkern_reduce(held->blurred, VKERN_MEAN, NULL, &held->mean));

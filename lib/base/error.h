@@ -28,7 +28,8 @@ void error_set(const char *format, ...) PRINTF_LIKE(1, 2);
             return FAIL(VKERN_ERROR_ARGUMENT, "%s: %s is NULL", __func__, #pointer);               \
     } while (0)
 
-/* Puts the name of a public function or of a file before the message, if the status is a failure. */
+/* Puts the name of a public function or of a file before the message, if the status is a failure.
+ */
 static inline vkern_status error_in(const char *function, vkern_status status) {
     if (status != VKERN_OK)
         error_set("%s: %s", function, vkern_last_error());

@@ -47,7 +47,8 @@ vkern_status json_integer(const cJSON *object, const char *name, int64_t least, 
         return FAIL(VKERN_ERROR_ARGUMENT, "\"%s\" is missing", name);
     if (!(number >= (double)least && number <= (double)most) || number != floor(number))
         return FAIL(VKERN_ERROR_ARGUMENT,
-                    "\"%s\" must be a whole number from %" PRId64 " to %" PRId64, name, least, most);
+                    "\"%s\" must be a whole number from %" PRId64 " to %" PRId64, name, least,
+                    most);
     *value = (int64_t)number;
     return VKERN_OK;
 }

@@ -20,6 +20,7 @@ typedef struct gpu_info {
     int32_t loop_limit; /* iterations per invocation after which loops stop; 0 for no limit */
     bool packs_halves_to_nearest; /* Vulkan leaves the rounding of packHalf2x16 open */
     bool trusts_matrix_units; /* Some drivers list them on GPUs that lack them, or gain nothing. */
+    bool fits_the_estimates;  /* The fallbacks were fitted to timings of this chip. */
     int32_t processors; /* multiprocessors or compute units; a guess if the driver does not say */
     int32_t subgroup_size;
     uint32_t subgroup_operations; /* VkSubgroupFeatureFlags */

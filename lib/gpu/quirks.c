@@ -17,13 +17,20 @@ typedef struct quirk {
 static const quirk quirks[] = {
     /* Mesa 22 ends all loops of an invocation, silently, once they have run 65,535 times between
      * them. It also reports a 2 GiB heap whatever the host has. */
-    {.driver = VK_DRIVER_ID_MESA_LLVMPIPE, .loop_limit = MESA_22_LOOP_LIMIT, .heap_is_placeholder = true},
+    {.driver = VK_DRIVER_ID_MESA_LLVMPIPE,
+     .loop_limit = MESA_22_LOOP_LIMIT,
+     .heap_is_placeholder = true},
     {.driver = VK_DRIVER_ID_NVIDIA_PROPRIETARY,
      .packs_halves_to_nearest = true,
      .trusts_matrix_units = true},
 };
 
+/* NVIDIA's GH100, in the H100 and the H200, has the 128 model numbers from this one. */
+enum { FIRST_GH100 = 0x2300 };
+
 void gpu_apply_quirks(gpu_info *info) {
+    info->fits_the_estimates =
+        info->facts.vendor_id == GPU_VENDOR_NVIDIA && info->facts.model_id - FIRST_GH100 < 128;
     for (size_t i = 0; i < COUNT_OF(quirks); i++) {
         if (info->driver_id != (uint32_t)quirks[i].driver)
             continue;

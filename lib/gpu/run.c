@@ -37,7 +37,8 @@ static void record_dispatch(gpu *gpu, const gpu_step *step, const gpu_buffer *sc
     if (step->grid_y)
         gpu->vk.CmdDispatch(stream->open, step->groups, step->grid_y, step->grid_z);
     else
-        gpu->vk.CmdDispatch(stream->open, (uint32_t)ceil_div(step->groups, rows), (uint32_t)rows, 1);
+        gpu->vk.CmdDispatch(stream->open, (uint32_t)ceil_div(step->groups, rows), (uint32_t)rows,
+                            1);
     stream->counters.dispatches++;
 }
 

@@ -11,8 +11,8 @@
 typedef enum example_content {
     EXAMPLE_POISON,
     EXAMPLE_BITS,
-    EXAMPLE_REALS,  /* in [-1, 1), with all the digits of their type */
-    EXAMPLE_FACTORS, /* 1, 2 or 1/2, of either sign: their products are exact in any order */
+    EXAMPLE_REALS,          /* in [-1, 1), with all the digits of their type */
+    EXAMPLE_FACTORS,        /* 1, 2 or 1/2, of either sign: their products are exact in any order */
     EXAMPLE_POSITIVE_REALS, /* in [1/2, 1) */
     EXAMPLE_SMALL_INTEGERS  /* from 0 to below the bound */
 } example_content;
@@ -20,7 +20,7 @@ typedef enum example_content {
 typedef struct example_operand {
     vkern_dtype dtype; /* 0 if the problem does not use this operand */
     layout layout;
-    int64_t misalignment; /* bytes by which the first element is past a multiple of 16 */
+    int64_t misalignment;    /* bytes by which the first element is past a multiple of 16 */
     example_content content; /* an output has one if it is read too */
     uint32_t bound; /* of small integers; and a factor is 2 or 1/2 if its hash is below it */
 } example_operand;
@@ -30,9 +30,10 @@ struct example {
     int further_outputs; /* the last operand is an output, and so are this many before it */
     example_operand operands[FAMILY_MAX_OPERANDS];
     scalar scalars[FAMILY_MAX_SCALARS];
-    double scale;          /* the typical size of a result. Errors are given as shares of it */
-    double tolerance;      /* the largest error of a right result; 0 for exact ones. Integers are exact */
-    double rounding;       /* allowed on top, as a share of the element itself */
+    double scale; /* the typical size of a result. Errors are given as shares of it */
+    double
+        tolerance;   /* the largest error of a right result; 0 for exact ones. Integers are exact */
+    double rounding; /* allowed on top, as a share of the element itself */
     double reference_cost; /* how many steps one element of the reference takes */
 };
 

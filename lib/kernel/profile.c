@@ -97,7 +97,8 @@ static vkern_status add_users_row(void *context, const db_row *row) {
 vkern_status profile_add_database(profile *profile, const char *path) {
     const size_t first = profile->winners.count;
     const db_scope scope = {.winners_only = true, .model = profile->gpu};
-    return settle(profile, first, db_scan_file(path, PATIENCE_SECONDS, scope, add_users_row, profile));
+    return settle(profile, first,
+                  db_scan_file(path, PATIENCE_SECONDS, scope, add_users_row, profile));
 }
 
 vkern_status profile_add_all_models(profile *profile, db_writer *database) {
@@ -133,7 +134,8 @@ vkern_status profile_add_hint(profile *profile, const problem *problem, const co
     config_json json;
     TRY(config_print_json(problem->family, config, &json));
     return add_row(
-        profile, &(db_row){.problem = text.text, .config = json.text, .shader_hash = "", .time = ""},
+        profile,
+        &(db_row){.problem = text.text, .config = json.text, .shader_hash = "", .time = ""},
         (profile_winner){
             .origin = HINT, .kinship = KIN_SAME_DRIVER, .processors = profile->gpu->processors});
 }
@@ -173,11 +175,13 @@ static double distance_to(const profile *profile, profile_winner *winner, const 
 static const profile_winner *next_nearest(profile *profile, const problem *wanted, origin last,
                                           double limit, double *distance) {
     const profile_winner *nearest = NULL;
-    for (size_t i = 0; i < profile->winners.count && profile->winners.items[i].origin <= last; i++) {
+    for (size_t i = 0; i < profile->winners.count && profile->winners.items[i].origin <= last;
+         i++) {
         profile_winner *each = &profile->winners.items[i];
         /* The place in the list breaks ties. */
         const double own = distance_to(profile, each, wanted) + 1e-12 * (double)i;
-        if (own > *distance && own < limit && config_is_valid(profile->gpu, wanted, &each->config)) {
+        if (own > *distance && own < limit &&
+            config_is_valid(profile->gpu, wanted, &each->config)) {
             nearest = each;
             limit = own;
         }
@@ -209,8 +213,8 @@ selection profile_select(profile *profile, const problem *wanted, problem_text *
     double distance = -INFINITY;
     const profile_winner *nearest =
         next_nearest(profile, wanted, FROM_RELATED, wanted->family->max_distance, &distance);
-    selection chosen = {.source = nearest && nearest->origin == FROM_USER ? SOURCE_USER
-                                                                          : SOURCE_SHIPPED};
+    selection chosen = {.source =
+                            nearest && nearest->origin == FROM_USER ? SOURCE_USER : SOURCE_SHIPPED};
     const bool serves = nearest && fit(profile, nearest, wanted, &chosen.config);
     if (!serves)
         chosen = (selection){wanted->family->fallback(profile->gpu, wanted), SOURCE_FALLBACK};

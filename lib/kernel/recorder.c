@@ -21,10 +21,9 @@ static vkern_status read_earlier_lines(recorder *recorder) {
     char *text = NULL;
     TRY(os_read_file(recorder->path, WORKLOAD_MAX_BYTES, &text, &recorder->bytes));
     recorder->line_is_open = recorder->bytes > 0 && text[recorder->bytes - 1] != '\n';
-    vkern_status status =
-        strlen(text) == recorder->bytes
-            ? VKERN_OK
-            : FAIL(VKERN_ERROR_FILE, "%s is not text in UTF-8", recorder->path);
+    vkern_status status = strlen(text) == recorder->bytes
+                              ? VKERN_OK
+                              : FAIL(VKERN_ERROR_FILE, "%s is not text in UTF-8", recorder->path);
     for (const char *line = text; *line && status == VKERN_OK; line += strspn(line, "\r\n")) {
         const size_t length = strcspn(line, "\r\n");
         if (!table_find(&recorder->lines, line, length) &&

@@ -61,7 +61,8 @@ vkern_status os_spawn_self(const char *name, const char *argument, os_child *chi
 bool os_become_child(const char *name, int *channel) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, name);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0}); /* A crash is a result here, and there may be many. */
+    setrlimit(RLIMIT_CORE,
+              &(struct rlimit){0}); /* A crash is a result here, and there may be many. */
     *channel = STDIN_FILENO;
     /* A parent that died before the first line has closed its end. */
     char first = 0;

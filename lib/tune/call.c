@@ -78,15 +78,15 @@ static vkern_status tune(vkern_device *device, const workload *work, listener *l
     const vkern_memory_info memory = gpu_get_memory(device->gpu);
     lab lab;
     lab_init(&lab, gpu->facts.index, memory.limit_bytes - memory.reserved_bytes, work->families.of);
-    tuning tuning = {.gpu = gpu,
-                     .lab = &lab.link,
-                     .settings = {.strategy = options->strategy,
-                                  .trials = options->trials,
-                                  .fresh = options->fresh != 0,
-                                  .start = listener->start,
-                                  .budget_seconds = options->budget_seconds},
-                     .observer = {.context = listener,
-                                  .on_progress = options->progress ? on_progress : NULL}};
+    tuning tuning = {
+        .gpu = gpu,
+        .lab = &lab.link,
+        .settings = {.strategy = options->strategy,
+                     .trials = options->trials,
+                     .fresh = options->fresh != 0,
+                     .start = listener->start,
+                     .budget_seconds = options->budget_seconds},
+        .observer = {.context = listener, .on_progress = options->progress ? on_progress : NULL}};
     vkern_status status = tuning_open(&tuning, true, device->database);
     const bool has_begun = status == VKERN_OK;
     if (has_begun)

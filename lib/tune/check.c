@@ -44,11 +44,10 @@ static void compute_samples(void *context, size_t task) {
     const trial *trial = check->trial;
     const example_operand *output = output_of(check);
     const int64_t element_cells = dtype_cells(output->dtype);
-    for (int64_t sample = (int64_t)task; sample < check->sample_count;
-         sample += REFERENCE_TASKS) {
+    for (int64_t sample = (int64_t)task; sample < check->sample_count; sample += REFERENCE_TASKS) {
         const int64_t index = sample_index(check, sample);
-        check->expected[sample] =
-            trial->problem->family->reference(trial->problem, &trial->example, check->first_index + index);
+        check->expected[sample] = trial->problem->family->reference(trial->problem, &trial->example,
+                                                                    check->first_index + index);
         const int64_t cell = output_memory(check)->first_cell +
                              layout_offset_of(&output->layout, index) * element_cells;
         for (int64_t i = 0; i < element_cells; i++)
@@ -128,26 +127,25 @@ static void record_inspection(const output_check *check, const guarded *witness,
     const bool needs_f64 = output->dtype == VKERN_F64 && !is_exact;
     const int32_t constants[] = {128, 32, (int32_t)output->dtype};
     /* Each of two right results may be off by the tolerance. */
-    const uint32_t comparison[] = {(uint32_t)output->cells,
-                                   trial_poison_cell(output->dtype, OUTPUT_MARK),
-                                   trial_poison_cell(output->dtype, WITNESS_MARK),
-                                   float_bits(is_exact ? 0 : MAX((float)(2 * leeway.absolute), FLT_MIN)),
-                                   float_bits((float)(2 * leeway.relative))};
-    job_dispatch(job,
-                 &(gpu_dispatch){
-                     .shader = is_narrow   ? &shader_trial_compare_16
-                               : needs_f64 ? &shader_trial_compare_64
-                                           : &shader_trial_compare_32,
-                     .groups = ceil_div(output->cells, (int64_t)constants[0] * constants[1]),
-                     .constants = constants,
-                     .constant_bytes = sizeof constants,
-                     .spans = (gpu_span[]){whole(&output->buffer), whole(&witness->buffer),
-                                           whole(&check->findings)},
-                     .input_count = 2,
-                     .output_count = 1,
-                     .arguments = comparison,
-                     .argument_bytes = sizeof comparison,
-                 });
+    const uint32_t comparison[] = {
+        (uint32_t)output->cells, trial_poison_cell(output->dtype, OUTPUT_MARK),
+        trial_poison_cell(output->dtype, WITNESS_MARK),
+        float_bits(is_exact ? 0 : MAX((float)(2 * leeway.absolute), FLT_MIN)),
+        float_bits((float)(2 * leeway.relative))};
+    job_dispatch(job, &(gpu_dispatch){
+                          .shader = is_narrow   ? &shader_trial_compare_16
+                                    : needs_f64 ? &shader_trial_compare_64
+                                                : &shader_trial_compare_32,
+                          .groups = ceil_div(output->cells, (int64_t)constants[0] * constants[1]),
+                          .constants = constants,
+                          .constant_bytes = sizeof constants,
+                          .spans = (gpu_span[]){whole(&output->buffer), whole(&witness->buffer),
+                                                whole(&check->findings)},
+                          .input_count = 2,
+                          .output_count = 1,
+                          .arguments = comparison,
+                          .argument_bytes = sizeof comparison,
+                      });
     const uint32_t count = (uint32_t)sampled_cells(check);
     job_dispatch(job, &(gpu_dispatch){
                           .shader = is_narrow ? &shader_trial_gather_16 : &shader_trial_gather_32,
@@ -176,7 +174,8 @@ static verdict read_findings(const output_check *check) {
             dtype_decode(output->dtype, check->words + COUNT_WORDS + sample * element_cells);
         const double expected = check->expected[sample];
         const double error = fabs(value - expected) / example->scale;
-        within_bounds &= fabs(value - expected) <= leeway.absolute + leeway.relative * fabs(expected);
+        within_bounds &=
+            fabs(value - expected) <= leeway.absolute + leeway.relative * fabs(expected);
         result.error = isnan(error) ? INFINITY : MAX(result.error, error);
     }
     const int64_t not_elements =

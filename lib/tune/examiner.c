@@ -6,7 +6,8 @@
 enum { ATTEMPTS_TO_BEGIN = 3 };
 
 /* A step has hung once it has taken this long, and ten times the longest before it. Past the
- * problem's share of the budget the shorter time counts, or short runs would never get beyond it. */
+ * problem's share of the budget the shorter time counts, or short runs would never get beyond it.
+ */
 #define PATIENCE_SECONDS 20.0
 #define LAST_PATIENCE_SECONDS 1.0
 
@@ -57,7 +58,8 @@ static double patience_of(const examiner *examiner) {
     if (examiner->task == LAB_BEGIN || examiner->longest_step == 0) {
         /* Nothing says yet how long this problem takes, so allow for a very slow device. */
         const problem_cost cost = examiner->problem->family->cost(examiner->problem);
-        return PATIENCE_SECONDS + (cost.flops + cost.bytes) / (gpu_is_software(tuning->gpu) ? 3e7 : 3e9);
+        return PATIENCE_SECONDS +
+               (cost.flops + cost.bytes) / (gpu_is_software(tuning->gpu) ? 3e7 : 3e9);
     }
     const bool is_late = os_now() > examiner->deadline && examiner->task == LAB_MEASURE &&
                          examiner->candidates.tried_count >= 2;

@@ -31,8 +31,8 @@ bool gains_beyond_noise(const double *incumbent, const double *challenger, int r
         gains[i] = fabs(gains[i] - gain);
     /* Of normal noise: the standard error of a median, from the median deviation. */
     const double standard_error = 1.86 * median_of(gains, rounds) / sqrt(rounds);
-    return gain > MAX(2 * standard_error,
-                      rounds < FEWEST_SOUND_ROUNDS ? LEAST_UNSOUND_GAIN : LEAST_GAIN);
+    return gain >
+           MAX(2 * standard_error, rounds < FEWEST_SOUND_ROUNDS ? LEAST_UNSOUND_GAIN : LEAST_GAIN);
 }
 
 double final_seconds(const examiner *examiner) {
@@ -94,7 +94,8 @@ static bool needs_another_round(const examiner *examiner, const heat *heat, doub
 static vkern_status time_in_turns(examiner *examiner, heat *heat) {
     for (int i = 0; i < heat->count; i++)
         TRY(examiner_measure(examiner, heat->finalists[i]));
-    for (double round_seconds = 0; needs_another_round(examiner, heat, round_seconds); heat->rounds++) {
+    for (double round_seconds = 0; needs_another_round(examiner, heat, round_seconds);
+         heat->rounds++) {
         const double start = os_now();
         for (int turn = 0; turn < heat->count; turn++) {
             /* At its power limit, a GPU's pace depends on what ran just before. */
@@ -115,7 +116,8 @@ vkern_status hold_final(examiner *examiner, candidate *incumbent) {
     for (;;) {
         heat heat = line_up(&examiner->candidates, incumbent);
         if (heat.count == 0)
-            return FAIL(VKERN_ERROR_DEVICE, "none of the %zu variants tried gives the right result%s",
+            return FAIL(VKERN_ERROR_DEVICE,
+                        "none of the %zu variants tried gives the right result%s",
                         examiner->candidates.tried_count,
                         outcome->new_count ? "" : "; a fresh run tries them again");
         TRY(time_in_turns(examiner, &heat));

@@ -40,7 +40,8 @@ static vkern_status begin(lab *lab, const char *text) {
     char index[16];
     snprintf(index, sizeof index, "%d", lab->device_index);
     if (!lab->gpu)
-        TRY(gpu_open(&(gpu_options){.wanted = index, .memory_limit = lab->memory_limit}, &lab->gpu));
+        TRY(gpu_open(&(gpu_options){.wanted = index, .memory_limit = lab->memory_limit},
+                     &lab->gpu));
     TRY(problem_parse(lab->families, text, &lab->problem));
     TRY(trial_create(lab->gpu, lab->problem, true, &lab->trial));
     TRY(checker_create(&lab->trial, &lab->checker));
@@ -90,8 +91,8 @@ static void report_verdict(const verdict *verdict, const char *where, lab_reply 
     if (!verdict->fault)
         return;
     reply->verdict = VERDICT_WRONG;
-    snprintf(reply->cause, sizeof reply->cause, "%s%s%s%s", where[0] ? "on the ragged problem " : "",
-             where, where[0] ? ", " : "", verdict->fault);
+    snprintf(reply->cause, sizeof reply->cause, "%s%s%s%s",
+             where[0] ? "on the ragged problem " : "", where, where[0] ? ", " : "", verdict->fault);
 }
 
 static vkern_status measure(lab *lab, const lab_request *request, lab_reply *reply) {

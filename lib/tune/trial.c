@@ -104,12 +104,12 @@ void trial_record(const trial *trial, gpu_job *job, const config *config, int se
     operands operands = {0};
     for (int i = 0; i < example->operand_count; i++) {
         const int output = i - example_first_output(example);
-        operands.spans[i] = span_in(outputs && output >= 0 ? &outputs[output] : &trial->sets[set][i],
-                                    &example->operands[i]);
+        operands.spans[i] =
+            span_in(outputs && output >= 0 ? &outputs[output] : &trial->sets[set][i],
+                    &example->operands[i]);
     }
     memcpy(operands.scalars, example->scalars, sizeof operands.scalars);
-    trial->problem->family->record(job, trial->for_kernels, trial->problem, config,
-                                   &operands);
+    trial->problem->family->record(job, trial->for_kernels, trial->problem, config, &operands);
 }
 
 vkern_status trial_compile(const trial *trial, const config *config) {

@@ -76,13 +76,15 @@ static bool make_pass(rounds *rounds, outcome_kind kind, double least_seconds) {
     const double deadline = tuning->settings.start + tuning->settings.budget_seconds;
     double weight_left = 0;
     for (size_t i = 0; i < rounds->count; i++)
-        weight_left += rounds->outcomes[i].kind == kind ? weight_of(rounds->outcomes[i].problem) : 0;
+        weight_left +=
+            rounds->outcomes[i].kind == kind ? weight_of(rounds->outcomes[i].problem) : 0;
     for (size_t i = 0; i < rounds->count; i++) {
         if (rounds->outcomes[i].kind != kind)
             continue;
         const double now = os_now(), left = deadline - now;
         /* However short the budget, the first problem gets what the grace allows. */
-        const bool is_first = kind == NOT_REACHED && !rounds->has_gained && now < tuning->give_up_at;
+        const bool is_first =
+            kind == NOT_REACHED && !rounds->has_gained && now < tuning->give_up_at;
         if (tuning->is_cancelled || (left <= (kind == UNFINISHED ? least_seconds : 0) && !is_first))
             return false;
         const double weight = weight_of(rounds->outcomes[i].problem);

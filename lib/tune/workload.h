@@ -15,7 +15,7 @@ typedef struct workload {
     family_set families;
     LIST_OF(workload_item) list;
     table seen;
-    uint64_t kernels; /* a bit for each family to keep, or 0 for all; the others are skipped */
+    uint64_t kernels;     /* a bit for each family to keep, or 0 for all; the others are skipped */
     size_t lines_skipped; /* that name a kernel of the user's which is not among the families */
 } workload;
 

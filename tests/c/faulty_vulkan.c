@@ -1,7 +1,7 @@
 /* A Vulkan loader that passes everything to the real one, except what its environment asks for.
  *
- *   FAULTY_GPUS=AAB        the first device appears as a discrete GPU for each letter, of that model
- *   FAULTY_CRASH=16,0      running the pipeline with just these constants raises SIGSEGV,
+ *   FAULTY_GPUS=AAB        the first device appears as a discrete GPU for each letter, of that
+ * model FAULTY_CRASH=16,0      running the pipeline with just these constants raises SIGSEGV,
  *   FAULTY_HANG=16,0       never returns,
  *   FAULTY_LOSS=16,0       or loses the device
  *   FAULTY_COMPILER=16,0   compiling it raises SIGSEGV
@@ -48,8 +48,8 @@ static void crash(void) {
     raise(SIGSEGV);
 }
 
-static VkResult CreateInstance(const VkInstanceCreateInfo *info, const VkAllocationCallbacks *memory,
-                               VkInstance *instance) {
+static VkResult CreateInstance(const VkInstanceCreateInfo *info,
+                               const VkAllocationCallbacks *memory, VkInstance *instance) {
     for (size_t i = 1; i < strlen(models()) && i < MOST_GPUS; i++)
         real.CreateInstance(info, memory, &instances[i]);
     const VkResult result = real.CreateInstance(info, memory, instance);
@@ -82,7 +82,8 @@ static void GetPhysicalDeviceProperties(VkPhysicalDevice device,
         if (device == gpus[i]) {
             properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
             properties->deviceID = (unsigned char)models()[i];
-            snprintf(properties->deviceName, sizeof properties->deviceName, "Model %c", models()[i]);
+            snprintf(properties->deviceName, sizeof properties->deviceName, "Model %c",
+                     models()[i]);
         }
 }
 
@@ -101,7 +102,8 @@ static VkResult CreateComputePipelines(VkDevice device, VkPipelineCache cache, u
     static const char *const variables[FAULTS] = {"FAULTY_CRASH", "FAULTY_HANG", "FAULTY_LOSS"};
     if (is_named_by("FAULTY_COMPILER", info->stage.pSpecializationInfo))
         crash();
-    const VkResult result = real.CreateComputePipelines(device, cache, count, info, memory, pipeline);
+    const VkResult result =
+        real.CreateComputePipelines(device, cache, count, info, memory, pipeline);
     for (int i = 0; i < FAULTS; i++)
         if (is_named_by(variables[i], info->stage.pSpecializationInfo))
             faulty[i] = *pipeline;
@@ -150,7 +152,8 @@ static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice device, const char *name) {
     return found;
 }
 
-__attribute__((visibility("default"))) PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char *name);
+__attribute__((visibility("default"))) PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance,
+                                                                                const char *name);
 
 PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char *name) {
     void *symbol = dlsym(dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL), "vkGetInstanceProcAddr");

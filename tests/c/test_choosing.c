@@ -44,10 +44,11 @@ static outcome tune(fake_lab *lab, const gpu_info *gpu, const char *text) {
     EXPECT_OK(problem_parse(all_families, text, &parsed));
     lab->link.ask = answer;
     lab->measured_count = lab->compile_count = 0;
-    tuning tuning = {
-        .gpu = gpu,
-        .lab = &lab->link,
-        .settings = {.trials = VKERN_DEFAULT_TRIALS, .start = os_now(), .budget_seconds = INFINITY}};
+    tuning tuning = {.gpu = gpu,
+                     .lab = &lab->link,
+                     .settings = {.trials = VKERN_DEFAULT_TRIALS,
+                                  .start = os_now(),
+                                  .budget_seconds = INFINITY}};
     outcome outcome = {.problem = parsed};
     EXPECT_OK(tuning_open(&tuning, true, "profiles.db"));
     EXPECT_OK(tuning_run(&tuning, &outcome, 1));

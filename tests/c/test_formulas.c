@@ -86,7 +86,8 @@ static void a_bad_formula_is_explained(void) {
         {"1e", "an exponent"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        EXPECT(compute(cases[i][0], NULL, NULL) != VKERN_OK && strstr(vkern_last_error(), cases[i][1]));
+        EXPECT(compute(cases[i][0], NULL, NULL) != VKERN_OK &&
+               strstr(vkern_last_error(), cases[i][1]));
     char deep[4000] = "";
     for (const char *filler = "(-!"; *filler; filler++) {
         memset(deep, *filler, sizeof deep - 1);
@@ -94,4 +95,5 @@ static void a_bad_formula_is_explained(void) {
     }
 }
 
-UNIT_MAIN(CASE(operators_work_as_in_c), CASE(functions_loops_and_elements), CASE(a_bad_formula_is_explained))
+UNIT_MAIN(CASE(operators_work_as_in_c), CASE(functions_loops_and_elements),
+          CASE(a_bad_formula_is_explained))

@@ -35,9 +35,9 @@ static void untuned_tiles_spare_the_registers_of_other_vendors(void) {
 }
 
 static void a_borrowed_winner_is_fitted_or_passed_over(void) {
-    static const char *const problems[] = {"matmul f32 2112x1024x4096",
-                                           "matmul f32 2112x1024x4096 accumulate=yes",
-                                           "matmul f32 2176x1024x4096", "matmul f32 1024x2x4096"};
+    static const char *const problems[] = {
+        "matmul f32 2112x1024x4096", "matmul f32 2112x1024x4096 accumulate=yes",
+        "matmul f32 2176x1024x4096", "matmul f32 1024x2x4096", "matmul f32 2112x1024x2048"};
     workload work = {.families = family_set_built_in()};
     for (size_t i = 0; i < COUNT_OF(problems); i++)
         EXPECT_OK(workload_add_problem(&work, problems[i]));
@@ -59,6 +59,14 @@ static void a_borrowed_winner_is_fitted_or_passed_over(void) {
     EXPECT(fitted.of[SPLIT_K] > 1 && fitted.of[TILE_K] == 8);
     fitted = winner;
     EXPECT(!matmul_family.borrow(&rich, work.list.items[3].problem, &rich, tuned, &fitted));
+
+    gpu_info h200 = rich;
+    h200.facts.model_id = 0x2335;
+    gpu_apply_quirks(&h200);
+    fitted = winner;
+    EXPECT(matmul_family.borrow(&rich, work.list.items[4].problem, &rich, tuned, &fitted));
+    EXPECT(!matmul_family.borrow(&h200, work.list.items[4].problem, &h200, tuned, &fitted));
+    EXPECT(matmul_family.borrow(&h200, work.list.items[2].problem, &h200, tuned, &fitted));
     workload_release(&work);
 }
 

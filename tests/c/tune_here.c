@@ -16,7 +16,8 @@ int main(void) {
     options.kernel_count = 1;
     EXPECT_OK(vkern_tune(device, 1, (const char *[]){"user.axpy f32 4096"}, &options, NULL));
 
-    EXPECT_OK(vkern_kernel_run(device, &axpy_kernel, 1, (const vkern_array *[]){x}, 1, (double[]){2}, 1, &y));
+    EXPECT_OK(vkern_kernel_run(device, &axpy_kernel, 1, (const vkern_array *[]){x}, 1,
+                               (double[]){2}, 1, &y));
     EXPECT_OK(vkern_array_read(y, values, sizeof values));
     EXPECT(values[2] == 9);
     vkern_array_release(x);

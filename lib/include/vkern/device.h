@@ -79,9 +79,9 @@ VKERN_API vkern_status vkern_device_trim(vkern_device *device);
 /* What came of reading the profile database. */
 typedef struct vkern_profile_info {
     size_t size;
-    vkern_status status; /* VKERN_ERROR_FILE if missing, VKERN_ERROR_DATABASE if unusable */
-    uint32_t winners;    /* tuned problems that the database holds for this model */
-    char message[1024];  /* the path, and what was found or why nothing was */
+    vkern_status status;      /* VKERN_ERROR_FILE if missing, VKERN_ERROR_DATABASE if unusable */
+    uint32_t winners;         /* tuned problems that the database holds for this model */
+    char message[1024];       /* the path, and what was found or why nothing was */
     uint64_t shipped_winners; /* those built into the library, for this model or a related one */
 } vkern_profile_info;
 

@@ -3,13 +3,25 @@
  * fallback would be faster. */
 #include "ops/matmul/contest.h"
 
+#include <math.h>
+
 /* By how much more than on its own problem a winner's estimate may trail the fallback's. */
 #define LEEWAY 1.08
 
-bool matmul_borrow(const gpu_info *gpu, const problem *wanted, const gpu_info *tuned_on,
-                   const problem *tuned, config *winner) {
-    if (gpu_is_software(gpu))
-        return true;
+/* Over 800 pairs of shapes on an H100, a neighbour's winner was on average 7% slower than the
+ * fallback: it had won by suiting its own shape. So where the fallback is that good, a winner
+ * serves only shapes within this many doublings, over all sides together. */
+#define NEARLY_THE_SAME 0.25
+
+static bool is_nearly_the_same(const matmul_problem *a, const matmul_problem *b) {
+    double doublings = fabs(log2((double)matmul_batches(a) / (double)matmul_batches(b)));
+    for (int side = MATMUL_M; side <= MATMUL_K; side++)
+        doublings += fabs(log2((double)a->base.shape[side] / (double)b->base.shape[side]));
+    return a->trans == b->trans && doublings <= NEARLY_THE_SAME;
+}
+
+static bool fit(const gpu_info *gpu, const problem *wanted, const gpu_info *tuned_on,
+                const problem *tuned, config *winner) {
     const contest there = fallback_contest(tuned_on, (const matmul_problem *)tuned, false);
     const contest here = fallback_contest(gpu, (const matmul_problem *)wanted, false);
     const choice as_tuned = {*winner, there.best.speed};
@@ -24,4 +36,13 @@ bool matmul_borrow(const gpu_info *gpu, const problem *wanted, const gpu_info *t
     /* Matrix units that the fallback does not trust are worth more than any fit. */
     const bool is_out_of_its_reach = winner->of[ALGORITHM] >= STAGED && !gpu->trusts_matrix_units;
     return refitted.least_cost <= allowed || is_out_of_its_reach;
+}
+
+bool matmul_borrow(const gpu_info *gpu, const problem *wanted, const gpu_info *tuned_on,
+                   const problem *tuned, config *winner) {
+    if (gpu_is_software(gpu))
+        return true;
+    return fit(gpu, wanted, tuned_on, tuned, winner) &&
+           (!gpu->fits_the_estimates ||
+            is_nearly_the_same((const matmul_problem *)wanted, (const matmul_problem *)tuned));
 }

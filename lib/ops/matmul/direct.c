@@ -5,10 +5,11 @@
 
 extern const gpu_shader shader_matmul_direct_16, shader_matmul_direct_32, shader_matmul_direct_64;
 
-/* Neighbouring invocations should read neighbouring elements of the larger operand. */
-static bool larger_runs_along_k(const matmul_problem *matmul) {
+/* Neighbouring invocations should read neighbouring elements. Neighbouring tiles lie along n and
+ * share their rows of a, so b decides unless it is narrow. */
+static bool lanes_are_adjacent(const matmul_problem *matmul) {
     const product whole = product_of(matmul, NULL);
-    return whole.of[product_larger_operand(&whole)].along_k;
+    return whole.of[whole.n <= 32 ? product_larger_operand(&whole) : MATRIX_B].along_k;
 }
 
 static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
@@ -31,7 +32,7 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
                             .band = of[BAND],
                             .tiles_in_group = of[WORKGROUP] / of[LANES_K],
                             .load_run = 4,
-                            .own = {of[LANES_K], of[LANES_K] > 1 && larger_runs_along_k(matmul)}};
+                            .own = {of[LANES_K], of[LANES_K] > 1 && lanes_are_adjacent(matmul)}};
     return true;
 }
 

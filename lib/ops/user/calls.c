@@ -11,8 +11,8 @@ typedef struct arguments {
 
 static vkern_status check_count(const char *name, const void *list, size_t given, int declared) {
     if (given != (size_t)declared)
-        return FAIL(VKERN_ERROR_ARGUMENT, "%s_count is %zu, and the description has %d", name, given,
-                    declared);
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s_count is %zu, and the description has %d", name,
+                    given, declared);
     return given > 0 && !list ? FAIL(VKERN_ERROR_ARGUMENT, "%ss is NULL", name) : VKERN_OK;
 }
 
@@ -120,8 +120,9 @@ static vkern_status run(call *call, const vkern_kernel *definition, const argume
                     kernel->buffer_count - kernel->input_count));
     operands operands = {0};
     for (int i = 0; i < kernel->scalar_count; i++)
-        TRY(error_in(kernel->scalars[i].name, dtype_encode(kernel->scalars[i].dtype, given->scalars[i],
-                                                           &operands.scalars[i].bits)));
+        TRY(error_in(
+            kernel->scalars[i].name,
+            dtype_encode(kernel->scalars[i].dtype, given->scalars[i], &operands.scalars[i].bits)));
     int64_t sizes[VKERN_MAX_DIMS] = {0};
     view views[FAMILY_MAX_OPERANDS] = {0};
     TRY(find_sizes(call, kernel, given, sizes));

@@ -232,8 +232,9 @@ static vkern_status read_reference(user_kernel *kernel, const cJSON *item, int i
             strncmp(each->name, at, length) == 0)
             output = each;
     if (!output)
-        return FAIL(VKERN_ERROR_ARGUMENT,
-                    "it must begin with an output that has no reference yet, as \"y[i] = 2 * x[i]\"");
+        return FAIL(
+            VKERN_ERROR_ARGUMENT,
+            "it must begin with an output that has no reference yet, as \"y[i] = 2 * x[i]\"");
     formula_scope scope = narrowed(kernel, FIRST_SIZE, kernel->scope.count);
     for (int i = first_parameter_of(kernel); i < first_scalar_of(kernel); i++)
         scope.names[i].is_hidden = true;

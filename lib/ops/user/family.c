@@ -106,7 +106,8 @@ vkern_status user_judge(const gpu_info *gpu, const problem *problem, const confi
         return FAIL(VKERN_ERROR_DTYPE, "the shader needs %s, which the device lacks",
                     gpu_feature_meaning(kernel->shader.needs & ~gpu->features));
     if (kernel->interface.subgroup_operations & ~gpu->subgroup_operations)
-        return FAIL(VKERN_ERROR_ARGUMENT, "the shader uses subgroup operations that the device lacks");
+        return FAIL(VKERN_ERROR_ARGUMENT,
+                    "the shader uses subgroup operations that the device lacks");
     TRY(judge_workgroup(gpu, kernel, config));
     for (int axis = 0; axis < 3; axis++) {
         const double groups = groups_along(kernel, axis, &values);

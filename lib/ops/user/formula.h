@@ -28,12 +28,35 @@ size_t formula_name_length(const char *text);
 vkern_status scope_add(formula_scope *scope, const char *text, size_t length, formula_name kind);
 
 typedef enum formula_op {
-    OP_NUMBER, OP_VALUE, OP_ELEMENT,
-    OP_CHOOSE, OP_OR, OP_AND, OP_NOT, OP_NEGATE,
-    OP_EQUAL, OP_UNEQUAL, OP_LESS, OP_AT_MOST, OP_GREATER, OP_AT_LEAST,
-    OP_ADD, OP_SUBTRACT, OP_MULTIPLY, OP_DIVIDE, OP_REMAINDER, OP_CEIL_DIV,
-    OP_MIN, OP_MAX, OP_CLAMP, OP_POWER, OP_FUNCTION,
-    OP_SUM, OP_PRODUCT, OP_MIN_OF, OP_MAX_OF
+    OP_NUMBER,
+    OP_VALUE,
+    OP_ELEMENT,
+    OP_CHOOSE,
+    OP_OR,
+    OP_AND,
+    OP_NOT,
+    OP_NEGATE,
+    OP_EQUAL,
+    OP_UNEQUAL,
+    OP_LESS,
+    OP_AT_MOST,
+    OP_GREATER,
+    OP_AT_LEAST,
+    OP_ADD,
+    OP_SUBTRACT,
+    OP_MULTIPLY,
+    OP_DIVIDE,
+    OP_REMAINDER,
+    OP_CEIL_DIV,
+    OP_MIN,
+    OP_MAX,
+    OP_CLAMP,
+    OP_POWER,
+    OP_FUNCTION,
+    OP_SUM,
+    OP_PRODUCT,
+    OP_MIN_OF,
+    OP_MAX_OF
 } formula_op;
 
 /* An index into the nodes, from 1. */

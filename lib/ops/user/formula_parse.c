@@ -29,17 +29,30 @@ static const operation operators[] = {
     {"*", OP_MULTIPLY, AS_OPERANDS, 6, NULL}, {"/", OP_DIVIDE, AS_OPERANDS, 6, NULL},
     {"%", OP_REMAINDER, AS_OPERANDS, 6, NULL}};
 
-#define OF_A_REAL(name) {#name, OP_FUNCTION, REAL, 1, name}
+#define OF_A_REAL(name)                                                                            \
+    { #name, OP_FUNCTION, REAL, 1, name }
 
-static const operation functions[] = {
-    {"min", OP_MIN, AS_OPERANDS, 2, NULL},       {"max", OP_MAX, AS_OPERANDS, 2, NULL},
-    {"clamp", OP_CLAMP, AS_OPERANDS, 3, NULL},   {"ceil_div", OP_CEIL_DIV, INTEGER, 2, NULL},
-    {"pow", OP_POWER, REAL, 2, NULL},            {"abs", OP_FUNCTION, AS_OPERANDS, 1, fabs},
-    {"int", OP_FUNCTION, INTEGER, 1, trunc},     {"float", OP_FUNCTION, REAL, 1, as_it_is},
-    {"floor", OP_FUNCTION, INTEGER, 1, floor},   {"ceil", OP_FUNCTION, INTEGER, 1, ceil},
-    OF_A_REAL(sqrt), OF_A_REAL(exp), OF_A_REAL(log), OF_A_REAL(sin), OF_A_REAL(cos), OF_A_REAL(tanh), OF_A_REAL(erf),
-    {"sum", OP_SUM, AS_OPERANDS, 3, NULL},       {"product", OP_PRODUCT, AS_OPERANDS, 3, NULL},
-    {"min_of", OP_MIN_OF, AS_OPERANDS, 3, NULL}, {"max_of", OP_MAX_OF, AS_OPERANDS, 3, NULL}};
+static const operation functions[] = {{"min", OP_MIN, AS_OPERANDS, 2, NULL},
+                                      {"max", OP_MAX, AS_OPERANDS, 2, NULL},
+                                      {"clamp", OP_CLAMP, AS_OPERANDS, 3, NULL},
+                                      {"ceil_div", OP_CEIL_DIV, INTEGER, 2, NULL},
+                                      {"pow", OP_POWER, REAL, 2, NULL},
+                                      {"abs", OP_FUNCTION, AS_OPERANDS, 1, fabs},
+                                      {"int", OP_FUNCTION, INTEGER, 1, trunc},
+                                      {"float", OP_FUNCTION, REAL, 1, as_it_is},
+                                      {"floor", OP_FUNCTION, INTEGER, 1, floor},
+                                      {"ceil", OP_FUNCTION, INTEGER, 1, ceil},
+                                      OF_A_REAL(sqrt),
+                                      OF_A_REAL(exp),
+                                      OF_A_REAL(log),
+                                      OF_A_REAL(sin),
+                                      OF_A_REAL(cos),
+                                      OF_A_REAL(tanh),
+                                      OF_A_REAL(erf),
+                                      {"sum", OP_SUM, AS_OPERANDS, 3, NULL},
+                                      {"product", OP_PRODUCT, AS_OPERANDS, 3, NULL},
+                                      {"min_of", OP_MIN_OF, AS_OPERANDS, 3, NULL},
+                                      {"max_of", OP_MAX_OF, AS_OPERANDS, 3, NULL}};
 
 typedef struct parser {
     formula_nodes *nodes;
@@ -190,7 +203,8 @@ static vkern_status parse_call(parser *parser, const operation *function, formul
     parser->scope.count = counter;
     TRY(expect(parser, ")"));
     return add_node(
-        parser, (formula_node){.op = function->op, .place = counter, .function = function->function},
+        parser,
+        (formula_node){.op = function->op, .place = counter, .function = function->function},
         function->result, operands, function->level_or_count, parsed);
 }
 
@@ -229,8 +243,9 @@ static vkern_status parse_operand(parser *parser, formula *parsed) {
 }
 
 static vkern_status descend(parser *parser) {
-    return ++parser->depth > MAX_DEPTH ? FAIL(VKERN_ERROR_LIMIT, "it nests deeper than %d", MAX_DEPTH)
-                                       : VKERN_OK;
+    return ++parser->depth > MAX_DEPTH
+               ? FAIL(VKERN_ERROR_LIMIT, "it nests deeper than %d", MAX_DEPTH)
+               : VKERN_OK;
 }
 
 static vkern_status parse_signed(parser *parser, formula *parsed) {

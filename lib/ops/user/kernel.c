@@ -53,7 +53,8 @@ static vkern_status parse(user_kernel *kernel) {
 /* A new reference or launch size makes old verdicts stale, as a new shader does. More values or
  * problems do not. */
 static vkern_status hash_what_trials_depend_on(user_kernel *kernel) {
-    static const char *const fields[] = {"sizes", "constraints", "groups", "buffers", "scalars", "reference", "tolerance"};
+    static const char *const fields[] = {"sizes",   "constraints", "groups",   "buffers",
+                                         "scalars", "reference",   "tolerance"};
     uint64_t hash = family_shader_hash(&kernel->family);
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         const cJSON *field = cJSON_GetObjectItemCaseSensitive(kernel->document, fields[i]);
@@ -128,7 +129,8 @@ vkern_status user_kernel_on(vkern_device *device, const vkern_kernel *given,
         link = &(*link)->next;
     device->release_kernels = user_kernels_destroy;
     const vkern_status status =
-        *link ? VKERN_OK : user_kernel_create(known.description, known.spirv, known.spirv_bytes, link);
+        *link ? VKERN_OK
+              : user_kernel_create(known.description, known.spirv, known.spirv_bytes, link);
     *found = *link;
     os_unlock(&device->kernels_lock);
     return status;

@@ -7,9 +7,18 @@
 /* These numbers are those of the SPIR-V specification. */
 enum { MAGIC = 0x07230203, VERSION_1_5 = 0x10500, HEADER_WORDS = 5 };
 enum {
-    ENTRY_POINT = 15, EXECUTION_MODE = 16, CAPABILITY = 17, TYPE_STRUCT = 30, TYPE_POINTER = 32,
-    CONSTANT = 43, SPEC_CONSTANT = 50, SPEC_CONSTANT_COMPOSITE = 51,
-    FUNCTION_END = 56, VARIABLE = 59, DECORATE = 71, MEMBER_DECORATE = 72
+    ENTRY_POINT = 15,
+    EXECUTION_MODE = 16,
+    CAPABILITY = 17,
+    TYPE_STRUCT = 30,
+    TYPE_POINTER = 32,
+    CONSTANT = 43,
+    SPEC_CONSTANT = 50,
+    SPEC_CONSTANT_COMPOSITE = 51,
+    FUNCTION_END = 56,
+    VARIABLE = 59,
+    DECORATE = 71,
+    MEMBER_DECORATE = 72
 };
 enum { SPEC_ID = 1, BUILT_IN = 11, BINDING = 33, OFFSET = 35 };
 enum { COMPUTE = 5, PUSH_CONSTANT = 9, LOCAL_SIZE = 17, WORKGROUP_SIZE = 25, MAIN = 0x6e69616d };
@@ -18,10 +27,18 @@ enum { INT_64 = 11, FIRST_OF_SUBGROUPS = 61, LAST_OF_SUBGROUPS = 68 };
 /* The capabilities that a device gets, at least if it has the feature. */
 static const struct {
     uint32_t capability, feature;
-} enabled[] = {{0, 0},                  {1, 0},                 {5347, 0},
-               {10, GPU_FLOAT_64},      {4433, GPU_STORAGE_16}, {9, GPU_MATRIX_F16},
-               {22, GPU_MATRIX_F16},    {5345, GPU_MATRIX_F16}, {5346, GPU_MATRIX_F16},
-               {6022, GPU_MATRIX_F16},  {5116, GPU_MATRIX_BF16}, {5118, GPU_MATRIX_BF16}};
+} enabled[] = {{0, 0},
+               {1, 0},
+               {5347, 0},
+               {10, GPU_FLOAT_64},
+               {4433, GPU_STORAGE_16},
+               {9, GPU_MATRIX_F16},
+               {22, GPU_MATRIX_F16},
+               {5345, GPU_MATRIX_F16},
+               {5346, GPU_MATRIX_F16},
+               {6022, GPU_MATRIX_F16},
+               {5116, GPU_MATRIX_BF16},
+               {5118, GPU_MATRIX_BF16}};
 
 typedef struct module {
     const uint32_t *words;
@@ -107,7 +124,8 @@ static vkern_status find_workgroup(const module *module, shader_interface *inter
     for (uint32_t axis = 0; axis < 3; axis++) {
         const uint32_t side = operand(sides, 3 + axis);
         const instruction tunable = find(module, DECORATE, 1, side, 2, SPEC_ID);
-        const instruction value = find_by(module, tunable.words ? SPEC_CONSTANT : CONSTANT, 2, side);
+        const instruction value =
+            find_by(module, tunable.words ? SPEC_CONSTANT : CONSTANT, 2, side);
         interface->workgroup[axis] =
             (workgroup_side){tunable.words ? (int64_t)operand(tunable, 3) : -1,
                              sides.words ? operand(value, 3) : operand(mode, 3 + axis)};

@@ -10,7 +10,12 @@
 
 #define USER_PREFIX "user."
 
-enum { USER_MAX_CONSTRAINTS = 32, USER_MAX_COMBINATIONS = 1000000, USER_MAX_DESCRIPTION = 256 * KIB, USER_MAX_SPIRV = 64 * MIB };
+enum {
+    USER_MAX_CONSTRAINTS = 32,
+    USER_MAX_COMBINATIONS = 1000000,
+    USER_MAX_DESCRIPTION = 256 * KIB,
+    USER_MAX_SPIRV = 64 * MIB
+};
 
 /* Where values lie in a formula's scope. The parameters follow the sizes, and the scalars those. */
 enum { PROCESSORS, SUBGROUP_SIZE, MAX_INVOCATIONS, MAX_SHARED_BYTES, FIRST_SIZE };
