@@ -9,7 +9,8 @@ lib = None
 
 Status = enum.IntEnum(
     "Status",
-    "OK ARGUMENT SHAPE DTYPE LIMIT OUT_OF_MEMORY NO_VULKAN NO_DEVICE DEVICE DATABASE FILE CANCELLED",
+    "OK ARGUMENT SHAPE DTYPE LIMIT OUT_OF_MEMORY NO_VULKAN NO_DEVICE DEVICE DATABASE FILE"
+    " CANCELLED",
     start=0,
 )
 BF16 = np.uint16  # NumPy has no such type, so the host holds its bits.

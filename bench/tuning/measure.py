@@ -46,7 +46,7 @@ class Tuner:
         return {row[0]: row[1:] for row in rows}
 
     def speed_ups(self, database: str, problems: list[str]) -> dict[str, float]:
-        """Of each winner over the fallback. They are timed in turns, so a drifting clock cancels."""
+        """Of each winner over the fallback. They take turns, so a drifting clock cancels."""
         named = [f"--problem={problem}" for problem in problems]
         rows = self.table(database, "check", "--dry-run", *named) if problems else {}
         return {problem: seconds_in(row[2]) / seconds_in(row[1]) for problem, row in rows.items()}
@@ -88,7 +88,7 @@ def exhaustive(tuner: Tuner) -> Figures:
 
 def unseen(tuner: Tuner) -> Figures:
     """What an empty database gives on other shapes, as a share of what tuning then finds."""
-    shares = {}
+    shares: dict[str, float] = {}
     for line in (Path(__file__).parent / "unseen.txt").read_text().splitlines():
         if not line.startswith("#"):
             # Each on its own, so that none borrows from another.
@@ -103,8 +103,8 @@ def opening(tuner: Tuner) -> Figures:
     count = "WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < ?)"
     with closing(sqlite3.connect(tuner.folder / "full.db")) as database, database:
         database.execute(
-            f"{count} INSERT INTO winners SELECT device, problem || i, shader_hash, config, seconds,"
-            " tuned_at FROM winners, n",
+            f"{count} INSERT INTO winners SELECT device, problem || i, shader_hash, config,"
+            " seconds, tuned_at FROM winners, n",
             (999,),
         )
         database.execute(
@@ -112,7 +112,7 @@ def opening(tuner: Tuner) -> Figures:
             " json_set(config, '$.split_k', i + 1), 'right', seconds, 0, tuned_at FROM winners, n",
             (100,),
         )
-    command = [tuner.program.with_name("vkbench"), "--dry-run", "--kernel=map", "--db"]
+    command = [str(tuner.program.with_name("vkbench")), "--dry-run", "--kernel=map", "--db"]
     times: dict[str, list[float]] = {"none.db": [], "full.db": []}
     for _ in range(15):
         for name, taken in times.items():
