@@ -93,6 +93,8 @@ def test_export_and_import_lose_nothing(vktune, exported, saved, tmp_path):
     vktune("export", tmp_path / "again.json", db=copied)
     assert json.loads((tmp_path / "again.json").read_text()) == exported
     assert "took 0 of 2" in vktune("import", "-", db=copied, input=json.dumps(exported)).stdout
+    resorted = json.dumps(exported, sort_keys=True)
+    assert "0 of 7 measurements" in vktune("import", "-", db=copied, input=resorted).stdout
     assert "\x1b" not in vktune("show", db=copied).stdout
     assert not json.loads(vktune("export", "--winners").stdout)["devices"][0]["measurements"]
 

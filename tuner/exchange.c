@@ -41,15 +41,29 @@ typedef struct source {
 } source;
 
 typedef struct merger {
+    const family *const *families;
     db_writer *writer;        /* NULL while the sources are only tried out */
     size_t read[2], taken[2]; /* measurements, and winners */
 } merger;
+
+/* Rows are keyed by their text, so a variant whose keys a JSON tool has sorted would count twice. */
+static vkern_status merge_in_our_order(merger *merger, const db_row *given, bool *is_taken) {
+    db_row row = *given;
+    config config;
+    config_json json;
+    for (const family *const *each = merger->families; *each; each++)
+        if (family_owns_text(*each, row.problem) && config_from_json(*each, row.config, &config)) {
+            TRY(config_print_json(*each, &config, &json));
+            row.config = strlen(json.text) == strlen(row.config) ? json.text : row.config;
+        }
+    return db_merge(merger->writer, &row, is_taken);
+}
 
 static vkern_status merge_row(void *context, const db_row *row) {
     merger *merger = context;
     bool is_taken = false;
     if (merger->writer)
-        TRY(db_merge(merger->writer, row, &is_taken));
+        TRY(merge_in_our_order(merger, row, &is_taken));
     merger->read[row->is_winner]++;
     merger->taken[row->is_winner] += is_taken;
     return VKERN_OK;
@@ -89,7 +103,7 @@ static vkern_status merge_sources(const request *request, const source *sources,
 
 int merge_profiles(const request *request) {
     source *sources = calloc((size_t)request->file_count, sizeof *sources);
-    merger merger = {0};
+    merger merger = {.families = request->command->work.families.of};
     vkern_status status = sources ? VKERN_OK : FAIL_HOST_MEMORY();
     for (int i = 0; i < request->file_count && status == VKERN_OK; i++)
         status = open_source(request->files[i], &sources[i]);

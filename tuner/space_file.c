@@ -22,10 +22,10 @@ typedef struct reader {
 static char *next_field(char **cursor, char separator) {
     char *from = *cursor + strspn(*cursor, " "), *field = from, *to = from;
     for (bool is_quoted = false; *from && (is_quoted || *from != separator); from++) {
-        if (*from == '"' && !(is_quoted && from[1] == '"'))
+        if (*from == '"')
             is_quoted = !is_quoted;
         else
-            *to++ = *from == '"' ? *from++ : *from;
+            *to++ = *from;
     }
     *cursor = *from ? from + 1 : NULL;
     while (to > field && (to[-1] == ' ' || to[-1] == '\t'))
@@ -45,12 +45,12 @@ static int split(char *line, char separator, char *fields[MAX_COLUMNS]) {
     return count;
 }
 
-/* Spreadsheets may write a decimal comma. */
-static bool to_number(const char *field, double *number) {
+/* Spreadsheets that part fields otherwise may write a decimal comma. */
+static bool to_number(const reader *reader, const char *field, double *number) {
     short_text copy = {""};
     text_append(copy.text, sizeof copy.text, "%s", field);
     char *comma = strchr(copy.text, ','), *end = NULL;
-    if (comma)
+    if (comma && reader->separator != ',')
         *comma = '.';
     *number = strtod(copy.text, &end);
     return end != copy.text && *end == '\0';
@@ -58,7 +58,7 @@ static bool to_number(const char *field, double *number) {
 
 static vkern_status read_header(reader *reader, char *line) {
     char *names[MAX_COLUMNS];
-    reader->separator = strchr(line, ';') ? ';' : strchr(line, ',') ? ',' : '\t';
+    reader->separator = (char)(strchr(line, ';') ? ';' : strchr(line, ',') ? ',' : '\t');
     const int count = split(line, reader->separator, names);
     if (count < 2 || count > MAX_COLUMNS)
         return FAIL(VKERN_ERROR_ARGUMENT,
@@ -70,22 +70,22 @@ static vkern_status read_header(reader *reader, char *line) {
         if (text_starts_with_folded(names[i], "time"))
             reader->time_column = i;
     double number = 0;
-    if (to_number(names[reader->time_column], &number))
+    if (to_number(reader, names[reader->time_column], &number))
         return FAIL(VKERN_ERROR_ARGUMENT, "the first line must name the columns");
     return VKERN_OK;
 }
 
-static vkern_status read_time(measured_space *space, const char *field) {
+static vkern_status read_time(const reader *reader, const char *field) {
     double time = NAN;
-    if (field[0] && (!to_number(field, &time) || time < 1e-15 || (isfinite(time) && time > 1e15)))
+    if (field[0] && (!to_number(reader, field, &time) || time < 1e-15 || (isfinite(time) && time > 1e15)))
         return FAIL(VKERN_ERROR_ARGUMENT,
                     "the time \"%.40s\" must be a number above 0, or empty for a failure", field);
-    return LIST_APPEND(&space->times, isfinite(time) ? time : NAN);
+    return LIST_APPEND(&reader->space->times, isfinite(time) ? time : NAN);
 }
 
 static vkern_status read_value(reader *reader, const char *field) {
     double number = 0;
-    if (!to_number(field, &number) || !isfinite(number)) {
+    if (!to_number(reader, field, &number) || !isfinite(number)) {
         number = -1e9 - (double)reader->words.count;
         const double *known = table_find(&reader->words, field, strlen(field));
         if (!known && !table_insert(&reader->words, field, strlen(field), &number, sizeof number))
@@ -104,7 +104,7 @@ static vkern_status read_row(reader *reader, char *line) {
     if (reader->space->times.count == MODEL_MAX_POINTS)
         return FAIL(VKERN_ERROR_LIMIT, "the limit is %d configurations", MODEL_MAX_POINTS);
     for (int i = 0; i < count; i++)
-        TRY(i == reader->time_column ? read_time(reader->space, fields[i])
+        TRY(i == reader->time_column ? read_time(reader, fields[i])
                                      : read_value(reader, fields[i]));
     return VKERN_OK;
 }

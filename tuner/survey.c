@@ -23,7 +23,7 @@ typedef struct survey {
 problem_text printable(const char *text) {
     problem_text result = {""};
     for (size_t i = 0; text[i] && i + 1 < sizeof result.text; i++)
-        result.text[i] = (unsigned char)text[i] < ' ' || text[i] == 0x7f ? '?' : text[i];
+        result.text[i] = (char)((unsigned char)text[i] < ' ' || text[i] == 0x7f ? '?' : text[i]);
     return result;
 }
 

@@ -20,7 +20,7 @@ static char next_letter(const char **cursor) {
             return stand_ins[i].meant;
         }
     const char letter = *(*cursor)++;
-    return strchr("\t\r\n\f\v", letter) ? ' ' : text_lower(letter);
+    return (char)(strchr("\t\r\n\f\v", letter) ? ' ' : text_lower(letter));
 }
 
 static bool is_digit(char letter) {

@@ -222,13 +222,15 @@ static double distance(const problem *first, const problem *second) {
            0.1 * (first->dtype != second->dtype) + 1.0 * !same_strides + 10.0 * !same_widths;
 }
 
+static _Atomic uint64_t shader_hash;
+
 const family map_family = {
     .name = "map",
     .problem_bytes = sizeof(map_problem),
     .keys = keys,
     .parameters = parameters,
     .shaders = (const gpu_shader *const[]){&shader_map_16, &shader_map_32, NULL},
-    .shader_hash = &(_Atomic uint64_t){0},
+    .shader_hash = &shader_hash,
     .normalize = normalize,
     .valid = valid,
     .fallback = fallback,

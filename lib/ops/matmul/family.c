@@ -49,13 +49,15 @@ static bool valid(const gpu_info *gpu, const problem *problem, const config *con
     return plan_make(gpu, (const matmul_problem *)problem, config, 0, &plan);
 }
 
+static _Atomic uint64_t shader_hash;
+
 const family matmul_family = {
     .name = "matmul",
     .problem_bytes = sizeof(matmul_problem),
     .keys = matmul_keys,
     .parameters = matmul_parameters,
     .shaders = shaders,
-    .shader_hash = &(_Atomic uint64_t){0},
+    .shader_hash = &shader_hash,
     .normalize = matmul_normalize,
     .valid = valid,
     .fallback = matmul_fallback,

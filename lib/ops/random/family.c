@@ -271,6 +271,8 @@ static double distance(const problem *first, const problem *second) {
            size_distance(a->lanes, b->lanes, VKERN_MAX_LANES) + 0.5 * (a->dist != b->dist);
 }
 
+static _Atomic uint64_t shader_hash;
+
 const family random_family = {
     .name = "random",
     .problem_bytes = sizeof(random_problem),
@@ -278,7 +280,7 @@ const family random_family = {
     .parameters = parameters,
     .shaders = (const gpu_shader *const[]){&shader_random_philox, &shader_random_pcg32,
                                            &shader_random_xoshiro, &shader_random_stored, NULL},
-    .shader_hash = &(_Atomic uint64_t){0},
+    .shader_hash = &shader_hash,
     .normalize = normalize,
     .valid = valid,
     .fallback = fallback,

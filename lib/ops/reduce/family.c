@@ -273,13 +273,15 @@ static double distance(const problem *first, const problem *second) {
            0.5 * (reduction_gives_indices(p->op) != reduction_gives_indices(q->op));
 }
 
+static _Atomic uint64_t shader_hash;
+
 const family reduce_family = {
     .name = "reduce",
     .problem_bytes = sizeof(reduce_problem),
     .keys = keys,
     .parameters = parameters,
     .shaders = (const gpu_shader *const[]){&shader_reduce, NULL},
-    .shader_hash = &(_Atomic uint64_t){0},
+    .shader_hash = &shader_hash,
     .normalize = normalize,
     .valid = valid,
     .fallback = fallback,

@@ -66,8 +66,8 @@ static vkern_status find_views(call *call, const user_kernel *kernel, const argu
         if (array && !layout_same_shape(&array->view.layout, &shape))
             return FAIL(VKERN_ERROR_SHAPE, "%s has shape %s, and must have shape %s", buffer->name,
                         text_of_shape(&array->view.layout).text, text_of_shape(&shape).text);
-        if (i < kernel->input_count)
-            views[i] = given->inputs[i]->view;
+        if (array && i < kernel->input_count)
+            views[i] = array->view;
         else
             TRY(call_output(call, buffer->dtype, &shape, &given->outputs[i - kernel->input_count],
                             &views[i]));

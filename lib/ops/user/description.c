@@ -40,7 +40,7 @@ static vkern_status read_list(user_kernel *kernel, const cJSON *object, const ch
     if (count < least || count > most)
         return FAIL(VKERN_ERROR_LIMIT, "\"%s\" must list from %d to %d", name, least, most);
     const cJSON *item = cJSON_IsArray(list) ? list->child : list;
-    for (int i = 0; i < count; i++, item = item->next)
+    for (int i = 0; i < count && item; i++, item = item->next)
         TRY(json_error_at(name, (size_t)i, read(kernel, item, i)));
     return VKERN_OK;
 }
