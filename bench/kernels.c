@@ -23,8 +23,9 @@ static vkern_status require_right(checker *checker, const config *config, double
     TRY(checker_judge(checker, config, &verdict));
     if (verdict.fault)
         return FAIL(VKERN_ERROR_DEVICE, "%s is wrong: %s (error %.3g)",
-                    config_print(checker->trial->problem->family, config).text, verdict.fault,
-                    verdict.error);
+                    verdict.blames_witness ? "the fallback"
+                                           : config_print(trial->problem->family, config).text,
+                    verdict.fault, verdict.error);
     *error = verdict.error;
     return VKERN_OK;
 }

@@ -12,6 +12,9 @@
 #define TEXT_OF(macro) QUOTED(macro)
 #define DB_SET_VERSION "PRAGMA user_version = " TEXT_OF(DB_FORMAT_VERSION) ";"
 
+/* The measurements in the index `faults`, which a program reads when it opens a device. */
+#define DB_IS_FAULT "verdict NOT IN ('right', 'failed')"
+
 /* How long to wait for another's lock. It must outlive the connection. */
 typedef struct db_patience {
     double seconds;    /* for one lock */

@@ -18,6 +18,7 @@ typedef enum db_verdict {
     VERDICT_CRASHED,
     VERDICT_HUNG,
     VERDICT_LOST,
+    VERDICT_STOPPED, /* by a budget, which says nothing against the variant */
     VERDICT_COUNT
 } db_verdict;
 
@@ -25,6 +26,11 @@ extern const char *const db_verdict_names[VERDICT_COUNT];
 
 /* One that a later version added counts as VERDICT_FAILED. */
 db_verdict db_verdict_named(const char *name);
+
+/* Whether the variant is not to be run on this device. */
+static inline bool db_verdict_bars(db_verdict verdict) {
+    return verdict != VERDICT_RIGHT && verdict != VERDICT_FAILED && verdict != VERDICT_STOPPED;
+}
 
 typedef struct db_row {
     bool is_winner; /* or else a measurement */

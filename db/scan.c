@@ -20,6 +20,10 @@ static const char *const select_rows[2][2] = {
     {MEASUREMENTS " ORDER BY problem, shader_hash, config", MEASUREMENTS " AND problem = ?2"},
     {WINNERS " ORDER BY problem", WINNERS " AND problem = ?2"}};
 
+static const char select_faults[] =
+    "SELECT problem, shader_hash, config, verdict, NULL, NULL, '' FROM measurements"
+    " INDEXED BY faults WHERE device = ?1 AND " DB_IS_FAULT;
+
 typedef struct scan {
     sqlite3 *db;
     const char *path;
@@ -40,7 +44,9 @@ static double number_at(sqlite3_stmt *query, int column) {
 
 static vkern_status scan_table(const scan *scan, int64_t id, db_row *row) {
     const char *problem = scan->scope.problem;
-    sqlite3_stmt *query = db_prepare(scan->db, select_rows[row->is_winner][problem != NULL]);
+    const bool takes_faults = !row->is_winner && scan->scope.measurements == DB_FAULTS;
+    sqlite3_stmt *query = db_prepare(
+        scan->db, takes_faults ? select_faults : select_rows[row->is_winner][problem != NULL]);
     if (!query)
         return db_fail(scan->db, scan->path);
     sqlite3_bind_int64(query, 1, id);
@@ -72,7 +78,7 @@ static vkern_status scan_device(const scan *scan, sqlite3_stmt *devices) {
     if (scan->scope.model && db_kinship_of(&row.device, scan->scope.model) == KIN_STRANGER)
         return VKERN_OK;
     const int64_t id = sqlite3_column_int64(devices, 0);
-    if (!scan->scope.winners_only)
+    if (scan->scope.measurements != DB_NONE)
         TRY(scan_table(scan, id, &row));
     row.is_winner = true;
     return scan_table(scan, id, &row);

@@ -5,10 +5,13 @@
 #include "db/rows.h"
 #include <sqlite3.h>
 
+/* Faults have an index, so they are quick to read however many measurements there are. */
+typedef enum db_extent { DB_ALL, DB_FAULTS, DB_NONE } db_extent;
+
 typedef struct db_scope {
-    bool winners_only;
+    db_extent measurements;
     const gpu_info *model; /* NULL for every device */
-    const char *problem;   /* NULL for every problem */
+    const char *problem;   /* NULL for every problem, as it must be with DB_FAULTS */
 } db_scope;
 
 /* Opens the file read-only, and waits that long for a writer. `path` may be NULL: like a file that

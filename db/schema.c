@@ -25,6 +25,7 @@ const char db_schema[] =
     "  measured_at TEXT NOT NULL,\n"
     "  PRIMARY KEY (device, problem, shader_hash, config)\n"
     ") WITHOUT ROWID;\n"
+    "CREATE INDEX faults ON measurements (device, verdict) WHERE " DB_IS_FAULT ";\n"
     "CREATE TABLE winners (\n"
     "  device INTEGER NOT NULL REFERENCES devices,\n"
     "  problem TEXT NOT NULL,\n"
@@ -61,20 +62,27 @@ const char *const db_statements[STATEMENT_COUNT] = {
     [REPLACE_MEASUREMENT] = PUT_MEASUREMENT,
     [REPLACE_WINNER] = PUT_WINNER,
 
-    /* A variant that was ever wrong stays so. Otherwise the later trial counts. */
+    /* A variant that was ever wrong stays so. Otherwise the later trial counts, if it ended. */
     [MERGE_MEASUREMENT] = PUT_MEASUREMENT
         " WHERE NOT EXISTS (SELECT 1 FROM measurements WHERE " THIS_VARIANT
-        "  AND (verdict = 'wrong', measured_at) >= (:verdict = 'wrong', :time))",
+        "  AND (verdict = 'wrong', verdict != 'stopped', measured_at)"
+        "   >= (:verdict = 'wrong', :verdict != 'stopped', :time))",
 
     /* Times compare only under the same shaders. */
     [MERGE_WINNER] = PUT_WINNER
-        " WHERE NOT EXISTS (SELECT 1 FROM winners WHERE " THIS_PROBLEM " AND CASE shader_hash"
-        "  WHEN :shader_hash THEN (seconds, :time, config) <= (:seconds, tuned_at, :config)"
-        "  ELSE (tuned_at, shader_hash) > (:time, :shader_hash) END)"
+        " WHERE NOT EXISTS (SELECT 1 FROM winners WHERE " THIS_PROBLEM " AND CASE"
+        "  WHEN :is_invalid THEN 1"
+        "  WHEN shader_hash = :shader_hash"
+        "   THEN (seconds, :time, config) <= (:seconds, tuned_at, :config)"
+        "  ELSE (shader_hash = :current_hash, tuned_at, shader_hash)"
+        "   > (:shader_hash = :current_hash, :time, :shader_hash) END)"
         " AND NOT EXISTS (SELECT 1 FROM measurements WHERE " THIS_VARIANT
-        "  AND verdict != 'right')",
+        "  AND verdict NOT IN ('right', 'stopped'))",
 
     [DEPOSE_HERE] = "DELETE FROM winners WHERE " THIS_VARIANT,
+    [DEPOSE_STALE_TOO] =
+        "DELETE FROM winners WHERE device IN (" THIS_MODEL ") AND problem = :problem"
+        " AND config = :config",
 
     /* Winners serve nearby problems and other drivers, so a wrong one goes from all of the
      * family's. */

@@ -4,7 +4,7 @@
 
 extern const char db_schema[];
 
-/* Their parameters are named after the fields of a db_row. */
+/* Their parameters are named after the fields of a db_row and of a db_merit. */
 typedef enum db_statement {
     ADD_DEVICE,
     REPLACE_MEASUREMENT,
@@ -12,6 +12,7 @@ typedef enum db_statement {
     MERGE_MEASUREMENT,
     MERGE_WINNER,
     DEPOSE_HERE,
+    DEPOSE_STALE_TOO,
     DEPOSE_EVERYWHERE,
     DELETE_MEASUREMENT,
     DELETE_WINNER,

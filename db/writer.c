@@ -117,7 +117,7 @@ vkern_status db_writer_scan(db_writer *writer, db_scope scope, db_visitor visit,
 }
 
 /* A parameter that the statement lacks has the index 0, to which SQLite binds nothing. */
-static void bind_row(sqlite3_stmt *statement, const db_row *row) {
+static void bind_row(sqlite3_stmt *statement, const db_row *row, db_merit merit) {
 #define INDEX(name) sqlite3_bind_parameter_index(statement, ":" #name)
 #define BIND_TEXT(of, name) sqlite3_bind_text(statement, INDEX(name), (of).name, -1, SQLITE_STATIC)
     sqlite3_bind_int64(statement, INDEX(vendor_id), row->device.vendor_id);
@@ -131,17 +131,20 @@ static void bind_row(sqlite3_stmt *statement, const db_row *row) {
     BIND_TEXT(*row, config);
     BIND_TEXT(*row, verdict);
     BIND_TEXT(*row, time);
+    BIND_TEXT(merit, current_hash);
+    sqlite3_bind_int(statement, INDEX(is_invalid), merit.is_invalid);
     sqlite3_bind_double(statement, INDEX(seconds), row->seconds); /* NaN becomes NULL. */
     sqlite3_bind_double(statement, INDEX(error), row->error);
 }
 
-static vkern_status execute_on(db_writer *writer, db_statement which, const db_row *row) {
+static vkern_status execute_with(db_writer *writer, db_statement which, const db_row *row,
+                                 db_merit merit) {
     sqlite3_stmt **statement = &writer->prepared[which];
     if (!*statement)
         *statement = db_prepare(writer->db, db_statements[which]);
     if (!*statement)
         return db_fail(writer->db, writer->path);
-    bind_row(*statement, row);
+    bind_row(*statement, row, merit);
     const vkern_status status =
         sqlite3_step(*statement) == SQLITE_DONE ? VKERN_OK : db_fail(writer->db, writer->path);
     sqlite3_reset(*statement);
@@ -149,13 +152,17 @@ static vkern_status execute_on(db_writer *writer, db_statement which, const db_r
     return status;
 }
 
+static vkern_status execute_on(db_writer *writer, db_statement which, const db_row *row) {
+    return execute_with(writer, which, row, (db_merit){0});
+}
+
 static vkern_status store(db_writer *writer, const db_row *row) {
     TRY(execute_on(writer, ADD_DEVICE, row));
     TRY(execute_on(writer, row->is_winner ? REPLACE_WINNER : REPLACE_MEASUREMENT, row));
     const db_verdict verdict = db_verdict_named(row->verdict);
-    if (verdict == VERDICT_RIGHT)
-        return VKERN_OK;
-    return execute_on(writer, verdict == VERDICT_WRONG ? DEPOSE_EVERYWHERE : DEPOSE_HERE, row);
+    if (!db_verdict_bars(verdict))
+        return verdict == VERDICT_FAILED ? execute_on(writer, DEPOSE_HERE, row) : VKERN_OK;
+    return execute_on(writer, verdict == VERDICT_WRONG ? DEPOSE_EVERYWHERE : DEPOSE_STALE_TOO, row);
 }
 
 vkern_status db_store(db_writer *writer, const db_row *row) {
@@ -163,11 +170,12 @@ vkern_status db_store(db_writer *writer, const db_row *row) {
     return db_end(writer, store(writer, row));
 }
 
-vkern_status db_merge(db_writer *writer, const db_row *row, bool *is_taken) {
+vkern_status db_merge(db_writer *writer, const db_row *row, db_merit merit, bool *is_taken) {
     TRY(execute_on(writer, ADD_DEVICE, row));
-    TRY(execute_on(writer, row->is_winner ? MERGE_WINNER : MERGE_MEASUREMENT, row));
+    TRY(execute_with(writer, row->is_winner ? MERGE_WINNER : MERGE_MEASUREMENT, row, merit));
     *is_taken = sqlite3_changes(writer->db) > 0;
-    if (*is_taken && db_verdict_named(row->verdict) != VERDICT_RIGHT)
+    const db_verdict verdict = db_verdict_named(row->verdict);
+    if (*is_taken && verdict != VERDICT_RIGHT && verdict != VERDICT_STOPPED)
         return execute_on(writer, DEPOSE_HERE, row);
     return VKERN_OK;
 }

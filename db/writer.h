@@ -15,7 +15,7 @@ void db_writer_close(db_writer *writer);
 vkern_status db_writer_scan(db_writer *writer, db_scope scope, db_visitor visit, void *context);
 
 /* What a tuner has just found, in a transaction of its own. A measurement replaces an earlier one
- * of the same variant. A variant that is not right ceases to be its problem's winner, and a wrong
+ * of the same variant. A variant with a fault ceases to be its problem's winner, and a wrong
  * one that of any problem on this model of GPU. */
 vkern_status db_store(db_writer *writer, const db_row *row);
 
@@ -23,9 +23,15 @@ vkern_status db_store(db_writer *writer, const db_row *row);
 vkern_status db_begin(db_writer *writer);
 vkern_status db_end(db_writer *writer, vkern_status status);
 
+/* What the caller knows of a winner that is to be merged. */
+typedef struct db_merit {
+    const char *current_hash; /* of its family's shaders in this build, or "" */
+    bool is_invalid;
+} db_merit;
+
 /* Adds a row from another profile, unless the one that it would replace is better. The order in
  * which profiles are merged does not matter. */
-vkern_status db_merge(db_writer *writer, const db_row *row, bool *is_taken);
+vkern_status db_merge(db_writer *writer, const db_row *row, db_merit merit, bool *is_taken);
 
 /* May be called during a scan. */
 vkern_status db_delete(db_writer *writer, const db_row *row);

@@ -11,7 +11,10 @@
 layout(constant_id = 1) const uint STEPS = 1;
 layout(constant_id = 2) const uint TYPE = F32;
 
-layout(buffer_reference, buffer_reference_align = 4) buffer Counts { uint unwritten, different; };
+layout(buffer_reference, buffer_reference_align = 4) buffer Counts {
+    uint unwritten, different;
+    uint last_different;  // the cell
+};
 
 layout(push_constant) uniform Push {
     uvec2 cells, witness, counts;
@@ -30,14 +33,17 @@ bool elements_agree(int cell) {
 }
 
 void main() {
-    uint unwritten = 0, different = 0;
+    uint unwritten = 0, different = 0, last_different = 0;
     uint index = group_index() * (WORKGROUP * STEPS) + gl_LocalInvocationID.x;
     for (uint step = 0; step < STEPS && index < push.count; step++, index += WORKGROUP) {
         const uint cell = load_cell(push.cells, int(index));
         const uint witness = load_cell(push.witness, int(index));
         if (cell == push.poison && witness == push.witness_poison) unwritten++;
-        else if (push.allowed == 0 ? cell != witness : !elements_agree(int(index))) different++;
+        else if (push.allowed == 0 ? cell != witness : !elements_agree(int(index)))
+            different++, last_different = index;
     }
     if (unwritten > 0) atomicAdd(Counts(push.counts).unwritten, unwritten);
-    if (different > 0) atomicAdd(Counts(push.counts).different, different);
+    if (different == 0) return;
+    atomicAdd(Counts(push.counts).different, different);
+    atomicMax(Counts(push.counts).last_different, last_different);
 }

@@ -110,6 +110,45 @@ def test_wrong_variants_are_rejected_and_spoil_no_other(run, template, tmp_path)
     assert "flaw=2: it writes outside its output" in done.stderr
 
 
+def test_where_two_variants_differ_the_reference_decides(run, template, tmp_path):
+    # The default's one wrong element is not among those that the host samples.
+    own = template("axpy", parameters=axpy_parameters([64, 32], flaws=[5, 0]), problems=10**6)
+    done = run("vktune", "--db", tmp_path / "p.db", *own.options)
+    assert "workgroup=64 flaw=5: another variant shows" in done.stderr
+    rows = sql(tmp_path / "p.db", "SELECT config, verdict FROM measurements")
+    assert sorted((json.loads(config)["flaw"], verdict) for config, verdict in rows) == [
+        *[(0, "right")] * 2,
+        *[(5, "wrong")] * 2,
+    ]
+
+
+def test_a_variant_that_was_wrong_anywhere_neither_serves_nor_wins(run, template, tmp_path):
+    own = template("axpy", parameters=axpy_parameters(flaws=[0, 5]))
+    small, large = ("--problem=user.axpy f32 4096", "--problem=user.axpy f32 300000")
+    path, other = tmp_path / "p.db", tmp_path / "other.db"
+
+    def selected_flaw():
+        done = run("vkbench", "--db", path, *own.options, small, "--rows-only", "--json=-")
+        return json.loads(done.stdout)["results"][0]["config"]["flaw"]
+
+    run("vktune", "--db", path, *own.options, small)
+    flawed = '{"workgroup":64,"flaw":5}'
+    sql(path, "UPDATE winners SET config = ?", flawed)
+    assert selected_flaw() == 5
+    run("vktune", "--db", other, *own.options, large)
+    run("vktune", "merge", "--db", path, other)
+    assert selected_flaw() == 0
+    assert re.search(r"2/2 +1 ", run("vktune", "--db", path, *own.options, small).stdout)
+    assert (flawed,) not in sql(path, "SELECT config FROM winners")
+
+
+def test_too_many_variants_are_refused(run, template, tmp_path):
+    idle = [{"name": f"p{i}", "values": list(range(60)), "default": 0} for i in range(3)]
+    own = template("axpy", parameters=[*axpy_parameters(), *idle])
+    done = run("vktune", "--db", tmp_path / "p.db", *own.options, status=1)
+    assert "more than 200000 valid variants" in done.stderr
+
+
 def test_a_kernel_must_be_right_on_all_sizes_that_its_constraints_allow(run, template, tmp_path):
     by_fours, path = axpy_parameters(flaws=[3]), tmp_path / "p.db"
     done = run("vktune", "--db", path, *template("axpy", parameters=by_fours).options, status=1)

@@ -165,6 +165,21 @@ def test_merging_keeps_the_best_in_any_order(vktune, exported, saved, tmp_path):
     assert "took 0 of 3 winners" in vktune("merge", *parts, merged, db=merged).stdout
 
 
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        spoil_winner(shader_hash="ab", tuned_at="2999", seconds=1e-9),
+        spoil_winner(config={"workgroup": 65}, seconds=1e-9),
+    ],
+    ids=["stale", "invalid"],
+)
+def test_a_current_winner_is_not_replaced_by_a_useless_one(vktune, exported, saved, spoil):
+    before = vktune("export").stdout
+    spoil(exported)
+    assert "took 0 of 1 winners" in vktune("import", saved(exported)).stdout
+    assert vktune("export").stdout == before
+
+
 def test_merging_a_foreign_database_changes_nothing(vktune, database, tmp_path):
     sql(tmp_path / "other.db", "CREATE TABLE recipes (name)")
     before = database.read_bytes()

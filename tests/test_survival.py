@@ -187,6 +187,40 @@ def test_the_budget_holds_against_a_hang(run, template, faulty, path):
     assert "hung" not in verdicts(path).values()
 
 
+def test_short_runs_get_past_a_hang_and_a_long_one_marks_it(run, template, faulty, path):
+    own = template("axpy", parameters=axpy_parameters([64, 32]))
+    named = ("--db", path, *own.options, "--problem=user.axpy f32 64", "--problem=map f32 9 op=add")
+    for _ in range(20):
+        run("vktune", *named, "--trials=2", "--budget=1", env=faulty(HANG="64,0"))
+        if sql(path, "SELECT count(*) FROM winners") == [(2,)]:
+            break
+    assert sql(path, "SELECT count(*) FROM winners") == [(2,)]
+    its_verdict = """SELECT verdict FROM measurements WHERE config = '{"workgroup":64,"flaw":0}'"""
+    assert sql(path, its_verdict) == [("stopped",)]
+    run("vktune", *named, "--trials=2", "--timeout=4", env=faulty(HANG="64,0"))
+    assert sql(path, its_verdict) == [("hung",)]
+
+
+def test_a_winner_that_crashes_under_a_new_driver_serves_no_more(run, template, faulty, path):
+    named, env = ("--db", path, *template("axpy").options), faulty(CRASH="16,0")
+    run("vktune", *named, "--trials=1")
+    sql(path, "UPDATE devices SET driver = 'an older one'")
+    sql(path, """UPDATE winners SET config = '{"workgroup":16,"flaw":0}'""")
+    near = "SELECT device, 'user.axpy f32 5000', shader_hash, config, 1, tuned_at FROM winners"
+    sql(path, f"INSERT INTO winners {near}")
+    run("vktune", "check", *named, "--problem=user.axpy f32 4096", env=env, status=1)
+    assert sql(path, "SELECT problem FROM winners") == [("user.axpy f32 5000",)]
+    assert "fallback" in run("vkbench", *named, "--rows-only", env=env).stdout.splitlines()[-1]
+
+
+def test_a_problem_that_cannot_be_set_up_does_not_stop_the_rest(run, faulty, path):
+    named = ("--problem=map f32 9 op=add", "--problem=map f32 9 op=fill", "--trials=1")
+    filling_with_reals = "128,2,1"
+    done = run("vktune", "--db", path, *named, env=faulty(CRASH=filling_with_reals), status=1)
+    assert "op=add: it could not be set up in 3 attempts" in done.stderr
+    assert sql(path, "SELECT problem FROM winners") == [("map f32 9 op=fill",)]
+
+
 def test_the_budget_holds_against_more_work_than_fits(run, path, tmp_path):
     workload = tmp_path / "many.txt"
     workload.write_text("".join(f"matmul f32 3000x3000x{3000 + i}\n" for i in range(2000)))

@@ -46,24 +46,38 @@ typedef struct merger {
     size_t read[2], taken[2]; /* measurements, and winners */
 } merger;
 
-/* Rows are keyed by their text, so a variant whose keys a JSON tool has sorted would count twice. */
-static vkern_status merge_in_our_order(merger *merger, const db_row *given, bool *is_taken) {
-    db_row row = *given;
+static bool is_invalid_winner(const merger *merger, const db_row *row, const config *config) {
+    problem *parsed = NULL;
+    const bool is_invalid = row->is_winner &&
+                            problem_parse(merger->families, row->problem, &parsed) == VKERN_OK &&
+                            is_invalid_on(&row->device, parsed, config);
+    free(parsed);
+    return is_invalid;
+}
+
+static vkern_status merge_on_its_merits(merger *merger, db_row row, bool *is_taken) {
+    const family *const *family = merger->families;
+    while (*family && !family_owns_text(*family, row.problem))
+        family++;
+    const short_text hash = *family ? db_hash_text(family_shader_hash(*family)) : (short_text){""};
+    db_merit merit = {.current_hash = hash.text};
     config config;
     config_json json;
-    for (const family *const *each = merger->families; *each; each++)
-        if (family_owns_text(*each, row.problem) && config_from_json(*each, row.config, &config)) {
-            TRY(config_print_json(*each, &config, &json));
-            row.config = strlen(json.text) == strlen(row.config) ? json.text : row.config;
-        }
-    return db_merge(merger->writer, &row, is_taken);
+    if (*family && config_from_json(*family, row.config, &config)) {
+        /* Rows are keyed by their text, so keys that a JSON tool has sorted go back in our order.
+         */
+        TRY(config_print_json(*family, &config, &json));
+        row.config = strlen(json.text) == strlen(row.config) ? json.text : row.config;
+        merit.is_invalid = is_invalid_winner(merger, &row, &config);
+    }
+    return db_merge(merger->writer, &row, merit, is_taken);
 }
 
 static vkern_status merge_row(void *context, const db_row *row) {
     merger *merger = context;
     bool is_taken = false;
     if (merger->writer)
-        TRY(merge_in_our_order(merger, row, &is_taken));
+        TRY(merge_on_its_merits(merger, *row, &is_taken));
     merger->read[row->is_winner]++;
     merger->taken[row->is_winner] += is_taken;
     return VKERN_OK;

@@ -13,8 +13,7 @@ typedef struct pruning {
 
 static uint64_t key_of(const db_row *row) {
     const uint64_t model = (uint64_t)row->device.vendor_id << 32 ^ (uint64_t)row->device.model_id;
-    return hash_bytes(hash_bytes(model, row->device.name, strlen(row->device.name)), row->problem,
-                      strlen(row->problem));
+    return hash_text(hash_text(model, row->device.name), row->problem);
 }
 
 static vkern_status note_current(void *context, const surveyed *found) {

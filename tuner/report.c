@@ -70,8 +70,9 @@ static void print_result(const outcome *result) {
 
 void print_outcomes(const gpu_info *gpu, const outcome *outcomes, size_t count) {
     static const char *const without_winner[] = {[NOT_REACHED] = "not reached",
+                                                 [NOT_REACHED_SLOW] = "not reached",
                                                  [NOT_REACHED_AGAIN] = "keeps its earlier winner",
-                                                 [UNFINISHED] = "stopped before its final",
+                                                 [UNFINISHED] = "unfinished",
                                                  [TUNING_FAILED] = "failed"};
     size_t width = strlen("problem");
     for (size_t i = 0; i < count; i++)

@@ -53,8 +53,7 @@ static vkern_status enter_device(listing *listing, const surveyed *found) {
 }
 
 static trial_counts *counts_of(listing *listing, const db_row *row) {
-    const uint64_t key = hash_bytes(hash_bytes(0, row->shader_hash, strlen(row->shader_hash)),
-                                    row->problem, strlen(row->problem));
+    const uint64_t key = hash_text(hash_text(0, row->shader_hash), row->problem);
     trial_counts *known = table_find(&listing->counts, &key, sizeof key);
     return known ? known
                  : table_insert(&listing->counts, &key, sizeof key, &(trial_counts){0},
@@ -69,8 +68,9 @@ static vkern_status list_row(void *context, const surveyed *found) {
     if (!counts)
         return FAIL_HOST_MEMORY();
     if (!row->is_winner) {
+        const db_verdict verdict = db_verdict_named(row->verdict);
         counts->all++;
-        counts->rejected += db_verdict_named(row->verdict) != VERDICT_RIGHT;
+        counts->rejected += verdict != VERDICT_RIGHT && verdict != VERDICT_STOPPED;
         listing->measurements++;
         listing->stale_measurements += is_stale(found->standing);
         return VKERN_OK;

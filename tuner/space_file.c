@@ -77,7 +77,8 @@ static vkern_status read_header(reader *reader, char *line) {
 
 static vkern_status read_time(const reader *reader, const char *field) {
     double time = NAN;
-    if (field[0] && (!to_number(reader, field, &time) || time < 1e-15 || (isfinite(time) && time > 1e15)))
+    if (field[0] &&
+        (!to_number(reader, field, &time) || time < 1e-15 || (isfinite(time) && time > 1e15)))
         return FAIL(VKERN_ERROR_ARGUMENT,
                     "the time \"%.40s\" must be a number above 0, or empty for a failure", field);
     return LIST_APPEND(&reader->space->times, isfinite(time) ? time : NAN);

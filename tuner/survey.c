@@ -49,18 +49,22 @@ static bool is_selected(const command *command, const surveyed *found) {
     return !work->kernels || (problem && workload_takes(work, problem->family));
 }
 
+/* A profile does not hold all that a user's kernel may ask of a device, so those pass. */
+bool is_invalid_on(const db_device *device, const problem *problem, const config *config) {
+    gpu_info gpu;
+    return problem->family->spread && db_device_read_limits(device, &gpu) &&
+           !config_is_valid(&gpu, problem, config);
+}
+
 static standing standing_of(surveyed *found) {
     const db_row *row = found->row;
     if (!found->problem)
         return STANDING_UNKNOWN;
     const family *family = found->problem->family;
     if (row->is_winner) {
-        gpu_info its_own;
         if (!config_from_json(family, row->config, &found->config))
             return STANDING_UNKNOWN;
-        /* A profile does not hold all that a user's kernel may ask of a device. */
-        if (family->spread && db_device_read_limits(&row->device, &its_own) &&
-            !config_is_valid(&its_own, found->problem, &found->config))
+        if (is_invalid_on(&row->device, found->problem, &found->config))
             return STANDING_INVALID;
     }
     if (found->kinship == KIN_SAME_MODEL)
@@ -96,7 +100,7 @@ vkern_status survey_profile(const request *request, db_writer *writer, bool winn
                      .visit = visit,
                      .context = context,
                      .winners_only = winners_only};
-    const db_scope scope = {.winners_only = winners_only};
+    const db_scope scope = {.measurements = winners_only ? DB_NONE : DB_ALL};
     vkern_status status = find_devices(request->command, &survey.devices);
     if (status == VKERN_OK && writer)
         status = db_writer_scan(writer, scope, survey_row, &survey);

@@ -120,7 +120,8 @@ static void sum_up(device_job *job) {
         kinds[job->outcomes.items[i].kind]++;
         trials += job->outcomes.items[i].new_count;
     }
-    const size_t left = kinds[NOT_REACHED] + kinds[NOT_REACHED_AGAIN] + kinds[UNFINISHED];
+    const size_t left =
+        kinds[NOT_REACHED] + kinds[NOT_REACHED_AGAIN] + kinds[NOT_REACHED_SLOW] + kinds[UNFINISHED];
     command_say(command, "%s%zu new trial%s in %.0f s", label, trials, trials == 1 ? "" : "s",
                 os_now() - job->request->settings.start);
     if (kinds[TUNED_BEFORE] > 0)
@@ -131,8 +132,9 @@ static void sum_up(device_job *job) {
     if (left > 0 && !os_interrupted() && job->exit_status == EXIT_DONE)
         command_say(command,
                     "%sthe budget ran out with %zu of %zu problems unfinished; another run "
-                    "goes on from here",
-                    label, left, count);
+                    "%s",
+                    label, left, count,
+                    trials > 0 ? "goes on from here" : "needs a larger --budget");
 }
 
 static vkern_status plan_job(device_job *job, const request *request, const chosen_devices *chosen,

@@ -223,3 +223,19 @@ short_text text_of_shape(const layout *of) {
     text_append(result.text, sizeof result.text, ")");
     return result;
 }
+
+int64_t layout_index_at(const layout *of, int64_t offset) {
+    int order[VKERN_MAX_DIMS];
+    int64_t lowest = 0, highest = 0, index = 0;
+    layout_memory_order(of, order);
+    layout_reach(of, &lowest, &highest);
+    const layout dense = layout_dense(of->ndim, of->shape);
+    int64_t rest = MAX(offset - lowest, 0);
+    for (int i = 0; i < of->ndim; i++) {
+        const int64_t stride = of->strides[order[i]], last = of->shape[order[i]] - 1;
+        const int64_t steps = stride == 0 ? 0 : MIN(rest / imaxabs(stride), last);
+        rest -= steps * imaxabs(stride);
+        index += (stride < 0 ? last - steps : steps) * dense.strides[order[i]];
+    }
+    return layout_offset_of(of, index) == offset ? index : -1;
+}

@@ -36,6 +36,9 @@ void layout_reach(const layout *of, int64_t *lowest, int64_t *highest);
 /* The offset of the element with this row-major index. */
 int64_t layout_offset_of(const layout *of, int64_t index);
 
+/* The reverse, for a layout whose elements do not repeat. -1 if none lies there. */
+int64_t layout_index_at(const layout *of, int64_t offset);
+
 /* The axes from the longest stride to the shortest; equal ones stay in order. */
 void layout_memory_order(const layout *of, int order[VKERN_MAX_DIMS]);
 

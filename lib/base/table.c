@@ -33,6 +33,10 @@ uint64_t hash_bytes(uint64_t seed, const void *data, size_t bytes) {
     return splitmix64(&hash);
 }
 
+uint64_t hash_text(uint64_t seed, const char *text) {
+    return hash_bytes(seed, text, strlen(text));
+}
+
 static size_t value_offset(size_t key_bytes) {
     return (key_bytes + 7) / 8 * 8;
 }

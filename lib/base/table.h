@@ -15,6 +15,7 @@ typedef struct table {
 } table;
 
 uint64_t hash_bytes(uint64_t seed, const void *data, size_t bytes);
+uint64_t hash_text(uint64_t seed, const char *text);
 
 /* The stored value, which never moves and is aligned to 8 bytes, or NULL. */
 void *table_find(const table *map, const void *key, size_t key_bytes);

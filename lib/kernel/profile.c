@@ -47,6 +47,7 @@ static void drop_from(profile *profile, size_t first) {
 void profile_release(profile *profile) {
     drop_from(profile, 0);
     free(profile->winners.items);
+    faults_release(&profile->faults);
     *profile = (struct profile){.gpu = profile->gpu};
 }
 
@@ -88,6 +89,8 @@ static vkern_status settle(profile *profile, size_t first, vkern_status status) 
 static vkern_status add_users_row(void *context, const db_row *row) {
     profile *profile = context;
     const db_kinship kinship = db_kinship_of(&row->device, profile->gpu);
+    if (!row->is_winner)
+        return kinship == KIN_SAME_DRIVER ? faults_add(&profile->faults, row) : VKERN_OK;
     return add_row(profile, row,
                    (profile_winner){.origin = kinship == KIN_STRANGER ? HINT : FROM_USER,
                                     .kinship = kinship,
@@ -96,14 +99,14 @@ static vkern_status add_users_row(void *context, const db_row *row) {
 
 vkern_status profile_add_database(profile *profile, const char *path) {
     const size_t first = profile->winners.count;
-    const db_scope scope = {.winners_only = true, .model = profile->gpu};
+    const db_scope scope = {.measurements = DB_FAULTS, .model = profile->gpu};
     return settle(profile, first,
                   db_scan_file(path, PATIENCE_SECONDS, scope, add_users_row, profile));
 }
 
 vkern_status profile_add_all_models(profile *profile, db_writer *database) {
     const size_t first = profile->winners.count;
-    const db_scope scope = {.winners_only = true};
+    const db_scope scope = {.measurements = DB_FAULTS};
     return settle(profile, first, db_writer_scan(database, scope, add_users_row, profile));
 }
 
@@ -171,6 +174,15 @@ static double distance_to(const profile *profile, profile_winner *winner, const 
            fabs(log2((double)winner->processors / profile->gpu->processors)) / 4;
 }
 
+/* A crash elsewhere may have had another cause, and counts less than a search of this problem. */
+static bool is_barred(const profile *profile, const profile_winner *winner, const problem *wanted,
+                      const config *config) {
+    const fault *fault = faults_find(&profile->faults, wanted->family, config);
+    return fault &&
+           (fault->is_wrong || winner->origin != FROM_USER || winner->kinship != KIN_SAME_DRIVER ||
+            !is_same_problem(wanted, winner->problem));
+}
+
 /* The nearest valid winner that is further than *distance, and no further than `limit`. */
 static const profile_winner *next_nearest(profile *profile, const problem *wanted, origin last,
                                           double limit, double *distance) {
@@ -181,7 +193,8 @@ static const profile_winner *next_nearest(profile *profile, const problem *wante
         /* The place in the list breaks ties. */
         const double own = distance_to(profile, each, wanted) + 1e-12 * (double)i;
         if (own > *distance && own < limit &&
-            config_is_valid(profile->gpu, wanted, &each->config)) {
+            config_is_valid(profile->gpu, wanted, &each->config) &&
+            !is_barred(profile, each, wanted, &each->config)) {
             nearest = each;
             limit = own;
         }
@@ -215,7 +228,8 @@ selection profile_select(profile *profile, const problem *wanted, problem_text *
         next_nearest(profile, wanted, FROM_RELATED, wanted->family->max_distance, &distance);
     selection chosen = {.source =
                             nearest && nearest->origin == FROM_USER ? SOURCE_USER : SOURCE_SHIPPED};
-    const bool serves = nearest && fit(profile, nearest, wanted, &chosen.config);
+    const bool serves = nearest && fit(profile, nearest, wanted, &chosen.config) &&
+                        !is_barred(profile, nearest, wanted, &chosen.config);
     if (!serves)
         chosen = (selection){wanted->family->fallback(profile->gpu, wanted), SOURCE_FALLBACK};
     if (reason && nearest)

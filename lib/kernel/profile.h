@@ -5,7 +5,7 @@
 
 #include "base/list.h"
 #include "db/writer.h"
-#include "kernel/family.h"
+#include "kernel/faults.h"
 
 typedef enum selection_source { SOURCE_FALLBACK, SOURCE_USER, SOURCE_SHIPPED } selection_source;
 
@@ -22,13 +22,14 @@ typedef struct profile_winner profile_winner;
 typedef struct profile {
     const gpu_info *gpu;
     LIST_OF(profile_winner) winners;
+    faults faults;
     size_t user_problems, shipped_problems;
 } profile;
 
 /* Adds the shipped winners of this model and of related ones, unless $VKERN_SHIPPED is off. */
 vkern_status profile_add_shipped(profile *profile);
 
-/* Adds this model's winners, or on failure nothing. */
+/* Adds this model's winners and this driver's faults. A failure adds no winner. */
 vkern_status profile_add_database(profile *profile, const char *path);
 
 /* The same through a tuner's connection, with the winners of other models as hints. */
@@ -39,7 +40,8 @@ vkern_status profile_add_hint(profile *profile, const problem *problem, const co
 
 void profile_release(profile *profile);
 
-/* The winner of the nearest tuned problem that is valid for this one, or else the fallback.
+/* The winner of the nearest tuned problem that is valid for this one and has no fault, or
+ * else the fallback.
  * `reason` may be NULL. */
 selection profile_select(profile *profile, const problem *wanted, problem_text *reason);
 

@@ -13,6 +13,7 @@ typedef enum candidate_state { UNTRIED, FOUND_RIGHT, REJECTED } candidate_state;
 typedef struct candidate {
     config config;
     candidate_state state;
+    bool is_put_off;    /* rejected in this run only, which has too little time for it */
     double seconds;     /* NaN unless it was found right */
     unsigned passed_in; /* the setting-up of the lab in which it was last measured, or 0 */
 } candidate;

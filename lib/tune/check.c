@@ -12,7 +12,7 @@ extern const gpu_shader shader_trial_compare_16, shader_trial_compare_32, shader
 extern const gpu_shader shader_trial_gather_16, shader_trial_gather_32;
 
 enum { MIN_SAMPLES = 8, MAX_SAMPLES = 1 << 17, REFERENCE_STEPS = 1 << 26, REFERENCE_TASKS = 64 };
-enum { UNWRITTEN_COUNT, DIFFERENT_COUNT, COUNT_WORDS };
+enum { UNWRITTEN_COUNT, DIFFERENT_COUNT, LAST_DIFFERENT, COUNT_WORDS };
 
 enum { OUTPUT_MARK = 5, WITNESS_MARK = 6 };
 
@@ -115,6 +115,10 @@ static leeway leeway_of(const output_check *check) {
                : (leeway){0};
 }
 
+static bool is_within(leeway leeway, double value, double expected) {
+    return fabs(value - expected) <= leeway.absolute + leeway.relative * fabs(expected);
+}
+
 static gpu_span whole(const gpu_buffer *buffer) {
     return span_of(buffer->address, buffer->bytes);
 }
@@ -174,8 +178,7 @@ static verdict read_findings(const output_check *check) {
             dtype_decode(output->dtype, check->words + COUNT_WORDS + sample * element_cells);
         const double expected = check->expected[sample];
         const double error = fabs(value - expected) / example->scale;
-        within_bounds &=
-            fabs(value - expected) <= leeway.absolute + leeway.relative * fabs(expected);
+        within_bounds &= is_within(leeway, value, expected);
         result.error = isnan(error) ? INFINITY : MAX(result.error, error);
     }
     const int64_t not_elements =
@@ -186,9 +189,24 @@ static verdict read_findings(const output_check *check) {
         result.fault = "it writes outside its output";
     else if (check->words[UNWRITTEN_COUNT] > not_elements)
         result.fault = "it leaves elements unwritten";
-    else if (check->words[DIFFERENT_COUNT] > 0)
-        result.fault = "it differs from an output that passed";
     return result;
+}
+
+/* Whether this output is the right one, at a cell where it differs from the witness. */
+static vkern_status is_right_where_they_differ(const output_check *check, bool *is_right) {
+    const trial *trial = check->trial;
+    const example_operand *output = output_of(check);
+    const int64_t cells = dtype_cells(output->dtype), first = output_memory(check)->first_cell;
+    const int64_t cell = check->words[LAST_DIFFERENT] / cells * cells;
+    const int64_t index = layout_index_at(&output->layout, (cell - first) / cells);
+    uint32_t element[2] = {0};
+    TRY(gpu_download(trial->gpu, &output_memory(check)->buffer,
+                     cell * dtype_cell_bytes(output->dtype), element, dtype_bytes(output->dtype)));
+    *is_right =
+        index >= 0 && is_within(leeway_of(check), dtype_decode(output->dtype, element),
+                                trial->problem->family->reference(trial->problem, &trial->example,
+                                                                  check->first_index + index));
+    return VKERN_OK;
 }
 
 vkern_status checker_judge(checker *checker, const config *config, verdict *result) {
@@ -216,7 +234,14 @@ vkern_status checker_judge(checker *checker, const config *config, verdict *resu
         TRY(gpu_download(trial->gpu, &outputs[i].findings, 0, outputs[i].words,
                          4 * (COUNT_WORDS + sampled_cells(&outputs[i]))));
         const verdict own = read_findings(&outputs[i]);
-        *result = (verdict){own.fault, MAX(own.error, result->error)};
+        *result = (verdict){.fault = own.fault, .error = MAX(own.error, result->error)};
+        if (own.fault || outputs[i].words[DIFFERENT_COUNT] == 0)
+            continue;
+        if (checker->has_witness)
+            TRY(is_right_where_they_differ(&outputs[i], &result->blames_witness));
+        result->fault = result->blames_witness
+                            ? "another variant shows that an element of it is wrong"
+                            : "it differs from an output that passed";
     }
     checker->has_witness |= !result->fault;
     return VKERN_OK;

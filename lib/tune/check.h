@@ -2,7 +2,8 @@
  *
  * A float64 reference for a whole gigabyte, or for a large product, would leave the GPU idle for
  * seconds. So the host checks a spread of elements (all, if they are few), and the GPU compares
- * every cell of the output and its guards with a witness: an earlier output that passed. */
+ * every cell of the output and its guards with a witness: an earlier output that passed.
+ * Where the two differ, the reference decides. */
 #ifndef TUNE_CHECK_H
 #define TUNE_CHECK_H
 
@@ -16,7 +17,7 @@ typedef struct output_check {
     double *expected;
     uint32_t *words;     /* where each sampled cell lies; later, what came back */
     gpu_buffer indices;  /* those places, on the device */
-    gpu_buffer findings; /* two counts, and then the sampled cells, a word each */
+    gpu_buffer findings; /* two counts and a place, and then the sampled cells, a word each */
 } output_check;
 
 typedef struct checker {
@@ -28,8 +29,9 @@ typedef struct checker {
 } checker;
 
 typedef struct verdict {
-    const char *fault; /* NULL if the result is right */
-    double error;      /* the largest among the samples, as a share of the example's scale */
+    const char *fault;   /* NULL if the result is right */
+    bool blames_witness; /* the fault is of the output that passed earlier */
+    double error;        /* the largest among the samples, as a share of the example's scale */
 } verdict;
 
 /* Computes the reference. Release the checker after a failure too. */

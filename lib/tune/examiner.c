@@ -2,13 +2,12 @@
 
 #include "os/process.h"
 #include <math.h>
+#include <stdio.h>
 
 enum { ATTEMPTS_TO_BEGIN = 3 };
 
-/* A step has hung once it has taken this long, and ten times the longest before it. Past the
- * problem's share of the budget the shorter time counts, or short runs would never get beyond it.
+/* Past its problem's share of the budget, a new candidate gets this in place of PATIENCE_SECONDS.
  */
-#define PATIENCE_SECONDS 20.0
 #define LAST_PATIENCE_SECONDS 1.0
 
 #define LONGEST_BUSY_SECONDS 0.05
@@ -38,8 +37,7 @@ void examiner_tally(examiner *examiner) {
     outcome->rejected_count = examiner->candidates.rejected_count;
 }
 
-/* Also tells the observer, who may cancel. */
-static bool has_time_left(examiner *examiner) {
+bool examiner_has_time(examiner *examiner) {
     tuning *tuning = examiner->tuning;
     const tuning_observer *observer = &tuning->observer;
     if (!tuning->is_cancelled && observer->on_progress &&
@@ -61,18 +59,24 @@ static double patience_of(const examiner *examiner) {
         return PATIENCE_SECONDS +
                (cost.flops + cost.bytes) / (gpu_is_software(tuning->gpu) ? 3e7 : 3e9);
     }
-    const bool is_late = os_now() > examiner->deadline && examiner->task == LAB_MEASURE &&
-                         examiner->candidates.tried_count >= 2;
-    return (is_late ? LAST_PATIENCE_SECONDS : PATIENCE_SECONDS) + 10 * examiner->longest_step;
+    return PATIENCE_SECONDS + 10 * examiner->longest_step;
 }
 
-static bool is_patient(void *examiner, double waited) {
-    return has_time_left(examiner) && waited < patience_of(examiner);
+static bool must_put_off(const examiner *examiner, double waited) {
+    return examiner->may_be_put_off && examiner->witness && os_now() > examiner->deadline &&
+           waited > LAST_PATIENCE_SECONDS + 10 * examiner->longest_step;
 }
 
+static bool is_patient(void *context, double waited) {
+    examiner *examiner = context;
+    examiner->has_hung = waited >= patience_of(examiner);
+    return examiner_has_time(examiner) && !examiner->has_hung && !must_put_off(examiner, waited);
+}
+
+/* A step that the budget ends gets VERDICT_STOPPED. */
 static vkern_status ask(examiner *examiner, const lab_request *request, lab_reply *reply) {
     tuning *tuning = examiner->tuning;
-    if (!has_time_left(examiner))
+    if (!examiner_has_time(examiner))
         return VKERN_ERROR_CANCELLED;
     const bool was_cancelled = tuning->is_cancelled;
     const double start = os_now();
@@ -85,11 +89,16 @@ static vkern_status ask(examiner *examiner, const lab_request *request, lab_repl
     examiner->lab_is_ready &= verdict == VERDICT_RIGHT || verdict == VERDICT_FAILED;
     if (verdict != VERDICT_HUNG && verdict != VERDICT_CRASHED)
         return VKERN_OK;
+    examiner_has_time(examiner);
     /* A scheduler ends a job by signalling all its processes. */
-    const bool has_time = has_time_left(examiner);
-    const bool is_innocent =
-        verdict == VERDICT_HUNG ? !has_time : tuning->is_cancelled && !was_cancelled;
-    return is_innocent ? VKERN_ERROR_CANCELLED : VKERN_OK;
+    if (verdict == VERDICT_CRASHED)
+        return tuning->is_cancelled && !was_cancelled ? VKERN_ERROR_CANCELLED : VKERN_OK;
+    if (examiner->has_hung)
+        return VKERN_OK;
+    reply->verdict = VERDICT_STOPPED;
+    reply->seconds = os_now() - start;
+    snprintf(reply->cause, sizeof reply->cause, "the budget has no room for it");
+    return tuning->is_cancelled ? VKERN_ERROR_CANCELLED : VKERN_OK;
 }
 
 static vkern_status store(examiner *examiner, const config *config, db_row row) {
@@ -104,6 +113,7 @@ static vkern_status store(examiner *examiner, const config *config, db_row row) 
     row.shader_hash = examiner->shader_hash.text;
     row.config = json.text;
     TRY(db_store(tuning->database, &row));
+    TRY(faults_add(&tuning->profile.faults, &row));
     tuning->commit_seconds = os_now() - start;
     return VKERN_OK;
 }
@@ -115,47 +125,70 @@ vkern_status examiner_store_winner(examiner *examiner, const config *winner, dou
                           .seconds = seconds});
 }
 
-/* A candidate's first result is stored, and any later one that rejects it. */
-static vkern_status examine(examiner *examiner, lab_task task, candidate *subject,
-                            lab_reply *reply) {
-    const tuning *tuning = examiner->tuning;
-    const bool is_new = subject->state == UNTRIED;
-    TRY(ask(examiner,
-            &(lab_request){.task = task,
-                           .count = 1,
-                           .configs = {subject->config},
-                           .seconds = subject->seconds,
-                           /* A commit waits for the disk, and the GPU must not cool meanwhile. */
-                           .busy_seconds = MIN(tuning->commit_seconds, LONGEST_BUSY_SECONDS)},
-            reply));
+static vkern_status settle(examiner *examiner, candidate *subject, const lab_reply *reply) {
+    tuning *tuning = examiner->tuning;
     const bool is_right = reply->verdict == VERDICT_RIGHT;
-    if (is_right && task == LAB_MEASURE)
-        subject->passed_in = examiner->setting_up;
-    if (is_right && !is_new)
-        return VKERN_OK;
+    if (reply->verdict == VERDICT_STOPPED && subject->state != UNTRIED)
+        return VKERN_ERROR_CANCELLED;
+    subject->is_put_off = reply->verdict == VERDICT_STOPPED;
+    examiner->outcome->new_count += subject->state == UNTRIED && !subject->is_put_off;
     candidates_settle(&examiner->candidates, subject, is_right ? reply->seconds : NAN);
-    examiner->outcome->new_count += is_new;
     examiner_tally(examiner);
     if (!is_right && tuning->observer.on_rejection)
         tuning->observer.on_rejection(tuning->observer.context, examiner->problem, &subject->config,
                                       reply->cause);
     return store(examiner, &subject->config,
                  (db_row){.verdict = db_verdict_names[reply->verdict],
-                          .seconds = subject->seconds,
+                          .seconds = subject->is_put_off ? reply->seconds : subject->seconds,
                           .error = isfinite(reply->error) ? reply->error : NAN});
 }
 
+/* A candidate's first result is stored, and any later one that rejects it. */
+static vkern_status examine(examiner *examiner, lab_task task, candidate *subject,
+                            lab_reply *reply) {
+    const bool is_new = subject->state == UNTRIED;
+    /* A commit waits for the disk, and the GPU must not cool meanwhile. */
+    const double busy_seconds = MIN(examiner->tuning->commit_seconds, LONGEST_BUSY_SECONDS);
+    examiner->may_be_put_off = is_new;
+    const vkern_status status = ask(examiner,
+                                    &(lab_request){.task = task,
+                                                   .count = 1,
+                                                   .configs = {subject->config},
+                                                   .seconds = subject->seconds,
+                                                   .busy_seconds = busy_seconds},
+                                    reply);
+    examiner->may_be_put_off = false;
+    TRY(status);
+    if (reply->blames_witness)
+        return settle(examiner, examiner->witness, reply);
+    if (reply->verdict == VERDICT_RIGHT && task == LAB_MEASURE) {
+        subject->passed_in = examiner->setting_up;
+        examiner->witness = examiner->witness ? examiner->witness : subject;
+    }
+    return reply->verdict == VERDICT_RIGHT && !is_new ? VKERN_OK : settle(examiner, subject, reply);
+}
+
 static vkern_status begin(examiner *examiner) {
+    tuning *tuning = examiner->tuning;
     for (int attempt = 1;; attempt++) {
         lab_reply reply;
         TRY(ask(examiner, &(lab_request){.task = LAB_BEGIN, .problem = examiner->text}, &reply));
-        if (reply.verdict == VERDICT_RIGHT)
+        /* The first candidate stands for the problem, so that later runs take others before it. */
+        if (reply.verdict == VERDICT_STOPPED) {
+            TRY(settle(examiner, examiner->candidates.list.items, &reply));
+            return VKERN_ERROR_CANCELLED;
+        }
+        if (reply.verdict == VERDICT_RIGHT) {
+            tuning->failures_to_begin = 0;
             return VKERN_OK;
+        }
         if (reply.verdict == VERDICT_FAILED)
             return FAIL(reply.status, "%s", reply.cause);
-        if (attempt == ATTEMPTS_TO_BEGIN)
-            return FAIL(VKERN_ERROR_NO_DEVICE, "it could not be set up in %d attempts: %s", attempt,
+        if (attempt == ATTEMPTS_TO_BEGIN) {
+            tuning->failures_to_begin++;
+            return FAIL(VKERN_ERROR_DEVICE, "it could not be set up in %d attempts: %s", attempt,
                         reply.cause);
+        }
     }
 }
 
@@ -173,6 +206,7 @@ static vkern_status get_ready(examiner *examiner) {
     while (!examiner->lab_is_ready) {
         TRY(begin(examiner));
         examiner->setting_up++;
+        examiner->witness = NULL;
         examiner->lab_is_ready = true;
         candidate *witness = most_trusted(&examiner->candidates);
         lab_reply reply = {.verdict = VERDICT_RIGHT};
@@ -195,10 +229,13 @@ vkern_status examiner_compile(examiner *examiner, candidate *const *batch, int c
 
 vkern_status examiner_measure(examiner *examiner, candidate *next) {
     lab_reply reply;
-    TRY(get_ready(examiner));
-    if (next->state == REJECTED || next->passed_in == examiner->setting_up)
-        return VKERN_OK;
-    return examine(examiner, LAB_MEASURE, next, &reply);
+    do {
+        TRY(get_ready(examiner));
+        if (next->state == REJECTED || next->passed_in == examiner->setting_up)
+            return VKERN_OK;
+        TRY(examine(examiner, LAB_MEASURE, next, &reply));
+    } while (reply.blames_witness);
+    return VKERN_OK;
 }
 
 /* What was only read from the database, or by a lab that is gone, is checked again first. */

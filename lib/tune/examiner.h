@@ -12,6 +12,9 @@
 #define GRACE_SECONDS 2.0
 #define GRACE_SHARE 0.05
 
+/* A step has hung once it has taken this long, and ten times the longest before it. */
+#define PATIENCE_SECONDS 20.0
+
 typedef struct examiner {
     tuning *tuning;
     outcome *outcome;
@@ -24,7 +27,10 @@ typedef struct examiner {
     bool lab_is_ready;
     unsigned setting_up; /* counts from 1 */
     double longest_step; /* of those that compiled or ran a variant */
-    lab_task task;       /* under way */
+    candidate *witness;  /* the first to pass in this setting-up */
+    bool may_be_put_off; /* the step under way is a candidate's first */
+    bool has_hung;
+    lab_task task; /* under way */
 } examiner;
 
 void examiner_init(examiner *examiner, tuning *tuning, double deadline, outcome *outcome);
@@ -32,6 +38,9 @@ void examiner_release(examiner *examiner);
 
 /* Brings the outcome up to date with the candidates. */
 void examiner_tally(examiner *examiner);
+
+/* Tells the observer, who may cancel. */
+bool examiner_has_time(examiner *examiner);
 
 vkern_status examiner_compile(examiner *examiner, candidate *const *batch, int count);
 

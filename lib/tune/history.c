@@ -1,5 +1,6 @@
 #include "tune/history.h"
 
+#include "os/process.h"
 #include <math.h>
 #include <stdio.h>
 
@@ -25,11 +26,19 @@ static void note_stale(history *history, timed variant) {
         history->stale[history->stale_count++] = variant;
 }
 
+/* Twice what was too little, or enough to tell that it hangs. */
+static bool has_time_to_try_again(const examiner *examiner, double stopped_after) {
+    const double timeout = examiner->tuning->settings.timeout_seconds;
+    return examiner->deadline - os_now() >
+           fmin(2 * stopped_after, timeout > 0 ? timeout : PATIENCE_SECONDS);
+}
+
 static vkern_status read_row(void *context, const db_row *row) {
     reading *reading = context;
     examiner *examiner = reading->examiner;
     history *history = reading->history;
-    const bool is_right = db_verdict_named(row->verdict) == VERDICT_RIGHT;
+    const db_verdict verdict = db_verdict_named(row->verdict);
+    const bool is_right = verdict == VERDICT_RIGHT;
     timed variant = {.seconds = is_right ? row->seconds : NAN};
     if (!config_from_json(examiner->problem->family, row->config, &variant.config) ||
         !config_is_valid(examiner->tuning->gpu, examiner->problem, &variant.config) ||
@@ -45,12 +54,15 @@ static vkern_status read_row(void *context, const db_row *row) {
         history->winner = variant;
         return VKERN_OK;
     }
+    if (verdict == VERDICT_STOPPED && has_time_to_try_again(examiner, row->seconds))
+        return VKERN_OK;
     if (strcmp(row->time, reading->last_trial) > 0)
         snprintf(reading->last_trial, sizeof reading->last_trial, "%s", row->time);
     size_t place = 0;
     TRY(candidates_include(&examiner->candidates, &variant.config, &place));
-    candidates_settle(&examiner->candidates, &examiner->candidates.list.items[place],
-                      variant.seconds);
+    candidate *known = &examiner->candidates.list.items[place];
+    known->is_put_off = verdict == VERDICT_STOPPED;
+    candidates_settle(&examiner->candidates, known, variant.seconds);
     return VKERN_OK;
 }
 
@@ -75,32 +87,42 @@ vkern_status history_forget(examiner *examiner) {
     return db_end(examiner->tuning->database, scan(examiner, forget_row, examiner));
 }
 
-typedef struct stored_winners {
+typedef struct standings {
     const gpu_info *gpu;
-    table hashes; /* by problem */
-} stored_winners;
+    table kinds; /* by shader hash and problem */
+} standings;
 
-static vkern_status note_winner(void *context, const db_row *row) {
-    stored_winners *stored = context;
-    if (db_kinship_of(&row->device, stored->gpu) == KIN_SAME_DRIVER &&
-        !table_insert(&stored->hashes, row->problem, strlen(row->problem), row->shader_hash,
-                      strlen(row->shader_hash) + 1))
-        return FAIL_HOST_MEMORY();
-    return VKERN_OK;
+static uint64_t key_of(const char *shader_hash, const char *problem) {
+    return hash_text(hash_text(0, shader_hash), problem);
 }
 
-vkern_status history_mark_tuned(tuning *tuning, outcome *outcomes, size_t count) {
-    stored_winners stored = {.gpu = tuning->gpu};
-    const vkern_status status =
-        db_writer_scan(tuning->database, (db_scope){.winners_only = true, .model = tuning->gpu},
-                       note_winner, &stored);
-    for (size_t i = 0; i < count && stored.hashes.count > 0; i++) {
+/* Winners come after measurements, and so prevail. */
+static vkern_status note_standing(void *context, const db_row *row) {
+    standings *all = context;
+    if (db_kinship_of(&row->device, all->gpu) != KIN_SAME_DRIVER ||
+        (!row->is_winner && db_verdict_named(row->verdict) != VERDICT_STOPPED))
+        return VKERN_OK;
+    const uint64_t key = key_of(row->shader_hash, row->problem);
+    const outcome_kind kind = row->is_winner ? NOT_REACHED_AGAIN : NOT_REACHED_SLOW;
+    outcome_kind *known = table_find(&all->kinds, &key, sizeof key);
+    if (known)
+        *known = kind;
+    return known || table_insert(&all->kinds, &key, sizeof key, &kind, sizeof kind)
+               ? VKERN_OK
+               : FAIL_HOST_MEMORY();
+}
+
+vkern_status history_mark_outcomes(tuning *tuning, outcome *outcomes, size_t count) {
+    standings all = {.gpu = tuning->gpu};
+    const db_scope scope = {.measurements = DB_FAULTS, .model = tuning->gpu};
+    const vkern_status status = db_writer_scan(tuning->database, scope, note_standing, &all);
+    for (size_t i = 0; i < count && all.kinds.count > 0; i++) {
         const problem *problem = outcomes[i].problem;
-        const problem_text text = problem_print(problem);
-        const char *hash = table_find(&stored.hashes, text.text, strlen(text.text));
-        if (hash && strcmp(hash, db_hash_text(family_shader_hash(problem->family)).text) == 0)
-            outcomes[i].kind = NOT_REACHED_AGAIN;
+        const uint64_t key = key_of(db_hash_text(family_shader_hash(problem->family)).text,
+                                    problem_print(problem).text);
+        const outcome_kind *kind = table_find(&all.kinds, &key, sizeof key);
+        outcomes[i].kind = kind ? *kind : NOT_REACHED;
     }
-    table_clear(&stored.hashes, NULL, NULL);
+    table_clear(&all.kinds, NULL, NULL);
     return status;
 }

@@ -16,13 +16,14 @@ typedef struct history {
     timed stale[STALE_LEADERS];
 } history;
 
-/* Settles the candidates that were measured under this driver and these shaders. */
+/* Settles the candidates that were measured under this driver and these shaders. One that a budget
+ * stopped is tried again if there is time now, and else put off. */
 vkern_status history_read(examiner *examiner, history *history);
 
 /* Deletes those measurements. */
 vkern_status history_forget(examiner *examiner);
 
-/* Makes NOT_REACHED_AGAIN each outcome whose problem has such a winner. */
-vkern_status history_mark_tuned(tuning *tuning, outcome *outcomes, size_t count);
+/* Gives each outcome the kind of NOT_REACHED that earlier runs have earned it. */
+vkern_status history_mark_outcomes(tuning *tuning, outcome *outcomes, size_t count);
 
 #endif

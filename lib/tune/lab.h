@@ -29,7 +29,8 @@ typedef struct lab_request {
 
 typedef struct lab_reply {
     db_verdict verdict;
-    vkern_status status;   /* behind VERDICT_FAILED */
+    bool blames_witness; /* the verdict is on the first to pass, and this one is yet to be judged */
+    vkern_status status; /* behind VERDICT_FAILED */
     double seconds, error; /* NaN if unknown */
     char cause[ERROR_MESSAGE_BYTES];
 } lab_reply;

@@ -8,7 +8,7 @@
 
 /* Each observation that is held takes a float for each point. Past either limit, a third of them
  * are forgotten. */
-enum { MAX_HELD = 192, MAX_PROJECTIONS = 1 << 26 };
+enum { MAX_HELD = 192, ALWAYS_HELD = 64, MAX_PROJECTIONS = 1 << 24 };
 
 /* Small gaps make the model nearly a sum over the axes, which a few dozen trials can learn. */
 #define GAP_ACROSS_AN_AXIS 0.07F
@@ -74,7 +74,7 @@ vkern_status model_create(const double *values, size_t point_count, int axis_cou
         return FAIL_HOST_MEMORY();
     }
     *made = (model){.point_count = point_count,
-                    .most_held = MIN(MAX_HELD, MAX_PROJECTIONS / point_count),
+                    .most_held = CLAMP(MAX_PROJECTIONS / point_count, ALWAYS_HELD, MAX_HELD),
                     .speed_parts = floats,
                     .one_parts = floats + point_count,
                     .explained = floats + 2 * point_count,

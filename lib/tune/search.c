@@ -4,8 +4,9 @@
 #include "tune/final.h"
 #include "tune/history.h"
 #include "tune/picker.h"
+#include <math.h>
 
-enum { FEWEST_TRIALS = 20, MOST_TRIALS = 200, SUGGESTIONS = 5 };
+enum { FEWEST_TRIALS = 20, MOST_TRIALS = 200, SUGGESTIONS = 5, MOST_VARIANTS = 200000 };
 
 static size_t trials_among(const tuning_settings *settings, size_t variant_count) {
     if (settings->trials != VKERN_DEFAULT_TRIALS)
@@ -15,9 +16,24 @@ static size_t trials_among(const tuning_settings *settings, size_t variant_count
     return MIN(CLAMP(variant_count / 10, FEWEST_TRIALS, MOST_TRIALS), variant_count);
 }
 
-static vkern_status include(void *all, const config *config) {
+static vkern_status include(void *context, const config *config) {
+    examiner *examiner = context;
     size_t place = 0;
-    return candidates_include(all, config, &place);
+    TRY(candidates_include(&examiner->candidates, config, &place));
+    if (place == MOST_VARIANTS)
+        return FAIL(VKERN_ERROR_LIMIT, "it has more than %d valid variants; add constraints",
+                    MOST_VARIANTS);
+    return place % 4096 != 4095 || examiner_has_time(examiner) ? VKERN_OK : VKERN_ERROR_CANCELLED;
+}
+
+/* A winner serves other problems, so a variant that was wrong on any of them may not win here. */
+static void reject_the_known_wrong(examiner *examiner) {
+    candidates *all = &examiner->candidates;
+    for (candidate *each = all->list.items; each < all->list.items + all->list.count; each++)
+        if (fault_is_wrong_elsewhere(faults_find(&examiner->tuning->profile.faults,
+                                                 examiner->problem->family, &each->config),
+                                     examiner->text.text))
+            candidates_settle(all, each, NAN);
 }
 
 static vkern_status start_with_hints(examiner *examiner, const history *history) {
@@ -42,7 +58,7 @@ static vkern_status gather(examiner *examiner, history *history, size_t *incumbe
         return FAIL(VKERN_ERROR_ARGUMENT, "the default, %s, cannot run it: %s",
                     config_print(problem->family, &fallback).text, vkern_last_error());
     TRY(candidates_start_with(all, &fallback, incumbent));
-    TRY(config_for_each(tuning->gpu, problem, CONFIGS_PROMISING, include, all));
+    TRY(config_for_each(tuning->gpu, problem, CONFIGS_PROMISING, include, examiner));
     /* Hints differ from run to run, so they must not move the goal. */
     const size_t space = all->list.count, goal = trials_among(&tuning->settings, space);
 
@@ -53,6 +69,7 @@ static vkern_status gather(examiner *examiner, history *history, size_t *incumbe
     TRY(candidates_start_with(all, &selected.config, incumbent));
     if (all->tried_count < goal)
         TRY(start_with_hints(examiner, history));
+    reject_the_known_wrong(examiner);
     examiner->outcome->planned_count = goal == space ? all->list.count : goal;
     examiner_tally(examiner);
     return VKERN_OK;
@@ -99,7 +116,9 @@ static vkern_status run_search(examiner *examiner) {
     TRY(gather(examiner, &history, &place));
     candidate *incumbent = &examiner->candidates.list.items[place];
     outcome->kind = UNFINISHED;
-    if (history.is_settled && has_tried_enough(examiner, incumbent)) {
+    /* A stored winner that is not the incumbent has since shown a fault. */
+    if (history.is_settled && has_tried_enough(examiner, incumbent) &&
+        config_distance(&history.winner.config, &incumbent->config) == 0) {
         outcome->kind = TUNED_BEFORE;
         outcome->has_winner = true;
         outcome->winner = history.winner.config;
@@ -110,6 +129,9 @@ static vkern_status run_search(examiner *examiner) {
         TRY(try_candidates(examiner, incumbent));
     const bool is_complete = has_tried_enough(examiner, incumbent);
     if (!is_complete && examiner->candidates.rejected_count == examiner->candidates.tried_count)
+        return VKERN_ERROR_CANCELLED;
+    /* A winner that there was no time to try may well be better than all that were. */
+    if (incumbent->is_put_off && place != 0)
         return VKERN_ERROR_CANCELLED;
     TRY(hold_final(examiner, incumbent));
     outcome->kind = is_complete ? TUNED : UNFINISHED;

@@ -11,6 +11,8 @@
 /* To return to a problem costs a new setting-up and a new final. */
 #define LEAST_RETURN_SECONDS 4.0
 
+enum { MOST_FAILURES_TO_BEGIN = 3 };
+
 vkern_status tuning_open(tuning *tuning, bool has_database, const char *database) {
     const tuning_settings *settings = &tuning->settings;
     tuning->give_up_at = settings->start + settings->budget_seconds +
@@ -67,7 +69,8 @@ static bool tune_one(rounds *rounds, size_t turn, double deadline) {
     }
     if (observer->on_failure)
         observer->on_failure(observer->context, outcome->problem, vkern_last_error());
-    return status != VKERN_ERROR_DATABASE && status != VKERN_ERROR_NO_DEVICE;
+    return status != VKERN_ERROR_DATABASE && status != VKERN_ERROR_NO_DEVICE &&
+           tuning->failures_to_begin < MOST_FAILURES_TO_BEGIN;
 }
 
 /* Shares the time that is left among the problems of one kind. False if the run cannot go on. */
@@ -98,11 +101,13 @@ static bool make_pass(rounds *rounds, outcome_kind kind, double least_seconds) {
 
 vkern_status tuning_run(tuning *tuning, outcome *outcomes, size_t count) {
     rounds rounds = {.tuning = tuning, .outcomes = outcomes, .count = count};
-    /* Problems without a winner go first, so that short runs one after another get through. */
+    /* Problems without a winner go first, and slow ones last, so that short runs one after
+     * another get through. */
     if (!tuning->settings.fresh)
-        TRY(history_mark_tuned(tuning, outcomes, count));
+        TRY(history_mark_outcomes(tuning, outcomes, count));
     bool goes_on = make_pass(&rounds, NOT_REACHED, LEAST_SHARE_SECONDS) &&
-                   make_pass(&rounds, NOT_REACHED_AGAIN, LEAST_SHARE_SECONDS);
+                   make_pass(&rounds, NOT_REACHED_AGAIN, LEAST_SHARE_SECONDS) &&
+                   make_pass(&rounds, NOT_REACHED_SLOW, LEAST_SHARE_SECONDS);
     /* What quick problems left of the budget goes to those that were cut short. */
     do {
         rounds.has_gained = false;

@@ -10,6 +10,7 @@
 typedef enum outcome_kind {
     NOT_REACHED,
     NOT_REACHED_AGAIN, /* it has a winner from an earlier run, whose search may be unfinished */
+    NOT_REACHED_SLOW,  /* an earlier run's budget stopped a step of it, and it has no winner */
     UNFINISHED,
     TUNED,
     TUNED_BEFORE,
@@ -61,6 +62,7 @@ typedef struct tuning {
     profile profile;   /* as programs had it before the run, and hints */
     double give_up_at; /* a little after the budget, so that a final can end */
     bool is_cancelled;
+    int failures_to_begin; /* problems in a row that took the lab down before any variant ran */
     double commit_seconds;
 } tuning;
 

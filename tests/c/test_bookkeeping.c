@@ -1,4 +1,5 @@
 /* Hazards and free lists, each against a slow model of what it must guarantee. */
+#include "array/layout.h"
 #include "gpu/extents.h"
 #include "gpu/hazards.h"
 #include "unit.h"
@@ -85,6 +86,18 @@ static void free_parts_never_overlap_and_join_again(void) {
     extents_release(&parts);
 }
 
-UNIT_MAIN(CASE(barriers_go_exactly_where_memory_conflicts),
+static void an_offset_leads_back_to_its_element(void) {
+    const layout gapped = {.ndim = 4, .shape = {3, 1, 4, 2}, .strides = {-2, 0, 7, -40}};
+    int64_t found = 0;
+    for (int64_t offset = -60; offset < 60; offset++) {
+        const int64_t index = layout_index_at(&gapped, offset);
+        EXPECT(index < 0 || layout_offset_of(&gapped, index) == offset);
+        found += index >= 0;
+    }
+    EXPECT(found == layout_count(&gapped));
+}
+
+UNIT_MAIN(CASE(an_offset_leads_back_to_its_element),
+          CASE(barriers_go_exactly_where_memory_conflicts),
           CASE(no_barrier_is_missed_when_the_ranges_overflow),
           CASE(free_parts_never_overlap_and_join_again))

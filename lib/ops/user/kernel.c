@@ -61,11 +61,11 @@ static vkern_status hash_what_trials_depend_on(user_kernel *kernel) {
         char *text = field ? cJSON_PrintUnformatted(field) : NULL;
         if (field && !text)
             return FAIL_HOST_MEMORY();
-        hash = hash_bytes(hash, text, text ? strlen(text) : 0);
+        hash = hash_text(hash, text ? text : "");
         cJSON_free(text);
     }
     for (int i = 0; i < kernel->parameter_count; i++)
-        hash = hash_bytes(hash, kernel->parameters[i].name, strlen(kernel->parameters[i].name));
+        hash = hash_text(hash, kernel->parameters[i].name);
     kernel->shader_hash = hash;
     return VKERN_OK;
 }

@@ -1,0 +1,39 @@
+#include "kernel/faults.h"
+
+#include "base/error.h"
+
+/* The shaders' hash stands for the family. */
+static uint64_t key_of(const char *shader_hash, const char *config) {
+    return hash_text(hash_text(0, shader_hash), config);
+}
+
+vkern_status faults_add(faults *faults, const db_row *measurement) {
+    const db_verdict verdict = db_verdict_named(measurement->verdict);
+    if (!db_verdict_bars(verdict))
+        return VKERN_OK;
+    const uint64_t key = key_of(measurement->shader_hash, measurement->config);
+    fault *known = table_find(&faults->by_variant, &key, sizeof key);
+    if (!known)
+        known = table_insert(&faults->by_variant, &key, sizeof key, &(fault){0}, sizeof(fault));
+    if (!known)
+        return FAIL_HOST_MEMORY();
+    if (verdict == VERDICT_WRONG)
+        *known = (fault){true, known->is_wrong ? 0 : hash_text(0, measurement->problem)};
+    return VKERN_OK;
+}
+
+void faults_release(faults *faults) {
+    table_clear(&faults->by_variant, NULL, NULL);
+}
+
+const fault *faults_find(const faults *faults, const family *family, const config *config) {
+    config_json json;
+    if (faults->by_variant.count == 0 || config_print_json(family, config, &json) != VKERN_OK)
+        return NULL;
+    const uint64_t key = key_of(db_hash_text(family_shader_hash(family)).text, json.text);
+    return table_find(&faults->by_variant, &key, sizeof key);
+}
+
+bool fault_is_wrong_elsewhere(const fault *fault, const char *problem) {
+    return fault && fault->is_wrong && fault->wrong_on != hash_text(0, problem);
+}

@@ -1,0 +1,30 @@
+/* The variants that a tuner found wrong on this GPU, or that took its worker down. Whoever's winner
+ * they are, they should not run. A fault counts only under the shaders that showed it. */
+#ifndef KERNEL_FAULTS_H
+#define KERNEL_FAULTS_H
+
+#include "base/table.h"
+#include "db/rows.h"
+#include "kernel/family.h"
+
+/* All zeros is none. */
+typedef struct faults {
+    table by_variant;
+} faults;
+
+/* Passes over a measurement that shows no such fault. */
+vkern_status faults_add(faults *faults, const db_row *measurement);
+void faults_release(faults *faults);
+
+typedef struct fault {
+    bool is_wrong;
+    uint64_t wrong_on; /* the hash of the problem's text, or 0 for several */
+} fault;
+
+/* NULL if there is none. */
+const fault *faults_find(const faults *faults, const family *family, const config *config);
+
+/* Whether it was wrong on a problem other than this one. */
+bool fault_is_wrong_elsewhere(const fault *fault, const char *problem);
+
+#endif
