@@ -87,7 +87,7 @@ def test_record_tune_and_run_with_the_winner(vk, run, template, tmp_path, printe
         with vk.Device(database=path) as gpu:
             y = gpu.empty(n).fill(1)
             assert (own.loaded(vk).run(gpu, [y], [2], [y])[0].read() == 3).all()
-        return next(line for line in printed().splitlines() if "user.axpy" in line)
+        return printed()
 
     assert "user.axpy f32 3000 -> workgroup=64 flaw=0 (fallback" in selected(3000)
     named = ("--db", path, "--workload", tmp_path / "app.txt", "--trials", 3)
@@ -95,9 +95,11 @@ def test_record_tune_and_run_with_the_winner(vk, run, template, tmp_path, printe
     run("vktune", *named, *own.options)
     ((winner,),) = sql(path, "SELECT config FROM winners WHERE problem = 'user.axpy f32 3000'")
     words = f"workgroup={json.loads(winner)['workgroup']} flaw=0"
-    assert selected(3001).endswith(f"{words} (user: tuned at user.axpy f32 3000)")
+    log = selected(3001)
+    assert f"{words} (user: tuned at user.axpy f32 3000)" in log
+    assert "stale" not in log
     own = template("axpy", reference="y[j] = a * x[j] + y[j]")
-    assert selected(3000).endswith("stale: the shaders have changed)")
+    assert "stale: the shaders have changed" in selected(3000)
 
 
 def test_wrong_variants_are_rejected_and_spoil_no_other(run, template, tmp_path):

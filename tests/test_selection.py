@@ -40,7 +40,7 @@ def test_the_nearest_problem_serves(logged, adding):
     winners = {"map f32 1000 op=add": WIDE, "map f32 16000 op=add": OTHER}
     assert logged(winners, adding(2000)) == (
         "vkern: map f32 2000 op=add -> workgroup=64 vector=4 unroll=2 "
-        "(user: tuned at map f32 1000 op=add, stale: the shaders have changed)"
+        "(user: tuned at map f32 1000 op=add)"
     )
     assert "tuned at map f32 16000 op=add" in logged(winners, adding(9000))
 

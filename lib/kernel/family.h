@@ -37,6 +37,13 @@ typedef struct problem_list {
 
 void problem_list_add(problem_list *list, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Where a winner won. */
+typedef struct lender {
+    const gpu_info *gpu;
+    const problem *problem;
+    bool is_shipped;
+} lender;
+
 typedef struct example example;
 
 struct family {
@@ -65,8 +72,7 @@ struct family {
 
     /* May be NULL. Fits a winner that is valid for `wanted` to it, or says that it should not
      * serve. It is valid afterwards either way. */
-    bool (*borrow)(const gpu_info *gpu, const problem *wanted, const gpu_info *tuned_on,
-                   const problem *tuned, config *winner);
+    bool (*borrow)(const gpu_info *gpu, const problem *wanted, const lender *from, config *winner);
 
     /* The rest serves tuning and benchmarks. */
 

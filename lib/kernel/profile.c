@@ -208,21 +208,28 @@ static bool fit(const profile *profile, const profile_winner *winner, const prob
     *fitted = winner->config;
     gpu_info tuned_on = *profile->gpu;
     tuned_on.processors = winner->processors;
+    const lender from = {&tuned_on, winner->problem,
+                         winner->origin == FROM_SHIPPED || winner->origin == FROM_RELATED};
     return !wanted->family->borrow ||
            (winner->kinship != KIN_STRANGER && is_same_problem(wanted, winner->problem)) ||
-           wanted->family->borrow(profile->gpu, wanted, &tuned_on, winner->problem, fitted);
+           wanted->family->borrow(profile->gpu, wanted, &from, fitted);
 }
 
-static const char *remark_on(const profile_winner *winner) {
-    if (winner->origin != FROM_USER)
-        return winner->origin == FROM_RELATED ? ", on a related GPU" : "";
-    if (winner->kinship != KIN_SAME_DRIVER)
-        return ", stale: the driver has changed";
-    const short_text hash = db_hash_text(family_shader_hash(winner->problem->family));
-    return strcmp(hash.text, winner->shader_hash) != 0 ? ", stale: the shaders have changed" : "";
+static selection_reason reason_for(const profile_winner *nearest, bool serves) {
+    selection_reason reason = {{""}, NULL};
+    text_append(reason.why.text, sizeof reason.why.text, "%s %s%s",
+                serves ? "tuned at" : "it suits better than the winner of",
+                problem_print(nearest->problem).text,
+                nearest->origin == FROM_RELATED ? ", on a related GPU" : "");
+    const short_text hash = db_hash_text(family_shader_hash(nearest->problem->family));
+    if (serves && nearest->origin == FROM_USER)
+        reason.changed = nearest->kinship != KIN_SAME_DRIVER            ? "the driver has"
+                         : strcmp(hash.text, nearest->shader_hash) != 0 ? "the shaders have"
+                                                                        : NULL;
+    return reason;
 }
 
-selection profile_select(profile *profile, const problem *wanted, problem_text *reason) {
+selection profile_select(profile *profile, const problem *wanted, selection_reason *reason) {
     double distance = -INFINITY;
     const profile_winner *nearest =
         next_nearest(profile, wanted, FROM_RELATED, wanted->family->max_distance, &distance);
@@ -233,9 +240,7 @@ selection profile_select(profile *profile, const problem *wanted, problem_text *
     if (!serves)
         chosen = (selection){wanted->family->fallback(profile->gpu, wanted), SOURCE_FALLBACK};
     if (reason && nearest)
-        snprintf(reason->text, sizeof reason->text, "%s %.600s%s",
-                 serves ? "tuned at" : "it suits better than the winner of",
-                 problem_print(nearest->problem).text, remark_on(nearest));
+        *reason = reason_for(nearest, serves);
     return chosen;
 }
 

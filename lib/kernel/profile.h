@@ -16,6 +16,11 @@ typedef struct selection {
 
 const char *selection_source_name(selection_source source);
 
+typedef struct selection_reason {
+    problem_text why;
+    const char *changed; /* if the winner is stale: "the driver has" or "the shaders have" */
+} selection_reason;
+
 typedef struct profile_winner profile_winner;
 
 /* Start from zeros and the GPU, which must outlive it. So must each family that it is asked of. */
@@ -42,8 +47,8 @@ void profile_release(profile *profile);
 
 /* The winner of the nearest tuned problem that is valid for this one and has no fault, or
  * else the fallback.
- * `reason` may be NULL. */
-selection profile_select(profile *profile, const problem *wanted, problem_text *reason);
+ * `reason` may be NULL, and is left alone if no winner is near. */
+selection profile_select(profile *profile, const problem *wanted, selection_reason *reason);
 
 /* Good places to start a search: different valid configurations, from the nearest problems first,
  * however far those are. Returns how many, up to `most`. */

@@ -88,14 +88,16 @@ vkern_profile_info selector_get_profile(selector *selector) {
 }
 
 static selection choose_afresh(selector *selector, const problem *wanted) {
-    problem_text reason = {""};
+    selection_reason reason = {{""}, NULL};
     const selection chosen =
         profile_select(&selector->profile, wanted, selector->logs ? &reason : NULL);
+    if (reason.changed)
+        fprintf(stderr, "vkern: the winner below is stale: %s changed\n", reason.changed);
     if (selector->logs)
         fprintf(stderr, "vkern: %s -> %s (%s: %s)\n", problem_print(wanted).text,
                 config_print(wanted->family, &chosen.config).text,
                 selection_source_name(chosen.source),
-                reason.text[0]           ? reason.text
+                reason.why.text[0]       ? reason.why.text
                 : selector->info.winners ? "no valid winner is near enough"
                                          : selector->info.message);
     recorder_note(&selector->recorder, wanted);

@@ -51,22 +51,24 @@ static void a_borrowed_winner_is_fitted_or_passed_over(void) {
                             [STAGES] = 1,
                             [BAND] = 1,
                             [SPLIT_K] = 1}};
-    const problem *tuned = work.list.items[0].problem;
+    const lender users = {&rich, work.list.items[0].problem, false};
+    const lender shipped = {&rich, users.problem, true};
     config fitted = winner;
-    EXPECT(matmul_family.borrow(&rich, work.list.items[1].problem, &rich, tuned, &fitted));
+    EXPECT(matmul_family.borrow(&rich, work.list.items[1].problem, &users, &fitted));
     EXPECT(config_distance(&fitted, &winner) == 0);
-    EXPECT(matmul_family.borrow(&rich, work.list.items[2].problem, &rich, tuned, &fitted));
+    EXPECT(matmul_family.borrow(&rich, work.list.items[2].problem, &users, &fitted));
     EXPECT(fitted.of[SPLIT_K] > 1 && fitted.of[TILE_K] == 8);
     fitted = winner;
-    EXPECT(!matmul_family.borrow(&rich, work.list.items[3].problem, &rich, tuned, &fitted));
+    EXPECT(!matmul_family.borrow(&rich, work.list.items[3].problem, &users, &fitted));
 
     gpu_info h200 = rich;
     h200.facts.model_id = 0x2335;
     gpu_apply_quirks(&h200);
     fitted = winner;
-    EXPECT(matmul_family.borrow(&rich, work.list.items[4].problem, &rich, tuned, &fitted));
-    EXPECT(!matmul_family.borrow(&h200, work.list.items[4].problem, &h200, tuned, &fitted));
-    EXPECT(matmul_family.borrow(&h200, work.list.items[2].problem, &h200, tuned, &fitted));
+    EXPECT(matmul_family.borrow(&rich, work.list.items[4].problem, &shipped, &fitted));
+    EXPECT(matmul_family.borrow(&h200, work.list.items[4].problem, &users, &fitted));
+    EXPECT(!matmul_family.borrow(&h200, work.list.items[4].problem, &shipped, &fitted));
+    EXPECT(matmul_family.borrow(&h200, work.list.items[2].problem, &shipped, &fitted));
     workload_release(&work);
 }
 

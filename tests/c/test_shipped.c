@@ -27,10 +27,10 @@ static void every_shipped_row_is_valid_on_its_device(void) {
     EXPECT(count > 32);
 }
 
-static selection select_on(const gpu_info *gpu, const char *text, problem_text *reason) {
+static selection select_on(const gpu_info *gpu, const char *text, selection_reason *reason) {
     profile profile = {.gpu = gpu};
     problem *parsed = NULL;
-    *reason = (problem_text){""};
+    *reason = (selection_reason){{""}, NULL};
     EXPECT_OK(profile_add_shipped(&profile));
     EXPECT_OK(problem_parse(all_families, text, &parsed));
     const selection chosen = profile_select(&profile, parsed, reason);
@@ -43,22 +43,22 @@ static selection select_on(const gpu_info *gpu, const char *text, problem_text *
 static void a_related_gpu_borrows_and_another_vendors_does_not(void) {
     static const char product[] = "matmul f32 16x4096x4096 trans=nt";
     unsetenv("VKERN_SHIPPED");
-    problem_text reason;
+    selection_reason reason;
     gpu_info gpu = rich;
     EXPECT(select_on(&gpu, product, &reason).source == SOURCE_SHIPPED);
-    EXPECT(strstr(reason.text, "on a related GPU"));
+    EXPECT(strstr(reason.why.text, "on a related GPU"));
 
     gpu.facts.model_id = 0x2330;
     snprintf(gpu.facts.name, sizeof gpu.facts.name, "NVIDIA H100 80GB HBM3");
     EXPECT(select_on(&gpu, product, &reason).source == SOURCE_SHIPPED);
-    EXPECT(!strstr(reason.text, "related"));
+    EXPECT(!strstr(reason.why.text, "related"));
 
     gpu.facts.vendor_id = 0x1002;
     EXPECT(select_on(&gpu, product, &reason).source == SOURCE_FALLBACK);
 }
 
 static vkern_status expect_it_runs(void *gpu, const db_row *row) {
-    problem_text reason;
+    selection_reason reason;
     select_on(gpu, row->problem, &reason);
     return VKERN_OK;
 }

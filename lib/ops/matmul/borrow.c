@@ -8,9 +8,10 @@
 /* By how much more than on its own problem a winner's estimate may trail the fallback's. */
 #define LEEWAY 1.08
 
-/* Over 800 pairs of shapes on an H100, a neighbour's winner was on average 7% slower than the
- * fallback: it had won by suiting its own shape. So where the fallback is that good, a winner
- * serves only shapes within this many doublings, over all sides together. */
+/* Over 800 pairs of shapes on an H100, a neighbour's winner that was not the fallback was on
+ * average 7% slower than it: it had won by suiting its own shape. So on that chip, a shipped winner
+ * serves only shapes within this many doublings, over all sides together. The user's may reflect a
+ * card that differs, as a partitioned or power-capped one does. */
 #define NEARLY_THE_SAME 0.25
 
 static bool is_nearly_the_same(const matmul_problem *a, const matmul_problem *b) {
@@ -20,9 +21,8 @@ static bool is_nearly_the_same(const matmul_problem *a, const matmul_problem *b)
     return a->trans == b->trans && doublings <= NEARLY_THE_SAME;
 }
 
-static bool fit(const gpu_info *gpu, const problem *wanted, const gpu_info *tuned_on,
-                const problem *tuned, config *winner) {
-    const contest there = fallback_contest(tuned_on, (const matmul_problem *)tuned, false);
+static bool fit(const gpu_info *gpu, const problem *wanted, const lender *from, config *winner) {
+    const contest there = fallback_contest(from->gpu, (const matmul_problem *)from->problem, false);
     const contest here = fallback_contest(gpu, (const matmul_problem *)wanted, false);
     const choice as_tuned = {*winner, there.best.speed};
     const double allowed =
@@ -38,11 +38,11 @@ static bool fit(const gpu_info *gpu, const problem *wanted, const gpu_info *tune
     return refitted.least_cost <= allowed || is_out_of_its_reach;
 }
 
-bool matmul_borrow(const gpu_info *gpu, const problem *wanted, const gpu_info *tuned_on,
-                   const problem *tuned, config *winner) {
+bool matmul_borrow(const gpu_info *gpu, const problem *wanted, const lender *from, config *winner) {
     if (gpu_is_software(gpu))
         return true;
-    return fit(gpu, wanted, tuned_on, tuned, winner) &&
-           (!gpu->fits_the_estimates ||
-            is_nearly_the_same((const matmul_problem *)wanted, (const matmul_problem *)tuned));
+    return fit(gpu, wanted, from, winner) &&
+           (!from->is_shipped || !gpu->fits_the_estimates ||
+            is_nearly_the_same((const matmul_problem *)wanted,
+                               (const matmul_problem *)from->problem));
 }

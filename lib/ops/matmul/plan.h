@@ -97,8 +97,7 @@ config matmul_plain_config(const gpu_info *gpu, const matmul_problem *matmul);
 double matmul_estimate(const gpu_info *gpu, const problem *problem, const config *config);
 
 /* borrow.c */
-bool matmul_borrow(const gpu_info *gpu, const problem *wanted, const gpu_info *tuned_on,
-                   const problem *tuned, config *winner);
+bool matmul_borrow(const gpu_info *gpu, const problem *wanted, const lender *from, config *winner);
 
 /* promising.c. The second judges the band, the split of k and the padding. */
 bool matmul_schedule_promising(const gpu_info *gpu, const problem *problem, const config *config);
