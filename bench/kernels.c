@@ -16,16 +16,16 @@ enum { SAMPLES = 11, FEWEST_SAMPLES = 3 };
 static vkern_status require_right(checker *checker, const config *config, double *error) {
     const trial *trial = checker->trial;
     /* Only a user's kernel can fail here, and it leaves the reason. */
-    if (!trial->problem->family->spread &&
+    if (family_is_users(trial->problem->family) &&
         !config_is_valid(gpu_get_info(trial->gpu), trial->problem, config))
         return VKERN_ERROR_ARGUMENT;
     verdict verdict;
     TRY(checker_judge(checker, config, &verdict));
     if (verdict.fault)
-        return FAIL(VKERN_ERROR_DEVICE, "%s is wrong: %s (error %.3g)",
+        return FAIL(VKERN_ERROR_DEVICE, "%s is wrong: %s%s (error %.3g)",
                     verdict.blames_witness ? "the fallback"
                                            : config_print(trial->problem->family, config).text,
-                    verdict.fault, verdict.error);
+                    verdict.fault, verdict.detail.text, verdict.error);
     *error = verdict.error;
     return VKERN_OK;
 }
@@ -40,8 +40,12 @@ static vkern_status time_warm(trial *trial, const config *config, double *second
 }
 
 static vkern_status check_and_time(trial *trial, checker *checker, row *result) {
-    const config fallback = trial->problem->family->fallback(trial->for_kernels, trial->problem);
     const config *chosen = &result->chosen.config;
+    config fallback = trial->problem->family->fallback(trial->for_kernels, trial->problem);
+    /* A user's default need not suit every size that a winner does. */
+    if (family_is_users(trial->problem->family) &&
+        !config_is_valid(gpu_get_info(trial->gpu), trial->problem, &fallback))
+        fallback = *chosen;
     const bool differ = config_distance(chosen, &fallback) > 0;
     TRY(require_right(checker, &fallback, &result->error));
     if (differ)

@@ -110,7 +110,8 @@ static bool read_limits(const cJSON *object, gpu_info *gpu) {
 
 bool db_device_read_limits(const db_device *stored, gpu_info *gpu) {
     *gpu = (gpu_info){.facts.vendor_id = (uint32_t)stored->vendor_id,
-                      .features = gpu_features_named(stored->features)};
+                      .features = gpu_features_named(stored->features),
+                      .subgroup_operations = UINT32_MAX};
     cJSON *object = cJSON_Parse(stored->limits);
     const bool is_sound = read_limits(object, gpu);
     cJSON_Delete(object);

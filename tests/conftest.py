@@ -181,3 +181,19 @@ def glslc(build):
     if not found:
         pytest.skip("needs the glslc of a whole build tree")
     return found[1]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Starts each worker on its share of the tests of matrix units, which take lavapipe minutes.
+
+    Left together at the end, they would fall to one worker while the others idle.
+    """
+    heavy = [item for item in items if item.get_closest_marker("matrix_units")]
+    light = [item for item in items if not item.get_closest_marker("matrix_units")]
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    items.clear()
+    for i in range(workers):
+        items += (
+            heavy[i::workers] + light[i * len(light) // workers : (i + 1) * len(light) // workers]
+        )

@@ -11,6 +11,8 @@ import pytest
 from conftest import assert_clean
 from support import sql
 
+pytestmark = pytest.mark.host_side
+
 PROBLEMS = [f"map f32 {1000 + i} op=add" for i in range(5)]
 NAMED = (*(f"--problem={problem}" for problem in PROBLEMS), "--trials=2")
 
@@ -80,6 +82,7 @@ BATCH = {"SLURM_JOB_ID": 7, "SLURM_PROCID": 0, "SLURM_NTASKS": 4}
 STEP = {**BATCH, "SLURM_STEP_ID": 0, "SLURM_STEP_NUM_TASKS": 3, "SLURM_PROCID": 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env", "options", "share"),
     [

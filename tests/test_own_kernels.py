@@ -144,6 +144,30 @@ def test_a_variant_that_was_wrong_anywhere_neither_serves_nor_wins(run, template
     assert (flawed,) not in sql(path, "SELECT config FROM winners")
 
 
+def test_a_winner_that_a_later_problem_shows_wrong_is_not_reported(run, template, tmp_path):
+    own = template("axpy", parameters=axpy_parameters(flaws=[5]), problems=[4096, 200002])
+    done = run("vktune", "--db", tmp_path / "p.db", *own.options, status=1)
+    assert re.search(r"user.axpy f32 4096 +failed", done.stdout)
+    assert "some or all were wrong on user.axpy f32 200002" in done.stderr
+
+
+def test_a_kernel_may_not_write_to_an_input(run, template, tmp_path):
+    own = template("axpy", parameters=axpy_parameters(flaws=[6]))
+    done = run("vktune", "--db", tmp_path / "p.db", *own.options, status=1)
+    assert "it writes to an input" in done.stderr
+
+
+def test_a_winner_serves_sizes_that_the_default_cannot(run, template, tmp_path):
+    own = template("axpy", parameters=axpy_parameters([64, 128]), constraints="n < 40 * workgroup")
+    named = ("--db", tmp_path / "p.db", *own.options)
+    assert "breaks the constraint" in run("vkbench", *named, "--rows-only", status=1).stderr
+    assert "workgroup=128" in run("vktune", *named).stdout
+    assert run("vkbench", *named, "--rows-only").stdout.rstrip().endswith("user")
+    fewer = template("axpy", parameters=axpy_parameters([64]))
+    assert " invalid " in run("vktune", "show", "--db", tmp_path / "p.db", *fewer.options).stdout
+
+
+@pytest.mark.slow
 def test_too_many_variants_are_refused(run, template, tmp_path):
     idle = [{"name": f"p{i}", "values": list(range(60)), "default": 0} for i in range(3)]
     own = template("axpy", parameters=[*axpy_parameters(), *idle])
@@ -155,6 +179,9 @@ def test_a_kernel_must_be_right_on_all_sizes_that_its_constraints_allow(run, tem
     by_fours, path = axpy_parameters(flaws=[3]), tmp_path / "p.db"
     done = run("vktune", "--db", path, *template("axpy", parameters=by_fours).options, status=1)
     assert "on the ragged problem user.axpy f32 4097" in done.stderr
+    assert re.search(r"element 4096 of operand 1 is \S+, and should be \S+ within", done.stderr)
+    too_lax = template("axpy", parameters=by_fours, constraints="n % 2 == 0")
+    assert "f32 4098," in run("vktune", "--db", path, *too_lax.options, status=1).stderr
     honest = template("axpy", parameters=by_fours, constraints="n % 4 == 0")
     run("vktune", "--db", path, *honest.options)
     done = run("vktune", "--db", path, *honest.options, "--problem=user.axpy f32 7", status=1)
@@ -218,6 +245,8 @@ MANY = [{"name": f"p{i}", "values": list(range(32)), "default": 0} for i in rang
         ({"reference": "y[i] = sum(j, 0, n * n * n, 1)"}, "steps for one element"),
         ({"tolerance": {"absolute": -1}}, "not negative"),
         ({"scalars": [], "reference": "y[i] = 0"}, "push constants must be these 3"),
+        ({"scalars": {"name": "a", "type": "i32", "example": 1}}, "u32 n, i32 a"),
+        ({"parameters": axpy_parameters()[:1]}, "has constant_id 1"),
         ({"problems": ["8x8"]}, "problems[0]: user.axpy takes 1 size"),
         ({"problems": [2**31 - 1], **buffers(x={"shape": ["2 * n"]})}, "8 GiB"),
         (buffers(x={"type": "f8"}), 'buffers[0]: unknown type "f8"'),
@@ -253,6 +282,7 @@ def test_the_example_gets_what_vktune_found(run, glslc, tmp_path):
     assert after.stdout == before.stdout == "the mean of the blurred noise is 0.50\n"
 
 
+@pytest.mark.slow
 def test_variants_of_the_example_are_right(run, build, tmp_path):
     spirv = build / "example_kernel_kernels" / "blur_kernel.spv"
     named = ("--template", BLUR, "--spirv", spirv, "--problem", "user.blur f32 37x301x6")

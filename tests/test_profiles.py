@@ -11,6 +11,8 @@ from conftest import ROOT
 from kernels import axpy_parameters
 from support import sql
 
+pytestmark = pytest.mark.host_side
+
 ADD = "map f32 4096 op=add"
 SHIPPED = {"VKERN_SHIPPED": None}
 CHANGES = {

@@ -6,6 +6,8 @@ import statistics
 
 import pytest
 
+pytestmark = pytest.mark.host_side
+
 SIZES = [1, 2, 4, 8, 16, 32]
 
 
@@ -33,6 +35,7 @@ def trials(run, tmp_path):
     return replay
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("space", [1, 2])
 def test_the_guided_search_beats_chance_many_times_over(trials, space):
     text = made_up_space(space)
@@ -44,6 +47,7 @@ def test_the_guided_search_beats_chance_many_times_over(trials, space):
     assert trials(text, "--seed", 0) == guided[0]
 
 
+@pytest.mark.slow
 def test_a_needle_among_equals_and_failures_is_found_at_last(trials):
     rows = [f"{i % 20},{i // 20},{'' if i % 3 else 5}" for i in range(600)]
     rows[333] = "13,16,4.7"

@@ -138,6 +138,7 @@ ORDERS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compute", [CASES["sum of rows"], product(np.float32, 40, 50, 600)])
 def test_no_profile_changes_a_bit(vk, database, monkeypatch, compute):
     def digests(**options):
@@ -158,6 +159,7 @@ def test_no_profile_changes_a_bit(vk, database, monkeypatch, compute):
     assert digests() == by_option
 
 
+@pytest.mark.slow
 def test_the_results_are_right_too(run):
     problems = ["reduce f32 70001x3 op=sum axis=0", "matmul f16 70x90x1100", "map f32 99 op=add"]
     named = [f"--problem={problem}" for problem in problems]

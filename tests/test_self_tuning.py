@@ -8,6 +8,8 @@ import pytest
 
 from support import Placed, reals, refused, sql
 
+pytestmark = pytest.mark.host_side
+
 ADD, SUM = "map f32 3000 op=add", "reduce f32 3000 op=sum"
 
 
@@ -34,6 +36,7 @@ def test_each_problem_is_recorded_once_and_at_once(vk, recording, monkeypatch):
         monkeypatch.chdir(recording.parent)
 
 
+@pytest.mark.slow
 def test_whatever_is_recorded_can_be_tuned(vk, run, recording, rng):
     with vk.Device() as gpu:
         odd = Placed(gpu, (5, 6), offset=1, steps=[-1, 2]).holding(reals(rng, (5, 6)))

@@ -15,6 +15,8 @@ from conftest import assert_clean
 from kernels import axpy_parameters
 from support import sql
 
+pytestmark = pytest.mark.host_side
+
 LONG = ("--problem", "reduce f32 2000x64 op=sum axis=0", "--strategy", "exhaustive")
 
 
@@ -83,7 +85,9 @@ def start(build, environment, path, tmp_path):
         assert_clean(tuner.log.read_text())
 
 
-@pytest.mark.parametrize("gpus", ["", "A"], ids=["as it is", "as a GPU"])
+@pytest.mark.parametrize(
+    "gpus", [pytest.param("", marks=pytest.mark.slow), "A"], ids=["as it is", "as a GPU"]
+)
 def test_each_fault_marks_its_one_candidate(run, template, faulty, path, gpus):
     env = faulty(GPUS=gpus, CRASH="8,0", HANG="16,0", LOSS="32,0", COMPILER="128,0")
     axpy = template("axpy", parameters=axpy_parameters([64, 8, 16, 32, 128, 4]))
@@ -111,6 +115,7 @@ def test_a_program_that_tunes_itself_survives_a_lost_device(run, faulty, path):
     assert verdicts(path) == {**dict.fromkeys([8, 16, 32, 128], "right"), 64: "lost"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("blow", "verdict"),
     [(signal.SIGKILL, "crashed"), (signal.SIGABRT, "crashed"), (signal.SIGSTOP, "hung")],
@@ -138,6 +143,7 @@ def test_a_hung_worker_dies_with_the_tuner(start, template, faulty):
     wait_until(lambda: not is_running(worker))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("stop", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 1), (signal.SIGTERM, 1)]
 )
@@ -165,6 +171,7 @@ def test_a_run_that_was_killed_in_its_final_holds_it_again(run, database):
     assert sql(database, "SELECT count(*) FROM winners") == [(1,)]
 
 
+@pytest.mark.slow
 def test_ctrl_z_is_no_hang(start, path):
     tuner = start(*LONG, "--trials", 30, "--timeout", 6)
     wait_until(lambda: len(rows_of(path)) >= 2)
@@ -181,12 +188,14 @@ def seconds_taken(action):
     return time.monotonic() - begun
 
 
+@pytest.mark.slow
 def test_the_budget_holds_against_a_hang(run, template, faulty, path):
     options = ("--db", path, *template("axpy").options, "--budget", 2)
     assert seconds_taken(lambda: run("vktune", *options, env=faulty(HANG="64,0"))) < 2 + 3
     assert "hung" not in verdicts(path).values()
 
 
+@pytest.mark.slow
 def test_short_runs_get_past_a_hang_and_a_long_one_marks_it(run, template, faulty, path):
     own = template("axpy", parameters=axpy_parameters([64, 32]))
     named = ("--db", path, *own.options, "--problem=user.axpy f32 64", "--problem=map f32 9 op=add")
@@ -221,6 +230,7 @@ def test_a_problem_that_cannot_be_set_up_does_not_stop_the_rest(run, faulty, pat
     assert sql(path, "SELECT problem FROM winners") == [("map f32 9 op=fill",)]
 
 
+@pytest.mark.slow
 def test_the_budget_holds_against_more_work_than_fits(run, path, tmp_path):
     workload = tmp_path / "many.txt"
     workload.write_text("".join(f"matmul f32 3000x3000x{3000 + i}\n" for i in range(2000)))
@@ -228,6 +238,7 @@ def test_the_budget_holds_against_more_work_than_fits(run, path, tmp_path):
     assert seconds_taken(lambda: run("vktune", *options)) < 2 + 3
 
 
+@pytest.mark.slow
 def test_the_budget_holds_against_a_lock(run, database):
     with contextlib.closing(sqlite3.connect(database, isolation_level=None)) as rival:
         rival.execute("BEGIN EXCLUSIVE")

@@ -7,6 +7,8 @@ import pytest
 
 from support import set_winners, sql
 
+pytestmark = pytest.mark.host_side
+
 PROBLEMS = [
     "map f32 5000 op=fill",
     "reduce f32 300x8 op=argmin axis=1",
@@ -36,6 +38,7 @@ def test_a_program_gets_the_winners_without_asking(run, tmp_path):
     assert after.stdout == before.stdout
 
 
+@pytest.mark.slow
 def test_the_built_in_problems_are_listed_even_if_not_reached(run, tmp_path):
     done = run("vktune", "--gpu", "--kernel=random,map", "--budget=3", "--db", tmp_path / "p.db")
     listed = run("vkbench", "--kernel=random,map", "--dry-run").stdout.splitlines()
@@ -48,6 +51,7 @@ def test_the_built_in_problems_are_listed_even_if_not_reached(run, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_the_exhaustive_strategy_measures_and_stores_every_variant(run, database):
     problem = "map f32 500 op=copy"
     done = run(

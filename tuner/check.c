@@ -175,7 +175,8 @@ static int check_device(const request *request, const gpu_info *gpu) {
     }
     if (checking.unknown_count > 0)
         command_say(command,
-                    "winners passed over: %zu; they are of a later vkern, or need --template",
+                    "winners passed over: %zu; they need --template, or have a key or parameter "
+                    "that is unknown here",
                     checking.unknown_count);
     worker_stop(&worker);
     tuning_close(&checking.tuning);

@@ -108,9 +108,10 @@ int show_profile(const request *request) {
         return command_fail(request->command);
     printf("%swinners: %zu, measurements: %zu\n", listing.lines.count ? "\n" : "", listing.winners,
            listing.measurements);
-    if (listing.stale_winners + listing.stale_measurements > 0)
-        printf("of which stale: %zu and %zu. Stale winners still serve, and vktune check renews "
-               "them.\n",
-               listing.stale_winners, listing.stale_measurements);
+    if (listing.stale_winners > 0)
+        printf("stale winners: %zu; they still serve, and vktune check renews them\n",
+               listing.stale_winners);
+    if (listing.stale_measurements > 0)
+        printf("stale measurements: %zu; vktune prune deletes them\n", listing.stale_measurements);
     return EXIT_DONE;
 }

@@ -49,11 +49,9 @@ static bool is_selected(const command *command, const surveyed *found) {
     return !work->kernels || (problem && workload_takes(work, problem->family));
 }
 
-/* A profile does not hold all that a user's kernel may ask of a device, so those pass. */
 bool is_invalid_on(const db_device *device, const problem *problem, const config *config) {
     gpu_info gpu;
-    return problem->family->spread && db_device_read_limits(device, &gpu) &&
-           !config_is_valid(&gpu, problem, config);
+    return db_device_read_limits(device, &gpu) && !config_is_valid(&gpu, problem, config);
 }
 
 static standing standing_of(surveyed *found) {

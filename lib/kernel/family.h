@@ -106,6 +106,10 @@ struct family {
 /* Changes when any of the family's shaders does. */
 uint64_t family_shader_hash(const family *family);
 
+static inline bool family_is_users(const family *family) {
+    return text_starts_with_folded(family->name, USER_PREFIX);
+}
+
 int family_parameter_count(const family *family);
 
 /* Whether a problem in its printed form is one of this family's. */

@@ -1,6 +1,7 @@
 #include "kernel/faults.h"
 
 #include "base/error.h"
+#include <stdio.h>
 
 /* The shaders' hash stands for the family. */
 static uint64_t key_of(const char *shader_hash, const char *config) {
@@ -17,8 +18,11 @@ vkern_status faults_add(faults *faults, const db_row *measurement) {
         known = table_insert(&faults->by_variant, &key, sizeof key, &(fault){0}, sizeof(fault));
     if (!known)
         return FAIL_HOST_MEMORY();
-    if (verdict == VERDICT_WRONG)
-        *known = (fault){true, known->is_wrong ? 0 : hash_text(0, measurement->problem)};
+    if (verdict != VERDICT_WRONG)
+        return VKERN_OK;
+    known->is_wrong_on_several |= fault_is_wrong_elsewhere(known, measurement->problem);
+    known->is_wrong = true;
+    snprintf(known->wrong_on.text, sizeof known->wrong_on.text, "%s", measurement->problem);
     return VKERN_OK;
 }
 
@@ -35,5 +39,7 @@ const fault *faults_find(const faults *faults, const family *family, const confi
 }
 
 bool fault_is_wrong_elsewhere(const fault *fault, const char *problem) {
-    return fault && fault->is_wrong && fault->wrong_on != hash_text(0, problem);
+    return fault && fault->is_wrong &&
+           (fault->is_wrong_on_several ||
+            strncmp(fault->wrong_on.text, problem, sizeof fault->wrong_on.text - 1) != 0);
 }

@@ -18,7 +18,8 @@ void faults_release(faults *faults);
 
 typedef struct fault {
     bool is_wrong;
-    uint64_t wrong_on; /* the hash of the problem's text, or 0 for several */
+    bool is_wrong_on_several;
+    short_text wrong_on; /* a problem, cut to fit */
 } fault;
 
 /* NULL if there is none. */

@@ -33,7 +33,10 @@ vkern_status family_find(const family *const *families, const char *name, const 
         }
         text_append(known, sizeof known, "%s%s", known[0] ? ", " : "", (*each)->name);
     }
-    return FAIL(VKERN_ERROR_ARGUMENT, "unknown kernel \"%.60s\"; the kernels are %s", name, known);
+    return FAIL(VKERN_ERROR_ARGUMENT, "unknown kernel \"%.60s\"; the kernels are %s%s", name, known,
+                text_starts_with_folded(name, USER_PREFIX)
+                    ? "; your own needs its --template, or a place in vkern_tune's options.kernels"
+                    : "");
 }
 
 /* Cuts the next word out of the text, or returns NULL at its end. */

@@ -7,6 +7,9 @@
 
 typedef struct family family;
 
+/* The names of users' own families begin so, and no built-in one ever will. */
+#define USER_PREFIX "user."
+
 /* The first member of each family's own struct. Problems are compared as bytes, so every one
  * starts from problem_init. */
 typedef struct problem {

@@ -178,7 +178,14 @@ static verdict read_findings(const output_check *check) {
             dtype_decode(output->dtype, check->words + COUNT_WORDS + sample * element_cells);
         const double expected = check->expected[sample];
         const double error = fabs(value - expected) / example->scale;
-        within_bounds &= is_within(leeway, value, expected);
+        if (within_bounds && !is_within(leeway, value, expected)) {
+            within_bounds = false;
+            text_append(result.detail.text, sizeof result.detail.text,
+                        ": element %" PRId64
+                        " of operand %d is %.9g, and should be %.9g within %.2g",
+                        sample_index(check, sample), check->operand, value, expected,
+                        leeway.absolute + leeway.relative * fabs(expected));
+        }
         result.error = isnan(error) ? INFINITY : MAX(result.error, error);
     }
     const int64_t not_elements =
@@ -234,7 +241,8 @@ vkern_status checker_judge(checker *checker, const config *config, verdict *resu
         TRY(gpu_download(trial->gpu, &outputs[i].findings, 0, outputs[i].words,
                          4 * (COUNT_WORDS + sampled_cells(&outputs[i]))));
         const verdict own = read_findings(&outputs[i]);
-        *result = (verdict){.fault = own.fault, .error = MAX(own.error, result->error)};
+        *result = (verdict){
+            .fault = own.fault, .detail = own.detail, .error = MAX(own.error, result->error)};
         if (own.fault || outputs[i].words[DIFFERENT_COUNT] == 0)
             continue;
         if (checker->has_witness)

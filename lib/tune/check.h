@@ -30,6 +30,7 @@ typedef struct checker {
 
 typedef struct verdict {
     const char *fault;   /* NULL if the result is right */
+    short_text detail;   /* may follow the fault */
     bool blames_witness; /* the fault is of the output that passed earlier */
     double error;        /* the largest among the samples, as a share of the example's scale */
 } verdict;

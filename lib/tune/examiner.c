@@ -112,6 +112,8 @@ static vkern_status store(examiner *examiner, const config *config, db_row row) 
     row.problem = examiner->text.text;
     row.shader_hash = examiner->shader_hash.text;
     row.config = json.text;
+    /* Whole picoseconds come through an export unchanged. */
+    row.seconds = round(row.seconds * 1e12) / 1e12;
     TRY(db_store(tuning->database, &row));
     TRY(faults_add(&tuning->profile.faults, &row));
     tuning->commit_seconds = os_now() - start;

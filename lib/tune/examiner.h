@@ -23,6 +23,7 @@ typedef struct examiner {
     short_text shader_hash;
     double deadline; /* of this problem's share of the budget */
     candidates candidates;
+    short_text wrong_elsewhere; /* another problem for which candidates were rejected, if any */
 
     bool lab_is_ready;
     unsigned setting_up; /* counts from 1 */

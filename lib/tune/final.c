@@ -111,15 +111,25 @@ static vkern_status time_in_turns(examiner *examiner, heat *heat) {
     return VKERN_OK;
 }
 
+static vkern_status fail_without_finalists(const examiner *examiner) {
+    const char *elsewhere = examiner->wrong_elsewhere.text;
+    error_set("none of the %zu variants tried gives the right result",
+              examiner->candidates.tried_count);
+    if (elsewhere[0])
+        error_set("%s; some or all were wrong on %s, and so may serve no problem",
+                  vkern_last_error(), elsewhere);
+    else if (examiner->outcome->new_count == 0)
+        error_set("%s; a fresh run tries them again", vkern_last_error());
+    /* With a kernel of the user's own, the kernel is the likelier culprit. */
+    return family_is_users(examiner->problem->family) ? VKERN_ERROR_ARGUMENT : VKERN_ERROR_DEVICE;
+}
+
 vkern_status hold_final(examiner *examiner, candidate *incumbent) {
     outcome *outcome = examiner->outcome;
     for (;;) {
         heat heat = line_up(&examiner->candidates, incumbent);
         if (heat.count == 0)
-            return FAIL(VKERN_ERROR_DEVICE,
-                        "none of the %zu variants tried gives the right result%s",
-                        examiner->candidates.tried_count,
-                        outcome->new_count ? "" : "; a fresh run tries them again");
+            return fail_without_finalists(examiner);
         TRY(time_in_turns(examiner, &heat));
         if (heat.rounds == 0)
             continue;

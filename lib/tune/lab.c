@@ -92,8 +92,9 @@ static void report_verdict(const verdict *verdict, const char *where, lab_reply 
         return;
     reply->verdict = VERDICT_WRONG;
     reply->blames_witness = verdict->blames_witness;
-    snprintf(reply->cause, sizeof reply->cause, "%s%s%s%s",
-             where[0] ? "on the ragged problem " : "", where, where[0] ? ", " : "", verdict->fault);
+    snprintf(reply->cause, sizeof reply->cause, "%s%s%s%s%s",
+             where[0] ? "on the ragged problem " : "", where, where[0] ? ", " : "", verdict->fault,
+             verdict->detail.text);
 }
 
 static vkern_status measure(lab *lab, const lab_request *request, lab_reply *reply) {

@@ -35,12 +35,36 @@ static void compile_one(void *context, size_t index) {
         trial_compile(trial, all->config);
 }
 
+static vkern_status check_input(const trial *trial, int operand, verdict *result) {
+    const example_operand *input = &trial->example.operands[operand];
+    const guarded *memory = &trial->sets[0][operand];
+    const int64_t bytes = dtype_cell_bytes(input->dtype);
+    const int64_t count = layout_count(&input->layout) * dtype_cells(input->dtype);
+    char *cells = malloc((size_t)(count * bytes));
+    if (!cells)
+        return FAIL_HOST_MEMORY();
+    const vkern_status status =
+        gpu_download(trial->gpu, &memory->buffer, memory->first_cell * bytes, cells, count * bytes);
+    for (int64_t i = 0; i < count && status == VKERN_OK && !result->fault; i++)
+        if (memcmp(cells + i * bytes, &(uint32_t){example_cell(&trial->example, operand, i)},
+                   (size_t)bytes) != 0)
+            result->fault = "it writes to an input";
+    free(cells);
+    return status;
+}
+
 static vkern_status judge_once(trial *trial, const config *config, verdict *result) {
     checker checker;
     vkern_status status = checker_create(trial, &checker);
     if (status == VKERN_OK)
         status = checker_judge(&checker, config, result);
     checker_release(&checker);
+    /* A built-in kernel's inputs may have gaps, or be written by design, as xoshiro's states are.
+     */
+    const int inputs =
+        family_is_users(trial->problem->family) ? example_first_output(&trial->example) : 0;
+    for (int i = 0; i < inputs && status == VKERN_OK; i++)
+        status = check_input(trial, i, result);
     return status;
 }
 

@@ -29,11 +29,14 @@ static vkern_status include(void *context, const config *config) {
 /* A winner serves other problems, so a variant that was wrong on any of them may not win here. */
 static void reject_the_known_wrong(examiner *examiner) {
     candidates *all = &examiner->candidates;
-    for (candidate *each = all->list.items; each < all->list.items + all->list.count; each++)
-        if (fault_is_wrong_elsewhere(faults_find(&examiner->tuning->profile.faults,
-                                                 examiner->problem->family, &each->config),
-                                     examiner->text.text))
+    for (candidate *each = all->list.items; each < all->list.items + all->list.count; each++) {
+        const fault *fault = faults_find(&examiner->tuning->profile.faults,
+                                         examiner->problem->family, &each->config);
+        if (fault_is_wrong_elsewhere(fault, examiner->text.text)) {
             candidates_settle(all, each, NAN);
+            examiner->wrong_elsewhere = fault->wrong_on;
+        }
+    }
 }
 
 static vkern_status start_with_hints(examiner *examiner, const history *history) {
@@ -53,12 +56,15 @@ static vkern_status gather(examiner *examiner, history *history, size_t *incumbe
     const problem *problem = examiner->problem;
     candidates *all = &examiner->candidates;
     const config fallback = problem->family->fallback(tuning->gpu, problem);
-    /* Only a user's kernel can fail here, and it leaves the reason. */
-    if (!config_is_valid(tuning->gpu, problem, &fallback))
-        return FAIL(VKERN_ERROR_ARGUMENT, "the default, %s, cannot run it: %s",
-                    config_print(problem->family, &fallback).text, vkern_last_error());
     TRY(candidates_start_with(all, &fallback, incumbent));
     TRY(config_for_each(tuning->gpu, problem, CONFIGS_PROMISING, include, examiner));
+    /* Only a user's default can fail here, and it leaves the reason. */
+    if (!config_is_valid(tuning->gpu, problem, &fallback)) {
+        if (all->list.count == 1)
+            return FAIL(VKERN_ERROR_ARGUMENT, "no variant can run it; as for the default, %s",
+                        vkern_last_error());
+        candidates_settle(all, all->list.items, NAN);
+    }
     /* Hints differ from run to run, so they must not move the goal. */
     const size_t space = all->list.count, goal = trials_among(&tuning->settings, space);
 

@@ -99,6 +99,20 @@ static bool make_pass(rounds *rounds, outcome_kind kind, double least_seconds) {
     return true;
 }
 
+/* A winner of this run that a later problem has shown to be wrong is gone from the database. */
+static void reopen_the_deposed(const tuning *tuning, outcome *outcomes, size_t count) {
+    for (outcome *each = outcomes; each < outcomes + count; each++) {
+        const fault *fault = each->has_winner ? faults_find(&tuning->profile.faults,
+                                                            each->problem->family, &each->winner)
+                                              : NULL;
+        if (fault_is_wrong_elsewhere(fault, problem_print(each->problem).text) &&
+            each->kind != TUNING_FAILED) {
+            each->has_winner = false;
+            each->kind = UNFINISHED;
+        }
+    }
+}
+
 vkern_status tuning_run(tuning *tuning, outcome *outcomes, size_t count) {
     rounds rounds = {.tuning = tuning, .outcomes = outcomes, .count = count};
     /* Problems without a winner go first, and slow ones last, so that short runs one after
@@ -110,6 +124,7 @@ vkern_status tuning_run(tuning *tuning, outcome *outcomes, size_t count) {
                    make_pass(&rounds, NOT_REACHED_SLOW, LEAST_SHARE_SECONDS);
     /* What quick problems left of the budget goes to those that were cut short. */
     do {
+        reopen_the_deposed(tuning, outcomes, count);
         rounds.has_gained = false;
         goes_on = goes_on && make_pass(&rounds, UNFINISHED, LEAST_RETURN_SECONDS);
     } while (goes_on && rounds.has_gained);

@@ -2,7 +2,6 @@
 
 #include "base/encoding.h"
 #include "kernel/recorder.h"
-#include "ops/user/user.h"
 #include "os/file.h"
 
 static uint64_t bit_of(const workload *work, const family *of) {

@@ -13,7 +13,8 @@ enum { DESCRIPTION_FORMAT = 1 };
 /* `known` is the fields with a blank after each. A misspelt one must not pass for an absent one. */
 static vkern_status check_fields(const cJSON *object, const char *known) {
     if (!cJSON_IsObject(object))
-        return FAIL(VKERN_ERROR_ARGUMENT, "it must be an object");
+        return FAIL(VKERN_ERROR_ARGUMENT, "it must be an object, whose fields are: %.*s",
+                    (int)strlen(known) - 1, known);
     for (const cJSON *field = object->child; field; field = field->next) {
         bool is_known = false;
         for (const char *at = known; *at; at += strcspn(at, " ") + 1)
@@ -216,7 +217,7 @@ static vkern_status read_indices(const user_buffer *output, const char **cursor,
     *cursor = at + 1;
     if (*at != '=' || count != output->ndim)
         return FAIL(VKERN_ERROR_ARGUMENT,
-                    "it must begin with %s, a name for each of its %d indices in brackets, and =",
+                    "it must begin as \"%s[i, j] =\" does, with a name for each of its %d indices",
                     output->name, output->ndim);
     return VKERN_OK;
 }
@@ -243,8 +244,9 @@ static vkern_status read_reference(user_kernel *kernel, const cJSON *item, int i
     return formula_parse(&kernel->nodes, &scope, at, &output->reference);
 }
 
-static vkern_status read_tolerance(const cJSON *object, const char *name, double *tolerance) {
-    *tolerance = ITEM(object, name) ? cJSON_GetNumberValue(ITEM(object, name)) : DEFAULT_TOLERANCE;
+static vkern_status read_tolerance(const cJSON *object, const char *name, double usual,
+                                   double *tolerance) {
+    *tolerance = ITEM(object, name) ? cJSON_GetNumberValue(ITEM(object, name)) : usual;
     if (!(*tolerance >= 0 && *tolerance < 1e30))
         return FAIL(VKERN_ERROR_ARGUMENT, "\"%s\" must be a number that is not negative", name);
     return VKERN_OK;
@@ -253,8 +255,13 @@ static vkern_status read_tolerance(const cJSON *object, const char *name, double
 static vkern_status read_tolerances(user_kernel *kernel, const cJSON *object) {
     if (object)
         TRY(check_fields(object, "absolute relative "));
-    TRY(read_tolerance(object, "absolute", &kernel->absolute_tolerance));
-    return read_tolerance(object, "relative", &kernel->relative_tolerance);
+    /* A 16-bit result is no closer than its rounding. */
+    double relative = DEFAULT_TOLERANCE;
+    for (int i = kernel->input_count; i < kernel->buffer_count; i++)
+        if (dtype_is_floating(kernel->buffers[i].dtype))
+            relative = MAX(relative, dtype_epsilon(kernel->buffers[i].dtype));
+    TRY(read_tolerance(object, "absolute", DEFAULT_TOLERANCE, &kernel->absolute_tolerance));
+    return read_tolerance(object, "relative", relative, &kernel->relative_tolerance);
 }
 
 static vkern_status read_problem(user_kernel *kernel, const cJSON *item, int index) {

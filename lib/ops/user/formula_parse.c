@@ -224,7 +224,10 @@ static vkern_status parse_named(parser *parser, formula *parsed) {
         return FAIL(VKERN_ERROR_ARGUMENT, "unknown name \"%.*s\"", shown, text);
     const formula_name name = parser->scope.names[place];
     if (name.is_hidden)
-        return FAIL(VKERN_ERROR_ARGUMENT, "\"%s\" cannot be used here", name.text);
+        return FAIL(VKERN_ERROR_ARGUMENT, "\"%s\" cannot be used here%s", name.text,
+                    name.is_buffer
+                        ? ": only a reference reads buffers, and only those whose access says so"
+                        : "");
     if (name.is_buffer)
         return parse_element(parser, &name, parsed);
     return add_node(parser, (formula_node){.op = OP_VALUE, .place = place},

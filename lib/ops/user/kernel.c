@@ -6,6 +6,7 @@
 #include "base/sized.h"
 #include "base/table.h"
 #include "device/device.h"
+#include <inttypes.h>
 
 void user_kernels_destroy(user_kernel *first) {
     while (first) {
@@ -27,6 +28,8 @@ static vkern_status check_push_constants(const user_kernel *kernel) {
     for (int i = 0; i < count; i++) {
         const int size = i - kernel->buffer_count, scalar = size - kernel->size_count;
         agrees &= interface->offsets[i] == (uint32_t)(4 * (i + MIN(i, kernel->buffer_count)));
+        agrees &=
+            interface->is_float[i] == (scalar >= 0 && kernel->scalars[scalar].dtype == VKERN_F32);
         text_append(expected, sizeof expected, "%s%s %s", i ? ", " : "",
                     size < 0     ? "the address of"
                     : scalar < 0 ? "u32"
@@ -92,6 +95,10 @@ static vkern_status fill_in(user_kernel *kernel, const char *description, const 
     TRY(parse(kernel));
     TRY(user_read_description(kernel));
     TRY(spirv_inspect(words, spirv_bytes, &kernel->interface));
+    if (kernel->interface.last_constant >= kernel->parameter_count)
+        return FAIL(VKERN_ERROR_ARGUMENT,
+                    "the shader has constant_id %" PRId64 ", and the %d parameters count from 0",
+                    kernel->interface.last_constant, kernel->parameter_count);
     kernel->shader.needs = kernel->interface.features;
     TRY(hash_what_trials_depend_on(kernel));
     return check_push_constants(kernel);

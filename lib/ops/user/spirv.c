@@ -10,6 +10,7 @@ enum {
     ENTRY_POINT = 15,
     EXECUTION_MODE = 16,
     CAPABILITY = 17,
+    TYPE_FLOAT = 22,
     TYPE_STRUCT = 30,
     TYPE_POINTER = 32,
     CONSTANT = 43,
@@ -135,10 +136,17 @@ static vkern_status find_workgroup(const module *module, shader_interface *inter
     return VKERN_OK;
 }
 
+static bool is_float_type(const module *module, uint32_t type) {
+    return find_by(module, TYPE_FLOAT, 1, type).words != NULL;
+}
+
 static void find_push_constants(const module *module, shader_interface *interface) {
     const uint32_t pointer = operand(find_by(module, VARIABLE, 3, PUSH_CONSTANT), 1);
     const uint32_t block = operand(find_by(module, TYPE_POINTER, 1, pointer), 3);
-    interface->member_count = MAX((int)find_by(module, TYPE_STRUCT, 1, block).length - 2, 0);
+    const instruction members = find_by(module, TYPE_STRUCT, 1, block);
+    interface->member_count = MAX((int)members.length - 2, 0);
+    for (int i = 0; i < MIN(interface->member_count, GPU_PUSH_WORDS); i++)
+        interface->is_float[i] = is_float_type(module, operand(members, 2 + (uint32_t)i));
     FOR_EACH(each, module) {
         if (opcode_of(each) == MEMBER_DECORATE && operand(each, 1) == block &&
             operand(each, 3) == OFFSET && operand(each, 2) < GPU_PUSH_WORDS)
@@ -146,9 +154,20 @@ static void find_push_constants(const module *module, shader_interface *interfac
     }
 }
 
+static vkern_status add_constant(const module *module, instruction decoration,
+                                 shader_interface *interface) {
+    const instruction constant = find_by(module, SPEC_CONSTANT, 2, operand(decoration, 1));
+    interface->last_constant = MAX(interface->last_constant, (int64_t)operand(decoration, 3));
+    if (is_float_type(module, operand(constant, 1)))
+        return FAIL(VKERN_ERROR_ARGUMENT,
+                    "the shader's constant_id %u is a float, and parameters are integers",
+                    operand(decoration, 3));
+    return VKERN_OK;
+}
+
 vkern_status spirv_inspect(const uint32_t *words, size_t bytes, shader_interface *interface) {
     const module module = {words, bytes / 4};
-    *interface = (shader_interface){0};
+    *interface = (shader_interface){.last_constant = -1};
     if (bytes % 4 != 0 || !is_well_formed(&module))
         return FAIL(VKERN_ERROR_ARGUMENT, "the shader is not SPIR-V, or is cut short");
     if (words[1] > VERSION_1_5)
@@ -163,6 +182,8 @@ vkern_status spirv_inspect(const uint32_t *words, size_t bytes, shader_interface
     FOR_EACH(each, &module) {
         if (opcode_of(each) == CAPABILITY)
             TRY(add_capability(operand(each, 1), interface));
+        if (opcode_of(each) == DECORATE && operand(each, 2) == SPEC_ID)
+            TRY(add_constant(&module, each, interface));
     }
     find_push_constants(&module, interface);
     return find_workgroup(&module, interface);

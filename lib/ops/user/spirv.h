@@ -14,6 +14,8 @@ typedef struct shader_interface {
     workgroup_side workgroup[3];
     int member_count; /* of the push constants */
     uint32_t offsets[GPU_PUSH_WORDS];
+    bool is_float[GPU_PUSH_WORDS];
+    int64_t last_constant; /* the highest constant_id, or -1 */
 } shader_interface;
 
 /* Refuses what vkern cannot run, such as descriptors. It is no validator. */

@@ -14,18 +14,25 @@ static int64_t ragged_size(const problem *problem, int index, int64_t unit) {
     return size <= LARGEST_KEPT_SIZE ? size : ((about / unit | 1) + 2 * (int64_t)index) * unit;
 }
 
-/* Constraints may rule odd sizes out, so there are odd multiples of several units. */
-void user_ragged(const problem *problem, problem_list *list) {
-    for (int64_t unit = 1; unit <= 256; unit *= 4) {
-        struct problem ragged = *problem;
-        double growth = 1;
-        for (int i = 0; i < problem->ndim; i++) {
-            ragged.shape[i] = ragged_size(problem, i, unit);
-            growth *= (double)ragged.shape[i] / (double)problem->shape[i];
-        }
-        if ((unit == 1 || growth <= 2) && problem->family->normalize(&ragged) == VKERN_OK)
-            problem_list_add(list, "%s", problem_print(&ragged).text);
+/* The size at `odd_one`, if that is not -1, gets no unit. */
+static void add_ragged(const problem *problem, int64_t unit, int odd_one, problem_list *list) {
+    struct problem ragged = *problem;
+    double growth = 1;
+    for (int i = 0; i < problem->ndim; i++) {
+        ragged.shape[i] = ragged_size(problem, i, i == odd_one ? 1 : unit);
+        growth *= (double)ragged.shape[i] / (double)problem->shape[i];
     }
+    if ((unit == 1 || growth <= 4) && problem->family->normalize(&ragged) == VKERN_OK)
+        problem_list_add(list, "%s", problem_print(&ragged).text);
+}
+
+/* Constraints may rule odd sizes out, so there are odd multiples of each power of two, and each
+ * size alone is odd among round ones. */
+void user_ragged(const problem *problem, problem_list *list) {
+    for (int64_t unit = 1; unit <= 1024; unit *= 2)
+        add_ragged(problem, unit, -1, list);
+    for (int i = 0; i < problem->ndim && problem->ndim > 1; i++)
+        add_ragged(problem, 64, i, list);
 }
 
 problem_cost user_cost(const problem *problem) {

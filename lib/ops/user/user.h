@@ -8,8 +8,6 @@
 #include "ops/user/spirv.h"
 #include <vkern/kernel.h>
 
-#define USER_PREFIX "user."
-
 enum {
     USER_MAX_CONSTRAINTS = 32,
     USER_MAX_COMBINATIONS = 1000000,
