@@ -20,6 +20,15 @@ bool views_may_overlap(const view *a, const view *b) {
            b->span.begin < a->span.end;
 }
 
+view view_of_part(const view *of, int part) {
+    view parts = *of;
+    parts.dtype = dtype_real(of->dtype);
+    for (int axis = 0; axis < parts.layout.ndim; axis++)
+        parts.layout.strides[axis] *= 2;
+    parts.span = span_advanced(parts.span, part * dtype_bytes(parts.dtype));
+    return parts;
+}
+
 static void storage_release(storage *held) {
     if (atomic_fetch_sub(&held->holders, 1) > 1)
         return;
@@ -89,6 +98,11 @@ void vkern_array_release(vkern_array *array) {
     if (array)
         storage_release(array->storage);
     free(array);
+}
+
+bool vkern_device_supports(const vkern_device *device, vkern_dtype dtype) {
+    return device && vkern_dtype_size(dtype) > 0 &&
+           (!dtype_is_double(dtype) || (device->for_kernels.features & GPU_FLOAT_64));
 }
 
 vkern_device *vkern_array_device(const vkern_array *array) {

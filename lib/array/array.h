@@ -23,7 +23,10 @@ static inline int64_t view_bytes(const view *of) {
 /* True also for views that interleave without sharing an element. */
 bool views_may_overlap(const view *a, const view *b);
 
-/* The largest of 2, 4, 8 and 16 that divides the address. */
+/* The real parts of a complex view for 0, and the imaginary ones for 1. */
+view view_of_part(const view *of, int part);
+
+/* The largest of 1, 2, 4, 8 and 16 that divides the address. */
 static inline int64_t alignment_of(uint64_t address) {
     const uint64_t capped = address | 16;
     return (int64_t)(capped & (0 - capped));

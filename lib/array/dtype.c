@@ -7,17 +7,21 @@
 static const struct {
     const char *name;
     size_t bytes;
+    dtype_kind kind;
     int fraction_bits; /* 0 for an integer */
     int64_t least, most;
 } dtypes[] = {
-    [0] = {"unknown", 0, 0, 0, 0},
-    [VKERN_F32] = {"f32", 4, 23, 0, 0},
-    [VKERN_I32] = {"i32", 4, 0, INT32_MIN, INT32_MAX},
-    [VKERN_U32] = {"u32", 4, 0, 0, UINT32_MAX},
-    [VKERN_I64] = {"i64", 8, 0, INT64_MIN, INT64_MAX},
-    [VKERN_F16] = {"f16", 2, 10, 0, 0},
-    [VKERN_BF16] = {"bf16", 2, 7, 0, 0},
-    [VKERN_F64] = {"f64", 8, 52, 0, 0},
+    [0] = {"unknown", 0, 0, 0, 0, 0},
+    [VKERN_F32] = {"f32", 4, KIND_REAL, 23, 0, 0},
+    [VKERN_I32] = {"i32", 4, KIND_INTEGER, 0, INT32_MIN, INT32_MAX},
+    [VKERN_U32] = {"u32", 4, KIND_INTEGER, 0, 0, UINT32_MAX},
+    [VKERN_I64] = {"i64", 8, KIND_INTEGER, 0, INT64_MIN, INT64_MAX},
+    [VKERN_F16] = {"f16", 2, KIND_REAL, 10, 0, 0},
+    [VKERN_BF16] = {"bf16", 2, KIND_REAL, 7, 0, 0},
+    [VKERN_F64] = {"f64", 8, KIND_REAL, 52, 0, 0},
+    [VKERN_BOOL] = {"bool", 1, KIND_BOOL, 0, 0, 1},
+    [VKERN_C64] = {"c64", 8, KIND_COMPLEX, 23, 0, 0},
+    [VKERN_C128] = {"c128", 16, KIND_COMPLEX, 52, 0, 0},
 };
 
 static size_t row_of(vkern_dtype dtype) {
@@ -44,8 +48,28 @@ vkern_status dtype_from_name(const char *name, vkern_dtype *dtype) {
     return FAIL(VKERN_ERROR_DTYPE, "unknown type \"%s\"; the types are %s", name, known);
 }
 
-bool dtype_is_floating(vkern_dtype dtype) {
-    return dtypes[row_of(dtype)].fraction_bits > 0;
+vkern_status dtype_check(vkern_dtype dtype) {
+    if (row_of(dtype) == 0)
+        return FAIL(VKERN_ERROR_DTYPE, "dtype %d is not a vkern_dtype", (int)dtype);
+    return VKERN_OK;
+}
+
+dtype_kind dtype_kind_of(vkern_dtype dtype) {
+    return dtypes[row_of(dtype)].kind;
+}
+
+vkern_dtype vkern_dtype_promote(vkern_dtype a, vkern_dtype b) {
+    if (row_of(a) == 0 || row_of(b) == 0)
+        return (vkern_dtype)0;
+    if (a == b || a == VKERN_BOOL || b == VKERN_BOOL)
+        return a == VKERN_BOOL ? b : a;
+    const dtype_kind kind = MAX(dtype_kind_of(a), dtype_kind_of(b));
+    if (kind == KIND_INTEGER)
+        return VKERN_I64;
+    const bool is_double =
+        dtype_is_integer(a) || dtype_is_integer(b) || dtype_is_double(a) || dtype_is_double(b);
+    const vkern_dtype real = is_double ? VKERN_F64 : VKERN_F32;
+    return kind == KIND_COMPLEX ? dtype_complex(real) : real;
 }
 
 double dtype_epsilon(vkern_dtype dtype) {
@@ -92,6 +116,7 @@ static double decode_narrow(narrow_format format, uint32_t bits) {
 }
 
 vkern_status dtype_encode(vkern_dtype dtype, double value, uint64_t *bits) {
+    dtype = dtype_real(dtype);
     if (dtype == VKERN_F32)
         *bits = float_bits((float)value);
     else if (dtype == VKERN_F64)
@@ -110,7 +135,7 @@ vkern_status dtype_encode(vkern_dtype dtype, double value, uint64_t *bits) {
 }
 
 double dtype_decode(vkern_dtype dtype, const uint32_t *cells) {
-    switch (dtype) {
+    switch (dtype_real(dtype)) {
     case VKERN_F32:
         return float_from_bits(cells[0]);
     case VKERN_F16:

@@ -36,8 +36,7 @@ vkern_status shape_check_size(vkern_dtype dtype, int ndim, const int64_t *shape)
 }
 
 vkern_status layout_from_caller(vkern_dtype dtype, int ndim, const size_t *shape, layout *result) {
-    if (vkern_dtype_size(dtype) == 0)
-        return FAIL(VKERN_ERROR_DTYPE, "dtype %d is not a vkern_dtype", (int)dtype);
+    TRY(dtype_check(dtype));
     if (ndim < 0 || ndim > VKERN_MAX_DIMS)
         return FAIL(ndim < 0 ? VKERN_ERROR_ARGUMENT : VKERN_ERROR_LIMIT,
                     "ndim is %d, and an array has 0 to %d dimensions", ndim, VKERN_MAX_DIMS);

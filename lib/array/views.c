@@ -114,3 +114,36 @@ vkern_status vkern_array_broadcast(const vkern_array *base, int ndim, const size
                     text_of_shape(&base->view.layout).text, text_of_shape(&wanted).text);
     return error_in(__func__, make_view(base, 0, wanted, view));
 }
+
+static vkern_status take_part(const vkern_array *base, int part, vkern_array **made) {
+    if (!dtype_is_complex(base->view.dtype))
+        return FAIL(VKERN_ERROR_DTYPE, "base has type %s, and must be complex",
+                    vkern_dtype_name(base->view.dtype));
+    const view parts = view_of_part(&base->view, part);
+    return array_share(base->storage, &parts, made);
+}
+
+vkern_status vkern_array_real(const vkern_array *base, vkern_array **view) {
+    REQUIRE_ARGUMENT(base);
+    REQUIRE_ARGUMENT(view);
+    return error_in(__func__, take_part(base, 0, view));
+}
+
+vkern_status vkern_array_imag(const vkern_array *base, vkern_array **view) {
+    REQUIRE_ARGUMENT(base);
+    REQUIRE_ARGUMENT(view);
+    return error_in(__func__, take_part(base, 1, view));
+}
+
+vkern_status vkern_array_reinterpret(const vkern_array *base, vkern_dtype dtype,
+                                     vkern_array **view) {
+    REQUIRE_ARGUMENT(base);
+    REQUIRE_ARGUMENT(view);
+    TRY(error_in(__func__, dtype_check(dtype)));
+    if (dtype_bytes(dtype) != dtype_bytes(base->view.dtype))
+        return FAIL(VKERN_ERROR_DTYPE, "%s: %s and %s differ in size", __func__,
+                    vkern_dtype_name(base->view.dtype), vkern_dtype_name(dtype));
+    struct view elements = base->view;
+    elements.dtype = dtype;
+    return error_in(__func__, array_share(base->storage, &elements, view));
+}

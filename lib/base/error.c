@@ -35,6 +35,8 @@ const char *vkern_status_name(vkern_status status) {
         NAMED(VKERN_ERROR_DATABASE),
         NAMED(VKERN_ERROR_FILE),
         NAMED(VKERN_ERROR_CANCELLED),
+        NAMED(VKERN_ERROR_INDEX),
+        NAMED(VKERN_ERROR_OVERFLOW),
     };
     return (unsigned)status < COUNT_OF(names) ? names[status] : "unknown";
 }

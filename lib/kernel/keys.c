@@ -25,8 +25,8 @@ static void print_number(const problem_key *key, const void *field, problem_text
 static vkern_status parse_align(const problem_key *key, const char *text, void *field) {
     (void)key;
     int64_t *bytes = field;
-    if (!text_to_integer(text, bytes) || *bytes < 2 || 16 % *bytes != 0)
-        return FAIL(VKERN_ERROR_ARGUMENT, "expected 2, 4, 8 or 16");
+    if (!text_to_integer(text, bytes) || *bytes < 1 || 16 % *bytes != 0)
+        return FAIL(VKERN_ERROR_ARGUMENT, "expected 1, 2, 4, 8 or 16");
     return VKERN_OK;
 }
 

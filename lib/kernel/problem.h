@@ -63,7 +63,7 @@ struct problem_key {
 };
 
 extern const key_kind key_number;  /* int64_t, at least 1 */
-extern const key_kind key_align;   /* int64_t: 2, 4, 8 or 16 bytes */
+extern const key_kind key_align;   /* int64_t: 1, 2, 4, 8 or 16 bytes */
 extern const key_kind key_dtype;   /* int64_t: a vkern_dtype, or 0 */
 extern const key_kind key_choice;  /* int64_t: an index into the choices */
 extern const key_kind key_axes;    /* int64_t: a bit for each axis; 0 for all */

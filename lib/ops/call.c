@@ -32,13 +32,17 @@ vkern_status call_check_input(const call *call, const char *name, const vkern_ar
     return VKERN_OK;
 }
 
+static vkern_status take_existing(const call *call, vkern_dtype dtype, const layout *shape,
+                                  const vkern_array *out, view *result) {
+    TRY(array_check_output(out, call->device, dtype, shape));
+    *result = out->view;
+    return VKERN_OK;
+}
+
 vkern_status call_output(call *call, vkern_dtype dtype, const layout *shape, vkern_array **out,
                          view *result) {
-    if (*out) {
-        TRY(array_check_output(*out, call->device, dtype, shape));
-        *result = (*out)->view;
-        return VKERN_OK;
-    }
+    if (*out)
+        return take_existing(call, dtype, shape, *out, result);
     TRY(shape_check_size(dtype, shape->ndim, shape->shape));
     vkern_array *made = NULL;
     TRY(array_allocate(call->device, dtype, shape, &made));
@@ -48,12 +52,21 @@ vkern_status call_output(call *call, vkern_dtype dtype, const layout *shape, vke
     return VKERN_OK;
 }
 
+vkern_status call_target(call *call, vkern_array *target, view *result) {
+    return take_existing(call, target->view.dtype, &target->view.layout, target, result);
+}
+
+vkern_status call_scratch(call *call, vkern_dtype dtype, const layout *shape, view *made) {
+    TRY(shape_check_size(dtype, shape->ndim, shape->shape));
+    *made = (view){.dtype = dtype,
+                   .layout = layout_dense(shape->ndim, shape->shape),
+                   .span = job_scratch(&call->job, layout_count(shape) * dtype_bytes(dtype))};
+    return VKERN_OK;
+}
+
 static vkern_status move_to_scratch(call *call, view *elements, bool keep_content) {
-    const layout *of = &elements->layout;
-    TRY(shape_check_size(elements->dtype, of->ndim, of->shape));
-    const view moved = {.dtype = elements->dtype,
-                        .layout = layout_dense(of->ndim, of->shape),
-                        .span = job_scratch(&call->job, view_bytes(elements))};
+    view moved;
+    TRY(call_scratch(call, elements->dtype, &elements->layout, &moved));
     if (keep_content)
         map_copy(call, elements, &moved);
     *elements = moved;

@@ -32,6 +32,12 @@ vkern_status call_check_input(const call *call, const char *name, const vkern_ar
 vkern_status call_output(call *call, vkern_dtype dtype, const layout *shape, vkern_array **out,
                          view *result);
 
+/* Checks an array that is to be changed in place. */
+vkern_status call_target(call *call, vkern_array *target, view *result);
+
+/* A row-major view of new scratch memory. */
+vkern_status call_scratch(call *call, vkern_dtype dtype, const layout *shape, view *made);
+
 /* Replaces an input by a row-major copy in scratch memory. */
 vkern_status call_pack(call *call, view *input);
 

@@ -1,2 +1,3 @@
-// The floating types among the values of vkern_dtype.
-const uint F32 = 1, F16 = 5, BF16 = 6, F64 = 7;
+// As vkern_dtype.
+const uint F32 = 1, I32 = 2, U32 = 3, I64 = 4, F16 = 5, BF16 = 6, F64 = 7, BOOL = 8, C64 = 9,
+           C128 = 10;

@@ -6,8 +6,6 @@
 
 #define VKERN_MAX_DIMS 8
 
-/* Every type can be filled, copied, viewed and transferred. Matmul takes all the floating types,
- * and other arithmetic f32. The integer types hold indices and random numbers. */
 typedef enum vkern_dtype {
     VKERN_F32 = 1,
     VKERN_I32 = 2,
@@ -15,12 +13,21 @@ typedef enum vkern_dtype {
     VKERN_I64 = 4,
     VKERN_F16 = 5,  /* IEEE 754 binary16 */
     VKERN_BF16 = 6, /* the upper half of an f32 */
-    VKERN_F64 = 7
+    VKERN_F64 = 7,
+    VKERN_BOOL = 8, /* one byte: 0 is false, and all else true */
+    VKERN_C64 = 9,  /* two f32: the real part, and then the imaginary */
+    VKERN_C128 = 10 /* two f64 */
 } vkern_dtype;
 
 /* Bytes per element and a name such as "f32"; 0 and "unknown" for a value that is no type. */
 VKERN_API size_t vkern_dtype_size(vkern_dtype dtype);
 VKERN_API const char *vkern_dtype_name(vkern_dtype dtype);
+
+/* The type in which NumPy combines the two, where f16 and bf16 give f32. 0 if one is no type. */
+VKERN_API vkern_dtype vkern_dtype_promote(vkern_dtype a, vkern_dtype b);
+
+/* Whether the device computes in this type. Any device stores and copies any type. */
+VKERN_API bool vkern_device_supports(const vkern_device *device, vkern_dtype dtype);
 
 /* A type, a shape and strides over device memory. These never change; the elements can.
  * An array has 0 to VKERN_MAX_DIMS axes, may be empty, and holds less than 8 GiB and fewer
@@ -79,5 +86,13 @@ VKERN_API vkern_status vkern_array_reshape(const vkern_array *base, int ndim, co
 /* Repeats the base by NumPy's rules. A view that repeats elements cannot be an output. */
 VKERN_API vkern_status vkern_array_broadcast(const vkern_array *base, int ndim, const size_t *shape,
                                              vkern_array **view);
+
+/* The real or the imaginary parts of a complex array. */
+VKERN_API vkern_status vkern_array_real(const vkern_array *base, vkern_array **view);
+VKERN_API vkern_status vkern_array_imag(const vkern_array *base, vkern_array **view);
+
+/* The same bits as another type of the same size. */
+VKERN_API vkern_status vkern_array_reinterpret(const vkern_array *base, vkern_dtype dtype,
+                                               vkern_array **view);
 
 #endif

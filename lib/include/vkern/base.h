@@ -34,7 +34,9 @@ typedef enum vkern_status {
     VKERN_ERROR_DEVICE = 8,        /* the driver failed, or the device was lost */
     VKERN_ERROR_DATABASE = 9,      /* a profile database that cannot be used */
     VKERN_ERROR_FILE = 10,         /* a file that is missing or cannot be read or written */
-    VKERN_ERROR_CANCELLED = 11     /* the caller's callback asked to stop */
+    VKERN_ERROR_CANCELLED = 11,    /* the caller's callback asked to stop */
+    VKERN_ERROR_INDEX = 12,        /* an index out of range; see index.h for when it surfaces */
+    VKERN_ERROR_OVERFLOW = 13      /* a scalar that its integer type cannot hold */
 } vkern_status;
 
 /* The version of the library that is running, as "MAJOR.MINOR.PATCH". */

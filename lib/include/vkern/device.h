@@ -64,6 +64,9 @@ VKERN_API vkern_status vkern_device_flush(vkern_device *device);
 /* Returns once every earlier call has run. Other threads can go on calling meanwhile. */
 VKERN_API vkern_status vkern_device_wait(vkern_device *device);
 
+/* The same for at most `seconds`, so that a program can heed signals. Sets *is_done. */
+VKERN_API vkern_status vkern_device_wait_for(vkern_device *device, double seconds, bool *is_done);
+
 typedef struct vkern_memory_info {
     size_t size;
     uint64_t used_bytes;     /* in live arrays */

@@ -52,4 +52,9 @@ typedef struct vkern_matmul_options {
 VKERN_API vkern_status vkern_matmul(const vkern_array *a, const vkern_array *b,
                                     const vkern_matmul_options *options, vkern_array **out);
 
+/* numpy.tensordot: sums the products over `count` axes of a and as many of b, pair by pair. The
+ * result has the other axes of a, and then those of b. */
+VKERN_API vkern_status vkern_tensordot(const vkern_array *a, const vkern_array *b, int count,
+                                       const int *a_axes, const int *b_axes, vkern_array **out);
+
 #endif

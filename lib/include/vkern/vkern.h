@@ -22,11 +22,15 @@
 #include <vkern/array.h>
 #include <vkern/base.h>
 #include <vkern/device.h>
+#include <vkern/index.h>
 #include <vkern/kernel.h>
+#include <vkern/lazy.h>
 #include <vkern/map.h>
 #include <vkern/matmul.h>
 #include <vkern/random.h>
 #include <vkern/reduce.h>
+#include <vkern/scan.h>
+#include <vkern/sort.h>
 #include <vkern/timer.h>
 #include <vkern/tune.h>
 
