@@ -1,8 +1,8 @@
 /* Allocations from the driver. */
 #include "gpu/internal.h"
 
-static int choose_memory_type(const gpu *gpu, uint32_t allowed, bool for_staging) {
-    if (!for_staging)
+static int choose_memory_type(const gpu *gpu, uint32_t allowed, block_kind kind) {
+    if (kind == BLOCK_DEVICE)
         return vk_memory_type(&gpu->memory, allowed, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
     /* Every device has coherent host memory. Reading it is very slow unless it is cached. */
     const VkMemoryPropertyFlags coherent =
@@ -12,12 +12,12 @@ static int choose_memory_type(const gpu *gpu, uint32_t allowed, bool for_staging
     return cached >= 0 ? cached : vk_memory_type(&gpu->memory, allowed, coherent);
 }
 
-static vkern_status fill_block(gpu *gpu, gpu_block *block, bool for_staging) {
+static vkern_status fill_block(gpu *gpu, gpu_block *block, block_kind kind) {
     VkBufferCreateInfo buffer_info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                       .size = (VkDeviceSize)block->bytes,
                                       .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
                                                VK_BUFFER_USAGE_TRANSFER_DST_BIT};
-    if (!for_staging)
+    if (kind != BLOCK_STAGING)
         buffer_info.usage |=
             VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
     VkBuffer buffer = VK_NULL_HANDLE;
@@ -26,14 +26,14 @@ static vkern_status fill_block(gpu *gpu, gpu_block *block, bool for_staging) {
 
     VkMemoryRequirements needs;
     gpu->vk.GetBufferMemoryRequirements(gpu->device, buffer, &needs);
-    const int type = choose_memory_type(gpu, needs.memoryTypeBits, for_staging);
+    const int type = choose_memory_type(gpu, needs.memoryTypeBits, kind);
     if (type < 0)
         return FAIL(VKERN_ERROR_DEVICE, "the driver offers no memory type for a buffer");
     const VkMemoryAllocateFlagsInfo addressable = {.sType =
                                                        VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
                                                    .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
     const VkMemoryAllocateInfo memory_info = {.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                                              .pNext = for_staging ? NULL : &addressable,
+                                              .pNext = kind == BLOCK_STAGING ? NULL : &addressable,
                                               .allocationSize = needs.size,
                                               .memoryTypeIndex = (uint32_t)type};
     VkDeviceMemory memory = VK_NULL_HANDLE;
@@ -41,21 +41,22 @@ static vkern_status fill_block(gpu *gpu, gpu_block *block, bool for_staging) {
     block->memory = memory;
     TRY(VK_CALL(gpu->vk, BindBufferMemory, gpu->device, buffer, memory, 0));
 
-    if (for_staging)
-        return VK_CALL(gpu->vk, MapMemory, gpu->device, memory, 0, VK_WHOLE_SIZE, 0,
-                       &block->mapped);
+    if (kind != BLOCK_DEVICE)
+        TRY(VK_CALL(gpu->vk, MapMemory, gpu->device, memory, 0, VK_WHOLE_SIZE, 0, &block->mapped));
+    if (kind == BLOCK_STAGING)
+        return VKERN_OK;
     const VkBufferDeviceAddressInfo address_info = {
         .sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, .buffer = buffer};
     block->address = gpu->vk.GetBufferDeviceAddress(gpu->device, &address_info);
-    return extents_init(&block->parts, block->bytes);
+    return kind == BLOCK_DEVICE ? extents_init(&block->parts, block->bytes) : VKERN_OK;
 }
 
-vkern_status block_create(gpu *gpu, int64_t bytes, bool for_staging, gpu_block **created) {
+vkern_status block_create(gpu *gpu, int64_t bytes, block_kind kind, gpu_block **created) {
     gpu_block *block = calloc(1, sizeof *block);
     if (!block)
         return FAIL_HOST_MEMORY();
     block->bytes = bytes;
-    const vkern_status status = fill_block(gpu, block, for_staging);
+    const vkern_status status = fill_block(gpu, block, kind);
     if (status == VKERN_OK)
         *created = block;
     else

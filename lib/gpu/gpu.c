@@ -84,6 +84,8 @@ vkern_status gpu_open(const gpu_options *options, gpu **opened) {
     gpu->pool.limit_bytes = (int64_t)MIN(options->memory_limit, gpu->info.facts.memory_bytes);
     status = stream_create(gpu);
     if (status == VKERN_OK)
+        status = faults_create(gpu);
+    if (status == VKERN_OK)
         status = pipelines_create(gpu, options->cache_folder);
     if (status == VKERN_OK)
         *opened = gpu;
@@ -99,6 +101,7 @@ void gpu_close(gpu *gpu) {
     gpu->vk.DeviceWaitIdle(gpu->device);
     stream_destroy(gpu);
     pipelines_destroy(gpu);
+    block_destroy_all(gpu, gpu->faults.records);
     block_destroy_all(gpu, gpu->staging.idle);
     block_destroy_all(gpu, gpu->pool.blocks);
     gpu->vk.DestroyDevice(gpu->device, NULL);

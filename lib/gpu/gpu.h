@@ -54,7 +54,14 @@ vkern_status gpu_compile(gpu *gpu, gpu_job *job);
 vkern_status gpu_run(gpu *gpu, gpu_job *job);
 
 vkern_status gpu_flush(gpu *gpu);
+
+/* These two and gpu_download report a bad index that a kernel has found, once. The second waits no
+ * longer than `seconds`, and reports only when all work is done. */
 vkern_status gpu_wait(gpu *gpu);
+vkern_status gpu_wait_for(gpu *gpu, double seconds, bool *is_done);
+
+/* Waits, and leaves a bad index for the next of those to report. */
+vkern_status gpu_settle(gpu *gpu);
 
 typedef struct gpu_counters {
     uint64_t dispatches, barriers, submissions;

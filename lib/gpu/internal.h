@@ -10,15 +10,21 @@
 #include "os/thread.h"
 #include <stdatomic.h>
 
+typedef enum block_kind {
+    BLOCK_DEVICE,  /* for shaders */
+    BLOCK_STAGING, /* for the host */
+    BLOCK_SHARED   /* for both */
+} block_kind;
+
 /* One Vulkan allocation, with one buffer over all of it. */
 typedef struct gpu_block {
     struct gpu_block *next;
     VkDeviceMemory memory;
     VkBuffer buffer;
     int64_t bytes;
-    uint64_t address;  /* of a device block */
+    uint64_t address;  /* for shaders */
     extents parts;     /* of a device block */
-    void *mapped;      /* of a staging block */
+    void *mapped;      /* for the host */
     uint64_t last_use; /* the serial of the last batch that may touch it */
 } gpu_block;
 
@@ -66,6 +72,20 @@ typedef struct gpu_stream {
     gpu_counters counters;
 } gpu_stream;
 
+/* As in shaders/include/indices.glsl. */
+typedef struct index_fault {
+    uint32_t is_set, length;
+    int64_t index;
+} index_fault;
+
+/* Under the stream's lock. */
+typedef struct gpu_faults {
+    gpu_block *records;               /* an index_fault for each of the stream's batches */
+    uint64_t writers[STREAM_BATCHES]; /* the serial of the batch that may write it, or 0 */
+    index_fault unreported;
+    _Atomic bool needs_a_look;
+} gpu_faults;
+
 struct gpu {
     gpu_info info;
     const vk_instance *instance;
@@ -79,10 +99,11 @@ struct gpu {
     gpu_staging staging;
     gpu_pipelines pipelines;
     gpu_stream stream;
+    gpu_faults faults;
 };
 
 /* block.c */
-vkern_status block_create(gpu *gpu, int64_t bytes, bool for_staging, gpu_block **created);
+vkern_status block_create(gpu *gpu, int64_t bytes, block_kind kind, gpu_block **created);
 void block_destroy_all(gpu *gpu, gpu_block *first);
 
 /* stream.c */
@@ -100,6 +121,17 @@ vkern_status stream_leave(gpu *gpu, bool submit);
 
 bool stream_has_completed(gpu *gpu, uint64_t serial);
 vkern_status stream_wait_for(gpu *gpu, uint64_t serial);
+
+/* faults.c. All but the first and the last need the stream's lock. */
+vkern_status faults_create(gpu *gpu);
+
+/* The address of the open batch's record. */
+uint64_t faults_open_record(gpu *gpu);
+void faults_end_batch(gpu *gpu, VkCommandBuffer commands);
+
+/* Empties the records of the batches that have run, and keeps the first fault. */
+void faults_collect(gpu *gpu);
+vkern_status faults_report(gpu *gpu);
 
 /* run.c. With `timestamps`, the job runs between that pool's two queries. */
 vkern_status run_job(gpu *gpu, gpu_job *job, VkQueryPool timestamps);

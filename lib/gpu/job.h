@@ -27,7 +27,11 @@ typedef struct gpu_span {
     uint64_t address;
     uint64_t begin, end;
     bool in_scratch; /* the three above count from the start of the job's scratch memory */
+    bool is_fault_record;
 } gpu_span;
+
+/* Where a shader notes a bad index; see shaders/include/indices.glsl. It orders no dispatches. */
+#define SPAN_OF_FAULT_RECORD ((gpu_span){.is_fault_record = true})
 
 static inline gpu_span span_of(uint64_t address, int64_t bytes) {
     return (gpu_span){.address = address, .begin = address, .end = address + (uint64_t)bytes};

@@ -48,7 +48,7 @@ static vkern_status add_block(gpu *gpu, int64_t bytes, bool with_room_to_spare) 
             bytes = roomy;
     }
     gpu_block *block = NULL;
-    TRY(block_create(gpu, bytes, false, &block));
+    TRY(block_create(gpu, bytes, BLOCK_DEVICE, &block));
     block->next = pool->blocks;
     pool->blocks = block;
     pool->block_count++;
@@ -133,7 +133,7 @@ void gpu_free(gpu *gpu, gpu_buffer *buffer) {
 }
 
 vkern_status gpu_trim(gpu *gpu) {
-    TRY(gpu_wait(gpu));
+    TRY(gpu_settle(gpu));
     os_lock(&gpu->pool.lock);
     release_idle_blocks(gpu);
     os_unlock(&gpu->pool.lock);

@@ -16,6 +16,8 @@ static void record_dispatch(gpu *gpu, const gpu_step *step, const gpu_buffer *sc
     size_t pushed = 0;
     for (int i = 0; i < step->span_count; i++) {
         spans[i] = resolved(step->spans[i], scratch);
+        if (step->spans[i].is_fault_record)
+            spans[i].address = faults_open_record(gpu);
         push[pushed++] = (uint32_t)spans[i].address;
         push[pushed++] = (uint32_t)(spans[i].address >> 32);
     }

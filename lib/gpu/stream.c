@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "os/process.h"
+#include <math.h>
 
 /* A submission costs as much as several tiny calls, so they go many at a time: fewer while the GPU
  * has nothing to do. Work that touches much memory goes at once. */
@@ -80,7 +81,12 @@ bool stream_has_completed(gpu *gpu, uint64_t serial) {
     return stream->completed >= serial;
 }
 
-static vkern_status wait_for_submitted(gpu *gpu, uint64_t serial) {
+static uint64_t nanoseconds_in(double seconds) {
+    return seconds < 1e9 ? (uint64_t)(seconds * 1e9) : UINT64_MAX;
+}
+
+/* Gives up without a failure at the deadline, a time of os_now. */
+static vkern_status wait_for_submitted(gpu *gpu, uint64_t serial, double deadline) {
     /* On a software device, polling would take a core from the work that it waits for. */
     const double stop_polling = os_now() + (gpu_is_software(&gpu->info) ? 0 : POLL_SECONDS);
     const VkSemaphoreWaitInfo wait = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
@@ -89,8 +95,12 @@ static vkern_status wait_for_submitted(gpu *gpu, uint64_t serial) {
                                       .pValues = &serial};
     while (!stream_has_completed(gpu, serial)) {
         TRY(check_health(gpu));
-        if (os_now() >= stop_polling)
-            TRY(check_fatal(gpu, gpu->vk.WaitSemaphores(gpu->device, &wait, UINT64_MAX)));
+        const double now = os_now();
+        if (now >= deadline)
+            break;
+        if (now >= stop_polling)
+            TRY(check_fatal(
+                gpu, gpu->vk.WaitSemaphores(gpu->device, &wait, nanoseconds_in(deadline - now))));
     }
     return check_health(gpu);
 }
@@ -106,6 +116,7 @@ static vkern_status begin_batch(gpu *gpu) {
     /* Once the host has seen all batches end, the next submission is a barrier in itself. */
     if (stream->completed == stream->submitted)
         hazards_clear(&stream->hazards);
+    faults_collect(gpu);
     stream->open = stream->buffers[slot];
     stream->bound = VK_NULL_HANDLE;
     stream->open_commands = 0;
@@ -118,6 +129,7 @@ static vkern_status submit_batch(gpu *gpu) {
     gpu_stream *stream = &gpu->stream;
     VkCommandBuffer commands = stream->open;
     stream->open = VK_NULL_HANDLE;
+    faults_end_batch(gpu, commands);
     TRY(check_fatal(gpu, gpu->vk.EndCommandBuffer(commands)));
     const uint64_t serial = stream->begun;
     const VkTimelineSemaphoreSubmitInfo signal = {
@@ -152,7 +164,7 @@ vkern_status stream_enter(gpu *gpu) {
             return status;
         }
         os_unlock(&stream->lock);
-        TRY(wait_for_submitted(gpu, slots_last_user));
+        TRY(wait_for_submitted(gpu, slots_last_user, INFINITY));
     }
 }
 
@@ -212,15 +224,29 @@ static vkern_status submit_through(gpu *gpu, uint64_t serial) {
 
 vkern_status stream_wait_for(gpu *gpu, uint64_t serial) {
     TRY(submit_through(gpu, serial));
-    return wait_for_submitted(gpu, serial);
+    return wait_for_submitted(gpu, serial, INFINITY);
 }
 
 vkern_status gpu_flush(gpu *gpu) {
     return submit_through(gpu, gpu->stream.begun);
 }
 
-vkern_status gpu_wait(gpu *gpu) {
+vkern_status gpu_settle(gpu *gpu) {
     return stream_wait_for(gpu, gpu->stream.begun);
+}
+
+vkern_status gpu_wait(gpu *gpu) {
+    TRY(gpu_settle(gpu));
+    return faults_report(gpu);
+}
+
+vkern_status gpu_wait_for(gpu *gpu, double seconds, bool *is_done) {
+    const uint64_t serial = gpu->stream.begun;
+    *is_done = false;
+    TRY(submit_through(gpu, serial));
+    TRY(wait_for_submitted(gpu, serial, os_now() + fmax(seconds, 0)));
+    *is_done = gpu->stream.completed >= serial;
+    return *is_done ? faults_report(gpu) : VKERN_OK;
 }
 
 gpu_counters gpu_get_counters(gpu *gpu) {

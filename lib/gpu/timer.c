@@ -58,7 +58,7 @@ static vkern_status mark(gpu_timer *timer, uint32_t query) {
         timer->last_use = gpu->stream.begun;
         TRY(stream_leave(gpu, query == 1));
     } else {
-        TRY(gpu_wait(gpu));
+        TRY(gpu_settle(gpu));
         timer->host_marks[query] = os_now();
     }
     timer->marks_made = (int)query + 1;

@@ -32,7 +32,7 @@ static vkern_status take_staging(gpu *gpu, gpu_block **taken) {
         staging->idle = block->next;
         block->next = NULL;
     } else {
-        status = block_create(gpu, STAGING_BYTES, true, &block);
+        status = block_create(gpu, STAGING_BYTES, BLOCK_STAGING, &block);
         staging->block_count += status == VKERN_OK;
     }
     os_unlock(&staging->lock);
@@ -98,6 +98,8 @@ vkern_status gpu_upload(gpu *gpu, const gpu_buffer *to, int64_t offset, const vo
 
 vkern_status gpu_download(gpu *gpu, const gpu_buffer *from, int64_t offset, void *data,
                           int64_t bytes) {
+    if (bytes == 0)
+        return gpu_wait(gpu);
     /* The GPU fills one block while the host empties the one before. */
     gpu_block *filled = NULL;
     vkern_status status = VKERN_OK;
@@ -118,5 +120,5 @@ vkern_status gpu_download(gpu *gpu, const gpu_buffer *from, int64_t offset, void
         filled = filling;
     }
     give_back_staging(gpu, filled);
-    return status;
+    return status == VKERN_OK ? faults_report(gpu) : status;
 }
