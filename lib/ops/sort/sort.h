@@ -11,6 +11,9 @@
 vkern_status sort_along(call *call, const view *keys, int axis, bool descending, const view *sorted,
                         const view *order);
 
+/* Refuses a type that has no order. */
+vkern_status sort_check_dtype(vkern_dtype dtype);
+
 typedef enum sort_gives { GIVES_KEYS, GIVES_ORDER, GIVES_BOTH } sort_gives;
 
 typedef struct sort_problem {
@@ -24,5 +27,28 @@ typedef struct sort_problem {
 enum { SORT_DESCENDING }; /* the one scalar: 0 or 1, in bits */
 
 extern const family sort_family;
+extern const char *const sort_gives_names[];
+
+/* Takes the last axis as the rows, and merges the others. */
+void sort_set_shape(sort_problem *sort, const layout *of);
+
+static inline int64_t sort_length(const problem *problem) {
+    return problem->shape[problem->ndim - 1];
+}
+
+static inline int64_t sort_rows(const problem *problem) {
+    return problem->ndim == 1 ? 1 : problem->shape[0];
+}
+
+static inline vkern_dtype sort_order_dtype(const sort_problem *sort) {
+    return sort->index ? (vkern_dtype)sort->index : VKERN_I64;
+}
+
+/* trials.c */
+void sort_spread(const gpu_info *gpu, problem_list *list);
+void sort_ragged(const problem *problem, problem_list *list);
+problem_cost sort_cost(const problem *problem);
+void sort_describe(const problem *problem, example *example);
+double sort_reference(const problem *problem, const example *example, int64_t index);
 
 #endif

@@ -1,0 +1,74 @@
+/* Scans of views, and the public calls. */
+#include "ops/scan/scan.h"
+
+#include "base/numbers.h"
+#include "ops/map/map.h"
+#include <vkern/scan.h>
+
+/* A transposed view is row-major in some order of its axes, and taking them so saves copies. */
+static void follow_memory_order(view *input, view *result, int *axis) {
+    int order[VKERN_MAX_DIMS];
+    layout_memory_order(&result->layout, order);
+    input->layout = layout_permuted(&input->layout, order);
+    result->layout = layout_permuted(&result->layout, order);
+    int moved = 0;
+    while (order[moved] != *axis)
+        moved++;
+    *axis = moved;
+}
+
+vkern_status scan_along(call *call, scan_op op, const view *input, int axis, const view *result) {
+    if (layout_count(&input->layout) == 0)
+        return VKERN_OK;
+    view from = *input, destination = *result;
+    follow_memory_order(&from, &destination, &axis);
+    const bool is_in_place = from.dtype == destination.dtype &&
+                             from.span.address == destination.span.address &&
+                             layout_is_dense(&destination.layout);
+    const bool packs =
+        !layout_is_dense(&from.layout) || (views_may_overlap(&from, &destination) && !is_in_place);
+    if (packs)
+        TRY(call_pack(call, &from));
+    const bool redirects = !layout_is_dense(&destination.layout);
+    view to = destination;
+    if (redirects && packs && from.dtype == to.dtype)
+        to = from;
+    else if (redirects)
+        TRY(call_scratch(call, to.dtype, &to.layout, &to));
+
+    scan_problem scan = scan_problem_of(op, from.dtype, to.dtype,
+                                        scan_shape_around(to.layout.ndim, to.layout.shape, axis));
+    scan.align = MIN(alignment_of(from.span.address), alignment_of(to.span.address));
+    call_launch(call, &scan.base, &(operands){.spans = {from.span, to.span}});
+    if (redirects)
+        map_copy(call, &to, &destination);
+    return VKERN_OK;
+}
+
+static vkern_status launch(call *call, scan_op op, const view *input, int wanted,
+                           vkern_array **out) {
+    int axis = 0;
+    view result;
+    TRY(layout_find_axis(&input->layout, wanted, &axis));
+    TRY(call_output(call, scan_result_dtype(input->dtype), &input->layout, out, &result));
+    return scan_along(call, op, input, axis, &result);
+}
+
+static vkern_status scan(const char *function, scan_op op, const vkern_array *array, int axis,
+                         vkern_array **out) {
+    call call;
+    call_begin(&call, array->storage->device);
+    return call_end(&call, function, launch(&call, op, &array->view, axis, out));
+}
+
+vkern_status vkern_cumsum(const vkern_array *array, int axis, vkern_array **out) {
+    REQUIRE_ARGUMENT(array);
+    REQUIRE_ARGUMENT(out);
+    return scan(__func__, SCAN_SUM, array, axis, out);
+}
+
+vkern_status vkern_cumprod(const vkern_array *array, int axis, vkern_array **out) {
+    REQUIRE_ARGUMENT(array);
+    REQUIRE_ARGUMENT(out);
+    return scan(__func__, SCAN_PROD, array, axis, out);
+}

@@ -1,0 +1,172 @@
+#include "ops/scan/passes.h"
+
+#include <math.h>
+
+extern const gpu_shader shader_scan_32, shader_scan_64;
+
+static const parameter parameters[] = {
+    [WORKGROUP] = PARAMETER("workgroup", 64, 128, 256, 512, 1024),
+    [VECTOR] = PARAMETER("vector", 1, 2, 4),
+    [LANES] = PARAMETER("lanes", 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024),
+    [UNROLL] = PARAMETER("unroll", 1, 2, 4, 8),
+    [STEPS] = PARAMETER("steps", 1, 2, 4, 8, 16, 32, MAX_STEPS),
+    {0},
+};
+
+const char *const scan_op_names[] = {[SCAN_SUM] = "sum", [SCAN_PROD] = "prod", NULL};
+
+static const problem_key keys[] = {
+    {.name = "op",
+     .kind = &key_choice,
+     .offset = offsetof(scan_problem, op),
+     .choices = scan_op_names,
+     .always_printed = true},
+    {.name = "axis", .kind = &key_axes, .offset = offsetof(scan_problem, axes)},
+    {.name = "out", .kind = &key_dtype, .offset = offsetof(scan_problem, out)},
+    ALIGN_KEY(scan_problem),
+    {0},
+};
+
+scan_shape scan_shape_around(int ndim, const int64_t *shape, int axis) {
+    scan_shape around = {.outer = 1, .extent = shape[axis], .inner = 1};
+    for (int other = 0; other < ndim; other++)
+        if (other != axis)
+            *(other < axis ? &around.outer : &around.inner) *= shape[other];
+    return around;
+}
+
+scan_shape scan_shape_of(const scan_problem *scan) {
+    const int axis = scan->axes ? __builtin_ctz((unsigned)scan->axes) : 0;
+    return scan_shape_around(scan->base.ndim, scan->base.shape, axis);
+}
+
+scan_problem scan_problem_of(scan_op op, vkern_dtype input, vkern_dtype result, scan_shape shape) {
+    scan_problem scan;
+    problem_init(&scan.base, &scan_family, input);
+    const int64_t lengths[] = {shape.outer, shape.extent, shape.inner};
+    const int axis = shape.outer > 1, ndim = axis + 1 + (shape.inner > 1);
+    problem_set_shape(&scan.base, ndim, lengths + 1 - axis);
+    scan.op = op;
+    scan.axes = ndim == 1 ? 0 : 1 << axis;
+    scan.out = result == scan_result_dtype(input) ? 0 : result;
+    return scan;
+}
+
+static vkern_status normalize(problem *problem) {
+    scan_problem *scan = (scan_problem *)problem;
+    const vkern_dtype in = problem->dtype, out = scan_out_dtype(scan);
+    if (out != scan_result_dtype(in) && !(out == VKERN_U32 && (in == out || in == VKERN_BOOL)))
+        return FAIL(VKERN_ERROR_DTYPE, "a scan of %s cannot give %s", vkern_dtype_name(in),
+                    vkern_dtype_name(out));
+    TRY(problem_check_align(in, scan->align));
+    if (scan->axes >> problem->ndim)
+        return FAIL(VKERN_ERROR_SHAPE, "the axis is out of range: the last is %d",
+                    problem->ndim - 1);
+    if (scan->axes == 0 ? problem->ndim != 1 : scan->axes != floor_pow2(scan->axes))
+        return FAIL(VKERN_ERROR_SHAPE, "scan needs exactly one axis, such as axis=0");
+    TRY(shape_check_size(out, problem->ndim, problem->shape));
+    const int64_t align = scan->align;
+    *scan = scan_problem_of((scan_op)scan->op, in, out, scan_shape_of(scan));
+    scan->align = align;
+    return VKERN_OK;
+}
+
+static int32_t widest_vector(const scan_problem *scan) {
+    const scan_shape shape = scan_shape_of(scan);
+    /* A single row may end in part of a vector. */
+    const int64_t row = !runs_along_rows(&shape) ? shape.inner : shape.outer > 1 ? shape.extent : 4;
+    const int64_t aligned = MAX(1, scan->align / dtype_bytes(scan_out_dtype(scan)));
+    return (int32_t)MIN(aligned, row % 4 == 0 ? 4 : row % 2 == 0 ? 2 : 1);
+}
+
+static int64_t shared_bytes(const scan_problem *scan, const config *config) {
+    const scan_shape shape = scan_shape_of(scan);
+    return config->of[WORKGROUP] * 4 / 3 *
+           (dtype_bytes(sums_dtype(scan)) + (is_scaled(scan) ? 4 : 0)) *
+           (runs_along_rows(&shape) ? 1 : config->of[VECTOR]);
+}
+
+static bool valid(const gpu_info *gpu, const problem *problem, const config *config) {
+    const scan_problem *scan = (const scan_problem *)problem;
+    const scan_shape shape = scan_shape_of(scan);
+    /* Totals of very short splits would need about as much scratch as the input. */
+    const bool makes_headway = splits_of(&shape, config) <= ceil_div(shape.extent, 8);
+    return config->of[WORKGROUP] <= gpu->max_invocations &&
+           config->of[LANES] <= config->of[WORKGROUP] &&
+           config->of[VECTOR] <= widest_vector(scan) &&
+           shared_bytes(scan, config) <= gpu->max_shared_bytes && makes_headway;
+}
+
+static config fallback(const gpu_info *gpu, const problem *problem) {
+    const scan_problem *scan = (const scan_problem *)problem;
+    const scan_shape shape = scan_shape_of(scan);
+    const bool rows = runs_along_rows(&shape);
+    const int32_t vector = widest_vector(scan);
+    const int64_t loads = loads_of(&shape, vector);
+    config plain = {{[WORKGROUP] = workgroup_up_to(gpu, 256), [VECTOR] = vector, [STEPS] = 1}};
+    if (shared_bytes(scan, &plain) > gpu->max_shared_bytes)
+        plain.of[WORKGROUP] = 128;
+    const int64_t unroll = MIN(rows ? 2 : 4, ceil_pow2(loads));
+    const int64_t side_by_side = MIN(16 / vector * 2, ceil_pow2(ceil_div(shape.inner, vector)));
+    plain.of[UNROLL] = (int32_t)unroll;
+    plain.of[LANES] =
+        (int32_t)MIN(plain.of[WORKGROUP] / side_by_side, ceil_pow2(ceil_div(loads, unroll)));
+    /* Splitting a line reads it twice, so it is for lines too long, or too few to fill the GPU. */
+    const int64_t rounds = splits_of(&shape, &plain), groups = groups_of(&shape, &plain);
+    const bool is_whole =
+        rounds <= 8 || (rounds <= MAX_STEPS && groups / rounds >= gpu->processors);
+    plain.of[STEPS] = (int32_t)(is_whole ? ceil_pow2(rounds) : MIN(8, floor_pow2(groups / 4096)));
+    return plain;
+}
+
+static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {
+    const scan_problem *scan = (const scan_problem *)problem;
+    const scan_shape shape = scan_shape_of(scan);
+    const int64_t vector = config->of[VECTOR], slots = config->of[WORKGROUP] / config->of[LANES];
+    const int64_t covered = (int64_t)config->of[LANES] * config->of[UNROLL] * config->of[STEPS];
+    /* Elements that neighbouring invocations read together, against the most that they could. */
+    const int64_t together = vector * (runs_along_rows(&shape) ? config->of[LANES] : slots);
+    const int64_t row = runs_along_rows(&shape) ? shape.extent : shape.inner;
+    return vector == widest_vector(scan) && covered <= ceil_pow2(loads_of(&shape, vector)) &&
+           slots <= ceil_pow2(columns_of(&shape, vector)) &&
+           (splits_of(&shape, config) == 1 || config->of[STEPS] <= 16) &&
+           (gpu_is_software(gpu) ? config->of[WORKGROUP] <= 256 && config->of[UNROLL] <= 4
+                                 : together >= MIN(runs_along_rows(&shape) ? 128 : 16, row / 4));
+}
+
+static double distance(const problem *first, const problem *second) {
+    const scan_problem *p = (const scan_problem *)first, *q = (const scan_problem *)second;
+    const scan_shape a = scan_shape_of(p), b = scan_shape_of(q);
+    if (runs_along_rows(&a) != runs_along_rows(&b) || widest_vector(p) != widest_vector(q) ||
+        dtype_bytes(sums_dtype(p)) != dtype_bytes(sums_dtype(q)))
+        return INFINITY;
+    /* A winner that just covers its own lines would read longer ones twice. */
+    if (ceil_pow2(a.extent) > ceil_pow2(b.extent) && b.extent <= MIB)
+        return INFINITY;
+    return size_distance(a.extent, b.extent, 16 * MIB) + size_distance(a.inner, b.inner, 512) +
+           size_distance(a.outer * a.inner, b.outer * b.inner, 64 * KIB) + 0.5 * (p->op != q->op) +
+           0.5 * (first->dtype != second->dtype);
+}
+
+static _Atomic uint64_t shader_hash;
+
+const family scan_family = {
+    .name = "scan",
+    .problem_bytes = sizeof(scan_problem),
+    .keys = keys,
+    .parameters = parameters,
+    .shaders = (const gpu_shader *const[]){&shader_scan_32, &shader_scan_64, NULL},
+    .shader_hash = &shader_hash,
+    .normalize = normalize,
+    .valid = valid,
+    .fallback = fallback,
+    .record = scan_record,
+    .distance = distance,
+    .max_distance = 2.5,
+    .promising = promising,
+    .spread = scan_spread,
+    .ragged = scan_ragged,
+    .cost = scan_cost,
+    .describe = scan_describe,
+    .reference = scan_reference,
+};
