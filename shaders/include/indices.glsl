@@ -1,0 +1,29 @@
+// Reading indices, and telling the host of bad ones. Include elements.glsl and dtypes.glsl first.
+
+// An i32, u32 or i64, as the two words of an i64.
+uvec2 load_index(uvec2 indices, int at, uint type) {
+    if (type == I64) return load_element(indices, at, 3).xy;
+    const uint low = load_word(indices, at);
+    return uvec2(low, type == I32 ? int(low) >> 31 : 0);
+}
+
+// Negative indices count from the end. One that is out of range gives `length`.
+uint resolve_index(uvec2 index, uint length) {
+    const uvec2 counted = add64(index, uvec2(int(index.y) < 0 ? length : 0, 0));
+    return counted.y == 0 ? min(counted.x, length) : length;
+}
+
+// As in lib/gpu/internal.h.
+layout(buffer_reference, buffer_reference_align = 16) buffer FaultRecord {
+    uint is_set, axis_length;
+    uvec2 index;
+};
+
+// The first to come fills the record. It lies in host memory, where atomics are slow, so the others
+// try to make do with a look.
+void report_index(uvec2 record, uvec2 index, uint length) {
+    if (FaultRecord(record).is_set != 0) return;
+    if (atomicExchange(FaultRecord(record).is_set, 1) != 0) return;
+    FaultRecord(record).axis_length = length;
+    FaultRecord(record).index = index;
+}
