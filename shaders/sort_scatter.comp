@@ -67,15 +67,11 @@ void order_tags(int bit) {
     barrier();
     [[unroll]] for (uint i = 0; i < COUNTERS; i++) stage[i * COUNTER_ROW + column] = 0;
     // How many of the invocation's earlier items have the same digit goes in the tag's top byte.
+    // The atomic only saves waiting for one count before the next.
     [[unroll]] for (uint i = 0; i < ITEMS; i++) {
         const uint counter = bitfieldExtract(tags[i], bit, 3) * COUNTER_ROW + column;
         const uint shift = tags[i] >> (bit - 1) & 16;
-#ifdef ATOMIC
         const uint seen = atomicAdd(stage[counter], 1u << shift);
-#else
-        const uint seen = stage[counter];
-        stage[counter] = seen + (1u << shift);
-#endif
         tags[i] = bitfieldInsert(tags[i], seen >> shift, 24, 8);
     }
     barrier();
@@ -129,9 +125,6 @@ void main() {
     [[unroll]] for (uint i = 0; i < ITEMS; i++) tags[i] = stage[striped(i)];
 
     if (WRITES_KEYS) {
-#ifdef RELOAD
-        load_words_of(push.keys_in, first, count, IN_SIZE);
-#endif
         follow_tags(0);
         if (IS_WIDE) follow_tags(1);
         [[unroll]] for (uint i = 0; i < ITEMS; i++)

@@ -97,26 +97,58 @@ static bool valid(const gpu_info *gpu, const problem *problem, const config *con
            shared_bytes(scan, config) <= gpu->max_shared_bytes && makes_headway;
 }
 
-static config fallback(const gpu_info *gpu, const problem *problem) {
-    const scan_problem *scan = (const scan_problem *)problem;
+static int64_t load_bytes(const scan_problem *scan, const config *config) {
+    return config->of[VECTOR] * dtype_bytes(scan_out_dtype(scan));
+}
+
+/* What moves memory fastest, whatever the length of a line. It takes one step. */
+static config streaming_config(const gpu_info *gpu, const scan_problem *scan) {
     const scan_shape shape = scan_shape_of(scan);
-    const bool rows = runs_along_rows(&shape);
     const int32_t vector = widest_vector(scan);
-    const int64_t loads = loads_of(&shape, vector);
     config plain = {{[WORKGROUP] = workgroup_up_to(gpu, 256), [VECTOR] = vector, [STEPS] = 1}};
     if (shared_bytes(scan, &plain) > gpu->max_shared_bytes)
         plain.of[WORKGROUP] = 128;
-    const int64_t unroll = MIN(rows ? 2 : 4, ceil_pow2(loads));
-    const int64_t side_by_side = MIN(16 / vector * 2, ceil_pow2(ceil_div(shape.inner, vector)));
-    plain.of[UNROLL] = (int32_t)unroll;
-    plain.of[LANES] =
-        (int32_t)MIN(plain.of[WORKGROUP] / side_by_side, ceil_pow2(ceil_div(loads, unroll)));
-    /* Splitting a line reads it twice, so it is for lines too long, or too few to fill the GPU. */
-    const int64_t rounds = splits_of(&shape, &plain), groups = groups_of(&shape, &plain);
-    const bool is_whole =
-        rounds <= 8 || (rounds <= MAX_STEPS && groups / rounds >= gpu->processors);
-    plain.of[STEPS] = (int32_t)(is_whole ? ceil_pow2(rounds) : MIN(8, floor_pow2(groups / 4096)));
+    const int64_t loads = loads_of(&shape, vector), bytes = load_bytes(scan, &plain);
+    const int64_t side_by_side =
+        MIN(MIN(256 / bytes, 64), ceil_pow2(ceil_div(shape.inner, vector)));
+    /* An invocation's neighbouring loads part those of its neighbours, unless whole rows do. */
+    const int64_t wish = side_by_side * bytes >= 128 ? 4 : side_by_side == 1 && bytes == 16 ? 1 : 2;
+    plain.of[UNROLL] = (int32_t)MIN(wish, ceil_pow2(loads));
+    plain.of[LANES] = (int32_t)MIN(plain.of[WORKGROUP] / side_by_side,
+                                   ceil_pow2(ceil_div(loads, plain.of[UNROLL])));
     return plain;
+}
+
+/* Doubles what a step takes of a line, if that costs less than reading the line twice. */
+static bool lengthen_step(const scan_problem *scan, config *config) {
+    const int64_t slots = config->of[WORKGROUP] / config->of[LANES];
+    const int64_t together = slots * load_bytes(scan, config);
+    if (config->of[UNROLL] < (together >= 128 ? 8 : 2))
+        config->of[UNROLL] *= 2;
+    else if (together >= 256)
+        config->of[LANES] *= 2;
+    else
+        return false;
+    return true;
+}
+
+static config fallback(const gpu_info *gpu, const problem *problem) {
+    const scan_problem *scan = (const scan_problem *)problem;
+    const scan_shape shape = scan_shape_of(scan);
+    config split = streaming_config(gpu, scan), whole = split;
+    /* Splitting is for lines that are too long, or too few to keep the memory busy. */
+    do {
+        const int64_t rounds = splits_of(&shape, &whole);
+        const int64_t in_flight = groups_of(&shape, &whole) / rounds * whole.of[WORKGROUP] *
+                                  whole.of[UNROLL] * load_bytes(scan, &whole);
+        if (rounds <= 8 || (rounds <= MAX_STEPS && in_flight >= 16 * KIB * gpu->processors)) {
+            whole.of[STEPS] = (int32_t)ceil_pow2(rounds);
+            return whole;
+        }
+    } while (lengthen_step(scan, &whole));
+    const int64_t most_steps = runs_along_rows(&shape) ? 4 : 16;
+    split.of[STEPS] = (int32_t)MIN(most_steps, floor_pow2(groups_of(&shape, &split) / 8192));
+    return split;
 }
 
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {

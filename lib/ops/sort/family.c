@@ -70,20 +70,28 @@ static bool valid(const gpu_info *gpu, const problem *problem, const config *con
            4 * shared_words(problem, config) <= gpu->max_shared_bytes;
 }
 
+static int64_t padded_length(const problem *problem, const config *config) {
+    return config->of[ALGORITHM] == MERGE ? lanes_of(problem, config) * config->of[ITEMS]
+                                          : round_up(sort_length(problem), tile_of(config));
+}
+
+/* The merge sort that pads rows least, if they fit in a workgroup. */
 static config fallback(const gpu_info *gpu, const problem *problem) {
-    static const int32_t merge_items[] = {9, 17};
-    for (size_t i = 0; i < (gpu_is_software(gpu) ? 1 : COUNT_OF(merge_items)); i++) {
-        config merge = {{[ALGORITHM] = MERGE, [ITEMS] = merge_items[i]}};
+    /* A software device takes long to compile, and gains nothing by more items. */
+    const int32_t most_items = gpu_is_software(gpu) ? 9 : 17;
+    config best = {
+        {[ALGORITHM] = RADIX, [WORKGROUP] = workgroup_up_to(gpu, 256), [ITEMS] = most_items}};
+    if (!valid(gpu, problem, &best))
+        best.of[WORKGROUP] = 128;
+    for (int32_t items = sort_length(problem) <= 5 ? 5 : 9; items <= most_items; items += 4) {
+        config merge = {{[ALGORITHM] = MERGE, [ITEMS] = items}};
         merge.of[WORKGROUP] = (int32_t)CLAMP(lanes_of(problem, &merge), 128, 512);
-        if (valid(gpu, problem, &merge))
-            return merge;
+        if (valid(gpu, problem, &merge) &&
+            (best.of[ALGORITHM] == RADIX ||
+             padded_length(problem, &merge) < padded_length(problem, &best)))
+            best = merge;
     }
-    config radix = {{[ALGORITHM] = RADIX,
-                     [WORKGROUP] = workgroup_up_to(gpu, 256),
-                     [ITEMS] = gpu_is_software(gpu) ? 9 : 17}};
-    if (!valid(gpu, problem, &radix))
-        radix.of[WORKGROUP] = 128;
-    return radix;
+    return best;
 }
 
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {
@@ -91,9 +99,7 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
     const bool merges = config->of[ALGORITHM] == MERGE;
     if (gpu_is_software(gpu) && (items > 11 || config->of[WORKGROUP] > 512))
         return false;
-    const int64_t padded =
-        merges ? lanes_of(problem, config) * items : round_up(length, tile_of(config));
-    if (2 * padded > 3 * MAX(length, 2))
+    if (2 * padded_length(problem, config) > 3 * MAX(length, 2))
         return false;
     return merges ? items <= 19 && config->of[WORKGROUP] <= MAX(256, lanes_of(problem, config))
                   : items >= 7 && length > 2 * KIB;
