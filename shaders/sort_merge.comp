@@ -73,7 +73,8 @@ void merge_runs(uint lanes) {
     uint right = sum - left, sources[ITEMS];
     uvec2 a = get(left), b = get(right);
     [[unroll]] for (uint i = 0; i < ITEMS; i++) {
-        const bool takes_right = bool(uint(right < end) & (uint(left >= middle) | uint(is_below(b, a))));
+        const bool prefers_right = is_below(b, a);
+        const bool takes_right = right < end && (left >= middle || prefers_right);
         keys[i] = takes_right ? b : a;
         sources[i] = takes_right ? right : left;
         const uvec2 next = get(sources[i] + 1);
@@ -95,7 +96,8 @@ bool find_element(uint place, out uint element, out uint row_start) {
     const uint row = place / ITEMS >> push.lane_bits;
     row_start = row * (ITEMS << push.lane_bits);
     element = row * push.row_length + place - row_start;
-    return bool(uint(row < rows_here) & uint(place - row_start < push.row_length));
+    const bool is_in_row = place - row_start < push.row_length;
+    return row < rows_here && is_in_row;
 }
 
 // Padding takes the largest key, and so stays last.
@@ -136,10 +138,10 @@ void main() {
     [[unroll]] for (uint i = 0; i < ITEMS; i++) {
         uint element, row_start;
         if (!find_element(striped(i), element, row_start)) continue;
-        if (WRITES_KEYS)
-            store_element(push.keys_out, int(first + element), IN_SIZE, uvec4(get(origins[i]), 0, 0));
+        const int to = int(first + element);
+        const uint index = origins[i] - row_start;
+        if (WRITES_KEYS) store_element(push.keys_out, to, IN_SIZE, uvec4(get(origins[i]), 0, 0));
         if (ORDER_WORDS > 0)
-            store_element(push.order_out, int(first + element), 1 + ORDER_WORDS,
-                          uvec4(origins[i] - row_start, 0, 0, 0));
+            store_element(push.order_out, to, 1 + ORDER_WORDS, uvec4(index, 0, 0, 0));
     }
 }
