@@ -1,0 +1,76 @@
+// +, -, * and /, correctly rounded, with subnormals.
+
+precise Fp real_add(Fp x, Fp y) {
+    Fp sum = x + y;
+    // Beside an operand above this, a subnormal is lost in rounding, and no sum is subnormal.
+    const uint small = FP_FIELD(FP_LIFT - FP(BIAS));
+    FP_RARELY((fp_magnitude(x) | fp_magnitude(y)) - 1 < small - 1) {
+        sum = fp_lower(fp_lift(x) + fp_lift(y), Fp(0));
+    }
+    return sum;
+}
+
+Fp real_sub(Fp x, Fp y) { return real_add(x, real_neg(y)); }
+
+precise Fp fp_multiply_fractions(Fp x, Fp y) {
+    int x_exponent, y_exponent;
+    const Fp a = fp_fraction(x, x_exponent), b = fp_fraction(y, y_exponent), product = a * b;
+    const Fp excess = -fp_residual(abs(product), abs(a), abs(b));
+    return fp_scale(product, x_exponent + y_exponent, excess);
+}
+
+precise Fp real_mul(Fp x, Fp y) {
+    Fp product = x * y;
+    FP_RARELY(!fp_is_normal(product)) {
+        const uint least = min(fp_magnitude(x), fp_magnitude(y));
+        const bool ordered = fp_are_ordered(x, y);
+        FP_RARELY(least != 0 && ordered) product = fp_multiply_fractions(x, y);
+    }
+    return product;
+}
+
+precise Fp real_square(Fp x) {
+    Fp square = x * x;
+    FP_RARELY(fp_is_nonzero_under(x, -FP(BIAS) / 2)) square = fp_multiply_fractions(x, x);
+    return square;
+}
+
+// x / y where either is special. Swapping zero and infinity turns it into a product.
+precise Fp fp_divide_special(Fp x, Fp y) {
+    const bool swaps = fp_is_zero(y) || real_isinf(y);
+    const Fp factor = fp_unflushable(fp_with_high(y, fp_high(y) ^ (swaps ? FP(EXPONENT) : 0)));
+    return fp_unflushable(x) * factor;
+}
+
+precise Fp fp_divide_fractions(Fp x, Fp y) {
+    int x_exponent, y_exponent;
+    const Fp a = abs(fp_fraction(x, x_exponent)), b = abs(fp_fraction(y, y_exponent));
+    const Fp near = fp_quotient(a, b), rest = fp_residual(a, near, b);
+    const Fp other = fp_neighbour(near, rest > 0);
+    precise Fp to_midpoint = 0.5 * (other - near) * b;
+    const bool beyond = abs(rest) > abs(to_midpoint);
+    const Fp quotient =
+        fp_scale(beyond ? other : near, x_exponent - y_exponent, beyond ? -rest : rest);
+    return fp_xor_sign(quotient, fp_high(x) ^ fp_high(y));
+}
+
+// Whether the residual of a quotient of two such numbers is safe from overflow and underflow.
+bool fp_is_moderate(Fp x) {
+    const int reach = (FP(BIAS) - FP(PRECISION) - 7) / 2;
+    return fp_is_within(x, -reach, reach);
+}
+
+precise Fp real_div(Fp x, Fp y) {
+    precise Fp reciprocal = fp_reciprocal(y), guess = x * reciprocal;
+    precise Fp step = fp_residual(x, guess, y) * reciprocal;
+    Fp quotient;
+    const bool doubt = fp_rounding_is_in_doubt(guess, step, Fp(1), quotient);
+    const bool x_fits = fp_is_moderate(x), y_fits = fp_is_moderate(y);
+    FP_RARELY(doubt || !x_fits || !y_fits) {
+        FP_RARELY(fp_is_special(x) || fp_is_special(y)) quotient = fp_divide_special(x, y);
+        else quotient = fp_divide_fractions(x, y);
+    }
+    return quotient;
+}
+
+Fp real_reciprocal(Fp x) { return real_div(Fp(1), x); }
