@@ -2,6 +2,8 @@
 #
 # A template with a line such as "// Builds: 16 32" is compiled once for each word, as
 # shader_NAME_16 and so on. The table says what a word defines, and what it needs of a device.
+# One with the line "// Linked" keeps its functions and their names, for lib/gpu/link.c.
+set(build_8 "-DELEMENT_BITS=8" 0)
 set(build_16 "-DELEMENT_BITS=16" GPU_STORAGE_16)
 set(build_32 "-DELEMENT_BITS=32" 0)
 set(build_64 "-DELEMENT_BITS=64" GPU_FLOAT_64)
@@ -20,7 +22,7 @@ function(vkern_embed_shader template name build)
   endif()
   add_custom_command(
     OUTPUT ${stem}.inc
-    COMMAND ${GLSLC} --target-env=vulkan1.2 -O -Werror -mfmt=num ${macros}
+    COMMAND ${GLSLC} --target-env=vulkan1.2 ${optimization} -Werror -mfmt=num ${macros}
             -I ${PROJECT_SOURCE_DIR}/shaders/include -o ${stem}.inc ${template}
     DEPENDS ${template} ${includes} ${GLSLC}
     COMMENT "Compiling shader ${name}"
@@ -30,12 +32,17 @@ function(vkern_embed_shader template name build)
 endfunction()
 
 function(vkern_embed_shaders sources_variable)
-  file(GLOB includes CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/shaders/include/*.glsl)
+  file(GLOB_RECURSE includes CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/shaders/include/*.glsl)
   set(sources)
   foreach(template IN LISTS ARGN)
     get_filename_component(name ${template} NAME_WE)
     file(STRINGS ${template} line REGEX "^// Builds: ")
     string(REGEX MATCHALL "b?f?[0-9]+" builds "${line}")
+    file(STRINGS ${template} is_linked REGEX "^// Linked$")
+    set(optimization -O)
+    if(is_linked)
+      set(optimization -O0)
+    endif()
     foreach(build IN LISTS builds)
       vkern_embed_shader(${template} ${name}_${build} ${build})
     endforeach()

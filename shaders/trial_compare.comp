@@ -4,7 +4,7 @@
 //
 //   STEPS  cells for each invocation
 //
-// Builds: 16 32 64
+// Builds: 8 16 32 64
 #version 450
 #include "reals.glsl"
 
@@ -39,7 +39,7 @@ void main() {
         const uint cell = load_cell(push.cells, int(index));
         const uint witness = load_cell(push.witness, int(index));
         if (cell == push.poison && witness == push.witness_poison) unwritten++;
-        else if (push.allowed == 0 ? cell != witness : !elements_agree(int(index)))
+        else if (cell != witness && (push.allowed == 0 || !elements_agree(int(index))))
             different++, last_different = index;
     }
     if (unwritten > 0) atomicAdd(Counts(push.counts).unwritten, unwritten);

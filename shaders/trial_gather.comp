@@ -1,7 +1,7 @@
 // Collects the cells of an output that the host will check against its float64 reference, each
 // into a word.
 //
-// Builds: 16 32
+// Builds: 8 16 32
 #version 450
 #include "cells.glsl"
 

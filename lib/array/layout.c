@@ -177,6 +177,17 @@ bool layouts_common_shape(const layout *a, const layout *b, layout *common) {
     return true;
 }
 
+vkern_status layout_broadcast_into(layout *shape, const layout *other) {
+    if (layout_same_shape(shape, other))
+        return VKERN_OK;
+    layout common;
+    if (!layouts_common_shape(shape, other, &common))
+        return FAIL(VKERN_ERROR_SHAPE, "shapes %s and %s do not broadcast",
+                    text_of_shape(shape).text, text_of_shape(other).text);
+    *shape = common;
+    return VKERN_OK;
+}
+
 bool layout_broadcast(const layout *from, const layout *to, layout *result) {
     const int added = to->ndim - from->ndim;
     if (added < 0)

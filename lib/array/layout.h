@@ -52,6 +52,9 @@ void layouts_merge_axes(layout *layouts, int count);
 bool layouts_common_shape(const layout *a, const layout *b, layout *common);
 bool layout_broadcast(const layout *from, const layout *to, layout *result);
 
+/* Makes *shape one that both broadcast to, or fails with both in the message. */
+vkern_status layout_broadcast_into(layout *shape, const layout *other);
+
 /* The strides that give the same elements the shape of *to. False if there are none. */
 bool layout_reshape(const layout *from, layout *to);
 

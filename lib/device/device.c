@@ -76,6 +76,7 @@ vkern_status vkern_device_open(const vkern_device_options *options, vkern_device
         return FAIL_HOST_MEMORY();
     atomic_init(&made->holders, 1);
     os_mutex_init(&made->kernels_lock);
+    os_mutex_init(&made->lazies.lock);
     made->is_reproducible = chosen.reproducible || os_switch("VKERN_REPRODUCIBLE", false);
     vkern_status status = open_gpu(&chosen, &made->gpu);
     if (status == VKERN_OK) {
@@ -115,6 +116,7 @@ void device_release(vkern_device *device) {
     if (device->kernels)
         device->release_kernels(device->kernels);
     os_mutex_destroy(&device->kernels_lock);
+    os_mutex_destroy(&device->lazies.lock);
     free(device->database);
     free(device);
 }
@@ -124,16 +126,6 @@ vkern_status vkern_device_get_info(const vkern_device *device, vkern_device_info
     REQUIRE_ARGUMENT(info);
     return error_in(__func__,
                     sized_write("info", &gpu_get_info(device->gpu)->facts, FIRST_INFO_SIZE, info));
-}
-
-vkern_status vkern_device_flush(vkern_device *device) {
-    REQUIRE_ARGUMENT(device);
-    return gpu_flush(device->gpu);
-}
-
-vkern_status vkern_device_wait(vkern_device *device) {
-    REQUIRE_ARGUMENT(device);
-    return gpu_wait(device->gpu);
 }
 
 vkern_status vkern_device_get_memory(vkern_device *device, vkern_memory_info *info) {

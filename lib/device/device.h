@@ -7,6 +7,14 @@
 #include "os/thread.h"
 #include <stdatomic.h>
 
+/* See ops/lazy/. */
+typedef struct device_lazies {
+    os_mutex lock;
+    struct vkern_lazy *oldest, *newest;
+    atomic_int pending_count;
+    uint64_t visits;
+} device_lazies;
+
 struct vkern_device {
     atomic_long holders;
     gpu *gpu;
@@ -14,6 +22,7 @@ struct vkern_device {
     gpu_info for_kernels; /* what configurations are chosen and recorded for */
     selector *selector;
     char *database; /* NULL if there is no place for one */
+    device_lazies lazies;
 
     /* The user's kernels that have run here. Pipelines and choices point into them. */
     os_mutex kernels_lock;

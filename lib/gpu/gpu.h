@@ -47,6 +47,9 @@ vkern_status gpu_download(gpu *gpu, const gpu_buffer *from, int64_t offset, void
 
 /* The stream. */
 
+/* Refuses what needs features that the device lacks. */
+vkern_status gpu_check_features(const gpu_info *info, uint32_t needs);
+
 /* Makes the pipelines that the job needs. gpu_run does it too. */
 vkern_status gpu_compile(gpu *gpu, gpu_job *job);
 

@@ -33,6 +33,7 @@ void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch) {
     step->variant = (gpu_variant){.shader = dispatch->shader};
     memcpy(step->variant.constants, dispatch->constants, dispatch->constant_bytes);
     step->constant_count = (int)(dispatch->constant_bytes / 4);
+    step->linker = dispatch->linker;
     step->groups = (uint32_t)dispatch->groups;
     step->grid_y = dispatch->grid_y;
     step->grid_z = dispatch->grid_z;

@@ -8,7 +8,7 @@
 #include <vkern/base.h>
 
 enum {
-    GPU_MAX_CONSTANTS = 32,
+    GPU_MAX_CONSTANTS = 52,
     GPU_MAX_SPANS = 8,
     GPU_PUSH_WORDS = 32, /* the 128 bytes that every device has */
     GPU_INLINE_STEPS = 4
@@ -43,6 +43,10 @@ static inline gpu_span span_advanced(gpu_span span, int64_t bytes) {
     return span;
 }
 
+/* Says which functions a pipeline calls, from its constants alone: see link.h. */
+typedef struct gpu_links gpu_links;
+typedef void gpu_linker(const uint32_t *constants, gpu_links *links);
+
 /* The shader's push constants are the inputs' addresses, the outputs' addresses, `groups`, and
  * then the arguments. Specialization constants are 32 bits each, numbered from 0. */
 typedef struct gpu_dispatch {
@@ -53,6 +57,7 @@ typedef struct gpu_dispatch {
     uint32_t grid_y, grid_z;
     const void *constants;
     size_t constant_bytes;
+    gpu_linker *linker;    /* may be NULL */
     const gpu_span *spans; /* the inputs, then the outputs */
     int input_count, output_count;
     const void *arguments;
@@ -70,6 +75,7 @@ typedef struct gpu_step {
     gpu_step_kind kind;
     gpu_variant variant;
     int constant_count;
+    gpu_linker *linker;
     const void *pipeline; /* set by gpu_compile */
     uint32_t groups, grid_y, grid_z;
     gpu_span spans[GPU_MAX_SPANS];

@@ -1,6 +1,8 @@
 /* Pipelines: one for each shader and set of constants, made on first use and kept. */
 #include "gpu/internal.h"
 
+#include "gpu/link.h"
+
 vkern_status pipelines_create(gpu *gpu, const char *cache_folder) {
     const VkPushConstantRange push = {.stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
                                       .size = 4 * GPU_PUSH_WORDS};
@@ -29,17 +31,37 @@ void pipelines_destroy(gpu *gpu) {
     free(pipelines->cache_folder);
 }
 
+vkern_status gpu_check_features(const gpu_info *info, uint32_t needs) {
+    if (needs & ~info->features)
+        return FAIL(VKERN_ERROR_DTYPE, "this type needs %s, which %s lacks",
+                    gpu_feature_meaning(needs & ~info->features), info->facts.name);
+    return VKERN_OK;
+}
+
+static vkern_status create_module(gpu *gpu, const gpu_step *step, VkShaderModule *module) {
+    const gpu_shader *shader = step->variant.shader;
+    VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                     .codeSize = shader->bytes,
+                                     .pCode = shader->words};
+    uint32_t *linked = NULL;
+    if (step->linker) {
+        gpu_links links = {0};
+        step->linker(step->variant.constants, &links);
+        TRY(error_in(shader->name, link_shader(shader, &links, &linked, &code.codeSize)));
+        code.pCode = linked;
+    }
+    const vkern_status status =
+        VK_CALL(gpu->vk, CreateShaderModule, gpu->device, &code, NULL, module);
+    free(linked);
+    return status;
+}
+
 static vkern_status compile(gpu *gpu, const gpu_step *step, VkPipeline *pipeline) {
     const gpu_shader *shader = step->variant.shader;
-    if (shader->needs & ~gpu->info.features)
-        return FAIL(VKERN_ERROR_DTYPE, "this type needs %s, which %s lacks",
-                    gpu_feature_meaning(shader->needs & ~gpu->info.features), gpu->info.facts.name);
+    TRY(gpu_check_features(&gpu->info, shader->needs));
     const bool uses_matrices = shader->needs & (GPU_MATRIX_F16 | GPU_MATRIX_BF16);
-    const VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                           .codeSize = shader->bytes,
-                                           .pCode = shader->words};
     VkShaderModule module = VK_NULL_HANDLE;
-    TRY(VK_CALL(gpu->vk, CreateShaderModule, gpu->device, &code, NULL, &module));
+    TRY(create_module(gpu, step, &module));
 
     VkSpecializationMapEntry entries[GPU_MAX_CONSTANTS];
     for (uint32_t i = 0; i < GPU_MAX_CONSTANTS; i++)

@@ -8,9 +8,9 @@ static uint32_t hash(int operand, int64_t offset) {
     return word ^ word >> 16;
 }
 
-/* The hash as an f32 in [-1, 1), cut to a narrower type, or as the upper half of an f64. */
-static uint32_t real_cell(vkern_dtype dtype, uint32_t hashed) {
-    const uint32_t bits = float_bits((float)((int32_t)hashed >> 8) * 0x1p-23F);
+/* An f32, cut to a narrower type, or as the upper half of an f64. */
+static uint32_t real_cell(vkern_dtype dtype, float value) {
+    const uint32_t bits = float_bits(value);
     const uint32_t sign = bits & 0x80000000U, magnitude = bits - sign;
     switch (dtype) {
     case VKERN_BF16:
@@ -27,19 +27,21 @@ static uint32_t real_cell(vkern_dtype dtype, uint32_t hashed) {
 uint32_t example_cell(const example *of, int operand, int64_t offset) {
     const example_operand *input = &of->operands[operand];
     const uint32_t word = hash(operand, offset);
-    if (input->content == EXAMPLE_FACTORS)
-        return word << 31 | float_bits(word >= input->bound ? 1.0F : word & 2 ? 2.0F : 0.5F);
     if (input->content == EXAMPLE_SMALL_INTEGERS)
         return word % input->bound;
-    const bool is_lower_half = input->dtype == VKERN_F64 && offset % 2 == 0;
-    if (input->content == EXAMPLE_BITS || is_lower_half)
-        return word;
-    const bool is_positive = input->content == EXAMPLE_POSITIVE_REALS;
-    return real_cell(input->dtype, is_positive ? word >> 2 | 0x40000000U : word);
+    const vkern_dtype dtype = dtype_real(input->dtype);
+    if (input->content == EXAMPLE_BITS || (dtype == VKERN_F64 && offset % 2 == 0))
+        return input->content == EXAMPLE_FACTORS ? 0 : word;
+    if (input->content == EXAMPLE_FACTORS)
+        return real_cell(dtype, (word & 1 ? -1.0F : 1.0F) *
+                                    (word >= input->bound ? 1.0F : word & 2 ? 2.0F : 0.5F));
+    const uint32_t fixed = input->content == EXAMPLE_REALS ? word : word >> 2 | 0x40000000U;
+    return real_cell(dtype, (float)((int32_t)fixed >> 8) *
+                                (input->content == EXAMPLE_LARGER_REALS ? 0x1p-22F : 0x1p-23F));
 }
 
 double example_value(const example *of, int operand, int64_t offset) {
-    const vkern_dtype dtype = of->operands[operand].dtype;
+    const vkern_dtype dtype = dtype_real(of->operands[operand].dtype);
     if (dtype == VKERN_F32) /* A sum's reference comes here for each of a billion elements. */
         return float_from_bits(example_cell(of, operand, offset));
     const int64_t first = offset * dtype_cells(dtype);

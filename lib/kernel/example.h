@@ -14,7 +14,8 @@ typedef enum example_content {
     EXAMPLE_REALS,          /* in [-1, 1), with all the digits of their type */
     EXAMPLE_FACTORS,        /* 1, 2 or 1/2, of either sign: their products are exact in any order */
     EXAMPLE_POSITIVE_REALS, /* in [1/2, 1) */
-    EXAMPLE_SMALL_INTEGERS  /* from 0 to below the bound */
+    EXAMPLE_SMALL_INTEGERS, /* from 0 to below the bound */
+    EXAMPLE_LARGER_REALS    /* in [1, 2) */
 } example_content;
 
 typedef struct example_operand {
@@ -35,18 +36,20 @@ struct example {
         tolerance;   /* the largest error of a right result; 0 for exact ones. Integers are exact */
     double rounding; /* allowed on top, as a share of the element itself */
     double reference_cost; /* how many steps one element of the reference takes */
+    bool may_abstain; /* an element whose reference is not finite is compared among variants only */
 };
 
 static inline int example_first_output(const example *of) {
     return of->operand_count - 1 - of->further_outputs;
 }
 
-/* An input of reals in [-1, 1), or of random bits if the type is an integer. */
+/* An input of reals in [-1, 1), of bools, or of random bits if the type is an integer. */
 static inline example_operand example_input(vkern_dtype dtype, layout of, int64_t align) {
     return (example_operand){.dtype = dtype,
                              .layout = of,
                              .misalignment = align % 16,
-                             .content = dtype_is_floating(dtype) ? EXAMPLE_REALS : EXAMPLE_BITS};
+                             .content = dtype == VKERN_BOOL ? EXAMPLE_SMALL_INTEGERS : dtype_is_integer(dtype) ? EXAMPLE_BITS : EXAMPLE_REALS,
+                             .bound = 2};
 }
 
 static inline example_operand example_output(vkern_dtype dtype, layout of, int64_t align) {
@@ -60,7 +63,7 @@ static inline uint32_t example_seed(int operand) {
 /* The cell at an offset from the operand's first element. */
 uint32_t example_cell(const example *of, int operand, int64_t offset);
 
-/* The element at an offset from the first. */
+/* The element at an offset from the first. In a complex operand, offsets count parts. */
 double example_value(const example *of, int operand, int64_t offset);
 
 #endif

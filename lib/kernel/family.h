@@ -98,7 +98,7 @@ struct family {
     problem_cost (*cost)(const problem *problem);
 
     /* Fills a zeroed example, and computes one element of its result in float64. Over several
-     * outputs the index runs on. */
+     * outputs the index runs on, and in a complex one it counts parts. */
     void (*describe)(const problem *problem, example *example);
     double (*reference)(const problem *problem, const example *example, int64_t index);
 };

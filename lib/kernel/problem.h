@@ -20,7 +20,7 @@ typedef struct problem {
 } problem;
 
 typedef struct problem_text {
-    char text[768];
+    char text[1536];
 } problem_text;
 
 /* Zeroes the family's whole struct, and gives each key its default. */
@@ -72,7 +72,7 @@ extern const key_kind key_strides; /* problem_strides */
 #define ALIGN_KEY(type)                                                                            \
     { .name = "align", .kind = &key_align, .offset = offsetof(type, align), .initial = 16 }
 
-enum { PROBLEM_MAX_OPERANDS = 5 };
+enum { PROBLEM_MAX_OPERANDS = 7 };
 
 /* Written "64,1/0,1/64,1": the inputs and then the output. All zeros means row-major. */
 typedef struct problem_strides {

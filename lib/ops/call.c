@@ -1,9 +1,11 @@
 #include "ops/call.h"
 
+#include "ops/lazy/lazy.h"
 #include "ops/map/map.h"
 
 void call_begin(call *call, vkern_device *device) {
     call->device = device;
+    call->has_settled_lazies = false;
     call->allocated_count = call->redirected_count = 0;
     job_begin(&call->job);
 }
@@ -36,7 +38,7 @@ static vkern_status take_existing(const call *call, vkern_dtype dtype, const lay
                                   const vkern_array *out, view *result) {
     TRY(array_check_output(out, call->device, dtype, shape));
     *result = out->view;
-    return VKERN_OK;
+    return call->has_settled_lazies ? VKERN_OK : lazies_settle(call->device, &result->span);
 }
 
 vkern_status call_output(call *call, vkern_dtype dtype, const layout *shape, vkern_array **out,

@@ -9,6 +9,7 @@
 typedef struct call {
     vkern_device *device;
     gpu_job job;
+    bool has_settled_lazies; /* and holds their lock */
     int allocated_count, redirected_count;
     struct {
         vkern_array *array; /* goes to *out if the call succeeds */

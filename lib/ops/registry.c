@@ -5,9 +5,11 @@
 #include "ops/matmul/matmul.h"
 #include "ops/random/random.h"
 #include "ops/reduce/reduce.h"
+#include "ops/scan/scan.h"
+#include "ops/sort/sort.h"
 
 const family *const all_families[] = {
-    &matmul_family, &reduce_family, &random_family, &map_family, NULL,
+    &matmul_family, &reduce_family, &random_family, &map_family, &scan_family, &sort_family, NULL,
 };
 
 family_set family_set_built_in(void) {

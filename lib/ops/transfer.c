@@ -1,9 +1,6 @@
 /* The public calls that move elements between host and device. They stand among the operations
  * because a view with gaps takes a kernel to gather or scatter. */
-#include "array/array.h"
-#include "device/device.h"
-
-#include <vkern/map.h>
+#include "ops/lazy/lazy.h"
 
 static vkern_status check_host_data(const vkern_array *array, const void *data, size_t bytes) {
     const size_t exact = (size_t)view_bytes(&array->view);
@@ -57,6 +54,7 @@ static vkern_status write_elements(vkern_device *device, vkern_dtype dtype, cons
     if (!*out)
         return upload_new(device, dtype, shape, data, out);
     TRY(array_check_output(*out, device, dtype, shape));
+    TRY(lazies_settle(device, &(*out)->view.span));
     if (layout_is_dense(&(*out)->view.layout))
         return upload(*out, data);
     vkern_array *dense = NULL;

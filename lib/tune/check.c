@@ -8,8 +8,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-extern const gpu_shader shader_trial_compare_16, shader_trial_compare_32, shader_trial_compare_64;
-extern const gpu_shader shader_trial_gather_16, shader_trial_gather_32;
+extern const gpu_shader shader_trial_compare_8, shader_trial_compare_16, shader_trial_compare_32, shader_trial_compare_64;
+extern const gpu_shader shader_trial_gather_8, shader_trial_gather_16, shader_trial_gather_32;
 
 enum { MIN_SAMPLES = 8, MAX_SAMPLES = 1 << 17, REFERENCE_STEPS = 1 << 26, REFERENCE_TASKS = 64 };
 enum { UNWRITTEN_COUNT, DIFFERENT_COUNT, LAST_DIFFERENT, COUNT_WORDS };
@@ -24,13 +24,22 @@ static const guarded *output_memory(const output_check *check) {
     return &check->trial->sets[0][check->operand];
 }
 
+/* The two parts of a complex element are checked as two values. */
+static vkern_dtype value_dtype(const output_check *check) {
+    return dtype_real(output_of(check)->dtype);
+}
+
+static int64_t value_count(const output_check *check) {
+    return layout_count(&output_of(check)->layout) * dtype_parts(output_of(check)->dtype);
+}
+
 static int64_t sampled_cells(const output_check *check) {
-    return check->sample_count * dtype_cells(output_of(check)->dtype);
+    return check->sample_count * dtype_cells(value_dtype(check));
 }
 
 /* One element from each of equal stretches, and always the first and the last. */
 static int64_t sample_index(const output_check *check, int64_t sample) {
-    const int64_t count = layout_count(&output_of(check)->layout);
+    const int64_t count = value_count(check);
     const int64_t begin = sample * count / check->sample_count;
     const int64_t end = (sample + 1) * count / check->sample_count;
     uint64_t seed = (uint64_t)sample;
@@ -43,13 +52,13 @@ static void compute_samples(void *context, size_t task) {
     output_check *check = context;
     const trial *trial = check->trial;
     const example_operand *output = output_of(check);
-    const int64_t element_cells = dtype_cells(output->dtype);
+    const int64_t element_cells = dtype_cells(value_dtype(check)), parts = dtype_parts(output->dtype);
     for (int64_t sample = (int64_t)task; sample < check->sample_count; sample += REFERENCE_TASKS) {
         const int64_t index = sample_index(check, sample);
         check->expected[sample] = trial->problem->family->reference(trial->problem, &trial->example,
                                                                     check->first_index + index);
         const int64_t cell = output_memory(check)->first_cell +
-                             layout_offset_of(&output->layout, index) * element_cells;
+                             (layout_offset_of(&output->layout, index / parts) * parts + index % parts) * element_cells;
         for (int64_t i = 0; i < element_cells; i++)
             check->words[sample * element_cells + i] = (uint32_t)(cell + i);
     }
@@ -58,8 +67,7 @@ static void compute_samples(void *context, size_t task) {
 static vkern_status prepare_output(output_check *check) {
     const trial *trial = check->trial;
     const int64_t affordable = (int64_t)(REFERENCE_STEPS / trial->example.reference_cost);
-    const int64_t count = layout_count(&output_of(check)->layout);
-    check->sample_count = MIN(count, CLAMP(affordable, MIN_SAMPLES, MAX_SAMPLES));
+    check->sample_count = MIN(value_count(check), CLAMP(affordable, MIN_SAMPLES, MAX_SAMPLES));
     const int64_t words = sampled_cells(check);
     check->expected = calloc((size_t)check->sample_count, sizeof(double));
     check->words = calloc((size_t)(COUNT_WORDS + words), sizeof(uint32_t));
@@ -69,7 +77,7 @@ static vkern_status prepare_output(output_check *check) {
     TRY(gpu_allocate(trial->gpu, 4 * (COUNT_WORDS + words), &check->findings));
     os_parallel_for(REFERENCE_TASKS, compute_samples, NULL, check);
     for (int64_t sample = 0; sample < check->sample_count; sample++)
-        if (!isfinite(check->expected[sample]))
+        if (!isfinite(check->expected[sample]) && !trial->example.may_abstain)
             return FAIL(VKERN_ERROR_ARGUMENT,
                         "the reference gives no finite number for element %" PRId64
                         ": it reads outside a buffer, or the data do not suit it",
@@ -85,7 +93,7 @@ vkern_status checker_create(trial *trial, checker *created) {
         *check = (output_check){.trial = trial,
                                 .operand = example_first_output(&trial->example) + i,
                                 .first_index = first_index};
-        first_index += layout_count(&output_of(check)->layout);
+        first_index += value_count(check);
         TRY(trial_allocate(trial, check->operand, &created->witnesses[i]));
         TRY(prepare_output(check));
     }
@@ -110,7 +118,7 @@ typedef struct leeway {
 
 static leeway leeway_of(const output_check *check) {
     const example *example = &check->trial->example;
-    return dtype_is_floating(output_of(check)->dtype)
+    return dtype_is_floating(value_dtype(check))
                ? (leeway){example->tolerance * example->scale, example->rounding}
                : (leeway){0};
 }
@@ -127,9 +135,8 @@ static void record_inspection(const output_check *check, const guarded *witness,
     const leeway leeway = leeway_of(check);
     const bool is_exact = leeway.absolute == 0 && leeway.relative == 0;
     const guarded *output = output_memory(check);
-    const bool is_narrow = dtype_cell_bytes(output->dtype) == 2;
-    const bool needs_f64 = output->dtype == VKERN_F64 && !is_exact;
-    const int32_t constants[] = {128, 32, (int32_t)output->dtype};
+    const bool needs_f64 = dtype_is_double(output->dtype) && !is_exact;
+    const int32_t constants[] = {128, 32, (int32_t)value_dtype(check)};
     /* Each of two right results may be off by the tolerance. */
     const uint32_t comparison[] = {
         (uint32_t)output->cells, trial_poison_cell(output->dtype, OUTPUT_MARK),
@@ -137,9 +144,7 @@ static void record_inspection(const output_check *check, const guarded *witness,
         float_bits(is_exact ? 0 : MAX((float)(2 * leeway.absolute), FLT_MIN)),
         float_bits((float)(2 * leeway.relative))};
     job_dispatch(job, &(gpu_dispatch){
-                          .shader = is_narrow   ? &shader_trial_compare_16
-                                    : needs_f64 ? &shader_trial_compare_64
-                                                : &shader_trial_compare_32,
+                          .shader = needs_f64 ? &shader_trial_compare_64 : TRIAL_SHADER(compare, output->dtype),
                           .groups = ceil_div(output->cells, (int64_t)constants[0] * constants[1]),
                           .constants = constants,
                           .constant_bytes = sizeof constants,
@@ -152,7 +157,7 @@ static void record_inspection(const output_check *check, const guarded *witness,
                       });
     const uint32_t count = (uint32_t)sampled_cells(check);
     job_dispatch(job, &(gpu_dispatch){
-                          .shader = is_narrow ? &shader_trial_gather_16 : &shader_trial_gather_32,
+                          .shader = TRIAL_SHADER(gather, output->dtype),
                           .groups = ceil_div(count, constants[0]),
                           .constants = constants,
                           .constant_bytes = sizeof constants[0],
@@ -169,7 +174,7 @@ static void record_inspection(const output_check *check, const guarded *witness,
 static verdict read_findings(const output_check *check) {
     const example *example = &check->trial->example;
     const example_operand *output = output_of(check);
-    const int64_t element_cells = dtype_cells(output->dtype);
+    const int64_t element_cells = dtype_cells(value_dtype(check));
     const leeway leeway = leeway_of(check);
     verdict result = {0};
     bool within_bounds = true;
@@ -177,6 +182,8 @@ static verdict read_findings(const output_check *check) {
         const double value =
             dtype_decode(output->dtype, check->words + COUNT_WORDS + sample * element_cells);
         const double expected = check->expected[sample];
+        if (!isfinite(expected))
+            continue;
         const double error = fabs(value - expected) / example->scale;
         if (within_bounds && !is_within(leeway, value, expected)) {
             within_bounds = false;
@@ -189,7 +196,7 @@ static verdict read_findings(const output_check *check) {
         result.error = isnan(error) ? INFINITY : MAX(result.error, error);
     }
     const int64_t not_elements =
-        output_memory(check)->cells - layout_count(&output->layout) * element_cells;
+        output_memory(check)->cells - value_count(check) * element_cells;
     if (!within_bounds)
         result.fault = "it differs from the float64 reference";
     else if (check->words[UNWRITTEN_COUNT] < not_elements)
@@ -203,12 +210,13 @@ static verdict read_findings(const output_check *check) {
 static vkern_status is_right_where_they_differ(const output_check *check, bool *is_right) {
     const trial *trial = check->trial;
     const example_operand *output = output_of(check);
-    const int64_t cells = dtype_cells(output->dtype), first = output_memory(check)->first_cell;
-    const int64_t cell = check->words[LAST_DIFFERENT] / cells * cells;
-    const int64_t index = layout_index_at(&output->layout, (cell - first) / cells);
+    const int64_t cells = dtype_cells(value_dtype(check)), parts = dtype_parts(output->dtype);
+    const int64_t cell = check->words[LAST_DIFFERENT] / cells * cells, part = cell / cells % parts;
+    const int64_t offset = ((cell - output_memory(check)->first_cell) / cells - part) / parts;
+    const int64_t index = layout_index_at(&output->layout, offset) * parts + part;
     uint32_t element[2] = {0};
     TRY(gpu_download(trial->gpu, &output_memory(check)->buffer,
-                     cell * dtype_cell_bytes(output->dtype), element, dtype_bytes(output->dtype)));
+                     cell * dtype_cell_bytes(output->dtype), element, dtype_bytes(value_dtype(check))));
     *is_right =
         index >= 0 && is_within(leeway_of(check), dtype_decode(output->dtype, element),
                                 trial->problem->family->reference(trial->problem, &trial->example,

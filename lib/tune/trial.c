@@ -3,7 +3,7 @@
 #include "array/array.h"
 #include "base/error.h"
 
-extern const gpu_shader shader_trial_fill_16, shader_trial_fill_32;
+extern const gpu_shader shader_trial_fill_8, shader_trial_fill_16, shader_trial_fill_32;
 
 /* Shaders check no bounds, and neither does the driver. A stray write lands in a guard and is
  * seen, and a stray read of one spoils the result. */
@@ -14,12 +14,11 @@ enum { GUARD_CELLS = 1024, INPUT_MARK = 3 };
 
 static void record_fill(gpu_job *job, uint64_t address, int64_t cells, const example_operand *with,
                         uint32_t seed) {
-    const int32_t constants[] = {128, (int32_t)with->content, (int32_t)with->dtype};
+    const int32_t constants[] = {128, (int32_t)with->content, (int32_t)dtype_real(with->dtype)};
     const uint32_t arguments[] = {(uint32_t)cells, seed, with->bound};
     const int64_t cell_bytes = dtype_cell_bytes(with->dtype);
     const gpu_span span = span_of(address, cell_bytes * cells);
-    job_dispatch(job, &(gpu_dispatch){.shader = cell_bytes == 2 ? &shader_trial_fill_16
-                                                                : &shader_trial_fill_32,
+    job_dispatch(job, &(gpu_dispatch){.shader = TRIAL_SHADER(fill, with->dtype),
                                       .groups = ceil_div(cells, constants[0]),
                                       .constants = constants,
                                       .constant_bytes = sizeof constants,

@@ -15,8 +15,12 @@ typedef struct guarded {
 
 /* A poison that reads as a NaN in every floating type. `mark` is from 0 to 7. */
 static inline uint32_t trial_poison_cell(vkern_dtype dtype, uint32_t mark) {
-    return (0x7ff8U + mark) * (dtype_cell_bytes(dtype) == 2 ? 1 : 0x10001U);
+    return (0x7ff8U + mark) * 0x10001U & UINT32_MAX >> (32 - 8 * dtype_cell_bytes(dtype));
 }
+
+/* Of a shader's builds for cells of 8, 16 and 32 bits, the one for this type. */
+#define TRIAL_SHADER(name, dtype) \
+    (dtype_cell_bytes(dtype) == 1 ? &shader_trial_##name##_8 : dtype_cell_bytes(dtype) == 2 ? &shader_trial_##name##_16 : &shader_trial_##name##_32)
 
 enum { TRIAL_MAX_SETS = 16 };
 

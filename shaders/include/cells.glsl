@@ -1,4 +1,4 @@
-// Memory in cells, which are 32 bits, or 16 in the builds for 16-bit types. Each cell travels in
+// Memory in cells, which are 32 bits, or 16 or 8 in the builds for such types. Each cell travels in
 // the low bits of a uint of its own.
 #include "common.glsl"
 
@@ -25,6 +25,10 @@ void store_cells(uvec2 base, int cell, uint width, uvec4 cells) {
     if (width == 1) Halves(address).halves[0] = uint16_t(cells.x);
     else store_words(address, 0, width / 2, uvec4(cells.xz | cells.yw << 16, 0, 0));
 }
+#elif ELEMENT_BITS == 8
+#include "elements.glsl"
+#define load_cells(base, cell, width) load_element(base, cell, 0)
+#define store_cells(base, cell, width, cells) store_element(base, cell, 0, cells)
 #else
 #define load_cells load_words
 #define store_cells store_words

@@ -46,18 +46,27 @@ uvec4 load_piece(uvec2 address, uint size, uint count, uint piece) {
     return load_bytes(word_address(address, int(4 * piece)), min(count << size, 16));
 }
 
+// The elements in 16 bytes, up to four.
+Run run_of(uvec4 bits, uint size) {
+    uvec4 low = bits, high = uvec4(0);
+    if (size == 0) low = bits.xxxx >> uvec4(0, 8, 16, 24) & 0xff;
+    if (size == 1) low = bits.xxyy >> uvec4(0, 16, 0, 16) & 0xffff;
+    if (size == 3) low = bits.xzxz, high = bits.ywyw;
+    return Run(uvec4[4](size == 4 ? bits : uvec4(low.x, high.x, 0, 0), uvec4(low.y, high.y, 0, 0),
+                        uvec4(low.z, high.z, 0, 0), uvec4(low.w, high.w, 0, 0)));
+}
+
 Run load_run(uvec2 base, int element, uint size, uint count) {
     const uvec2 address = address_of(base, element, size);
-    const uvec4 a = load_piece(address, size, count, 0), b = load_piece(address, size, count, 1);
-    if (size == 4)
-        return Run(uvec4[4](a, b, load_piece(address, size, count, 2),
-                            load_piece(address, size, count, 3)));
-    uvec4 low = a, high = uvec4(0);
-    if (size == 0) low = a.xxxx >> uvec4(0, 8, 16, 24) & 0xff;
-    if (size == 1) low = a.xxyy >> uvec4(0, 16, 0, 16) & 0xffff;
-    if (size == 3) low = uvec4(a.xz, b.xz), high = uvec4(a.yw, b.yw);
-    return Run(uvec4[4](uvec4(low.x, high.x, 0, 0), uvec4(low.y, high.y, 0, 0),
-                        uvec4(low.z, high.z, 0, 0), uvec4(low.w, high.w, 0, 0)));
+    Run run = run_of(load_piece(address, size, count, 0), size);
+    const uvec4 next = load_piece(address, size, count, 1);
+    if (size == 3) run.at[2].xy = next.xy, run.at[3].xy = next.zw;
+    if (size == 4) {
+        run.at[1] = next;
+        run.at[2] = load_piece(address, size, count, 2);
+        run.at[3] = load_piece(address, size, count, 3);
+    }
+    return run;
 }
 
 void store_piece(uvec2 address, uint size, uint count, uint piece, uvec4 bits) {

@@ -1,225 +1,194 @@
 #include "ops/map/map.h"
 
 #include "base/numbers.h"
+#include <inttypes.h>
 
-extern const gpu_shader shader_map_16, shader_map_32;
+extern const gpu_shader shader_map_32, shader_map_64;
 
-enum { WORKGROUP, VECTOR, UNROLL };
+enum { WORKGROUP, VECTOR, UNROLL, TILE };
 
 static const parameter parameters[] = {
     [WORKGROUP] = PARAMETER("workgroup", 64, 128, 256, 512, 1024),
     [VECTOR] = PARAMETER("vector", 1, 2, 4),
     [UNROLL] = PARAMETER("unroll", 1, 2, 4, 8),
+    [TILE] = PARAMETER("tile", 0, 16, 32, 64, 128),
     {0},
 };
 
 static const problem_key keys[] = {
-    {.name = "op", .kind = &key_expression, .offset = offsetof(map_problem, op)},
-    {.name = "strides", .kind = &key_strides, .offset = offsetof(map_problem, strides)},
-    ALIGN_KEY(map_problem),
+    {.name = "op",
+     .kind = &key_expression,
+     .offset = offsetof(map_problem, op),
+     .always_printed = true},
+    FUSED_LAYOUT_KEYS,
     {0},
 };
 
-layout map_layout_of(const map_problem *map, int operand) {
-    layout result = layout_dense(map->base.ndim, map->base.shape);
-    for (int axis = 0; axis < map->strides.axis_count; axis++)
-        result.strides[axis] = map->strides.of[operand][axis];
-    return result;
+/* Along shorter axes, the cache joins the loads well enough. */
+enum { MIN_TILED_LENGTH = 16 };
+
+/* Whether the input's elements are close along this axis, and far apart along the last. */
+static bool lies_along(const layout *input, int axis) {
+    const int last = input->ndim - 1;
+    return imaxabs(input->strides[axis]) == 1 && imaxabs(input->strides[last]) > 4 &&
+           MIN(input->shape[axis], input->shape[last]) >= MIN_TILED_LENGTH;
+}
+
+/* Tiles span the last two axes, so one along which an input lies moves next to the last. */
+static void prepare_for_tiles(layout *layouts, int count) {
+    const int second_last = layouts[0].ndim - 2;
+    for (int input = 0; input < count - 1; input++)
+        for (int axis = 0; axis <= second_last; axis++) {
+            if (!lies_along(&layouts[input], axis))
+                continue;
+            int order[VKERN_MAX_DIMS];
+            for (int i = 0; i < VKERN_MAX_DIMS; i++)
+                order[i] = i == second_last ? axis : i + (i >= axis && i < second_last);
+            for (int i = 0; i < count; i++)
+                layouts[i] = layout_permuted(&layouts[i], order);
+            return;
+        }
 }
 
 void map_set_layouts(map_problem *map, layout *layouts) {
-    const int count = map->op.input_count + 1;
+    const int count = fused_operand_count(map);
     int order[VKERN_MAX_DIMS];
     layout_memory_order(&layouts[count - 1], order);
     for (int i = 0; i < count; i++)
         layouts[i] = layout_permuted(&layouts[i], order);
     layouts_merge_axes(layouts, count);
-    problem_set_shape(&map->base, layouts[0].ndim, layouts[0].shape);
-
-    bool all_dense = true;
-    for (int i = 0; i < count; i++)
-        all_dense &= layout_is_dense(&layouts[i]);
-    map->strides = (problem_strides){0};
-    if (all_dense)
-        return;
-    map->strides.operand_count = count;
-    map->strides.axis_count = map->base.ndim;
-    for (int i = 0; i < count; i++)
-        for (int axis = 0; axis < map->base.ndim; axis++)
-            map->strides.of[i][axis] = (int32_t)layouts[i].strides[axis];
+    prepare_for_tiles(layouts, count);
+    fused_set_layouts(map, layouts);
 }
 
 static vkern_status normalize(problem *problem) {
     map_problem *map = (map_problem *)problem;
-    const int count = map->op.input_count + 1;
-    if (map->op.input_count + map->op.scalar_count == 0)
-        return FAIL(VKERN_ERROR_ARGUMENT, "map needs op=copy, op=fill or op=add");
-    if (map->op.step_count > 0 && problem->dtype != VKERN_F32)
-        return FAIL(VKERN_ERROR_DTYPE, "arithmetic is in f32 only");
-    TRY(problem_check_align(problem->dtype, map->align));
-    if (map->strides.operand_count > 0 &&
-        (map->strides.operand_count != count || map->strides.axis_count != problem->ndim))
-        return FAIL(VKERN_ERROR_SHAPE, "strides needs %d lists of %d", count, problem->ndim);
-    TRY(shape_check_size(problem->dtype, problem->ndim, problem->shape));
+    if (!expression_gives(&map->op))
+        return FAIL(VKERN_ERROR_ARGUMENT, "map needs op=copy, op=fill or an expression, such as "
+                                          "op=sin or op=add(mul(a,b),s0)");
+    if (expression_uses_index(&map->op) && map->op.input_count > 0)
+        return FAIL(VKERN_ERROR_ARGUMENT, "index() goes with no arrays");
     layout layouts[PROBLEM_MAX_OPERANDS] = {0};
-    for (int i = 0; i < count; i++) {
-        layouts[i] = map_layout_of(map, i);
-        TRY(problem_check_operand(problem->dtype, &layouts[i], i == count - 1));
-    }
+    map->has_output = true;
+    TRY(fused_check(map, layouts));
     map_set_layouts(map, layouts);
     return VKERN_OK;
 }
 
-/* The problem in cells, where the two cells of a wider element may add an axis. */
-typedef struct cell_grid {
-    int ndim, operand_count;
-    int64_t shape[VKERN_MAX_DIMS + 1];
-    int64_t strides[PROBLEM_MAX_OPERANDS][VKERN_MAX_DIMS + 1];
-} cell_grid;
+/* The inputs that a tile takes through shared memory, and the words in an element of them all. */
+typedef struct staging {
+    unsigned inputs;
+    int32_t words;
+} staging;
 
-static void find_grid(const map_problem *map, cell_grid *grid) {
-    const int64_t cells = dtype_cells(map->base.dtype);
-    grid->ndim = map->base.ndim;
-    grid->operand_count = map->op.input_count + 1;
-    memcpy(grid->shape, map->base.shape, sizeof map->base.shape);
-    bool rows_are_dense = true;
-    for (int i = 0; i < grid->operand_count; i++)
-        for (int axis = 0; axis < grid->ndim; axis++) {
-            /* A problem without strides has merged into one axis. */
-            const int64_t stride = map->strides.operand_count ? map->strides.of[i][axis] : 1;
-            grid->strides[i][axis] = stride * cells;
-            rows_are_dense &= axis < grid->ndim - 1 || stride == 1;
-        }
-    if (cells == 1)
-        return;
-    if (!rows_are_dense)
-        grid->shape[grid->ndim++] = 1;
-    grid->shape[grid->ndim - 1] *= cells;
-    for (int i = 0; i < grid->operand_count; i++)
-        grid->strides[i][grid->ndim - 1] = 1;
+static staging staging_of(const map_problem *map) {
+    staging staged = {0};
+    for (int i = 0; i < map->op.input_count && map->strides.axis_count >= 2; i++) {
+        const layout input = fused_layout_of(map, i);
+        if (!lies_along(&input, input.ndim - 2))
+            continue;
+        staged.inputs |= 1U << i;
+        staged.words += (int32_t)dtype_cells(fused_dtype_of(map, i));
+    }
+    return staged;
 }
 
+static int64_t group_elements(const config *config) {
+    return (int64_t)config->of[WORKGROUP] * config->of[UNROLL] * config->of[VECTOR];
+}
+
+static bool allows_tile(const gpu_info *gpu, const map_problem *map, const config *config) {
+    const int64_t rows = config->of[TILE], columns = group_elements(config) / rows;
+    const int64_t words = staging_of(map).words;
+    return words > 0 && columns >= config->of[VECTOR] &&
+           map->base.shape[map->base.ndim - 1] % config->of[VECTOR] == 0 &&
+           4 * words * columns * (rows + 1) <= gpu->max_shared_bytes;
+}
+
+/* Inputs may be gathered into a unit, but scattering one would write parts of cache lines. */
 static bool allows_vector(const map_problem *map, int64_t vector) {
-    if (vector < dtype_cells(map->base.dtype) ||
-        dtype_cell_bytes(map->base.dtype) * vector > map->align)
-        return false;
-    cell_grid grid = {0};
-    find_grid(map, &grid);
-    for (int i = 0; i < grid.operand_count && vector > 1; i++) {
-        const int64_t in_row = grid.strides[i][grid.ndim - 1];
-        if (in_row == 0)
-            continue; /* The one cell is loaded alone, and repeated. */
-        if (in_row != 1)
-            return false;
-        for (int axis = 0; axis < grid.ndim - 1; axis++)
-            if (grid.strides[i][axis] % vector != 0)
-                return false;
-    }
-    return true;
+    return fused_access_of(map, map->op.input_count, vector) != ACCESS_EACH || vector == 1;
 }
 
 static bool valid(const gpu_info *gpu, const problem *problem, const config *config) {
-    return config->of[WORKGROUP] <= gpu->max_invocations &&
-           allows_vector((const map_problem *)problem, config->of[VECTOR]);
+    const map_problem *map = (const map_problem *)problem;
+    return config->of[WORKGROUP] <= gpu->max_invocations && allows_vector(map, config->of[VECTOR]) &&
+           (config->of[TILE] == 0 || allows_tile(gpu, map, config));
 }
 
 static config fallback(const gpu_info *gpu, const problem *problem) {
-    int32_t vector = 4;
-    while (vector > 1 && !allows_vector((const map_problem *)problem, vector))
+    const map_problem *map = (const map_problem *)problem;
+    /* 16 bytes of the widest operand, and no less than a word of the output. */
+    const int64_t full = MAX(MIN(4, 16 / fused_widest_bytes(map)),
+                             4 / dtype_bytes(expression_gives(&map->op)));
+    int32_t vector = (int32_t)full;
+    while (!allows_vector(map, vector))
         vector /= 2;
-    return (config){
-        {[WORKGROUP] = workgroup_up_to(gpu, 256), [VECTOR] = vector, [UNROLL] = 4 / vector}};
+    /* Narrow types need more loads in flight. Compiling those takes a software device long. */
+    const int64_t unit_bytes = vector * fused_widest_bytes(map);
+    const int32_t unroll = gpu_is_software(gpu) ? 1 : (int32_t)CLAMP(16 / unit_bytes, 1, 4);
+    const config plain = {
+        {[WORKGROUP] = workgroup_up_to(gpu, 256), [VECTOR] = vector, [UNROLL] = unroll}};
+    if (gpu_is_software(gpu) || staging_of(map).words == 0)
+        return plain;
+
+    config tiled = plain;
+    while (problem->shape[problem->ndim - 1] % tiled.of[VECTOR] != 0)
+        tiled.of[VECTOR] /= 2;
+    for (tiled.of[UNROLL] = MIN(8, 16 / tiled.of[VECTOR]); tiled.of[UNROLL] > 0;
+         tiled.of[UNROLL] /= 2) {
+        tiled.of[TILE] = group_elements(&tiled) >= 4096 ? 64 : 32;
+        if (valid(gpu, problem, &tiled))
+            return tiled;
+    }
+    return plain;
 }
 
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {
     (void)gpu;
-    (void)problem;
-    return config->of[VECTOR] * config->of[UNROLL] <= 16;
+    const int64_t copies = (int64_t)config->of[VECTOR] * config->of[UNROLL];
+    const int64_t columns = group_elements(config) / MAX(config->of[TILE], 1);
+    return copies <= 16 && copies * ((const map_problem *)problem)->op.step_count <= 128 &&
+           (config->of[TILE] == 0 || (columns >= 16 && columns <= 128));
 }
 
-enum {
-    MAX_ARGUMENTS = 1 + 2 * MAP_MAX_SCALARS + (1 + PROBLEM_MAX_OPERANDS) * (VKERN_MAX_DIMS + 1)
-};
-
-static int list_arguments(const map_problem *map, const cell_grid *grid, int64_t units,
-                          const operands *operands, uint32_t *words) {
-    int count = 0;
-    words[count++] = (uint32_t)units;
-    for (int i = 0; i < map->op.scalar_count; i++) {
-        words[count++] = (uint32_t)operands->scalars[i].bits;
-        words[count++] = (uint32_t)(operands->scalars[i].bits >> 32);
-    }
-    for (int axis = 0; axis < grid->ndim; axis++)
-        words[count++] = (uint32_t)grid->shape[axis];
-    for (int i = 0; i < grid->operand_count; i++)
-        for (int axis = 0; axis < grid->ndim; axis++)
-            words[count++] = (uint32_t)grid->strides[i][axis];
-    return count;
+static void link(const uint32_t *constants, gpu_links *links) {
+    fused_link(constants, links);
+    links_add(links, constants[FUSED_FIRST_OWN_CONSTANT] ? "run_in_order" : "run_in_tiles", NULL);
 }
 
 static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, const config *config,
                    const operands *operands) {
-    (void)gpu;
     const map_problem *map = (const map_problem *)problem;
-    cell_grid grid;
-    find_grid(map, &grid);
-    int64_t units = ceil_div(grid.shape[grid.ndim - 1], config->of[VECTOR]);
-    for (int axis = 0; axis < grid.ndim - 1; axis++)
-        units *= grid.shape[axis];
-    uint32_t arguments[MAX_ARGUMENTS];
-    const int argument_count = list_arguments(map, &grid, units, operands, arguments);
-    const bool in_table = 2 * grid.operand_count + 1 + argument_count > GPU_PUSH_WORDS;
-
-    struct {
-        int32_t workgroup, vector, unroll, ndim, inputs, scalars, repeated, in_table, result;
-        int32_t steps[MAP_MAX_STEPS];
-    } constants = {.workgroup = config->of[WORKGROUP],
-                   .vector = config->of[VECTOR],
-                   .unroll = config->of[UNROLL],
-                   .ndim = grid.ndim,
-                   .inputs = map->op.input_count,
-                   .scalars = map->op.scalar_count,
-                   .in_table = in_table,
-                   .result = map->op.result};
-    for (int i = 0; i < map->op.input_count; i++)
-        constants.repeated |= (grid.strides[i][grid.ndim - 1] == 0) << i;
-    for (int i = 0; i < map->op.step_count; i++) {
-        const map_step *step = &map->op.steps[i];
-        constants.steps[i] = step->opcode | step->x << 8 | step->y << 16;
+    const int64_t count = fused_element_count(map), rows = config->of[TILE];
+    const staging staged = rows ? staging_of(map) : (staging){0};
+    fused_pass pass = {.shader = expression_needs_f64(&map->op) ? &shader_map_64 : &shader_map_32,
+                       .linker = link,
+                       .groups = ceil_div(count, group_elements(config)),
+                       .workgroup = config->of[WORKGROUP],
+                       .vector = config->of[VECTOR],
+                       .unroll = config->of[UNROLL],
+                       .staged = staged.inputs,
+                       .stores = expression_gives(&map->op),
+                       .constants = {(int32_t)rows, staged.words},
+                       .arguments = {(uint32_t)count},
+                       .argument_count = 1};
+    if (rows) {
+        const int64_t *matrix = problem->shape + problem->ndim - 2;
+        pass.groups = count / (matrix[0] * matrix[1]) * ceil_div(matrix[0], rows) *
+                      ceil_div(matrix[1], group_elements(config) / rows);
     }
-
-    gpu_span spans[1 + PROBLEM_MAX_OPERANDS];
-    if (in_table)
-        spans[0] = job_table(job, arguments, argument_count);
-    memcpy(spans + in_table, operands->spans, sizeof(gpu_span[PROBLEM_MAX_OPERANDS]));
-    job_dispatch(job,
-                 &(gpu_dispatch){
-                     .shader = dtype_bytes(problem->dtype) == 2 ? &shader_map_16 : &shader_map_32,
-                     .groups = ceil_div(ceil_div(units, constants.workgroup), constants.unroll),
-                     .constants = &constants,
-                     .constant_bytes = sizeof constants,
-                     .spans = spans,
-                     .input_count = in_table + map->op.input_count,
-                     .output_count = 1,
-                     .arguments = arguments,
-                     .argument_bytes = in_table ? 0 : 4 * (size_t)argument_count,
-                 });
-}
-
-static int64_t element_count(const problem *problem) {
-    const layout dense = layout_dense(problem->ndim, problem->shape);
-    return layout_count(&dense);
+    fused_dispatch(job, gpu, map, &pass, operands);
 }
 
 static double distance(const problem *first, const problem *second) {
     const map_problem *a = (const map_problem *)first, *b = (const map_problem *)second;
-    const bool same_strides = memcmp(&a->strides, &b->strides, sizeof a->strides) == 0;
     /* Narrow loads stay valid on aligned data, but a winner among them would waste it. */
-    const bool same_widths =
-        allows_vector(a, 2) == allows_vector(b, 2) && allows_vector(a, 4) == allows_vector(b, 4);
-    return size_distance(element_count(first), element_count(second), 16 * MIB) +
-           0.5 * (memcmp(&a->op, &b->op, sizeof a->op) != 0) +
-           0.1 * (first->dtype != second->dtype) + 1.0 * !same_strides + 10.0 * !same_widths;
+    const bool same_widths = allows_vector(a, 2) == allows_vector(b, 2) &&
+                             allows_vector(a, 4) == allows_vector(b, 4) &&
+                             staging_of(a).words == staging_of(b).words;
+    return size_distance(fused_element_count(a), fused_element_count(b), 16 * MIB) +
+           fused_distance(a, b) + 10.0 * !same_widths;
 }
 
 static _Atomic uint64_t shader_hash;
@@ -229,7 +198,7 @@ const family map_family = {
     .problem_bytes = sizeof(map_problem),
     .keys = keys,
     .parameters = parameters,
-    .shaders = (const gpu_shader *const[]){&shader_map_16, &shader_map_32, NULL},
+    .shaders = (const gpu_shader *const[]){&shader_map_32, &shader_map_64, NULL},
     .shader_hash = &shader_hash,
     .normalize = normalize,
     .valid = valid,

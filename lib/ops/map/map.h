@@ -1,26 +1,19 @@
 /* The map family: elementwise expressions. Its operands are the inputs and then the output, and
- * its scalars are elements' bits, as dtype_encode gives them. */
+ * its scalars are elements' bits. */
 #ifndef OPS_MAP_MAP_H
 #define OPS_MAP_MAP_H
 
-#include "ops/call.h"
-#include "ops/map/expression.h"
+#include "ops/map/chain.h"
 
-typedef struct map_problem {
-    problem base;
-    expression op;
-    problem_strides strides;
-    int64_t align;
-} map_problem;
+typedef fused_problem map_problem;
 
 extern const family map_family;
 
 /* Takes the operands' layouts, all of one shape, in the order of the output's memory and with
  * contiguous axes merged. */
 void map_set_layouts(map_problem *map, layout *layouts);
-layout map_layout_of(const map_problem *map, int operand);
 
-/* The two have one shape and type, and do not overlap. */
+/* Casts and broadcasts. A failure goes to the job. */
 void map_copy(call *call, const view *from, const view *to);
 
 vkern_status map_fill(call *call, const view *result, double value);

@@ -1,11 +1,13 @@
-/* The public call that reduces. */
+/* The public calls that reduce. */
 #include "ops/reduce/reduce.h"
 
 #include "base/sized.h"
 #include "ops/map/map.h"
+#include "ops/map/recipe.h"
 #include <math.h>
+#include <vkern/lazy.h>
 
-static vkern_status find_axes(const layout *of, const vkern_reduce_options *options,
+vkern_status reduce_find_axes(const layout *of, const vkern_reduce_options *options,
                               unsigned *axes) {
     if (options->axis_count < VKERN_ALL_AXES || options->axis_count > VKERN_MAX_DIMS)
         return FAIL(VKERN_ERROR_ARGUMENT, "axis_count is %d, and must be VKERN_ALL_AXES or 0 to %d",
@@ -47,84 +49,188 @@ static bool reduces_an_empty_axis(const layout *input, unsigned axes) {
     return found;
 }
 
-/* A transposed view is row-major in some order of its axes. Taking them in that order saves a
- * copy, but indices count in the view's order, so for those the reduced axes may not trade. */
-static void follow_memory_order(view *input, view *result, unsigned *axes, bool gives_indices) {
-    int order[VKERN_MAX_DIMS];
-    layout_memory_order(&input->layout, order);
-    const layout reordered = layout_permuted(&input->layout, order);
-    if (!layout_is_dense(&reordered))
+/* Transposed views are row-major in some order of their axes, and are read fastest in that. But
+ * indices count in the views' order, so for those the reduced axes may not trade. */
+static void follow_memory_order(layout *inputs, int count, layout *result, unsigned *axes,
+                                bool gives_indices) {
+    int leader = 0, order[VKERN_MAX_DIMS];
+    while (leader < count && layout_may_repeat(&inputs[leader]))
+        leader++;
+    if (leader == count || layout_is_dense(&inputs[leader]))
         return;
+    layout_memory_order(&inputs[leader], order);
     unsigned reordered_axes = 0;
-    for (int i = 0, last_reduced = -1; i < reordered.ndim; i++) {
+    for (int i = 0, last_reduced = -1; i < result->ndim; i++) {
         if (!(*axes >> order[i] & 1))
             continue;
         reordered_axes |= 1U << i;
-        if (reordered.shape[i] == 1)
+        if (inputs[0].shape[order[i]] == 1)
             continue;
         if (gives_indices && order[i] < last_reduced)
             return;
         last_reduced = order[i];
     }
-    input->layout = reordered;
-    result->layout = layout_permuted(&result->layout, order);
+    for (int i = 0; i < count; i++)
+        inputs[i] = layout_permuted(&inputs[i], order);
+    *result = layout_permuted(result, order);
     *axes = reordered_axes;
 }
 
-static vkern_status launch(call *call, vkern_reduction reduction, view input, view result,
-                           unsigned axes) {
-    if (!layout_is_dense(&input.layout))
-        follow_memory_order(&input, &result, &axes, reduction_gives_indices(reduction));
-    if (!layout_is_dense(&input.layout))
-        TRY(call_pack(call, &input));
-    const bool misaligned =
-        layout_count(&result.layout) > 1 && alignment_of(result.span.address) < 16;
-    if (misaligned || !layout_is_dense(&result.layout) || views_may_overlap(&input, &result))
+/* With no axis to reduce, and no room to add one of length 1. */
+static vkern_status reduce_each_alone(call *call, chain *chain, term elements,
+                                      vkern_reduction reduction, const view *result) {
+    return reduction_gives_indices(reduction) ? map_fill(call, result, 0)
+                                              : chain_store(call, chain, elements, result);
+}
+
+vkern_status chain_reduce(call *call, chain *chain, term elements, vkern_reduction reduction,
+                          unsigned axes, view result) {
+    reduce_problem reduce;
+    layout inputs[PROBLEM_MAX_OPERANDS];
+    operands operands;
+    problem_init(&reduce.of.base, &reduce_family, elements.dtype);
+    TRY(chain_describe(chain, elements, &chain->shape, &reduce.of, inputs, &operands));
+    TRY(shape_check_size(VKERN_BOOL, chain->shape.ndim, chain->shape.shape));
+    if (reduces_an_empty_axis(&chain->shape, axes))
+        return map_fill(call, &result,
+                        reduction == VKERN_MEAN ? NAN
+                                                : reduction == VKERN_PROD || reduction == VKERN_ALL);
+    if (layout_count(&result.layout) == 0)
+        return VKERN_OK;
+    if (axes == 0 && chain->shape.ndim == VKERN_MAX_DIMS)
+        return reduce_each_alone(call, chain, elements, reduction, &result);
+    const int count = reduce.of.op.input_count;
+    follow_memory_order(inputs, count, &result.layout, &axes, reduction_gives_indices(reduction));
+    bool is_in_the_way = layout_count(&result.layout) > 1 && alignment_of(result.span.address) < 16;
+    for (int i = 0; i < count; i++)
+        is_in_the_way |= views_may_overlap(&chain->inputs[i], &result);
+    if (is_in_the_way || !layout_is_dense(&result.layout))
         TRY(call_redirect(call, &result, false));
 
-    reduce_problem reduce;
-    problem_init(&reduce.base, &reduce_family, VKERN_F32);
     reduce.op = reduction;
-    reduce.align = alignment_of(input.span.address);
-    reduce_set_shape(&reduce, &input.layout, axes);
-    call_launch(call, &reduce.base, &(operands){.spans = {input.span, result.span}});
+    reduce_set_layouts(&reduce, inputs, axes);
+    operands.spans[count] = result.span;
+    call_launch(call, &reduce.of.base, &operands);
     return VKERN_OK;
 }
 
-static vkern_status reduce(call *call, const vkern_array *array, vkern_reduction reduction,
-                           const vkern_reduce_options *given, vkern_array **out) {
-    vkern_reduce_options options = VKERN_REDUCE_OPTIONS_INIT;
-    TRY(sized_read("options", given, SIZE_THROUGH(vkern_reduce_options, keepdims), &options));
-    if ((unsigned)reduction > VKERN_ARGMIN)
-        return FAIL(VKERN_ERROR_ARGUMENT, "reduction %d is not a vkern_reduction", (int)reduction);
-    TRY(call_check_input(call, "array", array, VKERN_F32));
-    const layout *input = &array->view.layout;
-    unsigned axes = 0;
-    TRY(find_axes(input, &options, &axes));
-    const bool of_nothing = reduces_an_empty_axis(input, axes);
-    if (of_nothing && reduction != VKERN_SUM && reduction != VKERN_PROD && reduction != VKERN_MEAN)
-        return FAIL(VKERN_ERROR_SHAPE, "there is no %s of an empty axis, and the shape is %s",
-                    reduction_names[reduction], text_of_shape(input).text);
+/* The steps that a variance adds, at most: a cast, a difference, and its squared size. */
+enum { VARIANCE_STEPS = 8 };
 
-    const layout shape = result_shape(input, axes, options.keepdims);
-    view result;
-    TRY(call_output(call, reduction_gives_indices(reduction) ? VKERN_I64 : VKERN_F32, &shape, out,
-                    &result));
-    if (of_nothing)
-        return map_fill(call, &result,
-                        reduction == VKERN_MEAN ? NAN : (double)(reduction == VKERN_PROD));
-    if (layout_count(&shape) == 0)
+static vkern_status make_room_for_variance(call *call, chain *chain, term *elements) {
+    const expression *draft = &chain->builder.draft;
+    if (draft->input_count < MAP_MAX_INPUTS && draft->step_count + VARIANCE_STEPS <= MAP_MAX_STEPS)
         return VKERN_OK;
-    if (!options.keepdims)
-        result.layout = with_reduced_axes(&result.layout, input, axes);
-    return launch(call, reduction, array->view, result, axes);
+    view stored;
+    TRY(call_scratch(call, elements->dtype, &chain->shape, &stored));
+    TRY(chain_store(call, chain, *elements, &stored));
+    chain_begin(chain);
+    *elements = chain_input(chain, &stored);
+    return VKERN_OK;
+}
+
+static term squared_size(chain *chain, term x) {
+    if (!dtype_is_complex(x.dtype))
+        return chain_unary(chain, VKERN_OP_SQUARE, x);
+    return chain_binary(chain, VKERN_OP_ADD, squared_size(chain, chain_unary(chain, VKERN_OP_REAL, x)),
+                        squared_size(chain, chain_unary(chain, VKERN_OP_IMAG, x)));
+}
+
+/* Around the mean, in two passes: the mean of squares less the squared mean would cancel. */
+static vkern_status reduce_variance(call *call, chain *chain, term elements, bool takes_root,
+                                    double correction, unsigned axes, const view *result) {
+    TRY(make_room_for_variance(call, chain, &elements));
+    const vkern_dtype exact = reduction_accumulator(VKERN_MEAN, elements.dtype);
+    elements = chain_cast(chain, elements, exact);
+    view mean, squares;
+    TRY(call_scratch(call, exact, &result->layout, &mean));
+    TRY(call_scratch(call, dtype_real(exact), &result->layout, &squares));
+    TRY(chain_reduce(call, chain, elements, VKERN_MEAN, axes, mean));
+    const term deviation = chain_binary(chain, VKERN_OP_SUB, elements, chain_input(chain, &mean));
+    TRY(chain_reduce(call, chain, squared_size(chain, deviation), VKERN_SUM, axes, squares));
+
+    double count = 1;
+    for (int axis = 0; axis < chain->shape.ndim; axis++)
+        count *= axes >> axis & 1 ? (double)chain->shape.shape[axis] : 1;
+    chain_begin(chain);
+    const term variance = chain_binary(chain, VKERN_OP_DIV, chain_input(chain, &squares),
+                                       term_of_real(fmax(count - correction, 0)));
+    return chain_store(call, chain,
+                       takes_root ? chain_unary(chain, VKERN_OP_SQRT, variance) : variance, result);
+}
+
+typedef struct request {
+    vkern_reduction reduction;
+    vkern_reduce_options options;
+} request;
+
+static vkern_status reduce(call *call, chain *chain, term elements, const void *context,
+                           vkern_array **out) {
+    const vkern_reduction reduction = ((const request *)context)->reduction;
+    const vkern_reduce_options *options = &((const request *)context)->options;
+    const layout input = chain->shape;
+    unsigned axes = 0;
+    if (chain->builder.draft.input_count == 0)
+        return FAIL(VKERN_ERROR_ARGUMENT, "some operand must be an array");
+    TRY(reduction_check_dtype(reduction, elements.dtype));
+    TRY(reduce_find_axes(&input, options, &axes));
+    if (reduces_an_empty_axis(&input, axes) && reduction_seeks_extreme(reduction))
+        return FAIL(VKERN_ERROR_SHAPE, "there is no %s of an empty axis, and the shape is %s",
+                    reduction_names[reduction], text_of_shape(&input).text);
+
+    const vkern_dtype dtype = reduction_result_dtype(reduction, elements.dtype);
+    const layout shape = result_shape(&input, axes, options->keepdims || options->rebroadcast);
+    view whole, result;
+    TRY(call_output(call, dtype, options->rebroadcast ? &input : &shape, out, &whole));
+    result = whole;
+    if (options->rebroadcast)
+        TRY(call_scratch(call, dtype, &shape, &result));
+    else if (!options->keepdims)
+        result.layout = with_reduced_axes(&whole.layout, &input, axes);
+    if (reduction == VKERN_VAR || reduction == VKERN_STD)
+        TRY(reduce_variance(call, chain, elements, reduction == VKERN_STD, options->correction, axes,
+                            &result));
+    else
+        TRY(chain_reduce(call, chain, elements, reduction, axes, result));
+    if (options->rebroadcast)
+        map_copy(call, &result, &whole);
+    return VKERN_OK;
+}
+
+static vkern_status run(const char *function, const recipe *recipe, vkern_reduction reduction,
+                        const vkern_reduce_options *options, vkern_array **out) {
+    request wanted = {reduction, VKERN_REDUCE_OPTIONS_INIT};
+    TRY(error_in(function, sized_read("options", options,
+                                      SIZE_THROUGH(vkern_reduce_options, correction), &wanted.options)));
+    if ((unsigned)reduction > VKERN_ALL)
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s: reduction %d is not a vkern_reduction", function,
+                    (int)reduction);
+    if (isnan(wanted.options.correction))
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s: correction is NaN", function);
+    return recipe_run(function, recipe, reduce, &wanted, out);
 }
 
 vkern_status vkern_reduce(const vkern_array *array, vkern_reduction reduction,
                           const vkern_reduce_options *options, vkern_array **out) {
     REQUIRE_ARGUMENT(array);
     REQUIRE_ARGUMENT(out);
-    call call;
-    call_begin(&call, array->storage->device);
-    return call_end(&call, __func__, reduce(&call, array, reduction, options, out));
+    const vkern_operand operand = vkern_of_array(array);
+    return run(__func__, &(recipe){.operands = &operand, .count = 1}, reduction, options, out);
+}
+
+vkern_status vkern_lazy_reduce(vkern_lazy *lazy, vkern_reduction reduction,
+                               const vkern_reduce_options *options, vkern_array **out) {
+    REQUIRE_ARGUMENT(lazy);
+    REQUIRE_ARGUMENT(out);
+    const vkern_operand operand = vkern_of_lazy(lazy);
+    return run(__func__, &(recipe){.operands = &operand, .count = 1}, reduction, options, out);
+}
+
+vkern_status vkern_fuse_reduce(const char *expression, const vkern_operand *operands, size_t count,
+                               vkern_reduction reduction, const vkern_reduce_options *options,
+                               vkern_array **out) {
+    REQUIRE_ARGUMENT(expression);
+    REQUIRE_ARGUMENT(out);
+    return run(__func__, &(recipe){.text = expression, .operands = operands, .count = count},
+               reduction, options, out);
 }

@@ -3,7 +3,7 @@
 #include "kernel/example.h"
 #include <math.h>
 
-extern const gpu_shader shader_reduce;
+extern const gpu_shader shader_reduce_32, shader_reduce_64;
 
 enum { WORKGROUP, VECTOR, LANES, UNROLL, STEPS };
 
@@ -19,13 +19,6 @@ static const parameter parameters[] = {
     {0},
 };
 
-const char *const reduction_names[] = {
-    [VKERN_SUM] = "sum",       [VKERN_PROD] = "prod",
-    [VKERN_MAX] = "max",       [VKERN_MIN] = "min",
-    [VKERN_MEAN] = "mean",     [VKERN_ARGMAX] = "argmax",
-    [VKERN_ARGMIN] = "argmin", NULL,
-};
-
 static const problem_key keys[] = {
     {.name = "op",
      .kind = &key_choice,
@@ -33,76 +26,38 @@ static const problem_key keys[] = {
      .choices = reduction_names,
      .always_printed = true},
     {.name = "axis", .kind = &key_axes, .offset = offsetof(reduce_problem, axes)},
-    ALIGN_KEY(reduce_problem),
+    {.name = "of", .kind = &key_expression, .offset = offsetof(reduce_problem, of.op)},
+    FUSED_LAYOUT_KEYS,
     {0},
 };
 
-void reduce_set_shape(reduce_problem *reduce, const layout *of, unsigned axes) {
-    int64_t shape[VKERN_MAX_DIMS] = {0};
-    int ndim = 0;
-    unsigned merged = 0;
-    for (int axis = 0; axis < of->ndim; axis++) {
-        const unsigned is_reduced = axes >> axis & 1;
-        if (of->shape[axis] == 1)
-            continue;
-        if (ndim > 0 && (merged >> (ndim - 1) & 1) == is_reduced) {
-            shape[ndim - 1] *= of->shape[axis];
-        } else {
-            merged |= is_reduced << ndim;
-            shape[ndim++] = of->shape[axis];
-        }
-    }
-    if (merged == 0) {
-        merged = 1U << ndim;
-        shape[ndim++] = 1;
-    }
-    problem_set_shape(&reduce->base, ndim, shape);
-    reduce->axes = ndim == 1 ? 0 : merged;
-}
-
-static vkern_status normalize(problem *problem) {
-    reduce_problem *reduce = (reduce_problem *)problem;
-    if (problem->dtype != VKERN_F32)
-        return FAIL(VKERN_ERROR_DTYPE, "reduce takes f32 only");
-    TRY(problem_check_align(problem->dtype, reduce->align));
-    if (reduce->axes >> problem->ndim)
-        return FAIL(VKERN_ERROR_SHAPE, "an axis is out of range: the last is %d",
-                    problem->ndim - 1);
-    TRY(shape_check_size(problem->dtype, problem->ndim, problem->shape));
-    const layout dense = layout_dense(problem->ndim, problem->shape);
-    reduce_set_shape(reduce, &dense, reduce->axes ? (unsigned)reduce->axes : ~0U);
-    example result = {0};
-    reduce_describe(problem, &result);
-    return problem_check_operand(result.operands[1].dtype, &result.operands[1].layout, true);
-}
-
-reduce_stage reduce_next_stage(const reduce_problem *reduce, const int64_t *shape) {
-    reduce_stage stage = {.outer = 1, .inner = 1};
-    for (int axis = 0; axis < reduce->base.ndim; axis++)
-        if (reduces_axis(reduce, axis) && shape[axis] >= stage.extent) {
-            stage.axis = axis;
-            stage.extent = shape[axis];
-        }
-    for (int axis = 0; axis < reduce->base.ndim; axis++)
-        if (axis != stage.axis)
-            *(axis < stage.axis ? &stage.outer : &stage.inner) *= shape[axis];
-    return stage;
-}
-
 static reduce_stage first_stage(const problem *problem) {
-    return reduce_next_stage((const reduce_problem *)problem, problem->shape);
+    const reduce_shape shape = reduce_shape_of((const reduce_problem *)problem);
+    return reduce_next_stage(&shape);
+}
+
+/* The words of a partial result: see partials.glsl. */
+static int32_t partial_words(const reduce_problem *reduce) {
+    const vkern_dtype accumulator = reduction_accumulator(reduce->op, expression_gives(&reduce->of.op));
+    return (int32_t)dtype_cells(accumulator) + reduction_gives_indices(reduce->op);
 }
 
 static bool runs_along_rows(const reduce_stage *stage) {
     return stage->inner == 1;
 }
 
-static int32_t widest_vector(const reduce_stage *stage, int64_t align) {
+static int32_t widest_vector(const reduce_stage *stage, const fused_problem *of) {
     /* A single row may end in part of a vector. */
     const int64_t row = !runs_along_rows(stage) ? stage->inner
                         : stage->outer > 1      ? stage->extent
                                                 : 4;
-    return (int32_t)MIN(align / 4, row % 4 == 0 ? 4 : row % 2 == 0 ? 2 : 1);
+    int32_t vector = fused_widest_bytes(of) == 16 ? 1 : row % 4 == 0 ? 4 : row % 2 == 0 ? 2 : 1;
+    /* Vectors are for the sake of inputs that lie in runs. Others are gathered into them. */
+    for (; vector > 1; vector /= 2)
+        for (int i = 0; i < of->op.input_count; i++)
+            if (fused_access_of(of, i, vector) <= ACCESS_RUN)
+                return vector;
+    return 1;
 }
 
 /* How many loads each output takes, and how many vectors of outputs there are. */
@@ -128,25 +83,39 @@ static int64_t groups_of(const reduce_stage *stage, const config *config) {
     return ceil_div(columns_of(stage, config->of[VECTOR]), slots) * splits_of(stage, config);
 }
 
+/* A pass that hardly shortens the axis would need about as much scratch as input. */
+static bool makes_headway(const reduce_stage *stage, const config *config) {
+    return splits_of(stage, config) <= ceil_div(stage->extent, 8);
+}
+
 static bool valid(const gpu_info *gpu, const problem *problem, const config *config) {
     const reduce_problem *reduce = (const reduce_problem *)problem;
     const reduce_stage stage = first_stage(problem);
     const int64_t shared_words = (int64_t)config->of[WORKGROUP] *
-                                 (runs_along_rows(&stage) ? 1 : config->of[VECTOR]) *
-                                 (reduction_gives_indices(reduce->op) ? 2 : 1);
-    /* A pass that hardly shortens the axis would need about as much scratch as input. */
-    const bool makes_headway =
-        splits_of(&stage, config) == 1 || splits_of(&stage, config) <= ceil_div(stage.extent, 8);
+                                 (runs_along_rows(&stage) ? 1 : config->of[VECTOR]) * partial_words(reduce);
     return config->of[WORKGROUP] <= gpu->max_invocations &&
            config->of[LANES] <= config->of[WORKGROUP] &&
-           config->of[VECTOR] <= widest_vector(&stage, reduce->align) &&
-           4 * (shared_words + 1) <= gpu->max_shared_bytes && makes_headway;
+           config->of[VECTOR] <= widest_vector(&stage, &reduce->of) &&
+           4 * (shared_words + 1) <= gpu->max_shared_bytes && makes_headway(&stage, config);
 }
 
-static config plain_config(const gpu_info *gpu, const reduce_stage *stage, int64_t align) {
-    const int32_t workgroup = workgroup_up_to(gpu, 256), vector = widest_vector(stage, align);
+/* About 64 bytes in flight, as far as the code stays short. */
+static int64_t ample_unroll(const gpu_info *gpu, const fused_problem *of, int64_t vector) {
+    int64_t bytes = 0;
+    for (int i = 0; i < of->op.input_count; i++)
+        bytes += vector * dtype_bytes(fused_dtype_of(of, i));
+    if (of->op.step_count > 0 && gpu_is_software(gpu))
+        return 1;
+    return MIN(MIN(8, ceil_pow2(ceil_div(64, bytes))), floor_pow2(128 / vector / (of->op.step_count + 1)));
+}
+
+static config plain_config(const gpu_info *gpu, const reduce_stage *stage, const fused_problem *of, int64_t words) {
+    const int32_t vector = widest_vector(stage, of);
+    int32_t workgroup = workgroup_up_to(gpu, 256);
+    while (4 * (workgroup * (runs_along_rows(stage) ? 1 : vector) * words + 1) > gpu->max_shared_bytes)
+        workgroup /= 2;
     const int64_t loads = loads_of(stage, vector);
-    const int64_t unroll = MIN(vector == 4 ? 4 : 8, ceil_pow2(loads));
+    const int64_t unroll = MIN(ample_unroll(gpu, of, vector), ceil_pow2(loads));
     const int64_t side_by_side = MIN(32, ceil_pow2(ceil_div(stage->inner, vector)));
     const int64_t lanes = MIN(workgroup / side_by_side, ceil_pow2(ceil_div(loads, unroll)));
     config plain = {{[WORKGROUP] = workgroup,
@@ -159,15 +128,19 @@ static config plain_config(const gpu_info *gpu, const reduce_stage *stage, int64
     const int64_t steps =
         rounds <= 4 ? ceil_pow2(rounds) : floor_pow2(groups_of(stage, &plain) / 4096);
     plain.of[STEPS] = (int32_t)MIN(steps, MAX_STEPS);
+    while (!makes_headway(stage, &plain) && plain.of[STEPS] < MAX_STEPS)
+        plain.of[STEPS] *= 2;
     return plain;
 }
 
 static config fallback(const gpu_info *gpu, const problem *problem) {
+    const reduce_problem *reduce = (const reduce_problem *)problem;
     const reduce_stage stage = first_stage(problem);
-    return plain_config(gpu, &stage, ((const reduce_problem *)problem)->align);
+    return plain_config(gpu, &stage, &reduce->of, partial_words(reduce));
 }
 
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {
+    const fused_problem *of = (const fused_problem *)problem;
     const reduce_stage stage = first_stage(problem);
     const int64_t vector = config->of[VECTOR], loads = loads_of(&stage, vector);
     const int64_t slots = config->of[WORKGROUP] / config->of[LANES];
@@ -175,7 +148,7 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
     /* Bytes that neighbouring invocations read together, against the most that they could. */
     const int64_t together = 4 * vector * (runs_along_rows(&stage) ? config->of[LANES] : slots);
     const int64_t row_bytes = 4 * (runs_along_rows(&stage) ? stage.extent : stage.inner);
-    return vector == widest_vector(&stage, ((const reduce_problem *)problem)->align) &&
+    return vector == widest_vector(&stage, of) && in_flight * of->op.step_count <= 128 &&
            loads_per_round(config) * config->of[STEPS] <= ceil_pow2(loads) &&
            slots <= ceil_pow2(columns_of(&stage, vector)) && in_flight <= 32 &&
            in_flight >= MIN(4, stage.extent) &&
@@ -183,77 +156,98 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
                                  : together >= MIN(128, row_bytes / 8));
 }
 
-/* Values, and for argmax and argmin the indices that go with them. */
-typedef struct partials {
-    gpu_span values, indices;
-} partials;
+/* The shader's own constants. */
+enum { LANES_AT, OPERATION_AT, TYPE_AT, WORDS_AT, ROWS_AT, FIRST_AT, LAST_AT, ELEMENTS_AT };
 
-static void record_pass(gpu_job *job, const reduce_problem *reduce, const reduce_stage *stage,
-                        const config *config, const partials *from, const partials *to,
-                        int64_t index_weight, bool is_last) {
-    const int32_t constants[] = {
-        config->of[WORKGROUP], config->of[VECTOR],     config->of[LANES],        config->of[UNROLL],
-        (int32_t)reduce->op,   runs_along_rows(stage), from->indices.in_scratch, is_last};
-    int64_t reduced_count = 1;
-    for (int axis = 0; axis < reduce->base.ndim; axis++)
-        reduced_count *= reduces_axis(reduce, axis) ? reduce->base.shape[axis] : 1;
-    const uint32_t arguments[] = {(uint32_t)stage->extent,
-                                  (uint32_t)stage->inner,
-                                  (uint32_t)splits_of(stage, config),
-                                  (uint32_t)config->of[STEPS],
-                                  (uint32_t)columns_of(stage, config->of[VECTOR]),
-                                  (uint32_t)index_weight,
-                                  float_bits((float)reduced_count)};
-    job_dispatch(job,
-                 &(gpu_dispatch){
-                     .shader = &shader_reduce,
-                     .groups = groups_of(stage, config),
-                     .constants = constants,
-                     .constant_bytes = sizeof constants,
-                     .spans = (gpu_span[]){from->values, from->indices, to->values, to->indices},
-                     .input_count = 2,
-                     .output_count = 2,
-                     .arguments = arguments,
-                     .argument_bytes = sizeof arguments,
-                 });
+static void link(const uint32_t *constants, gpu_links *links) {
+    const uint32_t *own = constants + FUSED_FIRST_OWN_CONSTANT;
+    const int64_t op = own[OPERATION_AT];
+    const vkern_dtype elements = (vkern_dtype)own[ELEMENTS_AT], total = (vkern_dtype)own[TYPE_AT];
+    const vkern_dtype result = reduction_result_dtype(op, elements);
+    fused_link(constants, links);
+    link_widening(constants, links, "widen_element", elements);
+    if (op == VKERN_ANY || op == VKERN_ALL)
+        link_cast(links, "cast_element", elements, VKERN_BOOL);
+    else if (total != routine_dtype(elements))
+        link_cast(links, "cast_element", elements, total);
+    if (op == VKERN_SUM || op == VKERN_MEAN || op == VKERN_PROD)
+        link_routine(links, "accumulate", op == VKERN_PROD ? "prod" : "sum", total);
+    if (op == VKERN_MEAN)
+        link_routine(links, "divide_total", "mean", total);
+    link_narrowing(constants, links, "narrow_total", result);
 }
 
-/* What a step along the axis adds to an index, or 0 once the indices include it. */
-static int64_t index_weight_of(const reduce_problem *reduce, const reduce_stage *stage) {
-    int64_t weight = stage->extent == reduce->base.shape[stage->axis];
-    for (int axis = stage->axis + 1; axis < reduce->base.ndim; axis++)
-        weight *= reduces_axis(reduce, axis) ? reduce->base.shape[axis] : 1;
-    return weight;
+/* The product of the reduced axes' lengths, from this axis on. */
+static int64_t reduced_from(const reduce_shape *shape, int first) {
+    int64_t product = 1;
+    for (int axis = first; axis < shape->ndim; axis++)
+        product *= shape->axes >> axis & 1 ? shape->lengths[axis] : 1;
+    return product;
+}
+
+static fused_pass describe_pass(const reduce_problem *reduce, const reduce_stage *stage,
+                                const config *config, bool is_first, bool is_last) {
+    const vkern_dtype elements = expression_gives(&reduce->of.op);
+    const vkern_dtype total = reduction_accumulator(reduce->op, elements);
+    /* These types stand for any partial result of their size. */
+    static const vkern_dtype of_words[] = {0, VKERN_U32, VKERN_I64, VKERN_C128, VKERN_C128};
+    const bool needs_f64 = expression_needs_f64(&reduce->of.op) || dtype_is_double(total) ||
+                           dtype_is_double(elements);
+    const reduce_shape whole = reduce_shape_of(reduce);
+    /* Once a pass has shortened the axis, the indices include it. */
+    const int64_t index_weight =
+        stage->extent == whole.lengths[stage->axis] ? reduced_from(&whole, stage->axis + 1) : 0;
+    const double count = (double)reduced_from(&whole, 0);
+    const uint64_t divisor = dtype_is_double(total) ? double_bits(count) : float_bits((float)count);
+    return (fused_pass){
+        .shader = needs_f64 ? &shader_reduce_64 : &shader_reduce_32,
+        .linker = link,
+        .groups = groups_of(stage, config),
+        .workgroup = config->of[WORKGROUP],
+        .vector = config->of[VECTOR],
+        .unroll = config->of[UNROLL],
+        .stores = is_last ? reduction_result_dtype(reduce->op, elements)
+                          : of_words[partial_words(reduce)],
+        .constants = {[LANES_AT] = config->of[LANES],
+                      [OPERATION_AT] = (int32_t)reduce->op,
+                      [TYPE_AT] = (int32_t)total,
+                      [WORDS_AT] = partial_words(reduce),
+                      [ROWS_AT] = runs_along_rows(stage),
+                      [FIRST_AT] = is_first,
+                      [LAST_AT] = is_last,
+                      [ELEMENTS_AT] = (int32_t)elements},
+        .arguments = {(uint32_t)stage->extent, (uint32_t)stage->inner,
+                      (uint32_t)splits_of(stage, config), (uint32_t)config->of[STEPS],
+                      (uint32_t)columns_of(stage, config->of[VECTOR]), (uint32_t)index_weight,
+                      (uint32_t)divisor, (uint32_t)(divisor >> 32)},
+        .argument_count = FUSED_OWN_ARGUMENTS};
 }
 
 static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, const config *config,
                    const operands *operands) {
     const reduce_problem *reduce = (const reduce_problem *)problem;
-    const bool indexed = reduction_gives_indices(reduce->op);
-    int64_t shape[VKERN_MAX_DIMS];
-    memcpy(shape, problem->shape, sizeof shape);
-    reduce_stage stage = reduce_next_stage(reduce, shape);
+    reduce_shape shape = reduce_shape_of(reduce);
+    reduce_stage stage = reduce_next_stage(&shape);
     struct config current = *config;
-    partials from = {.values = operands->spans[0]};
-    for (;;) {
-        shape[stage.axis] = splits_of(&stage, &current);
-        const reduce_stage next = reduce_next_stage(reduce, shape);
+    struct operands own = *operands;
+    fused_problem partials = {.base.ndim = 1};
+    for (const fused_problem *from = &reduce->of;; from = &partials) {
+        shape.lengths[stage.axis] = splits_of(&stage, &current);
+        const reduce_stage next = reduce_next_stage(&shape);
         const bool is_last = next.extent == 1;
-        const int64_t bytes = 4 * stage.outer * shape[stage.axis] * stage.inner;
-        partials to = {0};
-        if (is_last)
-            *(indexed ? &to.indices : &to.values) = operands->spans[1];
-        else
-            to.values = job_scratch(job, bytes);
-        if (!is_last && indexed)
-            to.indices = job_scratch(job, bytes);
-        record_pass(job, reduce, &stage, &current, &from, &to, index_weight_of(reduce, &stage),
-                    is_last);
+        const fused_pass pass = describe_pass(reduce, &stage, &current, from != &partials, is_last);
+        const int64_t count = next.outer * next.extent * next.inner;
+        const gpu_span to = is_last ? operands->spans[reduce->of.op.input_count]
+                                    : job_scratch(job, count * dtype_bytes(pass.stores));
+        own.spans[from->op.input_count] = to;
+        fused_dispatch(job, gpu, from, &pass, &own);
         if (is_last)
             return;
-        from = to;
+        own.spans[0] = to;
+        partials.op = expression_copy(pass.stores);
+        partials.base.shape[0] = count;
         stage = next;
-        current = plain_config(gpu, &stage, 16);
+        current = plain_config(gpu, &stage, &partials, partial_words(reduce));
     }
 }
 
@@ -261,7 +255,7 @@ static double distance(const problem *first, const problem *second) {
     const reduce_problem *p = (const reduce_problem *)first, *q = (const reduce_problem *)second;
     const reduce_stage a = first_stage(first), b = first_stage(second);
     if (runs_along_rows(&a) != runs_along_rows(&b) ||
-        widest_vector(&a, p->align) != widest_vector(&b, q->align))
+        widest_vector(&a, &p->of) != widest_vector(&b, &q->of))
         return INFINITY;
     /* A winner that just covers its own axis would need a second pass on a longer one. */
     if (ceil_pow2(a.extent) > ceil_pow2(b.extent) && b.extent <= 64 * KIB)
@@ -269,7 +263,7 @@ static double distance(const problem *first, const problem *second) {
     /* A winner can leave most of a workgroup idle on a shorter axis, or on fewer outputs. */
     return size_distance(a.outer * a.extent * a.inner, b.outer * b.extent * b.inner, 16 * MIB) / 2 +
            size_distance(a.extent, b.extent, 64 * KIB) + size_distance(a.inner, b.inner, 512) +
-           size_distance(a.outer * a.inner, b.outer * b.inner, 32) / 2 + 0.25 * (p->op != q->op) +
+           size_distance(a.outer * a.inner, b.outer * b.inner, 32) / 2 + 0.25 * (p->op != q->op) + fused_distance(&p->of, &q->of) +
            0.5 * (reduction_gives_indices(p->op) != reduction_gives_indices(q->op));
 }
 
@@ -280,9 +274,9 @@ const family reduce_family = {
     .problem_bytes = sizeof(reduce_problem),
     .keys = keys,
     .parameters = parameters,
-    .shaders = (const gpu_shader *const[]){&shader_reduce, NULL},
+    .shaders = (const gpu_shader *const[]){&shader_reduce_32, &shader_reduce_64, NULL},
     .shader_hash = &shader_hash,
-    .normalize = normalize,
+    .normalize = reduce_normalize,
     .valid = valid,
     .fallback = fallback,
     .record = record,

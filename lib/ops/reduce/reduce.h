@@ -1,16 +1,15 @@
-/* The reduce family. Its operands are a row-major input and a row-major output; the output starts
- * on 16 bytes unless it is a single element. */
+/* The reduce family. Its operands are an expression's inputs and then a row-major output, which
+ * starts on 16 bytes unless it is a single element. */
 #ifndef OPS_REDUCE_REDUCE_H
 #define OPS_REDUCE_REDUCE_H
 
-#include "ops/call.h"
+#include "ops/map/chain.h"
 #include <vkern/reduce.h>
 
 typedef struct reduce_problem {
-    problem base;
-    int64_t op;    /* a vkern_reduction */
-    int64_t axes;  /* a bit for each reduced axis; 0 for all */
-    int64_t align; /* of the input */
+    fused_problem of;
+    int64_t op;   /* a vkern_reduction; var and std are a mean and then a sum */
+    int64_t axes; /* a bit for each reduced axis; 0 for all */
 } reduce_problem;
 
 extern const family reduce_family;
@@ -20,12 +19,34 @@ static inline bool reduction_gives_indices(int64_t op) {
     return op == VKERN_ARGMAX || op == VKERN_ARGMIN;
 }
 
+static inline bool reduction_seeks_extreme(int64_t op) {
+    return op == VKERN_MAX || op == VKERN_MIN || reduction_gives_indices(op);
+}
+
 static inline bool reduces_axis(const reduce_problem *reduce, int axis) {
     return reduce->axes == 0 || (reduce->axes >> axis & 1);
 }
 
-/* Sets shape and axes, with neighbouring axes of one kind merged. Here `axes` is literal. */
-void reduce_set_shape(reduce_problem *reduce, const layout *of, unsigned axes);
+/* problem.c */
+
+vkern_status reduction_check_dtype(int64_t op, vkern_dtype elements);
+vkern_dtype reduction_result_dtype(int64_t op, vkern_dtype elements);
+vkern_dtype reduction_accumulator(int64_t op, vkern_dtype elements);
+
+/* Sets shape, strides and axes from the inputs' layouts, with the neighbouring axes of one kind
+ * merged that are contiguous in all. Here `axes` is literal. */
+void reduce_set_layouts(reduce_problem *reduce, layout *inputs, unsigned axes);
+
+vkern_status reduce_normalize(problem *problem);
+
+/* The elements as the passes see them: row-major, with all neighbouring axes of one kind merged. */
+typedef struct reduce_shape {
+    int ndim;
+    unsigned axes;
+    int64_t lengths[VKERN_MAX_DIMS];
+} reduce_shape;
+
+reduce_shape reduce_shape_of(const reduce_problem *reduce);
 
 /* Reduced axes go one at a time. Each is the middle one of a three-axis array. */
 typedef struct reduce_stage {
@@ -33,9 +54,19 @@ typedef struct reduce_stage {
     int64_t outer, extent, inner;
 } reduce_stage;
 
-/* The longest reduced axis of `shape`, since it leaves least to do. The problem's configuration
- * is for the first stage. */
-reduce_stage reduce_next_stage(const reduce_problem *reduce, const int64_t *shape);
+/* The longest reduced axis, since it leaves least to do. The problem's configuration is for the
+ * first stage. */
+reduce_stage reduce_next_stage(const reduce_shape *shape);
+
+/* calls.c */
+
+/* Reduces the term, in the chain's shape, over the axes whose bits are set. `result` has that shape
+ * with those axes of length 1, and may overlap the inputs. */
+vkern_status chain_reduce(call *call, chain *chain, term elements, vkern_reduction reduction,
+                          unsigned axes, view result);
+
+/* Sets a bit for each axis that the options name. */
+vkern_status reduce_find_axes(const layout *of, const vkern_reduce_options *options, unsigned *axes);
 
 /* trials.c */
 void reduce_spread(const gpu_info *gpu, problem_list *list);

@@ -80,7 +80,10 @@ static vkern_status declare(user_kernel *kernel, const char *name, formula_name 
 static vkern_status read_type(const cJSON *object, vkern_dtype *dtype) {
     const char *name = NULL;
     TRY(json_text(object, "type", &name));
-    return dtype_from_name(name, dtype);
+    TRY(dtype_from_name(name, dtype));
+    if (*dtype == VKERN_BOOL || dtype_is_complex(*dtype))
+        return FAIL(VKERN_ERROR_DTYPE, "the type is %s, and must be an integer or a real one", name);
+    return VKERN_OK;
 }
 
 static vkern_status read_size(user_kernel *kernel, const cJSON *item, int index) {

@@ -1,0 +1,29 @@
+/* Points a shader's calls at other functions of the same module, and drops all that is then unused.
+ *
+ * A template that could run any of hundreds of functions at each of its steps would take a driver
+ * minutes to fold. This hands it only the functions that one pipeline calls. It generates no code.
+ */
+#ifndef GPU_LINK_H
+#define GPU_LINK_H
+
+#include "gpu/job.h"
+
+enum { GPU_MAX_LINKS = 112, GPU_LINK_NAME_BYTES = 24 };
+
+struct gpu_links {
+    int count;
+    struct {
+        char from[GPU_LINK_NAME_BYTES], to[GPU_LINK_NAME_BYTES];
+    } of[GPU_MAX_LINKS];
+};
+
+/* Calls of the function `from` are to call `to`, which has the same parameters. If `to` is NULL
+ * they are left out, and must return nothing. */
+void links_add(gpu_links *links, const char *from, const char *to);
+
+/* The shader must have been compiled with its names, and without inlining. The caller frees
+ * *words. */
+vkern_status link_shader(const gpu_shader *shader, const gpu_links *links, uint32_t **words,
+                         size_t *bytes);
+
+#endif

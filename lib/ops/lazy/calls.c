@@ -1,0 +1,72 @@
+/* The public calls on lazies, and those on a device that must compute them first. */
+#include "ops/lazy/lazy.h"
+
+static vkern_status defer(const recipe *recipe, vkern_lazy **lazy) {
+    vkern_device *device = NULL;
+    TRY(recipe_check(recipe, &device));
+    if (!device)
+        return FAIL(VKERN_ERROR_ARGUMENT, "some operand must be an array");
+    return lazy_create(device, recipe, lazy);
+}
+
+vkern_status vkern_lazy_map(vkern_op op, const vkern_operand *operands, size_t count,
+                            vkern_lazy **lazy) {
+    REQUIRE_ARGUMENT(lazy);
+    TRY(error_in(__func__, op_check(op)));
+    return error_in(__func__, defer(&(recipe){.op = op, .operands = operands, .count = count}, lazy));
+}
+
+vkern_status vkern_lazy_cast(vkern_operand source, vkern_dtype dtype, vkern_lazy **lazy) {
+    REQUIRE_ARGUMENT(lazy);
+    TRY(error_in(__func__, dtype_check(dtype)));
+    return error_in(__func__, defer(&(recipe){.cast = dtype, .operands = &source, .count = 1}, lazy));
+}
+
+void vkern_lazy_release(vkern_lazy *lazy) {
+    if (lazy)
+        lazy_let_go(lazy);
+}
+
+vkern_device *vkern_lazy_device(const vkern_lazy *lazy) {
+    return lazy ? lazy->device : NULL;
+}
+
+vkern_dtype vkern_lazy_dtype(const vkern_lazy *lazy) {
+    return lazy ? lazy->dtype : (vkern_dtype)0;
+}
+
+int vkern_lazy_ndim(const vkern_lazy *lazy) {
+    return lazy ? lazy->layout.ndim : 0;
+}
+
+const size_t *vkern_lazy_shape(const vkern_lazy *lazy) {
+    return lazy ? lazy->shape : NULL;
+}
+
+vkern_status vkern_lazy_compute(vkern_lazy *lazy, vkern_array **array) {
+    REQUIRE_ARGUMENT(lazy);
+    REQUIRE_ARGUMENT(array);
+    return lazy_share_array(lazy, array);
+}
+
+vkern_status vkern_device_flush(vkern_device *device) {
+    REQUIRE_ARGUMENT(device);
+    TRY(lazies_settle(device, NULL));
+    return gpu_flush(device->gpu);
+}
+
+vkern_status vkern_device_wait(vkern_device *device) {
+    REQUIRE_ARGUMENT(device);
+    TRY(lazies_settle(device, NULL));
+    return gpu_wait(device->gpu);
+}
+
+vkern_status vkern_device_wait_for(vkern_device *device, double seconds, bool *is_done) {
+    REQUIRE_ARGUMENT(device);
+    REQUIRE_ARGUMENT(is_done);
+    if (!(seconds >= 0))
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s: seconds is %g, and must be 0 or more", __func__,
+                    seconds);
+    TRY(lazies_settle(device, NULL));
+    return gpu_wait_for(device->gpu, seconds, is_done);
+}

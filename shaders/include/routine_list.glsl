@@ -1,0 +1,188 @@
+// The table of routines.glsl, which reads it twice. X, Y and Z are the operands in the type at hand.
+
+ADAPTER(widen_f16, f32_bits_of_f16(x.x))
+ADAPTER(widen_bf16, x.x << 16)
+ADAPTER(widen_bool, min(x.x, 1))
+ADAPTER(narrow_f16, round_to_narrow(as_f32(x), F16))
+ADAPTER(narrow_bf16, round_to_narrow(as_f32(x), BF16))
+ADAPTER(native_widen_f16, unpackHalf2x16(x.x).x)
+ADAPTER(native_narrow_f16, packHalf2x16(vec2(as_f32(x), 0)))
+
+ROUTINE(zero, 0u)
+ROUTINE(index, element_index)
+ROUTINE(where, x.x != 0 ? y : z)
+ROUTINE(nextafter_f16, next_narrow(x.x, y.x, 0x7c00))
+ROUTINE(nextafter_bf16, next_narrow(x.x, y.x, 0x7f80))
+
+#define FUNCTION_OF_1(name, type) ROUTINE(name##_##type, real_##name(X))
+#define FUNCTION_OF_2(name, type) ROUTINE(name##_##type, real_##name(X, Y))
+#define REAL_ROUTINES(type) \
+    FUNCTION_OF_2(add, type) FUNCTION_OF_2(sub, type) FUNCTION_OF_2(mul, type) \
+    FUNCTION_OF_2(div, type) FUNCTION_OF_2(pow, type) FUNCTION_OF_2(floordiv, type) \
+    FUNCTION_OF_2(mod, type) FUNCTION_OF_2(copysign, type) FUNCTION_OF_2(nextafter, type) \
+    FUNCTION_OF_2(minimum, type) FUNCTION_OF_2(maximum, type) FUNCTION_OF_2(atan2, type) \
+    FUNCTION_OF_2(logaddexp, type) FUNCTION_OF_2(hypot, type) FUNCTION_OF_2(eq, type) \
+    FUNCTION_OF_2(lt, type) FUNCTION_OF_2(le, type) \
+    FUNCTION_OF_1(neg, type) FUNCTION_OF_1(square, type) FUNCTION_OF_1(reciprocal, type) \
+    FUNCTION_OF_1(abs, type) FUNCTION_OF_1(sign, type) FUNCTION_OF_1(floor, type) \
+    FUNCTION_OF_1(ceil, type) FUNCTION_OF_1(trunc, type) FUNCTION_OF_1(round, type) \
+    FUNCTION_OF_1(sin, type) FUNCTION_OF_1(cos, type) FUNCTION_OF_1(tan, type) \
+    FUNCTION_OF_1(asin, type) FUNCTION_OF_1(acos, type) FUNCTION_OF_1(atan, type) \
+    FUNCTION_OF_1(sinh, type) FUNCTION_OF_1(cosh, type) FUNCTION_OF_1(tanh, type) \
+    FUNCTION_OF_1(asinh, type) FUNCTION_OF_1(acosh, type) FUNCTION_OF_1(atanh, type) \
+    FUNCTION_OF_1(exp, type) FUNCTION_OF_1(exp2, type) FUNCTION_OF_1(expm1, type) \
+    FUNCTION_OF_1(log, type) FUNCTION_OF_1(log2, type) FUNCTION_OF_1(log10, type) \
+    FUNCTION_OF_1(log1p, type) FUNCTION_OF_1(sqrt, type) FUNCTION_OF_1(rsqrt, type) \
+    FUNCTION_OF_1(erf, type) FUNCTION_OF_1(isnan, type) FUNCTION_OF_1(isinf, type) \
+    FUNCTION_OF_1(isfinite, type) FUNCTION_OF_1(signbit, type) \
+    ROUTINE(ne_##type, !real_eq(X, Y)) \
+    ROUTINE(gt_##type, real_lt(Y, X)) \
+    ROUTINE(ge_##type, real_le(Y, X)) \
+    ROUTINE(clamp_##type, real_minimum(real_maximum(X, Y), Z)) \
+    ROUTINE(angle_##type, real_atan2(as_(uvec4(0)), X)) \
+    ROUTINE(sum_##type, plain_sum(X, Y)) \
+    ROUTINE(prod_##type, plain_product(X, Y)) \
+    ROUTINE(mean_##type, real_div(X, Y))
+
+#define COMPLEX_OF_1(name, type) ROUTINE(name##_##type, complex_##name(X))
+#define COMPLEX_OF_2(name, type) ROUTINE(name##_##type, complex_##name(X, Y))
+#define COMPLEX_ROUTINES(type, pair) \
+    COMPLEX_OF_2(add, type) COMPLEX_OF_2(sub, type) COMPLEX_OF_2(mul, type) \
+    COMPLEX_OF_2(div, type) COMPLEX_OF_2(pow, type) \
+    COMPLEX_OF_1(square, type) COMPLEX_OF_1(reciprocal, type) COMPLEX_OF_1(sign, type) \
+    COMPLEX_OF_1(exp, type) COMPLEX_OF_1(log, type) COMPLEX_OF_1(sqrt, type) \
+    COMPLEX_OF_1(abs, type) COMPLEX_OF_1(angle, type) \
+    ROUTINE(neg_##type, pair(real_neg(X.x), real_neg(X.y))) \
+    ROUTINE(conj_##type, pair(X.x, real_neg(X.y))) \
+    ROUTINE(round_##type, pair(real_round(X.x), real_round(X.y))) \
+    ROUTINE(eq_##type, real_eq(X.x, Y.x) && real_eq(X.y, Y.y)) \
+    ROUTINE(ne_##type, !(real_eq(X.x, Y.x) && real_eq(X.y, Y.y))) \
+    ROUTINE(isnan_##type, real_isnan(X.x) || real_isnan(X.y)) \
+    ROUTINE(isinf_##type, real_isinf(X.x) || real_isinf(X.y)) \
+    ROUTINE(isfinite_##type, real_isfinite(X.x) && real_isfinite(X.y)) \
+    ROUTINE(sum_##type, pair(plain_sum(X.x, Y.x), plain_sum(X.y, Y.y))) \
+    ROUTINE(prod_##type, complex_mul(X, Y)) \
+    ROUTINE(mean_##type, pair(real_div(X.x, Y.x), real_div(X.y, Y.x)))
+
+#define BIT_ROUTINES(type) \
+    ROUTINE(bitand_##type, X & Y) ROUTINE(bitor_##type, X | Y) ROUTINE(bitxor_##type, X ^ Y) \
+    ROUTINE(bitnot_##type, ~X) ROUTINE(eq_##type, X == Y) ROUTINE(ne_##type, X != Y)
+
+#define WORD_ROUTINES(type) \
+    BIT_ROUTINES(type) \
+    ROUTINE(add_##type, X + Y) ROUTINE(sub_##type, X - Y) ROUTINE(mul_##type, X * Y) \
+    ROUTINE(neg_##type, -X) ROUTINE(square_##type, X * X) \
+    ROUTINE(lt_##type, X < Y) ROUTINE(le_##type, X <= Y) \
+    ROUTINE(gt_##type, X > Y) ROUTINE(ge_##type, X >= Y) \
+    ROUTINE(minimum_##type, min(X, Y)) ROUTINE(maximum_##type, max(X, Y)) \
+    ROUTINE(clamp_##type, min(max(X, Y), Z)) \
+    ROUTINE(shl_##type, y.x < 32 ? x.x << (y.x & 31) : 0)
+
+#define as_ as_f32
+REAL_ROUTINES(f32)
+ROUTINE(lone_f32, x.x)
+ROUTINE(complex_f32, uvec2(x.x, y.x))
+ROUTINE(bool_f32, x.x << 1 != 0)
+ROUTINE(i32_f32, saturated_to_i32(i64_of_f32_bits(x.x)))
+ROUTINE(u32_f32, saturated_to_u32(i64_of_f32_bits(x.x)))
+ROUTINE(i64_f32, i64_of_f32_bits(x.x))
+#undef as_
+
+#define as_ as_c64
+COMPLEX_ROUTINES(c64, vec2)
+ROUTINE(real_c64, x.x)
+ROUTINE(imag_c64, x.y)
+ROUTINE(bool_c64, (x.x | x.y) << 1 != 0)
+#undef as_
+
+#define as_ as_u32
+WORD_ROUTINES(u32)
+ROUTINE(floordiv_u32, divided32(X, Y).x)
+ROUTINE(mod_u32, divided32(X, Y).y)
+ROUTINE(pow_u32, power64(uvec2(X, 0), uvec2(Y, 0)).x)
+ROUTINE(reciprocal_u32, X == 1)
+ROUTINE(abs_u32, X)
+ROUTINE(sign_u32, X != 0)
+ROUTINE(shr_u32, Y < 32 ? X >> (Y & 31) : 0)
+ROUTINE(and_u32, X & Y)
+ROUTINE(or_u32, X | Y)
+ROUTINE(xor_u32, X ^ Y)
+ROUTINE(not_u32, X ^ 1)
+ROUTINE(bool_u32, X != 0)
+ROUTINE(i32_u32, X)
+ROUTINE(i64_u32, X)
+ROUTINE(f32_u32, f32_of_halves(float(X >> 16), X))
+ROUTINE(f64_u32, f64_bits_of_i64(uvec2(X, 0)))
+#undef as_
+
+#define as_ as_i32
+WORD_ROUTINES(i32)
+ROUTINE(floordiv_i32, divided_signed32(X, Y).x)
+ROUTINE(mod_i32, divided_signed32(X, Y).y)
+ROUTINE(pow_i32, power64(extended64(x.x), extended64(y.x)).x)
+ROUTINE(reciprocal_i32, X == 1 || X == -1 ? X : 0)
+ROUTINE(abs_i32, X < 0 ? -x.x : x.x)
+ROUTINE(sign_i32, sign(X))
+ROUTINE(shr_i32, X >> min(y.x, 31))
+ROUTINE(bool_i32, X != 0)
+ROUTINE(u32_i32, X)
+ROUTINE(i64_i32, extended64(x.x))
+ROUTINE(f32_i32, f32_of_halves(float(X >> 16), x.x))
+ROUTINE(f64_i32, f64_bits_of_i64(extended64(x.x)))
+#undef as_
+
+#define as_ as_i64
+BIT_ROUTINES(i64)
+ROUTINE(add_i64, add64(X, Y))
+ROUTINE(sub_i64, add64(X, negated64(Y)))
+ROUTINE(mul_i64, product64(X, Y))
+ROUTINE(sum_i64, add64(X, Y))
+ROUTINE(prod_i64, product64(X, Y))
+ROUTINE(floordiv_i64, divided64(X, Y).xy)
+ROUTINE(mod_i64, divided64(X, Y).zw)
+ROUTINE(pow_i64, power64(X, Y))
+ROUTINE(neg_i64, negated64(X))
+ROUTINE(square_i64, product64(X, X))
+ROUTINE(reciprocal_i64, magnitude64(X) == uvec2(1, 0) ? X : uvec2(0))
+ROUTINE(abs_i64, magnitude64(X))
+ROUTINE(sign_i64, extended64(is_negative64(X) ? ~0u : min(x.x | x.y, 1)))
+ROUTINE(lt_i64, is_less64(X, Y))
+ROUTINE(le_i64, !is_less64(Y, X))
+ROUTINE(gt_i64, is_less64(Y, X))
+ROUTINE(ge_i64, !is_less64(X, Y))
+ROUTINE(minimum_i64, is_less64(Y, X) ? Y : X)
+ROUTINE(maximum_i64, is_less64(X, Y) ? Y : X)
+ROUTINE(clamp_i64, minimum_i64(maximum_i64(x, y, y), z, z))
+ROUTINE(shl_i64, y.y == 0 && y.x < 64 ? shifted_left64(X, y.x) : uvec2(0))
+ROUTINE(shr_i64, shifted_right64(X ^ uint(int(x.y) >> 31), y.y == 0 ? min(y.x, 63) : 63) ^
+                     uint(int(x.y) >> 31))
+ROUTINE(bool_i64, X != uvec2(0))
+ROUTINE(i32_i64, x.x)
+ROUTINE(u32_i64, x.x)
+ROUTINE(f32_i64, f32_bits_of_i64(X))
+ROUTINE(f64_i64, f64_bits_of_i64(X))
+#undef as_
+
+#if ELEMENT_BITS == 64
+#define as_ as_f64
+REAL_ROUTINES(f64)
+ROUTINE(lone_f64, x.xy)
+ROUTINE(complex_f64, uvec4(x.xy, y.xy))
+ROUTINE(bool_f64, (x.x | x.y << 1) != 0)
+ROUTINE(i32_f64, saturated_to_i32(i64_of_f64_bits(x.xy)))
+ROUTINE(u32_f64, saturated_to_u32(i64_of_f64_bits(x.xy)))
+ROUTINE(i64_f64, i64_of_f64_bits(x.xy))
+ROUTINE(f32_f64, real_narrow(X))
+ROUTINE(odd_f32_f64, odd_f32_bits_of_f64(X))
+ROUTINE(f64_f32, real_widen(as_f32(x)))
+#undef as_
+
+#define as_ as_c128
+COMPLEX_ROUTINES(c128, dvec2)
+ROUTINE(real_c128, x.xy)
+ROUTINE(imag_c128, x.zw)
+ROUTINE(bool_c128, (x.x | x.z | (x.y | x.w) << 1) != 0)
+ROUTINE(c64_c128, vec2(real_narrow(X.x), real_narrow(X.y)))
+ROUTINE(c128_c64, dvec2(real_widen(as_c64(x).x), real_widen(as_c64(x).y)))
+#undef as_
+#endif

@@ -1,0 +1,69 @@
+// Every elementwise operation in every type, as functions that the host links a step to.
+//
+// A routine is named OPERATION_TYPE, and a cast NEW_OLD. All take three elements' bits and give one.
+// The 16-bit types and bool have none of their own: a step widens them to f32 and u32 first.
+#include "dtypes.glsl"
+#include "integers.glsl"
+#include "math/all.glsl"
+#include "narrow.glsl"
+#include "conversions.glsl"
+
+uvec4 packed(const uint x) { return uvec4(x, 0, 0, 0); }
+uvec4 packed(const int x) { return uvec4(x, 0, 0, 0); }
+uvec4 packed(const bool x) { return uvec4(x, 0, 0, 0); }
+uvec4 packed(const uvec2 x) { return uvec4(x, 0, 0); }
+uvec4 packed(const uvec4 x) { return x; }
+uvec4 packed(const float x) { return uvec4(floatBitsToUint(x), 0, 0, 0); }
+uvec4 packed(const vec2 x) { return uvec4(floatBitsToUint(x), 0, 0); }
+#define as_f32(bits) uintBitsToFloat(bits.x)
+#define as_c64(bits) uintBitsToFloat(bits.xy)
+#define as_i32(bits) int(bits.x)
+#define as_u32(bits) bits.x
+#define as_i64(bits) bits.xy
+#define as_any(bits) bits
+#if ELEMENT_BITS == 64
+uvec4 packed(const double x) { return uvec4(unpackDouble2x32(x), 0, 0); }
+uvec4 packed(const dvec2 x) { return uvec4(unpackDouble2x32(x.x), unpackDouble2x32(x.y)); }
+#define as_f64(bits) packDouble2x32(bits.xy)
+#define as_c128(bits) dvec2(packDouble2x32(bits.xy), packDouble2x32(bits.zw))
+#endif
+
+// Reductions add and multiply plainly, with no branch for denormals.
+#define PLAIN(real) \
+    real plain_sum(real x, real y) { precise real sum = x + y; return sum; } \
+    real plain_product(real x, real y) { precise real product = x * y; return product; }
+PLAIN(float)
+#if ELEMENT_BITS == 64
+PLAIN(double)
+#endif
+
+// nextafter on the bits of a 16-bit type.
+uint next_narrow(uint x, uint toward, uint infinity) {
+    const int size = int(x & 0x7fff), other = int(toward & 0x7fff);
+    const int from = x > 0x7fff ? -size : size, to = toward > 0x7fff ? -other : other;
+    if (max(size, other) > infinity) return 0x7fff;
+    if (from == to) return toward;
+    return size == 0 ? toward & 0x8000 | 1 : (to > from) == (from > 0) ? x + 1 : x - 1;
+}
+
+uint element_index;
+
+#define X as_(x)
+#define Y as_(y)
+#define Z as_(z)
+
+#define ROUTINE(name, result) \
+    uvec4 name(const uvec4 x, const uvec4 y, const uvec4 z) { return packed(result); }
+#define ADAPTER(name, result) \
+    uvec4 name(const uvec4 x) { return packed(result); }
+#include "routine_list.glsl"
+#undef ROUTINE
+#undef ADAPTER
+
+// The compiler keeps only functions that are called. Linking drops the call to this one.
+void catalogue() {
+    const uvec4 x = uvec4(0);
+#define ROUTINE(name, result) name(x, x, x);
+#define ADAPTER(name, result) name(x);
+#include "routine_list.glsl"
+}
