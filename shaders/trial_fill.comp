@@ -43,7 +43,7 @@ void main() {
     cell = (cell ^ cell >> 15) * 0x846ca68bu;
     cell ^= cell >> 16;
     if (CONTENT == POISON) cell = push.seed;
-    else if (CONTENT == SMALL_INTEGERS) cell %= push.bound;
+    else if (CONTENT == SMALL_INTEGERS) cell = TYPE == I64 && index % 2 != 0 ? 0 : cell % push.bound;
     else if (CONTENT == BITS || (TYPE == F64 && index % 2 == 0)) cell = CONTENT == FACTORS ? 0 : cell;
     else cell = real_cell(real_of(cell));
     store_cell(push.cells, int(index), cell);

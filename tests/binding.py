@@ -10,15 +10,17 @@ lib = None
 Status = enum.IntEnum(
     "Status",
     "OK ARGUMENT SHAPE DTYPE LIMIT OUT_OF_MEMORY NO_VULKAN NO_DEVICE DEVICE DATABASE FILE"
-    " CANCELLED",
+    " CANCELLED INDEX OVERFLOW",
     start=0,
 )
 BF16 = np.uint16  # NumPy has no such type, so the host holds its bits.
 HOST_TYPES = [np.float32, np.int32, np.uint32, np.int64, np.float16, BF16, np.float64]
+HOST_TYPES += [np.bool_, np.complex64, np.complex128]
 DTYPES = {np.dtype(t): i for i, t in enumerate(HOST_TYPES, 1)}
 ACTIVATIONS = ["none", "relu", "gelu"]
 PRECISIONS = ["full", "split"]
-REDUCTIONS = ["sum", "prod", "max", "min", "mean", "argmax", "argmin"]
+REDUCTIONS = ["sum", "prod", "max", "min", "mean", "argmax", "argmin", "var", "std", "any", "all"]
+OPS = {}  # Their values by name, as the library gives them.
 ALGORITHMS = ["philox", "xoshiro128pp", "pcg32"]
 DEFAULT_LANES = 262144
 SOFTWARE = 4
@@ -33,10 +35,11 @@ class Error(Exception):
 def load(path):
     global lib
     lib = c.CDLL(str(path))
-    for name in ("last_error", "version", "status_name"):
+    for name in ("last_error", "version", "status_name", "op_name"):
         getattr(lib, f"vkern_{name}").restype = c.c_char_p
     lib.vkern_array_shape.restype = c.POINTER(c.c_size_t)
     lib.vkern_array_strides.restype = c.POINTER(c.c_ssize_t)
+    OPS.update((lib.vkern_op_name(op).decode(), op) for op in range(256) if lib.vkern_op_arity(op))
 
 
 def call(name, *arguments):
@@ -90,7 +93,7 @@ MatmulOptions = sized(
     alpha=1,
 )
 ReduceOptions = sized(
-    ("axis_count", c.c_int32), ("axes", c.c_int32 * 8), ("keepdims", c.c_int32), axis_count=-1
+    ("axis_count", c.c_int32), ("axes", c.c_int32 * 8), *each(c.c_int32, "keepdims rebroadcast"), ("correction", c.c_double), axis_count=-1
 )
 GeneratorOptions = sized(
     ("algorithm", c.c_int),
@@ -182,6 +185,12 @@ class Array:
         order = None if axes is None else (c.c_int * len(axes))(*axes)
         return produce("array_transpose", self, order)
 
+    def part(self, name):
+        return produce(f"array_{name}", self)
+
+    def reinterpret(self, dtype):
+        return produce("array_reinterpret", self, DTYPES[np.dtype(dtype)])
+
     def reshape(self, shape):
         return produce("array_reshape", self, *described(self.dtype, shape)[1:])
 
@@ -219,9 +228,8 @@ class Device:
         return produce("array_create", self, *described(dtype, shape))
 
     def poisoned(self, shape, dtype=np.float32):
-        return self.empty(shape, dtype).fill(
-            0x7BADBAD if np.dtype(dtype).itemsize > 2 and np.dtype(dtype).kind in "iu" else np.nan
-        )
+        kind = np.dtype(dtype).kind if dtype != BF16 else "f"
+        return self.empty(shape, dtype).fill(1 if kind == "b" else 0x7BADBAD if kind in "iu" else np.nan)
 
     def array(self, data, out=None):
         data = np.array(data, getattr(data, "dtype", np.float32), order="C")
@@ -237,6 +245,74 @@ def add(a, b, out=None):
     return produce("add", a, b, out=out)
 
 
+class Lazy:
+    def __init__(self, name, *arguments):
+        self._as_parameter_ = c.c_void_p()
+        call(name, *arguments, c.byref(self._as_parameter_))
+
+    def __del__(self):
+        lib.vkern_lazy_release(self)
+
+    def compute(self):
+        return produce("lazy_compute", self)
+
+    def read(self):
+        return self.compute().read()
+
+
+class Operand(c.Structure):
+    _fields_ = (
+        *each(c.c_int, "kind dtype"),
+        *each(c.c_void_p, "array lazy"),
+        ("integer", c.c_int64),
+        *each(c.c_double, "real imag"),
+    )
+
+
+def operand(value):
+    """NumPy's scalars keep their type, and Python's have none."""
+    if isinstance(value, Array | Lazy):
+        handle = value._as_parameter_
+        return Operand(1, array=handle) if isinstance(value, Array) else Operand(2, lazy=handle)
+    dtype = DTYPES[value.dtype] if isinstance(value, np.generic) else 0
+    value = value.item() if dtype else value
+    kind = 3 + [bool, int, float, complex].index(type(value))
+    return Operand(kind, dtype, integer=value if kind < 5 else 0, real=value.real, imag=value.imag)
+
+
+def listed(values):
+    return counted(Operand, [operand(value) for value in values])[::-1]
+
+
+def map(name, *operands, out=None):
+    return produce("map", OPS[name], *listed(operands), out=out)
+
+
+def fuse(expression, *operands, out=None):
+    return produce("fuse", expression.encode(), *listed(operands), out=out)
+
+
+def lazy(name, *operands):
+    return Lazy("lazy_map", OPS[name], *listed(operands))
+
+
+def lazy_cast(source, dtype):
+    return Lazy("lazy_cast", operand(source), DTYPES[np.dtype(dtype)])
+
+
+def cast(source, dtype, out=None):
+    return produce("cast", source, DTYPES[np.dtype(dtype)], out=out)
+
+
+def assign(source, target):
+    call("assign", operand(source), target)
+
+
+def arange(device, dtype, count, start, step):
+    ends = operand(start), operand(step)
+    return produce("arange", device, DTYPES[np.dtype(dtype)], c.c_size_t(count), *ends)
+
+
 def matmul(a, b, out=None, **options):
     for name, choices in (("activation", ACTIVATIONS), ("precision", PRECISIONS)):
         if isinstance(options.get(name), str):
@@ -249,12 +325,16 @@ def matmul(a, b, out=None, **options):
     return produce("matmul", a, b, c.byref(MatmulOptions(**options)) if options else None, out=out)
 
 
-def reduce(array, name, axis=None, keepdims=False, out=None):
-    options = ReduceOptions(keepdims=keepdims)
+def reduce(source, name, axis=None, keepdims=False, out=None, **others):
+    """`source` is an array, a lazy, or an expression and its operands."""
+    options = ReduceOptions(keepdims=keepdims, **others)
     if axis is not None:
         axes = (axis,) if isinstance(axis, int) else tuple(axis)
         options.axis_count, options.axes = len(axes), axes
-    return produce("reduce", array, REDUCTIONS.index(name), c.byref(options), out=out)
+    function, leading = "lazy_reduce" if isinstance(source, Lazy) else "reduce", [source]
+    if isinstance(source, tuple):
+        function, leading = "fuse_reduce", [source[0].encode(), *listed(source[1:])]
+    return produce(function, *leading, REDUCTIONS.index(name), c.byref(options), out=out)
 
 
 class Generator:
@@ -274,9 +354,9 @@ class Generator:
     def uniform(self, shape, dtype=np.float32, out=None):
         return produce("random_uniform", self, *described(dtype, shape), out=out)
 
-    def normal(self, shape, out=None, **options):
+    def normal(self, shape, out=None, dtype=np.float32, **options):
         chosen = c.byref(NormalOptions(**options)) if options else None
-        return produce("random_normal", self, *described(np.float32, shape), chosen, out=out)
+        return produce("random_normal", self, *described(dtype, shape), chosen, out=out)
 
     def integers(self, shape, low, high, dtype=np.int64, out=None):
         bounds = c.c_int64(low), c.c_int64(high)

@@ -107,6 +107,13 @@ def gpu(vk):
         yield device
 
 
+@pytest.fixture(scope="session")
+def thinned(vk, gpu):
+    """Keeps every nth of some cases on a software device, which is slow to compile each."""
+    is_software = gpu.info().kind == vk.SOFTWARE and not os.environ.get("VKERN_TEST_ALL")
+    return lambda cases, nth, start=0: list(cases)[start % nth :: nth] if is_software else list(cases)
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(2026)

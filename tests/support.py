@@ -36,14 +36,11 @@ class Placed:
             size = size * abs(steps[axis]) * max(shape[axis], 1) + pad
         reaches = [s * max(n - 1, 0) for s, n in zip(strides, shape, strict=True)]
         first = GUARD + offset - sum(reach for reach in reaches if reach < 0)
-        poison = (
-            np.nan
-            if np.dtype(dtype).kind == "f"
-            else 0x7FC1
-            if dtype == binding.BF16
-            else 0x7BADBAD
-        )
+        kind = np.dtype(dtype).kind
+        poison = np.nan if kind in "fc" else 0x7FC1 if dtype == binding.BF16 else 0x7BADBAD
         self.memory = np.full(size + offset + 2 * GUARD, poison, dtype)
+        if kind == "b":
+            self.memory[::3] = False
         byte_strides = [s * self.memory.itemsize for s in strides]
         self.host = np.lib.stride_tricks.as_strided(self.memory[first:], shape, byte_strides)
         self.base = gpu.array(self.memory)

@@ -97,18 +97,18 @@ def test_overlapping_operands_give_numpys_result(vk, gpu, rng):
 
 def test_a_refused_call_leaves_its_output_alone(vk, gpu):
     a, out = gpu.array([1, 2, 3]), gpu.array([7, 8, 9])
-    with refused("SHAPE", r"a has shape \(3\) and b has shape \(4\)"):
+    with refused("SHAPE", r"shapes \(3\) and \(4\) do not broadcast"):
         vk.add(a, gpu.empty(4), out=out)
     with refused("SHAPE", r"out has shape \(3\), and the result has shape \(2, 3\)"):
         vk.add(a, gpu.empty((2, 3)), out=out)
-    with refused("DTYPE", "b has type i32"):
+    with refused("DTYPE", "out has type f32, and the result has type f64"):
         vk.add(a, gpu.empty(3, np.int32), out=out)
     with refused("DTYPE", "out has type f32"):
         vk.copy(gpu.empty(3, np.uint32), out=out)
     with refused("ARGUMENT", "overlap"):
         vk.copy(a, out=out.view(0, (3,), (0,)))
     with vk.Device() as other:
-        with refused("ARGUMENT", "b is on another device"):
+        with refused("ARGUMENT", "operand 1 is on another device"):
             vk.add(a, other.empty(3), out=out)
         with refused("ARGUMENT", "out is on another device"):
             vk.copy(other.empty(3), out=out)

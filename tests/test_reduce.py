@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, valid_tuple_axes
 
-from binding import REDUCTIONS
 from support import (
     EPSILON,
     Placed,
@@ -17,6 +16,8 @@ from support import (
     reduction_input,
     refused,
 )
+
+REDUCTIONS = ["sum", "prod", "max", "min", "mean", "argmax", "argmin"]
 
 
 @pytest.mark.parametrize("name", REDUCTIONS)

@@ -92,7 +92,7 @@ static void report_verdict(const verdict *verdict, const char *where, lab_reply 
         return;
     reply->verdict = VERDICT_WRONG;
     reply->blames_witness = verdict->blames_witness;
-    snprintf(reply->cause, sizeof reply->cause, "%s%s%s%s%s",
+    snprintf(reply->cause, sizeof reply->cause, "%s%.600s%s%s%s",
              where[0] ? "on the ragged problem " : "", where, where[0] ? ", " : "", verdict->fault,
              verdict->detail.text);
 }

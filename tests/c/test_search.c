@@ -27,7 +27,7 @@ static void record_copy(gpu_job *job, const gpu_info *gpu, const problem *proble
                         gpu_span from, gpu_span to) {
     map_problem part = *(const map_problem *)problem;
     part.base.shape[0] = count;
-    part.align = 4;
+    part.aligns[0] = part.aligns[1] = 4;
     const config plain = map_family.fallback(gpu, &part.base);
     map_family.record(job, gpu, &part.base, &plain, &(operands){.spans = {from, to}});
 }

@@ -60,7 +60,7 @@ static term add_step(builder *builder, map_step step, vkern_dtype gives) {
         return builder_fail(builder, FAIL(VKERN_ERROR_LIMIT,
                                           "one kernel has at most %d steps, casts included",
                                           MAP_MAX_STEPS));
-    draft->step_count += at == draft->step_count;
+    draft->step_count = (uint8_t)MAX(draft->step_count, at + 1);
     draft->steps[at] = step;
     return in_register(builder, FIRST_STEP_REGISTER + at, gives);
 }
@@ -115,7 +115,7 @@ static term add_scalar(builder *builder, term x, vkern_dtype dtype) {
             builder, FAIL(VKERN_ERROR_LIMIT, "one kernel has at most %d scalars", MAP_MAX_SCALARS));
     builder->status = encode(&x, dtype, &builder->scalars[at].bits);
     builder->scalar_numbers[at] = x.at;
-    draft->scalar_count += at == draft->scalar_count;
+    draft->scalar_count = (uint8_t)MAX(draft->scalar_count, at + 1);
     return in_register(builder, FIRST_SCALAR_REGISTER + at, dtype);
 }
 

@@ -1,0 +1,78 @@
+"""NumPy's counterparts of the elementwise operations, and awkward values of every type."""
+
+import math
+
+import numpy as np
+
+TYPES = [np.bool_, np.int32, np.uint32, np.int64, np.float16, np.float32, np.float64]
+TYPES += [np.complex64, np.complex128]
+
+RENAMED = {
+    "sub": "subtract", "mul": "multiply", "div": "divide", "pow": "power",
+    "floordiv": "floor_divide", "mod": "remainder", "neg": "negative", "clamp": "clip",
+    "eq": "equal", "ne": "not_equal", "lt": "less", "le": "less_equal", "gt": "greater",
+    "ge": "greater_equal", "and": "logical_and", "or": "logical_or", "xor": "logical_xor",
+    "not": "logical_not", "bitand": "bitwise_and", "bitor": "bitwise_or", "bitxor": "bitwise_xor",
+    "bitnot": "invert", "shl": "left_shift", "shr": "right_shift",
+}  # fmt: skip
+
+
+def floating(x):
+    return np.asarray(x, np.sqrt(x[:0]).dtype)
+
+
+def joined(real, imag):
+    dtype = np.result_type(floating(real), floating(imag), np.complex64)
+    result = np.asarray(real, dtype)
+    result.imag = imag
+    return result
+
+
+OWN = {
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "erf": lambda x: np.vectorize(math.erf)(x).astype(floating(x).dtype),
+    "complex": joined,
+}
+
+
+def numpy_function(name):
+    return OWN.get(name) or getattr(np, RENAMED.get(name, name))
+
+
+def awkward(rng, dtype, count):
+    """Edge values, then ordinary ones."""
+    dtype = np.dtype(dtype)
+    if dtype.kind == "b":
+        return rng.random(count) < 0.5
+    if dtype.kind == "c":
+        return joined(*(rng.normal(0, 2, count).astype(dtype.char.lower()) for _ in range(2)))
+    if dtype.kind == "f":
+        info = np.finfo(dtype)
+        edges = [0, -0.0, 1, -1, 0.5, 2.5, -3.5, np.inf, -np.inf, np.nan, info.max, -info.tiny]
+        edges += [info.smallest_subnormal, -3 * info.smallest_subnormal]
+        others = rng.normal(0, 3, count)
+    else:
+        info = np.iinfo(dtype)
+        edges = [0, 1, 2, 7, 31, 32, 33, 63, 64, info.max, info.max - 1, info.min]
+        edges += [-1, -2, -7, info.min + 1] if info.min else []
+        others = rng.integers(info.min, info.max, count, dtype) >> rng.integers(0, info.bits, count)
+    return np.concatenate([np.array(edges, dtype), others.astype(dtype)])[:count]
+
+
+def assert_same(actual, expected, ulps=0):
+    """Equal in type, shape, NaNs and the signs of zeros, or else within `ulps` of a finite value."""
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if ulps == 0 or actual.dtype.kind not in "fc":
+        np.testing.assert_array_equal(actual, expected)
+        if actual.dtype.kind == "f":
+            is_zero = expected == 0
+            np.testing.assert_array_equal(np.signbit(actual[is_zero]), np.signbit(expected[is_zero]))
+        return
+    info = np.finfo(actual.dtype)
+    wide = np.result_type(actual.dtype, np.float64)
+    np.testing.assert_allclose(
+        actual.astype(wide),
+        expected.astype(wide),
+        rtol=ulps * float(info.eps),
+        atol=ulps * float(info.smallest_subnormal),
+    )
