@@ -3,6 +3,8 @@
 // The first jump takes a step for each bit of the distance, so it pays to make STEPS large. Its
 // own arguments are the state at word 0, the increment, and the multiplier and increment that
 // jump over one workgroup's words.
+//
+// Builds: 32 64
 #version 450
 #include "common.glsl"
 #include "distribution.glsl"

@@ -1,5 +1,7 @@
 // Philox4x32-10. Each invocation computes STEPS blocks, a workgroup apart; VECTOR is 4.
 // Its own arguments are the seed and the stream.
+//
+// Builds: 32 64
 #version 450
 #include "common.glsl"
 #include "distribution.glsl"

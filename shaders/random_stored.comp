@@ -1,6 +1,9 @@
 // Values from words that an earlier dispatch stored in `source`; VECTOR is 4.
 //
-// Normals take pairs of words. From an odd count of xoshiro lanes, no one invocation makes both.
+// Normals and f64 take two or four words. Unless that divides the count of xoshiro's lanes, no one
+// invocation makes them all.
+//
+// Builds: 32 64
 #version 450
 #include "common.glsl"
 #include "distribution.glsl"

@@ -2,7 +2,9 @@
 //
 // An invocation runs VECTOR neighbouring lanes through all rows; VECTOR divides their count. The
 // states in `source` stand at word `phase`, so lanes before that one sit out row 0. They are saved
-// as they stand at word `saved_at`, which is up to two words before the end.
+// as they stand at word `saved_at`, which is up to four words before the end.
+//
+// Builds: 32 64
 #version 450
 #include "common.glsl"
 #include "distribution.glsl"
@@ -48,7 +50,7 @@ void main() {
     for (uint row = 0; row < rows; row++) {
         emit(row * lane_count + group_lane, made, rotate_left(x.s0 + x.s3, 7) + x.s0);
         const Lanes next = advanced(x);
-        if (row > 0 && row + 4 < rows) {
+        if (row > 0 && row + 5 < rows) {
             x = next;
             continue;
         }

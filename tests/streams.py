@@ -90,13 +90,19 @@ def words(algorithm, count, seed=0, stream=0, lanes=None):
     return {"philox": philox, "pcg32": pcg32}[algorithm](count, seed, stream)
 
 
-def uniform(stream_words):
-    return (stream_words >> 8) / 2**24
+def uniform(stream_words, bits=24):
+    if bits == 53:
+        return ((stream_words[0::2] >> 5) * 2.0**26 + (stream_words[1::2] >> 6)) / 2**53
+    return (stream_words >> 32 - bits) / 2**bits
 
 
-def normal(stream_words):
-    radius = np.sqrt(-2 * np.log((stream_words[0::2] + 0.5) / 2**32))
-    angle = 2 * np.pi * stream_words[1::2] / 2**32
+def normal(stream_words, bits=24):
+    if bits == 53:
+        uniforms = uniform(stream_words, bits)
+        shares, turns = 1 - uniforms[0::2], uniforms[1::2]
+    else:
+        shares, turns = (stream_words[0::2] + 0.5) / 2**32, stream_words[1::2] / 2**32
+    radius, angle = np.sqrt(-2 * np.log(shares)), 2 * np.pi * turns
     return np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=-1).ravel()
 
 

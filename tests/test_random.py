@@ -160,7 +160,7 @@ def test_a_view_is_filled_in_its_own_order(vk, gpu):
 
 def test_a_refused_draw_takes_nothing_from_the_stream(vk, gpu):
     generator = vk.Generator(gpu)
-    with refused("DTYPE", "for uniform it must be f32"):
+    with refused("DTYPE", "for uniform it must be f16, bf16, f32 or f64"):
         generator.uniform(4, np.int32)
     with refused("SHAPE", "out has shape"):
         generator.uniform(4, out=gpu.empty(5))

@@ -2,20 +2,29 @@
 // the values.
 //
 // Words are numbered from an origin at or before the first one wanted, so that a generator can
-// always work in whole blocks. Word number `lead` becomes element 0.
+// always work in whole blocks. Word number `lead` becomes element 0. An f64 is made from two words
+// and stored as two, so here it counts as two elements.
 //
 //   VECTOR   neighbouring words that an invocation makes at a time
 //   STEPS    how many times it does so, where the generator leaves that free
 //   STAGED   stores go through shared memory, so that neighbouring invocations write neighbouring
 //            words even where the output's alignment allows no vectors
+#include "dtypes.glsl"
+#include "elements.glsl"
+#include "narrow.glsl"
 #include "philox.glsl"
+#if ELEMENT_BITS == 64
+#include "math/all.glsl"
+#endif
 
 layout(constant_id = 1) const uint VECTOR = 4;
 layout(constant_id = 2) const uint STEPS = 1;
 layout(constant_id = 3) const bool STAGED = false;
 layout(constant_id = 4) const uint DISTRIBUTION = 0;
 layout(constant_id = 5) const bool ALIGNED = false;  // VECTOR elements can be stored as one
-layout(constant_id = 6) const bool WIDE_ELEMENTS = false;  // they are i64
+layout(constant_id = 6) const uint TYPE = F32;
+
+const bool IS_NARROW = TYPE == F16 || TYPE == BF16;
 
 // As in lib/ops/random/random.h.
 const uint BITS = 0, UNIFORM = 1, NORMAL = 2, INTEGERS = 3;
@@ -26,12 +35,28 @@ layout(push_constant) uniform Push {
     uint lead, count;
     uint largest;  // of integers: high - low - 1
     uvec2 origin;  // the position in the stream of word 0
-    uvec2 shift;   // low, or the mean and the standard deviation
-    uvec2 retry_key;
+    uvec2 shift;   // low; or the mean and the standard deviation; or the mean in f64
+    uvec2 key;     // for the retries of integers; or the standard deviation in f64
     uvec2 own[4];  // for the generator
     uint rejected_below;
 } push;
 
+#if ELEMENT_BITS == 64
+double uniform_of(uvec2 words) {
+    return fma(double(words.x >> 5), 67108864.0lf, double(words.y >> 6)) *
+           (1.0lf / 9007199254740992.0lf);
+}
+
+uvec4 values_of(uvec4 words, uint number) {
+    precise dvec2 values = dvec2(uniform_of(words.xy), uniform_of(words.zw));
+    if (DISTRIBUTION == NORMAL) {
+        precise double radius = real_sqrt(-2 * real_log(1 - values.x)) * packDouble2x32(push.key);
+        precise double angle = values.y * 6.283185307179586477lf;
+        values = radius * dvec2(real_cos(angle), real_sin(angle)) + packDouble2x32(push.shift);
+    }
+    return uvec4(unpackDouble2x32(values.x), unpackDouble2x32(values.y));
+}
+#else
 vec2 normal_pair(uvec2 words) {
     const float unit = 1.0 / 4294967296.0;
     precise float u = fma(float(words.x), unit, 0.5 * unit);
@@ -54,31 +79,72 @@ uint integer_offset(uint word, uint number) {
     umulExtended(word, push.largest + 1, high, low);
     for (uint attempt = 0; low < push.rejected_below; attempt++) {
         const uvec4 counter = uvec4(add64(push.origin, uvec2(number, 0)), word, attempt);
-        umulExtended(philox(counter, push.retry_key).x, push.largest + 1, high, low);
+        umulExtended(philox(counter, push.key).x, push.largest + 1, high, low);
     }
     return high;
 }
 
-uvec4 values_of(uvec4 words, uint number) {
-    if (DISTRIBUTION == UNIFORM) return floatBitsToUint(vec4(words >> 8) * (1.0 / 16777216.0));
-    if (DISTRIBUTION == NORMAL)
-        return floatBitsToUint(vec4(normal_pair(words.xy), normal_pair(words.zw)));
-    if (DISTRIBUTION == INTEGERS)
-        [[unroll]] for (uint i = 0; i < VECTOR; i++)
-            words[i] = integer_offset(words[i], number + i) + (WIDE_ELEMENTS ? 0 : push.shift.x);
-    return words;
+// They have as many bits as the type, so none is rounded.
+uvec4 uniforms_of(uvec4 words) {
+    const uint bits = TYPE == F16 ? 11 : TYPE == BF16 ? 8 : 24;
+    const vec4 values = vec4(words >> (32 - bits)) * (1.0 / float(1u << bits));
+    if (TYPE != F16) return floatBitsToUint(values) >> (TYPE == BF16 ? 16 : 0);
+    const uvec2 pairs = uvec2(packHalf2x16(values.xy), packHalf2x16(values.zw));
+    return pairs.xxyy >> uvec4(0, 16, 0, 16) & 0xffff;
 }
 
+uvec4 normals_of(uvec4 words) {
+    const vec4 values = vec4(normal_pair(words.xy), normal_pair(words.zw));
+    if (!IS_NARROW) return floatBitsToUint(values);
+    return uvec4(round_to_narrow(values.x, TYPE), round_to_narrow(values.y, TYPE),
+                 round_to_narrow(values.z, TYPE), round_to_narrow(values.w, TYPE));
+}
+
+uvec4 values_of(uvec4 words, uint number) {
+    if (DISTRIBUTION == UNIFORM) return uniforms_of(words);
+    if (DISTRIBUTION == NORMAL) return normals_of(words);
+    if (DISTRIBUTION == INTEGERS)
+        [[unroll]] for (uint i = 0; i < VECTOR; i++)
+            words[i] = integer_offset(words[i], number + i) + (TYPE == I64 ? 0 : push.shift.x);
+    return words;
+}
+#endif
+
 // Elements before the first have wrapped around, so one comparison rejects both ends.
-void store_element(uint element, uint value) {
+void store_value(uint element, uint value) {
     if (element >= push.count) return;
-    if (WIDE_ELEMENTS)
+    if (TYPE == I64)
         store_words(push.elements, int(2 * element), 2, add64(push.shift, uvec2(value, 0)).xyxy);
     else
-        store_word(push.elements, int(element), value);
+        store_element(push.elements, int(element), IS_NARROW ? 1 : 2, uvec4(value));
+}
+
+void store_vector(uint element, uvec4 values) {
+    if (IS_NARROW)
+        store_bytes(address_of(push.elements, int(element), 1), 2 * VECTOR,
+                    (values.xz | values.yw << 16).xyxy);
+    else
+        store_words(push.elements, int(element), VECTOR, values);
 }
 
 shared uint staged_values[STAGED ? WORKGROUP * VECTOR : 1];
+
+// Half a word takes atomics, so 16-bit values go in the pairs that share one.
+void store_staged_pairs(uint first_element, uint made) {
+    const uint starts_odd = (push.elements.x >> 1) + first_element & 1;
+    [[unroll]] for (uint i = 0; i <= VECTOR / 2; i++) {
+        const uvec2 at = 2 * (i * WORKGROUP + gl_LocalInvocationID.x) - starts_odd + uvec2(0, 1);
+        const uvec2 elements = first_element + at;
+        const bvec2 is_made = lessThan(at, uvec2(made));
+        if (all(is_made) && all(lessThan(elements, uvec2(push.count)))) {
+            store_word(address_of(push.elements, int(elements.x), 1), 0,
+                       staged_values[at.x] | staged_values[at.y] << 16);
+            continue;
+        }
+        if (is_made.x) store_value(elements.x, staged_values[at.x]);
+        if (is_made.y) store_value(elements.y, staged_values[at.y]);
+    }
+}
 
 // The whole workgroup calls this together. It made `made` words from number `first` on, each
 // invocation the VECTOR that follow its neighbour's.
@@ -89,16 +155,17 @@ void emit(uint first, uint made, uvec4 words) {
     if (STAGED) {
         [[unroll]] for (uint i = 0; i < VECTOR; i++) staged_values[own_start + i] = values[i];
         barrier();
-        [[unroll]] for (uint i = 0; i < VECTOR; i++) {
+        if (IS_NARROW) store_staged_pairs(first - push.lead, made);
+        else [[unroll]] for (uint i = 0; i < VECTOR; i++) {
             const uint at = i * WORKGROUP + gl_LocalInvocationID.x;
-            if (at < made) store_element(first + at - push.lead, staged_values[at]);
+            if (at < made) store_value(first + at - push.lead, staged_values[at]);
         }
         barrier();
     } else if (own_start < made) {
         if (ALIGNED && element < push.count && element + VECTOR <= push.count) {
-            store_words(push.elements, int(element), VECTOR, values);
+            store_vector(element, values);
         } else {
-            [[unroll]] for (uint i = 0; i < VECTOR; i++) store_element(element + i, values[i]);
+            [[unroll]] for (uint i = 0; i < VECTOR; i++) store_value(element + i, values[i]);
         }
     }
 }
@@ -116,6 +183,7 @@ layout(buffer_reference, buffer_reference_align = 16) buffer Vectors { uvec4 at[
 
 void emit_whole(uint first, uint step, uvec4 words) {
     const uint own = first + gl_LocalInvocationID.x * VECTOR;
-    Vectors(word_address(push.elements, int(own - push.lead))).at[step * WORKGROUP] =
-        values_of(words, own + step * GROUP_WORDS);
+    const uvec4 values = values_of(words, own + step * GROUP_WORDS);
+    if (IS_NARROW) store_vector(own - push.lead + step * GROUP_WORDS, values);
+    else Vectors(word_address(push.elements, int(own - push.lead))).at[step * WORKGROUP] = values;
 }

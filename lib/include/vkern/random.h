@@ -36,7 +36,7 @@ VKERN_API void vkern_generator_release(vkern_generator *generator);
 VKERN_API vkern_status vkern_random_bits(vkern_generator *generator, vkern_dtype dtype, int ndim,
                                          const size_t *shape, vkern_array **out);
 
-/* f32 in [0, 1). */
+/* f16, bf16, f32 or f64 in [0, 1), with 11, 8, 24 or 53 random bits. */
 VKERN_API vkern_status vkern_random_uniform(vkern_generator *generator, vkern_dtype dtype, int ndim,
                                             const size_t *shape, vkern_array **out);
 
@@ -46,7 +46,7 @@ typedef struct vkern_normal_options {
     double stddev; /* default 1 */
 } vkern_normal_options;
 
-/* f32, by Box and Muller's method. */
+/* f16, bf16, f32 or f64, by Box and Muller's method. The 16-bit ones are those of f32, rounded. */
 VKERN_API vkern_status vkern_random_normal(vkern_generator *generator, vkern_dtype dtype, int ndim,
                                            const size_t *shape, const vkern_normal_options *options,
                                            vkern_array **out);
@@ -64,7 +64,7 @@ typedef struct vkern_generator_state {
     uint64_t seed;
     uint64_t stream;
     uint64_t position;    /* the index of the next word */
-    uint64_t inside_pair; /* 1 if the last value drawn was the first normal of a pair, else 0 */
+    uint64_t inside_pair; /* after the first normal of a pair, the words it took: 1, or 2 in f64 */
 } vkern_generator_state;
 
 /* `lane_states` has room for `word_count` words, which must be 4 * lanes. Reading them waits.

@@ -2,7 +2,6 @@
 #include "ops/random/random.h"
 
 #include "base/sized.h"
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -14,11 +13,12 @@ typedef struct request {
     scalar low, largest;
 } request;
 
-/* A normal takes a whole pair of words, and shares it with nothing but the other normal. */
-static uint64_t start_of_draw(const vkern_generator_state *state, distribution dist) {
-    const bool skips_a_word =
-        dist == DIST_NORMAL ? state->position % 2 && !state->inside_pair : state->inside_pair;
-    return state->position + skips_a_word;
+/* A normal shares the words of its pair with nothing but another that takes as many. */
+static uint64_t words_to_skip(const vkern_generator_state *state, const request *wanted) {
+    if (wanted->dist == DIST_NORMAL && state->inside_pair == (uint64_t)words_of_value(wanted->dtype))
+        return 0;
+    const uint64_t joint = (uint64_t)joint_words(wanted->dist, wanted->dtype);
+    return state->inside_pair + (0 - state->position - state->inside_pair) % joint;
 }
 
 static vkern_status launch(call *call, const vkern_generator *generator, const request *wanted,
@@ -32,19 +32,21 @@ static vkern_status launch(call *call, const vkern_generator *generator, const r
     if (count == 0)
         return VKERN_OK;
     const vkern_generator_state *state = &generator->state;
-    if (state->position >= UINT64_MAX - (uint64_t)count)
+    const uint64_t skipped = words_to_skip(state, wanted);
+    const uint64_t words = (uint64_t)(count * words_of_value(wanted->dtype));
+    if (state->position >= UINT64_MAX - skipped - words)
         return FAIL(VKERN_ERROR_LIMIT, "the draw would reach the stream's limit of 2^64 - 1 words");
     if (!layout_is_dense(&result.layout))
         TRY(call_redirect(call, &result, false));
 
-    const uint64_t start = start_of_draw(state, wanted->dist);
+    const uint64_t start = state->position + skipped;
     random_problem random;
     problem_init(&random.base, &random_family, wanted->dtype);
     problem_set_shape(&random.base, 1, &count);
     random.gen = state->algorithm;
     random.dist = wanted->dist;
     if (wanted->dtype != VKERN_I64)
-        random.align = alignment_of(result.span.address - 4 * start);
+        random.align = alignment_of(result.span.address - (uint64_t)bytes_of_word(wanted->dtype) * start);
     operands operands = {
         .spans = {[RANDOM_SPAN_ELEMENTS] = result.span},
         .scalars = {[RANDOM_SEED] = {.bits = state->seed},
@@ -59,8 +61,8 @@ static vkern_status launch(call *call, const vkern_generator *generator, const r
         operands.spans[RANDOM_SPAN_LANES_OUT] = generator->lanes->view.span;
     }
     call_launch(call, &random.base, &operands);
-    after->position = start + (uint64_t)count;
-    after->inside_pair = after->position - lanes_position_after(wanted->dist, after->position);
+    after->position = start + words;
+    after->inside_pair = after->position - lanes_position_after(&random, after->position);
     return VKERN_OK;
 }
 
@@ -90,17 +92,24 @@ vkern_status vkern_random_uniform(vkern_generator *generator, vkern_dtype dtype,
     return draw(__func__, generator, &(request){DIST_UNIFORM, dtype, ndim, shape, {0}, {0}}, out);
 }
 
+static bool is_finite_in(vkern_dtype dtype, double value) {
+    uint64_t bits = 0;
+    dtype_encode(dtype, value, &bits);
+    return isfinite(dtype_decode(dtype, (uint32_t[]){(uint32_t)bits, (uint32_t)(bits >> 32)}));
+}
+
 vkern_status vkern_random_normal(vkern_generator *generator, vkern_dtype dtype, int ndim,
                                  const size_t *shape, const vkern_normal_options *options,
                                  vkern_array **out) {
     vkern_normal_options chosen = VKERN_NORMAL_OPTIONS_INIT;
     TRY(error_in(__func__, sized_read("options", options,
                                       SIZE_THROUGH(vkern_normal_options, stddev), &chosen)));
-    if (!(fabs(chosen.mean) <= FLT_MAX && chosen.stddev >= 0 && chosen.stddev <= FLT_MAX))
+    TRY(error_in(__func__, random_check_dtype(DIST_NORMAL, dtype)));
+    if (!is_finite_in(dtype, chosen.mean) || !is_finite_in(dtype, chosen.stddev) || chosen.stddev < 0)
         return FAIL(VKERN_ERROR_ARGUMENT,
-                    "%s: mean is %g and stddev is %g; both must be finite in f32, and stddev not "
+                    "%s: mean is %g and stddev is %g; both must be finite in %s, and stddev not "
                     "negative",
-                    __func__, chosen.mean, chosen.stddev);
+                    __func__, chosen.mean, chosen.stddev, vkern_dtype_name(dtype));
     const request wanted = {
         DIST_NORMAL, dtype, ndim, shape, {.real = chosen.mean}, {.real = chosen.stddev}};
     return draw(__func__, generator, &wanted, out);

@@ -142,8 +142,10 @@ static vkern_status set_state(vkern_generator *generator, const vkern_generator_
         return FAIL(VKERN_ERROR_ARGUMENT,
                     "the state's algorithm and lanes must be the generator's: %s and %" PRIu32,
                     algorithm_names[now.algorithm], now.lanes);
-    if (wanted.inside_pair > wanted.position % 2)
-        return FAIL(VKERN_ERROR_ARGUMENT, "inside_pair must be 0, or 1 at an odd position");
+    const uint64_t inside = wanted.inside_pair;
+    if (inside > 2 || (inside > 0 && wanted.position % (2 * inside) != inside))
+        return FAIL(VKERN_ERROR_ARGUMENT, "inside_pair must be 0, or 1 at an odd position, or 2 at "
+                                          "one that is 2 past a multiple of 4");
     TRY(check_stream(wanted.algorithm, wanted.stream));
     TRY(check_lane_words(wanted.lanes, lane_states, word_count));
     vkern_array *lanes = NULL;

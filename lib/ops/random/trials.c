@@ -17,10 +17,12 @@ void random_ragged(const problem *problem, problem_list *list) {
     const random_problem *random = (const random_problem *)problem;
     /* With 12 lanes the draw takes several pieces, so the saved states are checked too. */
     static const char *const lanes[] = {" lanes=12", " lanes=1028", " lanes=13"};
-    static const char *const counts[] = {"70001", "4099 align=4", "1030 align=8"};
+    static const int counts[] = {70001, 4099, 1030};
+    const int bytes = (int)MIN(bytes_of_word(problem->dtype), 4);
+    const int aligns[] = {16, bytes * (int)words_of_value(problem->dtype), 2 * bytes};
     for (size_t i = 0; i < COUNT_OF(counts); i++)
-        problem_list_add(list, "random %s %s gen=%s dist=%s%s", vkern_dtype_name(problem->dtype),
-                         counts[i], algorithm_names[random->gen], distribution_names[random->dist],
+        problem_list_add(list, "random %s %d align=%d gen=%s dist=%s%s", vkern_dtype_name(problem->dtype),
+                         counts[i], aligns[i], algorithm_names[random->gen], distribution_names[random->dist],
                          random->gen == VKERN_XOSHIRO128PP ? lanes[i] : "");
 }
 
@@ -31,12 +33,12 @@ problem_cost random_cost(const problem *problem) {
 void random_describe(const problem *problem, example *example) {
     const random_problem *random = (const random_problem *)problem;
     /* A ragged count also starts inside a block, and just before Philox's counter carries. */
-    const int64_t inside_block = problem->shape[0] % 4;
+    const int64_t inside_block = problem->shape[0] * words_of_value(problem->dtype) % 4;
     const uint64_t start = inside_block ? (UINT64_C(4) << 32) - 1024 + (uint64_t)inside_block : 0;
     example->operand_count = 3;
     example->operands[RANDOM_SPAN_ELEMENTS] =
         example_output(problem->dtype, layout_dense(1, problem->shape),
-                       problem->dtype == VKERN_I64 ? 16 : random->align + 4 * inside_block);
+                       problem->dtype == VKERN_I64 ? 16 : random->align + bytes_of_word(problem->dtype) * inside_block);
     example->reference_cost = 64;
     if (random->gen == VKERN_XOSHIRO128PP) {
         const layout states = layout_dense(2, (int64_t[]){random->lanes, 4});
@@ -48,12 +50,13 @@ void random_describe(const problem *problem, example *example) {
     scalars[RANDOM_SEED].bits = UINT64_C(0x0123456789abcdef);
     scalars[RANDOM_STREAM].bits = UINT64_C(0x1000000036);
     scalars[RANDOM_START].bits = start;
-    scalars[RANDOM_LANES_AT].bits = lanes_position_after(random->dist, start);
+    scalars[RANDOM_LANES_AT].bits = lanes_position_after(random, start);
     example->scale = 1;
     if (random->dist == DIST_NORMAL) {
         scalars[RANDOM_STDDEV].real = 1;
         /* Vulkan lets sin and cos be 2^-11 off, and the radius reaches 6.8. */
-        example->tolerance = 7 * 0x1p-11;
+        example->tolerance = problem->dtype == VKERN_F64 ? 0x1p-45 : 7 * 0x1p-11;
+        example->rounding = dtype_bytes(problem->dtype) == 2 ? dtype_epsilon(problem->dtype) : 0;
     } else if (random->dist == DIST_INTEGERS) {
         scalars[RANDOM_LOW].bits = 5;
         scalars[RANDOM_LARGEST].bits = 9999999; /* About one word in 900 is rejected. */
@@ -95,18 +98,34 @@ static double integer_of(const scalar *scalars, uint32_t word, uint64_t position
     return (double)(scalars[RANDOM_LOW].bits + (product >> 32));
 }
 
+static double uniform_at(const random_problem *random, const example *example, uint64_t position) {
+    const uint32_t word = word_at(random, example, position);
+    if (random->base.dtype == VKERN_F64)
+        return (word >> 5) * 0x1p-27 + (word_at(random, example, position + 1) >> 6) * 0x1p-53;
+    const double step = dtype_epsilon(random->base.dtype) / 2;
+    return floor(word * 0x1p-32 / step) * step;
+}
+
+static double normal_at(const random_problem *random, const example *example, uint64_t position) {
+    const uint64_t pair = lanes_position_after(random, position);
+    const bool is_double = random->base.dtype == VKERN_F64;
+    const double share = is_double ? 1 - uniform_at(random, example, pair)
+                                   : (word_at(random, example, pair) + 0.5) * 0x1p-32;
+    const double turns = is_double ? uniform_at(random, example, pair + 2)
+                                   : word_at(random, example, pair + 1) * 0x1p-32;
+    const double angle = 2 * acos(-1.0) * turns;
+    return sqrt(-2 * log(share)) * (position == pair ? cos(angle) : sin(angle));
+}
+
 double random_reference(const problem *problem, const example *example, int64_t index) {
     const random_problem *random = (const random_problem *)problem;
-    const uint64_t position = example->scalars[RANDOM_START].bits + (uint64_t)index;
-    if (random->dist == DIST_NORMAL) {
-        const uint64_t pair = position / 2 * 2;
-        const double radius = sqrt(-2 * log((word_at(random, example, pair) + 0.5) * 0x1p-32));
-        const double angle = 2 * acos(-1.0) * word_at(random, example, pair + 1) * 0x1p-32;
-        return radius * (position == pair ? cos(angle) : sin(angle));
-    }
+    const uint64_t position =
+        example->scalars[RANDOM_START].bits + (uint64_t)(index * words_of_value(problem->dtype));
+    if (random->dist == DIST_NORMAL)
+        return normal_at(random, example, position);
+    if (random->dist == DIST_UNIFORM)
+        return uniform_at(random, example, position);
     const uint32_t word = word_at(random, example, position);
-    if (random->dist == DIST_INTEGERS)
-        return integer_of(example->scalars, word, position);
-    return random->dist == DIST_UNIFORM ? (word >> 8) * 0x1p-24
-                                        : dtype_decode(problem->dtype, &word);
+    return random->dist == DIST_INTEGERS ? integer_of(example->scalars, word, position)
+                                         : dtype_decode(problem->dtype, &word);
 }
