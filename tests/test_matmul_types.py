@@ -127,8 +127,8 @@ def test_types_and_options_that_do_not_fit_are_refused(vk, gpu):
     of = {name: gpu.empty((2, 2), dtype) for name, dtype in TYPES.items()}
     with refused("DTYPE", "b has type bf16, and must have type f16"):
         vk.matmul(of["f16"], of["bf16"])
-    with refused("DTYPE", "the type is i32, and matmul takes f16, bf16, f32 or f64"):
-        vk.matmul(*[gpu.empty((2, 2), np.int32)] * 2)
+    with refused("DTYPE", "a product in i32 takes no alpha"):
+        vk.matmul(*[gpu.empty((2, 2), np.int32)] * 2, alpha=2)
     with refused("DTYPE", "out has type f16, and must have type f32$"):
         vk.matmul(of["f32"], of["f32"], out=of["f16"])
     with refused("DTYPE", "the result has type f64, and must have type f16 or f32"):

@@ -12,7 +12,7 @@ typedef enum vkern_activation {
 
 typedef enum vkern_precision {
     VKERN_PRECISION_FULL = 0,
-    /* For f32 only: lets matrix units compute it as three f16 products, where that is faster. Each
+    /* For f32 and c64: lets matrix units compute it as three f16 products, where that is faster. Each
      * factor keeps 22 of its 24 bits, unless it is under 2^-17 of the largest in its row of a or
      * column of b; docs/matmul.md has the bound. Inf and NaN propagate as in FULL. */
     VKERN_PRECISION_SPLIT = 1
@@ -42,8 +42,9 @@ typedef struct vkern_matmul_options {
 
 /* out = activation(alpha * a @ b + beta * out + bias).
  *
- * a and b have one type: f16, bf16, f32 or f64. All arithmetic is in f32, to which alpha and beta
- * are rounded, or in f64 for f64. A 16-bit result is rounded once, to the nearest.
+ * a and b have one type. Floating arithmetic is in f32, to which alpha and beta are rounded, or in
+ * f64 for f64 and c128. A 16-bit result is rounded once, to the nearest. The complex types take no
+ * activation. Integers wrap and bool gives the OR of ANDs; of the options they take the transposes.
  *
  * a is (..., M, K) and b is (..., K, N), after the transposes. The leading axes are batches, and
  * broadcast by NumPy's rules. As in NumPy, an a with one axis is a row and such a b is a column,
@@ -53,7 +54,7 @@ VKERN_API vkern_status vkern_matmul(const vkern_array *a, const vkern_array *b,
                                     const vkern_matmul_options *options, vkern_array **out);
 
 /* numpy.tensordot: sums the products over `count` axes of a and as many of b, pair by pair. The
- * result has the other axes of a, and then those of b. */
+ * result has the other axes of a, and then those of b. The two have one type, as for vkern_matmul. */
 VKERN_API vkern_status vkern_tensordot(const vkern_array *a, const vkern_array *b, int count,
                                        const int *a_axes, const int *b_axes, vkern_array **out);
 

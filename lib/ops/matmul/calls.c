@@ -36,6 +36,18 @@ static vkern_status check_options(const vkern_matmul_options *options, const vke
     return VKERN_OK;
 }
 
+static vkern_status check_type(vkern_dtype dtype, const vkern_matmul_options *options) {
+    if (options->activation && !dtype_is_floating(dtype))
+        return FAIL(VKERN_ERROR_DTYPE, "an activation needs a real floating type, and a has type %s",
+                    vkern_dtype_name(dtype));
+    if (dtype_kind_of(dtype) >= KIND_REAL)
+        return matmul_check_type(dtype_real(dtype), options->precision);
+    if (options->alpha != 1 || options->beta != 0 || options->bias || options->precision)
+        return FAIL(VKERN_ERROR_DTYPE, "a product in %s takes no alpha, beta, bias or precision",
+                    vkern_dtype_name(dtype));
+    return VKERN_OK;
+}
+
 static vkern_status take_input(const char *name, const vkern_array *array, bool transpose,
                                int vector_axes_after, view *input) {
     *input = array->view;
@@ -96,14 +108,20 @@ static vkern_status check_bias_axes(const layout *bias) {
     return VKERN_OK;
 }
 
-static vkern_status multiply(call *call, const vkern_array *a, const vkern_array *b,
-                             const vkern_matmul_options *given, bool spares_memory,
+typedef struct request {
+    const vkern_array *a, *b;
+    const vkern_matmul_options *options;
+} request;
+
+static vkern_status multiply(call *call, const void *context, bool spares_memory,
                              vkern_array **out) {
+    const request *given = context;
+    const vkern_array *a = given->a, *b = given->b;
     vkern_matmul_options options = VKERN_MATMUL_OPTIONS_INIT;
-    TRY(sized_read("options", given, SIZE_THROUGH(vkern_matmul_options, out_dtype), &options));
+    TRY(sized_read("options", given->options, SIZE_THROUGH(vkern_matmul_options, out_dtype), &options));
     TRY(check_options(&options, *out));
     const vkern_dtype dtype = a->view.dtype;
-    TRY(matmul_check_type(dtype, options.precision));
+    TRY(check_type(dtype, &options));
     TRY(call_check_input(call, "b", b, dtype));
     const int64_t out_dtype = options.out_dtype ? options.out_dtype
                               : *out            ? (*out)->view.dtype
@@ -123,7 +141,21 @@ static vkern_status multiply(call *call, const vkern_array *a, const vkern_array
     view *result = &views.of[MATRIX_C];
     TRY(call_output(call, (vkern_dtype)out_dtype, &shape, out, result));
     result->layout = as_matrices(result->layout, a, b);
-    return layout_count(&shape) > 0 ? matmul_launch(call, &views, &options) : VKERN_OK;
+    return layout_count(&shape) > 0 ? matmul_launch_any(call, &views, &options) : VKERN_OK;
+}
+
+vkern_status matmul_call(const char *function, vkern_device *device, matmul_body *body,
+                         const void *context, vkern_array **out) {
+    /* Scratch memory that only buys speed must not make a call fail. But doing without changes the
+     * order of the sums. */
+    const int attempts = device->is_reproducible ? 1 : 2;
+    vkern_status status = VKERN_ERROR_OUT_OF_MEMORY;
+    for (int attempt = 0; attempt < attempts && status == VKERN_ERROR_OUT_OF_MEMORY; attempt++) {
+        call call;
+        call_begin(&call, device);
+        status = call_end(&call, function, body(&call, context, attempt > 0, out));
+    }
+    return status;
 }
 
 vkern_status vkern_matmul(const vkern_array *a, const vkern_array *b,
@@ -131,14 +163,5 @@ vkern_status vkern_matmul(const vkern_array *a, const vkern_array *b,
     REQUIRE_ARGUMENT(a);
     REQUIRE_ARGUMENT(b);
     REQUIRE_ARGUMENT(out);
-    /* Scratch memory that only buys speed must not make a call fail. But doing without changes the
-     * order of the sums. */
-    const int attempts = a->storage->device->is_reproducible ? 1 : 2;
-    vkern_status status = VKERN_ERROR_OUT_OF_MEMORY;
-    for (int attempt = 0; attempt < attempts && status == VKERN_ERROR_OUT_OF_MEMORY; attempt++) {
-        call call;
-        call_begin(&call, a->storage->device);
-        status = call_end(&call, __func__, multiply(&call, a, b, options, attempt > 0, out));
-    }
-    return status;
+    return matmul_call(__func__, a->storage->device, multiply, &(request){a, b, options}, out);
 }

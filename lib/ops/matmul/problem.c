@@ -195,11 +195,12 @@ vkern_status matmul_check_type(vkern_dtype dtype, int64_t precision) {
 }
 
 vkern_status matmul_check_wider_type(const char *name, vkern_dtype operands, int64_t wider) {
-    if (wider == operands || wider == matmul_sum_type(operands))
+    const vkern_dtype widened = dtype_widened(operands);
+    if (wider == operands || wider == widened)
         return VKERN_OK;
     return FAIL(VKERN_ERROR_DTYPE, "%s has type %s, and must have type %s%s", name,
                 vkern_dtype_name((vkern_dtype)CLAMP(wider, 0, INT32_MAX)),
-                vkern_dtype_name(operands), operands == matmul_sum_type(operands) ? "" : " or f32");
+                vkern_dtype_name(operands), operands == widened ? "" : " or f32");
 }
 
 static vkern_status normalize_type(const char *name, vkern_dtype operands, int64_t *wider) {

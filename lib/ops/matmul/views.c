@@ -9,17 +9,12 @@ layout matrices_transposed(const layout *of) {
     return layout_permuted(of, order);
 }
 
-static bool has_adjacent_columns(const layout *of) {
-    return columns_of(of) == 1 || of->strides[of->ndim - 1] == 1;
-}
-
 static bool runs_down_columns(const layout *of) {
     const layout flipped = matrices_transposed(of);
     return !has_adjacent_columns(of) && has_adjacent_columns(&flipped);
 }
 
-/* Kernels write c by rows, so one that lies by columns is computed as its transpose. */
-static void transpose_product(matmul_views *views) {
+void transpose_product(matmul_views *views) {
     const view a = views->of[MATRIX_A];
     views->of[MATRIX_A] = views->of[MATRIX_B];
     views->of[MATRIX_B] = a;
@@ -127,6 +122,7 @@ vkern_status matmul_launch(call *call, matmul_views *views, const vkern_matmul_o
     const double alpha = columns_of(&a->layout) == 0 ? 0 : options->alpha;
     if (alpha == 0)
         drop_inputs(views);
+    /* Kernels write c by rows, so one that lies by columns is computed as its transpose. */
     if (runs_down_columns(&c->layout))
         transpose_product(views);
 
@@ -152,4 +148,15 @@ vkern_status matmul_launch(call *call, matmul_views *views, const vkern_matmul_o
                                      [MATMUL_SPARES_MEMORY] = {.bits = views->spares_memory}}};
     launch_batches(call, views, &matmul, &operands);
     return VKERN_OK;
+}
+
+vkern_status matmul_launch_any(call *call, matmul_views *views, const vkern_matmul_options *options) {
+    switch (dtype_kind_of(views->of[MATRIX_A].dtype)) {
+    case KIND_REAL:
+        return matmul_launch(call, views, options);
+    case KIND_COMPLEX:
+        return matmul_launch_complex(call, views, options);
+    default:
+        return matmul_launch_exact(call, views);
+    }
 }

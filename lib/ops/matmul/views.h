@@ -10,7 +10,19 @@ typedef struct matmul_views {
     bool spares_memory;    /* whatever that costs in speed */
 } matmul_views;
 
+/* The first takes every type, and passes it to one of the others: for reals, for complex numbers,
+ * or for integers and bool. */
+vkern_status matmul_launch_any(call *call, matmul_views *views, const vkern_matmul_options *options);
 vkern_status matmul_launch(call *call, matmul_views *views, const vkern_matmul_options *options);
+vkern_status matmul_launch_complex(call *call, matmul_views *views,
+                                   const vkern_matmul_options *options);
+vkern_status matmul_launch_exact(call *call, matmul_views *views);
+
+/* Runs a public call, and once more with `spares_memory` if memory runs out. */
+typedef vkern_status matmul_body(call *call, const void *context, bool spares_memory,
+                                 vkern_array **out);
+vkern_status matmul_call(const char *function, vkern_device *device, matmul_body *body,
+                         const void *context, vkern_array **out);
 
 static inline int64_t rows_of(const layout *of) {
     return of->shape[of->ndim - 2];
@@ -26,6 +38,13 @@ static inline layout batches_of(const layout *of) {
     return batches;
 }
 
+static inline bool has_adjacent_columns(const layout *of) {
+    return columns_of(of) == 1 || of->strides[of->ndim - 1] == 1;
+}
+
 layout matrices_transposed(const layout *of);
+
+/* The product that gives the transpose of c. */
+void transpose_product(matmul_views *views);
 
 #endif
