@@ -6,6 +6,8 @@ import pytest
 from indexing import any_bits, assert_same_bits, for_cases
 from support import Placed, refused
 
+pytestmark = pytest.mark.arrays
+
 COMPLEX_TYPES = [np.complex64, np.complex128]
 EXACT_TYPES = [np.int32, np.uint32, np.int64, np.bool_]
 

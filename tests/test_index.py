@@ -11,6 +11,8 @@ from indexing import TYPES, any_bits, assert_same_bits, for_cases
 from support import Placed, reals, refused
 from variants import covering_sample, listed
 
+pytestmark = pytest.mark.arrays
+
 
 def at(axis, indices):
     return (slice(None),) * axis + (indices,)

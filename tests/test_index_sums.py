@@ -8,6 +8,8 @@ import indexing as ix
 from indexing import TYPES, any_bits, assert_same_bits, for_cases
 from support import EPSILON, Placed, reals
 
+pytestmark = pytest.mark.arrays
+
 
 def exact_addends(rng, shape, dtype):
     """Values whose sums do not depend on their order, in any type but bf16."""

@@ -11,6 +11,8 @@ from binding import BF16
 from support import Placed, refused
 from variants import covering_sample, listed
 
+pytestmark = pytest.mark.arrays
+
 SEED, STREAM = 0x0123456789ABCDEF, 2
 BITS = {np.float16: 11, BF16: 8, np.float32: 24, np.float64: 53}
 NEW_TYPES = [np.float16, BF16, np.float64]

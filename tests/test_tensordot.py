@@ -9,6 +9,8 @@ from binding import produce
 from indexing import for_cases
 from support import Placed, refused
 
+pytestmark = pytest.mark.arrays
+
 
 def tensordot(a, b, a_axes, b_axes, out=None):
     lists = [(c.c_int * len(axes))(*axes) if axes else None for axes in (a_axes, b_axes)]
