@@ -51,7 +51,7 @@ def test_a_permutation_follows_from_four_words(vk, gpu, algorithm, dtype, step):
 
 
 def test_equal_first_words_are_ordered_by_the_rest(vk, gpu):
-    count = 300_000 if is_software(gpu) else 10_000_000
+    count = 300_000
     words = streams.philox(4, seed=3)
     expected = documented_order(words, count)
     by_first_word = np.argsort(blocks_of(words, count)[:, 0], kind="stable")

@@ -56,7 +56,9 @@ def as_numbers(values):
 
 
 def stored_as(values, dtype):
-    return (np.float32(values).view(np.uint32) >> 16 if dtype == BF16 else values).astype(dtype)
+    return (np.float32(values).view(np.uint32) + 0x8000 >> 16 if dtype == BF16 else values).astype(
+        dtype
+    )
 
 
 def random_bits(rng, shape, dtype):

@@ -113,7 +113,9 @@ static config streaming_config(const gpu_info *gpu, const scan_problem *scan) {
         MIN(MIN(256 / bytes, 64), ceil_pow2(ceil_div(shape.inner, vector)));
     /* An invocation's neighbouring loads part those of its neighbours, unless whole rows do. */
     const int64_t wish = side_by_side * bytes >= 128 ? 4 : side_by_side == 1 && bytes == 16 ? 1 : 2;
-    plain.of[UNROLL] = (int32_t)MIN(wish, ceil_pow2(loads));
+    /* Products spend more on joining their lanes. */
+    const int64_t least = is_scaled(scan) && loads > 64 ? 2 : 1;
+    plain.of[UNROLL] = (int32_t)MIN(MAX(wish, least), ceil_pow2(loads));
     plain.of[LANES] = (int32_t)MIN(plain.of[WORKGROUP] / side_by_side,
                                    ceil_pow2(ceil_div(loads, plain.of[UNROLL])));
     return plain;
@@ -146,7 +148,9 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
             return whole;
         }
     } while (lengthen_step(scan, &whole));
-    const int64_t most_steps = runs_along_rows(&shape) ? 4 : 16;
+    if (runs_along_rows(&shape))
+        split.of[WORKGROUP] = split.of[LANES] = 64;
+    const int64_t most_steps = runs_along_rows(&shape) ? 8 : 16;
     split.of[STEPS] = (int32_t)MIN(most_steps, floor_pow2(groups_of(&shape, &split) / 8192));
     return split;
 }

@@ -75,7 +75,7 @@ static int64_t padded_length(const problem *problem, const config *config) {
                                           : round_up(sort_length(problem), tile_of(config));
 }
 
-/* The merge sort that pads rows least, if they fit in a workgroup. */
+/* A merge sort if rows fit in a workgroup, with more items only where that saves much padding. */
 static config fallback(const gpu_info *gpu, const problem *problem) {
     /* A software device takes long to compile, and gains nothing by more items. */
     const int32_t most_items = gpu_is_software(gpu) ? 9 : 17;
@@ -83,12 +83,13 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
         {[ALGORITHM] = RADIX, [WORKGROUP] = workgroup_up_to(gpu, 256), [ITEMS] = most_items}};
     if (!valid(gpu, problem, &best))
         best.of[WORKGROUP] = 128;
-    for (int32_t items = sort_length(problem) <= 5 ? 5 : 9; items <= most_items; items += 4) {
+    const int32_t fewest_items = (int32_t)CLAMP(sort_length(problem) | 1, 3, 9);
+    for (int32_t items = fewest_items; items <= most_items; items += 4) {
         config merge = {{[ALGORITHM] = MERGE, [ITEMS] = items}};
         merge.of[WORKGROUP] = (int32_t)CLAMP(lanes_of(problem, &merge), 128, 512);
         if (valid(gpu, problem, &merge) &&
             (best.of[ALGORITHM] == RADIX ||
-             padded_length(problem, &merge) < padded_length(problem, &best)))
+             8 * padded_length(problem, &merge) < 7 * padded_length(problem, &best)))
             best = merge;
     }
     return best;
