@@ -1,0 +1,211 @@
+"""Sorting, and quantiles."""
+
+import ctypes as c
+
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+
+import binding
+from binding import BF16
+from support import Placed, placements, reals, refused
+from test_sort_support import (
+    REAL_TYPES,
+    as_numbers,
+    for_examples,
+    is_software,
+    lines,
+    need_a_real_gpu,
+    random_bits,
+    sort,
+    stored_as,
+)
+
+SPECIAL_VALUES = [0.0, -0.0, np.inf, -np.inf, np.nan, -np.nan]
+
+
+def sort_input(rng, shape, dtype):
+    """Any bits, with many ties, and with neighbours that differ only in their lowest bit."""
+    common = random_bits(rng, (8,), dtype)
+    if dtype != np.bool_:
+        common = np.concatenate([common, (common.view(f"u{common.itemsize}") ^ 1).view(dtype)])
+    if dtype == BF16 or np.dtype(dtype).kind == "f":
+        common = np.concatenate([common, stored_as(np.array(SPECIAL_VALUES), dtype)])
+    return np.where(
+        rng.random(shape) < 0.5, random_bits(rng, shape, dtype), rng.choice(common, shape)
+    )
+
+
+def stable_order(values, axis, descending=False):
+    with np.errstate(invalid="ignore"):
+        numbers = as_numbers(values)
+        numbers = numbers.astype(np.float64) if numbers.dtype.kind == "f" else numbers
+    if not descending:
+        return np.argsort(numbers, axis, kind="stable")
+    backward = np.argsort(np.flip(numbers, axis), axis, kind="stable")
+    return values.shape[axis] - 1 - np.flip(backward, axis)
+
+
+def check_sort(gpu, values, axis, descending, source=None, target=None, names=("sort", "argsort")):
+    order = stable_order(values, axis, descending)
+    keys = Placed(gpu, values.shape, values.dtype, **source or {}).holding(values)
+    for name in names:
+        expected = order if name == "argsort" else np.take_along_axis(values, order, axis)
+        out = Placed(gpu, values.shape, expected.dtype, **target or {})
+        sort(name, keys, out=out.view, axis=axis, descending=descending)
+        bits = f"u{expected.itemsize}"
+        with np.errstate(invalid="ignore"):
+            np.testing.assert_array_equal(out.result().view(bits), expected.view(bits))
+    assert keys.read().tobytes() == values.tobytes()
+
+
+def test_any_view_of_any_type(gpu, rng):
+    lengths = [37, 1, 2, 9, 256, 1100] + ([] if is_software(gpu) else [4096, 8704, 8705, 20_011])
+
+    @for_examples(gpu, 14)
+    def check(data):
+        shape, axis, source, target = data.draw(lines(lengths))
+        values = sort_input(rng, shape, data.draw(st.sampled_from(REAL_TYPES)))
+        check_sort(gpu, values, axis - len(shape), data.draw(st.booleans()), source, target)
+
+
+@pytest.mark.parametrize("dtype", REAL_TYPES)
+def test_short_rows_of_every_type(gpu, rng, dtype):
+    for descending in (False, True):
+        check_sort(gpu, sort_input(rng, (19, 300), dtype), 1, descending)
+
+
+@pytest.mark.parametrize("dtype", REAL_TYPES)
+def test_long_rows_of_every_type(gpu, rng, dtype):
+    quick = {np.float32: ["sort", "argsort"], np.float64: ["argsort"], np.float16: ["sort"]}
+    if dtype not in quick:
+        need_a_real_gpu(gpu)
+    names = quick[dtype] if is_software(gpu) else ["sort", "argsort"]
+    for descending in (False, True):
+        check_sort(gpu, sort_input(rng, (2, 70_001), dtype), 1, descending, names=names)
+
+
+def test_the_default_is_upward_along_the_last_axis(gpu, rng):
+    values = reals(rng, (5, 300))
+    np.testing.assert_array_equal(sort("sort", gpu.array(values)).read(), np.sort(values))
+
+
+@pytest.mark.parametrize("shift", [0, 3, -3])
+@pytest.mark.parametrize(
+    ("dtype", "length"), [(np.float32, 300), (np.float32, 70_001), (np.bool_, 70_001)]
+)
+def test_the_output_may_overlap_the_input(gpu, rng, dtype, length, shift):
+    values = sort_input(rng, (2 * length + 6,), dtype)
+    memory = gpu.array(values)
+    result = sort("sort", memory.view(3, (2, length)), out=memory.view(3 + shift, (2, length)))
+    np.testing.assert_array_equal(result.read(), np.sort(values[3:-3].reshape(2, length)))
+
+
+def test_the_order_may_replace_its_keys(gpu, rng):
+    values = sort_input(rng, (2, 300 if is_software(gpu) else 70_001), np.int64)
+    keys = gpu.array(values)
+    np.testing.assert_array_equal(sort("argsort", keys, out=keys).read(), stable_order(values, 1))
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((2**28,), 0), ((2**14, 2**14 - 3), 0)])
+def test_a_gigabyte(vk, gpu, shape, axis):
+    need_a_real_gpu(gpu)
+    if gpu.info().memory_bytes < 2**34:
+        pytest.skip("needs 16 GiB")
+    keys = vk.Generator(gpu, seed=1).uniform(shape)
+    order = sort("argsort", keys, axis=axis).read()
+    ordered = sort("sort", keys, axis=axis).read()
+    assert order.min() == 0
+    assert (np.take_along_axis(keys.read(), order, axis) == ordered).all()
+    # Strictly rising pairs of key and index leave no room for an index to repeat.
+    ties = ordered[1:] == ordered[:-1]
+    assert ((ordered[1:] > ordered[:-1]) | ties & (order[1:] > order[:-1])).all()
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_empty_arrays(gpu, axis):
+    result = sort("argsort", gpu.empty((0, 3)), axis=axis)
+    assert (result.shape, result.dtype) == ((0, 3), np.int64)
+
+
+def test_refusals_change_nothing(gpu):
+    array, out = gpu.empty((2, 3)), Placed(gpu, (2, 3))
+    with refused("DTYPE", "vkern_argsort.*i64"):
+        sort("argsort", array, out=out.view)
+    with refused("SHAPE", "axis -3"):
+        sort("sort", array, out=out.view, axis=-3)
+    with refused("ARGUMENT", "options"):
+        sort("sort", array, out=out.view, size=4)
+    with refused("DTYPE", "c64.*no order"):
+        sort("sort", gpu.empty(3, np.complex64))
+    with refused("SHAPE", "axis -1"):
+        sort("sort", gpu.empty(()))
+    with refused("ARGUMENT", "array is NULL"):
+        sort("sort", None)
+    np.testing.assert_array_equal(out.base.read(), out.memory)
+
+
+def quantile(array, levels, axes=None, out=None, **options):
+    chosen = binding.ReduceOptions(**options)
+    if axes is not None:
+        chosen.axis_count, chosen.axes = len(axes), tuple(axes)
+    count, numbers = binding.counted(c.c_double, levels)
+    return binding.produce("quantile", array, numbers, count, c.byref(chosen), out=out)
+
+
+def test_quantiles_of_any_view_over_any_axes(gpu, rng):
+    @for_examples(gpu, 6)
+    def check(data):
+        shape = tuple(data.draw(st.lists(st.sampled_from([5, 1, 2, 13]), min_size=1, max_size=3)))
+        axes = data.draw(st.none() | st.lists(st.integers(-len(shape), -1), unique=True))
+        dtype, keepdims = data.draw(st.sampled_from(REAL_TYPES)), data.draw(st.booleans())
+        levels = data.draw(st.lists(st.floats(0, 1), min_size=1, max_size=2))
+        values = stored_as(rng.uniform(0, 3, shape).round(1) * 30, dtype)
+        wide = as_numbers(values).astype(np.float64)
+        expected = np.quantile(
+            wide, levels, None if axes is None else tuple(axes), keepdims=keepdims
+        )
+        result_type = dtype if dtype == BF16 or values.dtype.kind == "f" else np.float64
+        out = Placed(gpu, expected.shape, result_type, **data.draw(placements(expected.ndim)))
+        source = Placed(gpu, shape, dtype, **data.draw(placements(len(shape))))
+        quantile(source.holding(values), levels, axes, out=out.view, keepdims=keepdims)
+        epsilon = 2.0**-7 if dtype == BF16 else np.finfo(result_type).eps
+        np.testing.assert_allclose(as_numbers(out.result()), expected, 0, 2 * 90 * epsilon)
+
+
+def test_quantiles_of_special_values(gpu):
+    inf, nan = np.inf, np.nan
+    values = np.float32([[3, nan, 1, 2], [1, 2, 3, inf], [-inf, 2, 3, 4], [inf, -inf, inf, 0]])
+    levels = [0, 0.1, 0.25, 0.5, 0.7, 0.9, 1]
+    with np.errstate(invalid="ignore"):
+        expected = np.quantile(np.float64(values), levels, 1)
+    np.testing.assert_allclose(quantile(gpu.array(values), levels, [1]).read(), expected, 1e-6)
+
+
+def test_quantiles_in_place_and_repeated(gpu, rng):
+    values = reals(rng, (1, 4, 5))
+    array = gpu.array(values)
+    quantile(array.reshape((4, 5)), [0.5], [1], out=array, rebroadcast=1)
+    np.testing.assert_array_equal(array.read(), np.median(values, 2, keepdims=True).repeat(5, 2))
+
+
+def test_quantiles_of_integers_do_not_wrap(gpu):
+    extremes = gpu.array(np.int32([2**31 - 1, -(2**31)]))
+    assert quantile(extremes, [0, 0.5, 1]).read().tolist() == [-(2**31), -0.5, 2**31 - 1]
+
+
+def test_quantiles_of_nothing_and_refusals(gpu):
+    array = gpu.empty((0, 3))
+    assert quantile(array, [0.5], [1]).shape == (1, 0)
+    assert quantile(gpu.empty((2, 3)), [], [1]).shape == (0, 2)
+    with refused("SHAPE", "no quantile of an empty axis"):
+        quantile(array, [0.5], [0])
+    for level in (-0.1, 1.5, np.nan):
+        with refused("ARGUMENT", r"levels\[1\]"):
+            quantile(array, [0, level], [1])
+    with refused("SHAPE", "twice"):
+        quantile(array, [0.5], [1, -1])
+    with refused("DTYPE", "no order"):
+        quantile(gpu.empty(3, np.complex64), [0.5])
+    with refused("LIMIT", "more than 8"):
+        quantile(gpu.empty((1,) * 8), [0.5], keepdims=1)

@@ -1,0 +1,77 @@
+"""Variants of the scan and sort families, forced through a profile and run by the public calls."""
+
+import numpy as np
+import pytest
+
+from test_scan import check_scan, scan_input
+from test_sort import check_sort, sort_input
+from test_sort_support import is_software
+from variants import covering_sample, listed
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def force_variants(run, forcer, request):
+    """A software device takes two quick ones, since each costs it a second to compile."""
+
+    def check_all(problem, check):
+        variants = listed(run, "valid", problem)
+        chosen = covering_sample(variants, request.config.getoption("--variants"), problem)
+        if is_software(forcer.gpu) and not request.config.getoption("--variants"):
+            chosen = [v for v in chosen if v.get("items", 0) <= 11 and v.get("unroll", 0) <= 4][:2]
+        assert len(chosen) > 1
+        for variant in chosen:
+            assert forcer.check(problem, variant, check)
+
+    return check_all
+
+
+@pytest.mark.parametrize(
+    ("problem", "shape", "axis", "name"),
+    [
+        ("scan f32 3x9004 op=prod axis=1", (3, 9004), 1, "cumprod"),
+        ("scan f32 3x517x36 op=sum axis=1", (3, 517, 36), 1, "cumsum"),
+    ],
+)
+def test_scan(force_variants, rng, problem, shape, axis, name):
+    values = scan_input(rng, shape, axis, name, np.float32)
+    force_variants(problem, lambda gpu: check_scan(gpu, values, name, axis))
+
+
+@pytest.mark.parametrize(
+    ("problem", "shape", "dtype", "name"),
+    [
+        ("sort f64 37x187 gives=order", (37, 187), np.float64, "argsort"),
+        ("sort f32 3x20011", (3, 20_011), np.float32, "sort"),
+    ],
+)
+def test_sort(force_variants, rng, problem, shape, dtype, name):
+    values = sort_input(rng, shape, dtype)
+    force_variants(problem, lambda gpu: check_sort(gpu, values, 1, True, names=[name]))
+
+
+def test_problems_have_one_printed_form(run):
+    forms = {
+        "scan f32 2x3x4x5x6 axis=2": "scan f32 6x4x30 op=sum axis=1",
+        "scan i32 1x9x1 axis=1 op=prod out=i64": "scan i32 9 op=prod",
+        "sort f16 2x3x4 index=u32": "sort f16 6x4",
+        "sort f64 1x9 gives=both index=u32": "sort f64 9 gives=both index=u32",
+    }
+    arguments = [word for typed in forms for word in ("--problem", typed)]
+    assert run("vkbench", "--dry-run", *arguments).stdout.splitlines() == list(forms.values())
+
+
+@pytest.mark.parametrize(
+    ("problem", "cause"),
+    [
+        ("scan f32 3x4", "exactly one axis"),
+        ("scan f32 3x4 axis=0,1", "exactly one axis"),
+        ("scan f32 3x4 axis=2", "out of range"),
+        ("scan i32 9 out=u32", "cannot give u32"),
+        ("sort c64 9", "no order"),
+        ("sort f32 9 gives=order index=i32", "i64 or u32"),
+    ],
+)
+def test_bad_problems(run, problem, cause):
+    assert cause in run("vkbench", "--dry-run", "--problem", problem, status=2).stderr
