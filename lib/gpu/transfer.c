@@ -9,7 +9,11 @@
 #define INLINE_UPLOAD_BYTES (16 * KIB)
 
 /* More blocks are made only when threads hold all of these. */
-enum { STAGING_BLOCKS = 4 };
+enum { STAGING_BLOCKS = 8 };
+
+/* The bus is several times as fast as one thread's memcpy, so threads share a large transfer. */
+enum { MAX_SHARES = STAGING_BLOCKS / 2 };
+#define MIN_SHARE_BYTES (4 * STAGING_BYTES)
 
 static void give_back_staging(gpu *gpu, gpu_block *block) {
     if (!block)
@@ -78,47 +82,96 @@ static vkern_status send_copy(gpu *gpu, gpu_block *staging, const gpu_buffer *bu
     return stream_leave(gpu, true);
 }
 
+/* One of `source` and `target` is the host's memory, and the other NULL. */
+typedef struct transfer {
+    gpu *gpu;
+    const gpu_buffer *buffer;
+    int64_t offset, bytes;
+    const char *source;
+    char *target;
+    int64_t share_bytes;
+    vkern_status statuses[MAX_SHARES];
+    char messages[MAX_SHARES][ERROR_MESSAGE_BYTES];
+} transfer;
+
+static vkern_status upload_range(const transfer *of, int64_t begin, int64_t end) {
+    vkern_status status = VKERN_OK;
+    for (int64_t done = begin; done < end && status == VKERN_OK; done += STAGING_BYTES) {
+        const int64_t piece = MIN(end - done, STAGING_BYTES);
+        gpu_block *staging = NULL;
+        status = take_staging(of->gpu, &staging);
+        if (status == VKERN_OK) {
+            memcpy(staging->mapped, of->source + done, (size_t)piece);
+            status = send_copy(of->gpu, staging, of->buffer, of->offset + done, piece, false);
+        }
+        give_back_staging(of->gpu, staging);
+    }
+    return status;
+}
+
+/* The GPU fills one block while the host empties the one before. */
+static vkern_status download_range(const transfer *of, int64_t begin, int64_t end) {
+    gpu *gpu = of->gpu;
+    gpu_block *filled = NULL;
+    vkern_status status = VKERN_OK;
+    for (int64_t sent = begin; status == VKERN_OK && (sent < end || filled);
+         sent += STAGING_BYTES) {
+        gpu_block *filling = NULL;
+        if (sent < end)
+            status = take_staging(gpu, &filling);
+        if (status == VKERN_OK && filling)
+            status = send_copy(gpu, filling, of->buffer, of->offset + sent,
+                               MIN(end - sent, STAGING_BYTES), true);
+        if (status == VKERN_OK && filled)
+            status = stream_wait_for(gpu, filled->last_use);
+        if (status == VKERN_OK && filled) {
+            const int64_t done = sent - STAGING_BYTES;
+            memcpy(of->target + done, filled->mapped, (size_t)MIN(end - done, STAGING_BYTES));
+        }
+        give_back_staging(gpu, filled);
+        filled = filling;
+    }
+    give_back_staging(gpu, filled);
+    return status;
+}
+
+static vkern_status move_range(const transfer *of, int64_t begin, int64_t end) {
+    return of->target ? download_range(of, begin, end) : upload_range(of, begin, end);
+}
+
+static void move_share(void *context, size_t index) {
+    transfer *of = context;
+    const int64_t begin = (int64_t)index * of->share_bytes;
+    of->statuses[index] = move_range(of, begin, MIN(begin + of->share_bytes, of->bytes));
+    if (of->statuses[index] != VKERN_OK)
+        memcpy(of->messages[index], vkern_last_error(), strlen(vkern_last_error()) + 1);
+}
+
+static vkern_status move(transfer *of) {
+    if (of->bytes < 2 * MIN_SHARE_BYTES)
+        return move_range(of, 0, of->bytes);
+    const int64_t shares = MIN(MIN(of->bytes / MIN_SHARE_BYTES, MAX_SHARES), os_cpu_count());
+    of->share_bytes = ceil_div(of->bytes, shares * STAGING_BYTES) * STAGING_BYTES;
+    os_all_at_once((size_t)shares, move_share, of);
+    for (int i = 0; i < shares; i++)
+        if (of->statuses[i] != VKERN_OK)
+            return FAIL(of->statuses[i], "%s", of->messages[i]);
+    return VKERN_OK;
+}
+
 vkern_status gpu_upload(gpu *gpu, const gpu_buffer *to, int64_t offset, const void *data,
                         int64_t bytes) {
     if (bytes > 0 && bytes <= INLINE_UPLOAD_BYTES && (offset | bytes) % 4 == 0)
         return upload_inline(gpu, to, offset, data, bytes);
-    vkern_status status = VKERN_OK;
-    for (int64_t done = 0; done < bytes && status == VKERN_OK; done += STAGING_BYTES) {
-        const int64_t piece = MIN(bytes - done, STAGING_BYTES);
-        gpu_block *staging = NULL;
-        status = take_staging(gpu, &staging);
-        if (status == VKERN_OK) {
-            memcpy(staging->mapped, (const char *)data + done, (size_t)piece);
-            status = send_copy(gpu, staging, to, offset + done, piece, false);
-        }
-        give_back_staging(gpu, staging);
-    }
-    return status;
+    return move(
+        &(transfer){.gpu = gpu, .buffer = to, .offset = offset, .bytes = bytes, .source = data});
 }
 
 vkern_status gpu_download(gpu *gpu, const gpu_buffer *from, int64_t offset, void *data,
                           int64_t bytes) {
     if (bytes == 0)
         return gpu_wait(gpu);
-    /* The GPU fills one block while the host empties the one before. */
-    gpu_block *filled = NULL;
-    vkern_status status = VKERN_OK;
-    for (int64_t sent = 0; status == VKERN_OK && (sent < bytes || filled); sent += STAGING_BYTES) {
-        gpu_block *filling = NULL;
-        if (sent < bytes)
-            status = take_staging(gpu, &filling);
-        if (status == VKERN_OK && filling)
-            status = send_copy(gpu, filling, from, offset + sent, MIN(bytes - sent, STAGING_BYTES),
-                               true);
-        if (status == VKERN_OK && filled)
-            status = stream_wait_for(gpu, filled->last_use);
-        if (status == VKERN_OK && filled) {
-            const int64_t done = sent - STAGING_BYTES;
-            memcpy((char *)data + done, filled->mapped, (size_t)MIN(bytes - done, STAGING_BYTES));
-        }
-        give_back_staging(gpu, filled);
-        filled = filling;
-    }
-    give_back_staging(gpu, filled);
-    return status == VKERN_OK ? faults_report(gpu) : status;
+    TRY(move(
+        &(transfer){.gpu = gpu, .buffer = from, .offset = offset, .bytes = bytes, .target = data}));
+    return faults_report(gpu);
 }
