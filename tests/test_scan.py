@@ -18,6 +18,7 @@ from test_sort_support import (
     stored_as,
 )
 
+pytestmark = pytest.mark.arrays
 TYPES = [*REAL_TYPES, np.complex64, np.complex128]
 NAMES = ["cumsum", "cumprod"]
 

@@ -11,6 +11,8 @@ from binding import DTYPES, produce
 from support import Placed, reals, refused
 from test_sort_support import is_software, need_a_real_gpu
 
+pytestmark = pytest.mark.arrays
+
 
 def permutation(generator, count, dtype=np.int64, out=None):
     code = DTYPES[np.dtype(dtype)]

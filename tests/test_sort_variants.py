@@ -8,7 +8,7 @@ from test_sort import check_sort, sort_input
 from test_sort_support import is_software
 from variants import covering_sample, listed
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.arrays]
 
 
 @pytest.fixture

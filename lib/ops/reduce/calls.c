@@ -25,7 +25,7 @@ vkern_status reduce_find_axes(const layout *of, const vkern_reduce_options *opti
     return VKERN_OK;
 }
 
-static layout result_shape(const layout *input, unsigned axes, bool keepdims) {
+layout reduce_result_shape(const layout *input, unsigned axes, bool keepdims) {
     layout shape = {0};
     for (int axis = 0; axis < input->ndim; axis++)
         if (keepdims || !(axes >> axis & 1))
@@ -35,7 +35,7 @@ static layout result_shape(const layout *input, unsigned axes, bool keepdims) {
 
 /* The result as it would be with keepdims, so that its axes line up with the input's. */
 static layout with_reduced_axes(const layout *result, const layout *input, unsigned axes) {
-    layout lined_up = result_shape(input, axes, true);
+    layout lined_up = reduce_result_shape(input, axes, true);
     for (int axis = 0, kept = 0; axis < input->ndim; axis++)
         if (!(axes >> axis & 1))
             lined_up.strides[axis] = result->strides[kept++];
@@ -179,7 +179,7 @@ static vkern_status reduce(call *call, chain *chain, term elements, const void *
                     reduction_names[reduction], text_of_shape(&input).text);
 
     const vkern_dtype dtype = reduction_result_dtype(reduction, elements.dtype);
-    const layout shape = result_shape(&input, axes, options->keepdims || options->rebroadcast);
+    const layout shape = reduce_result_shape(&input, axes, options->keepdims || options->rebroadcast);
     view whole, result;
     TRY(call_output(call, dtype, options->rebroadcast ? &input : &shape, out, &whole));
     result = whole;

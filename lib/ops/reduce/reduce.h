@@ -68,6 +68,9 @@ vkern_status chain_reduce(call *call, chain *chain, term elements, vkern_reducti
 /* Sets a bit for each axis that the options name. */
 vkern_status reduce_find_axes(const layout *of, const vkern_reduce_options *options, unsigned *axes);
 
+/* Without strides. */
+layout reduce_result_shape(const layout *input, unsigned axes, bool keepdims);
+
 /* trials.c */
 void reduce_spread(const gpu_info *gpu, problem_list *list);
 void reduce_ragged(const problem *problem, problem_list *list);
