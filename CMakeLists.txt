@@ -8,6 +8,7 @@ project(vkern VERSION ${version} LANGUAGES C
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)
 option(VKERN_BUILD_TESTS "Build the C tests and the examples" ${is_top_level})
+set(VKERN_BUILD_PYTHON AUTO CACHE STRING "Build the Python package: ON, OFF, or AUTO if it can be")
 option(VKERN_WERROR "Treat warnings as errors" OFF)
 set(VKERN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 if(is_top_level AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -71,7 +72,10 @@ target_link_libraries(vkern_cli PRIVATE vkern_objects)
 target_link_libraries(vktune PRIVATE vkern_cli vkern_objects)
 target_link_libraries(vkbench PRIVATE vkern_cli vkern_objects)
 
-include(cmake/Install.cmake)
+include(cmake/Python.cmake)
+if(NOT SKBUILD)
+  include(cmake/Install.cmake)
+endif()
 
 if(VKERN_BUILD_TESTS)
   add_subdirectory(tests/c)

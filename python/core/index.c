@@ -1,0 +1,126 @@
+/* Moving elements by indices and by masks. */
+#include "core.h"
+
+/* The handles of a tuple's arrays. The caller frees the list with PyMem_Free. */
+static const vkern_array **read_arrays(PyObject *tuple, size_t *count) {
+    *count = (size_t)PyTuple_Size(tuple);
+    const vkern_array **arrays = PyMem_Calloc(*count + 1, sizeof(const vkern_array *));
+    if (!arrays)
+        PyErr_NoMemory();
+    for (size_t i = 0; arrays && i < *count; i++)
+        if (!to_array(PyTuple_GetItem(tuple, (Py_ssize_t)i), &arrays[i])) {
+            PyMem_Free(arrays);
+            return NULL;
+        }
+    return arrays;
+}
+
+static PyObject *concatenate(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *tuple = NULL;
+    int axis = 0;
+    output out;
+    if (!PyArg_ParseTuple(arguments, "O!iO&", &PyTuple_Type, &tuple, &axis, to_output, &out))
+        return NULL;
+    size_t count = 0;
+    const vkern_array **arrays = read_arrays(tuple, &count);
+    const bool is_joined = arrays && CALL(vkern_concatenate(arrays, count, axis, &out.array));
+    PyMem_Free(arrays);
+    return is_joined ? output_object(&out) : NULL;
+}
+
+static PyObject *ravel_indices(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *tuple = NULL;
+    array_shape shape;
+    if (!PyArg_ParseTuple(arguments, "O!O&", &PyTuple_Type, &tuple, to_shape, &shape))
+        return NULL;
+    if (PyTuple_Size(tuple) != shape.ndim)
+        return PyErr_Format(PyExc_ValueError, "each axis needs one array of indices");
+    size_t count = 0;
+    const vkern_array **indices = read_arrays(tuple, &count);
+    vkern_array *made = NULL;
+    const bool is_made = indices && CALL(vkern_ravel_indices(indices, shape.lengths, count, &made));
+    PyMem_Free(indices);
+    return is_made ? wrap_array(made) : NULL;
+}
+
+static PyObject *gather(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *array = NULL, *indices = NULL;
+    int axis = 0, is_along = 0;
+    output out;
+    return PyArg_ParseTuple(arguments, "O&O&ipO&", to_array, &array, to_array, &indices, &axis,
+                            &is_along, to_output, &out) &&
+                   CALL((is_along ? vkern_gather_along : vkern_gather)(array, indices, axis,
+                                                                       &out.array))
+               ? output_object(&out)
+               : NULL;
+}
+
+static PyObject *scatter(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    vkern_array *target = NULL;
+    const vkern_array *indices = NULL, *values = NULL;
+    int axis = 0, adds = 0;
+    return PyArg_ParseTuple(arguments, "O&O&O&ip", to_target, &target, to_array, &indices, to_array,
+                            &values, &axis, &adds) &&
+                   CALL((adds ? vkern_scatter_add : vkern_scatter)(values, indices, axis, target))
+               ? Py_NewRef(Py_None)
+               : NULL;
+}
+
+static PyObject *one_hot(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *indices = NULL;
+    Py_ssize_t classes = 0;
+    vkern_dtype dtype = VKERN_F32;
+    vkern_array *made = NULL;
+    return PyArg_ParseTuple(arguments, "O&nO&", to_array, &indices, &classes, to_dtype, &dtype) &&
+                   CALL(vkern_one_hot(indices, (size_t)classes, dtype, &made))
+               ? wrap_array(made)
+               : NULL;
+}
+
+/* The three calls below wait inside the library. Waiting for earlier work first heeds Ctrl-C. */
+
+static PyObject *nonzero(PyObject *Py_UNUSED(module), PyObject *object) {
+    const vkern_array *array = NULL;
+    vkern_array *made = NULL;
+    return to_array(object, &array) && wait_for_device(vkern_array_device(array)) &&
+                   CALL(vkern_nonzero(array, &made))
+               ? wrap_array(made)
+               : NULL;
+}
+
+static PyObject *mask_read(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *array = NULL, *mask = NULL;
+    vkern_array *made = NULL;
+    return PyArg_ParseTuple(arguments, "O&O&", to_array, &array, to_array, &mask) &&
+                   wait_for_device(vkern_array_device(array)) &&
+                   CALL(vkern_mask_read(array, mask, &made))
+               ? wrap_array(made)
+               : NULL;
+}
+
+static PyObject *mask_write(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    vkern_array *target = NULL;
+    const vkern_array *mask = NULL, *values = NULL;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&", to_target, &target, to_array, &mask, to_array,
+                          &values))
+        return NULL;
+    const bool must_count =
+        vkern_array_ndim(values) > vkern_array_ndim(target) - vkern_array_ndim(mask) &&
+        vkern_array_ndim(values) > 0 && vkern_array_shape(values)[0] != 1;
+    return (!must_count || wait_for_device(vkern_array_device(target))) &&
+                   CALL(vkern_mask_write(values, mask, target))
+               ? Py_NewRef(Py_None)
+               : NULL;
+}
+
+PyMethodDef index_functions[] = {
+    {"concatenate", concatenate, METH_VARARGS, NULL},
+    {"ravel_indices", ravel_indices, METH_VARARGS, NULL},
+    {"gather", gather, METH_VARARGS, NULL},
+    {"scatter", scatter, METH_VARARGS, NULL},
+    {"one_hot", one_hot, METH_VARARGS, NULL},
+    {"nonzero", nonzero, METH_O, NULL},
+    {"mask_read", mask_read, METH_VARARGS, NULL},
+    {"mask_write", mask_write, METH_VARARGS, NULL},
+    {0},
+};

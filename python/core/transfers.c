@@ -1,0 +1,84 @@
+/* Making arrays, and moving elements between them and contiguous buffers of the host. */
+#include "core.h"
+
+static PyObject *create(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    vkern_device *device = NULL;
+    vkern_dtype dtype = VKERN_F32;
+    array_shape shape;
+    vkern_array *made = NULL;
+    return PyArg_ParseTuple(arguments, "O&O&O&", to_device, &device, to_dtype, &dtype, to_shape,
+                            &shape) &&
+                   CALL(vkern_array_create(device, dtype, shape.ndim, shape.lengths, &made))
+               ? wrap_array(made)
+               : NULL;
+}
+
+static PyObject *upload(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    vkern_array *target = NULL;
+    Py_buffer host;
+    if (!PyArg_ParseTuple(arguments, "O&y*", to_target, &target, &host))
+        return NULL;
+    const bool is_written = CALL(vkern_array_write(target, host.buf, (size_t)host.len));
+    PyBuffer_Release(&host);
+    return is_written ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *download(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *source = NULL;
+    Py_buffer host;
+    if (!PyArg_ParseTuple(arguments, "O&w*", to_array, &source, &host))
+        return NULL;
+    const bool is_read = wait_for_device(vkern_array_device(source)) &&
+                         CALL(vkern_array_read(source, host.buf, (size_t)host.len));
+    PyBuffer_Release(&host);
+    return is_read ? Py_NewRef(Py_None) : NULL;
+}
+
+/* The leading fields of DLPack's DLTensor and DLManagedTensorVersioned. */
+typedef struct dlpack_tensor {
+    void *data;
+    int32_t device_kind, device_index, ndim;
+    uint8_t type_code, type_bits;
+} dlpack_tensor;
+
+typedef struct dlpack_versioned {
+    uint32_t major, minor;
+    void *context, *deleter;
+    uint64_t flags;
+    dlpack_tensor tensor;
+} dlpack_versioned;
+
+enum { DLPACK_UNSIGNED = 1, DLPACK_BFLOAT = 4 };
+
+/* NumPy makes and opens DLPack's capsules for us, and lacks bfloat16. So that passes through it as
+ * uint16. Returns whether the capsule held the one type, and now says that it holds the other. */
+static PyObject *relabel(PyObject *capsule, uint8_t old_code, uint8_t new_code) {
+    dlpack_tensor *tensor = NULL;
+    if (PyCapsule_IsValid(capsule, "dltensor")) {
+        tensor = PyCapsule_GetPointer(capsule, "dltensor");
+    } else if (PyCapsule_IsValid(capsule, "dltensor_versioned")) {
+        dlpack_versioned *versioned = PyCapsule_GetPointer(capsule, "dltensor_versioned");
+        tensor = versioned->major == 1 ? &versioned->tensor : NULL;
+    }
+    const bool has_old_type = tensor && tensor->type_code == old_code && tensor->type_bits == 16;
+    if (has_old_type)
+        tensor->type_code = new_code;
+    return PyBool_FromLong(has_old_type);
+}
+
+static PyObject *disguise_bfloat16(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    return relabel(capsule, DLPACK_BFLOAT, DLPACK_UNSIGNED);
+}
+
+static PyObject *reveal_bfloat16(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    return relabel(capsule, DLPACK_UNSIGNED, DLPACK_BFLOAT);
+}
+
+PyMethodDef transfer_functions[] = {
+    {"create", create, METH_VARARGS, NULL},
+    {"upload", upload, METH_VARARGS, NULL},
+    {"download", download, METH_VARARGS, NULL},
+    {"disguise_bfloat16", disguise_bfloat16, METH_O, NULL},
+    {"reveal_bfloat16", reveal_bfloat16, METH_O, NULL},
+    {0},
+};

@@ -1,0 +1,28 @@
+"""Arrays on any Vulkan GPU, under the names of the Array API standard and of NumPy."""
+
+from math import e as e
+from math import inf as inf
+from math import nan as nan
+from math import pi as pi
+
+from . import _core, _inspection
+from . import random as random
+from ._array import Array as Array
+from ._core import LimitError as LimitError
+from ._creation import *
+from ._device import *
+from ._dtypes import *
+from ._elementwise import *
+from ._indexing import *
+from ._joining import *
+from ._products import *
+from ._reductions import *
+from ._sorting import *
+from ._transfers import *
+from ._views import *
+
+newaxis = None
+
+__version__ = _core.VERSION
+__array_api_version__ = _inspection.API_VERSIONS[-1]
+__array_namespace_info__ = _inspection.NamespaceInfo

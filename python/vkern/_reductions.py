@@ -1,0 +1,191 @@
+"""Reductions and running sums. An elementwise result is reduced in the kernel that computes it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from . import _core, _dtypes
+from ._arguments import along, axis_of, integers_of, shortcut
+from ._creation import full
+from ._joining import concat
+from ._operands import deliver
+from ._transfers import asarray, on_device
+from ._views import broadcast_to, diagonal, ravel, with_axes
+
+if TYPE_CHECKING:
+    from ._array import Array
+    from ._hints import ArrayLike, DTypeLike, Integers
+
+__all__ = [
+    "all", "amax", "amin", "any", "argmax", "argmin", "count_nonzero", "cumprod", "cumsum",
+    "cumulative_prod", "cumulative_sum", "diff", "max", "mean", "min", "prod", "std", "sum", "trace",
+    "var",
+]  # fmt: skip
+
+
+def reduce(
+    kind: str,
+    x: ArrayLike,
+    axis: Integers | None,
+    dtype: DTypeLike | None,
+    out: Array | None,
+    keepdims: bool,
+    rebroadcast: bool,
+    correction: float = 0,
+) -> Array:
+    x = asarray(x)
+    # The variance of complex numbers has a real type, which they must not be cast to.
+    x = x if kind in ("var", "std") and x.dtype.kind == "c" else asarray(x, dtype)
+    axes = None if axis is None else integers_of(axis)
+    result = _core.reduce(kind, x, axes, keepdims, rebroadcast, correction)
+    return deliver(asarray(result, dtype), out, broadcasts=False)
+
+
+def one_of(correction: float, ddof: float) -> float:
+    if correction and ddof:
+        raise ValueError("correction and ddof are two names for one thing; give one")
+    return correction or ddof
+
+
+@shortcut("reduce", "sum")
+def sum(x: ArrayLike, /, axis: Integers | None = None, *, dtype: DTypeLike | None = None, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+    """The sum, in int64 for integers and bool. `rebroadcast` repeats it to the shape of x."""
+    return reduce("sum", x, axis, dtype, out, keepdims, rebroadcast)
+
+
+@shortcut("reduce", "prod")
+def prod(x: ArrayLike, /, axis: Integers | None = None, *, dtype: DTypeLike | None = None, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+    """The product, in int64 for integers and bool."""
+    return reduce("prod", x, axis, dtype, out, keepdims, rebroadcast)
+
+
+@shortcut("reduce", "mean")
+def mean(x: ArrayLike, /, axis: Integers | None = None, *, dtype: DTypeLike | None = None, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+    """The mean, in float64 for integers and bool."""
+    return reduce("mean", x, axis, dtype, out, keepdims, rebroadcast)
+
+
+@shortcut("reduce", "var")
+def var(x: ArrayLike, /, axis: Integers | None = None, *, dtype: DTypeLike | None = None, correction: float = 0, ddof: float = 0, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+    """The variance, which divides by the count less the correction."""
+    return reduce("var", x, axis, dtype, out, keepdims, rebroadcast, one_of(correction, ddof))
+
+
+@shortcut("reduce", "std")
+def std(x: ArrayLike, /, axis: Integers | None = None, *, dtype: DTypeLike | None = None, correction: float = 0, ddof: float = 0, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+    """The square root of the variance."""
+    return reduce("std", x, axis, dtype, out, keepdims, rebroadcast, one_of(correction, ddof))
+
+
+@shortcut("reduce", "max")
+def max(x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+    """The largest element, or NaN if there is one."""
+    return reduce("max", x, axis, None, out, keepdims, rebroadcast)
+
+
+@shortcut("reduce", "min")
+def min(x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+    """The smallest element, or NaN if there is one."""
+    return reduce("min", x, axis, None, out, keepdims, rebroadcast)
+
+
+@shortcut("reduce", "argmax")
+def argmax(x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+    """The position of the first largest element or NaN, in row-major order over the axes."""
+    return reduce("argmax", x, axis, None, out, keepdims, rebroadcast)
+
+
+@shortcut("reduce", "argmin")
+def argmin(x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+    """The position of the first smallest element or NaN, in row-major order over the axes."""
+    return reduce("argmin", x, axis, None, out, keepdims, rebroadcast)
+
+
+@shortcut("reduce", "any")
+def any(x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+    """Whether some element is not zero."""
+    return reduce("any", x, axis, None, out, keepdims, rebroadcast)
+
+
+@shortcut("reduce", "all")
+def all(x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+    """Whether no element is zero."""
+    return reduce("all", x, axis, None, out, keepdims, rebroadcast)
+
+
+amax = max
+amin = min
+
+
+def count_nonzero(x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
+    """The number of elements that are not zero."""
+    return sum(asarray(x, _dtypes.bool), axis, keepdims=keepdims)
+
+
+def trace(x: ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    """The sum along a diagonal."""
+    return sum(diagonal(x, offset, axis1, axis2), -1)
+
+
+def scan(
+    x: ArrayLike, axis: int | None, dtype: DTypeLike | None, include_initial: bool, *, identity: int
+) -> Array:
+    x = with_axes(asarray(x, dtype), 1)
+    if axis is None and x.ndim > 1:
+        raise ValueError(f"an array of {x.ndim} axes needs the argument axis")
+    axis = axis_of(axis or 0, x.ndim)
+    result = asarray(_core.scan(x, axis, identity == 1, None), dtype)
+    if not include_initial:
+        return result
+    first = full(with_length(x.shape, axis, 1), identity, result.dtype, device=x.device)
+    return concat((first, result), axis)
+
+
+def with_length(shape: tuple[int, ...], axis: int, length: int) -> tuple[int, ...]:
+    return (*shape[:axis], length, *shape[axis + 1 :])
+
+
+def cumulative_sum(
+    x: ArrayLike, /, *, axis: int | None = None, dtype: DTypeLike | None = None, include_initial: bool = False, out: Array | None = None
+) -> Array:
+    """The running sums along an axis, after a 0 if `include_initial`."""
+    return deliver(scan(x, axis, dtype, include_initial, identity=0), out, broadcasts=False)
+
+
+def cumulative_prod(
+    x: ArrayLike, /, *, axis: int | None = None, dtype: DTypeLike | None = None, include_initial: bool = False, out: Array | None = None
+) -> Array:
+    """The running products along an axis, after a 1 if `include_initial`."""
+    return deliver(scan(x, axis, dtype, include_initial, identity=1), out, broadcasts=False)
+
+
+def cumsum(
+    x: ArrayLike, /, axis: int | None = None, dtype: DTypeLike | None = None, out: Array | None = None
+) -> Array:
+    """The running sums along an axis, or else of the flattened array."""
+    return cumulative_sum(ravel(x) if axis is None else x, axis=axis, dtype=dtype, out=out)
+
+
+def cumprod(
+    x: ArrayLike, /, axis: int | None = None, dtype: DTypeLike | None = None, out: Array | None = None
+) -> Array:
+    """The running products along an axis, or else of the flattened array."""
+    return cumulative_prod(ravel(x) if axis is None else x, axis=axis, dtype=dtype, out=out)
+
+
+def diff(
+    x: ArrayLike, /, n: int = 1, axis: int = -1, prepend: ArrayLike | None = None, append: ArrayLike | None = None
+) -> Array:
+    """The differences of neighbours along an axis, taken n times."""
+    x = asarray(x)
+    axis = axis_of(axis, x.ndim)
+    if n < 0:
+        raise ValueError(f"n cannot be negative, and is {n}")
+    parts = [on_device(part, x.device) for part in (prepend, x, append) if part is not None]
+    if n > 0 and len(parts) > 1:
+        edge = with_length(x.shape, axis, 1)
+        x = concat([part if part.ndim else broadcast_to(part, edge) for part in parts], axis)
+    for _ in range(n):
+        later, earlier = x[along(axis, slice(1, None))], x[along(axis, slice(-1))]
+        x = later != earlier if x.dtype is _dtypes.bool else later - earlier
+    return x

@@ -1,0 +1,151 @@
+"""Sorting, and what is built on it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from . import _core, _dtypes
+from ._arguments import axis_of, integers_of
+from ._creation import empty, full, ones, zeros
+from ._elementwise import isnan, minimum, where
+from ._indexing import flatnonzero, take
+from ._reductions import diff
+from ._transfers import asarray, asnumpy, on_one_device
+from ._views import ravel, reshape
+
+if TYPE_CHECKING:
+    from ._array import Array
+    from ._hints import ArrayLike, Integers
+
+__all__ = [
+    "argsort", "median", "percentile", "quantile", "searchsorted", "sort", "unique", "unique_all",
+    "unique_counts", "unique_inverse", "unique_values",
+]  # fmt: skip
+
+
+def ordered(x: ArrayLike, axis: int | None, descending: bool, *, wants_order: bool) -> Array:
+    x = ravel(x) if axis is None else asarray(x)
+    return _core.sort(x, axis_of(axis or 0, x.ndim), descending, wants_order, None)
+
+
+def sort(
+    x: ArrayLike, /, axis: int | None = -1, kind: str | None = None, *, descending: bool = False, stable: bool | None = True
+) -> Array:
+    """A sorted copy, where NaN is the largest. It is stable whatever `kind` and `stable` say."""
+    return ordered(x, axis, descending, wants_order=False)
+
+
+def argsort(
+    x: ArrayLike, /, axis: int | None = -1, kind: str | None = None, *, descending: bool = False, stable: bool | None = True
+) -> Array:
+    """The indices that would sort the array. Equal elements keep their order."""
+    return ordered(x, axis, descending, wants_order=True)
+
+
+def quantile(
+    x: ArrayLike, /, q: ArrayLike, axis: Integers | None = None, *, keepdims: bool = False
+) -> Array:
+    """The quantiles at levels from 0 to 1, interpolated linearly. The axes of q come first."""
+    levels = asnumpy(q).astype(np.float64)
+    axes = None if axis is None else integers_of(axis)
+    result = _core.quantile(asarray(x), levels.tobytes(), axes, keepdims)
+    return reshape(result, levels.shape + result.shape[1:])
+
+
+def percentile(
+    x: ArrayLike, /, q: ArrayLike, axis: Integers | None = None, *, keepdims: bool = False
+) -> Array:
+    """As quantile, at levels from 0 to 100."""
+    return quantile(x, asnumpy(q) / 100, axis, keepdims=keepdims)
+
+
+def median(x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
+    """The quantile at 0.5."""
+    return quantile(x, 0.5, axis, keepdims=keepdims)
+
+
+def searchsorted(
+    x1: ArrayLike, x2: ArrayLike, /, side: str = "left", sorter: ArrayLike | None = None
+) -> Array:
+    """Where the values x2 would go in the sorted vector x1: before or after those they equal."""
+    if side not in ("left", "right"):
+        raise ValueError(f"side is {side!r}, and must be 'left' or 'right'")
+    table, values = on_one_device(x1, x2)
+    if table.ndim != 1:
+        raise ValueError(f"x1 must have one axis, and has {table.ndim}")
+    table = table if sorter is None else take(table, sorter)
+    passed = zeros(values.shape, _dtypes.int64, device=values.device)
+    for bit in reversed(range(table.size.bit_length())):
+        further = minimum(passed + (1 << bit), table.size)
+        entries = take(table, further - 1)
+        if side == "left":
+            are_before = (entries < values) | isnan(values) & ~isnan(entries)
+        else:
+            are_before = (entries <= values) | isnan(values)
+        passed = _core.copy(where(are_before, further, passed))
+    return passed
+
+
+class UniqueAll(NamedTuple):
+    values: Array
+    indices: Array
+    inverse_indices: Array
+    counts: Array
+
+
+class UniqueCounts(NamedTuple):
+    values: Array
+    counts: Array
+
+
+class UniqueInverse(NamedTuple):
+    values: Array
+    inverse_indices: Array
+
+
+def run_starts(in_order: Array) -> Array:
+    starts = ones(in_order.size, _dtypes.bool, device=in_order.device)
+    starts[1:] = in_order[1:] != in_order[:-1]
+    return starts
+
+
+def unique_all(x: ArrayLike, /) -> UniqueAll:
+    """The distinct values in order, where each first occurs, which one each element is, and how
+    often each occurs. Every NaN is distinct. It waits."""
+    x = asarray(x)
+    order = argsort(x, None)
+    in_order = take(x, order)
+    starts = run_starts(in_order)
+    positions = flatnonzero(starts)
+    inverse = empty(x.size, _dtypes.int64, device=x.device)
+    inverse[order] = starts.cumsum() - 1
+    counts = diff(positions, append=full(1, x.size, device=x.device))
+    return UniqueAll(in_order[positions], order[positions], reshape(inverse, x.shape), counts)
+
+
+def unique_counts(x: ArrayLike, /) -> UniqueCounts:
+    """The values and counts of unique_all."""
+    found = unique_all(x)
+    return UniqueCounts(found.values, found.counts)
+
+
+def unique_inverse(x: ArrayLike, /) -> UniqueInverse:
+    """The values and inverse indices of unique_all."""
+    found = unique_all(x)
+    return UniqueInverse(found.values, found.inverse_indices)
+
+
+def unique_values(x: ArrayLike, /) -> Array:
+    """The values of unique_all."""
+    in_order = sort(x, None)
+    return in_order[run_starts(in_order)]
+
+
+def unique(x: ArrayLike, /) -> Array:
+    """As unique_values, with at most one NaN."""
+    in_order = sort(x, None)
+    starts = run_starts(in_order)
+    starts[1:] &= ~isnan(in_order[:-1])
+    return in_order[starts]
