@@ -34,6 +34,7 @@ def pytest_addoption(parser):
     parser.addoption("--gpu", help="the device, as for vktune; default: the best")
     parser.addoption("--no-validation", action="store_true", help="run without Vulkan's layer")
     parser.addoption("--record-bits", help="a file for the device's reproducible results")
+    parser.addoption("--record-errors", help="a JSON file for the largest error of each function")
     parser.addoption(
         "--variants",
         type=int,

@@ -36,8 +36,12 @@ precise Fp2 fp_scaled_product(Fp2 x, ivec2 x_exponents, Fp2 y, ivec2 y_exponents
 // One less than the magnitude of the least part that is not zero.
 uint fp_least_part(Fp2 x) { return min(fp_magnitude(x.x) - 1, fp_magnitude(x.y) - 1); }
 
+precise Fp2 fp_plain_product(Fp2 x, Fp2 y) {
+    return Fp2(x.x * y.x - x.y * y.y, x.x * y.y + x.y * y.x);
+}
+
 precise Fp2 complex_mul(Fp2 x, Fp2 y) {
-    Fp2 product = Fp2(x.x * y.x - x.y * y.y, x.x * y.y + x.y * y.x);
+    Fp2 product = fp_plain_product(x, y);
     // Products of larger parts are normal, and so are their differences.
     const uint small = FP_FIELD((FP(PRECISION) - FP(BIAS)) / 2);
     FP_RARELY(min(fp_least_part(x), fp_least_part(y)) < small) {
@@ -57,23 +61,50 @@ Fp2 fp_quotient(Fp2 x, Fp y) {
     return Fp2(fp_is_special(x.x) ? x.x : re, fp_is_special(x.y) ? x.y : im);
 }
 
-precise Fp2 complex_div(Fp2 x, Fp2 y) {
-    ivec2 x_exponents, y_exponents, exponents;
-    const Fp2 a = fp_fractions(x, x_exponents);
-    Fp2 b = fp_fractions(y, y_exponents);
-    // Making the divisor's larger part positive gives zeros the signs that they have in NumPy.
-    const bool steep = fp_is_smaller(y.x, y.y);
-    const Fp sign = real_copysign(Fp(1), steep ? y.y : y.x);
-    b *= Fp2(sign, -sign);
-    const bool infinite = real_isinf(steep ? y.y : y.x);
-    if (infinite) b = steep ? Fp2(0 * b.x, -1) : Fp2(1, 0 * b.y);
+// x / y for a y that is not finite. These are the NaNs and the zeros that NumPy's method gives.
+Fp2 fp_divide_by_infinite(Fp2 x, Fp2 y, bool steep) {
+    const bool is_zero = real_isfinite(x.x) && real_isfinite(x.y) && fp_are_ordered(y.x, y.y) &&
+                         real_isfinite(steep ? y.x : y.y);
+    const Fp2 turned = Fp2(x.y, real_neg(x.x)), lead = steep ? turned : x, other = steep ? x : turned;
+    const uvec2 ties = uvec2(fp_high(other.x), fp_high(other.y)) ^ fp_high(y.x) ^ fp_high(y.y);
+    const uvec2 signs = uvec2(fp_high(lead.x) & (fp_is_zero(lead.x) ? ties.x : FP_SIGN),
+                              fp_high(lead.y) & (fp_is_zero(lead.y) ? ties.y : FP_SIGN)) ^
+                        fp_high(steep ? y.y : y.x);
+    return is_zero ? Fp2(fp_xor_sign(Fp(0), signs.x), fp_xor_sign(Fp(0), signs.y)) : Fp2(FP_NAN);
+}
 
+// x * conjugate / |conjugate|^2, whatever the exponents.
+precise Fp2 fp_divide_scaled(Fp2 x, Fp2 conjugate) {
+    ivec2 x_exponents, y_exponents, exponents;
+    const Fp2 a = fp_fractions(x, x_exponents), b = fp_fractions(conjugate, y_exponents);
     int norm_exponent;
     const Fp norm = fp_scaled_sum(b * b, 2 * y_exponents, norm_exponent);
     const Fp2 product = fp_scaled_product(a, x_exponents, b, y_exponents, exponents);
-    const Fp2 quotient = fp_quotient(product, norm) * (infinite ? 0 * sign : sign);
-    if (fp_are_zeros(y.x, y.y)) return a * FP_INFINITY;
-    return fp_scale(quotient, exponents - norm_exponent);
+    if (fp_are_zeros(b.x, b.y)) return a * FP_INFINITY;
+    return fp_scale(fp_quotient(product, norm), exponents - norm_exponent);
+}
+
+Fp2 fp_xor_sign(Fp2 x, uint sign) { return Fp2(fp_xor_sign(x.x, sign), fp_xor_sign(x.y, sign)); }
+
+// Whether products of four such parts stay moderate.
+bool fp_is_mild(Fp2 x) {
+    const int reach = (FP(BIAS) - FP(PRECISION) - 7) / 4;
+    return fp_least_part(x) >= FP_FIELD(-reach) &&
+           max(fp_magnitude(x.x), fp_magnitude(x.y)) < FP_FIELD(reach);
+}
+
+precise Fp2 complex_div(Fp2 x, Fp2 y) {
+    // Making the divisor's larger part positive gives zeros the signs that they have in NumPy.
+    const bool steep = fp_is_smaller(y.x, y.y), by_zero = fp_are_zeros(y.x, y.y);
+    const uint sign = by_zero ? 0 : fp_high(steep ? y.y : y.x);
+    const Fp2 conjugate = fp_xor_sign(Fp2(y.x, real_neg(y.y)), sign);
+    Fp2 quotient = fp_quotient(fp_plain_product(x, conjugate), fp_norm(y));
+    const bool x_fits = fp_is_mild(x), y_fits = fp_is_mild(y);
+    FP_RARELY(!x_fits || !y_fits || by_zero) {
+        if (!real_isfinite(y.x) || !real_isfinite(y.y)) return fp_divide_by_infinite(x, y, steep);
+        quotient = fp_divide_scaled(x, conjugate);
+    }
+    return fp_xor_sign(quotient, sign);
 }
 
 Fp2 complex_reciprocal(Fp2 x) {
@@ -154,7 +185,7 @@ Fp2 fp_whole_power(Fp2 x, int count) {
 Fp2 complex_pow(Fp2 x, Fp2 y) {
     if (fp_are_zeros(y.x, y.y)) return Fp2(1, 0);
     if (fp_are_zeros(x.x, x.y)) return real_lt(Fp(0), y.x) ? Fp2(0) : Fp2(FP_NAN);
-    if (fp_is_zero(y.y) && fp_is_within(y.x, 0, 7) && abs(y.x) < 100 && trunc(y.x) == y.x) {
+    if (fp_is_zero(y.y) && fp_is_within(y.x, 0, 7) && abs(y.x) < 100 && floor(y.x) == y.x) {
         const Fp2 power = fp_whole_power(x, int(abs(y.x)));
         return y.x < 0 ? complex_div(Fp2(1, 0), power) : power;
     }

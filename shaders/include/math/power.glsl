@@ -38,7 +38,7 @@ precise Fp real_pow(Fp x, Fp y) {
     Fp result = fp_power_of_size(x, y);
     FP_RARELY(real_signbit(x)) {
         precise Fp kept = fp_unflushable(y), halved = 0.5 * kept;
-        const bool whole = trunc(kept) == kept, odd = whole && trunc(halved) != halved;
+        const bool whole = floor(kept) == kept, odd = whole && floor(halved) != halved;
         result = fp_xor_sign(result, odd ? FP_SIGN : 0);
         if (!whole && !fp_is_special(x)) result = FP_NAN;
     }

@@ -2,8 +2,14 @@
 
 Fp real_floor(Fp x) { return real_copysign(floor(fp_unflushable(x)), x); }
 Fp real_ceil(Fp x) { return real_copysign(ceil(fp_unflushable(x)), x); }
-Fp real_trunc(Fp x) { return real_copysign(trunc(x), x); }
-Fp real_round(Fp x) { return real_copysign(roundEven(x), x); }
+
+// Mesa 22's trunc() and roundEven() are wrong for doubles on processors without AVX-512.
+Fp real_trunc(Fp x) { return real_copysign(floor(abs(x)), x); }
+
+precise Fp real_round(Fp x) {
+    const Fp all_whole = FP_POWER(FP(PRECISION) - 1), rounded = (abs(x) + all_whole) - all_whole;
+    return fp_is_under(x, FP(PRECISION) - 1) ? real_copysign(rounded, x) : x;
+}
 
 // The exact remainder of x >= 0 by a moderate y > 0, for a quotient below 2^(PRECISION - 3).
 precise Fp fp_short_division(Fp x, Fp y, precise out Fp count) {

@@ -82,8 +82,11 @@ Fp real_acos(Fp x) {
     return fp_from_quarter(near ? Fp(1) : negative ? Fp(2) : Fp(0), factor, fp_arcsine(x));
 }
 
-// atan(x) as a head and a tail, for |x| <= 1.
-precise Fp2 fp_arctangent(Fp x) { return Fp2(x, fp_atan_series(x * x) * (x * x * x)); }
+// atan(x) as a head and a tail, for |x| <= 1. The diagonal's angle is correctly rounded.
+precise Fp2 fp_arctangent(Fp x) {
+    const Fp tail = fp_atan_series(x * x) * (x * x * x);
+    return Fp2(x, x == 1 ? 0.5 * FP(HALF_PI) - 1 + 0.5 * FP(HALF_PI_TAIL) : tail);
+}
 
 precise Fp real_atan(Fp x) {
     const bool steep = abs(x) > 1;
