@@ -53,9 +53,10 @@ def reference(name, *operands):
 
 
 def ulp_errors(actual, wanted, size=None):
-    """In last places of `size`, by default the true value. Infinity counts as the next power of two.
+    """In last places of `size`, by default the true value.
 
-    A NaN that is wrong or missing, or a zero of the wrong sign, is an infinite error.
+    Infinity counts as the next power of two. A NaN that is wrong or missing, or a zero of the wrong
+    sign, is an infinite error.
     """
     info = np.finfo(actual.dtype)
     top = np.ldexp(wanted.dtype.type(1), info.maxexp)

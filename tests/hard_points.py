@@ -113,7 +113,9 @@ def pairs(rng, dtype, count):
     wholes = np.round(spread(rng, 0, info.nmant + 2, count))
     few_bits = np.round(spread(rng, 0, info.nmant // 2 + 2, count))
     scale = np.exp2(rng.integers(info.minexp // 2 - info.nmant - 6, info.minexp // 2, count))
+    near_powers = np.exp2(rng.integers(-1, 2, count // 2)).astype(dtype)
     groups = [
+        tuple(nudged(rng, rng.permutation(near_powers), info.nmant // 2 + 2) for _ in "xy"),
         (x, any_bits(rng, dtype, count)),
         (some, rng.permutation(some)),
         (x, x * spread(rng, -info.nmant - 3, info.nmant + 3, count)),

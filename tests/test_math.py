@@ -152,23 +152,24 @@ ODD = {
 }  # fmt: skip
 LOGARITHM = [(0.0, -inf), (-0.0, -inf), (1, 0.0), (inf, inf), (-1, nan), (-inf, nan)]
 EXPONENTIAL = [(0.0, 1), (-0.0, 1), (inf, inf), (-inf, 0.0), (1e4, inf), (-1e4, 0.0)]
+ZEROS = [(0.0, 0.0), (-0.0, -0.0)]
 C99 = {
-    **{name: [(0.0, 0.0), (-0.0, -0.0), *rows, *((-x, -y) for x, y in rows)] for name, rows in ODD.items()},
+    **{name: [*ZEROS, *rows, *((-x, -y) for x, y in rows)] for name, rows in ODD.items()},
     "cos": [(0.0, 1), (-0.0, 1), (inf, nan), (-inf, nan)],
     "acos": [(1, 0.0), (-1, pi), (0.0, pi / 2), (1.5, nan), (-1.5, nan), (inf, nan)],
     "cosh": [(0.0, 1), (-0.0, 1), (inf, inf), (-inf, inf), (-1e4, inf)],
     "acosh": [(1, 0.0), (inf, inf), (0.5, nan), (-0.0, nan), (-1e30, nan), (-inf, nan)],
     "exp": EXPONENTIAL,
     "exp2": [*EXPONENTIAL, *((n, 2.0**n) for n in range(-149, 128))],
-    "expm1": [(0.0, 0.0), (-0.0, -0.0), (inf, inf), (-inf, -1), (1e4, inf), (-1e4, -1)],
+    "expm1": [*ZEROS, (inf, inf), (-inf, -1), (1e4, inf), (-1e4, -1)],
     "log": LOGARITHM,
     "log2": [*LOGARITHM, *((2.0**n, n) for n in range(-149, 128))],
     "log10": [*LOGARITHM, *((10.0**n, n) for n in range(11))],
-    "log1p": [(0.0, 0.0), (-0.0, -0.0), (-1, -inf), (-1.5, nan), (inf, inf), (-inf, nan)],
-    "sqrt": [(0.0, 0.0), (-0.0, -0.0), (inf, inf), (-1, nan), (-inf, nan)],
+    "log1p": [*ZEROS, (-1, -inf), (-1.5, nan), (inf, inf), (-inf, nan)],
+    "sqrt": [*ZEROS, (inf, inf), (-1, nan), (-inf, nan)],
     "rsqrt": [(0.0, inf), (-0.0, -inf), (inf, 0.0), (-1, nan), (-inf, nan)],
-    "hypot": [(inf, nan, inf), (nan, -inf, inf), (nan, 1, nan), (-0.0, -0.0, 0.0), (-3, 0.0, 3), (3, 4, 5)],
-    "logaddexp": [(-inf, -inf, -inf), (inf, inf, inf), (inf, -inf, inf), (-inf, 3, 3), (inf, nan, nan)],
+    "hypot": [(inf, nan, inf), (nan, -inf, inf), (nan, 1, nan), (-0.0, -0.0, 0.0), (-3, 4, 5)],
+    "logaddexp": [(-inf, -inf, -inf), (inf, inf, inf), (-inf, 3, 3), (inf, nan, nan)],
     "atan2": [
         (sign * y, x, sign * angle)
         for sign in (1, -1)

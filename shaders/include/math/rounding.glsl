@@ -13,7 +13,9 @@ precise Fp real_round(Fp x) {
 
 // The exact remainder of x >= 0 by a moderate y > 0, for a quotient below 2^(PRECISION - 3).
 precise Fp fp_short_division(Fp x, Fp y, precise out Fp count) {
-    count = fma(x, fp_reciprocal(y), FP(ROUNDER)) - FP(ROUNDER);
+    // A smaller x may have bits below y's last place, which a difference would lose.
+    precise Fp nearest = fma(x, fp_reciprocal(y), FP(ROUNDER)) - FP(ROUNDER);
+    count = x < y ? 0 : nearest;
     const Fp rest = fp_residual(x, count, y);
     count -= rest < 0 ? 1 : 0;
     return rest + (rest < 0 ? y : 0);
