@@ -42,7 +42,6 @@ endif()
 install(TARGETS vkern_python DESTINATION vkern)
 install(TARGETS vktune vkbench DESTINATION vkern/bin)
 install(DIRECTORY bench/workloads DESTINATION vkern)
-install(FILES python/_vkern_commands.py DESTINATION .)
 
 # Few machines have cJSON, so the wheel brings it along, with the notice that opens its header.
 file(READ ${CJSON_INCLUDE_DIR}/cJSON.h header)

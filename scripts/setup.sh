@@ -16,6 +16,10 @@ has() { command -v "$1" >/dev/null; }
 
 has_header() { has cc && printf '#include <%s>\n' "$1" | cc -E -x c - >/dev/null 2>&1; }
 
+has_python_headers() {
+    [[ -f $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null)/Python.h ]]
+}
+
 # Takes Debian's names for the packages.
 install_packages() {
     (($#)) || return 0

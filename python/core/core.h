@@ -164,7 +164,7 @@ bool needs_package(const PyObject *result);
 
 extern PyType_Spec generator_spec;
 
-extern PyMethodDef device_functions[], elementwise_functions[], view_functions[], subscript_functions[],
-    transfer_functions[], reduction_functions[], index_functions[];
+extern PyMethodDef device_functions[], elementwise_functions[], view_functions[],
+    subscript_functions[], transfer_functions[], reduction_functions[], index_functions[];
 
 #endif

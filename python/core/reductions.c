@@ -14,10 +14,10 @@ static bool read_reduced_axes(PyObject *axis, PyObject *array, vkern_reduce_opti
 
 int to_reduction(PyObject *object, vkern_reduction *reduction) {
     static const char *const names[] = {
-        [VKERN_SUM] = "sum",   [VKERN_PROD] = "prod",     [VKERN_MAX] = "max",
-        [VKERN_MIN] = "min",   [VKERN_MEAN] = "mean",     [VKERN_ARGMAX] = "argmax",
+        [VKERN_SUM] = "sum",       [VKERN_PROD] = "prod", [VKERN_MAX] = "max",
+        [VKERN_MIN] = "min",       [VKERN_MEAN] = "mean", [VKERN_ARGMAX] = "argmax",
         [VKERN_ARGMIN] = "argmin", [VKERN_VAR] = "var",   [VKERN_STD] = "std",
-        [VKERN_ANY] = "any",   [VKERN_ALL] = "all",       NULL,
+        [VKERN_ANY] = "any",       [VKERN_ALL] = "all",   NULL,
     };
     const int position = position_of(object, names);
     if (position < 0)

@@ -89,8 +89,9 @@ static PyObject *try_view(PyObject *(*view)(PyObject *, PyObject *), PyObject *a
     if (keywords || count < 2)
         return NULL;
     PyObject *second = PyTuple_GetItem(arguments, 1);
-    PyObject *integers = count == 2 && PyTuple_Check(second) ? Py_NewRef(second)
-                                                             : PyTuple_GetSlice(arguments, 1, count);
+    PyObject *integers = count == 2 && PyTuple_Check(second)
+                             ? Py_NewRef(second)
+                             : PyTuple_GetSlice(arguments, 1, count);
     PyObject *result = integers ? view(PyTuple_GetItem(arguments, 0), integers) : NULL;
     Py_XDECREF(integers);
     if (result == Py_None)

@@ -47,6 +47,6 @@ def axes_of(axes: Integers | None, ndim: int) -> tuple[int, ...]:
     return tuple(range(ndim) if axes is None else normalize_axis_tuple(integers_of(axes), ndim))
 
 
-def along(axis: int, index: int | slice | None) -> tuple[Any, ...]:
-    """The key that applies an index to one axis, and always gives a view."""
+def along(axis: int, index: int | slice | Array) -> tuple[Any, ...]:
+    """The key that applies an index to one axis. With an integer too, it gives a view."""
     return (*[slice(None)] * axis, index, ...)

@@ -8,8 +8,21 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
-from . import _core, _dtypes, _elementwise, _indexing, _joining, _operands, _pickles, _printing
-from . import _products, _reductions, _sorting, _transfers, _views
+from . import (
+    _core,
+    _dtypes,
+    _elementwise,
+    _indexing,
+    _joining,
+    _operands,
+    _pickles,
+    _printing,
+    _products,
+    _reductions,
+    _sorting,
+    _transfers,
+    _views,
+)
 from ._arguments import axis_of, is_array, shortcut
 from ._inspection import API_VERSIONS
 
@@ -123,17 +136,17 @@ class Array(_core.ArrayBase):
         refuse_stream(stream)
         return _transfers.asarray(self, device=device)
 
-    def item(self) -> Any:  # noqa: ANN401
+    def item(self) -> Any:
         """The only element, as a Python number. It waits."""
         if self.size != 1:
             raise ValueError(f"only an array of one element is a number, and this has {self.size}")
         return _transfers.asnumpy(self).item()
 
-    def tolist(self) -> Any:  # noqa: ANN401
+    def tolist(self) -> Any:
         """The elements, as nested lists. It waits."""
         return _transfers.asnumpy(self).tolist()
 
-    def _number(self) -> Any:  # noqa: ANN401
+    def _number(self) -> Any:
         if self.ndim:
             raise TypeError(f"only an array without axes is a number; this has shape {self.shape}")
         return self.item()
@@ -200,7 +213,7 @@ class Array(_core.ArrayBase):
             raise ValueError("data cannot leave a device without a copy")
         return np.asarray(_transfers.asnumpy(self), dtype)  # type: ignore[call-overload, no-any-return]
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **options: Any) -> Any:  # noqa: ANN401
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **options: Any) -> Any:
         """A plain call stays on the device if vkern has the function. NumPy does the others."""
         own = getattr(self.__array_namespace__(), ufunc.__name__, None)
         written = inputs[:1] if method == "at" else options.get("out", ())
@@ -214,7 +227,9 @@ class Array(_core.ArrayBase):
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         if api_version not in (None, *API_VERSIONS):
-            raise ValueError(f"vkern follows the standards up to {API_VERSIONS[-1]}, not {api_version}")
+            raise ValueError(
+                f"vkern follows the standards up to {API_VERSIONS[-1]}, not {api_version}"
+            )
         return sys.modules["vkern"]
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -229,7 +244,7 @@ class Array(_core.ArrayBase):
         max_version: tuple[int, int] | None = None,
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
-    ) -> Any:  # noqa: ANN401
+    ) -> Any:
         refuse_stream(stream)
         if copy is False or dl_device not in (None, _transfers.DLPACK_HOST):
             raise BufferError("vkern exports only a copy on the host")

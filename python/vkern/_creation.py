@@ -33,7 +33,11 @@ def empty(shape: Integers, dtype: DTypeLike | None = None, *, device: DeviceLike
 
 
 def full(
-    shape: Integers, fill_value: ArrayLike, dtype: DTypeLike | None = None, *, device: DeviceLike = None
+    shape: Integers,
+    fill_value: ArrayLike,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike = None,
 ) -> Array:
     """An array that repeats a value, and by default has its type."""
     gpu = device_among(fill_value) if device is None else Device(device)
@@ -72,7 +76,12 @@ def empty_like(
 
 
 def full_like(
-    x: ArrayLike, /, fill_value: ArrayLike, dtype: DTypeLike | None = None, *, device: DeviceLike = None
+    x: ArrayLike,
+    /,
+    fill_value: ArrayLike,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike = None,
 ) -> Array:
     """As full, with the shape of x, and by default its type and device."""
     made = empty_like(x, dtype, device=device)
@@ -94,7 +103,7 @@ def ones_like(
     return filled(empty_like(x, dtype, device=device), 1)
 
 
-def python_number(value: Any) -> Any:  # noqa: ANN401
+def python_number(value: Any) -> Any:
     return value.item() if hasattr(value, "item") else value
 
 

@@ -165,12 +165,24 @@ around = round
 def rint(x: ArrayLike, /, out: Array | None = None) -> Array:
     """As round, and the result is floating."""
     x = asarray(x)
-    return apply("round", out, asarray(x, _core.promote(x.dtype, _dtypes.float16)) if x.dtype.kind in "biu" else x)
+    return apply(
+        "round",
+        out,
+        asarray(x, _core.promote(x.dtype, _dtypes.float16)) if x.dtype.kind in "biu" else x,
+    )
 
 
-@shortcut("map", "clamp")
+def clamping(general: Function) -> Function:
+    return shortcut("map", "clamp")(general)
+
+
+@clamping
 def clip(
-    x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None, out: Array | None = None
+    x: ArrayLike,
+    /,
+    min: ArrayLike | None = None,
+    max: ArrayLike | None = None,
+    out: Array | None = None,
 ) -> Array:
     """minimum(maximum(x, min), max), where None is no bound."""
     x = asarray(x)
@@ -211,7 +223,9 @@ def nan_to_num(
     """A copy with numbers for NaN and the infinities: by default 0 and the type's extremes."""
     x = asarray(x)
     if x.dtype.kind == "c":
-        parts = (nan_to_num(part, nan=nan, posinf=posinf, neginf=neginf) for part in (x.real, x.imag))
+        parts = (
+            nan_to_num(part, nan=nan, posinf=posinf, neginf=neginf) for part in (x.real, x.imag)
+        )
         return make_complex(next(parts), next(parts))
     if x.dtype.kind != "f":
         return _core.cast(x, x.dtype)
@@ -241,4 +255,6 @@ def allclose(
 def array_equal(a1: ArrayLike, a2: ArrayLike, equal_nan: bool = False) -> bool:
     """Whether shapes and elements are equal. It waits."""
     a, b = on_one_device(a1, a2)
-    return a.shape == b.shape and bool(((a == b) | isnan(a) & isnan(b) if equal_nan else a == b).all())
+    return a.shape == b.shape and bool(
+        ((a == b) | isnan(a) & isnan(b) if equal_nan else a == b).all()
+    )

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _core, _dtypes
-from ._arguments import axis_of, is_array
+from ._arguments import along, axis_of, is_array
 from ._device import chosen_dtype
 from ._operands import assign, deliver, values_for
 from ._transfers import asarray, device_among, on_device
@@ -29,7 +29,7 @@ __all__ = [
 ALL = slice(None)
 
 
-def index_array(value: object) -> Any:  # noqa: ANN401
+def index_array(value: object) -> Any:
     """An array of integers or a mask, on the host or the device where it is."""
     found: Any = value if is_array(value) else np.asarray(value)
     if found.size == 0 and isinstance(value, list | tuple | range):
@@ -41,7 +41,7 @@ def index_array(value: object) -> Any:  # noqa: ANN401
     return found
 
 
-def checked_indices(indices: Any, length: int, device: Device) -> Array:  # noqa: ANN401
+def checked_indices(indices: Any, length: int, device: Device) -> Array:
     """Indices from the host are checked at once. The GPU checks the others as it uses them."""
     if is_array(indices):
         return indices
@@ -59,11 +59,15 @@ def integer_indices(value: ArrayLike, length: int, device: Device) -> Array:
 
 
 def read_key(key: Key) -> list[Any]:
-    def read(item: Any) -> Any:  # noqa: ANN401
+    def read(item: Any) -> Any:
         if item is None or item is ... or isinstance(item, slice):
             return item
         is_integer = hasattr(item, "__index__") and not hasattr(item, "__len__")
-        return operator.index(item) if is_integer and not isinstance(item, bool | np.bool_) else index_array(item)
+        return (
+            operator.index(item)
+            if is_integer and not isinstance(item, bool | np.bool_)
+            else index_array(item)
+        )
 
     return [read(item) for item in (key if isinstance(key, tuple) else (key,))]
 
@@ -72,11 +76,11 @@ def is_advanced(item: object) -> bool:
     return is_array(item) or isinstance(item, np.ndarray)
 
 
-def is_mask(item: Any) -> bool:  # noqa: ANN401
+def is_mask(item: Any) -> bool:
     return is_advanced(item) and item.dtype.kind == "b"
 
 
-def axes_taken(item: Any) -> int:  # noqa: ANN401
+def axes_taken(item: Any) -> int:
     return 0 if item is None or item is ... else item.ndim if is_mask(item) else 1
 
 
@@ -118,7 +122,8 @@ class Selection:
 def select(x: Array, items: list[Any]) -> Selection:
     passed_over = x.ndim - sum(map(axes_taken, items))
     basic: list[Any] = []
-    arrays, axes, places = [], [], []
+    axes: list[int] = []
+    arrays, places = [], []
     axis = 0
     for item in items:
         if is_advanced(item) or type(item) is int:
@@ -128,7 +133,7 @@ def select(x: Array, items: list[Any]) -> Selection:
             axis += passed_over if item is ... else type(item) is not int
             continue
         # A mask without axes indexes a new one.
-        taken = [ALL] * axes_taken(item) or [None]
+        taken: list[Any] = [ALL] * axes_taken(item) or [None]
         arrays.append(item if axes_taken(item) else item.reshape(1))
         basic += taken
         axes += range(axis, axis + len(taken))
@@ -195,7 +200,7 @@ def add_at(x: Array, key: Key, values: ArrayLike, /) -> None:
 def scatter_add(x: Array, indices: ArrayLike, values: ArrayLike, /, axis: int = 0) -> None:
     """Adds values to x where take(x, indices, axis) would read, as often as an index occurs."""
     axis = axis_of(axis, x.ndim)
-    add_at(x, (*[ALL] * axis, integer_indices(indices, x.shape[axis], x.device)), values)
+    add_at(x, along(axis, integer_indices(indices, x.shape[axis], x.device)), values)
 
 
 def gather(x: ArrayLike, indices: ArrayLike, axis: int | None, *, is_along: bool) -> Array:

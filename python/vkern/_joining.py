@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -88,7 +89,7 @@ def repeat(x: ArrayLike, repeats: ArrayLike, /, axis: int | None = None) -> Arra
     x = asarray(x)
     x, axis = (ravel(x), 0) if axis is None else (x, axis_of(axis, x.ndim))
     if not is_array(repeats) and np.ndim(repeats) == 0:
-        return repeated(x, axis, *integers_of(repeats), each=True)  # type: ignore[arg-type, call-arg]
+        return repeated(x, axis, operator.index(np.asarray(repeats)), each=True)
     counts = broadcast_to(on_device(repeats, x.device), x.shape[axis])
     if counts.size and counts.dtype.kind not in "biu":
         raise TypeError(f"repeats must be integers, and have type {counts.dtype}")

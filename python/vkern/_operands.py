@@ -28,7 +28,7 @@ def is_scalar(value: object) -> bool:
     return isinstance(value, int | float | complex)
 
 
-def scalar_operand(value: Any) -> Any:  # noqa: ANN401
+def scalar_operand(value: Any) -> Any:
     """NumPy's scalars keep their type if vkern has it, and else count as Python's."""
     if isinstance(value, np.generic | np.ndarray):
         if value.dtype in BY_NUMPY:
@@ -37,7 +37,7 @@ def scalar_operand(value: Any) -> Any:  # noqa: ANN401
     return next(kind for kind in (bool, int, float, complex) if isinstance(value, kind))(value)
 
 
-def within_reach(operand: Any, op: str, beside_floats: bool) -> Any:  # noqa: ANN401
+def within_reach(operand: Any, op: str, beside_floats: bool) -> Any:
     """An integer past 64 bits can still become a float, or be compared."""
     if type(operand) is not int or operand in INT64:
         return operand
@@ -53,7 +53,9 @@ def apply(op: str, out: Array | None, *values: ArrayLike) -> Array:
         typed = next((i for i, each in enumerate(operands) if isinstance(each, tuple)), 0)
         operands[typed] = on_device(values[typed], device)
     beside_floats = any(is_array(each) and each.dtype.kind in "fc" for each in operands)
-    return deliver(_core.map(op, None, *(within_reach(v, op, beside_floats) for v in operands)), out)
+    return deliver(
+        _core.map(op, None, *(within_reach(v, op, beside_floats) for v in operands)), out
+    )
 
 
 def deliver(result: Array, out: Array | None, *, broadcasts: bool = True) -> Array:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from . import _core, _dtypes
-from ._arguments import along, axis_of, integers_of, shortcut
+from ._arguments import Function, along, axis_of, integers_of, shortcut
 from ._creation import full
 from ._joining import concat
 from ._operands import deliver
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "all", "amax", "amin", "any", "argmax", "argmin", "count_nonzero", "cumprod", "cumsum",
-    "cumulative_prod", "cumulative_sum", "diff", "max", "mean", "min", "prod", "std", "sum", "trace",
-    "var",
+    "cumulative_prod", "cumulative_sum", "diff", "max", "mean", "min", "prod", "std", "sum",
+    "trace", "var",
 ]  # fmt: skip
 
 
@@ -41,74 +41,175 @@ def reduce(
     return deliver(asarray(result, dtype), out, broadcasts=False)
 
 
+def reduction(general: Function) -> Function:
+    return shortcut("reduce", general.__name__)(general)
+
+
 def one_of(correction: float, ddof: float) -> float:
     if correction and ddof:
         raise ValueError("correction and ddof are two names for one thing; give one")
     return correction or ddof
 
 
-@shortcut("reduce", "sum")
-def sum(x: ArrayLike, /, axis: Integers | None = None, *, dtype: DTypeLike | None = None, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+@reduction
+def sum(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+    rebroadcast: bool = False,
+    out: Array | None = None,
+) -> Array:
     """The sum, in int64 for integers and bool. `rebroadcast` repeats it to the shape of x."""
     return reduce("sum", x, axis, dtype, out, keepdims, rebroadcast)
 
 
-@shortcut("reduce", "prod")
-def prod(x: ArrayLike, /, axis: Integers | None = None, *, dtype: DTypeLike | None = None, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+@reduction
+def prod(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+    rebroadcast: bool = False,
+    out: Array | None = None,
+) -> Array:
     """The product, in int64 for integers and bool."""
     return reduce("prod", x, axis, dtype, out, keepdims, rebroadcast)
 
 
-@shortcut("reduce", "mean")
-def mean(x: ArrayLike, /, axis: Integers | None = None, *, dtype: DTypeLike | None = None, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+@reduction
+def mean(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+    rebroadcast: bool = False,
+    out: Array | None = None,
+) -> Array:
     """The mean, in float64 for integers and bool."""
     return reduce("mean", x, axis, dtype, out, keepdims, rebroadcast)
 
 
-@shortcut("reduce", "var")
-def var(x: ArrayLike, /, axis: Integers | None = None, *, dtype: DTypeLike | None = None, correction: float = 0, ddof: float = 0, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+@reduction
+def var(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    correction: float = 0,
+    ddof: float = 0,
+    keepdims: bool = False,
+    rebroadcast: bool = False,
+    out: Array | None = None,
+) -> Array:
     """The variance, which divides by the count less the correction."""
     return reduce("var", x, axis, dtype, out, keepdims, rebroadcast, one_of(correction, ddof))
 
 
-@shortcut("reduce", "std")
-def std(x: ArrayLike, /, axis: Integers | None = None, *, dtype: DTypeLike | None = None, correction: float = 0, ddof: float = 0, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+@reduction
+def std(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    correction: float = 0,
+    ddof: float = 0,
+    keepdims: bool = False,
+    rebroadcast: bool = False,
+    out: Array | None = None,
+) -> Array:
     """The square root of the variance."""
     return reduce("std", x, axis, dtype, out, keepdims, rebroadcast, one_of(correction, ddof))
 
 
-@shortcut("reduce", "max")
-def max(x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+@reduction
+def max(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    *,
+    keepdims: bool = False,
+    rebroadcast: bool = False,
+    out: Array | None = None,
+) -> Array:
     """The largest element, or NaN if there is one."""
     return reduce("max", x, axis, None, out, keepdims, rebroadcast)
 
 
-@shortcut("reduce", "min")
-def min(x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+@reduction
+def min(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    *,
+    keepdims: bool = False,
+    rebroadcast: bool = False,
+    out: Array | None = None,
+) -> Array:
     """The smallest element, or NaN if there is one."""
     return reduce("min", x, axis, None, out, keepdims, rebroadcast)
 
 
-@shortcut("reduce", "argmax")
-def argmax(x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+@reduction
+def argmax(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    *,
+    keepdims: bool = False,
+    rebroadcast: bool = False,
+    out: Array | None = None,
+) -> Array:
     """The position of the first largest element or NaN, in row-major order over the axes."""
     return reduce("argmax", x, axis, None, out, keepdims, rebroadcast)
 
 
-@shortcut("reduce", "argmin")
-def argmin(x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+@reduction
+def argmin(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    *,
+    keepdims: bool = False,
+    rebroadcast: bool = False,
+    out: Array | None = None,
+) -> Array:
     """The position of the first smallest element or NaN, in row-major order over the axes."""
     return reduce("argmin", x, axis, None, out, keepdims, rebroadcast)
 
 
-@shortcut("reduce", "any")
-def any(x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+@reduction
+def any(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    *,
+    keepdims: bool = False,
+    rebroadcast: bool = False,
+    out: Array | None = None,
+) -> Array:
     """Whether some element is not zero."""
     return reduce("any", x, axis, None, out, keepdims, rebroadcast)
 
 
-@shortcut("reduce", "all")
-def all(x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False, rebroadcast: bool = False, out: Array | None = None) -> Array:
+@reduction
+def all(
+    x: ArrayLike,
+    /,
+    axis: Integers | None = None,
+    *,
+    keepdims: bool = False,
+    rebroadcast: bool = False,
+    out: Array | None = None,
+) -> Array:
     """Whether no element is zero."""
     return reduce("all", x, axis, None, out, keepdims, rebroadcast)
 
@@ -117,7 +218,9 @@ amax = max
 amin = min
 
 
-def count_nonzero(x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
+def count_nonzero(
+    x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False
+) -> Array:
     """The number of elements that are not zero."""
     return sum(asarray(x, _dtypes.bool), axis, keepdims=keepdims)
 
@@ -146,35 +249,60 @@ def with_length(shape: tuple[int, ...], axis: int, length: int) -> tuple[int, ..
 
 
 def cumulative_sum(
-    x: ArrayLike, /, *, axis: int | None = None, dtype: DTypeLike | None = None, include_initial: bool = False, out: Array | None = None
+    x: ArrayLike,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+    out: Array | None = None,
 ) -> Array:
     """The running sums along an axis, after a 0 if `include_initial`."""
     return deliver(scan(x, axis, dtype, include_initial, identity=0), out, broadcasts=False)
 
 
 def cumulative_prod(
-    x: ArrayLike, /, *, axis: int | None = None, dtype: DTypeLike | None = None, include_initial: bool = False, out: Array | None = None
+    x: ArrayLike,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+    out: Array | None = None,
 ) -> Array:
     """The running products along an axis, after a 1 if `include_initial`."""
     return deliver(scan(x, axis, dtype, include_initial, identity=1), out, broadcasts=False)
 
 
 def cumsum(
-    x: ArrayLike, /, axis: int | None = None, dtype: DTypeLike | None = None, out: Array | None = None
+    x: ArrayLike,
+    /,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
 ) -> Array:
     """The running sums along an axis, or else of the flattened array."""
     return cumulative_sum(ravel(x) if axis is None else x, axis=axis, dtype=dtype, out=out)
 
 
 def cumprod(
-    x: ArrayLike, /, axis: int | None = None, dtype: DTypeLike | None = None, out: Array | None = None
+    x: ArrayLike,
+    /,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
 ) -> Array:
     """The running products along an axis, or else of the flattened array."""
     return cumulative_prod(ravel(x) if axis is None else x, axis=axis, dtype=dtype, out=out)
 
 
 def diff(
-    x: ArrayLike, /, n: int = 1, axis: int = -1, prepend: ArrayLike | None = None, append: ArrayLike | None = None
+    x: ArrayLike,
+    /,
+    n: int = 1,
+    axis: int = -1,
+    prepend: ArrayLike | None = None,
+    append: ArrayLike | None = None,
 ) -> Array:
     """The differences of neighbours along an axis, taken n times."""
     x = asarray(x)

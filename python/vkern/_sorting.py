@@ -31,14 +31,26 @@ def ordered(x: ArrayLike, axis: int | None, descending: bool, *, wants_order: bo
 
 
 def sort(
-    x: ArrayLike, /, axis: int | None = -1, kind: str | None = None, *, descending: bool = False, stable: bool | None = True
+    x: ArrayLike,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
 ) -> Array:
     """A sorted copy, where NaN is the largest. It is stable whatever `kind` and `stable` say."""
     return ordered(x, axis, descending, wants_order=False)
 
 
 def argsort(
-    x: ArrayLike, /, axis: int | None = -1, kind: str | None = None, *, descending: bool = False, stable: bool | None = True
+    x: ArrayLike,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
 ) -> Array:
     """The indices that would sort the array. Equal elements keep their order."""
     return ordered(x, axis, descending, wants_order=True)

@@ -125,7 +125,7 @@ class Capsule:
     def __init__(self, capsule: object) -> None:
         self.capsule = capsule
 
-    def __dlpack__(self, **_: object) -> Any:  # noqa: ANN401
+    def __dlpack__(self, **_: object) -> Any:
         return self.capsule
 
 
@@ -138,7 +138,9 @@ def from_dlpack(x: object, /, *, device: DeviceLike = None, copy: bool | None = 
     if copy is False:
         raise BufferError("data cannot reach a device without a copy")
     try:
-        capsule = source.__dlpack__(max_version=(1, 0), dl_device=None if is_on_host else DLPACK_HOST)
+        capsule = source.__dlpack__(
+            max_version=(1, 0), dl_device=None if is_on_host else DLPACK_HOST
+        )
     except TypeError:  # The library is older than those keywords.
         capsule = source.__dlpack__()
     is_bfloat16 = _core.disguise_bfloat16(capsule)

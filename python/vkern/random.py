@@ -109,7 +109,11 @@ class Generator:
         """A generator that goes on from there. For philox and pcg32, any position will do."""
         words = np.frombuffer(state["lane_states"], np.uint32) if state["lane_states"] else None
         made = cls(
-            state["algorithm"], seed=state["seed"], stream=state["stream"], device=device, lane_states=words
+            state["algorithm"],
+            seed=state["seed"],
+            stream=state["stream"],
+            device=device,
+            lane_states=words,
         )
         made._handle.set_progress(state["position"], state["inside_pair"], state["lane_states"])
         return made
@@ -118,18 +122,29 @@ class Generator:
         self, shape: Integers | None, dtype: DTypeLike | None, out: Array | None, usual: DType
     ) -> tuple[DType, tuple[int, ...], Array | None]:
         if is_array(out):
-            shape, dtype = out.shape if shape is None else shape, out.dtype if dtype is None else dtype
+            shape, dtype = (
+                out.shape if shape is None else shape,
+                out.dtype if dtype is None else dtype,
+            )
         lengths = () if shape is None else integers_of(shape)
         return chosen_dtype(dtype, self._device, usual), lengths, out
 
     def bits(
-        self, shape: Integers | None = None, *, dtype: DTypeLike | None = None, out: Array | None = None
+        self,
+        shape: Integers | None = None,
+        *,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
     ) -> Array:
         """Raw words, as uint32 or int32."""
         return self._handle.bits(self._draw(shape, dtype, out, _dtypes.uint32))
 
     def uniform(
-        self, shape: Integers | None = None, *, dtype: DTypeLike | None = None, out: Array | None = None
+        self,
+        shape: Integers | None = None,
+        *,
+        dtype: DTypeLike | None = None,
+        out: Array | None = None,
     ) -> Array:
         """Floats in [0, 1), with as many random bits as their type has."""
         return self._handle.uniform(self._draw(shape, dtype, out, _dtypes.float64))

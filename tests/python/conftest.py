@@ -1,0 +1,39 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from conftest import assert_clean
+
+# A sanitized extension needs these in any Python that loads it. The fixture `environment` changes
+# them later, for our own programs.
+SANITIZER = {
+    name: os.environ[name] for name in ("LD_PRELOAD", "ASAN_OPTIONS") if name in os.environ
+}
+
+
+def pytest_configure(config):
+    sys.path.insert(0, str(Path(config.getoption("--build-dir")).resolve() / "python"))
+
+
+@pytest.fixture(scope="session")
+def python(build, environment):
+    """Runs a script in a new interpreter, checks its exit status, and returns how it ended."""
+
+    def run_script(source, status=0, **env):
+        done = subprocess.run(
+            [sys.executable, "-c", textwrap.dedent(source)],
+            capture_output=True,
+            text=True,
+            env={**os.environ, **SANITIZER, "PYTHONPATH": str(build / "python"), **env},
+            timeout=300,
+            check=False,
+        )
+        assert_clean(done.stdout + done.stderr)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return run_script
