@@ -2,7 +2,8 @@
 // before it stores any.
 //
 // An input that lies across the output, as a transposed one does, is read along its own memory into
-// shared memory. A workgroup then takes a tile of the last two axes.
+// shared memory. A workgroup then takes a tile of the last two axes. Tiles also let the rows of a
+// workgroup share what is broadcast to them, and spare each unit its divisions.
 //
 //   VECTOR  elements in a unit: 1, 2 or 4
 //   UNROLL  units for each invocation
@@ -119,9 +120,11 @@ void run_in_tiles() {
     tile_size = min(size - corner, tile);
 
     [[unroll]] for (uint operand = 0; operand < INPUTS; operand++) load_tile(operand);
-    exchange(false);
-    barrier();
-    exchange(true);
+    if (STAGED_WORDS > 0) {
+        exchange(false);
+        barrier();
+        exchange(true);
+    }
     [[unroll]] for (uint slot = 0; slot < UNROLL; slot++) {
         const uvec2 place = place_of_unit(slot);
         if (all(lessThan(place, tile_size)))

@@ -11,7 +11,7 @@ static const parameter parameters[] = {
     [WORKGROUP] = PARAMETER("workgroup", 64, 128, 256, 512, 1024),
     [VECTOR] = PARAMETER("vector", 1, 2, 4),
     [UNROLL] = PARAMETER("unroll", 1, 2, 4, 8),
-    [TILE] = PARAMETER("tile", 0, 16, 32, 64, 128),
+    [TILE] = PARAMETER("tile", 0, 2, 4, 8, 16, 32, 64, 128),
     {0},
 };
 
@@ -24,14 +24,14 @@ static const problem_key keys[] = {
     {0},
 };
 
-/* Along shorter axes, the cache joins the loads well enough. */
+/* Along shorter rows, the cache joins the loads well enough. */
 enum { MIN_TILED_LENGTH = 16 };
 
-/* Whether the input's elements are close along this axis, and far apart along the last. */
+/* Whether the input's elements are adjacent along this axis, and not along the last. */
 static bool lies_along(const layout *input, int axis) {
     const int last = input->ndim - 1;
-    return imaxabs(input->strides[axis]) == 1 && imaxabs(input->strides[last]) > 4 &&
-           MIN(input->shape[axis], input->shape[last]) >= MIN_TILED_LENGTH;
+    return imaxabs(input->strides[axis]) == 1 && imaxabs(input->strides[last]) > 1 &&
+           input->shape[last] >= MIN_TILED_LENGTH;
 }
 
 /* Tiles span the last two axes, so one along which an input lies moves next to the last. */
@@ -100,7 +100,7 @@ static int64_t group_elements(const config *config) {
 static bool allows_tile(const gpu_info *gpu, const map_problem *map, const config *config) {
     const int64_t rows = config->of[TILE], columns = group_elements(config) / rows;
     const int64_t words = staging_of(map).words;
-    return words > 0 && columns >= config->of[VECTOR] &&
+    return map->strides.axis_count >= 2 && columns >= config->of[VECTOR] &&
            map->base.shape[map->base.ndim - 1] % config->of[VECTOR] == 0 &&
            4 * words * columns * (rows + 1) <= gpu->max_shared_bytes;
 }

@@ -21,10 +21,10 @@ precise Fp fp_multiply_fractions(Fp x, Fp y) {
 
 precise Fp real_mul(Fp x, Fp y) {
     Fp product = x * y;
-    FP_RARELY(!fp_is_normal(product)) {
-        const uint least = min(fp_magnitude(x), fp_magnitude(y));
-        const bool ordered = fp_are_ordered(x, y);
-        FP_RARELY(least != 0 && ordered) product = fp_multiply_fractions(x, y);
+    // Masks make zeros common, so they take no branch.
+    const bool normal = fp_is_normal(product), x_zero = fp_is_zero(x), y_zero = fp_is_zero(y);
+    FP_RARELY(!normal && !x_zero && !y_zero) {
+        FP_RARELY(fp_are_ordered(x, y)) product = fp_multiply_fractions(x, y);
     }
     return product;
 }
