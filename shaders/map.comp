@@ -26,17 +26,17 @@ shared uint staged[STAGED_WORDS == 0 ? 1 : STAGED_WORDS * COLUMNS * (ROWS + 1)];
 void finish_unit(const uint slot, const uint index, const int first, const uint left) {
     const uint size = SIZE_OF(INPUTS);
     const bool in_runs = ACCESS_OF(INPUTS) != EACH;
-    Run results;
-    [[unroll]] for (uint i = 0; i < VECTOR; i++) results.at[i] = evaluate(slot, i, index);
+    Run run;
+    [[unroll]] for (uint i = 0; i < VECTOR; i++) run.at[i] = RESULT_AT(slot, i);
     if (in_runs && left >= VECTOR) {
-        store_run(base_of(INPUTS), first, size, VECTOR, results);
+        store_run(base_of(INPUTS), first, size, VECTOR, run);
         return;
     }
     [[unroll]] for (uint i = 0; i < VECTOR; i++)
         if (i < left)
             store_element(base_of(INPUTS),
                           in_runs ? first + int(i) : offset_in_unit(INPUTS, index, first, i), size,
-                          results.at[i]);
+                          run.at[i]);
 }
 
 void run_in_order() {
@@ -48,6 +48,8 @@ void run_in_order() {
         const uint unit = first + slot * WORKGROUP, index = (unit < units ? unit : first) * VECTOR;
         load_inputs(slot, index, count - index);
     }
+    first_index = first * VECTOR;
+    evaluate_all();
     [[unroll]] for (uint slot = 0; slot < UNROLL; slot++) {
         const uint unit = first + slot * WORKGROUP, index = unit * VECTOR;
         if (unit < units) finish_unit(slot, index, unit_offset(INPUTS, index), count - index);
@@ -57,9 +59,9 @@ void run_in_order() {
 uint tile_origin;  // the index of its first element
 uvec2 tile_size;   // rows and columns, as far as they exist
 
-// Places past the tile's edge stand for its first row or column.
-int offset_in_tile(const uint operand, const uvec2 place) {
-    const ivec2 safe = ivec2(mix(uvec2(0), place, lessThan(place, tile_size)));
+// Places past the tile's edge stand for the last that has room for `width` elements.
+int offset_in_tile(const uint operand, const uvec2 place, const uint width) {
+    const ivec2 safe = ivec2(min(place, tile_size - uvec2(1, width)));
     return offset_of(operand, tile_origin) + safe.x * STRIDE_OF(operand, NDIM - 2) +
            safe.y * STRIDE_OF(operand, NDIM - 1);
 }
@@ -79,12 +81,10 @@ void load_tile(const uint operand) {
         if (ACCESS_OF(operand) == STAGED) {
             [[unroll]] for (uint i = 0; i < VECTOR; i++)
                 LOADED(operand, slot, i) = load_element(
-                    base_of(operand), offset_in_tile(operand, place_to_stage(slot * VECTOR + i)),
+                    base_of(operand), offset_in_tile(operand, place_to_stage(slot * VECTOR + i), 1),
                     SIZE_OF(operand));
         } else {
-            const uvec2 place = place_of_unit(slot);
-            load_unit(operand, slot, 0, offset_in_tile(operand, place),
-                      tile_size.y - (place.y < tile_size.y ? place.y : 0));
+            load_unit(operand, slot, 0, offset_in_tile(operand, place_of_unit(slot), VECTOR), VECTOR);
         }
     }
 }
@@ -125,10 +125,11 @@ void run_in_tiles() {
         barrier();
         exchange(true);
     }
+    evaluate_all();
     [[unroll]] for (uint slot = 0; slot < UNROLL; slot++) {
         const uvec2 place = place_of_unit(slot);
         if (all(lessThan(place, tile_size)))
-            finish_unit(slot, 0, offset_in_tile(INPUTS, place), tile_size.y - place.y);
+            finish_unit(slot, 0, offset_in_tile(INPUTS, place, VECTOR), VECTOR);
     }
 }
 

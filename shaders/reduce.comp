@@ -38,7 +38,6 @@ const uint ALONG = ROWS ? VECTOR : 1, ACROSS = ROWS ? 1 : VECTOR;
 const uint SLOTS = WORKGROUP / LANES;
 const uint LOAD_STRIDE = LANES * ALONG;
 
-uvec4 partials[UNROLL * 4];  // four for each load
 uvec4 totals[4];
 
 // What lies past the end is replaced by the first element, so that no branch parts the loads.
@@ -49,12 +48,19 @@ void load_round(const uint origin, const uint start, const bool near_end) {
         load_inputs(slot, origin + safe * (ROWS ? 1 : INNER),
                     near_end && ROWS ? EXTENT - safe : VECTOR);
     }
-    [[unroll]] for (uint n = 0; n < UNROLL * VECTOR; n++) {
-        const uint slot = n / VECTOR, i = n % VECTOR;
-        const uint position = start + slot * LOAD_STRIDE + (ROWS ? i : 0);
-        const uvec4 partial = partial_of(evaluate(slot, i, 0), position * INDEX_WEIGHT);
-        partials[4 * slot + i] = near_end && position >= EXTENT ? identity() : partial;
-    }
+}
+
+uint position_in_round(const uint start, const uint n) {
+    return start + n / VECTOR * LOAD_STRIDE + (ROWS ? n % VECTOR : 0);
+}
+
+void make_partials(const uint start, const bool near_end) {
+    [[unroll]] for (uint n = 0; n < UNROLL * VECTOR; n++)
+        RESULT_AT(n / VECTOR, n % VECTOR) = partial_of(RESULT_AT(n / VECTOR, n % VECTOR),
+                                                       position_in_round(start, n) * INDEX_WEIGHT);
+    [[dont_flatten]] if (near_end)
+        [[unroll]] for (uint n = 0; n < UNROLL * VECTOR; n++)
+            if (position_in_round(start, n) >= EXTENT) RESULT_AT(n / VECTOR, n % VECTOR) = identity();
 }
 
 void add_round_to_totals() {
@@ -62,17 +68,20 @@ void add_round_to_totals() {
         [[unroll]] for (uint gap = 1; gap < UNROLL; gap *= 2)
             [[unroll]] for (uint slot = 0; slot < UNROLL; slot++)
                 if (slot % (2 * gap) == 0)
-                    partials[4 * slot + i] = combined(
-                        partials[4 * slot + i], partials[4 * ((slot + gap) % UNROLL) + i], FIRST_PASS);
-        totals[i] = combined(totals[i], partials[i], false);
+                    RESULT_AT(slot, i) =
+                        combined(RESULT_AT(slot, i), RESULT_AT((slot + gap) % UNROLL, i), FIRST_PASS);
+        totals[i] = combined(totals[i], RESULT_AT(0, i), false);
     }
 }
 
 void reduce_own_share(const uint origin, uint position) {
     totals[0] = totals[1] = totals[2] = totals[3] = identity();
     for (uint step = 0; step < STEPS && position < EXTENT; step++) {
-        if (position + (UNROLL - 1) * LOAD_STRIDE + ALONG <= EXTENT) load_round(origin, position, false);
-        else load_round(origin, position, true);
+        const bool near_end = position + (UNROLL - 1) * LOAD_STRIDE + ALONG > EXTENT;
+        [[dont_flatten]] if (near_end) load_round(origin, position, true);
+        else load_round(origin, position, false);
+        evaluate_all();
+        make_partials(position, near_end);
         add_round_to_totals();
         position += UNROLL * LOAD_STRIDE;
     }
@@ -121,9 +130,9 @@ void main() {
     reduce_own_share(outer * EXTENT * INNER + in_row, has_column ? first : EXTENT);
     reduce_lanes(lane);
     if (!has_column || lane != 0) return;
-    Run results;
+    Run run;
     [[unroll]] for (uint i = 0; i < ACROSS; i++)
-        results.at[i] = LAST_PASS ? result_of(totals[i], DIVISOR) : totals[i];
+        run.at[i] = LAST_PASS ? result_of(totals[i], DIVISOR) : totals[i];
     store_run(base_of(INPUTS), int((outer * SPLITS + split) * INNER + in_row), SIZE_OF(INPUTS),
-              ACROSS, results);
+              ACROSS, run);
 }

@@ -71,7 +71,7 @@ def test_every_spelling_of_gpu(run, gpu):
     }
     assert len(listings) == 1
     families = {line.split()[0] for line in listings.pop().splitlines()}
-    assert families == {"map", "reduce", "random", "matmul"}
+    assert families == {"map", "reduce", "random", "matmul", "scan", "sort", "index"}
     on_all = run("vkbench", "--gpu", "all", "--dry-run", "--kernel", "reduce,MAP").stdout
     assert {line.split()[0] for line in on_all.splitlines()} == {"map", "reduce"}
 
@@ -148,12 +148,12 @@ def test_a_problem_has_one_printed_form(run, typed, printed_form):
         ("random f32 8 dist=bits", "must be u32 or i32"),
         ("random f32 8 lanes=4", "only xoshiro128pp"),
         ("map f32 8", "needs op="),
-        ("map f32 8 op=add(a,c)", "no gaps"),
-        ("map f32 8 op=" + "add(" * 100, "up to 8 calls"),
+        ("map f32 8 op=add(a,c)", "b is never used"),
+        ("map f32 8 op=" + "add(" * 100, "deeper than 64"),
         ("map f32 8 op=copy strides=1", "2 lists of 1"),
         ("map f32 8 op=copy strides=2147483647/1", "8 GiB"),
         ("map f32 8 copy", "key=value"),
-        ("map " * 999, "at most 767 characters"),
+        ("map " * 999, "at most 1535 characters"),
     ],
     ids=lambda text: text[:50],
 )

@@ -116,7 +116,7 @@ def test_tiles_take_inputs_that_lie_across(vk, run, forcer, rng, thinned, dtype,
         vk.map("sub", gpu.array(a).transpose(), gpu.array(b), out=out.view)
         assert_same(out.result(), a.T - b)
 
-    tiled = [variant for variant in listed(run, "promising", problem)[0] if variant["tile"]]
+    tiled = [variant for variant in listed(run, "promising", problem) if variant["tile"]]
     for variant in thinned(covering_sample(tiled, 10, 1), 5):
         assert forcer.check(problem, variant, check)
 
@@ -130,7 +130,7 @@ SPELLINGS = {
     "map f32 8 op=add(mul(a,s1),s0)": "map f32 8 op=add(mul(a,s0),s1)",
     "map f32 8 op=where(a:bool,s0,s1)": "map bool 8 op=where(a,f32(s0),f32(s1))",
     "map c128 8 op=fill": "map c128 8 op=complex(f64(s0),f64(s1))",
-    "map f32 8 op=lt align=4": "map f32 8 op=lt align=4/4/16",
+    "map f32 8 op=lt(a,b) align=4": "map f32 8 op=lt align=4/4/16",
     "reduce f32 2x3x4 of=a axis=1,2": "reduce f32 2x12 op=sum axis=1",
     "reduce c64 4x6 of=mul(abs(a),b:bool) strides=6,1/0,1": (
         "reduce c64 4x6 op=sum of=mul(abs(a),f32(b:bool)) strides=6,1/0,1"
@@ -168,4 +168,4 @@ def test_chains_are_recorded_tuned_and_timed(vk, run, tmp_path, monkeypatch, pri
     assert [row["source"] for row in json.loads(timed.stdout)["results"]] == ["user", "user"]
     monkeypatch.setenv("VKERN_LOG", "select")
     program(database=database)
-    assert printed().count("(user: tuned for this") == 2
+    assert printed().count("(user: tuned at") == 2

@@ -116,10 +116,10 @@ def test_bad_reductions_are_refused(vk, gpu):
         vk.reduce(array, "sum", (1, -1))
     with refused("DTYPE", "out has type f32, and the result has type i64"):
         vk.reduce(array, "argmax", out=gpu.empty(()))
-    with refused("DTYPE", "array has type i32"):
-        vk.reduce(gpu.empty(3, np.int32), "sum")
-    with refused("ARGUMENT", "reduction 7"):
-        vk.produce("reduce", array, 7, None)
+    with refused("DTYPE", "c64"):
+        vk.reduce(gpu.empty(3, np.complex64), "max")
+    with refused("ARGUMENT", "reduction 11"):
+        vk.produce("reduce", array, 11, None)
     with refused("ARGUMENT", "axis_count is still VKERN_ALL_AXES"):
         vk.produce("reduce", array, 0, vk.c.byref(vk.ReduceOptions(axes=(1,))))
     with refused("ARGUMENT", "axis_count is 9"):

@@ -28,8 +28,8 @@ def logged(vk, database, printed, monkeypatch):
 def adding(vk):
     def make_work(count, offset=0):
         def work(gpu):
-            a = gpu.array([2] * (count + offset)).slice(0, offset, count)
-            assert (vk.add(a, a).read() == 4).all()
+            a, b = (gpu.array([2] * (count + offset)).slice(0, offset, count) for _ in range(2))
+            assert (vk.add(a, b).read() == 4).all()
 
         return work
 
@@ -39,7 +39,7 @@ def adding(vk):
 def test_the_nearest_problem_serves(logged, adding):
     winners = {"map f32 1000 op=add": WIDE, "map f32 16000 op=add": OTHER}
     assert logged(winners, adding(2000)) == (
-        "vkern: map f32 2000 op=add -> workgroup=64 vector=4 unroll=2 "
+        "vkern: map f32 2000 op=add -> workgroup=64 vector=4 unroll=2 tile=0 "
         "(user: tuned at map f32 1000 op=add)"
     )
     assert "tuned at map f32 16000 op=add" in logged(winners, adding(9000))
@@ -60,12 +60,24 @@ def test_a_winner_for_short_rows_does_not_serve_longer_ones(vk, logged):
     assert "(fallback" in logged(winners, lambda gpu: vk.reduce(gpu.empty((512, 16)), "sum", 1))
 
 
-def test_a_misaligned_view_never_gets_wide_loads(logged, adding):
-    winners = {"map f32 1000 op=add": WIDE, "map f32 1000 op=add align=4": WIDE}
-    line = logged(winners, adding(1000, offset=1))
-    assert "map f32 1000 op=add align=4 -> " in line
-    assert "vector=1" in line
+def test_a_misaligned_view_never_gets_wide_loads(vk, logged, adding):
+    line = logged({"map f32 1000 op=add": WIDE}, adding(1000, offset=1))
+    assert "map f32 1000 op=add align=4/4/16 -> " in line
     assert "(fallback" in line
+
+    def into_a_view(gpu):
+        vk.copy(gpu.empty(1000), gpu.empty(1001).slice(0, 1, 1000))
+
+    line = logged({"map f32 1000 op=copy align=16/4": WIDE}, into_a_view)
+    assert "map f32 1000 op=copy align=16/4 -> " in line
+    assert "vector=1" in line
+
+
+def test_a_copys_winner_serves_no_function(vk, logged):
+    winners = {"map f32 1000 op=copy": OTHER}
+    assert "(user" in logged(winners, lambda gpu: vk.map("mul", gpu.empty(1000), 2.0))
+    assert "(fallback" in logged(winners, lambda gpu: vk.map("erf", gpu.empty(1000)))
+    assert "(fallback" in logged(winners, lambda gpu: vk.map("lt", gpu.empty(1000), 2.0))
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 /* Points a shader's calls at other functions of the same module, and drops all that is then unused.
  *
- * A template that could run any of hundreds of functions at each of its steps would take a driver
- * minutes to fold. This hands it only the functions that one pipeline calls. It generates no code.
- */
+ * A template that could run any of hundreds of functions at each of its steps has a driver inline
+ * them all before it folds them away. This hands it only the functions that one pipeline calls. It
+ * generates no code. */
 #ifndef GPU_LINK_H
 #define GPU_LINK_H
 

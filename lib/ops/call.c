@@ -11,7 +11,8 @@ void call_begin(call *call, vkern_device *device) {
 }
 
 vkern_status call_end(call *call, const char *function, vkern_status status) {
-    for (int i = 0; i < call->redirected_count && status == VKERN_OK; i++)
+    /* The last goes first, since its destination may be an earlier one's stand-in. */
+    for (int i = call->redirected_count - 1; i >= 0 && status == VKERN_OK; i--)
         map_copy(call, &call->redirected[i].stand_in, &call->redirected[i].destination);
     if (status == VKERN_OK)
         status = gpu_run(call->device->gpu, &call->job);

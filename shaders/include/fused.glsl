@@ -121,8 +121,13 @@ STEP(8) STEP(9) STEP(10) STEP(11) STEP(12) STEP(13) STEP(14) STEP(15)
 STEP(16) STEP(17) STEP(18) STEP(19) STEP(20) STEP(21) STEP(22) STEP(23)
 STEP(24) STEP(25) STEP(26) STEP(27) STEP(28) STEP(29) STEP(30) STEP(31)
 
-uvec4 evaluate(const uint slot, const uint element, const uint index) {
-    element_index = index + element;
+uint first_index;  // of the first unit, if the expression reads indices
+uvec4 results[UNROLL * 4];
+#define RESULT_AT(slot, element) results[(slot) * 4 + (element)]
+
+void evaluate_1(const uint number) {
+    const uint slot = number / VECTOR, element = number % VECTOR;
+    element_index = first_index + slot * WORKGROUP * VECTOR + element;
     [[unroll]] for (uint i = 0; i < INPUTS; i++) registers[i] = LOADED(i, slot, element);
     [[unroll]] for (uint i = 0; i < SCALARS; i++) {
         const uint at = OWN_ARGUMENTS + SCALAR_WORDS * i;
@@ -132,5 +137,18 @@ uvec4 evaluate(const uint slot, const uint element, const uint index) {
     step8(); step9(); step10(); step11(); step12(); step13(); step14(); step15();
     step16(); step17(); step18(); step19(); step20(); step21(); step22(); step23();
     step24(); step25(); step26(); step27(); step28(); step29(); step30(); step31();
-    return registers[RESULT];
+    RESULT_AT(slot, element) = registers[RESULT];
 }
+
+// A loop would do, but NVIDIA's compiler leaves a long one rolled, and then keeps the arrays in
+// memory. Linking drops the second halves that lie past UNROLL * VECTOR.
+#define EVALUATE(count, half) \
+    void rest_of_##count(const uint first) { evaluate_##half(first + half); } \
+    void evaluate_##count(const uint first) { \
+        evaluate_##half(first); \
+        rest_of_##count(first); \
+    }
+EVALUATE(2, 1) EVALUATE(4, 2) EVALUATE(8, 4) EVALUATE(16, 8) EVALUATE(32, 16) EVALUATE(64, 32)
+
+// From `loaded` to `results`.
+void evaluate_all() { evaluate_64(0); }

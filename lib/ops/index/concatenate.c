@@ -60,11 +60,11 @@ static vkern_status concatenate(call *call, const vkern_array *const *arrays, si
 
 vkern_status vkern_concatenate(const vkern_array *const *arrays, size_t count, int axis,
                                vkern_array **out) {
+    REQUIRE_ARGUMENT(out);
     if (count == 0)
         return FAIL(VKERN_ERROR_ARGUMENT, "%s: count is 0, and must be at least 1", __func__);
     REQUIRE_ARGUMENT(arrays);
     REQUIRE_ARGUMENT(arrays[0]);
-    REQUIRE_ARGUMENT(out);
     call call;
     call_begin(&call, arrays[0]->storage->device);
     return call_end(&call, __func__, concatenate(&call, arrays, count, axis, out));

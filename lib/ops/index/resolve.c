@@ -97,12 +97,12 @@ static vkern_status ravel(call *call, const vkern_array *const *indices, const s
 
 vkern_status vkern_ravel_indices(const vkern_array *const *indices, const size_t *lengths,
                                  size_t count, vkern_array **out) {
+    REQUIRE_ARGUMENT(out);
     if (count == 0)
         return FAIL(VKERN_ERROR_ARGUMENT, "%s: count is 0, and must be at least 1", __func__);
     REQUIRE_ARGUMENT(indices);
     REQUIRE_ARGUMENT(indices[0]);
     REQUIRE_ARGUMENT(lengths);
-    REQUIRE_ARGUMENT(out);
     call call;
     call_begin(&call, indices[0]->storage->device);
     return call_end(&call, __func__, ravel(&call, indices, lengths, count, out));

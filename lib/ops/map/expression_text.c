@@ -149,6 +149,11 @@ term expression_parse(builder *builder, const char *text, const leaves *given) {
     return require_used(&from, result, given->input_count, given->scalar_count);
 }
 
+/* Whether the word can stand for a whole expression, as "sin" does. Operands' names are short. */
+static bool is_bare_name(const char *text) {
+    return (strlen(text) > 2 || op_named(text)) && !text[strcspn(text, "(:/")];
+}
+
 static short_text spelled_out(const char *name) {
     static const char *const operands[] = {"(a)", "(a)", "(a,b)", "(a,b,c)"};
     short_text whole = {""};
@@ -165,13 +170,12 @@ static int highest_used(unsigned used) {
 
 static vkern_status parse_key(const problem_key *key, const char *text, void *field) {
     const problem *of = (const problem *)((const char *)field - key->offset);
-    const bool is_bare = strlen(text) > 2 && !text[strcspn(text, "(:/")];
     const short_text whole = spelled_out(text);
     builder builder;
     builder_begin(&builder);
     builder.context = of->dtype;
     parser from = {.builder = &builder,
-                   .at = is_bare ? whole.text : text,
+                   .at = is_bare_name(text) ? whole.text : text,
                    .leaves = {MAP_MAX_INPUTS, MAP_MAX_SCALARS},
                    .input_type = of->dtype};
     for (int i = 0; i < MAP_MAX_SCALARS; i++)
@@ -243,7 +247,7 @@ static void print_key(const problem_key *key, const void *field, problem_text *l
     word bare = read_word(&(parser){.at = line->text});
     if (of->step_count == 0)
         bare = of->input_count ? (word){"copy"} : (word){"fill"};
-    if (strlen(bare.text) > 2 && strcmp(spelled_out(bare.text).text, line->text) == 0)
+    if (is_bare_name(bare.text) && strcmp(spelled_out(bare.text).text, line->text) == 0)
         memcpy(line->text, bare.text, sizeof bare.text);
     if (of->step_count == 0 && !key->always_printed)
         line->text[0] = '\0';

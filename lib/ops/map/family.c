@@ -100,7 +100,7 @@ static int64_t group_elements(const config *config) {
 static bool allows_tile(const gpu_info *gpu, const map_problem *map, const config *config) {
     const int64_t rows = config->of[TILE], columns = group_elements(config) / rows;
     const int64_t words = staging_of(map).words;
-    return map->strides.axis_count >= 2 && columns >= config->of[VECTOR] &&
+    return map->strides.axis_count >= 2 && !expression_uses_index(&map->op) && columns >= config->of[VECTOR] &&
            map->base.shape[map->base.ndim - 1] % config->of[VECTOR] == 0 &&
            4 * words * columns * (rows + 1) <= gpu->max_shared_bytes;
 }
@@ -116,6 +116,40 @@ static bool valid(const gpu_info *gpu, const problem *problem, const config *con
            (config->of[TILE] == 0 || allows_tile(gpu, map, config));
 }
 
+/* Between two uses of a row this long, the streams of the others push it out of the cache. */
+static bool repeats_long_rows(const map_problem *map) {
+    bool found = false;
+    for (int i = 0; i < map->op.input_count && map->strides.axis_count >= 2; i++) {
+        const layout input = fused_layout_of(map, i);
+        const int last = input.ndim - 1;
+        found |= input.strides[last - 1] == 0 && input.strides[last] != 0 &&
+                 input.shape[last] * dtype_bytes(fused_dtype_of(map, i)) >= MIB;
+    }
+    return found;
+}
+
+static bool wants_tiles(const map_problem *map) {
+    return staging_of(map).words > 0 || repeats_long_rows(map);
+}
+
+/* The largest tile of up to 8 elements an invocation that the matrices fill, or else `plain`. */
+static config tiled_if_possible(const gpu_info *gpu, const map_problem *map, config plain) {
+    const int64_t *matrix = map->base.shape + map->base.ndim - 2;
+    config tiled = plain;
+    while (matrix[1] % tiled.of[VECTOR] != 0)
+        tiled.of[VECTOR] /= 2;
+    /* Rows that start anywhere are best written in long stretches. */
+    const int64_t most_rows = staging_of(map).words == 0 ? 16 : tiled.of[VECTOR] > 1 ? 64 : 32;
+    for (tiled.of[UNROLL] = 8 / tiled.of[VECTOR]; tiled.of[UNROLL] > 0; tiled.of[UNROLL] /= 2) {
+        const int64_t rows = MIN(most_rows, group_elements(&tiled) / MIN_TILED_LENGTH);
+        tiled.of[TILE] = (int32_t)MIN(rows, ceil_pow2(matrix[0]));
+        if (group_elements(&tiled) / tiled.of[TILE] <= ceil_pow2(matrix[1]) &&
+            valid(gpu, &map->base, &tiled))
+            return tiled;
+    }
+    return plain;
+}
+
 static config fallback(const gpu_info *gpu, const problem *problem) {
     const map_problem *map = (const map_problem *)problem;
     /* 16 bytes of the widest operand, and no less than a word of the output. */
@@ -129,27 +163,18 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
     const int32_t unroll = gpu_is_software(gpu) ? 1 : (int32_t)CLAMP(16 / unit_bytes, 1, 4);
     const config plain = {
         {[WORKGROUP] = workgroup_up_to(gpu, 256), [VECTOR] = vector, [UNROLL] = unroll}};
-    if (gpu_is_software(gpu) || staging_of(map).words == 0)
-        return plain;
-
-    config tiled = plain;
-    while (problem->shape[problem->ndim - 1] % tiled.of[VECTOR] != 0)
-        tiled.of[VECTOR] /= 2;
-    for (tiled.of[UNROLL] = MIN(8, 16 / tiled.of[VECTOR]); tiled.of[UNROLL] > 0;
-         tiled.of[UNROLL] /= 2) {
-        tiled.of[TILE] = group_elements(&tiled) >= 4096 ? 64 : 32;
-        if (valid(gpu, problem, &tiled))
-            return tiled;
-    }
-    return plain;
+    return wants_tiles(map) && !gpu_is_software(gpu) ? tiled_if_possible(gpu, map, plain) : plain;
 }
 
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {
     (void)gpu;
+    const map_problem *map = (const map_problem *)problem;
     const int64_t copies = (int64_t)config->of[VECTOR] * config->of[UNROLL];
-    const int64_t columns = group_elements(config) / MAX(config->of[TILE], 1);
-    return copies <= 16 && copies * ((const map_problem *)problem)->op.step_count <= 128 &&
-           (config->of[TILE] == 0 || (columns >= 16 && columns <= 128));
+    const int64_t rows = config->of[TILE], columns = group_elements(config) / MAX(rows, 1);
+    return copies <= 16 && copies * map->op.step_count <= 128 &&
+           (rows == 0 || (wants_tiles(map) && columns >= MIN_TILED_LENGTH &&
+                          rows <= ceil_pow2(problem->shape[problem->ndim - 2]) &&
+                          (columns <= 256 || rows >= problem->shape[problem->ndim - 2])));
 }
 
 static void link(const uint32_t *constants, gpu_links *links) {
@@ -181,12 +206,18 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
     fused_dispatch(job, gpu, map, &pass, operands);
 }
 
+/* What a tile's height must suit. */
+static int64_t rows_to_tile(const map_problem *map) {
+    return wants_tiles(map) ? MIN(64, ceil_pow2(map->base.shape[map->base.ndim - 2])) : 0;
+}
+
 static double distance(const problem *first, const problem *second) {
     const map_problem *a = (const map_problem *)first, *b = (const map_problem *)second;
     /* Narrow loads stay valid on aligned data, but a winner among them would waste it. */
     const bool same_widths = allows_vector(a, 2) == allows_vector(b, 2) &&
                              allows_vector(a, 4) == allows_vector(b, 4) &&
-                             staging_of(a).words == staging_of(b).words;
+                             staging_of(a).words == staging_of(b).words &&
+                             rows_to_tile(a) == rows_to_tile(b);
     return size_distance(fused_element_count(a), fused_element_count(b), 16 * MIB) +
            fused_distance(a, b) + 10.0 * !same_widths;
 }

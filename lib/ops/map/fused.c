@@ -77,7 +77,11 @@ vkern_status fused_check(fused_problem *fused, layout *layouts) {
     fused->aligns[FOR_ALL] = 0;
     if (fused->aligns[0] && (!fused->aligns[count - 1] || fused->aligns[count]))
         return FAIL(VKERN_ERROR_ARGUMENT, "align needs one number, or %d", count);
-    TRY(shape_check_size(fused->has_output ? expression_gives(&fused->op) : VKERN_BOOL,
+    /* Inputs that are broadcast may give a reduction as many elements as bool's largest array. */
+    const bool are_dense = fused->strides.operand_count == 0;
+    TRY(shape_check_size(fused->has_output ? expression_gives(&fused->op)
+                         : are_dense       ? problem->dtype
+                                           : VKERN_BOOL,
                          problem->ndim, problem->shape));
     for (int i = 0; i < count; i++) {
         layouts[i] = fused_layout_of(fused, i);
@@ -131,6 +135,12 @@ fused_access fused_access_of(const fused_problem *fused, int operand, int64_t ve
     return vector == 1 || (in_row == 1 && rows_are_aligned) ? ACCESS_RUN : ACCESS_EACH;
 }
 
+static bool is_light(const expression *of) {
+    const int op = of->steps[0].op;
+    return of->step_count == 0 ||
+           (of->step_count == 1 && (op == VKERN_OP_ADD || op == VKERN_OP_SUB || op == VKERN_OP_MUL));
+}
+
 double fused_distance(const fused_problem *a, const fused_problem *b) {
     const int count_a = fused_operand_count(a), count_b = fused_operand_count(b);
     bool scattered_a = false, scattered_b = false;
@@ -138,9 +148,9 @@ double fused_distance(const fused_problem *a, const fused_problem *b) {
         scattered_a |= i < count_a && fused_access_of(a, i, 4) == ACCESS_EACH;
         scattered_b |= i < count_b && fused_access_of(b, i, 4) == ACCESS_EACH;
     }
-    /* What suits a copy may starve a long chain of registers, and the other way round. */
+    /* Memory hides what a copy's winner spends on each element, and a function would pay for it. */
     const bool differ = memcmp(&a->op, &b->op, sizeof a->op) != 0;
-    return 0.5 * differ + 0.5 * size_distance(a->op.step_count + 1, b->op.step_count + 1, 64) +
+    return (differ ? (is_light(&a->op) && is_light(&b->op) ? 0.5 : 10.0) : 0) +
            0.1 * (a->base.dtype != b->base.dtype) +
            1.0 * (memcmp(&a->strides, &b->strides, sizeof a->strides) != 0) +
            10.0 * (scattered_a != scattered_b || fused_widest_bytes(a) != fused_widest_bytes(b));

@@ -83,7 +83,7 @@ void fused_dispatch(gpu_job *job, const gpu_info *gpu, const fused_problem *fuse
 
 /* links.c */
 
-enum { FUSED_FLAGS_AT = 7, FUSED_FIRST_STEP_AT = 20 };
+enum { FUSED_VECTOR_AT = 1, FUSED_UNROLL_AT = 2, FUSED_FLAGS_AT = 7, FUSED_FIRST_STEP_AT = 20 };
 enum { FUSED_IN_TABLE = 1, FUSED_WHOLE_ROWS = 2, FUSED_WIDE_SCALARS = 4, FUSED_NATIVE_HALVES = 8 };
 
 uint32_t step_constant(const expression *of, int step);

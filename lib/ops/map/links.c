@@ -84,8 +84,14 @@ static void link_step(const uint32_t *constants, int step, gpu_links *links) {
     link_narrowing(constants, links, numbered("narrow", step).text, plan.gives);
 }
 
+/* The most elements that an invocation can hold: see evaluate_all. */
+enum { MAX_EVALUATED = 64 };
+
 void fused_link(const uint32_t *constants, gpu_links *links) {
+    const int evaluated = (int)(constants[FUSED_VECTOR_AT] * constants[FUSED_UNROLL_AT]);
     links_add(links, "catalogue", NULL);
+    for (int count = 2 * evaluated; count <= MAX_EVALUATED; count *= 2)
+        links_add(links, numbered("rest_of_", count).text, NULL);
     for (int step = 0; step < MAP_MAX_STEPS; step++)
         if (constants[FUSED_FIRST_STEP_AT + step])
             link_step(constants, step, links);

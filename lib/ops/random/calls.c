@@ -101,6 +101,7 @@ static bool is_finite_in(vkern_dtype dtype, double value) {
 vkern_status vkern_random_normal(vkern_generator *generator, vkern_dtype dtype, int ndim,
                                  const size_t *shape, const vkern_normal_options *options,
                                  vkern_array **out) {
+    REQUIRE_ARGUMENT(generator);
     vkern_normal_options chosen = VKERN_NORMAL_OPTIONS_INIT;
     TRY(error_in(__func__, sized_read("options", options,
                                       SIZE_THROUGH(vkern_normal_options, stddev), &chosen)));
