@@ -63,15 +63,20 @@ void make_partials(const uint start, const bool near_end) {
             if (position_in_round(start, n) >= EXTENT) RESULT_AT(n / VECTOR, n % VECTOR) = identity();
 }
 
+// Mesa 22 unrolls only loops that count in even steps, and is very slow to compile the others.
+const uint LEVELS = uint(UNROLL > 1) + uint(UNROLL > 2) + uint(UNROLL > 4) + uint(UNROLL > 8);
+
 void add_round_to_totals() {
-    [[unroll]] for (uint i = 0; i < VECTOR; i++) {
-        [[unroll]] for (uint gap = 1; gap < UNROLL; gap *= 2)
-            [[unroll]] for (uint slot = 0; slot < UNROLL; slot++)
-                if (slot % (2 * gap) == 0)
-                    RESULT_AT(slot, i) =
-                        combined(RESULT_AT(slot, i), RESULT_AT((slot + gap) % UNROLL, i), FIRST_PASS);
+    [[unroll]] for (uint level = 0; level < LEVELS; level++)
+        [[unroll]] for (uint pair = 0; pair < UNROLL / 2; pair++) {
+            const uint slot = pair << level + 1, other = slot + (1u << level);
+            [[unroll]] for (uint i = 0; i < VECTOR; i++)
+                if (slot < UNROLL)
+                    RESULT_AT(slot % UNROLL, i) = combined(
+                        RESULT_AT(slot % UNROLL, i), RESULT_AT(other % UNROLL, i), FIRST_PASS);
+        }
+    [[unroll]] for (uint i = 0; i < VECTOR; i++)
         totals[i] = combined(totals[i], RESULT_AT(0, i), false);
-    }
 }
 
 void reduce_own_share(const uint origin, uint position) {

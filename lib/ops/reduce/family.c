@@ -104,8 +104,8 @@ static int64_t ample_unroll(const gpu_info *gpu, const fused_problem *of, int64_
     int64_t bytes = 0;
     for (int i = 0; i < of->op.input_count; i++)
         bytes += vector * dtype_bytes(fused_dtype_of(of, i));
-    if (of->op.step_count > 0 && gpu_is_software(gpu))
-        return 1;
+    if (gpu_is_software(gpu))
+        return of->op.step_count > 0 ? 1 : 2;
     return MIN(MIN(8, ceil_pow2(ceil_div(64, bytes))), floor_pow2(128 / vector / (of->op.step_count + 1)));
 }
 
