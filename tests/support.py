@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sqlite3
 
 import numpy as np
@@ -16,6 +17,12 @@ GUARD = 64
 
 def reals(rng, shape):
     return rng.uniform(-1, 1, shape).astype(np.float32)
+
+
+def skip_in_a_quick_run(gpu, condition=True):
+    """For cases that a software device takes seconds to compile. VKERN_TEST_ALL runs them."""
+    if condition and gpu.info().kind == binding.SOFTWARE and not os.environ.get("VKERN_TEST_ALL"):
+        pytest.skip("takes a software device too long")
 
 
 @contextlib.contextmanager

@@ -13,6 +13,7 @@ import pytest
 import hard_points
 from accuracy import documented_bounds, record, reference, type_name, ulp_errors, widened
 from elementwise import joined, numpy_function
+from support import skip_in_a_quick_run
 
 pytestmark = [pytest.mark.arrays, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 
@@ -51,6 +52,10 @@ def points_for(name, dtype):
 @pytest.fixture
 def compute(vk, gpu):
     def on_the_device(name, *operands):
+        # These two only recombine what other cases compile.
+        skip_in_a_quick_run(
+            gpu, f"{type_name(operands[0].dtype)} {name}" in ("f64 cos", "c128 pow")
+        )
         # Few elements would get a pipeline of their own, which is slow to compile.
         count = len(operands[0])
         arrays = [gpu.array(np.resize(each, max(count, 10_000))) for each in operands]
@@ -125,6 +130,7 @@ def worst_in_each_row(vk, name, rows):
 @pytest.mark.parametrize("name", UNARY_BOUNDED)
 def test_every_f32_argument(vk, gpu, compute, hold_to_bound, name):
     is_software = gpu.info().kind == vk.SOFTWARE
+    skip_in_a_quick_run(gpu)
     if is_software and name != "exp":
         pytest.skip("takes a software device too long")
     step, length = (4099, 2**8) if is_software else (1, 2**20)

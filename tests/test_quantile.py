@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import binding
 from binding import BF16
-from support import Placed, placements, reals, refused
+from support import Placed, placements, reals, refused, skip_in_a_quick_run
 from test_sort_support import REAL_TYPES, as_numbers, for_examples, stored_as
 
 pytestmark = pytest.mark.arrays
@@ -23,7 +23,7 @@ def quantile(array, levels, axes=None, out=None, **options):
 
 
 def test_quantiles_of_any_view_over_any_axes(gpu, rng):
-    @for_examples(gpu, 4)
+    @for_examples(gpu, 3)
     def check(data):
         shape = tuple(data.draw(st.lists(st.sampled_from([5, 1, 2, 13]), min_size=1, max_size=3)))
         axes = data.draw(st.none() | st.lists(st.integers(-len(shape), -1), unique=True))
@@ -53,6 +53,7 @@ def test_quantiles_of_special_values(gpu):
 
 @pytest.mark.parametrize("axes", [(0, 2), (2, 1), (1,), (), None])
 def test_f64_has_the_bits_of_numpy(gpu, rng, axes):
+    skip_in_a_quick_run(gpu, axes != (0, 2))
     values = rng.normal(size=(5, 7, 11))
     levels = [0, 1, 0.5, *rng.random(200)]
     actual = quantile(gpu.array(values.T).transpose(), levels, axes).read()

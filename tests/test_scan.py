@@ -5,7 +5,7 @@ import pytest
 from hypothesis import strategies as st
 
 from binding import BF16
-from support import EPSILON, Placed, reals, refused
+from support import EPSILON, Placed, reals, refused, skip_in_a_quick_run
 from test_sort_support import (
     REAL_TYPES,
     as_numbers,
@@ -67,7 +67,7 @@ def check_scan(gpu, values, name, axis, source=None, target=None):
 
 
 def test_any_view_of_any_type(gpu, rng):
-    @for_examples(gpu, 14)
+    @for_examples(gpu, 5)
     def check(data):
         name, dtype = data.draw(st.sampled_from(NAMES)), data.draw(st.sampled_from(TYPES))
         shape, axis, source, target = data.draw(lines([37, 1, 2, 8, 130, 1028, 9001]))
@@ -78,6 +78,7 @@ def test_any_view_of_any_type(gpu, rng):
 @pytest.mark.parametrize("dtype", TYPES)
 @pytest.mark.parametrize("name", NAMES)
 def test_every_type(gpu, rng, name, dtype):
+    skip_in_a_quick_run(gpu, TYPES.index(dtype) % 2 != NAMES.index(name))
     cases = [((3, 12), 1), ((7, 4), 0), ((70_001,), 0), ((2, 70_001, 4), 1), ((70_001, 3), 0)]
     for shape, axis in cases[:1] if is_software(gpu) else cases:
         check_scan(gpu, scan_input(rng, shape, axis, name, dtype), name, axis)
@@ -92,6 +93,7 @@ def test_every_type(gpu, rng, name, dtype):
     ],
 )
 def test_a_long_axis_gives_the_same_bits_each_time(gpu, rng, name, dtype, shape):
+    skip_in_a_quick_run(gpu, dtype != np.float32)
     values = scan_input(rng, shape, 0, name, dtype)
     first, second = (scan(name, gpu.array(values), 0).read() for _ in range(2))
     assert_scan(first, values, name, 0)

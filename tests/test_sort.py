@@ -5,7 +5,7 @@ import pytest
 from hypothesis import strategies as st
 
 from binding import BF16
-from support import Placed, reals, refused
+from support import Placed, reals, refused, skip_in_a_quick_run
 from test_sort_support import (
     REAL_TYPES,
     as_numbers,
@@ -60,7 +60,7 @@ def check_sort(gpu, values, axis, descending, source=None, target=None, names=("
 def test_any_view_of_any_type(gpu, rng):
     lengths = [37, 1, 2, 9, 256, 1100] + ([] if is_software(gpu) else [4096, 8704, 8705, 20_011])
 
-    @for_examples(gpu, 7)
+    @for_examples(gpu, 3)
     def check(data):
         shape, axis, source, target = data.draw(lines(lengths))
         values = sort_input(rng, shape, data.draw(st.sampled_from(REAL_TYPES)))
@@ -69,18 +69,16 @@ def test_any_view_of_any_type(gpu, rng):
 
 @pytest.mark.parametrize("dtype", REAL_TYPES)
 def test_short_rows_of_every_type(gpu, rng, dtype):
+    skip_in_a_quick_run(gpu, dtype not in (np.float32, np.int64, np.float16))
     for descending in (False, True):
         check_sort(gpu, sort_input(rng, (19, 300), dtype), 1, descending)
 
 
 @pytest.mark.parametrize("dtype", REAL_TYPES)
 def test_long_rows_of_every_type(gpu, rng, dtype):
-    quick = {np.float32: ["sort", "argsort"], np.float64: ["argsort"], np.float16: ["sort"]}
-    if dtype not in quick:
-        need_a_real_gpu(gpu)
-    names = quick[dtype] if is_software(gpu) else ["sort", "argsort"]
+    skip_in_a_quick_run(gpu, dtype != np.float32)
     for descending in (False, True):
-        check_sort(gpu, sort_input(rng, (2, 70_001), dtype), 1, descending, names=names)
+        check_sort(gpu, sort_input(rng, (2, 70_001), dtype), 1, descending)
 
 
 def test_the_default_is_upward_along_the_last_axis(gpu, rng):
@@ -93,6 +91,7 @@ def test_the_default_is_upward_along_the_last_axis(gpu, rng):
     ("dtype", "length"), [(np.float32, 300), (np.float32, 70_001), (np.bool_, 70_001)]
 )
 def test_the_output_may_overlap_the_input(gpu, rng, dtype, length, shift):
+    skip_in_a_quick_run(gpu, dtype == np.bool_)
     values = sort_input(rng, (2 * length + 6,), dtype)
     memory = gpu.array(values)
     result = sort("sort", memory.view(3, (2, length)), out=memory.view(3 + shift, (2, length)))

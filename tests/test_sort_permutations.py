@@ -8,7 +8,7 @@ import pytest
 
 import streams
 from binding import DTYPES, produce
-from support import Placed, reals, refused
+from support import Placed, reals, refused, skip_in_a_quick_run
 from test_sort_support import is_software, need_a_real_gpu
 
 pytestmark = pytest.mark.arrays
@@ -53,6 +53,7 @@ def test_a_permutation_follows_from_four_words(vk, gpu, algorithm, dtype, step):
 
 
 def test_equal_first_words_are_ordered_by_the_rest(vk, gpu):
+    skip_in_a_quick_run(gpu)
     count = 300_000
     words = streams.philox(4, seed=3)
     expected = documented_order(words, count)

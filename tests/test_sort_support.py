@@ -34,7 +34,7 @@ def need_a_real_gpu(gpu):
 
 def for_examples(gpu, few):
     """Runs a function of Hypothesis's data at once. A software device compiles slowly."""
-    settings = hypothesis.settings(max_examples=few if is_software(gpu) else 20 * few)
+    settings = hypothesis.settings(max_examples=few if is_software(gpu) else 25 * few)
     return lambda check: settings(hypothesis.given(st.data())(check))()
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from support import skip_in_a_quick_run
 from test_scan import check_scan, scan_input
 from test_sort import check_sort, sort_input
 from test_sort_support import is_software
@@ -34,7 +35,8 @@ def force_variants(run, forcer, request):
         ("scan f32 3x517x36 op=sum axis=1", (3, 517, 36), 1, "cumsum"),
     ],
 )
-def test_scan(force_variants, rng, problem, shape, axis, name):
+def test_scan(gpu, force_variants, rng, problem, shape, axis, name):
+    skip_in_a_quick_run(gpu, name == "cumprod")
     values = scan_input(rng, shape, axis, name, np.float32)
     force_variants(problem, lambda gpu: check_scan(gpu, values, name, axis))
 
@@ -46,7 +48,8 @@ def test_scan(force_variants, rng, problem, shape, axis, name):
         ("sort f32 3x20011", (3, 20_011), np.float32, "sort"),
     ],
 )
-def test_sort(force_variants, rng, problem, shape, dtype, name):
+def test_sort(gpu, force_variants, rng, problem, shape, dtype, name):
+    skip_in_a_quick_run(gpu, name == "sort")
     values = sort_input(rng, shape, dtype)
     force_variants(problem, lambda gpu: check_sort(gpu, values, 1, True, names=[name]))
 

@@ -4,7 +4,8 @@
 // They rest on what Vulkan promises: correctly rounded +, - and *, and rough division and
 // inversesqrt. A driver may flush subnormals, so those are handled by their bits, in rare
 // branches. It may assume that there is no NaN, so tests for one read the bits. And fma() may
-// round once or twice, so it appears only where either will do.
+// round once or twice, so it appears only where either will do. `precise` does not reach it, and
+// Mesa regroups one that adds to another, so even exact products are not summed with it.
 #extension GL_EXT_control_flow_attributes : require
 
 #define FP_RARELY [[dont_flatten]] if
