@@ -62,6 +62,14 @@ SAME_BITS = {
     "sum of columns": reduction("sum", (20001, 36), 0),
     "sum of two axes": reduction("sum", (50, 7, 333), (0, 2)),
     "prod": reduction("prod", (40, 3001), 1),
+    "mean": reduction("mean", (301, 1027), 1),
+    "std": reduction("std", (1027, 301), 0),
+    "exact chain": lambda vk, gpu: vk.fuse(
+        "sqrt(abs(add(div(a,b),mul(a,s0))))", gpu.array(values((99, 7))), gpu.array(values((7,))), 0.3
+    ),
+    "cumsum": lambda vk, gpu: vk.produce("cumsum", gpu.array(values((300001,))), 0),
+    "cumprod": lambda vk, gpu: vk.produce("cumprod", gpu.array(1 + values((3001, 40)) / 64), 0),
+    "argsort": lambda vk, gpu: vk.produce("argsort", gpu.array(values((20001,), np.float16)), None),
     "argmax": reduction("argmax", (500, 700), 0),
     "philox uniform": drawn("philox", "uniform"),
     "xoshiro bits": drawn("xoshiro128pp", "bits"),
@@ -73,7 +81,7 @@ SAME_BITS = {
 }
 # Each with the most by which two devices may differ.
 WITHIN_A_BOUND = {
-    "mean": (reduction("mean", (301, 1027), 1), 2 * EPSILON * 0.1),
+    "sine": (lambda vk, gpu: vk.map("sin", gpu.array(100 * values((9001,)))), 8 * EPSILON),
     "philox normal": (drawn("philox", "normal"), 14 * 2**-11),
     "f32 product": (product(np.float32, 130, 70, 777), product_bound(777)),
     "f32 product, split": (

@@ -153,6 +153,7 @@ double fused_distance(const fused_problem *a, const fused_problem *b) {
     return (differ ? (is_light(&a->op) && is_light(&b->op) ? 0.5 : 10.0) : 0) +
            0.1 * (a->base.dtype != b->base.dtype) +
            1.0 * (memcmp(&a->strides, &b->strides, sizeof a->strides) != 0) +
+           10.0 * (!a->strides.operand_count != !b->strides.operand_count) +
            10.0 * (scattered_a != scattered_b || fused_widest_bytes(a) != fused_widest_bytes(b));
 }
 
