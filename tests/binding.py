@@ -93,7 +93,11 @@ MatmulOptions = sized(
     alpha=1,
 )
 ReduceOptions = sized(
-    ("axis_count", c.c_int32), ("axes", c.c_int32 * 8), *each(c.c_int32, "keepdims rebroadcast"), ("correction", c.c_double), axis_count=-1
+    ("axis_count", c.c_int32),
+    ("axes", c.c_int32 * 8),
+    *each(c.c_int32, "keepdims rebroadcast"),
+    ("correction", c.c_double),
+    axis_count=-1,
 )
 GeneratorOptions = sized(
     ("algorithm", c.c_int),
@@ -229,7 +233,9 @@ class Device:
 
     def poisoned(self, shape, dtype=np.float32):
         kind = np.dtype(dtype).kind if dtype != BF16 else "f"
-        return self.empty(shape, dtype).fill(1 if kind == "b" else 0x7BADBAD if kind in "iu" else np.nan)
+        return self.empty(shape, dtype).fill(
+            1 if kind == "b" else 0x7BADBAD if kind in "iu" else np.nan
+        )
 
     def array(self, data, out=None):
         data = np.array(data, getattr(data, "dtype", np.float32), order="C")

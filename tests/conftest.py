@@ -112,7 +112,9 @@ def gpu(vk):
 def thinned(vk, gpu):
     """Keeps every nth of some cases on a software device, which is slow to compile each."""
     is_software = gpu.info().kind == vk.SOFTWARE and not os.environ.get("VKERN_TEST_ALL")
-    return lambda cases, nth, start=0: list(cases)[start % nth :: nth] if is_software else list(cases)
+    return lambda cases, nth, start=0: (
+        list(cases)[start % nth :: nth] if is_software else list(cases)
+    )
 
 
 @pytest.fixture

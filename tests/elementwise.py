@@ -66,7 +66,9 @@ def assert_same(actual, expected, ulps=0):
         np.testing.assert_array_equal(actual, expected)
         if actual.dtype.kind == "f":
             is_zero = expected == 0
-            np.testing.assert_array_equal(np.signbit(actual[is_zero]), np.signbit(expected[is_zero]))
+            np.testing.assert_array_equal(
+                np.signbit(actual[is_zero]), np.signbit(expected[is_zero])
+            )
         return
     info = np.finfo(actual.dtype)
     wide = np.result_type(actual.dtype, np.float64)

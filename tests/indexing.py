@@ -86,7 +86,9 @@ class Case:
 
     def shape(self, least_axes, most_axes):
         lengths = [0] + 3 * [1, 2, 3, 4, 5, 8, 12]
-        return tuple(self.choice(lengths) for _ in range(self.rng.integers(least_axes, most_axes + 1)))
+        return tuple(
+            self.choice(lengths) for _ in range(self.rng.integers(least_axes, most_axes + 1))
+        )
 
     def squashed(self, shape):
         """A shape that broadcasts to this one."""

@@ -59,7 +59,9 @@ def check_operation(vk, gpu, rng, name, dtype):
     out = Placed(gpu, expected.shape, expected.dtype)
     vk.map(name, *arrays, out=out.view)
     is_exact = name in EXACT_OPS.split() and (kind != "c" or name not in "mul square abs sign")
-    assert_same(out.result(), expected, 0 if is_exact else 40 if (name, kind) == ("pow", "c") else 5)
+    assert_same(
+        out.result(), expected, 0 if is_exact else 40 if (name, kind) == ("pow", "c") else 5
+    )
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -140,8 +142,12 @@ def test_types_promote_as_in_numpy(vk, gpu):
 )
 def test_scalars_on_either_side(vk, gpu, rng, name, dtype, scalar):
     values = awkward(rng, dtype, 67)
-    assert_same(vk.map(name, gpu.array(values), scalar).read(), numpy_function(name)(values, scalar))
-    assert_same(vk.map(name, scalar, gpu.array(values)).read(), numpy_function(name)(scalar, values))
+    assert_same(
+        vk.map(name, gpu.array(values), scalar).read(), numpy_function(name)(values, scalar)
+    )
+    assert_same(
+        vk.map(name, scalar, gpu.array(values)).read(), numpy_function(name)(scalar, values)
+    )
 
 
 def test_scalars_that_do_not_fit(vk, gpu):

@@ -99,7 +99,9 @@ def test_mixed_types_over_any_layout(vk, gpu, data, shapes):
         rng.integers(0, 2 if dtype is np.bool_ else 99, shape).astype(dtype)
         for shape, dtype in zip(shapes.input_shapes, dtypes, strict=True)
     ]
-    views = [Placed(gpu, x.shape, x.dtype, **data.draw(placements(x.ndim))).holding(x) for x in hosts]
+    views = [
+        Placed(gpu, x.shape, x.dtype, **data.draw(placements(x.ndim))).holding(x) for x in hosts
+    ]
     expected = np.where(*hosts)
     out = Placed(gpu, expected.shape, expected.dtype, **data.draw(placements(expected.ndim)))
     vk.map("where", *views, out=out.view)

@@ -69,7 +69,10 @@ def test_mask_write(gpu):
     def check(case):
         array, mask = draw_masked(case)
         shape = case.squashed(array[mask].shape)[case.choice([0, 0, 0, 1, 4]) :]
-        values, target = any_bits(case.rng, shape, array.dtype), case.place(array.shape, array.dtype)
+        values, target = (
+            any_bits(case.rng, shape, array.dtype),
+            case.place(array.shape, array.dtype),
+        )
         ix.mask_write(case.holding(values), case.holding(mask), target.holding(array))
         expected = array.copy()
         expected[mask] = np.broadcast_to(values, array[mask].shape)

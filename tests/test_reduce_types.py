@@ -40,7 +40,9 @@ def expected_of(values, name, axis):
 
 @pytest.mark.parametrize("dtype", TYPES)
 def test_every_reduction(vk, gpu, rng, thinned, dtype):
-    for name, (shape, axis) in thinned(itertools.product(REDUCTIONS, LAYOUTS), 7, TYPES.index(dtype)):
+    for name, (shape, axis) in thinned(
+        itertools.product(REDUCTIONS, LAYOUTS), 7, TYPES.index(dtype)
+    ):
         values = elements(rng, name, dtype, shape)
         if values.dtype.kind == "c" and name[-3:] in ("max", "min"):
             with refused("DTYPE", f"{name} does not take type c"):
@@ -51,7 +53,15 @@ def test_every_reduction(vk, gpu, rng, thinned, dtype):
         expected = expected_of(values, name, axis)
         out = Placed(gpu, expected.shape, expected.dtype)
         vk.reduce(gpu.array(values), name, axis, out=out.view)
-        ulps = 0 if name in ("max", "min") else 1 if dtype is np.float16 else 300 if name == "prod" else 8
+        ulps = (
+            0
+            if name in ("max", "min")
+            else 1
+            if dtype is np.float16
+            else 300
+            if name == "prod"
+            else 8
+        )
         try:
             assert_same(out.result(), expected, ulps)
         except AssertionError as failure:
@@ -74,7 +84,9 @@ def test_16_bit_types_accumulate_in_f32(vk, gpu):
 def test_variance_far_from_zero_and_with_a_correction(vk, gpu, rng):
     values = np.float32(1e4 + rng.normal(size=(5, 3001)))
     deviation = vk.reduce(gpu.array(values), "std", 1, keepdims=True, correction=1).read()
-    np.testing.assert_allclose(deviation, np.float64(values).std(1, ddof=1, keepdims=True), rtol=2e-6)
+    np.testing.assert_allclose(
+        deviation, np.float64(values).std(1, ddof=1, keepdims=True), rtol=2e-6
+    )
     assert np.isinf(vk.reduce(gpu.array([1, 2]), "var", correction=3).read())
 
 

@@ -65,7 +65,10 @@ SAME_BITS = {
     "mean": reduction("mean", (301, 1027), 1),
     "std": reduction("std", (1027, 301), 0),
     "exact chain": lambda vk, gpu: vk.fuse(
-        "sqrt(abs(add(div(a,b),mul(a,s0))))", gpu.array(values((99, 7))), gpu.array(values((7,))), 0.3
+        "sqrt(abs(add(div(a,b),mul(a,s0))))",
+        gpu.array(values((99, 7))),
+        gpu.array(values((7,))),
+        0.3,
     ),
     "cumsum": lambda vk, gpu: vk.produce("cumsum", gpu.array(values((300001,))), 0),
     "cumprod": lambda vk, gpu: vk.produce("cumprod", gpu.array(1 + values((3001, 40)) / 64), 0),

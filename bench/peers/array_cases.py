@@ -75,7 +75,9 @@ def tables(document: dict[str, Any]) -> list[str]:
     copy = document["copy_gbytes_per_s"]
     large = [markdown("From Python", "ms", "Gbytes/s", "Of copy", "Ratio"), "|---|--:|--:|--:|--:|"]
     for row in document["large"]:
-        large.append(markdown(f"`{row['source']}`", f"{row['seconds'] * 1e3:.2f}", *rate_row(row, copy)))
+        large.append(
+            markdown(f"`{row['source']}`", f"{row['seconds'] * 1e3:.2f}", *rate_row(row, copy))
+        )
         if "compiled_seconds" in row:
             ratio = row["compiled_seconds"] / row["seconds"]
             large.append(markdown("the same, beside torch.compile", "", "", "", f"{ratio:.2f}"))

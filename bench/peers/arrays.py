@@ -16,9 +16,9 @@ from typing import Any
 
 import numpy as np
 import torch
-import vkern
 
 import array_cases
+import vkern
 
 SIDE = 16384
 ARRAY_BYTES = 4 * SIDE * SIDE
@@ -66,7 +66,13 @@ def public_names(module: object) -> dict[str, Any]:
 
 def libraries(arrays: dict[str, vkern.Array]) -> tuple[Library, Library]:
     host = np.asarray(arrays["a"])
-    ours = {**public_names(vkern), **arrays, "host": host, "upload": vkern.asarray, "download": np.asarray}
+    ours = {
+        **public_names(vkern),
+        **arrays,
+        "host": host,
+        "upload": vkern.asarray,
+        "download": np.asarray,
+    }
     theirs = {
         **public_names(torch),
         **{name: torch.from_numpy(np.asarray(x)).cuda() for name, x in arrays.items()},

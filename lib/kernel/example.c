@@ -33,8 +33,9 @@ uint32_t example_cell(const example *of, int operand, int64_t offset) {
     if (input->content == EXAMPLE_BITS || (dtype == VKERN_F64 && offset % 2 == 0))
         return input->content == EXAMPLE_FACTORS ? 0 : word;
     if (input->content == EXAMPLE_FACTORS)
-        return real_cell(dtype, (word & 1 ? -1.0F : 1.0F) *
-                                    (word >= input->bound ? 1.0F : word & 2 ? 2.0F : 0.5F));
+        return real_cell(dtype, (word & 1 ? -1.0F : 1.0F) * (word >= input->bound ? 1.0F
+                                                             : word & 2           ? 2.0F
+                                                                                  : 0.5F));
     const uint32_t fixed = input->content == EXAMPLE_REALS ? word : word >> 2 | 0x40000000U;
     return real_cell(dtype, (float)((int32_t)fixed >> 8) *
                                 (input->content == EXAMPLE_LARGER_REALS ? 0x1p-22F : 0x1p-23F));

@@ -48,7 +48,9 @@ static inline example_operand example_input(vkern_dtype dtype, layout of, int64_
     return (example_operand){.dtype = dtype,
                              .layout = of,
                              .misalignment = align % 16,
-                             .content = dtype == VKERN_BOOL ? EXAMPLE_SMALL_INTEGERS : dtype_is_integer(dtype) ? EXAMPLE_BITS : EXAMPLE_REALS,
+                             .content = dtype == VKERN_BOOL       ? EXAMPLE_SMALL_INTEGERS
+                                        : dtype_is_integer(dtype) ? EXAMPLE_BITS
+                                                                  : EXAMPLE_REALS,
                              .bound = 2};
 }
 

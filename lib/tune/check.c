@@ -8,7 +8,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-extern const gpu_shader shader_trial_compare_8, shader_trial_compare_16, shader_trial_compare_32, shader_trial_compare_64;
+extern const gpu_shader shader_trial_compare_8, shader_trial_compare_16, shader_trial_compare_32,
+    shader_trial_compare_64;
 extern const gpu_shader shader_trial_gather_8, shader_trial_gather_16, shader_trial_gather_32;
 
 enum { MIN_SAMPLES = 8, MAX_SAMPLES = 1 << 17, REFERENCE_STEPS = 1 << 26, REFERENCE_TASKS = 64 };
@@ -52,13 +53,16 @@ static void compute_samples(void *context, size_t task) {
     output_check *check = context;
     const trial *trial = check->trial;
     const example_operand *output = output_of(check);
-    const int64_t element_cells = dtype_cells(value_dtype(check)), parts = dtype_parts(output->dtype);
+    const int64_t element_cells = dtype_cells(value_dtype(check)),
+                  parts = dtype_parts(output->dtype);
     for (int64_t sample = (int64_t)task; sample < check->sample_count; sample += REFERENCE_TASKS) {
         const int64_t index = sample_index(check, sample);
         check->expected[sample] = trial->problem->family->reference(trial->problem, &trial->example,
                                                                     check->first_index + index);
-        const int64_t cell = output_memory(check)->first_cell +
-                             (layout_offset_of(&output->layout, index / parts) * parts + index % parts) * element_cells;
+        const int64_t cell =
+            output_memory(check)->first_cell +
+            (layout_offset_of(&output->layout, index / parts) * parts + index % parts) *
+                element_cells;
         for (int64_t i = 0; i < element_cells; i++)
             check->words[sample * element_cells + i] = (uint32_t)(cell + i);
     }
@@ -144,7 +148,8 @@ static void record_inspection(const output_check *check, const guarded *witness,
         float_bits(is_exact ? 0 : MAX((float)(2 * leeway.absolute), FLT_MIN)),
         float_bits((float)(2 * leeway.relative))};
     job_dispatch(job, &(gpu_dispatch){
-                          .shader = needs_f64 ? &shader_trial_compare_64 : TRIAL_SHADER(compare, output->dtype),
+                          .shader = needs_f64 ? &shader_trial_compare_64
+                                              : TRIAL_SHADER(compare, output->dtype),
                           .groups = ceil_div(output->cells, (int64_t)constants[0] * constants[1]),
                           .constants = constants,
                           .constant_bytes = sizeof constants,
@@ -195,8 +200,7 @@ static verdict read_findings(const output_check *check) {
         }
         result.error = isnan(error) ? INFINITY : MAX(result.error, error);
     }
-    const int64_t not_elements =
-        output_memory(check)->cells - value_count(check) * element_cells;
+    const int64_t not_elements = output_memory(check)->cells - value_count(check) * element_cells;
     if (!within_bounds)
         result.fault = "it differs from the float64 reference";
     else if (check->words[UNWRITTEN_COUNT] < not_elements)
@@ -216,7 +220,8 @@ static vkern_status is_right_where_they_differ(const output_check *check, bool *
     const int64_t index = layout_index_at(&output->layout, offset) * parts + part;
     uint32_t element[2] = {0};
     TRY(gpu_download(trial->gpu, &output_memory(check)->buffer,
-                     cell * dtype_cell_bytes(output->dtype), element, dtype_bytes(value_dtype(check))));
+                     cell * dtype_cell_bytes(output->dtype), element,
+                     dtype_bytes(value_dtype(check))));
     *is_right =
         index >= 0 && is_within(leeway_of(check), dtype_decode(output->dtype, element),
                                 trial->problem->family->reference(trial->problem, &trial->example,

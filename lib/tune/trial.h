@@ -19,8 +19,10 @@ static inline uint32_t trial_poison_cell(vkern_dtype dtype, uint32_t mark) {
 }
 
 /* Of a shader's builds for cells of 8, 16 and 32 bits, the one for this type. */
-#define TRIAL_SHADER(name, dtype) \
-    (dtype_cell_bytes(dtype) == 1 ? &shader_trial_##name##_8 : dtype_cell_bytes(dtype) == 2 ? &shader_trial_##name##_16 : &shader_trial_##name##_32)
+#define TRIAL_SHADER(name, dtype)                                                                  \
+    (dtype_cell_bytes(dtype) == 1   ? &shader_trial_##name##_8                                     \
+     : dtype_cell_bytes(dtype) == 2 ? &shader_trial_##name##_16                                    \
+                                    : &shader_trial_##name##_32)
 
 enum { TRIAL_MAX_SETS = 16 };
 

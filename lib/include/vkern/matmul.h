@@ -12,9 +12,9 @@ typedef enum vkern_activation {
 
 typedef enum vkern_precision {
     VKERN_PRECISION_FULL = 0,
-    /* For f32 and c64: lets matrix units compute it as three f16 products, where that is faster. Each
-     * factor keeps 22 of its 24 bits, unless it is under 2^-17 of the largest in its row of a or
-     * column of b; docs/matmul.md has the bound. Inf and NaN propagate as in FULL. */
+    /* For f32 and c64: lets matrix units compute it as three f16 products, where that is faster.
+     * Each factor keeps 22 of its 24 bits, unless it is under 2^-17 of the largest in its row of a
+     * or column of b; docs/matmul.md has the bound. Inf and NaN propagate as in FULL. */
     VKERN_PRECISION_SPLIT = 1
 } vkern_precision;
 
@@ -54,7 +54,8 @@ VKERN_API vkern_status vkern_matmul(const vkern_array *a, const vkern_array *b,
                                     const vkern_matmul_options *options, vkern_array **out);
 
 /* numpy.tensordot: sums the products over `count` axes of a and as many of b, pair by pair. The
- * result has the other axes of a, and then those of b. The two have one type, as for vkern_matmul. */
+ * result has the other axes of a, and then those of b. The two have one type, as for vkern_matmul.
+ */
 VKERN_API vkern_status vkern_tensordot(const vkern_array *a, const vkern_array *b, int count,
                                        const int *a_axes, const int *b_axes, vkern_array **out);
 

@@ -20,15 +20,16 @@ static vkern_status record_count(call *call, const view *array, census *taken) {
     const layout words = layout_dense(1, (int64_t[]){ceil_div(count, WORD_BITS)});
     TRY(call_output(call, VKERN_U32, &words, &taken->bits, &bits));
     TRY(call_output(call, VKERN_U32, &words, &taken->totals, &totals));
-    job_dispatch(&call->job, &(gpu_dispatch){.shader = &shader_index_mask_pack,
-                                             .groups = ceil_div(words.shape[0], WORKGROUP),
-                                             .constants = &(int32_t){WORKGROUP},
-                                             .constant_bytes = sizeof(int32_t),
-                                             .spans = (gpu_span[]){mask.span, bits.span, totals.span},
-                                             .input_count = 1,
-                                             .output_count = 2,
-                                             .arguments = &count,
-                                             .argument_bytes = sizeof count});
+    job_dispatch(&call->job,
+                 &(gpu_dispatch){.shader = &shader_index_mask_pack,
+                                 .groups = ceil_div(words.shape[0], WORKGROUP),
+                                 .constants = &(int32_t){WORKGROUP},
+                                 .constant_bytes = sizeof(int32_t),
+                                 .spans = (gpu_span[]){mask.span, bits.span, totals.span},
+                                 .input_count = 1,
+                                 .output_count = 2,
+                                 .arguments = &count,
+                                 .argument_bytes = sizeof count});
     return scan_along(call, SCAN_SUM, &totals, 0, &totals);
 }
 

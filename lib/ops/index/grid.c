@@ -37,8 +37,8 @@ void index_grid_dispatch(gpu_job *job, const index_grid *grid, grid_kernel *kern
 
     const int32_t *own = kernel->own_constants;
     const int32_t size = __builtin_ctz((unsigned)grid->unit_bytes);
-    const int32_t constants[] = {kernel->workgroup, size,   shape->ndim, grid->axis,
-                                 own[0],            own[1], own[2],      own[3]};
+    const int32_t constants[] = {
+        kernel->workgroup, size, shape->ndim, grid->axis, own[0], own[1], own[2], own[3]};
     job_dispatch(job, &(gpu_dispatch){
                           .shader = kernel->shader,
                           .groups = ceil_div(arguments.invocations, kernel->workgroup),

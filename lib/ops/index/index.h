@@ -1,8 +1,8 @@
 /* The index family, and what the calls of vkern/index.h share.
  *
- * A problem has three operands with as many axes: a table, indices, and elements, whose shape is the
- * problem's. Each element belongs to the place in the table that has the element's coordinates, but
- * its index along one axis. The family gathers. Scattering runs the same kernel in reverse. */
+ * A problem has three operands with as many axes: a table, indices, and elements, whose shape is
+ * the problem's. Each element belongs to the place in the table that has the element's coordinates,
+ * but its index along one axis. The family gathers. Scattering runs the same kernel in reverse. */
 #ifndef OPS_INDEX_INDEX_H
 #define OPS_INDEX_INDEX_H
 
@@ -96,7 +96,8 @@ void index_resolve(call *call, resolve_task task, const view *indices, int64_t l
                    gpu_span results);
 
 /* Checks the device and the type of indices, and that there is something to index if `is_used`. */
-vkern_status index_check(const call *call, const vkern_array *indices, int64_t length, bool is_used);
+vkern_status index_check(const call *call, const vkern_array *indices, int64_t length,
+                         bool is_used);
 
 /* For a call that moves no element: only reports those that are out of range. */
 vkern_status index_only_check(call *call, view indices, int64_t length);

@@ -11,16 +11,16 @@ static void dispatch(call *call, resolve_task task, const view *indices, int64_t
     const int32_t constants[] = {workgroup_up_to(&call->device->for_kernels, 256),
                                  (int32_t)indices->dtype, (int32_t)task};
     const uint32_t arguments[] = {(uint32_t)count, (uint32_t)length, (uint32_t)whole_length};
-    job_dispatch(&call->job,
-                 &(gpu_dispatch){.shader = &shader_index_resolve,
-                                 .groups = ceil_div(count, constants[0]),
-                                 .constants = constants,
-                                 .constant_bytes = sizeof constants,
-                                 .spans = (gpu_span[]){indices->span, results, SPAN_OF_FAULT_RECORD},
-                                 .input_count = 1,
-                                 .output_count = 2,
-                                 .arguments = arguments,
-                                 .argument_bytes = sizeof arguments});
+    job_dispatch(&call->job, &(gpu_dispatch){.shader = &shader_index_resolve,
+                                             .groups = ceil_div(count, constants[0]),
+                                             .constants = constants,
+                                             .constant_bytes = sizeof constants,
+                                             .spans = (gpu_span[]){indices->span, results,
+                                                                   SPAN_OF_FAULT_RECORD},
+                                             .input_count = 1,
+                                             .output_count = 2,
+                                             .arguments = arguments,
+                                             .argument_bytes = sizeof arguments});
 }
 
 void index_resolve(call *call, resolve_task task, const view *indices, int64_t length,

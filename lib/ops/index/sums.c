@@ -1,5 +1,5 @@
-/* Scatter-add: a stable sort of the indices, and then sums over the runs of equal ones. Nothing here
- * is tuned, so the order of the additions depends on the indices alone. */
+/* Scatter-add: a stable sort of the indices, and then sums over the runs of equal ones. Nothing
+ * here is tuned, so the order of the additions depends on the indices alone. */
 #include "ops/index/index.h"
 
 #include "base/numbers.h"
@@ -52,17 +52,18 @@ vkern_status index_add(call *call, const view views[INDEX_OPERANDS], int axis) {
     /* The sums of 16-bit elements take twice their room. */
     const int32_t most_bytes = dtype_bytes(dtype) == 2 ? CARRY_BYTES / 2 : CARRY_BYTES;
     const index_grid grid = index_grid_of(&problem, MIN(index_widest_unit(&problem), most_bytes));
-    record_levels(&call->job, grid,
-                  (grid_kernel){
-                      .shader = dtype_is_double(dtype) ? &shader_index_sum_64 : &shader_index_sum_32,
-                      .workgroup = workgroup_up_to(gpu, 128),
-                      .own_constants = {(int32_t)dtype_real(dtype), true},
-                      .cut_axis = grid.axis,
-                      .cut = CHUNK,
-                      .spans = {[GRID_INDICES] = sorted.span,
-                                [GRID_ORDER] = order.span,
-                                [GRID_FROM] = views[INDEX_ELEMENTS].span,
-                                [GRID_TO] = views[INDEX_TABLE].span},
-                  });
+    record_levels(
+        &call->job, grid,
+        (grid_kernel){
+            .shader = dtype_is_double(dtype) ? &shader_index_sum_64 : &shader_index_sum_32,
+            .workgroup = workgroup_up_to(gpu, 128),
+            .own_constants = {(int32_t)dtype_real(dtype), true},
+            .cut_axis = grid.axis,
+            .cut = CHUNK,
+            .spans = {[GRID_INDICES] = sorted.span,
+                      [GRID_ORDER] = order.span,
+                      [GRID_FROM] = views[INDEX_ELEMENTS].span,
+                      [GRID_TO] = views[INDEX_TABLE].span},
+        });
     return VKERN_OK;
 }

@@ -13,13 +13,15 @@ vkern_status vkern_lazy_map(vkern_op op, const vkern_operand *operands, size_t c
                             vkern_lazy **lazy) {
     REQUIRE_ARGUMENT(lazy);
     TRY(error_in(__func__, op_check(op)));
-    return error_in(__func__, defer(&(recipe){.op = op, .operands = operands, .count = count}, lazy));
+    return error_in(__func__,
+                    defer(&(recipe){.op = op, .operands = operands, .count = count}, lazy));
 }
 
 vkern_status vkern_lazy_cast(vkern_operand source, vkern_dtype dtype, vkern_lazy **lazy) {
     REQUIRE_ARGUMENT(lazy);
     TRY(error_in(__func__, dtype_check(dtype)));
-    return error_in(__func__, defer(&(recipe){.cast = dtype, .operands = &source, .count = 1}, lazy));
+    return error_in(__func__,
+                    defer(&(recipe){.cast = dtype, .operands = &source, .count = 1}, lazy));
 }
 
 void vkern_lazy_release(vkern_lazy *lazy) {

@@ -157,8 +157,8 @@ static vkern_status compute(vkern_lazy *lazy) {
         return VKERN_OK;
     call call;
     call_begin(&call, lazy->device);
-    TRY(run_fused(&call, "computing an earlier result", &lazy->recipe, lazy->was_fused, recipe_store,
-                  NULL, &lazy->array));
+    TRY(run_fused(&call, "computing an earlier result", &lazy->recipe, lazy->was_fused,
+                  recipe_store, NULL, &lazy->array));
     if (lazy->is_held)
         leave_pending(lazy);
     drop_operands(lazy);
@@ -221,7 +221,8 @@ vkern_status lazies_run(call *call, const char *function, const recipe *recipe, 
 }
 
 static vkern_status take_operands(vkern_lazy *lazy, const recipe *recipe) {
-    lazy->recipe = (struct recipe){.op = recipe->op, .cast = recipe->cast, .operands = lazy->operands};
+    lazy->recipe =
+        (struct recipe){.op = recipe->op, .cast = recipe->cast, .operands = lazy->operands};
     for (size_t i = 0; i < recipe->count; i++, lazy->recipe.count++) {
         vkern_operand *own = &lazy->operands[i];
         *own = recipe->operands[i];

@@ -3,7 +3,8 @@
 
 #include "ops/map/recipe.h"
 
-vkern_status vkern_map(vkern_op op, const vkern_operand *operands, size_t count, vkern_array **out) {
+vkern_status vkern_map(vkern_op op, const vkern_operand *operands, size_t count,
+                       vkern_array **out) {
     REQUIRE_ARGUMENT(out);
     TRY(error_in(__func__, op_check(op)));
     return recipe_run(__func__, &(recipe){.op = op, .operands = operands, .count = count},
@@ -30,8 +31,8 @@ vkern_status vkern_fuse(const char *expression, const vkern_operand *operands, s
 static vkern_status convert(const char *function, vkern_operand source, vkern_dtype dtype,
                             recipe_use *use, vkern_array **out) {
     TRY(error_in(function, dtype_check(dtype)));
-    return recipe_run(function, &(recipe){.cast = dtype, .operands = &source, .count = 1}, use, NULL,
-                      out);
+    return recipe_run(function, &(recipe){.cast = dtype, .operands = &source, .count = 1}, use,
+                      NULL, out);
 }
 
 vkern_status vkern_copy(const vkern_array *source, vkern_array **out) {
@@ -91,11 +92,12 @@ static vkern_status arange(call *call, vkern_dtype dtype, size_t count, const vk
     return chain_store(call, &chain, chain_binary(&chain, VKERN_OP_ADD, start, offset), &to);
 }
 
-vkern_status vkern_arange(vkern_device *device, vkern_dtype dtype, size_t count, vkern_operand start,
-                          vkern_operand step, vkern_array **out) {
+vkern_status vkern_arange(vkern_device *device, vkern_dtype dtype, size_t count,
+                          vkern_operand start, vkern_operand step, vkern_array **out) {
     REQUIRE_ARGUMENT(device);
     REQUIRE_ARGUMENT(out);
     call call;
     call_begin(&call, device);
-    return call_end(&call, __func__, arange(&call, dtype, count, (vkern_operand[]){start, step}, out));
+    return call_end(&call, __func__,
+                    arange(&call, dtype, count, (vkern_operand[]){start, step}, out));
 }

@@ -37,8 +37,8 @@ term chain_input(chain *chain, const view *input) {
 
 static vkern_status broadcast(const layout *from, const layout *to, layout *result) {
     if (!layout_broadcast(from, to, result))
-        return FAIL(VKERN_ERROR_SHAPE, "shape %s does not broadcast to %s", text_of_shape(from).text,
-                    text_of_shape(to).text);
+        return FAIL(VKERN_ERROR_SHAPE, "shape %s does not broadcast to %s",
+                    text_of_shape(from).text, text_of_shape(to).text);
     return VKERN_OK;
 }
 

@@ -39,12 +39,14 @@ estimate fused_estimate(const fused_problem *fused, const example *example, int6
     }
     for (int i = 0; i < op->step_count; i++)
         if (op->steps[i].op == OP_INDEX)
-            registers[FIRST_STEP_REGISTER + i] = (estimate){.integer = index, .real = (double)index};
+            registers[FIRST_STEP_REGISTER + i] =
+                (estimate){.integer = index, .real = (double)index};
     return expression_estimate(op, registers);
 }
 
 /* Sets *usable to how many samples are finite, with a finite error. */
-static typical_values sample_values(const fused_problem *fused, const example *example, int *usable) {
+static typical_values sample_values(const fused_problem *fused, const example *example,
+                                    int *usable) {
     const int64_t count = fused_element_count(fused);
     double errors[SAMPLES], sum = 0, squares = 0;
     *usable = 0;

@@ -57,9 +57,9 @@ static term add_step(builder *builder, map_step step, vkern_dtype gives) {
                                       draft->types[FIRST_STEP_REGISTER + at] != gives))
         at++;
     if (at == MAP_MAX_STEPS)
-        return builder_fail(builder, FAIL(VKERN_ERROR_LIMIT,
-                                          "one kernel has at most %d steps, casts included",
-                                          MAP_MAX_STEPS));
+        return builder_fail(builder,
+                            FAIL(VKERN_ERROR_LIMIT,
+                                 "one kernel has at most %d steps, casts included", MAP_MAX_STEPS));
     draft->step_count = (uint8_t)MAX(draft->step_count, at + 1);
     draft->steps[at] = step;
     return in_register(builder, FIRST_STEP_REGISTER + at, gives);

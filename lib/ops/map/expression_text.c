@@ -43,9 +43,10 @@ static word read_word(parser *from) {
 static term refuse(parser *from, const char *expected, const char *found) {
     if (from->builder->status != VKERN_OK)
         return builder_fail(from->builder, from->builder->status);
-    return builder_fail(from->builder,
-                        *found ? FAIL(VKERN_ERROR_ARGUMENT, "expected %s at \"%.24s\"", expected, found)
-                               : FAIL(VKERN_ERROR_ARGUMENT, "expected %s at the end", expected));
+    return builder_fail(
+        from->builder, *found
+                           ? FAIL(VKERN_ERROR_ARGUMENT, "expected %s at \"%.24s\"", expected, found)
+                           : FAIL(VKERN_ERROR_ARGUMENT, "expected %s at the end", expected));
 }
 
 /* The number in a name such as s3, if it is below `count`, or else -1. */
@@ -98,7 +99,8 @@ static term parse_term(parser *from, int depth) {
     if (!op && dtype_from_name(name.text, &cast) != VKERN_OK)
         return refuse(from, "the name of an operation or of a type", start);
     if (depth == MAX_DEPTH)
-        return builder_fail(builder, FAIL(VKERN_ERROR_LIMIT, "calls nest deeper than %d", MAX_DEPTH));
+        return builder_fail(builder,
+                            FAIL(VKERN_ERROR_LIMIT, "calls nest deeper than %d", MAX_DEPTH));
     const int arity = op ? vkern_op_arity((vkern_op)op) : 1;
     term operands[MAP_MAX_ARITY];
     for (int i = 0; i < arity; i++) {
@@ -130,7 +132,8 @@ static term parse_terms(parser *from) {
 }
 
 static term require_used(parser *from, term result, int inputs, int scalars) {
-    const int input = __builtin_ctz(~from->used_inputs), scalar = __builtin_ctz(~from->used_scalars);
+    const int input = __builtin_ctz(~from->used_inputs),
+              scalar = __builtin_ctz(~from->used_scalars);
     if (from->builder->status != VKERN_OK || (input >= inputs && scalar >= scalars))
         return result;
     return builder_fail(from->builder,
@@ -206,7 +209,8 @@ static void print_term(printer *to, int value, vkern_dtype implied) {
     if (value < FIRST_SCALAR_REGISTER) {
         const bool declares = dtype != to->dtype && !(to->declared_inputs >> value & 1);
         to->declared_inputs |= 1U << value;
-        PRINT(to, "%c%s%s", 'a' + value, declares ? ":" : "", declares ? vkern_dtype_name(dtype) : "");
+        PRINT(to, "%c%s%s", 'a' + value, declares ? ":" : "",
+              declares ? vkern_dtype_name(dtype) : "");
     } else if (is_scalar(value) && dtype == implied) {
         PRINT(to, "s%d", value - FIRST_SCALAR_REGISTER);
     } else if (is_scalar(value)) {
@@ -218,9 +222,10 @@ static void print_term(printer *to, int value, vkern_dtype implied) {
         vkern_dtype beside = to->dtype;
         for (int i = first_promoted(step->op); i < step_arity(step); i++)
             beside = is_scalar(step->operands[i]) ? beside : to->of->types[step->operands[i]];
-        PRINT(to, "%s(", step->op == OP_CAST    ? vkern_dtype_name(dtype)
-                         : step->op == OP_INDEX ? "index"
-                                                : vkern_op_name((vkern_op)step->op));
+        PRINT(to, "%s(",
+              step->op == OP_CAST    ? vkern_dtype_name(dtype)
+              : step->op == OP_INDEX ? "index"
+                                     : vkern_op_name((vkern_op)step->op));
         for (int i = 0; i < step_arity(step); i++) {
             PRINT(to, "%s", i ? "," : "");
             print_term(to, step->operands[i], step->op == OP_CAST ? 0 : beside);

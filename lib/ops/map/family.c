@@ -100,7 +100,8 @@ static int64_t group_elements(const config *config) {
 static bool allows_tile(const gpu_info *gpu, const map_problem *map, const config *config) {
     const int64_t rows = config->of[TILE], columns = group_elements(config) / rows;
     const int64_t words = staging_of(map).words;
-    return map->strides.axis_count >= 2 && !expression_uses_index(&map->op) && columns >= config->of[VECTOR] &&
+    return map->strides.axis_count >= 2 && !expression_uses_index(&map->op) &&
+           columns >= config->of[VECTOR] &&
            map->base.shape[map->base.ndim - 1] % config->of[VECTOR] == 0 &&
            4 * words * columns * (rows + 1) <= gpu->max_shared_bytes;
 }
@@ -112,7 +113,8 @@ static bool allows_vector(const map_problem *map, int64_t vector) {
 
 static bool valid(const gpu_info *gpu, const problem *problem, const config *config) {
     const map_problem *map = (const map_problem *)problem;
-    return config->of[WORKGROUP] <= gpu->max_invocations && allows_vector(map, config->of[VECTOR]) &&
+    return config->of[WORKGROUP] <= gpu->max_invocations &&
+           allows_vector(map, config->of[VECTOR]) &&
            (config->of[TILE] == 0 || allows_tile(gpu, map, config));
 }
 
@@ -153,8 +155,8 @@ static config tiled_if_possible(const gpu_info *gpu, const map_problem *map, con
 static config fallback(const gpu_info *gpu, const problem *problem) {
     const map_problem *map = (const map_problem *)problem;
     /* 16 bytes of the widest operand, and no less than a word of the output. */
-    const int64_t full = MAX(MIN(4, 16 / fused_widest_bytes(map)),
-                             4 / dtype_bytes(expression_gives(&map->op)));
+    const int64_t full =
+        MAX(MIN(4, 16 / fused_widest_bytes(map)), 4 / dtype_bytes(expression_gives(&map->op)));
     int32_t vector = (int32_t)full;
     while (!allows_vector(map, vector))
         vector /= 2;
@@ -214,10 +216,9 @@ static int64_t rows_to_tile(const map_problem *map) {
 static double distance(const problem *first, const problem *second) {
     const map_problem *a = (const map_problem *)first, *b = (const map_problem *)second;
     /* Narrow loads stay valid on aligned data, but a winner among them would waste it. */
-    const bool same_widths = allows_vector(a, 2) == allows_vector(b, 2) &&
-                             allows_vector(a, 4) == allows_vector(b, 4) &&
-                             staging_of(a).words == staging_of(b).words &&
-                             rows_to_tile(a) == rows_to_tile(b);
+    const bool same_widths =
+        allows_vector(a, 2) == allows_vector(b, 2) && allows_vector(a, 4) == allows_vector(b, 4) &&
+        staging_of(a).words == staging_of(b).words && rows_to_tile(a) == rows_to_tile(b);
     return size_distance(fused_element_count(a), fused_element_count(b), 16 * MIB) +
            fused_distance(a, b) + 10.0 * !same_widths;
 }

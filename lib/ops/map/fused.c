@@ -86,7 +86,8 @@ vkern_status fused_check(fused_problem *fused, layout *layouts) {
     for (int i = 0; i < count; i++) {
         layouts[i] = fused_layout_of(fused, i);
         TRY(problem_check_align(fused_dtype_of(fused, i), fused_align_of(fused, i)));
-        TRY(problem_check_operand(fused_dtype_of(fused, i), &layouts[i], i == fused->op.input_count));
+        TRY(problem_check_operand(fused_dtype_of(fused, i), &layouts[i],
+                                  i == fused->op.input_count));
     }
     return VKERN_OK;
 }
@@ -126,7 +127,8 @@ fused_access fused_access_of(const fused_problem *fused, int operand, int64_t ve
         return ACCESS_FLAT;
     bool rows_are_aligned = is_aligned, is_constant = true;
     for (int axis = 0; axis < of.ndim; axis++) {
-        rows_are_aligned &= axis == of.ndim - 1 || of.strides[axis] * bytes % MIN(16, vector * bytes) == 0;
+        rows_are_aligned &=
+            axis == of.ndim - 1 || of.strides[axis] * bytes % MIN(16, vector * bytes) == 0;
         is_constant &= of.strides[axis] == 0;
     }
     const int64_t in_row = has_whole_rows(fused, vector) ? of.strides[of.ndim - 1] : -1;
@@ -138,7 +140,8 @@ fused_access fused_access_of(const fused_problem *fused, int operand, int64_t ve
 static bool is_light(const expression *of) {
     const int op = of->steps[0].op;
     return of->step_count == 0 ||
-           (of->step_count == 1 && (op == VKERN_OP_ADD || op == VKERN_OP_SUB || op == VKERN_OP_MUL));
+           (of->step_count == 1 &&
+            (op == VKERN_OP_ADD || op == VKERN_OP_SUB || op == VKERN_OP_MUL));
 }
 
 double fused_distance(const fused_problem *a, const fused_problem *b) {
@@ -178,10 +181,12 @@ _Static_assert(offsetof(fused_constants, flags) == sizeof(uint32_t[FUSED_FLAGS_A
 static void describe_operands(const fused_problem *fused, const fused_pass *pass,
                               fused_constants *constants) {
     for (int i = 0; i <= fused->op.input_count; i++) {
-        const vkern_dtype dtype = i < fused->op.input_count ? fused_dtype_of(fused, i) : pass->stores;
+        const vkern_dtype dtype =
+            i < fused->op.input_count ? fused_dtype_of(fused, i) : pass->stores;
         fused_access access = ACCESS_FLAT;
         if (i < fused_operand_count(fused))
-            access = pass->staged >> i & 1 ? ACCESS_STAGED : fused_access_of(fused, i, pass->vector);
+            access =
+                pass->staged >> i & 1 ? ACCESS_STAGED : fused_access_of(fused, i, pass->vector);
         constants->sizes |= (uint32_t)__builtin_ctzll((uint64_t)dtype_bytes(dtype)) << 4 * i;
         constants->accesses |= (uint32_t)access << 4 * i;
     }
@@ -231,7 +236,8 @@ void fused_dispatch(gpu_job *job, const gpu_info *gpu, const fused_problem *fuse
     describe_operands(fused, pass, &constants);
 
     uint32_t arguments[MAX_ARGUMENTS];
-    const int argument_count = list_arguments(fused, pass, &constants, operands->scalars, arguments);
+    const int argument_count =
+        list_arguments(fused, pass, &constants, operands->scalars, arguments);
     const bool in_table = 2 * (op->input_count + 1) + 1 + argument_count > GPU_PUSH_WORDS;
     gpu_span spans[1 + PROBLEM_MAX_OPERANDS];
     if (in_table) {

@@ -31,7 +31,8 @@ static bool is_native(const uint32_t *constants, vkern_dtype dtype) {
     return dtype == VKERN_F16 && (constants[FUSED_FLAGS_AT] & FUSED_NATIVE_HALVES);
 }
 
-void link_widening(const uint32_t *constants, gpu_links *links, const char *hook, vkern_dtype from) {
+void link_widening(const uint32_t *constants, gpu_links *links, const char *hook,
+                   vkern_dtype from) {
     if (routine_dtype(from) != from)
         link_routine(links, hook, is_native(constants, from) ? "native_widen" : "widen", from);
 }

@@ -66,8 +66,8 @@ vkern_status recipe_check(const recipe *recipe, vkern_device **device) {
         if (*device && own != *device)
             return FAIL(VKERN_ERROR_ARGUMENT, "operand %zu is on another device", i);
         *device = own;
-        TRY(layout_broadcast_into(&shape,
-                                  is_array ? &operand->array->view.layout : &operand->lazy->layout));
+        TRY(layout_broadcast_into(&shape, is_array ? &operand->array->view.layout
+                                                   : &operand->lazy->layout));
     }
     return VKERN_OK;
 }

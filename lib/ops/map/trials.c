@@ -12,7 +12,8 @@ void map_spread(const gpu_info *gpu, problem_list *list) {
     problem_list_add(list, "map f32 %" PRId64 " op=add", large);
     problem_list_add(list, "map f32 %" PRId64 " op=fill", large);
     problem_list_add(list, "map f32 %" PRId64 " op=add", large / 256);
-    problem_list_add(list, "map f32 %" PRId64 "x%" PRId64 " op=copy strides=1,%" PRId64 "/%" PRId64 ",1",
+    problem_list_add(list,
+                     "map f32 %" PRId64 "x%" PRId64 " op=copy strides=1,%" PRId64 "/%" PRId64 ",1",
                      side, side, side, side);
 }
 

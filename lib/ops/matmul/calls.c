@@ -38,7 +38,8 @@ static vkern_status check_options(const vkern_matmul_options *options, const vke
 
 static vkern_status check_type(vkern_dtype dtype, const vkern_matmul_options *options) {
     if (options->activation && !dtype_is_floating(dtype))
-        return FAIL(VKERN_ERROR_DTYPE, "an activation needs a real floating type, and a has type %s",
+        return FAIL(VKERN_ERROR_DTYPE,
+                    "an activation needs a real floating type, and a has type %s",
                     vkern_dtype_name(dtype));
     if (dtype_kind_of(dtype) >= KIND_REAL)
         return matmul_check_type(dtype_real(dtype), options->precision);
@@ -118,7 +119,8 @@ static vkern_status multiply(call *call, const void *context, bool spares_memory
     const request *given = context;
     const vkern_array *a = given->a, *b = given->b;
     vkern_matmul_options options = VKERN_MATMUL_OPTIONS_INIT;
-    TRY(sized_read("options", given->options, SIZE_THROUGH(vkern_matmul_options, out_dtype), &options));
+    TRY(sized_read("options", given->options, SIZE_THROUGH(vkern_matmul_options, out_dtype),
+                   &options));
     TRY(check_options(&options, *out));
     const vkern_dtype dtype = a->view.dtype;
     TRY(check_type(dtype, &options));

@@ -81,7 +81,8 @@ static vkern_status by_splitting_a(call *call, matmul_views *views,
     term sum = plus_i_times(&chain, &first, chain_input(&chain, &products[1]));
     if (options->beta != 0) {
         const term old = chain_input(&chain, c), beta = term_of_real(options->beta);
-        sum = chain_binary(&chain, VKERN_OP_ADD, sum, chain_binary(&chain, VKERN_OP_MUL, old, beta));
+        sum =
+            chain_binary(&chain, VKERN_OP_ADD, sum, chain_binary(&chain, VKERN_OP_MUL, old, beta));
     }
     if (views->bias.dtype)
         sum = chain_binary(&chain, VKERN_OP_ADD, sum, chain_input(&chain, &views->bias));
@@ -95,7 +96,8 @@ static int64_t detour(const matmul_views *views, bool expands_b) {
     const int64_t packing = has_adjacent_columns(as_it_lies) ? 0 : 2 * layout_count(as_it_lies);
     if (!expands_b)
         return packing + 3 * layout_count(a) + 4 * layout_count(c);
-    return has_adjacent_columns(c) && !views->bias.dtype ? packing + 5 * layout_count(b) : INT64_MAX;
+    return has_adjacent_columns(c) && !views->bias.dtype ? packing + 5 * layout_count(b)
+                                                         : INT64_MAX;
 }
 
 static int64_t least_detour(const matmul_views *views) {

@@ -12,7 +12,8 @@ enum { WORKGROUP = 128, SHORTEST_SLICE = 16, LONGEST_SLICE = 4096, AMPLE_INVOCAT
 /* With fewer columns than this, as many neighbours run along k instead. */
 enum { NEIGHBOURS = 32 };
 
-/* Gives the step from each of the result's batches to the next, copying if there is no such step. */
+/* Gives the step from each of the result's batches to the next, copying if there is no such step.
+ */
 static vkern_status flatten_batches(call *call, view *input, const layout *c, int32_t strides[3]) {
     layout *of = &input->layout, spread = *c;
     spread.shape[c->ndim - 2] = rows_of(of);
@@ -42,8 +43,8 @@ vkern_status matmul_launch_exact(call *call, matmul_views *views) {
                     vkern_dtype_name(a->dtype));
     struct {
         int32_t m, n, k, outputs, slices, slices_are_neighbours, strides[2][3];
-    } arguments = {(int32_t)rows_of(&c->layout), (int32_t)n, (int32_t)k, (int32_t)outputs,
-                   (int32_t)affordable, n < NEIGHBOURS, {{0}}};
+    } arguments = {(int32_t)rows_of(&c->layout), (int32_t)n,     (int32_t)k, (int32_t)outputs,
+                   (int32_t)affordable,          n < NEIGHBOURS, {{0}}};
     TRY(flatten_batches(call, a, &c->layout, arguments.strides[0]));
     TRY(flatten_batches(call, b, &c->layout, arguments.strides[1]));
     if (!layout_is_dense(&c->layout) || views_may_overlap(a, c) || views_may_overlap(b, c))

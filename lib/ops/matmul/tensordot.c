@@ -64,13 +64,15 @@ static vkern_status make_matrices(call *call, view *factor, int count) {
     layouts_merge_axes(&summed, 1);
     if (summed.ndim > 1 || rows.ndim > 2 || (rows.ndim == 2 && rows.shape[1] < FEWEST_ROWS)) {
         TRY(call_pack(call, factor));
-        factor->layout = layout_dense(3, (int64_t[]){1, layout_count(&rows), layout_count(&summed)});
+        factor->layout =
+            layout_dense(3, (int64_t[]){1, layout_count(&rows), layout_count(&summed)});
         return VKERN_OK;
     }
     const int inner = rows.ndim - 1;
-    factor->layout = (layout){.ndim = 3,
-                              .shape = {inner ? rows.shape[0] : 1, rows.shape[inner], summed.shape[0]},
-                              .strides = {rows.strides[0], rows.strides[inner], summed.strides[0]}};
+    factor->layout =
+        (layout){.ndim = 3,
+                 .shape = {inner ? rows.shape[0] : 1, rows.shape[inner], summed.shape[0]},
+                 .strides = {rows.strides[0], rows.strides[inner], summed.strides[0]}};
     return VKERN_OK;
 }
 

@@ -150,7 +150,8 @@ vkern_status matmul_launch(call *call, matmul_views *views, const vkern_matmul_o
     return VKERN_OK;
 }
 
-vkern_status matmul_launch_any(call *call, matmul_views *views, const vkern_matmul_options *options) {
+vkern_status matmul_launch_any(call *call, matmul_views *views,
+                               const vkern_matmul_options *options) {
     switch (dtype_kind_of(views->of[MATRIX_A].dtype)) {
     case KIND_REAL:
         return matmul_launch(call, views, options);

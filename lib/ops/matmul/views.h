@@ -12,7 +12,8 @@ typedef struct matmul_views {
 
 /* The first takes every type, and passes it to one of the others: for reals, for complex numbers,
  * or for integers and bool. */
-vkern_status matmul_launch_any(call *call, matmul_views *views, const vkern_matmul_options *options);
+vkern_status matmul_launch_any(call *call, matmul_views *views,
+                               const vkern_matmul_options *options);
 vkern_status matmul_launch(call *call, matmul_views *views, const vkern_matmul_options *options);
 vkern_status matmul_launch_complex(call *call, matmul_views *views,
                                    const vkern_matmul_options *options);

@@ -15,7 +15,8 @@ typedef struct request {
 
 /* A normal shares the words of its pair with nothing but another that takes as many. */
 static uint64_t words_to_skip(const vkern_generator_state *state, const request *wanted) {
-    if (wanted->dist == DIST_NORMAL && state->inside_pair == (uint64_t)words_of_value(wanted->dtype))
+    if (wanted->dist == DIST_NORMAL &&
+        state->inside_pair == (uint64_t)words_of_value(wanted->dtype))
         return 0;
     const uint64_t joint = (uint64_t)joint_words(wanted->dist, wanted->dtype);
     return state->inside_pair + (0 - state->position - state->inside_pair) % joint;
@@ -46,7 +47,8 @@ static vkern_status launch(call *call, const vkern_generator *generator, const r
     random.gen = state->algorithm;
     random.dist = wanted->dist;
     if (wanted->dtype != VKERN_I64)
-        random.align = alignment_of(result.span.address - (uint64_t)bytes_of_word(wanted->dtype) * start);
+        random.align =
+            alignment_of(result.span.address - (uint64_t)bytes_of_word(wanted->dtype) * start);
     operands operands = {
         .spans = {[RANDOM_SPAN_ELEMENTS] = result.span},
         .scalars = {[RANDOM_SEED] = {.bits = state->seed},
@@ -106,7 +108,8 @@ vkern_status vkern_random_normal(vkern_generator *generator, vkern_dtype dtype, 
     TRY(error_in(__func__, sized_read("options", options,
                                       SIZE_THROUGH(vkern_normal_options, stddev), &chosen)));
     TRY(error_in(__func__, random_check_dtype(DIST_NORMAL, dtype)));
-    if (!is_finite_in(dtype, chosen.mean) || !is_finite_in(dtype, chosen.stddev) || chosen.stddev < 0)
+    if (!is_finite_in(dtype, chosen.mean) || !is_finite_in(dtype, chosen.stddev) ||
+        chosen.stddev < 0)
         return FAIL(VKERN_ERROR_ARGUMENT,
                     "%s: mean is %g and stddev is %g; both must be finite in %s, and stddev not "
                     "negative",

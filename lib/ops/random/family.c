@@ -3,7 +3,6 @@
 #include "base/numbers.h"
 #include <math.h>
 
-
 static const parameter parameters[] = {
     [RANDOM_WORKGROUP] = PARAMETER("workgroup", 64, 128, 256, 512, 1024),
     [RANDOM_VECTOR] = PARAMETER("vector", 1, 2, 4),
@@ -53,7 +52,8 @@ vkern_status random_check_dtype(int64_t dist, vkern_dtype dtype) {
 static vkern_status normalize(problem *problem) {
     random_problem *random = (random_problem *)problem;
     TRY(random_check_dtype(random->dist, problem->dtype));
-    TRY(problem_check_align(problem->dtype == VKERN_I64 ? VKERN_U32 : problem->dtype, random->align));
+    TRY(problem_check_align(problem->dtype == VKERN_I64 ? VKERN_U32 : problem->dtype,
+                            random->align));
     if (random->gen != VKERN_XOSHIRO128PP && random->lanes != VKERN_DEFAULT_LANES)
         return FAIL(VKERN_ERROR_ARGUMENT, "only xoshiro128pp has lanes");
     if (random->lanes > VKERN_MAX_LANES)
@@ -82,7 +82,8 @@ static bool allows_vector(const random_problem *random, int64_t vector) {
 }
 
 bool random_stores_vectors(const random_problem *random, int64_t vector) {
-    return random->base.dtype != VKERN_I64 && bytes_of_word(random->base.dtype) * vector <= random->align;
+    return random->base.dtype != VKERN_I64 &&
+           bytes_of_word(random->base.dtype) * vector <= random->align;
 }
 
 static bool valid(const gpu_info *gpu, const problem *problem, const config *config) {
@@ -103,7 +104,8 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
     return (config){{
         [RANDOM_WORKGROUP] = workgroup_up_to(gpu, random->gen == VKERN_XOSHIRO128PP ? 128 : 256),
         [RANDOM_VECTOR] = vector,
-        [RANDOM_STEPS] = (int32_t)MIN(ample_steps[random->gen], floor_pow2(problem->shape[0] / MIB)),
+        [RANDOM_STEPS] =
+            (int32_t)MIN(ample_steps[random->gen], floor_pow2(problem->shape[0] / MIB)),
         [RANDOM_STAGED] = !random_stores_vectors(random, vector) && !gpu_is_software(gpu),
     }};
 }
@@ -114,10 +116,12 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
         [VKERN_PHILOX] = 32, [VKERN_XOSHIRO128PP] = 1, [VKERN_PCG32] = 256};
     const random_problem *random = (const random_problem *)problem;
     const int32_t *of = config->of;
-    const int64_t group_words = (int64_t)of[RANDOM_WORKGROUP] * of[RANDOM_VECTOR] * of[RANDOM_STEPS];
+    const int64_t group_words =
+        (int64_t)of[RANDOM_WORKGROUP] * of[RANDOM_VECTOR] * of[RANDOM_STEPS];
     return of[RANDOM_STEPS] <= most_steps[random->gen] &&
            (of[RANDOM_STEPS] == 1 || group_words <= problem->shape[0] / 16) &&
-           (!of[RANDOM_STAGED] || (of[RANDOM_VECTOR] > 1 && !random_stores_vectors(random, of[RANDOM_VECTOR])));
+           (!of[RANDOM_STAGED] ||
+            (of[RANDOM_VECTOR] > 1 && !random_stores_vectors(random, of[RANDOM_VECTOR])));
 }
 
 static double distance(const problem *first, const problem *second) {
@@ -126,7 +130,7 @@ static double distance(const problem *first, const problem *second) {
         return INFINITY;
     return size_distance(first->shape[0], second->shape[0], 64 * MIB) +
            size_distance(a->lanes, b->lanes, VKERN_MAX_LANES) + 0.5 * (a->dist != b->dist) +
-0.5 * (dtype_bytes(first->dtype) != dtype_bytes(second->dtype));
+           0.5 * (dtype_bytes(first->dtype) != dtype_bytes(second->dtype));
 }
 
 static _Atomic uint64_t shader_hash;
@@ -136,7 +140,11 @@ const family random_family = {
     .problem_bytes = sizeof(random_problem),
     .keys = keys,
     .parameters = parameters,
-    .shaders = (const gpu_shader *const[]){&shader_random_philox_32, &shader_random_philox_64, &shader_random_pcg32_32, &shader_random_pcg32_64, &shader_random_xoshiro_32, &shader_random_xoshiro_64, &shader_random_stored_32, &shader_random_stored_64, NULL},
+    .shaders =
+        (const gpu_shader *const[]){&shader_random_philox_32, &shader_random_philox_64,
+                                    &shader_random_pcg32_32, &shader_random_pcg32_64,
+                                    &shader_random_xoshiro_32, &shader_random_xoshiro_64,
+                                    &shader_random_stored_32, &shader_random_stored_64, NULL},
     .shader_hash = &shader_hash,
     .normalize = normalize,
     .valid = valid,

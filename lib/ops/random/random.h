@@ -52,7 +52,9 @@ static inline uint64_t lanes_position_after(const random_problem *random, uint64
 
 enum { RANDOM_WORKGROUP, RANDOM_VECTOR, RANDOM_STEPS, RANDOM_STAGED };
 
-extern const gpu_shader shader_random_philox_32, shader_random_philox_64, shader_random_pcg32_32, shader_random_pcg32_64, shader_random_xoshiro_32, shader_random_xoshiro_64, shader_random_stored_32, shader_random_stored_64;
+extern const gpu_shader shader_random_philox_32, shader_random_philox_64, shader_random_pcg32_32,
+    shader_random_pcg32_64, shader_random_xoshiro_32, shader_random_xoshiro_64,
+    shader_random_stored_32, shader_random_stored_64;
 
 extern const family random_family;
 extern const char *const algorithm_names[];

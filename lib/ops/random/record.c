@@ -4,7 +4,8 @@
 #include "base/numbers.h"
 #include "ops/random/algorithms.h"
 
-#define BUILD_OF(shader, draw) ((draw)->random->base.dtype == VKERN_F64 ? &shader##_64 : &shader##_32)
+#define BUILD_OF(shader, draw)                                                                     \
+    ((draw)->random->base.dtype == VKERN_F64 ? &shader##_64 : &shader##_32)
 
 /* One dispatch's worth of elements. */
 typedef struct draw {
@@ -38,10 +39,7 @@ static void dispatch_draw(gpu_job *job, const gpu_shader *shader, const draw *dr
                 float_bits((float)scalars[RANDOM_MEAN].real);
     else if (draw->random->dist == DIST_INTEGERS)
         largest = scalars[RANDOM_LARGEST].bits;
-    const uint64_t pairs[] = {
-        origin, shift, key,
-        own[0], own[1], own[2],
-        own[3]};
+    const uint64_t pairs[] = {origin, shift, key, own[0], own[1], own[2], own[3]};
 
     uint32_t arguments[3 + 2 * COUNT_OF(pairs) + 1] = {(uint32_t)(start_of(draw) - origin),
                                                        (uint32_t)draw->count, (uint32_t)largest};
@@ -81,8 +79,8 @@ static void dispatch_lanes(gpu_job *job, const draw *draw, uint64_t saved_at) {
     const uint64_t rows =
         (uint64_t)ceil_div((int64_t)(start_of(draw) - origin) + draw->count, lanes);
     const uint64_t own[4] = {phase << 32 | (uint64_t)lanes, rows << 32 | (saved_at - origin)};
-    dispatch_draw(job, BUILD_OF(shader_random_xoshiro, draw), draw, ceil_div(lanes, group_words(draw->config)),
-                  origin, own);
+    dispatch_draw(job, BUILD_OF(shader_random_xoshiro, draw), draw,
+                  ceil_div(lanes, group_words(draw->config)), origin, own);
 }
 
 /* Few lanes make a long loop, so the draw goes in pieces that stay under any driver's cap. */
@@ -112,15 +110,17 @@ static void record_through_scratch(gpu_job *job, const draw *whole, uint64_t sav
     raw.base.dtype = VKERN_U32;
     draw words = *whole;
     words.random = &raw;
-    words.count = round_up((int64_t)(start_of(whole) - first_word) + whole->count, joint_words(whole->random->dist, whole->random->base.dtype));
+    words.count = round_up((int64_t)(start_of(whole) - first_word) + whole->count,
+                           joint_words(whole->random->dist, whole->random->base.dtype));
     words.operands.scalars[RANDOM_START].bits = first_word;
     const gpu_span stored = job_scratch(job, 4 * (words.count + 2));
     words.operands.spans[RANDOM_SPAN_ELEMENTS] =
         span_advanced(stored, 4 * (int64_t)(first_word % 4));
     record_lanes(job, words, saved_at);
 
-    const config plain = {
-        {[RANDOM_WORKGROUP] = whole->config->of[RANDOM_WORKGROUP], [RANDOM_VECTOR] = 4, [RANDOM_STEPS] = 1}};
+    const config plain = {{[RANDOM_WORKGROUP] = whole->config->of[RANDOM_WORKGROUP],
+                           [RANDOM_VECTOR] = 4,
+                           [RANDOM_STEPS] = 1}};
     draw values = *whole;
     values.config = &plain;
     values.operands.spans[RANDOM_SPAN_LANES_IN] = stored;
@@ -132,13 +132,15 @@ void random_record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
                    const operands *operands) {
     (void)gpu;
     const random_problem *random = (const random_problem *)problem;
-    const draw whole = {random, config, *operands, problem->shape[0] * words_of_value(problem->dtype)};
+    const draw whole = {random, config, *operands,
+                        problem->shape[0] * words_of_value(problem->dtype)};
     const uint64_t seed = operands->scalars[RANDOM_SEED].bits;
     const uint64_t stream = operands->scalars[RANDOM_STREAM].bits;
     const uint64_t saved_at =
         lanes_position_after(random, start_of(&whole) + (uint64_t)whole.count);
     if (random->gen == VKERN_PHILOX) {
-        dispatch_blocks(job, BUILD_OF(shader_random_philox, &whole), &whole, (uint64_t[4]){seed, stream});
+        dispatch_blocks(job, BUILD_OF(shader_random_philox, &whole), &whole,
+                        (uint64_t[4]){seed, stream});
     } else if (random->gen == VKERN_PCG32) {
         const pcg_step over_group = pcg_jump(stream, (uint64_t)group_words(config));
         const uint64_t own[4] = {pcg_state_at(seed, stream, start_of(&whole) / 4 * 4),

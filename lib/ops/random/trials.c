@@ -21,8 +21,9 @@ void random_ragged(const problem *problem, problem_list *list) {
     const int bytes = (int)MIN(bytes_of_word(problem->dtype), 4);
     const int aligns[] = {16, bytes * (int)words_of_value(problem->dtype), 2 * bytes};
     for (size_t i = 0; i < COUNT_OF(counts); i++)
-        problem_list_add(list, "random %s %d align=%d gen=%s dist=%s%s", vkern_dtype_name(problem->dtype),
-                         counts[i], aligns[i], algorithm_names[random->gen], distribution_names[random->dist],
+        problem_list_add(list, "random %s %d align=%d gen=%s dist=%s%s",
+                         vkern_dtype_name(problem->dtype), counts[i], aligns[i],
+                         algorithm_names[random->gen], distribution_names[random->dist],
                          random->gen == VKERN_XOSHIRO128PP ? lanes[i] : "");
 }
 
@@ -36,9 +37,10 @@ void random_describe(const problem *problem, example *example) {
     const int64_t inside_block = problem->shape[0] * words_of_value(problem->dtype) % 4;
     const uint64_t start = inside_block ? (UINT64_C(4) << 32) - 1024 + (uint64_t)inside_block : 0;
     example->operand_count = 3;
-    example->operands[RANDOM_SPAN_ELEMENTS] =
-        example_output(problem->dtype, layout_dense(1, problem->shape),
-                       problem->dtype == VKERN_I64 ? 16 : random->align + bytes_of_word(problem->dtype) * inside_block);
+    example->operands[RANDOM_SPAN_ELEMENTS] = example_output(
+        problem->dtype, layout_dense(1, problem->shape),
+        problem->dtype == VKERN_I64 ? 16
+                                    : random->align + bytes_of_word(problem->dtype) * inside_block);
     example->reference_cost = 64;
     if (random->gen == VKERN_XOSHIRO128PP) {
         const layout states = layout_dense(2, (int64_t[]){random->lanes, 4});

@@ -92,9 +92,9 @@ vkern_status chain_reduce(call *call, chain *chain, term elements, vkern_reducti
     TRY(chain_describe(chain, elements, &chain->shape, &reduce.of, inputs, &operands));
     TRY(shape_check_size(VKERN_BOOL, chain->shape.ndim, chain->shape.shape));
     if (reduces_an_empty_axis(&chain->shape, axes))
-        return map_fill(call, &result,
-                        reduction == VKERN_MEAN ? NAN
-                                                : reduction == VKERN_PROD || reduction == VKERN_ALL);
+        return map_fill(
+            call, &result,
+            reduction == VKERN_MEAN ? NAN : reduction == VKERN_PROD || reduction == VKERN_ALL);
     if (layout_count(&result.layout) == 0)
         return VKERN_OK;
     if (axes == 0 && chain->shape.ndim == VKERN_MAX_DIMS)
@@ -132,7 +132,8 @@ static vkern_status make_room_for_variance(call *call, chain *chain, term *eleme
 static term squared_size(chain *chain, term x) {
     if (!dtype_is_complex(x.dtype))
         return chain_unary(chain, VKERN_OP_SQUARE, x);
-    return chain_binary(chain, VKERN_OP_ADD, squared_size(chain, chain_unary(chain, VKERN_OP_REAL, x)),
+    return chain_binary(chain, VKERN_OP_ADD,
+                        squared_size(chain, chain_unary(chain, VKERN_OP_REAL, x)),
                         squared_size(chain, chain_unary(chain, VKERN_OP_IMAG, x)));
 }
 
@@ -179,7 +180,8 @@ static vkern_status reduce(call *call, chain *chain, term elements, const void *
                     reduction_names[reduction], text_of_shape(&input).text);
 
     const vkern_dtype dtype = reduction_result_dtype(reduction, elements.dtype);
-    const layout shape = reduce_result_shape(&input, axes, options->keepdims || options->rebroadcast);
+    const layout shape =
+        reduce_result_shape(&input, axes, options->keepdims || options->rebroadcast);
     view whole, result;
     TRY(call_output(call, dtype, options->rebroadcast ? &input : &shape, out, &whole));
     result = whole;
@@ -188,8 +190,8 @@ static vkern_status reduce(call *call, chain *chain, term elements, const void *
     else if (!options->keepdims)
         result.layout = with_reduced_axes(&whole.layout, &input, axes);
     if (reduction == VKERN_VAR || reduction == VKERN_STD)
-        TRY(reduce_variance(call, chain, elements, reduction == VKERN_STD, options->correction, axes,
-                            &result));
+        TRY(reduce_variance(call, chain, elements, reduction == VKERN_STD, options->correction,
+                            axes, &result));
     else
         TRY(chain_reduce(call, chain, elements, reduction, axes, result));
     if (options->rebroadcast)
@@ -200,8 +202,9 @@ static vkern_status reduce(call *call, chain *chain, term elements, const void *
 static vkern_status run(const char *function, const recipe *recipe, vkern_reduction reduction,
                         const vkern_reduce_options *options, vkern_array **out) {
     request wanted = {reduction, VKERN_REDUCE_OPTIONS_INIT};
-    TRY(error_in(function, sized_read("options", options,
-                                      SIZE_THROUGH(vkern_reduce_options, correction), &wanted.options)));
+    TRY(error_in(function,
+                 sized_read("options", options, SIZE_THROUGH(vkern_reduce_options, correction),
+                            &wanted.options)));
     if ((unsigned)reduction > VKERN_ALL)
         return FAIL(VKERN_ERROR_ARGUMENT, "%s: reduction %d is not a vkern_reduction", function,
                     (int)reduction);

@@ -38,7 +38,8 @@ static reduce_stage first_stage(const problem *problem) {
 
 /* The words of a partial result: see partials.glsl. */
 static int32_t partial_words(const reduce_problem *reduce) {
-    const vkern_dtype accumulator = reduction_accumulator(reduce->op, expression_gives(&reduce->of.op));
+    const vkern_dtype accumulator =
+        reduction_accumulator(reduce->op, expression_gives(&reduce->of.op));
     return (int32_t)dtype_cells(accumulator) + reduction_gives_indices(reduce->op);
 }
 
@@ -92,7 +93,8 @@ static bool valid(const gpu_info *gpu, const problem *problem, const config *con
     const reduce_problem *reduce = (const reduce_problem *)problem;
     const reduce_stage stage = first_stage(problem);
     const int64_t shared_words = (int64_t)config->of[WORKGROUP] *
-                                 (runs_along_rows(&stage) ? 1 : config->of[VECTOR]) * partial_words(reduce);
+                                 (runs_along_rows(&stage) ? 1 : config->of[VECTOR]) *
+                                 partial_words(reduce);
     return config->of[WORKGROUP] <= gpu->max_invocations &&
            config->of[LANES] <= config->of[WORKGROUP] &&
            config->of[VECTOR] <= widest_vector(&stage, &reduce->of) &&
@@ -106,13 +108,16 @@ static int64_t ample_unroll(const gpu_info *gpu, const fused_problem *of, int64_
         bytes += vector * dtype_bytes(fused_dtype_of(of, i));
     if (gpu_is_software(gpu))
         return of->op.step_count > 0 ? 1 : 2;
-    return MIN(MIN(8, ceil_pow2(ceil_div(64, bytes))), floor_pow2(128 / vector / (of->op.step_count + 1)));
+    return MIN(MIN(8, ceil_pow2(ceil_div(64, bytes))),
+               floor_pow2(128 / vector / (of->op.step_count + 1)));
 }
 
-static config plain_config(const gpu_info *gpu, const reduce_stage *stage, const fused_problem *of, int64_t words) {
+static config plain_config(const gpu_info *gpu, const reduce_stage *stage, const fused_problem *of,
+                           int64_t words) {
     const int32_t vector = widest_vector(stage, of);
     int32_t workgroup = workgroup_up_to(gpu, 256);
-    while (4 * (workgroup * (runs_along_rows(stage) ? 1 : vector) * words + 1) > gpu->max_shared_bytes)
+    while (4 * (workgroup * (runs_along_rows(stage) ? 1 : vector) * words + 1) >
+           gpu->max_shared_bytes)
         workgroup /= 2;
     const int64_t loads = loads_of(stage, vector);
     const int64_t unroll = MIN(ample_unroll(gpu, of, vector), ceil_pow2(loads));
@@ -191,8 +196,8 @@ static fused_pass describe_pass(const reduce_problem *reduce, const reduce_stage
     const vkern_dtype total = reduction_accumulator(reduce->op, elements);
     /* These types stand for any partial result of their size. */
     static const vkern_dtype of_words[] = {0, VKERN_U32, VKERN_I64, VKERN_C128, VKERN_C128};
-    const bool needs_f64 = expression_needs_f64(&reduce->of.op) || dtype_is_double(total) ||
-                           dtype_is_double(elements);
+    const bool needs_f64 =
+        expression_needs_f64(&reduce->of.op) || dtype_is_double(total) || dtype_is_double(elements);
     const reduce_shape whole = reduce_shape_of(reduce);
     /* Once a pass has shortened the axis, the indices include it. */
     const int64_t index_weight =
@@ -263,7 +268,8 @@ static double distance(const problem *first, const problem *second) {
     /* A winner can leave most of a workgroup idle on a shorter axis, or on fewer outputs. */
     return size_distance(a.outer * a.extent * a.inner, b.outer * b.extent * b.inner, 16 * MIB) / 2 +
            size_distance(a.extent, b.extent, 64 * KIB) + size_distance(a.inner, b.inner, 512) +
-           size_distance(a.outer * a.inner, b.outer * b.inner, 32) / 2 + 0.25 * (p->op != q->op) + fused_distance(&p->of, &q->of) +
+           size_distance(a.outer * a.inner, b.outer * b.inner, 32) / 2 + 0.25 * (p->op != q->op) +
+           fused_distance(&p->of, &q->of) +
            0.5 * (reduction_gives_indices(p->op) != reduction_gives_indices(q->op));
 }
 

@@ -2,9 +2,10 @@
 #include "ops/reduce/reduce.h"
 
 const char *const reduction_names[] = {
-    [VKERN_SUM] = "sum",   [VKERN_PROD] = "prod",     [VKERN_MAX] = "max",       [VKERN_MIN] = "min",
-    [VKERN_MEAN] = "mean", [VKERN_ARGMAX] = "argmax", [VKERN_ARGMIN] = "argmin", [VKERN_VAR] = "var",
-    [VKERN_STD] = "std",   [VKERN_ANY] = "any",       [VKERN_ALL] = "all",       NULL,
+    [VKERN_SUM] = "sum",       [VKERN_PROD] = "prod", [VKERN_MAX] = "max",
+    [VKERN_MIN] = "min",       [VKERN_MEAN] = "mean", [VKERN_ARGMAX] = "argmax",
+    [VKERN_ARGMIN] = "argmin", [VKERN_VAR] = "var",   [VKERN_STD] = "std",
+    [VKERN_ANY] = "any",       [VKERN_ALL] = "all",   NULL,
 };
 
 vkern_status reduction_check_dtype(int64_t op, vkern_dtype elements) {

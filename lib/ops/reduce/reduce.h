@@ -66,7 +66,8 @@ vkern_status chain_reduce(call *call, chain *chain, term elements, vkern_reducti
                           unsigned axes, view result);
 
 /* Sets a bit for each axis that the options name. */
-vkern_status reduce_find_axes(const layout *of, const vkern_reduce_options *options, unsigned *axes);
+vkern_status reduce_find_axes(const layout *of, const vkern_reduce_options *options,
+                              unsigned *axes);
 
 /* Without strides. */
 layout reduce_result_shape(const layout *input, unsigned axes, bool keepdims);

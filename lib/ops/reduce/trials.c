@@ -82,7 +82,8 @@ void reduce_describe(const problem *problem, example *example) {
         example->rounding = dtype_epsilon(result);
     if (reduce->op == VKERN_SUM || reduce->op == VKERN_MEAN) {
         /* The inputs as they are have a mean of 0, or else are never negative. */
-        const double drift = of->step_count || !dtype_is_floating(problem->dtype) ? fabs(typical.mean) : 0;
+        const double drift =
+            of->step_count || !dtype_is_floating(problem->dtype) ? fabs(typical.mean) : 0;
         const double size = sqrt(length) * typical.size + length * drift;
         example->scale = size / (reduce->op == VKERN_MEAN ? length : 1);
         example->tolerance = (8 + log2(length)) * epsilon + length * typical.error / size;
@@ -126,7 +127,8 @@ static void keep_extreme(const one_output *output, tally *best, const tally *lat
                                        : (b->real > a->real) - (b->real < a->real);
     const double errors = isnan(a->real + b->real) ? INFINITY : a->error + b->error;
     const bool is_close = errors > 0 && !(fabs(a->real - b->real) > errors);
-    const double error = reduction_gives_indices(op) || isinf(errors) ? INFINITY : MAX(a->error, b->error);
+    const double error =
+        reduction_gives_indices(op) || isinf(errors) ? INFINITY : MAX(a->error, b->error);
     if (order == (op == VKERN_MAX || op == VKERN_ARGMAX || op == VKERN_ANY ? 1 : -1))
         *best = *later;
     if (is_close)
@@ -137,14 +139,14 @@ static void tally_add(const one_output *output, tally *sum, const tally *later) 
     const int64_t op = output->reduce->op;
     const estimate a = sum->total, b = later->total;
     if (op == VKERN_SUM || op == VKERN_MEAN)
-        sum->total = (estimate){(int64_t)((uint64_t)a.integer + (uint64_t)b.integer), a.real + b.real,
-                                a.imag + b.imag, a.error + b.error};
+        sum->total = (estimate){(int64_t)((uint64_t)a.integer + (uint64_t)b.integer),
+                                a.real + b.real, a.imag + b.imag, a.error + b.error};
     else if (op == VKERN_PROD)
-        sum->total = (estimate){(int64_t)((uint64_t)a.integer * (uint64_t)b.integer),
-                                a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real,
-                                output->is_whole ? a.error + b.error
-                                                 : a.error * hypot(b.real, b.imag) +
-                                                       b.error * hypot(a.real, a.imag)};
+        sum->total = (estimate){
+            (int64_t)((uint64_t)a.integer * (uint64_t)b.integer), a.real * b.real - a.imag * b.imag,
+            a.real * b.imag + a.imag * b.real,
+            output->is_whole ? a.error + b.error
+                             : a.error * hypot(b.real, b.imag) + b.error * hypot(a.real, a.imag)};
     else
         keep_extreme(output, sum, later);
 }
@@ -152,7 +154,8 @@ static void tally_add(const one_output *output, tally *sum, const tally *later) 
 static estimate element_at(const one_output *output, int64_t index) {
     const fused_problem *of = &output->reduce->of;
     /* A plain sum's reference comes here for each of a billion elements. */
-    const bool is_plain = of->op.step_count + of->strides.operand_count == 0 && of->base.dtype == VKERN_F32;
+    const bool is_plain =
+        of->op.step_count + of->strides.operand_count == 0 && of->base.dtype == VKERN_F32;
     estimate value = is_plain ? (estimate){.real = example_value(output->example, 0, index)}
                               : fused_estimate(of, output->example, index);
     if (output->reduce->op == VKERN_ANY || output->reduce->op == VKERN_ALL) {
@@ -189,13 +192,13 @@ double reduce_reference(const problem *problem, const example *example, int64_t 
     const reduce_problem *reduce = (const reduce_problem *)problem;
     const layout kept = axes_of_kind(reduce, false), reduced = axes_of_kind(reduce, true);
     const int64_t parts = dtype_parts(result_dtype(reduce)), length = layout_count(&reduced);
-    one_output output = {
-        .reduce = reduce,
-        .example = example,
-        .reduced = reduced,
-        .origin = layout_offset_of(&kept, index / parts),
-        .stretch_count = length < LONG_REDUCTION ? 1 : STRETCHES,
-        .is_whole = dtype_is_integer(reduction_accumulator(reduce->op, expression_gives(&reduce->of.op)))};
+    one_output output = {.reduce = reduce,
+                         .example = example,
+                         .reduced = reduced,
+                         .origin = layout_offset_of(&kept, index / parts),
+                         .stretch_count = length < LONG_REDUCTION ? 1 : STRETCHES,
+                         .is_whole = dtype_is_integer(
+                             reduction_accumulator(reduce->op, expression_gives(&reduce->of.op)))};
     if (output.stretch_count == 1)
         tally_stretch(&output, 0);
     else
@@ -212,6 +215,7 @@ double reduce_reference(const problem *problem, const example *example, int64_t 
     const double divisor = reduce->op == VKERN_MEAN ? (double)length : 1;
     const double value = (index % parts ? total->imag : total->real) / divisor;
     const double allowed = example->tolerance * example->scale + example->rounding * fabs(value);
-    const bool overflows = result_dtype(reduce) == VKERN_F16 ? fabs(value) > 6e4 : fabs(value) > 1e38;
+    const bool overflows =
+        result_dtype(reduce) == VKERN_F16 ? fabs(value) > 6e4 : fabs(value) > 1e38;
     return total->error / divisor > allowed || overflows ? NAN : value;
 }

@@ -82,7 +82,8 @@ static vkern_status read_type(const cJSON *object, vkern_dtype *dtype) {
     TRY(json_text(object, "type", &name));
     TRY(dtype_from_name(name, dtype));
     if (*dtype == VKERN_BOOL || dtype_is_complex(*dtype))
-        return FAIL(VKERN_ERROR_DTYPE, "the type is %s, and must be an integer or a real one", name);
+        return FAIL(VKERN_ERROR_DTYPE, "the type is %s, and must be an integer or a real one",
+                    name);
     return VKERN_OK;
 }
 
