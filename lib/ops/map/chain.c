@@ -76,7 +76,10 @@ vkern_status chain_store(call *call, chain *chain, term result, const view *to) 
     TRY(chain_describe(chain, result, &to->layout, &map, layouts, &operands));
     const int output = map.op.input_count;
     const int64_t count = layout_count(&to->layout);
-    if (count == 0)
+    /* Python's x[key] += y ends by assigning x[key] to itself. */
+    const bool is_in_place_copy =
+        map.op.input_count == 1 && map.op.result == 0 && lie_alike(&chain->inputs[0], to);
+    if (count == 0 || is_in_place_copy)
         return VKERN_OK;
     map.has_output = true;
     map.aligns[output] = (uint8_t)alignment_of(to->span.address);
