@@ -160,6 +160,9 @@ extern PyType_Spec shortcut_spec;
  * convert what the library refused. If so, no exception is left. */
 bool needs_package(const PyObject *result);
 
+/* Calls a function of the class Array, and takes over the tuple, which may be NULL. */
+PyObject *ask_package(const char *name, PyObject *arguments);
+
 /* ---- the rest ---- */
 
 extern PyType_Spec generator_spec;

@@ -1,13 +1,14 @@
 /* Python's operators. What is not a plain case goes to the package, through Array._operate. */
 #include "core.h"
 
-static PyObject *ask_package(const char *name, PyObject *left, PyObject *right, PyObject *out) {
-    return PyObject_CallMethod((PyObject *)array_class, "_operate", "sOOO", name, left, right, out);
+static PyObject *operate_in_package(const char *name, PyObject *left, PyObject *right,
+                                    PyObject *out) {
+    return ask_package("_operate", Py_BuildValue("sOOO", name, left, right, out));
 }
 
 static PyObject *binary(vkern_op op, PyObject *left, PyObject *right, PyObject *out) {
     PyObject *result = try_elementwise(op, (PyObject *[]){left, right}, 2, out);
-    return needs_package(result) ? ask_package(vkern_op_name(op), left, right, out) : result;
+    return needs_package(result) ? operate_in_package(vkern_op_name(op), left, right, out) : result;
 }
 
 static PyObject *unary(vkern_op op, PyObject *self) {
@@ -87,11 +88,11 @@ static PyObject *power_in_place(PyObject *base, PyObject *exponent, PyObject *mo
 static PyObject *matmul(PyObject *left, PyObject *right) {
     PyObject *result =
         is_array(left) && is_array(right) ? matrix_product(left, right, NULL, Py_None) : NULL;
-    return needs_package(result) ? ask_package("matmul", left, right, Py_None) : result;
+    return needs_package(result) ? operate_in_package("matmul", left, right, Py_None) : result;
 }
 
 static PyObject *matmul_in_place(PyObject *left, PyObject *right) {
-    return ask_package("matmul", left, right, left);
+    return operate_in_package("matmul", left, right, left);
 }
 
 static PyObject *compare(PyObject *left, PyObject *right, int relation) {

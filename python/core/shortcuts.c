@@ -26,6 +26,17 @@ bool needs_package(const PyObject *result) {
     return !result && !PyErr_Occurred();
 }
 
+PyObject *ask_package(const char *name, PyObject *arguments) {
+    /* A new string each time would crowd Python's cache of methods. */
+    PyObject *interned = arguments ? PyUnicode_InternFromString(name) : NULL;
+    PyObject *function = interned ? PyObject_GetAttr((PyObject *)array_class, interned) : NULL;
+    PyObject *result = function ? PyObject_CallObject(function, arguments) : NULL;
+    Py_XDECREF(function);
+    Py_XDECREF(interned);
+    Py_XDECREF(arguments);
+    return result;
+}
+
 /* Fills in the values of these keywords. False if there is any other. */
 static bool read_keywords(PyObject *keywords, const char *const *names, PyObject **values) {
     PyObject *name = NULL, *value = NULL;

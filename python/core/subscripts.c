@@ -107,7 +107,7 @@ static PyObject *select_view(PyObject *self, PyObject *key, const key_census *ce
 PyObject *array_subscript(PyObject *self, PyObject *key) {
     const key_census census = count_indices(key);
     if (census.others)
-        return PyObject_CallMethod(self, "_select", "(O)", key);
+        return ask_package("_select", Py_BuildValue("OO", self, key));
     PyObject *view = select_view(self, key, &census);
     if (!view || array_ndim(view) > 0 || census.ellipses)
         return view;
@@ -136,7 +136,7 @@ int array_assign_subscript(PyObject *self, PyObject *key, PyObject *value) {
     }
     PyObject *done = try_assigning(self, key, value);
     if (needs_package(done))
-        done = PyObject_CallMethod(self, "_assign", "OO", key, value);
+        done = ask_package("_assign", Py_BuildValue("OOO", self, key, value));
     Py_XDECREF(done);
     return done ? 0 : -1;
 }

@@ -26,3 +26,7 @@ newaxis = None
 __version__ = _core.VERSION
 __array_api_version__ = _inspection.API_VERSIONS[-1]
 __array_namespace_info__ = _inspection.NamespaceInfo
+
+# Pickles name functions and classes by their module, and only this one is public.
+for _public in [value for name, value in globals().items() if name[0] != "_" and callable(value)]:
+    _public.__module__ = __name__

@@ -41,7 +41,6 @@ class Array(_core.ArrayBase):
     """Elements of one type in a GPU's memory. Calls on it return before the GPU has run them."""
 
     __slots__ = ("__weakref__",)
-    __module__ = "vkern"
 
     astype = _transfers.astype
     copy = _transfers.copy

@@ -46,7 +46,6 @@ class Device(_core.DeviceBase):
     """
 
     __slots__ = ()
-    __module__ = "vkern"
 
     def __new__(cls, gpu: DeviceLike = None, /) -> Device:
         _core.check_process()

@@ -70,8 +70,6 @@ class DType:
         return self.name
 
 
-DType.__module__ = "vkern"
-
 bool = bool_ = DType("bool", "bool")
 int32 = DType("int32", "i32")
 uint32 = DType("uint32", "u32")

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import builtins
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import TYPE_CHECKING, Protocol, cast, overload
 
 from . import _core, _dtypes
 from ._arguments import Function, shortcut
-from ._indexing import add_at
+from ._indexing import add_at, nonzero
 from ._operands import apply, deliver
 from ._transfers import asarray, on_one_device
 
@@ -199,9 +199,25 @@ def clip(
     return clip(x, out=out) if max is None else minimum(x, max, out)
 
 
+@overload
+def where(condition: ArrayLike, /) -> tuple[Array, ...]: ...
+@overload
+def where(
+    condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /, out: Array | None = None
+) -> Array: ...
 @shortcut("map", "where")
-def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /, out: Array | None = None) -> Array:
-    """x1 where the condition holds, and x2 elsewhere."""
+def where(
+    condition: ArrayLike,
+    x1: ArrayLike | None = None,
+    x2: ArrayLike | None = None,
+    /,
+    out: Array | None = None,
+) -> Array | tuple[Array, ...]:
+    """x1 where the condition holds, and x2 elsewhere. Without those two, it is nonzero."""
+    if x1 is None and x2 is None and out is None:
+        return nonzero(condition)
+    if x1 is None or x2 is None:
+        raise ValueError("where needs both x1 and x2, or neither")
     return apply("where", out, condition, x1, x2)
 
 

@@ -5,6 +5,7 @@
  *   FAULTY_HANG=16,0       never returns,
  *   FAULTY_LOSS=16,0       or loses the device
  *   FAULTY_COMPILER=16,0   compiling it raises SIGSEGV
+ *   FAULTY_SAY_PIPELINES=1 each new pipeline prints a line
  */
 #define VK_NO_PROTOTYPES
 #include <dlfcn.h>
@@ -99,6 +100,8 @@ static bool is_named_by(const char *variable, const VkSpecializationInfo *consta
 static VkResult CreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
                                        const VkComputePipelineCreateInfo *info,
                                        const VkAllocationCallbacks *memory, VkPipeline *pipeline) {
+    if (getenv("FAULTY_SAY_PIPELINES"))
+        fputs("new pipeline\n", stderr);
     static const char *const variables[FAULTS] = {"FAULTY_CRASH", "FAULTY_HANG", "FAULTY_LOSS"};
     if (is_named_by("FAULTY_COMPILER", info->stage.pSpecializationInfo))
         crash();
