@@ -60,7 +60,7 @@ def awkward(rng, dtype, count):
 
 
 def assert_same(actual, expected, ulps=0):
-    """Equal in type, shape, NaNs and the signs of zeros, or else within `ulps` of a finite value."""
+    """Equal in type, shape, NaNs and the signs of zeros, or within `ulps` of a finite value."""
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     if ulps == 0 or actual.dtype.kind not in "fc":
         np.testing.assert_array_equal(actual, expected)

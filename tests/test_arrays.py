@@ -23,6 +23,16 @@ def test_round_trip_keeps_every_bit(gpu, rng, dtype, shape):
     assert array.read().tobytes() == data.tobytes()
 
 
+def test_a_transfer_that_threads_share(gpu, rng):
+    """It starts and ends off every boundary, and its neighbours must stay."""
+    data = rng.integers(0, 2**16, 35_000_003, np.uint16)
+    whole = gpu.empty(data.size + 2, data.dtype).fill(1)
+    inner = whole.slice(0, 1, data.size)
+    inner.write(data)
+    assert np.array_equal(inner.read(), data)
+    assert whole.view(0, (2,), (data.size + 1,)).read().tolist() == [0x3F80, 0x3F80]
+
+
 @pytest.mark.parametrize("count", [4, 3_000_000])
 def test_from_host_has_copied_when_it_returns(vk, gpu, count):
     data = np.ones(count, np.float32)

@@ -123,6 +123,31 @@ def test_tiles_take_inputs_that_lie_across(vk, run, forcer, rng, thinned, dtype,
         assert forcer.check(problem, variant, check)
 
 
+@pytest.mark.parametrize(
+    ("rows", "columns", "tile"), [(2, 1030, 2), (3, 1028, 4), (70, 132, 64), (33, 17, 32)]
+)
+def test_a_gpus_fallback_tiles_what_is_transposed(
+    vk, rng, printed, monkeypatch, rows, columns, tile
+):
+    monkeypatch.setenv("VKERN_LOG", "select")
+    data = reals(rng, (3, columns, rows))
+    with vk.Device(reproducible=1) as gpu:  # Any device then chooses as a GPU does.
+        out = Placed(gpu, (3, rows, columns))
+        vk.copy(gpu.array(data).transpose((0, 2, 1)), out=out.view)
+        assert_same(out.result(), data.transpose(0, 2, 1))
+    assert f"tile={tile} (fallback" in printed()
+
+
+def test_a_gpus_fallback_tiles_a_long_row_that_repeats(vk, rng, printed, monkeypatch):
+    monkeypatch.setenv("VKERN_LOG", "select")
+    a, row = reals(rng, (3, 262_148)), reals(rng, 262_148)
+    with vk.Device(reproducible=1) as gpu:
+        out = Placed(gpu, a.shape)
+        vk.add(gpu.array(a), gpu.array(row), out=out.view)
+        assert_same(out.result(), a + row)
+    assert "tile=4 (fallback" in printed()
+
+
 SPELLINGS = {
     "map f32 8 op=SIN( a )": "map f32 8 op=sin",
     "map f32 8 op=f16(a)": "map f32 8 op=f16",

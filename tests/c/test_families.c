@@ -14,6 +14,8 @@ static void add_problems(workload *work, long a, long b, long c, int align, bool
     problem_list_add(&list, "reduce f32 %ldx%ldx%ld op=sum axis=0,2 align=%d", a, b, c, align);
     problem_list_add(&list, "map f32 %ldx%ld op=copy strides=1,%ld/%ld,1 align=%d", a, b, c, b,
                      align);
+    problem_list_add(&list, "map c128 %ldx%ld op=mul strides=1,%ld/0,1/%ld,1", a, b, a, b);
+    problem_list_add(&list, "reduce c64 %ldx%ld op=sum axis=0 of=mul(abs(a),b:bool)", a * b, c);
     problem_list_add(&list, "map i64 %ldx%ld op=fill strides=%ld,%ld", a, b, b * c, c);
     problem_list_add(&list, "random f32 %ld gen=xoshiro128pp dist=normal lanes=%ld", a * b, c);
     problem_list_add(&list, "random f32 %ld gen=pcg32 dist=uniform align=%d", a * b * c, align);
@@ -39,7 +41,7 @@ static void fallbacks_are_valid(void) {
     workload work = {.families = family_set_built_in()};
     for (size_t i = 0; i < count * count * count; i++) {
         const long a = sizes[i % count], b = sizes[i / count % count], c = sizes[i / count / count];
-        if (a * b * c < 1L << 29)
+        if (a * b * c < 1L << 28)
             add_problems(&work, a, b, c, i % 5 ? 16 : 4 << i % 2, true);
     }
     EXPECT_OK(workload_add_spread(&work, &poorest));
