@@ -63,18 +63,16 @@ void make_partials(const uint start, const bool near_end) {
             if (position_in_round(start, n) >= EXTENT) RESULT_AT(n / VECTOR, n % VECTOR) = identity();
 }
 
-// Mesa 22 unrolls only loops that count in even steps, and is very slow to compile the others.
-const uint LEVELS = uint(UNROLL > 1) + uint(UNROLL > 2) + uint(UNROLL > 4) + uint(UNROLL > 8);
+// One flat loop for each level. Mesa 22 does not unroll a loop that doubles its counter, nor NVIDIA
+// a nest with a condition, and both then keep the array in memory.
+#define COMBINE_SLOTS(gap) \
+    [[unroll]] for (uint n = 0; n < UNROLL / (2 * gap) * VECTOR; n++) { \
+        const uint slot = n / VECTOR * 2 * gap, i = n % VECTOR; \
+        RESULT_AT(slot, i) = combined(RESULT_AT(slot, i), RESULT_AT(slot + gap, i), FIRST_PASS); \
+    }
 
 void add_round_to_totals() {
-    [[unroll]] for (uint level = 0; level < LEVELS; level++)
-        [[unroll]] for (uint pair = 0; pair < UNROLL / 2; pair++) {
-            const uint slot = pair << level + 1, other = slot + (1u << level);
-            [[unroll]] for (uint i = 0; i < VECTOR; i++)
-                if (slot < UNROLL)
-                    RESULT_AT(slot % UNROLL, i) = combined(
-                        RESULT_AT(slot % UNROLL, i), RESULT_AT(other % UNROLL, i), FIRST_PASS);
-        }
+    COMBINE_SLOTS(1) COMBINE_SLOTS(2) COMBINE_SLOTS(4) COMBINE_SLOTS(8)
     [[unroll]] for (uint i = 0; i < VECTOR; i++)
         totals[i] = combined(totals[i], RESULT_AT(0, i), false);
 }

@@ -10,7 +10,7 @@ enum { WORKGROUP, VECTOR, UNROLL, TILE };
 static const parameter parameters[] = {
     [WORKGROUP] = PARAMETER("workgroup", 64, 128, 256, 512, 1024),
     [VECTOR] = PARAMETER("vector", 1, 2, 4),
-    [UNROLL] = PARAMETER("unroll", 1, 2, 4, 8),
+    [UNROLL] = PARAMETER("unroll", 1, 2, 4, 8, 16),
     [TILE] = PARAMETER("tile", 0, 2, 4, 8, 16, 32, 64, 128),
     {0},
 };

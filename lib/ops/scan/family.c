@@ -174,13 +174,13 @@ static double distance(const problem *first, const problem *second) {
     const scan_problem *p = (const scan_problem *)first, *q = (const scan_problem *)second;
     const scan_shape a = scan_shape_of(p), b = scan_shape_of(q);
     if (runs_along_rows(&a) != runs_along_rows(&b) || widest_vector(p) != widest_vector(q) ||
-        dtype_bytes(sums_dtype(p)) != dtype_bytes(sums_dtype(q)))
+        dtype_bytes(sums_dtype(p)) != dtype_bytes(sums_dtype(q)) || p->op != q->op)
         return INFINITY;
     /* A winner that just covers its own lines would read longer ones twice. */
     if (ceil_pow2(a.extent) > ceil_pow2(b.extent) && b.extent <= MIB)
         return INFINITY;
     return size_distance(a.extent, b.extent, 16 * MIB) + size_distance(a.inner, b.inner, 512) +
-           size_distance(a.outer * a.inner, b.outer * b.inner, 64 * KIB) + 0.5 * (p->op != q->op) +
+           size_distance(a.outer * a.inner, b.outer * b.inner, 64 * KIB) +
            0.5 * (first->dtype != second->dtype);
 }
 
