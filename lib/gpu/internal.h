@@ -63,7 +63,7 @@ typedef struct gpu_stream {
     VkCommandBuffer buffers[STREAM_BATCHES];
     VkCommandBuffer open; /* the batch being filled, if any */
     VkPipeline bound;
-    int open_commands;
+    int open_commands, doublings;
     uint64_t open_bytes;
     uint64_t submitted;
     _Atomic uint64_t begun, completed;

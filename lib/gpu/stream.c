@@ -5,9 +5,10 @@
 #include "os/process.h"
 #include <math.h>
 
-/* A submission costs as much as several tiny calls, so they go many at a time: fewer while the GPU
- * has nothing to do. Work that touches much memory goes at once. */
-enum { BATCH_COMMANDS = 256, BATCH_COMMANDS_WHILE_IDLE = 32 };
+/* A submission costs as much as several tiny calls, so they go many at a time. After a wait the GPU
+ * has nothing to do, so batches start short, and then double. Work that touches much memory goes at
+ * once. */
+enum { FIRST_BATCH_COMMANDS = 32, BATCH_DOUBLINGS = 3 };
 #define BATCH_BYTES (32 * MIB)
 
 /* Waking from a blocking wait can take 0.1 ms, which matters until the work is much longer. */
@@ -201,14 +202,15 @@ void stream_order(gpu *gpu, gpu_stage stage, const gpu_span *spans, int read_cou
 }
 
 static bool batch_is_full(const gpu_stream *stream) {
-    const bool idle = stream->completed == stream->submitted;
     return stream->open_bytes >= BATCH_BYTES ||
-           stream->open_commands >= (idle ? BATCH_COMMANDS_WHILE_IDLE : BATCH_COMMANDS);
+           stream->open_commands >= FIRST_BATCH_COMMANDS << stream->doublings;
 }
 
 vkern_status stream_leave(gpu *gpu, bool submit) {
-    const vkern_status status =
-        submit || batch_is_full(&gpu->stream) ? submit_batch(gpu) : VKERN_OK;
+    gpu_stream *stream = &gpu->stream;
+    const bool is_full = batch_is_full(stream);
+    const vkern_status status = submit || is_full ? submit_batch(gpu) : VKERN_OK;
+    stream->doublings = MIN(stream->doublings + is_full, BATCH_DOUBLINGS);
     os_unlock(&gpu->stream.lock);
     return status;
 }
@@ -218,6 +220,7 @@ static vkern_status submit_through(gpu *gpu, uint64_t serial) {
     os_lock(&stream->lock);
     const vkern_status status =
         stream->open && serial > stream->submitted ? submit_batch(gpu) : check_health(gpu);
+    stream->doublings = 0;
     os_unlock(&stream->lock);
     return status;
 }

@@ -82,7 +82,7 @@ static void small_calls_share_submissions(void) {
     EXPECT(first_of(arrays[0]) == 5000);
     const gpu_counters after = gpu_get_counters(device->gpu);
     EXPECT(after.dispatches - before.dispatches == 5000);
-    EXPECT(after.submissions - before.submissions <= 5000 / 30);
+    EXPECT(after.submissions - before.submissions <= 5000 / 200);
     tear_down();
 }
 
