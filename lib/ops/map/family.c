@@ -134,15 +134,18 @@ static bool wants_tiles(const map_problem *map) {
     return staging_of(map).words > 0 || repeats_long_rows(map);
 }
 
-/* The largest tile of up to 8 elements an invocation that the matrices fill, or else `plain`. */
+/* The largest tile of up to 2048 elements that the matrices fill, or else `plain`. */
 static config tiled_if_possible(const gpu_info *gpu, const map_problem *map, config plain) {
     const int64_t *matrix = map->base.shape + map->base.ndim - 2;
     config tiled = plain;
     while (matrix[1] % tiled.of[VECTOR] != 0)
         tiled.of[VECTOR] /= 2;
-    /* Rows that start anywhere are best written in long stretches. */
+    /* Rows that start anywhere are best written in long stretches, and by few invocations. */
+    const bool is_ragged = tiled.of[VECTOR] < plain.of[VECTOR] && tiled.of[VECTOR] == 1;
+    tiled.of[WORKGROUP] = is_ragged ? 128 : plain.of[WORKGROUP];
     const int64_t most_rows = staging_of(map).words == 0 ? 16 : tiled.of[VECTOR] > 1 ? 64 : 32;
-    for (tiled.of[UNROLL] = 8 / tiled.of[VECTOR]; tiled.of[UNROLL] > 0; tiled.of[UNROLL] /= 2) {
+    for (tiled.of[UNROLL] = is_ragged ? 16 : 8 / tiled.of[VECTOR]; tiled.of[UNROLL] > 0;
+         tiled.of[UNROLL] /= 2) {
         const int64_t rows = MIN(most_rows, group_elements(&tiled) / MIN_TILED_LENGTH);
         tiled.of[TILE] = (int32_t)MIN(rows, ceil_pow2(matrix[0]));
         if (group_elements(&tiled) / tiled.of[TILE] <= ceil_pow2(matrix[1]) &&
