@@ -180,7 +180,7 @@ def test_operators_with_a_number_on_either_side(name, x, number, is_reflected):
 def test_operators_in_place(name, data):
     target = data.draw(twins(types=REAL_TYPES))
     shape = target.host.shape
-    other = data.draw(twins(shapes_within(shape) | shapes(), REAL_TYPES) | NUMBERS)
+    other = data.draw(twins(shapes_within(shape), REAL_TYPES) | NUMBERS)
 
     def code(xp, a, b):
         return getattr(operator, f"__i{name}__")(a, b) is a
@@ -266,6 +266,8 @@ def test_bfloat16():
     [
         (lambda x: x + "text", TypeError, "unsupported operand"),
         (lambda x: x + x[:2], ValueError, r"\(3\).*\(2\)"),
+        (lambda x: operator.iadd(x, x[None]), ValueError, r"out has shape \(3,\)"),
+        (lambda x: operator.iadd(x[:1], x), ValueError, "does not broadcast"),
         (lambda x: x + 2**40, OverflowError, "1099511627776"),
         (lambda x: x**-1, ValueError, "negative power"),
         (lambda x: vkern.sin(x * 1j), TypeError, "sin does not take"),
