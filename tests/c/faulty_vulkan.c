@@ -6,6 +6,7 @@
  *   FAULTY_LOSS=16,0       or loses the device
  *   FAULTY_COMPILER=16,0   compiling it raises SIGSEGV
  *   FAULTY_SAY_PIPELINES=1 each new pipeline prints a line
+ *   FAULTY_NO_F64=1        no device has 64-bit floats
  */
 #define VK_NO_PROTOTYPES
 #include <dlfcn.h>
@@ -27,6 +28,7 @@ static struct {
     PFN_vkDestroyInstance DestroyInstance;
     PFN_vkEnumeratePhysicalDevices EnumeratePhysicalDevices;
     PFN_vkGetPhysicalDeviceProperties GetPhysicalDeviceProperties;
+    PFN_vkGetPhysicalDeviceFeatures2 GetPhysicalDeviceFeatures2;
     PFN_vkCreateComputePipelines CreateComputePipelines;
     PFN_vkDestroyPipeline DestroyPipeline;
     PFN_vkCmdBindPipeline CmdBindPipeline;
@@ -86,6 +88,12 @@ static void GetPhysicalDeviceProperties(VkPhysicalDevice device,
             snprintf(properties->deviceName, sizeof properties->deviceName, "Model %c",
                      models()[i]);
         }
+}
+
+static void GetPhysicalDeviceFeatures2(VkPhysicalDevice device, VkPhysicalDeviceFeatures2 *all) {
+    real.GetPhysicalDeviceFeatures2(device, all);
+    if (getenv("FAULTY_NO_F64"))
+        all->features.shaderFloat64 = VK_FALSE;
 }
 
 static bool is_named_by(const char *variable, const VkSpecializationInfo *constants) {
@@ -166,6 +174,7 @@ PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char *name) 
     INTERCEPT(DestroyInstance)
     INTERCEPT(EnumeratePhysicalDevices)
     INTERCEPT(GetPhysicalDeviceProperties)
+    INTERCEPT(GetPhysicalDeviceFeatures2)
     INTERCEPT(GetDeviceProcAddr)
     return found;
 }

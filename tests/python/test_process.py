@@ -58,6 +58,22 @@ def test_arrays_stay_on_their_device_until_they_are_moved(python, faulty):
     )
 
 
+def test_without_64_bit_floats_the_defaults_have_32(python, faulty):
+    python(
+        """
+        import numpy as np, pytest, vkern
+        made = vkern.asarray([1.5]), vkern.empty(1), vkern.full(0, 1.5), vkern.linspace(0, 1, 0)
+        assert {x.dtype.name for x in (*made, vkern.random.Generator().normal(0))} == {"float32"}
+        assert vkern.asarray(1j).dtype == "complex64" and not vkern.Device().supports("float64")
+        stored = vkern.asarray(np.float64([0.1, 0.2]))
+        assert stored[1].item() == 0.2
+        with pytest.raises(TypeError, match="64"):
+            stored + 1
+        """,
+        **faulty(NO_F64="1"),
+    )
+
+
 def test_a_device_reports_its_memory():
     device = vkern.Device()
     device.trim()
