@@ -90,6 +90,13 @@ def test_variance_far_from_zero_and_with_a_correction(vk, gpu, rng):
     assert np.isinf(vk.reduce(gpu.array([1, 2]), "var", correction=3).read())
 
 
+def test_variance_of_a_view_whose_other_axes_are_transposed(vk, gpu, rng):
+    values = np.float32(rng.normal(size=(5, 3, 4)))
+    swapped = gpu.array(values).view(0, (5, 4, 3), (12, 1, 4))
+    expected = np.float64(values).var(0).T
+    np.testing.assert_allclose(vk.reduce(swapped, "var", 0).read(), expected, rtol=2e-6)
+
+
 @pytest.mark.parametrize("name", ["sum", "prod", "mean", "var", "any", "all"])
 def test_of_nothing(vk, gpu, name):
     with warnings.catch_warnings(action="ignore"):

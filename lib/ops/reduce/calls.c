@@ -104,13 +104,18 @@ vkern_status chain_reduce(call *call, chain *chain, term elements, vkern_reducti
     bool is_in_the_way = layout_count(&result.layout) > 1 && alignment_of(result.span.address) < 16;
     for (int i = 0; i < count; i++)
         is_in_the_way |= views_may_overlap(&chain->inputs[i], &result);
-    if (is_in_the_way || !layout_is_dense(&result.layout))
-        TRY(call_redirect(call, &result, false));
+    /* call_redirect would copy too late for a variance, which goes on to read this result. */
+    const bool takes_detour = is_in_the_way || !layout_is_dense(&result.layout);
+    view written = result;
+    if (takes_detour)
+        TRY(call_scratch(call, result.dtype, &result.layout, &written));
 
     reduce.op = reduction;
     reduce_set_layouts(&reduce, inputs, axes);
-    operands.spans[count] = result.span;
+    operands.spans[count] = written.span;
     call_launch(call, &reduce.of.base, &operands);
+    if (takes_detour)
+        map_copy(call, &written, &result);
     return VKERN_OK;
 }
 
