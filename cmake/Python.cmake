@@ -18,7 +18,7 @@ file(GLOB extension_sources CONFIGURE_DEPENDS python/core/*.c)
 add_library(vkern_python MODULE ${extension_sources})
 set_target_properties(vkern_python PROPERTIES OUTPUT_NAME _core PREFIX "" SUFFIX .abi3.so
                                               LIBRARY_OUTPUT_DIRECTORY ${package})
-target_compile_definitions(vkern_python PRIVATE Py_LIMITED_API=0x030B0000 PY_SSIZE_T_CLEAN)
+target_compile_definitions(vkern_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_include_directories(vkern_python SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 target_link_libraries(vkern_python PRIVATE vkern_static)
 # The process may load a libvkern.so too, and the two must not mix.

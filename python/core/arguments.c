@@ -49,6 +49,15 @@ int to_dtype(PyObject *object, vkern_dtype *dtype) {
     return false;
 }
 
+int to_bytes(PyObject *object, bytes *borrowed) {
+    char *data = NULL;
+    Py_ssize_t size = 0;
+    if (object != Py_None && PyBytes_AsStringAndSize(object, &data, &size) < 0)
+        return false;
+    *borrowed = (bytes){data, (size_t)size};
+    return true;
+}
+
 bool check_ndim(Py_ssize_t ndim) {
     if (ndim > VKERN_MAX_DIMS)
         PyErr_Format(PyExc_ValueError, "an array has at most %d axes, and this would have %zd",

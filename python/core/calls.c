@@ -2,7 +2,10 @@
 #include "core.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #define SECONDS_BETWEEN_SIGNALS 0.05
 
@@ -48,8 +51,21 @@ bool succeeded(vkern_status status) {
     return false;
 }
 
+#ifdef __GLIBC__
+/* A driver's exit handlers expect its threads, which a fork leaves behind. This runs before them,
+ * and after Python has ended. */
+static void exit_without_the_driver(int status, void *Py_UNUSED(unused)) {
+    fflush(NULL);
+    _exit(status);
+}
+#endif
+
 PyObject *note_fork(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     came_through_fork = has_tried_a_device();
+#ifdef __GLIBC__
+    if (came_through_fork)
+        on_exit(exit_without_the_driver, NULL);
+#endif
     atomic_store(&threads_inside, 0);
     return Py_NewRef(Py_None);
 }

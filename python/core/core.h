@@ -66,6 +66,15 @@ PyObject *dtype_object(vkern_dtype dtype);
 bool find_dtype(PyObject *object, vkern_dtype *dtype); /* raises nothing */
 int to_dtype(PyObject *object, vkern_dtype *dtype);
 
+/* Borrowed from a bytes object, and NULL for None. Formats with "#" would do the same, but fail in
+ * Python 3.11 and 3.12 if the extension was built with the headers of a later one. */
+typedef struct bytes {
+    const void *data;
+    size_t size;
+} bytes;
+
+int to_bytes(PyObject *object, bytes *borrowed);
+
 bool check_ndim(Py_ssize_t ndim);
 int to_shape(PyObject *object, array_shape *shape);
 PyObject *shape_object(int ndim, const size_t *lengths);

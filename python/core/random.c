@@ -23,17 +23,16 @@ static PyObject *generator_new(PyTypeObject *type, PyObject *arguments,
     vkern_generator_options options = VKERN_GENERATOR_OPTIONS_INIT;
     vkern_device *device = NULL;
     int algorithm = 0, lanes = 0;
-    const char *states = NULL;
-    Py_ssize_t bytes = 0;
-    if (!PyArg_ParseTuple(arguments, "O&iO&O&iz#", to_device, &device, &algorithm, to_word,
-                          &options.seed, to_word, &options.stream, &lanes, &states, &bytes))
+    bytes states;
+    if (!PyArg_ParseTuple(arguments, "O&iO&O&iO&", to_device, &device, &algorithm, to_word,
+                          &options.seed, to_word, &options.stream, &lanes, to_bytes, &states))
         return NULL;
-    if (states && bytes != (Py_ssize_t)lanes * LANE_BYTES)
+    if (states.data && states.size != (size_t)lanes * LANE_BYTES)
         return PyErr_Format(PyExc_ValueError, "lane_states must have 4 words for each of %d lanes",
                             lanes);
     options.algorithm = (vkern_random_algorithm)algorithm;
     options.lanes = (uint32_t)lanes;
-    options.lane_states = (const uint32_t *)states;
+    options.lane_states = states.data;
     generator_object *self = (generator_object *)PyType_GenericAlloc(type, 0);
     if (!self)
         return NULL;
@@ -136,14 +135,13 @@ static PyObject *get_progress(PyObject *self, PyObject *Py_UNUSED(unused)) {
 
 static PyObject *set_progress(PyObject *self, PyObject *arguments) {
     vkern_generator_state state = VKERN_GENERATOR_STATE_INIT;
-    const char *lanes = NULL;
-    Py_ssize_t bytes = 0;
+    bytes lanes;
     return CALL(vkern_generator_get_state(handle_of(self), &state, NULL, 0)) &&
-                   PyArg_ParseTuple(arguments, "O&O&y#", to_word, &state.position, to_word,
-                                    &state.inside_pair, &lanes, &bytes) &&
+                   PyArg_ParseTuple(arguments, "O&O&O&", to_word, &state.position, to_word,
+                                    &state.inside_pair, to_bytes, &lanes) &&
                    CALL(vkern_generator_set_state(handle_of(self), &state,
-                                                  bytes ? (const uint32_t *)lanes : NULL,
-                                                  (size_t)bytes / sizeof(uint32_t)))
+                                                  lanes.size ? lanes.data : NULL,
+                                                  lanes.size / sizeof(uint32_t)))
                ? Py_NewRef(Py_None)
                : NULL;
 }

@@ -53,16 +53,15 @@ static PyObject *reduce(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static PyObject *quantile(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *source = NULL, *axis = NULL;
-    const char *levels = NULL;
-    Py_ssize_t bytes = 0;
+    bytes levels;
     vkern_reduce_options options = VKERN_REDUCE_OPTIONS_INIT;
     const vkern_array *array = NULL;
     vkern_array *made = NULL;
-    return PyArg_ParseTuple(arguments, "Oy#Op", &source, &levels, &bytes, &axis,
+    return PyArg_ParseTuple(arguments, "OO&Op", &source, to_bytes, &levels, &axis,
                             &options.keepdims) &&
                    to_array(source, &array) && read_reduced_axes(axis, source, &options) &&
-                   CALL(vkern_quantile(array, (const double *)levels,
-                                       (size_t)bytes / sizeof(double), &options, &made))
+                   CALL(vkern_quantile(array, levels.data, levels.size / sizeof(double), &options,
+                                       &made))
                ? wrap_array(made)
                : NULL;
 }

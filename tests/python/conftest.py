@@ -25,7 +25,7 @@ def python(build, environment):
 
     def run_script(source, status=0, **env):
         done = subprocess.run(
-            [sys.executable, "-c", textwrap.dedent(source)],
+            [sys.executable, "-X", "faulthandler", "-c", textwrap.dedent(source)],
             capture_output=True,
             text=True,
             env={**os.environ, **SANITIZER, "PYTHONPATH": str(build / "python"), **env},

@@ -248,8 +248,9 @@ def test_fork(python):
         def in_child(work):
             if os.fork() == 0:
                 work()
-                sys.exit()
-            assert os.wait()[1] == 0
+                sys.exit(7)
+            status = os.waitstatus_to_exitcode(os.wait()[1])
+            assert status == 7, status
         def compute():
             assert (vkern.arange(3) + 1).tolist() == [1, 2, 3]
         in_child(compute)
