@@ -1,7 +1,7 @@
 /* A Vulkan loader that passes everything to the real one, except what its environment asks for.
  *
- *   FAULTY_GPUS=AAB        the first device appears as a discrete GPU for each letter, of that
- * model FAULTY_CRASH=16,0      running the pipeline with just these constants raises SIGSEGV,
+ *   FAULTY_GPUS=AAB        the first device appears as a discrete GPU of each letter's model
+ *   FAULTY_CRASH=16,0      running the pipeline with just these constants raises SIGSEGV,
  *   FAULTY_HANG=16,0       never returns,
  *   FAULTY_LOSS=16,0       or loses the device
  *   FAULTY_COMPILER=16,0   compiling it raises SIGSEGV
@@ -170,6 +170,9 @@ PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char *name) 
     void *symbol = dlsym(dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL), "vkGetInstanceProcAddr");
     memcpy(&real.GetInstanceProcAddr, &symbol, sizeof symbol);
     const PFN_vkVoidFunction found = real.GetInstanceProcAddr(instance, name);
+    /* A loader sets up an extension that it does not know only in the instances that ask for it. */
+    for (size_t i = 1; instance && i < strlen(models()) && i < MOST_GPUS; i++)
+        real.GetInstanceProcAddr(instances[i], name);
     INTERCEPT(CreateInstance)
     INTERCEPT(DestroyInstance)
     INTERCEPT(EnumeratePhysicalDevices)
