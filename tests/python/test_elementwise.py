@@ -221,9 +221,9 @@ def test_powers_by_a_number(dtype, exponent):
 
 def test_numbers_alone_and_data_from_the_host():
     host = np.float32([1, 2, 3])
-    agree(lambda xp: (xp.sqrt(4.0), xp.add(1, 2), xp.add(1, np.float32(2)), xp.add([1], [2.5])))
+    agree(lambda xp: (xp.negative(4.0), xp.add(1, 2), xp.add(1, np.float32(2)), xp.add([1], [2.5])))
     agree(lambda xp: (host * xp.asarray(host), xp.asarray(host) - [1, 1, 1]))
-    agree(lambda xp: (*divmod(xp.asarray(host), 2), *divmod(7, xp.asarray(host))))
+    agree(lambda xp: (*divmod(xp.asarray([3, -5]), 2), *divmod(7, xp.asarray([3, -5]))))
     agree(lambda xp: xp.asarray(host) * np.uint8(2))
 
 
@@ -240,6 +240,7 @@ def test_numpy_leaves_on_the_device_what_vkern_can_do():
         np.cbrt(x, out=x)
 
 
+@in_full_runs
 def test_closeness():
     a, b = [1.0, np.inf, np.nan, 1e-9, 2.0], [1 + 1e-6, np.inf, np.nan, 0.0, np.inf]
     for equal_nan in thin([True, False]):

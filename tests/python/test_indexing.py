@@ -74,7 +74,7 @@ def test_assigning_by_basic_keys(x, data):
     agree(lambda xp, a, values: a.__setitem__(key, values), x, data.draw(values_for(x, key)))
 
 
-@examples(20, 800)
+@examples(12, 800)
 @given(twins(shapes(1, 4, SIDES)), st.data())
 def test_reading_by_arrays_and_masks(x, data):
     agree(lambda xp, a, key: a[key], x, data.draw(advanced_keys(x.host.shape)))

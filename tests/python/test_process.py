@@ -163,6 +163,8 @@ def test_memory_is_flat_over_100_000_calls(python):
         assert after[1] - before[1] < 200 and after[2] - before[2] < 2**20, (before, after)
         """,
         VK_INSTANCE_LAYERS="",
+        # With an arena for each of the driver's threads, Mesa 26 takes 300,000 calls to level off.
+        MALLOC_ARENA_MAX="1",
     )
 
 

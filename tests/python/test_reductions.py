@@ -121,8 +121,7 @@ def test_running_sums_and_products(kind, data):
     axis, initial = data.draw(st.none() | axes(x.host.ndim)), data.draw(st.booleans())
     standard = f"cumulative_{kind}"
     agree(lambda xp, a: getattr(a, f"cum{kind}")(axis), x)
-    if hasattr(np, standard):
-        agree(lambda xp, a: getattr(xp, standard)(a, axis=axis, include_initial=initial), x)
+    agree(lambda xp, a: getattr(xp, standard)(a, axis=axis, include_initial=initial), x)
 
 
 @examples(2, 150)

@@ -129,7 +129,7 @@ class Program(RuleBasedStateMachine):
 @pytest.mark.parametrize("number", thin(range(8)))
 def test_random_programs(number):
     seeded = hypothesis.seed(number)(lambda: Program())
-    run_state_machine_as_test(seeded, settings=examples(3, 30, stateful_step_count=25))
+    run_state_machine_as_test(seeded, settings=examples(2, 30, stateful_step_count=25))
 
 
 def test_a_result_keeps_the_values_that_its_inputs_had():

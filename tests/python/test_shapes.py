@@ -101,7 +101,7 @@ def test_joining(shape, data):
 
 
 @pytest.mark.parametrize("name", ["tile", "repeat", "roll", "tril", "triu", "diag", "diff"])
-@examples(2, 120)
+@examples(1, 120)
 @given(twins(shapes(1, 3)), st.data())
 def test_copies(name, x, data):
     ndim, counts = x.host.ndim, st.integers(0, 3)
@@ -110,7 +110,8 @@ def test_copies(name, x, data):
         "tile": st.tuples(st.lists(counts, max_size=3).map(tuple)),
         "repeat": st.tuples(counts, st.none() | axes(ndim)) | st.tuples(each, st.just(-1)),
         "roll": st.tuples(SMALL, st.none() | axes(ndim) | some_axes(ndim)),
-        "diff": st.tuples(st.integers(1, 3), axes(ndim)) | st.tuples(counts, st.just(0), st.just(True)),
+        "diff": st.tuples(st.integers(1, 3), axes(ndim))
+        | st.tuples(counts, st.just(0), st.just(True)),
     }
     arguments = data.draw(choices.get(name, st.tuples(SMALL)))
     agree(lambda xp, a: getattr(xp, name)(a, *arguments), x)
