@@ -91,10 +91,9 @@ vkern_status chain_reduce(call *call, chain *chain, term elements, vkern_reducti
     problem_init(&reduce.of.base, &reduce_family, elements.dtype);
     TRY(chain_describe(chain, elements, &chain->shape, &reduce.of, inputs, &operands));
     TRY(shape_check_size(VKERN_BOOL, chain->shape.ndim, chain->shape.shape));
+    const double identity = reduction == VKERN_PROD || reduction == VKERN_ALL;
     if (reduces_an_empty_axis(&chain->shape, axes))
-        return map_fill(
-            call, &result,
-            reduction == VKERN_MEAN ? NAN : reduction == VKERN_PROD || reduction == VKERN_ALL);
+        return map_fill(call, &result, reduction == VKERN_MEAN ? NAN : identity);
     if (layout_count(&result.layout) == 0)
         return VKERN_OK;
     if (axes == 0 && chain->shape.ndim == VKERN_MAX_DIMS)
