@@ -9,8 +9,6 @@ import pytest
 
 from support import sql
 
-pytestmark = pytest.mark.host_side
-
 TUNE = ("--problem", "map f32 4096 op=copy", "--trials", 1)
 
 

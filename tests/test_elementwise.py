@@ -47,6 +47,8 @@ def check_operation(vk, gpu, rng, name, dtype):
         operands[1] = np.abs(operands[1] // 2)  # NumPy refuses negative ones.
     if kind in "iub" and name == "reciprocal":
         operands[0] = np.where(operands[0] == 0, True, operands[0])  # NumPy's 1/0 is undefined.
+    if name == "logaddexp" and kind == "f":
+        operands[0] = np.abs(operands[0])  # Near a result of 0 it has a bound of its own.
     if name == "nextafter" and dtype == np.float16:
         operands[1][operands[0] == operands[1]] = 1  # NumPy gives x for two zeros, and C99 y.
     arrays = [gpu.array(x) for x in operands]

@@ -175,6 +175,7 @@ def test_each_problem_has_one_spelling(run):
     assert spelled(run, SPELLINGS.values()) == list(SPELLINGS.values())
 
 
+@pytest.mark.slow
 def test_chains_are_recorded_tuned_and_timed(vk, run, tmp_path, monkeypatch, printed):
     workload, database = tmp_path / "workload.txt", tmp_path / "profiles.db"
 
@@ -191,7 +192,7 @@ def test_chains_are_recorded_tuned_and_timed(vk, run, tmp_path, monkeypatch, pri
     assert spelled(run, problems) == problems
     workload.write_text("\n".join(problems))
     run("vktune", "--db", database, "--workload", workload, "--trials", 1)
-    timed = run("vkbench", "--db", database, "--workload", workload, "--json", "-")
+    timed = run("vkbench", "--db", database, "--workload", workload, "--rows-only", "--json=-")
     assert [row["source"] for row in json.loads(timed.stdout)["results"]] == ["user", "user"]
     monkeypatch.setenv("VKERN_LOG", "select")
     program(database=database)

@@ -317,6 +317,8 @@ def test_variants(run, forcer, request, rng, problem, shape, dtype):
 def test_the_tuner_checks_gathers_against_its_reference(run, tmp_path):
     problem = "index c64 3x1x70x4x5 axis=2 length=9"
     run("vktune", "--db", tmp_path / "db", "--problem", problem, "--trials", 2)
-    table = run("vkbench", "--db", tmp_path / "db", "--problem", problem, "--json", "-").stdout
+    table = run(
+        "vkbench", "--db", tmp_path / "db", "--problem", problem, "--rows-only", "--json=-"
+    ).stdout
     assert '"index c64 3x70x20 op=gather axis=1 length=9"' in table
     assert '"user"' in table

@@ -11,8 +11,6 @@ import pytest
 from conftest import assert_clean
 from support import sql
 
-pytestmark = pytest.mark.host_side
-
 PROBLEMS = [f"map f32 {1000 + i} op=add" for i in range(5)]
 NAMED = (*(f"--problem={problem}" for problem in PROBLEMS), "--trials=2")
 

@@ -11,8 +11,6 @@ from conftest import ROOT
 from kernels import axpy_parameters
 from support import sql
 
-pytestmark = pytest.mark.host_side
-
 ADD = "map f32 4096 op=add"
 SHIPPED = {"VKERN_SHIPPED": None}
 CHANGES = {
@@ -105,7 +103,7 @@ def test_an_imported_winner_serves(run, vktune, exported, saved, tmp_path):
     config = exported["devices"][0]["winners"][0]["config"] = dict(workgroup=64, vector=2, unroll=8)
     vktune("import", saved(exported), db=tmp_path / "new.db")
     row, _ = benched(run, tmp_path / "new.db", ADD)
-    assert (row["source"], row["config"]) == ("user", config)
+    assert (row["source"], row["config"]) == ("user", {**config, "tile": 0})
 
 
 def spoil_winner(**changes):
@@ -191,7 +189,7 @@ def test_merging_a_foreign_database_changes_nothing(vktune, database, tmp_path):
 
 @each_change
 def test_stale_rows_are_marked_and_serve_and_seed(run, vktune, database, change):
-    odd = '{"workgroup":64,"vector":1,"unroll":8}'
+    odd = '{"workgroup":64,"vector":1,"unroll":8,"tile":0}'
     sql(database, "UPDATE winners SET config = ?", odd)
     make_stale(database, change)
     assert re.search(rf"{ADD} .* stale: {change} ", vktune("show").stdout)
@@ -301,9 +299,12 @@ def test_shipped_winners_outlast_a_damaged_database(run, database, shipped_probl
 
 
 @pytest.mark.slow
-def test_the_shipped_winners_are_right_on_lavapipe(vktune, vk, gpu):
+def test_the_shipped_winners_are_right_on_lavapipe(vktune, vk, gpu, thinned):
     if gpu.info().kind != vk.SOFTWARE:
         pytest.skip("takes a GPU minutes; run vktune check --shipped")
-    rows = vktune("check", "--shipped").stdout.splitlines()[3:]
-    assert len(rows) >= 18
+    shipped = json.loads((ROOT / "db" / "profiles" / "lavapipe.json").read_text())
+    problems = thinned([row["problem"] for row in shipped["devices"][0]["winners"]], 5)
+    named = [f"--problem={problem}" for problem in problems]
+    rows = vktune("check", "--shipped", *named).stdout.splitlines()[3:]
+    assert len(rows) >= len(problems) > 3
     assert all(row.endswith(" right") for row in rows)

@@ -6,8 +6,6 @@ import statistics
 
 import pytest
 
-pytestmark = pytest.mark.host_side
-
 SIZES = [1, 2, 4, 8, 16, 32]
 
 

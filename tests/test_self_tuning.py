@@ -8,14 +8,12 @@ import pytest
 
 from support import Placed, reals, refused, sql
 
-pytestmark = pytest.mark.host_side
-
 ADD, SUM = "map f32 3000 op=add", "reduce f32 3000 op=sum"
 
 
 def work(vk, gpu):
-    a = gpu.array(np.ones(3000, np.float32))
-    assert vk.reduce(vk.add(a, a), "sum").read() == 6000
+    a, b = (gpu.array(np.ones(3000, np.float32)) for _ in range(2))
+    assert vk.reduce(vk.add(a, b), "sum").read() == 6000
 
 
 @pytest.fixture

@@ -15,8 +15,6 @@ from conftest import assert_clean
 from kernels import axpy_parameters
 from support import sql
 
-pytestmark = pytest.mark.host_side
-
 LONG = ("--problem", "reduce f32 2000x64 op=sum axis=0", "--strategy", "exhaustive")
 
 

@@ -74,7 +74,7 @@ def test_json_on_standard_output_stands_alone(run, tmp_path):
         "matmul bf16 5x6x7 batch=2x3 accumulate=yes bias=m activation=gelu "
         "strides=0,40,-7/42,0,6/99,31,6 align=2",
         "matmul f64 5x6x7 align=8",
-        "map f16 5x7 op=copy strides=1,5/9,1 align=2",
+        "map f16 5x7 op=copy strides=1,5/9,1 align=16/2",
         "map f64 9 op=copy",
     ]
     named = [f"--problem={problem}" for problem in awkward]

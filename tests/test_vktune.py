@@ -7,8 +7,6 @@ import pytest
 
 from support import set_winners, sql
 
-pytestmark = pytest.mark.host_side
-
 PROBLEMS = [
     "map f32 5000 op=fill",
     "reduce f32 300x8 op=argmin axis=1",
@@ -69,7 +67,7 @@ def test_the_exhaustive_strategy_measures_and_stores_every_variant(run, database
 
 
 def test_the_incumbent_is_timed_however_few_the_trials(run, database):
-    incumbent = {"workgroup": 64, "vector": 1, "unroll": 8}
+    incumbent = {"workgroup": 64, "vector": 1, "unroll": 8, "tile": 0}
     set_winners(database, {"map f32 5000 op=add": incumbent})
     run("vktune", "--db", database, "--problem", "map f32 5000 op=add", "--trials", 1)
     configs = sql(database, "SELECT config FROM measurements WHERE problem = 'map f32 5000 op=add'")

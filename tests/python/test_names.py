@@ -9,7 +9,7 @@ import pytest
 import vkern
 from vkern import _core
 
-pytestmark = [pytest.mark.arrays, pytest.mark.host_side]
+pytestmark = pytest.mark.arrays
 
 # The main namespace of the Array API standard 2024.12, less the integer types that vkern lacks.
 STANDARD = """

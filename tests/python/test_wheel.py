@@ -12,7 +12,7 @@ from conftest import ROOT
 
 from .conftest import SANITIZER
 
-pytestmark = [pytest.mark.slow, pytest.mark.host_side]
+pytestmark = pytest.mark.slow
 
 # Shaders take half of a build's time, and the tree under test holds them already.
 CACHED_GLSLC = """#!/bin/sh
