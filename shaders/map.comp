@@ -23,11 +23,17 @@ shared uint staged[STAGED_WORDS == 0 ? 1 : STAGED_WORDS * COLUMNS * (ROWS + 1)];
 #define STAGED_AT(word, row, column) staged[((word) * COLUMNS + (column)) * (ROWS + 1) + (row)]
 #define WORDS_OF(operand) (((1u << SIZE_OF(operand)) + 3) / 4)
 
+// Linking leaves either this or evaluate_all.
+void evaluate_before_storing(const uint number) { evaluate_1(number); }
+
 void finish_unit(const uint slot, const uint index, const int first, const uint left) {
     const uint size = SIZE_OF(INPUTS);
     const bool in_runs = ACCESS_OF(INPUTS) != EACH;
     Run run;
-    [[unroll]] for (uint i = 0; i < VECTOR; i++) run.at[i] = RESULT_AT(slot, i);
+    [[unroll]] for (uint i = 0; i < VECTOR; i++) {
+        evaluate_before_storing(slot * VECTOR + i);
+        run.at[i] = RESULT_AT(slot, i);
+    }
     if (in_runs && left >= VECTOR) {
         store_run(base_of(INPUTS), first, size, VECTOR, run);
         return;

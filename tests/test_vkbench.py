@@ -11,6 +11,7 @@ from conftest import ROOT
 from support import sql
 
 sys.path.insert(0, str(ROOT / "bench" / "peers"))
+import array_cases
 import problems
 import table
 
@@ -115,6 +116,15 @@ def test_the_docs_show_the_stored_results():
         folder = ROOT / "results" / "h100" / workload
         ours, theirs = (json.loads((folder / f"{n}.json").read_text()) for n in ("vkern", "peers"))
         assert "\n".join(table.table(ours, theirs)) in page
+
+
+def test_the_docs_show_the_stored_results_from_python():
+    document = json.loads((ROOT / "results" / "python" / "h100.json").read_text())
+    cases = array_cases.FUNCTIONS + array_cases.LARGE + array_cases.TRANSFERS
+    sources = [row["source"] for part in ("functions", "large", "small") for row in document[part]]
+    assert sources == [case.source for case in cases] + array_cases.SMALL
+    for stored in array_cases.tables(document):
+        assert stored in (ROOT / "docs" / "benchmarks.md").read_text()
 
 
 def test_the_docs_hold_the_readmes_figures():

@@ -202,8 +202,8 @@ void stream_order(gpu *gpu, gpu_stage stage, const gpu_span *spans, int read_cou
 }
 
 static bool batch_is_full(const gpu_stream *stream) {
-    return stream->open_bytes >= BATCH_BYTES ||
-           stream->open_commands >= FIRST_BATCH_COMMANDS << stream->doublings;
+    return stream->open_bytes >= BATCH_BYTES || stream->open_commands >= FIRST_BATCH_COMMANDS
+                                                                             << stream->doublings;
 }
 
 vkern_status stream_leave(gpu *gpu, bool submit) {
