@@ -5,7 +5,7 @@ import pytest
 
 import streams
 from products import assert_product
-from support import reals, refused, set_winners
+from support import reals, refused, set_winners, skip_in_a_quick_run
 
 
 def ones(gpu, shape):
@@ -130,6 +130,7 @@ def test_wide_loads_reach_past_2_gib(vk, gpu, dtype):
 
 
 def test_indices_reach_the_end_of_the_largest_array(vk, gpu):
+    skip_in_a_quick_run(gpu)
     count = (gpu.info().max_array_bytes // 4 - 1) | 1
     if gpu.info().memory_bytes < 16 * count:
         pytest.skip("the largest array would take too much of the device's memory")

@@ -78,7 +78,7 @@ def compiles_quickly_on_a_cpu(variant):
         ),
     ],
 )
-def test_algorithm(vk, run, forcer, request, algorithm, kind):
+def test_algorithm(vk, run, forcer, request, thinned, algorithm, kind):
     valid = listed(run, "valid", spelled(kind, SHAPES[2], " batch=2"))
     variants = [variant for variant in valid if variant["algorithm"] == algorithm]
     if not variants and algorithm >= STAGED:
@@ -90,6 +90,8 @@ def test_algorithm(vk, run, forcer, request, algorithm, kind):
     chosen = covering_sample(variants, extra, kind, ignored={"split_k"})
     if on_cpu and algorithm < STAGED and kind != "f32":
         chosen = chosen[: 2 + extra]  # They differ from f32 in their loads and stores alone.
+    if algorithm >= STAGED and not extra:
+        chosen = thinned(chosen, 4 if kind == "split" else 2)
 
     # The cases go round. Most splits are past 1, so every other variant is told not to split.
     cases, ran = itertools.cycle(CASES[i * 5 % len(CASES)] for i in range(len(CASES))), 0

@@ -82,12 +82,12 @@ static vkern_status send_copy(gpu *gpu, gpu_block *staging, const gpu_buffer *bu
     return stream_leave(gpu, true);
 }
 
-/* One of `source` and `target` is the host's memory, and the other NULL. */
 typedef struct transfer {
     gpu *gpu;
     const gpu_buffer *buffer;
     int64_t offset, bytes;
-    const char *source;
+    bool to_host;
+    const char *source; /* the host's memory, one way or the other */
     char *target;
     int64_t share_bytes;
     vkern_status statuses[MAX_SHARES];
@@ -136,7 +136,7 @@ static vkern_status download_range(const transfer *of, int64_t begin, int64_t en
 }
 
 static vkern_status move_range(const transfer *of, int64_t begin, int64_t end) {
-    return of->target ? download_range(of, begin, end) : upload_range(of, begin, end);
+    return of->to_host ? download_range(of, begin, end) : upload_range(of, begin, end);
 }
 
 static void move_share(void *context, size_t index) {
@@ -171,7 +171,11 @@ vkern_status gpu_download(gpu *gpu, const gpu_buffer *from, int64_t offset, void
                           int64_t bytes) {
     if (bytes == 0)
         return gpu_wait(gpu);
-    TRY(move(
-        &(transfer){.gpu = gpu, .buffer = from, .offset = offset, .bytes = bytes, .target = data}));
+    TRY(move(&(transfer){.gpu = gpu,
+                         .buffer = from,
+                         .offset = offset,
+                         .bytes = bytes,
+                         .to_host = true,
+                         .target = data}));
     return faults_report(gpu);
 }

@@ -179,7 +179,7 @@ static vkern_status parse_key(const problem_key *key, const char *text, void *fi
     builder.context = of->dtype;
     parser from = {.builder = &builder,
                    .at = is_bare_name(text) ? whole.text : text,
-                   .leaves = {MAP_MAX_INPUTS, MAP_MAX_SCALARS},
+                   .leaves = {.input_count = MAP_MAX_INPUTS, .scalar_count = MAP_MAX_SCALARS},
                    .input_type = of->dtype};
     for (int i = 0; i < MAP_MAX_SCALARS; i++)
         from.leaves.scalars[i].kind = KIND_BOOL;

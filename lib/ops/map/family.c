@@ -138,7 +138,7 @@ static bool wants_tiles(const map_problem *map) {
 static config tiled_if_possible(const gpu_info *gpu, const map_problem *map, config plain) {
     const int64_t *matrix = map->base.shape + map->base.ndim - 2;
     config tiled = plain;
-    while (matrix[1] % tiled.of[VECTOR] != 0)
+    while (tiled.of[VECTOR] > 1 && matrix[1] % tiled.of[VECTOR] != 0)
         tiled.of[VECTOR] /= 2;
     /* Rows that start anywhere are best written in long stretches, and by few invocations. */
     const bool is_ragged = tiled.of[VECTOR] < plain.of[VECTOR] && tiled.of[VECTOR] == 1;

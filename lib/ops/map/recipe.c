@@ -137,6 +137,7 @@ vkern_status recipe_run(const char *function, const recipe *recipe, recipe_use *
     chain chain;
     chain_begin(&chain);
     term operands[RECIPE_MAX_OPERANDS];
+    operands[0] = (term){0}; /* for an expression without any */
     for (size_t i = 0; i < recipe->count; i++)
         operands[i] = chain_operand(&chain, &recipe->operands[i]);
     const term result = recipe_apply(recipe, &chain, operands);

@@ -108,7 +108,7 @@ static int64_t ample_unroll(const gpu_info *gpu, const fused_problem *of, int64_
         bytes += vector * dtype_bytes(fused_dtype_of(of, i));
     if (gpu_is_software(gpu))
         return of->op.step_count > 0 ? 1 : 2;
-    return MIN(MIN(8, ceil_pow2(ceil_div(64, bytes))),
+    return MIN(MIN(8, ceil_pow2(ceil_div(64, MAX(bytes, 1)))),
                floor_pow2(128 / vector / (of->op.step_count + 1)));
 }
 
@@ -116,7 +116,7 @@ static config plain_config(const gpu_info *gpu, const reduce_stage *stage, const
                            int64_t words) {
     const int32_t vector = widest_vector(stage, of);
     int32_t workgroup = workgroup_up_to(gpu, 256);
-    while (4 * (workgroup * (runs_along_rows(stage) ? 1 : vector) * words + 1) >
+    while (4 * (words * workgroup * (runs_along_rows(stage) ? 1 : vector) + 1) >
            gpu->max_shared_bytes)
         workgroup /= 2;
     const int64_t loads = loads_of(stage, vector);
