@@ -17,6 +17,11 @@ from variants import Forcer
 ROOT = Path(__file__).resolve().parents[1]
 VALIDATION_LAYER = "VK_LAYER_KHRONOS_validation"
 OTHER_SETTINGS = ("VKERN_DB", "VKERN_LOG", "VKERN_RE", "OMPI_COMM_", "PMI_", "SLURM_")
+# A sanitized library needs these in any Python that loads it. The fixture `environment` changes
+# them later, for our own programs.
+SANITIZER = {
+    name: os.environ[name] for name in ("LD_PRELOAD", "ASAN_OPTIONS") if name in os.environ
+}
 
 hypothesis.settings.register_profile(
     "vkern",

@@ -108,6 +108,7 @@ def test_mixed_types_over_any_layout(vk, gpu, data, shapes):
     assert_same(out.result(), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("dtype", "name"), [(np.float16, "f16"), (np.complex64, "c64")])
 def test_tiles_take_inputs_that_lie_across(vk, run, forcer, rng, thinned, dtype, name):
     a, b = (rng.integers(0, 99, shape).astype(dtype) for shape in [(132, 3, 67), (67, 3, 132)])

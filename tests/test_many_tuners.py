@@ -23,6 +23,7 @@ def started(done):
     return sorted(re.findall(r"\[\d+/\d+\] (.*)", done.stderr))
 
 
+@pytest.mark.slow
 def test_tuners_write_one_database_at_once(run, tmp_path):
     path = tmp_path / "new" / "shared.db"
 
@@ -53,6 +54,7 @@ def test_each_model_gets_every_problem_and_its_cards_share_them(run, faulty, tmp
     assert len(re.findall("^Model [AB], driver", done.stdout, re.MULTILINE)) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("mpirun"), reason="needs Open MPI")
 @pytest.mark.parametrize("name", ["part-{rank}.db", "part-all.db"])
 def test_under_mpirun_each_rank_takes_its_share(run, build, tmp_path, name):

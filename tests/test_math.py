@@ -12,6 +12,7 @@ import pytest
 
 import hard_points
 from accuracy import documented_bounds, record, reference, type_name, ulp_errors, widened
+from conftest import SANITIZER
 from elementwise import joined, numpy_function
 from support import skip_in_a_quick_run
 
@@ -114,7 +115,8 @@ def test_lavapipe_without_avx512(vk, gpu, build):
         pytest.skip("needs a software device")
     chosen = ["-k", "trunc-f64 or round-f64 or bounds[pow-f64", f"--build-dir={build}"]
     command = [sys.executable, "-m", "pytest", __file__, "-p", "no:cacheprovider", *chosen]
-    subprocess.run(command, env={**os.environ, "GALLIUM_OVERRIDE_CPU_CAPS": "avx"}, check=True)
+    settings = {**os.environ, **SANITIZER, "GALLIUM_OVERRIDE_CPU_CAPS": "avx"}
+    subprocess.run(command, env=settings, check=True)
 
 
 def worst_in_each_row(vk, name, rows):

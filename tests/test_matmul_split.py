@@ -73,6 +73,7 @@ def test_the_bound_holds_however_sizes_vary_within_a_line(multiply, rng):
     assert (error <= (16 + K / 16) * EPSILON * (a @ b) + 2.0**-27 * lost).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_a", [True, False])
 @pytest.mark.parametrize("special", [np.inf, -np.inf, np.nan])
 def test_inf_and_nan_propagate_as_in_f32(multiply, rng, in_a, special):

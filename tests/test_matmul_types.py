@@ -10,6 +10,7 @@ from support import Placed, refused
 NARROW = [np.float16, BF16]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dtype", "out_dtype"),
     [
@@ -62,6 +63,7 @@ def test_results_round_to_the_nearest_and_ties_to_even(vk, gpu, dtype):
     np.testing.assert_array_equal(widened(result.read()[0]), widened(rounded(exact, dtype)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("activation", ["none", "relu", "gelu"])
 @pytest.mark.parametrize(
     ("dtype", "bias_dtype", "bias_shape", "k", "out_order"),
@@ -88,6 +90,7 @@ def test_bias_and_activation(vk, gpu, rng, activation, dtype, bias_dtype, bias_s
     assert_product(out.result(), a, b, 1, widened(bias) - widened(before), activation)
 
 
+@pytest.mark.slow
 def test_a_narrow_bias_with_a_wide_result_and_a_long_k(vk, gpu, rng):
     a, x, bias = (drawn(rng, shape, np.float16) for shape in ((7, 70_001), 70_001, 7))
     result = vk.matmul(

@@ -112,6 +112,7 @@ def test_wrong_variants_are_rejected_and_spoil_no_other(run, template, tmp_path)
     assert "flaw=2: it writes outside its output" in done.stderr
 
 
+@pytest.mark.slow
 def test_where_two_variants_differ_the_reference_decides(run, template, tmp_path):
     # The default's one wrong element is not among those that the host samples.
     own = template("axpy", parameters=axpy_parameters([64, 32], flaws=[5, 0]), problems=10**6)
@@ -124,6 +125,7 @@ def test_where_two_variants_differ_the_reference_decides(run, template, tmp_path
     ]
 
 
+@pytest.mark.slow
 def test_a_variant_that_was_wrong_anywhere_neither_serves_nor_wins(run, template, tmp_path):
     own = template("axpy", parameters=axpy_parameters(flaws=[0, 5]))
     small, large = ("--problem=user.axpy f32 4096", "--problem=user.axpy f32 300000")
@@ -271,6 +273,7 @@ def test_a_shader_that_is_cut_short_is_refused(run, template, tmp_path):
         assert "not SPIR-V" in done.stderr
 
 
+@pytest.mark.slow
 def test_the_example_gets_what_vktune_found(run, glslc, tmp_path):
     folder = shutil.copytree(BLUR.parent, tmp_path / "-it's; $(a) folder")
     env = {"GLSLC": glslc, "VKERN_DB": tmp_path / "p.db", "VKERN_LOG": "select"}

@@ -187,6 +187,7 @@ def test_merging_a_foreign_database_changes_nothing(vktune, database, tmp_path):
     assert database.read_bytes() == before
 
 
+@pytest.mark.slow
 @each_change
 def test_stale_rows_are_marked_and_serve_and_seed(run, vktune, database, change):
     odd = '{"workgroup":64,"vector":1,"unroll":8,"tile":0}'
@@ -281,6 +282,7 @@ def shipped_problem(run, vk, gpu):
     return "map f32 1048576 op=add"
 
 
+@pytest.mark.slow
 def test_a_shipped_winner_serves_until_the_user_has_one(run, vktune, tmp_path, shipped_problem):
     path = tmp_path / "new.db"
     row, log = benched(run, path, shipped_problem, SHIPPED)

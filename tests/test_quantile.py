@@ -51,6 +51,7 @@ def test_quantiles_of_special_values(gpu):
     np.testing.assert_allclose(quantile(gpu.array(values), levels, [1]).read(), expected, 1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("axes", [(0, 2), (2, 1), (1,), (), None])
 def test_f64_has_the_bits_of_numpy(gpu, rng, axes):
     skip_in_a_quick_run(gpu, axes != (0, 2))

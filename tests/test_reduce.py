@@ -20,6 +20,7 @@ from support import (
 REDUCTIONS = ["sum", "prod", "max", "min", "mean", "argmax", "argmin"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REDUCTIONS)
 @pytest.mark.parametrize(
     ("shape", "axis"), [((70_001,), None), ((3, 517, 36), 1), ((9, 5, 1030), (0, -1))]

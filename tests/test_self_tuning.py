@@ -65,6 +65,7 @@ def device(vk, tmp_path, monkeypatch):
         yield gpu
 
 
+@pytest.mark.slow
 def test_an_open_device_picks_up_the_winners(vk, device, printed):
     work(vk, device)
     assert printed().count("(fallback") == 2

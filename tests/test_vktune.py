@@ -16,6 +16,7 @@ PROBLEMS = [
 FEW_VARIANTS = "random f32 4096 gen=xoshiro128pp dist=uniform lanes=7"
 
 
+@pytest.mark.slow
 def test_a_program_gets_the_winners_without_asking(run, tmp_path):
     env = {"XDG_DATA_HOME": tmp_path, "VKERN_LOG": "select"}
     before = run("example_matmul", env=env)
@@ -84,6 +85,7 @@ def test_a_budget_of_nothing_goes_to_a_problem_that_has_no_winner(run, database)
     assert "the budget ran out with 3 of 3" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_second_run_measures_nothing_unless_asked(run, database):
     named = ("--db", database, "--problem", "map f32 4096 op=add")
     before = database.read_bytes()

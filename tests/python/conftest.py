@@ -6,13 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from conftest import assert_clean
-
-# A sanitized extension needs these in any Python that loads it. The fixture `environment` changes
-# them later, for our own programs.
-SANITIZER = {
-    name: os.environ[name] for name in ("LD_PRELOAD", "ASAN_OPTIONS") if name in os.environ
-}
+from conftest import SANITIZER, assert_clean
 
 
 def pytest_configure(config):
