@@ -33,7 +33,6 @@ def measured(run, tuned_once, tmp_path_factory):
     return done.stdout, json.loads((folder / "out.json").read_text()), folder
 
 
-@pytest.mark.slow
 def test_the_json(gpu, measured):
     _, document, folder = measured
     assert (document["format"], document["device"]["name"]) == (1, gpu.info().name.decode())

@@ -8,9 +8,7 @@ import numpy as np
 import pytest
 
 import vkern
-from conftest import ROOT
-
-from .conftest import SANITIZER
+from conftest import ROOT, SANITIZER
 
 pytestmark = pytest.mark.arrays
 

@@ -8,9 +8,7 @@ import venv
 
 import pytest
 
-from conftest import ROOT
-
-from .conftest import SANITIZER
+from conftest import ROOT, SANITIZER
 
 pytestmark = pytest.mark.slow
 
