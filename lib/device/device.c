@@ -76,6 +76,7 @@ vkern_status vkern_device_open(const vkern_device_options *options, vkern_device
         return FAIL_HOST_MEMORY();
     atomic_init(&made->holders, 1);
     os_mutex_init(&made->kernels_lock);
+    os_mutex_init(&made->fft_lock);
     os_mutex_init(&made->lazies.lock);
     made->is_reproducible = chosen.reproducible || os_switch("VKERN_REPRODUCIBLE", false);
     vkern_status status = open_gpu(&chosen, &made->gpu);
@@ -115,6 +116,9 @@ void device_release(vkern_device *device) {
     gpu_close(device->gpu);
     if (device->kernels)
         device->release_kernels(device->kernels);
+    if (device->fft_cache)
+ device->release_fft_cache(device->fft_cache);
+ os_mutex_destroy(&device->fft_lock);
     os_mutex_destroy(&device->kernels_lock);
     os_mutex_destroy(&device->lazies.lock);
     free(device->database);

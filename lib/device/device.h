@@ -24,6 +24,11 @@ struct vkern_device {
     char *database; /* NULL if there is no place for one */
     device_lazies lazies;
 
+    /* See ops/fft/cache.c, which makes it on first use. */
+    os_mutex fft_lock;
+    struct fft_cache *fft_cache;
+    void (*release_fft_cache)(struct fft_cache *cache);
+
     /* The user's kernels that have run here. Pipelines and choices point into them. */
     os_mutex kernels_lock;
     struct user_kernel *kernels;

@@ -80,8 +80,10 @@ vkern_status gpu_open(const gpu_options *options, gpu **opened) {
     os_mutex_init(&gpu->pool.lock);
     os_mutex_init(&gpu->staging.lock);
     os_mutex_init(&gpu->pipelines.lock);
+    os_mutex_init(&gpu->lookups.lock);
     os_mutex_init(&gpu->stream.lock);
     gpu->pool.limit_bytes = (int64_t)MIN(options->memory_limit, gpu->info.facts.memory_bytes);
+    gpu->lookups.limit_bytes = MIN(gpu->pool.limit_bytes / 16, 256 * MIB);
     status = stream_create(gpu);
     if (status == VKERN_OK)
         status = faults_create(gpu);
@@ -99,6 +101,7 @@ void gpu_close(gpu *gpu) {
         return;
     /* A batch that was never submitted is dropped: nobody is left to read its results. */
     gpu->vk.DeviceWaitIdle(gpu->device);
+    gpu_drop_idle_lookups(gpu);
     stream_destroy(gpu);
     pipelines_destroy(gpu);
     block_destroy_all(gpu, gpu->faults.records);
@@ -108,6 +111,7 @@ void gpu_close(gpu *gpu) {
     os_mutex_destroy(&gpu->pool.lock);
     os_mutex_destroy(&gpu->staging.lock);
     os_mutex_destroy(&gpu->pipelines.lock);
+    os_mutex_destroy(&gpu->lookups.lock);
     os_mutex_destroy(&gpu->stream.lock);
     free(gpu);
     vk_instance_release();

@@ -45,6 +45,22 @@ vkern_status gpu_upload(gpu *gpu, const gpu_buffer *to, int64_t offset, const vo
 vkern_status gpu_download(gpu *gpu, const gpu_buffer *from, int64_t offset, void *data,
                           int64_t bytes);
 
+/* Lookup tables. Those that no job holds stay until new ones need their share of a limit, or memory
+ * is trimmed. They are no part of the memory in use. */
+
+/* Makes the job's tables, and keeps them until it lets go. gpu_run does both. */
+vkern_status gpu_hold_lookups(gpu *gpu, gpu_job *job);
+void gpu_let_go_of_lookups(gpu *gpu, gpu_job *job);
+
+void gpu_drop_idle_lookups(gpu *gpu);
+void gpu_limit_lookups(gpu *gpu, int64_t bytes);
+
+typedef struct gpu_lookup_use {
+    int64_t bytes, limit_bytes;
+} gpu_lookup_use;
+
+gpu_lookup_use gpu_get_lookup_use(gpu *gpu);
+
 /* The stream. */
 
 /* Refuses what needs features that the device lacks. */

@@ -51,6 +51,21 @@ typedef struct gpu_pipelines {
     size_t stored_count;  /* of the pipelines there were when it was last written */
 } gpu_pipelines;
 
+typedef struct gpu_kept_lookup {
+    struct gpu_kept_lookup *older;
+    gpu_lookup what;
+    gpu_buffer buffer;
+    long holders;
+} gpu_kept_lookup;
+
+/* Its lock is taken before the pool's. */
+typedef struct gpu_lookups {
+    os_mutex lock;
+    gpu_kept_lookup *newest; /* by last use */
+    _Atomic int64_t bytes;
+    int64_t limit_bytes;
+} gpu_lookups;
+
 enum { STREAM_BATCHES = 8 };
 
 /* Batches are command buffers, used in rotation and numbered from 1. The timeline semaphore
@@ -98,6 +113,7 @@ struct gpu {
     gpu_pool pool;
     gpu_staging staging;
     gpu_pipelines pipelines;
+    gpu_lookups lookups;
     gpu_stream stream;
     gpu_faults faults;
 };

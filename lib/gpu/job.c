@@ -1,6 +1,5 @@
 #include "gpu/job.h"
 
-#include "base/list.h"
 #include "base/numbers.h"
 #include "gpu/gpu.h"
 
@@ -72,6 +71,20 @@ gpu_span job_table(gpu_job *job, const uint32_t *words, int count) {
     return table;
 }
 
+gpu_span job_lookup(gpu_job *job, const gpu_lookup *wanted) {
+    if (wanted->bytes == 0 || job->status != VKERN_OK)
+        return (gpu_span){0};
+    size_t place = 0;
+    while (place < job->lookups.count &&
+           !lookups_are_equal(&job->lookups.items[place].wanted, wanted))
+        place++;
+    if (place == job->lookups.count)
+        job->status = LIST_APPEND(&job->lookups, (gpu_job_lookup){.wanted = *wanted});
+    gpu_span span = span_of(0, wanted->bytes);
+    span.lookup = (uint16_t)(place + 1);
+    return span;
+}
+
 void job_fence(gpu_job *job) {
     add_step(job, GPU_STEP_FENCE);
     job->scratch_used = 0;
@@ -81,4 +94,6 @@ void job_release(gpu_job *job) {
     free(job->many_steps);
     job->many_steps = NULL;
     job->step_count = job->capacity = 0;
+    free(job->lookups.items);
+    memset(&job->lookups, 0, sizeof job->lookups);
 }

@@ -3,6 +3,7 @@
 #ifndef GPU_JOB_H
 #define GPU_JOB_H
 
+#include "base/list.h"
 #include "gpu/features.h"
 #include <string.h>
 #include <vkern/base.h>
@@ -28,6 +29,7 @@ typedef struct gpu_span {
     uint64_t begin, end;
     bool in_scratch; /* the three above count from the start of the job's scratch memory */
     bool is_fault_record;
+    uint16_t lookup; /* if not 0, they count from the start of the job's lookup of this number */
 } gpu_span;
 
 /* Where a shader notes a bad index; see shaders/include/indices.glsl. It orders no dispatches. */
@@ -84,12 +86,31 @@ typedef struct gpu_step {
     int word_count;
 } gpu_step;
 
+enum { GPU_LOOKUP_KEY_WORDS = 8 };
+
+/* A table that the host computes from its key. A device keeps it for later jobs: see gpu.h. */
+typedef struct gpu_lookup {
+    vkern_status (*fill)(const uint32_t *key, void *data);
+    int64_t bytes;
+    uint32_t key[GPU_LOOKUP_KEY_WORDS];
+} gpu_lookup;
+
+static inline bool lookups_are_equal(const gpu_lookup *a, const gpu_lookup *b) {
+    return a->fill == b->fill && memcmp(a->key, b->key, sizeof a->key) == 0;
+}
+
+typedef struct gpu_job_lookup {
+    gpu_lookup wanted;
+    struct gpu_kept_lookup *kept; /* while the job holds it */
+} gpu_job_lookup;
+
 /* All zeros is an empty job. After a failure, adding does nothing and gpu_run reports it. */
 typedef struct gpu_job {
     vkern_status status;
     size_t step_count, capacity;
     gpu_step *many_steps;
     int64_t scratch_bytes, scratch_used;
+    LIST_OF(gpu_job_lookup) lookups;
     gpu_step few_steps[GPU_INLINE_STEPS];
 } gpu_job;
 
@@ -109,6 +130,9 @@ gpu_span job_scratch(gpu_job *job, int64_t bytes);
 
 /* Scratch memory that holds these words: for arguments too many to push. */
 gpu_span job_table(gpu_job *job, const uint32_t *words, int count);
+
+/* The memory of a lookup table, to read. One of no bytes is an operand that is not used. */
+gpu_span job_lookup(gpu_job *job, const gpu_lookup *wanted);
 
 /* What follows starts only when all that came before has ended. */
 void job_fence(gpu_job *job);

@@ -9,6 +9,7 @@ enum {
     OP_NAME = 5,
     OP_MEMBER_NAME = 6,
     OP_ENTRY_POINT = 15,
+    OP_CONSTANT = 43,
     OP_FUNCTION = 54,
     OP_FUNCTION_END = 56,
     OP_FUNCTION_CALL = 57,
@@ -19,12 +20,13 @@ enum { SPEC_ID = 1, BUILT_IN = 11 };
 typedef struct id_facts {
     const uint32_t *body; /* of a function */
     uint32_t callee;      /* what its calls go to, if that is another function */
-    bool calls_vanish, is_reached, is_dropped;
+    uint32_t literal;     /* of a constant */
+    bool calls_vanish, is_unrolled, is_reached, is_dropped;
 } id_facts;
 
 typedef struct module {
     const uint32_t *begin, *first_function, *end;
-    uint32_t id_bound, entry;
+    uint32_t id_bound, entry, unrolled_count;
     id_facts *ids;
 } module;
 
@@ -45,6 +47,10 @@ static void find_functions(module *code) {
     for (const uint32_t *at = code->begin; at < code->end; at += length_of(at)) {
         if (opcode_of(at) == OP_ENTRY_POINT)
             code->entry = at[2];
+        if (opcode_of(at) == OP_CONSTANT)
+            code->ids[at[2]].literal = at[3];
+        if (opcode_of(at) == OP_NAME)
+            code->ids[at[1]].is_unrolled = strncmp((const char *)(at + 2), "at_", 3) == 0;
         if (opcode_of(at) != OP_FUNCTION)
             continue;
         code->ids[at[2]].body = at;
@@ -82,13 +88,19 @@ static uint32_t callee_of(const module *code, const uint32_t *call) {
     return code->ids[call[3]].callee ? code->ids[call[3]].callee : call[3];
 }
 
+static bool vanishes(const module *code, const uint32_t *call) {
+    const id_facts *function = &code->ids[call[3]];
+    return function->calls_vanish || (function->is_unrolled && code->unrolled_count > 0 &&
+                                      code->ids[call[4]].literal >= code->unrolled_count);
+}
+
 static void reach(module *code, uint32_t function) {
     id_facts *facts = &code->ids[function];
     if (facts->is_reached || !facts->body)
         return;
     facts->is_reached = true;
     for (const uint32_t *at = facts->body; opcode_of(at) != OP_FUNCTION_END; at += length_of(at))
-        if (opcode_of(at) == OP_FUNCTION_CALL && !code->ids[at[3]].calls_vanish)
+        if (opcode_of(at) == OP_FUNCTION_CALL && !vanishes(code, at))
             reach(code, callee_of(code, at));
 }
 
@@ -116,7 +128,7 @@ static uint32_t *write_linked(const module *code, uint32_t *to) {
         if (opcode_of(at) == OP_FUNCTION)
             is_reached = code->ids[at[2]].is_reached;
         const bool is_call = opcode_of(at) == OP_FUNCTION_CALL;
-        if (!is_reached || (is_call && code->ids[at[3]].calls_vanish) || !is_wanted_ahead(code, at))
+        if (!is_reached || (is_call && vanishes(code, at)) || !is_wanted_ahead(code, at))
             continue;
         memcpy(to, at, 4 * (size_t)length_of(at));
         if (is_call)
@@ -130,7 +142,8 @@ vkern_status link_shader(const gpu_shader *shader, const gpu_links *links, uint3
                          size_t *bytes) {
     module code = {.begin = shader->words + HEADER_WORDS,
                    .end = shader->words + shader->bytes / 4,
-                   .id_bound = shader->words[ID_BOUND_AT]};
+                   .id_bound = shader->words[ID_BOUND_AT],
+ .unrolled_count = links->unrolled_count};
     code.first_function = code.end;
     code.ids = calloc(code.id_bound, sizeof *code.ids);
     uint32_t *linked = malloc(shader->bytes);

@@ -133,6 +133,7 @@ void gpu_free(gpu *gpu, gpu_buffer *buffer) {
 }
 
 vkern_status gpu_trim(gpu *gpu) {
+    gpu_drop_idle_lookups(gpu);
     TRY(gpu_settle(gpu));
     os_lock(&gpu->pool.lock);
     release_idle_blocks(gpu);
@@ -143,7 +144,7 @@ vkern_status gpu_trim(gpu *gpu) {
 vkern_memory_info gpu_get_memory(gpu *gpu) {
     vkern_memory_info info = VKERN_MEMORY_INFO_INIT;
     os_lock(&gpu->pool.lock);
-    info.used_bytes = (uint64_t)gpu->pool.used_bytes;
+    info.used_bytes = (uint64_t)(gpu->pool.used_bytes - gpu->lookups.bytes);
     info.reserved_bytes = (uint64_t)gpu->pool.reserved_bytes;
     info.limit_bytes = (uint64_t)gpu->pool.limit_bytes;
     os_unlock(&gpu->pool.lock);

@@ -3,19 +3,21 @@
 
 #include "base/numbers.h"
 
-static gpu_span resolved(gpu_span span, const gpu_buffer *scratch) {
-    const uint64_t base = span.in_scratch ? scratch->address : 0;
+static gpu_span resolved(gpu_span span, const gpu_job *job, const gpu_buffer *scratch) {
+    const uint64_t base = span.in_scratch ? scratch->address
+                          : span.lookup ? job->lookups.items[span.lookup - 1].kept->buffer.address
+                          : 0;
     return (gpu_span){
         .address = span.address + base, .begin = span.begin + base, .end = span.end + base};
 }
 
-static void record_dispatch(gpu *gpu, const gpu_step *step, const gpu_buffer *scratch) {
+static void record_dispatch(gpu *gpu, const gpu_job *job, const gpu_step *step, const gpu_buffer *scratch) {
     gpu_stream *stream = &gpu->stream;
     gpu_span spans[GPU_MAX_SPANS];
     uint32_t push[GPU_PUSH_WORDS] = {0};
     size_t pushed = 0;
     for (int i = 0; i < step->span_count; i++) {
-        spans[i] = resolved(step->spans[i], scratch);
+        spans[i] = resolved(step->spans[i], job, scratch);
         if (step->spans[i].is_fault_record)
             spans[i].address = faults_open_record(gpu);
         push[pushed++] = (uint32_t)spans[i].address;
@@ -44,8 +46,8 @@ static void record_dispatch(gpu *gpu, const gpu_step *step, const gpu_buffer *sc
     stream->counters.dispatches++;
 }
 
-static void record_table(gpu *gpu, const gpu_step *step, const gpu_buffer *scratch) {
-    const gpu_span span = resolved(step->spans[0], scratch);
+static void record_table(gpu *gpu, const gpu_job *job, const gpu_step *step, const gpu_buffer *scratch) {
+    const gpu_span span = resolved(step->spans[0], job, scratch);
     stream_order(gpu, STAGE_TRANSFER, &span, 0, 1);
     gpu->vk.CmdUpdateBuffer(gpu->stream.open, scratch->block->buffer,
                             span.begin - scratch->block->address, span.end - span.begin,
@@ -60,9 +62,9 @@ static vkern_status record_job(gpu *gpu, gpu_job *job, const gpu_buffer *scratch
     const gpu_step *steps = job_steps(job);
     for (size_t i = 0; i < job->step_count; i++) {
         if (steps[i].kind == GPU_STEP_DISPATCH)
-            record_dispatch(gpu, &steps[i], scratch);
+            record_dispatch(gpu, job, &steps[i], scratch);
         else if (steps[i].kind == GPU_STEP_TABLE)
-            record_table(gpu, &steps[i], scratch);
+            record_table(gpu, job, &steps[i], scratch);
         else
             hazards_fence(&gpu->stream.hazards);
     }
@@ -71,12 +73,21 @@ static vkern_status record_job(gpu *gpu, gpu_job *job, const gpu_buffer *scratch
     return stream_leave(gpu, timestamps != VK_NULL_HANDLE);
 }
 
-vkern_status run_job(gpu *gpu, gpu_job *job, VkQueryPool timestamps) {
-    TRY(gpu_compile(gpu, job));
+static vkern_status run_with_scratch(gpu *gpu, gpu_job *job, VkQueryPool timestamps) {
     gpu_buffer scratch;
     TRY(gpu_allocate(gpu, job->scratch_bytes, &scratch));
     const vkern_status status = record_job(gpu, job, &scratch, timestamps);
     gpu_free(gpu, &scratch);
+    return status;
+}
+
+vkern_status run_job(gpu *gpu, gpu_job *job, VkQueryPool timestamps) {
+    TRY(gpu_compile(gpu, job));
+    if (job->lookups.count == 0)
+        return run_with_scratch(gpu, job, timestamps);
+    TRY(gpu_hold_lookups(gpu, job));
+    const vkern_status status = run_with_scratch(gpu, job, timestamps);
+    gpu_let_go_of_lookups(gpu, job);
     return status;
 }
 

@@ -1,6 +1,7 @@
 #include "ops/registry.h"
 
 #include "base/error.h"
+#include "ops/fft/fft.h"
 #include "ops/index/index.h"
 #include "ops/map/map.h"
 #include "ops/matmul/matmul.h"
@@ -11,7 +12,7 @@
 
 const family *const all_families[] = {
     &matmul_family, &reduce_family, &random_family, &map_family,
-    &scan_family,   &sort_family,   &index_family,  NULL,
+    &scan_family,   &sort_family,   &index_family, &fft_family, NULL,
 };
 
 family_set family_set_built_in(void) {

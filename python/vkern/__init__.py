@@ -6,6 +6,7 @@ from math import nan as nan
 from math import pi as pi
 
 from . import _core, _inspection
+from . import fft as fft
 from . import random as random
 from ._array import Array as Array
 from ._core import LimitError as LimitError

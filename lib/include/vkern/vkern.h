@@ -22,6 +22,7 @@
 #include <vkern/array.h>
 #include <vkern/base.h>
 #include <vkern/device.h>
+#include <vkern/fft.h>
 #include <vkern/index.h>
 #include <vkern/kernel.h>
 #include <vkern/lazy.h>

@@ -1,0 +1,101 @@
+// Which line an invocation works on, and where that line's elements lie.
+//
+// A line that is too long for one pass has PARTS parts, and each pass treats those as its lines. A
+// position counts elements of the whole line.
+
+const uint MAX_AXES = 5;
+const uint CONJUGATES_INPUT = 1, CONJUGATES_OUTPUT = 2, ORTHOGONALIZES = 4, RUNS_BACKWARDS = 8;
+const uint STEP_ANY = 0, STEP_NEAR = 1, STEP_ONE = 2;
+
+struct Axis {
+    uint extent;
+    int from_stride, to_stride;
+};
+
+layout(push_constant, std430) uniform Arguments {
+    uvec2 from, twiddle_table, wrap_table, to;
+    uint groups, lines;
+    uvec2 scale;
+    uint flags;
+    int from_step, to_step;
+    Axis axes[MAX_AXES]; // those that tell lines apart, the fastest first
+};
+
+uint lane;        // among the THREADS that share the line
+uint shared_line; // where it starts in shared memory
+uint part;
+bool is_live;     // The last workgroup may have lines to spare, which load and never store.
+uvec2 from_line, to_line;
+
+void walk_axis(const uint axis, inout uint rest, inout ivec2 offsets) {
+    if (axis == PART_AXIS) {
+        part = rest % PARTS;
+        rest /= PARTS;
+    }
+    if (axis >= AXES) return;
+    const bool is_last = axis + 1 == AXES && PART_AXIS <= axis;
+    const uint beyond = is_last ? 0 : rest / axes[axis].extent;
+    offsets += int(rest - beyond * axes[axis].extent) *
+               ivec2(axes[axis].from_stride, axes[axis].to_stride);
+    rest = beyond;
+}
+
+// Neighbouring invocations take neighbouring lines if `across`, and else neighbouring points.
+void take_seat(const bool across) {
+    const uint id = gl_LocalInvocationID.x, together = WORKGROUP / THREADS;
+    const uint slot = across ? id % together : id / THREADS;
+    lane = across ? id / together : id % THREADS;
+    shared_line = slot * PITCH;
+    const uint group = (flags & RUNS_BACKWARDS) != 0 ? groups - 1 - group_index() : group_index();
+    const uint line = group * together + slot;
+    is_live = line < lines;
+    uint rest = min(line, lines - 1);
+    ivec2 offsets = ivec2(0);
+    walk_axis(0, rest, offsets);
+    walk_axis(1, rest, offsets);
+    walk_axis(2, rest, offsets);
+    walk_axis(3, rest, offsets);
+    walk_axis(4, rest, offsets);
+    from_line = real_address(from, offsets.x * (FROM_IS_COMPLEX ? 2 : 1));
+    to_line = real_address(to, offsets.y * (TO_IS_COMPLEX ? 2 : 1));
+}
+
+// The position of a part's first point. The others follow SPACING apart.
+uint load_origin() { return part / SPACING * (SPACING * LENGTH) + part % SPACING; }
+
+// The first of several passes writes each part in one piece, where the later passes find their
+// points in place. That reverses the digits of its number, whose bases are their lengths.
+const bool REORDERS = SECOND != 0;
+const uint STORE_SPACING = REORDERS ? 1 : SPACING;
+
+uint store_origin() {
+    if (!REORDERS) return load_origin();
+    const uint second = max(SECOND, 1), fourth = max(PARTS / second / THIRD, 1);
+    return LENGTH * (part / fourth / THIRD + second * (part / fourth % THIRD + THIRD * (part % fourth)));
+}
+
+int from_offset(const uint position) { return int(position) * (FROM_STEP == STEP_ONE ? 1 : from_step); }
+int to_offset(const uint position) { return int(position) * (TO_STEP == STEP_ONE ? 1 : to_step); }
+real sign_of(const uint flag) { return (flags & flag) != 0 ? -1 : 1; }
+
+real load_real(const uint position) {
+    return Reals(real_address(from_line, from_offset(position))).at[0];
+}
+
+void store_real(const uint position, const real value) {
+    Reals(real_address(to_line, to_offset(position))).at[0] = value * real_of(scale);
+}
+
+// These two take a position as a sum, whose second term is a constant.
+complex load_complex(const uint base, const uint ahead) {
+    const uint near = FROM_STEP == STEP_ANY ? 0 : ahead;
+    const complex value =
+        Complexes(complex_address(from_line, from_offset(base + (ahead - near)))).at[from_offset(near)];
+    return complex(value.x, value.y * sign_of(CONJUGATES_INPUT));
+}
+
+void store_complex(const uint base, const uint ahead, const complex value) {
+    const uint near = TO_STEP == STEP_ANY ? 0 : ahead;
+    Complexes(complex_address(to_line, to_offset(base + (ahead - near)))).at[to_offset(near)] =
+        value * complex(real_of(scale), real_of(scale) * sign_of(CONJUGATES_OUTPUT));
+}
