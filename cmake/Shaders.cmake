@@ -2,7 +2,8 @@
 #
 # A template with a line such as "// Builds: 16 32" is compiled once for each word, as
 # shader_NAME_16 and so on. The table says what a word defines, and what it needs of a device.
-# One with the line "// Linked" keeps its functions and their names, for lib/gpu/link.c.
+# One with the line "// Linked" keeps its functions and their names, for lib/gpu/link.c, and one
+# with "// Folded" stays as it is written, for lib/gpu/fold/.
 set(build_8 "-DELEMENT_BITS=8" 0)
 set(build_16 "-DELEMENT_BITS=16" GPU_STORAGE_16)
 set(build_32 "-DELEMENT_BITS=32" 0)
@@ -39,10 +40,12 @@ function(vkern_embed_shaders sources_variable)
     file(STRINGS ${template} line REGEX "^// Builds: ")
     string(REGEX MATCHALL "b?f?[0-9]+" builds "${line}")
     file(STRINGS ${template} is_linked REGEX "^// Linked$")
+    file(STRINGS ${template} is_folded REGEX "^// Folded$")
     set(optimization -O)
-    if(is_linked)
+    if(is_linked OR is_folded)
       set(optimization -O0)
     endif()
+    list(LENGTH is_folded is_folded)
     foreach(build IN LISTS builds)
       vkern_embed_shader(${template} ${name}_${build} ${build})
     endforeach()

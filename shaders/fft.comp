@@ -1,60 +1,19 @@
 // One pass of a Fourier transform: a workgroup loads lines of LENGTH points into registers, runs
 // Stockham's stages on them, and stores them. Decimation in time, and always forward; an inverse
-// conjugates both sides.
+// conjugates both sides. What a real, cosine or sine transform does besides is part of the loads
+// and stores, as are the ends of Bluestein's and Rader's convolutions.
 //
-// The functions marked as hooks stand for others, which lib/ops/fft/links.c names: the radix of
-// each stage, what a kind of transform does to its input and output, and Bluestein's or Rader's
-// convolution. The constants are fft_constants in lib/ops/fft/launch.h, which explains them.
+// It keeps to the rules of lib/gpu/fold/fold.h, which unrolls all its loops.
 //
 // Builds: 32 64
-// Linked
+// Folded
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #include "common.glsl"
+#include "fft/constants.glsl"
 #include "fft/numbers.glsl"
 
-layout(constant_id = 1) const uint LENGTH = 1;
-layout(constant_id = 2) const uint THREADS = 1;
-layout(constant_id = 3) const uint STAGES = 1;
-layout(constant_id = 4) const uint RADICES = 1;
-layout(constant_id = 5) const uint PADS = 0;
-layout(constant_id = 6) const uint BACK_PADS = 0;
-layout(constant_id = 7) const uint PITCH = 1;
-layout(constant_id = 8) const uint RESERVED = 0;
-layout(constant_id = 9) const uint PLANE_ROWS = 0;
-layout(constant_id = 10) const bool BY_PARTS = false;
-layout(constant_id = 11) const bool MULTIPLIES_TWIDDLES = false;
-layout(constant_id = 12) const bool LOADS_ACROSS = false;
-layout(constant_id = 13) const bool STORES_ACROSS = false;
-layout(constant_id = 14) const bool CONVOLVES = false;
-layout(constant_id = 15) const bool IS_STAGED = false;
-layout(constant_id = 16) const uint PARTS = 1;
-layout(constant_id = 17) const uint SPACING = 1;
-layout(constant_id = 18) const uint EARLIER = 1;
-layout(constant_id = 19) const uint SECOND = 0;
-layout(constant_id = 20) const uint THIRD = 1;
-layout(constant_id = 21) const uint PART_AXIS = 0;
-layout(constant_id = 22) const uint AXES = 1;
-layout(constant_id = 23) const uint FROM_STEP = 0;
-layout(constant_id = 24) const uint TO_STEP = 0;
-layout(constant_id = 25) const bool FROM_IS_COMPLEX = true;
-layout(constant_id = 26) const bool TO_IS_COMPLEX = true;
-layout(constant_id = 27) const uint SIZE = 1;
-layout(constant_id = 28) const uint PERIOD = 1;
-layout(constant_id = 29) const uint CORE = 1;
-layout(constant_id = 30) const uint TYPE = 0;
-layout(constant_id = 31) const bool IS_SINE = false;
-
 complex x[32];
-
-complex source(const uint j) { return complex(0); } // hooks
-void sink(const uint k, const complex value) {}
-void final_sink(const uint k, const complex value) {}
-complex fetch(const uint base, const uint ahead) { return complex(0); }
-complex filtered(const uint i, const uint radix) { return complex(0); }
-complex unwrap(const uint base, const uint ahead, const complex value) { return value; }
-void deliver(const uint base, const uint ahead, const complex value) {}
-void finish(const uint k) {}
 
 #include "fft/butterflies.glsl"
 #include "fft/lines.glsl"
@@ -62,110 +21,86 @@ void finish(const uint k) {}
 #include "fft/stages.glsl"
 #include "fft/wraps.glsl"
 
-complex fetch_source(const uint base, const uint ahead) { return source(base + ahead); }
-void deliver_sink(const uint base, const uint ahead, const complex value) { sink(base + ahead, value); }
-
-void at_load(const uint i, const uint radix) {
-    if (i >= points_in_use(radix)) return;
-    x[i] = fetch(load_origin() + butterfly_of(i, radix, lane) * SPACING, reach_of(i, radix) * SPACING);
+void load() {
+    const uint radix = field(RADICES, 0), step = LENGTH / radix * SPACING;
+    if (WRAP == RADER) load_for_permuting();
+    for (uint round = 0; round < rounds_of(radix); round++) {
+        const uint first = load_origin() + butterfly_of(round, radix) * SPACING;
+        for (uint r = 0; r < radix; r++) {
+            const uint i = round * radix + r, j = first + r * step;
+            if (!LOADS_WRAPPED) x[i] = source(j);
+            else if (WRAP == RADER) x[i] = wholes[shared_line + power_at(j)];
+            else if (r * step < CORE) x[i] = source_chirped(j);
+            else x[i] = complex(0);
+        }
+    }
 }
 
-void at_filter(const uint i, const uint radix) {
-    if (i < points_in_use(radix)) x[i] = filtered(i, radix);
+// A plane's results come column by column, and are staged in rows of an odd pitch.
+uint staged_place(const uint row, const uint column) {
+    return shared_line + row * (LENGTH / PLANE_ROWS | 1) + column;
 }
 
-void convolve() {
-#define CALL(i) at_filter(i, radix_of(STAGES - 1))
-    EACH_POINT(CALL);
-#undef CALL
-    transform_again();
+void deliver(const uint k, const complex value) {
+    if (!IS_STAGED) sink(k, value);
+    else if (PLANE_ROWS == 0) wholes[shared_line + k] = value;
+    else wholes[staged_place(k % PLANE_ROWS, k / PLANE_ROWS)] = value;
 }
 
-uint store_base(const uint i, const uint radix) {
-    return store_origin() + butterfly_of(i, radix, lane) * STORE_SPACING;
+void store() {
+    const uint radix = field(RADICES, CONVOLVES ? 0 : STAGES - 1), step = LENGTH / radix * STORE_SPACING;
+    const bool is_chirped = STORES_WRAPPED && WRAP == BLUESTEIN;
+    const uint count = is_chirped ? min(radix, (CORE + step - 1) / step) : radix;
+    for (uint round = 0; round < rounds_of(radix); round++) {
+        const uint o = round * radix, first = store_origin() + butterfly_of(round, radix) * STORE_SPACING;
+        // Apart from the stores, since no load may pass one.
+        for (uint r = 0; r < count && is_chirped; r++)
+            x[o + r] = times(conjugate(x[o + r]), chirp_at(first + r * step));
+        if (is_own(round, radix))
+            for (uint r = 0; r < count; r++) {
+                const uint k = first + r * step;
+                if (!is_chirped || k < CORE) deliver(WRAP == RADER ? power_at(k) : k, x[o + r]);
+            }
+    }
 }
 
-void at_unwrap(const uint i, const uint radix) {
-    if (i >= points_in_use(radix)) return;
-    x[i] = unwrap(store_base(i, radix), reach_of(i, radix) * STORE_SPACING, x[i]);
+void store_staged_point(const uint k) {
+    if (GIVES == BIN_PAIRS)
+        sink_bin_pair(k, wholes[shared_line + k], wholes[shared_line + (k == 0 ? 0 : CORE - k)]);
+    else if (PLANE_ROWS == 0) sink(k, wholes[shared_line + k]);
+    else sink(k, wholes[staged_place(k / (LENGTH / PLANE_ROWS), k % (LENGTH / PLANE_ROWS))]);
 }
 
-// Apart from the stores, since no load may pass one.
-void unwrap_all(const uint radix) {
-#define CALL(i) at_unwrap(i, radix)
-    EACH_POINT(CALL);
-#undef CALL
-}
-
-void at_store(const uint i, const uint radix) {
-    if (i >= points_in_use(radix) || !is_own(i, radix, lane)) return;
-    deliver(store_base(i, radix), reach_of(i, radix) * STORE_SPACING, x[i]);
-}
-
-// A staged pass gathers each line in shared memory before it stores. A plane's results come column
-// by column, and are put back in rows of an odd pitch.
-
-const uint PLANE_COLUMNS = PLANE_ROWS == 0 ? 1 : LENGTH / (PLANE_ROWS == 0 ? 1 : PLANE_ROWS);
-
-void sink_shared(const uint k, const complex value) {
-    const uint rows = max(PLANE_ROWS, 1);
-    wholes[shared_line + (PLANE_ROWS == 0 ? k : k % rows * (PLANE_COLUMNS | 1) + k / rows)] = value;
-}
-
-void finish_point(const uint k) {
-    const uint place = k / PLANE_COLUMNS * (PLANE_COLUMNS | 1) + k % PLANE_COLUMNS;
-    if (k < CORE) final_sink(k, wholes[shared_line + place]);
-}
-
-void finish_pair(const uint k) {
-    if (2 * k > CORE) return;
-    sink_bin_pair(k, wholes[shared_line + k], wholes[shared_line + (k == 0 ? 0 : CORE - k)]);
-}
-
-layout(constant_id = 32) const uint FINISHING_ROUNDS = 0;
-
-void finish_all() {
+void store_staged() {
+    wait_for_readers();
+    store();
     barrier();
     if (LOADS_ACROSS != STORES_ACROSS) take_seat(STORES_ACROSS);
-    if (!is_live) return;
-    for (uint round = 0; round < FINISHING_ROUNDS; round++) finish(lane + round * THREADS);
+    const uint count = GIVES == BIN_PAIRS ? CORE / 2 + 1 : CORE;
+    if (is_live)
+        for (uint first = 0; first < count; first += THREADS)
+            if (first + THREADS <= count || first + lane < count) store_staged_point(first + lane);
 }
 
 void run_pass() {
-    load_for_permuting();
-#define CALL(i) at_load(i, radix_of(0))
-    EACH_POINT(CALL);
-#undef CALL
-    transform();
-    convolve();
-    const uint radix = radix_of(CONVOLVES ? 0 : STAGES - 1);
-    unwrap_all(radix);
-    if (IS_STAGED) barrier();
-    if (IS_STAGED || is_live) {
-#define CALL(i) at_store(i, radix)
-        EACH_POINT(CALL);
-#undef CALL
-    }
-    finish_all();
+    load();
+    transform(false);
+    if (CONVOLVES) convolve();
+    if (IS_STAGED) store_staged();
+    else if (is_live) store();
 }
 
 // For a line that shared memory cannot hold. Each part is one pair.
 void run_pairs() {
-    const complex own = load_complex(part, 0), mirrored = load_complex(part == 0 ? 0 : CORE - part, 0);
+    const complex own = load_complex(part), mirrored = load_complex(part == 0 ? 0 : CORE - part);
     if (is_live) sink_bin_pair(part, own, mirrored);
 }
 
-// The compiler keeps only functions that are called.
-void catalogue() {
-    const complex z = complex(0);
-    every_radix(); every_kind(); every_wrap(); run_pairs();
-    fetch_source(0, 0); deliver_sink(0, 0, z); sink_shared(0, z); finish_point(0); finish_pair(0);
-    twiddle_computed(0, 0, 1, 1, 0);
-}
-
 void main() {
-    catalogue();
-    if (group_index() >= groups) return;
-    take_seat(LOADS_ACROSS);
-    run_pass();
+    if (group_index() < groups) {
+        read_flags();
+        take_seat(LOADS_ACROSS);
+        if (MAKES_PAIRS_ONLY) run_pairs();
+        else run_pass();
+    }
 }

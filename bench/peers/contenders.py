@@ -1,4 +1,4 @@
-"""The calls of PyTorch, CuPy, cuBLAS and cuRAND that compute a problem."""
+"""The calls of PyTorch, CuPy, cuBLAS, cuFFT and cuRAND that compute a problem."""
 
 import ctypes
 import functools
@@ -9,11 +9,12 @@ from typing import Any
 import cupy
 import torch
 
+import cufft
 from problems import Problem
 
 FILL_VALUE = 3.0
 CURAND_PHILOX4_32_10 = 161
-DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64}
+DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64, "c64": torch.complex64, "c128": torch.complex128}
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ def make_operands(problem: Problem) -> Operands:
     if problem.keys.get("op") == "prod":
         inputs[0] = torch.copysign(torch.ones_like(inputs[0]), inputs[0])  # It stays in range.
     dtype = torch.int64 if problem.gives_indices else real
+    dtype = real.to_complex() if problem.family == "fft" else dtype
     return Operands(inputs, torch.empty(problem.output_shape, dtype=dtype, device="cuda"))
 
 
@@ -127,7 +129,13 @@ def _with_curand(problem: Problem, operands: Operands) -> Callable[[], object]:
     return lambda: _check_curand(library.curandGenerateNormal(*target, *shape))
 
 
+def _with_cufft(problem: Problem, operands: Operands) -> Callable[[], object]:
+    return cufft.planned(operands.inputs[0], len(problem.axes), operands.output)
+
+
 def contenders_for(problem: Problem) -> list[Contender]:
+    if problem.family == "fft":
+        return [Contender("cuFFT", _with_cufft)]
     if problem.family == "matmul":
         return [Contender("cuBLAS", with_torch)]
     if problem.family == "random":
@@ -138,11 +146,20 @@ def contenders_for(problem: Problem) -> list[Contender]:
     return both
 
 
+def _fft_error(problem: Problem, operands: Operands) -> float:
+    x = operands.inputs[0]
+    transform = torch.fft.fftn if x.is_complex() else torch.fft.rfftn
+    wide = transform(x.to(torch.promote_types(x.dtype, torch.float64)), dim=problem.axes)
+    return float((operands.output - wide).abs().max() / wide.abs().square().mean().sqrt())
+
+
 def error_of(problem: Problem, operands: Operands) -> float:
     """The largest error against float64, as a share of a typical result.
 
     Random numbers have no reference, so they are judged by their mean and deviation.
     """
+    if problem.family == "fft":
+        return _fft_error(problem, operands)
     result = operands.output.double()
     if problem.family == "random":
         mean, deviation = (0.5, 12**-0.5) if problem.keys["dist"] == "uniform" else (0.0, 1.0)

@@ -5,7 +5,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-FLOAT_BYTES = {"f16": 2, "bf16": 2, "f32": 4, "f64": 8}
+FLOAT_BYTES = {"f16": 2, "bf16": 2, "f32": 4, "f64": 8, "c64": 8, "c128": 16}
+DTYPES_OF = {"matmul": {"f16", "bf16", "f32", "f64"}, "fft": {"f32", "f64", "c64", "c128"}}
 INDEX_BYTES = 8
 MAP_INPUTS = {"fill": 0, "copy": 1, "add": 2}
 KNOWN_KEYS = {
@@ -19,6 +20,8 @@ KNOWN_KEYS = {
     "precision",
     "bias",
     "activation",
+    "ndim",
+    "kind",
 }
 
 
@@ -36,6 +39,8 @@ class Problem:
 
     @property
     def axes(self) -> tuple[int, ...]:
+        if "ndim" in self.keys:
+            return tuple(range(len(self.shape) - int(self.keys["ndim"]), len(self.shape)))
         if "axis" not in self.keys:
             return tuple(range(len(self.shape)))
         return tuple(int(axis) for axis in self.keys["axis"].split(","))
@@ -51,7 +56,7 @@ class Problem:
             return [self._batch + a, self._batch + b, *bias]
         if self.family == "map":
             return [self.shape] * MAP_INPUTS[self.keys["op"]]
-        return [self.shape] if self.family == "reduce" else []
+        return [self.shape] if self.family in ("reduce", "fft") else []
 
     @property
     def output_shape(self) -> tuple[int, ...]:
@@ -59,6 +64,8 @@ class Problem:
             return self._batch + self.shape[:2]
         if self.family == "reduce":
             return tuple(n for axis, n in enumerate(self.shape) if axis not in self.axes)
+        if self.keys.get("kind") == "r2c":
+            return (*self.shape[:-1], self.shape[-1] // 2 + 1)
         return self.shape
 
     @property
@@ -68,6 +75,10 @@ class Problem:
     @property
     def bytes_moved(self) -> int:
         inputs = sum(math.prod(shape) for shape in self.input_shapes)
+        if self.family == "fft":
+            parts = 2 if "kind" in self.keys else 1
+            outputs = parts * math.prod(self.output_shape) * (2 * len(self.axes) - 1)
+            return FLOAT_BYTES[self.dtype] * (inputs + outputs)
         element = INDEX_BYTES if self.gives_indices else FLOAT_BYTES[self.dtype]
         return FLOAT_BYTES[self.dtype] * inputs + element * math.prod(self.output_shape)
 
@@ -75,6 +86,9 @@ class Problem:
     def flops(self) -> int:
         if self.family == "matmul":
             return 2 * math.prod(self._batch + self.shape)
+        if self.family == "fft":
+            each = math.log2(math.prod(self.shape[axis] for axis in self.axes))
+            return round((2.5 if "kind" in self.keys else 5) * math.prod(self.shape) * each)
         computes = self.family == "reduce" or self.keys.get("op") == "add"
         return math.prod(self.shape) if computes else 0
 
@@ -88,7 +102,7 @@ def parse(text: str) -> Problem:
     family, dtype, shape, *pairs = text.split()
     keys = dict(pair.split("=", 1) for pair in pairs)
     problem = Problem(text, family, dtype, tuple(int(n) for n in shape.split("x")), keys)
-    if dtype not in (FLOAT_BYTES if family == "matmul" else {"f32"}):
+    if dtype not in DTYPES_OF.get(family, {"f32"}):
         raise NoPeerError(f"the peers do not run {family} in {dtype}")
     if unknown := sorted(keys.keys() - KNOWN_KEYS):
         raise NoPeerError(f"the peers do not take {', '.join(unknown)}")
@@ -98,6 +112,8 @@ def parse(text: str) -> Problem:
         raise NoPeerError(
             "the peers fuse only a bias=n, with or without an activation, and no batch"
         )
+    if family == "fft" and (keys.get("kind", "r2c") != "r2c" or int(keys.get("ndim", 4)) > 3):
+        raise NoPeerError("the peers run c2c and r2c, over up to three last axes")
     if problem.gives_indices and len(problem.axes) > 1:
         raise NoPeerError("the peers find indices along one axis only")
     return problem

@@ -20,6 +20,7 @@ typedef struct gpu_shader {
     const uint32_t *words;
     size_t bytes;
     uint32_t needs; /* optional features */
+    bool is_folded; /* see fold/fold.h */
 } gpu_shader;
 
 /* The memory of one operand: the address that the shader gets, and the range that it may touch.

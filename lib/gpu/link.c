@@ -1,42 +1,21 @@
 #include "gpu/link.h"
 
 #include "base/error.h"
+#include "gpu/spirv.h"
 #include <stdio.h>
 #include <stdlib.h>
-
-enum { ID_BOUND_AT = 3, HEADER_WORDS = 5 };
-enum {
-    OP_NAME = 5,
-    OP_MEMBER_NAME = 6,
-    OP_ENTRY_POINT = 15,
-    OP_CONSTANT = 43,
-    OP_FUNCTION = 54,
-    OP_FUNCTION_END = 56,
-    OP_FUNCTION_CALL = 57,
-    OP_DECORATE = 71
-};
-enum { SPEC_ID = 1, BUILT_IN = 11 };
 
 typedef struct id_facts {
     const uint32_t *body; /* of a function */
     uint32_t callee;      /* what its calls go to, if that is another function */
-    uint32_t literal;     /* of a constant */
-    bool calls_vanish, is_unrolled, is_reached, is_dropped;
+    bool calls_vanish, is_reached, is_dropped;
 } id_facts;
 
 typedef struct module {
     const uint32_t *begin, *first_function, *end;
-    uint32_t id_bound, entry, unrolled_count;
+    uint32_t id_bound, entry;
     id_facts *ids;
 } module;
-
-static uint32_t opcode_of(const uint32_t *instruction) {
-    return *instruction & 0xffff;
-}
-
-static uint32_t length_of(const uint32_t *instruction) {
-    return *instruction >> 16;
-}
 
 void links_add(gpu_links *links, const char *from, const char *to) {
     snprintf(links->of[links->count].from, GPU_LINK_NAME_BYTES, "%s", from);
@@ -47,10 +26,6 @@ static void find_functions(module *code) {
     for (const uint32_t *at = code->begin; at < code->end; at += length_of(at)) {
         if (opcode_of(at) == OP_ENTRY_POINT)
             code->entry = at[2];
-        if (opcode_of(at) == OP_CONSTANT)
-            code->ids[at[2]].literal = at[3];
-        if (opcode_of(at) == OP_NAME)
-            code->ids[at[1]].is_unrolled = strncmp((const char *)(at + 2), "at_", 3) == 0;
         if (opcode_of(at) != OP_FUNCTION)
             continue;
         code->ids[at[2]].body = at;
@@ -88,19 +63,13 @@ static uint32_t callee_of(const module *code, const uint32_t *call) {
     return code->ids[call[3]].callee ? code->ids[call[3]].callee : call[3];
 }
 
-static bool vanishes(const module *code, const uint32_t *call) {
-    const id_facts *function = &code->ids[call[3]];
-    return function->calls_vanish || (function->is_unrolled && code->unrolled_count > 0 &&
-                                      code->ids[call[4]].literal >= code->unrolled_count);
-}
-
 static void reach(module *code, uint32_t function) {
     id_facts *facts = &code->ids[function];
     if (facts->is_reached || !facts->body)
         return;
     facts->is_reached = true;
     for (const uint32_t *at = facts->body; opcode_of(at) != OP_FUNCTION_END; at += length_of(at))
-        if (opcode_of(at) == OP_FUNCTION_CALL && !vanishes(code, at))
+        if (opcode_of(at) == OP_FUNCTION_CALL && !code->ids[at[3]].calls_vanish)
             reach(code, callee_of(code, at));
 }
 
@@ -128,7 +97,7 @@ static uint32_t *write_linked(const module *code, uint32_t *to) {
         if (opcode_of(at) == OP_FUNCTION)
             is_reached = code->ids[at[2]].is_reached;
         const bool is_call = opcode_of(at) == OP_FUNCTION_CALL;
-        if (!is_reached || (is_call && vanishes(code, at)) || !is_wanted_ahead(code, at))
+        if (!is_reached || (is_call && code->ids[at[3]].calls_vanish) || !is_wanted_ahead(code, at))
             continue;
         memcpy(to, at, 4 * (size_t)length_of(at));
         if (is_call)
@@ -142,8 +111,7 @@ vkern_status link_shader(const gpu_shader *shader, const gpu_links *links, uint3
                          size_t *bytes) {
     module code = {.begin = shader->words + HEADER_WORDS,
                    .end = shader->words + shader->bytes / 4,
-                   .id_bound = shader->words[ID_BOUND_AT],
- .unrolled_count = links->unrolled_count};
+                   .id_bound = shader->words[ID_BOUND_AT]};
     code.first_function = code.end;
     code.ids = calloc(code.id_bound, sizeof *code.ids);
     uint32_t *linked = malloc(shader->bytes);

@@ -11,9 +11,6 @@
 enum { GPU_MAX_LINKS = 112, GPU_LINK_NAME_BYTES = 24 };
 
 struct gpu_links {
-    /* If not 0: calls of functions named at_* are left out where their first argument is a literal
-     * of at least this. A template unrolls a loop so, for any count. */
-    uint32_t unrolled_count;
     int count;
     struct {
         char from[GPU_LINK_NAME_BYTES], to[GPU_LINK_NAME_BYTES];

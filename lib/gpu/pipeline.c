@@ -1,6 +1,7 @@
 /* Pipelines: one for each shader and set of constants, made on first use and kept. */
 #include "gpu/internal.h"
 
+#include "gpu/fold/fold.h"
 #include "gpu/link.h"
 
 vkern_status pipelines_create(gpu *gpu, const char *cache_folder) {
@@ -43,16 +44,18 @@ static vkern_status create_module(gpu *gpu, const gpu_step *step, VkShaderModule
     VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                      .codeSize = shader->bytes,
                                      .pCode = shader->words};
-    uint32_t *linked = NULL;
+    uint32_t *rewritten = NULL;
     if (step->linker) {
         gpu_links links = {0};
         step->linker(step->variant.constants, &links);
-        TRY(error_in(shader->name, link_shader(shader, &links, &linked, &code.codeSize)));
-        code.pCode = linked;
+        TRY(error_in(shader->name, link_shader(shader, &links, &rewritten, &code.codeSize)));
+    } else if (shader->is_folded) {
+        TRY(error_in(shader->name, fold_shader(&step->variant, &rewritten, &code.codeSize)));
     }
+    code.pCode = rewritten ? rewritten : code.pCode;
     const vkern_status status =
         VK_CALL(gpu->vk, CreateShaderModule, gpu->device, &code, NULL, module);
-    free(linked);
+    free(rewritten);
     return status;
 }
 

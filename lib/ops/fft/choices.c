@@ -2,6 +2,7 @@
 #include "ops/fft/schedule.h"
 
 #include "ops/fft/host.h"
+#include <math.h>
 
 static bool is_allowed(int place, int32_t value) {
     const parameter *of = &fft_family.parameters[place];
@@ -41,17 +42,35 @@ static traits traits_of(const problem *problem) {
     return seen;
 }
 
+/* The length that the stages will see, more or less. */
+static int64_t staged_length(int64_t core) {
+    return core == 0 || is_smooth(core) || smooth_generator_of(core) ? core : 2 * core;
+}
+
 config fft_fallback(const gpu_info *gpu, const problem *problem) {
     const traits seen = traits_of(problem);
-    const int32_t points = gpu_is_software(gpu) ? 4 : seen.complex_bytes == 8 ? 16 : 8;
-    config chosen = {{[FFT_ROW_POINTS] = seen.row < 128 ? MIN(points, 8) : points,
-                      [FFT_COLUMN_POINTS] = points,
-                      [FFT_COLUMN_LINES] = 128 / seen.complex_bytes,
-                      [FFT_PRIMES] = PRIMES_RADER,
-                      [FFT_TWIDDLES] = TWIDDLES_FEW_FROM_TABLE}};
-    chosen.of[FFT_ROW_LINES] =
-        (int32_t)MIN(128, floor_pow2(128 * chosen.of[FFT_ROW_POINTS] / MAX(seen.row, 1)));
-    return chosen;
+    const bool is_double = seen.complex_bytes == 16;
+    const int64_t most_in_a_group = gpu->max_shared_bytes / seen.complex_bytes;
+    const bool forms_planes = seen.plane > 0 && seen.plane <= most_in_a_group * 2 / 3 &&
+                              !seen.has_large_primes && !gpu_is_software(gpu);
+    const int64_t row = forms_planes ? seen.plane : staged_length(seen.row);
+    int64_t column = MAX(staged_length(seen.column), row > 2 * most_in_a_group ? row : 0);
+    if (column > most_in_a_group / 2)
+        column = (int64_t)pow((double)column, column > 4 * MIB ? 1.0 / 3 : 0.5);
+    /* Few points compile quickly. Only NVIDIA's GPUs are known to have registers for the most. */
+    const int32_t usual = gpu_is_software(gpu) ? 4 : 16;
+    const int32_t most = gpu->facts.vendor_id == GPU_VENDOR_NVIDIA && !is_double ? 32 : usual;
+    /* A short row needs invocations enough to read whole pieces of memory. */
+    const int32_t row_points = row > 4096 ? most : MIN(usual, row <= 32 ? 4 : row < 128 ? 8 : 16);
+    return (config){{
+        [FFT_ROW_POINTS] = row_points,
+        [FFT_ROW_LINES] = (int32_t)MIN(64, floor_pow2(96 * row_points / MAX(row, 1))),
+        [FFT_COLUMN_POINTS] = column >= 512 && !seen.has_large_primes ? most : usual,
+        [FFT_COLUMN_LINES] = (column >= 512 ? 64 : 128) / seen.complex_bytes,
+        [FFT_PRIMES] = seen.has_large_primes ? PRIMES_RADER : 0,
+        [FFT_PLANES] = forms_planes,
+        [FFT_PRODUCTS] = is_double || seen.has_large_primes ? 2 : 1,
+    }};
 }
 
 static bool has_a_chance(const gpu_info *gpu, const traits *seen, const config *config) {
@@ -145,7 +164,7 @@ bool fft_promising(const gpu_info *gpu, const problem *problem, const config *co
 bool fft_details_promising(const gpu_info *gpu, const problem *problem, const config *config) {
     fft_schedule schedule;
     const bool promises = make(gpu, problem, config, &schedule) &&
-                          each_matters(gpu, problem, config, &schedule, FFT_ORDER, FFT_TWIDDLES + 1);
+                          each_matters(gpu, problem, config, &schedule, FFT_ORDER, FFT_PARAMETER_COUNT);
     schedule_release(&schedule);
     return promises;
 }

@@ -35,7 +35,7 @@ static void describe_means(const fft_launch *launch, char *text) {
         of->loads_across ? "columns" : "rows");
     if (of->stages > 1 || of->earlier > 1)
         SAY("; twiddles %s%s", of->computes_twiddles ? "computed" : "from a table",
-            of->multiplies_twiddles ? " and multiplied" : "");
+            of->products ? " and multiplied" : "");
 }
 
 /* Lines that go in pieces repeat their launches, which are told once. */

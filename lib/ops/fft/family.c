@@ -16,7 +16,8 @@ static const parameter parameters[] = {
     [FFT_ORDER] = PARAMETER("order", 0, 1),
     [FFT_EXCHANGE] = PARAMETER("exchange", 0, 1),
     [FFT_TWIDDLES] =
-        PARAMETER("twiddles", TWIDDLES_TABLE, TWIDDLES_FEW_FROM_TABLE, TWIDDLES_FEW_COMPUTED),
+        PARAMETER("twiddles", TWIDDLES_TABLE, TWIDDLES_COMPUTED),
+[FFT_PRODUCTS] = PARAMETER("products", 0, 1, 2),
     {0},
 };
 
@@ -81,7 +82,7 @@ const family fft_family = {
     .distance = distance,
     .max_distance = 3,
     .promising = fft_promising,
-    .free_parameters = 3,
+    .free_parameters = FFT_PARAMETER_COUNT - FFT_ORDER,
     .free_values_promising = fft_details_promising,
     .spread = fft_spread,
     .ragged = fft_ragged,

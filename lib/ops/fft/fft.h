@@ -103,11 +103,13 @@ enum {
     FFT_PLANES,
     FFT_ORDER,
     FFT_EXCHANGE,
-    FFT_TWIDDLES
+    FFT_TWIDDLES,
+    FFT_PRODUCTS,
+    FFT_PARAMETER_COUNT
 };
 
 enum { PRIMES_POWER_OF_TWO, PRIMES_SMOOTH, PRIMES_RADER };
-enum { TWIDDLES_TABLE, TWIDDLES_FEW_FROM_TABLE, TWIDDLES_FEW_COMPUTED };
+enum { TWIDDLES_TABLE, TWIDDLES_COMPUTED };
 
 /* choices.c */
 config fft_fallback(const gpu_info *gpu, const problem *problem);

@@ -4,32 +4,35 @@
 
 #include "ops/fft/method.h"
 
-typedef enum fft_step { STEP_ANY, STEP_NEAR, STEP_ONE } fft_step;
+/* Any driver can index this far from an address, forwards. */
+#define FFT_NEAR_BYTES GIB
+
+typedef enum fft_step { STEP_FAR, STEP_NEAR, STEP_ONE } fft_step;
 
 typedef struct fft_constants {
     uint32_t workgroup;
     uint32_t length, threads; /* points and invocations of a line */
     uint32_t stages;
     uint32_t radices, pads, back_pads; /* FIELD_BITS for each stage */
-    uint32_t pitch, reserved;          /* as in group.h */
-    uint32_t plane_rows, by_parts;
-    uint32_t multiplies_twiddles; /* most are products of two others */
-    uint32_t loads_across, stores_across, convolves, is_staged;
-    uint32_t parts, spacing;  /* of a whole line, and between the points of one part */
-    uint32_t earlier;         /* the product of the lengths of the passes before this one */
-    uint32_t second, third;   /* if it is the first of several passes, the next ones' lengths */
-    uint32_t part_axis, axes; /* parts count up faster than that axis; and how many there are */
+    uint32_t pitch, by_parts;          /* as in group.h */
+    uint32_t plane_rows;
+    uint32_t computes_twiddles, products; /* the latter as the parameter */
+    uint32_t loads_across, stores_across;
+    uint32_t is_staged;          /* the results gather in shared memory before they are stored */
+    uint32_t parts, spacing;     /* of a whole line, and between the points of one part */
+    uint32_t earlier;            /* the product of the lengths of the passes before this one */
+    uint32_t second, third;      /* if it is the first of several passes, the next ones' lengths */
+    uint32_t part_axis, axes;    /* parts count up faster than that axis; and how many there are */
     uint32_t from_step, to_step; /* an fft_step */
     uint32_t from_is_complex, to_is_complex;
+    uint32_t takes, gives;       /* an fft_form */
     uint32_t size, period, core; /* of the line, its samples, and its complex transform */
     uint32_t type, is_sine;
-    uint32_t finishing_rounds;
-
-    /* For the linker alone. */
-    uint32_t points, computes_twiddles;
-    uint32_t takes, gives;                 /* an fft_form */
-    uint32_t wrap, wraps_input, unwraps;   /* an fft_wrap, and whether this pass begins or ends it */
+    uint32_t wrap; /* an fft_wrap, if it does any of the next three */
+    uint32_t loads_wrapped, convolves, stores_wrapped;
     uint32_t makes_pairs_only;
+
+    uint32_t points; /* of an invocation, which the shader works out for itself */
 } fft_constants;
 
 enum { FIELD_BITS = 6, FFT_MAX_AXES = 5 };
@@ -72,9 +75,6 @@ typedef struct fft_launch {
 static inline uint32_t launch_lines_per_group(const fft_launch *launch) {
     return launch->constants.workgroup / launch->constants.threads;
 }
-
-/* links.c */
-void fft_link(const uint32_t *words, gpu_links *links);
 
 /* tables.c. Each has no bytes if the launch reads none. */
 gpu_lookup fft_twiddle_table(const fft_constants *of, vkern_dtype real);

@@ -137,9 +137,10 @@ bool method_choose(const gpu_info *gpu, const config *config, const fft_line *li
     if (!is_direct) {
         /* The chirp is even, so its two ends may share a place. */
         const int64_t least = 2 * method->core - 2;
+        /* A large power of two times a small factor takes few stages. */
+        const int64_t unit = floor_pow2(least) / (config->of[FFT_PRIMES] == PRIMES_POWER_OF_TWO ? 1 : 8);
         method->wrap = WRAP_BLUESTEIN;
-        method->length = config->of[FFT_PRIMES] == PRIMES_POWER_OF_TWO ? ceil_pow2(least)
-                                                                       : fast_length_from(least);
+        method->length = unit * fast_length_from(ceil_div(least, unit));
     }
     choose_passes(gpu, config, line, method);
     return true;

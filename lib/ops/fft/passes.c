@@ -40,9 +40,7 @@ static fft_constants constants_of(const fft_group *group, int64_t length) {
 
 static fft_step step_of(const route *route, const fft_place *place) {
     const int64_t reach = place->step * route->method->length * route->sweep->line.complex_bytes;
-    return place->step == 1 && reach < GIB ? STEP_ONE
-           : reach >= 0 && reach < GIB     ? STEP_NEAR
-                                           : STEP_ANY;
+    return reach < 0 || reach >= FFT_NEAR_BYTES ? STEP_FAR : place->step == 1 ? STEP_ONE : STEP_NEAR;
 }
 
 /* A launch that reads the sweep's input begins it, and one that gives its results ends it. */
@@ -51,11 +49,11 @@ static vkern_status append(const route *route, fft_constants constants, const ff
     const fft_sweep *sweep = route->sweep;
     const fft_method *method = route->method;
     fft_schedule *schedule = route->scheduler->schedule;
-    const int32_t twiddles = route->scheduler->config->of[FFT_TWIDDLES];
+    const int32_t *wishes = route->scheduler->config->of;
     const bool begins = from == &sweep->from;
-    constants.computes_twiddles = twiddles == TWIDDLES_FEW_COMPUTED ||
+    constants.computes_twiddles = wishes[FFT_TWIDDLES] == TWIDDLES_COMPUTED ||
                                   (int64_t)constants.length * constants.earlier > LONGEST_TABLE;
-    constants.multiplies_twiddles = constants.computes_twiddles || twiddles != TWIDDLES_TABLE;
+    constants.products = (uint32_t)MAX(wishes[FFT_PRODUCTS], (int32_t)constants.computes_twiddles);
     constants.axes = (uint32_t)sweep->axis_count;
     constants.part_axis = constants.parts > 1 && (sweep->line.from_across || sweep->line.to_across);
     constants.from_step = step_of(route, from);
@@ -102,11 +100,8 @@ static vkern_status add_only_pass(const route *route, const fft_place *to) {
     constants.loads_across = line->from_across;
     constants.stores_across = line->to_across;
     constants.wrap = method->wrap;
-    constants.convolves = constants.wraps_input = constants.unwraps = method->wrap != WRAP_NONE;
-    constants.reserved = method->wrap == WRAP_RADER;
-    constants.is_staged = pairs_up || constants.reserved || line->plane_rows;
-    constants.finishing_rounds =
-        (uint32_t)ceil_div(pairs_up ? method->core / 2 + 1 : method->core, constants.threads);
+    constants.loads_wrapped = constants.stores_wrapped = constants.convolves = method->wrap != WRAP_NONE;
+    constants.is_staged = pairs_up || method->wrap == WRAP_RADER || line->plane_rows;
     return append(route, constants, &route->sweep->from, to, !method->pairs_apart);
 }
 
@@ -150,7 +145,7 @@ static vkern_status add_passes(const route *route, const fft_place work[2], cons
     memcpy(lengths, method->lengths, sizeof lengths);
     fft_constants constants = pass_constants(route, lengths[0], 1, lengths + 1, false);
     constants.wrap = method->wrap;
-    constants.wraps_input = convolves;
+    constants.loads_wrapped = convolves;
     TRY(append(route, constants, &route->sweep->from, &work[0], false));
     TRY(add_middle_passes(route, lengths, last, &work[0]));
     if (convolves) {
@@ -164,7 +159,7 @@ static vkern_status add_passes(const route *route, const fft_place work[2], cons
     }
     constants = pass_constants(route, lengths[last], method->length / lengths[last], NULL, false);
     constants.wrap = method->wrap;
-    constants.unwraps = convolves;
+    constants.stores_wrapped = convolves;
     return append(route, constants, &work[1], to, !method->pairs_apart);
 }
 

@@ -29,7 +29,6 @@ static void record_launch(gpu_job *job, vkern_dtype real, const fft_launch *laun
                           .groups = ceil_div(arguments.lines, launch_lines_per_group(launch)),
                           .constants = &launch->constants,
                           .constant_bytes = sizeof launch->constants,
-                          .linker = fft_link,
                           .spans = spans,
                           .input_count = 3,
                           .output_count = 1,

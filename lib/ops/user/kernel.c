@@ -80,7 +80,7 @@ static vkern_status fill_in(user_kernel *kernel, const char *description, const 
         return FAIL(VKERN_ERROR_LIMIT, "a description holds at most %s, and a shader %s",
                     text_of_bytes(USER_MAX_DESCRIPTION).text, text_of_bytes(USER_MAX_SPIRV).text);
     uint32_t *words = malloc(spirv_bytes + 1);
-    kernel->shader = (gpu_shader){kernel->name, words, spirv_bytes, 0};
+    kernel->shader = (gpu_shader){.name = kernel->name, .words = words, .bytes = spirv_bytes};
     kernel->description = strdup(description);
     if (!words || !kernel->description)
         return FAIL_HOST_MEMORY();

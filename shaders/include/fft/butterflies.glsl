@@ -1,4 +1,4 @@
-// Written by scripts/write-butterflies. radix_R(count) transforms each R of the first `count` points.
+// Written by scripts/write-butterflies. butterfly(R, o) transforms the R points from x[o] on.
 
 void dft2(const uint a, const uint b) {
     const complex sum = x[a] + x[b];
@@ -156,216 +156,145 @@ void dft13(slot a, slot b, slot c, slot d, slot e, slot f, slot g, slot h, slot 
     x[a] += s1 + s2 + s3 + s4 + s5 + s6;
 }
 
-void at_dft2(slot o, const uint count) {
-    if (o >= count) return; dft2(o+0, o+1);
-}
-void radix_2(const uint count) {
-    at_dft2(0, count); at_dft2(2, count); at_dft2(4, count); at_dft2(6, count); at_dft2(8, count);
-    at_dft2(10, count); at_dft2(12, count); at_dft2(14, count); at_dft2(16, count);
-    at_dft2(18, count); at_dft2(20, count); at_dft2(22, count); at_dft2(24, count);
-    at_dft2(26, count); at_dft2(28, count); at_dft2(30, count);
+void radix_2(slot o) {
+    dft2(o+0, o+1);
 }
 
-void at_dft3(slot o, const uint count) {
-    if (o >= count) return; dft3(o+0, o+1, o+2);
-}
-void radix_3(const uint count) {
-    at_dft3(0, count); at_dft3(3, count); at_dft3(6, count); at_dft3(9, count); at_dft3(12, count);
-    at_dft3(15, count); at_dft3(18, count); at_dft3(21, count); at_dft3(24, count);
-    at_dft3(27, count);
+void radix_3(slot o) {
+    dft3(o+0, o+1, o+2);
 }
 
-void at_dft4(slot o, const uint count) {
-    if (o >= count) return; dft4(o+0, o+1, o+2, o+3);
-}
-void radix_4(const uint count) {
-    at_dft4(0, count); at_dft4(4, count); at_dft4(8, count); at_dft4(12, count); at_dft4(16, count);
-    at_dft4(20, count); at_dft4(24, count); at_dft4(28, count);
+void radix_4(slot o) {
+    dft4(o+0, o+1, o+2, o+3);
 }
 
-void at_dft5(slot o, const uint count) {
-    if (o >= count) return; dft5(o+0, o+1, o+2, o+3, o+4);
-}
-void radix_5(const uint count) {
-    at_dft5(0, count); at_dft5(5, count); at_dft5(10, count); at_dft5(15, count);
-    at_dft5(20, count); at_dft5(25, count);
+void radix_5(slot o) {
+    dft5(o+0, o+1, o+2, o+3, o+4);
 }
 
-void at_dft6(slot o, const uint count) {
-    if (o >= count) return; dft2(o+0, o+3); dft2(o+2, o+5); dft2(o+4, o+1); dft3(o+0, o+2, o+4);
-    dft3(o+3, o+5, o+1); swap(o+1, o+5); swap(o+2, o+4);
-}
-void radix_6(const uint count) {
-    at_dft6(0, count); at_dft6(6, count); at_dft6(12, count); at_dft6(18, count);
-    at_dft6(24, count);
+void radix_6(slot o) {
+    dft2(o+0, o+3); dft2(o+2, o+5); dft2(o+4, o+1); dft3(o+0, o+2, o+4); dft3(o+3, o+5, o+1);
+    swap(o+1, o+5); swap(o+2, o+4);
 }
 
-void at_dft7(slot o, const uint count) {
-    if (o >= count) return; dft7(o+0, o+1, o+2, o+3, o+4, o+5, o+6);
-}
-void radix_7(const uint count) {
-    at_dft7(0, count); at_dft7(7, count); at_dft7(14, count); at_dft7(21, count);
+void radix_7(slot o) {
+    dft7(o+0, o+1, o+2, o+3, o+4, o+5, o+6);
 }
 
-void at_dft8(slot o, const uint count) {
-    if (o >= count) return; dft4(o+0, o+2, o+4, o+6); dft4(o+1, o+3, o+5, o+7); turn(o+3, W8_1);
-    quarter_turn(o+5); turn(o+7, W8_3); dft2(o+0, o+1); dft2(o+2, o+3); dft2(o+4, o+5);
-    dft2(o+6, o+7); swap(o+1, o+2); swap(o+2, o+4); swap(o+3, o+6); swap(o+5, o+6);
-}
-void radix_8(const uint count) {
-    at_dft8(0, count); at_dft8(8, count); at_dft8(16, count); at_dft8(24, count);
+void radix_8(slot o) {
+    dft4(o+0, o+2, o+4, o+6); dft4(o+1, o+3, o+5, o+7); turn(o+3, W8_1); quarter_turn(o+5);
+    turn(o+7, W8_3); dft2(o+0, o+1); dft2(o+2, o+3); dft2(o+4, o+5); dft2(o+6, o+7); swap(o+1, o+2);
+    swap(o+2, o+4); swap(o+3, o+6); swap(o+5, o+6);
 }
 
-void at_dft9(slot o, const uint count) {
-    if (o >= count) return; dft3(o+0, o+3, o+6); dft3(o+1, o+4, o+7); dft3(o+2, o+5, o+8);
-    turn(o+4, W9_1); turn(o+7, W9_2); turn(o+5, W9_2); turn(o+8, W9_4); dft3(o+0, o+1, o+2);
-    dft3(o+3, o+4, o+5); dft3(o+6, o+7, o+8); swap(o+1, o+3); swap(o+2, o+6); swap(o+5, o+7);
-}
-void radix_9(const uint count) {
-    at_dft9(0, count); at_dft9(9, count); at_dft9(18, count);
+void radix_9(slot o) {
+    dft3(o+0, o+3, o+6); dft3(o+1, o+4, o+7); dft3(o+2, o+5, o+8); turn(o+4, W9_1); turn(o+7, W9_2);
+    turn(o+5, W9_2); turn(o+8, W9_4); dft3(o+0, o+1, o+2); dft3(o+3, o+4, o+5); dft3(o+6, o+7, o+8);
+    swap(o+1, o+3); swap(o+2, o+6); swap(o+5, o+7);
 }
 
-void at_dft10(slot o, const uint count) {
-    if (o >= count) return; dft2(o+0, o+5); dft2(o+2, o+7); dft2(o+4, o+9); dft2(o+6, o+1);
-    dft2(o+8, o+3); dft5(o+0, o+2, o+4, o+6, o+8); dft5(o+5, o+7, o+9, o+1, o+3); swap(o+1, o+7);
-    swap(o+2, o+4); swap(o+3, o+7); swap(o+4, o+8); swap(o+6, o+8); swap(o+7, o+9);
-}
-void radix_10(const uint count) {
-    at_dft10(0, count); at_dft10(10, count); at_dft10(20, count);
+void radix_10(slot o) {
+    dft2(o+0, o+5); dft2(o+2, o+7); dft2(o+4, o+9); dft2(o+6, o+1); dft2(o+8, o+3);
+    dft5(o+0, o+2, o+4, o+6, o+8); dft5(o+5, o+7, o+9, o+1, o+3); swap(o+1, o+7); swap(o+2, o+4);
+    swap(o+3, o+7); swap(o+4, o+8); swap(o+6, o+8); swap(o+7, o+9);
 }
 
-void at_dft11(slot o, const uint count) {
-    if (o >= count) return; dft11(o+0, o+1, o+2, o+3, o+4, o+5, o+6, o+7, o+8, o+9, o+10);
-}
-void radix_11(const uint count) {
-    at_dft11(0, count); at_dft11(11, count);
+void radix_11(slot o) {
+    dft11(o+0, o+1, o+2, o+3, o+4, o+5, o+6, o+7, o+8, o+9, o+10);
 }
 
-void at_dft12(slot o, const uint count) {
-    if (o >= count) return; dft4(o+0, o+3, o+6, o+9); dft4(o+4, o+7, o+10, o+1);
-    dft4(o+8, o+11, o+2, o+5); dft3(o+0, o+4, o+8); dft3(o+3, o+7, o+11); dft3(o+6, o+10, o+2);
-    dft3(o+9, o+1, o+5); swap(o+1, o+7); swap(o+3, o+9); swap(o+5, o+11);
-}
-void radix_12(const uint count) {
-    at_dft12(0, count); at_dft12(12, count);
+void radix_12(slot o) {
+    dft4(o+0, o+3, o+6, o+9); dft4(o+4, o+7, o+10, o+1); dft4(o+8, o+11, o+2, o+5);
+    dft3(o+0, o+4, o+8); dft3(o+3, o+7, o+11); dft3(o+6, o+10, o+2); dft3(o+9, o+1, o+5);
+    swap(o+1, o+7); swap(o+3, o+9); swap(o+5, o+11);
 }
 
-void at_dft13(slot o, const uint count) {
-    if (o >= count) return;
+void radix_13(slot o) {
     dft13(o+0, o+1, o+2, o+3, o+4, o+5, o+6, o+7, o+8, o+9, o+10, o+11, o+12);
 }
-void radix_13(const uint count) {
-    at_dft13(0, count); at_dft13(13, count);
-}
 
-void at_dft14(slot o, const uint count) {
-    if (o >= count) return; dft2(o+0, o+7); dft2(o+2, o+9); dft2(o+4, o+11); dft2(o+6, o+13);
-    dft2(o+8, o+1); dft2(o+10, o+3); dft2(o+12, o+5); dft7(o+0, o+2, o+4, o+6, o+8, o+10, o+12);
+void radix_14(slot o) {
+    dft2(o+0, o+7); dft2(o+2, o+9); dft2(o+4, o+11); dft2(o+6, o+13); dft2(o+8, o+1);
+    dft2(o+10, o+3); dft2(o+12, o+5); dft7(o+0, o+2, o+4, o+6, o+8, o+10, o+12);
     dft7(o+7, o+9, o+11, o+13, o+1, o+3, o+5); swap(o+1, o+9); swap(o+2, o+4); swap(o+3, o+13);
     swap(o+4, o+8); swap(o+5, o+13); swap(o+6, o+12); swap(o+9, o+11); swap(o+10, o+12);
 }
-void radix_14(const uint count) {
-    at_dft14(0, count); at_dft14(14, count);
+
+void radix_15(slot o) {
+    dft3(o+0, o+5, o+10); dft3(o+3, o+8, o+13); dft3(o+6, o+11, o+1); dft3(o+9, o+14, o+4);
+    dft3(o+12, o+2, o+7); dft5(o+0, o+3, o+6, o+9, o+12); dft5(o+5, o+8, o+11, o+14, o+2);
+    dft5(o+10, o+13, o+1, o+4, o+7); swap(o+1, o+8); swap(o+2, o+8); swap(o+3, o+9); swap(o+4, o+8);
+    swap(o+5, o+10); swap(o+6, o+9); swap(o+7, o+11); swap(o+9, o+12); swap(o+11, o+13);
+    swap(o+13, o+14);
 }
 
-void at_dft15(slot o, const uint count) {
-    if (o >= count) return; dft3(o+0, o+5, o+10); dft3(o+3, o+8, o+13); dft3(o+6, o+11, o+1);
-    dft3(o+9, o+14, o+4); dft3(o+12, o+2, o+7); dft5(o+0, o+3, o+6, o+9, o+12);
-    dft5(o+5, o+8, o+11, o+14, o+2); dft5(o+10, o+13, o+1, o+4, o+7); swap(o+1, o+8);
-    swap(o+2, o+8); swap(o+3, o+9); swap(o+4, o+8); swap(o+5, o+10); swap(o+6, o+9);
-    swap(o+7, o+11); swap(o+9, o+12); swap(o+11, o+13); swap(o+13, o+14);
-}
-void radix_15(const uint count) {
-    at_dft15(0, count); at_dft15(15, count);
-}
-
-void at_dft16(slot o, const uint count) {
-    if (o >= count) return; dft4(o+0, o+4, o+8, o+12); dft4(o+1, o+5, o+9, o+13);
-    dft4(o+2, o+6, o+10, o+14); dft4(o+3, o+7, o+11, o+15); turn(o+5, W16_1); turn(o+9, W8_1);
-    turn(o+13, W16_3); turn(o+6, W8_1); quarter_turn(o+10); turn(o+14, W8_3); turn(o+7, W16_3);
-    turn(o+11, W8_3); turn(o+15, W16_9); dft4(o+0, o+1, o+2, o+3); dft4(o+4, o+5, o+6, o+7);
+void radix_16(slot o) {
+    dft4(o+0, o+4, o+8, o+12); dft4(o+1, o+5, o+9, o+13); dft4(o+2, o+6, o+10, o+14);
+    dft4(o+3, o+7, o+11, o+15); turn(o+5, W16_1); turn(o+9, W8_1); turn(o+13, W16_3);
+    turn(o+6, W8_1); quarter_turn(o+10); turn(o+14, W8_3); turn(o+7, W16_3); turn(o+11, W8_3);
+    turn(o+15, W16_9); dft4(o+0, o+1, o+2, o+3); dft4(o+4, o+5, o+6, o+7);
     dft4(o+8, o+9, o+10, o+11); dft4(o+12, o+13, o+14, o+15); swap(o+1, o+4); swap(o+2, o+8);
     swap(o+3, o+12); swap(o+6, o+9); swap(o+7, o+13); swap(o+11, o+14);
 }
-void radix_16(const uint count) {
-    at_dft16(0, count); at_dft16(16, count);
-}
 
-void at_dft18(slot o, const uint count) {
-    if (o >= count) return; dft2(o+0, o+9); dft2(o+2, o+11); dft2(o+4, o+13); dft2(o+6, o+15);
-    dft2(o+8, o+17); dft2(o+10, o+1); dft2(o+12, o+3); dft2(o+14, o+5); dft2(o+16, o+7);
-    dft3(o+0, o+6, o+12); dft3(o+2, o+8, o+14); dft3(o+4, o+10, o+16); turn(o+8, W9_1);
-    turn(o+14, W9_2); turn(o+10, W9_2); turn(o+16, W9_4); dft3(o+0, o+2, o+4); dft3(o+6, o+8, o+10);
+void radix_18(slot o) {
+    dft2(o+0, o+9); dft2(o+2, o+11); dft2(o+4, o+13); dft2(o+6, o+15); dft2(o+8, o+17);
+    dft2(o+10, o+1); dft2(o+12, o+3); dft2(o+14, o+5); dft2(o+16, o+7); dft3(o+0, o+6, o+12);
+    dft3(o+2, o+8, o+14); dft3(o+4, o+10, o+16); turn(o+8, W9_1); turn(o+14, W9_2);
+    turn(o+10, W9_2); turn(o+16, W9_4); dft3(o+0, o+2, o+4); dft3(o+6, o+8, o+10);
     dft3(o+12, o+14, o+16); dft3(o+9, o+15, o+3); dft3(o+11, o+17, o+5); dft3(o+13, o+1, o+7);
     turn(o+17, W9_1); turn(o+5, W9_2); turn(o+1, W9_2); turn(o+7, W9_4); dft3(o+9, o+11, o+13);
     dft3(o+15, o+17, o+1); dft3(o+3, o+5, o+7); swap(o+1, o+15); swap(o+2, o+12); swap(o+3, o+11);
     swap(o+4, o+8); swap(o+6, o+8); swap(o+7, o+15); swap(o+8, o+16); swap(o+10, o+16);
     swap(o+13, o+17); swap(o+15, o+17);
 }
-void radix_18(const uint count) {
-    at_dft18(0, count);
+
+void radix_20(slot o) {
+    dft4(o+0, o+5, o+10, o+15); dft4(o+4, o+9, o+14, o+19); dft4(o+8, o+13, o+18, o+3);
+    dft4(o+12, o+17, o+2, o+7); dft4(o+16, o+1, o+6, o+11); dft5(o+0, o+4, o+8, o+12, o+16);
+    dft5(o+5, o+9, o+13, o+17, o+1); dft5(o+10, o+14, o+18, o+2, o+6);
+    dft5(o+15, o+19, o+3, o+7, o+11); swap(o+1, o+9); swap(o+2, o+18); swap(o+3, o+7);
+    swap(o+4, o+16); swap(o+6, o+14); swap(o+8, o+12); swap(o+11, o+19); swap(o+13, o+17);
 }
 
-void at_dft20(slot o, const uint count) {
-    if (o >= count) return; dft4(o+0, o+5, o+10, o+15); dft4(o+4, o+9, o+14, o+19);
-    dft4(o+8, o+13, o+18, o+3); dft4(o+12, o+17, o+2, o+7); dft4(o+16, o+1, o+6, o+11);
-    dft5(o+0, o+4, o+8, o+12, o+16); dft5(o+5, o+9, o+13, o+17, o+1);
-    dft5(o+10, o+14, o+18, o+2, o+6); dft5(o+15, o+19, o+3, o+7, o+11); swap(o+1, o+9);
-    swap(o+2, o+18); swap(o+3, o+7); swap(o+4, o+16); swap(o+6, o+14); swap(o+8, o+12);
-    swap(o+11, o+19); swap(o+13, o+17);
-}
-void radix_20(const uint count) {
-    at_dft20(0, count);
-}
-
-void at_dft21(slot o, const uint count) {
-    if (o >= count) return; dft3(o+0, o+7, o+14); dft3(o+3, o+10, o+17); dft3(o+6, o+13, o+20);
-    dft3(o+9, o+16, o+2); dft3(o+12, o+19, o+5); dft3(o+15, o+1, o+8); dft3(o+18, o+4, o+11);
+void radix_21(slot o) {
+    dft3(o+0, o+7, o+14); dft3(o+3, o+10, o+17); dft3(o+6, o+13, o+20); dft3(o+9, o+16, o+2);
+    dft3(o+12, o+19, o+5); dft3(o+15, o+1, o+8); dft3(o+18, o+4, o+11);
     dft7(o+0, o+3, o+6, o+9, o+12, o+15, o+18); dft7(o+7, o+10, o+13, o+16, o+19, o+1, o+4);
     dft7(o+14, o+17, o+20, o+2, o+5, o+8, o+11); swap(o+1, o+10); swap(o+2, o+20); swap(o+3, o+9);
     swap(o+4, o+19); swap(o+5, o+8); swap(o+6, o+18); swap(o+8, o+17); swap(o+9, o+18);
     swap(o+10, o+16); swap(o+11, o+17); swap(o+12, o+15); swap(o+13, o+19); swap(o+15, o+18);
     swap(o+16, o+19); swap(o+17, o+20);
 }
-void radix_21(const uint count) {
-    at_dft21(0, count);
-}
 
-void at_dft22(slot o, const uint count) {
-    if (o >= count) return; dft2(o+0, o+11); dft2(o+2, o+13); dft2(o+4, o+15); dft2(o+6, o+17);
-    dft2(o+8, o+19); dft2(o+10, o+21); dft2(o+12, o+1); dft2(o+14, o+3); dft2(o+16, o+5);
-    dft2(o+18, o+7); dft2(o+20, o+9);
-    dft11(o+0, o+2, o+4, o+6, o+8, o+10, o+12, o+14, o+16, o+18, o+20);
+void radix_22(slot o) {
+    dft2(o+0, o+11); dft2(o+2, o+13); dft2(o+4, o+15); dft2(o+6, o+17); dft2(o+8, o+19);
+    dft2(o+10, o+21); dft2(o+12, o+1); dft2(o+14, o+3); dft2(o+16, o+5); dft2(o+18, o+7);
+    dft2(o+20, o+9); dft11(o+0, o+2, o+4, o+6, o+8, o+10, o+12, o+14, o+16, o+18, o+20);
     dft11(o+11, o+13, o+15, o+17, o+19, o+21, o+1, o+3, o+5, o+7, o+9); swap(o+1, o+13);
     swap(o+2, o+4); swap(o+3, o+17); swap(o+4, o+8); swap(o+5, o+21); swap(o+6, o+12);
     swap(o+7, o+17); swap(o+8, o+16); swap(o+9, o+17); swap(o+10, o+20); swap(o+12, o+16);
     swap(o+13, o+15); swap(o+14, o+16); swap(o+15, o+19); swap(o+16, o+20); swap(o+17, o+19);
     swap(o+18, o+20); swap(o+19, o+21);
 }
-void radix_22(const uint count) {
-    at_dft22(0, count);
+
+void radix_24(slot o) {
+    dft4(o+0, o+6, o+12, o+18); dft4(o+3, o+9, o+15, o+21); turn(o+9, W8_1); quarter_turn(o+15);
+    turn(o+21, W8_3); dft2(o+0, o+3); dft2(o+6, o+9); dft2(o+12, o+15); dft2(o+18, o+21);
+    dft4(o+8, o+14, o+20, o+2); dft4(o+11, o+17, o+23, o+5); turn(o+17, W8_1); quarter_turn(o+23);
+    turn(o+5, W8_3); dft2(o+8, o+11); dft2(o+14, o+17); dft2(o+20, o+23); dft2(o+2, o+5);
+    dft4(o+16, o+22, o+4, o+10); dft4(o+19, o+1, o+7, o+13); turn(o+1, W8_1); quarter_turn(o+7);
+    turn(o+13, W8_3); dft2(o+16, o+19); dft2(o+22, o+1); dft2(o+4, o+7); dft2(o+10, o+13);
+    dft3(o+0, o+8, o+16); dft3(o+6, o+14, o+22); dft3(o+12, o+20, o+4); dft3(o+18, o+2, o+10);
+    dft3(o+3, o+11, o+19); dft3(o+9, o+17, o+1); dft3(o+15, o+23, o+7); dft3(o+21, o+5, o+13);
+    swap(o+1, o+14); swap(o+2, o+4); swap(o+3, o+18); swap(o+4, o+11); swap(o+5, o+14);
+    swap(o+6, o+15); swap(o+7, o+14); swap(o+8, o+16); swap(o+9, o+15); swap(o+10, o+20);
+    swap(o+11, o+20); swap(o+12, o+18); swap(o+13, o+17); swap(o+15, o+21); swap(o+17, o+22);
+    swap(o+19, o+20); swap(o+22, o+23);
 }
 
-void at_dft24(slot o, const uint count) {
-    if (o >= count) return; dft4(o+0, o+6, o+12, o+18); dft4(o+3, o+9, o+15, o+21); turn(o+9, W8_1);
-    quarter_turn(o+15); turn(o+21, W8_3); dft2(o+0, o+3); dft2(o+6, o+9); dft2(o+12, o+15);
-    dft2(o+18, o+21); dft4(o+8, o+14, o+20, o+2); dft4(o+11, o+17, o+23, o+5); turn(o+17, W8_1);
-    quarter_turn(o+23); turn(o+5, W8_3); dft2(o+8, o+11); dft2(o+14, o+17); dft2(o+20, o+23);
-    dft2(o+2, o+5); dft4(o+16, o+22, o+4, o+10); dft4(o+19, o+1, o+7, o+13); turn(o+1, W8_1);
-    quarter_turn(o+7); turn(o+13, W8_3); dft2(o+16, o+19); dft2(o+22, o+1); dft2(o+4, o+7);
-    dft2(o+10, o+13); dft3(o+0, o+8, o+16); dft3(o+6, o+14, o+22); dft3(o+12, o+20, o+4);
-    dft3(o+18, o+2, o+10); dft3(o+3, o+11, o+19); dft3(o+9, o+17, o+1); dft3(o+15, o+23, o+7);
-    dft3(o+21, o+5, o+13); swap(o+1, o+14); swap(o+2, o+4); swap(o+3, o+18); swap(o+4, o+11);
-    swap(o+5, o+14); swap(o+6, o+15); swap(o+7, o+14); swap(o+8, o+16); swap(o+9, o+15);
-    swap(o+10, o+20); swap(o+11, o+20); swap(o+12, o+18); swap(o+13, o+17); swap(o+15, o+21);
-    swap(o+17, o+22); swap(o+19, o+20); swap(o+22, o+23);
-}
-void radix_24(const uint count) {
-    at_dft24(0, count);
-}
-
-void at_dft25(slot o, const uint count) {
-    if (o >= count) return; dft5(o+0, o+5, o+10, o+15, o+20); dft5(o+1, o+6, o+11, o+16, o+21);
+void radix_25(slot o) {
+    dft5(o+0, o+5, o+10, o+15, o+20); dft5(o+1, o+6, o+11, o+16, o+21);
     dft5(o+2, o+7, o+12, o+17, o+22); dft5(o+3, o+8, o+13, o+18, o+23);
     dft5(o+4, o+9, o+14, o+19, o+24); turn(o+6, W25_1); turn(o+11, W25_2); turn(o+16, W25_3);
     turn(o+21, W25_4); turn(o+7, W25_2); turn(o+12, W25_4); turn(o+17, W25_6); turn(o+22, W25_8);
@@ -376,14 +305,11 @@ void at_dft25(slot o, const uint count) {
     swap(o+2, o+10); swap(o+3, o+15); swap(o+4, o+20); swap(o+7, o+11); swap(o+8, o+16);
     swap(o+9, o+21); swap(o+13, o+17); swap(o+14, o+22); swap(o+19, o+23);
 }
-void radix_25(const uint count) {
-    at_dft25(0, count);
-}
 
-void at_dft26(slot o, const uint count) {
-    if (o >= count) return; dft2(o+0, o+13); dft2(o+2, o+15); dft2(o+4, o+17); dft2(o+6, o+19);
-    dft2(o+8, o+21); dft2(o+10, o+23); dft2(o+12, o+25); dft2(o+14, o+1); dft2(o+16, o+3);
-    dft2(o+18, o+5); dft2(o+20, o+7); dft2(o+22, o+9); dft2(o+24, o+11);
+void radix_26(slot o) {
+    dft2(o+0, o+13); dft2(o+2, o+15); dft2(o+4, o+17); dft2(o+6, o+19); dft2(o+8, o+21);
+    dft2(o+10, o+23); dft2(o+12, o+25); dft2(o+14, o+1); dft2(o+16, o+3); dft2(o+18, o+5);
+    dft2(o+20, o+7); dft2(o+22, o+9); dft2(o+24, o+11);
     dft13(o+0, o+2, o+4, o+6, o+8, o+10, o+12, o+14, o+16, o+18, o+20, o+22, o+24);
     dft13(o+13, o+15, o+17, o+19, o+21, o+23, o+25, o+1, o+3, o+5, o+7, o+9, o+11); swap(o+1, o+15);
     swap(o+2, o+4); swap(o+3, o+19); swap(o+4, o+8); swap(o+5, o+23); swap(o+6, o+12);
@@ -392,19 +318,16 @@ void at_dft26(slot o, const uint count) {
     swap(o+18, o+20); swap(o+19, o+25); swap(o+20, o+24); swap(o+21, o+25); swap(o+22, o+24);
     swap(o+23, o+25);
 }
-void radix_26(const uint count) {
-    at_dft26(0, count);
-}
 
-void at_dft27(slot o, const uint count) {
-    if (o >= count) return; dft3(o+0, o+9, o+18); dft3(o+1, o+10, o+19); dft3(o+2, o+11, o+20);
-    dft3(o+3, o+12, o+21); dft3(o+4, o+13, o+22); dft3(o+5, o+14, o+23); dft3(o+6, o+15, o+24);
-    dft3(o+7, o+16, o+25); dft3(o+8, o+17, o+26); turn(o+10, W27_1); turn(o+19, W27_2);
-    turn(o+11, W27_2); turn(o+20, W27_4); turn(o+12, W9_1); turn(o+21, W9_2); turn(o+13, W27_4);
-    turn(o+22, W27_8); turn(o+14, W27_5); turn(o+23, W27_10); turn(o+15, W9_2); turn(o+24, W9_4);
-    turn(o+16, W27_7); turn(o+25, W27_14); turn(o+17, W27_8); turn(o+26, W27_16);
-    dft3(o+0, o+3, o+6); dft3(o+1, o+4, o+7); dft3(o+2, o+5, o+8); turn(o+4, W9_1); turn(o+7, W9_2);
-    turn(o+5, W9_2); turn(o+8, W9_4); dft3(o+0, o+1, o+2); dft3(o+3, o+4, o+5); dft3(o+6, o+7, o+8);
+void radix_27(slot o) {
+    dft3(o+0, o+9, o+18); dft3(o+1, o+10, o+19); dft3(o+2, o+11, o+20); dft3(o+3, o+12, o+21);
+    dft3(o+4, o+13, o+22); dft3(o+5, o+14, o+23); dft3(o+6, o+15, o+24); dft3(o+7, o+16, o+25);
+    dft3(o+8, o+17, o+26); turn(o+10, W27_1); turn(o+19, W27_2); turn(o+11, W27_2);
+    turn(o+20, W27_4); turn(o+12, W9_1); turn(o+21, W9_2); turn(o+13, W27_4); turn(o+22, W27_8);
+    turn(o+14, W27_5); turn(o+23, W27_10); turn(o+15, W9_2); turn(o+24, W9_4); turn(o+16, W27_7);
+    turn(o+25, W27_14); turn(o+17, W27_8); turn(o+26, W27_16); dft3(o+0, o+3, o+6);
+    dft3(o+1, o+4, o+7); dft3(o+2, o+5, o+8); turn(o+4, W9_1); turn(o+7, W9_2); turn(o+5, W9_2);
+    turn(o+8, W9_4); dft3(o+0, o+1, o+2); dft3(o+3, o+4, o+5); dft3(o+6, o+7, o+8);
     dft3(o+9, o+12, o+15); dft3(o+10, o+13, o+16); dft3(o+11, o+14, o+17); turn(o+13, W9_1);
     turn(o+16, W9_2); turn(o+14, W9_2); turn(o+17, W9_4); dft3(o+9, o+10, o+11);
     dft3(o+12, o+13, o+14); dft3(o+15, o+16, o+17); dft3(o+18, o+21, o+24); dft3(o+19, o+22, o+25);
@@ -413,53 +336,44 @@ void at_dft27(slot o, const uint count) {
     swap(o+2, o+18); swap(o+4, o+12); swap(o+5, o+21); swap(o+7, o+15); swap(o+8, o+24);
     swap(o+11, o+19); swap(o+14, o+22); swap(o+17, o+25);
 }
-void radix_27(const uint count) {
-    at_dft27(0, count);
+
+void radix_28(slot o) {
+    dft4(o+0, o+7, o+14, o+21); dft4(o+4, o+11, o+18, o+25); dft4(o+8, o+15, o+22, o+1);
+    dft4(o+12, o+19, o+26, o+5); dft4(o+16, o+23, o+2, o+9); dft4(o+20, o+27, o+6, o+13);
+    dft4(o+24, o+3, o+10, o+17); dft7(o+0, o+4, o+8, o+12, o+16, o+20, o+24);
+    dft7(o+7, o+11, o+15, o+19, o+23, o+27, o+3); dft7(o+14, o+18, o+22, o+26, o+2, o+6, o+10);
+    dft7(o+21, o+25, o+1, o+5, o+9, o+13, o+17); swap(o+1, o+11); swap(o+2, o+22); swap(o+3, o+5);
+    swap(o+4, o+16); swap(o+5, o+27); swap(o+6, o+10); swap(o+7, o+21); swap(o+8, o+16);
+    swap(o+9, o+15); swap(o+10, o+26); swap(o+11, o+15); swap(o+12, o+20); swap(o+13, o+27);
+    swap(o+15, o+25); swap(o+17, o+19); swap(o+18, o+22); swap(o+19, o+27); swap(o+20, o+24);
+    swap(o+23, o+25);
 }
 
-void at_dft28(slot o, const uint count) {
-    if (o >= count) return; dft4(o+0, o+7, o+14, o+21); dft4(o+4, o+11, o+18, o+25);
-    dft4(o+8, o+15, o+22, o+1); dft4(o+12, o+19, o+26, o+5); dft4(o+16, o+23, o+2, o+9);
-    dft4(o+20, o+27, o+6, o+13); dft4(o+24, o+3, o+10, o+17);
-    dft7(o+0, o+4, o+8, o+12, o+16, o+20, o+24); dft7(o+7, o+11, o+15, o+19, o+23, o+27, o+3);
-    dft7(o+14, o+18, o+22, o+26, o+2, o+6, o+10); dft7(o+21, o+25, o+1, o+5, o+9, o+13, o+17);
-    swap(o+1, o+11); swap(o+2, o+22); swap(o+3, o+5); swap(o+4, o+16); swap(o+5, o+27);
-    swap(o+6, o+10); swap(o+7, o+21); swap(o+8, o+16); swap(o+9, o+15); swap(o+10, o+26);
-    swap(o+11, o+15); swap(o+12, o+20); swap(o+13, o+27); swap(o+15, o+25); swap(o+17, o+19);
-    swap(o+18, o+22); swap(o+19, o+27); swap(o+20, o+24); swap(o+23, o+25);
-}
-void radix_28(const uint count) {
-    at_dft28(0, count);
-}
-
-void at_dft30(slot o, const uint count) {
-    if (o >= count) return; dft2(o+0, o+15); dft2(o+2, o+17); dft2(o+4, o+19); dft2(o+6, o+21);
-    dft2(o+8, o+23); dft2(o+10, o+25); dft2(o+12, o+27); dft2(o+14, o+29); dft2(o+16, o+1);
-    dft2(o+18, o+3); dft2(o+20, o+5); dft2(o+22, o+7); dft2(o+24, o+9); dft2(o+26, o+11);
-    dft2(o+28, o+13); dft3(o+0, o+10, o+20); dft3(o+6, o+16, o+26); dft3(o+12, o+22, o+2);
-    dft3(o+18, o+28, o+8); dft3(o+24, o+4, o+14); dft5(o+0, o+6, o+12, o+18, o+24);
-    dft5(o+10, o+16, o+22, o+28, o+4); dft5(o+20, o+26, o+2, o+8, o+14); dft3(o+15, o+25, o+5);
-    dft3(o+21, o+1, o+11); dft3(o+27, o+7, o+17); dft3(o+3, o+13, o+23); dft3(o+9, o+19, o+29);
+void radix_30(slot o) {
+    dft2(o+0, o+15); dft2(o+2, o+17); dft2(o+4, o+19); dft2(o+6, o+21); dft2(o+8, o+23);
+    dft2(o+10, o+25); dft2(o+12, o+27); dft2(o+14, o+29); dft2(o+16, o+1); dft2(o+18, o+3);
+    dft2(o+20, o+5); dft2(o+22, o+7); dft2(o+24, o+9); dft2(o+26, o+11); dft2(o+28, o+13);
+    dft3(o+0, o+10, o+20); dft3(o+6, o+16, o+26); dft3(o+12, o+22, o+2); dft3(o+18, o+28, o+8);
+    dft3(o+24, o+4, o+14); dft5(o+0, o+6, o+12, o+18, o+24); dft5(o+10, o+16, o+22, o+28, o+4);
+    dft5(o+20, o+26, o+2, o+8, o+14); dft3(o+15, o+25, o+5); dft3(o+21, o+1, o+11);
+    dft3(o+27, o+7, o+17); dft3(o+3, o+13, o+23); dft3(o+9, o+19, o+29);
     dft5(o+15, o+21, o+27, o+3, o+9); dft5(o+25, o+1, o+7, o+13, o+19);
     dft5(o+5, o+11, o+17, o+23, o+29);
 }
-void radix_30(const uint count) {
-    at_dft30(0, count);
-}
 
-void at_dft32(slot o, const uint count) {
-    if (o >= count) return; dft4(o+0, o+8, o+16, o+24); dft4(o+1, o+9, o+17, o+25);
-    dft4(o+2, o+10, o+18, o+26); dft4(o+3, o+11, o+19, o+27); dft4(o+4, o+12, o+20, o+28);
-    dft4(o+5, o+13, o+21, o+29); dft4(o+6, o+14, o+22, o+30); dft4(o+7, o+15, o+23, o+31);
-    turn(o+9, W32_1); turn(o+17, W16_1); turn(o+25, W32_3); turn(o+10, W16_1); turn(o+18, W8_1);
-    turn(o+26, W16_3); turn(o+11, W32_3); turn(o+19, W16_3); turn(o+27, W32_9); turn(o+12, W8_1);
-    quarter_turn(o+20); turn(o+28, W8_3); turn(o+13, W32_5); turn(o+21, W16_5); turn(o+29, W32_15);
-    turn(o+14, W16_3); turn(o+22, W8_3); turn(o+30, W16_9); turn(o+15, W32_7); turn(o+23, W16_7);
-    turn(o+31, W32_21); dft4(o+0, o+2, o+4, o+6); dft4(o+1, o+3, o+5, o+7); turn(o+3, W8_1);
-    quarter_turn(o+5); turn(o+7, W8_3); dft2(o+0, o+1); dft2(o+2, o+3); dft2(o+4, o+5);
-    dft2(o+6, o+7); dft4(o+8, o+10, o+12, o+14); dft4(o+9, o+11, o+13, o+15); turn(o+11, W8_1);
-    quarter_turn(o+13); turn(o+15, W8_3); dft2(o+8, o+9); dft2(o+10, o+11); dft2(o+12, o+13);
-    dft2(o+14, o+15); dft4(o+16, o+18, o+20, o+22); dft4(o+17, o+19, o+21, o+23); turn(o+19, W8_1);
+void radix_32(slot o) {
+    dft4(o+0, o+8, o+16, o+24); dft4(o+1, o+9, o+17, o+25); dft4(o+2, o+10, o+18, o+26);
+    dft4(o+3, o+11, o+19, o+27); dft4(o+4, o+12, o+20, o+28); dft4(o+5, o+13, o+21, o+29);
+    dft4(o+6, o+14, o+22, o+30); dft4(o+7, o+15, o+23, o+31); turn(o+9, W32_1); turn(o+17, W16_1);
+    turn(o+25, W32_3); turn(o+10, W16_1); turn(o+18, W8_1); turn(o+26, W16_3); turn(o+11, W32_3);
+    turn(o+19, W16_3); turn(o+27, W32_9); turn(o+12, W8_1); quarter_turn(o+20); turn(o+28, W8_3);
+    turn(o+13, W32_5); turn(o+21, W16_5); turn(o+29, W32_15); turn(o+14, W16_3); turn(o+22, W8_3);
+    turn(o+30, W16_9); turn(o+15, W32_7); turn(o+23, W16_7); turn(o+31, W32_21);
+    dft4(o+0, o+2, o+4, o+6); dft4(o+1, o+3, o+5, o+7); turn(o+3, W8_1); quarter_turn(o+5);
+    turn(o+7, W8_3); dft2(o+0, o+1); dft2(o+2, o+3); dft2(o+4, o+5); dft2(o+6, o+7);
+    dft4(o+8, o+10, o+12, o+14); dft4(o+9, o+11, o+13, o+15); turn(o+11, W8_1); quarter_turn(o+13);
+    turn(o+15, W8_3); dft2(o+8, o+9); dft2(o+10, o+11); dft2(o+12, o+13); dft2(o+14, o+15);
+    dft4(o+16, o+18, o+20, o+22); dft4(o+17, o+19, o+21, o+23); turn(o+19, W8_1);
     quarter_turn(o+21); turn(o+23, W8_3); dft2(o+16, o+17); dft2(o+18, o+19); dft2(o+20, o+21);
     dft2(o+22, o+23); dft4(o+24, o+26, o+28, o+30); dft4(o+25, o+27, o+29, o+31); turn(o+27, W8_1);
     quarter_turn(o+29); turn(o+31, W8_3); dft2(o+24, o+25); dft2(o+26, o+27); dft2(o+28, o+29);
@@ -469,15 +383,17 @@ void at_dft32(slot o, const uint count) {
     swap(o+15, o+30); swap(o+17, o+18); swap(o+19, o+25); swap(o+20, o+24); swap(o+21, o+28);
     swap(o+22, o+25); swap(o+23, o+27); swap(o+26, o+28); swap(o+27, o+29); swap(o+29, o+30);
 }
-void radix_32(const uint count) {
-    at_dft32(0, count);
-}
 
-void every_radix() {
-    radix_2(0); radix_3(0); radix_4(0); radix_5(0); radix_6(0); radix_7(0); radix_8(0); radix_9(0);
-    radix_10(0); radix_11(0); radix_12(0); radix_13(0); radix_14(0); radix_15(0); radix_16(0);
-    radix_18(0); radix_20(0); radix_21(0); radix_22(0); radix_24(0); radix_25(0); radix_26(0);
-    radix_27(0); radix_28(0); radix_30(0); radix_32(0);
-}
+void butterfly(const uint radix, slot o) { switch (radix) {
+    case 2: radix_2(o); break; case 3: radix_3(o); break; case 4: radix_4(o); break;
+    case 5: radix_5(o); break; case 6: radix_6(o); break; case 7: radix_7(o); break;
+    case 8: radix_8(o); break; case 9: radix_9(o); break; case 10: radix_10(o); break;
+    case 11: radix_11(o); break; case 12: radix_12(o); break; case 13: radix_13(o); break;
+    case 14: radix_14(o); break; case 15: radix_15(o); break; case 16: radix_16(o); break;
+    case 18: radix_18(o); break; case 20: radix_20(o); break; case 21: radix_21(o); break;
+    case 22: radix_22(o); break; case 24: radix_24(o); break; case 25: radix_25(o); break;
+    case 26: radix_26(o); break; case 27: radix_27(o); break; case 28: radix_28(o); break;
+    case 30: radix_30(o); break; case 32: radix_32(o); break;
+} }
 
 #undef slot

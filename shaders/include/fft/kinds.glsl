@@ -5,11 +5,6 @@
 // They differ only in where a sample or a bin comes from, and where it goes. An even PERIOD runs as
 // half as many complex points.
 
-real sample_of(const uint m) { return 0; }    // hooks
-void emit(const uint k, const complex bin) {} // for k up to PERIOD / 2
-complex bin_of(const uint k) { return complex(0); }
-void place(const uint m, const real value) {}
-
 // A sine transform of types 2 to 4 is the cosine's with one side reversed, and the signs of the
 // other alternating.
 real read_real(const uint j) {
@@ -30,15 +25,9 @@ real weight_if(const bool is_edge, const real weight) {
 
 // Fourier transforms.
 
-real sample_plain(const uint m) { return load_real(m); }
-void place_plain(const uint m, const real value) { store_real(m, value); }
-
 complex real_at_the_ends(const uint k, const complex bin) {
     return complex(bin.x, k == 0 || 2 * k == PERIOD ? 0 : bin.y);
 }
-
-complex bin_plain(const uint k) { return real_at_the_ends(k, load_complex(k, 0)); }
-void emit_plain(const uint k, const complex bin) { store_complex(k, 0, real_at_the_ends(k, bin)); }
 
 // Type 1 mirrors the line.
 
@@ -64,8 +53,6 @@ void emit_sine_1(const uint k, const complex bin) {
 // Types 2 and 3, after Makhoul: the even elements, and then the odd ones backwards.
 
 uint interleaved(const uint m) { return 2 * m < SIZE ? 2 * m : 2 * (SIZE - m) - 1; }
-real sample_2(const uint m) { return read_real(interleaved(m)); }
-void place_3(const uint m, const real value) { write_real(interleaved(m), value); }
 
 void emit_2(const uint k, const complex bin) {
     const complex turned = 2 * times(bin, root(k, 4 * SIZE));
@@ -111,52 +98,64 @@ void sink_folded(const uint k, const complex value) {
     write_real(SIZE - 1 - 2 * k, -turned.y);
 }
 
-// The other sources and sinks.
-
-complex source_complex(const uint j) { return load_complex(j, 0); }
-void sink_complex(const uint k, const complex value) { store_complex(k, 0, value); }
-
-complex source_samples(const uint j) { return complex(sample_of(j), 0); }
-void sink_samples(const uint k, const complex value) { place(k, value.x); }
-
-complex source_sample_pairs(const uint j) { return complex(sample_of(2 * j), sample_of(2 * j + 1)); }
-
-void sink_sample_pairs(const uint k, const complex value) {
-    place(2 * k, value.x);
-    place(2 * k + 1, value.y);
+real sample_of(const uint m) {
+    if (TYPE == 0) return load_real(m);
+    if (TYPE == 1) return IS_SINE ? sample_sine_1(m) : sample_cosine_1(m);
+    return TYPE == 2 ? read_real(interleaved(m)) : sample_4(m);
 }
 
-complex source_bins(const uint j) {
-    const complex bin = bin_of(min(j, PERIOD - j));
-    return complex(bin.x, 2 * j < PERIOD ? bin.y : -bin.y);
+// For k up to PERIOD / 2.
+void emit(const uint k, const complex bin) {
+    if (TYPE == 0) store_complex(k, real_at_the_ends(k, bin));
+    else if (TYPE == 1 && IS_SINE) emit_sine_1(k, bin);
+    else if (TYPE == 1) emit_cosine_1(k, bin);
+    else if (TYPE == 2) emit_2(k, bin);
+    else emit_4(k, bin);
 }
 
-void sink_bins(const uint k, const complex value) {
-    if (2 * k < PERIOD) emit(k, value);
+complex bin_of(const uint k) { return TYPE == 0 ? real_at_the_ends(k, load_complex(k)) : bin_3(k); }
+
+void place(const uint m, const real value) {
+    if (TYPE == 0) store_real(m, value);
+    else write_real(interleaved(m), value);
 }
 
 // Between the spectrum of an even period and that of its samples in pairs, point k goes with its
-// mirror image CORE - k. So this sink needs the whole line first.
+// mirror image CORE - k. So that sink needs the whole line first.
 
-complex source_bin_pairs(const uint j) {
+complex source_bin_pair(const uint j) {
     const complex own = bin_of(j), mirrored = conjugate(bin_of(CORE - j));
     return own + mirrored - times_minus_i(times(own - mirrored, root(j, PERIOD)));
 }
 
 void sink_bin_pair(const uint k, const complex own, const complex mirrored) {
-    const complex even = (own + conjugate(mirrored)) / 2;
-    const complex odd = times_minus_i(times((own - conjugate(mirrored)) / 2, root(k, PERIOD)));
+    const complex even = (own + conjugate(mirrored)) * 0.5;
+    const complex odd = times_minus_i(times((own - conjugate(mirrored)) * 0.5, root(k, PERIOD)));
     emit(k, even + odd);
     if (2 * k != CORE) emit(CORE - k, conjugate(even - odd));
 }
 
-void every_kind() {
-    const complex z = complex(0);
-    sample_plain(0); sample_cosine_1(0); sample_sine_1(0); sample_2(0); sample_4(0);
-    emit_plain(0, z); emit_cosine_1(0, z); emit_sine_1(0, z); emit_2(0, z); emit_4(0, z);
-    bin_plain(0); bin_3(0); place_plain(0, 0); place_3(0, 0);
-    source_complex(0); source_samples(0); source_sample_pairs(0); source_bins(0);
-    source_bin_pairs(0); source_folded(0);
-    sink_complex(0, z); sink_samples(0, z); sink_sample_pairs(0, z); sink_bins(0, z);
-    sink_folded(0, z);
+complex source(const uint j) {
+    if (TAKES == COMPLEX) return load_complex(j);
+    if (TAKES == SAMPLES) return complex(sample_of(j), 0);
+    if (TAKES == SAMPLE_PAIRS) return complex(sample_of(2 * j), sample_of(2 * j + 1));
+    if (TAKES == BIN_PAIRS) return source_bin_pair(j);
+    if (TAKES == FOLDED) return source_folded(j);
+    const complex bin = bin_of(min(j, PERIOD - j));
+    return complex(bin.x, bin.y * (2 * j < PERIOD ? 1 : -1));
+}
+
+void sink(const uint k, const complex value) {
+    if (GIVES == COMPLEX) {
+        store_complex(k, value);
+    } else if (GIVES == SAMPLES) {
+        place(k, value.x);
+    } else if (GIVES == SAMPLE_PAIRS) {
+        place(2 * k, value.x);
+        place(2 * k + 1, value.y);
+    } else if (GIVES == FOLDED) {
+        sink_folded(k, value);
+    } else if (2 * k < PERIOD) {
+        emit(k, value);
+    }
 }

@@ -5,7 +5,6 @@
 
 const uint MAX_AXES = 5;
 const uint CONJUGATES_INPUT = 1, CONJUGATES_OUTPUT = 2, ORTHOGONALIZES = 4, RUNS_BACKWARDS = 8;
-const uint STEP_ANY = 0, STEP_NEAR = 1, STEP_ONE = 2;
 
 struct Axis {
     uint extent;
@@ -26,18 +25,11 @@ uint shared_line; // where it starts in shared memory
 uint part;
 bool is_live;     // The last workgroup may have lines to spare, which load and never store.
 uvec2 from_line, to_line;
+complex signs, factors; // on the parts of what is loaded, and of what is stored
 
-void walk_axis(const uint axis, inout uint rest, inout ivec2 offsets) {
-    if (axis == PART_AXIS) {
-        part = rest % PARTS;
-        rest /= PARTS;
-    }
-    if (axis >= AXES) return;
-    const bool is_last = axis + 1 == AXES && PART_AXIS <= axis;
-    const uint beyond = is_last ? 0 : rest / axes[axis].extent;
-    offsets += int(rest - beyond * axes[axis].extent) *
-               ivec2(axes[axis].from_stride, axes[axis].to_stride);
-    rest = beyond;
+void read_flags() {
+    signs = complex(1, (flags & CONJUGATES_INPUT) != 0 ? -1 : 1);
+    factors = real_of(scale) * complex(1, (flags & CONJUGATES_OUTPUT) != 0 ? -1 : 1);
 }
 
 // Neighbouring invocations take neighbouring lines if `across`, and else neighbouring points.
@@ -51,11 +43,17 @@ void take_seat(const bool across) {
     is_live = line < lines;
     uint rest = min(line, lines - 1);
     ivec2 offsets = ivec2(0);
-    walk_axis(0, rest, offsets);
-    walk_axis(1, rest, offsets);
-    walk_axis(2, rest, offsets);
-    walk_axis(3, rest, offsets);
-    walk_axis(4, rest, offsets);
+    for (uint axis = 0; axis <= AXES; axis++) {
+        if (axis == PART_AXIS) {
+            part = rest % PARTS;
+            rest /= PARTS;
+        }
+        if (axis == AXES) break;
+        const uint beyond = axis + 1 == AXES && PART_AXIS <= axis ? 0 : rest / axes[axis].extent;
+        offsets += int(rest - beyond * axes[axis].extent) *
+                   ivec2(axes[axis].from_stride, axes[axis].to_stride);
+        rest = beyond;
+    }
     from_line = real_address(from, offsets.x * (FROM_IS_COMPLEX ? 2 : 1));
     to_line = real_address(to, offsets.y * (TO_IS_COMPLEX ? 2 : 1));
 }
@@ -76,26 +74,23 @@ uint store_origin() {
 
 int from_offset(const uint position) { return int(position) * (FROM_STEP == STEP_ONE ? 1 : from_step); }
 int to_offset(const uint position) { return int(position) * (TO_STEP == STEP_ONE ? 1 : to_step); }
-real sign_of(const uint flag) { return (flags & flag) != 0 ? -1 : 1; }
 
 real load_real(const uint position) {
+    if (FROM_STEP != STEP_FAR) return Reals(from_line).at[from_offset(position)];
     return Reals(real_address(from_line, from_offset(position))).at[0];
 }
 
 void store_real(const uint position, const real value) {
-    Reals(real_address(to_line, to_offset(position))).at[0] = value * real_of(scale);
+    if (TO_STEP != STEP_FAR) Reals(to_line).at[to_offset(position)] = value * factors.x;
+    else Reals(real_address(to_line, to_offset(position))).at[0] = value * factors.x;
 }
 
-// These two take a position as a sum, whose second term is a constant.
-complex load_complex(const uint base, const uint ahead) {
-    const uint near = FROM_STEP == STEP_ANY ? 0 : ahead;
-    const complex value =
-        Complexes(complex_address(from_line, from_offset(base + (ahead - near)))).at[from_offset(near)];
-    return complex(value.x, value.y * sign_of(CONJUGATES_INPUT));
+complex load_complex(const uint position) {
+    if (FROM_STEP != STEP_FAR) return Complexes(from_line).at[from_offset(position)] * signs;
+    return Complexes(complex_address(from_line, from_offset(position))).at[0] * signs;
 }
 
-void store_complex(const uint base, const uint ahead, const complex value) {
-    const uint near = TO_STEP == STEP_ANY ? 0 : ahead;
-    Complexes(complex_address(to_line, to_offset(base + (ahead - near)))).at[to_offset(near)] =
-        value * complex(real_of(scale), real_of(scale) * sign_of(CONJUGATES_OUTPUT));
+void store_complex(const uint position, const complex value) {
+    if (TO_STEP != STEP_FAR) Complexes(to_line).at[to_offset(position)] = value * factors;
+    else Complexes(complex_address(to_line, to_offset(position))).at[0] = value * factors;
 }

@@ -31,21 +31,15 @@ layout(buffer_reference, std430, buffer_reference_align = COMPLEX_BYTES) buffer 
     complex at[];
 };
 
+// Any driver can index this far from an address, forwards.
+const uint NEAR_BYTES = 1 << 30;
+
 uvec2 real_address(const uvec2 base, const int index) {
     return word_address(base, index * (REAL_BYTES / 4));
 }
 
 uvec2 complex_address(const uvec2 base, const int index) {
     return word_address(base, index * (COMPLEX_BYTES / 4));
-}
-
-// Any driver can index this far from an address.
-const uint NEAR = (1u << 30) / COMPLEX_BYTES;
-
-// A constant `ahead` becomes part of the instruction, and needs no address of its own.
-complex look_up(const uvec2 table, const uint index, const uint ahead) {
-    const uint near = ahead % NEAR;
-    return Complexes(complex_address(table, int(index + (ahead - near)))).at[near];
 }
 
 // exp(-2 pi i turns / order), for `turns` below an `order` of up to 2^31. Whole quarters of the

@@ -1,177 +1,122 @@
 // Stockham's stages. One of radix R joins each R transforms of `span` points into one. Its
-// butterfly u takes the points u + r LENGTH / R, which lie in x[] one butterfly after another.
-
-// Calls, since a loop may stay rolled. The linker drops those past POINTS.
-#define EIGHT_POINTS(call, a, b, c, d, e, f, g, h) \
-    call(a); call(b); call(c); call(d); call(e); call(f); call(g); call(h)
-#define EACH_POINT(call)                                  \
-    EIGHT_POINTS(call, 0, 1, 2, 3, 4, 5, 6, 7);           \
-    EIGHT_POINTS(call, 8, 9, 10, 11, 12, 13, 14, 15);     \
-    EIGHT_POINTS(call, 16, 17, 18, 19, 20, 21, 22, 23);   \
-    EIGHT_POINTS(call, 24, 25, 26, 27, 28, 29, 30, 31)
+// butterfly u takes the points u + r LENGTH / R. An invocation has one in each of some rounds, and
+// they lie in x[] one after another.
 
 // RADICES and the pads have six bits for each stage.
 uint field(const uint fields, const uint stage) { return fields >> 6 * stage & 63; }
 
-uint points_in_use(const uint radix) { return (LENGTH / radix + THREADS - 1) / THREADS * radix; }
+uint rounds_of(const uint radix) { return (LENGTH / radix + THREADS - 1) / THREADS; }
 
 // Where the butterflies do not go round, an invocation repeats the last one and writes nothing.
-bool is_whole_round(const uint i, const uint radix) {
-    return (i / radix + 1) * THREADS <= LENGTH / radix;
+bool is_own(const uint round, const uint radix) {
+    return (round + 1) * THREADS <= LENGTH / radix || lane + round * THREADS < LENGTH / radix;
 }
 
-bool is_own(const uint i, const uint radix, const uint of_lane) {
-    return is_whole_round(i, radix) || of_lane + i / radix * THREADS < LENGTH / radix;
+uint butterfly_of(const uint round, const uint radix) {
+    const uint u = lane + round * THREADS, count = LENGTH / radix;
+    return (round + 1) * THREADS <= count ? u : min(u, count - 1);
 }
 
-uint butterfly_of(const uint i, const uint radix, const uint of_lane) {
-    const uint u = of_lane + i / radix * THREADS;
-    return is_whole_round(i, radix) ? u : min(u, LENGTH / radix - 1);
+// With PRODUCTS of 0 all twiddles are exact, with 1 those of the powers of 2, and with 2 those of
+// the powers of 4. The others are the product of two.
+bool is_exact(const uint r) {
+    return PRODUCTS == 0 || ((r & (r - 1)) == 0 && (PRODUCTS == 1 || r % 3 == 1));
 }
 
-// How far point i lies from the first of its butterfly.
-uint reach_of(const uint i, const uint radix) { return i % radix * (LENGTH / radix); }
-
-// Twiddles.
-
-// root(r k, order radix), from a table that has it at first + r order + k.
-complex twiddle_of(const uint r, const uint k, const uint order, const uint radix, const uint first) {
-    return look_up(twiddle_table, k, first + r * order);
+uint first_factor_of(const uint r) {
+    if (r > 4 && r % 4 != 0) return r - r % 4;
+    return (r & (r - 1)) == 0 ? r / 2 : r & (r - 1);
 }
 
-complex twiddle_computed(const uint r, const uint k, const uint order, const uint radix,
-                         const uint first) {
-    return root(r * k, order * radix);
-}
-
-// Those of r = 1, 2 and 3, and at 0 that of the last multiple of 4. The others are one product.
-complex powers[4];
-
-// `earlier` is the length of the transforms that the passes before this one have made.
-void at_twiddle(const uint i, const uint radix, const uint span, const uint earlier,
-                const uint first) {
-    const bool is_along_rows = PLANE_ROWS != 0 && span >= PLANE_ROWS;
-    const uint rows = is_along_rows ? PLANE_ROWS : 1, order = span / rows * earlier, r = i % radix;
-    if (i >= points_in_use(radix) || r == 0 || order == 1) return;
-    if (MULTIPLIES_TWIDDLES && r > 4 && r % 4 != 0) {
-        x[i] = times(x[i], times(powers[0], powers[r % 4]));
-        return;
+// The table has root(r k, order radix) at first + r order + k.
+void twiddle(const uint o, const uint radix, const uint k, const uint order, const uint first) {
+    complex w[32];
+    for (uint r = 1; r < radix; r++) {
+        if (!is_exact(r)) w[r] = times(w[first_factor_of(r)], w[r - first_factor_of(r)]);
+        else if (COMPUTES_TWIDDLES) w[r] = root(r * k, order * radix);
+        else w[r] = Complexes(twiddle_table).at[first + r * order + k];
+        x[o + r] = times(x[o + r], w[r]);
     }
-    const uint k = butterfly_of(i, radix, lane) % span / rows * earlier + part % earlier;
-    powers[r % 4] = twiddle_of(r, k, order, radix, is_along_rows ? PLANE_ROWS : first);
-    x[i] = times(x[i], powers[r % 4]);
 }
 
-void twiddle(const uint radix, const uint span, const uint earlier, const uint first) {
-#define CALL(i) at_twiddle(i, radix, span, earlier, first)
-    EACH_POINT(CALL);
-#undef CALL
+// `earlier` is the length of the transforms that the passes before this one have made. A plane's
+// stages take its columns first, and start afresh along its rows.
+void run_stage(const uint radix, const uint span, const uint earlier, const uint table) {
+    const bool is_along_rows = PLANE_ROWS != 0 && span >= PLANE_ROWS;
+    const uint rows = is_along_rows ? PLANE_ROWS : 1, order = span / rows * earlier;
+    for (uint round = 0; round < rounds_of(radix); round++) {
+        if (order > 1) {
+            const uint k = butterfly_of(round, radix) % span / rows * earlier + part % earlier;
+            twiddle(round * radix, radix, k, order, is_along_rows ? PLANE_ROWS : table);
+        }
+        butterfly(radix, round * radix);
+    }
 }
 
 // Between stages, the points go through shared memory: whole, or one part at a time in half the
 // space. `pad` elements follow each finished transform, to spread them over the banks.
 
 const uint SHARED_COUNT = WORKGROUP / THREADS * PITCH;
+const uint RESERVED = WRAP == RADER ? 1 : 0;
 shared complex wholes[BY_PARTS ? 1 : SHARED_COUNT];
 shared real halves[BY_PARTS ? SHARED_COUNT : 1];
 
-void at_write(const uint i, const uint radix, const uint span, const uint pad, const uvec2 seat,
-              const uint component) {
-    if (i >= points_in_use(radix) || !is_own(i, radix, seat.y)) return;
-    const uint u = seat.y + i / radix * THREADS;
-    const uint place = seat.x + u / span * (span * radix + pad) + u % span + i % radix * span;
-    if (BY_PARTS) halves[place] = x[i][component];
-    else wholes[place] = x[i];
+void hand_out(const uint radix, const uint span, const uint pad, const uint component) {
+    for (uint round = 0; round < rounds_of(radix); round++) {
+        const uint u = lane + round * THREADS;
+        const uint first = shared_line + RESERVED + u / span * (span * radix + pad) + u % span;
+        if (is_own(round, radix))
+            for (uint r = 0; r < radix; r++) {
+                if (BY_PARTS) halves[first + r * span] = x[round * radix + r][component];
+                else wholes[first + r * span] = x[round * radix + r];
+            }
+    }
 }
 
-void at_read(const uint i, const uint radix, const uint span, const uint pad, const uint component) {
-    if (i >= points_in_use(radix)) return;
-    const uint u = butterfly_of(i, radix, lane), reach = reach_of(i, radix);
-    const uint place = shared_line + RESERVED + u + u / span * pad + (reach + reach / span * pad);
-    if (BY_PARTS) x[i][component] = halves[place];
-    else x[i] = wholes[place];
+void take_in(const uint radix, const uint span, const uint pad, const uint component) {
+    const uint step = LENGTH / radix + LENGTH / radix / span * pad;
+    for (uint round = 0; round < rounds_of(radix); round++) {
+        const uint u = butterfly_of(round, radix), first = shared_line + RESERVED + u + u / span * pad;
+        for (uint r = 0; r < radix; r++) {
+            if (BY_PARTS) x[round * radix + r][component] = halves[first + r * step];
+            else x[round * radix + r] = wholes[first + r * step];
+        }
+    }
 }
 
-void hand_over(const uint radix, const uint span, const uint pad, const uint next_radix,
-               const uvec2 seat, const uint component) {
-#define CALL(i) at_write(i, radix, span, pad, seat, component)
-    EACH_POINT(CALL);
-#undef CALL
-    barrier();
-#define CALL(i) at_read(i, next_radix, span * radix, pad, component)
-    EACH_POINT(CALL);
-#undef CALL
+bool is_shared_in_use = false;
+
+void wait_for_readers() {
+    if (is_shared_in_use) barrier();
+    is_shared_in_use = true;
 }
 
-void hand_over_imaginary(const uint radix, const uint span, const uint pad, const uint next_radix,
-                         const uvec2 seat) {
-    barrier();
-    hand_over(radix, span, pad, next_radix, seat, 1);
-}
-
-// The last exchange can seat the invocations anew, so that stores are as contiguous as loads.
+// The last exchange seats the invocations anew, so that stores are as contiguous as loads.
 void exchange(const uint radix, const uint span, const uint pad, const uint next_radix,
-              const bool is_first, const bool is_last) {
-    const uvec2 seat = uvec2(shared_line + RESERVED, lane);
+              const bool is_last) {
+    const uint old_lane = lane, old_line = shared_line;
     if (is_last && LOADS_ACROSS != STORES_ACROSS && !IS_STAGED) take_seat(STORES_ACROSS);
-    if (!is_first || RESERVED != 0) barrier();
-    hand_over(radix, span, pad, next_radix, seat, 0);
-    hand_over_imaginary(radix, span, pad, next_radix, seat);
-}
-
-void butterflies_0(const uint count) {} // hooks
-void butterflies_1(const uint count) {}
-void butterflies_2(const uint count) {}
-void butterflies_3(const uint count) {}
-void butterflies_4(const uint count) {}
-
-uint radix_of(const uint stage) { return max(field(RADICES, stage), 1); }
-
-uint span_of(const uint stage) {
-    return (stage > 0 ? radix_of(0) : 1) * (stage > 1 ? radix_of(1) : 1) *
-           (stage > 2 ? radix_of(2) : 1) * (stage > 3 ? radix_of(3) : 1) *
-           (stage > 4 ? radix_of(4) : 1);
-}
-
-void enter_stage(const uint stage) {
-    exchange(radix_of(stage - 1), span_of(stage - 1), field(PADS, stage - 1), radix_of(stage),
-             stage == 1, stage + 1 == STAGES && !CONVOLVES);
-    twiddle(radix_of(stage), span_of(stage), EARLIER, 0);
-}
-
-void continue_passes() { twiddle(radix_of(0), 1, EARLIER, 0); }
-void stage_1() { enter_stage(1); butterflies_1(points_in_use(radix_of(1))); }
-void stage_2() { enter_stage(2); butterflies_2(points_in_use(radix_of(2))); }
-void stage_3() { enter_stage(3); butterflies_3(points_in_use(radix_of(3))); }
-void stage_4() { enter_stage(4); butterflies_4(points_in_use(radix_of(4))); }
-
-void transform() {
-    continue_passes();
-    butterflies_0(points_in_use(radix_of(0)));
-    stage_1();
-    stage_2();
-    stage_3();
-    stage_4();
+    const uint new_lane = lane, new_line = shared_line;
+    for (uint component = 0; component < (BY_PARTS ? 2 : 1); component++) {
+        wait_for_readers();
+        lane = old_lane, shared_line = old_line;
+        hand_out(radix, span, pad, component);
+        barrier();
+        lane = new_lane, shared_line = new_line;
+        take_in(next_radix, span * radix, pad, component);
+    }
 }
 
 // A second transform takes the radices backwards, so it starts with the points where they are.
-
-void reenter_stage(const uint stage) {
-    exchange(radix_of(stage + 1), LENGTH / span_of(stage + 2), field(BACK_PADS, stage + 1),
-             radix_of(stage), false, stage == 0);
-    twiddle(radix_of(stage), LENGTH / span_of(stage + 1), 1, LENGTH * EARLIER);
-}
-
-void last_butterflies(const uint count) {} // a hook
-void back_3() { reenter_stage(3); butterflies_3(points_in_use(radix_of(3))); }
-void back_2() { reenter_stage(2); butterflies_2(points_in_use(radix_of(2))); }
-void back_1() { reenter_stage(1); butterflies_1(points_in_use(radix_of(1))); }
-void back_0() { reenter_stage(0); butterflies_0(points_in_use(radix_of(0))); }
-
-void transform_again() {
-    last_butterflies(points_in_use(radix_of(STAGES - 1)));
-    back_3();
-    back_2();
-    back_1();
-    back_0();
+void transform(const bool is_second) {
+    uint span = 1;
+    for (uint done = 0; done < STAGES; done++) {
+        const uint stage = is_second ? STAGES - 1 - done : done, radix = field(RADICES, stage);
+        run_stage(radix, span, is_second ? 1 : EARLIER, is_second ? LENGTH * EARLIER : 0);
+        if (done + 1 < STAGES)
+            exchange(radix, span, field(is_second ? BACK_PADS : PADS, stage),
+                     field(RADICES, is_second ? stage - 1 : stage + 1),
+                     done + 2 == STAGES && is_second == CONVOLVES);
+        span *= radix;
+    }
 }

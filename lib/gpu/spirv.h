@@ -1,0 +1,88 @@
+/* The words of SPIR-V that link.c and the folder know. */
+#ifndef GPU_SPIRV_H
+#define GPU_SPIRV_H
+
+#include <stdint.h>
+
+enum { ID_BOUND_AT = 3, HEADER_WORDS = 5 };
+enum { SPEC_ID = 1, BUILT_IN = 11, NO_CONTRACTION = 42 };
+enum { STORAGE_PRIVATE = 6 };
+enum { GLSL_U_MIN = 38, GLSL_U_MAX = 41 };
+
+enum {
+    OP_UNDEF = 1,
+    OP_NAME = 5,
+    OP_MEMBER_NAME = 6,
+    OP_EXT_INST = 12,
+    OP_ENTRY_POINT = 15,
+    OP_TYPE_VOID = 19,
+    OP_TYPE_BOOL = 20,
+    OP_TYPE_INT = 21,
+    OP_TYPE_ARRAY = 28,
+    OP_TYPE_POINTER = 32,
+    OP_TYPE_FORWARD_POINTER = 39,
+    OP_CONSTANT_TRUE = 41,
+    OP_CONSTANT_FALSE = 42,
+    OP_CONSTANT = 43,
+    OP_SPEC_CONSTANT_TRUE = 48,
+    OP_SPEC_CONSTANT_FALSE = 49,
+    OP_SPEC_CONSTANT = 50,
+    OP_SPEC_CONSTANT_OP = 52,
+    OP_FUNCTION = 54,
+    OP_FUNCTION_PARAMETER = 55,
+    OP_FUNCTION_END = 56,
+    OP_FUNCTION_CALL = 57,
+    OP_VARIABLE = 59,
+    OP_LOAD = 61,
+    OP_STORE = 62,
+    OP_ACCESS_CHAIN = 65,
+    OP_DECORATE = 71,
+    OP_VECTOR_SHUFFLE = 79,
+    OP_COMPOSITE_CONSTRUCT = 80,
+    OP_COMPOSITE_EXTRACT = 81,
+    OP_COMPOSITE_INSERT = 82,
+    OP_CONVERT_F_TO_U = 109,
+    OP_BITCAST = 124,
+    OP_I_ADD = 128,
+    OP_I_SUB = 130,
+    OP_I_MUL = 132,
+    OP_U_DIV = 134,
+    OP_U_MOD = 137,
+    OP_LOGICAL_EQUAL = 164,
+    OP_LOGICAL_NOT_EQUAL = 165,
+    OP_LOGICAL_OR = 166,
+    OP_LOGICAL_AND = 167,
+    OP_LOGICAL_NOT = 168,
+    OP_SELECT = 169,
+    OP_I_EQUAL = 170,
+    OP_I_NOT_EQUAL = 171,
+    OP_U_GREATER_THAN = 172,
+    OP_U_GREATER_THAN_EQUAL = 174,
+    OP_U_LESS_THAN = 176,
+    OP_U_LESS_THAN_EQUAL = 178,
+    OP_SHIFT_RIGHT_LOGICAL = 194,
+    OP_SHIFT_LEFT_LOGICAL = 196,
+    OP_BITWISE_OR = 197,
+    OP_BITWISE_AND = 199,
+    OP_NOT = 200,
+    OP_CONTROL_BARRIER = 224,
+    OP_PHI = 245,
+    OP_LOOP_MERGE = 246,
+    OP_SELECTION_MERGE = 247,
+    OP_LABEL = 248,
+    OP_BRANCH = 249,
+    OP_BRANCH_CONDITIONAL = 250,
+    OP_SWITCH = 251,
+    OP_RETURN = 253,
+    OP_RETURN_VALUE = 254
+};
+
+static inline uint32_t opcode_of(const uint32_t *instruction) {
+    return *instruction & 0xffff;
+}
+
+static inline uint32_t length_of(const uint32_t *instruction) {
+    return *instruction >> 16;
+}
+
+#endif
