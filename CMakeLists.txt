@@ -64,7 +64,7 @@ endfunction()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 file(GLOB tuner_sources CONFIGURE_DEPENDS tuner/*.c)
-file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.c)
+file(GLOB_RECURSE bench_sources CONFIGURE_DEPENDS bench/*.c)
 add_library(vkern_cli OBJECT ${cli_sources})
 vkern_add_program(vktune ${tuner_sources})
 vkern_add_program(vkbench ${bench_sources})

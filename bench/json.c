@@ -5,7 +5,10 @@
 
 enum { RESULTS_FORMAT = 1 };
 
-static bool add_device(cJSON *root, const gpu_info *gpu) {
+bool json_add_head(cJSON *root, const gpu_info *gpu) {
+    if (!JSON_NUMBER(root, "format", RESULTS_FORMAT) || !JSON_STRING(root, "library", "vkern") ||
+        !JSON_STRING(root, "version", vkern_version()))
+        return false;
     cJSON *device = cJSON_AddObjectToObject(root, "device");
     return JSON_STRING(device, "name", gpu->facts.name) &&
            JSON_STRING(device, "driver", gpu->facts.driver) &&
@@ -45,8 +48,7 @@ static bool add_host_add(cJSON *root, const host_comparison *measured) {
 
 static bool fill_document(cJSON *root, const report *report) {
     bool complete =
-        JSON_NUMBER(root, "format", RESULTS_FORMAT) && JSON_STRING(root, "library", "vkern") &&
-        JSON_STRING(root, "version", vkern_version()) && add_device(root, report->gpu) &&
+        json_add_head(root, report->gpu) &&
         JSON_NUMBER(root, "copy_gbytes_per_s", report->copy_bytes_per_second / 1e9) &&
         (!report->has_latency || add_latency(root, &report->latency)) &&
         (!report->has_host_add || add_host_add(root, &report->host_add));

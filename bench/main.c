@@ -1,22 +1,26 @@
 /* vkbench: checks and times the kernels that a program would get. */
+#include "bench/accuracy/accuracy.h"
 #include "bench/report.h"
 #include "cli/command.h"
 #include "os/file.h"
 #include <stdio.h>
 
-enum { JSON, ROWS_ONLY, DRY_RUN };
+enum { JSON, ROWS_ONLY, DRY_RUN, FIRST_OF_ACCURACY };
 
 static command_option options[] = {
     [JSON] = {"--json", "FILE", "write the results there too; with -, in place of the table", NULL},
     [ROWS_ONLY] = {"--rows-only", NULL, "skip the cost of tiny calls and the host's CPU", NULL},
     [DRY_RUN] = {"--dry-run", NULL, "print the problems, and measure nothing", NULL},
+    ACCURACY_OPTIONS,
     {0},
 };
 
 static command vkbench = {
     .name = "vkbench",
+    .arguments = "[accuracy]",
     .summary = "Checks and times each problem as a program would run it, beside the untuned\n"
-               "fallback. With no problem named, it runs those that vktune tunes by default.",
+               "fallback. With no problem named, it runs those that vktune tunes by default.\n\n"
+ "  accuracy   time nothing: check those problems, and FFTs of each kind, against float64",
     .own_options = options};
 
 static bool json_replaces_table(void) {
@@ -87,7 +91,18 @@ static int bench_device(const device_run *run, void *context) {
     return exit_status;
 }
 
-static int bench(void) {
+static int run_command(void) {
+    const bool checks = vkbench.words.count > 0 && strcmp(vkbench.words.items[0], "accuracy") == 0;
+    accuracy_request request = {.command = &vkbench, .json = options[JSON].value};
+    if (vkbench.words.count > (size_t)checks)
+        error_set("unknown argument \"%.100s\"", vkbench.words.items[checks]);
+    if (vkbench.words.count > (size_t)checks ||
+        sweep_read(&options[FIRST_OF_ACCURACY], &request.sweep) != VKERN_OK)
+        return command_fail_usage(&vkbench, vkern_last_error());
+    if (checks && (options[DRY_RUN].value || options[ROWS_ONLY].value))
+        return command_fail_usage(&vkbench, "accuracy takes neither --dry-run nor --rows-only");
+    if (request.sweep.is_asked_for && !checks)
+        return command_fail_usage(&vkbench, "the options that choose FFTs are for vkbench accuracy");
     if (options[DRY_RUN].value && vkbench.names_problems)
         return print_problems(&(device_run){.work = &vkbench.work}, NULL);
     if (options[DRY_RUN].value)
@@ -95,12 +110,14 @@ static int bench(void) {
     if (options[JSON].value && !json_replaces_table() &&
         os_check_replaceable(options[JSON].value) != VKERN_OK)
         return command_fail(&vkbench);
-    return command_for_each_device(&vkbench, NULL, bench_device, NULL);
+    /* A sweep's thousands of pipelines would push the user's own out of the cache. */
+    return checks ? command_for_each_device(&vkbench, "off", check_accuracy, &request)
+                  : command_for_each_device(&vkbench, NULL, bench_device, NULL);
 }
 
 int main(int argc, char **argv) {
     int exit_status = EXIT_DONE;
     if (command_parse(&vkbench, argc, argv, &exit_status))
-        exit_status = bench();
+        exit_status = run_command();
     return command_finish(&vkbench, exit_status);
 }

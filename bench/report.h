@@ -22,4 +22,7 @@ void table_print_foot(const report *report);
 /* json.c: `path` is "-" for standard output. */
 vkern_status json_write(const report *report, const char *path);
 
+/* The fields that each of its documents begins with. False without memory. */
+bool json_add_head(cJSON *root, const gpu_info *gpu);
+
 #endif

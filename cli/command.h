@@ -10,7 +10,7 @@ enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
 typedef struct command_option {
     const char *name;       /* with its dashes */
-    const char *value_name; /* NULL if it takes no value */
+    const char *value_name; /* NULL if it takes no value; "A B" or "[A...]" for numbers */
     const char *help;
     const char *value; /* set by parsing: the latest given, "" for a plain flag, or NULL */
 } command_option;
@@ -27,6 +27,7 @@ typedef struct command {
     workload work;
     user_kernel *templates;
     LIST_OF(const char *) words; /* the arguments without a dash */
+    LIST_OF(char *) joined;      /* the values that are several numbers, with commas between */
 } command;
 
 /* True if the command should go on. If not, it has said why or done what was asked, and

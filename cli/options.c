@@ -62,6 +62,9 @@ int command_finish(command *command, int exit_status) {
     workload_release(&command->work);
     user_kernels_destroy(command->templates);
     free(command->words.items);
+    for (size_t i = 0; i < command->joined.count; i++)
+        free(command->joined.items[i]);
+    free(command->joined.items);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return exit_status;
     command_say(command, "cannot write to standard output");
@@ -101,8 +104,20 @@ static command_option *find_option(command_option *options, const char *argument
     return NULL;
 }
 
+static vkern_status join_numbers(command *command, command_option *option, int argc, char **argv,
+                                 int *next) {
+    for (; *next < argc && argv[*next][0] >= '0' && argv[*next][0] <= '9'; ++*next) {
+        TRY(LIST_RESERVE(&command->joined, command->joined.count + 1));
+        char *longer = text_format("%.200s%s%s", option->value, *option->value ? "," : "", argv[*next]);
+        if (!longer)
+            return FAIL_HOST_MEMORY();
+        option->value = command->joined.items[command->joined.count++] = longer;
+    }
+    return VKERN_OK;
+}
+
 /* Reads the option at argv[*next], and moves past it and its value. A plain word is none. */
-static vkern_status read_option(const command *command, int argc, char **argv, int *next,
+static vkern_status read_option(command *command, int argc, char **argv, int *next,
                                 command_option **found) {
     const char *argument = argv[(*next)++];
     if (strcmp(argument, "-h") == 0)
@@ -119,7 +134,9 @@ static vkern_status read_option(const command *command, int argc, char **argv, i
     if (equals && !option->value_name)
         return FAIL(VKERN_ERROR_ARGUMENT, "%s takes no value", option->name);
     option->value = equals ? equals + 1 : "";
-    if (!equals && option->value_name && *next < argc && strncmp(argv[*next], "--", 2) != 0)
+    if (option->value_name && (strchr(option->value_name, ' ') || strstr(option->value_name, "...]")))
+        TRY(join_numbers(command, option, argc, argv, next));
+    else if (!equals && option->value_name && *next < argc && strncmp(argv[*next], "--", 2) != 0)
         option->value = argv[(*next)++];
     if (option->value_name && option->value_name[0] != '[' && !option->value[0])
         return FAIL(VKERN_ERROR_ARGUMENT, "%s needs a value: %s", option->name, option->value_name);

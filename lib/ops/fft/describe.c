@@ -20,6 +20,8 @@ static void describe_purpose(const fft_constants *of, char *text) {
         SAY(", from %s", forms[of->takes]);
     if (of->gives != FORM_COMPLEX)
         SAY(", to %s", forms[of->gives]);
+    if (of->residues > 1)
+        SAY(", one result in %" PRIu32 " at a time", of->residues);
     if (of->wrap != WRAP_NONE)
         SAY(", by %s convolution of %" PRIu32, of->wrap == WRAP_RADER ? "Rader's" : "Bluestein's",
             of->length * of->parts);

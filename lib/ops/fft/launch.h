@@ -31,6 +31,7 @@ typedef struct fft_constants {
     uint32_t wrap; /* an fft_wrap, if it does any of the next three */
     uint32_t loads_wrapped, convolves, stores_wrapped;
     uint32_t makes_pairs_only;
+    uint32_t residues; /* as in method.h */
 
     uint32_t points; /* of an invocation, which the shader works out for itself */
 } fft_constants;
@@ -53,6 +54,7 @@ typedef struct fft_arguments {
     uint32_t lines;
     uint32_t scale[2];
     uint32_t flags; /* in a launch, those that it may get */
+    uint32_t residue;
     int32_t from_step, to_step;
     fft_axis axes[FFT_MAX_AXES];
 } fft_arguments;

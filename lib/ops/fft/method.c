@@ -9,7 +9,7 @@ static fft_method reduced(fft_kind kind, int64_t size) {
     const int type = fft_type_of(kind);
     const int64_t period = type == 1 ? fft_logical_length(kind, size) : size;
     const bool halves = kind != FFT_C2C && period % 2 == 0;
-    fft_method method = {.period = period, .core = halves ? period / 2 : period};
+    fft_method method = {.period = period, .core = halves ? period / 2 : period, .residues = 1};
     const fft_form samples = halves ? FORM_SAMPLE_PAIRS : FORM_SAMPLES;
     const fft_form bins = halves ? FORM_BIN_PAIRS : FORM_BINS;
     if (type == 4 && halves) {
@@ -142,6 +142,24 @@ bool method_choose(const gpu_info *gpu, const config *config, const fft_line *li
         method->wrap = WRAP_BLUESTEIN;
         method->length = unit * fast_length_from(ceil_div(least, unit));
     }
+    choose_passes(gpu, config, line, method);
+    return true;
+}
+
+bool method_in_residues(const gpu_info *gpu, const config *config, const fft_line *line,
+                        fft_method *method) {
+    *method = reduced(line->kind, line->size);
+    if (line->kind == FFT_C2C || 2 * method->core <= line->size || !is_smooth(method->core))
+        return false;
+    if (fft_type_of(line->kind) == 1) {
+        method->takes = FORM_SAMPLES;
+        method->gives = FORM_BINS;
+        method->core = method->period;
+    }
+    while (method->residues < method->core && (method->core % method->residues != 0 ||
+                                               2 * method->core > method->residues * line->size))
+        method->residues++;
+    method->length = method->core / method->residues;
     choose_passes(gpu, config, line, method);
     return true;
 }

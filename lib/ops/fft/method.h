@@ -33,7 +33,8 @@ typedef struct fft_method {
     fft_form takes, gives;
     int64_t period, core; /* as in the shader */
     fft_wrap wrap;
-    int64_t length; /* what the stages transform: the core, or the convolution that wraps it */
+    int residues;   /* if above 1, each of several runs gives one result in so many */
+    int64_t length; /* what the stages transform: the core, a run's share, or a convolution */
     int pass_count;
     int64_t lengths[FFT_MAX_PASSES];
     bool pairs_apart; /* one more pass makes the bins from their pairs */
@@ -46,6 +47,12 @@ int64_t fft_core_of(fft_kind kind, int64_t size);
 /* False only for a plane that is too large, and then there is no method. */
 bool method_choose(const gpu_info *gpu, const config *config, const fft_line *line,
                    fft_method *method);
+
+/* An odd real line, or one of type 1, is as many complex points as it has real ones. This gives a
+ * method whose runs each take less scratch memory than the line, and read all of it. False for
+ * other lines. */
+bool method_in_residues(const gpu_info *gpu, const config *config, const fft_line *line,
+                        fft_method *method);
 
 /* Whether the row's parameters shape it, and not the columns'. */
 static inline bool method_is_for_rows(const fft_line *line, const fft_method *method) {

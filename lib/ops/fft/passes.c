@@ -12,6 +12,7 @@ typedef struct route {
     fft_scheduler *scheduler;
     const fft_sweep *sweep;
     const fft_method *method;
+    uint32_t residue;
 } route;
 
 static uint32_t packed(const int *fields, int count) {
@@ -39,7 +40,7 @@ static fft_constants constants_of(const fft_group *group, int64_t length) {
 }
 
 static fft_step step_of(const route *route, const fft_place *place) {
-    const int64_t reach = place->step * route->method->length * route->sweep->line.complex_bytes;
+    const int64_t reach = place->step * MAX(route->method->length, route->method->core) * route->sweep->line.complex_bytes;
     return reach < 0 || reach >= FFT_NEAR_BYTES ? STEP_FAR : place->step == 1 ? STEP_ONE : STEP_NEAR;
 }
 
@@ -63,6 +64,7 @@ static vkern_status append(const route *route, fft_constants constants, const ff
     constants.takes = begins && !sweep->reads_pairs ? method->takes : FORM_COMPLEX;
     constants.gives = ends && !sweep->writes_pairs ? method->gives : FORM_COMPLEX;
     constants.core = (uint32_t)method->core;
+    constants.residues = (uint32_t)method->residues;
     if (constants.takes != FORM_COMPLEX || constants.gives != FORM_COMPLEX) {
         constants.size = (uint32_t)sweep->line.size;
         constants.period = (uint32_t)method->period;
@@ -71,7 +73,7 @@ static vkern_status append(const route *route, fft_constants constants, const ff
     }
     fft_launch launch = {.constants = constants,
                          .arguments = {.lines = constants.parts,
-                                       .flags = ORTHOGONALIZES,
+                                       .flags = ORTHOGONALIZES, .residue = route->residue,
                                        .from_step = (int32_t)from->step,
                                        .to_step = (int32_t)to->step},
                          .from = from->first,
@@ -248,9 +250,23 @@ static vkern_status add_in_pieces(const route *route, int axis, int64_t most) {
     return VKERN_OK;
 }
 
+/* For one line whose work place would be too large. In place, there is no other way. */
+static vkern_status add_in_residues(const route *whole, work_needs needs) {
+    const fft_scheduler *scheduler = whole->scheduler;
+    fft_method method;
+    if (whole->sweep->is_in_place ||
+        !method_in_residues(scheduler->gpu, scheduler->config, &whole->sweep->line, &method))
+        return add_whole(whole, needs);
+    route run = {whole->scheduler, whole->sweep, &method, 0};
+    const int count = method.gives == FORM_BINS ? method.residues / 2 + 1 : method.residues;
+    for (; (int)run.residue < count; run.residue++)
+        TRY(add_whole(&run, work_needs_of(run.sweep, &method)));
+    return VKERN_OK;
+}
+
 vkern_status scheduler_add(fft_scheduler *scheduler, const fft_sweep *sweep,
                            const fft_method *method) {
-    const route route = {scheduler, sweep, method};
+    const route route = {scheduler, sweep, method, 0};
     if (sweep->axis_count > FFT_MAX_AXES) {
         int shortest = 0;
         for (int i = 0; i < sweep->axis_count; i++)
@@ -260,8 +276,10 @@ vkern_status scheduler_add(fft_scheduler *scheduler, const fft_sweep *sweep,
     const work_needs needs = work_needs_of(sweep, method);
     const int64_t lines = count_lines(sweep);
     const int64_t bytes = lines * needs.places * needs.length * sweep->line.complex_bytes;
-    if (bytes <= scheduler->work_bytes || lines == 1)
+    if (bytes <= scheduler->work_bytes)
         return add_whole(&route, needs);
+    if (lines == 1)
+        return add_in_residues(&route, needs);
     const int slowest = sweep->axis_count - 1;
     const int64_t fitting = scheduler->work_bytes / (bytes / sweep->extents[slowest]);
     const int64_t pieces = ceil_div(sweep->extents[slowest], MAX(fitting, 1));

@@ -36,6 +36,7 @@ layout(constant_id = 34) const bool LOADS_WRAPPED = false;
 layout(constant_id = 35) const bool CONVOLVES = false;
 layout(constant_id = 36) const bool STORES_WRAPPED = false;
 layout(constant_id = 37) const bool MAKES_PAIRS_ONLY = false;
+layout(constant_id = 38) const uint RESIDUES = 1;
 
 const uint STEP_FAR = 0, STEP_ONE = 2;
 const uint COMPLEX = 0, SAMPLES = 1, SAMPLE_PAIRS = 2, BINS = 3, BIN_PAIRS = 4, FOLDED = 5;

@@ -135,7 +135,7 @@ void sink_bin_pair(const uint k, const complex own, const complex mirrored) {
     if (2 * k != CORE) emit(CORE - k, conjugate(even - odd));
 }
 
-complex source(const uint j) {
+complex whole_source(const uint j) {
     if (TAKES == COMPLEX) return load_complex(j);
     if (TAKES == SAMPLES) return complex(sample_of(j), 0);
     if (TAKES == SAMPLE_PAIRS) return complex(sample_of(2 * j), sample_of(2 * j + 1));
@@ -145,7 +145,25 @@ complex source(const uint j) {
     return complex(bin.x, bin.y * (2 * j < PERIOD ? 1 : -1));
 }
 
-void sink(const uint k, const complex value) {
+// To need less scratch memory, a run may compute only the results at RESIDUES k + residue. They are
+// a transform of a fraction of the length, whose every point is a sum.
+complex source(const uint j) {
+    complex sum = whole_source(j);
+    if (RESIDUES == 1 || TAKES == COMPLEX) return sum;
+    for (uint q = 1; q < RESIDUES; q++)
+        sum += times(whole_source(j + q * (CORE / RESIDUES)), root(q * residue % RESIDUES, RESIDUES));
+    return times(sum, root(j * residue, CORE));
+}
+
+// Of two residues that mirror each other, only one is run.
+void sink_bin(const uint k, const complex value) {
+    const bool is_low = 2 * k <= PERIOD;
+    if (is_low || (RESIDUES > 1 && 2 * residue % RESIDUES != 0))
+        emit(min(k, PERIOD - k), complex(value.x, is_low ? value.y : -value.y));
+}
+
+void sink(const uint position, const complex value) {
+    const uint k = RESIDUES == 1 || GIVES == COMPLEX ? position : position * RESIDUES + residue;
     if (GIVES == COMPLEX) {
         store_complex(k, value);
     } else if (GIVES == SAMPLES) {
@@ -155,7 +173,7 @@ void sink(const uint k, const complex value) {
         place(2 * k + 1, value.y);
     } else if (GIVES == FOLDED) {
         sink_folded(k, value);
-    } else if (2 * k < PERIOD) {
-        emit(k, value);
+    } else {
+        sink_bin(k, value);
     }
 }

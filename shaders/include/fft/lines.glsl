@@ -15,7 +15,7 @@ layout(push_constant, std430) uniform Arguments {
     uvec2 from, twiddle_table, wrap_table, to;
     uint groups, lines;
     uvec2 scale;
-    uint flags;
+    uint flags, residue;
     int from_step, to_step;
     Axis axes[MAX_AXES]; // those that tell lines apart, the fastest first
 };
@@ -68,8 +68,8 @@ const uint STORE_SPACING = REORDERS ? 1 : SPACING;
 
 uint store_origin() {
     if (!REORDERS) return load_origin();
-    const uint second = max(SECOND, 1), fourth = max(PARTS / second / THIRD, 1);
-    return LENGTH * (part / fourth / THIRD + second * (part / fourth % THIRD + THIRD * (part % fourth)));
+    const uint fourth = PARTS / SECOND / THIRD;
+    return LENGTH * (part / fourth / THIRD + SECOND * (part / fourth % THIRD + THIRD * (part % fourth)));
 }
 
 int from_offset(const uint position) { return int(position) * (FROM_STEP == STEP_ONE ? 1 : from_step); }

@@ -1,0 +1,103 @@
+/* vkbench accuracy: whether this device's results are right. docs/benchmarks.md gives the method. */
+#ifndef BENCH_ACCURACY_ACCURACY_H
+#define BENCH_ACCURACY_ACCURACY_H
+
+#include "cli/command.h"
+#include "ops/fft/fft.h"
+#include "ops/fft/host.h"
+
+/* The host holds each transform several times, in double. */
+#define SWEEP_MAX_POINTS (INT64_C(1) << 26)
+
+enum { SWEEP_MAX_PRIMES = 16 };
+
+/* Which transforms to check. Each set has a bit for each of its members. */
+typedef struct sweep {
+    int64_t first, last; /* lengths; with 0, a few that take every algorithm */
+    int prime_count;     /* if not 0, only lengths that have no other factors */
+    int64_t primes[SWEEP_MAX_PRIMES];
+    bool only_large_primes;
+    int ndim;
+    unsigned kinds;      /* fft_kind */
+    unsigned precisions; /* VKERN_F32 and VKERN_F64 */
+    unsigned placements; /* 0 for out of place, and 1 for in place */
+    double fraction;
+    uint64_t seed;
+    bool is_asked_for; /* some option has set one of these */
+} sweep;
+
+/* options.c. The options are vkbench's from `first` on, in the order of ACCURACY_OPTIONS. */
+
+/* clang-format off */
+#define ACCURACY_OPTIONS \
+    {"--range", "A B", "accuracy: FFTs of each length from A to B", NULL}, \
+    {"--radix", "[PRIME...]", "accuracy: only lengths of these factors; bare, 2 to 13", NULL}, \
+    {"--bluestein", NULL, "accuracy: only lengths with a prime factor above 13", NULL}, \
+    {"--ndim", "COUNT", "accuracy: so many axes, all of that length; default 1", NULL}, \
+    {"--kind", "NAME,...", "accuracy: c2c, r2c, dct1 to dst4, dct, dst or all", NULL}, \
+    {"--precision", "NAME", "accuracy: single, double or both", NULL}, \
+    {"--inplace", NULL, "accuracy: only in place", NULL}, \
+    {"--out-of-place", NULL, "accuracy: only out of place", NULL}, \
+    {"--fraction", "SHARE", "accuracy: a random share of the cases, above 0 and up to 1", NULL}, \
+    {"--seed", "NUMBER", "accuracy: of that choice and of the data; default 0", NULL}
+/* clang-format on */
+
+vkern_status sweep_read(const command_option *first, sweep *read);
+
+/* One line of the report. */
+typedef struct finding {
+    problem_text problem;
+    bool is_transform, is_inverse, is_in_place;
+    double error, l2_error, tolerance; /* only a transform has the second */
+    char fault[ERROR_MESSAGE_BYTES];   /* "" if it passed */
+} finding;
+
+/* transforms.c */
+
+typedef struct transform_case {
+    fft_kind kind;
+    vkern_dtype real;
+    bool is_inverse;
+    int ndim;
+    int64_t length;
+    unsigned placements;
+    uint64_t seed;
+    int finding_count;
+    finding findings[2];
+} transform_case;
+
+/* Sets its findings, one for each placement. Safe from several threads. */
+void transform_check(vkern_device *device, transform_case *of);
+
+/* About the most that this takes of the host's memory, or of the device's. */
+int64_t transform_check_bytes(const transform_case *of);
+
+/* reference.c. Replaces *values, row-major in the shape of the input, by the forward transform. */
+vkern_status reference_transform(const fft_transform *transform, phasor **values);
+
+/* run.c */
+
+typedef struct accuracy_request {
+    const command *command;
+    sweep sweep;
+    const char *json; /* may be NULL */
+} accuracy_request;
+
+/* For command_for_each_device, with an accuracy_request. */
+int check_accuracy(const device_run *run, void *context);
+
+/* record.c: the findings as a table and as JSON. */
+
+typedef struct accuracy_record {
+    bool prints;
+    cJSON *document, *rows; /* NULL unless JSON is wanted */
+    bool lacks_memory;
+    size_t passed, failed;
+    finding worst; /* against its tolerance, among those that passed */
+} accuracy_record;
+
+void record_begin(accuracy_record *record, const gpu_info *gpu, const char *json);
+void record_add(accuracy_record *record, const finding *found);
+vkern_status record_end(accuracy_record *record, const char *json);
+
+#endif
