@@ -55,6 +55,8 @@ static int measure_rows(const device_run *run, report *report) {
         else if (!json_replaces_table())
             table_print_row(report, &measured, width);
     }
+    if (!json_replaces_table())
+        table_print_notes(report);
     return exit_status;
 }
 

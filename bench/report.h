@@ -17,6 +17,7 @@ typedef struct report {
 /* table.c: on standard output, a line as soon as it is known. */
 void table_print_head(const report *report, int problem_width);
 void table_print_row(const report *report, const row *row, int problem_width);
+void table_print_notes(const report *report);
 void table_print_foot(const report *report);
 
 /* json.c: `path` is "-" for standard output. */

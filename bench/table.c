@@ -1,5 +1,6 @@
 #include "bench/report.h"
 
+#include "ops/fft/fft.h"
 #include <stdio.h>
 
 /* Three significant digits at least, and never an exponent. */
@@ -29,6 +30,15 @@ void table_print_row(const report *report, const row *row, int problem_width) {
            row->fallback_seconds / row->seconds, row->error,
            selection_source_name(row->chosen.source));
     fflush(stdout);
+}
+
+void table_print_notes(const report *report) {
+    bool has_transforms = false;
+    for (size_t i = 0; i < report->rows.count; i++)
+        has_transforms |= report->rows.items[i].problem->family == &fft_family;
+    if (has_transforms)
+        puts("\nAn FFT counts one read and one write for each transformed axis, as pyvkfft does.\n"
+             "Its figures are GiB/s and these are 10^9 bytes a second: divide by 1.074 to compare.");
 }
 
 void table_print_foot(const report *report) {

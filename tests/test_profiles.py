@@ -80,7 +80,7 @@ def test_export_and_import_lose_nothing(vktune, exported, saved, tmp_path):
     assert exported["format"] == 1
     assert device["winners"][0]["problem"] == ADD
     assert len(device["measurements"]) == 3
-    later = {**device["measurements"][0], "problem": "fft c64 8 'é\"; --", "verdict": "melted"}
+    later = {**device["measurements"][0], "problem": "wavelet c64 8 'é\"; --", "verdict": "melted"}
     later.update(config={"radix": [2, 4]}, seconds=None, error=None)
     stranger = {**copy.deepcopy(device), "name": "\x1b[2J%s", "vendor_id": 1}
     stranger["measurements"].insert(0, later)
@@ -210,7 +210,7 @@ def test_stale_rows_are_marked_and_serve_and_seed(run, vktune, database, change)
 def test_prune_keeps_what_still_serves(vktune, database, change):
     assert "deleted winners: 0, measurements: 0" in vktune("prune").stdout
     make_stale(database, change)
-    later = "SELECT device, 'fft c64 8', shader_hash, config, seconds, tuned_at FROM winners"
+    later = "SELECT device, 'wavelet c64 8', shader_hash, config, seconds, tuned_at FROM winners"
     sql(database, f"INSERT INTO winners {later}")
     assert "would delete winners: 0, measurements: 3" in vktune("prune", "--dry-run").stdout
     vktune("prune", "--kernel", "reduce")
@@ -218,7 +218,7 @@ def test_prune_keeps_what_still_serves(vktune, database, change):
     assert "still serve: 1" in vktune("prune").stdout
     assert counts(database) == [2, 0]
     vktune("prune", "--stale-winners")
-    assert sql(database, "SELECT problem FROM winners") == [("fft c64 8",)]
+    assert sql(database, "SELECT problem FROM winners") == [("wavelet c64 8",)]
 
 
 def test_prune_drops_an_invalid_winner_and_on_request_all_measurements(vktune, database):

@@ -103,7 +103,7 @@ def test_rows_are_not_trusted(logged, adding, config):
 
 
 def test_problems_from_a_later_release_are_kept_and_skipped(logged, adding, database):
-    later = ["map f32 1000 op=add colour=red", "map f16 1000 op=add", "fft c64 256", "map ", ""]
+    later = ["map f32 1000 op=add colour=red", "map f16 1000 op=add", "wavelet c64 256", "map ", ""]
     assert "(fallback" in logged(dict.fromkeys(later, WIDE), adding(1000))
     assert sql(database, "SELECT count(*) FROM winners") == [(len(later),)]
 

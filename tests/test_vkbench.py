@@ -20,6 +20,7 @@ BYTES_AND_FLOPS = {
     "reduce f32 100x30 op=argmax axis=0": (4 * 3000 + 8 * 30, 3000),
     "random f32 1000 gen=philox dist=normal": (4000, 0),
     "matmul f16 20x30x40 bias=n activation=relu": (2 * (800 + 1200 + 600 + 30), 2 * 24000),
+    "fft f32 3x4x8 ndim=2 kind=r2c": (4 * 96 + 3 * 8 * 60, 2.5 * 96 * 5),
     "matmul f32 20x30x40 trans=tn batch=2": (2 * 4 * (800 + 1200 + 600), 2 * 2 * 24000),
 }
 
@@ -44,7 +45,7 @@ def test_the_json(gpu, measured):
         assert row["fallback_seconds"] > 0
         # An f16 result is rounded to 11 bits, and may be several times a typical one.
         assert row["error"] < (4 * 2**-11 if " f16 " in row["problem"] else 1e-5)
-    assert [row["source"] for row in rows] == ["user"] + ["fallback"] * 4
+    assert [row["source"] for row in rows] == ["user"] + ["fallback"] * 5
     assert rows[0]["config"] == json.loads(
         sql(folder / "profiles.db", "SELECT config FROM winners")[0][0]
     )
@@ -77,6 +78,8 @@ def test_json_on_standard_output_stands_alone(run, tmp_path):
         "matmul f64 5x6x7 align=8",
         "map f16 5x7 op=copy strides=1,5/9,1 align=16/2",
         "map f64 9 op=copy",
+        "fft f32 4x3x6 axis=0,2 kind=c2r half=0 strides=-19,6,1/36,12,2 align=4",
+        "fft f64 3x5 ndim=2 kind=dst3",
     ]
     named = [f"--problem={problem}" for problem in awkward]
     done = run("vkbench", *named, "--json", "-", "--rows-only", "--db", tmp_path / "none.db")

@@ -69,15 +69,31 @@ def matmul_table(pairs: list[Pair], copy: float) -> list[str]:
     return lines
 
 
+def fft_table(pairs: list[Pair]) -> list[str]:
+    lines = [
+        markdown("Transform", "µs", "Gbytes/s", "cuFFT, Gbytes/s", "Ratio", "Untuned"),
+        "|---|--:|--:|--:|--:|--:|",
+    ]
+    for row, peer in pairs:
+        name = row["problem"].removeprefix("fft ")
+        ours = f"`{name}`", f"{row['seconds'] * 1e6:.1f}", f"{row['gbytes_per_s']:.0f}"
+        ratios = mean_ratio([(row, peer)]), mean_ratio([(row, peer)], "fallback_seconds")
+        lines.append(markdown(*ours, f"{peer['gbytes_per_s']:.0f}" if peer else "none", *ratios))
+    means = mean_ratio(pairs), mean_ratio(pairs, "fallback_seconds")
+    return [*lines, markdown(f"geometric mean of all {len(pairs)}", "", "", "", *means)]
+
+
 def table(ours: dict[str, Any], theirs: dict[str, Any]) -> list[str]:
-    """Products get a table of their own, after the rest."""
+    """Products and transforms get tables of their own, after the rest."""
     peers = {row["problem"]: row for row in theirs["results"]}
     pairs = [(row, peers.get(row["problem"])) for row in ours["results"]]
     products = [pair for pair in pairs if pair[0]["problem"].startswith("matmul")]
-    others = [pair for pair in pairs if pair not in products]
-    lines = bandwidth_table(others, ours["copy_gbytes_per_s"]) if others else []
-    lines += [""] if others and products else []
-    return lines + (matmul_table(products, ours["copy_gbytes_per_s"]) if products else [])
+    transforms = [pair for pair in pairs if pair[0]["problem"].startswith("fft")]
+    others = [pair for pair in pairs if pair not in products + transforms]
+    tables = [bandwidth_table(others, ours["copy_gbytes_per_s"])] if others else []
+    tables += [matmul_table(products, ours["copy_gbytes_per_s"])] if products else []
+    tables += [fft_table(transforms)] if transforms else []
+    return [line for each in tables for line in ("", *each)][1:]
 
 
 def main() -> None:

@@ -92,6 +92,9 @@ struct family {
     /* The problems worth tuning when the user names none. NULL in a user's own family. */
     void (*spread)(const gpu_info *gpu, problem_list *list);
 
+    /* May be NULL. More of them, for a user who names the family. */
+    void (*wide_spread)(const gpu_info *gpu, problem_list *list);
+
     /* Small, awkward problems on which a winner must be right as well. */
     void (*ragged)(const problem *problem, problem_list *list);
 

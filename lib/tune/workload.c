@@ -81,7 +81,8 @@ vkern_status workload_add_file(workload *work, const char *path) {
 vkern_status workload_add_spread(workload *work, const gpu_info *gpu) {
     for (const family *const *each = all_families; *each; each++) {
         problem_list spread = {0};
-        (*each)->spread(gpu, &spread);
+        const bool is_wide = work->kernels && (*each)->wide_spread;
+        (is_wide ? (*each)->wide_spread : (*each)->spread)(gpu, &spread);
         for (int i = 0; i < spread.count; i++)
             TRY(workload_add_problem(work, spread.items[i].text));
     }

@@ -7,6 +7,7 @@
  *   FAULTY_COMPILER=16,0   compiling it raises SIGSEGV
  *   FAULTY_SAY_PIPELINES=1 each new pipeline prints a line
  *   FAULTY_NO_F64=1        no device has 64-bit floats
+ *   FAULTY_IDLE=1          no dispatch does anything
  */
 #define VK_NO_PROTOTYPES
 #include <dlfcn.h>
@@ -32,6 +33,7 @@ static struct {
     PFN_vkCreateComputePipelines CreateComputePipelines;
     PFN_vkDestroyPipeline DestroyPipeline;
     PFN_vkCmdBindPipeline CmdBindPipeline;
+    PFN_vkCmdDispatch CmdDispatch;
     PFN_vkQueueSubmit QueueSubmit;
 } real;
 
@@ -136,6 +138,11 @@ static void CmdBindPipeline(VkCommandBuffer commands, VkPipelineBindPoint point,
     real.CmdBindPipeline(commands, point, pipeline);
 }
 
+static void CmdDispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
+    if (!getenv("FAULTY_IDLE"))
+        real.CmdDispatch(commands, x, y, z);
+}
+
 static VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *submits,
                             VkFence fence) {
     if (is_bound[CRASH])
@@ -159,6 +166,7 @@ static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice device, const char *name) {
     INTERCEPT(CreateComputePipelines)
     INTERCEPT(DestroyPipeline)
     INTERCEPT(CmdBindPipeline)
+    INTERCEPT(CmdDispatch)
     INTERCEPT(QueueSubmit)
     return found;
 }

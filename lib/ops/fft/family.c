@@ -85,6 +85,7 @@ const family fft_family = {
     .free_parameters = FFT_PARAMETER_COUNT - FFT_ORDER,
     .free_values_promising = fft_details_promising,
     .spread = fft_spread,
+    .wide_spread = fft_wide_spread,
     .ragged = fft_ragged,
     .cost = fft_cost,
     .describe = fft_describe,

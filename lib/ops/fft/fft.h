@@ -118,6 +118,7 @@ bool fft_details_promising(const gpu_info *gpu, const problem *problem, const co
 
 /* trials.c */
 void fft_spread(const gpu_info *gpu, problem_list *list);
+void fft_wide_spread(const gpu_info *gpu, problem_list *list);
 void fft_ragged(const problem *problem, problem_list *list);
 problem_cost fft_cost(const problem *problem);
 void fft_describe(const problem *problem, example *example);

@@ -7,12 +7,41 @@
 #include <inttypes.h>
 #include <math.h>
 
+/* The most complex points in one problem. */
+static int64_t room_on(const gpu_info *gpu) {
+    return large_array_elements(gpu) / 4;
+}
+
+static void add_rows(const gpu_info *gpu, const char *type, int64_t length, problem_list *list) {
+    const int64_t lines = room_on(gpu) / 4 / length;
+    if (lines >= 16)
+        problem_list_add(list, "fft %s %" PRId64 "x%" PRId64 " ndim=1", type, lines, length);
+}
+
+static void add_images(const gpu_info *gpu, int side, fft_kind kind, problem_list *list) {
+    if (INT64_C(16) * side * side <= room_on(gpu))
+        problem_list_add(list, "fft %s 16x%dx%d ndim=2 kind=%s", kind == FFT_C2C ? "c64" : "f32",
+                         side, side, fft_kind_names[kind]);
+}
+
+/* A winner serves only its own lengths, so few are worth tuning unasked. */
 void fft_spread(const gpu_info *gpu, problem_list *list) {
-    const int64_t points = large_array_elements(gpu) / 16;
-    for (int64_t length = 256; length <= 4096 && length * 64 <= points; length *= 4)
-        problem_list_add(list, "fft c64 %" PRId64 "x%" PRId64 " ndim=1", points / length, length);
-    for (int64_t side = 64; side <= 2048 && 16 * side * side <= 4 * points; side *= 2)
-        problem_list_add(list, "fft c64 16x%" PRId64 "x%" PRId64 " ndim=2", side, side);
+    add_rows(gpu, "c64", 1024, list);
+    for (int side = 256; side <= 1024; side *= 2)
+        add_images(gpu, side, FFT_C2C, list);
+}
+
+void fft_wide_spread(const gpu_info *gpu, problem_list *list) {
+    static const int lengths[] = {64, 256, 1000, 1009, 1024, 4096, 65536, 1048576};
+    static const int sides[] = {32, 48, 64, 100, 128, 192, 256, 384, 512, 768, 1000, 1024, 1536, 2048};
+    for (size_t i = 0; i < COUNT_OF(lengths); i++)
+        add_rows(gpu, "c64", lengths[i], list);
+    if (gpu->features & GPU_FLOAT_64)
+        add_rows(gpu, "c128", 1024, list);
+    for (size_t i = 0; i < COUNT_OF(sides); i++)
+        add_images(gpu, sides[i], FFT_C2C, list);
+    add_images(gpu, 1024, FFT_R2C, list);
+    add_images(gpu, 1024, FFT_DCT2, list);
 }
 
 /* A winner serves only its own lengths, so these keep them, in batches that fill no workgroup. */
