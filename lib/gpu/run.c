@@ -73,21 +73,22 @@ static vkern_status record_job(gpu *gpu, gpu_job *job, const gpu_buffer *scratch
     return stream_leave(gpu, timestamps != VK_NULL_HANDLE);
 }
 
-static vkern_status run_with_scratch(gpu *gpu, gpu_job *job, VkQueryPool timestamps) {
-    gpu_buffer scratch;
-    TRY(gpu_allocate(gpu, job->scratch_bytes, &scratch));
-    const vkern_status status = record_job(gpu, job, &scratch, timestamps);
-    gpu_free(gpu, &scratch);
+static vkern_status record_with_lookups(gpu *gpu, gpu_job *job, const gpu_buffer *scratch,
+                                        VkQueryPool timestamps) {
+    TRY(gpu_hold_lookups(gpu, job));
+    const vkern_status status = record_job(gpu, job, scratch, timestamps);
+    gpu_let_go_of_lookups(gpu, job);
     return status;
 }
 
+/* Tables may take long to compute, so a lack of scratch memory shows first. */
 vkern_status run_job(gpu *gpu, gpu_job *job, VkQueryPool timestamps) {
     TRY(gpu_compile(gpu, job));
-    if (job->lookups.count == 0)
-        return run_with_scratch(gpu, job, timestamps);
-    TRY(gpu_hold_lookups(gpu, job));
-    const vkern_status status = run_with_scratch(gpu, job, timestamps);
-    gpu_let_go_of_lookups(gpu, job);
+    gpu_buffer scratch;
+    TRY(gpu_allocate(gpu, job->scratch_bytes, &scratch));
+    const vkern_status status =
+        (job->lookups.count > 0 ? record_with_lookups : record_job)(gpu, job, &scratch, timestamps);
+    gpu_free(gpu, &scratch);
     return status;
 }
 

@@ -54,6 +54,9 @@ static vkern_status prepare(vkern_fft_plan *plan, const vkern_array *output) {
         request_record(&call, &plan->request, &plan->input, &to, &plan->cached);
     plan->job = call.job;
     TRY(status);
+    if ((uint64_t)plan->job.scratch_bytes > gpu_get_info(plan->device->gpu)->facts.max_array_bytes)
+        return FAIL(VKERN_ERROR_OUT_OF_MEMORY, "out of device memory: it needs %s in one piece",
+                    text_of_bytes(plan->job.scratch_bytes).text);
     TRY(gpu_compile(plan->device->gpu, &plan->job));
     TRY(gpu_hold_lookups(plan->device->gpu, &plan->job));
     if (plan->cached)

@@ -2,7 +2,6 @@
 #include "ops/fft/schedule.h"
 
 #include "ops/fft/host.h"
-#include <math.h>
 
 static bool is_allowed(int place, int32_t value) {
     const parameter *of = &fft_family.parameters[place];
@@ -54,22 +53,25 @@ config fft_fallback(const gpu_info *gpu, const problem *problem) {
     const bool forms_planes = seen.plane > 0 && seen.plane <= most_in_a_group * 2 / 3 &&
                               !seen.has_large_primes && !gpu_is_software(gpu);
     const int64_t row = forms_planes ? seen.plane : staged_length(seen.row);
-    int64_t column = MAX(staged_length(seen.column), row > 2 * most_in_a_group ? row : 0);
-    if (column > most_in_a_group / 2)
-        column = (int64_t)pow((double)column, column > 4 * MIB ? 1.0 / 3 : 0.5);
+    const int64_t column = staged_length(seen.column);
+    const bool takes_passes = row > 2 * most_in_a_group || column > most_in_a_group / 2;
     /* Few points compile quickly. Only NVIDIA's GPUs are known to have registers for the most. */
     const int32_t usual = gpu_is_software(gpu) ? 4 : 16;
     const int32_t most = gpu->facts.vendor_id == GPU_VENDOR_NVIDIA && !is_double ? 32 : usual;
     /* A short row needs invocations enough to read whole pieces of memory. */
     const int32_t row_points = row > 4096 ? most : MIN(usual, row <= 32 ? 4 : row < 128 ? 8 : 16);
+    /* Two stages then do, and two workgroups still share a processor. */
+    const bool takes_most = column >= 512 && column <= 1024 && !takes_passes && !seen.has_large_primes;
     return (config){{
         [FFT_ROW_POINTS] = row_points,
-        [FFT_ROW_LINES] = (int32_t)MIN(64, floor_pow2(96 * row_points / MAX(row, 1))),
-        [FFT_COLUMN_POINTS] = column >= 512 && !seen.has_large_primes ? most : usual,
-        [FFT_COLUMN_LINES] = (column >= 512 ? 64 : 128) / seen.complex_bytes,
+        [FFT_ROW_LINES] = (int32_t)MIN(64, floor_pow2((seen.has_large_primes ? 64 : 128) * row_points / MAX(row, 1))),
+        [FFT_COLUMN_POINTS] = takes_most ? most : usual,
+        [FFT_COLUMN_LINES] = (takes_most ? 64 : 128) / seen.complex_bytes,
+        /* Two passes of 1024 would both be narrow. */
+        [FFT_SKEW] = row == MIB && !is_double,
         [FFT_PRIMES] = seen.has_large_primes ? PRIMES_RADER : 0,
         [FFT_PLANES] = forms_planes,
-        [FFT_PRODUCTS] = is_double || seen.has_large_primes ? 2 : 1,
+        [FFT_PRODUCTS] = is_double || seen.has_large_primes || takes_passes ? 2 : 1,
     }};
 }
 
@@ -162,6 +164,8 @@ bool fft_promising(const gpu_info *gpu, const problem *problem, const config *co
 }
 
 bool fft_details_promising(const gpu_info *gpu, const problem *problem, const config *config) {
+    if (config->of[FFT_TWIDDLES] == TWIDDLES_COMPUTED && config->of[FFT_PRODUCTS] == 0)
+        return false;
     fft_schedule schedule;
     const bool promises = make(gpu, problem, config, &schedule) &&
                           each_matters(gpu, problem, config, &schedule, FFT_ORDER, FFT_PARAMETER_COUNT);

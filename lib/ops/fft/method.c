@@ -82,13 +82,13 @@ static int64_t divisor_near(int64_t length, double wanted, int64_t most) {
 }
 
 /* With the most passes that there can be, narrow ones must do. */
-static bool fits_passes(const gpu_info *gpu, const config *config, const fft_line *line, int count,
-                        fft_method *method) {
+static bool fits_skewed(const gpu_info *gpu, const config *config, const fft_line *line, int count,
+                        int skew, fft_method *method) {
     int64_t rest = method->length;
     for (int i = 0; i < count; i++) {
         const bool is_last = i + 1 == count;
         const double even_share = pow((double)rest, 1.0 / (count - i));
-        const double wanted = i == 0 ? ldexp(even_share, config->of[FFT_SKEW]) : even_share;
+        const double wanted = i == 0 ? ldexp(even_share, skew) : even_share;
         const int64_t length = is_last ? rest : divisor_near(rest, wanted, gpu->max_shared_bytes);
         const group_needs needs = method_pass_needs(config, line, length, i == 0,
                                                     is_last && method->wrap != WRAP_NONE);
@@ -102,6 +102,13 @@ static bool fits_passes(const gpu_info *gpu, const config *config, const fft_lin
     method->pass_count = count;
     method->pairs_apart = method->gives == FORM_BIN_PAIRS;
     return true;
+}
+
+static bool fits_passes(const gpu_info *gpu, const config *config, const fft_line *line, int count,
+                        fft_method *method) {
+    const int skew = config->of[FFT_SKEW];
+    return fits_skewed(gpu, config, line, count, skew, method) ||
+           (skew != 0 && fits_skewed(gpu, config, line, count, 0, method));
 }
 
 static void choose_passes(const gpu_info *gpu, const config *config, const fft_line *line,

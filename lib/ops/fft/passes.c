@@ -52,9 +52,9 @@ static vkern_status append(const route *route, fft_constants constants, const ff
     fft_schedule *schedule = route->scheduler->schedule;
     const int32_t *wishes = route->scheduler->config->of;
     const bool begins = from == &sweep->from;
-    constants.computes_twiddles = wishes[FFT_TWIDDLES] == TWIDDLES_COMPUTED ||
-                                  (int64_t)constants.length * constants.earlier > LONGEST_TABLE;
-    constants.products = (uint32_t)MAX(wishes[FFT_PRODUCTS], (int32_t)constants.computes_twiddles);
+    const bool has_no_table = (int64_t)constants.length * constants.earlier > LONGEST_TABLE;
+    constants.computes_twiddles = has_no_table || wishes[FFT_TWIDDLES] == TWIDDLES_COMPUTED;
+    constants.products = (uint32_t)MAX(wishes[FFT_PRODUCTS], (int32_t)has_no_table);
     constants.axes = (uint32_t)sweep->axis_count;
     constants.part_axis = constants.parts > 1 && (sweep->line.from_across || sweep->line.to_across);
     constants.from_step = step_of(route, from);
