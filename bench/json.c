@@ -47,11 +47,10 @@ static bool add_host_add(cJSON *root, const host_comparison *measured) {
 }
 
 static bool fill_document(cJSON *root, const report *report) {
-    bool complete =
-        json_add_head(root, report->gpu) &&
-        JSON_NUMBER(root, "copy_gbytes_per_s", report->copy_bytes_per_second / 1e9) &&
-        (!report->has_latency || add_latency(root, &report->latency)) &&
-        (!report->has_host_add || add_host_add(root, &report->host_add));
+    bool complete = json_add_head(root, report->gpu) &&
+                    JSON_NUMBER(root, "copy_gbytes_per_s", report->copy_bytes_per_second / 1e9) &&
+                    (!report->has_latency || add_latency(root, &report->latency)) &&
+                    (!report->has_host_add || add_host_add(root, &report->host_add));
     cJSON *results = cJSON_AddArrayToObject(root, "results");
     for (size_t i = 0; i < report->rows.count && complete; i++)
         complete = add_row(results, &report->rows.items[i]);

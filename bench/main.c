@@ -18,9 +18,10 @@ static command_option options[] = {
 static command vkbench = {
     .name = "vkbench",
     .arguments = "[accuracy]",
-    .summary = "Checks and times each problem as a program would run it, beside the untuned\n"
-               "fallback. With no problem named, it runs those that vktune tunes by default.\n\n"
- "  accuracy   time nothing: check those problems, and FFTs of each kind, against float64",
+    .summary =
+        "Checks and times each problem as a program would run it, beside the untuned\n"
+        "fallback. With no problem named, it runs those that vktune tunes by default.\n\n"
+        "  accuracy   time nothing: check those problems, and FFTs of each kind, against float64",
     .own_options = options};
 
 static bool json_replaces_table(void) {
@@ -104,7 +105,8 @@ static int run_command(void) {
     if (checks && (options[DRY_RUN].value || options[ROWS_ONLY].value))
         return command_fail_usage(&vkbench, "accuracy takes neither --dry-run nor --rows-only");
     if (request.sweep.is_asked_for && !checks)
-        return command_fail_usage(&vkbench, "the options that choose FFTs are for vkbench accuracy");
+        return command_fail_usage(&vkbench,
+                                  "the options that choose FFTs are for vkbench accuracy");
     if (options[DRY_RUN].value && vkbench.names_problems)
         return print_problems(&(device_run){.work = &vkbench.work}, NULL);
     if (options[DRY_RUN].value)

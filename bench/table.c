@@ -37,8 +37,9 @@ void table_print_notes(const report *report) {
     for (size_t i = 0; i < report->rows.count; i++)
         has_transforms |= report->rows.items[i].problem->family == &fft_family;
     if (has_transforms)
-        puts("\nAn FFT counts one read and one write for each transformed axis, as pyvkfft does.\n"
-             "Its figures are GiB/s and these are 10^9 bytes a second: divide by 1.074 to compare.");
+        puts(
+            "\nAn FFT counts one read and one write for each transformed axis, as pyvkfft does.\n"
+            "Its figures are GiB/s and these are 10^9 bytes a second: divide by 1.074 to compare.");
 }
 
 void table_print_foot(const report *report) {

@@ -108,7 +108,8 @@ static vkern_status join_numbers(command *command, command_option *option, int a
                                  int *next) {
     for (; *next < argc && argv[*next][0] >= '0' && argv[*next][0] <= '9'; ++*next) {
         TRY(LIST_RESERVE(&command->joined, command->joined.count + 1));
-        char *longer = text_format("%.200s%s%s", option->value, *option->value ? "," : "", argv[*next]);
+        char *longer =
+            text_format("%.200s%s%s", option->value, *option->value ? "," : "", argv[*next]);
         if (!longer)
             return FAIL_HOST_MEMORY();
         option->value = command->joined.items[command->joined.count++] = longer;
@@ -134,7 +135,8 @@ static vkern_status read_option(command *command, int argc, char **argv, int *ne
     if (equals && !option->value_name)
         return FAIL(VKERN_ERROR_ARGUMENT, "%s takes no value", option->name);
     option->value = equals ? equals + 1 : "";
-    if (option->value_name && (strchr(option->value_name, ' ') || strstr(option->value_name, "...]")))
+    if (option->value_name &&
+        (strchr(option->value_name, ' ') || strstr(option->value_name, "...]")))
         TRY(join_numbers(command, option, argc, argv, next));
     else if (!equals && option->value_name && *next < argc && strncmp(argv[*next], "--", 2) != 0)
         option->value = argv[(*next)++];

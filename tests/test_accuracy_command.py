@@ -7,7 +7,9 @@ import pytest
 
 
 def rows_of(run, *arguments, **options):
-    return json.loads(run("vkbench", "accuracy", *arguments, "--json=-", **options).stdout)["accuracy"]
+    return json.loads(run("vkbench", "accuracy", *arguments, "--json=-", **options).stdout)[
+        "accuracy"
+    ]
 
 
 def lengths_of(rows):
@@ -40,8 +42,12 @@ def test_the_options_choose_the_cases(run):
     assert lengths_of(rows_of(run, "--range", 2, 7, "--radix", 2, 3, "--inplace")) == [2, 3, 4, 6]
     assert lengths_of(rows_of(run, "--radix", "--range=16,17")) == [16]
     assert lengths_of(rows_of(run, "--range", 15, 18, "--bluestein")) == [17]
-    rows = rows_of(run, "--range", 3, 3, "--ndim=2", "--kind=r2c", "--precision=double", "--inplace")
-    assert [row["problem"] for row in rows] == [f"fft f64 3x3x3 ndim=2 kind={k}" for k in ("r2c", "c2r")]
+    rows = rows_of(
+        run, "--range", 3, 3, "--ndim=2", "--kind=r2c", "--precision=double", "--inplace"
+    )
+    assert [row["problem"] for row in rows] == [
+        f"fft f64 3x3x3 ndim=2 kind={k}" for k in ("r2c", "c2r")
+    ]
     sample = "--range", 1, 4, "--fraction=0.5"
     chosen = [lengths_of(rows_of(run, *sample, f"--seed={seed}")) for seed in (1, 1, 2)]
     assert chosen[0] == chosen[1] != chosen[2]

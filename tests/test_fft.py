@@ -201,7 +201,9 @@ def test_shifts(vk, gpu):
         array, expected = gpu.array(x), getattr(np.fft, name)
         np.testing.assert_array_equal(produce(name, array, -1, None).read(), expected(x))
         _, axes = vk.counted(vk.c.c_int, [-3])
-        np.testing.assert_array_equal(produce(name, array, 1, axes, out=array).read(), expected(x, 1))
+        np.testing.assert_array_equal(
+            produce(name, array, 1, axes, out=array).read(), expected(x, 1)
+        )
     with refused("ARGUMENT", "axes is NULL"):
         produce("fftshift", array, 1, None)
 

@@ -1,4 +1,5 @@
-/* vkbench accuracy: whether this device's results are right. docs/benchmarks.md gives the method. */
+/* vkbench accuracy: whether this device's results are right. docs/benchmarks.md gives the method.
+ */
 #ifndef BENCH_ACCURACY_ACCURACY_H
 #define BENCH_ACCURACY_ACCURACY_H
 

@@ -44,7 +44,8 @@ static vkern_status read_primes(const command_option *options, sweep *read) {
         return VKERN_OK;
     if (read->only_large_primes)
         return FAIL(VKERN_ERROR_ARGUMENT, "--radix and --bluestein exclude each other");
-    read->prime_count = read_numbers(*text ? text : "2,3,5,7,11,13", read->primes, SWEEP_MAX_PRIMES);
+    read->prime_count =
+        read_numbers(*text ? text : "2,3,5,7,11,13", read->primes, SWEEP_MAX_PRIMES);
     bool are_factors = read->prime_count > 0;
     for (int i = 0; i < read->prime_count; i++)
         are_factors &= read->primes[i] > 1;

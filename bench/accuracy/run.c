@@ -141,7 +141,8 @@ int check_accuracy(const device_run *run, void *context) {
     if (request->json && run->devices_left > 1)
         return command_fail_usage(command, "a JSON file holds one device; choose it with --gpu");
     const bool names_work = command->names_problems || command->templates;
-    const bool sweeps = sweep.is_asked_for || (!names_work && workload_takes(run->work, &fft_family));
+    const bool sweeps =
+        sweep.is_asked_for || (!names_work && workload_takes(run->work, &fft_family));
     if (sweeps && sweep.precisions >> VKERN_F32 & 1 && sweep.precisions >> VKERN_F64 & 1 &&
         !vkern_device_supports(run->device, VKERN_F64)) {
         command_say(command, "double precision is left out, since this device lacks it");

@@ -44,7 +44,8 @@ static size_t side_bytes(const fft_transform *of, int side) {
 }
 
 static double part_at(const rig *rig, const void *data, int64_t index) {
-    return rig->of->real == VKERN_F64 ? ((const double *)data)[index] : ((const float *)data)[index];
+    return rig->of->real == VKERN_F64 ? ((const double *)data)[index]
+                                      : ((const float *)data)[index];
 }
 
 static phasor element_at(const rig *rig, const void *data, int side, int64_t index) {

@@ -14,7 +14,14 @@ from problems import Problem
 
 FILL_VALUE = 3.0
 CURAND_PHILOX4_32_10 = 161
-DTYPES = {"f16": torch.float16, "bf16": torch.bfloat16, "f32": torch.float32, "f64": torch.float64, "c64": torch.complex64, "c128": torch.complex128}
+DTYPES = {
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+    "f32": torch.float32,
+    "f64": torch.float64,
+    "c64": torch.complex64,
+    "c128": torch.complex128,
+}
 
 
 @dataclass(frozen=True)

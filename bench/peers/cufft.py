@@ -36,7 +36,9 @@ def planned(x: torch.Tensor, ndim: int, out: torch.Tensor) -> Callable[[], objec
     lengths = (ctypes.c_int * ndim)(*x.shape[-ndim:])
     dense = None, 1, 0
     batch = math.prod(x.shape[:-ndim])
-    _check(library.cufftPlanMany(ctypes.byref(handle), ndim, lengths, *dense, *dense, number, batch))
+    _check(
+        library.cufftPlanMany(ctypes.byref(handle), ndim, lengths, *dense, *dense, number, batch)
+    )
     _check(library.cufftSetStream(handle, ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)))
     execute = getattr(library, f"cufftExec{name}")
     addresses = ctypes.c_void_p(x.data_ptr()), ctypes.c_void_p(out.data_ptr())

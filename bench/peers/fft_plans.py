@@ -11,6 +11,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable
+from multiprocessing.queues import SimpleQueue
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ def transform_of(problem: problems.Problem) -> Callable[..., vk.Array]:
     return vk.fft.rfftn if "kind" in problem.keys else vk.fft.fftn
 
 
-def time_plan(text: str, times: Any) -> None:
+def time_plan(text: str, times: "SimpleQueue[float]") -> None:
     """In a process of its own, whose caches hold nothing but what is on disk."""
     problem = problems.parse(text)
     x = vk.empty(problem.shape, dtype=DTYPES[problem.dtype])
@@ -39,7 +40,7 @@ def time_plan(text: str, times: Any) -> None:
 
 def cold_and_cached(text: str) -> list[float]:
     context = multiprocessing.get_context("spawn")
-    times = context.SimpleQueue()
+    times: SimpleQueue[float] = context.SimpleQueue()
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(VKERN_CACHE=cache, __GL_SHADER_DISK_CACHE="0")
         for _ in range(2):

@@ -117,8 +117,8 @@ void device_release(vkern_device *device) {
     if (device->kernels)
         device->release_kernels(device->kernels);
     if (device->fft_cache)
- device->release_fft_cache(device->fft_cache);
- os_mutex_destroy(&device->fft_lock);
+        device->release_fft_cache(device->fft_cache);
+    os_mutex_destroy(&device->fft_lock);
     os_mutex_destroy(&device->kernels_lock);
     os_mutex_destroy(&device->lazies.lock);
     free(device->database);

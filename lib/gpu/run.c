@@ -5,13 +5,14 @@
 
 static gpu_span resolved(gpu_span span, const gpu_job *job, const gpu_buffer *scratch) {
     const uint64_t base = span.in_scratch ? scratch->address
-                          : span.lookup ? job->lookups.items[span.lookup - 1].kept->buffer.address
-                          : 0;
+                          : span.lookup   ? job->lookups.items[span.lookup - 1].kept->buffer.address
+                                          : 0;
     return (gpu_span){
         .address = span.address + base, .begin = span.begin + base, .end = span.end + base};
 }
 
-static void record_dispatch(gpu *gpu, const gpu_job *job, const gpu_step *step, const gpu_buffer *scratch) {
+static void record_dispatch(gpu *gpu, const gpu_job *job, const gpu_step *step,
+                            const gpu_buffer *scratch) {
     gpu_stream *stream = &gpu->stream;
     gpu_span spans[GPU_MAX_SPANS];
     uint32_t push[GPU_PUSH_WORDS] = {0};
@@ -46,7 +47,8 @@ static void record_dispatch(gpu *gpu, const gpu_job *job, const gpu_step *step, 
     stream->counters.dispatches++;
 }
 
-static void record_table(gpu *gpu, const gpu_job *job, const gpu_step *step, const gpu_buffer *scratch) {
+static void record_table(gpu *gpu, const gpu_job *job, const gpu_step *step,
+                         const gpu_buffer *scratch) {
     const gpu_span span = resolved(step->spans[0], job, scratch);
     stream_order(gpu, STAGE_TRANSFER, &span, 0, 1);
     gpu->vk.CmdUpdateBuffer(gpu->stream.open, scratch->block->buffer,

@@ -11,8 +11,8 @@
 #include "ops/sort/sort.h"
 
 const family *const all_families[] = {
-    &matmul_family, &reduce_family, &random_family, &map_family,
-    &scan_family,   &sort_family,   &index_family, &fft_family, NULL,
+    &matmul_family, &reduce_family, &random_family, &map_family, &scan_family,
+    &sort_family,   &index_family,  &fft_family,    NULL,
 };
 
 family_set family_set_built_in(void) {

@@ -177,6 +177,7 @@ PyObject *ask_package(const char *name, PyObject *arguments);
 extern PyType_Spec generator_spec;
 
 extern PyMethodDef device_functions[], elementwise_functions[], view_functions[],
-    subscript_functions[], transfer_functions[], reduction_functions[], index_functions[], fft_functions[];
+    subscript_functions[], transfer_functions[], reduction_functions[], index_functions[],
+    fft_functions[];
 
 #endif

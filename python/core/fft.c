@@ -66,10 +66,10 @@ static PyObject *fft_cache_info(PyObject *Py_UNUSED(module), PyObject *object) {
     vkern_fft_cache_info info = VKERN_FFT_CACHE_INFO_INIT;
     if (!to_device(object, &device) || !CALL(vkern_fft_cache_get_info(device, &info)))
         return NULL;
-    return Py_BuildValue(
-        "KKKKKK", (unsigned long long)info.plans, (unsigned long long)info.plan_limit,
-        (unsigned long long)info.table_bytes, (unsigned long long)info.table_limit_bytes,
-        (unsigned long long)info.hits, (unsigned long long)info.misses);
+    return Py_BuildValue("KKKKKK", (unsigned long long)info.plans,
+                         (unsigned long long)info.plan_limit, (unsigned long long)info.table_bytes,
+                         (unsigned long long)info.table_limit_bytes, (unsigned long long)info.hits,
+                         (unsigned long long)info.misses);
 }
 
 static PyObject *fft_limit_cache(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -139,7 +139,8 @@ static PyObject *fft_fast_length(PyObject *Py_UNUSED(module), PyObject *argument
         (goes_up ? vkern_fft_next_fast_length : vkern_fft_previous_fast_length)((size_t)target);
     return length > 0 || target == 0
                ? PyLong_FromSize_t(length)
-               : PyErr_Format(PyExc_ValueError, "target is %zd, and must be from 0 to 2^48", target);
+               : PyErr_Format(PyExc_ValueError, "target is %zd, and must be from 0 to 2^48",
+                              target);
 }
 
 static bool goes_on_without_a_signal(const vkern_tune_progress *Py_UNUSED(progress),

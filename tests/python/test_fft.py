@@ -167,5 +167,7 @@ def test_tuning_is_remembered_by_the_next_process(python, tmp_path):
 
 
 def test_the_butterflies_are_what_their_script_writes():
-    written = subprocess.check_output([sys.executable, ROOT / "scripts/write-butterflies"], text=True)
+    written = subprocess.check_output(
+        [sys.executable, ROOT / "scripts/write-butterflies"], text=True
+    )
     assert written == (ROOT / "shaders/include/fft/butterflies.glsl").read_text()

@@ -73,8 +73,8 @@ static void run_both_arms(folder *folder, cursor *at, const uint32_t *branch, ui
         folder->cells[i] = joined(folder, others[i], folder->cells[i], ends);
     const uint32_t *label = folder->ids[merge].definition;
     for (const uint32_t *phi = label + 2; opcode_of(phi) == OP_PHI; phi += length_of(phi))
-        folder->ids[phi[2]].value = joined(folder, incoming(folder, phi, lasts[0]),
-                                           incoming(folder, phi, lasts[1]), ends);
+        folder->ids[phi[2]].value =
+            joined(folder, incoming(folder, phi, lasts[0]), incoming(folder, phi, lasts[1]), ends);
     *at = (cursor){.next = merge};
     free(others);
 }

@@ -19,7 +19,8 @@ static void read_constant(folder *folder, const uint32_t *at, const uint32_t *co
         const uint32_t given = constants[facts->constant_number - 1];
         facts->value = value_known(at[1], opcode == OP_SPEC_CONSTANT ? given : given != 0);
     } else if (opcode <= OP_CONSTANT && folder_may_know(folder, at[1])) {
-        facts->value = value_known(at[1], opcode == OP_CONSTANT ? at[3] : opcode == OP_CONSTANT_TRUE);
+        facts->value =
+            value_known(at[1], opcode == OP_CONSTANT ? at[3] : opcode == OP_CONSTANT_TRUE);
     }
 }
 

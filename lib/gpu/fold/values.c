@@ -42,10 +42,10 @@ uint32_t folder_id_of(folder *folder, value of) {
     if (made)
         return *made;
     const uint32_t words[] = {of.type, folder->next_id++, of.bits};
-    const uint32_t opcode = !of.is_known                                        ? OP_UNDEF
+    const uint32_t opcode = !of.is_known                                          ? OP_UNDEF
                             : opcode_of(type_of(folder, of.type)) != OP_TYPE_BOOL ? OP_CONSTANT
-                            : of.bits                                           ? OP_CONSTANT_TRUE
-                                                                                : OP_CONSTANT_FALSE;
+                            : of.bits                                             ? OP_CONSTANT_TRUE
+                                      : OP_CONSTANT_FALSE;
     folder_write(folder, &folder->constants, opcode, words, opcode == OP_CONSTANT ? 3 : 2);
     /* Without memory to remember it, it is declared again. */
     table_insert(&folder->constant_ids, key, sizeof key, &words[1], sizeof words[1]);

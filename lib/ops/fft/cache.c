@@ -73,7 +73,8 @@ static cached_plan *take_out(fft_cache *cache, const cached_plan *wanted) {
     return NULL;
 }
 
-static vkern_status make(const vkern_device *device, const cached_plan *wanted, cached_plan **plan) {
+static vkern_status make(const vkern_device *device, const cached_plan *wanted,
+                         cached_plan **plan) {
     cached_plan *made = malloc(sizeof *made);
     if (!made)
         return FAIL_HOST_MEMORY();

@@ -61,10 +61,12 @@ config fft_fallback(const gpu_info *gpu, const problem *problem) {
     /* A short row needs invocations enough to read whole pieces of memory. */
     const int32_t row_points = row > 4096 ? most : MIN(usual, row <= 32 ? 4 : row < 128 ? 8 : 16);
     /* Two stages then do, and two workgroups still share a processor. */
-    const bool takes_most = column >= 512 && column <= 1024 && !takes_passes && !seen.has_large_primes;
+    const bool takes_most =
+        column >= 512 && column <= 1024 && !takes_passes && !seen.has_large_primes;
     return (config){{
         [FFT_ROW_POINTS] = row_points,
-        [FFT_ROW_LINES] = (int32_t)MIN(64, floor_pow2((seen.has_large_primes ? 64 : 128) * row_points / MAX(row, 1))),
+        [FFT_ROW_LINES] = (int32_t)MIN(
+            64, floor_pow2((seen.has_large_primes ? 64 : 128) * row_points / MAX(row, 1))),
         [FFT_COLUMN_POINTS] = takes_most ? most : usual,
         [FFT_COLUMN_LINES] = (takes_most ? 64 : 128) / seen.complex_bytes,
         /* Two passes of 1024 would both be narrow. */
@@ -167,8 +169,9 @@ bool fft_details_promising(const gpu_info *gpu, const problem *problem, const co
     if (config->of[FFT_TWIDDLES] == TWIDDLES_COMPUTED && config->of[FFT_PRODUCTS] == 0)
         return false;
     fft_schedule schedule;
-    const bool promises = make(gpu, problem, config, &schedule) &&
-                          each_matters(gpu, problem, config, &schedule, FFT_ORDER, FFT_PARAMETER_COUNT);
+    const bool promises =
+        make(gpu, problem, config, &schedule) &&
+        each_matters(gpu, problem, config, &schedule, FFT_ORDER, FFT_PARAMETER_COUNT);
     schedule_release(&schedule);
     return promises;
 }

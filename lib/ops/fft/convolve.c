@@ -47,7 +47,8 @@ static void plan_axis(int64_t a, int64_t b, vkern_convolve_mode mode, int i, con
     /* What wraps around may spoil all that comes before the part that is kept. */
     plan->firsts[axis] = (full - kept) / 2;
     const int64_t least = MAX(full - plan->firsts[axis], MAX(a, b));
-    const bool is_halved = plan->forward.kind == VKERN_FFT_REAL && i + 1 == plan->forward.axis_count;
+    const bool is_halved =
+        plan->forward.kind == VKERN_FFT_REAL && i + 1 == plan->forward.axis_count;
     plan->forward.lengths[i] =
         is_halved ? 2 * fast_length_from(ceil_div(least, 2)) : fast_length_from(least);
 }

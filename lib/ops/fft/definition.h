@@ -4,8 +4,8 @@
 
 #include "ops/fft/fft.h"
 
-/* Element k is the sum over j of weight(j) x[j] exp(-2 pi i (2j + a)(2k + b) / order): all of it, its
- * real part, or for a sine transform minus its imaginary part. */
+/* Element k is the sum over j of weight(j) x[j] exp(-2 pi i (2j + a)(2k + b) / order): all of it,
+ * its real part, or for a sine transform minus its imaginary part. */
 typedef struct fft_definition {
     int64_t a, b, order;
     int64_t inputs, outputs;

@@ -8,10 +8,11 @@ enum { DESCRIPTION_BYTES = 16384, MOST_DESCRIBED = 48 };
 #define SAY(...) text_append(text, DESCRIPTION_BYTES, __VA_ARGS__)
 
 static void describe_purpose(const fft_constants *of, char *text) {
-    static const char *const forms[] = {
-        [FORM_SAMPLES] = "real numbers",    [FORM_SAMPLE_PAIRS] = "real numbers in pairs",
-        [FORM_BINS] = "half a spectrum",    [FORM_BIN_PAIRS] = "half a spectrum",
-        [FORM_FOLDED] = "a folded line"};
+    static const char *const forms[] = {[FORM_SAMPLES] = "real numbers",
+                                        [FORM_SAMPLE_PAIRS] = "real numbers in pairs",
+                                        [FORM_BINS] = "half a spectrum",
+                                        [FORM_BIN_PAIRS] = "half a spectrum",
+                                        [FORM_FOLDED] = "a folded line"};
     if (of->plane_rows)
         SAY("planes of %" PRIu32 "x%" PRIu32, of->plane_rows, of->length / of->plane_rows);
     else

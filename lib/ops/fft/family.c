@@ -15,9 +15,8 @@ static const parameter parameters[] = {
     [FFT_PLANES] = PARAMETER("planes", 0, 1),
     [FFT_ORDER] = PARAMETER("order", 0, 1),
     [FFT_EXCHANGE] = PARAMETER("exchange", 0, 1),
-    [FFT_TWIDDLES] =
-        PARAMETER("twiddles", TWIDDLES_TABLE, TWIDDLES_COMPUTED),
-[FFT_PRODUCTS] = PARAMETER("products", 0, 1, 2),
+    [FFT_TWIDDLES] = PARAMETER("twiddles", TWIDDLES_TABLE, TWIDDLES_COMPUTED),
+    [FFT_PRODUCTS] = PARAMETER("products", 0, 1, 2),
     {0},
 };
 
@@ -62,8 +61,7 @@ static double distance(const problem *first, const problem *second) {
         return INFINITY;
     return size_distance(a.elements, b.elements, 8 * MIB) +
            0.25 * (memcmp(&p->strides, &q->strides, sizeof p->strides) != 0) +
-           0.25 * (p->align != q->align) + 0.25 * (p->axes != q->axes) +
-           0.5 * (p->half != q->half);
+           0.25 * (p->align != q->align) + 0.25 * (p->axes != q->axes) + 0.5 * (p->half != q->half);
 }
 
 static _Atomic uint64_t shader_hash;

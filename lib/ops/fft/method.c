@@ -90,8 +90,8 @@ static bool fits_skewed(const gpu_info *gpu, const config *config, const fft_lin
         const double even_share = pow((double)rest, 1.0 / (count - i));
         const double wanted = i == 0 ? ldexp(even_share, skew) : even_share;
         const int64_t length = is_last ? rest : divisor_near(rest, wanted, gpu->max_shared_bytes);
-        const group_needs needs = method_pass_needs(config, line, length, i == 0,
-                                                    is_last && method->wrap != WRAP_NONE);
+        const group_needs needs =
+            method_pass_needs(config, line, length, i == 0, is_last && method->wrap != WRAP_NONE);
         fft_group group;
         if (length == 1 ||
             group_fit(gpu, &needs, &group) < (count == FFT_MAX_PASSES ? FIT_NARROW : FIT_WIDE))
@@ -145,7 +145,8 @@ bool method_choose(const gpu_info *gpu, const config *config, const fft_line *li
         /* The chirp is even, so its two ends may share a place. */
         const int64_t least = 2 * method->core - 2;
         /* A large power of two times a small factor takes few stages. */
-        const int64_t unit = floor_pow2(least) / (config->of[FFT_PRIMES] == PRIMES_POWER_OF_TWO ? 1 : 8);
+        const int64_t unit =
+            floor_pow2(least) / (config->of[FFT_PRIMES] == PRIMES_POWER_OF_TWO ? 1 : 8);
         method->wrap = WRAP_BLUESTEIN;
         method->length = unit * fast_length_from(ceil_div(least, unit));
     }

@@ -40,8 +40,11 @@ static fft_constants constants_of(const fft_group *group, int64_t length) {
 }
 
 static fft_step step_of(const route *route, const fft_place *place) {
-    const int64_t reach = place->step * MAX(route->method->length, route->method->core) * route->sweep->line.complex_bytes;
-    return reach < 0 || reach >= FFT_NEAR_BYTES ? STEP_FAR : place->step == 1 ? STEP_ONE : STEP_NEAR;
+    const int64_t reach = place->step * MAX(route->method->length, route->method->core) *
+                          route->sweep->line.complex_bytes;
+    return reach < 0 || reach >= FFT_NEAR_BYTES ? STEP_FAR
+           : place->step == 1                   ? STEP_ONE
+                                                : STEP_NEAR;
 }
 
 /* A launch that reads the sweep's input begins it, and one that gives its results ends it. */
@@ -73,7 +76,8 @@ static vkern_status append(const route *route, fft_constants constants, const ff
     }
     fft_launch launch = {.constants = constants,
                          .arguments = {.lines = constants.parts,
-                                       .flags = ORTHOGONALIZES, .residue = route->residue,
+                                       .flags = ORTHOGONALIZES,
+                                       .residue = route->residue,
                                        .from_step = (int32_t)from->step,
                                        .to_step = (int32_t)to->step},
                          .from = from->first,
@@ -102,7 +106,8 @@ static vkern_status add_only_pass(const route *route, const fft_place *to) {
     constants.loads_across = line->from_across;
     constants.stores_across = line->to_across;
     constants.wrap = method->wrap;
-    constants.loads_wrapped = constants.stores_wrapped = constants.convolves = method->wrap != WRAP_NONE;
+    constants.loads_wrapped = constants.stores_wrapped = constants.convolves =
+        method->wrap != WRAP_NONE;
     constants.is_staged = pairs_up || method->wrap == WRAP_RADER || line->plane_rows;
     return append(route, constants, &route->sweep->from, to, !method->pairs_apart);
 }
@@ -267,6 +272,10 @@ static vkern_status add_in_residues(const route *whole, work_needs needs) {
 vkern_status scheduler_add(fft_scheduler *scheduler, const fft_sweep *sweep,
                            const fft_method *method) {
     const route route = {scheduler, sweep, method, 0};
+    if (method->wrap != WRAP_NONE)
+        TRY(error_in("the table of Bluestein's method",
+                     shape_check_size(dtype_complex(scheduler->schedule->real), 1,
+                                      &(int64_t){method->length + method->core})));
     if (sweep->axis_count > FFT_MAX_AXES) {
         int shortest = 0;
         for (int i = 0; i < sweep->axis_count; i++)

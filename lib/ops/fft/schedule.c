@@ -30,7 +30,8 @@ static bool is_across(const layout *lines, int64_t step) {
     return lines->shape[fastest] > 1 && llabs(lines->strides[fastest]) < llabs(step);
 }
 
-/* The other axes in both stops, merged. If only the input's lines lie side by side, in its order. */
+/* The other axes in both stops, merged. If only the input's lines lie side by side, in its order.
+ */
 static void find_lines(const stop *const stops[2], unsigned along, int axis, layout lines[2]) {
     for (int side = 0; side < 2; side++) {
         lines[side] = stops[side]->layout;
@@ -78,20 +79,20 @@ static fft_sweep sweep_along(const planner *planner, unsigned along, int axis, c
     const int64_t rows = along != 1U << axis ? shape[axis - 1] : 0;
     layout lines[2];
     find_lines((const stop *[]){from, to}, along, axis, lines);
-    fft_sweep sweep = {
-        .line = {.kind = fft_kind_along(transform, axis),
-                 .size = shape[axis] * MAX(rows, 1),
-                 .plane_rows = (int)rows,
-                 .complex_bytes = 2 * (int)dtype_bytes(transform->real),
-                 .from_across = is_across(&lines[0], from->layout.strides[axis]),
-                 .to_across = is_across(&lines[1], to->layout.strides[axis]),
-                 .neighbours = lines[0].shape[lines[0].ndim - 1],
-                 .may_split = axis == planner->split_axis},
-        .axis_count = lines[0].ndim,
-        .from = place_in(from, &lines[0], axis),
-        .to = place_in(to, &lines[1], axis),
-        .is_in_place = from->memory == to->memory || planner->sharing == SHARING_IN_PLACE,
-        .is_last = planner->axes_left == along};
+    fft_sweep sweep = {.line = {.kind = fft_kind_along(transform, axis),
+                                .size = shape[axis] * MAX(rows, 1),
+                                .plane_rows = (int)rows,
+                                .complex_bytes = 2 * (int)dtype_bytes(transform->real),
+                                .from_across = is_across(&lines[0], from->layout.strides[axis]),
+                                .to_across = is_across(&lines[1], to->layout.strides[axis]),
+                                .neighbours = lines[0].shape[lines[0].ndim - 1],
+                                .may_split = axis == planner->split_axis},
+                       .axis_count = lines[0].ndim,
+                       .from = place_in(from, &lines[0], axis),
+                       .to = place_in(to, &lines[1], axis),
+                       .is_in_place =
+                           from->memory == to->memory || planner->sharing == SHARING_IN_PLACE,
+                       .is_last = planner->axes_left == along};
     for (int i = 0; i < sweep.axis_count; i++)
         sweep.extents[i] = lines[0].shape[sweep.axis_count - 1 - i];
     sweep.reads_pairs = sweep.line.kind == FFT_R2C && take_in_pairs(planner, &sweep, &sweep.from);

@@ -44,10 +44,10 @@ gpu_lookup fft_twiddle_table(const fft_constants *of, vkern_dtype real) {
     if (of->computes_twiddles || (of->stages == 1 && of->earlier == 1))
         return (gpu_lookup){0};
     const int64_t count = (int64_t)of->length * (of->earlier + of->convolves);
-    return (gpu_lookup){fill_twiddles,
-                        count * 2 * dtype_bytes(real),
-                        {real, of->length, of->radices, of->stages, of->plane_rows, of->earlier,
-                         of->convolves}};
+    return (gpu_lookup){
+        fill_twiddles,
+        count * 2 * dtype_bytes(real),
+        {real, of->length, of->radices, of->stages, of->plane_rows, of->earlier, of->convolves}};
 }
 
 /* Takes over the kernel. Its spectrum also divides by the length, as an inverse would. */

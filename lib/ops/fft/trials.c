@@ -33,7 +33,8 @@ void fft_spread(const gpu_info *gpu, problem_list *list) {
 
 void fft_wide_spread(const gpu_info *gpu, problem_list *list) {
     static const int lengths[] = {64, 256, 1000, 1009, 1024, 4096, 65536, 1048576};
-    static const int sides[] = {32, 48, 64, 100, 128, 192, 256, 384, 512, 768, 1000, 1024, 1536, 2048};
+    static const int sides[] = {32,  48,  64,  100,  128,  192,  256,
+                                384, 512, 768, 1000, 1024, 1536, 2048};
     for (size_t i = 0; i < COUNT_OF(lengths); i++)
         add_rows(gpu, "c64", lengths[i], list);
     if (gpu->features & GPU_FLOAT_64)

@@ -86,7 +86,9 @@ def define(name: str, first: int, inverse: bool, summary: str) -> tuple[OneAxis,
         kind = kind_of(type, orthogonalize)
         return transform(kind, x, s, axes, norm, overwrite_x, None, out, tune)
 
-    return name_function(over_one_axis, name, summary), name_function(over_axes, f"{name}n", summary)
+    return name_function(over_one_axis, name, summary), name_function(
+        over_axes, f"{name}n", summary
+    )
 
 
 dct, dctn = define("dct", DCT1, False, "The discrete cosine transform of type 1 to 4")
