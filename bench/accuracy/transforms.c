@@ -15,7 +15,7 @@ static int64_t points_of(const transform_case *of) {
 }
 
 int64_t transform_check_bytes(const transform_case *of) {
-    return 20 * (int64_t)sizeof(phasor) * MAX(points_of(of), BATCH * LARGEST_BATCHED);
+    return 20 * (int64_t)sizeof(phasor) * MAX(points_of(of), (int64_t)BATCH * LARGEST_BATCHED);
 }
 
 static fft_problem problem_of(const transform_case *of) {

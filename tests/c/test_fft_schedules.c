@@ -72,7 +72,7 @@ static void every_length_fits_every_device_in_scratch_of_the_arrays_size(void) {
             expect_it_fits(gpu, &schedule);
             const bool is_doubled = sharing == SHARING_IN_PLACE && kind != FFT_C2C && lines <= 2;
             const int64_t allowed =
-                MAX(lines * (length + 2 * (kind <= FFT_C2R)), is_doubled * 2 * core);
+                MAX(lines * (length + (kind <= FFT_C2R ? 2 : 0)), is_doubled ? 2 * core : 0);
             EXPECT(!is_smooth(core) || schedule.scratch_bytes <= allowed * element);
             schedule_release(&schedule);
         }

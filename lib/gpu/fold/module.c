@@ -97,6 +97,8 @@ static vkern_status fold(folder *folder, const gpu_variant *variant, uint32_t **
     if (!folder->ids)
         return FAIL_HOST_MEMORY();
     read_template(folder, &code, variant->constants);
+    if (!folder->ids[code.entry].definition)
+        return FAIL(VKERN_ERROR_DEVICE, "the shader has no entry point");
     write_entry(folder, code.entry);
     TRY(folder->status);
     const size_t added = folder->decorations.count + folder->constants.count + folder->code.count;

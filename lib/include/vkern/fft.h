@@ -36,9 +36,9 @@ typedef struct vkern_fft_options {
     /* Nonzero weights the ends of a DCT or DST so that its matrix is orthogonal. The default,
      * VKERN_FFT_DEFAULT, does so with NORM_ORTHO. */
     int32_t orthogonalize;
-    int32_t
-        overwrite_input; /* nonzero lets a transform spoil its input to save memory; default 0 */
-    int32_t axis_count;  /* default VKERN_ALL_AXES */
+    /* Nonzero lets a transform spoil its input to save memory. The default is 0. */
+    int32_t overwrite_input;
+    int32_t axis_count; /* default VKERN_ALL_AXES */
     /* Negative ones count from the last. REAL and HERMITIAN halve the one that is named last. */
     int32_t axes[VKERN_MAX_DIMS];
     /* For each of those axes the transform's length, to which the input is cut or padded with

@@ -66,7 +66,7 @@ config fft_fallback(const gpu_info *gpu, const problem *problem) {
     return (config){{
         [FFT_ROW_POINTS] = row_points,
         [FFT_ROW_LINES] = (int32_t)MIN(
-            64, floor_pow2((seen.has_large_primes ? 64 : 128) * row_points / MAX(row, 1))),
+            64, floor_pow2((seen.has_large_primes ? 64 : 128) * (int64_t)row_points / MAX(row, 1))),
         [FFT_COLUMN_POINTS] = takes_most ? most : usual,
         [FFT_COLUMN_LINES] = (takes_most ? 64 : 128) / seen.complex_bytes,
         /* Two passes of 1024 would both be narrow. */
@@ -91,7 +91,7 @@ static bool has_a_chance(const gpu_info *gpu, const traits *seen, const config *
 static bool suits_the_device(const gpu_info *gpu, const fft_launch *launch, int complex_bytes) {
     const fft_constants *of = &launch->constants;
     const uint32_t lines = launch_lines_per_group(launch);
-    const uint32_t point_bytes = of->points * (uint32_t)complex_bytes;
+    const int64_t point_bytes = (int64_t)of->points * complex_bytes;
     if (gpu_is_software(gpu))
         return of->points <= 16 && (of->workgroup <= 256 || lines == 1);
     /* Half of a processor's registers, on most GPUs, and as many as one invocation may have. */

@@ -146,7 +146,7 @@ bool method_choose(const gpu_info *gpu, const config *config, const fft_line *li
         const int64_t least = 2 * method->core - 2;
         /* A large power of two times a small factor takes few stages. */
         const int64_t unit =
-            floor_pow2(least) / (config->of[FFT_PRIMES] == PRIMES_POWER_OF_TWO ? 1 : 8);
+            floor_pow2(config->of[FFT_PRIMES] == PRIMES_POWER_OF_TWO ? least : least / 8);
         method->wrap = WRAP_BLUESTEIN;
         method->length = unit * fast_length_from(ceil_div(least, unit));
     }

@@ -285,7 +285,7 @@ vkern_status scheduler_add(fft_scheduler *scheduler, const fft_sweep *sweep,
     const work_needs needs = work_needs_of(sweep, method);
     const int64_t lines = count_lines(sweep);
     const int64_t bytes = lines * needs.places * needs.length * sweep->line.complex_bytes;
-    if (bytes <= scheduler->work_bytes)
+    if (needs.places == 0 || bytes <= scheduler->work_bytes)
         return add_whole(&route, needs);
     if (lines == 1)
         return add_in_residues(&route, needs);

@@ -78,12 +78,12 @@ static vkern_status choose_shapes(const layout *input, const vkern_fft_options *
     for (int i = 0; i < axes.count; i++) {
         const int axis = axes.of[i];
         const int64_t asked = options->lengths[i];
+        transform->axes |= 1U << axis;
         whole.shape[axis] =
             asked == VKERN_FFT_DEFAULT ? own_length(transform, input, output, axis) : asked;
         const vkern_status status = fft_check_length(transform->kind, whole.shape[axis]);
         if (status != VKERN_OK)
             return FAIL(status, "along axis %d, %s", axis, vkern_last_error());
-        transform->axes |= 1U << axis;
     }
     for (int side = 0; side < 2; side++) {
         layout shape = whole;

@@ -30,8 +30,7 @@ static bool is_across(const layout *lines, int64_t step) {
     return lines->shape[fastest] > 1 && llabs(lines->strides[fastest]) < llabs(step);
 }
 
-/* The other axes in both stops, merged. If only the input's lines lie side by side, in its order.
- */
+/* The other axes in both stops, merged: in the input's order if its lines lie side by side. */
 static void find_lines(const stop *const stops[2], unsigned along, int axis, layout lines[2]) {
     for (int side = 0; side < 2; side++) {
         lines[side] = stops[side]->layout;
@@ -52,7 +51,7 @@ static void find_lines(const stop *const stops[2], unsigned along, int axis, lay
 }
 
 static fft_place place_in(const stop *of, const layout *lines, int axis) {
-    fft_place place = {.first = {of->memory},
+    fft_place place = {.first = {.memory = of->memory},
                        .is_complex = of->is_complex,
                        .step = of->layout.shape[axis] > 1 ? of->layout.strides[axis] : 1};
     for (int i = 0; i < lines->ndim; i++)
@@ -114,10 +113,11 @@ static bool may_form_plane(const planner *planner, int axis, const stop *from, c
 static vkern_status add_axis(planner *planner, int axis, const stop *from, const stop *to) {
     fft_scheduler *scheduler = &planner->scheduler;
     fft_method method;
-    unsigned along = may_form_plane(planner, axis, from, to) ? 3U << (axis - 1) : 1U << axis;
+    const unsigned alone = 1U << axis;
+    unsigned along = may_form_plane(planner, axis, from, to) ? alone | alone >> 1 : alone;
     fft_sweep sweep = sweep_along(planner, along, axis, from, to);
     if (!method_choose(scheduler->gpu, scheduler->config, &sweep.line, &method)) {
-        along = 1U << axis;
+        along = alone;
         sweep = sweep_along(planner, along, axis, from, to);
         method_choose(scheduler->gpu, scheduler->config, &sweep.line, &method);
     }
@@ -164,7 +164,7 @@ static vkern_status add_to_real(planner *planner, const stop *in, const stop *ou
 
 vkern_status schedule_make(const gpu_info *gpu, const fft_problem *problem, const config *config,
                            fft_sharing sharing, fft_schedule *made) {
-    planner planner = {.scheduler = {gpu, config, made},
+    planner planner = {.scheduler = {.gpu = gpu, .config = config, .schedule = made},
                        .transform = fft_transform_of(problem),
                        .sharing = sharing};
     const fft_transform *transform = &planner.transform;

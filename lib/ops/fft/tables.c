@@ -26,7 +26,7 @@ static void put_stage(const uint32_t *key, void *table, int64_t first, int64_t o
 
 static vkern_status fill_twiddles(const uint32_t *key, void *table) {
     const int64_t rows = key[KEY_PLANE_ROWS], length = key[KEY_LENGTH], earlier = key[KEY_EARLIER];
-    int64_t span = 1;
+    int64_t span = 1, rest = length;
     for (uint32_t stage = 0; stage < key[KEY_STAGES]; stage++) {
         const int64_t radix = fft_field(key[KEY_RADICES], stage);
         if (rows && span >= rows)
@@ -34,8 +34,9 @@ static vkern_status fill_twiddles(const uint32_t *key, void *table) {
         else
             put_stage(key, table, 0, span * earlier, radix);
         span *= radix;
+        rest /= radix;
         if (key[KEY_CONVOLVES])
-            put_stage(key, table, length * earlier, length / span, radix);
+            put_stage(key, table, length * earlier, rest, radix);
     }
     return VKERN_OK;
 }
