@@ -100,6 +100,8 @@ def test_an_input_that_may_be_overwritten_saves_scratch_and_no_lazy_sees_it(vk, 
         assert (plan.scratch_bytes >= x.nbytes, frugal.scratch_bytes) == (True, 0)
         negated = vk.lazy("neg", array)
         assert_close(frugal(array).read(), exact(x, "irfft"))
+        repeated = gpu.array(x[0]).broadcast(x.shape)
+        assert_close(frugal(repeated).read(), exact(np.broadcast_to(x[0], x.shape), "irfft"))
     np.testing.assert_array_equal(negated.read(), -x)
 
 

@@ -56,6 +56,8 @@ def test_lengths_and_axes_are_read_as_scipy_reads_them(rng):
     agrees("dctn", x.real, np.int64(3), axes=[0], orthogonalize=True)
     agrees("fft", [1, 2, 3, 4])
     agrees("rfft", np.array([1, 2, 3, 250], np.uint8))
+    agrees("rfft", [np.uint8([1, 2, 3, 250])] * 3)
+    agrees("irfftn", x[:, :, :1], axes=(0, 2))
     unscaled = vk.fft.ifft(x, norm="none")
     assert_same(np.asarray(unscaled), "ifft", x, norm="forward")
 
@@ -93,6 +95,9 @@ def test_out_in_place_and_of_another_type(rng):
     assert_same(np.asarray(vk.fft.fft2(doubled)), "fft2", 2 * x)
     wide = vk.fft.fft2(x, out=vk.empty((4, 4), dtype=vk.complex128))
     np.testing.assert_array_equal(wide, array)
+    odd = vk.fft.irfft2(x[:, :2], out=vk.empty((4, 3), dtype=vk.float64))
+    assert_same(np.float32(odd), "irfft2", x[:, :2], (4, 3))
+    assert vk.fft.describe(vk.fft.fft2, x, out=wide).problem == "fft c64 4x4 ndim=2"
     with pytest.raises(TypeError, match="cannot cast"):
         vk.fft.fft2(x, out=vk.empty((4, 4), dtype=vk.float32))
     spectrum = vk.empty((4, 3), dtype=vk.complex64)
@@ -113,11 +118,13 @@ def test_helpers(rng):
     fast = [n for n in range(1, 400) if 210**9 % n == 0]
     for n in range(2, 380):
         assert vk.fft.next_fast_len(n) == min(m for m in fast if m >= n)
+        assert vk.fft.next_fast_len(n, True) == min(m for m in fast if m >= n and m % 2 == 0)
         assert vk.fft.prev_fast_len(n, True) == max(m for m in fast if m <= n and m % 2 == 0)
     with pytest.raises(ValueError, match="target is -1"):
         vk.fft.next_fast_len(-1)
     product = vk.fft.fftconvolve(np.float32([1, 2, 3]), np.float32([4, 5]))
     np.testing.assert_allclose(product, [4, 13, 22, 15], rtol=1e-6)
+    assert (vk.fft.fftconvolve(2.0, 3.0).item(), vk.fft.fftconvolve([], [1.0]).shape) == (6, (0,))
 
 
 def test_it_is_a_backend_of_scipy(rng):

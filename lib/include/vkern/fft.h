@@ -43,7 +43,7 @@ typedef struct vkern_fft_options {
     int32_t axes[VKERN_MAX_DIMS];
     /* For each of those axes the transform's length, to which the input is cut or padded with
      * zeros. VKERN_FFT_DEFAULT takes the input's. From a half of m points, it takes the length of
-     * an existing output, or else 2(m - 1). */
+     * an existing output, or else 2(m - 1); from one point, 1. */
     int64_t lengths[VKERN_MAX_DIMS];
 } vkern_fft_options;
 
@@ -116,7 +116,7 @@ VKERN_API vkern_status vkern_ifftshift(const vkern_array *array, int axis_count,
 
 typedef enum vkern_convolve_mode {
     VKERN_CONVOLVE_FULL = 0,
-    VKERN_CONVOLVE_SAME = 1,    /* the middle of it, in the shape of a */
+    VKERN_CONVOLVE_SAME = 1,    /* the middle of it, in the lengths of a */
     VKERN_CONVOLVE_VALID = 2,   /* where one operand covers the other */
     VKERN_CONVOLVE_CIRCULAR = 3 /* over the lengths of a, to which b is padded */
 } vkern_convolve_mode;

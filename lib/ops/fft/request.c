@@ -62,7 +62,9 @@ static int64_t own_length(const fft_transform *of, const layout *input, const vk
         return input->shape[axis];
     const bool output_tells = output && output->view.layout.ndim == input->ndim &&
                               output->view.layout.shape[axis] / 2 + 1 == input->shape[axis];
-    return output_tells ? output->view.layout.shape[axis] : 2 * (input->shape[axis] - 1);
+    if (output_tells)
+        return output->view.layout.shape[axis];
+    return input->shape[axis] > 1 ? 2 * (input->shape[axis] - 1) : input->shape[axis];
 }
 
 static vkern_status choose_shapes(const layout *input, const vkern_fft_options *options,
@@ -123,10 +125,9 @@ vkern_status request_read(const vkern_array *input, const vkern_fft_options *opt
     const bool orthogonalizes = chosen.orthogonalize == VKERN_FFT_DEFAULT
                                     ? chosen.norm == VKERN_FFT_NORM_ORTHO
                                     : chosen.orthogonalize != 0;
-    const bool is_spare = chosen.overwrite_input && !layout_may_repeat(&input->view.layout);
     request->flags = (chosen.inverse ? FFT_INVERSE : 0) |
                      (orthogonalizes ? FFT_ORTHOGONALIZES : 0) |
-                     (is_spare ? FFT_INPUT_IS_SPARE : 0);
+                     (chosen.overwrite_input ? FFT_INPUT_IS_SPARE : 0);
     return VKERN_OK;
 }
 
@@ -176,7 +177,10 @@ vkern_status request_record(call *call, const fft_request *request, const view *
     TRY(fit_input(call, request, output, &whole));
     fft_transform transform = request->transform;
     const bool by_parts = request->dtypes[0] != fft_side_dtype(&transform, 0);
-    const unsigned flags = request->flags | (whole.span.in_scratch ? FFT_INPUT_IS_SPARE : 0);
+    unsigned flags = request->flags | (whole.span.in_scratch ? FFT_INPUT_IS_SPARE : 0);
+    /* A broadcast input has too few places to work in. */
+    if (layout_may_repeat(&whole.layout))
+        flags &= ~(unsigned)FFT_INPUT_IS_SPARE;
     for (int part = 0; part < (by_parts ? 2 : 1) && transform.axes; part++) {
         const view from = by_parts ? view_of_part(&whole, part) : whole;
         const view to = by_parts ? view_of_part(output, part) : *output;

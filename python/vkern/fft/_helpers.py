@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from .. import _core
 from .._arguments import axes_of, axis_of
-from .._creation import arange
+from .._creation import arange, empty
 from .._device import Device, chosen_dtype
 from .._operands import deliver
 from .._transfers import asarray, device_among, on_device
@@ -69,16 +69,14 @@ def rfftfreq(
 
 def next_fast_len(target: int, real: bool = False) -> int:
     """The first length from `target` on with no prime factor above 7; an even one if `real`."""
-    if real and target > 1:
-        return 2 * _core.fft_fast_length((operator.index(target) + 1) // 2, True)
-    return _core.fft_fast_length(target, True)
+    length = _core.fft_fast_length(target, True)
+    return 2 * _core.fft_fast_length((length + 1) // 2, True) if real and length > 1 else length
 
 
 def prev_fast_len(target: int, real: bool = False) -> int:
     """The last length up to `target` with no prime factor above 7; an even one if `real`."""
-    if real and target > 1:
-        return 2 * _core.fft_fast_length(operator.index(target) // 2, False)
-    return _core.fft_fast_length(target, False)
+    length = _core.fft_fast_length(target, False)
+    return 2 * _core.fft_fast_length(length // 2, False) if real and length > 1 else length
 
 
 def real_view(spectrum: Array, n: int, axis: int = -1) -> Array:
@@ -104,5 +102,10 @@ def fftconvolve(
         raise ValueError(f"mode is {mode!r}, and must be one of {', '.join(MODES)}")
     a = as_input(in1, in2, out)
     b = as_input(in2, a)
-    result = _core.fft_convolve(a, b, MODES.index(mode), axes_of(axes, a.ndim), None)
+    if a.ndim == b.ndim == 0:
+        result = a * b
+    elif a.ndim == b.ndim and 0 in (a.size, b.size):
+        result = empty(0, device=a.device)
+    else:
+        result = _core.fft_convolve(a, b, MODES.index(mode), axes_of(axes, a.ndim), None)
     return deliver(result, out, broadcasts=False)

@@ -12,7 +12,6 @@ import numpy as np
 from .. import _core
 from .._arguments import Function, axes_of, integers_of, is_array
 from .._device import Device, default_dtype
-from .._dtypes import BY_NUMPY
 from .._operands import deliver
 from .._transfers import asarray, device_among
 
@@ -36,15 +35,22 @@ class Kind(NamedTuple):
     inverse: bool = False
     orthogonalize: bool | None = None
 
+    @property
+    def takes_half(self) -> bool:
+        return self.number == (REAL if self.inverse else HERMITIAN)
+
 
 def as_input(x: ArrayLike, *beside: object) -> Array:
     """Integers of a width that vkern lacks, as images have, become floats on the host."""
     if is_array(x):
         return x
     device = Device(device_among(*beside))
-    if isinstance(x, np.ndarray) and x.dtype.kind in "iu" and x.dtype not in BY_NUMPY:
-        return asarray(x, default_dtype(device), device=device)
-    return asarray(x, device=device)
+    try:
+        return asarray(x, device=device)
+    except TypeError:
+        if np.asarray(x).dtype.kind not in "iu":
+            raise
+    return asarray(x, default_dtype(device), device=device)
 
 
 def read_shape(x: Array, s: Integers | None, axes: Integers | None) -> tuple[tuple[int, ...], ...]:
@@ -58,6 +64,10 @@ def read_shape(x: Array, s: Integers | None, axes: Integers | None) -> tuple[tup
     if len(named) != len(lengths):
         raise ValueError(f"s has {len(lengths)} lengths, and axes names {len(named)}")
     return named, tuple(x.shape[a] if n == -1 else n for a, n in zip(named, lengths, strict=True))
+
+
+def half_fits(half: Array, whole: Array, axes: tuple[int, ...]) -> bool:
+    return half.ndim == whole.ndim and half.shape[axes[-1]] == whole.shape[axes[-1]] // 2 + 1
 
 
 @functools.lru_cache(maxsize=1024)
@@ -93,14 +103,17 @@ def transform(
     array = as_input(x, out)
     orthogonalize = DEFAULT if kind.orthogonalize is None else bool(kind.orthogonalize)
     options = kind.number, kind.inverse, NORMS[norm], orthogonalize, overwrite_x
-    request = (*options, *read_shape(array, s, axes))
+    named, lengths = read_shape(array, s, axes)
     try:
-        return run(array, request, out, tune)
+        return run(array, (*options, named, lengths), out, tune)
     except TypeError:
-        if not is_array(out) or planning.get(None) is not None:
+        if not is_array(out):
             raise
     # Only the type of `out` may have been wrong, and then the result is cast to it.
-    return deliver(run(array, request, None, tune), out, broadcasts=False)
+    if kind.takes_half and not lengths and half_fits(array, out, named):
+        lengths = (*(array.shape[axis] for axis in named[:-1]), out.shape[named[-1]])
+    result = run(array, (*options, named, lengths), None, tune)
+    return result if planning.get(None) is not None else deliver(result, out, broadcasts=False)
 
 
 def along(n: Any, axis: Any) -> tuple[tuple[int] | None, tuple[int]]:
