@@ -71,7 +71,7 @@ def test_every_spelling_of_gpu(run, gpu):
     }
     assert len(listings) == 1
     families = {line.split()[0] for line in listings.pop().splitlines()}
-    assert families == {"map", "reduce", "random", "matmul", "scan", "sort", "index"}
+    assert families == {"map", "reduce", "random", "matmul", "scan", "sort", "index", "fft"}
     on_all = run("vkbench", "--gpu", "all", "--dry-run", "--kernel", "reduce,MAP").stdout
     assert {line.split()[0] for line in on_all.splitlines()} == {"map", "reduce"}
 

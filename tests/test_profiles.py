@@ -83,7 +83,7 @@ def test_export_and_import_lose_nothing(vktune, exported, saved, tmp_path):
     later = {**device["measurements"][0], "problem": "wavelet c64 8 'é\"; --", "verdict": "melted"}
     later.update(config={"radix": [2, 4]}, seconds=None, error=None)
     stranger = {**copy.deepcopy(device), "name": "\x1b[2J%s", "vendor_id": 1}
-    stranger["measurements"].insert(0, later)
+    stranger["measurements"].append(later)
     stranger["winners"][0]["config"] = "not JSON"
     exported["devices"].insert(0, stranger)
 

@@ -122,6 +122,9 @@ struct gpu {
 vkern_status block_create(gpu *gpu, int64_t bytes, block_kind kind, gpu_block **created);
 void block_destroy_all(gpu *gpu, gpu_block *first);
 
+/* pool.c. A large new block would take milliseconds to make, and such a buffer would pin it. */
+vkern_status pool_allocate_lasting(gpu *gpu, int64_t bytes, gpu_buffer *buffer);
+
 /* stream.c */
 vkern_status stream_create(gpu *gpu);
 void stream_destroy(gpu *gpu);

@@ -38,7 +38,7 @@ static void drop_idle_beyond(gpu *gpu, int64_t bytes) {
 }
 
 static vkern_status compute(gpu *gpu, const gpu_lookup *wanted, gpu_buffer *buffer) {
-    TRY(gpu_allocate(gpu, wanted->bytes, buffer));
+    TRY(pool_allocate_lasting(gpu, wanted->bytes, buffer));
     void *data = calloc(1, (size_t)wanted->bytes);
     vkern_status status = data ? wanted->fill(wanted->key, data) : FAIL_HOST_MEMORY();
     if (status == VKERN_OK)

@@ -31,18 +31,22 @@ static void release_idle_blocks(gpu *gpu) {
     }
 }
 
-static vkern_status add_block(gpu *gpu, int64_t bytes, bool with_room_to_spare) {
+/* How large a new block is: as needed, a whole granule, or with room for other arrays. */
+typedef enum block_room { ROOM_NONE, ROOM_LITTLE, ROOM_SHARED } block_room;
+
+static vkern_status add_block(gpu *gpu, int64_t bytes, block_room room) {
     gpu_pool *pool = &gpu->pool;
     if (bytes > pool->limit_bytes - pool->reserved_bytes)
         return FAIL(VKERN_ERROR_OUT_OF_MEMORY, "the limit is %s",
                     text_of_bytes(pool->limit_bytes).text);
     if (pool->block_count >= gpu->info.max_allocations - SPARE_ALLOCATIONS)
         return FAIL(VKERN_ERROR_OUT_OF_MEMORY, "the driver allows no more allocations");
-    if (with_room_to_spare) {
+    if (room != ROOM_NONE) {
         /* Blocks grow with the pool, which keeps small programs small and blocks few. */
         const int64_t shared =
             CLAMP(pool->reserved_bytes / 2, MIN_BLOCK_BYTES, MAX_SHARED_BLOCK_BYTES);
-        const int64_t roomy = round_up(bytes <= shared / 2 ? shared : bytes, BLOCK_GRANULE);
+        const bool shares = room == ROOM_SHARED && bytes <= shared / 2;
+        const int64_t roomy = round_up(shares ? shared : bytes, BLOCK_GRANULE);
         if (roomy <= pool->limit_bytes - pool->reserved_bytes &&
             (uint64_t)roomy <= gpu->info.facts.max_array_bytes)
             bytes = roomy;
@@ -72,15 +76,15 @@ static gpu_block *find_block(const gpu_pool *pool, int64_t bytes, bool is_choosy
     return best;
 }
 
-static vkern_status allocate_locked(gpu *gpu, int64_t bytes, bool first_try, gpu_buffer *buffer) {
+static vkern_status allocate_locked(gpu *gpu, int64_t bytes, block_room room, gpu_buffer *buffer) {
     gpu_pool *pool = &gpu->pool;
-    gpu_block *block = find_block(pool, bytes, first_try);
+    gpu_block *block = find_block(pool, bytes, room != ROOM_NONE);
     if (!block) {
         /* Blocks that stand empty were no use for this request, and other processes may need
          * the memory. Small requests leave them be, since large ones tend to come again. */
         if (bytes >= MIN_BLOCK_BYTES)
             release_idle_blocks(gpu);
-        TRY(add_block(gpu, bytes, first_try));
+        TRY(add_block(gpu, bytes, room));
         block = pool->blocks;
     }
     int64_t offset = 0;
@@ -90,14 +94,14 @@ static vkern_status allocate_locked(gpu *gpu, int64_t bytes, bool first_try, gpu
     return VKERN_OK;
 }
 
-static vkern_status try_to_allocate(gpu *gpu, int64_t bytes, bool first_try, gpu_buffer *buffer) {
+static vkern_status try_to_allocate(gpu *gpu, int64_t bytes, block_room room, gpu_buffer *buffer) {
     os_lock(&gpu->pool.lock);
-    const vkern_status status = allocate_locked(gpu, bytes, first_try, buffer);
+    const vkern_status status = allocate_locked(gpu, bytes, room, buffer);
     os_unlock(&gpu->pool.lock);
     return status;
 }
 
-vkern_status gpu_allocate(gpu *gpu, int64_t bytes, gpu_buffer *buffer) {
+static vkern_status allocate(gpu *gpu, int64_t bytes, block_room room, gpu_buffer *buffer) {
     *buffer = (gpu_buffer){0};
     if (bytes == 0)
         return VKERN_OK;
@@ -108,16 +112,24 @@ vkern_status gpu_allocate(gpu *gpu, int64_t bytes, gpu_buffer *buffer) {
                     " bytes are needed in one piece, and the limit on %s is %" PRIu64,
                     bytes, facts->name, facts->max_array_bytes);
     bytes = round_up(bytes, GPU_BUFFER_ALIGNMENT);
-    vkern_status status = try_to_allocate(gpu, bytes, true, buffer);
+    vkern_status status = try_to_allocate(gpu, bytes, room, buffer);
     if (status == VKERN_ERROR_OUT_OF_MEMORY) {
         TRY(gpu_trim(gpu));
-        status = try_to_allocate(gpu, bytes, false, buffer);
+        status = try_to_allocate(gpu, bytes, ROOM_NONE, buffer);
     }
     if (status == VKERN_ERROR_OUT_OF_MEMORY)
         error_set("out of device memory: %s more are needed with %s in use, and %s",
                   text_of_bytes(bytes).text,
                   text_of_bytes((int64_t)gpu_get_memory(gpu).used_bytes).text, vkern_last_error());
     return status;
+}
+
+vkern_status gpu_allocate(gpu *gpu, int64_t bytes, gpu_buffer *buffer) {
+    return allocate(gpu, bytes, ROOM_SHARED, buffer);
+}
+
+vkern_status pool_allocate_lasting(gpu *gpu, int64_t bytes, gpu_buffer *buffer) {
+    return allocate(gpu, bytes, ROOM_LITTLE, buffer);
 }
 
 void gpu_free(gpu *gpu, gpu_buffer *buffer) {

@@ -4,7 +4,14 @@
 #include "ops/fft/host.h"
 
 enum { KEY_REAL, KEY_LENGTH };
-enum { KEY_RADICES = KEY_LENGTH + 1, KEY_STAGES, KEY_PLANE_ROWS, KEY_EARLIER, KEY_CONVOLVES };
+enum {
+    KEY_RADICES = KEY_LENGTH + 1,
+    KEY_STAGES,
+    KEY_PLANE_ROWS,
+    KEY_EARLIER,
+    KEY_CONVOLVES,
+    KEY_MULTIPLIES
+};
 enum { KEY_CORE = KEY_LENGTH + 1 };
 
 static void put(const uint32_t *key, void *table, int64_t index, phasor value) {
@@ -16,10 +23,11 @@ static void put(const uint32_t *key, void *table, int64_t index, phasor value) {
     ((float *)table)[2 * index + 1] = (float)value.im;
 }
 
-/* A stage's twiddles end where the next one's begin. */
+/* A stage's twiddles end where the next one's begin. A shader that multiplies them reads none but
+ * those of powers of 2. */
 static void put_stage(const uint32_t *key, void *table, int64_t first, int64_t order,
                       int64_t radix) {
-    for (int64_t r = 1; r < radix; r++)
+    for (int64_t r = 1; r < radix; r += key[KEY_MULTIPLIES] ? r : 1)
         for (int64_t k = 0; k < order; k++)
             put(key, table, first + r * order + k, phasor_root(r * k, order * radix));
 }
@@ -45,10 +53,10 @@ gpu_lookup fft_twiddle_table(const fft_constants *of, vkern_dtype real) {
     if (of->computes_twiddles || (of->stages == 1 && of->earlier == 1))
         return (gpu_lookup){0};
     const int64_t count = (int64_t)of->length * (of->earlier + of->convolves);
-    return (gpu_lookup){
-        fill_twiddles,
-        count * 2 * dtype_bytes(real),
-        {real, of->length, of->radices, of->stages, of->plane_rows, of->earlier, of->convolves}};
+    return (gpu_lookup){fill_twiddles,
+                        count * 2 * dtype_bytes(real),
+                        {real, of->length, of->radices, of->stages, of->plane_rows, of->earlier,
+                         of->convolves, of->products != 0}};
 }
 
 /* Takes over the kernel. Its spectrum also divides by the length, as an inverse would. */
