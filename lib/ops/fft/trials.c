@@ -24,11 +24,11 @@ static void add_images(const gpu_info *gpu, int side, fft_kind kind, problem_lis
                          side, side, fft_kind_names[kind]);
 }
 
-/* A winner serves only its own lengths, so few are worth tuning unasked. */
+/* A winner serves only its own lengths, and the search for an image takes long. So more would
+ * not be worth their share of a plain run's budget. */
 void fft_spread(const gpu_info *gpu, problem_list *list) {
     add_rows(gpu, "c64", 1024, list);
-    for (int side = 256; side <= 1024; side *= 2)
-        add_images(gpu, side, FFT_C2C, list);
+    add_images(gpu, 256, FFT_C2C, list);
 }
 
 void fft_wide_spread(const gpu_info *gpu, problem_list *list) {
