@@ -130,6 +130,15 @@ def test_the_docs_show_the_stored_results_from_python():
         assert stored in (ROOT / "docs" / "benchmarks.md").read_text()
 
 
+def test_the_docs_show_the_stored_plans():
+    document = json.loads((ROOT / "results" / "fft" / "h100.json").read_text())
+    speeds = json.loads((ROOT / "results" / "h100" / "fft" / "vkern.json").read_text())
+    assert [row["problem"] for row in document["results"]] == [
+        row["problem"] for row in speeds["results"]
+    ]
+    assert "\n".join(table.plan_table(document)) in (ROOT / "docs" / "benchmarks.md").read_text()
+
+
 def test_the_docs_hold_the_readmes_figures():
     speed = (ROOT / "README.md").read_text().split("## Speed")[1].split("\n## ")[0]
     rows = {line for line in speed.splitlines() if line.startswith("|")}

@@ -13,13 +13,12 @@ import time
 from collections.abc import Callable
 from multiprocessing.queues import SimpleQueue
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 import problems
 import vkern as vk
-from table import markdown
+from table import plan_table
 
 DTYPES = {"f32": np.float32, "f64": np.float64, "c64": np.complex64, "c128": np.complex128}
 JUDGED_POINTS = 1 << 20
@@ -76,21 +75,6 @@ def errors(problem: problems.Problem) -> list[float]:
     return [float(np.linalg.norm(each - exact) / np.linalg.norm(exact)) for each in results]
 
 
-def table(document: dict[str, Any]) -> list[str]:
-    head = "Transform", "Cold plan, ms", "Cached, ms", "L2 error", "cuFFT's", "Ratio"
-    return [markdown(*head), "|---|--:|--:|--:|--:|--:|"] + [
-        markdown(
-            f"`{row['problem'].removeprefix('fft ')}`",
-            f"{row['cold_seconds'] * 1e3:.0f}",
-            f"{row['cached_seconds'] * 1e3:.1f}",
-            f"{row['error']:.2e}",
-            f"{row['peer_error']:.2e}",
-            f"{row['error'] / row['peer_error']:.2f}",
-        )
-        for row in document["results"]
-    ]
-
-
 def main() -> None:
     root = Path(__file__).resolve().parents[2]
     parser = argparse.ArgumentParser(description=__doc__)
@@ -107,7 +91,7 @@ def main() -> None:
     ]
     info = vk.Device().info
     document = {"format": 1, "device": {"name": info.name, "driver": info.driver}, "results": rows}
-    print("\n".join(table(document)))
+    print("\n".join(plan_table(document)))
     if arguments.json:
         arguments.json.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
 

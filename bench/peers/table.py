@@ -83,6 +83,22 @@ def fft_table(pairs: list[Pair]) -> list[str]:
     return [*lines, markdown(f"geometric mean of all {len(pairs)}", "", "", "", *means)]
 
 
+def plan_table(document: dict[str, Any]) -> list[str]:
+    """Of what fft_plans.py measures."""
+    head = "Transform", "Cold plan, ms", "Cached, ms", "L2 error", "cuFFT's", "Ratio"
+    return [markdown(*head), "|---|--:|--:|--:|--:|--:|"] + [
+        markdown(
+            f"`{row['problem'].removeprefix('fft ')}`",
+            f"{row['cold_seconds'] * 1e3:.0f}",
+            f"{row['cached_seconds'] * 1e3:.1f}",
+            f"{row['error']:.2e}",
+            f"{row['peer_error']:.2e}",
+            f"{row['error'] / row['peer_error']:.2f}",
+        )
+        for row in document["results"]
+    ]
+
+
 def table(ours: dict[str, Any], theirs: dict[str, Any]) -> list[str]:
     """Products and transforms get tables of their own, after the rest."""
     peers = {row["problem"]: row for row in theirs["results"]}
