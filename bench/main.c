@@ -1,127 +1,237 @@
-/* vkbench: checks and times the kernels that a program would get. */
+/* vkbench: checks and times the kernels that a program would get, and shows what came of it. */
 #include "bench/accuracy/accuracy.h"
-#include "bench/report.h"
-#include "cli/command.h"
+#include "bench/runs/run.h"
 #include "os/file.h"
-#include <stdio.h>
-
-enum { JSON, ROWS_ONLY, DRY_RUN, FIRST_OF_ACCURACY };
 
 static command_option options[] = {
-    [JSON] = {"--json", "FILE", "write the results there too; with -, in place of the table", NULL},
-    [ROWS_ONLY] = {"--rows-only", NULL, "skip the cost of tiny calls and the host's CPU", NULL},
-    [DRY_RUN] = {"--dry-run", NULL, "print the problems, and measure nothing", NULL},
+    [OPTION_JSON] = {"--json", "FILE", "write the results there too; with -, in place of the table",
+                     NULL},
+    [OPTION_CSV] = {"--csv", "FILE", "likewise", NULL},
+    [OPTION_MARKDOWN] = {"--markdown", "FILE", "likewise", NULL},
+    [OPTION_OUTPUT] = {"--output", "PATH", "plot: the folder; report: the page", NULL},
+    [OPTION_QUICK] = {"--quick", NULL, "fewer samples: a minute for the built-in problems", NULL},
+    [OPTION_CACHE] = {"--cache", "cold|warm", "default: cold, but warm on a software device", NULL},
+    [OPTION_MAX_NOISE] = {"--max-noise", "PERCENT",
+                          "sample until the median is this sure; default 0.5", NULL},
+    [OPTION_MAX_TIME] = {"--max-time", "SECONDS", "or for so long; default 1 on a GPU", NULL},
+    [OPTION_ROWS_ONLY] = {"--rows-only", NULL, "measure only the problems and their own ceilings",
+                          NULL},
+    [OPTION_DRY_RUN] = {"--dry-run", NULL, "print the problems or devices, and measure nothing",
+                        NULL},
+    [OPTION_LABEL] = {"--label", "TEXT", "a name for the run, in pictures and for run:TEXT", NULL},
+    [OPTION_SAVE] = {"--save", NULL, "keep the run, or the files read, in the database of runs",
+                     NULL},
+    [OPTION_RUNS] = {"--runs", "PATH", "that database; default: runs.db beside the profiles", NULL},
+    [OPTION_FAIL_BELOW] = {"--fail-below", "RATIO",
+                           "compare: exit 1 if a row is slower than this, or missing", NULL},
+    [OPTION_THRESHOLD] = {"--threshold", "PERCENT",
+                          "compare, report: the least difference that counts; default 3", NULL},
+    [OPTION_RANKING] = {"--ranking", "NAME", "devices: fft (default), bandwidth, matmul or none",
+                        NULL},
+    [OPTION_MIN_MEM] = {"--min-mem", "BYTES", "devices: the least memory, such as 8G or 512M",
+                        NULL},
+    [OPTION_ONLY_GPU] = {"--only-gpu", NULL, "devices: leave software devices out", NULL},
+    [OPTION_FFT_SHAPE] = {"--fft-shape", "N N ...", "devices: default 16x256x256", NULL},
+    [OPTION_FFT_AXES] = {"--fft-axes", "AXIS AXIS ...", "devices: default -1,-2", NULL},
     ACCURACY_OPTIONS,
     {0},
 };
 
 static command vkbench = {
     .name = "vkbench",
-    .arguments = "[accuracy]",
+    .arguments = "[COMMAND [RUN...]]",
     .summary =
-        "Checks and times each problem as a program would run it, beside the untuned\n"
-        "fallback. With no problem named, it runs those that vktune tunes by default.\n\n"
-        "  accuracy   time nothing: check those problems, and FFTs of each kind, against float64",
+        "Without a command, measures the device's ceilings, and then checks and times each\n"
+        "problem as a program would run it, beside the untuned fallback. With no problem named,\n"
+        "it runs those that vktune tunes by default.\n\n"
+        "  devices              rank the devices; --gpu then takes several parts of names\n"
+        "  compare BASE RUN...  each row's speed as a ratio to the first run\n"
+        "  show RUN             print a run again, or convert it\n"
+        "  runs                 list the saved runs\n"
+        "  plot RUN...          draw pictures with gnuplot, as PNG and SVG\n"
+        "  report RUN...        write one HTML page with the pictures and the tables\n"
+        "  accuracy             time nothing: check the problems, and FFTs of each kind\n\n"
+        "A RUN is a file from --json, or a saved one: run:ID, run:LABEL or run:last.",
     .own_options = options};
 
-static bool json_replaces_table(void) {
-    return options[JSON].value && strcmp(options[JSON].value, "-") == 0;
+#define WITH(name) (UINT64_C(1) << OPTION_##name)
+#define FORMS (WITH(JSON) | WITH(CSV) | WITH(MARKDOWN))
+#define SAMPLING (WITH(QUICK) | WITH(CACHE) | WITH(MAX_NOISE) | WITH(MAX_TIME))
+#define STORING (WITH(SAVE) | WITH(RUNS))
+#define RANKING (WITH(RANKING) | WITH(MIN_MEM) | WITH(ONLY_GPU) | WITH(FFT_SHAPE) | WITH(FFT_AXES))
+
+enum { TAKES_GPU = 1, TAKES_PROBLEMS = 2 };
+
+typedef struct action {
+    const char *name;
+    int (*run)(const request *request);
+    uint64_t options;
+    size_t fewest_words, most_words;
+    unsigned takes;
+} action;
+
+static const action timing = {"a timed run",
+                              time_problems,
+                              FORMS | SAMPLING | STORING | WITH(ROWS_ONLY) | WITH(DRY_RUN) |
+                                  WITH(LABEL),
+                              0,
+                              0,
+                              TAKES_GPU | TAKES_PROBLEMS};
+static const action commands[] = {
+    {"devices", rank_devices, FORMS | SAMPLING | RANKING | WITH(DRY_RUN), 0, GPU_MAX_DEVICES,
+     TAKES_GPU},
+    {"compare", compare_runs, FORMS | STORING | WITH(FAIL_BELOW) | WITH(THRESHOLD), 2, MAX_RUNS, 0},
+    {"show", show_run, FORMS | STORING | WITH(LABEL), 1, 1, 0},
+    {"runs", list_runs, FORMS | WITH(RUNS), 0, 0, 0},
+    {"plot", plot_runs, WITH(OUTPUT) | WITH(RUNS), 1, MAX_RUNS, 0},
+    {"report", report_runs, WITH(OUTPUT) | WITH(RUNS) | WITH(THRESHOLD), 1, MAX_RUNS, 0},
+    {"accuracy", check_accuracy, WITH(JSON) | ~(WITH(FIRST_OF_ACCURACY) - 1), 0, 0,
+     TAKES_GPU | TAKES_PROBLEMS},
+};
+
+static vkern_status find_action(request *request, const action **found) {
+    *found = &timing;
+    if (vkbench.words.count == 0)
+        return VKERN_OK;
+    request->words = vkbench.words.items + 1;
+    request->word_count = vkbench.words.count - 1;
+    for (*found = commands; *found < commands + COUNT_OF(commands); ++*found)
+        if (strcmp(vkbench.words.items[0], (*found)->name) == 0)
+            return VKERN_OK;
+    return FAIL(VKERN_ERROR_ARGUMENT,
+                "unknown argument \"%.100s\"; the commands are devices, compare, show, runs, plot, "
+                "report and accuracy",
+                vkbench.words.items[0]);
 }
 
-static int print_problems(const device_run *run, void *context) {
-    (void)context;
-    for (size_t i = 0; i < run->work->list.count; i++)
-        puts(problem_print(run->work->list.items[i].problem).text);
-    return EXIT_DONE;
+static vkern_status check_fit(const action *action, const request *request) {
+    for (int i = 0; options[i].name; i++)
+        if (options[i].value && !(action->options >> i & 1))
+            return FAIL(VKERN_ERROR_ARGUMENT, "%s does not go with %s%s", options[i].name,
+                        action->name,
+                        i >= OPTION_FIRST_OF_ACCURACY ? ": it is for vkbench accuracy" : "");
+    if (vkbench.gpu && !(action->takes & TAKES_GPU))
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s takes no device", action->name);
+    if ((vkbench.names_problems || vkbench.work.kernels || vkbench.templates) &&
+        !(action->takes & TAKES_PROBLEMS))
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s takes no kernel or problem", action->name);
+    if (request->word_count < action->fewest_words)
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s needs %s to read", action->name,
+                    action->fewest_words > 1 ? "at least two runs" : "a run");
+    if (request->word_count > action->most_words && action->most_words > 1)
+        return FAIL(VKERN_ERROR_LIMIT, "the limit of %s is %zu arguments", action->name,
+                    action->most_words);
+    if (request->word_count > action->most_words)
+        return FAIL(VKERN_ERROR_ARGUMENT, "unknown argument \"%.100s\"",
+                    request->words[action->most_words]);
+    if (action->options & WITH(OUTPUT) && !options[OPTION_OUTPUT].value)
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s needs --output", action->name);
+    const char *label = options[OPTION_LABEL].value;
+    if (label && (strcmp(label, "last") == 0 || text_to_integer(label, &(int64_t){0})))
+        return FAIL(VKERN_ERROR_ARGUMENT,
+                    "a label is neither a whole number nor \"last\", since "
+                    "run:%.40s means something else",
+                    label);
+    return VKERN_OK;
 }
 
-static void warn_of_profile(vkern_device *device) {
-    const vkern_profile_info profile = selector_get_profile(device->selector);
-    if (profile.winners == 0)
-        command_say(&vkbench, "running on %s: %s",
-                    profile.shipped_winners ? "shipped winners and fallbacks" : "fallbacks",
-                    profile.message);
+/* Leaves the default if the option is absent. */
+static vkern_status read_number(bench_option option, double most, double *number) {
+    const char *text = options[option].value;
+    if (!text)
+        return VKERN_OK;
+    const bool is_percent = strcmp(options[option].value_name, "PERCENT") == 0;
+    char *end = NULL;
+    const double read = strtod(text, &end);
+    if (end == text || end[is_percent && *end == '%'] || !(read >= 0 && read <= most))
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s takes a number from 0 to %g, and not \"%.40s\"",
+                    options[option].name, most, text);
+    *number = is_percent ? read / 100 : read;
+    return VKERN_OK;
 }
 
-static int measure_rows(const device_run *run, report *report) {
-    const int width = problem_column_width(run->work);
-    if (!json_replaces_table())
-        table_print_head(report, width);
-    int exit_status = EXIT_DONE;
-    for (size_t i = 0; i < run->work->list.count; i++) {
-        row measured;
-        if (measure_row(run->device, run->work->list.items[i].problem, &measured) != VKERN_OK ||
-            LIST_APPEND(&report->rows, measured) != VKERN_OK)
-            exit_status = command_fail(&vkbench);
-        else if (!json_replaces_table())
-            table_print_row(report, &measured, width);
+static vkern_status read_settings(request *request) {
+    vkern_measure_options *measuring = &request->measuring;
+    const char *cache = options[OPTION_CACHE].value;
+    if (cache && strcmp(cache, "cold") != 0 && strcmp(cache, "warm") != 0)
+        return FAIL(VKERN_ERROR_ARGUMENT, "--cache takes cold or warm");
+    if (cache)
+        measuring->cache = strcmp(cache, "cold") == 0 ? VKERN_CACHE_COLD : VKERN_CACHE_WARM;
+    measuring->quick = options[OPTION_QUICK].value != NULL;
+    TRY(read_number(OPTION_MAX_NOISE, 100, &measuring->max_noise));
+    TRY(read_number(OPTION_MAX_TIME, 600, &measuring->max_seconds));
+    TRY(read_number(OPTION_THRESHOLD, 100, &request->threshold));
+    return read_number(OPTION_FAIL_BELOW, 1000, &request->fail_below);
+}
+
+static bool is_the_same_place(const char *first, const char *second) {
+    return second && (strcmp(first, second) == 0 || os_same_file(first, second));
+}
+
+static vkern_status check_outputs_apart(const request *request, const char *profiles) {
+    for (bench_option i = OPTION_JSON; i <= OPTION_OUTPUT; i++) {
+        const char *path = options[i].value;
+        if (!path)
+            continue;
+        for (bench_option other = OPTION_JSON; other < i; other++)
+            if (is_the_same_place(path, options[other].value))
+                return FAIL(VKERN_ERROR_ARGUMENT, "%s and %s both write to %s", options[other].name,
+                            options[i].name, path);
+        bool is_read =
+            is_the_same_place(path, profiles) || is_the_same_place(path, request->runs_database);
+        for (size_t word = 0; word < request->word_count; word++)
+            is_read |= is_the_same_place(path, request->words[word]);
+        if (is_read && strcmp(path, "-") != 0)
+            return FAIL(VKERN_ERROR_ARGUMENT, "%s would overwrite %s, which vkbench reads",
+                        options[i].name, path);
     }
-    if (!json_replaces_table())
-        table_print_notes(report);
-    return exit_status;
+    return VKERN_OK;
 }
 
-static int measure_extras(vkern_device *device, report *report) {
-    int exit_status = EXIT_DONE;
-    report->has_latency = measure_latency(device, &report->latency) == VKERN_OK;
-    if (!report->has_latency)
-        exit_status = command_fail(&vkbench);
-    const vkern_status status = measure_host_add(device, &report->host_add);
-    report->has_host_add = status == VKERN_OK;
-    if (status == VKERN_ERROR_OUT_OF_MEMORY)
-        command_say(&vkbench, "no comparison with the CPU: %s", vkern_last_error());
-    else if (status != VKERN_OK)
-        exit_status = command_fail(&vkbench);
-    if (!json_replaces_table())
-        table_print_foot(report);
-    return exit_status;
+static vkern_status read_request(request *request, const char *profiles, const action **action) {
+    TRY(find_action(request, action));
+    TRY(check_fit(*action, request));
+    TRY(read_settings(request));
+    return check_outputs_apart(request, profiles);
 }
 
-static int bench_device(const device_run *run, void *context) {
-    (void)context;
-    if (options[JSON].value && run->devices_left > 1)
-        return command_fail_usage(&vkbench, "a JSON file holds one device; choose it with --gpu");
-    warn_of_profile(run->device);
-    report report = {.gpu = gpu_get_info(run->device->gpu)};
-    if (measure_copy_bandwidth(run->device, &report.copy_bytes_per_second) != VKERN_OK)
-        return command_fail(&vkbench);
-    int exit_status = measure_rows(run, &report);
-    if (!options[ROWS_ONLY].value && measure_extras(run->device, &report) != EXIT_DONE)
-        exit_status = EXIT_FAILED;
-    if (options[JSON].value && json_write(&report, options[JSON].value) != VKERN_OK)
-        exit_status = command_fail(&vkbench);
-    free(report.rows.items);
-    return exit_status;
+/* So that no long run ends with nowhere to go. */
+static vkern_status check_writable(const request *request) {
+    for (bench_option form = OPTION_JSON; form <= OPTION_MARKDOWN; form++)
+        if (options[form].value && strcmp(options[form].value, "-") != 0)
+            TRY(os_check_replaceable(options[form].value));
+    return options[OPTION_SAVE].value && !options[OPTION_DRY_RUN].value ? run_save(request, NULL)
+                                                                        : VKERN_OK;
 }
 
-static int run_command(void) {
-    const bool checks = vkbench.words.count > 0 && strcmp(vkbench.words.items[0], "accuracy") == 0;
-    accuracy_request request = {.command = &vkbench, .json = options[JSON].value};
-    if (vkbench.words.count > (size_t)checks)
-        error_set("unknown argument \"%.100s\"", vkbench.words.items[checks]);
-    if (vkbench.words.count > (size_t)checks ||
-        sweep_read(&options[FIRST_OF_ACCURACY], &request.sweep) != VKERN_OK)
-        return command_fail_usage(&vkbench, vkern_last_error());
-    if (checks && (options[DRY_RUN].value || options[ROWS_ONLY].value))
-        return command_fail_usage(&vkbench, "accuracy takes neither --dry-run nor --rows-only");
-    if (request.sweep.is_asked_for && !checks)
-        return command_fail_usage(&vkbench,
-                                  "the options that choose FFTs are for vkbench accuracy");
-    if (options[DRY_RUN].value && vkbench.names_problems)
-        return print_problems(&(device_run){.work = &vkbench.work}, NULL);
-    if (options[DRY_RUN].value)
-        return command_for_each_device(&vkbench, "off", print_problems, NULL);
-    if (options[JSON].value && !json_replaces_table() &&
-        os_check_replaceable(options[JSON].value) != VKERN_OK)
-        return command_fail(&vkbench);
-    /* A sweep's thousands of pipelines would push the user's own out of the cache. */
-    return checks ? command_for_each_device(&vkbench, "off", check_accuracy, &request)
-                  : command_for_each_device(&vkbench, NULL, bench_device, NULL);
+static char *runs_database_beside(const char *profiles) {
+    if (options[OPTION_RUNS].value)
+        return text_format("%s", options[OPTION_RUNS].value);
+    const char *slash = profiles ? strrchr(profiles, '/') : NULL;
+    return profiles ? text_format("%.*sruns.db", slash ? (int)(slash + 1 - profiles) : 0, profiles)
+                    : NULL;
+}
+
+static int act(void) {
+    char *profiles = device_database_path(vkbench.database);
+    char *runs = runs_database_beside(profiles);
+    request request = {.command = &vkbench,
+                       .measuring = VKERN_MEASURE_OPTIONS_INIT,
+                       .threshold = 0.03,
+                       .runs_database = runs};
+    const action *action = NULL;
+    const int exit_status = read_request(&request, profiles, &action) != VKERN_OK
+                                ? command_fail_usage(&vkbench, vkern_last_error())
+                            : check_writable(&request) != VKERN_OK ? command_fail(&vkbench)
+                                                                   : action->run(&request);
+    free(profiles);
+    free(runs);
+    return exit_status;
 }
 
 int main(int argc, char **argv) {
     int exit_status = EXIT_DONE;
     if (command_parse(&vkbench, argc, argv, &exit_status))
-        exit_status = run_command();
+        exit_status = act();
     return command_finish(&vkbench, exit_status);
 }

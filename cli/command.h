@@ -27,6 +27,7 @@ typedef struct command {
     workload work;
     user_kernel *templates;
     LIST_OF(const char *) words; /* the arguments without a dash */
+    LIST_OF(const char *) gpus;  /* each value of --gpu, of which `gpu` is the last */
     LIST_OF(char *) joined;      /* the values that are several numbers, with commas between */
 } command;
 
@@ -70,6 +71,8 @@ typedef struct device_run {
 /* Opens each chosen device in turn, and returns the worst of the exit statuses. */
 int command_for_each_device(const command *command, const char *cache,
                             int (*run)(const device_run *run, void *context), void *context);
+
+extern const char *const device_kind_names[];
 
 /* Prints every device, and which is the default. */
 int command_list_devices(const command *command);

@@ -1,6 +1,7 @@
 /* Reading the command line, and reporting. */
 #include "cli/command.h"
 
+#include "base/encoding.h"
 #include "base/numbers.h"
 #include "os/file.h"
 #include <stdarg.h>
@@ -13,7 +14,9 @@ static command_option shared_options[] = {
     [LIST] = {"--list", NULL, "list the devices", NULL},
     [DB] = {"--db", "PATH", "the profile database", NULL},
     [KERNEL] = {"--kernel", "NAME,...", "only the problems of these kernels", NULL},
-    [PROBLEM] = {"--problem", "TEXT", "such as \"matmul f32 512x512x512\"; repeatable", NULL},
+    [PROBLEM] = {"--problem", "TEXT",
+                 "\"matmul f32 64x64x64\", or a sweep: \"matmul f32 NxNxN N=64..4096\"; repeatable",
+                 NULL},
     [WORKLOAD] = {"--workload", "FILE", "a file with one problem a line; repeatable", NULL},
     [TEMPLATE] = {"--template", "FILE.json", "a kernel of your own; repeatable", NULL},
     [SPIRV] = {"--spirv", "FILE", "the last template's shader, instead of running glslc", NULL},
@@ -28,6 +31,7 @@ void command_say(const command *command, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    text_make_printable(message);
     /* In one piece, since threads and ranks share the stream. */
     fprintf(stderr, "%s: %s\n", command->name, message);
 }
@@ -62,6 +66,7 @@ int command_finish(command *command, int exit_status) {
     workload_release(&command->work);
     user_kernels_destroy(command->templates);
     free(command->words.items);
+    free(command->gpus.items);
     for (size_t i = 0; i < command->joined.count; i++)
         free(command->joined.items[i]);
     free(command->joined.items);
@@ -106,7 +111,7 @@ static command_option *find_option(command_option *options, const char *argument
 
 static vkern_status join_numbers(command *command, command_option *option, int argc, char **argv,
                                  int *next) {
-    for (; *next < argc && argv[*next][0] >= '0' && argv[*next][0] <= '9'; ++*next) {
+    for (; *next < argc && text_is_digit(argv[*next][argv[*next][0] == '-']); ++*next) {
         TRY(LIST_RESERVE(&command->joined, command->joined.count + 1));
         char *longer =
             text_format("%.200s%s%s", option->value, *option->value ? "," : "", argv[*next]);
@@ -166,6 +171,8 @@ static vkern_status read_options(command *command, int argc, char **argv, pass p
         TRY(read_option(command, argc, argv, &next, &option));
         if (pass == READS_VALUES && !option)
             TRY(LIST_APPEND(&command->words, argv[next - 1]));
+        if (pass == READS_VALUES && option == &shared_options[GPU])
+            TRY(LIST_APPEND(&command->gpus, option->value));
         if (pass == READS_TEMPLATES && option == &shared_options[SPIRV])
             TRY(load_template(command, &template, option->value));
         if (pass == READS_TEMPLATES && option == &shared_options[TEMPLATE]) {

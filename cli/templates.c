@@ -20,7 +20,7 @@ static vkern_status compile(const char *path, const char *source, char **spirv, 
         status =
             os_read_program((const char *[]){glslc, "--target-env=vulkan1.2", "-O",
                                              "-fshader-stage=compute", absolute, "-o", "-", NULL},
-                            USER_MAX_SPIRV, spirv, bytes);
+                            NULL, USER_MAX_SPIRV, spirv, bytes);
         if (status == VKERN_ERROR_FILE)
             error_set("%s; install it, set GLSLC, or give --spirv", vkern_last_error());
     }

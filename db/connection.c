@@ -6,7 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-vkern_status db_fail(sqlite3 *db, const char *path) {
+const db_kind db_profiles = {"profile database", DB_APPLICATION_ID, DB_FORMAT_VERSION};
+
+vkern_status db_fail(const db_kind *kind, sqlite3 *db, const char *path) {
     const char *verdict = "cannot be used";
     switch (sqlite3_errcode(db)) {
     case SQLITE_BUSY:
@@ -29,7 +31,7 @@ vkern_status db_fail(sqlite3 *db, const char *path) {
     default:
         break;
     }
-    return FAIL(VKERN_ERROR_DATABASE, "the profile database %s %s (%s)", path, verdict,
+    return FAIL(VKERN_ERROR_DATABASE, "the %s %s %s (%s)", kind->name, path, verdict,
                 sqlite3_errmsg(db));
 }
 
@@ -47,7 +49,8 @@ static int wait_for_lock(void *context, int attempts) {
     return true;
 }
 
-vkern_status db_connect(const char *path, int flags, db_patience *patience, sqlite3 **db) {
+vkern_status db_connect(const db_kind *kind, const char *path, int flags, db_patience *patience,
+                        sqlite3 **db) {
     /* To SQLite, names such as ":memory:" and "file:x" are not files. */
     char *plain = text_format("%s%s", path[0] == '/' ? "" : "./", path);
     if (!plain)
@@ -55,7 +58,7 @@ vkern_status db_connect(const char *path, int flags, db_patience *patience, sqli
     const int result = sqlite3_open_v2(plain, db, flags, NULL);
     free(plain);
     if (result != SQLITE_OK)
-        return db_fail(*db, path);
+        return db_fail(kind, *db, path);
     sqlite3_busy_handler(*db, wait_for_lock, patience);
     /* The format has neither views nor triggers, and a stranger's could run for ever. */
     sqlite3_db_config(*db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
@@ -64,16 +67,17 @@ vkern_status db_connect(const char *path, int flags, db_patience *patience, sqli
     return VKERN_OK;
 }
 
-static vkern_status check_identity(const char *path, int32_t application, int32_t version) {
-    if (application != DB_APPLICATION_ID)
+static vkern_status check_identity(const db_kind *kind, const char *path, int32_t application,
+                                   int32_t version) {
+    if (application != kind->application_id)
+        return FAIL(VKERN_ERROR_DATABASE, "%s is not a vkern %s: it belongs to another program",
+                    path, kind->name);
+    if (version != kind->version)
         return FAIL(VKERN_ERROR_DATABASE,
-                    "%s is not a vkern profile database: it belongs to another program", path);
-    if (version != DB_FORMAT_VERSION)
-        return FAIL(VKERN_ERROR_DATABASE,
-                    "the profile database %s is %s: its format is version %d, and vkern %s reads "
+                    "the %s %s is %s: its format is version %d, and vkern %s reads "
                     "version %d",
-                    path, version > DB_FORMAT_VERSION ? "newer than this vkern" : "damaged",
-                    version, vkern_version(), DB_FORMAT_VERSION);
+                    kind->name, path, version > kind->version ? "newer than this vkern" : "damaged",
+                    version, vkern_version(), kind->version);
     return VKERN_OK;
 }
 
@@ -85,7 +89,8 @@ static int32_t big_endian(const unsigned char *bytes) {
 /* A query leaves two files beside a database with a write-ahead log, and rolling back a journal
  * rewrites the file. So such a database must first prove by its header that it is ours. Reading
  * that through SQLite keeps this process's locks intact. */
-static vkern_status check_header(sqlite3 *db, const char *path, bool only_with_a_log) {
+static vkern_status check_header(const db_kind *kind, sqlite3 *db, const char *path,
+                                 bool only_with_a_log) {
     enum { READ_VERSION_AT = 19, WRITE_AHEAD_LOG = 2, VERSION_AT = 60, APPLICATION_AT = 68 };
     unsigned char header[APPLICATION_AT + 4];
     sqlite3_file *file = NULL;
@@ -93,41 +98,41 @@ static vkern_status check_header(sqlite3 *db, const char *path, bool only_with_a
         !file->pMethods || file->pMethods->xRead(file, header, sizeof header, 0) != SQLITE_OK ||
         (only_with_a_log && header[READ_VERSION_AT] != WRITE_AHEAD_LOG))
         return VKERN_OK;
-    return check_identity(path, big_endian(header + APPLICATION_AT),
+    return check_identity(kind, path, big_endian(header + APPLICATION_AT),
                           big_endian(header + VERSION_AT));
 }
 
-vkern_status db_identify(sqlite3 *db, const char *path, bool *is_blank) {
+vkern_status db_identify(const db_kind *kind, sqlite3 *db, const char *path, bool *is_blank) {
     sqlite3_stmt *query =
         db_prepare(db, "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
                        " FROM pragma_application_id, pragma_user_version");
     if (!query || sqlite3_step(query) != SQLITE_ROW) {
         sqlite3_finalize(query);
-        return db_fail(db, path);
+        return db_fail(kind, db, path);
     }
     const int application = sqlite3_column_int(query, 0), version = sqlite3_column_int(query, 1);
     *is_blank = application == 0 && version == 0 && sqlite3_column_int(query, 2) == 0;
     sqlite3_finalize(query);
-    return *is_blank ? VKERN_OK : check_identity(path, application, version);
+    return *is_blank ? VKERN_OK : check_identity(kind, path, application, version);
 }
 
-vkern_status db_open_to_read(const char *path, db_patience *patience, sqlite3 **db,
-                             bool *is_blank) {
+vkern_status db_open_to_read(const db_kind *kind, const char *path, db_patience *patience,
+                             sqlite3 **db, bool *is_blank) {
     if (os_path_kind_of(path) != OS_PATH_FILE)
-        return FAIL(VKERN_ERROR_DATABASE, "the profile database %s is not a file that can be read",
+        return FAIL(VKERN_ERROR_DATABASE, "the %s %s is not a file that can be read", kind->name,
                     path);
-    TRY(db_connect(path, SQLITE_OPEN_READONLY, patience, db));
-    TRY(check_header(*db, path, true));
-    const vkern_status status = db_identify(*db, path, is_blank);
+    TRY(db_connect(kind, path, SQLITE_OPEN_READONLY, patience, db));
+    TRY(check_header(kind, *db, path, true));
+    const vkern_status status = db_identify(kind, *db, path, is_blank);
     if (status == VKERN_OK || sqlite3_extended_errcode(*db) != SQLITE_READONLY_ROLLBACK)
         return status;
 
     /* A writer was killed in a commit. The first read with leave to write rolls it back. */
-    TRY(check_header(*db, path, false));
+    TRY(check_header(kind, *db, path, false));
     sqlite3_close(*db);
     *db = NULL;
-    TRY(db_connect(path, SQLITE_OPEN_READWRITE, patience, db));
-    return db_identify(*db, path, is_blank);
+    TRY(db_connect(kind, path, SQLITE_OPEN_READWRITE, patience, db));
+    return db_identify(kind, *db, path, is_blank);
 }
 
 sqlite3_stmt *db_prepare(sqlite3 *db, const char *sql) {

@@ -1,4 +1,4 @@
-/* Opening a profile database and telling what it is. docs/profiles.md describes the format. */
+/* Opening a database and telling what it is. docs/profiles.md describes that of profiles. */
 #ifndef DB_CONNECTION_H
 #define DB_CONNECTION_H
 
@@ -15,6 +15,13 @@
 /* The measurements in the index `faults`, which a program reads when it opens a device. */
 #define DB_IS_FAULT "verdict NOT IN ('right', 'failed')"
 
+typedef struct db_kind {
+    const char *name;
+    int32_t application_id, version;
+} db_kind;
+
+extern const db_kind db_profiles;
+
 /* How long to wait for another's lock. It must outlive the connection. */
 typedef struct db_patience {
     double seconds;    /* for one lock */
@@ -23,16 +30,18 @@ typedef struct db_patience {
 } db_patience;
 
 /* Sets a message that names the path and the cause. */
-vkern_status db_fail(sqlite3 *db, const char *path);
+vkern_status db_fail(const db_kind *kind, sqlite3 *db, const char *path);
 
 /* `flags` are those of sqlite3_open_v2. The caller closes *db, after a failure too. */
-vkern_status db_connect(const char *path, int flags, db_patience *patience, sqlite3 **db);
+vkern_status db_connect(const db_kind *kind, const char *path, int flags, db_patience *patience,
+                        sqlite3 **db);
 
 /* Opens an existing file read-only, and refuses it unless it is ours or *is_blank. The caller
  * closes *db, after a failure too. */
-vkern_status db_open_to_read(const char *path, db_patience *patience, sqlite3 **db, bool *is_blank);
+vkern_status db_open_to_read(const db_kind *kind, const char *path, db_patience *patience,
+                             sqlite3 **db, bool *is_blank);
 
-vkern_status db_identify(sqlite3 *db, const char *path, bool *is_blank);
+vkern_status db_identify(const db_kind *kind, sqlite3 *db, const char *path, bool *is_blank);
 
 /* NULL on failure. */
 sqlite3_stmt *db_prepare(sqlite3 *db, const char *sql);

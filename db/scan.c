@@ -48,14 +48,14 @@ static vkern_status scan_table(const scan *scan, int64_t id, db_row *row) {
     sqlite3_stmt *query = db_prepare(
         scan->db, takes_faults ? select_faults : select_rows[row->is_winner][problem != NULL]);
     if (!query)
-        return db_fail(scan->db, scan->path);
+        return db_fail(&db_profiles, scan->db, scan->path);
     sqlite3_bind_int64(query, 1, id);
     if (problem)
         sqlite3_bind_text(query, 2, problem, -1, SQLITE_STATIC);
     vkern_status status = VKERN_OK;
     for (int step; status == VKERN_OK && (step = sqlite3_step(query)) != SQLITE_DONE;) {
         if (step != SQLITE_ROW) {
-            status = db_fail(scan->db, scan->path);
+            status = db_fail(&db_profiles, scan->db, scan->path);
             break;
         }
         row->problem = text_at(query, 0);
@@ -89,9 +89,9 @@ vkern_status db_scan(sqlite3 *db, const char *path, db_scope scope, db_visitor v
                      void *context) {
     const scan scan = {db, path, scope, visit, context};
     sqlite3_stmt *devices = db_prepare(db, select_devices);
-    vkern_status status = devices ? VKERN_OK : db_fail(db, path);
+    vkern_status status = devices ? VKERN_OK : db_fail(&db_profiles, db, path);
     for (int step; status == VKERN_OK && (step = sqlite3_step(devices)) != SQLITE_DONE;)
-        status = step == SQLITE_ROW ? scan_device(&scan, devices) : db_fail(db, path);
+        status = step == SQLITE_ROW ? scan_device(&scan, devices) : db_fail(&db_profiles, db, path);
     sqlite3_finalize(devices);
     return status;
 }
@@ -107,7 +107,7 @@ vkern_status db_scan_file(const char *path, double patience_seconds, db_scope sc
     sqlite3 *db = NULL;
     bool is_blank = false;
     db_patience patience = {.seconds = patience_seconds, .give_up_at = INFINITY};
-    vkern_status status = db_open_to_read(path, &patience, &db, &is_blank);
+    vkern_status status = db_open_to_read(&db_profiles, path, &patience, &db, &is_blank);
     if (status == VKERN_OK && !is_blank)
         status = db_scan(db, path, scope, visit, context);
     sqlite3_close(db);

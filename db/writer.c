@@ -19,7 +19,7 @@ struct db_writer {
 
 static vkern_status execute(db_writer *writer, const char *sql) {
     if (sqlite3_exec(writer->db, sql, NULL, NULL, NULL) != SQLITE_OK)
-        return db_fail(writer->db, writer->path);
+        return db_fail(&db_profiles, writer->db, writer->path);
     return VKERN_OK;
 }
 
@@ -39,14 +39,14 @@ static vkern_status check_soundness(sqlite3 *db, const char *path) {
     for (int i = 0; i < STATEMENT_COUNT; i++) {
         sqlite3_stmt *fits_the_tables = db_prepare(db, db_statements[i]);
         if (!fits_the_tables)
-            return db_fail(db, path);
+            return db_fail(&db_profiles, db, path);
         sqlite3_finalize(fits_the_tables);
     }
     sqlite3_stmt *check = db_prepare(db, "PRAGMA quick_check(1)");
     const char *finding = check && sqlite3_step(check) == SQLITE_ROW
                               ? (const char *)sqlite3_column_text(check, 0)
                               : NULL;
-    vkern_status status = finding ? VKERN_OK : db_fail(db, path);
+    vkern_status status = finding ? VKERN_OK : db_fail(&db_profiles, db, path);
     if (finding && strcmp(finding, "ok") != 0) {
         const char *last_line = strrchr(finding, '\n');
         status = FAIL(VKERN_ERROR_DATABASE, "the profile database %s is damaged (%s)", path,
@@ -60,7 +60,8 @@ static vkern_status check_soundness(sqlite3 *db, const char *path) {
 static vkern_status inspect_existing(db_writer *writer) {
     sqlite3 *db = NULL;
     bool is_blank = false;
-    vkern_status status = db_open_to_read(writer->path, &writer->patience, &db, &is_blank);
+    vkern_status status =
+        db_open_to_read(&db_profiles, writer->path, &writer->patience, &db, &is_blank);
     if (status == VKERN_OK && !is_blank)
         status = check_soundness(db, writer->path);
     sqlite3_close(db);
@@ -69,7 +70,7 @@ static vkern_status inspect_existing(db_writer *writer) {
 
 static vkern_status create_or_probe(db_writer *writer) {
     bool is_blank = false;
-    TRY(db_identify(writer->db, writer->path, &is_blank));
+    TRY(db_identify(&db_profiles, writer->db, writer->path, &is_blank));
     /* A write that is taken back finds a read-only file or folder before any time is spent. */
     return execute(writer, is_blank ? db_schema : DB_SET_VERSION "ROLLBACK; BEGIN");
 }
@@ -78,8 +79,8 @@ static vkern_status connect_writer(db_writer *writer) {
     const char *path = writer->path;
     TRY(os_path_kind_of(path) == OS_PATH_MISSING ? os_make_parent_folders(path)
                                                  : inspect_existing(writer));
-    TRY(db_connect(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &writer->patience,
-                   &writer->db));
+    TRY(db_connect(&db_profiles, path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
+                   &writer->patience, &writer->db));
     TRY(db_begin(writer));
     return db_end(writer, create_or_probe(writer));
 }
@@ -143,10 +144,11 @@ static vkern_status execute_with(db_writer *writer, db_statement which, const db
     if (!*statement)
         *statement = db_prepare(writer->db, db_statements[which]);
     if (!*statement)
-        return db_fail(writer->db, writer->path);
+        return db_fail(&db_profiles, writer->db, writer->path);
     bind_row(*statement, row, merit);
-    const vkern_status status =
-        sqlite3_step(*statement) == SQLITE_DONE ? VKERN_OK : db_fail(writer->db, writer->path);
+    const vkern_status status = sqlite3_step(*statement) == SQLITE_DONE
+                                    ? VKERN_OK
+                                    : db_fail(&db_profiles, writer->db, writer->path);
     sqlite3_reset(*statement);
     sqlite3_clear_bindings(*statement);
     return status;

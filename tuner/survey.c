@@ -1,5 +1,6 @@
 #include "tuner/survey.h"
 
+#include "base/encoding.h"
 #include "db/json.h"
 
 const char *const standing_names[STANDING_COUNT] = {[STANDING_CURRENT] = "current",
@@ -22,8 +23,8 @@ typedef struct survey {
 
 problem_text printable(const char *text) {
     problem_text result = {""};
-    for (size_t i = 0; text[i] && i + 1 < sizeof result.text; i++)
-        result.text[i] = (char)((unsigned char)text[i] < ' ' || text[i] == 0x7f ? '?' : text[i]);
+    text_append(result.text, sizeof result.text, "%s", text);
+    text_make_printable(result.text);
     return result;
 }
 

@@ -1,9 +1,8 @@
-/* vkbench accuracy: whether this device's results are right. docs/benchmarks.md gives the method.
- */
+/* vkbench accuracy: whether this device's results are right. docs/checking.md gives the method. */
 #ifndef BENCH_ACCURACY_ACCURACY_H
 #define BENCH_ACCURACY_ACCURACY_H
 
-#include "cli/command.h"
+#include "bench/vkbench.h"
 #include "ops/fft/fft.h"
 #include "ops/fft/host.h"
 
@@ -76,17 +75,6 @@ int64_t transform_check_bytes(const transform_case *of);
 /* reference.c. Replaces *values, row-major in the shape of the input, by the forward transform. */
 vkern_status reference_transform(const fft_transform *transform, phasor **values);
 
-/* run.c */
-
-typedef struct accuracy_request {
-    const command *command;
-    sweep sweep;
-    const char *json; /* may be NULL */
-} accuracy_request;
-
-/* For command_for_each_device, with an accuracy_request. */
-int check_accuracy(const device_run *run, void *context);
-
 /* record.c: the findings as a table and as JSON. */
 
 typedef struct accuracy_record {
@@ -97,8 +85,8 @@ typedef struct accuracy_record {
     finding worst; /* against its tolerance, among those that passed */
 } accuracy_record;
 
-void record_begin(accuracy_record *record, const gpu_info *gpu, const char *json);
-void record_add(accuracy_record *record, const finding *found);
-vkern_status record_end(accuracy_record *record, const char *json);
+void accuracy_begin(accuracy_record *record, const gpu_info *gpu, const char *json);
+void accuracy_add(accuracy_record *record, const finding *found);
+vkern_status accuracy_end(accuracy_record *record, const char *json);
 
 #endif

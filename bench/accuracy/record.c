@@ -1,16 +1,15 @@
 #include "bench/accuracy/accuracy.h"
 
-#include "base/json.h"
-#include "bench/report.h"
+#include "bench/runs/run.h"
 #include <stdio.h>
 
 enum { PROBLEM_WIDTH = 64 };
 
-void record_begin(accuracy_record *record, const gpu_info *gpu, const char *json) {
+void accuracy_begin(accuracy_record *record, const gpu_info *gpu, const char *json) {
     *record = (accuracy_record){.prints = !json || strcmp(json, "-") != 0};
     if (json) {
-        record->document = cJSON_CreateObject();
-        record->lacks_memory = !json_add_head(record->document, gpu);
+        record->document = run_begin_document(gpu);
+        record->lacks_memory = !record->document;
         record->rows = cJSON_AddArrayToObject(record->document, "accuracy");
     }
     if (record->prints)
@@ -28,12 +27,12 @@ static problem_text name_of(const finding *found) {
 static bool add_row(cJSON *rows, const finding *found) {
     cJSON *row = json_add_object(rows);
     return JSON_STRING(row, "problem", found->problem.text) &&
-           (!found->is_transform || (cJSON_AddBoolToObject(row, "inverse", found->is_inverse) &&
-                                     cJSON_AddBoolToObject(row, "in_place", found->is_in_place) &&
+           (!found->is_transform || (JSON_BOOL(row, "inverse", found->is_inverse) &&
+                                     JSON_BOOL(row, "in_place", found->is_in_place) &&
                                      JSON_NUMBER(row, "l2_error", found->l2_error))) &&
            JSON_NUMBER(row, "error", found->error) &&
            JSON_NUMBER(row, "tolerance", found->tolerance) &&
-           cJSON_AddBoolToObject(row, "passed", !found->fault[0]) &&
+           JSON_BOOL(row, "passed", !found->fault[0]) &&
            (!found->fault[0] || JSON_STRING(row, "fault", found->fault));
 }
 
@@ -41,7 +40,7 @@ static double share_of_tolerance(const finding *found) {
     return found->is_transform ? found->error / found->tolerance : 0;
 }
 
-void record_add(accuracy_record *record, const finding *found) {
+void accuracy_add(accuracy_record *record, const finding *found) {
     ++*(found->fault[0] ? &record->failed : &record->passed);
     if (!found->fault[0] && share_of_tolerance(found) > share_of_tolerance(&record->worst))
         record->worst = *found;
@@ -57,7 +56,7 @@ void record_add(accuracy_record *record, const finding *found) {
     fflush(stdout);
 }
 
-vkern_status record_end(accuracy_record *record, const char *json) {
+vkern_status accuracy_end(accuracy_record *record, const char *json) {
     if (record->prints)
         printf("\n%zu passed, %zu failed\n", record->passed, record->failed);
     if (record->prints && record->worst.is_transform)

@@ -44,7 +44,7 @@ static void check_problems(const device_run *run, accuracy_record *record) {
         finding found = {.problem = problem_print(problem), .error = NAN};
         if (judge(run->device, problem, &found) != VKERN_OK)
             text_append(found.fault, sizeof found.fault, "%s", vkern_last_error());
-        record_add(record, &found);
+        accuracy_add(record, &found);
     }
 }
 
@@ -65,7 +65,7 @@ static void check_batch(batch *all) {
     os_parallel_for(all->count, check_one, NULL, all);
     for (size_t i = 0; i < all->count; i++)
         for (int j = 0; j < all->cases[i].finding_count; j++)
-            record_add(all->record, &all->cases[i].findings[j]);
+            accuracy_add(all->record, &all->cases[i].findings[j]);
     all->count = 0;
     all->bytes = 0;
 }
@@ -134,7 +134,13 @@ static vkern_status check_sweep(vkern_device *device, const sweep *sweep, accura
     return VKERN_OK;
 }
 
-int check_accuracy(const device_run *run, void *context) {
+typedef struct accuracy_request {
+    const command *command;
+    sweep sweep;
+    const char *json; /* may be NULL */
+} accuracy_request;
+
+static int check_device(const device_run *run, void *context) {
     const accuracy_request *request = context;
     const command *command = request->command;
     sweep sweep = request->sweep;
@@ -149,13 +155,13 @@ int check_accuracy(const device_run *run, void *context) {
         sweep.precisions = 1U << VKERN_F32;
     }
     accuracy_record record;
-    record_begin(&record, gpu_get_info(run->device->gpu), request->json);
+    accuracy_begin(&record, gpu_get_info(run->device->gpu), request->json);
     if (names_work || !sweep.is_asked_for)
         check_problems(run, &record);
     int exit_status = EXIT_DONE;
     if (sweeps && check_sweep(run->device, &sweep, &record) != VKERN_OK)
         exit_status = command_fail(command);
-    if (record_end(&record, request->json) != VKERN_OK)
+    if (accuracy_end(&record, request->json) != VKERN_OK)
         exit_status = command_fail(command);
     if (record.failed > 0)
         command_say(command, "%zu of %zu checks failed", record.failed,
@@ -163,4 +169,13 @@ int check_accuracy(const device_run *run, void *context) {
     if (record.passed + record.failed == 0)
         return command_fail_usage(command, "these options leave nothing to check");
     return record.failed > 0 ? EXIT_FAILED : exit_status;
+}
+
+int check_accuracy(const request *request) {
+    const command *command = request->command;
+    accuracy_request asked = {.command = command, .json = option_of(request, OPTION_JSON)};
+    if (sweep_read(&command->own_options[OPTION_FIRST_OF_ACCURACY], &asked.sweep) != VKERN_OK)
+        return command_fail_usage(command, vkern_last_error());
+    /* A sweep's thousands of pipelines would push the user's own out of the cache. */
+    return command_for_each_device(command, "off", check_device, &asked);
 }

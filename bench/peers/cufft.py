@@ -29,23 +29,29 @@ def _check(status: int) -> None:
         raise RuntimeError(f"cuFFT failed with status {status}")
 
 
+class _Plan:
+    def __init__(self, number: int, shape: tuple[int, ...], ndim: int) -> None:
+        library, self.handle = _library(), ctypes.c_int()
+        lengths = (ctypes.c_int * ndim)(*shape[-ndim:])
+        layouts = 2 * (None, 1, 0)
+        batch = math.prod(shape[:-ndim])
+        _check(
+            library.cufftPlanMany(ctypes.byref(self.handle), ndim, lengths, *layouts, number, batch)
+        )
+        weakref.finalize(self, library.cufftDestroy, self.handle)
+        stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
+        _check(library.cufftSetStream(self.handle, stream))
+
+
+# All sets of operands share one plan, as they share vkern's tables.
+_latest_plan = functools.lru_cache(maxsize=1)(_Plan)
+
+
 def planned(x: torch.Tensor, ndim: int, out: torch.Tensor) -> Callable[[], object]:
     """The forward transform of the last axes, out of place."""
-    library, handle = _library(), ctypes.c_int()
     name, number = TRANSFORMS[x.dtype]
-    lengths = (ctypes.c_int * ndim)(*x.shape[-ndim:])
-    dense = None, 1, 0
-    batch = math.prod(x.shape[:-ndim])
-    _check(
-        library.cufftPlanMany(ctypes.byref(handle), ndim, lengths, *dense, *dense, number, batch)
-    )
-    _check(library.cufftSetStream(handle, ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)))
-    execute = getattr(library, f"cufftExec{name}")
+    plan = _latest_plan(number, tuple(x.shape), ndim)
+    execute = getattr(_library(), f"cufftExec{name}")
     addresses = ctypes.c_void_p(x.data_ptr()), ctypes.c_void_p(out.data_ptr())
     direction = (FORWARD,) if x.is_complex() else ()
-
-    def call() -> None:
-        _check(execute(handle, *addresses, *direction))
-
-    weakref.finalize(call, library.cufftDestroy, handle)
-    return call
+    return lambda: _check(execute(plan.handle, *addresses, *direction))

@@ -8,6 +8,7 @@ import argparse
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ import torch
 
 import contenders
 import problems
+import sampling
 import stopwatch
 
 POISON = -12345
@@ -28,7 +30,7 @@ def time_contender(
     contender: contenders.Contender,
     sets: list[contenders.Operands],
     stream: cupy.cuda.Stream,
-) -> tuple[dict[str, float], float]:
+) -> tuple[dict[str, sampling.Figure], float]:
     calls = [contender.prepare(problem, operands) for operands in sets]
     sets[0].output.fill_(POISON)
     calls[0]()
@@ -37,7 +39,7 @@ def time_contender(
     allowed = LARGEST_SOUND_BF16_ERROR if problem.dtype == "bf16" else LARGEST_SOUND_ERROR
     if not error <= allowed + noise:
         raise RuntimeError(f"{contender.library} gives an error of {error}")
-    return stopwatch.seconds_per_call(calls, stream), error
+    return stopwatch.time_calls(calls, problem.bytes_moved, stream), error
 
 
 def measure(problem: problems.Problem, stream: cupy.cuda.Stream) -> dict[str, Any]:
@@ -45,19 +47,20 @@ def measure(problem: problems.Problem, stream: cupy.cuda.Stream) -> dict[str, An
     sets = [contenders.make_operands(problem) for _ in range(count)]
     showings = []
     for contender in contenders.contenders_for(problem):
-        times, error = time_contender(problem, contender, sets, stream)
-        showings += [(seconds, contender.library, way, error) for way, seconds in times.items()]
-    seconds, library, _, error = min(showings)
+        figures, error = time_contender(problem, contender, sets, stream)
+        showings += [(figure, contender.library, way, error) for way, figure in figures.items()]
+    best, library, _, error = min(showings)
+    seconds = best.seconds
     return {
         "problem": problem.text,
-        "seconds": seconds,
+        **best._asdict(),
         "fallback_seconds": seconds,
         "gbytes_per_s": problem.bytes_moved / seconds / 1e9,
         "gflops": problem.flops / seconds / 1e9,
         "error": error,
         "source": library,
         "config": {},
-        "all_seconds": {f"{name}, {way}": taken for taken, name, way, _ in showings},
+        "all_seconds": {f"{name}, {way}": taken.seconds for taken, name, way, _ in showings},
     }
 
 
@@ -105,7 +108,16 @@ def main() -> int:
         "format": 1,
         "library": "CUDA",
         "version": f"PyTorch {torch.__version__}, CuPy {cupy.__version__}",
+        "date": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         "device": {"name": torch.cuda.get_device_name()},
+        "settings": {
+            "cache": "cold",
+            "warm_up_seconds": stopwatch.WARM_UP_SECONDS,
+            "sample_seconds": sampling.SAMPLE_SECONDS,
+            "min_samples": sampling.MIN_SAMPLES,
+            "max_noise": sampling.MAX_NOISE,
+            "max_seconds": sampling.MAX_SECONDS,
+        },
         "results": rows,
     }
     text = json.dumps(document, indent=2) + "\n"

@@ -48,6 +48,30 @@ vkern_status text_decode(char **text, size_t bytes) {
     return VKERN_OK;
 }
 
+size_t text_printable_bytes(const char *text) {
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
+        return bytes[0] >= ' ' && bytes[0] < 0x7f;
+    const size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+    uint32_t code = bytes[0] & 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3fU);
+    }
+    static const uint32_t least[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
+    const bool is_reserved = (code >= 0xd800 && code < 0xe000) || code == 0xfffe || code == 0xffff;
+    return code >= least[length] && code <= 0x10ffff && !is_reserved ? length : 0;
+}
+
+void text_make_printable(char *text) {
+    while (*text) {
+        if (text_printable_bytes(text) == 0)
+            *text = '?';
+        text += text_printable_bytes(text);
+    }
+}
+
 char *text_next_line(char **cursor) {
     char *line = *cursor, *end = line + strcspn(line, "\r\n");
     if (!*line)

@@ -2,6 +2,24 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
+
+const cJSON *json_at(const cJSON *object, const char *path) {
+    const size_t length = strcspn(path, ".");
+    const cJSON *field = cJSON_IsObject(object) ? object->child : NULL;
+    while (field && (strncmp(field->string, path, length) != 0 || field->string[length]))
+        field = field->next;
+    return path[length] ? json_at(field, path + length + 1) : field;
+}
+
+const char *json_text_at(const cJSON *object, const char *path) {
+    const char *text = cJSON_GetStringValue(json_at(object, path));
+    return text ? text : "";
+}
+
+double json_number_at(const cJSON *object, const char *path) {
+    return cJSON_GetNumberValue(json_at(object, path));
+}
 
 cJSON *json_add_object(cJSON *array) {
     cJSON *object = array ? cJSON_CreateObject() : NULL;

@@ -9,6 +9,13 @@
 #define JSON_NUMBER(object, name, value)                                                           \
     (cJSON_AddNumberToObject(object, name, (double)(value)) != NULL)
 #define JSON_STRING(object, name, value) (cJSON_AddStringToObject(object, name, value) != NULL)
+#define JSON_BOOL(object, name, value) (cJSON_AddBoolToObject(object, name, value) != NULL)
+
+/* A field by its path, such as "device.name", or NULL. The others give "" and NaN for one that is
+ * absent or of another type. */
+const cJSON *json_at(const cJSON *object, const char *path);
+const char *json_text_at(const cJSON *object, const char *path);
+double json_number_at(const cJSON *object, const char *path);
 
 /* Appends an empty object to an array, and returns it or NULL. */
 cJSON *json_add_object(cJSON *array);

@@ -7,7 +7,8 @@ static size_t size_of(const void *sized) {
     return *(const size_t *)sized;
 }
 
-static vkern_status check_size(const char *name, size_t size, size_t first_size) {
+vkern_status sized_check(const char *name, const void *callers, size_t first_size) {
+    const size_t size = size_of(callers);
     if (size < first_size)
         return FAIL(VKERN_ERROR_ARGUMENT, "%s->size is %zu; start the struct from its _INIT macro",
                     name, size);
@@ -21,7 +22,7 @@ static void copy_fields(void *to, const void *from, size_t size) {
 vkern_status sized_read(const char *name, const void *callers, size_t first_size, void *ours) {
     if (!callers)
         return VKERN_OK;
-    TRY(check_size(name, size_of(callers), first_size));
+    TRY(sized_check(name, callers, first_size));
     /* Ignoring an option that a newer header added would compute something else than was asked. */
     if (size_of(callers) > size_of(ours))
         return FAIL(VKERN_ERROR_ARGUMENT,
@@ -33,7 +34,7 @@ vkern_status sized_read(const char *name, const void *callers, size_t first_size
 }
 
 vkern_status sized_write(const char *name, const void *ours, size_t first_size, void *callers) {
-    TRY(check_size(name, size_of(callers), first_size));
+    TRY(sized_check(name, callers, first_size));
     copy_fields(callers, ours, MIN(size_of(callers), size_of(ours)));
     return VKERN_OK;
 }

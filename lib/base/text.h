@@ -21,6 +21,15 @@ bool text_read_integer(const char **cursor, int64_t *value);
 /* The same, for text that must hold nothing else. */
 bool text_to_integer(const char *text, int64_t *value);
 
+static inline bool text_is_digit(char letter) {
+    return letter >= '0' && letter <= '9';
+}
+
+static inline bool text_is_alphanumeric(char letter) {
+    return text_is_digit(letter) || (letter >= 'a' && letter <= 'z') ||
+           (letter >= 'A' && letter <= 'Z');
+}
+
 /* These fold ASCII letters only, whatever the locale. */
 char text_lower(char letter);
 bool text_starts_with_folded(const char *text, const char *prefix);

@@ -111,20 +111,33 @@ static vkern_status fail_listing_devices(const gpu_list *list, const char *cause
     return FAIL(VKERN_ERROR_NO_DEVICE, "%s; the devices are %s", cause, known);
 }
 
-vkern_status gpu_rank(const gpu_list *list, const char *visible, int order[GPU_MAX_DEVICES],
-                      int *count) {
+bool gpu_is_allowed(const gpu_list *list, int index, const char *visible) {
     int places[GPU_MAX_DEVICES];
     find_places(list, visible, places);
-    int ranked = 0, real = 0;
+    return gpu_is_software(&list->devices[index]) || places[index] != NOT_ALLOWED;
+}
+
+void gpu_sort(const gpu_list *list, const char *visible, int order[GPU_MAX_DEVICES]) {
+    int places[GPU_MAX_DEVICES];
+    find_places(list, visible, places);
     for (int i = 0; i < list->count; i++) {
-        const bool software = gpu_is_software(&list->devices[i]);
-        if (!is_usable(&list->devices[i]) || (!software && places[i] == NOT_ALLOWED))
-            continue;
-        int at = ranked++;
+        int at = i;
         for (; at > 0 && is_better(list, places, i, order[at - 1]); at--)
             order[at] = order[at - 1];
         order[at] = i;
-        real += !software;
+    }
+}
+
+vkern_status gpu_rank(const gpu_list *list, const char *visible, int order[GPU_MAX_DEVICES],
+                      int *count) {
+    gpu_sort(list, visible, order);
+    int ranked = 0, real = 0;
+    for (int i = 0; i < list->count; i++) {
+        const gpu_info *device = &list->devices[order[i]];
+        if (!is_usable(device) || !gpu_is_allowed(list, order[i], visible))
+            continue;
+        order[ranked++] = order[i];
+        real += !gpu_is_software(device);
     }
     if (ranked == 0)
         return fail_listing_devices(list, visible ? "CUDA_VISIBLE_DEVICES allows no usable GPU"
@@ -133,10 +146,22 @@ vkern_status gpu_rank(const gpu_list *list, const char *visible, int order[GPU_M
     return VKERN_OK;
 }
 
+/* Larger numbers, such as 4090, are parts of names. */
+static bool is_an_index(const char *wanted, int64_t *number) {
+    return text_to_integer(wanted, number) && *number < GPU_MAX_DEVICES && strlen(wanted) <= 3;
+}
+
+bool gpu_answers_to(const gpu_info *device, const char *wanted) {
+    int64_t number = 0;
+    if (is_an_index(wanted, &number))
+        return number == device->facts.index;
+    return has_uuid(device, wanted, MIN_UUID_DIGITS) ||
+           text_contains_folded(device->facts.name, wanted);
+}
+
 static int find_wanted(const gpu_list *list, const char *wanted, const char *visible) {
     int64_t number = 0;
-    /* Larger numbers, such as 4090, are parts of names. */
-    if (text_to_integer(wanted, &number) && number < GPU_MAX_DEVICES && strlen(wanted) <= 3)
+    if (is_an_index(wanted, &number))
         return number >= 0 && number < list->count ? (int)number : -1;
     for (int i = 0; i < list->count; i++)
         if (has_uuid(&list->devices[i], wanted, MIN_UUID_DIGITS))

@@ -47,9 +47,17 @@ void gpu_apply_quirks(gpu_info *info);
  * own, so that the kernels chosen for it add in the same order everywhere. */
 gpu_info gpu_made_common(const gpu_info *info);
 
+/* `visible` is $CUDA_VISIBLE_DEVICES, or NULL if that is unset. It bars no software device. */
+bool gpu_is_allowed(const gpu_list *list, int index, const char *visible);
+
+/* All devices' indices, with the likely fastest first. */
+void gpu_sort(const gpu_list *list, const char *visible, int order[GPU_MAX_DEVICES]);
+
+/* Whether `wanted` is its index, its UUID or part of its name. */
+bool gpu_answers_to(const gpu_info *device, const char *wanted);
+
 /* The devices that may be taken unasked, best first: the usable real GPUs that `visible` allows,
- * or else the best software device. `visible` is $CUDA_VISIBLE_DEVICES, or NULL if that is unset.
- * Fails if there are none. */
+ * or else the best software device. Fails if there are none. */
 vkern_status gpu_rank(const gpu_list *list, const char *visible, int order[GPU_MAX_DEVICES],
                       int *count);
 

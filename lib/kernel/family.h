@@ -28,6 +28,8 @@ typedef struct operands {
 typedef struct problem_cost {
     double bytes; /* each input read once and each output written once */
     double flops;
+    /* Where matrix units can take the flops: which, and how many of theirs each one needs. */
+    uint32_t matrix_feature, matrix_passes;
 } problem_cost;
 
 typedef struct problem_list {

@@ -23,16 +23,12 @@ static char next_letter(const char **cursor) {
     return (char)(strchr("\t\r\n\f\v", letter) ? ' ' : text_lower(letter));
 }
 
-static bool is_digit(char letter) {
-    return letter >= '0' && letter <= '9';
-}
-
 /* Whether a blank between what is written and the next letter parts two words. */
 static bool parts_words(const char *written, size_t length, char next) {
     const char last = written[length - 1];
-    const bool follows_times = last == 'x' && length > 1 && is_digit(written[length - 2]);
-    return !strchr("=,/(", last) && !strchr("=,/()", next) && !(is_digit(last) && next == 'x') &&
-           !(follows_times && is_digit(next));
+    const bool follows_times = last == 'x' && length > 1 && text_is_digit(written[length - 2]);
+    return !strchr("=,/(", last) && !strchr("=,/()", next) &&
+           !(text_is_digit(last) && next == 'x') && !(follows_times && text_is_digit(next));
 }
 
 vkern_status problem_respell(const char *typed, problem_text *plain) {
@@ -48,7 +44,7 @@ vkern_status problem_respell(const char *typed, problem_text *plain) {
         else
             letter = next_letter(&typed);
         is_in_character = (unsigned char)letter > 127;
-        if (letter == '*' && length > 0 && is_digit(plain->text[length - 1]))
+        if (letter == '*' && length > 0 && text_is_digit(plain->text[length - 1]))
             letter = 'x';
         if (letter != ' ') {
             const bool needs_blank =

@@ -22,7 +22,8 @@
 #define LONGEST_DEATH_SECONDS 0.25
 
 /* `handed` becomes the child's descriptor `as`, and is closed here. Returns 0 or an errno. */
-static int spawn(const char *program, const char *const *arguments, int handed, int as, pid_t *id) {
+static int spawn(const char *program, const char *const *arguments, const char *folder, int handed,
+                 int as, pid_t *id) {
     /* A SIGCHLD that the caller's parent ignored would leave nothing to wait for. */
     signal(SIGCHLD, SIG_DFL);
     posix_spawn_file_actions_t actions;
@@ -35,6 +36,8 @@ static int spawn(const char *program, const char *const *arguments, int handed, 
     posix_spawnattr_setsigmask(&attributes, &blocked);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     int failure = posix_spawn_file_actions_adddup2(&actions, handed, as);
+    if (!failure && folder)
+        failure = posix_spawn_file_actions_addchdir_np(&actions, folder);
     if (!failure)
         failure = posix_spawnp(id, program, &actions, &attributes, (char **)arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -48,8 +51,8 @@ vkern_status os_spawn_self(const char *name, const char *argument, os_child *chi
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return FAIL(VKERN_ERROR_FILE, "cannot make a channel to a worker: %s", strerror(errno));
     pid_t id = 0;
-    const int failure =
-        spawn("/proc/self/exe", (const char *[]){name, argument, NULL}, ends[1], STDIN_FILENO, &id);
+    const int failure = spawn("/proc/self/exe", (const char *[]){name, argument, NULL}, NULL,
+                              ends[1], STDIN_FILENO, &id);
     if (failure) {
         close(ends[0]);
         return FAIL(VKERN_ERROR_FILE, "cannot start a worker: %s", strerror(failure));
@@ -112,13 +115,13 @@ ptrdiff_t os_channel_move(int channel, os_direction direction, void *data, size_
     return moved > 0 ? moved : -1;
 }
 
-vkern_status os_read_program(const char *const *arguments, size_t limit, char **data,
-                             size_t *bytes) {
+vkern_status os_read_program(const char *const *arguments, const char *folder, size_t limit,
+                             char **data, size_t *bytes) {
     int ends[2], ending = 0;
     if (pipe2(ends, O_CLOEXEC) != 0)
         return FAIL(VKERN_ERROR_FILE, "cannot run %s: %s", arguments[0], strerror(errno));
     pid_t id = 0;
-    const int failure = spawn(arguments[0], arguments, ends[1], STDOUT_FILENO, &id);
+    const int failure = spawn(arguments[0], arguments, folder, ends[1], STDOUT_FILENO, &id);
     if (failure) {
         close(ends[0]);
         return FAIL(VKERN_ERROR_FILE, "cannot run %s: %s", arguments[0], strerror(failure));

@@ -30,8 +30,9 @@ typedef enum os_direction { OS_SEND, OS_RECEIVE } os_direction;
 ptrdiff_t os_channel_move(int channel, os_direction direction, void *data, size_t bytes,
                           double wait_seconds);
 
-/* Runs a program from $PATH with no shell, and reads its standard output as os_read_file would. */
-vkern_status os_read_program(const char *const *arguments, size_t limit, char **data,
-                             size_t *bytes);
+/* Runs a program from $PATH with no shell, and reads its standard output as os_read_file would.
+ * `folder` is where it runs, or NULL for here. VKERN_ERROR_FILE if it cannot be started. */
+vkern_status os_read_program(const char *const *arguments, const char *folder, size_t limit,
+                             char **data, size_t *bytes);
 
 #endif

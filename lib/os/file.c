@@ -60,6 +60,29 @@ vkern_status os_make_parent_folders(const char *path) {
     return status;
 }
 
+vkern_status os_make_temporary_folder(char **path) {
+    const char *parent = os_setting("TMPDIR") ? os_setting("TMPDIR") : "/tmp";
+    *path = text_format("%s/vkern-XXXXXX", parent);
+    if (!*path)
+        return FAIL_HOST_MEMORY();
+    if (mkdtemp(*path))
+        return VKERN_OK;
+    const vkern_status status = fail_on("create a folder in", parent);
+    free(*path);
+    *path = NULL;
+    return status;
+}
+
+void os_remove_folder(const char *path) {
+    DIR *listing = opendir(path);
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
+    rmdir(path);
+}
+
 vkern_status os_read_file(const char *path, size_t limit, char **data, size_t *bytes) {
     return os_read_stream(fopen(path, "rbe"), path, limit, data, bytes);
 }

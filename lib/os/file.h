@@ -22,6 +22,12 @@ char *os_cache_folder(void);
 
 vkern_status os_make_parent_folders(const char *path);
 
+/* A new, empty folder that only this user can enter. The caller frees *path. */
+vkern_status os_make_temporary_folder(char **path);
+
+/* Removes a folder that holds only files. */
+void os_remove_folder(const char *path);
+
 /* Reads a file or a pipe of at most `limit` bytes. The caller frees *data, which ends with a zero
  * that *bytes does not count. */
 vkern_status os_read_file(const char *path, size_t limit, char **data, size_t *bytes);

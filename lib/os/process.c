@@ -17,6 +17,15 @@ double os_now(void) {
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
+short_text os_date(void) {
+    const time_t now = time(NULL);
+    struct tm parts;
+    short_text result = {""};
+    if (gmtime_r(&now, &parts))
+        strftime(result.text, sizeof result.text, "%Y-%m-%dT%H:%M:%SZ", &parts);
+    return result;
+}
+
 void os_sleep(double seconds) {
     nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);
 }

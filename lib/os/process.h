@@ -2,11 +2,13 @@
 #ifndef OS_PROCESS_H
 #define OS_PROCESS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/text.h"
 
 /* Seconds on a clock that never goes back. */
 double os_now(void);
+
+/* Such as "2026-01-31T12:00:00Z". */
+short_text os_date(void);
 
 /* For less than a second. */
 void os_sleep(double seconds);

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MAX_CALLS = 1024, MAX_TIME_SAMPLES = 15 };
+enum { MAX_TIME_SAMPLES = 15 };
 
 #define WARM_UP_SECONDS 0.5
 #define SHORTEST_CALL_SECONDS 1e-7
@@ -17,9 +17,23 @@ static bool has_a_clock_to_raise(const trial *trial) {
     return !gpu_is_software(gpu_get_info(trial->gpu));
 }
 
+int calls_within(double duration, double seconds_per_call) {
+    const double wanted = seconds_per_call > 0 ? ceil(duration / seconds_per_call) : 1;
+    return (int)CLAMP(wanted, 1, MAX_TIMED_CALLS);
+}
+
+vkern_status time_job(gpu_timer *timer, gpu_job *job, int calls, double *seconds_per_call) {
+    const vkern_status status = gpu_timer_run(timer, job);
+    job_release(job);
+    TRY(status);
+    double seconds = 0;
+    TRY(gpu_timer_read(timer, &seconds));
+    *seconds_per_call = MAX(seconds / calls, SHORTEST_CALL_SECONDS);
+    return VKERN_OK;
+}
+
 static int record_calls(trial *trial, gpu_job *job, const timed *variant, double duration) {
-    const double wanted = variant->seconds > 0 ? ceil(duration / variant->seconds) : 1;
-    const int calls = (int)CLAMP(wanted, 1, MAX_CALLS);
+    const int calls = calls_within(duration, variant->seconds);
     for (int i = 0; i < calls; i++) {
         if (i > 0)
             job_fence(job);
@@ -32,13 +46,7 @@ static int record_calls(trial *trial, gpu_job *job, const timed *variant, double
 vkern_status time_sample(trial *trial, timed *variant, double duration) {
     gpu_job job = {0};
     const int calls = record_calls(trial, &job, variant, duration);
-    const vkern_status status = gpu_timer_run(trial->timer, &job);
-    job_release(&job);
-    TRY(status);
-    double seconds = 0;
-    TRY(gpu_timer_read(trial->timer, &seconds));
-    variant->seconds = MAX(seconds / calls, SHORTEST_CALL_SECONDS);
-    return VKERN_OK;
+    return time_job(trial->timer, &job, calls, &variant->seconds);
 }
 
 double median_of(double *values, int count) {

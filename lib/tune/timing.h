@@ -7,6 +7,14 @@
 
 #include "tune/trial.h"
 
+enum { MAX_TIMED_CALLS = 1024 };
+
+/* How many calls make a sample of about that length: 1 if their time is still 0. */
+int calls_within(double duration, double seconds_per_call);
+
+/* Runs and releases a job of so many calls. */
+vkern_status time_job(gpu_timer *timer, gpu_job *job, int calls, double *seconds_per_call);
+
 /* A configuration and its latest time for one call, from which samples get their length. */
 typedef struct timed {
     config config;

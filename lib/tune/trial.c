@@ -9,8 +9,8 @@ extern const gpu_shader shader_trial_fill_8, shader_trial_fill_16, shader_trial_
  * seen, and a stray read of one spoils the result. */
 enum { GUARD_CELLS = 1024, INPUT_MARK = 3 };
 
-/* Several times the largest last-level cache of today's GPUs. bench/peers uses the same rule. */
-#define ROTATED_BYTES (256 * MIB)
+/* Enough to rank variants, and quick to fill. */
+enum { SETS_FOR_TUNING = 16 };
 
 static void record_fill(gpu_job *job, uint64_t address, int64_t cells, const example_operand *with,
                         uint32_t seed) {
@@ -63,7 +63,7 @@ void trial_reset(const trial *trial, gpu_job *job, int operand, const guarded *m
 }
 
 static vkern_status add_set(trial *trial) {
-    guarded *set = trial->sets[trial->set_count++];
+    guarded *set = memset(trial->sets[trial->set_count++], 0, sizeof *trial->sets);
     for (int i = 0; i < trial->example.operand_count; i++) {
         if (!trial->example.operands[i].dtype)
             continue;
@@ -75,17 +75,26 @@ static vkern_status add_set(trial *trial) {
     return VKERN_OK;
 }
 
+vkern_status trial_add_sets(trial *trial, int most) {
+    const int64_t bytes = MAX(1, (int64_t)trial->problem->family->cost(trial->problem).bytes);
+    const int64_t affordable = (int64_t)gpu_get_memory(trial->gpu).limit_bytes / 4 / bytes;
+    const int64_t wanted = CLAMP(MIN(ceil_div(TRIAL_UNCACHED_BYTES, bytes), affordable), 1, most);
+    if (wanted <= trial->set_count)
+        return VKERN_OK;
+    void *room = realloc(trial->sets, (size_t)wanted * sizeof *trial->sets);
+    if (!room)
+        return FAIL_HOST_MEMORY();
+    trial->sets = room;
+    while (trial->set_count < wanted)
+        TRY(add_set(trial));
+    return VKERN_OK;
+}
+
 vkern_status trial_create(gpu *gpu, const problem *problem, bool for_timing, trial *created) {
     *created = (trial){.gpu = gpu, .for_kernels = gpu_get_info(gpu), .problem = problem};
     problem->family->describe(problem, &created->example);
-    int64_t sets = 1;
-    if (for_timing && !gpu_is_software(gpu_get_info(gpu))) {
-        const int64_t bytes = (int64_t)problem->family->cost(problem).bytes;
-        const int64_t affordable = (int64_t)gpu_get_memory(gpu).limit_bytes / 4 / bytes;
-        sets = CLAMP(MIN(ceil_div(ROTATED_BYTES, bytes), affordable), 1, TRIAL_MAX_SETS);
-    }
-    while (created->set_count < sets)
-        TRY(add_set(created));
+    const bool rotates = for_timing && !gpu_is_software(gpu_get_info(gpu));
+    TRY(trial_add_sets(created, rotates ? SETS_FOR_TUNING : 1));
     return for_timing ? gpu_timer_create(gpu, &created->timer) : VKERN_OK;
 }
 
@@ -94,6 +103,7 @@ void trial_release(trial *trial) {
     for (int set = 0; set < trial->set_count; set++)
         for (int i = 0; i < trial->example.operand_count; i++)
             gpu_free(trial->gpu, &trial->sets[set][i].buffer);
+    free(trial->sets);
     *trial = (struct trial){0};
 }
 

@@ -24,7 +24,8 @@ static inline uint32_t trial_poison_cell(vkern_dtype dtype, uint32_t mark) {
      : dtype_cell_bytes(dtype) == 2 ? &shader_trial_##name##_16                                    \
                                     : &shader_trial_##name##_32)
 
-enum { TRIAL_MAX_SETS = 16 };
+/* Several times the largest last-level cache of today's GPUs. bench/peers uses the same rule. */
+#define TRIAL_UNCACHED_BYTES (256 * MIB)
 
 typedef struct trial {
     gpu *gpu;
@@ -33,7 +34,7 @@ typedef struct trial {
     example example;
 
     /* Timing goes round several sets of operands, so that it does not measure the cache. */
-    guarded sets[TRIAL_MAX_SETS][FAMILY_MAX_OPERANDS];
+    guarded (*sets)[FAMILY_MAX_OPERANDS];
     int set_count, next_set;
     gpu_timer *timer;
 } trial;
@@ -41,6 +42,10 @@ typedef struct trial {
 /* The problem must outlive the trial. Release the trial after a failure too. */
 vkern_status trial_create(gpu *gpu, const problem *problem, bool for_timing, trial *created);
 void trial_release(trial *trial);
+
+/* Adds sets until they hold TRIAL_UNCACHED_BYTES, or a quarter of the device's memory, or are so
+ * many. */
+vkern_status trial_add_sets(trial *trial, int most);
 
 vkern_status trial_allocate(const trial *trial, int operand, guarded *memory);
 

@@ -3,6 +3,7 @@
 #include "base/encoding.h"
 #include "kernel/recorder.h"
 #include "os/file.h"
+#include "tune/sizes.h"
 
 static uint64_t bit_of(const workload *work, const family *of) {
     int place = 0;
@@ -33,20 +34,56 @@ vkern_status workload_limit_to(workload *work, const char *names) {
 static vkern_status keep(workload *work, problem *parsed) {
     if (work->list.count == WORKLOAD_MAX_PROBLEMS)
         return FAIL(VKERN_ERROR_LIMIT, "the limit is %d problems", WORKLOAD_MAX_PROBLEMS);
-    if (!table_insert(&work->seen, parsed, parsed->family->problem_bytes, "", 1))
+    const workload_item item = {parsed};
+    TRY(LIST_RESERVE(&work->list, work->list.count + 1));
+    if (!table_insert(&work->seen, parsed, parsed->family->problem_bytes, &item, sizeof item))
         return FAIL_HOST_MEMORY();
-    return LIST_APPEND(&work->list, (workload_item){parsed});
+    return LIST_APPEND(&work->list, item);
+}
+
+/* Sets *kept to the list's own problem, or to NULL if its family is left out. */
+static vkern_status add_one(workload *work, const char *text, const problem **kept) {
+    problem *parsed = NULL;
+    TRY(problem_parse(work->families.of, text, &parsed));
+    const workload_item *known = table_find(&work->seen, parsed, parsed->family->problem_bytes);
+    const bool is_new = !known && workload_takes(work, parsed->family);
+    const vkern_status status = is_new ? keep(work, parsed) : VKERN_OK;
+    *kept = known ? known->problem : is_new && status == VKERN_OK ? parsed : NULL;
+    if (*kept != parsed)
+        free(parsed);
+    return status;
+}
+
+static vkern_status add_points(workload *work, const size_sweep *sizes, workload_sweep *sweep) {
+    for (int i = 0; i < sizes->count; i++) {
+        const problem_text text = size_sweep_problem(sizes, sizes->of[i]);
+        sweep_point point = {.size = sizes->of[i]};
+        TRY(error_in(text.text, add_one(work, text.text, &point.problem)));
+        if (point.problem)
+            TRY(LIST_APPEND(&sweep->points, point));
+    }
+    return VKERN_OK;
+}
+
+/* Lines with one pattern make one sweep. */
+static vkern_status add_sweep(workload *work, const size_sweep *sizes) {
+    for (size_t i = 0; i < work->sweeps.count; i++)
+        if (strcmp(work->sweeps.items[i].pattern, sizes->pattern.text) == 0)
+            return add_points(work, sizes, &work->sweeps.items[i]);
+    if (work->sweeps.count == MAX_SWEEPS)
+        return FAIL(VKERN_ERROR_LIMIT, "the limit is %d sweeps", MAX_SWEEPS);
+    TRY(LIST_APPEND(&work->sweeps, (workload_sweep){0}));
+    workload_sweep *sweep = &work->sweeps.items[work->sweeps.count - 1];
+    sweep->pattern = text_format("%s", sizes->pattern.text);
+    work->sweeps.count -= !sweep->pattern;
+    return sweep->pattern ? add_points(work, sizes, sweep) : FAIL_HOST_MEMORY();
 }
 
 vkern_status workload_add_problem(workload *work, const char *text) {
-    problem *parsed = NULL;
-    TRY(problem_parse(work->families.of, text, &parsed));
-    const bool skipped = !workload_takes(work, parsed->family) ||
-                         table_find(&work->seen, parsed, parsed->family->problem_bytes);
-    const vkern_status status = skipped ? VKERN_OK : keep(work, parsed);
-    if (skipped || status != VKERN_OK)
-        free(parsed);
-    return status;
+    size_sweep sizes;
+    TRY(size_sweep_read(text, &sizes));
+    const problem *kept = NULL;
+    return sizes.count > 0 ? add_sweep(work, &sizes) : add_one(work, text, &kept);
 }
 
 /* A program's recording names its own kernels too, and the rest is of use without them. */
@@ -93,6 +130,11 @@ void workload_release(workload *work) {
     for (size_t i = 0; i < work->list.count; i++)
         free(work->list.items[i].problem);
     free(work->list.items);
+    for (size_t i = 0; i < work->sweeps.count; i++) {
+        free(work->sweeps.items[i].pattern);
+        free(work->sweeps.items[i].points.items);
+    }
+    free(work->sweeps.items);
     table_clear(&work->seen, NULL, NULL);
     *work = (workload){.families = work->families};
 }

@@ -122,6 +122,7 @@ extern PyType_Spec device_spec;
 int to_device(PyObject *object, vkern_device **device);
 PyObject *device_object(const vkern_device *device);
 bool has_tried_a_device(void);
+void note_devices_tried(void); /* by a ranking, which opens and closes its own */
 void close_devices(void);
 
 /* ---- elementwise.c, reductions.c and views.c ---- */
@@ -176,8 +177,8 @@ PyObject *ask_package(const char *name, PyObject *arguments);
 
 extern PyType_Spec generator_spec;
 
-extern PyMethodDef device_functions[], elementwise_functions[], view_functions[],
-    subscript_functions[], transfer_functions[], reduction_functions[], index_functions[],
-    fft_functions[];
+extern PyMethodDef device_functions[], measure_functions[], elementwise_functions[],
+    view_functions[], subscript_functions[], transfer_functions[], reduction_functions[],
+    index_functions[], fft_functions[];
 
 #endif

@@ -10,10 +10,15 @@ typedef struct open_device {
 
 static open_device *open_devices;
 static int threads_opening;
+static bool has_ranked;
 static bool is_in_a_hurry;
 
 bool has_tried_a_device(void) {
-    return open_devices || threads_opening;
+    return open_devices || threads_opening || has_ranked;
+}
+
+void note_devices_tried(void) {
+    has_ranked = true;
 }
 
 int to_device(PyObject *object, vkern_device **device) {

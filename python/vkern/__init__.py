@@ -16,6 +16,7 @@ from ._dtypes import *
 from ._elementwise import *
 from ._indexing import *
 from ._joining import *
+from ._measuring import *
 from ._products import *
 from ._reductions import *
 from ._sorting import *

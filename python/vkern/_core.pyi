@@ -16,6 +16,7 @@ _Shape: TypeAlias = tuple[SupportsIndex, ...]
 _Axes: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 _Draw: TypeAlias = tuple[DType, _Shape, Array | None]
 _Info: TypeAlias = tuple[int, str, str, str, str, str, int, int]
+_Transform: TypeAlias = tuple[_Shape, _Axes]
 
 DEFAULT_LANES: int
 MAX_DIMS: int
@@ -135,6 +136,15 @@ class Stream:
 
 def configure(arrays: type[Array], dtypes: dict[str, DType], axis_error: type, /) -> None: ...
 def describe_devices() -> list[_Info]: ...
+def measure(
+    device: Device,
+    subject: str | int | _Transform | None,
+    options: tuple[int, bool, float, float],
+    /,
+) -> tuple[float, float, int, float, float, bool, bool]: ...
+def rank_devices(
+    ranking: int, min_mem: int, names: tuple[str, ...], only_gpu: bool, fft: _Transform, /
+) -> list[tuple[int, int, str, float, float, float, float]]: ...
 def check_process() -> None: ...
 def note_fork() -> None: ...
 def note_interruption() -> None: ...

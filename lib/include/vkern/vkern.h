@@ -28,6 +28,7 @@
 #include <vkern/lazy.h>
 #include <vkern/map.h>
 #include <vkern/matmul.h>
+#include <vkern/measure.h>
 #include <vkern/random.h>
 #include <vkern/reduce.h>
 #include <vkern/scan.h>

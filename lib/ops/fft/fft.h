@@ -120,6 +120,7 @@ bool fft_details_promising(const gpu_info *gpu, const problem *problem, const co
 void fft_spread(const gpu_info *gpu, problem_list *list);
 void fft_wide_spread(const gpu_info *gpu, problem_list *list);
 void fft_ragged(const problem *problem, problem_list *list);
+int64_t fft_transformed_points(const fft_transform *of); /* in one transform of the batch */
 problem_cost fft_cost(const problem *problem);
 void fft_describe(const problem *problem, example *example);
 double fft_reference(const problem *problem, const example *example, int64_t index);

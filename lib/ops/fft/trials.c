@@ -56,7 +56,7 @@ void fft_ragged(const problem *problem, problem_list *list) {
     problem_list_add(list, "%s", problem_print(&ragged.base).text);
 }
 
-static int64_t transformed_count(const fft_transform *of) {
+int64_t fft_transformed_points(const fft_transform *of) {
     const layout *whole = fft_whole_side(of);
     int64_t count = 1;
     for (int axis = 0; axis < whole->ndim; axis++)
@@ -75,11 +75,11 @@ problem_cost fft_cost(const problem *problem) {
     const double points = (double)layout_count(fft_whole_side(&of));
     return (problem_cost){.bytes = bytes[0] + bytes[1] + further,
                           .flops = (of.kind == FFT_C2C ? 5 : 2.5) * points *
-                                   log2((double)transformed_count(&of))};
+                                   log2((double)fft_transformed_points(&of))};
 }
 
 double fft_tolerance(const fft_transform *transform) {
-    const int64_t count = transformed_count(transform);
+    const int64_t count = fft_transformed_points(transform);
     const double digits = log10((double)count);
     return (transform->real == VKERN_F64 ? 5e-15 + 5e-16 * digits : 2e-6 + 5e-7 * digits) *
            (is_smooth(count) ? 1 : 2);
@@ -87,7 +87,7 @@ double fft_tolerance(const fft_transform *transform) {
 
 void fft_describe(const problem *problem, example *example) {
     const fft_transform of = fft_transform_of((const fft_problem *)problem);
-    const int64_t count = transformed_count(&of);
+    const int64_t count = fft_transformed_points(&of);
     const int real_side = of.kind == FFT_C2R;
     example->operand_count = 2;
     example->operands[0] = example_input(fft_side_dtype(&of, 0), of.sides[0], 16);

@@ -51,7 +51,13 @@ problem_cost matmul_cost(const problem *problem) {
         bytes += matmul_bytes_of(matmul, i) * (i == MATRIX_C && matmul->accumulate ? 2 : 1);
         flops *= (double)problem->shape[i];
     }
-    return (problem_cost){.bytes = (double)bytes, .flops = flops};
+    const bool is_f16 = problem->dtype == VKERN_F16 || matmul->precision;
+    return (problem_cost){.bytes = (double)bytes,
+                          .flops = flops,
+                          .matrix_feature = problem->dtype == VKERN_BF16 ? GPU_MATRIX_BF16
+                                            : is_f16                     ? GPU_MATRIX_F16
+                                                                         : 0,
+                          .matrix_passes = matmul->precision ? 3 : 1};
 }
 
 void matmul_describe(const problem *problem, example *example) {

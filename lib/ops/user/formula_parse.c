@@ -61,13 +61,9 @@ typedef struct parser {
     int depth;
 } parser;
 
-static bool is_digit(char letter) {
-    return letter >= '0' && letter <= '9';
-}
-
 size_t formula_name_length(const char *text) {
     size_t length = 0;
-    while (text[length] == '_' || (length > 0 && is_digit(text[length])) ||
+    while (text[length] == '_' || (length > 0 && text_is_digit(text[length])) ||
            (text_lower(text[length]) >= 'a' && text_lower(text[length]) <= 'z'))
         length++;
     return length;
@@ -138,7 +134,7 @@ static vkern_status parse_number(parser *parser, formula *parsed) {
     double digits = 0;
     int64_t exponent = 0, decimals = 0;
     bool has_point = false;
-    for (; is_digit(*parser->at) || (*parser->at == '.' && !has_point); parser->at++) {
+    for (; text_is_digit(*parser->at) || (*parser->at == '.' && !has_point); parser->at++) {
         decimals += has_point;
         has_point |= *parser->at == '.';
         digits = *parser->at == '.' ? digits : 10 * digits + (*parser->at - '0');
@@ -239,7 +235,7 @@ static vkern_status parse_operand(parser *parser, formula *parsed) {
         TRY(parse_whole(parser, parsed));
         return expect(parser, ")");
     }
-    if (is_digit(parser->at[0]) || (parser->at[0] == '.' && is_digit(parser->at[1])))
+    if (text_is_digit(parser->at[0]) || (parser->at[0] == '.' && text_is_digit(parser->at[1])))
         return parse_number(parser, parsed);
     return formula_name_length(parser->at) ? parse_named(parser, parsed)
                                            : fail_expecting(parser, "a number or a name");

@@ -1,5 +1,5 @@
 /* The same addition on the device and on all the host's processors, both by the host's clock. */
-#include "bench/measure.h"
+#include "bench/timing/timing.h"
 
 #include "os/process.h"
 #include "os/thread.h"

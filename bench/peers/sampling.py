@@ -1,0 +1,40 @@
+"""Sampling until the median is steady, by the rule of lib/measure/sampling.c."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+SAMPLE_SECONDS = 0.02
+FEWEST_SAMPLES = 3
+MIN_SAMPLES = 11
+MAX_SAMPLES = 1000
+MAX_NOISE = 0.005
+MAX_SECONDS = 1
+MEDIAN_ERROR_PER_SPREAD = 0.93
+
+
+class Figure(NamedTuple):
+    seconds: float
+    spread: float
+    samples: int
+    steady: bool
+
+
+def figure_of(times: list[float]) -> Figure:
+    count = len(times)
+    low, median, high = statistics.quantiles(times, n=4, method="inclusive")
+    spread = (high - low) / median
+    drift = statistics.median(times[count // 2 :]) - statistics.median(times[: (count + 1) // 2])
+    is_sure = MEDIAN_ERROR_PER_SPREAD * spread / count**0.5 <= MAX_NOISE
+    return Figure(median, spread, count, is_sure and abs(drift) / median <= 2 * MAX_NOISE)
+
+
+def until_steady(sample: Callable[[], float]) -> Figure:
+    end = time.perf_counter() + MAX_SECONDS
+    times = [sample() for _ in range(FEWEST_SAMPLES)]
+    while time.perf_counter() < end and len(times) < MAX_SAMPLES:
+        if len(times) >= MIN_SAMPLES and figure_of(times).steady:
+            break
+        times.append(sample())
+    return figure_of(times)
