@@ -1,7 +1,7 @@
 // Products on matrix units with their operands in registers, for a device's peak rate.
 //
 // As in peak_fma.comp, each subgroup runs independent chains on ones that only the host knows. Each
-// step adds FRAGMENT_K to every element, and each invocation writes the sum of one from each chain.
+// turn adds FRAGMENT_K to every element, and each invocation writes the sum of one from each chain.
 //
 //   FRAGMENT_M, _N, _K  a shape that the device lists
 //
@@ -32,21 +32,32 @@ layout(push_constant) uniform Arguments {
     float left, right;
 };
 
-const int CHAINS = 8, STEPS = 4;
+const int ROWS = 4, COLUMNS = 2, CHAINS = ROWS * COLUMNS;
+
+// Elements that a compiler knew to be equal would let it compute one product and copy it.
+narrow one(int place) {
+    return narrow(left + float(place) * (left - right));
+}
 
 void main() {
     if (group_index() >= groups) return;
-    // Elements that a compiler knew to be equal would let it compute half a fragment and copy it.
-    FragmentA a;
-    FragmentB b;
-    for (int j = 0; j < a.length(); j++) a[j] = narrow(left + float(j) * (left - right));
-    for (int j = 0; j < b.length(); j++) b[j] = narrow(right + float(j) * (left - right));
+    FragmentA a[ROWS];
+    FragmentB b[COLUMNS];
     FragmentC chains[CHAINS];
+    [[unroll]] for (int i = 0; i < ROWS; i++)
+        for (int j = 0; j < a[i].length(); j++) a[i][j] = one(j * ROWS + i);
+    [[unroll]] for (int i = 0; i < COLUMNS; i++)
+        for (int j = 0; j < b[i].length(); j++) b[i][j] = one(j * COLUMNS + i);
     [[unroll]] for (int i = 0; i < CHAINS; i++) chains[i] = FragmentC(float(i));
 
-    for (uint turn = 0; turn < turns; turn++)
-        [[unroll]] for (int i = 0; i < CHAINS * STEPS; i++)
-            chains[i % CHAINS] = coopMatMulAdd(a, b, chains[i % CHAINS]);
+    for (uint turn = 0; turn < turns; turn++) {
+        [[unroll]] for (int i = 0; i < CHAINS; i++)
+            chains[i] = coopMatMulAdd(a[i % ROWS], b[i / ROWS], chains[i]);
+        // A driver that emulates matrix units would lift unchanging products out of the loop.
+        const FragmentB first = b[0];
+        b[0] = b[1];
+        b[1] = first;
+    }
 
     // A fragment may be several instructions, so all its elements count, or some would be dropped.
     float sum = 0.0;

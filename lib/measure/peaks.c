@@ -8,7 +8,7 @@ extern const gpu_shader shader_peak_fma_32, shader_peak_fma_64, shader_peak_matr
     shader_peak_matrix_bf16;
 
 /* As in the shaders. Chain i starts from i. */
-enum { FMA_CHAINS = 16, FMA_STEPS = 16, MATRIX_CHAINS = 8, MATRIX_STEPS = 4 };
+enum { FMA_CHAINS = 16, FMA_STEPS = 16, MATRIX_CHAINS = 8 };
 
 /* The most turns keep the sums exact in f32, and stay under old lavapipe's cap on loops. */
 enum { MOST_TURNS = 4096, PROBE_TURNS = 128, GROUPS_PER_PROCESSOR = 16 };
@@ -36,14 +36,14 @@ static peak matrix_products(gpu *gpu, const gpu_shader *shader, int64_t groups) 
             largest = each;
     }
     const int32_t subgroups = CLAMP(info->max_invocations / info->subgroup_size, 1, 4);
-    const double products = (double)(MATRIX_CHAINS * MATRIX_STEPS * subgroups) * (double)groups;
+    const double products = (double)(MATRIX_CHAINS * subgroups) * (double)groups;
     return (peak){.gpu = gpu,
                   .shader = shader,
                   .constants = {subgroups * info->subgroup_size, largest.m, largest.n, largest.k},
                   .groups = groups,
                   .flops_per_turn = 2 * products * largest.m * largest.n * largest.k,
                   .sum_at_first = MATRIX_CHAINS * (MATRIX_CHAINS - 1) / 2,
-                  .sum_per_turn = MATRIX_CHAINS * MATRIX_STEPS * (uint32_t)largest.k};
+                  .sum_per_turn = MATRIX_CHAINS * (uint32_t)largest.k};
 }
 
 static peak peak_for(gpu *gpu, vkern_ceiling ceiling) {
