@@ -112,7 +112,7 @@ def main() -> int:
         "device": {"name": torch.cuda.get_device_name()},
         "settings": {
             "cache": "cold",
-            "warm_up_seconds": stopwatch.WARM_UP_SECONDS,
+            "warm_up_seconds": sampling.WARM_UP_SECONDS,
             "sample_seconds": sampling.SAMPLE_SECONDS,
             "min_samples": sampling.MIN_SAMPLES,
             "max_noise": sampling.MAX_NOISE,

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import time
 from collections.abc import Callable, Sequence
 
 import cupy
@@ -14,7 +13,6 @@ import sampling
 # As in lib/tune and lib/measure.
 UNCACHED_BYTES = 256 << 20
 MAX_CALLS = 1024
-WARM_UP_SECONDS = 0.5
 
 Call = Callable[[], object]
 
@@ -52,9 +50,6 @@ def _figure(work: Call, count: int, evicts: bool) -> sampling.Figure:
             _ballast().sum()
         return _gpu_seconds(work) / count
 
-    warm_at = time.perf_counter() + WARM_UP_SECONDS
-    while time.perf_counter() < warm_at:
-        sample()
     return sampling.until_steady(sample)
 
 

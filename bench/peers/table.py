@@ -11,9 +11,6 @@ from typing import Any
 Row = dict[str, Any]
 Pair = tuple[Row, Row | None]
 
-# A product with a side this short is bound by memory.
-SKINNY = 16
-
 
 def markdown(*cells: str) -> str:
     return f"| {' | '.join(cells)} |"
@@ -24,35 +21,38 @@ def mean_ratio(pairs: list[Pair], field: str = "seconds") -> str:
     return f"{statistics.geometric_mean(ratios):.2f}" if ratios else ""
 
 
-def bandwidth_table(pairs: list[Pair], copy: float) -> list[str]:
+def share(row: Row) -> str:
+    return f"{row['share_of_ceiling']:.2f} of {row['ceiling']}"
+
+
+def bandwidth_table(pairs: list[Pair]) -> list[str]:
     lines = [
-        markdown("Problem", "vkern, Gbytes/s", "Of copy", "Peer, Gbytes/s", "Peer", "Ratio"),
+        markdown("Problem", "vkern, Gbytes/s", "Share", "Peer, Gbytes/s", "Peer", "Ratio"),
         "|---|--:|--:|--:|---|--:|",
     ]
     for row, peer in pairs:
         rate = row["gbytes_per_s"]
         theirs = (f"{peer['gbytes_per_s']:.0f}", peer["source"]) if peer else ("", "none")
-        ours = (f"`{row['problem']}`", f"{rate:.0f}", f"{rate / copy:.2f}")
+        ours = (f"`{row['problem']}`", f"{rate:.0f}", share(row))
         lines.append(markdown(*ours, *theirs, mean_ratio([(row, peer)])))
     if mean := mean_ratio([pair for pair in pairs if pair[0]["problem"].startswith("reduce")]):
         lines.append(markdown("reductions, geometric mean", "", "", "", "", mean))
     return lines
 
 
-def matmul_table(pairs: list[Pair], copy: float) -> list[str]:
+def matmul_table(pairs: list[Pair]) -> list[str]:
     lines = [
-        markdown("Product", "µs", "Tflop/s", "Of copy", "cuBLAS, µs", "Ratio", "Untuned"),
+        markdown("Product", "µs", "Tflop/s", "Share", "cuBLAS, µs", "Ratio", "Untuned"),
         "|---|--:|--:|--:|--:|--:|--:|",
     ]
     for row, peer in pairs:
         name = row["problem"].removeprefix("matmul ")
-        is_skinny = min(map(int, name.split()[1].split("x")[:2])) <= SKINNY
         lines.append(
             markdown(
                 f"`{name}`",
                 f"{row['seconds'] * 1e6:.1f}",
                 f"{row['gflops'] / 1000:.1f}",
-                f"{row['gbytes_per_s'] / copy:.2f}" if is_skinny else "",
+                share(row),
                 f"{peer['seconds'] * 1e6:.1f}" if peer else "none",
                 mean_ratio([(row, peer)]),
                 mean_ratio([(row, peer)], "fallback_seconds"),
@@ -99,15 +99,22 @@ def plan_table(document: dict[str, Any]) -> list[str]:
     ]
 
 
-def table(ours: dict[str, Any], theirs: dict[str, Any]) -> list[str]:
+def problems_in(workload: Path) -> list[str]:
+    """They must stand in their printed form."""
+    lines = (line.partition("#")[0].strip() for line in workload.read_text().splitlines())
+    return [line for line in lines if line]
+
+
+def table(ours: dict[str, Any], theirs: dict[str, Any], only: list[str] | None) -> list[str]:
     """Products and transforms get tables of their own, after the rest."""
+    rows = {row["problem"]: row for row in ours["results"]}
     peers = {row["problem"]: row for row in theirs["results"]}
-    pairs = [(row, peers.get(row["problem"])) for row in ours["results"]]
+    pairs = [(rows[problem], peers.get(problem)) for problem in only or rows]
     products = [pair for pair in pairs if pair[0]["problem"].startswith("matmul")]
     transforms = [pair for pair in pairs if pair[0]["problem"].startswith("fft")]
     others = [pair for pair in pairs if pair not in products + transforms]
-    tables = [bandwidth_table(others, ours["copy_gbytes_per_s"])] if others else []
-    tables += [matmul_table(products, ours["copy_gbytes_per_s"])] if products else []
+    tables = [bandwidth_table(others)] if others else []
+    tables += [matmul_table(products)] if products else []
     tables += [fft_table(transforms)] if transforms else []
     return [line for each in tables for line in ("", *each)][1:]
 
@@ -116,12 +123,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("vkern", type=Path, help="from vkbench --json")
     parser.add_argument("peers", type=Path, help="from run.py --json")
+    parser.add_argument("--workload", type=Path, help="only the rows of this file")
     arguments = parser.parse_args()
     try:
-        documents = [json.loads(path.read_bytes()) for path in (arguments.vkern, arguments.peers)]
-        print("\n".join(table(*documents)))
+        ours, theirs = (
+            json.loads(path.read_bytes()) for path in (arguments.vkern, arguments.peers)
+        )
+        print(
+            "\n".join(table(ours, theirs, arguments.workload and problems_in(arguments.workload)))
+        )
     except KeyError as field:
-        sys.exit(f"a file lacks the field {field}; give vkbench's result first")
+        sys.exit(f"a file lacks {field}; give vkbench's result first")
     except (OSError, ValueError, TypeError) as reason:
         sys.exit(f"cannot read the results: {reason}")
 

@@ -85,7 +85,8 @@ static choice choose_rows(const run *from, double (*weigh)(const run_row *row)) 
         for (; at > 0 && next.weight > chosen.of[at - 1].weight; at--)
             chosen.of[at] = chosen.of[at - 1];
         chosen.of[at] = next;
-        chosen.count = MIN(++chosen.candidates, MOST_LINES);
+        chosen.candidates++;
+        chosen.count = MIN(chosen.candidates, MOST_LINES);
     }
     return chosen;
 }

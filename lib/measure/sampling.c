@@ -4,6 +4,7 @@
 #include "base/sized.h"
 #include "measure/peaks.h"
 #include "os/process.h"
+#include "tune/timing.h"
 #include <math.h>
 
 enum { FEWEST_SAMPLES = 3, LONGEST_SAMPLING_SECONDS = 600 };
@@ -32,13 +33,13 @@ vkern_status measure_options_read(const vkern_measure_options *callers,
 
 method method_for(const gpu_info *gpu, const vkern_measure_options *options) {
     const bool is_real = !gpu_is_software(gpu), is_quick = options->quick;
-    const double usual_seconds = (is_real ? 1 : 0.1) / (is_quick ? 5 : 1);
+    const double usual_seconds = (is_real ? 1 : 0.1) / (is_quick ? 2 : 1);
     return (method){.is_cold = options->cache == VKERN_CACHE_DEFAULT
                                    ? is_real
                                    : options->cache == VKERN_CACHE_COLD,
                     .is_quick = is_quick,
                     .warm_up_seconds = !is_real   ? 0
-                                       : is_quick ? 0.4
+                                       : is_quick ? 0.3
                                                   : 0.5,
                     .sample_seconds = (is_real ? 0.02 : 0.005) / (is_quick ? 2 : 1),
                     .max_seconds = options->max_seconds < 0 ? usual_seconds : options->max_seconds,
@@ -88,15 +89,31 @@ figure figure_of(const method *method, const double *times, const double *probes
     return result;
 }
 
+/* Sets *pace to the median over its later half, or to NaN if that holds no sample. The first sample
+ * is a single call, which sets the length of the rest. */
+static vkern_status warm(const method *method, subject subject, double *pace) {
+    const double start = os_now(), seconds = subject.is_bound_by_host ? 0 : method->warm_up_seconds;
+    double times[MAX_SAMPLES];
+    int count = 0;
+    TRY(subject.sample(subject.context, method->sample_seconds, times));
+    while (os_now() - start < seconds && count < MAX_SAMPLES) {
+        TRY(subject.sample(subject.context, method->sample_seconds, &times[count]));
+        count += os_now() - start > seconds / 2;
+    }
+    *pace = count ? median_of(times, count) : NAN;
+    return VKERN_OK;
+}
+
+bool figure_is_settled(const method *method, const figure *so_far, double earlier_pace) {
+    const bool has_moved = fabs(so_far->seconds / earlier_pace - 1) > 4 * method->max_noise;
+    return so_far->samples >= method->min_samples && so_far->is_steady &&
+           so_far->has_steady_clock && !has_moved;
+}
+
 static vkern_status take_samples(const method *method, subject subject, peak *probe,
                                  figure *result) {
-    double times[MAX_SAMPLES], probes[MAX_SAMPLES];
-    /* The first sample is a single call, which sets the length of the rest. */
-    const double warm_at = os_now() + (subject.is_bound_by_host ? 0 : method->warm_up_seconds);
-    do
-        TRY(subject.sample(subject.context, method->sample_seconds, times));
-    while (os_now() < warm_at);
-
+    double times[MAX_SAMPLES], probes[MAX_SAMPLES], earlier_pace = NAN;
+    TRY(warm(method, subject, &earlier_pace));
     const double start = os_now();
     const double duration = MAX(method->sample_seconds, method->max_seconds / MAX_SAMPLES);
     for (int count = 1; count <= MAX_SAMPLES; count++) {
@@ -104,7 +121,7 @@ static vkern_status take_samples(const method *method, subject subject, peak *pr
         if (probe)
             TRY(peak_time(probe, 1, &probes[count - 1]));
         *result = figure_of(method, times, probe ? probes : NULL, count);
-        if ((result->is_steady && count >= method->min_samples) ||
+        if (figure_is_settled(method, result, earlier_pace) ||
             (count >= FEWEST_SAMPLES && os_now() - start >= method->max_seconds))
             break;
     }

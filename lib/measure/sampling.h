@@ -31,6 +31,11 @@ enum { MAX_SAMPLES = 1000 };
  * clock's probe beside them, or NULL. */
 figure figure_of(const method *method, const double *times, const double *probes, int count);
 
+/* Whether sampling may end before its time. At its limit of power, a GPU slows down for a fifth of
+ * each second, and samples within such a dip agree well with each other. So they must also agree
+ * with the pace during the warm-up, unless that is NaN. */
+bool figure_is_settled(const method *method, const figure *so_far, double earlier_pace);
+
 typedef struct subject {
     /* Runs calls for about `duration`, at least one, and gives the time of one. */
     vkern_status (*sample)(void *context, double duration, double *seconds);

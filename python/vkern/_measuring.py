@@ -81,7 +81,7 @@ def transform_of(shape: Integers, axes: Integers | None) -> tuple[tuple[int, ...
     return lengths, (-2, -1)[-len(lengths) :] if axes is None else integers_of(axes)
 
 
-def measured(  # noqa: PLR0913
+def measured(
     subject: str | int | tuple[tuple[int, ...], tuple[int, ...]] | None,
     *,
     device: DeviceLike = None,
@@ -129,7 +129,7 @@ def measure_ceiling(name: str, /, **options: Unpack[Options]) -> Measurement:
     return measured(number_of("the ceiling", name, CEILINGS), **options)
 
 
-def rank_devices(  # noqa: PLR0913
+def rank_devices(
     ranking: str | None = "fft",
     *,
     min_mem: float = 0,

@@ -13,7 +13,7 @@ typedef enum vkern_cache_state {
     VKERN_CACHE_WARM = 2     /* every call has the same operands */
 } vkern_cache_state;
 
-/* 1 on a GPU, and 0.1 on a software device. */
+/* 1 on a GPU and 0.1 on a software device, or half that if quick. */
 #define VKERN_DEFAULT_SECONDS (-1.0)
 
 typedef struct vkern_measure_options {
