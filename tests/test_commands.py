@@ -153,12 +153,35 @@ def test_a_problem_has_one_printed_form(run, typed, printed_form):
         ("map f32 8 op=copy strides=1", "2 lists of 1"),
         ("map f32 8 op=copy strides=2147483647/1", "8 GiB"),
         ("map f32 8 copy", "key=value"),
+        ("map f32 8 op=copy N=1..4", "needs an N"),
+        ("map f32 N op=copy N=4..1", "smaller end first"),
+        ("map f32 N op=copy N=1..9x1", "N takes sizes"),
+        ("map f32 N op=copy N=1,", "N takes sizes"),
+        ("map f32 N op=copy N=1..999999999+1", "2048 sizes"),
+        ("matmul f32 BxBxN N=2", "only one B"),
+        ("matmul f32 NxN N=2", "matmul f32 2x2: "),
         ("map " * 999, "at most 1535 characters"),
     ],
     ids=lambda text: text[:50],
 )
 def test_a_bad_problem_is_explained(run, problem, cause):
     assert cause in run("vkbench", "--problem", problem, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("sweep", "problems"),
+    [
+        ("matmul f32 NxNx7 N=2..9", [f"matmul f32 {n}x{n}x7" for n in (2, 4, 8)]),
+        (
+            "MAP f32 n n = 9, 1..9*3, 5..9+2 op=copy",
+            [f"map f32 {n} op=copy" for n in (9, 1, 3, 5, 7)],
+        ),
+        ("fft c64 BxNx4 ndim=2 N=1000", ["fft c64 8388x1000x4 ndim=2"]),
+        ("matmul f16 8x8x8 batch=N bias=n N=3", ["matmul f16 8x8x8 batch=3 bias=n"]),
+    ],
+)
+def test_a_sweep_stands_for_its_problems(run, sweep, problems):
+    assert run("vkbench", "--dry-run", "--problem", sweep).stdout.splitlines() == problems
 
 
 def test_workload_files(run, tmp_path):
@@ -184,4 +207,5 @@ def test_workload_files(run, tmp_path):
 )
 def test_the_shipped_workloads_are_in_printed_form(run, path):
     lines = [line for line in path.read_text().splitlines() if not line.startswith("#")]
-    assert run("vkbench", "--dry-run", "--workload", path).stdout.splitlines() == lines
+    listed = run("vkbench", "--dry-run", "--workload", path).stdout.splitlines()
+    assert listed == lines or (path.stem == "sweeps" and len(listed) > len(lines))

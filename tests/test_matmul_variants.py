@@ -108,7 +108,7 @@ def measured_winners(kind):
     same_size = (
         ("f16", "bf16") if kind in ("f16", "bf16") else ("f32" if kind == "split" else kind,)
     )
-    for path in sorted(Path(__file__).resolve().parents[1].glob("results/*/*/vkern.json")):
+    for path in sorted(Path(__file__).resolve().parents[1].glob("results/*/vkern.json")):
         for row in json.loads(path.read_text())["results"]:
             family, dtype, *_ = row["problem"].split()
             if (

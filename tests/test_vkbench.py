@@ -1,7 +1,9 @@
 """vkbench's table and JSON, and how the peers count the same problems."""
 
+import csv
 import json
 import re
+import signal
 import subprocess
 import sys
 
@@ -13,6 +15,7 @@ from support import sql
 sys.path.insert(0, str(ROOT / "bench" / "peers"))
 import array_cases
 import problems
+import sampling
 import table
 
 BYTES_AND_FLOPS = {
@@ -30,7 +33,8 @@ def measured(run, tuned_once, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bench")
     (folder / "profiles.db").write_bytes(tuned_once)
     named = [f"--problem={problem}" for problem in BYTES_AND_FLOPS]
-    done = run("vkbench", "--db", "profiles.db", *named, "--json", "out.json", cwd=folder)
+    forms = "--json", "out.json", "--csv", "out.csv", "--markdown", "out.md"
+    done = run("vkbench", "--db", "profiles.db", *named, *forms, "--save", cwd=folder)
     return done.stdout, json.loads((folder / "out.json").read_text()), folder
 
 
@@ -51,19 +55,80 @@ def test_the_json(gpu, measured):
     )
     assert rows[-1]["error"] > 0
     assert document["host_add"]["elements"] == 10**8
-    assert document["latency"].keys() == {"chained_call_seconds", "call_and_wait_seconds"}
+    assert document["device"]["driver"] == gpu.info().driver.decode()
+    assert document["settings"]["cache"] == ("warm" if document["device"]["software"] else "cold")
+    stored = sql(folder / "profiles.db", "SELECT seconds FROM measurements")
+    assert sorted(rows[0]["variant_seconds"]) == pytest.approx(sorted(s for (s,) in stored))
 
 
-def test_the_table_agrees_with_the_json(measured):
-    text, document, _ = measured
-    assert re.search(r"time +Gbytes/s +Gflop/s +of copy +speed-up +error +source", text)
-    for row in document["results"]:
-        share = 100 * row["gbytes_per_s"] / document["copy_gbytes_per_s"]
-        speed_up = row["fallback_seconds"] / row["seconds"]
-        assert re.search(
-            rf"{row['problem']} .* {share:.0f}% +{speed_up:.2f}x .* {row['source']}", text
-        )
+def test_each_row_has_its_share_of_the_tightest_ceiling(measured):
+    ceilings = measured[1]["ceilings"]
+    usual = {"copy", "upload", "download", "f32", "dispatch", "chained_call", "call_and_wait"}
+    assert usual <= ceilings.keys()
+    for row in measured[1]["results"]:
+        units = "matrix_f16" if " f16 " in row["problem"] and "matrix_f16" in ceilings else "f32"
+        shares = {
+            "copy": row["gbytes_per_s"] / ceilings["copy"]["gbytes_per_s"],
+            units: row["gflops"] / ceilings[units]["gflops"],
+            "dispatch": ceilings["dispatch"]["seconds"] / row["seconds"],
+        }
+        assert row["ceiling"] == max(shares, key=shares.get)
+        assert row["share_of_ceiling"] == pytest.approx(max(shares.values()))
+
+
+def test_every_form_agrees_with_the_json(run, measured):
+    text, document, folder = measured
+    lines = csv.DictReader((folder / "out.csv").read_text().splitlines())
+    for row, line in zip(document["results"], lines, strict=True):
+        spread = f"{100 * row['spread']:.1f}%", row["samples"]
+        share = f"{100 * row['share_of_ceiling']:.0f}%", row["ceiling"]
+        speed_up = f"{row['fallback_seconds'] / row['seconds']:.2f}x"
+        pattern = " .*".join(map(str, (row["problem"], *spread, *share, speed_up, row["source"])))
+        assert re.search(pattern, text)
+        assert re.search(rf"\| {pattern} \|", (folder / "out.md").read_text())
+        assert (line["problem"], int(line["samples"])) == (row["problem"], row["samples"])
+        assert float(line["gflops"]) == pytest.approx(row["gflops"])
     assert re.search(r"a \+ b on 10\^8 floats: .* on the host's CPU", text)
+    saved = run("vkbench", "show", "run:last", "--db", folder / "profiles.db").stdout
+    assert saved.split() == text.split()
+
+
+def test_a_sweep_is_recorded(run):
+    named = "--problem=map f32 N op=copy N=8..32", "--problem=map f32 16 op=copy"
+    done = run("vkbench", *named, "--rows-only", "--max-time=0", "--label=x", "--json=-")
+    document = json.loads(done.stdout)
+    points = [{"n": n, "problem": f"map f32 {n} op=copy"} for n in (8, 16, 32)]
+    assert document["sweeps"] == [{"pattern": "map f32 N op=copy", "points": points}]
+    assert [row["samples"] for row in document["results"]] == [3, 3, 3]
+    assert (document["label"], document["settings"]["max_seconds"]) == ("x", 0)
+
+
+def test_what_is_wrong_gets_no_figure(run, faulty):
+    named = "--problem=map f32 9 op=add", "--rows-only", "--json=-"
+    document = json.loads(run("vkbench", *named, env=faulty(IDLE=1, PACE=1), status=1).stdout)
+    assert (document["results"], document["ceilings"]) == ([], {})
+    subjects = [failure["subject"] for failure in document["failures"]]
+    assert subjects == ["copy", "f32", "dispatch", "map f32 9 op=add"]
+
+
+def test_an_interrupted_run_keeps_its_rows(build, tmp_path):
+    named = "--problem=map f32 N op=copy N=1..2000+1", "--rows-only", "--json", tmp_path / "out"
+    with subprocess.Popen(
+        [build / "vkbench", *named], stdout=subprocess.PIPE, text=True
+    ) as process:
+        next(line for line in process.stdout if line.startswith("map f32 1 "))
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+    document = json.loads((tmp_path / "out").read_text())
+    assert process.returncode == 1
+    assert 0 < len(document["results"]) < 2000
+    assert "interrupted" in document["failures"][0]["reason"]
+
+
+def test_the_peers_sample_by_the_same_rule():
+    assert sampling.figure_of([9, 2, 4, 1000, 1, 5]) == (4.5, pytest.approx(5.5 / 4.5), 6, False)
+    flat = sampling.figure_of([1] * 11)
+    assert [sampling.is_settled(flat, earlier) for earlier in (1.01, 0.9)] == [True, False]
 
 
 def test_json_on_standard_output_stands_alone(run, tmp_path):
@@ -111,14 +176,20 @@ def test_the_peers_count_bytes_and_flops_alike(build):
         problems.parse("map f32 8 op=add align=4")
 
 
-def test_the_docs_show_the_stored_results():
+def stored(name):
+    return json.loads((ROOT / "results" / "h100" / f"{name}.json").read_text())
+
+
+def test_the_docs_show_the_stored_results(build):
     page = (ROOT / "docs" / "benchmarks.md").read_text()
-    workloads = sorted(path.stem for path in (ROOT / "bench" / "workloads").glob("*.txt"))
-    assert workloads == sorted(folder.name for folder in (ROOT / "results" / "h100").iterdir())
-    for workload in workloads:
-        folder = ROOT / "results" / "h100" / workload
-        ours, theirs = (json.loads((folder / f"{n}.json").read_text()) for n in ("vkern", "peers"))
-        assert "\n".join(table.table(ours, theirs)) in page
+    workloads = sorted((ROOT / "bench" / "workloads").glob("*.txt"))
+    every = problems.read_workload(build / "vkbench", [f"--workload={path}" for path in workloads])
+    for name in ("vkern", "peers", "again"):
+        assert sorted(row["problem"] for row in stored(name)["results"]) == sorted(every)
+    for path in workloads:
+        if path.stem != "sweeps":
+            lines = table.table(stored("vkern"), stored("peers"), table.problems_in(path))
+            assert "\n".join(lines) in page
 
 
 def test_the_docs_show_the_stored_results_from_python():
@@ -126,16 +197,14 @@ def test_the_docs_show_the_stored_results_from_python():
     cases = array_cases.FUNCTIONS + array_cases.LARGE + array_cases.TRANSFERS
     sources = [row["source"] for part in ("functions", "large", "small") for row in document[part]]
     assert sources == [case.source for case in cases] + array_cases.SMALL
-    for stored in array_cases.tables(document):
-        assert stored in (ROOT / "docs" / "benchmarks.md").read_text()
+    for lines in array_cases.tables(document):
+        assert lines in (ROOT / "docs" / "benchmarks.md").read_text()
 
 
 def test_the_docs_show_the_stored_plans():
     document = json.loads((ROOT / "results" / "fft" / "h100.json").read_text())
-    speeds = json.loads((ROOT / "results" / "h100" / "fft" / "vkern.json").read_text())
-    assert [row["problem"] for row in document["results"]] == [
-        row["problem"] for row in speeds["results"]
-    ]
+    transforms = table.problems_in(ROOT / "bench" / "workloads" / "fft.txt")
+    assert [row["problem"] for row in document["results"]] == transforms
     assert "\n".join(table.plan_table(document)) in (ROOT / "docs" / "benchmarks.md").read_text()
 
 

@@ -39,6 +39,8 @@ int group_of(groups *in, const char *problem) {
     }
     short_text name = {""};
     text_append(name.text, sizeof name.text, "%.*s", (int)MIN(length, 64), problem);
+    if (in->words > 1 && strstr(problem, " precision=split")) /* It runs on other units. */
+        text_append(name.text, sizeof name.text, " split");
     for (int i = 0; i < in->count; i++)
         if (strcmp(in->names[i].text, name.text) == 0 || i == MOST_GROUPS - 1)
             return i;

@@ -41,7 +41,7 @@ static void put_look(long_text *out, look look) {
     else if (look.mark == LARGE_DIAMOND)
         put(out, " pointtype 12 pointsize 2 linewidth 2");
     else if (look.mark != NO_MARK)
-        put(out, " pointtype %d pointsize 0.8", marks[(size_t)look.mark % COUNT_OF(marks)]);
+        put(out, " pointtype %d pointsize 1", marks[(size_t)look.mark % COUNT_OF(marks)]);
 }
 
 void picture_series(picture *to, look look, const char *format, ...) {
@@ -103,7 +103,7 @@ void picture_rule(picture *to, double x) {
 
 static void put_terminals(const picture *of, bool with_png, long_text *out) {
     const int rows = (int)lround(of->y.most) + 1;
-    const int height = (of->y.scale == SCALE_ROWS ? 150 + (rows > 20 ? 20 : 32) * rows : 520) +
+    const int height = (of->y.scale == SCALE_ROWS ? 170 + (rows > 20 ? 20 : 32) * rows : 520) +
                        8 * MIN(of->series_count, 40);
     put(out,
         "set terminal svg size %d,%d noenhanced font 'sans-serif,14' background rgb 'white'\n"
@@ -123,7 +123,7 @@ static void put_terminals(const picture *of, bool with_png, long_text *out) {
 void picture_put_script(const picture *of, bool with_png, long_text *out) {
     put(out, "# Run 'gnuplot %s.gp' in this folder.\nset encoding utf8\nset title ", of->name.text);
     put_name(out, IN_GNUPLOT, of->title.text, 110);
-    put(out, "\nset key below Left reverse\nset border 3 linecolor rgb '#707070'\n"
+    put(out, "\nset key below Left reverse height 1\nset border 3 linecolor rgb '#707070'\n"
              "set tics nomirror out textcolor rgb 'black'\n"
              "set grid back linetype 1 linecolor rgb '#e4e4e4'\n");
     axis_put_script(&of->x, 'x', out);

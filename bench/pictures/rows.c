@@ -65,7 +65,7 @@ void draw_ratios(gallery *into) {
 }
 
 typedef struct weighed_row {
-    double weight;
+    double weight; /* first, for compare_doubles */
     const run_row *row;
 } weighed_row;
 
@@ -109,13 +109,16 @@ static double change_by_tuning(const run_row *row) {
 }
 
 void draw_tuning(gallery *into, size_t which) {
-    const choice chosen = choose_rows(&into->runs->of[which], change_by_tuning);
+    choice chosen = choose_rows(&into->runs->of[which], change_by_tuning);
+    for (weighed_row *each = chosen.of; each < chosen.of + chosen.count; each++)
+        each->weight = each->row->seconds / each->row->fallback_seconds;
+    qsort(chosen.of, chosen.count, sizeof *chosen.of, compare_doubles);
     picture picture = {.name = gallery_name(into, "tuning", ""),
                        .caption = "What tuning changes, on the problems whose winner is not the "
                                   "fallback. Left of the line, the fallback was faster.",
                        .x = {.title = "speed as a ratio to the fallback", .scale = SCALE_DECADES},
                        .y = {.scale = SCALE_ROWS}};
-    picture_series(&picture, (look){GREY, 5, STROKE_NONE}, "fallback");
+    picture_series(&picture, (look){GREY, OPEN_MARKS, STROKE_NONE}, "fallback");
     for (size_t i = 0; i < chosen.count; i++)
         picture_point(&picture, 1, (double)i, chosen.of[i].row->problem);
     picture_series(&picture, (look){0, 0, STROKE_NONE}, "tuned");

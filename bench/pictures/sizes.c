@@ -168,8 +168,8 @@ static void draw_family(gallery *into, quantity which, loose_rows *loose, int fa
             continue;
         for (size_t i = 0; i < into->runs->count; i++) {
             const run *run = &into->runs->of[i];
-            picture_series(&picture, (look){(int)i, mark, STROKE_NONE}, "%s: %s",
-                           into->legends[i].text, loose->kinds.names[kind].text);
+            picture_series(&picture, (look){(int)i, mark + (i > 0 ? OPEN_MARKS : 0), STROKE_NONE},
+                           "%s: %s", into->legends[i].text, loose->kinds.names[kind].text);
             for (const run_row *row = run->rows.items; row < run->rows.items + run->rows.count;
                  row++)
                 if (is_loose(loose, row) && group_of(&loose->kinds, row->problem) == kind)

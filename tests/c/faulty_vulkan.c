@@ -7,7 +7,10 @@
  *   FAULTY_COMPILER=16,0   compiling it raises SIGSEGV
  *   FAULTY_SAY_PIPELINES=1 each new pipeline prints a line
  *   FAULTY_NO_F64=1        no device has 64-bit floats
- *   FAULTY_IDLE=1          no dispatch does anything
+ *   FAULTY_IDLE=1          no dispatch does anything; with a letter, none on that model
+ *   FAULTY_PACE=1          by the timestamps, a dispatch takes 10 ms: 20 on model B, 30 on C
+ *   FAULTY_SLOW=16,0       and a quarter more with just these constants
+ *   FAULTY_DRIFT=0.02      and each timing is slower than the last by this share of the first
  */
 #define VK_NO_PROTOTYPES
 #include <dlfcn.h>
@@ -20,7 +23,7 @@
 #include <vulkan/vulkan_core.h>
 
 enum { MOST_GPUS = 4 };
-enum { CRASH, HANG, LOSS, FAULTS };
+enum { CRASH, HANG, LOSS, SLOW, FAULTS };
 
 static struct {
     PFN_vkGetInstanceProcAddr GetInstanceProcAddr;
@@ -34,6 +37,9 @@ static struct {
     PFN_vkDestroyPipeline DestroyPipeline;
     PFN_vkCmdBindPipeline CmdBindPipeline;
     PFN_vkCmdDispatch CmdDispatch;
+    PFN_vkCreateDevice CreateDevice;
+    PFN_vkCmdWriteTimestamp CmdWriteTimestamp;
+    PFN_vkGetQueryPoolResults GetQueryPoolResults;
     PFN_vkQueueSubmit QueueSubmit;
 } real;
 
@@ -43,6 +49,10 @@ static VkPhysicalDevice gpus[MOST_GPUS];
 
 static VkPipeline faulty[FAULTS];
 static bool is_bound[FAULTS];
+
+/* For a program that uses one device and one timer at a time. */
+static char open_model = 'A';
+static double tick_nanoseconds = 1, pretended_now, marks[2], timings;
 
 static const char *models(void) {
     return getenv("FAULTY_GPUS") ? getenv("FAULTY_GPUS") : "";
@@ -83,6 +93,7 @@ static VkResult EnumeratePhysicalDevices(VkInstance instance, uint32_t *count,
 static void GetPhysicalDeviceProperties(VkPhysicalDevice device,
                                         VkPhysicalDeviceProperties *properties) {
     real.GetPhysicalDeviceProperties(device, properties);
+    tick_nanoseconds = properties->limits.timestampPeriod;
     for (size_t i = 0; i < MOST_GPUS; i++)
         if (device == gpus[i]) {
             properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
@@ -96,6 +107,14 @@ static void GetPhysicalDeviceFeatures2(VkPhysicalDevice device, VkPhysicalDevice
     real.GetPhysicalDeviceFeatures2(device, all);
     if (getenv("FAULTY_NO_F64"))
         all->features.shaderFloat64 = VK_FALSE;
+}
+
+static VkResult CreateDevice(VkPhysicalDevice gpu, const VkDeviceCreateInfo *info,
+                             const VkAllocationCallbacks *memory, VkDevice *device) {
+    for (size_t i = 0; i < MOST_GPUS; i++)
+        if (gpu == gpus[i])
+            open_model = models()[i];
+    return real.CreateDevice(gpu, info, memory, device);
 }
 
 static bool is_named_by(const char *variable, const VkSpecializationInfo *constants) {
@@ -112,7 +131,8 @@ static VkResult CreateComputePipelines(VkDevice device, VkPipelineCache cache, u
                                        const VkAllocationCallbacks *memory, VkPipeline *pipeline) {
     if (getenv("FAULTY_SAY_PIPELINES"))
         fputs("new pipeline\n", stderr);
-    static const char *const variables[FAULTS] = {"FAULTY_CRASH", "FAULTY_HANG", "FAULTY_LOSS"};
+    static const char *const variables[FAULTS] = {"FAULTY_CRASH", "FAULTY_HANG", "FAULTY_LOSS",
+                                                  "FAULTY_SLOW"};
     if (is_named_by("FAULTY_COMPILER", info->stage.pSpecializationInfo))
         crash();
     const VkResult result =
@@ -135,12 +155,34 @@ static void CmdBindPipeline(VkCommandBuffer commands, VkPipelineBindPoint point,
                             VkPipeline pipeline) {
     for (int i = 0; i < FAULTS; i++)
         is_bound[i] |= pipeline == faulty[i];
+    is_bound[SLOW] = pipeline == faulty[SLOW];
     real.CmdBindPipeline(commands, point, pipeline);
 }
 
 static void CmdDispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
-    if (!getenv("FAULTY_IDLE"))
+    const char *idle = getenv("FAULTY_IDLE");
+    pretended_now += 1e7 * (open_model - 'A' + 1) * (is_bound[SLOW] ? 1.25 : 1);
+    if (!idle || (idle[0] >= 'A' && idle[0] != open_model))
         real.CmdDispatch(commands, x, y, z);
+}
+
+static void CmdWriteTimestamp(VkCommandBuffer commands, VkPipelineStageFlagBits stage,
+                              VkQueryPool pool, uint32_t query) {
+    marks[query] = pretended_now;
+    real.CmdWriteTimestamp(commands, stage, pool, query);
+}
+
+static VkResult GetQueryPoolResults(VkDevice device, VkQueryPool pool, uint32_t first,
+                                    uint32_t count, size_t bytes, void *data, VkDeviceSize stride,
+                                    VkQueryResultFlags flags) {
+    const VkResult result =
+        real.GetQueryPoolResults(device, pool, first, count, bytes, data, stride, flags);
+    const char *drift = getenv("FAULTY_DRIFT");
+    const double slowing = 1 + (drift ? strtod(drift, NULL) * timings++ : 0);
+    const uint64_t ticks[] = {0, (uint64_t)((marks[1] - marks[0]) * slowing / tick_nanoseconds)};
+    if (getenv("FAULTY_PACE"))
+        memcpy(data, ticks, sizeof ticks);
+    return result;
 }
 
 static VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *submits,
@@ -167,6 +209,8 @@ static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice device, const char *name) {
     INTERCEPT(DestroyPipeline)
     INTERCEPT(CmdBindPipeline)
     INTERCEPT(CmdDispatch)
+    INTERCEPT(CmdWriteTimestamp)
+    INTERCEPT(GetQueryPoolResults)
     INTERCEPT(QueueSubmit)
     return found;
 }
@@ -186,6 +230,7 @@ PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char *name) 
     INTERCEPT(EnumeratePhysicalDevices)
     INTERCEPT(GetPhysicalDeviceProperties)
     INTERCEPT(GetPhysicalDeviceFeatures2)
+    INTERCEPT(CreateDevice)
     INTERCEPT(GetDeviceProcAddr)
     return found;
 }
