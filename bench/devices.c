@@ -1,7 +1,7 @@
 /* vkbench devices: which one is the fastest. */
-#include "bench/runs/run.h"
+#include "bench/timing/timing.h"
 
-#include "measure/problems.h"
+#include "os/process.h"
 #include <math.h>
 #include <stdio.h>
 
@@ -11,7 +11,14 @@ static const char *const ranking_names[] = {[VKERN_RANKING_FFT] = "fft",
                                             [VKERN_RANKING_NONE] = "none"};
 
 static const char *const standing_names[] = {
-    [VKERN_RANKED] = "ranked", [VKERN_FAILED] = "failed", [VKERN_LEFT_OUT] = "left out"};
+    [VKERN_RANKED] = "ranked", [VKERN_FAILED] = "failed", [VKERN_LEFT_OUT] = "left_out"};
+
+/* As in the Python package. */
+static const char *const kind_names[] = {[VKERN_DEVICE_OTHER] = "other",
+                                         [VKERN_DEVICE_INTEGRATED] = "integrated",
+                                         [VKERN_DEVICE_DISCRETE] = "discrete",
+                                         [VKERN_DEVICE_VIRTUAL] = "virtual",
+                                         [VKERN_DEVICE_SOFTWARE] = "software"};
 
 enum { MOST_NAMES = 2 * GPU_MAX_DEVICES };
 
@@ -100,12 +107,13 @@ static vkern_status read_transform(const request *request, wishes *read) {
                              options->fft_axes, &read->transform);
 }
 
-/* A comma before a blank is part of a name, as in "llvmpipe (LLVM 15.0.6, 256 bits)". */
+/* A comma in parentheses is part of a name, as in "llvmpipe (LLVM 15.0.6, 256 bits)". */
 static vkern_status add_names(const char *text, wishes *to) {
     while (*text && strcmp(text, "all") != 0) {
+        text += strspn(text, " ");
         size_t length = 0;
-        while (text[length] && (text[length] != ',' || text[length + 1] == ' '))
-            length++;
+        for (int depth = 0; text[length] && (text[length] != ',' || depth > 0); length++)
+            depth += (text[length] == '(') - (text[length] == ')');
         const size_t place = to->options.name_count;
         if (place == MOST_NAMES)
             return FAIL(VKERN_ERROR_LIMIT, "the limit is %d names", MOST_NAMES);
@@ -148,20 +156,30 @@ static problem_text problem_on(const gpu_info *gpu, const wishes *wished) {
                                               : wished->transform;
 }
 
+static bool add_measurement(cJSON *item, const gpu_info *gpu, const vkern_device_rank *rank,
+                            const wishes *wished) {
+    const method method = method_for(gpu, wished->options.measuring);
+    const figure found = {.seconds = rank->seconds,
+                          .spread = rank->spread,
+                          .samples = (int)rank->samples,
+                          .is_steady = rank->is_steady,
+                          .has_steady_clock = rank->has_steady_clock,
+                          .bytes = 1e9 * rank->gbytes_per_s * rank->seconds,
+                          .flops = 1e9 * rank->gflops * rank->seconds};
+    return JSON_STRING(item, "problem", problem_on(gpu, wished).text) && add_figure(item, &found) &&
+           add_settings(item, &method);
+}
+
 static bool add_device(cJSON *item, const gpu_info *gpu, const vkern_device_rank *rank,
                        const wishes *wished) {
     const vkern_device_info *facts = &gpu->facts;
     return JSON_NUMBER(item, "index", facts->index) && JSON_STRING(item, "name", facts->name) &&
-           JSON_STRING(item, "kind", device_kind_names[facts->kind]) &&
+           JSON_STRING(item, "kind", kind_names[facts->kind]) &&
            JSON_STRING(item, "driver", facts->driver) && JSON_STRING(item, "uuid", facts->uuid) &&
            JSON_NUMBER(item, "memory_bytes", facts->memory_bytes) &&
            JSON_STRING(item, "standing", standing_names[rank->standing]) &&
            (!rank->reason[0] || JSON_STRING(item, "reason", rank->reason)) &&
-           (rank->seconds == 0 || (JSON_STRING(item, "problem", problem_on(gpu, wished).text) &&
-                                   JSON_NUMBER(item, "seconds", rank->seconds) &&
-                                   JSON_NUMBER(item, "spread", rank->spread) &&
-                                   JSON_NUMBER(item, "gbytes_per_s", rank->gbytes_per_s) &&
-                                   JSON_NUMBER(item, "gflops", rank->gflops)));
+           (rank->samples == 0 || add_measurement(item, gpu, rank, wished));
 }
 
 static vkern_status fill_document(cJSON *root, const wishes *wished, const vkern_device_rank *ranks,
@@ -170,6 +188,7 @@ static vkern_status fill_document(cJSON *root, const wishes *wished, const vkern
     TRY(gpu_enumerate(&list));
     bool is_complete = JSON_NUMBER(root, "format", RESULTS_FORMAT) &&
                        JSON_STRING(root, "version", vkern_version()) &&
+                       JSON_STRING(root, "date", os_date().text) &&
                        JSON_STRING(root, "ranking", ranking_names[wished->options.ranking]);
     cJSON *ranked = cJSON_AddArrayToObject(root, "devices");
     cJSON *skipped = cJSON_AddArrayToObject(root, "skipped");
@@ -189,6 +208,8 @@ static void describe(printer *to, const void *document) {
                                {is_measured ? "Gflop/s" : NULL, 1},
                                {"Gbytes/s", 1},
                                {"spread", 1},
+                               {"samples", 1},
+                               {"steady", -1},
                                {"problem", -1}}};
     const cJSON *each = NULL;
     cJSON_ArrayForEach(each, json_at(document, "devices")) {
@@ -200,22 +221,25 @@ static void describe(printer *to, const void *document) {
             continue;
         sheet_add(&sheet, "%s", text_of_rate(json_number_at(each, "gflops")).text);
         sheet_add(&sheet, "%s", text_of_rate(json_number_at(each, "gbytes_per_s")).text);
-        sheet_add(&sheet, "%.1f%%", 100 * json_number_at(each, "spread"));
+        sheet_add_sampling(&sheet, each);
         sheet_add(&sheet, "%s", json_text_at(each, "problem"));
     }
     if (sheet.cells.bytes.count > 0)
         print_sheet(to, &sheet);
     cJSON_ArrayForEach(each, json_at(document, "skipped")) {
         print_paragraph(to, "Skipped %.0f, %s (%s): %s", json_number_at(each, "index"),
-                        json_text_at(each, "name"), json_text_at(each, "standing"),
+                        json_text_at(each, "name"),
+                        strcmp(json_text_at(each, "standing"), "failed") == 0 ? "failed"
+                                                                              : "left out",
                         json_text_at(each, "reason"));
     }
 }
 
 static int rank_and_answer(const request *request, const wishes *wished, cJSON *document) {
-    static const char *const fields[] = {"index",        "name",    "kind",    "driver",  "uuid",
-                                         "memory_bytes", "ranking", "problem", "seconds", "spread",
-                                         "gbytes_per_s", "gflops",  NULL};
+    static const char *const fields[] = {"index",        "name",         "kind",    "driver",
+                                         "uuid",         "memory_bytes", "ranking", "problem",
+                                         "seconds",      "spread",       "samples", "steady",
+                                         "steady_clock", "gbytes_per_s", "gflops",  NULL};
     vkern_device_rank ranks[GPU_MAX_DEVICES] = {VKERN_DEVICE_RANK_INIT};
     size_t count = 0;
     const vkern_status status =

@@ -23,7 +23,7 @@ static command_option options[] = {
                      NULL},
     [OPTION_RUNS] = {"--runs", "PATH", "that database; default: runs.db beside the profiles", NULL},
     [OPTION_FAIL_BELOW] = {"--fail-below", "RATIO",
-                           "compare: exit 1 if a row is slower than this, or missing", NULL},
+                           "compare: exit 1 if a row is slower than this, missing or wrong", NULL},
     [OPTION_THRESHOLD] = {"--threshold", "PERCENT",
                           "compare, report: the least difference that counts; default 3", NULL},
     [OPTION_RANKING] = {"--ranking", "NAME", "devices: fft (default), bandwidth, matmul or none",
@@ -165,7 +165,7 @@ static vkern_status read_settings(request *request) {
 }
 
 static bool is_the_same_place(const char *first, const char *second) {
-    return second && (strcmp(first, second) == 0 || os_same_file(first, second));
+    return second && os_same_place(first, second);
 }
 
 static vkern_status check_outputs_apart(const request *request, const char *profiles) {
@@ -181,6 +181,8 @@ static vkern_status check_outputs_apart(const request *request, const char *prof
             is_the_same_place(path, profiles) || is_the_same_place(path, request->runs_database);
         for (size_t word = 0; word < request->word_count; word++)
             is_read |= is_the_same_place(path, request->words[word]);
+        for (size_t file = 0; file < vkbench.files_read.count; file++)
+            is_read |= is_the_same_place(path, vkbench.files_read.items[file]);
         if (is_read && strcmp(path, "-") != 0)
             return FAIL(VKERN_ERROR_ARGUMENT, "%s would overwrite %s, which vkbench reads",
                         options[i].name, path);

@@ -26,9 +26,10 @@ typedef struct command {
     bool names_problems;
     workload work;
     user_kernel *templates;
-    LIST_OF(const char *) words; /* the arguments without a dash */
-    LIST_OF(const char *) gpus;  /* each value of --gpu, of which `gpu` is the last */
-    LIST_OF(char *) joined;      /* the values that are several numbers, with commas between */
+    LIST_OF(const char *) words;      /* the arguments without a dash */
+    LIST_OF(const char *) gpus;       /* each value of --gpu, of which `gpu` is the last */
+    LIST_OF(const char *) files_read; /* workloads, templates and their SPIR-V */
+    LIST_OF(char *) joined;           /* the values that are several numbers, with commas between */
 } command;
 
 /* True if the command should go on. If not, it has said why or done what was asked, and
@@ -71,8 +72,6 @@ typedef struct device_run {
 /* Opens each chosen device in turn, and returns the worst of the exit statuses. */
 int command_for_each_device(const command *command, const char *cache,
                             int (*run)(const device_run *run, void *context), void *context);
-
-extern const char *const device_kind_names[];
 
 /* Prints every device, and which is the default. */
 int command_list_devices(const command *command);

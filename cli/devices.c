@@ -5,7 +5,7 @@
 #include "os/process.h"
 #include <stdio.h>
 
-const char *const device_kind_names[] = {
+static const char *const kind_names[] = {
     [VKERN_DEVICE_OTHER] = "other device",       [VKERN_DEVICE_INTEGRATED] = "integrated GPU",
     [VKERN_DEVICE_DISCRETE] = "discrete GPU",    [VKERN_DEVICE_VIRTUAL] = "virtual GPU",
     [VKERN_DEVICE_SOFTWARE] = "software device",
@@ -43,7 +43,7 @@ int command_list_devices(const command *command) {
     for (int i = 0; i < list->count; i++) {
         const vkern_device_info *facts = &list->devices[i].facts;
         printf("%d: %s%s\n   %s, %s, driver %s\n   UUID %s\n", i, facts->name,
-               i == chosen ? " (default)" : "", device_kind_names[facts->kind],
+               i == chosen ? " (default)" : "", kind_names[facts->kind],
                text_of_bytes((int64_t)facts->memory_bytes).text, facts->driver, facts->uuid);
         if (facts->unusable_reason[0])
             printf("   unusable: %s\n", facts->unusable_reason);

@@ -67,6 +67,7 @@ int command_finish(command *command, int exit_status) {
     user_kernels_destroy(command->templates);
     free(command->words.items);
     free(command->gpus.items);
+    free(command->files_read.items);
     for (size_t i = 0; i < command->joined.count; i++)
         free(command->joined.items[i]);
     free(command->joined.items);
@@ -173,6 +174,10 @@ static vkern_status read_options(command *command, int argc, char **argv, pass p
             TRY(LIST_APPEND(&command->words, argv[next - 1]));
         if (pass == READS_VALUES && option == &shared_options[GPU])
             TRY(LIST_APPEND(&command->gpus, option->value));
+        if (pass == READS_VALUES &&
+            (option == &shared_options[WORKLOAD] || option == &shared_options[TEMPLATE] ||
+             option == &shared_options[SPIRV]))
+            TRY(LIST_APPEND(&command->files_read, option->value));
         if (pass == READS_TEMPLATES && option == &shared_options[SPIRV])
             TRY(load_template(command, &template, option->value));
         if (pass == READS_TEMPLATES && option == &shared_options[TEMPLATE]) {

@@ -103,6 +103,10 @@ def test_failing_below_a_ratio(run, tmp_path):
         short = write_run(tmp_path / "c", rows)
         done = run("vkbench", "compare", base, short, "--fail-below", 0.1, status=1)
         assert "y is missing" in done.stderr
+    wrong = write_run(tmp_path / "d", {"x": 1, "y": 1}, failures=[{"reason": "z is wrong"}])
+    done = run("vkbench", "compare", base, wrong, "--fail-below", 0.1, status=1)
+    assert "Failed in this run: z is wrong" in done.stdout
+    assert "Failed in the base" in run("vkbench", "compare", wrong, base, "--fail-below=1").stdout
     assert "no timings" in run("vkbench", "compare", short, base, status=1).stderr
 
 
@@ -171,6 +175,8 @@ def test_a_bad_file_is_explained(run, tmp_path, text, cause):
         (["report", "a"], "needs --output"),
         (["report", "a", "--output=a"], "would overwrite"),
         (["--db=a", "--json=a"], "would overwrite"),
+        (["show", "a", "--json=new", "--csv=./new"], "both write to"),
+        (["--workload=w", "--csv=w"], "would overwrite"),
         (["--cache=hot"], "cold or warm"),
         (["--max-time=nan"], "takes a number"),
     ],
@@ -178,6 +184,7 @@ def test_a_bad_file_is_explained(run, tmp_path, text, cause):
 )
 def test_wrong_usage_changes_nothing(run, tmp_path, words, cause):
     before = write_run(tmp_path / "a", {"x": 1}).read_bytes()
+    (tmp_path / "w").write_text("map f32 8 op=copy")
     assert cause in run("vkbench", *words, status=2, cwd=tmp_path).stderr
     assert (tmp_path / "a").read_bytes() == before
 

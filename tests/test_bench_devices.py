@@ -28,6 +28,7 @@ def test_the_fastest_comes_first_and_a_wrong_one_is_skipped(rank):
     assert (best["index"], best["problem"]) == (2, "fft c64 2x4x8 ndim=2")
     assert best["gflops"] == pytest.approx(3 * worst["gflops"])
     assert best["gflops"] * best["seconds"] * 1e9 == pytest.approx(2 * 5 * 32 * 5)
+    assert (best["steady"], best["steady_clock"], best["settings"]["cache"]) == (True, True, "warm")
     (skipped,) = found["skipped"]
     assert (skipped["name"], skipped["standing"]) == ("Model B", "failed")
     assert skipped["reason"].startswith("fft c64 2x4x8 ndim=2: ")
@@ -39,7 +40,7 @@ def test_the_fastest_comes_first_and_a_wrong_one_is_skipped(rank):
     [
         ([], "ABC"),
         (["--gpu", "all", "--only-gpu", "--min-mem", "1MiB"], "ABC"),
-        (["--gpu", "EL B,el c"], "BC"),
+        (["--gpu", "EL B, el c"], "BC"),
         (["--gpu", "el a", "2"], "AC"),
         (["--gpu", "el c", "--gpu", "el a"], "AC"),
         (["--min-mem", "4.5T"], ""),
@@ -49,7 +50,7 @@ def test_listing_measures_nothing(rank, words, kept):
     found = rank("--ranking=none", *words, status=0 if kept else 1, GPUS="ABC", IDLE=1)
     assert names(found["devices"]) == kept
     assert not any("seconds" in device for device in found["devices"])
-    assert [device["standing"] for device in found["skipped"]] == ["left out"] * (3 - len(kept))
+    assert [device["standing"] for device in found["skipped"]] == ["left_out"] * (3 - len(kept))
 
 
 def test_a_scheduler_and_only_gpu_leave_devices_out(run, rank, vk, gpu):

@@ -154,6 +154,7 @@ def test_a_problem_has_one_printed_form(run, typed, printed_form):
         ("map f32 8 op=copy strides=2147483647/1", "8 GiB"),
         ("map f32 8 copy", "key=value"),
         ("map f32 8 op=copy N=1..4", "needs an N"),
+        ("matmul f32 NxNx8", "needs its sizes"),
         ("map f32 N op=copy N=4..1", "smaller end first"),
         ("map f32 N op=copy N=1..9x1", "N takes sizes"),
         ("map f32 N op=copy N=1,", "N takes sizes"),

@@ -125,6 +125,16 @@ def test_an_interrupted_run_keeps_its_rows(build, tmp_path):
     assert "interrupted" in document["failures"][0]["reason"]
 
 
+def test_a_dry_run_writes_no_file(run, tmp_path):
+    named = [f"--problem={problem}" for problem in BYTES_AND_FLOPS]
+    done = run(
+        "vkbench", *named, "--dry-run", "--json=-", "--csv=a", "--save", "--runs=b", cwd=tmp_path
+    )
+    listed = json.loads(done.stdout)["problems"]
+    assert {p["problem"]: (p["bytes"], p["flops"]) for p in listed} == BYTES_AND_FLOPS
+    assert not list(tmp_path.iterdir())
+
+
 def test_the_peers_sample_by_the_same_rule():
     assert sampling.figure_of([9, 2, 4, 1000, 1, 5]) == (4.5, pytest.approx(5.5 / 4.5), 6, False)
     flat = sampling.figure_of([1] * 11)

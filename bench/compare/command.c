@@ -78,6 +78,13 @@ static void print_summary(printer *to, const cJSON *summary) {
                             json_number_at(summary, counts[i][0]));
 }
 
+static void print_failures(printer *to, const char *where, const cJSON *failures) {
+    const cJSON *each = NULL;
+    cJSON_ArrayForEach(each, failures) {
+        print_paragraph(to, "Failed in %s: %s", where, json_text_at(each, "reason"));
+    }
+}
+
 void comparison_print(printer *to, const cJSON *document) {
     const cJSON *summary = NULL, *row = json_at(document, "rows")->child;
     cJSON_ArrayForEach(summary, json_at(document, "runs")) {
@@ -85,6 +92,8 @@ void comparison_print(printer *to, const cJSON *document) {
                       json_text_at(document, "base"));
         print_rows(to, summary, &row);
         print_summary(to, summary);
+        print_failures(to, "the base", json_at(document, "base_failures"));
+        print_failures(to, "this run", json_at(summary, "failures"));
         print_differences(to, json_at(summary, "differences"));
     }
 }
@@ -93,7 +102,7 @@ static void describe(printer *to, const void *document) {
     comparison_print(to, document);
 }
 
-/* A wrong result gets no row, so a row that is missing fails too. */
+/* A row that is missing or wrong is worse than a slow one. */
 static int enforce(const request *request, const cJSON *document) {
     int exit_status = EXIT_DONE;
     const cJSON *row = NULL;
@@ -108,6 +117,14 @@ static int enforce(const request *request, const cJSON *document) {
         else
             continue;
         exit_status = EXIT_FAILED;
+    }
+    const cJSON *summary = NULL, *failure = NULL;
+    cJSON_ArrayForEach(summary, json_at(document, "runs")) {
+        cJSON_ArrayForEach(failure, json_at(summary, "failures")) {
+            command_say(request->command, "%s: failed: %s", json_text_at(summary, "run"),
+                        json_text_at(failure, "reason"));
+            exit_status = EXIT_FAILED;
+        }
     }
     return exit_status;
 }

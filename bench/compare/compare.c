@@ -34,8 +34,10 @@ static bool are_equal(const cJSON *a, const cJSON *b) {
     return true;
 }
 
-static bool differ_at(const cJSON *base, const cJSON *other, const char *path) {
-    return !are_equal(json_at(base, path), json_at(other, path));
+/* What one of them does not record is no difference. */
+static bool differ_at(const run_row *base, const run_row *other, const char *field) {
+    const cJSON *ours = json_at(base->json, field), *theirs = json_at(other->json, field);
+    return ours && theirs && !are_equal(ours, theirs);
 }
 
 static bool add_copy(cJSON *object, const char *name, const cJSON *value) {
@@ -107,16 +109,16 @@ static bool either_is(const run_row *base, const run_row *other, const char *ste
 }
 
 static short_text notes_on(pair *of, const run_row *base, const run_row *other) {
-    const bool is_retuned = is_one_library(of) && (differ_at(base->json, other->json, "config") ||
-                                                   strcmp(base->source, other->source) != 0);
-    const bool is_rewritten = json_at(base->json, "shader_hash") &&
-                              json_at(other->json, "shader_hash") &&
-                              differ_at(base->json, other->json, "shader_hash");
+    const bool is_resourced =
+        *base->source && *other->source && strcmp(base->source, other->source) != 0;
+    const bool is_retuned =
+        is_one_library(of) && (is_resourced || differ_at(base, other, "config"));
+    const bool is_rewritten = differ_at(base, other, "shader_hash");
     of->retuned += is_retuned;
     of->rewritten += is_rewritten;
     short_text notes = {""};
     add_note(&notes, is_retuned, "other tuning");
-    if (is_retuned && strcmp(base->source, other->source) != 0)
+    if (is_retuned && is_resourced)
         text_append(notes.text, sizeof notes.text, " (%.20s to %.20s)", base->source,
                     other->source);
     add_note(&notes, is_rewritten, "other shaders");
@@ -167,6 +169,11 @@ static bool compare_rows(pair *of) {
     return true;
 }
 
+static bool add_failures(cJSON *to, const char *name, const run *of) {
+    const cJSON *failures = json_at(of->document, "failures");
+    return failures ? add_copy(to, name, failures) : cJSON_AddArrayToObject(to, name) != NULL;
+}
+
 static bool compare_pair(pair *of, cJSON *summary) {
     if (!JSON_STRING(summary, "run", of->other->origin) || !compare_rows(of))
         return false;
@@ -178,7 +185,8 @@ static bool compare_pair(pair *of, cJSON *summary) {
         !JSON_NUMBER(summary, "missing", of->missing) ||
         !JSON_NUMBER(summary, "added", of->added) ||
         !JSON_NUMBER(summary, "other_tuning", of->retuned) ||
-        !JSON_NUMBER(summary, "other_shaders", of->rewritten))
+        !JSON_NUMBER(summary, "other_shaders", of->rewritten) ||
+        !add_failures(summary, "failures", of->other))
         return false;
     of->differences = cJSON_AddArrayToObject(summary, "differences");
     return of->differences && compare_heads(of);
@@ -187,9 +195,9 @@ static bool compare_pair(pair *of, cJSON *summary) {
 vkern_status comparison_make(const run_set *runs, const run *base, double threshold,
                              cJSON **document) {
     cJSON *root = *document = cJSON_CreateObject();
-    bool is_complete = JSON_NUMBER(root, "format", RESULTS_FORMAT) &&
-                       JSON_STRING(root, "base", base->origin) &&
-                       JSON_NUMBER(root, "threshold", threshold);
+    bool is_complete =
+        JSON_NUMBER(root, "format", RESULTS_FORMAT) && JSON_STRING(root, "base", base->origin) &&
+        JSON_NUMBER(root, "threshold", threshold) && add_failures(root, "base_failures", base);
     cJSON *summaries = cJSON_AddArrayToObject(root, "runs");
     cJSON *rows = cJSON_AddArrayToObject(root, "rows");
     for (const run *each = runs->of; each < runs->of + runs->count && is_complete; each++)

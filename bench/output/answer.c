@@ -53,6 +53,10 @@ int answer_write_files(const request *request, const answer *answer) {
         const char *path = option_of(request, form);
         if (!path)
             continue;
+        if (option_of(request, OPTION_DRY_RUN) && strcmp(path, "-") != 0) {
+            command_say(request->command, "a dry run does not write %s", path);
+            continue;
+        }
         const vkern_status status = form == OPTION_JSON ? command_write_json(answer->document, path)
                                     : form == OPTION_CSV
                                         ? write_csv(answer, path)

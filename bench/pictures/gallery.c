@@ -23,6 +23,13 @@ short_text gallery_name(const gallery *in, const char *stem, const char *subject
     return name;
 }
 
+short_text gallery_name_for(const gallery *in, const char *stem, size_t which) {
+    size_t alike = 0;
+    for (const run *each = in->runs->of; each < in->runs->of + in->runs->count; each++)
+        alike += each->rows.count > 0 && strcmp(each->library, in->runs->of[which].library) == 0;
+    return gallery_name(in, stem, alike > 1 ? in->legends[which].text : "");
+}
+
 void gallery_add(gallery *to, picture *picture) {
     const bool has_points = picture->point_count > 0;
     const bool is_kept = has_points && LIST_APPEND(&to->pictures, *picture) == VKERN_OK;

@@ -23,6 +23,9 @@ const run *base_of(const run_set *runs);
 /* A file's name that is safe anywhere, and that no picture has yet. */
 short_text gallery_name(const gallery *in, const char *stem, const char *subject);
 
+/* For a picture of one run: with its legend, if another run could have the same picture. */
+short_text gallery_name_for(const gallery *in, const char *stem, size_t which);
+
 /* Takes the picture, and drops it if it has no points. */
 void gallery_add(gallery *to, picture *picture);
 

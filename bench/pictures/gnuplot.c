@@ -21,6 +21,13 @@ static vkern_status write_part(const char *folder, const picture *of, const char
 }
 
 static vkern_status write_sources(const char *folder, const picture *of, bool with_png) {
+    /* An earlier picture must not pass for one of these data. */
+    for (int is_png = 0; is_png < 2; is_png++) {
+        char *stale = picture_path(folder, of, is_png ? "png" : "svg");
+        if (stale)
+            os_remove_file(stale);
+        free(stale);
+    }
     long_text text = {0};
     put(&text, "# x: %s\n# y: %s\n", of->x.title, of->y.title ? of->y.title : "a line's number");
     put_long_text(&text, &of->data);
@@ -52,7 +59,8 @@ vkern_status gallery_draw(const gallery *of, const char *folder, bool with_png, 
     for (size_t i = 0; i < of->pictures.count && status == VKERN_OK; i++) {
         status = run_gnuplot(program, folder, &of->pictures.items[i]);
         if (status != VKERN_OK && status != VKERN_ERROR_FILE)
-            error_set("cannot draw %s: %s", of->pictures.items[i].name.text, vkern_last_error());
+            error_set("cannot draw %s: %s; 'vkbench plot' leaves its script to look at",
+                      of->pictures.items[i].name.text, vkern_last_error());
     }
     free(program);
     *is_drawn = status == VKERN_OK;

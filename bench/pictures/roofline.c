@@ -52,7 +52,7 @@ void draw_roofline(gallery *into, size_t which) {
     const double bandwidth = ceiling_figure(run, VKERN_CEILING_COPY, "gbytes_per_s");
     if (!(bandwidth > 0))
         return;
-    picture picture = {.name = gallery_name(into, "roofline", ""),
+    picture picture = {.name = gallery_name_for(into, "roofline", which),
                        .caption = "Under the slope, memory bounds a problem, and under a flat roof "
                                   "arithmetic does. Far below both, it is too small to fill the "
                                   "device, or takes several passes.",

@@ -113,7 +113,7 @@ void draw_tuning(gallery *into, size_t which) {
     for (weighed_row *each = chosen.of; each < chosen.of + chosen.count; each++)
         each->weight = each->row->seconds / each->row->fallback_seconds;
     qsort(chosen.of, chosen.count, sizeof *chosen.of, compare_doubles);
-    picture picture = {.name = gallery_name(into, "tuning", ""),
+    picture picture = {.name = gallery_name_for(into, "tuning", which),
                        .caption = "What tuning changes, on the problems whose winner is not the "
                                   "fallback. Left of the line, the fallback was faster.",
                        .x = {.title = "speed as a ratio to the fallback", .scale = SCALE_DECADES},
@@ -147,7 +147,7 @@ static double range_of_variants(const run_row *row) {
 void draw_variants(gallery *into, size_t which) {
     const choice chosen = choose_rows(&into->runs->of[which], range_of_variants);
     picture picture = {
-        .name = gallery_name(into, "variants", ""),
+        .name = gallery_name_for(into, "variants", which),
         .caption = "Each dot is a variant that vktune timed. Its search favours "
                    "those that promise well, so the whole space is slower still.",
         .x = {.title = "speed as a share of the fastest variant", .scale = SCALE_FROM_ZERO},

@@ -63,7 +63,10 @@ vkern_status run_save(const request *request, const run *run);
 void run_print(printer *to, const run *run);
 answer run_answer(const run *run);
 
-/* The same in parts, for a terminal that shows each row as soon as it is known. */
+/* Three cells: spread, samples and steadiness. */
+void sheet_add_sampling(sheet *to, const cJSON *figure);
+
+/* run_print in parts, for a terminal that shows each row as soon as it is known. */
 void run_print_head(printer *to, const run *run);
 sheet row_sheet(int problem_width);
 void row_sheet_add(sheet *to, const run_row *row);

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-static void add_sampling(sheet *to, const cJSON *figure) {
+void sheet_add_sampling(sheet *to, const cJSON *figure) {
     sheet_add_number(to, "%.1f%%", 100 * json_number_at(figure, "spread"));
     sheet_add_number(to, "%.0f", json_number_at(figure, "samples"));
     sheet_add(to, "%s", steadiness_of(figure));
@@ -22,7 +22,7 @@ static void print_ceilings(printer *to, const cJSON *ceilings) {
                       gbytes > 0 ? "Gbytes/s" : "Gflop/s");
         else
             sheet_add(&sheet, "%s", text_of_seconds(json_number_at(each, "seconds")).text);
-        add_sampling(&sheet, each);
+        sheet_add_sampling(&sheet, each);
     }
     print_sheet(to, &sheet);
 }
@@ -59,7 +59,7 @@ sheet row_sheet(int problem_width) {
 void row_sheet_add(sheet *to, const run_row *row) {
     sheet_add(to, "%s", row->problem);
     sheet_add(to, "%s", text_of_seconds(row->seconds).text);
-    add_sampling(to, row->json);
+    sheet_add_sampling(to, row->json);
     sheet_add(to, "%s", text_of_rate(row->gbytes_per_s).text);
     sheet_add(to, "%s", text_of_rate(row->gflops).text);
     sheet_add_number(to, "%.0f%%", 100 * row->share_of_ceiling);

@@ -10,21 +10,22 @@ static cJSON *part_of(run *run, const char *name) {
     return cJSON_GetObjectItemCaseSensitive(run->document, name);
 }
 
-static bool add_settings(cJSON *settings, const vkern_device *device, const method *method) {
+bool add_settings(cJSON *object, const method *method) {
+    cJSON *settings = cJSON_AddObjectToObject(object, "settings");
     return JSON_STRING(settings, "cache", method->is_cold ? "cold" : "warm") &&
            JSON_BOOL(settings, "quick", method->is_quick) &&
            JSON_NUMBER(settings, "warm_up_seconds", method->warm_up_seconds) &&
            JSON_NUMBER(settings, "sample_seconds", method->sample_seconds) &&
            JSON_NUMBER(settings, "min_samples", method->min_samples) &&
            JSON_NUMBER(settings, "max_noise", method->max_noise) &&
-           JSON_NUMBER(settings, "max_seconds", method->max_seconds) &&
-           JSON_BOOL(settings, "reproducible", device->is_reproducible);
+           JSON_NUMBER(settings, "max_seconds", method->max_seconds);
 }
 
 vkern_status record_head(run *to, vkern_device *device, const method *method, const char *label) {
     cJSON *root = run_begin_document(gpu_get_info(device->gpu));
-    if ((!label || JSON_STRING(root, "label", label)) &&
-        add_settings(cJSON_AddObjectToObject(root, "settings"), device, method) &&
+    if ((!label || JSON_STRING(root, "label", label)) && add_settings(root, method) &&
+        JSON_BOOL(cJSON_GetObjectItemCaseSensitive(root, "settings"), "reproducible",
+                  device->is_reproducible) &&
         cJSON_AddObjectToObject(root, "ceilings") && cJSON_AddArrayToObject(root, "results") &&
         cJSON_AddArrayToObject(root, "failures"))
         return run_adopt(to, root);
@@ -32,7 +33,7 @@ vkern_status record_head(run *to, vkern_device *device, const method *method, co
     return FAIL_HOST_MEMORY();
 }
 
-static bool add_figure(cJSON *object, const figure *figure) {
+bool add_figure(cJSON *object, const figure *figure) {
     return JSON_NUMBER(object, "seconds", figure->seconds) &&
            JSON_NUMBER(object, "spread", figure->spread) &&
            JSON_NUMBER(object, "samples", figure->samples) &&

@@ -124,7 +124,9 @@ static vkern_status measure_all(session *in) {
     warn_of_unsteadiness(in);
     if (!os_interrupted())
         return VKERN_OK;
-    error_set("interrupted; what was measured is kept");
+    if (in->run.rows.count == 0)
+        return FAIL(VKERN_ERROR_CANCELLED, "interrupted before the first row; nothing is written");
+    error_set("interrupted after %zu of %zu rows", in->run.rows.count, in->work->list.count);
     return note_failure(in, "run");
 }
 
@@ -157,19 +159,42 @@ static int time_device(const device_run *on, void *context) {
     return exit_status;
 }
 
+static void describe_problems(printer *to, const void *list) {
+    sheet sheet = {.columns = {{"problem", -1}}, .goes_on = to->language == IN_PLAIN_TEXT};
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach(item, (const cJSON *)list) {
+        sheet_add(&sheet, "%s", json_text_at(item, "problem"));
+    }
+    print_sheet(to, &sheet);
+}
+
 static int print_problems(const device_run *on, void *context) {
-    (void)context;
-    for (size_t i = 0; i < on->work->list.count; i++)
-        puts(problem_print(on->work->list.items[i].problem).text);
-    return EXIT_DONE;
+    static const char *const fields[] = {"problem", "bytes", "flops", NULL};
+    const request *request = context;
+    cJSON *document = cJSON_CreateObject();
+    bool is_complete = JSON_NUMBER(document, "format", RESULTS_FORMAT);
+    cJSON *list = cJSON_AddArrayToObject(document, "problems");
+    for (size_t i = 0; i < on->work->list.count && is_complete; i++) {
+        const problem *problem = on->work->list.items[i].problem;
+        cJSON *item = json_add_object(list);
+        is_complete = JSON_STRING(item, "problem", problem_print(problem).text) &&
+                      JSON_NUMBER(item, "bytes", problem->family->cost(problem).bytes) &&
+                      JSON_NUMBER(item, "flops", problem->family->cost(problem).flops);
+    }
+    const vkern_status status = is_complete ? VKERN_OK : FAIL_HOST_MEMORY();
+    const answer answer = {document, describe_problems, list, "problems", fields};
+    const int exit_status =
+        status == VKERN_OK ? answer_write(request, &answer) : command_fail(request->command);
+    cJSON_Delete(document);
+    return exit_status;
 }
 
 int time_problems(const request *request) {
     const command *command = request->command;
     if (option_of(request, OPTION_DRY_RUN))
         return command->names_problems
-                   ? print_problems(&(device_run){.work = &command->work}, NULL)
-                   : command_for_each_device(command, "off", print_problems, NULL);
+                   ? print_problems(&(device_run){.work = &command->work}, (void *)request)
+                   : command_for_each_device(command, "off", print_problems, (void *)request);
     os_catch_interrupt();
     return command_for_each_device(command, NULL, time_device, (void *)request);
 }

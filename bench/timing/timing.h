@@ -17,8 +17,11 @@ typedef struct host_comparison {
 
 vkern_status measure_host_add(vkern_device *device, host_comparison *result);
 
-/* record.c: each adds to a run's document. */
+/* record.c. These two add fields to any object, and are false without memory. */
+bool add_settings(cJSON *object, const method *method);
+bool add_figure(cJSON *object, const figure *figure);
 
+/* The others add to a run's document. */
 vkern_status record_head(run *to, vkern_device *device, const method *method, const char *label);
 vkern_status record_ceiling(run *to, vkern_ceiling ceiling, const figure *measured);
 vkern_status record_row(run *to, const problem *problem, const problem_figures *figures,

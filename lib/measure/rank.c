@@ -36,10 +36,13 @@ static vkern_status read_options(const vkern_rank_options *callers, contest *of)
 static vkern_status admit(const contest *of, const gpu_info *gpu) {
     const vkern_rank_options *options = &of->options;
     bool is_named = options->name_count == 0;
-    for (size_t i = 0; i < options->name_count; i++)
+    short_text names = {""};
+    for (size_t i = 0; i < options->name_count; i++) {
         is_named |= gpu_answers_to(gpu, options->names[i]);
+        text_append(names.text, sizeof names.text, "%s\"%s\"", i ? " or " : "", options->names[i]);
+    }
     if (!is_named)
-        return FAIL(VKERN_ERROR_NO_DEVICE, "it has none of the names asked for");
+        return FAIL(VKERN_ERROR_NO_DEVICE, "it is not known as %s", names.text);
     if (options->only_gpu && gpu_is_software(gpu))
         return FAIL(VKERN_ERROR_NO_DEVICE, "it is a software device, and no GPU");
     if (gpu->facts.memory_bytes < options->min_memory_bytes)
@@ -95,6 +98,9 @@ static vkern_device_rank judge(const contest *of, const gpu_info *gpu) {
     rank.spread = found.spread;
     rank.gbytes_per_s = found.gbytes_per_s;
     rank.gflops = found.gflops;
+    rank.samples = found.samples;
+    rank.is_steady = found.is_steady;
+    rank.has_steady_clock = found.has_steady_clock;
     return rank;
 }
 

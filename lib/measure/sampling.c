@@ -122,7 +122,8 @@ static vkern_status take_samples(const method *method, subject subject, peak *pr
             TRY(peak_time(probe, 1, &probes[count - 1]));
         *result = figure_of(method, times, probe ? probes : NULL, count);
         if (figure_is_settled(method, result, earlier_pace) ||
-            (count >= FEWEST_SAMPLES && os_now() - start >= method->max_seconds))
+            (count >= FEWEST_SAMPLES &&
+             (os_now() - start >= method->max_seconds || os_interrupted())))
             break;
     }
     return VKERN_OK;

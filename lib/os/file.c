@@ -152,6 +152,24 @@ bool os_same_file(const char *first, const char *second) {
            a.st_ino == b.st_ino;
 }
 
+bool os_same_place(const char *first, const char *second) {
+    if (os_path_kind_of(first) != OS_PATH_MISSING || os_path_kind_of(second) != OS_PATH_MISSING)
+        return os_same_file(first, second);
+    const char *const paths[] = {first, second}, *names[2];
+    char *folders[2];
+    for (int i = 0; i < 2; i++) {
+        const char *slash = strrchr(paths[i], '/');
+        names[i] = slash ? slash + 1 : paths[i];
+        folders[i] = text_format("%.*s.", (int)(names[i] - paths[i]), paths[i]);
+    }
+    const bool is_same =
+        strcmp(first, second) == 0 || (strcmp(names[0], names[1]) == 0 && folders[0] &&
+                                       folders[1] && os_same_file(folders[0], folders[1]));
+    free(folders[0]);
+    free(folders[1]);
+    return is_same;
+}
+
 bool os_file_starts_with(const char *path, const char *prefix) {
     FILE *file = os_path_kind_of(path) == OS_PATH_FILE ? fopen(path, "rbe") : NULL;
     if (!file)

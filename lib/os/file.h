@@ -46,6 +46,9 @@ char *os_absolute_path(const char *path);
 
 bool os_same_file(const char *first, const char *second);
 
+/* The same, or if neither exists yet, one name in one folder. */
+bool os_same_place(const char *first, const char *second);
+
 /* False for a pipe, which a look would drain. */
 bool os_file_starts_with(const char *path, const char *prefix);
 

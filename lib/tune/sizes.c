@@ -77,8 +77,14 @@ vkern_status size_sweep_read(const char *text, size_sweep *read) {
     read->count = 0;
     TRY(problem_respell(text, &read->pattern));
     char *word = strstr(read->pattern.text, " n=");
-    if (!word)
-        return VKERN_OK;
+    if (!word) {
+        const char *shape = read->pattern.text + shape_start(read->pattern.text);
+        const size_t length = strcspn(shape, " ");
+        return memchr(shape, 'n', length) && strspn(shape, "0123456789xnb") == length
+                   ? FAIL(VKERN_ERROR_ARGUMENT,
+                          "a shape with N needs its sizes, such as N=64..4096")
+                   : VKERN_OK;
+    }
     const char *cursor = word + strlen(" n");
     do {
         cursor++;

@@ -74,9 +74,10 @@ static PyObject *rank_list(const vkern_device_rank *ranks, size_t count) {
     for (const vkern_device_rank *each = ranks; list && each < ranks + count; each++) {
         PyObject *reason =
             PyUnicode_DecodeUTF8(each->reason, (Py_ssize_t)strlen(each->reason), "replace");
-        PyObject *item =
-            Py_BuildValue("iiNdddd", each->index, (int)each->standing, reason, each->seconds,
-                          each->spread, each->gbytes_per_s, each->gflops);
+        PyObject *item = Py_BuildValue(
+            "iiN(ddKddNN)", each->index, (int)each->standing, reason, each->seconds, each->spread,
+            (unsigned long long)each->samples, each->gbytes_per_s, each->gflops,
+            PyBool_FromLong(each->is_steady), PyBool_FromLong(each->has_steady_clock));
         if (!item || PyList_Append(list, item) < 0)
             Py_CLEAR(list);
         Py_XDECREF(item);
@@ -97,14 +98,16 @@ static PyObject *rank_devices(PyObject *Py_UNUSED(module), PyObject *arguments) 
     PyObject *named = NULL;
     long long least_memory = 0;
     int ranking = 0;
+    vkern_measure_options measuring;
     transform fft;
-    if (!PyArg_ParseTuple(arguments, "iLO!pO&", &ranking, &least_memory, &PyTuple_Type, &named,
-                          &options.only_gpu, to_transform, &fft) ||
+    if (!PyArg_ParseTuple(arguments, "iLO!pO&O&", &ranking, &least_memory, &PyTuple_Type, &named,
+                          &options.only_gpu, to_transform, &fft, to_options, &measuring) ||
         !read_names(named, names, &options.name_count))
         return NULL;
     options.ranking = (vkern_ranking)ranking;
     options.min_memory_bytes = (uint64_t)least_memory;
     options.names = names;
+    options.measuring = &measuring;
     options.fft_ndim = (size_t)fft.shape.ndim;
     options.fft_shape = fft.shape.lengths;
     options.fft_axis_count = (size_t)fft.axes.count;

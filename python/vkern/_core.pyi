@@ -17,6 +17,8 @@ _Axes: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 _Draw: TypeAlias = tuple[DType, _Shape, Array | None]
 _Info: TypeAlias = tuple[int, str, str, str, str, str, int, int]
 _Transform: TypeAlias = tuple[_Shape, _Axes]
+_Sampling: TypeAlias = tuple[int, bool, float, float]
+_Figure: TypeAlias = tuple[float, float, int, float, float, bool, bool]
 
 DEFAULT_LANES: int
 MAX_DIMS: int
@@ -137,14 +139,17 @@ class Stream:
 def configure(arrays: type[Array], dtypes: dict[str, DType], axis_error: type, /) -> None: ...
 def describe_devices() -> list[_Info]: ...
 def measure(
-    device: Device,
-    subject: str | int | _Transform | None,
-    options: tuple[int, bool, float, float],
-    /,
-) -> tuple[float, float, int, float, float, bool, bool]: ...
+    device: Device, subject: str | int | _Transform | None, sampling: _Sampling, /
+) -> _Figure: ...
 def rank_devices(
-    ranking: int, min_mem: int, names: tuple[str, ...], only_gpu: bool, fft: _Transform, /
-) -> list[tuple[int, int, str, float, float, float, float]]: ...
+    ranking: int,
+    min_mem: int,
+    names: tuple[str, ...],
+    only_gpu: bool,
+    fft: _Transform,
+    sampling: _Sampling,
+    /,
+) -> list[tuple[int, int, str, _Figure]]: ...
 def check_process() -> None: ...
 def note_fork() -> None: ...
 def note_interruption() -> None: ...

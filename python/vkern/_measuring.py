@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 import warnings
 from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
 
@@ -34,7 +35,7 @@ CEILINGS = (
     *("dispatch", "chained_call", "call_and_wait"),
 )
 RANKED, FAILED = 0, 1
-DEFAULT_SECONDS = -1
+DEFAULT_NOISE, DEFAULT_SECONDS = 0.005, -1
 USUAL_SHAPE = (16, 256, 256)
 
 
@@ -55,19 +56,25 @@ class RankedDevice(NamedTuple):
 
     index: int  # type: ignore[assignment]
     name: str
-    gflops: float
-    gbytes_per_s: float
+    info: DeviceInfo
     seconds: float
     spread: float
-    info: DeviceInfo
+    samples: int
+    gbytes_per_s: float
+    gflops: float
+    is_steady: bool
+    has_steady_clock: bool
 
 
-class Options(TypedDict, total=False):
-    device: DeviceLike
+class Sampling(TypedDict, total=False):
     cache: str | None
     quick: bool
     max_noise: float
     max_seconds: float | None
+
+
+class Options(Sampling, total=False):
+    device: DeviceLike
 
 
 def number_of(name: str, value: str | None, choices: tuple[str | None, ...]) -> int:
@@ -81,20 +88,26 @@ def transform_of(shape: Integers, axes: Integers | None) -> tuple[tuple[int, ...
     return lengths, (-2, -1)[-len(lengths) :] if axes is None else integers_of(axes)
 
 
+def sampling_of(given: Sampling, known: type = Sampling) -> tuple[int, bool, float, float]:
+    names = known.__annotations__
+    if unknown := sorted(given.keys() - names):
+        raise TypeError(f"{unknown[0]} is no option; they are {', '.join(names)}")
+    seconds = given.get("max_seconds")
+    if seconds is not None and seconds < 0:
+        raise ValueError(f"max_seconds cannot be negative, and this is {seconds}")
+    return (
+        number_of("cache", given.get("cache"), CACHES),
+        given.get("quick", False),
+        given.get("max_noise", DEFAULT_NOISE),
+        DEFAULT_SECONDS if seconds is None else seconds,
+    )
+
+
 def measured(
-    subject: str | int | tuple[tuple[int, ...], tuple[int, ...]] | None,
-    *,
-    device: DeviceLike = None,
-    cache: str | None = None,
-    quick: bool = False,
-    max_noise: float = 0.005,
-    max_seconds: float | None = None,
+    subject: str | int | tuple[tuple[int, ...], tuple[int, ...]] | None, options: Options
 ) -> Measurement:
-    if max_seconds is not None and max_seconds < 0:
-        raise ValueError(f"max_seconds cannot be negative, and this is {max_seconds}")
-    seconds = DEFAULT_SECONDS if max_seconds is None else max_seconds
-    options = number_of("cache", cache, CACHES), quick, max_noise, seconds
-    return Measurement(*_core.measure(Device(device), subject, options))
+    sampling = sampling_of(options, Options)
+    return Measurement(*_core.measure(Device(options.get("device")), subject, sampling))
 
 
 def measure(problem: str, /, **options: Unpack[Options]) -> Measurement:
@@ -104,14 +117,14 @@ def measure(problem: str, /, **options: Unpack[Options]) -> Measurement:
     """
     if not isinstance(problem, str):
         raise TypeError(f"a problem is text, and this is {type(problem)}")
-    return measured(problem, **options)
+    return measured(problem, options)
 
 
 def measure_fft(
     shape: Integers = USUAL_SHAPE, axes: Integers | None = None, **options: Unpack[Options]
 ) -> Measurement:
     """As `measure`, for a complex64 transform: by default over the last two axes."""
-    return measured(transform_of(shape, axes), **options)
+    return measured(transform_of(shape, axes), options)
 
 
 def measure_bandwidth(**options: Unpack[Options]) -> Measurement:
@@ -121,12 +134,12 @@ def measure_bandwidth(**options: Unpack[Options]) -> Measurement:
 
 def measure_matmul(**options: Unpack[Options]) -> Measurement:
     """As `measure`, for float32 matrices whose sides are 2048, or 256 on a software device."""
-    return measured(None, **options)
+    return measured(None, options)
 
 
 def measure_ceiling(name: str, /, **options: Unpack[Options]) -> Measurement:
     """As `measure`, for one of vkbench's ceilings, such as "f32", "upload" or "dispatch"."""
-    return measured(number_of("the ceiling", name, CEILINGS), **options)
+    return measured(number_of("the ceiling", name, CEILINGS), options)
 
 
 def rank_devices(
@@ -137,15 +150,17 @@ def rank_devices(
     only_gpu: bool = False,
     fft_shape: Integers | None = USUAL_SHAPE,
     fft_axes: Integers | None = None,
+    **sampling: Unpack[Sampling],
 ) -> list[RankedDevice]:
     """The devices that qualify, fastest first by "fft", "bandwidth" or "matmul".
 
     `min_mem` is in bytes, and `gpu` holds parts of names, of which one must match. With None for
     the ranking or for its shape, nothing is measured. A device that fails is skipped, with a
-    RuntimeWarning that gives the reason.
+    RuntimeWarning that gives the reason. So does any other, if none is left. The options for
+    sampling are those of `measure`, and `quick` is the default.
     """
-    if not min_mem >= 0:
-        raise ValueError(f"min_mem must be 0 or more bytes, and this is {min_mem}")
+    if not (isinstance(min_mem, numbers.Real) and min_mem >= 0):
+        raise ValueError(f"min_mem must be a number of bytes from 0 up, and this is {min_mem!r}")
     only_lists = ranking is None or (ranking == "fft" and fft_shape is None)
     ranks = _core.rank_devices(
         number_of("ranking", "none" if only_lists else ranking, RANKINGS),
@@ -153,13 +168,16 @@ def rank_devices(
         tuple(map(str, [gpu] if isinstance(gpu, str | int) else gpu or ())),
         only_gpu,
         transform_of(USUAL_SHAPE if fft_shape is None else fft_shape, fft_axes),
+        sampling_of({"quick": True, **sampling}),
     )
-    infos, ranked = list_devices(), []
-    for index, standing, reason, seconds, spread, gbytes, gflops in ranks:
-        info = infos[index]
-        if standing == RANKED:
-            ranked.append(RankedDevice(index, info.name, gflops, gbytes, seconds, spread, info))
-        elif standing == FAILED:
-            message = f"device {index}, {info.name}, is skipped: {reason}"
+    infos = list_devices()
+    ranked = [
+        RankedDevice(index, infos[index].name, infos[index], *figure)
+        for index, standing, _, figure in ranks
+        if standing == RANKED
+    ]
+    for index, standing, reason, _ in ranks:
+        if standing == FAILED or not ranked:
+            message = f"device {index}, {infos[index].name}, is skipped: {reason}"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
     return ranked

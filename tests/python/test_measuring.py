@@ -22,13 +22,15 @@ def test_each_measure_counts_its_own_work():
 
 def test_ranking_and_listing():
     device = vkern.Device()
-    (ranked,) = vkern.rank_devices(gpu=device.index, fft_shape=64)
+    (ranked,) = vkern.rank_devices(gpu=device.index, fft_shape=64, max_seconds=0)
+    assert ranked.samples == 3
     assert (ranked.name, ranked.info) == (device.name, device.info)
     assert ranked.gflops * ranked.seconds * 1e9 == pytest.approx(5 * 64 * 6)
     listed = vkern.rank_devices(None, gpu=["no such", device.name.upper()])
     assert listed[0].seconds == 0
     assert vkern.rank_devices(fft_shape=None, gpu=device.name) == listed
-    assert vkern.rank_devices("matmul", min_mem=float("inf")) == []
+    with pytest.warns(RuntimeWarning, match="memory"):
+        assert vkern.rank_devices("matmul", min_mem=float("inf")) == []
 
 
 @pytest.mark.parametrize(

@@ -117,18 +117,24 @@ typedef struct vkern_device_rank {
     size_t size;
     int32_t index; /* for vkern_device_options and vkern_device_describe */
     vkern_standing standing;
-    double seconds, spread, gbytes_per_s, gflops; /* as in a measurement; 0 if none was taken */
-    char reason[1024];                            /* "" if it is ranked */
+    /* As in a measurement, and 0 if none was taken. */
+    double seconds, spread;
+    uint64_t samples;
+    double gbytes_per_s, gflops;
+    int32_t is_steady, has_steady_clock;
+    char reason[1024]; /* "" if it is ranked */
 } vkern_device_rank;
 
 /* clang-format off */
 #define VKERN_RANK_OPTIONS_INIT \
     {sizeof(vkern_rank_options), VKERN_RANKING_FFT, 0, 0, 0, NULL, 0, NULL, 0, NULL, NULL, NULL}
-#define VKERN_DEVICE_RANK_INIT {sizeof(vkern_device_rank), 0, VKERN_RANKED, 0, 0, 0, 0, ""}
+#define VKERN_DEVICE_RANK_INIT \
+    {sizeof(vkern_device_rank), 0, VKERN_RANKED, 0, 0, 0, 0, 0, 0, 0, ""}
 /* clang-format on */
 
 /* Measures each device in turn, and lists up to `capacity` of them: the ranked ones, fastest first,
  * then those that failed, then those left out. Only ranks[0] must start from its _INIT macro.
+ * $VKERN_GPU plays no part.
  *
  * If none is ranked, the list is still written, and the status is VKERN_ERROR_NO_DEVICE. So after
  * success, ranks[0].index is the device to take. */
