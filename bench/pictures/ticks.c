@@ -18,23 +18,25 @@ static void put_tick(ticks *to, double value, const char *label) {
 }
 
 static void put_decades(ticks *to) {
-    static const double dense[] = {1, 1.1, 1.2, 1.3, 1.4, 1.6, 1.8, 2, 2.5, 3, 4, 5, 6, 7, 8, 9, 0};
-    static const double middling[] = {1, 1.5, 2, 3, 5, 7, 0}, sparse[] = {1, 2, 5, 0};
-    static const double whole[] = {1, 0};
+    /* Within a decade. The shorter the axis, the more of them it gets. */
+    static const struct {
+        double step, below_decades;
+    } steps[] = {{1, INFINITY}, {1.1, 0.5}, {1.2, 0.5}, {1.35, 0.5}, {1.5, 1.6},
+                 {1.75, 0.5},   {2, 3.5},   {2.5, 0.5}, {3, 1.6},    {4, 0.5},
+                 {5, 3.5},      {6, 0.5},   {7, 1.6},   {8, 0.5},    {9, 0.5}};
     const double decades = log10(to->most / to->least);
-    const double *steps = decades < 0.5   ? dense
-                          : decades < 1.6 ? middling
-                          : decades < 3.5 ? sparse
-                                          : whole;
     const int stride = 1 + (int)(decades / MOST_TICKS);
     for (int power = (int)floor(log10(to->least)); power <= log10(to->most); power += stride)
-        for (const double *step = steps; *step > 0; step++) {
+        for (size_t i = 0; i < COUNT_OF(steps); i++) {
+            const double step = steps[i].step;
+            if (decades >= steps[i].below_decades)
+                continue;
             short_text label = {""};
             if (to->least < 1e-4 || to->most > 1e7)
-                text_append(label.text, sizeof label.text, "%ge%d", *step, power);
+                text_append(label.text, sizeof label.text, "%ge%d", step, power);
             else
-                text_append(label.text, sizeof label.text, "%.8g", *step * pow(10, power));
-            put_tick(to, *step * pow(10, power), label.text);
+                text_append(label.text, sizeof label.text, "%.8g", step * pow(10, power));
+            put_tick(to, step * pow(10, power), label.text);
         }
 }
 

@@ -6,7 +6,7 @@
 
 const cJSON *json_at(const cJSON *object, const char *path) {
     const size_t length = strcspn(path, ".");
-    const cJSON *field = cJSON_IsObject(object) ? object->child : NULL;
+    const cJSON *field = object && cJSON_IsObject(object) ? object->child : NULL;
     while (field && (strncmp(field->string, path, length) != 0 || field->string[length]))
         field = field->next;
     return path[length] ? json_at(field, path + length + 1) : field;
