@@ -185,7 +185,8 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
 static void link(const uint32_t *constants, gpu_links *links) {
     /* A short loop is safe. With evaluate_all in its place, a tiny add took 0.4 to 1.7 us longer
      * on NVIDIA's driver, though the machine code was nearly the same. */
-    const bool is_short = constants[FUSED_UNROLL_AT] == 1 && !constants[FUSED_FIRST_STEP_AT + 2];
+    const bool is_short = constants[FUSED_UNROLL_AT] == 1 && !constants[FUSED_FIRST_STEP_AT + 2] &&
+                          has_short_routines(constants);
     fused_link(constants, links);
     links_add(links, is_short ? "evaluate_all" : "evaluate_before_storing", NULL);
     links_add(links, constants[FUSED_FIRST_OWN_CONSTANT] ? "run_in_order" : "run_in_tiles", NULL);

@@ -90,6 +90,10 @@ uint32_t step_constant(const expression *of, int step);
 
 void fused_link(const uint32_t *constants, gpu_links *links);
 
+/* Not so those of floored division, which hold a long division. Inside a loop over a unit's
+ * elements, floordiv ran at a quarter of its speed on NVIDIA's driver. */
+bool has_short_routines(const uint32_t *constants);
+
 /* These link one of a shader's hooks to the routine for a type, if the type needs one. */
 void link_widening(const uint32_t *constants, gpu_links *links, const char *hook, vkern_dtype from);
 void link_narrowing(const uint32_t *constants, gpu_links *links, const char *hook, vkern_dtype to);

@@ -85,6 +85,15 @@ static void link_step(const uint32_t *constants, int step, gpu_links *links) {
     link_narrowing(constants, links, numbered("narrow", step).text, plan.gives);
 }
 
+bool has_short_routines(const uint32_t *constants) {
+    for (int step = 0; step < MAP_MAX_STEPS; step++) {
+        const uint32_t op = constants[FUSED_FIRST_STEP_AT + step] >> OP_SHIFT & 127;
+        if (op == VKERN_OP_FLOORDIV || op == VKERN_OP_MOD)
+            return false;
+    }
+    return true;
+}
+
 /* The most elements that an invocation can hold: see evaluate_all. */
 enum { MAX_EVALUATED = 64 };
 
