@@ -19,7 +19,7 @@ SIZES = [256, 64, 128]
 PRODUCTS = [f"matmul f32 {n}x{n}x{n}" for n in SIZES]
 NAMES = {
     *("ratios", "roofline", "tuning", "variants", "error-ffts-in-single-precision"),
-    *(f"{kind}-{of}" for kind in ("size", "error") for of in ("matmul-f32-nxnxn", "fft", "user-a")),
+    *(f"{kind}-{of}" for kind in ("size", "error") for of in ("matmul-f32-nxnxn", "fft")),
 }
 
 
@@ -30,7 +30,10 @@ def files(tmp_path):
         row(p, n * 1e-6, fallback_seconds=n * 2e-6) for p, n in zip(PRODUCTS, SIZES, strict=True)
     ]
     ours += [row("fft c64 9x16x32 ndim=2", 1e-3, variant_seconds=[4, 1, 2])]
-    ours += [row("user.a %d'`touch ran`\\", 1e-3, fallback_seconds=3e-3)]
+    ours += [
+        row("fft c64 9x64 ndim=1", 2e-3),
+        row("user.a %d'`touch ran`\\", 1e-3, fallback_seconds=3e-3),
+    ]
     points = [{"n": n, "problem": p} for n, p in zip(SIZES, PRODUCTS, strict=True)]
     checks = [
         {
@@ -79,7 +82,8 @@ def test_without_gnuplot_the_data_and_scripts_are_written(run, files, tmp_path):
     n = np.array([64, 128, 256])
     expect("size-matmul-f32-nxnxn", [n, 4000 / n], [n, 2000 / n], [n, [4000 / 128] * 3])
     expect("ratios", [[0.5, 2, 1]], [[1]])
-    expect("size-fft", [[512], [1]])
+    expect("size-fft", [[512, 64], [1, 0.5]])
+    expect("error-matmul-f32-nxnxn", [n, [1e-7] * 3])
     expect("tuning", [[1] * 4], [[3, 2, 2, 2]])
     expect("variants", [[0.25, 1, 0.5]])
     expect("error-ffts-in-single-precision", *([[8, 1000], [e, e]] for e in (1e-6, 2e-7, 1e-7)))

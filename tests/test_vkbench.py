@@ -202,6 +202,18 @@ def test_the_docs_show_the_stored_results(build):
             assert "\n".join(lines) in page
 
 
+def test_the_docs_sum_up_the_stored_runs(run):
+    page = " ".join((ROOT / "docs" / "benchmarks.md").read_text().split())
+    folder = ROOT / "results" / "h100"
+    names = [folder / f"{name}.json" for name in ("peers", "vkern", "again")]
+    (found,) = json.loads(run("vkbench", "compare", *names[:2], "--json=-").stdout)["runs"]
+    assert f"faster on {found['faster']} and slower on {found['slower']}," in page
+    assert f"geometric mean is {found['geometric_mean']:.2f}" in page
+    rows = json.loads(run("vkbench", "compare", *names[1:], "--json=-").stdout)["rows"]
+    agreeing = sum(abs(row["ratio"] - 1) <= 0.03 for row in rows)
+    assert f"within 3% on {agreeing} of the {len(rows)} rows" in page
+
+
 def test_the_docs_show_the_stored_results_from_python():
     document = json.loads((ROOT / "results" / "python" / "h100.json").read_text())
     cases = array_cases.FUNCTIONS + array_cases.LARGE + array_cases.TRANSFERS

@@ -63,7 +63,7 @@ const run *base_of(const run_set *runs) {
             continue;
         timed++;
         first = first ? first : each;
-        if (!peer && *each->library && strcmp(each->library, "vkern") != 0)
+        if (!peer && run_is_a_peers(each))
             peer = each;
     }
     return timed < 2 ? NULL : peer ? peer : first;

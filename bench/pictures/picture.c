@@ -37,11 +37,11 @@ static void put_look(long_text *out, look look) {
         put(out, " linewidth %s dashtype %d", look.stroke == STROKE_SOLID ? "2" : "1.3",
             (int)look.stroke);
     if (look.mark == SMALL_DOT)
-        put(out, " pointtype 7 pointsize 0.4");
+        put(out, " pointtype 7 pointsize 0.4 * dot");
     else if (look.mark == LARGE_DIAMOND)
-        put(out, " pointtype 12 pointsize 2 linewidth 2");
+        put(out, " pointtype 12 pointsize 2 * dot linewidth 2");
     else if (look.mark != NO_MARK)
-        put(out, " pointtype %d pointsize 1", marks[(size_t)look.mark % COUNT_OF(marks)]);
+        put(out, " pointtype %d pointsize dot", marks[(size_t)look.mark % COUNT_OF(marks)]);
 }
 
 void picture_series(picture *to, look look, const char *format, ...) {
@@ -104,17 +104,17 @@ void picture_rule(picture *to, double x) {
 static void put_terminals(const picture *of, bool with_png, long_text *out) {
     const int rows = (int)lround(of->y.most) + 1;
     const int height = (of->y.scale == SCALE_ROWS ? 170 + (rows > 20 ? 20 : 32) * rows : 520) +
-                       8 * MIN(of->series_count, 40);
+                       12 * MIN(of->series_count, 40);
     put(out,
         "set terminal svg size %d,%d noenhanced font 'sans-serif,14' background rgb 'white'\n"
-        "set output '%s.svg'\nplot ",
+        "set output '%s.svg'\ndot = 0.65\nplot ",
         WIDTH, height, of->name.text);
     put_long_text(out, &of->plots);
     if (with_png)
         put(out,
             "\n\nterminal = strstrt(GPVAL_TERMINALS, 'pngcairo') ? 'pngcairo' : 'png'\n"
             "eval 'set terminal ' . terminal . \" size %d,%d noenhanced font 'sans,11'\"\n"
-            "set output '%s.png'\nreplot",
+            "set output '%s.png'\ndot = 1\nreplot",
             WIDTH, height, of->name.text);
     /* Several scripts may run in one gnuplot. */
     put(out, "\nunset output\nreset\n");

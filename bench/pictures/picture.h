@@ -33,7 +33,7 @@ typedef struct picture {
 typedef enum stroke { STROKE_NONE, STROKE_SOLID, STROKE_DASHED, STROKE_DOTTED } stroke;
 
 /* Marks from OPEN_MARKS on are the first ones again, unfilled. */
-enum { OPEN_MARKS = 5, GREY = -1, NO_MARK = -1, SMALL_DOT = -2, LARGE_DIAMOND = -3 };
+enum { OPEN_MARKS = 5, BLACK = 6, GREY = -1, NO_MARK = -1, SMALL_DOT = -2, LARGE_DIAMOND = -3 };
 
 /* Colours and marks are numbered from 0, and come round again. */
 typedef struct look {

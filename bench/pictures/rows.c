@@ -28,6 +28,13 @@ static void draw_ratios_of(picture *into, const run *of, const run *base, groups
     }
 }
 
+static size_t timed_count(const run_set *runs) {
+    size_t count = 0;
+    for (size_t i = 0; i < runs->count; i++)
+        count += runs->of[i].rows.count > 0;
+    return count;
+}
+
 void draw_ratios(gallery *into) {
     const run_set *runs = into->runs;
     const run *base = base_of(runs);
@@ -48,7 +55,7 @@ void draw_ratios(gallery *into) {
         picture_series(&picture, (look){(int)i, 0, STROKE_NONE}, "%s: one problem",
                        into->legends[i].text);
         draw_ratios_of(&picture, &runs->of[i], base, &kinds, tallies);
-        const int colour = runs->count == 2 ? (int)i + 1 : (int)i;
+        const int colour = timed_count(runs) == 2 ? BLACK : (int)i;
         picture_series(&picture, (look){colour, LARGE_DIAMOND, STROKE_NONE}, "%s: geometric mean",
                        into->legends[i].text);
         for (int kind = 0; kind < kinds.count; kind++)

@@ -17,14 +17,19 @@ static double quantity_of(quantity which, const run_row *row) {
                                       : row->gbytes_per_s;
 }
 
+/* The peers check every element, and vkern a sample. Side by side, that would flatter vkern. */
+static bool is_shown(quantity which, const run *of) {
+    return which == THROUGHPUT || !run_is_a_peers(of);
+}
+
 static picture begin(const gallery *in, quantity which, const char *subject, const char *size) {
     picture result = {.name = gallery_name(in, which == INACCURACY ? "error" : "size", subject),
                       .x = {.title = size, .scale = SCALE_DOUBLINGS}};
     if (which == INACCURACY) {
         result.y = (axis){.title = "largest error, as a share of a typical result",
                           .scale = SCALE_DECADES};
-        result.caption = "Lower is better. Each library checks a sample of its own against "
-                         "float64, so small differences mean little. Exact results are left out.";
+        result.caption = "Lower is better. The error is against float64, over a sample of the "
+                         "elements. Exact results are left out.";
     } else {
         result.y =
             (axis){.title = is_product(subject) ? "Gflop/s" : "Gbytes/s", .scale = SCALE_FROM_ZERO};
@@ -96,7 +101,8 @@ static void draw_sweep(gallery *into, quantity which, const cJSON *sweep) {
     picture picture = begin(into, which, pattern, "N");
     for (size_t i = 0; i < into->runs->count; i++) {
         const cJSON *own = sweep_in(&into->runs->of[i], pattern);
-        draw_line(into, &picture, which, i, own ? own : sweep);
+        if (is_shown(which, &into->runs->of[i]))
+            draw_line(into, &picture, which, i, own ? own : sweep);
     }
     gallery_add(into, &picture);
 }
@@ -172,7 +178,8 @@ static void draw_family(gallery *into, quantity which, loose_rows *loose, int fa
                            "%s: %s", into->legends[i].text, loose->kinds.names[kind].text);
             for (const run_row *row = run->rows.items; row < run->rows.items + run->rows.count;
                  row++)
-                if (is_loose(loose, row) && group_of(&loose->kinds, row->problem) == kind)
+                if (is_shown(which, run) && is_loose(loose, row) &&
+                    group_of(&loose->kinds, row->problem) == kind)
                     picture_point(
                         &picture,
                         size_of(which, row->problem, row->gbytes_per_s * 1e9 * row->seconds),
@@ -180,7 +187,11 @@ static void draw_family(gallery *into, quantity which, loose_rows *loose, int fa
         }
         mark++;
     }
-    gallery_add(into, &picture);
+    /* Beside a sweep, a few rows of one size say nothing of sizes. */
+    if (loose->swept.count > 0 && picture.x.most < 4 * picture.x.least)
+        picture_release(&picture);
+    else
+        gallery_add(into, &picture);
 }
 
 void draw_loose_rows(gallery *into) {

@@ -34,6 +34,10 @@ vkern_status run_add_row(run *to, const cJSON *item);
 vkern_status run_parse(const char *text, run *read);
 void run_release(run *run);
 
+static inline bool run_is_a_peers(const run *of) {
+    return *of->library && strcmp(of->library, "vkern") != 0;
+}
+
 /* NULL if it has none. */
 const run_row *run_find(const run *run, const char *problem);
 
