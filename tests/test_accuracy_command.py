@@ -86,7 +86,7 @@ def test_a_device_without_f64_is_checked_in_single_precision(run, faulty):
         ("accuracy --precision half", "single, double or both"),
         ("accuracy --fraction nan", "above 0"),
         ("accuracy --range 2 9 --bluestein", "nothing to check"),
-        ("accuracy --dry-run", "neither --dry-run"),
+        ("accuracy --dry-run", "does not go with accuracy"),
         ("accuracy more", 'unknown argument "more"'),
         ("--range 2 9", "for vkbench accuracy"),
     ],
