@@ -34,7 +34,7 @@ def measured(run, tuned_once, tmp_path_factory):
     (folder / "profiles.db").write_bytes(tuned_once)
     named = [f"--problem={problem}" for problem in BYTES_AND_FLOPS]
     forms = "--json", "out.json", "--csv", "out.csv", "--markdown", "out.md"
-    done = run("vkbench", "--db", "profiles.db", *named, *forms, "--save", cwd=folder)
+    done = run("vkbench", "--db", "profiles.db", *named, *forms, "--quick", "--save", cwd=folder)
     return done.stdout, json.loads((folder / "out.json").read_text()), folder
 
 
@@ -54,7 +54,6 @@ def test_the_json(gpu, measured):
         sql(folder / "profiles.db", "SELECT config FROM winners")[0][0]
     )
     assert rows[-1]["error"] > 0
-    assert document["host_add"]["elements"] == 10**8
     assert document["device"]["driver"] == gpu.info().driver.decode()
     assert document["settings"]["cache"] == ("warm" if document["device"]["software"] else "cold")
     stored = sql(folder / "profiles.db", "SELECT seconds FROM measurements")
@@ -88,9 +87,15 @@ def test_every_form_agrees_with_the_json(run, measured):
         assert re.search(rf"\| {pattern} \|", (folder / "out.md").read_text())
         assert (line["problem"], int(line["samples"])) == (row["problem"], row["samples"])
         assert float(line["gflops"]) == pytest.approx(row["gflops"])
-    assert re.search(r"a \+ b on 10\^8 floats: .* on the host's CPU", text)
     saved = run("vkbench", "show", "run:last", "--db", folder / "profiles.db").stdout
     assert saved.split() == text.split()
+
+
+@pytest.mark.slow
+def test_a_full_run_compares_with_the_hosts_cpu(run, tmp_path):
+    done = run("vkbench", "--problem=map f32 9 op=add", "--max-time=0", "--json", tmp_path / "out")
+    assert json.loads((tmp_path / "out").read_text())["host_add"]["elements"] == 10**8
+    assert re.search(r"a \+ b on 10\^8 floats: .* on the host's CPU", done.stdout)
 
 
 def test_a_sweep_is_recorded(run):
@@ -157,7 +162,9 @@ def test_json_on_standard_output_stands_alone(run, tmp_path):
         "fft f64 3x5 ndim=2 kind=dst3",
     ]
     named = [f"--problem={problem}" for problem in awkward]
-    done = run("vkbench", *named, "--json", "-", "--rows-only", "--db", tmp_path / "none.db")
+    done = run(
+        "vkbench", *named, "--json", "-", "--rows-only", "--quick", "--db", tmp_path / "none.db"
+    )
     assert [row["problem"] for row in json.loads(done.stdout)["results"]] == awkward
     assert "running on fallbacks" in done.stderr
 
