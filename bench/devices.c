@@ -69,16 +69,8 @@ static vkern_status read_memory(const request *request, uint64_t *bytes) {
     return VKERN_OK;
 }
 
-/* Returns how many there are, or 0 if the text is no such list. */
 static size_t read_list(const char *text, int64_t least, int64_t most, int64_t *numbers) {
-    size_t count = 0;
-    do {
-        if (count == VKERN_MAX_DIMS || !text_read_integer(&text, &numbers[count]) ||
-            numbers[count] < least || numbers[count] > most)
-            return 0;
-        count++;
-    } while (*text && strchr(",xX", *text) && *++text);
-    return *text ? 0 : count;
+    return text_to_integers(text, ",xX", least, most, numbers, VKERN_MAX_DIMS);
 }
 
 static vkern_status read_transform(const request *request, wishes *read) {
@@ -149,13 +141,6 @@ static vkern_status read_wishes(const request *request, wishes *read) {
     return VKERN_OK;
 }
 
-static problem_text problem_on(const gpu_info *gpu, const wishes *wished) {
-    const vkern_ranking ranking = wished->options.ranking;
-    return ranking == VKERN_RANKING_BANDWIDTH ? copy_problem(gpu)
-           : ranking == VKERN_RANKING_MATMUL  ? product_problem(gpu)
-                                              : wished->transform;
-}
-
 static bool add_measurement(cJSON *item, const gpu_info *gpu, const vkern_device_rank *rank,
                             const wishes *wished) {
     const method method = method_for(gpu, wished->options.measuring);
@@ -166,8 +151,9 @@ static bool add_measurement(cJSON *item, const gpu_info *gpu, const vkern_device
                           .has_steady_clock = rank->has_steady_clock,
                           .bytes = 1e9 * rank->gbytes_per_s * rank->seconds,
                           .flops = 1e9 * rank->gflops * rank->seconds};
-    return JSON_STRING(item, "problem", problem_on(gpu, wished).text) && add_figure(item, &found) &&
-           add_settings(item, &method);
+    return JSON_STRING(item, "problem",
+                       ranking_problem(wished->options.ranking, gpu, &wished->transform).text) &&
+           add_figure(item, &found) && add_settings(item, &method);
 }
 
 static bool add_device(cJSON *item, const gpu_info *gpu, const vkern_device_rank *rank,

@@ -8,14 +8,8 @@ enum { RANGE, RADIX, BLUESTEIN, NDIM, KIND, PRECISION, IN_PLACE, OUT_OF_PLACE, F
 #define ALL_KINDS ((2U << FFT_DST4) - 1)
 #define BOTH_PRECISIONS (1U << VKERN_F32 | 1U << VKERN_F64)
 
-/* Returns how many there are, or -1 if the text is not up to `most` positive numbers. */
-static int read_numbers(const char *text, int64_t *numbers, int most) {
-    int count = 0;
-    for (; *text; text += *text == ',')
-        if (count == most || !text_read_integer(&text, &numbers[count]) || numbers[count++] < 1 ||
-            (*text && *text != ','))
-            return -1;
-    return count;
+static int read_numbers(const char *text, int64_t *numbers, size_t capacity) {
+    return (int)text_to_integers(text, ",", 1, INT64_MAX, numbers, capacity);
 }
 
 static vkern_status read_lengths(const command_option *options, sweep *read) {

@@ -2,19 +2,10 @@
 
 #include "base/numbers.h"
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 /* A longer cell pushes the rest of its own line aside, and no other. */
 enum { WIDEST_COLUMN = 120, LONGEST_TEXT = 4096 };
-
-#define FORMAT_INTO(buffer, format)                                                                \
-    do {                                                                                           \
-        va_list arguments;                                                                         \
-        va_start(arguments, format);                                                               \
-        vsnprintf(buffer, sizeof(buffer), format, arguments);                                      \
-        va_end(arguments);                                                                         \
-    } while (0)
 
 static void begin_part(printer *to) {
     put(&to->out, "%s", to->has_begun && to->language != IN_HTML ? "\n" : "");

@@ -2,7 +2,6 @@
 
 #include "base/encoding.h"
 #include "os/file.h"
-#include <stdarg.h>
 
 static char *room_for(long_text *out, size_t count) {
     out->lacks_memory =

@@ -3,12 +3,23 @@
 #define BENCH_OUTPUT_TEXT_H
 
 #include "base/list.h"
+#include <stdarg.h>
+#include <stdio.h>
 
 /* All zeros is empty. After a lack of memory, adding does nothing and long_text_write says so. */
 typedef struct long_text {
     LIST_OF(char) bytes; /* with a zero after them, if there are any */
     bool lacks_memory;
 } long_text;
+
+/* In a function whose last named parameter is `format`. */
+#define FORMAT_INTO(buffer, format)                                                                \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        vsnprintf(buffer, sizeof(buffer), format, arguments);                                      \
+        va_end(arguments);                                                                         \
+    } while (0)
 
 void put(long_text *out, const char *format, ...) PRINTF_LIKE(2, 3);
 void put_bytes(long_text *out, const char *bytes, size_t count);

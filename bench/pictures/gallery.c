@@ -55,18 +55,25 @@ int group_of(groups *in, const char *problem) {
     return in->count++;
 }
 
+size_t timed_count(const run_set *runs) {
+    size_t count = 0;
+    for (size_t i = 0; i < runs->count; i++)
+        count += runs->of[i].rows.count > 0;
+    return count;
+}
+
 const run *base_of(const run_set *runs) {
-    const run *first = NULL, *peer = NULL;
-    size_t timed = 0;
+    if (timed_count(runs) < 2)
+        return NULL;
+    const run *first = NULL;
     for (const run *each = runs->of; each < runs->of + runs->count; each++) {
         if (each->rows.count == 0)
             continue;
-        timed++;
+        if (run_is_a_peers(each))
+            return each;
         first = first ? first : each;
-        if (!peer && run_is_a_peers(each))
-            peer = each;
     }
-    return timed < 2 ? NULL : peer ? peer : first;
+    return first;
 }
 
 /* The label, or else the library, or with the device, or else the file: the first that differs. */

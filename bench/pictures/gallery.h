@@ -16,6 +16,9 @@ typedef struct gallery {
 vkern_status gallery_make(const run_set *runs, gallery **made);
 void gallery_destroy(gallery *gallery);
 
+/* How many have rows. */
+size_t timed_count(const run_set *runs);
+
 /* What ratios are to: the first run of another library than vkern, or else the first. NULL unless
  * two have rows. */
 const run *base_of(const run_set *runs);

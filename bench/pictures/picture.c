@@ -2,7 +2,6 @@
 
 #include "base/numbers.h"
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 enum { WIDTH = 1000, LONGEST_NAME = 64 };
@@ -46,10 +45,7 @@ static void put_look(long_text *out, look look) {
 
 void picture_series(picture *to, look look, const char *format, ...) {
     char title[4096];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(title, sizeof title, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(title, format);
     long_text_release(&to->next_plot);
     put_look(&to->next_plot, look);
     put(&to->next_plot, " title ");

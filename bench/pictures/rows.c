@@ -28,13 +28,6 @@ static void draw_ratios_of(picture *into, const run *of, const run *base, groups
     }
 }
 
-static size_t timed_count(const run_set *runs) {
-    size_t count = 0;
-    for (size_t i = 0; i < runs->count; i++)
-        count += runs->of[i].rows.count > 0;
-    return count;
-}
-
 void draw_ratios(gallery *into) {
     const run_set *runs = into->runs;
     const run *base = base_of(runs);

@@ -12,12 +12,10 @@ typedef struct session {
     figure ceilings[CEILING_COUNT];
     run run;
     printer terminal;
-    bool has_failed;
 } session;
 
 /* The run goes on without what failed. */
 static vkern_status note_failure(session *in, const char *subject) {
-    in->has_failed = true;
     command_fail(in->request->command);
     return record_failure(&in->run, subject);
 }
@@ -135,7 +133,7 @@ static int keep(const session *in) {
     const int exit_status = answer_write_files(in->request, &answer);
     if (option_of(in->request, OPTION_SAVE) && run_save(in->request, &in->run) != VKERN_OK)
         return command_fail(in->request->command);
-    return in->has_failed ? EXIT_FAILED : exit_status;
+    return json_at(in->run.document, "failures")->child ? EXIT_FAILED : exit_status;
 }
 
 static int time_device(const device_run *on, void *context) {

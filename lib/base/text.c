@@ -48,6 +48,18 @@ bool text_to_integer(const char *text, int64_t *value) {
     return text_read_integer(&text, value) && *text == '\0';
 }
 
+size_t text_to_integers(const char *text, const char *separators, int64_t least, int64_t most,
+                        int64_t *values, size_t capacity) {
+    size_t count = 0;
+    do {
+        if (count == capacity || !text_read_integer(&text, &values[count]) ||
+            values[count] < least || values[count] > most)
+            return 0;
+        count++;
+    } while (*text && strchr(separators, *text) && *++text);
+    return *text ? 0 : count;
+}
+
 char text_lower(char letter) {
     return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
 }

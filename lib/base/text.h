@@ -21,6 +21,12 @@ bool text_read_integer(const char **cursor, int64_t *value);
 /* The same, for text that must hold nothing else. */
 bool text_to_integer(const char *text, int64_t *value);
 
+/* A list of them from `least` to `most`, with one of the separators after each but perhaps the
+ * last. Returns how many there are, or 0 if the text is no such list or they are over `capacity`.
+ */
+size_t text_to_integers(const char *text, const char *separators, int64_t least, int64_t most,
+                        int64_t *values, size_t capacity);
+
 static inline bool text_is_digit(char letter) {
     return letter >= '0' && letter <= '9';
 }

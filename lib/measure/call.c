@@ -10,19 +10,12 @@ static vkern_status measure(vkern_device *device, const char *problem, vkern_cei
                             const vkern_measure_options *options, vkern_measurement *measurement) {
     vkern_measure_options chosen = VKERN_MEASURE_OPTIONS_INIT;
     TRY(measure_options_read(options, &chosen));
-    vkern_measurement made = VKERN_MEASUREMENT_INIT;
     TRY(sized_check("measurement", measurement, FIRST_MEASUREMENT_SIZE));
     const method method = method_for(gpu_get_info(device->gpu), &chosen);
     figure found = {0};
     TRY(problem ? measure_text(device, &method, problem, &found)
                 : measure_ceiling(device, &method, ceiling, &found));
-    made.seconds = found.seconds;
-    made.spread = found.spread;
-    made.samples = (uint64_t)found.samples;
-    made.gbytes_per_s = found.bytes / found.seconds / 1e9;
-    made.gflops = found.flops / found.seconds / 1e9;
-    made.is_steady = found.is_steady;
-    made.has_steady_clock = found.has_steady_clock;
+    const vkern_measurement made = measurement_of(&found);
     return sized_write("measurement", &made, FIRST_MEASUREMENT_SIZE, measurement);
 }
 

@@ -142,6 +142,13 @@ problem_text product_problem(const gpu_info *gpu) {
                                 : (problem_text){"matmul f32 2048x2048x2048"};
 }
 
+problem_text ranking_problem(vkern_ranking ranking, const gpu_info *gpu,
+                             const problem_text *transform) {
+    return ranking == VKERN_RANKING_BANDWIDTH ? copy_problem(gpu)
+           : ranking == VKERN_RANKING_MATMUL  ? product_problem(gpu)
+                                              : *transform;
+}
+
 static vkern_status append_axes(size_t ndim, size_t axis_count, const int *axes,
                                 problem_text *text) {
     if (axis_count == 0)

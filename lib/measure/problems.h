@@ -26,4 +26,8 @@ problem_text product_problem(const gpu_info *gpu);
 vkern_status transform_problem(size_t ndim, const size_t *shape, size_t axis_count, const int *axes,
                                problem_text *text);
 
+/* Of those, the one for this ranking. */
+problem_text ranking_problem(vkern_ranking ranking, const gpu_info *gpu,
+                             const problem_text *transform);
+
 #endif

@@ -1,5 +1,5 @@
 /* Ranking devices by a measure. */
-#include "measure/problems.h"
+#include "measure/ceilings.h"
 
 #include "base/numbers.h"
 #include "base/sized.h"
@@ -54,19 +54,16 @@ static vkern_status admit(const contest *of, const gpu_info *gpu) {
     return VKERN_OK;
 }
 
-static vkern_status measure_open(const contest *of, vkern_device *device,
-                                 vkern_measurement *found) {
-    switch (of->options.ranking) {
-    case VKERN_RANKING_BANDWIDTH:
-        return vkern_measure_bandwidth(device, &of->measuring, found);
-    case VKERN_RANKING_MATMUL:
-        return vkern_measure_matmul(device, &of->measuring, found);
-    default:
-        return vkern_measure(device, of->transform.text, &of->measuring, found);
-    }
+static vkern_status measure_open(const contest *of, vkern_device *device, figure *found) {
+    const gpu_info *gpu = gpu_get_info(device->gpu);
+    const method method = method_for(gpu, &of->measuring);
+    if (of->options.ranking == VKERN_RANKING_BANDWIDTH)
+        return measure_ceiling(device, &method, VKERN_CEILING_COPY, found);
+    return measure_text(device, &method,
+                        ranking_problem(of->options.ranking, gpu, &of->transform).text, found);
 }
 
-static vkern_status try_out(const contest *of, const gpu_info *gpu, vkern_measurement *found) {
+static vkern_status try_out(const contest *of, const gpu_info *gpu, vkern_measurement *measured) {
     if (gpu->facts.unusable_reason[0])
         return FAIL(VKERN_ERROR_NO_DEVICE, "it is unusable: %s", gpu->facts.unusable_reason);
     if (of->options.ranking == VKERN_RANKING_NONE)
@@ -76,11 +73,13 @@ static vkern_status try_out(const contest *of, const gpu_info *gpu, vkern_measur
     options.database = of->options.database;
     vkern_device *device = NULL;
     TRY(vkern_device_open(&options, &device));
-    const vkern_status status = measure_open(of, device, found);
+    figure found = {0};
+    const vkern_status status = measure_open(of, device, &found);
+    if (status == VKERN_OK)
+        *measured = measurement_of(&found);
     /* Closing a device that was lost may leave a message of its own. */
     char reason[ERROR_MESSAGE_BYTES] = "";
-    const char *after_function = strstr(vkern_last_error(), ": ");
-    text_append(reason, sizeof reason, "%s", after_function ? after_function + 2 : "");
+    text_append(reason, sizeof reason, "%s", vkern_last_error());
     vkern_device_close(device);
     return status == VKERN_OK ? status : FAIL(status, "%s", reason);
 }

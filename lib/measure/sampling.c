@@ -47,6 +47,17 @@ method method_for(const gpu_info *gpu, const vkern_measure_options *options) {
                     .min_samples = is_quick ? 5 : 11};
 }
 
+vkern_measurement measurement_of(const figure *found) {
+    return (vkern_measurement){.size = sizeof(vkern_measurement),
+                               .seconds = found->seconds,
+                               .spread = found->spread,
+                               .samples = (uint64_t)found->samples,
+                               .gbytes_per_s = found->bytes / found->seconds / 1e9,
+                               .gflops = found->flops / found->seconds / 1e9,
+                               .is_steady = found->is_steady,
+                               .has_steady_clock = found->has_steady_clock};
+}
+
 typedef struct sorted {
     double values[MAX_SAMPLES];
     int count;

@@ -25,6 +25,8 @@ typedef struct figure {
     double bytes, flops; /* of one call */
 } figure;
 
+vkern_measurement measurement_of(const figure *found);
+
 enum { MAX_SAMPLES = 1000 };
 
 /* Of from 1 to MAX_SAMPLES times, in the order in which they were taken. `probes` are those of the
