@@ -144,16 +144,16 @@ static vkern_status read_wishes(const request *request, wishes *read) {
 static bool add_measurement(cJSON *item, const gpu_info *gpu, const vkern_device_rank *rank,
                             const wishes *wished) {
     const method method = method_for(gpu, wished->options.measuring);
-    const figure found = {.seconds = rank->seconds,
-                          .spread = rank->spread,
-                          .samples = (int)rank->samples,
-                          .is_steady = rank->is_steady,
-                          .has_steady_clock = rank->has_steady_clock,
-                          .bytes = 1e9 * rank->gbytes_per_s * rank->seconds,
-                          .flops = 1e9 * rank->gflops * rank->seconds};
+    const vkern_measurement found = {.seconds = rank->seconds,
+                                     .spread = rank->spread,
+                                     .samples = rank->samples,
+                                     .is_steady = rank->is_steady,
+                                     .has_steady_clock = rank->has_steady_clock,
+                                     .gbytes_per_s = rank->gbytes_per_s,
+                                     .gflops = rank->gflops};
     return JSON_STRING(item, "problem",
                        ranking_problem(wished->options.ranking, gpu, &wished->transform).text) &&
-           add_figure(item, &found) && add_settings(item, &method);
+           add_figure(item, found) && add_settings(item, &method);
 }
 
 static bool add_device(cJSON *item, const gpu_info *gpu, const vkern_device_rank *rank,

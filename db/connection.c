@@ -140,3 +140,8 @@ sqlite3_stmt *db_prepare(sqlite3 *db, const char *sql) {
     sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
     return statement;
 }
+
+const char *db_text_at(sqlite3_stmt *row, int column) {
+    const char *text = (const char *)sqlite3_column_text(row, column);
+    return text ? text : "";
+}

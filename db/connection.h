@@ -46,4 +46,7 @@ vkern_status db_identify(const db_kind *kind, sqlite3 *db, const char *path, boo
 /* NULL on failure. */
 sqlite3_stmt *db_prepare(sqlite3 *db, const char *sql);
 
+/* "" for NULL. It lives until the next step. */
+const char *db_text_at(sqlite3_stmt *row, int column);
+
 #endif

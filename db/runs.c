@@ -95,11 +95,6 @@ vkern_status db_runs_add(const char *path, const db_run *run, int64_t *id) {
     return status;
 }
 
-static const char *text_at(sqlite3_stmt *row, int column) {
-    const char *text = (const char *)sqlite3_column_text(row, column);
-    return text ? text : "";
-}
-
 typedef struct query {
     const char *sql, *name;
     db_run_visitor visit;
@@ -115,13 +110,14 @@ static vkern_status visit_rows(sqlite3 *db, const char *path, query *query) {
         sqlite3_bind_text(row, 1, query->name, -1, SQLITE_STATIC);
     vkern_status status = VKERN_OK;
     for (int step; status == VKERN_OK && (step = sqlite3_step(row)) != SQLITE_DONE; query->found++)
-        status = step != SQLITE_ROW
-                     ? db_fail(&runs, db, path)
-                     : query->visit(query->context,
-                                    &(db_run){sqlite3_column_int64(row, 0), text_at(row, 1),
-                                              text_at(row, 2), text_at(row, 3), text_at(row, 4),
-                                              text_at(row, 5), text_at(row, 6),
-                                              query->name ? text_at(row, 7) : NULL});
+        status =
+            step != SQLITE_ROW
+                ? db_fail(&runs, db, path)
+                : query->visit(query->context,
+                               &(db_run){sqlite3_column_int64(row, 0), db_text_at(row, 1),
+                                         db_text_at(row, 2), db_text_at(row, 3), db_text_at(row, 4),
+                                         db_text_at(row, 5), db_text_at(row, 6),
+                                         query->name ? db_text_at(row, 7) : NULL});
     sqlite3_finalize(row);
     return status;
 }

@@ -32,11 +32,6 @@ typedef struct scan {
     void *context;
 } scan;
 
-static const char *text_at(sqlite3_stmt *query, int column) {
-    const unsigned char *text = sqlite3_column_text(query, column);
-    return text ? (const char *)text : "";
-}
-
 static double number_at(sqlite3_stmt *query, int column) {
     return sqlite3_column_type(query, column) == SQLITE_NULL ? NAN
                                                              : sqlite3_column_double(query, column);
@@ -58,13 +53,13 @@ static vkern_status scan_table(const scan *scan, int64_t id, db_row *row) {
             status = db_fail(&db_profiles, scan->db, scan->path);
             break;
         }
-        row->problem = text_at(query, 0);
-        row->shader_hash = text_at(query, 1);
-        row->config = text_at(query, 2);
-        row->verdict = text_at(query, 3);
+        row->problem = db_text_at(query, 0);
+        row->shader_hash = db_text_at(query, 1);
+        row->config = db_text_at(query, 2);
+        row->verdict = db_text_at(query, 3);
         row->seconds = number_at(query, 4);
         row->error = number_at(query, 5);
-        row->time = text_at(query, 6);
+        row->time = db_text_at(query, 6);
         status = scan->visit(scan->context, row);
     }
     sqlite3_finalize(query);
@@ -73,8 +68,8 @@ static vkern_status scan_table(const scan *scan, int64_t id, db_row *row) {
 
 static vkern_status scan_device(const scan *scan, sqlite3_stmt *devices) {
     db_row row = {.device = {sqlite3_column_int64(devices, 1), sqlite3_column_int64(devices, 2),
-                             text_at(devices, 3), text_at(devices, 4), text_at(devices, 5),
-                             text_at(devices, 6)}};
+                             db_text_at(devices, 3), db_text_at(devices, 4), db_text_at(devices, 5),
+                             db_text_at(devices, 6)}};
     if (scan->scope.model && db_kinship_of(&row.device, scan->scope.model) == KIN_STRANGER)
         return VKERN_OK;
     const int64_t id = sqlite3_column_int64(devices, 0);

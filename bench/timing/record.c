@@ -33,19 +33,20 @@ vkern_status record_head(run *to, vkern_device *device, const method *method, co
     return FAIL_HOST_MEMORY();
 }
 
-bool add_figure(cJSON *object, const figure *figure) {
-    return JSON_NUMBER(object, "seconds", figure->seconds) &&
-           JSON_NUMBER(object, "spread", figure->spread) &&
-           JSON_NUMBER(object, "samples", figure->samples) &&
-           JSON_BOOL(object, "steady", figure->is_steady) &&
-           JSON_BOOL(object, "steady_clock", figure->has_steady_clock) &&
-           JSON_NUMBER(object, "gbytes_per_s", figure->bytes / figure->seconds / 1e9) &&
-           JSON_NUMBER(object, "gflops", figure->flops / figure->seconds / 1e9);
+bool add_figure(cJSON *object, vkern_measurement found) {
+    return JSON_NUMBER(object, "seconds", found.seconds) &&
+           JSON_NUMBER(object, "spread", found.spread) &&
+           JSON_NUMBER(object, "samples", found.samples) &&
+           JSON_BOOL(object, "steady", found.is_steady) &&
+           JSON_BOOL(object, "steady_clock", found.has_steady_clock) &&
+           JSON_NUMBER(object, "gbytes_per_s", found.gbytes_per_s) &&
+           JSON_NUMBER(object, "gflops", found.gflops);
 }
 
 vkern_status record_ceiling(run *to, vkern_ceiling ceiling, const figure *measured) {
-    return status_of(add_figure(
-        cJSON_AddObjectToObject(part_of(to, "ceilings"), ceiling_names[ceiling]), measured));
+    return status_of(
+        add_figure(cJSON_AddObjectToObject(part_of(to, "ceilings"), ceiling_names[ceiling]),
+                   measurement_of(measured)));
 }
 
 vkern_status record_row(run *to, const problem *problem, const problem_figures *figures,
@@ -53,7 +54,7 @@ vkern_status record_row(run *to, const problem *problem, const problem_figures *
     cJSON *row = json_add_object(part_of(to, "results"));
     const bool is_complete =
         JSON_STRING(row, "problem", problem_print(problem).text) &&
-        add_figure(row, &figures->as_chosen) &&
+        add_figure(row, measurement_of(&figures->as_chosen)) &&
         (bound.seconds == 0 ||
          (JSON_STRING(row, "ceiling", ceiling_names[bound.ceiling]) &&
           JSON_NUMBER(row, "share_of_ceiling", bound.seconds / figures->as_chosen.seconds))) &&

@@ -19,7 +19,7 @@ vkern_status measure_host_add(vkern_device *device, host_comparison *result);
 
 /* record.c. These two add fields to any object, and are false without memory. */
 bool add_settings(cJSON *object, const method *method);
-bool add_figure(cJSON *object, const figure *figure);
+bool add_figure(cJSON *object, vkern_measurement found);
 
 /* The others add to a run's document. */
 vkern_status record_head(run *to, vkern_device *device, const method *method, const char *label);

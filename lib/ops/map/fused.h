@@ -90,7 +90,7 @@ uint32_t step_constant(const expression *of, int step);
 
 void fused_link(const uint32_t *constants, gpu_links *links);
 
-/* Not so those of floored division, which hold a long division. Inside a loop over a unit's
+/* False if a step is floordiv or mod, which hold a long division. Inside a loop over a unit's
  * elements, floordiv ran at a quarter of its speed on NVIDIA's driver. */
 bool has_short_routines(const uint32_t *constants);
 

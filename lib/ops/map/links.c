@@ -60,9 +60,13 @@ static name numbered(const char *hook, int step) {
     return result;
 }
 
+static int op_of(uint32_t constant) {
+    return (int)(constant >> OP_SHIFT & 127);
+}
+
 static void link_step(const uint32_t *constants, int step, gpu_links *links) {
     const uint32_t constant = constants[FUSED_FIRST_STEP_AT + step];
-    const int op = (int)(constant >> OP_SHIFT & 127);
+    const int op = op_of(constant);
     const vkern_dtype takes = (vkern_dtype)(constant >> TYPE_SHIFT);
     const name routine = numbered("routine", step);
     const bool is_zero = op == VKERN_OP_IMAG && !dtype_is_complex(takes);
@@ -87,7 +91,7 @@ static void link_step(const uint32_t *constants, int step, gpu_links *links) {
 
 bool has_short_routines(const uint32_t *constants) {
     for (int step = 0; step < MAP_MAX_STEPS; step++) {
-        const uint32_t op = constants[FUSED_FIRST_STEP_AT + step] >> OP_SHIFT & 127;
+        const int op = op_of(constants[FUSED_FIRST_STEP_AT + step]);
         if (op == VKERN_OP_FLOORDIV || op == VKERN_OP_MOD)
             return false;
     }
