@@ -48,20 +48,37 @@ vkern_status text_decode(char **text, size_t bytes) {
     return VKERN_OK;
 }
 
-size_t text_printable_bytes(const char *text) {
+/* The bytes of the first character, or 0 if it is not UTF-8. */
+static size_t get_utf8(const char *text, uint32_t *code) {
     const unsigned char *bytes = (const unsigned char *)text;
+    *code = bytes[0];
     if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
-        return bytes[0] >= ' ' && bytes[0] < 0x7f;
+        return bytes[0] < 0x80;
     const size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
-    uint32_t code = bytes[0] & 0x7fU >> length;
+    *code &= 0x7fU >> length;
     for (size_t i = 1; i < length; i++) {
         if ((bytes[i] & 0xc0) != 0x80)
             return 0;
-        code = code << 6 | (bytes[i] & 0x3fU);
+        *code = *code << 6 | (bytes[i] & 0x3fU);
     }
-    static const uint32_t least[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
-    const bool is_reserved = (code >= 0xd800 && code < 0xe000) || code == 0xfffe || code == 0xffff;
-    return code >= least[length] && code <= 0x10ffff && !is_reserved ? length : 0;
+    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    const bool is_surrogate = *code >= 0xd800 && *code < 0xe000;
+    return *code >= least[length] && *code <= 0x10ffff && !is_surrogate ? length : 0;
+}
+
+bool text_is_utf8(const char *text) {
+    uint32_t code = 0;
+    size_t length = 1;
+    for (; *text && length > 0; text += length)
+        length = get_utf8(text, &code);
+    return length > 0;
+}
+
+size_t text_printable_bytes(const char *text) {
+    uint32_t code = 0;
+    const size_t length = get_utf8(text, &code);
+    const bool is_control = code < ' ' || (code >= 0x7f && code < 0xa0);
+    return is_control || code == 0xfffe || code == 0xffff ? 0 : length;
 }
 
 void text_make_printable(char *text) {

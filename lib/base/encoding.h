@@ -8,6 +8,8 @@
  * be replaced. Zero bytes are refused. */
 vkern_status text_decode(char **text, size_t bytes);
 
+bool text_is_utf8(const char *text);
+
 /* The bytes of the first character, or 0 if it is a control character or not UTF-8. */
 size_t text_printable_bytes(const char *text);
 

@@ -127,16 +127,71 @@ vkern_status os_read_text(const char *path, size_t limit, char **text) {
     return status;
 }
 
-static bool write_file(const char *path, const char *mode, const void *data, size_t bytes) {
-    FILE *file = fopen(path, mode);
-    if (!file)
-        return false;
-    const bool written = fwrite(data, 1, bytes, file) == bytes;
-    return fclose(file) == 0 && written;
+vkern_status os_open_file(const char *path, os_file *file, int64_t *bytes) {
+    struct stat facts;
+    /* This comes first, since opening a pipe waits for its writer. */
+    if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
+        return FAIL(VKERN_ERROR_FILE, "cannot read %s: it is not a regular file", path);
+    const os_file opened = {fopen(path, "rbe"), path};
+    if (!opened.stream || fstat(fileno(opened.stream), &facts) != 0) {
+        const vkern_status status = fail_on("read", path);
+        os_close_file(&opened);
+        return status;
+    }
+    *file = opened;
+    *bytes = facts.st_size;
+    return VKERN_OK;
+}
+
+vkern_status os_read_at(const os_file *file, int64_t offset, void *data, size_t bytes) {
+    if (fseeko(file->stream, offset, SEEK_SET) == 0 && fread(data, 1, bytes, file->stream) == bytes)
+        return VKERN_OK;
+    if (feof(file->stream))
+        return FAIL(VKERN_ERROR_FILE, "cannot read %s: it has become shorter", file->path);
+    return fail_on("read", file->path);
+}
+
+void os_close_file(const os_file *file) {
+    if (file->stream)
+        fclose(file->stream);
+}
+
+vkern_status os_write(const os_file *file, const void *data, size_t bytes) {
+    return fwrite(data, 1, bytes, file->stream) == bytes ? VKERN_OK : fail_on("write", file->path);
+}
+
+typedef struct supply {
+    os_filler *fill;
+    const void *context;
+} supply;
+
+typedef struct block {
+    const void *data;
+    size_t bytes;
+} block;
+
+static vkern_status write_block(const os_file *file, const void *context) {
+    const block *whole = context;
+    return os_write(file, whole->data, whole->bytes);
+}
+
+/* Closes the stream. NULL is one that has just failed to open. */
+static vkern_status write_stream(FILE *stream, const char *path, supply source, bool syncs) {
+    if (!stream)
+        return fail_on("write", path);
+    vkern_status status = source.fill(&(os_file){stream, path}, source.context);
+    /* EINVAL comes from a file system that has no such thing. */
+    if (status == VKERN_OK && syncs &&
+        (fflush(stream) != 0 || (fsync(fileno(stream)) != 0 && errno != EINVAL)))
+        status = fail_on("write", path);
+    if (fclose(stream) != 0 && status == VKERN_OK)
+        status = fail_on("write", path);
+    return status;
 }
 
 vkern_status os_append_to_file(const char *path, const char *text) {
-    return write_file(path, "abe", text, strlen(text)) ? VKERN_OK : fail_on("write", path);
+    const supply source = {write_block, &(block){text, strlen(text)}};
+    return write_stream(fopen(path, "abe"), path, source, false);
 }
 
 char *os_absolute_path(const char *path) {
@@ -191,12 +246,30 @@ static FILE *own_stream_at(const char *path) {
     return NULL;
 }
 
-vkern_status os_replace_file(const char *path, const void *data, size_t bytes) {
+/* A private file stays private. */
+static FILE *create_successor(const char *path, const char *predecessor) {
+    FILE *stream = fopen(path, "wbxe");
+    struct stat old;
+    if (stream && stat(predecessor, &old) == 0)
+        fchmod(fileno(stream), old.st_mode & ACCESSPERMS);
+    return stream;
+}
+
+/* It cuts the path. The file has its new content by now, so a refusal is no failure. */
+static void sync_folder_of(char *path) {
+    const int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
+}
+
+static vkern_status replace_file(const char *path, supply source, bool syncs) {
     FILE *stream = own_stream_at(path);
     if (stream)
-        return fwrite(data, 1, bytes, stream) == bytes ? VKERN_OK : fail_on("write", path);
+        return source.fill(&(os_file){stream, path}, source.context);
     if (os_path_kind_of(path) == OS_PATH_OTHER)
-        return write_file(path, "wbe", data, bytes) ? VKERN_OK : fail_on("write", path);
+        return write_stream(fopen(path, "wbe"), path, source, false);
 
     static atomic_uint serial;
     char *resolved = realpath(path, NULL); /* A symbolic link stays one. */
@@ -204,16 +277,26 @@ vkern_status os_replace_file(const char *path, const void *data, size_t bytes) {
     /* The clock tells apart processes of equal id on hosts that share the folder. */
     char *temporary = text_format("%s.%ld-%u-%.0f.tmp", target, (long)getpid(),
                                   atomic_fetch_add(&serial, 1), os_now() * 1e6);
-    vkern_status status = VKERN_OK;
-    if (!temporary) {
-        status = FAIL_HOST_MEMORY();
-    } else if (!write_file(temporary, "wbxe", data, bytes) || rename(temporary, target) != 0) {
+    vkern_status status =
+        temporary ? write_stream(create_successor(temporary, target), path, source, syncs)
+                  : FAIL_HOST_MEMORY();
+    if (status == VKERN_OK && rename(temporary, target) != 0)
         status = fail_on("write", path);
+    if (status == VKERN_OK && syncs)
+        sync_folder_of(temporary);
+    if (status != VKERN_OK && temporary)
         unlink(temporary);
-    }
     free(temporary);
     free(resolved);
     return status;
+}
+
+vkern_status os_replace_file(const char *path, const void *data, size_t bytes) {
+    return replace_file(path, (supply){write_block, &(block){data, bytes}}, false);
+}
+
+vkern_status os_replace_file_durably(const char *path, os_filler *fill, const void *context) {
+    return replace_file(path, (supply){fill, context}, true);
 }
 
 vkern_status os_check_replaceable(const char *path) {

@@ -38,6 +38,19 @@ vkern_status os_read_stream(FILE *file, const char *path, size_t limit, char **d
 /* The same for a text file, which text_decode brings to UTF-8. */
 vkern_status os_read_text(const char *path, size_t limit, char **text);
 
+/* An open file. It borrows the path, for messages. */
+typedef struct os_file {
+    FILE *stream;
+    const char *path;
+} os_file;
+
+/* Opens a regular file to be read in pieces, and gives its size. */
+vkern_status os_open_file(const char *path, os_file *file, int64_t *bytes);
+vkern_status os_read_at(const os_file *file, int64_t offset, void *data, size_t bytes);
+
+/* A file that is all zeros is harmless. */
+void os_close_file(const os_file *file);
+
 /* A short text goes in one write, so what several processes append does not mix. */
 vkern_status os_append_to_file(const char *path, const char *text);
 
@@ -54,6 +67,12 @@ bool os_file_starts_with(const char *path, const char *prefix);
 
 /* Readers see the old content or the new, never a part. Pipes and devices are simply written. */
 vkern_status os_replace_file(const char *path, const void *data, size_t bytes);
+
+/* The same, with what `fill` passes to os_write. The content is on the disk before it takes the
+ * name, so a power cut too leaves the old or the new. */
+typedef vkern_status os_filler(const os_file *file, const void *context);
+vkern_status os_replace_file_durably(const char *path, os_filler *fill, const void *context);
+vkern_status os_write(const os_file *file, const void *data, size_t bytes);
 
 /* Says beforehand whether os_replace_file is likely to succeed, and changes nothing. */
 vkern_status os_check_replaceable(const char *path);
