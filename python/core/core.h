@@ -179,6 +179,6 @@ extern PyType_Spec generator_spec;
 
 extern PyMethodDef device_functions[], measure_functions[], elementwise_functions[],
     view_functions[], subscript_functions[], transfer_functions[], reduction_functions[],
-    index_functions[], fft_functions[];
+    index_functions[], fft_functions[], weight_functions[];
 
 #endif

@@ -35,5 +35,6 @@
 #include <vkern/sort.h>
 #include <vkern/timer.h>
 #include <vkern/tune.h>
+#include <vkern/weights.h>
 
 #endif

@@ -20,15 +20,17 @@ VKERN_API const char *vkern_weights_name(const vkern_weights *weights, size_t in
 VKERN_API vkern_array *vkern_weights_array(const vkern_weights *weights, size_t index);
 VKERN_API vkern_array *vkern_weights_find(const vkern_weights *weights, const char *name);
 
-/* Waits. Readers see the old file or the new one, never a part, and a failure leaves the old. */
+/* Waits, for the disk too. Readers see the old file or the new one, never a part, and a failure
+ * leaves the old. The format has no c128, and reserves the name "__metadata__". */
 VKERN_API vkern_status vkern_weights_save(const vkern_weights *weights, const char *path);
 
-/* Sets *weights to a new set of new arrays. */
+/* Sets *weights to a new set of new arrays, in the order of the file's header. A file that is
+ * damaged gives VKERN_ERROR_ARGUMENT, and a type that vkern lacks VKERN_ERROR_DTYPE. */
 VKERN_API vkern_status vkern_weights_load(vkern_device *device, const char *path,
                                           vkern_weights **weights);
 
 /* Writes the file's arrays into those of the same names, from any floating type to any other. Each
- * must be there in its shape, or nothing is written. The file may hold more. */
+ * must be there in its shape, or nothing is written. The file may hold more, of any type. */
 VKERN_API vkern_status vkern_weights_restore(const char *path, vkern_weights *weights);
 
 #endif
