@@ -29,12 +29,18 @@ view view_of_part(const view *of, int part) {
     return parts;
 }
 
+void storage_unwatch(storage *watched) {
+    if (atomic_fetch_sub(&watched->watchers, 1) == 1)
+        free(watched);
+}
+
 static void storage_release(storage *held) {
     if (atomic_fetch_sub(&held->holders, 1) > 1)
         return;
-    gpu_free(held->device->gpu, &held->buffer);
+    gpu_buffer buffer = held->buffer; /* Watchers may be reading the address. */
+    gpu_free(held->device->gpu, &buffer);
     device_release(held->device);
-    free(held);
+    storage_unwatch(held);
 }
 
 vkern_status array_share(storage *shared, const view *elements, vkern_array **array) {
@@ -57,6 +63,7 @@ vkern_status array_allocate(vkern_device *device, vkern_dtype dtype, const layou
     if (!made)
         return FAIL_HOST_MEMORY();
     atomic_init(&made->holders, 1);
+    atomic_init(&made->watchers, 1);
     made->device = device_retain(device);
     made->bytes = layout_count(shape) * dtype_bytes(dtype);
     vkern_status status = gpu_allocate(device->gpu, made->bytes, &made->buffer);
@@ -67,6 +74,13 @@ vkern_status array_allocate(vkern_device *device, vkern_dtype dtype, const layou
     }
     storage_release(made);
     return status;
+}
+
+vkern_status array_check_floating(const char *name, const vkern_array *array) {
+    if (!dtype_is_floating(array->view.dtype))
+        return FAIL(VKERN_ERROR_DTYPE, "%s has type %s, and must have a real floating type", name,
+                    vkern_dtype_name(array->view.dtype));
+    return VKERN_OK;
 }
 
 vkern_status array_check_output(const vkern_array *out, const vkern_device *device,

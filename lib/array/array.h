@@ -37,7 +37,16 @@ typedef struct storage {
     vkern_device *device;
     gpu_buffer buffer;
     int64_t bytes; /* as asked for; the buffer may be larger */
+
+    /* These serve gradients. Watchers keep this struct, and not the memory; the holders together
+     * count as one. */
+    atomic_long watchers;
+    _Atomic uint64_t writes;
+    _Atomic bool is_trainable;
+    bool is_listed; /* among the device's trainables, under their lock */
 } storage;
+
+void storage_unwatch(storage *watched);
 
 struct vkern_array {
     storage *storage;
@@ -52,6 +61,9 @@ vkern_status array_allocate(vkern_device *device, vkern_dtype dtype, const layou
 
 /* A new handle on the storage, which must contain the view. */
 vkern_status array_share(storage *shared, const view *elements, vkern_array **array);
+
+/* Refuses a type that is not real floating. `name` is the argument's. */
+vkern_status array_check_floating(const char *name, const vkern_array *array);
 
 /* Checks that an existing array can take a result. */
 vkern_status array_check_output(const vkern_array *out, const vkern_device *device,

@@ -151,3 +151,13 @@ double dtype_decode(vkern_dtype dtype, const uint32_t *cells) {
         return cells[0];
     }
 }
+
+int dtype_encode_reals(vkern_dtype dtype, const double *values, size_t count, uint32_t *words) {
+    if (dtype == VKERN_F64) {
+        memcpy(words, values, count * sizeof *values);
+        return 2 * (int)count;
+    }
+    for (size_t i = 0; i < count; i++)
+        words[i] = float_bits((float)values[i]);
+    return (int)count;
+}

@@ -79,6 +79,9 @@ bool dtype_holds_integer(vkern_dtype dtype, int64_t value);
  * 32-bit halves. For a complex type, this and the next deal with one part. */
 vkern_status dtype_encode(vkern_dtype dtype, double value, uint64_t *bits);
 
+/* Numbers as a shader's `real`: doubles for f64, and else floats. Returns the count of words. */
+int dtype_encode_reals(vkern_dtype dtype, const double *values, size_t count, uint32_t *words);
+
 /* The value of an element that starts with these cells. */
 double dtype_decode(vkern_dtype dtype, const uint32_t *cells);
 

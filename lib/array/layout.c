@@ -249,3 +249,14 @@ int64_t layout_index_at(const layout *of, int64_t offset) {
     }
     return layout_offset_of(of, index) == offset ? index : -1;
 }
+
+layout layout_with_unit_axis(layout of, int axes_after) {
+    const int place = of.ndim++ - axes_after;
+    for (int axis = of.ndim - 1; axis > place; axis--) {
+        of.shape[axis] = of.shape[axis - 1];
+        of.strides[axis] = of.strides[axis - 1];
+    }
+    of.shape[place] = 1;
+    of.strides[place] = 0;
+    return of;
+}

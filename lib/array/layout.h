@@ -44,6 +44,9 @@ void layout_memory_order(const layout *of, int order[VKERN_MAX_DIMS]);
 
 layout layout_permuted(const layout *of, const int *order);
 
+/* Inserts an axis of length 1 with this many after it. */
+layout layout_with_unit_axis(layout of, int axes_after);
+
 /* Drops the axes of length 1 from layouts of one shape, and joins the neighbours that are
  * contiguous in all of them. One axis always remains. */
 void layouts_merge_axes(layout *layouts, int count);

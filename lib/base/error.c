@@ -1,6 +1,7 @@
 #include "base/error.h"
 
 #include "base/numbers.h"
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -43,4 +44,14 @@ const char *vkern_status_name(vkern_status status) {
 
 const char *vkern_version(void) {
     return VKERN_VERSION_TEXT;
+}
+
+vkern_status check_real(const char *name, double value, double least, double most) {
+    if (isfinite(value) && value >= least && value <= most)
+        return VKERN_OK;
+    return isfinite(most)
+               ? FAIL(VKERN_ERROR_ARGUMENT, "%s is %g, and must be from %g to %g", name, value,
+                      least, most)
+               : FAIL(VKERN_ERROR_ARGUMENT, "%s is %g, and must be finite and at least %g", name,
+                      value, least);
 }

@@ -77,6 +77,7 @@ vkern_status vkern_device_open(const vkern_device_options *options, vkern_device
     atomic_init(&made->holders, 1);
     os_mutex_init(&made->kernels_lock);
     os_mutex_init(&made->fft_lock);
+    os_mutex_init(&made->trainables.lock);
     os_mutex_init(&made->lazies.lock);
     made->is_reproducible = chosen.reproducible || os_switch("VKERN_REPRODUCIBLE", false);
     vkern_status status = open_gpu(&chosen, &made->gpu);
@@ -118,6 +119,10 @@ void device_release(vkern_device *device) {
         device->release_kernels(device->kernels);
     if (device->fft_cache)
         device->release_fft_cache(device->fft_cache);
+    for (size_t i = 0; i < device->trainables.all.count; i++)
+        device->trainables.unwatch(device->trainables.all.items[i]);
+    free(device->trainables.all.items);
+    os_mutex_destroy(&device->trainables.lock);
     os_mutex_destroy(&device->fft_lock);
     os_mutex_destroy(&device->kernels_lock);
     os_mutex_destroy(&device->lazies.lock);

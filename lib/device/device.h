@@ -15,6 +15,13 @@ typedef struct device_lazies {
     uint64_t visits;
 } device_lazies;
 
+/* The memory that has ever been marked trainable, watched and not held. See nn/tape/tape.c. */
+typedef struct device_trainables {
+    os_mutex lock;
+    LIST_OF(struct storage *) all;
+    void (*unwatch)(struct storage *watched);
+} device_trainables;
+
 struct vkern_device {
     atomic_long holders;
     gpu *gpu;
@@ -23,6 +30,7 @@ struct vkern_device {
     selector *selector;
     char *database; /* NULL if there is no place for one */
     device_lazies lazies;
+    device_trainables trainables;
 
     /* See ops/fft/cache.c, which makes it on first use. */
     os_mutex fft_lock;

@@ -102,6 +102,7 @@ void gpu_close(gpu *gpu) {
     /* A batch that was never submitted is dropped: nobody is left to read its results. */
     gpu->vk.DeviceWaitIdle(gpu->device);
     gpu_drop_idle_lookups(gpu);
+    free(gpu->recordings.retired.items);
     stream_destroy(gpu);
     pipelines_destroy(gpu);
     block_destroy_all(gpu, gpu->faults.records);

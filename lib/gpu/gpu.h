@@ -30,6 +30,7 @@ typedef struct gpu_buffer {
     struct gpu_block *block;
     uint64_t address;
     int64_t bytes;
+    uint64_t capture; /* the recording that it was allocated in, or 0 */
 } gpu_buffer;
 
 vkern_status gpu_allocate(gpu *gpu, int64_t bytes, gpu_buffer *buffer);
@@ -87,6 +88,38 @@ typedef struct gpu_counters {
 } gpu_counters;
 
 gpu_counters gpu_get_counters(gpu *gpu);
+
+/* Recordings. An open one captures the jobs and uploads of the threads that bear its number. The
+ * memory that those touch stays out of the pool until the recording is released. */
+
+typedef struct gpu_recording gpu_recording;
+
+extern _Thread_local uint64_t gpu_thread_capture; /* 0 for none */
+
+/* Returns the number that the thread bore. */
+static inline uint64_t gpu_capture_swap(uint64_t capture) {
+    const uint64_t before = gpu_thread_capture;
+    gpu_thread_capture = capture;
+    return before;
+}
+
+vkern_status gpu_recording_begin(gpu *gpu, gpu_recording **recording);
+vkern_status gpu_recording_end(gpu_recording *recording);
+vkern_status gpu_recording_replay(gpu_recording *recording);
+void gpu_recording_release(gpu_recording *recording);
+
+/* Work that a replay must do anew, because the host's state decides its arguments. */
+typedef struct gpu_action {
+    vkern_status (*run)(void *context);
+    void (*release)(void *context);
+    void *context;
+} gpu_action;
+
+bool gpu_is_capturing(gpu *gpu);
+
+/* For a thread that is capturing, and has just done the work uncaptured. An action without a
+ * context is one that lacked memory, and makes the recording fail at its end. */
+void gpu_capture_action(gpu *gpu, gpu_action action);
 
 /* Timers. Each belongs to one thread at a time. */
 

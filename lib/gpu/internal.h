@@ -101,6 +101,13 @@ typedef struct gpu_faults {
     _Atomic bool needs_a_look;
 } gpu_faults;
 
+/* Under the pool's lock. */
+typedef struct gpu_recordings {
+    gpu_recording *newest, *open;
+    _Atomic uint64_t open_capture; /* 0 if none is open */
+    LIST_OF(gpu_buffer) retired;   /* freed, and touched by a recording */
+} gpu_recordings;
+
 struct gpu {
     gpu_info info;
     const vk_instance *instance;
@@ -116,6 +123,7 @@ struct gpu {
     gpu_lookups lookups;
     gpu_stream stream;
     gpu_faults faults;
+    gpu_recordings recordings;
 };
 
 /* block.c */
@@ -124,6 +132,17 @@ void block_destroy_all(gpu *gpu, gpu_block *first);
 
 /* pool.c. A large new block would take milliseconds to make, and such a buffer would pin it. */
 vkern_status pool_allocate_lasting(gpu *gpu, int64_t bytes, gpu_buffer *buffer);
+
+/* The caller has the pool's lock. */
+void pool_give_back(gpu *gpu, const gpu_buffer *buffer);
+
+/* recording.c. The first two need the pool's lock: they keep a freed buffer that a recording has
+ * touched, and hand out again one that the open recording has both allocated and freed. */
+bool recordings_retire(gpu *gpu, const gpu_buffer *buffer);
+bool recordings_reuse(gpu *gpu, int64_t bytes, gpu_buffer *buffer);
+void recordings_capture_job(gpu *gpu, gpu_job *job);
+void recordings_capture_upload(gpu *gpu, const gpu_buffer *to, int64_t offset, const void *data,
+                               int64_t bytes);
 
 /* stream.c */
 vkern_status stream_create(gpu *gpu);

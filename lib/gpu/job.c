@@ -97,3 +97,17 @@ void job_release(gpu_job *job) {
     free(job->lookups.items);
     memset(&job->lookups, 0, sizeof job->lookups);
 }
+
+vkern_status job_copy(const gpu_job *job, gpu_job *copy) {
+    *copy = *job;
+    copy->many_steps = NULL;
+    copy->capacity = 0;
+    memset(&copy->lookups, 0, sizeof copy->lookups);
+    if (job->many_steps) {
+        TRY(list_reserve(&copy->many_steps, &copy->capacity, job->step_count, sizeof(gpu_step)));
+        memcpy(copy->many_steps, job->many_steps, job->step_count * sizeof(gpu_step));
+    }
+    for (size_t i = 0; i < job->lookups.count; i++)
+        TRY(LIST_APPEND(&copy->lookups, job->lookups.items[i]));
+    return VKERN_OK;
+}

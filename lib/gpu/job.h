@@ -138,6 +138,9 @@ gpu_span job_lookup(gpu_job *job, const gpu_lookup *wanted);
 /* What follows starts only when all that came before has ended. */
 void job_fence(gpu_job *job);
 
+/* The caller releases the copy, on failure too. */
+vkern_status job_copy(const gpu_job *job, gpu_job *copy);
+
 void job_release(gpu_job *job);
 
 #endif

@@ -78,6 +78,9 @@ static gpu_block *find_block(const gpu_pool *pool, int64_t bytes, bool is_choosy
 
 static vkern_status allocate_locked(gpu *gpu, int64_t bytes, block_room room, gpu_buffer *buffer) {
     gpu_pool *pool = &gpu->pool;
+    const uint64_t capture = gpu_is_capturing(gpu) ? gpu_thread_capture : 0;
+    if (capture && recordings_reuse(gpu, bytes, buffer))
+        return VKERN_OK;
     gpu_block *block = find_block(pool, bytes, room != ROOM_NONE);
     if (!block) {
         /* Blocks that stand empty were no use for this request, and other processes may need
@@ -90,7 +93,7 @@ static vkern_status allocate_locked(gpu *gpu, int64_t bytes, block_room room, gp
     int64_t offset = 0;
     TRY(extents_take(&block->parts, extents_best_fit(&block->parts, bytes), bytes, &offset));
     pool->used_bytes += bytes;
-    *buffer = (gpu_buffer){block, block->address + (uint64_t)offset, bytes};
+    *buffer = (gpu_buffer){block, block->address + (uint64_t)offset, bytes, capture};
     return VKERN_OK;
 }
 
@@ -132,14 +135,19 @@ vkern_status pool_allocate_lasting(gpu *gpu, int64_t bytes, gpu_buffer *buffer) 
     return allocate(gpu, bytes, ROOM_LITTLE, buffer);
 }
 
-void gpu_free(gpu *gpu, gpu_buffer *buffer) {
+void pool_give_back(gpu *gpu, const gpu_buffer *buffer) {
     gpu_block *block = buffer->block;
-    if (!block)
-        return;
-    os_lock(&gpu->pool.lock);
     extents_give_back(&block->parts, (int64_t)(buffer->address - block->address), buffer->bytes);
     block->last_use = gpu->stream.begun;
     gpu->pool.used_bytes -= buffer->bytes;
+}
+
+void gpu_free(gpu *gpu, gpu_buffer *buffer) {
+    if (!buffer->block)
+        return;
+    os_lock(&gpu->pool.lock);
+    if (!recordings_retire(gpu, buffer))
+        pool_give_back(gpu, buffer);
     os_unlock(&gpu->pool.lock);
     *buffer = (gpu_buffer){0};
 }

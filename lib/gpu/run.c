@@ -95,5 +95,13 @@ vkern_status run_job(gpu *gpu, gpu_job *job, VkQueryPool timestamps) {
 }
 
 vkern_status gpu_run(gpu *gpu, gpu_job *job) {
-    return run_job(gpu, job, VK_NULL_HANDLE);
+    if (!gpu_is_capturing(gpu))
+        return run_job(gpu, job, VK_NULL_HANDLE);
+    /* Each replay takes its own scratch memory and tables. */
+    const uint64_t capture = gpu_capture_swap(0);
+    const vkern_status status = run_job(gpu, job, VK_NULL_HANDLE);
+    gpu_capture_swap(capture);
+    if (status == VKERN_OK)
+        recordings_capture_job(gpu, job);
+    return status;
 }

@@ -162,13 +162,20 @@ static vkern_status move(transfer *of) {
 vkern_status gpu_upload(gpu *gpu, const gpu_buffer *to, int64_t offset, const void *data,
                         int64_t bytes) {
     if (bytes > 0 && bytes <= INLINE_UPLOAD_BYTES && (offset | bytes) % 4 == 0)
-        return upload_inline(gpu, to, offset, data, bytes);
-    return move(
-        &(transfer){.gpu = gpu, .buffer = to, .offset = offset, .bytes = bytes, .source = data});
+        TRY(upload_inline(gpu, to, offset, data, bytes));
+    else
+        TRY(move(&(transfer){
+            .gpu = gpu, .buffer = to, .offset = offset, .bytes = bytes, .source = data}));
+    if (bytes > 0 && gpu_is_capturing(gpu))
+        recordings_capture_upload(gpu, to, offset, data, bytes);
+    return VKERN_OK;
 }
 
 vkern_status gpu_download(gpu *gpu, const gpu_buffer *from, int64_t offset, void *data,
                           int64_t bytes) {
+    if (gpu_is_capturing(gpu))
+        return FAIL(VKERN_ERROR_ARGUMENT, "nothing can be read from the device while recording, "
+                                          "since a replay could not act on what it would read");
     if (bytes == 0)
         return gpu_wait(gpu);
     TRY(move(&(transfer){.gpu = gpu,

@@ -91,7 +91,8 @@ struct family {
      * more parameter, and learns how far to trust it. */
     double (*estimate)(const gpu_info *gpu, const problem *problem, const config *config);
 
-    /* The problems worth tuning when the user names none. NULL in a user's own family. */
+    /* The problems worth tuning when the user names none. NULL in a user's own family, and in those
+     * whose shapes are each program's own. */
     void (*spread)(const gpu_info *gpu, problem_list *list);
 
     /* May be NULL. More of them, for a user who names the family. */

@@ -22,6 +22,28 @@ static void print_number(const problem_key *key, const void *field, problem_text
         APPEND(text, "%" PRId64, number);
 }
 
+static vkern_status parse_numbers(const problem_key *key, const char *text, void *field) {
+    int64_t *numbers = field;
+    const size_t all = 1 + (size_t)key->extra_values;
+    const size_t count = text_to_integers(text, ",", -INT32_MAX, INT32_MAX, numbers, all);
+    if (count != 1 && count != all)
+        return FAIL(VKERN_ERROR_ARGUMENT, "expected a 32-bit whole number, or %zu joined by commas",
+                    all);
+    for (size_t i = count; i < all; i++)
+        numbers[i] = numbers[0];
+    return VKERN_OK;
+}
+
+static void print_numbers(const problem_key *key, const void *field, problem_text *text) {
+    const int64_t *numbers = field;
+    bool differ = false;
+    for (int i = 1; i <= key->extra_values; i++)
+        differ |= numbers[i] != numbers[0];
+    for (int i = 0; i <= (differ ? key->extra_values : 0); i++)
+        if (differ || numbers[0] != key->initial)
+            APPEND(text, "%s%" PRId64, i ? "," : "", numbers[i]);
+}
+
 static vkern_status parse_align(const problem_key *key, const char *text, void *field) {
     (void)key;
     int64_t *bytes = field;
@@ -125,6 +147,7 @@ static void print_strides(const problem_key *key, const void *field, problem_tex
 }
 
 const key_kind key_number = {parse_number, print_number};
+const key_kind key_numbers = {parse_numbers, print_numbers};
 const key_kind key_align = {parse_align, print_number};
 const key_kind key_dtype = {parse_dtype, print_dtype};
 const key_kind key_choice = {parse_choice, print_choice};

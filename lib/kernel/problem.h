@@ -63,11 +63,19 @@ struct problem_key {
 };
 
 extern const key_kind key_number;  /* int64_t, at least 1 */
+extern const key_kind key_numbers; /* 1 + extra_values int64_t of any sign; one stands for all */
 extern const key_kind key_align;   /* int64_t: 1, 2, 4, 8 or 16 bytes */
 extern const key_kind key_dtype;   /* int64_t: a vkern_dtype, or 0 */
 extern const key_kind key_choice;  /* int64_t: an index into the choices */
 extern const key_kind key_axes;    /* int64_t: a bit for each axis; 0 for all */
 extern const key_kind key_strides; /* problem_strides */
+
+#define KEY_OF(type, field, of_kind)                                                               \
+    .name = #field, .kind = &(of_kind), .offset = offsetof(type, field)
+#define CHOICES(...)                                                                               \
+    .choices = (const char *const[]) {                                                             \
+        __VA_ARGS__, NULL                                                                          \
+    }
 
 #define ALIGN_KEY(type)                                                                            \
     { .name = "align", .kind = &key_align, .offset = offsetof(type, align), .initial = 16 }

@@ -6,7 +6,8 @@
 void call_begin(call *call, vkern_device *device) {
     call->device = device;
     call->has_settled_lazies = false;
-    call->allocated_count = call->redirected_count = 0;
+    call->allocated_count = call->redirected_count = call->written_count = 0;
+    call->what.kind = OPERATION_UNKNOWN;
     job_begin(&call->job);
 }
 
@@ -16,6 +17,10 @@ vkern_status call_end(call *call, const char *function, vkern_status status) {
         map_copy(call, &call->redirected[i].stand_in, &call->redirected[i].destination);
     if (status == VKERN_OK)
         status = gpu_run(call->device->gpu, &call->job);
+    call->what.function = function;
+    /* A lazy is made only of what no observer follows. */
+    for (int i = 0; i < call->written_count && status == VKERN_OK; i++)
+        observe_write(&call->written[i], &call->what, call->has_settled_lazies ? NULL : &call->job);
     job_release(&call->job);
     for (int i = 0; i < call->allocated_count; i++)
         if (status == VKERN_OK)
@@ -35,28 +40,31 @@ vkern_status call_check_input(const call *call, const char *name, const vkern_ar
     return VKERN_OK;
 }
 
-static vkern_status take_existing(const call *call, vkern_dtype dtype, const layout *shape,
-                                  const vkern_array *out, view *result) {
+static vkern_status take_existing(call *call, vkern_dtype dtype, const layout *shape,
+                                  const vkern_array *out, write_kind kind, view *result) {
     TRY(array_check_output(out, call->device, dtype, shape));
     *result = out->view;
+    call->written[call->written_count++] = (written_array){out, kind};
     return call->has_settled_lazies ? VKERN_OK : lazies_settle(call->device, &result->span);
 }
 
 vkern_status call_output(call *call, vkern_dtype dtype, const layout *shape, vkern_array **out,
                          view *result) {
     if (*out)
-        return take_existing(call, dtype, shape, *out, result);
+        return take_existing(call, dtype, shape, *out, WRITE_REPLACES, result);
     TRY(shape_check_size(dtype, shape->ndim, shape->shape));
     vkern_array *made = NULL;
     TRY(array_allocate(call->device, dtype, shape, &made));
     call->allocated[call->allocated_count].array = made;
     call->allocated[call->allocated_count++].out = out;
+    call->written[call->written_count++] = (written_array){made, WRITE_CREATES};
     *result = made->view;
     return VKERN_OK;
 }
 
 vkern_status call_target(call *call, vkern_array *target, view *result) {
-    return take_existing(call, target->view.dtype, &target->view.layout, target, result);
+    return take_existing(call, target->view.dtype, &target->view.layout, target, WRITE_CHANGES,
+                         result);
 }
 
 vkern_status call_scratch(call *call, vkern_dtype dtype, const layout *shape, view *made) {
@@ -67,9 +75,10 @@ vkern_status call_scratch(call *call, vkern_dtype dtype, const layout *shape, vi
     return VKERN_OK;
 }
 
-static vkern_status move_to_scratch(call *call, view *elements, bool keep_content) {
+static vkern_status move_to_scratch(call *call, vkern_dtype dtype, view *elements,
+                                    bool keep_content) {
     view moved;
-    TRY(call_scratch(call, elements->dtype, &elements->layout, &moved));
+    TRY(call_scratch(call, dtype, &elements->layout, &moved));
     if (keep_content)
         map_copy(call, elements, &moved);
     *elements = moved;
@@ -77,12 +86,17 @@ static vkern_status move_to_scratch(call *call, view *elements, bool keep_conten
 }
 
 vkern_status call_pack(call *call, view *input) {
-    return move_to_scratch(call, input, true);
+    return move_to_scratch(call, input->dtype, input, true);
+}
+
+vkern_status call_pack_as(call *call, vkern_dtype dtype, view *input) {
+    const bool is_fit = !input->dtype || (input->dtype == dtype && layout_is_dense(&input->layout));
+    return is_fit ? VKERN_OK : move_to_scratch(call, dtype, input, true);
 }
 
 vkern_status call_redirect(call *call, view *result, bool keep_content) {
     call->redirected[call->redirected_count].destination = *result;
-    TRY(move_to_scratch(call, result, keep_content));
+    TRY(move_to_scratch(call, result->dtype, result, keep_content));
     call->redirected[call->redirected_count++].stand_in = *result;
     return VKERN_OK;
 }

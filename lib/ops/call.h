@@ -5,12 +5,15 @@
 
 #include "array/array.h"
 #include "device/device.h"
+#include "ops/observer.h"
 
 typedef struct call {
     vkern_device *device;
     gpu_job job;
     bool has_settled_lazies; /* and holds their lock */
-    int allocated_count, redirected_count;
+    int allocated_count, redirected_count, written_count;
+    written_array written[FAMILY_MAX_OUTPUTS];
+    operation what; /* for a call whose derivative is known */
     struct {
         vkern_array *array; /* goes to *out if the call succeeds */
         vkern_array **out;
@@ -41,6 +44,9 @@ vkern_status call_scratch(call *call, vkern_dtype dtype, const layout *shape, vi
 
 /* Replaces an input by a row-major copy in scratch memory. */
 vkern_status call_pack(call *call, view *input);
+
+/* Leaves an input row-major and in this type, by a copy if it is not. One of no type stays so. */
+vkern_status call_pack_as(call *call, vkern_dtype dtype, view *input);
 
 /* Replaces the result by row-major scratch memory, which call_end copies to where it belongs.
  * With `keep_content`, the scratch memory starts as a copy of the result. */

@@ -1,18 +1,20 @@
 #include "ops/registry.h"
 
 #include "base/error.h"
+#include "ops/conv/conv.h"
 #include "ops/fft/fft.h"
 #include "ops/index/index.h"
 #include "ops/map/map.h"
 #include "ops/matmul/matmul.h"
+#include "ops/norm/norm.h"
 #include "ops/random/random.h"
 #include "ops/reduce/reduce.h"
 #include "ops/scan/scan.h"
 #include "ops/sort/sort.h"
 
 const family *const all_families[] = {
-    &matmul_family, &reduce_family, &random_family, &map_family, &scan_family,
-    &sort_family,   &index_family,  &fft_family,    NULL,
+    &matmul_family, &reduce_family, &random_family, &map_family,  &scan_family, &sort_family,
+    &index_family,  &fft_family,    &conv_family,   &norm_family, NULL,
 };
 
 family_set family_set_built_in(void) {

@@ -55,8 +55,11 @@ static vkern_status write_elements(vkern_device *device, vkern_dtype dtype, cons
         return upload_new(device, dtype, shape, data, out);
     TRY(array_check_output(*out, device, dtype, shape));
     TRY(lazies_settle(device, &(*out)->view.span));
-    if (layout_is_dense(&(*out)->view.layout))
-        return upload(*out, data);
+    if (layout_is_dense(&(*out)->view.layout)) {
+        TRY(upload(*out, data));
+        observe_write(&(written_array){*out, WRITE_REPLACES}, NULL, NULL);
+        return VKERN_OK;
+    }
     vkern_array *dense = NULL;
     TRY(upload_new(device, dtype, shape, data, &dense));
     const vkern_status status = vkern_copy(dense, out);

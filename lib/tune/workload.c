@@ -119,7 +119,8 @@ vkern_status workload_add_spread(workload *work, const gpu_info *gpu) {
     for (const family *const *each = all_families; *each; each++) {
         problem_list spread = {0};
         const bool is_wide = work->kernels && (*each)->wide_spread;
-        (is_wide ? (*each)->wide_spread : (*each)->spread)(gpu, &spread);
+        if (is_wide || (*each)->spread)
+            (is_wide ? (*each)->wide_spread : (*each)->spread)(gpu, &spread);
         for (int i = 0; i < spread.count; i++)
             TRY(workload_add_problem(work, spread.items[i].text));
     }

@@ -171,3 +171,21 @@ int to_output(PyObject *object, output *out) {
 PyObject *output_object(const output *out) {
     return out->object ? Py_NewRef(out->object) : wrap_array(out->array);
 }
+
+int to_optional_array(PyObject *object, const vkern_array **array) {
+    *array = NULL;
+    return object == Py_None || to_array(object, array);
+}
+
+const vkern_array **read_arrays(PyObject *tuple, array_reader *read, size_t *count) {
+    *count = (size_t)PyTuple_Size(tuple);
+    const vkern_array **arrays = PyMem_Calloc(*count + 1, sizeof(const vkern_array *));
+    if (!arrays)
+        PyErr_NoMemory();
+    for (size_t i = 0; arrays && i < *count; i++)
+        if (!read(PyTuple_GetItem(tuple, (Py_ssize_t)i), &arrays[i])) {
+            PyMem_Free(arrays);
+            return NULL;
+        }
+    return arrays;
+}

@@ -46,6 +46,12 @@ PyObject *wrap_view(vkern_array *view, PyObject *base) {
     return wrapped;
 }
 
+PyObject *wrap_borrowed(const vkern_array *array) {
+    vkern_array *own = NULL;
+    return CALL(vkern_array_reinterpret(array, vkern_array_dtype(array), &own)) ? wrap_array(own)
+                                                                                : NULL;
+}
+
 static PyObject *refuse_new(PyTypeObject *Py_UNUSED(type), PyObject *Py_UNUSED(arguments),
                             PyObject *Py_UNUSED(keywords)) {
     return PyErr_Format(PyExc_TypeError, "arrays are made by vkern.asarray, vkern.zeros and so on");

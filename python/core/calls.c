@@ -42,11 +42,15 @@ static PyObject *exception_for(vkern_status status) {
 bool succeeded(vkern_status status) {
     if (status == VKERN_OK)
         return true;
+    if (PyErr_Occurred()) /* in a function of the caller's, which the library ran */
+        return false;
     /* The name of a C function would mean nothing to the reader. */
     const char *message = vkern_last_error();
     const char *colon = message + strcspn(message, ": ");
-    if (strncmp(message, "vkern_", strlen("vkern_")) == 0 && strncmp(colon, ": ", 2) == 0)
+    while (strncmp(message, "vkern_", strlen("vkern_")) == 0 && strncmp(colon, ": ", 2) == 0) {
         message = colon + 2;
+        colon = message + strcspn(message, ": ");
+    }
     PyErr_Format(exception_for(status), "%s", message);
     return false;
 }

@@ -89,6 +89,30 @@ int to_target(PyObject *object, vkern_array **array);
 int to_output(PyObject *object, output *out);
 PyObject *output_object(const output *out);
 
+/* None gives NULL. */
+int to_optional_array(PyObject *object, const vkern_array **array);
+
+/* The handles of a tuple's arrays. The caller frees the list with PyMem_Free. */
+typedef int array_reader(PyObject *object, const vkern_array **array);
+const vkern_array **read_arrays(PyObject *tuple, array_reader *read, size_t *count);
+
+/* For a handle of the library that lives in a capsule: to_NAME, and wrap_NAME, which takes the
+ * handle over even if it fails. */
+#define DEFINE_HANDLE(name)                                                                        \
+    static void release_##name(PyObject *capsule) {                                                \
+        if (!is_forked())                                                                          \
+            vkern_##name##_release(PyCapsule_GetPointer(capsule, #name));                          \
+    }                                                                                              \
+    static PyObject *wrap_##name(vkern_##name *handle) {                                           \
+        PyObject *capsule = PyCapsule_New(handle, #name, release_##name);                          \
+        if (!capsule)                                                                              \
+            vkern_##name##_release(handle);                                                        \
+        return capsule;                                                                            \
+    }                                                                                              \
+    static int to_##name(PyObject *capsule, vkern_##name **handle) {                               \
+        return (*handle = PyCapsule_GetPointer(capsule, #name)) != NULL;                           \
+    }
+
 /* ---- array.c ---- */
 
 /* It has one handle or both. A lazy stays after it was computed, since another thread may be using
@@ -109,6 +133,9 @@ bool check_array(PyObject *object);
 PyObject *wrap_array(vkern_array *array);
 PyObject *wrap_lazy(vkern_lazy *lazy);
 PyObject *wrap_view(vkern_array *view, PyObject *base);
+
+/* An object with a handle of its own. */
+PyObject *wrap_borrowed(const vkern_array *array);
 
 /* These compute nothing. */
 vkern_dtype array_dtype(PyObject *array);
@@ -177,8 +204,15 @@ PyObject *ask_package(const char *name, PyObject *arguments);
 
 extern PyType_Spec generator_spec;
 
+int to_generator(PyObject *object, vkern_generator **generator);
+int to_word(PyObject *object, uint64_t *word);
+
+/* Between dictionaries of arrays and sets of weights. The caller releases the set. */
+vkern_weights *read_weights(PyObject *arrays, bool are_targets);
+PyObject *weights_object(const vkern_weights *weights);
+
 extern PyMethodDef device_functions[], measure_functions[], elementwise_functions[],
     view_functions[], subscript_functions[], transfer_functions[], reduction_functions[],
-    index_functions[], fft_functions[], weight_functions[];
+    index_functions[], fft_functions[], weight_functions[], nn_functions[], training_functions[];
 
 #endif

@@ -1,20 +1,6 @@
 /* Moving elements by indices and by masks. */
 #include "core.h"
 
-/* The handles of a tuple's arrays. The caller frees the list with PyMem_Free. */
-static const vkern_array **read_arrays(PyObject *tuple, size_t *count) {
-    *count = (size_t)PyTuple_Size(tuple);
-    const vkern_array **arrays = PyMem_Calloc(*count + 1, sizeof(const vkern_array *));
-    if (!arrays)
-        PyErr_NoMemory();
-    for (size_t i = 0; arrays && i < *count; i++)
-        if (!to_array(PyTuple_GetItem(tuple, (Py_ssize_t)i), &arrays[i])) {
-            PyMem_Free(arrays);
-            return NULL;
-        }
-    return arrays;
-}
-
 static PyObject *concatenate(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *tuple = NULL;
     int axis = 0;
@@ -22,7 +8,7 @@ static PyObject *concatenate(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "O!iO&", &PyTuple_Type, &tuple, &axis, to_output, &out))
         return NULL;
     size_t count = 0;
-    const vkern_array **arrays = read_arrays(tuple, &count);
+    const vkern_array **arrays = read_arrays(tuple, to_array, &count);
     const bool is_joined = arrays && CALL(vkern_concatenate(arrays, count, axis, &out.array));
     PyMem_Free(arrays);
     return is_joined ? output_object(&out) : NULL;
@@ -36,7 +22,7 @@ static PyObject *ravel_indices(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (PyTuple_Size(tuple) != shape.ndim)
         return PyErr_Format(PyExc_ValueError, "each axis needs one array of indices");
     size_t count = 0;
-    const vkern_array **indices = read_arrays(tuple, &count);
+    const vkern_array **indices = read_arrays(tuple, to_array, &count);
     vkern_array *made = NULL;
     const bool is_made = indices && CALL(vkern_ravel_indices(indices, shape.lengths, count, &made));
     PyMem_Free(indices);

@@ -21,6 +21,8 @@ static bool add_functions(PyObject *module) {
         subscript_functions,
         fft_functions,
         weight_functions,
+        nn_functions,
+        training_functions,
         NULL,
     };
     for (PyMethodDef *const *table = tables; *table; table++)

@@ -9,13 +9,24 @@ typedef struct generator_object {
 
 enum { LANE_BYTES = 4 * sizeof(uint32_t) };
 
+static void generator_dealloc(PyObject *self);
+
 static vkern_generator *handle_of(PyObject *self) {
     return ((generator_object *)self)->generator;
 }
 
-static int to_word(PyObject *object, uint64_t *word) {
+int to_word(PyObject *object, uint64_t *word) {
     *word = PyLong_AsUnsignedLongLong(object);
     return !PyErr_Occurred();
+}
+
+int to_generator(PyObject *object, vkern_generator **generator) {
+    if (PyType_GetSlot(Py_TYPE(object), Py_tp_dealloc) != __extension__(void *) generator_dealloc) {
+        PyErr_Format(PyExc_TypeError, "expected a generator's stream, and got %R", Py_TYPE(object));
+        return false;
+    }
+    *generator = handle_of(object);
+    return true;
 }
 
 static PyObject *generator_new(PyTypeObject *type, PyObject *arguments,

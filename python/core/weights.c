@@ -11,20 +11,40 @@ static bool add_item(vkern_weights *weights, PyObject *item, bool is_target) {
            CALL(vkern_weights_add(weights, name, array));
 }
 
+vkern_weights *read_weights(PyObject *arrays, bool are_targets) {
+    PyObject *items = PyDict_Items(arrays); /* Other threads may change the dictionary meanwhile. */
+    vkern_weights *weights = NULL;
+    bool is_well = items && CALL(vkern_weights_create(&weights));
+    for (Py_ssize_t i = 0; is_well && i < PyList_Size(items); i++)
+        is_well = add_item(weights, PyList_GetItem(items, i), are_targets);
+    Py_XDECREF(items);
+    if (!is_well)
+        vkern_weights_release(weights);
+    return is_well ? weights : NULL;
+}
+
+PyObject *weights_object(const vkern_weights *weights) {
+    PyObject *arrays = PyDict_New();
+    for (size_t i = 0; arrays && i < vkern_weights_count(weights); i++) {
+        PyObject *name = PyUnicode_FromString(vkern_weights_name(weights, i));
+        PyObject *array = name ? wrap_borrowed(vkern_weights_array(weights, i)) : NULL;
+        if (!array || PyDict_SetItem(arrays, name, array) < 0)
+            Py_CLEAR(arrays);
+        Py_XDECREF(array);
+        Py_XDECREF(name);
+    }
+    return arrays;
+}
+
 static PyObject *save_or_restore(PyObject *arguments, bool restores) {
     PyObject *path = NULL, *arrays = NULL;
     if (!PyArg_ParseTuple(arguments, "O&O!", PyUnicode_FSConverter, &path, &PyDict_Type, &arrays))
         return NULL;
     const char *file = PyBytes_AsString(path);
-    PyObject *items = PyDict_Items(arrays); /* Other threads may change the dictionary meanwhile. */
-    vkern_weights *weights = NULL;
-    bool is_well = items && CALL(vkern_weights_create(&weights));
-    for (Py_ssize_t i = 0; is_well && i < PyList_Size(items); i++)
-        is_well = add_item(weights, PyList_GetItem(items, i), restores);
-    is_well = is_well && CALL(restores ? vkern_weights_restore(file, weights)
-                                       : vkern_weights_save(weights, file));
+    vkern_weights *weights = read_weights(arrays, restores);
+    const bool is_well = weights && CALL(restores ? vkern_weights_restore(file, weights)
+                                                  : vkern_weights_save(weights, file));
     vkern_weights_release(weights);
-    Py_XDECREF(items);
     Py_DECREF(path);
     return is_well ? Py_NewRef(Py_None) : NULL;
 }
@@ -37,13 +57,6 @@ static PyObject *restore_weights(PyObject *Py_UNUSED(module), PyObject *argument
     return save_or_restore(arguments, true);
 }
 
-/* An object with a handle of its own. */
-static PyObject *wrap_borrowed(const vkern_array *array) {
-    vkern_array *own = NULL;
-    return CALL(vkern_array_reinterpret(array, vkern_array_dtype(array), &own)) ? wrap_array(own)
-                                                                                : NULL;
-}
-
 static PyObject *load_weights(PyObject *Py_UNUSED(module), PyObject *arguments) {
     vkern_device *device = NULL;
     PyObject *path = NULL;
@@ -51,15 +64,8 @@ static PyObject *load_weights(PyObject *Py_UNUSED(module), PyObject *arguments) 
         return NULL;
     const char *file = PyBytes_AsString(path);
     vkern_weights *weights = NULL;
-    PyObject *arrays = CALL(vkern_weights_load(device, file, &weights)) ? PyDict_New() : NULL;
-    for (size_t i = 0; arrays && i < vkern_weights_count(weights); i++) {
-        PyObject *name = PyUnicode_FromString(vkern_weights_name(weights, i));
-        PyObject *array = name ? wrap_borrowed(vkern_weights_array(weights, i)) : NULL;
-        if (!array || PyDict_SetItem(arrays, name, array) < 0)
-            Py_CLEAR(arrays);
-        Py_XDECREF(array);
-        Py_XDECREF(name);
-    }
+    PyObject *arrays =
+        CALL(vkern_weights_load(device, file, &weights)) ? weights_object(weights) : NULL;
     vkern_weights_release(weights);
     Py_DECREF(path);
     return arrays;

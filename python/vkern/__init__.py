@@ -7,6 +7,7 @@ from math import pi as pi
 
 from . import _core, _inspection
 from . import fft as fft
+from . import nn as nn
 from . import random as random
 from ._array import Array as Array
 from ._core import LimitError as LimitError

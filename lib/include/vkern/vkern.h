@@ -21,18 +21,25 @@
 
 #include <vkern/array.h>
 #include <vkern/base.h>
+#include <vkern/conv.h>
 #include <vkern/device.h>
 #include <vkern/fft.h>
 #include <vkern/index.h>
 #include <vkern/kernel.h>
+#include <vkern/layer.h>
 #include <vkern/lazy.h>
 #include <vkern/map.h>
 #include <vkern/matmul.h>
 #include <vkern/measure.h>
+#include <vkern/nn.h>
+#include <vkern/norm.h>
+#include <vkern/optimizer.h>
 #include <vkern/random.h>
+#include <vkern/recording.h>
 #include <vkern/reduce.h>
 #include <vkern/scan.h>
 #include <vkern/sort.h>
+#include <vkern/tape.h>
 #include <vkern/timer.h>
 #include <vkern/tune.h>
 #include <vkern/weights.h>

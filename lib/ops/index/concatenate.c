@@ -46,6 +46,8 @@ static vkern_status concatenate(call *call, const vkern_array *const *arrays, si
     TRY(layout_find_axis(&arrays[0]->view.layout, wanted, &axis));
     TRY(find_result(call, arrays, count, axis, &dtype, &shape));
     TRY(call_output(call, dtype, &shape, out, &result));
+    call->what = (operation){
+        .kind = OPERATION_CONCATENATE, .many = arrays, .many_count = count, .details.axis = axis};
     for (size_t i = 0; i < count; i++)
         if (views_may_overlap(&arrays[i]->view, &result))
             TRY(call_redirect(call, &result, false));

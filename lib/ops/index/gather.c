@@ -27,6 +27,8 @@ static vkern_status gather(call *call, const vkern_array *array, const vkern_arr
     view views[INDEX_OPERANDS], *chosen = &views[INDEX_INDICES], *result = &views[INDEX_ELEMENTS];
     int axis = 0;
     TRY(take_inputs(call, array, indices, wanted, views, &axis));
+    call->what =
+        (operation){.kind = OPERATION_GATHER, .inputs = {array, indices}, .details.axis = axis};
     const int index_axes = chosen->layout.ndim;
     layout shape;
     TRY(shape_with_axes_replaced(&array->view.layout, axis, 1, &chosen->layout, &shape));
@@ -49,6 +51,8 @@ static vkern_status gather_along(call *call, const vkern_array *array, const vke
     view views[INDEX_OPERANDS];
     int axis = 0;
     TRY(take_inputs(call, array, indices, wanted, views, &axis));
+    call->what = (operation){
+        .kind = OPERATION_GATHER_ALONG, .inputs = {array, indices}, .details.axis = axis};
     layout *table = &views[INDEX_TABLE].layout, *chosen = &views[INDEX_INDICES].layout;
     layout shape, across = *table;
     across.shape[axis] = 1;

@@ -66,6 +66,7 @@ static vkern_status mask_read(call *call, const vkern_array *array, const vkern_
     view views[INDEX_OPERANDS] = {[INDEX_TABLE] = array->view};
     view *table = &views[INDEX_TABLE], *result = &views[INDEX_ELEMENTS];
     layout shape;
+    call->what = (operation){.kind = OPERATION_MASK_READ, .inputs = {array, mask}};
     TRY(check_mask(call, mask, "array", &table->layout));
     TRY(census_take(mask, taken));
     TRY(shape_of_chosen(&table->layout, mask, taken->chosen, &shape));
@@ -112,6 +113,7 @@ static vkern_status mask_write(call *call, const vkern_array *values, const vker
                                census *taken, vkern_array *target) {
     view views[INDEX_OPERANDS], *table = &views[INDEX_TABLE], *elements = &views[INDEX_ELEMENTS];
     layout shape;
+    call->what = (operation){.kind = OPERATION_MASK_WRITE, .inputs = {values, mask, target}};
     TRY(call_target(call, target, table));
     TRY(check_mask(call, mask, "target", &table->layout));
     TRY(shape_of_chosen(&table->layout, mask, 1, &shape));

@@ -24,6 +24,9 @@ static vkern_status scatter(call *call, const vkern_array *values, const vkern_a
     layout shape;
     TRY(call_target(call, target, table));
     TRY(layout_find_axis(&table->layout, wanted, &axis));
+    call->what = (operation){.kind = adds ? OPERATION_SCATTER_ADD : OPERATION_SCATTER,
+                             .inputs = {values, indices, target},
+                             .details.axis = axis};
     const int64_t length = table->layout.shape[axis];
     TRY(index_check(call, indices, length, layout_count(&chosen.layout) > 0));
     TRY(shape_with_axes_replaced(&table->layout, axis, 1, &chosen.layout, &shape));

@@ -6,7 +6,11 @@ static vkern_status defer(const recipe *recipe, vkern_lazy **lazy) {
     TRY(recipe_check(recipe, &device));
     if (!device)
         return FAIL(VKERN_ERROR_ARGUMENT, "some operand must be an array");
-    return lazy_create(device, recipe, lazy);
+    if (!recipe_is_followed(recipe, NULL))
+        return lazy_create(device, recipe, lazy);
+    vkern_array *computed = NULL;
+    TRY(recipe_run("under a tape", recipe, recipe_store, NULL, &computed));
+    return lazy_of_array(computed, lazy);
 }
 
 vkern_status vkern_lazy_map(vkern_op op, const vkern_operand *operands, size_t count,

@@ -157,8 +157,11 @@ static vkern_status compute(vkern_lazy *lazy) {
         return VKERN_OK;
     call call;
     call_begin(&call, lazy->device);
-    TRY(run_fused(&call, "computing an earlier result", &lazy->recipe, lazy->was_fused,
-                  recipe_store, NULL, &lazy->array));
+    const uint64_t own_capture = gpu_capture_swap(lazy->capture);
+    const vkern_status status = run_fused(&call, "computing an earlier result", &lazy->recipe,
+                                          lazy->was_fused, recipe_store, NULL, &lazy->array);
+    gpu_capture_swap(own_capture);
+    TRY(status);
     if (lazy->is_held)
         leave_pending(lazy);
     drop_operands(lazy);
@@ -236,6 +239,30 @@ static vkern_status take_operands(vkern_lazy *lazy, const recipe *recipe) {
     return VKERN_OK;
 }
 
+static vkern_lazy *allocate(vkern_device *device, vkern_dtype dtype, const layout *shape) {
+    vkern_lazy *lazy = malloc(sizeof *lazy);
+    if (!lazy)
+        return NULL;
+    *lazy = (vkern_lazy){
+        .device = device, .dtype = dtype, .layout = *shape, .capture = gpu_thread_capture};
+    for (int axis = 0; axis < shape->ndim; axis++)
+        lazy->shape[axis] = (size_t)shape->shape[axis];
+    return lazy;
+}
+
+vkern_status lazy_of_array(vkern_array *array, vkern_lazy **created) {
+    vkern_lazy *lazy = allocate(array->storage->device, array->view.dtype, &array->view.layout);
+    if (!lazy) {
+        vkern_array_release(array);
+        return FAIL_HOST_MEMORY();
+    }
+    lazy->array = array;
+    lazy->is_held = true;
+    device_retain(lazy->device);
+    *created = lazy;
+    return VKERN_OK;
+}
+
 /* Building the chain once finds the result's type and shape, and all that a call would refuse. */
 static vkern_status create(vkern_device *device, const recipe *recipe, vkern_lazy **created) {
     if (device->lazies.pending_count >= MAX_PENDING)
@@ -248,12 +275,9 @@ static vkern_status create(vkern_device *device, const recipe *recipe, vkern_laz
     if (expression_needs_f64(&walk.chain.builder.draft))
         TRY(gpu_check_features(&device->for_kernels, GPU_FLOAT_64));
 
-    vkern_lazy *lazy = malloc(sizeof *lazy);
+    vkern_lazy *lazy = allocate(device, walk.result.dtype, shape);
     if (!lazy)
         return FAIL_HOST_MEMORY();
-    *lazy = (vkern_lazy){.device = device, .dtype = walk.result.dtype, .layout = *shape};
-    for (int axis = 0; axis < shape->ndim; axis++)
-        lazy->shape[axis] = (size_t)shape->shape[axis];
     const vkern_status status = take_operands(lazy, recipe);
     if (status != VKERN_OK) {
         free_if_unused(lazy);
@@ -278,7 +302,14 @@ vkern_status lazy_share_array(vkern_lazy *lazy, vkern_array **array) {
     const vkern_status status = compute(lazy);
     os_unlock(&lazy->device->lazies.lock);
     TRY(status);
-    return array_share(lazy->array->storage, &lazy->array->view, array);
+    return array ? array_share(lazy->array->storage, &lazy->array->view, array) : VKERN_OK;
+}
+
+const vkern_array *lazy_peek(vkern_lazy *lazy) {
+    os_lock(&lazy->device->lazies.lock);
+    const vkern_array *array = lazy->array;
+    os_unlock(&lazy->device->lazies.lock);
+    return array;
 }
 
 void lazy_let_go(vkern_lazy *lazy) {

@@ -12,6 +12,7 @@ struct vkern_lazy {
     vkern_dtype dtype;
     layout layout;
     size_t shape[VKERN_MAX_DIMS];
+    uint64_t capture; /* the recording that it was made in, whichever thread computes it */
 
     vkern_array *array; /* once it is computed; then it has no operands any more */
     recipe recipe;
@@ -34,9 +35,13 @@ vkern_status lazies_settle(vkern_device *device, const gpu_span *written);
 vkern_status lazies_run(call *call, const char *function, const recipe *recipe, recipe_use *use,
                         const void *context, vkern_array **out);
 
+/* A lazy that stands for the array, whose handle it takes over. */
+vkern_status lazy_of_array(vkern_array *array, vkern_lazy **created);
+
 /* These take the lock themselves. */
 vkern_status lazy_create(vkern_device *device, const recipe *recipe, vkern_lazy **created);
-vkern_status lazy_share_array(vkern_lazy *lazy, vkern_array **array);
+vkern_status lazy_share_array(vkern_lazy *lazy, vkern_array **array); /* NULL only computes it */
+const vkern_array *lazy_peek(vkern_lazy *lazy); /* NULL until it is computed */
 void lazy_let_go(vkern_lazy *lazy);
 
 #endif

@@ -51,7 +51,7 @@ static vkern_status store_broadcast(call *call, chain *chain, term result, const
                                     vkern_array **out) {
     (void)context;
     view to;
-    TRY(call_target(call, *out, &to));
+    TRY(call_output(call, (*out)->view.dtype, &(*out)->view.layout, out, &to));
     return chain_store(call, chain, result, &to);
 }
 
@@ -65,7 +65,8 @@ vkern_status vkern_fill(vkern_array *array, double value) {
     call call;
     call_begin(&call, array->storage->device);
     view to;
-    const vkern_status status = call_target(&call, array, &to);
+    const vkern_status status =
+        call_output(&call, array->view.dtype, &array->view.layout, &array, &to);
     return call_end(&call, __func__, status == VKERN_OK ? map_fill(&call, &to, value) : status);
 }
 

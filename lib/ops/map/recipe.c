@@ -120,28 +120,61 @@ vkern_status recipe_store(call *call, chain *chain, term result, const void *con
     return chain_store(call, chain, result, &to);
 }
 
+bool recipe_is_followed(const recipe *recipe, const vkern_array *out) {
+    observer *observer = thread_observer;
+    bool found = observer && out && observer->follows(observer, out);
+    for (size_t i = 0; observer && i < recipe->count && !found; i++) {
+        const vkern_operand *operand = &recipe->operands[i];
+        const vkern_array *array = operand->kind == VKERN_OPERAND_LAZY ? lazy_peek(operand->lazy)
+                                   : is_scalar(operand)                ? NULL
+                                                                       : operand->array;
+        found = array && observer->follows(observer, array);
+    }
+    return found;
+}
+
+/* Its lazies must have been computed. */
+static vkern_status run_on_arrays(call *call, const recipe *recipe, bool is_followed,
+                                  recipe_use *use, const void *context, vkern_array **out) {
+    chain chain;
+    chain_begin(&chain);
+    if (is_followed)
+        call->what = (operation){.kind = OPERATION_CHAIN};
+    term operands[RECIPE_MAX_OPERANDS];
+    operands[0] = (term){0}; /* for an expression without any */
+    for (size_t i = 0; i < recipe->count; i++) {
+        vkern_operand operand = recipe->operands[i];
+        if (operand.kind == VKERN_OPERAND_LAZY)
+            operand = vkern_of_array(lazy_peek(operand.lazy));
+        operands[i] = chain_operand(&chain, &operand);
+        if (operand.kind == VKERN_OPERAND_ARRAY)
+            call->what.inputs[operands[i].at] = operand.array;
+    }
+    const term result = recipe_apply(recipe, &chain, operands);
+    TRY(chain.builder.status);
+    if (is_followed) {
+        chain_details *details = &call->what.details.chain;
+        builder copy = chain.builder;
+        TRY(builder_finish(&copy, result, &details->steps, details->scalars));
+    }
+    return use(call, &chain, result, context, out);
+}
+
 vkern_status recipe_run(const char *function, const recipe *recipe, recipe_use *use,
                         const void *context, vkern_array **out) {
     vkern_device *device = NULL;
     TRY(error_in(function, recipe_check(recipe, &device)));
     if (!device && !*out)
         return FAIL(VKERN_ERROR_ARGUMENT, "%s: some operand must be an array", function);
+    const bool is_followed = recipe_is_followed(recipe, *out);
     call call;
     call_begin(&call, device ? device : (*out)->storage->device);
-    bool has_lazies = false;
-    for (size_t i = 0; i < recipe->count; i++)
-        has_lazies |= recipe->operands[i].kind == VKERN_OPERAND_LAZY;
-    if (has_lazies)
-        return lazies_run(&call, function, recipe, use, context, out);
-
-    chain chain;
-    chain_begin(&chain);
-    term operands[RECIPE_MAX_OPERANDS];
-    operands[0] = (term){0}; /* for an expression without any */
-    for (size_t i = 0; i < recipe->count; i++)
-        operands[i] = chain_operand(&chain, &recipe->operands[i]);
-    const term result = recipe_apply(recipe, &chain, operands);
-    const vkern_status built = chain.builder.status;
-    return call_end(&call, function,
-                    built == VKERN_OK ? use(&call, &chain, result, context, out) : built);
+    for (size_t i = 0; i < recipe->count; i++) {
+        if (recipe->operands[i].kind != VKERN_OPERAND_LAZY)
+            continue;
+        if (!is_followed)
+            return lazies_run(&call, function, recipe, use, context, out);
+        TRY(error_in(function, lazy_share_array(recipe->operands[i].lazy, NULL)));
+    }
+    return call_end(&call, function, run_on_arrays(&call, recipe, is_followed, use, context, out));
 }

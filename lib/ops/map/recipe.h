@@ -29,6 +29,10 @@ typedef vkern_status recipe_use(call *call, chain *chain, term result, const voi
 /* Stores the result by the rule for outputs. */
 recipe_use recipe_store;
 
+/* Whether this thread's observer follows an operand, or `out`, which may be NULL. Nothing is then
+ * deferred, since the observer must hear of it now. */
+bool recipe_is_followed(const recipe *recipe, const vkern_array *out);
+
 /* A whole public call, named `function` in messages. *out may be an array that it writes to. */
 vkern_status recipe_run(const char *function, const recipe *recipe, recipe_use *use,
                         const void *context, vkern_array **out);

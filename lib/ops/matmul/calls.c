@@ -5,23 +5,11 @@
 #include "base/sized.h"
 #include <inttypes.h>
 
-/* Inserts an axis of length 1 with this many after it. */
-static layout with_unit_axis(layout of, int axes_after) {
-    const int place = of.ndim++ - axes_after;
-    for (int axis = of.ndim - 1; axis > place; axis--) {
-        of.shape[axis] = of.shape[axis - 1];
-        of.strides[axis] = of.strides[axis - 1];
-    }
-    of.shape[place] = 1;
-    of.strides[place] = 0;
-    return of;
-}
-
 /* Gives a layout of the result's shape the axes that vectors took from it. */
 static layout as_matrices(layout of, const vkern_array *a, const vkern_array *b) {
     if (b->view.layout.ndim == 1)
-        of = with_unit_axis(of, 0);
-    return a->view.layout.ndim == 1 ? with_unit_axis(of, 1) : of;
+        of = layout_with_unit_axis(of, 0);
+    return a->view.layout.ndim == 1 ? layout_with_unit_axis(of, 1) : of;
 }
 
 static vkern_status check_options(const vkern_matmul_options *options, const vkern_array *out) {
@@ -55,7 +43,7 @@ static vkern_status take_input(const char *name, const vkern_array *array, bool 
     if (input->layout.ndim == 0)
         return FAIL(VKERN_ERROR_SHAPE, "%s has shape (), and needs at least 1 axis", name);
     if (input->layout.ndim == 1)
-        input->layout = with_unit_axis(input->layout, vector_axes_after);
+        input->layout = layout_with_unit_axis(input->layout, vector_axes_after);
     else if (transpose)
         input->layout = matrices_transposed(&input->layout);
     return VKERN_OK;
@@ -140,6 +128,9 @@ static vkern_status multiply(call *call, const void *context, bool spares_memory
         views.bias.layout = as_matrices(views.bias.layout, a, b);
         TRY(check_bias_axes(&views.bias.layout));
     }
+    call->what = (operation){.kind = OPERATION_MATMUL,
+                             .inputs = {a, b, options.bias, options.beta != 0 ? *out : NULL},
+                             .details.matmul = options};
     view *result = &views.of[MATRIX_C];
     TRY(call_output(call, (vkern_dtype)out_dtype, &shape, out, result));
     result->layout = as_matrices(result->layout, a, b);

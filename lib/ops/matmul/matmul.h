@@ -70,6 +70,7 @@ int64_t matmul_bytes_of(const matmul_problem *matmul, int matrix);
 void matmul_set_layouts(matmul_problem *matmul, layout stored[MATRIX_COUNT]);
 
 /* trials.c */
+double activation_reference(int64_t activation, double x);
 void matmul_spread(const gpu_info *gpu, problem_list *list);
 void matmul_ragged(const problem *problem, problem_list *list);
 problem_cost matmul_cost(const problem *problem);

@@ -3,6 +3,7 @@
 #define OPS_MATMUL_PLAN_H
 
 #include "ops/matmul/product.h"
+#include "ops/matmul/tiling.h"
 
 /* Profiles store these values. */
 enum { TILED, DIRECT, STAGED, PACKED, ALGORITHM_COUNT };
@@ -67,10 +68,6 @@ int64_t plan_groups(const product *whole, const plan *plan);
 /* The share of the processors' time that goes to real outputs, and not to tiles' overhang or to
  * waiting for the last workgroups. */
 double plan_fill(const gpu_info *gpu, const product *whole, const plan *plan);
-
-/* The depth of k that stays under a device's cap on loops, even if its driver unrolls nothing.
- * The algorithms for matrix units do not ask it. */
-int64_t depth_within_loop_limit(const gpu_info *gpu, int32_t sums);
 
 /* pad.c */
 int64_t padded_bytes(const product *of, int matrix);

@@ -65,12 +65,7 @@ static void print_aligns(const problem_key *key, const void *field, problem_text
 static const key_kind key_batch = {parse_batch, print_batch};
 static const key_kind key_aligns = {parse_aligns, print_aligns};
 
-#define KEY(field, of_kind)                                                                        \
-    .name = #field, .kind = &(of_kind), .offset = offsetof(matmul_problem, field)
-#define CHOICES(...)                                                                               \
-    .choices = (const char *const[]) {                                                             \
-        __VA_ARGS__, NULL                                                                          \
-    }
+#define KEY(field, of_kind) KEY_OF(matmul_problem, field, of_kind)
 
 const problem_key matmul_keys[] = {
     {KEY(trans, key_choice), .choices = matmul_trans_names},

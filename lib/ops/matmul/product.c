@@ -97,14 +97,8 @@ static int list_arguments(const product *of, uint32_t *words) {
         words[count++] = (uint32_t)each->batch_strides[1];
         words[count++] = (uint32_t)each->leading;
     }
-    const double scalars[] = {of->alpha, of->beta};
-    if (of->of[MATRIX_C].dtype == VKERN_F64) {
-        memcpy(words + count, scalars, sizeof scalars);
-        return count + 4;
-    }
-    for (size_t i = 0; i < COUNT_OF(scalars); i++)
-        words[count++] = float_bits((float)scalars[i]);
-    return count;
+    return count + dtype_encode_reals(of->of[MATRIX_C].dtype, (double[]){of->alpha, of->beta}, 2,
+                                      words + count);
 }
 
 void product_dispatch(gpu_job *job, const gpu_info *gpu, const product *of, const kernel *kernel) {

@@ -113,6 +113,16 @@ static vkern_status find_result_shape(const view factors[2], int count, layout *
     return shape_with_axes_replaced(a, a->ndim - count, count, &b_free, shape);
 }
 
+static void describe(call *call, const contraction *wanted) {
+    call->what = (operation){.kind = OPERATION_TENSORDOT,
+                             .inputs = {wanted->arrays[0], wanted->arrays[1]},
+                             .details.pairs.count = wanted->count};
+    for (int side = 0; side < 2; side++)
+        for (int i = 0; i < wanted->count; i++)
+            layout_find_axis(&wanted->arrays[side]->view.layout, wanted->axes[side][i],
+                             &call->what.details.pairs.axes[side][i]);
+}
+
 static vkern_status contract(call *call, const void *context, bool spares_memory,
                              vkern_array **out) {
     const contraction *wanted = context;
@@ -125,6 +135,7 @@ static vkern_status contract(call *call, const void *context, bool spares_memory
     TRY(take_factor(wanted, 1, b));
     TRY(find_result_shape(views.of, wanted->count, &shape));
     TRY(call_output(call, dtype, &shape, out, c));
+    describe(call, wanted);
     if (layout_count(&a->layout) == 0 || layout_count(&b->layout) == 0)
         return map_fill(call, c, 0);
     order_pairs(views.of, wanted->count);

@@ -5,22 +5,31 @@
 
 extern const gpu_shader shader_matmul_tiled_16, shader_matmul_tiled_32, shader_matmul_tiled_64;
 
+int32_t tiling_thread_n(const gpu_info *gpu, vkern_dtype dtype, const tiling *of) {
+    const int32_t real_bytes = dtype == VKERN_F64 ? 8 : 4;
+    if (of->thread_m % 4 != 0 || of->tile_k > 32 ||
+        real_bytes * of->stages * of->tile_k * (of->tile_m + of->tile_n + 8) >
+            gpu->max_shared_bytes)
+        return 0;
+    const int32_t team_rows = 32 / of->lanes_n * of->thread_m, teams_down = of->tile_m / team_rows;
+    if (of->tile_m % team_rows != 0 || of->workgroup / 32 % teams_down != 0)
+        return 0;
+    const int32_t lanes_across = of->workgroup / 32 / teams_down * of->lanes_n;
+    const int32_t thread_n = of->tile_n / lanes_across;
+    const bool fits = thread_n <= 16 && of->thread_m * thread_n * real_bytes <= 576;
+    return fits && of->tile_n % (4 * lanes_across) == 0 ? thread_n : 0;
+}
+
 static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
                   plan *plan) {
     const int32_t *of = config->of;
-    const int32_t real_bytes = matmul->base.dtype == VKERN_F64 ? 8 : 4;
-    if (of[THREAD_M] % 4 != 0 || of[TILE_K] > 32 ||
-        real_bytes * of[STAGES] * of[TILE_K] * (of[TILE_M] + of[TILE_N] + 8) >
-            gpu->max_shared_bytes)
+    const int32_t thread_n =
+        tiling_thread_n(gpu, matmul->base.dtype,
+                        &(tiling){of[WORKGROUP], of[TILE_M], of[TILE_N], of[TILE_K], of[THREAD_M],
+                                  of[LANES_N], of[STAGES]});
+    if (thread_n == 0)
         return false;
-    const int32_t team_rows = 32 / of[LANES_N] * of[THREAD_M], teams_down = of[TILE_M] / team_rows;
-    if (of[TILE_M] % team_rows != 0 || of[WORKGROUP] / 32 % teams_down != 0)
-        return false;
-    const int32_t lanes_across = of[WORKGROUP] / 32 / teams_down * of[LANES_N];
-    const int32_t thread_n = of[TILE_N] / lanes_across;
     plan->sums = of[THREAD_M] * thread_n;
-    if (of[TILE_N] % (4 * lanes_across) != 0 || thread_n > 16 || plan->sums * real_bytes > 576)
-        return false;
     plan->max_depth = depth_within_loop_limit(gpu, plan->sums);
     plan->kernel = (kernel){.shader = BUILD_FOR(matmul->base.dtype, shader_matmul_tiled),
                             .workgroup = of[WORKGROUP],

@@ -87,7 +87,7 @@ void matmul_describe(const problem *problem, example *example) {
     example->reference_cost = (problem->dtype == VKERN_F32 ? 2 : 8) * k;
 }
 
-static double activated(int64_t activation, double x) {
+double activation_reference(int64_t activation, double x) {
     if (activation == VKERN_ACTIVATION_GELU)
         return x * erfc(-x / sqrt(2)) / 2;
     return activation == VKERN_ACTIVATION_RELU ? MAX(x, 0) : x;
@@ -119,5 +119,5 @@ double matmul_reference(const problem *problem, const example *example, int64_t 
                              layout_offset_of(&example->operands[MATMUL_SPAN_C].layout, index));
     if (matmul->bias)
         sum += example_value(example, MATMUL_SPAN_BIAS, lines[matmul->bias == BIAS_N]);
-    return activated(matmul->activation, (double)sum);
+    return activation_reference(matmul->activation, (double)sum);
 }

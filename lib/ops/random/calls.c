@@ -69,11 +69,47 @@ static vkern_status launch(call *call, const vkern_generator *generator, const r
 }
 
 static vkern_status draw(const char *function, vkern_generator *generator, const request *wanted,
+                         vkern_array **out);
+
+/* A replay draws anew, into the same array. */
+typedef struct recorded_draw {
+    vkern_generator *generator;
+    request wanted;
+    vkern_array *out;
+} recorded_draw;
+
+static vkern_status draw_again(void *context) {
+    recorded_draw *recorded = context;
+    return draw("a recorded draw", recorded->generator, &recorded->wanted, &recorded->out);
+}
+
+static void forget_draw(void *context) {
+    recorded_draw *recorded = context;
+    vkern_generator_release(recorded->generator);
+    vkern_array_release(recorded->out);
+    free(recorded);
+}
+
+static recorded_draw *record_draw(vkern_generator *generator, const request *wanted,
+                                  const vkern_array *out) {
+    recorded_draw *recorded = malloc(sizeof *recorded);
+    if (!recorded || array_share(out->storage, &out->view, &recorded->out) != VKERN_OK) {
+        free(recorded);
+        return NULL;
+    }
+    recorded->generator = generator_retain(generator);
+    recorded->wanted = *wanted;
+    recorded->wanted.shape = recorded->out->shape;
+    return recorded;
+}
+
+static vkern_status draw(const char *function, vkern_generator *generator, const request *wanted,
                          vkern_array **out) {
     if (!generator || !out)
         return FAIL(VKERN_ERROR_ARGUMENT, "%s: %s is NULL", function, out ? "generator" : "out");
     call call;
     call_begin(&call, generator->device);
+    const uint64_t capture = gpu_capture_swap(0);
     os_lock(&generator->lock);
     vkern_generator_state after = generator->state;
     const vkern_status status =
@@ -81,6 +117,10 @@ static vkern_status draw(const char *function, vkern_generator *generator, const
     if (status == VKERN_OK)
         generator->state = after;
     os_unlock(&generator->lock);
+    gpu_capture_swap(capture);
+    if (status == VKERN_OK && gpu_is_capturing(call.device->gpu))
+        gpu_capture_action(call.device->gpu, (gpu_action){draw_again, forget_draw,
+                                                          record_draw(generator, wanted, *out)});
     return status;
 }
 

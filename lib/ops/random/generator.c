@@ -65,6 +65,7 @@ static vkern_status create(vkern_device *device, const vkern_generator_options *
         vkern_array_release(lanes);
         return FAIL_HOST_MEMORY();
     }
+    atomic_init(&made->holders, 1);
     made->device = device_retain(device);
     os_mutex_init(&made->lock);
     made->state = (vkern_generator_state){.size = sizeof made->state,
@@ -85,7 +86,7 @@ vkern_status vkern_generator_create(vkern_device *device, const vkern_generator_
 }
 
 void vkern_generator_release(vkern_generator *generator) {
-    if (!generator)
+    if (!generator || atomic_fetch_sub(&generator->holders, 1) > 1)
         return;
     vkern_array_release(generator->lanes);
     device_release(generator->device);

@@ -186,6 +186,12 @@ static vkern_status reduce(call *call, chain *chain, term elements, const void *
     const vkern_dtype dtype = reduction_result_dtype(reduction, elements.dtype);
     const layout shape =
         reduce_result_shape(&input, axes, options->keepdims || options->rebroadcast);
+    if (call->what.kind == OPERATION_CHAIN) {
+        call->what.kind = OPERATION_REDUCE;
+        call->what.details.chain.reduction = reduction;
+        call->what.details.chain.axes = axes;
+        call->what.details.chain.correction = options->correction;
+    }
     view whole, result;
     TRY(call_output(call, dtype, options->rebroadcast ? &input : &shape, out, &whole));
     result = whole;

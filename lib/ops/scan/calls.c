@@ -45,12 +45,15 @@ vkern_status scan_along(call *call, scan_op op, const view *input, int axis, con
     return VKERN_OK;
 }
 
-static vkern_status launch(call *call, scan_op op, const view *input, int wanted,
+static vkern_status launch(call *call, scan_op op, const vkern_array *array, int wanted,
                            vkern_array **out) {
+    const view *input = &array->view;
     int axis = 0;
     view result;
     TRY(layout_find_axis(&input->layout, wanted, &axis));
     TRY(call_output(call, scan_result_dtype(input->dtype), &input->layout, out, &result));
+    if (op == SCAN_SUM)
+        call->what = (operation){.kind = OPERATION_CUMSUM, .inputs = {array}, .details.axis = axis};
     return scan_along(call, op, input, axis, &result);
 }
 
@@ -58,7 +61,7 @@ static vkern_status scan(const char *function, scan_op op, const vkern_array *ar
                          vkern_array **out) {
     call call;
     call_begin(&call, array->storage->device);
-    return call_end(&call, function, launch(&call, op, &array->view, axis, out));
+    return call_end(&call, function, launch(&call, op, array, axis, out));
 }
 
 vkern_status vkern_cumsum(const vkern_array *array, int axis, vkern_array **out) {

@@ -121,8 +121,10 @@ vkern_status sort_along(call *call, const view *keys, int axis, bool descending,
     return sort_through_copies(call, &wanted);
 }
 
-static vkern_status sort_array(call *call, const view *keys, const vkern_sort_options *given,
-                               sort_gives gives, vkern_array **out) {
+static vkern_status sort_array(call *call, const vkern_array *array,
+                               const vkern_sort_options *given, sort_gives gives,
+                               vkern_array **out) {
+    const view *keys = &array->view;
     vkern_sort_options options = VKERN_SORT_OPTIONS_INIT;
     TRY(sized_read("options", given, SIZE_THROUGH(vkern_sort_options, descending), &options));
     TRY(sort_check_dtype(keys->dtype));
@@ -131,6 +133,7 @@ static vkern_status sort_array(call *call, const view *keys, const vkern_sort_op
     TRY(layout_find_axis(&keys->layout, options.axis, &axis));
     TRY(call_output(call, gives == GIVES_KEYS ? keys->dtype : VKERN_I64, &keys->layout, out,
                     &result));
+    call->what = (operation){.kind = OPERATION_SORT, .inputs = {array}, .details.sort = options};
     return sort_along(call, keys, axis, options.descending, gives == GIVES_KEYS ? &result : NULL,
                       gives == GIVES_KEYS ? NULL : &result);
 }
@@ -141,7 +144,7 @@ vkern_status vkern_sort(const vkern_array *array, const vkern_sort_options *opti
     REQUIRE_ARGUMENT(out);
     call call;
     call_begin(&call, array->storage->device);
-    return call_end(&call, __func__, sort_array(&call, &array->view, options, GIVES_KEYS, out));
+    return call_end(&call, __func__, sort_array(&call, array, options, GIVES_KEYS, out));
 }
 
 vkern_status vkern_argsort(const vkern_array *array, const vkern_sort_options *options,
@@ -150,5 +153,5 @@ vkern_status vkern_argsort(const vkern_array *array, const vkern_sort_options *o
     REQUIRE_ARGUMENT(out);
     call call;
     call_begin(&call, array->storage->device);
-    return call_end(&call, __func__, sort_array(&call, &array->view, options, GIVES_ORDER, out));
+    return call_end(&call, __func__, sort_array(&call, array, options, GIVES_ORDER, out));
 }

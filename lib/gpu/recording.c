@@ -1,0 +1,229 @@
+/* Recordings: the actions that a replay repeats, and the memory that it needs for them. */
+#include "gpu/internal.h"
+
+#include "base/numbers.h"
+
+/* A small array in a far larger buffer would keep that from the large ones that follow. */
+enum { MOST_WASTE = 8 };
+
+_Thread_local uint64_t gpu_thread_capture;
+
+typedef struct range {
+    uint64_t begin, end;
+} range;
+
+/* The pool's lock guards it until it ends. After that, only replaying changes anything. */
+struct gpu_recording {
+    gpu *gpu;
+    gpu_recording *older;
+    uint64_t capture;
+    bool lacked_memory;
+    LIST_OF(gpu_action) actions;
+    LIST_OF(range) touched; /* in order, and apart */
+    os_mutex replay_lock;
+};
+
+/* The first range that ends after the address. */
+static size_t range_after(const gpu_recording *recording, uint64_t address) {
+    size_t low = 0, high = recording->touched.count;
+    while (low < high) {
+        const size_t middle = (low + high) / 2;
+        if (recording->touched.items[middle].end > address)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static void touch(gpu_recording *recording, range added) {
+    if (added.begin == added.end)
+        return;
+    if (LIST_RESERVE(&recording->touched, recording->touched.count + 1) != VKERN_OK) {
+        recording->lacked_memory = true;
+        return;
+    }
+    range *items = recording->touched.items;
+    const size_t first = range_after(recording, added.begin), count = recording->touched.count;
+    size_t end = first;
+    for (; end < count && items[end].begin < added.end; end++)
+        added = (range){MIN(added.begin, items[end].begin), MAX(added.end, items[end].end)};
+    memmove(items + first + 1, items + end, (count - end) * sizeof *items);
+    items[first] = added;
+    recording->touched.count = count + 1 - (end - first);
+}
+
+static bool is_touched(const gpu *gpu, const gpu_buffer *buffer) {
+    for (const gpu_recording *each = gpu->recordings.newest; each; each = each->older) {
+        const size_t at = range_after(each, buffer->address);
+        if (at < each->touched.count &&
+            each->touched.items[at].begin < buffer->address + (uint64_t)buffer->bytes)
+            return true;
+    }
+    return false;
+}
+
+bool recordings_retire(gpu *gpu, const gpu_buffer *buffer) {
+    if (!is_touched(gpu, buffer))
+        return false;
+    /* Without memory to list it, it stays taken until the device closes. */
+    (void)LIST_APPEND(&gpu->recordings.retired, *buffer);
+    return true;
+}
+
+bool recordings_reuse(gpu *gpu, int64_t bytes, gpu_buffer *buffer) {
+    gpu_buffer *retired = gpu->recordings.retired.items, *best = NULL;
+    for (size_t i = 0; i < gpu->recordings.retired.count; i++)
+        if (retired[i].capture == gpu_thread_capture && retired[i].bytes >= bytes &&
+            retired[i].bytes <= (best ? best->bytes : MOST_WASTE * bytes))
+            best = &retired[i];
+    if (best) {
+        *buffer = *best;
+        *best = retired[--gpu->recordings.retired.count];
+    }
+    return best;
+}
+
+bool gpu_is_capturing(gpu *gpu) {
+    return gpu_thread_capture && gpu_thread_capture == gpu->recordings.open_capture;
+}
+
+static void capture(gpu *gpu, gpu_action action, const gpu_step *steps, size_t step_count) {
+    os_lock(&gpu->pool.lock);
+    gpu_recording *open = gpu_is_capturing(gpu) ? gpu->recordings.open : NULL;
+    const bool is_kept = open && action.context && LIST_APPEND(&open->actions, action) == VKERN_OK;
+    if (open && !is_kept)
+        open->lacked_memory = true;
+    for (size_t i = 0; is_kept && i < step_count; i++)
+        for (int j = 0; steps[i].kind == GPU_STEP_DISPATCH && j < steps[i].span_count; j++) {
+            const gpu_span *span = &steps[i].spans[j];
+            if (!span->in_scratch && !span->lookup)
+                touch(open, (range){span->begin, span->end});
+        }
+    os_unlock(&gpu->pool.lock);
+    if (!is_kept && action.context)
+        action.release(action.context);
+}
+
+void gpu_capture_action(gpu *gpu, gpu_action action) {
+    capture(gpu, action, NULL, 0);
+}
+
+typedef struct recorded_job {
+    gpu *gpu;
+    gpu_job job;
+} recorded_job;
+
+static vkern_status run_again(void *context) {
+    recorded_job *recorded = context;
+    return gpu_run(recorded->gpu, &recorded->job);
+}
+
+static void forget_job(void *context) {
+    job_release(&((recorded_job *)context)->job);
+    free(context);
+}
+
+void recordings_capture_job(gpu *gpu, gpu_job *job) {
+    recorded_job *recorded = malloc(sizeof *recorded);
+    if (recorded) {
+        recorded->gpu = gpu;
+        if (job_copy(job, &recorded->job) != VKERN_OK) {
+            forget_job(recorded);
+            recorded = NULL;
+        }
+    }
+    capture(gpu, (gpu_action){run_again, forget_job, recorded}, job_steps(job), job->step_count);
+}
+
+typedef struct recorded_upload {
+    gpu *gpu;
+    gpu_buffer to;
+    int64_t offset, bytes;
+    char data[];
+} recorded_upload;
+
+static vkern_status upload_again(void *context) {
+    const recorded_upload *of = context;
+    return gpu_upload(of->gpu, &of->to, of->offset, of->data, of->bytes);
+}
+
+void recordings_capture_upload(gpu *gpu, const gpu_buffer *to, int64_t offset, const void *data,
+                               int64_t bytes) {
+    recorded_upload *recorded = malloc(sizeof *recorded + (size_t)bytes);
+    if (recorded) {
+        *recorded = (recorded_upload){gpu, *to, offset, bytes};
+        memcpy(recorded->data, data, (size_t)bytes);
+    }
+    const gpu_step touches = {.spans = {span_of(to->address + (uint64_t)offset, bytes)},
+                              .span_count = 1};
+    capture(gpu, (gpu_action){upload_again, free, recorded}, &touches, 1);
+}
+
+vkern_status gpu_recording_begin(gpu *gpu, gpu_recording **recording) {
+    static _Atomic uint64_t last_capture;
+    gpu_recording *made = calloc(1, sizeof *made);
+    if (!made)
+        return FAIL_HOST_MEMORY();
+    gpu_recordings *all = &gpu->recordings;
+    os_lock(&gpu->pool.lock);
+    const bool is_free = !all->open && !gpu_thread_capture;
+    if (is_free) {
+        *made = (gpu_recording){.gpu = gpu, .older = all->newest, .capture = ++last_capture};
+        os_mutex_init(&made->replay_lock);
+        all->newest = all->open = *recording = made;
+        all->open_capture = gpu_thread_capture = made->capture;
+    }
+    os_unlock(&gpu->pool.lock);
+    if (is_free)
+        return VKERN_OK;
+    free(made);
+    return FAIL(VKERN_ERROR_ARGUMENT, "another recording is open on this device or this thread");
+}
+
+vkern_status gpu_recording_end(gpu_recording *recording) {
+    gpu_recordings *all = &recording->gpu->recordings;
+    os_lock(&recording->gpu->pool.lock);
+    if (all->open == recording) {
+        all->open = NULL;
+        all->open_capture = 0;
+    }
+    os_unlock(&recording->gpu->pool.lock);
+    if (gpu_thread_capture == recording->capture)
+        gpu_thread_capture = 0;
+    return recording->lacked_memory ? FAIL_HOST_MEMORY() : VKERN_OK;
+}
+
+vkern_status gpu_recording_replay(gpu_recording *recording) {
+    vkern_status status = VKERN_OK;
+    os_lock(&recording->replay_lock);
+    for (size_t i = 0; i < recording->actions.count && status == VKERN_OK; i++)
+        status = recording->actions.items[i].run(recording->actions.items[i].context);
+    os_unlock(&recording->replay_lock);
+    return status;
+}
+
+void gpu_recording_release(gpu_recording *recording) {
+    gpu *gpu = recording->gpu;
+    gpu_recordings *all = &gpu->recordings;
+    gpu_recording_end(recording);
+    for (size_t i = 0; i < recording->actions.count; i++)
+        recording->actions.items[i].release(recording->actions.items[i].context);
+    os_lock(&gpu->pool.lock);
+    gpu_recording **link = &all->newest;
+    while (*link != recording)
+        link = &(*link)->older;
+    *link = recording->older;
+    size_t kept = 0;
+    for (size_t i = 0; i < all->retired.count; i++)
+        if (is_touched(gpu, &all->retired.items[i]))
+            all->retired.items[kept++] = all->retired.items[i];
+        else
+            pool_give_back(gpu, &all->retired.items[i]);
+    all->retired.count = kept;
+    os_unlock(&gpu->pool.lock);
+    os_mutex_destroy(&recording->replay_lock);
+    free(recording->actions.items);
+    free(recording->touched.items);
+    free(recording);
+}

@@ -1,0 +1,361 @@
+/* Layers. */
+#include "nn/temporaries.h"
+
+#include "base/sized.h"
+#include "ops/random/random.h"
+
+struct vkern_layer {
+    atomic_long holders;
+    vkern_forward *forward;
+    void *context, (*release)(void *context); /* the context of a built-in layer is the layer */
+    vkern_weights *weights;
+    const vkern_array *weight, *bias; /* among those */
+    vkern_layer_options options;
+    vkern_conv_options geometry;
+    vkern_pool_options window;
+    int choice; /* a vkern_pooling or a vkern_layer_function */
+    vkern_generator *generator;
+    double rate;
+    LIST_OF(vkern_layer *) parts;
+};
+
+void vkern_layer_release(vkern_layer *layer) {
+    if (!layer || atomic_fetch_sub(&layer->holders, 1) > 1)
+        return;
+    for (size_t i = 0; i < layer->parts.count; i++)
+        vkern_layer_release(layer->parts.items[i]);
+    free(layer->parts.items);
+    if (layer->release)
+        layer->release(layer->context);
+    vkern_generator_release(layer->generator);
+    vkern_weights_release(layer->weights);
+    free(layer);
+}
+
+/* Sets *made as soon as there is something to release. */
+static vkern_status begin(vkern_forward *forward, const vkern_layer_options *options,
+                          vkern_layer **made) {
+    vkern_layer *layer = *made = malloc(sizeof *layer);
+    if (!layer)
+        return FAIL_HOST_MEMORY();
+    *layer = (vkern_layer){.holders = 1,
+                           .forward = forward,
+                           .context = layer,
+                           .options = VKERN_LAYER_OPTIONS_INIT,
+                           .geometry = VKERN_CONV_OPTIONS_INIT,
+                           .window = VKERN_POOL_OPTIONS_INIT};
+    TRY(vkern_weights_create(&layer->weights));
+    return sized_read("options", options, SIZE_THROUGH(vkern_layer_options, momentum),
+                      &layer->options);
+}
+
+static vkern_status finish(const char *function, vkern_status status, vkern_layer *made,
+                           vkern_layer **layer) {
+    if (status == VKERN_OK && !layer)
+        status = FAIL(VKERN_ERROR_ARGUMENT, "layer is NULL");
+    if (status == VKERN_OK)
+        *layer = made;
+    else
+        vkern_layer_release(made);
+    return error_in(function, status);
+}
+
+#define CREATE(layer, forward, options, rest)                                                      \
+    vkern_layer *made = NULL;                                                                      \
+    const vkern_status begun = begin(forward, options, &made);                                     \
+    return finish(__func__, begun == VKERN_OK ? (rest) : begun, made, layer)
+
+/* Running values are not trained. */
+static vkern_status add_weight(vkern_layer *layer, vkern_device *device, const char *name, int ndim,
+                               const size_t *shape, double value) {
+    vkern_array *array = NULL;
+    TRY(vkern_array_create(device, layer->options.dtype, ndim, shape, &array));
+    vkern_status status =
+        vkern_array_set_trainable(array, !text_starts_with_folded(name, "running"));
+    if (status == VKERN_OK)
+        status = vkern_fill(array, value);
+    if (status == VKERN_OK)
+        status = vkern_weights_add(layer->weights, name, array);
+    vkern_array_release(array);
+    layer->weight = vkern_weights_find(layer->weights, "weight");
+    layer->bias = vkern_weights_find(layer->weights, "bias");
+    return status;
+}
+
+static vkern_status add_affine(vkern_layer *layer, vkern_device *device, int ndim,
+                               const size_t *shape) {
+    TRY(add_weight(layer, device, "weight", ndim, shape, 1));
+    return layer->options.has_bias ? add_weight(layer, device, "bias", 1, shape, 0) : VKERN_OK;
+}
+
+static vkern_status add_drawn_affine(vkern_layer *layer, vkern_generator *generator, int ndim,
+                                     const size_t *shape) {
+    TRY(add_affine(layer, generator->device, ndim, shape));
+    const size_t count = vkern_array_count(layer->weight);
+    if (count == 0)
+        return FAIL(VKERN_ERROR_SHAPE, "the weight would have shape %s, which is empty",
+                    text_of_shape(&layer->weight->view.layout).text);
+    return vkern_he_normal(generator, count / shape[0], (vkern_array *)layer->weight);
+}
+
+static vkern_status run_dense(void *context, const vkern_array *x, bool training,
+                              vkern_array **out) {
+    (void)training;
+    const vkern_layer *layer = context;
+    return vkern_dense(x, layer->weight, layer->bias, layer->options.activation, out);
+}
+
+vkern_status vkern_layer_create_dense(vkern_generator *generator, size_t inputs, size_t outputs,
+                                      const vkern_layer_options *options, vkern_layer **layer) {
+    REQUIRE_ARGUMENT(generator);
+    CREATE(layer, run_dense, options,
+           add_drawn_affine(made, generator, 2, (size_t[]){outputs, inputs}));
+}
+
+static vkern_status run_conv(void *context, const vkern_array *x, bool training,
+                             vkern_array **out) {
+    (void)training;
+    const vkern_layer *layer = context;
+    return vkern_conv2d(x, layer->weight, &layer->geometry, out);
+}
+
+static vkern_status make_conv(vkern_layer *layer, vkern_generator *generator, size_t inputs,
+                              size_t outputs, const size_t *window,
+                              const vkern_conv_options *given) {
+    vkern_conv_options *geometry = &layer->geometry;
+    TRY(sized_read("geometry", given, SIZE_THROUGH(vkern_conv_options, add), geometry));
+    if (geometry->bias || geometry->add || geometry->activation)
+        return FAIL(VKERN_ERROR_ARGUMENT, "geometry cannot have a bias, an add or an activation");
+    const size_t groups = (size_t)geometry->groups;
+    if (geometry->groups < 1 || inputs % groups || outputs % groups)
+        return FAIL(VKERN_ERROR_SHAPE, "%d groups do not divide %zu inputs and %zu outputs",
+                    geometry->groups, inputs, outputs);
+    TRY(add_drawn_affine(layer, generator, 4,
+                         (size_t[]){outputs, inputs / groups, window[0], window[1]}));
+    geometry->bias = layer->bias;
+    geometry->activation = layer->options.activation;
+    return VKERN_OK;
+}
+
+vkern_status vkern_layer_create_conv2d(vkern_generator *generator, size_t inputs, size_t outputs,
+                                       const size_t window[2], const vkern_conv_options *geometry,
+                                       const vkern_layer_options *options, vkern_layer **layer) {
+    REQUIRE_ARGUMENT(generator);
+    REQUIRE_ARGUMENT(window);
+    CREATE(layer, run_conv, options, make_conv(made, generator, inputs, outputs, window, geometry));
+}
+
+static vkern_status run_embedding(void *context, const vkern_array *x, bool training,
+                                  vkern_array **out) {
+    (void)training;
+    return vkern_gather(((const vkern_layer *)context)->weight, x, 0, out);
+}
+
+static vkern_status make_embedding(vkern_layer *layer, vkern_generator *generator,
+                                   const size_t *shape) {
+    TRY(add_weight(layer, generator->device, "weight", 2, shape, 0));
+    vkern_array *weight = (vkern_array *)layer->weight;
+    return vkern_random_normal(generator, layer->options.dtype, 2, shape, NULL, &weight);
+}
+
+vkern_status vkern_layer_create_embedding(vkern_generator *generator, size_t count, size_t length,
+                                          const vkern_layer_options *options, vkern_layer **layer) {
+    REQUIRE_ARGUMENT(generator);
+    CREATE(layer, run_embedding, options,
+           make_embedding(made, generator, (size_t[]){count, length}));
+}
+
+static vkern_status run_batch_norm(void *context, const vkern_array *x, bool training,
+                                   vkern_array **out) {
+    const vkern_layer *layer = context;
+    const vkern_batch_norm_options options = {
+        sizeof options, layer->options.epsilon, layer->options.momentum, layer->weight, layer->bias,
+        training};
+    return vkern_batch_norm(x, vkern_weights_find(layer->weights, "running_mean"),
+                            vkern_weights_find(layer->weights, "running_var"), &options, out);
+}
+
+static vkern_status make_batch_norm(vkern_layer *layer, vkern_device *device, size_t channels) {
+    TRY(add_affine(layer, device, 1, &channels));
+    TRY(add_weight(layer, device, "running_mean", 1, &channels, 0));
+    return add_weight(layer, device, "running_var", 1, &channels, 1);
+}
+
+vkern_status vkern_layer_create_batch_norm(vkern_device *device, size_t channels,
+                                           const vkern_layer_options *options,
+                                           vkern_layer **layer) {
+    REQUIRE_ARGUMENT(device);
+    CREATE(layer, run_batch_norm, options, make_batch_norm(made, device, channels));
+}
+
+static vkern_status run_layer_norm(void *context, const vkern_array *x, bool training,
+                                   vkern_array **out) {
+    (void)training;
+    const vkern_layer *layer = context;
+    const vkern_layer_norm_options options = {sizeof options, -1,          layer->options.epsilon,
+                                              layer->weight,  layer->bias, NULL};
+    return vkern_layer_norm(x, &options, out);
+}
+
+vkern_status vkern_layer_create_layer_norm(vkern_device *device, size_t length,
+                                           const vkern_layer_options *options,
+                                           vkern_layer **layer) {
+    REQUIRE_ARGUMENT(device);
+    CREATE(layer, run_layer_norm, options, add_affine(made, device, 1, &length));
+}
+
+static vkern_status run_pool(void *context, const vkern_array *x, bool training,
+                             vkern_array **out) {
+    (void)training;
+    const vkern_layer *layer = context;
+    return vkern_pool(x, (vkern_pooling)layer->choice, &layer->window, out);
+}
+
+static vkern_status choose(vkern_layer *layer, const char *name, unsigned choice, unsigned last) {
+    layer->choice = (int)choice;
+    return choice <= last ? VKERN_OK : FAIL(VKERN_ERROR_ARGUMENT, "%s %u is none", name, choice);
+}
+
+static vkern_status make_pool(vkern_layer *layer, vkern_pooling pooling,
+                              const vkern_pool_options *options) {
+    TRY(sized_read("options", options, SIZE_THROUGH(vkern_pool_options, count_padding),
+                   &layer->window));
+    return choose(layer, "pooling", pooling, VKERN_POOL_ARGMAX);
+}
+
+vkern_status vkern_layer_create_pool(vkern_pooling pooling, const vkern_pool_options *options,
+                                     vkern_layer **layer) {
+    CREATE(layer, run_pool, NULL, make_pool(made, pooling, options));
+}
+
+static vkern_status pass_on(const vkern_array *x, vkern_array **out) {
+    return *out ? vkern_copy(x, out) : array_share(x->storage, &x->view, out);
+}
+
+static vkern_status run_dropout(void *context, const vkern_array *x, bool training,
+                                vkern_array **out) {
+    const vkern_layer *layer = context;
+    return training ? vkern_dropout(x, layer->rate, layer->generator, out) : pass_on(x, out);
+}
+
+static vkern_status make_dropout(vkern_layer *layer, vkern_generator *generator, double rate) {
+    layer->generator = generator_retain(generator);
+    layer->rate = rate;
+    return check_real("rate", rate, 0, 1);
+}
+
+vkern_status vkern_layer_create_dropout(vkern_generator *generator, double rate,
+                                        vkern_layer **layer) {
+    REQUIRE_ARGUMENT(generator);
+    CREATE(layer, run_dropout, NULL, make_dropout(made, generator, rate));
+}
+
+static vkern_status flatten(temporaries *held, const vkern_array *x, vkern_array **out) {
+    const layout *of = &x->view.layout;
+    if (of->ndim == 0)
+        return FAIL(VKERN_ERROR_SHAPE, "x has no first axis to keep");
+    const layout rest = layout_dense(of->ndim - 1, of->shape + 1);
+    TRY(temporary_reshape(held, &x, &(layout){2, {of->shape[0], layout_count(&rest)}, {0}}));
+    return pass_on(x, out);
+}
+
+static vkern_status run_function(void *context, const vkern_array *x, bool training,
+                                 vkern_array **out) {
+    (void)training;
+    temporaries held = {0};
+    switch (((const vkern_layer *)context)->choice) {
+    case VKERN_LAYER_RELU:
+        return vkern_relu(x, out);
+    case VKERN_LAYER_SIGMOID:
+        return vkern_sigmoid(x, out);
+    case VKERN_LAYER_GELU:
+        return vkern_gelu(x, out);
+    case VKERN_LAYER_SOFTMAX:
+        return vkern_softmax(x, NULL, out);
+    default:
+        return temporaries_release(&held, flatten(&held, x, out));
+    }
+}
+
+vkern_status vkern_layer_create_function(vkern_layer_function function, vkern_layer **layer) {
+    CREATE(layer, run_function, NULL, choose(made, "function", function, VKERN_LAYER_FLATTEN));
+}
+
+static vkern_status run_sequence(void *context, const vkern_array *x, bool training,
+                                 vkern_array **out) {
+    const vkern_layer *layer = context;
+    vkern_array *between = NULL;
+    vkern_status status = layer->parts.count ? VKERN_OK : pass_on(x, out);
+    for (size_t i = 0; i < layer->parts.count && status == VKERN_OK; i++) {
+        vkern_array *next = NULL;
+        const vkern_layer *part = layer->parts.items[i];
+        status = part->forward(part->context, i ? between : x, training,
+                               i + 1 < layer->parts.count ? &next : out);
+        if (status != VKERN_OK)
+            error_set("layer %zu: %s", i, vkern_last_error());
+        vkern_array_release(between);
+        between = next;
+    }
+    vkern_array_release(between);
+    return status;
+}
+
+static vkern_status adopt_weights(vkern_layer *layer, const char *prefix,
+                                  const vkern_weights *weights) {
+    for (size_t i = 0; i < vkern_weights_count(weights); i++) {
+        char *name = text_format("%s%s", prefix, vkern_weights_name(weights, i));
+        const vkern_status status =
+            name ? vkern_weights_add(layer->weights, name, vkern_weights_array(weights, i))
+                 : FAIL_HOST_MEMORY();
+        free(name);
+        TRY(status);
+    }
+    return VKERN_OK;
+}
+
+static vkern_status make_sequence(vkern_layer *layer, vkern_layer *const *parts, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (!parts || !parts[i])
+            return FAIL(VKERN_ERROR_ARGUMENT, "layers[%zu] is NULL", i);
+        TRY(LIST_APPEND(&layer->parts, parts[i]));
+        atomic_fetch_add(&parts[i]->holders, 1);
+        char prefix[32] = "";
+        text_append(prefix, sizeof prefix, "%zu.", i);
+        TRY(adopt_weights(layer, prefix, parts[i]->weights));
+    }
+    return VKERN_OK;
+}
+
+vkern_status vkern_layer_create_sequence(vkern_layer *const *layers, size_t count,
+                                         vkern_layer **layer) {
+    CREATE(layer, run_sequence, NULL, make_sequence(made, layers, count));
+}
+
+vkern_status vkern_layer_create_custom(vkern_forward *forward, void *context,
+                                       void (*release)(void *context), const vkern_weights *weights,
+                                       vkern_layer **layer) {
+    vkern_layer *made = NULL;
+    vkern_status status =
+        forward ? begin(forward, NULL, &made) : FAIL(VKERN_ERROR_ARGUMENT, "forward is NULL");
+    if (made) {
+        made->context = context;
+        made->release = release;
+    } else if (release) {
+        release(context);
+    }
+    if (status == VKERN_OK)
+        status = adopt_weights(made, "", weights);
+    return finish(__func__, status, made, layer);
+}
+
+vkern_status vkern_layer_forward(vkern_layer *layer, const vkern_array *x, bool training,
+                                 vkern_array **out) {
+    REQUIRE_ARGUMENT(layer);
+    REQUIRE_ARGUMENT(x);
+    REQUIRE_ARGUMENT(out);
+    return error_in(__func__, layer->forward(layer->context, x, training, out));
+}
+
+vkern_weights *vkern_layer_weights(const vkern_layer *layer) {
+    return layer ? layer->weights : NULL;
+}

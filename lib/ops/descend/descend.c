@@ -1,0 +1,69 @@
+#include "ops/descend/descend.h"
+
+#include "base/numbers.h"
+#include "ops/lazy/lazy.h"
+#include "ops/map/map.h"
+
+extern const gpu_shader shader_descend_32, shader_descend_64;
+
+enum { WORKGROUP = 128 };
+
+static vkern_status move_weight(call *call, const descent_rule *rule, const descent *of,
+                                const vkern_array *gradient) {
+    const view *weight = &of->weight->view;
+    TRY(call_check_input(call, "it", gradient, weight->dtype));
+    if (!layout_same_shape(&gradient->view.layout, &weight->layout))
+        return FAIL(VKERN_ERROR_SHAPE, "it has shape %s, and its weight has shape %s",
+                    text_of_shape(&gradient->view.layout).text,
+                    text_of_shape(&weight->layout).text);
+    view g = gradient->view, w = *weight;
+    TRY(views_may_overlap(&g, &w) ? call_pack(call, &g) : call_pack_as(call, g.dtype, &g));
+    TRY(call_pack_as(call, w.dtype, &w));
+    const gpu_span none = {0};
+    const gpu_span spans[] = {g.span, w.span, of->first ? of->first->view.span : none,
+                              of->second ? of->second->view.span : none};
+    for (size_t i = 1; i < COUNT_OF(spans); i++)
+        TRY(lazies_settle(call->device, i == 1 ? &weight->span : &spans[i]));
+
+    const int64_t count = layout_count(&w.layout);
+    const bool is_wide = count % 4 == 0 && alignment_of(g.span.address | w.span.address) == 16;
+    const int32_t constants[] = {WORKGROUP, is_wide, of->first != NULL, of->second != NULL,
+                                 rule->divides_last};
+    const double reals[] = {rule->shrink,     rule->rate,         rule->first_decay,
+                            rule->first_gain, rule->second_decay, rule->second_gain,
+                            rule->root_scale, rule->epsilon};
+    uint32_t arguments[1 + 2 * COUNT_OF(reals)] = {(uint32_t)count};
+    dtype_encode_reals(w.dtype, reals, COUNT_OF(reals), arguments + 1);
+    job_dispatch(
+        &call->job,
+        &(gpu_dispatch){.shader = w.dtype == VKERN_F64 ? &shader_descend_64 : &shader_descend_32,
+                        .groups = ceil_div(count / (is_wide ? 4 : 1), WORKGROUP),
+                        .constants = constants,
+                        .constant_bytes = sizeof constants,
+                        .spans = spans,
+                        .input_count = 1,
+                        .output_count = 3,
+                        .arguments = arguments,
+                        .argument_bytes = sizeof arguments});
+    if (w.span.in_scratch)
+        map_copy(call, &w, weight);
+    return VKERN_OK;
+}
+
+vkern_status descend(const char *function, vkern_device *device, const descent_rule *rule,
+                     const descent *weights, const vkern_array *const *gradients, size_t count) {
+    call call;
+    call_begin(&call, device);
+    vkern_status status = VKERN_OK;
+    for (size_t i = 0; i < count && status == VKERN_OK; i++) {
+        if (weights[i].weight && gradients[i])
+            status = move_weight(&call, rule, &weights[i], gradients[i]);
+        if (status != VKERN_OK)
+            error_set("gradient %zu: %s", i, vkern_last_error());
+    }
+    TRY(call_end(&call, function, status));
+    for (size_t i = 0; i < count; i++)
+        if (weights[i].weight && gradients[i])
+            observe_write(&(written_array){weights[i].weight, WRITE_REPLACES}, NULL, NULL);
+    return VKERN_OK;
+}

@@ -1,0 +1,22 @@
+/* The step of every optimizer. It is bound by memory and has one variant, so it is no family. */
+#ifndef OPS_DESCEND_DESCEND_H
+#define OPS_DESCEND_DESCEND_H
+
+#include "ops/call.h"
+
+/* shaders/descend.comp has the formula. */
+typedef struct descent_rule {
+    double shrink, rate, first_decay, first_gain, second_decay, second_gain, root_scale, epsilon;
+    bool divides_last;
+} descent_rule;
+
+/* An f32 or f64 weight, and its row-major moments, which may be NULL. */
+typedef struct descent {
+    vkern_array *weight, *first, *second;
+} descent;
+
+/* One call, which moves all weights or none. It passes over a NULL weight or gradient. */
+vkern_status descend(const char *function, vkern_device *device, const descent_rule *rule,
+                     const descent *weights, const vkern_array *const *gradients, size_t count);
+
+#endif

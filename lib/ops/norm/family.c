@@ -1,0 +1,182 @@
+#include "ops/norm/norm.h"
+
+#include "base/numbers.h"
+#include <inttypes.h>
+#include <math.h>
+
+extern const gpu_shader shader_norm_16, shader_norm_32, shader_norm_64;
+
+enum { WORKGROUP, VECTOR, LANES, HELD };
+
+static const parameter parameters[] = {
+    [WORKGROUP] = PARAMETER("workgroup", 64, 128, 256, 512, 1024),
+    [VECTOR] = PARAMETER("vector", 1, 4),
+    [LANES] = PARAMETER("lanes", 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024),
+    [HELD] = PARAMETER("held", 1, 2, 3, 4, 6, 8, 12, 16, 32),
+    {0},
+};
+
+const char *const norm_op_names[] = {"softmax", "log_softmax", "layer", NULL};
+
+#define KEY(field, of_kind) KEY_OF(norm_problem, field, of_kind)
+
+static const problem_key keys[] = {
+    {KEY(op, key_choice), .choices = norm_op_names, .always_printed = true},
+    {KEY(add, key_number)},
+    {KEY(repeat, key_number), .initial = 1},
+    {KEY(weight, key_choice), CHOICES("no", "yes")},
+    {KEY(bias, key_choice), CHOICES("no", "yes")},
+    ALIGN_KEY(norm_problem),
+    {0},
+};
+
+static vkern_status normalize(problem *problem) {
+    const norm_problem *norm = (const norm_problem *)problem;
+    if (!dtype_is_floating(problem->dtype))
+        return FAIL(VKERN_ERROR_DTYPE, "norm takes the real floating types");
+    if (problem->ndim != 2)
+        return FAIL(VKERN_ERROR_SHAPE, "the shape of norm is ROWSxLENGTH");
+    if (norm->op != NORM_LAYER && (norm->weight || norm->bias))
+        return FAIL(VKERN_ERROR_ARGUMENT, "only op=layer has a weight or a bias");
+    if (norm->add ? problem->shape[0] % (norm->add * norm->repeat) != 0 : norm->repeat != 1)
+        return FAIL(VKERN_ERROR_SHAPE, "add times repeat must divide the rows");
+    TRY(problem_check_align(problem->dtype, norm->align));
+    return shape_check_size(problem->dtype, 2, problem->shape);
+}
+
+static int32_t widest_vector(const problem *problem) {
+    const int64_t needed = MIN(4 * dtype_bytes(problem->dtype), 16);
+    return problem->shape[1] % 4 == 0 && ((const norm_problem *)problem)->align >= needed ? 4 : 1;
+}
+
+static int64_t chunk_of(const config *config) {
+    return (int64_t)config->of[VECTOR] * config->of[LANES] * config->of[HELD];
+}
+
+/* Even if the driver unrolls nothing, an element costs fewer than this many turns of loops. */
+static int64_t most_for_a_lane(const gpu_info *gpu) {
+    return gpu->loop_limit ? gpu->loop_limit / 32 : INT32_MAX;
+}
+
+vkern_status norm_check_length(const gpu_info *gpu, int64_t length) {
+    const int64_t most = most_for_a_lane(gpu) * workgroup_up_to(gpu, 1024);
+    if (length > most)
+        return FAIL(VKERN_ERROR_LIMIT, "on this device a line holds at most %" PRId64 " elements",
+                    most);
+    return VKERN_OK;
+}
+
+static bool valid(const gpu_info *gpu, const problem *problem, const config *config) {
+    const int32_t *of = config->of;
+    return of[WORKGROUP] <= gpu->max_invocations && of[LANES] <= of[WORKGROUP] &&
+           of[VECTOR] <= widest_vector(problem) &&
+           (int64_t)of[HELD] * of[VECTOR] * dtype_bytes(dtype_widened(problem->dtype)) <= 256 &&
+           ceil_div(problem->shape[1], of[LANES]) <= most_for_a_lane(gpu);
+}
+
+/* The fewest loads for each lane that cover the row, or else the most there may be. */
+static int32_t held_to_cover(int64_t loads, int32_t most) {
+    const int32_t *values = parameters[HELD].values;
+    while (*values < MIN(loads, most))
+        values++;
+    return *values;
+}
+
+static config fallback(const gpu_info *gpu, const problem *problem) {
+    const int32_t vector = widest_vector(problem);
+    const int64_t loads = problem->shape[1] / vector;
+    /* A CPU is quick to compile one short body, whatever the length. */
+    const bool is_cpu = gpu_is_software(gpu);
+    const int32_t wish = is_cpu ? 16 : vector == 4 ? 4 : 8;
+    const int64_t few = MAX(ceil_div(loads, wish), MIN(loads, is_cpu ? 1 : 32 / vector));
+    const int32_t lanes = workgroup_up_to(gpu, (int32_t)MIN(ceil_pow2(few), 1024));
+    const int32_t most = problem->dtype == VKERN_F64 ? 16 / vector : 32 / vector;
+    const int64_t own = ceil_div(loads, lanes);
+    return (config){{[WORKGROUP] = MAX(lanes, 128),
+                     [VECTOR] = vector,
+                     [LANES] = lanes,
+                     [HELD] = is_cpu ? 2 : held_to_cover(own, own <= most ? most : wish)}};
+}
+
+static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {
+    const int32_t *of = config->of;
+    const int64_t length = problem->shape[1], own = ceil_div(length / of[VECTOR], of[LANES]);
+    const bool is_one_chunk = length <= chunk_of(config);
+    return of[VECTOR] == widest_vector(problem) && of[LANES] <= ceil_pow2(length / of[VECTOR]) &&
+           of[WORKGROUP] <= MAX(of[LANES], 256) &&
+           (is_one_chunk ? of[HELD] == held_to_cover(own, of[HELD])
+                         : length > 8192 && of[LANES] >= 128 && of[HELD] >= 2) &&
+           (gpu_is_software(gpu) ? of[HELD] <= 4 : 32 * of[LANES] * of[VECTOR] >= MIN(length, 512));
+}
+
+static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, const config *config,
+                   const operands *operands) {
+    const norm_problem *norm = (const norm_problem *)problem;
+    const int32_t *of = config->of;
+    const int64_t rows = problem->shape[0], length = problem->shape[1];
+    const int32_t constants[] = {of[WORKGROUP],
+                                 of[VECTOR],
+                                 of[LANES],
+                                 of[HELD],
+                                 length <= chunk_of(config),
+                                 length % chunk_of(config) == 0,
+                                 (int32_t)norm->op,
+                                 (int32_t)problem->dtype,
+                                 norm->add > 0,
+                                 (int32_t)norm->weight,
+                                 (int32_t)norm->bias,
+                                 gpu->packs_halves_to_nearest};
+    uint32_t arguments[9] = {(uint32_t)rows, (uint32_t)length, (uint32_t)norm->add,
+                             (uint32_t)norm->repeat};
+    const double reals[] = {operands->scalars[NORM_SCALE].real,
+                            operands->scalars[NORM_EPSILON].real};
+    const vkern_dtype dtype = dtype_widened(problem->dtype);
+    /* Five addresses and the count of groups come first, so a double starts one word on. */
+    dtype_encode_reals(dtype, reals, COUNT_OF(reals), arguments + (dtype == VKERN_F64 ? 5 : 4));
+    job_dispatch(job, &(gpu_dispatch){.shader = dtype == VKERN_F64        ? &shader_norm_64
+                                                : dtype == problem->dtype ? &shader_norm_32
+                                                                          : &shader_norm_16,
+                                      .groups = ceil_div(rows, of[WORKGROUP] / of[LANES]),
+                                      .constants = constants,
+                                      .constant_bytes = sizeof constants,
+                                      .spans = operands->spans,
+                                      .input_count = NORM_Y,
+                                      .output_count = 1,
+                                      .arguments = arguments,
+                                      .argument_bytes = sizeof arguments});
+}
+
+static double distance(const problem *first, const problem *second) {
+    const norm_problem *p = (const norm_problem *)first, *q = (const norm_problem *)second;
+    /* A winner that just covers its own rows would read longer ones twice. */
+    if (dtype_bytes(first->dtype) != dtype_bytes(second->dtype) ||
+        widest_vector(first) != widest_vector(second) ||
+        (first->shape[1] > second->shape[1] && second->shape[1] <= 64 * KIB))
+        return INFINITY;
+    return 3 * size_distance(first->shape[1], second->shape[1], 256 * KIB) +
+           0.5 * size_distance(first->shape[0], second->shape[0], 16 * KIB) +
+           0.5 * (p->op != q->op) + 0.25 * ((p->add > 0) != (q->add > 0));
+}
+
+static _Atomic uint64_t shader_hash;
+
+const family norm_family = {
+    .name = "norm",
+    .problem_bytes = sizeof(norm_problem),
+    .keys = keys,
+    .parameters = parameters,
+    .shaders = (const gpu_shader *const[]){&shader_norm_16, &shader_norm_32, &shader_norm_64, NULL},
+    .shader_hash = &shader_hash,
+    .normalize = normalize,
+    .valid = valid,
+    .fallback = fallback,
+    .record = record,
+    .distance = distance,
+    .max_distance = 2,
+    .promising = promising,
+    .wide_spread = norm_spread,
+    .ragged = norm_ragged,
+    .cost = norm_cost,
+    .describe = norm_describe,
+    .reference = norm_reference,
+};

@@ -1,0 +1,215 @@
+/* The functions of neural networks, and the layers that own weights. */
+#include "core.h"
+
+static int to_activation(PyObject *object, vkern_activation *activation) {
+    static const char *const names[] = {"relu", "gelu", NULL};
+    *activation = (vkern_activation)(position_of(object, names) + 1);
+    if (!*activation && object != Py_None)
+        PyErr_Format(PyExc_ValueError, "activation is %R, and must be None, 'relu' or 'gelu'",
+                     object);
+    return *activation || object == Py_None;
+}
+
+static int to_geometry(PyObject *tuple, vkern_conv_options *of) {
+    *of = (vkern_conv_options)VKERN_CONV_OPTIONS_INIT;
+    return PyArg_ParseTuple(tuple, "(ii)(iiii)(ii)i", &of->stride[0], &of->stride[1],
+                            &of->padding_before[0], &of->padding_before[1], &of->padding_after[0],
+                            &of->padding_after[1], &of->dilation[0], &of->dilation[1], &of->groups);
+}
+
+static int to_triple(PyObject *tuple, int32_t *values) {
+    return PyArg_ParseTuple(tuple, "i|ii", &values[0], &values[1], &values[2]);
+}
+
+#define RESULT(parsed, call) ((parsed) && CALL(call) ? wrap_array(made) : NULL)
+
+static PyObject *dense(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *x = NULL, *weight = NULL, *bias = NULL;
+    vkern_activation activation = VKERN_ACTIVATION_NONE;
+    vkern_array *made = NULL;
+    return RESULT(PyArg_ParseTuple(arguments, "O&O&O&O&", to_array, &x, to_array, &weight,
+                                   to_optional_array, &bias, to_activation, &activation),
+                  vkern_dense(x, weight, bias, activation, &made));
+}
+
+static PyObject *conv2d(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *x = NULL, *weight = NULL;
+    vkern_conv_options options;
+    vkern_array *made = NULL;
+    return RESULT(PyArg_ParseTuple(arguments, "O&O&O&O&O&O&", to_array, &x, to_array, &weight,
+                                   to_geometry, &options, to_optional_array, &options.bias,
+                                   to_optional_array, &options.add, to_activation,
+                                   &options.activation),
+                  vkern_conv2d(x, weight, &options, &made));
+}
+
+static PyObject *pool(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *x = NULL;
+    int pooling = 0;
+    vkern_pool_options of = VKERN_POOL_OPTIONS_INIT;
+    vkern_array *made = NULL;
+    return RESULT(PyArg_ParseTuple(arguments, "O&iO&O&O&O&O&pL", to_array, &x, &pooling, to_triple,
+                                   of.window, to_triple, of.stride, to_triple, of.padding_before,
+                                   to_triple, of.padding_after, to_triple, of.dilation,
+                                   &of.ceil_mode, &of.count_padding),
+                  vkern_pool(x, (vkern_pooling)pooling, &of, &made));
+}
+
+static PyObject *softmax(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *x = NULL;
+    int is_log = 0;
+    vkern_softmax_options options = VKERN_SOFTMAX_OPTIONS_INIT;
+    vkern_array *made = NULL;
+    return RESULT(PyArg_ParseTuple(arguments, "O&LdO&p", to_array, &x, &options.axis,
+                                   &options.scale, to_optional_array, &options.add, &is_log),
+                  (is_log ? vkern_log_softmax : vkern_softmax)(x, &options, &made));
+}
+
+static PyObject *layer_norm(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *x = NULL;
+    vkern_layer_norm_options of = VKERN_LAYER_NORM_OPTIONS_INIT;
+    vkern_array *made = NULL;
+    return RESULT(PyArg_ParseTuple(arguments, "O&O&O&LdO&", to_array, &x, to_optional_array,
+                                   &of.weight, to_optional_array, &of.bias, &of.axis, &of.epsilon,
+                                   to_optional_array, &of.add),
+                  vkern_layer_norm(x, &of, &made));
+}
+
+static PyObject *batch_norm(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *x = NULL;
+    PyObject *mean = NULL, *variance = NULL;
+    vkern_batch_norm_options of = VKERN_BATCH_NORM_OPTIONS_INIT;
+    if (!PyArg_ParseTuple(arguments, "O&OOO&O&Ldd", to_array, &x, &mean, &variance,
+                          to_optional_array, &of.weight, to_optional_array, &of.bias, &of.training,
+                          &of.momentum, &of.epsilon))
+        return NULL;
+    vkern_array *running[2] = {0}, *made = NULL;
+    for (int i = 0; i < 2; i++)
+        if (!(of.training ? to_target(i ? variance : mean, &running[i])
+                          : to_array(i ? variance : mean, (const vkern_array **)&running[i])))
+            return NULL;
+    return RESULT(true, vkern_batch_norm(x, running[0], running[1], &of, &made));
+}
+
+#define DEFINE_ACTIVATION(name)                                                                    \
+    static PyObject *name(PyObject *Py_UNUSED(module), PyObject *object) {                         \
+        const vkern_array *x = NULL;                                                               \
+        vkern_array *made = NULL;                                                                  \
+        return RESULT(to_array(object, &x), vkern_##name(x, &made));                               \
+    }
+
+DEFINE_ACTIVATION(relu)
+DEFINE_ACTIVATION(sigmoid)
+DEFINE_ACTIVATION(gelu)
+
+static PyObject *dropout(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *x = NULL;
+    double rate = 0;
+    vkern_generator *generator = NULL;
+    vkern_array *made = NULL;
+    return RESULT(
+        PyArg_ParseTuple(arguments, "O&dO&", to_array, &x, &rate, to_generator, &generator),
+        vkern_dropout(x, rate, generator, &made));
+}
+
+static PyObject *loss(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    int kind = 0;
+    const vkern_array *predictions = NULL, *targets = NULL;
+    vkern_loss_options of = VKERN_LOSS_OPTIONS_INIT;
+    vkern_array *made = NULL;
+    return RESULT(PyArg_ParseTuple(arguments, "iO&O&idd", &kind, to_array, &predictions, to_array,
+                                   &targets, &of.reduction, &of.epsilon, &of.delta),
+                  vkern_loss((vkern_loss_kind)kind, predictions, targets, &of, &made));
+}
+
+static PyObject *penalty(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *w = NULL;
+    double l1 = 0, l2 = 0;
+    vkern_array *made = NULL;
+    return RESULT(PyArg_ParseTuple(arguments, "O&dd", to_array, &w, &l1, &l2),
+                  vkern_penalty(w, l1, l2, &made));
+}
+
+static PyObject *he_normal(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    vkern_generator *generator = NULL;
+    array_shape fan_in = {0};
+    vkern_array *array = NULL;
+    return PyArg_ParseTuple(arguments, "O&O&O&", to_generator, &generator, to_shape, &fan_in,
+                            to_target, &array) &&
+                   CALL(vkern_he_normal(generator, fan_in.lengths[0], array))
+               ? Py_NewRef(Py_None)
+               : NULL;
+}
+
+DEFINE_HANDLE(layer)
+
+enum { DENSE, CONV2D, EMBEDDING, BATCH_NORM, LAYER_NORM };
+
+static vkern_status create_layer(int kind, vkern_device *device, vkern_generator *generator,
+                                 const size_t *sizes, const vkern_conv_options *geometry,
+                                 const vkern_layer_options *options, vkern_layer **layer) {
+    switch (kind) {
+    case DENSE:
+        return vkern_layer_create_dense(generator, sizes[0], sizes[1], options, layer);
+    case CONV2D:
+        return vkern_layer_create_conv2d(generator, sizes[0], sizes[1], sizes + 2, geometry,
+                                         options, layer);
+    case EMBEDDING:
+        return vkern_layer_create_embedding(generator, sizes[0], sizes[1], options, layer);
+    case BATCH_NORM:
+        return vkern_layer_create_batch_norm(device, sizes[0], options, layer);
+    default:
+        return vkern_layer_create_layer_norm(device, sizes[0], options, layer);
+    }
+}
+
+/* Gives a handle and the layer's weights. The source is a generator, or for a norm a device. */
+static PyObject *layer_create(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    static const char *const kinds[] = {"dense",      "conv2d",     "embedding",
+                                        "batch_norm", "layer_norm", NULL};
+    PyObject *name = NULL, *source = NULL;
+    array_shape sizes = {0};
+    vkern_layer_options of = VKERN_LAYER_OPTIONS_INIT;
+    vkern_conv_options geometry = VKERN_CONV_OPTIONS_INIT;
+    if (!PyArg_ParseTuple(arguments, "OOO&O&LO&dd|O&", &name, &source, to_shape, &sizes, to_dtype,
+                          &of.dtype, &of.has_bias, to_activation, &of.activation, &of.epsilon,
+                          &of.momentum, to_geometry, &geometry))
+        return NULL;
+    const int kind = position_of(name, kinds);
+    vkern_device *device = NULL;
+    vkern_generator *generator = NULL;
+    vkern_layer *made = NULL;
+    if (!(kind >= BATCH_NORM ? to_device(source, &device) : to_generator(source, &generator)) ||
+        !CALL(create_layer(kind, device, generator, sizes.lengths, &geometry, &of, &made)))
+        return NULL;
+    PyObject *handle = wrap_layer(made);
+    return handle ? Py_BuildValue("NN", handle, weights_object(vkern_layer_weights(made))) : NULL;
+}
+
+static PyObject *layer_forward(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    vkern_layer *layer = NULL;
+    const vkern_array *x = NULL;
+    int training = 0;
+    vkern_array *made = NULL;
+    return RESULT(PyArg_ParseTuple(arguments, "O&O&p", to_layer, &layer, to_array, &x, &training),
+                  vkern_layer_forward(layer, x, training, &made));
+}
+
+PyMethodDef nn_functions[] = {
+    {"dense", dense, METH_VARARGS, NULL},
+    {"conv2d", conv2d, METH_VARARGS, NULL},
+    {"pool", pool, METH_VARARGS, NULL},
+    {"softmax", softmax, METH_VARARGS, NULL},
+    {"layer_norm", layer_norm, METH_VARARGS, NULL},
+    {"batch_norm", batch_norm, METH_VARARGS, NULL},
+    {"relu", relu, METH_O, NULL},
+    {"sigmoid", sigmoid, METH_O, NULL},
+    {"gelu", gelu, METH_O, NULL},
+    {"dropout", dropout, METH_VARARGS, NULL},
+    {"loss", loss, METH_VARARGS, NULL},
+    {"penalty", penalty, METH_VARARGS, NULL},
+    {"he_normal", he_normal, METH_VARARGS, NULL},
+    {"layer_create", layer_create, METH_VARARGS, NULL},
+    {"layer_forward", layer_forward, METH_VARARGS, NULL},
+    {0},
+};

@@ -1,0 +1,9 @@
+"""Neural networks: gradients, layers, losses, optimizers, and replaying a step."""
+
+from ._functions import *
+from ._layers import *
+from ._losses import *
+from ._optimizers import *
+from ._recording import *
+from ._tape import *
+from ._weights import *

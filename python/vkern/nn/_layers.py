@@ -1,0 +1,391 @@
+"""Layers, and how their weights start."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from .. import _core, _dtypes
+from .._arguments import is_array
+from .._device import Device
+from .._transfers import asarray, on_device
+from ..random import Generator
+from . import _functions
+from ._functions import for_each_axis, for_each_side, geometry_of
+from ._weights import restore, save
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from os import PathLike
+
+    from .._array import Array
+    from .._hints import ArrayLike, DeviceLike, DTypeLike, Integers
+
+    Initializer = Callable[[Array], object]
+
+__all__ = [
+    "GELU", "AveragePool2d", "BatchNorm", "Constant", "Conv2d", "Dense", "Dropout", "Embedding",
+    "Flatten", "HeNormal", "Layer", "LayerNorm", "MaxPool2d", "ReLU", "Sequence", "Sigmoid",
+    "Softmax",
+]  # fmt: skip
+
+
+@dataclass
+class Constant:
+    """Called on an array, it fills that with one value."""
+
+    value: float
+
+    def __call__(self, array: Array) -> None:
+        array[...] = self.value
+
+
+@dataclass
+class HeNormal:
+    """Called on an array, it fills that with normal numbers of variance 2 / fan_in.
+
+    That defaults to the elements for each place of the first axis.
+    """
+
+    generator: Generator | None = None
+    fan_in: int | None = None
+
+    def __call__(self, array: Array) -> None:
+        fan_in = math.prod(array.shape[1:]) if self.fan_in is None else self.fan_in
+        _core.he_normal(
+            (self.generator or Generator(device=array.device))._handle, (fan_in,), array
+        )
+
+
+def named_arrays(prefix: str, value: object) -> Iterator[tuple[str, Array]]:
+    if is_array(value):
+        yield prefix, value
+    elif isinstance(value, Layer | Mapping | list | tuple):
+        parts: Any = value._parts() if isinstance(value, Layer) else value
+        for name, part in parts.items() if isinstance(parts, Mapping) else enumerate(parts):
+            yield from named_arrays(f"{prefix}.{name}" if prefix else str(name), part)
+
+
+class Layer:
+    """The base of layers. One of your own defines `forward`.
+
+    Its weights are the arrays among its attributes, and in their layers, lists and dicts, except
+    under names that begin with an underscore. Those made by `parameter` are trained.
+    """
+
+    def forward(self, x: Array, /, training: bool) -> Array:
+        """The layer's result."""
+        raise NotImplementedError(f"{type(self).__name__} defines no forward")
+
+    def __call__(self, x: ArrayLike, /, *others: Any, training: bool = False) -> Array:
+        return self.forward(asarray(x), *others, training=training)  # type: ignore[misc]
+
+    def _parts(self) -> object:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def weights(self) -> dict[str, Array]:
+        """All its arrays, by names such as "0.bias"."""
+        return dict(named_arrays("", self))
+
+    def parameters(self) -> dict[str, Array]:
+        """The trainable ones of those."""
+        return {name: x for name, x in self.weights().items() if _core.is_trainable(x)}
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes the weights as a safetensors file."""
+        save(path, self.weights())
+
+    def load(self, path: str | PathLike[str]) -> None:
+        """Reads them from one: all, or none if any is missing or has another shape."""
+        restore(path, self.weights())
+
+
+class Sequence(Layer):
+    """One layer after another."""
+
+    def __init__(self, *layers: Layer) -> None:
+        for layer in layers:
+            if not isinstance(layer, Layer):
+                raise TypeError(f"a sequence takes layers one by one, and got {type(layer)}")
+        self.layers = list(layers)
+
+    def _parts(self) -> object:
+        return self.layers
+
+    def forward(self, x: Array, /, training: bool) -> Array:
+        for layer in self.layers:
+            x = layer(x, training=training)
+        return x
+
+
+class Weighted(Layer):
+    """A layer of the C library, which holds its arrays and its settings. They stay the same."""
+
+    weight: Array
+    bias: Array | None
+
+    def __init__(self, created: tuple[object, dict[str, Array]], **settings: object) -> None:
+        vars(self).update(
+            {"_handle": created[0], "weight": None, "bias": None, **created[1]}, **settings
+        )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # `layer.weight += x` ends by assigning the array to itself.
+        if vars(self).get(name, value) is not value:
+            raise AttributeError(
+                f"a layer's {name} is fixed; an array takes new values by `[...] =`"
+            )
+        super().__setattr__(name, value)
+
+    def _initialize(self, weight_init: Initializer | None, bias_init: Initializer | None) -> None:
+        for array, initializer in ((self.weight, weight_init), (self.bias, bias_init)):
+            if array is not None and initializer:
+                initializer(array)
+
+    def __call__(self, x: ArrayLike, /, *others: Any, training: bool = False) -> Array:
+        return super().__call__(on_device(x, self.weight.device), *others, training=training)
+
+    def forward(self, x: Array, /, training: bool) -> Array:
+        return _core.layer_forward(vars(self)["_handle"], x, training)
+
+
+def drawn(
+    kind: str,
+    sizes: tuple[int, ...],
+    dtype: DTypeLike,
+    generator: Generator | None,
+    bias: bool = False,
+    activation: str | None = None,
+    *geometry: Any,
+) -> tuple[object, dict[str, Array]]:
+    stream = (generator or Generator())._handle
+    return _core.layer_create(
+        kind, stream, sizes, _dtypes.dtype(dtype), bool(bias), activation, 0, 0, *geometry
+    )
+
+
+class Dense(Weighted):
+    """activation(x @ weight.T + bias), where activation is None, "relu" or "gelu".
+
+    The weight starts He-normal, from the generator and on its device, and the bias as zeros. An
+    initializer is a function that fills an array, such as Constant(1).
+    """
+
+    activation: str | None
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        *,
+        bias: bool = True,
+        activation: str | None = None,
+        weight_init: Initializer | None = None,
+        bias_init: Initializer | None = None,
+        dtype: DTypeLike = "float32",
+        generator: Generator | None = None,
+    ) -> None:
+        created = drawn("dense", (inputs, outputs), dtype, generator, bias, activation)
+        super().__init__(created, activation=activation)
+        self._initialize(weight_init, bias_init)
+
+
+class Conv2d(Weighted):
+    """conv2d from so many channels to so many, with weights that start as those of Dense."""
+
+    stride: tuple[int, ...]
+    padding: tuple[int, ...]
+    dilation: tuple[int, ...]
+    groups: int
+    activation: str | None
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        window: Integers,
+        *,
+        stride: Integers = 1,
+        padding: Integers = 0,
+        dilation: Integers = 1,
+        groups: int = 1,
+        bias: bool = True,
+        activation: str | None = None,
+        weight_init: Initializer | None = None,
+        bias_init: Initializer | None = None,
+        dtype: DTypeLike = "float32",
+        generator: Generator | None = None,
+    ) -> None:
+        sizes = (inputs, outputs, *for_each_axis("window", window, 2))
+        geometry = geometry_of(stride, padding, dilation, groups)
+        settings = dict(zip(("stride", "padding", "dilation", "groups"), geometry, strict=True))
+        created = drawn("conv2d", sizes, dtype, generator, bias, activation, geometry)
+        super().__init__(created, activation=activation, **settings)
+        self._initialize(weight_init, bias_init)
+
+
+class Embedding(Weighted):
+    """Turns each index below `count` into a vector of this length. They start standard normal."""
+
+    def __init__(
+        self,
+        count: int,
+        length: int,
+        *,
+        weight_init: Initializer | None = None,
+        dtype: DTypeLike = "float32",
+        generator: Generator | None = None,
+    ) -> None:
+        super().__init__(drawn("embedding", (count, length), dtype, generator))
+        self._initialize(weight_init, None)
+
+
+class BatchNorm(Weighted):
+    """batch_norm of arrays of the shape (N, channels, ...), with its running values."""
+
+    running_mean: Array
+    running_var: Array
+    epsilon: float
+    momentum: float
+
+    def __init__(
+        self,
+        channels: int,
+        *,
+        epsilon: float = 1e-5,
+        momentum: float = 0.1,
+        dtype: DTypeLike = "float32",
+        device: DeviceLike = None,
+    ) -> None:
+        created = _core.layer_create(
+            "batch_norm",
+            Device(device),
+            (channels,),
+            _dtypes.dtype(dtype),
+            True,
+            None,
+            epsilon,
+            momentum,
+        )
+        super().__init__(created, epsilon=epsilon, momentum=momentum)
+
+
+class LayerNorm(Weighted):
+    """layer_norm over a last axis of this length."""
+
+    epsilon: float
+
+    def __init__(
+        self,
+        length: int,
+        *,
+        epsilon: float = 1e-5,
+        bias: bool = True,
+        dtype: DTypeLike = "float32",
+        device: DeviceLike = None,
+    ) -> None:
+        created = _core.layer_create(
+            "layer_norm",
+            Device(device),
+            (length,),
+            _dtypes.dtype(dtype),
+            bool(bias),
+            None,
+            epsilon,
+            0,
+        )
+        super().__init__(created, epsilon=epsilon)
+
+
+class Pool2d(Layer):
+    def __init__(
+        self,
+        window: Integers,
+        *,
+        stride: Integers | None = None,
+        padding: Integers = 0,
+        dilation: Integers = 1,
+        ceil_mode: bool = False,
+    ) -> None:
+        self.window = for_each_axis("window", window, 2)
+        self.stride = self.window if stride is None else for_each_axis("stride", stride, 2)
+        self.padding = for_each_side(padding, 2)
+        self.dilation = for_each_axis("dilation", dilation, 2)
+        self.ceil_mode = ceil_mode
+
+    def _pool(self, x: Array, pooling: int, count_padding: bool = False) -> Array:
+        geometry = self.window, self.stride, self.padding, self.dilation
+        return _functions.pool(x, pooling, *geometry, self.ceil_mode, count_padding)
+
+
+class MaxPool2d(Pool2d):
+    """max_pool of images."""
+
+    def forward(self, x: Array, /, training: bool) -> Array:
+        return self._pool(x, _functions.MAX)
+
+
+class AveragePool2d(Pool2d):
+    """average_pool of images. It takes the keywords of MaxPool2d too."""
+
+    def __init__(self, window: Integers, *, count_padding: bool = False, **geometry: Any) -> None:
+        super().__init__(window, **geometry)
+        self.count_padding = count_padding
+
+    def forward(self, x: Array, /, training: bool) -> Array:
+        return self._pool(x, _functions.AVERAGE, self.count_padding)
+
+
+class Dropout(Layer):
+    """dropout while training, and else nothing. Without a generator, it makes one."""
+
+    def __init__(self, rate: float = 0.5, *, generator: Generator | None = None) -> None:
+        if not 0 <= rate <= 1:
+            raise ValueError(f"rate is {rate}, and must be from 0 to 1")
+        self.rate, self.generator = rate, generator
+
+    def forward(self, x: Array, /, training: bool) -> Array:
+        if not training:
+            return x
+        self.generator = self.generator or Generator(device=x.device)
+        return _functions.dropout(x, self.rate, self.generator)
+
+
+class ReLU(Layer):
+    """relu. Dense and Conv2d can do it in their own kernel."""
+
+    def forward(self, x: Array, /, training: bool) -> Array:
+        return _core.relu(x)
+
+
+class Sigmoid(Layer):
+    """sigmoid."""
+
+    def forward(self, x: Array, /, training: bool) -> Array:
+        return _core.sigmoid(x)
+
+
+class GELU(Layer):
+    """gelu. Dense and Conv2d can do it in their own kernel."""
+
+    def forward(self, x: Array, /, training: bool) -> Array:
+        return _core.gelu(x)
+
+
+class Softmax(Layer):
+    """softmax along an axis."""
+
+    def __init__(self, axis: int = -1) -> None:
+        self.axis = axis
+
+    def forward(self, x: Array, /, training: bool) -> Array:
+        return _functions.softmax(x, self.axis)
+
+
+class Flatten(Layer):
+    """Joins the axes after the first."""
+
+    def forward(self, x: Array, /, training: bool) -> Array:
+        return x.reshape(len(x), math.prod(x.shape[1:]))

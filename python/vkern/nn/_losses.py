@@ -1,0 +1,89 @@
+"""Losses, and penalties on weights. `reduction` is "mean", "sum" or "none"."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from .. import _core
+from .._transfers import on_one_device
+
+if TYPE_CHECKING:
+    from .._array import Array
+    from .._hints import ArrayLike
+
+__all__ = ["Elastic", "Lasso", "Ridge", "cross_entropy", "huber", "mse", "softmax_cross_entropy"]
+
+CROSS_ENTROPY, SOFTMAX_CROSS_ENTROPY, MSE, HUBER = range(4)  # vkern_loss_kind
+REDUCTIONS = ("mean", "sum", "none")
+
+
+def loss(
+    kind: int,
+    predictions: ArrayLike,
+    targets: ArrayLike,
+    reduction: str,
+    epsilon: float = 0,
+    delta: float = 1,
+) -> Array:
+    if reduction not in REDUCTIONS:
+        raise ValueError(f"reduction is {reduction!r}, and must be one of {REDUCTIONS}")
+    x, y = on_one_device(predictions, targets)
+    return _core.loss(kind, x, y, REDUCTIONS.index(reduction), epsilon, delta)
+
+
+def cross_entropy(
+    probabilities: ArrayLike, targets: ArrayLike, *, epsilon: float = 1e-8, reduction: str = "mean"
+) -> Array:
+    """-targets * log(probabilities + epsilon), summed over the classes, which are the last axis.
+
+    Targets are probabilities too, or integer labels without that axis.
+    """
+    return loss(CROSS_ENTROPY, probabilities, targets, reduction, epsilon)
+
+
+def softmax_cross_entropy(
+    logits: ArrayLike, targets: ArrayLike, *, reduction: str = "mean"
+) -> Array:
+    """cross_entropy of softmax(logits), which needs no epsilon."""
+    return loss(SOFTMAX_CROSS_ENTROPY, logits, targets, reduction)
+
+
+def mse(predictions: ArrayLike, targets: ArrayLike, *, reduction: str = "mean") -> Array:
+    """The square of each element's error."""
+    return loss(MSE, predictions, targets, reduction)
+
+
+def huber(
+    predictions: ArrayLike, targets: ArrayLike, *, delta: float = 1.0, reduction: str = "mean"
+) -> Array:
+    """Half the square of each element's error up to delta, and a straight line from there."""
+    return loss(HUBER, predictions, targets, reduction, delta=delta)
+
+
+@dataclass
+class Elastic:
+    """Called on weights, it gives l1 * sum(|w|) + l2 * sum(w**2), to add to a loss."""
+
+    l1: float = 1.0
+    l2: float = 1.0
+
+    def __call__(self, first: Array, /, *others: Array) -> Array:
+        total = _core.penalty(first, self.l1, self.l2)
+        for w in others:
+            total = total + _core.penalty(w, self.l1, self.l2)
+        return total
+
+
+class Lasso(Elastic):
+    """coefficient * sum(|w|)."""
+
+    def __init__(self, coefficient: float = 1.0) -> None:
+        super().__init__(coefficient, 0.0)
+
+
+class Ridge(Elastic):
+    """coefficient * sum(w**2)."""
+
+    def __init__(self, coefficient: float = 1.0) -> None:
+        super().__init__(0.0, coefficient)

@@ -1,0 +1,54 @@
+"""Recording a step once, and replaying it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+import numpy as np
+
+from .. import _core
+from .._arguments import is_array
+from .._device import Device
+from .._transfers import array, device_among
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from .._hints import ArrayLike, DeviceLike
+
+__all__ = ["Recording"]
+
+Result = TypeVar("Result")
+
+
+class Recording(Generic[Result]):
+    """Runs function(*inputs) once, on copies of the inputs, and records its work on the device.
+
+    Calling the recording replays that on new inputs of the same shapes, without the function.
+    Random numbers go on, and optimizers take their present settings. All else that Python decided
+    stays as it was. Each replay overwrites the arrays of `result`, and returns it.
+    """
+
+    def __init__(
+        self, function: Callable[..., Result], *inputs: ArrayLike, device: DeviceLike = None
+    ) -> None:
+        place = device_among(*inputs) if device is None else Device(device)
+        self.inputs = tuple(array(x, device=place) for x in inputs)
+        self._handle = _core.recording_begin(place)
+        try:
+            self.result = function(*self.inputs)
+        finally:
+            _core.recording_end(self._handle)
+
+    def __call__(self, *inputs: ArrayLike) -> Result:
+        """With no inputs, it takes what `self.inputs` hold."""
+        given = [x if is_array(x) else np.asarray(x) for x in inputs]
+        shapes, recorded = [x.shape for x in given], [x.shape for x in self.inputs]
+        if inputs and shapes != recorded:
+            raise ValueError(f"the inputs have shapes {shapes}, and were recorded with {recorded}")
+        for own, new in zip(self.inputs, given, strict=False):
+            if own.dtype.kind in "biu" and new.dtype.kind not in "biu":
+                raise TypeError(f"an input has type {new.dtype}, and was recorded with {own.dtype}")
+            own[...] = new
+        _core.recording_replay(self._handle)
+        return self.result

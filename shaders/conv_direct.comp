@@ -1,0 +1,43 @@
+// Convolution without shared memory. An invocation computes one pixel for some filters of a group.
+// k runs through w as it lies. It suits groups of few channels, and CPUs.
+//
+//   THREAD_M  filters for each invocation
+//
+// Builds: 32 64
+#version 450
+#include "conv.glsl"
+
+layout(constant_id = 6) const uint THREAD_M = 1;
+
+void main() {
+    const uint index = group_index() * WORKGROUP + gl_LocalInvocationID.x;
+    const uint blocks = ceil_div(push.filters, THREAD_M), in_plane = index % out_plane();
+    const uint block = index / out_plane(), all_groups = push.images * push.filter_groups;
+    const uint split = block / blocks / all_groups, image_group = block / blocks % all_groups;
+    if (group_index() >= push.groups || split >= ceil_div(push.depth, push.split_depth)) return;
+    const uint row = block % blocks * THREAD_M;
+    const uint first_row = image_group % push.filter_groups * push.filters;
+    const uvec2 corner = window_corner(in_plane);
+
+    real sums[THREAD_M];
+    [[unroll]] for (uint i = 0; i < THREAD_M; i++) sums[i] = 0;
+    const uint first_k = split * push.split_depth, taps = push.window.x * push.window.y;
+    uint channel = image_group * push.channels + first_k / taps;
+    uvec2 tap = uvec2(first_k % taps / push.window.y, first_k % push.window.y);
+    for (uint k = first_k; k < min(first_k + push.split_depth, push.depth); k++) {
+        const uvec2 at = corner + tap * push.dilation;
+        const uint element = (channel * push.size.x + at.x) * push.size.y + at.y;
+        const real value =
+            load_reals(push.x, int(element), TYPE, false, all(lessThan(at, push.size)) ? 1 : 0).x;
+        [[unroll]] for (uint i = 0; i < THREAD_M; i++) {
+            const uint own_row = first_row + min(row + i, push.filters - 1);
+            sums[i] = fma(value, load_real(push.w, int(own_row * push.depth + k), TYPE), sums[i]);
+        }
+        if (++tap.y == push.window.y) tap = uvec2(tap.x + 1, 0);
+        if (tap.x == push.window.x) tap.x = 0, channel++;
+    }
+    const uint first = split * out_count() + image_group * push.filters * out_plane() + in_plane;
+    [[unroll]] for (uint i = 0; i < THREAD_M; i++)
+        if (row + i < push.filters)
+            store_sums(first + (row + i) * out_plane(), first_row + row + i, real4(sums[i]));
+}

@@ -1,0 +1,15 @@
+// Adds up the parts of a split k, which lie in x, in a fixed order, and stores the result.
+//
+// Builds: 32 64
+#version 450
+#include "conv.glsl"
+
+void main() {
+    const uint count = WIDE_Y ? 4 : 1;
+    const uint element = (group_index() * WORKGROUP + gl_LocalInvocationID.x) * count;
+    if (group_index() >= push.groups || element >= out_count()) return;
+    real4 sums = real4(0);
+    for (uint split = 0; split < ceil_div(push.depth, push.split_depth); split++)
+        sums += load_reals(push.x, int(split * out_count() + element), TYPE, WIDE_Y, count);
+    store_sums(element, element / out_plane() % (push.filter_groups * push.filters), sums);
+}

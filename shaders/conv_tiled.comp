@@ -1,0 +1,144 @@
+// Convolution as a product by tiles, whose second factor is gathered from x a slice at a time.
+// tile_slices.glsl has the method and the parameters.
+//
+// k runs through the channels, padded to quads, and then through the taps. So a quad of k shares
+// one test for the image's edge, and neighbouring invocations read neighbouring pixels. w comes
+// from conv_pack.comp.
+//
+//   CHANNELS, WINDOW_WIDTH  those of the problem, to divide by; the first is padded
+//
+// Builds: 32 64
+#version 450
+#include "conv.glsl"
+
+layout(constant_id = 6) const uint TILE_M = 32;
+layout(constant_id = 7) const uint TILE_N = 32;
+layout(constant_id = 8) const uint TILE_K = 8;
+layout(constant_id = 9) const uint CHANNELS = 4;
+layout(constant_id = 10) const uint WINDOW_WIDTH = 1;
+layout(constant_id = 11) const bool PADS_CHANNELS = false;
+
+const bool A_RUNS_ALONG_K = false, B_RUNS_ALONG_K = false;
+#include "tile_slices.glsl"
+
+struct Tile {
+    uint group, split, row, column, depth;
+};
+
+struct Source {
+    uvec2 base;
+    uint first_k;
+};
+
+// Of each load of b: the window's corner, and its element of x in the group's first channel.
+uvec2 corners[B_LOADS];
+uint origins[B_LOADS];
+
+bool gate_is_shut() {
+    return false;
+}
+
+uint padded_filters() {
+    return ceil_div(push.filters, TILE_M) * TILE_M;
+}
+
+uint columns() {
+    return push.images * out_plane();
+}
+
+// Tiles run down, so that those which gather the same pixels run together.
+Tile locate(uint index) {
+    const uint down = ceil_div(push.filters, TILE_M), across = ceil_div(columns(), TILE_N);
+    const uint matrix = index / (down * across);
+    const uint split = SPLITS_K ? matrix / push.filter_groups : 0;
+    return Tile(matrix - split * push.filter_groups, split, index % down * TILE_M,
+                index / down % across * TILE_N,
+                min(push.split_depth, push.depth - split * push.split_depth));
+}
+
+// (quad across or pixel, k or quad of k) of a load, as constants plus the invocation's own place
+// where that can be. The last turn may go round again, and repeats a load.
+uvec2 place_of(uint load, uint across, uint deep) {
+    const uint own = gl_LocalInvocationID.x, first = load * WORKGROUP;
+    if (across * deep % WORKGROUP == 0 && (WORKGROUP % across == 0 || across % WORKGROUP == 0))
+        return uvec2(first % across + own % across, first / across + own / across);
+    return uvec2((first + own) % across, (first + own) / across % deep);
+}
+
+bool is_repeated(uint load, uint count) {
+    return (load + 1) * WORKGROUP > count && load * WORKGROUP + gl_LocalInvocationID.x >= count;
+}
+
+Source source_a(Tile tile) {
+    const uint first_k = tile.split * push.split_depth;
+    const uint first = (tile.group * push.depth + first_k) * padded_filters() + tile.row;
+    return Source(element_address(push.w, int(first), TYPE), first_k);
+}
+
+// Past the last column, that one stands in: it only feeds sums that are never stored.
+Source source_b(Tile tile) {
+    [[unroll]] for (uint i = 0; i < B_LOADS; i++) {
+        const uint column = min(tile.column + place_of(i, TILE_N, TILE_K / 4).x, columns() - 1);
+        const uint image = column / out_plane();
+        corners[i] = window_corner(column - image * out_plane());
+        const uint channel = (image * push.filter_groups + tile.group) * push.channels;
+        origins[i] = (channel * push.size.x + corners[i].x) * push.size.y + corners[i].y;
+    }
+    return Source(push.x, tile.split * push.split_depth);
+}
+
+raw4 gather_quad(Source source, uint load, uint slice_start) {
+    const uint start = source.first_k + slice_start;
+    const uint k = start + 4 * place_of(load, TILE_N, TILE_K / 4).y;
+    const uint tap = (CHANNELS % TILE_K == 0 ? start : k) / CHANNELS, channel = k - tap * CHANNELS;
+    const uvec2 in_window = uvec2(tap / WINDOW_WIDTH, tap % WINDOW_WIDTH);
+    const uvec2 reach = in_window * push.dilation;
+    const bool is_inside = all(lessThan(corners[load] + reach, push.size)) &&
+                           (CHANNELS % TILE_K == 0 || in_window.x < push.window.x);
+    const uint plane = push.size.x * push.size.y;
+    const uint element = origins[load] + (channel * plane + reach.x * push.size.y + reach.y);
+    raw4 quad;
+    [[unroll]] for (uint i = 0; i < 4; i++) {
+        const bool exists = is_inside && (!PADS_CHANNELS || channel + i < push.channels);
+        quad[i] = load_raw(element_address(source.base, int(element + i * plane), TYPE), TYPE,
+                           exists ? 1 : 0).x;
+    }
+    return quad;
+}
+
+void fetch_slice(Source a, Source b, uint slice_start) {
+    const uvec2 slice = element_address(a.base, int(slice_start * padded_filters()), TYPE);
+    [[unroll]] for (uint i = 0; i < A_LOADS; i++) {
+        const uvec2 place = place_of(i, TILE_M / 4, TILE_K);
+        a_fetched[i] = load_wide_raw(slice, place.y * (padded_filters() / 4) + place.x, TYPE);
+    }
+    [[unroll]] for (uint i = 0; i < B_LOADS; i++) b_fetched[i] = gather_quad(b, i, slice_start);
+}
+
+void share_slice(Source a, Source b, uint stage_start) {
+    [[unroll]] for (uint i = 0; i < A_LOADS; i++) {
+        const uvec2 place = place_of(i, TILE_M / 4, TILE_K);
+        if (!is_repeated(i, TILE_M * TILE_K / 4))
+            slices[stage_start + place.y * A_PITCH + place.x] = widen(a_fetched[i], TYPE, true);
+    }
+    [[unroll]] for (uint i = 0; i < B_LOADS; i++) {
+        const uvec2 place = place_of(i, TILE_N, TILE_K / 4);
+        const uint at = stage_start + B_START + 4 * place.y * B_PITCH + place.x / 4;
+        const real4 quad = widen(b_fetched[i], TYPE, true);
+        if (!is_repeated(i, TILE_N * TILE_K / 4))
+            [[unroll]] for (uint k = 0; k < 4; k++) slices[at + k * B_PITCH][place.x % 4] = quad[k];
+    }
+}
+
+void store_quad(Tile tile, uint row, uint column, real4 quad, uint count) {
+    const uint all_rows = push.filter_groups * push.filters;
+    const uint own_row = tile.group * push.filters + row;
+    [[unroll]] for (uint i = 0; i < (WIDE_Y ? 1 : count); i++) {
+        const uint image = (column + i) / out_plane();
+        const uint element = (image * (all_rows - 1) + own_row) * out_plane() + column + i;
+        if (row < push.filters && column + i < columns())
+            store_sums(tile.split * out_count() + element, own_row, WIDE_Y ? quad : real4(quad[i]));
+    }
+}
+
+#include "tile_product.glsl"

@@ -1,0 +1,46 @@
+// An optimizer's step on a weight and its moments, in place. An invocation takes a quad if WIDE,
+// and else one element.
+//
+//   second = second_decay * second + second_gain * g^2
+//   first  = first_decay * first + first_gain * g
+//   weight = shrink * weight - rate * first
+//
+// Where there is a second moment, g is divided by root_scale * sqrt(second) + epsilon on its way
+// into the first, or with DIVIDES_LAST, the first is on its way out. Without a first, g stands in.
+//
+// Builds: 32 64
+#version 450
+#include "reals.glsl"
+
+layout(constant_id = 1) const bool WIDE = false;
+layout(constant_id = 2) const bool HAS_FIRST = false;
+layout(constant_id = 3) const bool HAS_SECOND = false;
+layout(constant_id = 4) const bool DIVIDES_LAST = false;
+
+const uint TYPE = ELEMENT_BITS == 64 ? F64 : F32, COUNT = WIDE ? 4 : 1;
+
+layout(push_constant) uniform Push {
+    uvec2 gradient, weight, first, second;
+    uint groups, count;
+    real shrink, rate, first_decay, first_gain, second_decay, second_gain, root_scale, epsilon;
+} push;
+
+void main() {
+    const uint index = group_index() * WORKGROUP + gl_LocalInvocationID.x;
+    if (group_index() >= push.groups || index >= push.count / COUNT) return;
+    const int at = int(index * COUNT);
+    real4 move = load_reals(push.gradient, at, TYPE, WIDE, COUNT);
+    const real4 weight = load_reals(push.weight, at, TYPE, WIDE, COUNT);
+    real4 first = load_reals(push.first, at, TYPE, WIDE, HAS_FIRST ? COUNT : 0);
+    real4 second = load_reals(push.second, at, TYPE, WIDE, HAS_SECOND ? COUNT : 0);
+
+    second = push.second_decay * second + push.second_gain * move * move;
+    const real4 divisor = push.root_scale * sqrt(second) + push.epsilon;
+    if (HAS_SECOND && !DIVIDES_LAST) move /= divisor;
+    if (HAS_FIRST) move = first = push.first_decay * first + push.first_gain * move;
+    if (HAS_SECOND && DIVIDES_LAST) move /= divisor;
+
+    if (HAS_FIRST) store_reals(push.first, at, TYPE, WIDE, first, false);
+    if (HAS_SECOND) store_reals(push.second, at, TYPE, WIDE, second, false);
+    store_reals(push.weight, at, TYPE, WIDE, push.shrink * weight - push.rate * move, false);
+}

@@ -1,0 +1,57 @@
+// What the convolution shaders share: their arguments, and how sums are stored.
+// y = activation(x correlated with w + bias + add), where all are row-major. The host's side is
+// lib/ops/conv/record.c.
+//
+// As a product, each group has a row for each of its filters, a column for each pixel of y in all
+// images, and a k for each channel at each tap of the window.
+#include "reals.glsl"
+#include "activation.glsl"
+
+layout(constant_id = 1) const bool SPLITS_K = false;  // each split has a y of its own
+layout(constant_id = 2) const bool HAS_BIAS = false;
+layout(constant_id = 3) const bool HAS_ADD = false;
+layout(constant_id = 4) const uint ACTIVATION = 0;
+layout(constant_id = 5) const bool WIDE_Y = false;  // the planes of y and add are whole quads
+
+const uint TYPE = ELEMENT_BITS == 64 ? F64 : F32;
+const uint RELU = 1, GELU = 2;
+
+// Pairs are for the height and the width.
+layout(push_constant) uniform Push {
+    uvec2 x, w, bias, add, y;
+    uint groups;
+    uint images;
+    uvec2 size, out_size, window, stride, dilation, padding;
+    uint filter_groups, channels, filters;  // the last two of one group
+    uint depth, split_depth;
+} push;
+
+uint ceil_div(uint value, uint divisor) {
+    return (value + divisor - 1) / divisor;
+}
+
+uint out_plane() {
+    return push.out_size.x * push.out_size.y;
+}
+
+uint out_count() {
+    return push.images * push.filter_groups * push.filters * out_plane();
+}
+
+// Where the window of a pixel of y starts. Before the image, that wraps around to a large number.
+uvec2 window_corner(uint in_plane) {
+    return uvec2(in_plane / push.out_size.y, in_plane % push.out_size.y) * push.stride -
+           push.padding;
+}
+
+// Stores a quad if y is wide, and else its first element. `row` counts the filters of all groups.
+void store_sums(uint element, uint row, real4 sums) {
+    const uint count = WIDE_Y ? 4 : 1;
+    if (HAS_BIAS) sums += load_real(push.bias, int(row), TYPE);
+    if (HAS_ADD) sums += load_reals(push.add, int(element), TYPE, WIDE_Y, count);
+    [[unroll]] for (uint i = 0; i < count; i++) {
+        if (ACTIVATION == RELU) sums[i] = relu(sums[i]);
+        if (ACTIVATION == GELU) sums[i] = gelu(sums[i]);
+    }
+    store_reals(push.y, int(element), TYPE, WIDE_Y, sums, false);
+}

@@ -1,0 +1,102 @@
+// Pooling over three axes, and its gradient. An invocation computes one element of y.
+//
+// For a gradient, x holds that of the pooled array and y gets that of the input. Each element then
+// asks the windows that it lies in, so no two invocations add to one place.
+//
+//   POOLING   a vkern_pooling
+//   WINDOW_*  the window, so that the loops over it unroll
+//
+// Builds: 32 64
+#version 450
+#include "reals.glsl"
+#include "math/all.glsl"
+
+layout(constant_id = 1) const uint POOLING = 0;
+layout(constant_id = 2) const bool IS_GRADIENT = false;
+layout(constant_id = 3) const uint WINDOW_X = 1;
+layout(constant_id = 4) const uint WINDOW_Y = 1;
+layout(constant_id = 5) const uint WINDOW_Z = 1;
+
+const uint TYPE = ELEMENT_BITS == 64 ? F64 : F32;
+const uint MAX = 0, AVERAGE = 1, ARGMAX = 2;
+
+// z is the fastest axis. The positions serve the gradient of a maximum.
+layout(push_constant) uniform Push {
+    uvec2 x, positions, y;
+    uint groups, count;
+    int size[3], pooled[3], stride[3], dilation[3], padding[3];
+    int counted_from[3], counted_to[3];  // what an average divides by lies between these
+} push;
+
+#define TRIPLE(name) ivec3(push.name[0], push.name[1], push.name[2])
+
+int flatten(uint plane, ivec3 at, ivec3 size) {
+    return ((int(plane) * size.x + at.x) * size.y + at.y) * size.z + at.z;
+}
+
+bool is_inside(ivec3 at, ivec3 size) {
+    return all(lessThan(uvec3(at), uvec3(size)));
+}
+
+ivec3 corner_of(ivec3 window) {
+    return window * TRIPLE(stride) - TRIPLE(padding);
+}
+
+// The taps of a window that lie before `end`, along each axis.
+ivec3 taps_before(ivec3 end, ivec3 corner) {
+    const uvec3 dilation = uvec3(TRIPLE(dilation)), room = uvec3(max(end - corner, 0));
+    return ivec3(min((room + dilation - 1) / dilation, uvec3(WINDOW_X, WINDOW_Y, WINDOW_Z)));
+}
+
+real divisor_of(ivec3 window) {
+    const ivec3 corner = corner_of(window);
+    const ivec3 taps =
+        taps_before(TRIPLE(counted_to), corner) - taps_before(TRIPLE(counted_from), corner);
+    return real(taps.x * taps.y * taps.z);
+}
+
+real result;
+int position = -1;
+
+void take_element(uint plane, ivec3 window, ivec3 reach) {
+    const ivec3 at = corner_of(window) + reach, size = TRIPLE(size);
+    const bool exists = is_inside(at, size);
+    const real value = load_reals(push.x, flatten(plane, at, size), TYPE, false, exists ? 1 : 0).x;
+    if (POOLING == AVERAGE) result += value;
+    if (POOLING == MAX && exists) result = real_maximum(result, value);
+    if (POOLING == ARGMAX && exists &&
+        (position < 0 || !(real_isnan(result) || real_le(value, result))))
+        result = value, position = flatten(0, at, size);
+}
+
+void ask_window(uint plane, ivec3 at, ivec3 reach) {
+    const ivec3 moved = at + TRIPLE(padding) - reach;
+    const ivec3 window = ivec3(uvec3(moved) / uvec3(TRIPLE(stride)));
+    if (any(lessThan(moved, ivec3(0))) || window * TRIPLE(stride) != moved ||
+        !is_inside(window, TRIPLE(pooled)))
+        return;
+    const int element = flatten(plane, window, TRIPLE(pooled));
+    if (POOLING == AVERAGE) result += load_real(push.x, element, TYPE) / divisor_of(window);
+    else if (load_word(push.positions, 2 * element) == flatten(0, at, TRIPLE(size)))
+        result += load_real(push.x, element, TYPE);
+}
+
+void main() {
+    const uint index = group_index() * WORKGROUP + gl_LocalInvocationID.x;
+    if (group_index() >= push.groups || index >= push.count) return;
+    const uvec3 size = uvec3(IS_GRADIENT ? TRIPLE(size) : TRIPLE(pooled));
+    const uint line = index / size.z, slab = line / size.y, plane = slab / size.x;
+    const ivec3 at = ivec3(slab - plane * size.x, line - slab * size.y, index - line * size.z);
+
+    result = POOLING == MAX && !IS_GRADIENT ? real(uintBitsToFloat(0xff800000u)) : real(0);
+    for (uint x = 0; x < WINDOW_X; x++)
+        for (uint y = 0; y < WINDOW_Y; y++)
+            for (uint z = 0; z < WINDOW_Z; z++) {
+                const ivec3 reach = ivec3(x, y, z) * TRIPLE(dilation);
+                if (IS_GRADIENT) ask_window(plane, at, reach);
+                else take_element(plane, at, reach);
+            }
+    if (POOLING == AVERAGE && !IS_GRADIENT) result /= divisor_of(at);
+    if (POOLING != ARGMAX) store_reals(push.y, int(index), TYPE, false, real4(result), false);
+    else store_words(push.y, int(2 * index), 2, uvec4(position, position >> 31, 0, 0));
+}
