@@ -77,7 +77,7 @@ DeviceInfo = sized(
     ("unusable_reason", c.c_char * 88),
     *each(c.c_uint64, "memory_bytes max_array_bytes"),
 )
-MemoryInfo = sized(*each(c.c_uint64, "used_bytes reserved_bytes limit_bytes"))
+MemoryInfo = sized(*each(c.c_uint64, "used_bytes reserved_bytes limit_bytes peak_bytes"))
 ProfileInfo = sized(
     ("status", c.c_int),
     ("winners", c.c_uint32),

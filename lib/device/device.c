@@ -142,12 +142,14 @@ vkern_status vkern_device_get_memory(vkern_device *device, vkern_memory_info *in
     REQUIRE_ARGUMENT(info);
     const vkern_memory_info memory = gpu_get_memory(device->gpu);
     return error_in(
-        __func__, sized_write("info", &memory, SIZE_THROUGH(vkern_memory_info, limit_bytes), info));
+        __func__, sized_write("info", &memory, SIZE_THROUGH(vkern_memory_info, peak_bytes), info));
 }
 
 vkern_status vkern_device_trim(vkern_device *device) {
     REQUIRE_ARGUMENT(device);
-    return gpu_trim(device->gpu);
+    TRY(gpu_trim(device->gpu));
+    gpu_forget_peak(device->gpu);
+    return VKERN_OK;
 }
 
 vkern_status vkern_device_get_profile(vkern_device *device, vkern_profile_info *info) {

@@ -39,6 +39,7 @@ vkern_status gpu_allocate(gpu *gpu, int64_t bytes, gpu_buffer *buffer);
 void gpu_free(gpu *gpu, gpu_buffer *buffer);
 
 vkern_status gpu_trim(gpu *gpu);
+void gpu_forget_peak(gpu *gpu);
 vkern_memory_info gpu_get_memory(gpu *gpu);
 
 vkern_status gpu_upload(gpu *gpu, const gpu_buffer *to, int64_t offset, const void *data,

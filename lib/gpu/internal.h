@@ -32,7 +32,7 @@ typedef struct gpu_pool {
     os_mutex lock;
     gpu_block *blocks;
     int block_count;
-    int64_t used_bytes, reserved_bytes, limit_bytes;
+    int64_t used_bytes, reserved_bytes, limit_bytes, peak_bytes;
 } gpu_pool;
 
 typedef struct gpu_staging {

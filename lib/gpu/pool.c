@@ -57,6 +57,7 @@ static vkern_status add_block(gpu *gpu, int64_t bytes, block_room room) {
     pool->blocks = block;
     pool->block_count++;
     pool->reserved_bytes += bytes;
+    pool->peak_bytes = MAX(pool->peak_bytes, pool->reserved_bytes);
     return VKERN_OK;
 }
 
@@ -161,12 +162,19 @@ vkern_status gpu_trim(gpu *gpu) {
     return VKERN_OK;
 }
 
+void gpu_forget_peak(gpu *gpu) {
+    os_lock(&gpu->pool.lock);
+    gpu->pool.peak_bytes = gpu->pool.reserved_bytes;
+    os_unlock(&gpu->pool.lock);
+}
+
 vkern_memory_info gpu_get_memory(gpu *gpu) {
     vkern_memory_info info = VKERN_MEMORY_INFO_INIT;
     os_lock(&gpu->pool.lock);
     info.used_bytes = (uint64_t)(gpu->pool.used_bytes - gpu->lookups.bytes);
     info.reserved_bytes = (uint64_t)gpu->pool.reserved_bytes;
     info.limit_bytes = (uint64_t)gpu->pool.limit_bytes;
+    info.peak_bytes = (uint64_t)gpu->pool.peak_bytes;
     os_unlock(&gpu->pool.lock);
     return info;
 }

@@ -112,9 +112,9 @@ static PyObject *device_memory(PyObject *self, PyObject *Py_UNUSED(unused)) {
     vkern_memory_info info = VKERN_MEMORY_INFO_INIT;
     if (!CALL(vkern_device_get_memory(((open_device *)self)->device, &info)))
         return NULL;
-    return Py_BuildValue("KKK", (unsigned long long)info.used_bytes,
+    return Py_BuildValue("KKKK", (unsigned long long)info.used_bytes,
                          (unsigned long long)info.reserved_bytes,
-                         (unsigned long long)info.limit_bytes);
+                         (unsigned long long)info.limit_bytes, (unsigned long long)info.peak_bytes);
 }
 
 static PyObject *device_supports(PyObject *self, PyObject *object) {

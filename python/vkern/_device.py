@@ -32,11 +32,13 @@ class DeviceInfo(NamedTuple):
 
 
 class MemoryInfo(NamedTuple):
-    """Bytes in live arrays, bytes taken from the driver, and the most that will be taken."""
+    """Bytes in live arrays, bytes taken from the driver, the most that will be taken, and the most
+    that has been since the last trim."""
 
     used_bytes: int
     reserved_bytes: int
     limit_bytes: int
+    peak_bytes: int
 
 
 class Device(_core.DeviceBase):

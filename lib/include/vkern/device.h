@@ -72,6 +72,7 @@ typedef struct vkern_memory_info {
     uint64_t used_bytes;     /* in live arrays */
     uint64_t reserved_bytes; /* taken from the driver, used or pooled */
     uint64_t limit_bytes;    /* the most that will be reserved */
+    uint64_t peak_bytes;     /* the most that has been, since the device was opened or trimmed */
 } vkern_memory_info;
 
 VKERN_API vkern_status vkern_device_get_memory(vkern_device *device, vkern_memory_info *info);
@@ -98,7 +99,7 @@ VKERN_API vkern_status vkern_device_reload_profile(vkern_device *device);
     {sizeof(vkern_device_info), 0, VKERN_DEVICE_OTHER, 0, 0, "", "", "", "", 0, 0}
 #define VKERN_DEVICE_OPTIONS_INIT \
     {sizeof(vkern_device_options), VKERN_DEFAULT_GPU, NULL, NULL, NULL, UINT64_MAX, 0}
-#define VKERN_MEMORY_INFO_INIT {sizeof(vkern_memory_info), 0, 0, 0}
+#define VKERN_MEMORY_INFO_INIT {sizeof(vkern_memory_info), 0, 0, 0, 0}
 #define VKERN_PROFILE_INFO_INIT {sizeof(vkern_profile_info), VKERN_OK, 0, "", 0}
 /* clang-format on */
 

@@ -51,8 +51,8 @@ VKERN_API vkern_status vkern_optimizer_step(vkern_optimizer *optimizer,
 VKERN_API vkern_status vkern_optimizer_minimize(vkern_optimizer *optimizer, vkern_tape *tape,
                                                 const vkern_array *loss);
 
-/* The moments, named as in "0.bias.first" and "0.bias.second", to save or restore. The set lives as
- * long as the optimizer; do not add to it. */
+/* The moments, named as in "0.bias.first" and "0.bias.second", to save or restore along with the
+ * options' `steps`. The set lives as long as the optimizer; do not add to it. */
 VKERN_API vkern_weights *vkern_optimizer_state(const vkern_optimizer *optimizer);
 
 #endif

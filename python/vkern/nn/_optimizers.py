@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _core
 from .._arguments import is_array
+from .._transfers import asarray
 from ._functions import beside
 from ._layers import Layer
+from ._weights import restore, save
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
+    from os import PathLike
 
     from .._array import Array
     from .._hints import ArrayLike
@@ -67,9 +70,15 @@ class Optimizer:
             parameters = parameters.parameters()
         named = parameters.items() if isinstance(parameters, Mapping) else enumerate(parameters)
         self.parameters: dict[str, Array] = {str(name): x for name, x in named}
-        for x in self.parameters.values():
-            _core.set_trainable(x, True)
-        self._handle, self._state = _core.optimizer_create(kind, self.parameters, settings)
+        unmarked = [x for x in self.parameters.values() if not _core.is_trainable(x)]
+        try:
+            for x in unmarked:
+                _core.set_trainable(x, True)
+            self._handle, self._state = _core.optimizer_create(kind, self.parameters, settings)
+        except (TypeError, ValueError, MemoryError):
+            for x in filter(_core.is_trainable, unmarked):
+                _core.set_trainable(x, False)
+            raise
 
     def step(self, gradients: Mapping[str, ArrayLike | None] | Iterable[ArrayLike | None]) -> None:
         """Takes a gradient for each parameter, in order or by name. None leaves one alone."""
@@ -89,8 +98,21 @@ class Optimizer:
         _core.optimizer_minimize(self._handle, tape._handle, loss)
 
     def state(self) -> dict[str, Array]:
-        """The moments themselves, by names such as "0.bias.first", to save or to restore."""
+        """The moments themselves, by names such as "0.bias.first"."""
         return dict(self._state)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes the moments and the count of steps as a safetensors file."""
+        save(path, {**self._state, "steps": self._stored_steps()})
+
+    def load(self, path: str | PathLike[str]) -> None:
+        """Reads them from one, so that training goes on as it would have."""
+        steps = self._stored_steps()
+        restore(path, {**self._state, "steps": steps})
+        self.steps = int(steps)
+
+    def _stored_steps(self) -> Array:
+        return asarray(self.steps, "int64", device=next(iter(self.parameters.values())).device)
 
 
 class SGD(Optimizer):

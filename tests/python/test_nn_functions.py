@@ -1,0 +1,236 @@
+"""Convolution, pooling, norms, activations and losses, against float64."""
+
+import numpy as np
+import pytest
+import scipy.special
+
+import vkern
+from vkern import nn
+
+from . import networks
+from .networks import assert_close, drawn
+
+pytestmark = pytest.mark.arrays
+
+RAGGED = {"stride": (2, 1), "padding": (1, 2, 0, 3), "dilation": (1, 2)}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "weight", "geometry", "activation"),
+    [
+        ("float32", (3, 5, 11, 13), (7, 5, 3, 3), {"padding": (1, 1, 1, 1)}, "relu"),
+        ("float32", (2, 6, 14, 9), (34, 3, 2, 4), {**RAGGED, "groups": 2}, "relu"),
+        ("float32", (2, 9, 8, 8), (9, 1, 3, 3), {"groups": 9, "stride": (3, 2)}, "relu"),
+        ("float32", (1, 1100, 3, 3), (40, 1100, 3, 3), {}, "relu"),
+        ("float32", (9, 32, 28, 28), (70, 32, 1, 1), {"stride": (2, 2)}, "relu"),
+        ("float64", (2, 3, 9, 10), (5, 3, 4, 1), RAGGED, "gelu"),
+        ("float16", (2, 3, 9, 10), (5, 3, 3, 3), RAGGED, "relu"),
+    ],
+)
+def test_conv2d(rng, dtype, shape, weight, geometry, activation):
+    (x, host), (w, host_w), (b, host_b) = (drawn(rng, s, dtype) for s in (shape, weight, weight[0]))
+    sums = networks.conv2d(host, host_w, **geometry) + host_b[:, None, None]
+    add, host_add = drawn(rng, sums.shape, dtype)
+    result = nn.conv2d(x, w, b, add=add, activation=activation, **geometry)
+    expected = networks.ACTIVATIONS[activation](sums + host_add)
+    assert_close(result, expected, dtype, 8 + 4 * np.sqrt(w[0].size))
+
+
+def test_conv2d_takes_views_and_nothing(rng):
+    x, host = drawn(rng, (2, 9, 8, 3))
+    w, host_w = drawn(rng, (3, 3, 3, 4))
+    result = nn.conv2d(x.transpose(0, 3, 1, 2)[..., ::-1], w.T)
+    assert_close(result, networks.conv2d(host.transpose(0, 3, 1, 2)[..., ::-1], host_w.T), ulps=32)
+    assert nn.conv2d(vkern.zeros((0, 3, 5, 5), "float32"), w.T).shape == (0, 4, 3, 3)
+
+
+def test_conv2d_never_holds_the_im2col_matrix():
+    device = vkern.Device()
+    x, w = vkern.ones((4, 8, 256, 256), "float32"), vkern.ones((1, 8, 5, 5), "float32")
+    device.trim()
+    before = device.memory().reserved_bytes
+    assert np.all(np.asarray(nn.conv2d(x, w)) == 200)
+    assert device.memory().peak_bytes - before < 25 * x.nbytes / 4
+
+
+@pytest.mark.parametrize(
+    ("shape", "window", "stride", "padding", "dilation"),
+    [
+        ((2, 3, 11, 9), (3, 2), (2, 1), (1, 0, 2, 1), (1, 2)),
+        ((2, 2, 17), (3,), (2,), (1, 1), (2,)),
+        ((1, 2, 5, 6, 7), (2, 3, 2), (1, 2, 3), (1, 0, 1, 0, 1, 0), (2, 1, 1)),
+    ],
+)
+def test_pooling(rng, shape, window, stride, padding, dilation):
+    x, host = drawn(rng, shape)
+    geometry = {"stride": stride, "padding": padding, "dilation": dilation}
+    taps = tuple(range(-len(window), 0))
+    windows = networks.windows(host, window, *geometry.values(), np.nan)
+    largest = np.nanmax(windows, taps)
+    np.testing.assert_array_equal(nn.max_pool(x, window, **geometry), largest)
+    positions = np.asarray(nn.argmax_pool(x, window, **geometry)).reshape(*shape[:2], -1)
+    chosen = np.take_along_axis(host.reshape(*shape[:2], -1), positions, -1)
+    np.testing.assert_array_equal(chosen.reshape(largest.shape), largest)
+    assert_close(nn.average_pool(x, window, **geometry), np.nanmean(windows, taps))
+    with_zeros = nn.average_pool(x, window, count_padding=True, **geometry)
+    assert_close(with_zeros, np.nan_to_num(windows).mean(taps))
+
+
+def test_pooling_at_the_edges():
+    x = vkern.asarray([[[-3, -1, np.nan, 5, -np.inf, -np.inf, 2]]], "float32")
+    np.testing.assert_array_equal(nn.max_pool(x, 2, ceil_mode=True), [[[-1, np.nan, -np.inf, 2]]])
+    assert nn.argmax_pool(x, 2, ceil_mode=True).tolist() == [[[1, 2, 4, 6]]]
+    assert nn.average_pool(x, 2, ceil_mode=True, count_padding=True).tolist()[0][0][::3] == [-2, 2]
+    assert nn.max_pool(x[..., :4], 2, padding=(0, 1), ceil_mode=True).shape == (1, 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "axis", "mask"),
+    [
+        ("float32", (3, 2, 5, 128), -1, (3, 1, 1, 128)),
+        ("float32", (3, 2, 5, 128), -1, (3, 1, 5, 128)),
+        ("float32", (4, 7, 3), 1, (7, 1)),
+        ("float32", (2, 70_001), -1, (2, 70_001)),
+        ("float64", (5, 33), -1, (33,)),
+        ("bfloat16", (5, 36), -1, ()),
+    ],
+)
+def test_softmax(rng, dtype, shape, axis, mask):
+    (x, host), (add, host_add) = drawn(rng, shape, dtype), drawn(rng, mask, dtype)
+    expected = scipy.special.log_softmax(2 * host + host_add, axis)
+    assert_close(nn.log_softmax(x, axis, scale=2, add=add), expected, dtype)
+    assert_close(nn.softmax(x, axis, scale=2, add=add), np.exp(expected), dtype, 32)
+
+
+def test_softmax_of_extreme_values():
+    lowest, inf, nan = np.finfo(np.float32).min, np.inf, np.nan
+    rows = [[1000, 0, -inf], [lowest] * 3, [-inf] * 3, [0, nan, 1], [nan, 0, 1], [inf, 0, 1]]
+    expected = [[1, 0, 0], [1 / 3] * 3, *[[nan] * 3] * 4]
+    np.testing.assert_allclose(nn.softmax(vkern.asarray(rows, "float32")), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "axis"),
+    [
+        ("float32", (5, 3, 384), -1),
+        ("float32", (3, 5, 7), 1),
+        ("float32", (2, 70_001), -1),
+        ("float64", (4, 9), -1),
+        ("float16", (4, 1028), -1),
+    ],
+)
+def test_layer_norm(rng, dtype, shape, axis):
+    shapes = shape, shape[1:], shape[axis:], shape[-1:]
+    (x, host), (add, host_add), (w, host_w), (b, host_b) = (drawn(rng, s, dtype) for s in shapes)
+    expected = networks.layer_norm(host + host_add, axis) * host_w + host_b
+    assert_close(nn.layer_norm(x, w, b, axis=axis, add=add), expected, dtype, 16)
+
+
+def test_layer_norm_does_not_cancel(rng):
+    host = (1000 + rng.standard_normal((3, 4096))).astype(np.float32)
+    result = nn.layer_norm(vkern.asarray(host))
+    np.testing.assert_allclose(result, networks.layer_norm(host.astype(np.float64)), atol=3e-4)
+
+
+def test_batch_norm(rng):
+    (x, host), (w, host_w), (b, host_b) = (drawn(rng, s) for s in ((5, 3, 7), 3, 3))
+    mean, variance = vkern.zeros(3, "float32"), vkern.ones(3, "float32")
+
+    def normalized(m, v):
+        return (host - m[:, None]) / np.sqrt(v[:, None] + 1e-5) * host_w[:, None] + host_b[:, None]
+
+    trained = nn.batch_norm(x, mean, variance, w, b, training=True, momentum=0.25)
+    assert_close(trained, normalized(host.mean((0, 2)), host.var((0, 2))))
+    running = host.mean((0, 2)) / 4, 0.75 + host.var((0, 2), ddof=1) / 4
+    assert_close(mean, running[0], scale=1)
+    assert_close(variance, running[1])
+    assert_close(nn.batch_norm(x, mean, variance, w, b), normalized(*running))
+    assert_close(variance, running[1])
+
+
+def test_activations():
+    host = np.array([-200, -20.625, -3, -1e-8, 0, 0.5, 20.625, 200, np.nan])
+    x = vkern.asarray(host, "float32")
+    np.testing.assert_allclose(nn.relu(x), np.maximum(host, 0))
+    np.testing.assert_allclose(nn.sigmoid(x), scipy.special.expit(host), rtol=2e-6, atol=1e-38)
+    np.testing.assert_allclose(nn.gelu(x), networks.gelu(host), rtol=1e-6, atol=2e-7)
+
+
+def test_dense_joins_the_leading_axes(rng):
+    (x, host), (w, host_w), (b, host_b) = (drawn(rng, s) for s in ((3, 5, 7), (4, 7), 4))
+    result = nn.dense(x.transpose(1, 0, 2), w, b, activation="relu")
+    assert_close(result, np.maximum(host.transpose(1, 0, 2) @ host_w.T + host_b, 0))
+
+
+def test_dropout_follows_the_generator(rng):
+    x, host = drawn(rng, (40, 50))
+    draws = np.asarray(vkern.random.Generator(seed=3).uniform(x.shape, dtype=vkern.float32))
+    result = nn.dropout(x, 0.25, vkern.random.Generator(seed=3))
+    assert_close(result, np.where(draws < 0.25, 0, host / 0.75))
+    assert not np.any(nn.dropout(x, 1, vkern.random.Generator()))
+
+
+def test_losses(rng):
+    x, host = drawn(rng, (6, 5))
+    labels = rng.integers(0, 5, 6)
+    each = -scipy.special.log_softmax(host, -1)[np.arange(6), labels]
+    assert_close(nn.softmax_cross_entropy(x, labels), each.mean())
+    assert_close(nn.softmax_cross_entropy(x, np.eye(5)[labels], reduction="none"), each)
+    assert_close(nn.cross_entropy(nn.softmax(x), labels, reduction="sum"), each.sum())
+    errors = 3 * host
+    assert_close(nn.mse(x, -2 * host), np.mean(errors**2))
+    assert_close(nn.huber(x, -2 * host, reduction="none"), scipy.special.huber(1, errors))
+    penalty = 0.5 * np.abs(host).sum() + 2 * np.square(host).sum()
+    assert_close(nn.Elastic(0.5, 2)(x), penalty)
+    assert_close(nn.Lasso(0.25)(x, x) + nn.Ridge(2)(x), penalty)
+
+
+def test_a_class_that_is_masked_out_costs_nothing():
+    logits = vkern.asarray([[0, -np.inf, 0]], "float32")
+    assert float(nn.softmax_cross_entropy(logits, [2])) == pytest.approx(np.log(2))
+
+
+def test_a_label_out_of_range_is_reported():
+    with pytest.raises(IndexError, match="index 3"):
+        float(nn.softmax_cross_entropy(vkern.zeros((1, 3), "float32"), [3]))
+
+
+def zeros(*shape, dtype="float32"):
+    return vkern.zeros(shape, dtype)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: nn.conv2d(zeros(1, 3, 4, 4), zeros(2, 2, 1, 1)), ValueError, "C / groups"),
+        (lambda: nn.conv2d(zeros(1, 4, 4, 4), zeros(3, 2, 1, 1), groups=2), ValueError, "divide"),
+        (lambda: nn.conv2d(zeros(1, 1, 4, 2), zeros(1, 1, 3, 3)), ValueError, "width of 2"),
+        (lambda: nn.conv2d(zeros(1, 1, 4, 4), zeros(1, 1, 1, 1), stride=0), ValueError, "at least"),
+        (lambda: nn.conv2d(zeros(1, 1, 4, 4), zeros(1, 1, 1, 1), padding=-1), ValueError, "negat"),
+        (
+            lambda: nn.conv2d(zeros(1, 1, 4, 4), zeros(1, 1, 1, 1), padding=2**30),
+            ValueError,
+            "limit",
+        ),
+        (lambda: nn.conv2d(zeros(1, 1, 4, 4), zeros(1, 1, 1, 1), zeros(2)), ValueError, "bias has"),
+        (lambda: nn.max_pool(zeros(1, 1, 2, 2), 3), ValueError, "does not fit axis 2"),
+        (lambda: nn.max_pool(zeros(1, 1, 2, 2), (1, 1, 1)), ValueError, "one number or 2"),
+        (lambda: nn.softmax(zeros(3, dtype="int32")), TypeError, "real floating"),
+        (lambda: nn.softmax(zeros(3), add=zeros(2)), ValueError, "does not broadcast"),
+        (lambda: nn.layer_norm(zeros(3), zeros(3, dtype="float64")), TypeError, "weight has type"),
+        (lambda: nn.layer_norm(zeros(3), epsilon=-1), ValueError, "epsilon is -1"),
+        (lambda: nn.batch_norm(zeros(2, 3), zeros(2), zeros(3)), ValueError, "mean has shape"),
+        (
+            lambda: nn.batch_norm(zeros(1, 3), zeros(3), zeros(3), training=True),
+            ValueError,
+            "sever",
+        ),
+        (lambda: nn.dense(zeros(2, 3), zeros(3, 2)), ValueError, "outputs, inputs"),
+        (lambda: nn.dense(zeros(2, 3), zeros(2, 3), activation="tanh"), ValueError, "'tanh'"),
+        (lambda: nn.mse(zeros(4, 1), zeros(4)), ValueError, r"must have shape \(4, 1\)"),
+        (lambda: nn.cross_entropy(zeros(4, 3), [0, 1]), ValueError, "labels must have"),
+    ],
+)
+def test_refusals(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
