@@ -11,7 +11,7 @@ import safetensors.numpy
 
 import vkern
 from support import refused
-from vkern.nn._weights import load, restore, save
+from vkern.nn import load, restore, save
 
 pytestmark = pytest.mark.arrays
 
@@ -234,7 +234,7 @@ def test_a_save_that_runs_out_of_room_leaves_the_old_file(path, python):
     path.write_bytes(b"old")
     done = python(f"""
         import resource, numpy, vkern
-        from vkern.nn._weights import save
+        from vkern.nn import save
         arrays = {{"a": vkern.asarray(numpy.ones(100_000))}}
         resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
         try:
