@@ -1,9 +1,11 @@
 """Arrays on any Vulkan GPU, under the names of the Array API standard and of NumPy."""
 
+from importlib import import_module as _import_module
 from math import e as e
 from math import inf as inf
 from math import nan as nan
 from math import pi as pi
+from types import ModuleType as _ModuleType
 
 from . import _core, _inspection
 from . import fft as fft
@@ -33,3 +35,10 @@ __array_namespace_info__ = _inspection.NamespaceInfo
 # Pickles name functions and classes by their module, and only this one is public.
 for _public in [value for name, value in globals().items() if name[0] != "_" and callable(value)]:
     _public.__module__ = __name__
+
+
+def __getattr__(name: str) -> _ModuleType:
+    """vkern.onnx is imported at its first use, since the package that it needs is optional."""
+    if name == "onnx":
+        return _import_module(".onnx", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,80 @@
+"""Calling a node's operator, on the host or on a device."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from vkern import Device
+
+from ._graph import Graph, Node, needs_host
+from ._operators import OPERATORS
+from ._tensors import conform, is_small, to_device, to_host
+
+
+def setting_of(value: Any) -> Any:
+    return None if value is None else np.asarray(value).tolist()
+
+
+class Call:
+    """A node whose attributes are bound. Its methods give a list with a tensor for each output."""
+
+    def __init__(self, node: Node, graph: Graph) -> None:
+        self.node = node
+        self.operator = OPERATORS[node.op]
+        self.operands = len(node.inputs[: self.operator.operands])
+        self.operand_types: list[Any] = [graph.types.get(n) for n in node.inputs[: self.operands]]
+        self.result_types = [graph.types.get(name) for name in node.outputs]
+        self.needs_host = self.operator.reads_only_shape or bool(needs_host(node, graph.types))
+        context = {
+            "opset": graph.opset,
+            "outputs": len(node.outputs),
+            "dtype": self.result_types[0],
+        }
+        wanted = {name: context[name] for name in self.operator.parameters.intersection(context)}
+        self.function = functools.partial(self.operator.function, **node.attributes, **wanted)
+
+    def belongs_on_host(self, values: Sequence[Any]) -> bool:
+        operands = (value for value in values[: self.operands] if value is not None)
+        return self.needs_host or (self.operator.takes_numpy and all(map(is_small, operands)))
+
+    def on_host(self, *values: Any) -> list[Any]:
+        operands = [
+            value if value is None or self.operator.reads_only_shape else to_host(value, dtype)
+            for value, dtype in zip(values, self.operand_types, strict=False)
+        ]
+        with np.errstate(all="ignore"):
+            results = self.function(*operands, *map(setting_of, values[self.operands :]))
+            return self.typed(results, to_host)
+
+    def for_device(self, values: Sequence[Any], device: Device) -> list[Any]:
+        """The arguments of on_device. A scalar needs an array beside it, to take its type."""
+        operands = list(zip(values, self.operand_types, strict=False))
+        is_scalar = [isinstance(value, np.ndarray) and value.ndim == 0 for value, _ in operands]
+        of_arrays = {
+            dtype for (_, dtype), scalar in zip(operands, is_scalar, strict=True) if not scalar
+        }
+        arguments = [
+            setting_of(value)
+            if value is None or (scalar and self.operator.takes_scalars and dtype in of_arrays)
+            else to_device(value, device)
+            for (value, dtype), scalar in zip(operands, is_scalar, strict=True)
+        ]
+        return [*arguments, *map(setting_of, values[self.operands :])]
+
+    def on_device(self, *arguments: Any) -> list[Any]:
+        return self.typed(self.function(*arguments), conform)
+
+    def anywhere(self, device: Device, *values: Any) -> list[Any]:
+        if self.belongs_on_host(values):
+            return self.on_host(*values)
+        return self.on_device(*self.for_device(values, device))
+
+    def typed(self, results: Any, convert: Any) -> list[Any]:
+        if type(results) is not tuple:
+            return [convert(results, self.result_types[0])]
+        pairs = zip(results, self.result_types, strict=False)
+        return [None if dtype is None else convert(result, dtype) for result, dtype in pairs]

@@ -1,0 +1,300 @@
+"""The operators of networks' layers.
+
+The parameters `add`, `activation` and `scale` are not ONNX's: rewrites pass what they have fused.
+Those know no shapes, so each function falls back on separate steps where a kernel takes no such.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+import vkern
+from vkern import Array, nn
+from vkern._arguments import axis_of
+
+from .._tensors import widened
+from .registry import operator
+from .shapes import flatten, surrounded
+
+Integers = Sequence[int]
+
+
+def fits(x: Array | None, shape: tuple[int, ...]) -> bool:
+    """Whether x is absent, or broadcasts to the shape."""
+    if x is None or x.shape == shape[len(shape) - x.ndim :]:
+        return True
+    pairs = zip(reversed(x.shape), reversed(shape), strict=False)
+    return x.ndim <= len(shape) and all(own in (1, length) for own, length in pairs)
+
+
+def finished(y: Array, add: Array | None, activation: str | None = None) -> Array:
+    y = y if add is None else y + add
+    return {"relu": nn.relu, "gelu": nn.gelu}[activation](y) if activation else y
+
+
+@operator("MatMul", takes_numpy=True)
+def matmul(a: Any, b: Any) -> Any:
+    return a @ b
+
+
+@operator("Gemm")
+def gemm(
+    a: Array,
+    b: Array,
+    c: Array | None = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+    activation: str | None = None,
+) -> Array:
+    if b.ndim != 2:
+        raise ValueError(f"B must be a matrix, and has shape {b.shape}")
+    a = a.mT if transA and a.ndim > 1 else a
+    weight = b if transB else b.T
+    if c is not None and beta != 1:
+        c = c * beta if beta else None
+    if alpha == 1 and a.dtype.kind == "f" and (c is None or c.shape == weight.shape[:1]):
+        return nn.dense(a, weight, c, activation=activation)
+    y = a @ weight.T
+    if c is not None and not fits(c, y.shape):
+        raise ValueError(f"C has shape {c.shape}, which does not broadcast to {y.shape}")
+    return finished(y if alpha == 1 else y * alpha, c, activation)
+
+
+class Windows:
+    """Where the windows of a convolution or a pooling lie, with ONNX's defaults filled in."""
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        kernel_shape: Integers,
+        strides: Integers = (),
+        dilations: Integers = (),
+        pads: Integers = (),
+        auto_pad: str = "NOTSET",
+    ) -> None:
+        lengths, count = shape[2:], len(kernel_shape)
+        self.strides = tuple(strides) or (1,) * count
+        self.dilations = tuple(dilations) or (1,) * count
+        self.pads = tuple(pads) or (0,) * 2 * count
+        if {len(lengths), len(self.strides), len(self.dilations), len(self.pads) / 2} != {count}:
+            raise ValueError(
+                f"an input of shape {shape}, strides {strides}, dilations {dilations} and pads "
+                f"{pads} do not all suit a window of shape {kernel_shape}"
+            )
+        if min(self.strides) < 1:
+            raise ValueError(f"strides must be positive, and are {strides}")
+        spans = [(n - 1) * gap + 1 for n, gap in zip(kernel_shape, self.dilations, strict=True)]
+        axes = list(zip(lengths, spans, self.strides, strict=True))
+        if auto_pad in ("SAME_UPPER", "SAME_LOWER"):
+            totals = [max(span - 1 - (n - 1) % stride, 0) for n, span, stride in axes]
+            less, more = [n // 2 for n in totals], [n - n // 2 for n in totals]
+            self.pads = (*less, *more) if auto_pad == "SAME_UPPER" else (*more, *less)
+        elif auto_pad == "VALID":
+            self.pads = (0,) * 2 * count
+        elif auto_pad not in ("NOTSET", ""):
+            raise ValueError(f"auto_pad is {auto_pad!r}, which ONNX does not define")
+        self.counts = tuple(
+            (n + self.pads[i] + self.pads[count + i] - span) // stride + 1
+            for i, (n, span, stride) in enumerate(axes)
+        )
+
+
+windows_of = functools.lru_cache(1024)(Windows)
+
+
+@operator("Conv")
+def conv(
+    x: Array,
+    weight: Array,
+    bias: Array | None = None,
+    add: Array | None = None,
+    *,
+    group: int = 1,
+    kernel_shape: Integers = (),
+    activation: str | None = None,
+    **placing: Any,
+) -> Array:
+    if weight.ndim < 3 or tuple(kernel_shape) not in ((), weight.shape[2:]):
+        raise ValueError(f"weights of shape {weight.shape} are no windows of shape {kernel_shape}")
+    at = windows_of(x.shape, weight.shape[2:], **placing)
+    shape = (x.shape[0], weight.shape[0], *at.counts)
+    if x.ndim == 4 and (add is None or add.shape == shape):
+        placed: Any = {"stride": at.strides, "padding": at.pads, "dilation": at.dilations}
+        return nn.conv2d(x, weight, bias, groups=group, add=add, activation=activation, **placed)
+    if x.ndim == 3:
+        rows = {"strides": (1, *at.strides), "dilations": (1, *at.dilations)}
+        pads = (0, at.pads[0], 0, at.pads[1])
+        y = conv(x[:, :, None], weight[:, :, None], bias, group=group, pads=pads, **rows)[:, :, 0]  # type: ignore[arg-type]
+    elif x.ndim == 4:
+        y = conv(x, weight, bias, group=group, **placing)
+    else:
+        y = conv_by_slices(x, weight, bias, group, at)
+    return finished(y, add, activation)
+
+
+def conv_by_slices(x: Array, weight: Array, bias: Array | None, group: int, at: Windows) -> Array:
+    """A sum over the window's first axis, of convolutions whose batch holds that axis of x."""
+    if (depth := at.counts[0]) < 1:
+        raise ValueError(f"a window of shape {weight.shape[2:]} does not fit in shape {x.shape}")
+    begins, ends = at.pads[: x.ndim - 2], at.pads[x.ndim - 2 :]
+    widths = [(begins[0], ends[0]) if axis == 1 else (0, 0) for axis in range(x.ndim)]
+    padded = surrounded(x.swapaxes(1, 2), widths, 0)
+    inner: Any = {"strides": at.strides[1:], "dilations": at.dilations[1:], "group": group}
+    inner["pads"] = begins[1:] + ends[1:]
+
+    def term(tap: int, bias: Array | None, add: Array | None) -> Array:
+        slices = padded[:, tap * at.dilations[0] :: at.strides[0]][:, :depth]
+        batch = slices.reshape((x.shape[0] * depth, *slices.shape[2:]))
+        return conv(batch, weight[:, :, tap], bias, add, **inner)
+
+    y = term(0, bias, None)
+    for tap in range(1, weight.shape[2]):
+        y = term(tap, None, y)
+    return y.reshape((x.shape[0], depth, *y.shape[1:])).swapaxes(1, 2)
+
+
+def pooling(x: Array, kernel_shape: Integers, ceil_mode: int = 0, **placing: Any) -> dict[str, Any]:
+    at = windows_of(x.shape, kernel_shape, **placing)
+    is_explicit = placing.get("auto_pad", "") in ("NOTSET", "")
+    return {
+        "window": kernel_shape,
+        "stride": at.strides,
+        "padding": at.pads,
+        "dilation": at.dilations,
+        "ceil_mode": bool(ceil_mode) and is_explicit,
+    }
+
+
+@operator("AveragePool")
+def average_pool(x: Array, *, count_include_pad: int = 0, **placing: Any) -> Array:
+    return nn.average_pool(x, count_padding=bool(count_include_pad), **pooling(x, **placing))
+
+
+@operator("MaxPool")
+def max_pool(x: Array, *, outputs: int, storage_order: int = 0, **placing: Any) -> Any:
+    x = x if x.dtype.kind == "f" else x.astype(vkern.float32)  # Its integers have 8 bits.
+    options = pooling(x, **placing)
+    y = nn.max_pool(x, **options)
+    if outputs == 1:
+        return y
+    found, lengths = nn.argmax_pool(x, **options), x.shape[2:]
+    if storage_order:
+        terms = (
+            found // math.prod(lengths[axis + 1 :]) % length * math.prod(lengths[:axis])
+            for axis, length in enumerate(lengths)
+        )
+        found = functools.reduce(vkern.add, terms)
+    planes = vkern.arange(x.shape[0] * x.shape[1], device=x.device)
+    return y, found + planes.reshape(x.shape[:2] + (1,) * len(lengths)) * math.prod(lengths)
+
+
+def softmax(
+    function: Callable[..., Array],
+    x: Array,
+    add: Array | None = None,
+    *,
+    opset: int,
+    axis: int | None = None,
+    scale: float = 1.0,
+) -> Array:
+    if not fits(add, x.shape):
+        x, add, scale = finished(x * scale, add), None, 1.0
+    axis = axis_of((1 if opset < 13 else -1) if axis is None else axis, x.ndim)
+    if opset >= 13 or axis == x.ndim - 1:
+        return function(x, axis, scale=scale, add=add)
+    add = None if add is None else flatten(vkern.broadcast_to(add, x.shape), axis=axis)
+    return function(flatten(x, axis=axis), 1, scale=scale, add=add).reshape(x.shape)
+
+
+operator("Softmax")(functools.partial(softmax, nn.softmax))
+operator("LogSoftmax")(functools.partial(softmax, nn.log_softmax))
+
+
+@operator("LayerNormalization")
+def layer_norm(
+    x: Array,
+    weight: Array | None = None,
+    bias: Array | None = None,
+    add: Array | None = None,
+    *,
+    outputs: int,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
+) -> Any:
+    """Statistics are computed in float32 or wider. `stash_type` is their type as outputs."""
+    if add is not None and add.shape != x.shape:
+        x, add = x + add, None
+    axis = axis_of(axis, x.ndim)
+    if fits(weight, x.shape[axis:]) and fits(bias, x.shape[axis:]):
+        y = nn.layer_norm(x, weight, bias, axis=axis, epsilon=epsilon, add=add)
+    else:
+        y = nn.layer_norm(x, axis=axis, epsilon=epsilon, add=add)
+        y = finished(y if weight is None else y * weight, bias)
+    if outputs == 1:
+        return y
+    x, axes = widened(finished(x, add)), tuple(range(axis, x.ndim))
+    return y, x.mean(axes, keepdims=True), vkern.rsqrt(x.var(axes, keepdims=True) + epsilon)
+
+
+@operator("InstanceNormalization")
+def instance_norm(x: Array, weight: Array, bias: Array, *, epsilon: float = 1e-5) -> Array:
+    channels = (-1,) + (1,) * (x.ndim - 2)
+    y = nn.layer_norm(widened(x), axis=2, epsilon=epsilon)
+    return y * weight.reshape(channels) + bias.reshape(channels)
+
+
+@operator("BatchNormalization")
+def batch_norm(
+    x: Array,
+    *parameters: Array,
+    outputs: int,
+    epsilon: float = 1e-5,
+    momentum: float = 0.9,
+    training_mode: int = 0,
+) -> Any:
+    """Before opset 14, asking for more outputs is what chooses training."""
+    shape, dtype = x.shape, vkern.result_type(x, *parameters)
+    x, weight, bias, mean, variance = (each.astype(dtype, copy=False) for each in (x, *parameters))
+    x = x[:, None] if x.ndim == 1 else x
+    if not training_mode and outputs == 1:
+        return nn.batch_norm(x, mean, variance, weight, bias, epsilon=epsilon).reshape(shape)
+    axes = (0, *range(2, x.ndim))
+    own_mean, own_variance = x.mean(axes), x.var(axes)
+    return (
+        nn.batch_norm(x, own_mean, own_variance, weight, bias, epsilon=epsilon).reshape(shape),
+        mean * momentum + own_mean * (1 - momentum),
+        variance * momentum + own_variance * (1 - momentum),
+        own_mean,
+        own_variance,
+    )
+
+
+@operator("Dropout", operands=1)
+def dropout(
+    x: Array,
+    ratio: Any = None,
+    training_mode: Any = None,
+    *,
+    outputs: int,
+    seed: int | None = None,
+) -> Any:
+    rate = 0.5 if ratio is None else np.asarray(ratio).item()
+    if not np.asarray(training_mode).item() or rate == 0:
+        return x if outputs == 1 else (x, vkern.ones_like(x, vkern.bool))
+    if not 0 < rate < 1:
+        raise ValueError(f"ratio is {rate}, and must be at least 0 and less than 1")
+    if seed is None:
+        kept = vkern.random.Generator(device=x.device).uniform(x.shape, dtype=vkern.float32) >= rate
+    else:  # as ONNX's reference draws it
+        draws = np.random.RandomState(seed % 2**32).uniform(size=x.shape)
+        kept = vkern.asarray(draws >= rate, device=x.device)
+    return x * kept / (1 - rate), kept

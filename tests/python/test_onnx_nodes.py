@@ -1,0 +1,59 @@
+"""ONNX's own node tests, for each operator that vkern claims."""
+
+import warnings
+import zlib
+
+import numpy as np
+import onnx
+import pytest
+from onnx.backend.test.loader import load_model_tests
+from onnx.backend.test.runner import Runner
+
+import vkern.onnx
+from vkern.onnx import backend
+
+pytestmark = [pytest.mark.arrays, pytest.mark.slow]
+
+CLAIMED = vkern.onnx.supported_operators()
+
+
+def operators_of(case):
+    return {f"{node.domain}{node.op_type}" for node in case.model.graph.node}
+
+
+@pytest.fixture(scope="module")
+def cases():
+    """Those of one operator, and those that spell one out in claimed operators."""
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        found = load_model_tests(kind="node")
+    return [case for case in found if operators_of(case) <= set(CLAIMED)]
+
+
+def arrays(tensors):
+    return [onnx.numpy_helper.to_array(x) if type(x) is onnx.TensorProto else x for x in tensors]
+
+
+def failures(cases):
+    assert cases
+    found = {}
+    for case in cases:
+        try:
+            prepared = backend.prepare(case.model)
+            for inputs, outputs in case.data_sets * 2:  # The second run follows a plan.
+                results = prepared.run(arrays(inputs))
+                Runner.assert_similar_outputs(arrays(outputs), results, case.rtol, case.atol)
+        except Exception as error:
+            found[case.name] = error
+    return found
+
+
+def test_the_operators_pass_their_node_tests(cases, thinned):
+    chosen = []
+    for op in CLAIMED:
+        own = [c for c in cases if "_expanded" not in c.name and operators_of(c) == {op}]
+        chosen += thinned(own, 12, zlib.crc32(op.encode()) % min(len(own) or 1, 12))
+    assert failures(chosen) == {}
+
+
+def test_operators_that_are_spelled_out_pass_theirs(cases, thinned):
+    assert failures(thinned([case for case in cases if "_expanded" in case.name], 60)) == {}

@@ -1,0 +1,70 @@
+"""Groups of nodes fuse where that is right, and the results are onnxruntime's either way."""
+
+import numpy as np
+import pytest
+
+from .graphs import checked, floats, model_of
+
+pytestmark = [pytest.mark.arrays, pytest.mark.slow]
+
+FEEDS = {"x": floats(2, 3, 4), "r": floats(2, 3, 4)[::-1].copy(), "images": floats(2, 3, 5, 5)}
+SCALARS = {"half": 0.5, "one": 1, "two": 2, "root": 2**0.5, "toor": 0.5**0.5, "eps": 1e-3}
+CONSTANTS = {
+    **{name: np.float32(value) for name, value in SCALARS.items()},
+    "w": floats(4, 4),
+    "b": floats(4),
+    "rows": floats(3, 1),
+    "more": floats(5, 1, 1, 4),
+    "k": floats(3, 3, 3, 3),
+    "c": floats(3),
+    "v": floats(3) ** 2 + 0.1,
+    "planes": floats(3, 1, 1),
+}
+
+DENSE = "p = MatMul(x, w) h = Add(b, p)"
+ERF = "d = Div(h, root) e = Erf(d) f = Add(e, one)"
+GELU = f"{ERF} g = Mul(h, f) y = Mul(g, half)"
+NORM = """m = ReduceMean<axes=[-1]>(h) d = Sub(h, m) q = Pow(d, two) s = ReduceMean<axes=[-1]>(q)
+    e = Add(s, eps) t = Sqrt(e) n = Div(d, t) o = Mul(n, b) y = Add(o, b)"""
+RESIDUAL_NORM = f"h = Add(x, r) {NORM}"
+UNFUSED_NORM = "Add ReduceMean Sub Pow ReduceMean Add Sqrt Div Mul Add"
+CONV = "p = Conv<pads=[1, 1, 1, 1]>(images, k, c) n = BatchNormalization(p, c, v, c, v)"
+
+# The nodes, the outputs, and the operators that remain.
+CASES = {
+    "dense": (f"{DENSE} y = Relu(h)", "y", "Gemm"),
+    "dense with gelu": (f"{DENSE} {GELU}", "y", "Gemm"),
+    "gelu in another order": (
+        f"{DENSE} d = Mul(toor, h) e = Erf(d) f = Add(one, e) g = Mul(h, half) y = Mul(g, f)",
+        "y",
+        "Gemm",
+    ),
+    "almost gelu": (f"{DENSE} {GELU.replace('root', 'two')}", "y", "Gemm Div Erf Add Mul Mul"),
+    "gelu of a value that is wanted": (f"{DENSE} {GELU}", "y h", "Gemm Gelu"),
+    "a product that is wanted": (f"{DENSE} y = Relu(h)", "y p", "Gemm Add Relu"),
+    "no bias": ("p = MatMul(x, w) y = Add(p, rows)", "y", "Gemm Add"),
+    "a bias after the activation": ("p = MatMul(x, w) h = Relu(p) y = Add(h, b)", "y", "Gemm Add"),
+    "transposed weights": ("t = Transpose(w) y = MatMul(x, t)", "y", "Gemm"),
+    "layer norm": (RESIDUAL_NORM, "y", "LayerNormalization"),
+    "a sum that is wanted": (RESIDUAL_NORM, "y h", "Add LayerNormalization"),
+    "a residual that broadcasts": (f"h = Add(rows, x) {NORM}", "y", "LayerNormalization"),
+    "a weight for rows": (RESIDUAL_NORM.replace("n, b", "n, rows"), "y", "LayerNormalization"),
+    "a difference that is wanted": (RESIDUAL_NORM, "y d", UNFUSED_NORM),
+    "another axis": (RESIDUAL_NORM.replace("-1", "1"), "y", UNFUSED_NORM),
+    "softmax": ("s = Div(x, root) t = Add(b, s) y = Softmax<axis=2>(t)", "y", "Softmax"),
+    "flattening softmax": ("s = Mul(x, two) t = Add(s, rows) y = Softmax(t)", "y", "Softmax"),
+    "a larger mask": ("s = Mul(x, two) t = Add(s, more) y = Softmax<axis=3>(t)", "y", "Softmax"),
+    "a scale after the mask": ("s = Add(x, b) t = Mul(s, two) y = Softmax(t)", "y", "Add Softmax"),
+    "a scalar over scores": ("t = Div(two, x) y = Softmax(t)", "y", "Div Softmax"),
+    "residual block": (f"{CONV} a = Add(images, n) y = Relu(a)", "y", "Conv"),
+    "an addend that broadcasts": (f"{CONV} a = Add(n, planes) y = Relu(a)", "y", "Conv"),
+    "a sum after the activation": (f"{CONV} a = Relu(n) y = Add(a, images)", "y", "Conv Add"),
+    "a convolution that is wanted": (f"{CONV} y = Relu(n)", "y p", "Conv BatchNormalization Relu"),
+    "a convolution twice": (f"{CONV} y = Add(n, n)", "y", "Conv Add"),
+}
+
+
+@pytest.mark.parametrize(("body", "outputs", "remaining"), CASES.values(), ids=CASES)
+def test_a_group_fuses_or_stays(body, outputs, remaining):
+    loaded = checked(model_of(body, FEEDS, outputs, opset=11, **CONSTANTS), FEEDS)
+    assert [node.op for node in loaded._program.nodes] == remaining.split()
