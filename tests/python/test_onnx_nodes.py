@@ -1,5 +1,6 @@
 """ONNX's own node tests, for each operator that vkern claims."""
 
+import re
 import warnings
 import zlib
 
@@ -10,6 +11,7 @@ from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
 
 import vkern.onnx
+from conftest import ROOT
 from vkern.onnx import backend
 
 pytestmark = [pytest.mark.arrays, pytest.mark.slow]
@@ -57,3 +59,8 @@ def test_the_operators_pass_their_node_tests(cases, thinned):
 
 def test_operators_that_are_spelled_out_pass_theirs(cases, thinned):
     assert failures(thinned([case for case in cases if "_expanded" in case.name], 60)) == {}
+
+
+def test_the_manual_lists_the_claimed_operators():
+    section = (ROOT / "docs" / "onnx.md").read_text().split("| Kind | Operators |")[1]
+    assert sorted(re.findall(r"`(\w+)`", section.split("\n\n")[0])) == CLAIMED

@@ -1,0 +1,195 @@
+"""Writing layers as ONNX models."""
+
+from __future__ import annotations
+
+import math
+import os
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from vkern import nn
+
+from ._builder import Builder, host_copy
+from ._graph import OLDEST_OPSET, Port
+
+OPSETS = range(OLDEST_OPSET, 21)
+
+
+class Exporter(Builder):
+    """What a layer's `to_onnx` gets as its graph."""
+
+    def layer(self, layer: Any, x: Port) -> Port:
+        """Adds a whole layer."""
+        if hasattr(layer, "to_onnx"):
+            y = layer.to_onnx(self, x)
+            if not isinstance(y, Port):
+                raise TypeError(f"{type(layer).__name__}.to_onnx must return a value of the graph")
+            return y
+        for kind, write in WRITERS.items():
+            # A subclass that computes something else is not what its base's nodes say.
+            if isinstance(layer, kind) and type(layer).forward is kind.forward:
+                return write(self, layer, x)
+        raise TypeError(
+            f"cannot export the layer {type(layer).__name__}: it needs a method "
+            "to_onnx(self, graph, x)"
+        )
+
+
+def lengths_of(x: Port) -> Any:
+    if x.shape is None:
+        raise ValueError(f"ONNX cannot infer the shape of {x.name}, and the next layer needs it")
+    return x.shape
+
+
+def gelu(graph: Exporter, x: Port) -> Port:
+    if graph.opset >= 20:
+        return graph.node("Gelu", x)
+    erf = graph.node("Erf", graph.node("Div", x, math.sqrt(2)))
+    return graph.node("Mul", graph.node("Mul", x, graph.node("Add", erf, 1)), 0.5)
+
+
+def activated(graph: Exporter, x: Port, activation: str | None) -> Port:
+    if activation is None:
+        return x
+    return gelu(graph, x) if activation == "gelu" else graph.node("Relu", x)
+
+
+def dense(graph: Exporter, layer: nn.Dense, x: Port) -> Port:
+    if len(x.shape or ()) == 2:
+        y = graph.node("Gemm", x, layer.weight, layer.bias, transB=1)
+    else:
+        y = graph.node("MatMul", x, layer.weight.T)
+        y = y if layer.bias is None else graph.node("Add", y, layer.bias)
+    return activated(graph, y, layer.activation)
+
+
+def conv(graph: Exporter, layer: nn.Conv2d, x: Port) -> Port:
+    placing = {"strides": layer.stride, "pads": layer.padding, "dilations": layer.dilation}
+    window = layer.weight.shape[2:]
+    y = graph.node(
+        "Conv", x, layer.weight, layer.bias, kernel_shape=window, group=layer.groups, **placing
+    )
+    return activated(graph, y, layer.activation)
+
+
+def pool(op: str, graph: Exporter, layer: Any, x: Port, **attributes: Any) -> Port:
+    pads = list(layer.padding)
+    # Before opset 22, ONNX infers a shape that counts a last window which starts past the input,
+    # though runtimes drop it. So the axis is made to end with the window before.
+    for i, length in enumerate(lengths_of(x)[2:] if layer.ceil_mode else ()):
+        span, stride = (layer.window[i] - 1) * layer.dilation[i] + 1, layer.stride[i]
+        last_start = -((span - pads[i] - length - pads[2 + i]) // stride) * stride - pads[i]
+        if last_start >= length:
+            end = last_start - stride + span
+            pads[2 + i] = max(end - length, 0)
+            x = x if end >= length else graph.node("Slice", x, [0], [end], [2 + i])
+    if max(layer.dilation) > 1:
+        attributes["dilations"] = layer.dilation
+    placing = {"kernel_shape": layer.window, "strides": layer.stride, "pads": pads}
+    return graph.node(op, x, ceil_mode=int(layer.ceil_mode), **placing, **attributes)
+
+
+def average_pool(graph: Exporter, layer: nn.AveragePool2d, x: Port) -> Port:
+    if max(layer.dilation) > 1 and graph.opset < 19:
+        raise ValueError("an AveragePool2d with dilation needs opset 19 or later")
+    return pool("AveragePool", graph, layer, x, count_include_pad=int(layer.count_padding))
+
+
+def batch_norm(graph: Exporter, layer: nn.BatchNorm, x: Port) -> Port:
+    parameters = layer.weight, layer.bias, layer.running_mean, layer.running_var
+    return graph.node("BatchNormalization", x, *parameters, epsilon=float(layer.epsilon))
+
+
+def layer_norm(graph: Exporter, layer: nn.LayerNorm, x: Port) -> Port:
+    epsilon = float(layer.epsilon)
+    if graph.opset >= 17:
+        return graph.node("LayerNormalization", x, layer.weight, layer.bias, epsilon=epsilon)
+    centred = graph.node("Sub", x, graph.node("ReduceMean", x, axes=[-1]))
+    variance = graph.node("ReduceMean", graph.node("Mul", centred, centred), axes=[-1])
+    y = graph.node("Div", centred, graph.node("Sqrt", graph.node("Add", variance, epsilon)))
+    return graph.node("Add", graph.node("Mul", y, layer.weight), layer.bias)
+
+
+def softmax(graph: Exporter, layer: nn.Softmax, x: Port) -> Port:
+    if graph.opset >= 13 or layer.axis == -1:
+        return graph.node("Softmax", x, axis=layer.axis)
+    # The older Softmax takes all axes from its own on.
+    order = list(range(len(lengths_of(x))))
+    order[layer.axis], order[-1] = order[-1], order[layer.axis]
+    y = graph.node("Softmax", graph.node("Transpose", x, perm=order), axis=-1)
+    return graph.node("Transpose", y, perm=order)
+
+
+def embedding(graph: Exporter, layer: nn.Embedding, x: Port) -> Port:
+    if x.dtype == "uint32":
+        x = graph.node("Cast", x, to=onnx.TensorProto.INT64)
+    return graph.node("Gather", layer.weight, x)
+
+
+def sequence(graph: Exporter, layer: nn.Sequence, x: Port) -> Port:
+    for each in layer.layers:
+        x = graph.layer(each, x)
+    return x
+
+
+WRITERS: dict[Any, Callable[[Exporter, Any, Port], Port]] = {
+    nn.AveragePool2d: average_pool,
+    nn.BatchNorm: batch_norm,
+    nn.Conv2d: conv,
+    nn.Dense: dense,
+    nn.Dropout: lambda graph, _, x: x,
+    nn.Embedding: embedding,
+    nn.Flatten: lambda graph, _, x: graph.node("Flatten", x),
+    nn.GELU: lambda graph, _, x: gelu(graph, x),
+    nn.LayerNorm: layer_norm,
+    nn.MaxPool2d: lambda graph, layer, x: pool("MaxPool", graph, layer, x),
+    nn.ReLU: lambda graph, _, x: graph.node("Relu", x),
+    nn.Sequence: sequence,
+    nn.Sigmoid: lambda graph, _, x: graph.node("Sigmoid", x),
+    nn.Softmax: softmax,
+}
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def export(
+    layer: nn.Layer,
+    example_input: Any,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    opset: int = 17,
+) -> onnx.ModelProto:
+    """A layer in evaluation mode as a model from "input" to "output", also written to any path.
+
+    The input has the example's type and shape, but its first axis may have any length.
+    """
+    if opset not in OPSETS:
+        raise ValueError(f"opset is {opset!r}, and must be from {OPSETS[0]} to {OPSETS[-1]}")
+    if not isinstance(layer, nn.Layer):
+        raise TypeError(f"only a vkern.nn.Layer can be exported, and this is {type(layer)}")
+    example = host_copy(example_input)
+    if example.ndim == 0:
+        raise ValueError("the example needs an axis for the batch")
+    ndim = layer(example_input).ndim  # The layer itself knows best what is wrong with an example.
+    graph = Exporter(opset, example)
+    model = graph.model(graph.layer(layer, graph.input), ndim)
+    onnx.checker.check_model(model, full_check=True)
+    if path is not None:
+        write_atomically(Path(path), model.SerializeToString())
+    return model
