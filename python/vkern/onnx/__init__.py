@@ -8,7 +8,17 @@ except ModuleNotFoundError as error:
     ) from error
 
 from . import backend
+from ._export import Exporter, export
 from ._graph import Port, UnsupportedError, supported_operators
 from ._model import Model, load
 
-__all__ = ["Model", "Port", "UnsupportedError", "backend", "load", "supported_operators"]
+__all__ = [
+    "Exporter",
+    "Model",
+    "Port",
+    "UnsupportedError",
+    "backend",
+    "export",
+    "load",
+    "supported_operators",
+]

@@ -11,7 +11,7 @@ from typing import Any
 
 import onnx
 
-from vkern import nn
+from vkern import Array, nn
 
 from ._builder import Builder, host_copy
 from ._graph import OLDEST_OPSET, Port
@@ -52,6 +52,10 @@ def gelu(graph: Exporter, x: Port) -> Port:
     return graph.node("Mul", graph.node("Mul", x, graph.node("Add", erf, 1)), 0.5)
 
 
+def biased(graph: Exporter, x: Port, bias: Array | None) -> Port:
+    return x if bias is None else graph.node("Add", x, bias)
+
+
 def activated(graph: Exporter, x: Port, activation: str | None) -> Port:
     if activation is None:
         return x
@@ -62,8 +66,7 @@ def dense(graph: Exporter, layer: nn.Dense, x: Port) -> Port:
     if len(x.shape or ()) == 2:
         y = graph.node("Gemm", x, layer.weight, layer.bias, transB=1)
     else:
-        y = graph.node("MatMul", x, layer.weight.T)
-        y = y if layer.bias is None else graph.node("Add", y, layer.bias)
+        y = biased(graph, graph.node("MatMul", x, layer.weight.T), layer.bias)
     return activated(graph, y, layer.activation)
 
 
@@ -111,7 +114,7 @@ def layer_norm(graph: Exporter, layer: nn.LayerNorm, x: Port) -> Port:
     centred = graph.node("Sub", x, graph.node("ReduceMean", x, axes=[-1]))
     variance = graph.node("ReduceMean", graph.node("Mul", centred, centred), axes=[-1])
     y = graph.node("Div", centred, graph.node("Sqrt", graph.node("Add", variance, epsilon)))
-    return graph.node("Add", graph.node("Mul", y, layer.weight), layer.bias)
+    return biased(graph, graph.node("Mul", y, layer.weight), layer.bias)
 
 
 def softmax(graph: Exporter, layer: nn.Softmax, x: Port) -> Port:

@@ -137,7 +137,7 @@ def gelu(x: Array, *, approximate: str = "none") -> Array:
         raise ValueError(f"approximate is {approximate!r}, and must be 'none' or 'tanh'")
     x = widened(x)
     # (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel where x is negative.
-    return x * nn.sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x * x * x))
+    return x * nn.sigmoid(math.sqrt(8 / math.pi) * (x + x * x * x * 0.044715))
 
 
 @operator("PRelu")
