@@ -1,5 +1,7 @@
 """Exported layers give in onnxruntime, and in vkern again, what they give themselves."""
 
+import functools
+
 import numpy as np
 import onnx
 import pytest
@@ -85,14 +87,17 @@ def test_all_layers_export_in_all_opsets(make, x):
     assert_exports(make(), x, range(11, 21))
 
 
-@pytest.mark.parametrize("kind", [nn.MaxPool2d, nn.AveragePool2d])
+@pytest.mark.parametrize(
+    "kind",
+    [nn.MaxPool2d, nn.AveragePool2d, functools.partial(nn.AveragePool2d, count_padding=True)],
+)
 @pytest.mark.parametrize(("window", "stride", "padding"), [(2, 2, 1), (2, (3, 4), 0), (3, 2, 0)])
 def test_ceil_mode_keeps_its_shapes(kind, window, stride, padding):
     assert_exports(kind(window, stride=stride, padding=padding, ceil_mode=True), IMAGES, [11, 20])
 
 
 def test_a_dilated_average_needs_opset_19():
-    layer = nn.AveragePool2d(2, dilation=2)
+    layer = nn.AveragePool2d(2, dilation=2, padding=1, ceil_mode=True, count_padding=True)
     assert_exports(layer, IMAGES, [19])
     with pytest.raises(ValueError, match="needs opset 19"):
         export(layer, IMAGES)

@@ -70,6 +70,11 @@ FORMS = [
     ("u, y = MaxPool<kernel_shape=[3, 2], strides=[2, 2], pads=[1, 0, 0, 1]>(x)", (11,), IMAGES),
     ("u, y = MaxPool<kernel_shape=[3, 2], storage_order=1>(x)", (11, 12), IMAGES),
     ("y = AveragePool<kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1>(x)", (11, 19), IMAGES),
+    (
+        "y = AveragePool<kernel_shape=[3], strides=[2], ceil_mode=1, count_include_pad=1>(x)",
+        (11, 19),
+        X,
+    ),
     ('y = AveragePool<kernel_shape=[2, 3], auto_pad="SAME_LOWER">(x)', (11, 19), IMAGES),
 ]
 

@@ -15,6 +15,7 @@ from vkern import Array, nn
 
 from ._builder import Builder, host_copy
 from ._graph import OLDEST_OPSET, Port
+from ._operators.layers import overhangs
 
 OPSETS = range(OLDEST_OPSET, 21)
 
@@ -79,27 +80,34 @@ def conv(graph: Exporter, layer: nn.Conv2d, x: Port) -> Port:
     return activated(graph, y, layer.activation)
 
 
-def pool(op: str, graph: Exporter, layer: Any, x: Port, **attributes: Any) -> Port:
-    pads = list(layer.padding)
-    # Before opset 22, ONNX infers a shape that counts a last window which starts past the input,
-    # though runtimes drop it. So the axis is made to end with the window before.
-    for i, length in enumerate(lengths_of(x)[2:] if layer.ceil_mode else ()):
-        span, stride = (layer.window[i] - 1) * layer.dilation[i] + 1, layer.stride[i]
-        last_start = -((span - pads[i] - length - pads[2 + i]) // stride) * stride - pads[i]
-        if last_start >= length:
-            end = last_start - stride + span
-            pads[2 + i] = max(end - length, 0)
-            x = x if end >= length else graph.node("Slice", x, [0], [end], [2 + i])
-    if max(layer.dilation) > 1:
-        attributes["dilations"] = layer.dilation
-    placing = {"kernel_shape": layer.window, "strides": layer.stride, "pads": pads}
-    return graph.node(op, x, ceil_mode=int(layer.ceil_mode), **placing, **attributes)
+def pool(op: str, graph: Exporter, layer: Any, x: Port) -> Port:
+    pads, counts_padding = list(layer.padding), getattr(layer, "count_padding", False)
+    if layer.ceil_mode:
+        # Before opset 22, ONNX infers a shape that counts a last window which starts past the
+        # input, though runtimes drop it. So no axis is left longer than its windows reach.
+        geometry = layer.window, layer.stride, layer.padding, layer.dilation
+        for i, overhang in enumerate(overhangs(lengths_of(x)[2:], *geometry)):
+            pads[2 + i] = min(pads[2 + i], max(overhang, 0))
+            x = graph.node("Slice", x, [0], [overhang], [2 + i]) if overhang < 0 else x
+        if counts_padding:  # Runtimes differ on whether what hangs over counts as padding too.
+            x = graph.node("Pad", x, [0, 0, *pads[:2], 0, 0, *pads[2:]])
+            pads, counts_padding = [0] * 4, False
+    return graph.node(
+        op,
+        x,
+        kernel_shape=layer.window,
+        strides=layer.stride,
+        pads=pads,
+        dilations=layer.dilation if max(layer.dilation) > 1 else None,
+        ceil_mode=int(layer.ceil_mode),
+        count_include_pad=1 if counts_padding else None,
+    )
 
 
 def average_pool(graph: Exporter, layer: nn.AveragePool2d, x: Port) -> Port:
     if max(layer.dilation) > 1 and graph.opset < 19:
         raise ValueError("an AveragePool2d with dilation needs opset 19 or later")
-    return pool("AveragePool", graph, layer, x, count_include_pad=int(layer.count_padding))
+    return pool("AveragePool", graph, layer, x)
 
 
 def batch_norm(graph: Exporter, layer: nn.BatchNorm, x: Port) -> Port:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 import onnx
@@ -15,6 +15,7 @@ from vkern._dtypes import BY_NUMPY
 # NumPy's types name ONNX's, with ml_dtypes' for those that NumPy lacks.
 Type: TypeAlias = np.dtype[Any]
 Tensor: TypeAlias = Array | NDArray[Any]
+Values = TypeVar("Values", bound=Tensor)
 
 # Constants of up to so many elements stay on the host, since they may be shapes or axes.
 SMALL = 32
@@ -67,10 +68,10 @@ def conform(result: Array, dtype: Type) -> Array:
     return result
 
 
-def widened(x: Any) -> Any:
+def widened(x: Values) -> Values:
     """16-bit floats as float32, so that an operator of several steps rounds only once."""
     is_half = x.dtype.itemsize == 2 and x.dtype.kind not in "iu"
-    return x.astype(np.float32) if is_half else x
+    return cast(Values, x.astype(np.float32)) if is_half else x
 
 
 def namespace(*values: object) -> Any:
