@@ -1,0 +1,52 @@
+"""The tables of docs/benchmarks.md, from what networks.py measured."""
+
+from collections.abc import Iterable
+from typing import Any
+
+MIB = 1 << 20
+
+
+def table(heads: str, rows: Iterable[list[str]]) -> str:
+    names = heads.split("|")
+    rule = "|---|" + "--:|" * (len(names) - 1)
+    head, *body = (f"| {' | '.join(row)} |" for row in (names, *rows))
+    return "\n".join([head, rule, *body])
+
+
+def speed_row(work: dict[str, Any], way: str) -> list[str]:
+    seconds, peer = work["seconds"][way], min(work["peer_seconds"].values())
+    untuned, tuned = work["untuned_seconds"][way], work.get("tuned_seconds", {}).get(way)
+    times = [f"{1e3 * each:.3f}" for each in (seconds, peer)]
+    gain = [f"{1e3 * tuned:.3f}", f"{untuned / tuned:.2f}"] if tuned else ["", ""]
+    return [
+        f"{work['name']}, {way}",
+        *times,
+        f"{peer / seconds:.2f}",
+        f"{1e3 * untuned:.3f}",
+        *gain,
+    ]
+
+
+def memory_row(work: dict[str, Any], way: str) -> list[str]:
+    (early, late), peer = work["peak_bytes"][way], work["peer_peak_bytes"]
+    sizes = [f"{each / MIB:.0f}" for each in (early, late, peer["reserved"], peer["allocated"])]
+    return [f"{work['name']}, {way}", *sizes, f"{late / peer['reserved']:.2f}"]
+
+
+def row_of_rows(row: dict[str, Any]) -> list[str]:
+    ours, theirs = row["seconds"], row["peer_seconds"]
+    copy = min(ours["copy"], theirs["copy"])
+    pairs = [(copy / ours[name], theirs[name] / ours[name]) for name in ("softmax", "layer norm")]
+    return ["{} × {}".format(*row["shape"]), *(f"{each:.2f}" for pair in pairs for each in pair)]  # noqa: RUF001
+
+
+def tables(document: dict[str, Any]) -> list[str]:
+    ways = [(work, way) for work in document["works"] for way in work["seconds"]]
+    speed = "Network|ms|PyTorch, ms|Ratio|Untuned, ms|Recorded and tuned, ms|Gain"
+    memory = "Peak memory, MiB|10 steps|1000 steps|PyTorch reserves|and allocates|Share"
+    rows = "Rows|softmax, of copy|Ratio|layer norm, of copy|Ratio"
+    return [
+        table(speed, (speed_row(*each) for each in ways)),
+        table(memory, (memory_row(*each) for each in ways)),
+        table(rows, map(row_of_rows, document["rows"])),
+    ]
