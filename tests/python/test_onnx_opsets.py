@@ -75,6 +75,7 @@ FORMS = [
         (11, 19),
         X,
     ),
+    ('y = MaxPool<kernel_shape=[3], strides=[2], auto_pad="VALID", ceil_mode=1>(x)', (11,), X),
     ('y = AveragePool<kernel_shape=[2, 3], auto_pad="SAME_LOWER">(x)', (11, 19), IMAGES),
 ]
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from vkern import Device
+from vkern import Array, Device
 
 from ._graph import Graph, Node, needs_host
 from ._operators import OPERATORS
-from ._tensors import conform, is_small, to_device, to_host
+from ._tensors import CARRIERS, NARROW, conform, is_small, to_device, to_host
 
 
 def setting_of(value: Any) -> Any:
@@ -28,11 +28,13 @@ class Call:
         self.operands = len(node.inputs[: self.operator.operands])
         self.operand_types: list[Any] = [graph.types.get(n) for n in node.inputs[: self.operands]]
         self.result_types = [graph.types.get(name) for name in node.outputs]
+        first: Any = self.result_types[0]
+        self.own_type = None if first in NARROW else CARRIERS.get(first)
         self.needs_host = self.operator.reads_only_shape or bool(needs_host(node, graph.types))
         context = {
             "opset": graph.opset,
             "outputs": len(node.outputs),
-            "dtype": self.result_types[0],
+            "dtype": first,
         }
         wanted = {name: context[name] for name in self.operator.parameters.intersection(context)}
         self.function = functools.partial(self.operator.function, **node.attributes, **wanted)
@@ -66,7 +68,10 @@ class Call:
         return [*arguments, *map(setting_of, values[self.operands :])]
 
     def on_device(self, *arguments: Any) -> list[Any]:
-        return self.typed(self.function(*arguments), conform)
+        results = self.function(*arguments)
+        if type(results) is Array and results.dtype is self.own_type:  # Most calls end here.
+            return [results]
+        return self.typed(results, conform)
 
     def anywhere(self, device: Device, *values: Any) -> list[Any]:
         if self.belongs_on_host(values):

@@ -173,13 +173,12 @@ def conv_by_slices(x: Array, weight: Array, bias: Array | None, group: int, at: 
 
 def pooling(x: Array, kernel_shape: Integers, ceil_mode: int = 0, **placing: Any) -> dict[str, Any]:
     at = windows_of(x.shape, kernel_shape, **placing)
-    is_explicit = placing.get("auto_pad", "") in ("NOTSET", "")
     return {
         "window": kernel_shape,
         "stride": at.strides,
         "padding": at.pads,
         "dilation": at.dilations,
-        "ceil_mode": bool(ceil_mode) and is_explicit,
+        "ceil_mode": bool(ceil_mode),
     }
 
 
