@@ -79,6 +79,7 @@ def test_what_is_no_model_is_refused(tmp_path):
     [
         ("y = Add(x, z)", r"Add node 'y' reads \['z'\]"),
         ("y = Neg(x) y = Abs(x)", "a second time"),
+        ("= Abs(x) y = Neg(x)", "Abs node of the model has no output"),
         ("z = Neg(x)", r"defines its outputs \['y'\]"),
         ("y = Add(x, i)", "Add node 'y' is not valid.*type"),
         ("y = Softmax<axes=1>(x)", "Softmax node 'y' is not valid.*axes"),

@@ -186,11 +186,13 @@ def node_of(proto: onnx.NodeProto, aliases: dict[str, str]) -> Node:
     outputs = list(proto.output)
     while outputs and not outputs[-1]:
         outputs.pop()
+    if not outputs:
+        raise ValueError(f"one {proto.op_type} node of the model has no output")
     # Of CastLike's second input only the type matters, which is known by now.
     inputs = proto.input[:1] if proto.op_type == "CastLike" else proto.input
     return Node(
         proto.op_type,
-        proto.name or "".join(outputs[:1]),
+        proto.name or outputs[0],
         tuple(aliases.get(name, name) for name in inputs),
         tuple(outputs),
         {
