@@ -90,18 +90,28 @@ void load_chunk(uint chunk) {
     }
 }
 
+// Exponentials of 1 are counted apart from the sum, so that a logarithm near 0 keeps its digits.
+// This rescales both for a larger maximum.
+void lower(real from, real to, inout real ones, inout real sum) {
+    if (from != to) sum = (sum + ones) * real_exp(from - to), ones = 0;
+}
+
 // The largest stays finite, so that -inf less it is no NaN. A NaN reaches the sum either way.
-void sum_up_exponentials(uint chunk, inout real largest, inout real sum) {
+void sum_up_exponentials(uint chunk, inout real ones, inout real largest, inout real sum) {
     const real before = largest;
     [[unroll]] for (uint i = 0; i < HELD * VECTOR; i++)
         if (exists(chunk, i / VECTOR)) largest = max(largest, held[i]);
+    if (!IS_ONE_CHUNK) lower(before, largest, ones, sum);
     real own = 0;
     [[unroll]] for (uint i = 0; i < HELD * VECTOR; i++) {
-        const real power = real_exp(exists(chunk, i / VECTOR) ? held[i] - largest : real(0));
-        own += exists(chunk, i / VECTOR) ? power : real(0);
+        const real moved = exists(chunk, i / VECTOR) ? held[i] - largest : real(0);
+        const real power = real_exp(moved);
+        const bool is_one = OP == LOG_SOFTMAX && fp_is_zero(moved);
+        ones += exists(chunk, i / VECTOR) && is_one ? real(1) : real(0);
+        own += exists(chunk, i / VECTOR) && !is_one ? power : real(0);
         if (OP == SOFTMAX && IS_ONE_CHUNK) held[i] = power;
     }
-    sum = IS_ONE_CHUNK ? own : sum * real_exp(before - largest) + own;
+    sum += own;
 }
 
 // Chan, Golub and LeVeque's update, which does not cancel.
@@ -130,7 +140,7 @@ void main() {
     for (uint chunk = 0; chunk < end; chunk += CHUNK) {
         load_chunk(chunk);
         if (OP == LAYER) sum_up_deviations(chunk, count, own_centre, own_sum);
-        else sum_up_exponentials(chunk, own_centre, own_sum);
+        else sum_up_exponentials(chunk, count, own_centre, own_sum);
     }
 
     // A result is of (element - centre), and then scaled by the factor or, as a logarithm, lowered.
@@ -142,10 +152,13 @@ void main() {
         factor = real_rsqrt(squares / real(push.row_length) + push.epsilon);
     } else {
         centre = across_lanes(own_centre, true);
-        const real own_scale = real_exp(own_centre - centre);
-        const real sum = across_lanes(own_sum * own_scale, false);
-        factor = OP == LOG_SOFTMAX ? real_log(sum) : (IS_ONE_CHUNK ? own_scale : real(1)) / sum;
-        if (fp_is_zero(sum)) factor = real(uintBitsToFloat(0x7fc00000u));
+        lower(own_centre, centre, count, own_sum);
+        const real sum = across_lanes(own_sum, false);
+        const real ones = OP == LOG_SOFTMAX ? across_lanes(count, false) : real(0);
+        precise const real past_one = (ones - 1) + sum;
+        factor = OP == LOG_SOFTMAX ? real_log1p(past_one)
+                                   : (IS_ONE_CHUNK ? real_exp(own_centre - centre) : real(1)) / sum;
+        if (fp_is_zero(ones + sum)) factor = real(uintBitsToFloat(0x7fc00000u));
     }
     if (own_row >= push.rows) return;
 

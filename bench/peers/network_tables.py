@@ -14,7 +14,10 @@ def table(heads: str, rows: Iterable[list[str]]) -> str:
 
 
 def speed_row(work: dict[str, Any], way: str) -> list[str]:
-    seconds, peer = work["seconds"][way], min(work["peer_seconds"].values())
+    """A replay stands beside PyTorch's CUDA graph, if there is one."""
+    seconds, eager = work["seconds"][way], dict(work["peer_seconds"])
+    graph = eager.pop("graph", None)
+    peer = graph if graph and way == "replayed" else min(eager.values())
     untuned, tuned = work["untuned_seconds"][way], work.get("tuned_seconds", {}).get(way)
     times = [f"{1e3 * each:.3f}" for each in (seconds, peer)]
     gain = [f"{1e3 * tuned:.3f}", f"{untuned / tuned:.2f}"] if tuned else ["", ""]

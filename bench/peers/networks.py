@@ -13,140 +13,21 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
-import onnxruntime
 import torch
-import torchvision
-import transformers
-from safetensors.numpy import load_file
 
-import models
 import network_tables
 import sampling
 import vkern
+from network_works import WORKS, Call, on_host
 from vkern import nn
-
-Call = Callable[[], Any]
 
 FLAT_STEPS = 1000
 ROW_ELEMENTS = 1 << 27
 ROW_LENGTHS = (128, 384, 1024, 4096, 32768)
-
-
-@dataclass
-class Work:
-    """Each side's first way is the plain one. Its result is checked, and its memory measured."""
-
-    ours: dict[str, Callable[[], Call]]
-    theirs: dict[str, Call]
-    reference: Any = None
-
-
-def on_host(x: Any) -> Any:
-    return x.detach().cpu().numpy() if isinstance(x, torch.Tensor) else np.asarray(x)
-
-
-def training_step(_: argparse.Namespace) -> Work:
-    draw = vkern.random.Generator(seed=1)
-    x, labels = draw.normal((256, 784), dtype=vkern.float32), draw.integers(0, 10, 256)
-    sizes = ((784, 1024), (1024, 1024), (1024, 10))
-
-    def make_network() -> nn.Layer:
-        same = vkern.random.Generator(seed=2)
-        kinds = zip(sizes, ("relu", "relu", None), strict=True)
-        return nn.Sequence(*(nn.Dense(*n, activation=kind, generator=same) for n, kind in kinds))
-
-    def ours() -> Call:
-        network = make_network()
-        optimizer = nn.Adam(network)
-
-        def step() -> vkern.Array:
-            with nn.Tape() as tape:
-                loss = nn.softmax_cross_entropy(network(x, training=True), labels)
-            optimizer.minimize(tape, loss)
-            return loss
-
-        return step
-
-    their_x, their_labels = (torch.from_numpy(on_host(each)).cuda() for each in (x, labels))
-    layers = [each for size in sizes for each in (torch.nn.Linear(*size), torch.nn.ReLU())]
-    peer = torch.nn.Sequential(*layers[:-1]).cuda()
-    for weight, start in zip(peer.parameters(), make_network().weights().values(), strict=True):
-        weight.data.copy_(torch.from_numpy(on_host(start)))
-
-    def theirs(**how: bool) -> Call:
-        optimizer = torch.optim.Adam(peer.parameters(), **how)
-
-        def step() -> torch.Tensor:
-            optimizer.zero_grad()
-            loss = torch.nn.functional.cross_entropy(peer(their_x), their_labels)
-            loss.backward()
-            optimizer.step()
-            return loss
-
-        return step
-
-    return Work(
-        {"eager": ours, "replayed": lambda: nn.Recording(ours())},
-        {"default Adam": theirs(), "fused Adam": theirs(fused=True)},
-    )
-
-
-def inference(model: onnx.ModelProto, feeds: dict[str, Any], peer: Callable[..., Any]) -> Work:
-    def ours() -> Call:
-        loaded = vkern.onnx.load(model)
-        on_device = {name: vkern.asarray(x) for name, x in feeds.items()}
-        return lambda: loaded.run(on_device)[0]
-
-    def replayed() -> Call:
-        run = ours()
-        run()
-        return nn.Recording(run)
-
-    their_feeds = [torch.from_numpy(x).cuda() for x in feeds.values()]
-    session = onnxruntime.InferenceSession(model.SerializeToString())
-    theirs = torch.inference_mode()(lambda: peer(*their_feeds))
-    reference = session.run(None, feeds)[0]
-    return Work({"eager": ours, "replayed": replayed}, {"eager": theirs}, reference)
-
-
-def bert_weights(model: onnx.ModelProto) -> dict[str, torch.Tensor]:
-    """The exporter transposed the matrices and dropped their names, but not their biases'."""
-    arrays = {x.name: onnx.numpy_helper.to_array(x) for x in model.graph.initializer}
-    matrices = {n.output[0]: n.input[1] for n in model.graph.node if n.op_type == "MatMul"}
-    for node in model.graph.node:
-        if node.op_type == "Add" and node.input[0] in arrays and node.input[1] in matrices:
-            arrays[node.input[0].replace("bias", "weight")] = arrays[matrices[node.input[1]]].T
-    return {name: torch.tensor(x) for name, x in arrays.items()}
-
-
-def minilm(arguments: argparse.Namespace) -> Work:
-    model = onnx.load(arguments.minilm) if arguments.minilm else models.minilm()
-    sizes = {"hidden_size": 384, "num_hidden_layers": 6, "intermediate_size": 1536}
-    peer = transformers.BertModel(transformers.BertConfig(**sizes), add_pooling_layer=False)
-    peer.load_state_dict(bert_weights(model), strict=False)
-    peer.eval().cuda()
-    rng = np.random.default_rng(1)
-    tokens = rng.integers(1000, 30000, (32, 128))
-    mask = (np.arange(128) < rng.integers(64, 129, (32, 1))).astype(np.int64)
-    feeds = {"input_ids": tokens, "attention_mask": mask, "token_type_ids": 0 * tokens}
-    return inference(model, feeds, lambda *given: peer(*given).last_hidden_state)
-
-
-def resnet18(arguments: argparse.Namespace) -> Work:
-    weights = load_file(arguments.resnet18) if arguments.resnet18 else models.resnet18_weights()
-    peer = torchvision.models.resnet18()
-    peer.load_state_dict({name: torch.tensor(x) for name, x in weights.items()})
-    images = np.random.default_rng(1).standard_normal((32, 3, 224, 224), np.float32)
-    return inference(models.resnet18(weights), {"images": images}, peer.eval().cuda())
-
-
-WORKS = {"training step": training_step, "MiniLM": minilm, "ResNet-18": resnet18}
 
 
 def seconds_of(call: Call, wait: Callable[[], None]) -> float:
@@ -201,8 +82,8 @@ def measure(name: str, arguments: argparse.Namespace, folder: Path) -> dict[str,
     earlier = recorded.read_text() if recorded.exists() else ""
     use_profile(folder / "empty.db", shipped=True)
     work = WORKS[name](arguments)
-    plain, their_plain = (next(iter(side.values())) for side in (work.ours, work.theirs))
-    result, theirs = on_host(plain()()), on_host(their_plain())
+    their_plain = work.theirs["eager"]()
+    result, theirs = on_host(work.ours["eager"]()()), on_host(their_plain())
     if not np.allclose(result, theirs, rtol=1e-3, atol=1e-3):
         sys.exit(f"vkern and PyTorch disagree on {name}")
     row: dict[str, Any] = {"name": name}
@@ -212,12 +93,12 @@ def measure(name: str, arguments: argparse.Namespace, folder: Path) -> dict[str,
     row["peer_peak_bytes"] = their_peak(their_plain)
     row["peak_bytes"] = {way: our_peaks(make) for way, make in work.ours.items()}
     row["peer_seconds"] = {
-        way: seconds_of(call, torch.cuda.synchronize) for way, call in work.theirs.items()
+        way: seconds_of(make(), torch.cuda.synchronize) for way, make in work.theirs.items()
     }
     row["seconds"] = {way: our_seconds(make) for way, make in work.ours.items()}
     use_profile(folder / "empty.db", shipped=False)
     row["untuned_seconds"] = {way: our_seconds(make) for way, make in work.ours.items()}
-    if arguments.budget:
+    if arguments.budget and work.is_tuned:
         workload = folder / "workload.txt"
         workload.write_text(recorded.read_text().removeprefix(earlier))
         tuned = arguments.db or folder / "tuned.db"
@@ -259,7 +140,7 @@ def measure_all(arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
     subprocess.run(empty, stdout=sys.stderr, check=True)
     os.environ.update(VKERN_DB=str(folder / "used.db"), VKERN_RECORD=str(folder / "recorded.txt"))
     works = []
-    for name in WORKS:
+    for name in arguments.only:
         works.append(measure(name, arguments, folder))
         print(works[-1], file=sys.stderr)
         gc.collect()
@@ -279,6 +160,7 @@ def main() -> None:
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures there too")
     parser.add_argument("--vktune", default="vktune", metavar="PROGRAM")
     parser.add_argument("--budget", type=float, default=60, help="seconds to tune each network")
+    parser.add_argument("--only", choices=WORKS, nargs="+", default=WORKS, help="these networks")
     parser.add_argument("--db", type=Path, metavar="FILE", help="keep what was tuned there")
     parser.add_argument("--minilm", metavar="FILE.onnx", help="instead of downloading it")
     parser.add_argument("--resnet18", metavar="FILE.safetensors", help="the same")

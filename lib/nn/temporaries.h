@@ -36,6 +36,11 @@ vkern_status temporary_cast(temporaries *held, const vkern_array **array, vkern_
 
 vkern_reduce_options reducing(unsigned axes, bool keepdims);
 
+/* An expression for its one array in the type that arithmetic runs in. */
+static inline const char *widening(vkern_dtype dtype) {
+    return dtype == VKERN_F64 ? "a" : "f32(a)";
+}
+
 #define OF(array) vkern_of_array(array)
 #define REAL(value) vkern_of_real(value)
 #define OPERANDS(...) (vkern_operand[]){__VA_ARGS__}, COUNT_OF(((vkern_operand[]){__VA_ARGS__}))

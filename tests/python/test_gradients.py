@@ -107,6 +107,7 @@ PRODUCTS = {
         (2, 1, 3, 3),
     ),
     "average_pool": (lambda x: nn.average_pool(x, (2, 3, 2), stride=1, padding=1), (1, 2, 3, 4, 3)),
+    "running norm": (lambda x, m, w: nn.batch_norm(x, m, w * w + 1, w), (4, 3), 3, 3),
     "norm of planes": (lambda x, w: nn.layer_norm(x, w, axis=1), (2, 3, 4), 4),
 }
 

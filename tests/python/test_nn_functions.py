@@ -107,6 +107,9 @@ def test_softmax_of_extreme_values():
     rows = [[1000, 0, -inf], [lowest] * 3, [-inf] * 3, [0, nan, 1], [nan, 0, 1], [inf, 0, 1]]
     expected = [[1, 0, 0], [1 / 3] * 3, *[[nan] * 3] * 4]
     np.testing.assert_allclose(nn.softmax(vkern.asarray(rows, "float32")), expected, rtol=1e-6)
+    logarithms = nn.log_softmax(vkern.asarray([[0, -18, -18], *rows], "float32"))
+    assert float(logarithms[0, 0]) == pytest.approx(-2 * np.exp(-18), rel=1e-6, abs=0)
+    np.testing.assert_allclose(np.exp(np.asarray(logarithms[1:])), expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize(

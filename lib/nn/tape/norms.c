@@ -1,4 +1,4 @@
-/* The derivatives of softmax and layer norm. */
+/* The derivatives of softmax and the norms. */
 #include "nn/tape/tape.h"
 
 #include "ops/norm/norm.h"
@@ -66,4 +66,34 @@ vkern_status derive_layer_norm(pass *pass) {
         OPERANDS(OF(h), OF(*mean), OF(*n), OF(*along), OF(*variance), REAL(plain.epsilon)), part));
     TRY(pass_give(pass, &inputs[NORM_ADD], OF(*part)));
     return pass_give(pass, &inputs[NORM_X], OF(*part));
+}
+
+/* As above, in two reductions and one chain over the whole of x. */
+vkern_status derive_batch_norm(pass *pass) {
+    enum { X, MEAN, VARIANCE, WEIGHT, BIAS };
+    const place *inputs = pass->entry->inputs;
+    const layout *shape = &inputs[X].layout;
+    const vkern_reduce_options others = reducing(((1U << shape->ndim) - 1) & ~2U, true);
+    const vkern_operand g = OF(pass->gradient), x = OF(inputs[X].kept),
+                        mean = OF(inputs[MEAN].kept);
+    temporaries *held = &pass->held;
+    vkern_array **factor = temporary(held), **of_bias = temporary(held), **along = temporary(held);
+    vkern_array **part = temporary(held);
+    TRY(vkern_fuse("rsqrt(add(a,s0))",
+                   OPERANDS(OF(inputs[VARIANCE].kept), REAL(pass->entry->details.norm.epsilon)),
+                   factor));
+    TRY(vkern_fuse_reduce(widening(inputs[X].dtype), &g, 1, VKERN_SUM, &others, of_bias));
+    TRY(vkern_fuse_reduce("mul(a,mul(sub(b,c),d))", OPERANDS(g, x, mean, OF(*factor)), VKERN_SUM,
+                          &others, along));
+    TRY(pass_give(pass, &inputs[BIAS], OF(*of_bias)));
+    TRY(pass_give(pass, &inputs[WEIGHT], OF(*along)));
+    if (!pass_wants(pass, &inputs[X]))
+        return VKERN_OK;
+    const vkern_array *slope = *along, *scale = *factor;
+    TRY(combine(pass, VKERN_OP_MUL, &slope, *factor));
+    TRY(combine(pass, VKERN_OP_MUL, &scale, inputs[WEIGHT].kept));
+    const double share = (double)shape->shape[1] / (double)layout_count(shape);
+    TRY(vkern_fuse("mul(sub(a,mul(add(mul(sub(b,c),d),e),s0)),f)",
+                   OPERANDS(g, x, mean, OF(slope), OF(*of_bias), OF(scale), REAL(share)), part));
+    return pass_give(pass, &inputs[X], OF(*part));
 }

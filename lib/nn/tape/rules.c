@@ -38,7 +38,7 @@ static vkern_status derive_custom(pass *pass) {
     return status;
 }
 
-enum { FIRST = 1, SECOND = 2, THIRD = 4 };
+enum { FIRST = 1, SECOND = 2, THIRD = 4, FOURTH = 8 };
 
 /* A product needs each factor for the other's part. */
 static const struct {
@@ -65,6 +65,7 @@ static const struct {
     [OPERATION_SOFTMAX] = {derive_softmax, KEEPS_RESULT},
     [OPERATION_LOG_SOFTMAX] = {derive_softmax, KEEPS_RESULT},
     [OPERATION_LAYER_NORM] = {derive_layer_norm, FIRST | SECOND | THIRD},
+    [OPERATION_BATCH_NORM] = {derive_batch_norm, FIRST | SECOND | THIRD | FOURTH},
     [OPERATION_CUSTOM] = {derive_custom},
 };
 

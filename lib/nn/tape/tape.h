@@ -86,6 +86,6 @@ rule derive_concatenate, derive_cumsum, derive_gather, derive_selection, derive_
     derive_overwrite;
 
 /* norms.c */
-rule derive_softmax, derive_layer_norm;
+rule derive_softmax, derive_layer_norm, derive_batch_norm;
 
 #endif

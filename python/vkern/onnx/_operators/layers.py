@@ -230,15 +230,8 @@ def softmax(
     return function(flatten(x, axis=axis), 1, scale=scale, add=add).reshape(x.shape)
 
 
-def log_softmax(x: Array, axis: int, *, scale: float, add: Array | None) -> Array:
-    """ONNX's tests want a result near 0 to a relative error, so it is taken from the others."""
-    y = nn.log_softmax(widened(x), axis, scale=scale, add=None if add is None else widened(add))
-    others = vkern.where(y > -0.5, 0.0, vkern.exp(y)).sum(axis, keepdims=True)
-    return vkern.where(y > -0.5, vkern.log1p(-others), y)
-
-
 operator("Softmax")(functools.partial(softmax, nn.softmax))
-operator("LogSoftmax")(functools.partial(softmax, log_softmax))
+operator("LogSoftmax")(functools.partial(softmax, nn.log_softmax))
 
 
 @operator("LayerNormalization")

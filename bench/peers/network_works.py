@@ -1,0 +1,190 @@
+"""The networks that networks.py times, in vkern and in PyTorch."""
+
+import argparse
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+import torchvision
+import transformers
+from safetensors.numpy import load_file
+
+import models
+import vkern
+from vkern import nn
+from vkern.random import Generator
+
+Call = Callable[[], Any]
+
+
+@dataclass
+class Work:
+    """The ways in which each side can run it. Each gives a call, and "eager" is the plain one."""
+
+    ours: dict[str, Callable[[], Call]]
+    theirs: dict[str, Callable[[], Call]]
+    reference: Any = None
+    is_tuned: bool = True
+
+
+def on_host(x: object) -> np.ndarray[Any, Any]:
+    return np.asarray(x.detach().cpu() if isinstance(x, torch.Tensor) else x)
+
+
+def graphed(call: Call) -> Call:
+    side = torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(side):
+        for _ in range(3):
+            call()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        call()
+    return lambda: (call, graph.replay())  # The graph does not keep the call's tensors alive.
+
+
+def training(make_network: Callable[[], nn.Layer], peer: torch.nn.Module, *shape: int) -> Work:
+    """A step of Adam on the cross entropy of a batch of this shape, from the same weights."""
+    draw = vkern.random.Generator(seed=1)
+    x, labels = draw.normal(shape, dtype=vkern.float32), draw.integers(0, 10, shape[0])
+    their_x, their_labels = (torch.from_numpy(on_host(each)).cuda() for each in (x, labels))
+    starts = make_network().parameters().values()
+    for weight, start in zip(peer.cuda().parameters(), starts, strict=True):
+        weight.data.copy_(torch.from_numpy(on_host(start)))
+
+    def ours() -> Call:
+        network = make_network()
+        optimizer = nn.Adam(network)
+
+        def step() -> vkern.Array:
+            with nn.Tape() as tape:
+                loss = nn.softmax_cross_entropy(network(x, training=True), labels)
+            optimizer.minimize(tape, loss)
+            return loss
+
+        return step
+
+    def theirs(**how: bool) -> Call:
+        optimizer = torch.optim.Adam(peer.parameters(), **how)
+
+        def step() -> torch.Tensor:
+            optimizer.zero_grad()
+            loss = torch.nn.functional.cross_entropy(peer(their_x), their_labels)
+            loss.backward()
+            optimizer.step()
+            return loss.detach()
+
+        return step
+
+    return Work(
+        {"eager": ours, "replayed": lambda: nn.Recording(ours())},
+        {
+            "eager": theirs,
+            "fused": lambda: theirs(fused=True),
+            "graph": lambda: graphed(theirs(fused=True, capturable=True)),
+        },
+    )
+
+
+def dense_training(batch: int, *widths: int) -> Work:
+    sizes = list(itertools.pairwise(widths))
+
+    def make_network() -> nn.Layer:
+        same = vkern.random.Generator(seed=2)
+        hidden = [nn.Dense(*size, activation="relu", generator=same) for size in sizes[:-1]]
+        return nn.Sequence(*hidden, nn.Dense(*sizes[-1], generator=same))
+
+    layers = [each for size in sizes for each in (torch.nn.Linear(*size), torch.nn.ReLU())]
+    return training(make_network, torch.nn.Sequential(*layers[:-1]), batch, widths[0])
+
+
+def normalized_conv(
+    inputs: int, outputs: int, window: int, stride: int, draw: Generator
+) -> nn.Layer:
+    conv = nn.Conv2d(
+        inputs, outputs, window, stride=stride, padding=window // 2, bias=False, generator=draw
+    )
+    return nn.Sequence(conv, nn.BatchNorm(outputs))
+
+
+class Block(nn.Layer):
+    def __init__(self, inputs: int, outputs: int, draw: Generator) -> None:
+        stride = outputs // inputs
+        first = normalized_conv(inputs, outputs, 3, stride, draw)
+        self.main = nn.Sequence(first, nn.ReLU(), normalized_conv(outputs, outputs, 3, 1, draw))
+        self.skip = normalized_conv(inputs, outputs, 1, 2, draw) if stride > 1 else nn.Sequence()
+
+    def forward(self, x: vkern.Array, /, training: bool) -> vkern.Array:
+        return nn.relu(self.main(x, training=training) + self.skip(x, training=training))
+
+
+def resnet18_training(_: argparse.Namespace) -> Work:
+    def make_network() -> nn.Layer:
+        same = vkern.random.Generator(seed=2)
+        stem = normalized_conv(3, 64, 7, 2, same), nn.ReLU(), nn.MaxPool2d(3, stride=2, padding=1)
+        widths = itertools.pairwise((64, 64, 64, 128, 128, 256, 256, 512, 512))
+        blocks = [Block(*pair, same) for pair in widths]
+        head = nn.AveragePool2d(7), nn.Flatten(), nn.Dense(512, 1000, generator=same)
+        return nn.Sequence(*stem, *blocks, *head)
+
+    return replace(
+        training(make_network, torchvision.models.resnet18(), 32, 3, 224, 224), is_tuned=False
+    )
+
+
+def inference(model: onnx.ModelProto, feeds: dict[str, Any], peer: Callable[..., Any]) -> Work:
+    def ours() -> Call:
+        loaded = vkern.onnx.load(model)
+        on_device = {name: vkern.asarray(x) for name, x in feeds.items()}
+        return lambda: loaded.run(on_device)[0]
+
+    their_feeds = [torch.from_numpy(x).cuda() for x in feeds.values()]
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    theirs = torch.inference_mode()(lambda: peer(*their_feeds))
+    reference = session.run(None, feeds)[0]
+    return Work({"eager": ours}, {"eager": lambda: theirs}, reference)
+
+
+def bert_weights(model: onnx.ModelProto) -> dict[str, torch.Tensor]:
+    """The exporter transposed the matrices and dropped their names, but not their biases'."""
+    arrays = {x.name: onnx.numpy_helper.to_array(x) for x in model.graph.initializer}
+    matrices = {n.output[0]: n.input[1] for n in model.graph.node if n.op_type == "MatMul"}
+    for node in model.graph.node:
+        if node.op_type == "Add" and node.input[0] in arrays and node.input[1] in matrices:
+            arrays[node.input[0].replace("bias", "weight")] = arrays[matrices[node.input[1]]].T
+    return {name: torch.tensor(x) for name, x in arrays.items()}
+
+
+def minilm(arguments: argparse.Namespace) -> Work:
+    model = onnx.load(arguments.minilm) if arguments.minilm else models.minilm()
+    sizes = {"hidden_size": 384, "num_hidden_layers": 6, "intermediate_size": 1536}
+    peer = transformers.BertModel(transformers.BertConfig(**sizes), add_pooling_layer=False)
+    peer.load_state_dict(bert_weights(model), strict=False)
+    peer.eval().cuda()
+    rng = np.random.default_rng(1)
+    tokens = rng.integers(1000, 30000, (32, 128))
+    mask = (np.arange(128) < rng.integers(64, 129, (32, 1))).astype(np.int64)
+    feeds = {"input_ids": tokens, "attention_mask": mask, "token_type_ids": 0 * tokens}
+    return inference(model, feeds, lambda *given: peer(*given).last_hidden_state)
+
+
+def resnet18(arguments: argparse.Namespace) -> Work:
+    weights = load_file(arguments.resnet18) if arguments.resnet18 else models.resnet18_weights()
+    peer = torchvision.models.resnet18()
+    peer.load_state_dict({name: torch.tensor(x) for name, x in weights.items()})
+    images = np.random.default_rng(1).standard_normal((32, 3, 224, 224), np.float32)
+    return inference(models.resnet18(weights), {"images": images}, peer.eval().cuda())
+
+
+WORKS: dict[str, Callable[[argparse.Namespace], Work]] = {
+    "784-1024-1024-10 training": lambda _: dense_training(256, 784, 1024, 1024, 10),
+    "MiniLM": minilm,
+    "ResNet-18": resnet18,
+    "64-128-10 training": lambda _: replace(dense_training(32, 64, 128, 10), is_tuned=False),
+    "ResNet-18 training": resnet18_training,
+}
