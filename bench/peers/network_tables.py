@@ -30,10 +30,10 @@ def speed_row(work: dict[str, Any], way: str) -> list[str]:
     ]
 
 
-def memory_row(work: dict[str, Any], way: str) -> list[str]:
-    (early, late), peer = work["peak_bytes"][way], work["peer_peak_bytes"]
+def memory_row(work: dict[str, Any]) -> list[str]:
+    (early, late), peer = work["peak_bytes"], work["peer_peak_bytes"]
     sizes = [f"{each / MIB:.0f}" for each in (early, late, peer["reserved"], peer["allocated"])]
-    return [f"{work['name']}, {way}", *sizes, f"{late / peer['reserved']:.2f}"]
+    return [work["name"], *sizes, f"{late / peer['reserved']:.2f}"]
 
 
 def row_of_rows(row: dict[str, Any]) -> list[str]:
@@ -50,6 +50,6 @@ def tables(document: dict[str, Any]) -> list[str]:
     rows = "Rows|softmax, of copy|Ratio|layer norm, of copy|Ratio"
     return [
         table(speed, (speed_row(*each) for each in ways)),
-        table(memory, (memory_row(*each) for each in ways)),
+        table(memory, map(memory_row, document["works"])),
         table(rows, map(row_of_rows, document["rows"])),
     ]

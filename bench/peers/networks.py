@@ -27,7 +27,7 @@ from vkern import nn
 
 FLAT_STEPS = 1000
 ROW_ELEMENTS = 1 << 27
-ROW_LENGTHS = (128, 384, 1024, 4096, 32768)
+ROW_LENGTHS = (10, 128, 384, 1000, 1023, 4096, 32768, 50257)
 
 
 def seconds_of(call: Call, wait: Callable[[], None]) -> float:
@@ -62,6 +62,7 @@ def our_peaks(make: Callable[[], Call]) -> list[int]:
 
 
 def their_peak(call: Call) -> dict[str, int]:
+    torch._C._cuda_clearCublasWorkspaces()  # Those of earlier streams would count.
     torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
     for _ in range(10):
@@ -91,7 +92,7 @@ def measure(name: str, arguments: argparse.Namespace, folder: Path) -> dict[str,
         row["error"] = float(np.abs(result - work.reference).max())
     their_plain()
     row["peer_peak_bytes"] = their_peak(their_plain)
-    row["peak_bytes"] = {way: our_peaks(make) for way, make in work.ours.items()}
+    row["peak_bytes"] = our_peaks(work.ours["eager"])
     row["peer_seconds"] = {
         way: seconds_of(make(), torch.cuda.synchronize) for way, make in work.theirs.items()
     }

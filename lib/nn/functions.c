@@ -2,6 +2,7 @@
  * differentiates them. */
 #include "nn/temporaries.h"
 
+#include "ops/observer.h"
 #include <math.h>
 
 /* Rows that a view can join are one product. */
@@ -54,8 +55,17 @@ static vkern_status activate(const char *function, const char *expression,
     return error_in(function, vkern_fuse(expression, operands, count, out));
 }
 
+/* As a call of its own on a tape, it keeps its result, which the next layer keeps anyway. */
 vkern_status vkern_relu(const vkern_array *x, vkern_array **out) {
-    return activate(__func__, "where(le(a,s0),s0,a)", OPERANDS(OF(x), REAL(0)), out);
+    const write_kind kind = out && *out ? WRITE_REPLACES : WRITE_CREATES;
+    vkern_tape_pause();
+    const vkern_status status =
+        activate(__func__, "where(le(a,s0),s0,a)", OPERANDS(OF(x), REAL(0)), out);
+    vkern_tape_resume();
+    TRY(status);
+    observe_write(&(written_array){*out, kind},
+                  &(operation){.kind = OPERATION_RELU, .function = __func__, .inputs = {x}}, NULL);
+    return VKERN_OK;
 }
 
 /* In this form neither it nor its derivative overflows. */

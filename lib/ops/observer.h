@@ -29,6 +29,7 @@ typedef enum operation_kind {
     OPERATION_SOFTMAX,      /* x, add; norm */
     OPERATION_LOG_SOFTMAX,  /* the same */
     OPERATION_LAYER_NORM,   /* x, add, weight, bias; norm */
+    OPERATION_RELU,         /* x */
     OPERATION_BATCH_NORM,   /* x, its mean and variance, weight, bias; norm. In training. */
     OPERATION_CUSTOM,       /* many; custom */
     OPERATION_KIND_COUNT

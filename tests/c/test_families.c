@@ -19,6 +19,11 @@ static void add_problems(workload *work, long a, long b, long c, int align, bool
     problem_list_add(&list, "map i64 %ldx%ld op=fill strides=%ld,%ld", a, b, b * c, c);
     problem_list_add(&list, "random f32 %ld gen=xoshiro128pp dist=normal lanes=%ld", a * b, c);
     problem_list_add(&list, "random f32 %ld gen=pcg32 dist=uniform align=%d", a * b * c, align);
+    problem_list_add(&list, "norm f32 %ldx%ld op=softmax align=%d", a * b, c, align);
+    problem_list_add(&list, "norm f64 %ldx%ld op=layer", c, a * b);
+    if (with_products)
+        problem_list_add(&list, "conv f%d 1x%ldx%ldx1 filters=%ld window=3,1 pad=1,0,1,0",
+                         align == 16 ? 32 : 64, MIN(a, 4096), b, MIN(c, 4096));
     for (int i = 0; i < list.count; i++)
         EXPECT_OK(workload_add_problem(work, list.items[i].text));
 }

@@ -1,4 +1,4 @@
-/* The derivatives of matrix products and convolutions. */
+/* The derivatives of matrix products and convolutions, and of their activations. */
 #include "nn/tape/tape.h"
 
 #include "ops/conv/conv.h"
@@ -42,6 +42,11 @@ static vkern_status undo_activation(pass *pass, vkern_activation activation) {
     }
     pass->gradient = *result;
     return VKERN_OK;
+}
+
+vkern_status derive_relu(pass *pass) {
+    TRY(undo_activation(pass, VKERN_ACTIVATION_RELU));
+    return pass_give(pass, &pass->entry->inputs[FIRST], OF(pass->gradient));
 }
 
 /* One side of a product, as matrices. */

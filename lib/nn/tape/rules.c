@@ -65,6 +65,7 @@ static const struct {
     [OPERATION_SOFTMAX] = {derive_softmax, KEEPS_RESULT},
     [OPERATION_LOG_SOFTMAX] = {derive_softmax, KEEPS_RESULT},
     [OPERATION_LAYER_NORM] = {derive_layer_norm, FIRST | SECOND | THIRD},
+    [OPERATION_RELU] = {derive_relu, KEEPS_RESULT},
     [OPERATION_BATCH_NORM] = {derive_batch_norm, FIRST | SECOND | THIRD | FOURTH},
     [OPERATION_CUSTOM] = {derive_custom},
 };

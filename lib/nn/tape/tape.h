@@ -79,7 +79,7 @@ unsigned chain_keeps(const entry *entry);
 rule derive_chain;
 
 /* products.c */
-rule derive_matmul, derive_tensordot, derive_conv;
+rule derive_matmul, derive_tensordot, derive_conv, derive_relu;
 
 /* moves.c */
 rule derive_concatenate, derive_cumsum, derive_gather, derive_selection, derive_scatter_add,
