@@ -27,7 +27,7 @@ from vkern import nn
 
 FLAT_STEPS = 1000
 ROW_ELEMENTS = 1 << 27
-ROW_LENGTHS = (10, 128, 384, 1000, 1023, 4096, 32768, 50257)
+ROW_LENGTHS = (10, 128, 384, 1023, 4096, 30522, 50257, 128000)
 
 
 def seconds_of(call: Call, wait: Callable[[], None]) -> float:

@@ -29,7 +29,7 @@ SCRIPT = """
         assert_close(nn.conv2d(x, w, add=add, **geometry), expected, ulps=32)
 
     def norm(rng):
-        x, host = drawn(rng, (13, 1028))
+        x, host = drawn(rng, (13, 1027))
         assert_close(nn.log_softmax(x), scipy.special.log_softmax(host, -1))
 
     problem = os.environ["PROBLEM"]
@@ -44,7 +44,7 @@ SCRIPT = """
     "problem",
     [
         "conv f32 3x10x9x7 filters=70 window=3,2 stride=2,1 pad=0,1,1,0 groups=2 add=yes",
-        "norm f32 13x1028 op=log_softmax",
+        "norm f32 13x1027 op=log_softmax",
     ],
 )
 def test_variants(run, python, database, request, problem):

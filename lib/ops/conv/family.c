@@ -24,10 +24,11 @@ static bool valid(const gpu_info *gpu, const problem *problem, const config *con
     return conv_plan_make(gpu, (const conv_problem *)problem, config, &plan);
 }
 
-/* In the time of one multiplication on one processor. Rough figures of an H100. */
-#define DEPTH_OF_A_TILES_ENDS 24.0
-#define COST_OF_A_BYTE 8.0
-#define COST_OF_A_DISPATCH 4e5
+/* In the time of one multiplication on one processor. The figures here and below are rounded from a
+ * fit to 900 timings of ResNet-18's layers on an H100. */
+#define DEPTH_OF_A_TILES_ENDS 12.0
+#define COST_OF_A_BYTE 5.0
+#define COST_OF_A_DISPATCH 6e5
 
 static double estimate(const gpu_info *gpu, const problem *problem, const config *config) {
     conv_plan plan;
@@ -36,16 +37,17 @@ static double estimate(const gpu_info *gpu, const problem *problem, const config
     const int32_t *of = config->of;
     const bool is_tiled = of[ALGORITHM] == TILED;
     const double sums = of[THREAD_M] * plan.thread_n;
-    /* For each k, beside its multiplications, an invocation loads fragments and gathers. */
-    const double steps =
-        is_tiled ? sums + of[THREAD_M] + plan.thread_n + 8 * sums / of[TILE_M] : 5 * sums + 16;
+    /* For each k, beside its multiplications, an invocation loads fragments, gathers, and waits. */
+    const double steps = is_tiled ? sums + 0.5 * (of[THREAD_M] + plan.thread_n) +
+                                        10 * sums / of[TILE_M] + 200.0 / of[TILE_K]
+                                  : 5 * sums + 16;
     const double resident = (double)ceil_div(plan.groups, gpu->processors) * of[WORKGROUP];
-    const double busy = MIN(1, sqrt(resident / (sums >= 32 ? 384 : 768)));
+    const double busy = MIN(1, sqrt(resident / (sums >= 32 ? 320 : 640)));
     const double depth = (double)plan.split_depth + (is_tiled ? DEPTH_OF_A_TILES_ENDS : 4);
     const double parts = plan.splits > 1 ? (double)(plan.splits * plan.sizes.outputs) : 0;
     const double moved =
         2 * (parts + (double)plan.packed_weights) * (double)dtype_bytes(problem->dtype);
-    return 0.7 * resident * steps * depth / busy + moved * COST_OF_A_BYTE / gpu->processors +
+    return resident * steps * depth / busy + moved * COST_OF_A_BYTE / gpu->processors +
            COST_OF_A_DISPATCH * (is_tiled + (plan.splits > 1));
 }
 
@@ -53,8 +55,8 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
     static const config choices[] = {
         {{DIRECT, 128, [THREAD_M] = 1}},      {{DIRECT, 128, [THREAD_M] = 4}},
         {{TILED, 64, 32, 32, 8, 4, 8, 1}},    {{TILED, 64, 16, 128, 8, 4, 8, 2}},
-        {{TILED, 128, 32, 128, 16, 8, 8, 2}}, {{TILED, 64, 64, 64, 8, 8, 8, 2}},
-        {{TILED, 128, 64, 128, 8, 8, 8, 2}},  {{TILED, 128, 128, 64, 16, 8, 8, 2}},
+        {{TILED, 128, 32, 128, 16, 8, 8, 2}}, {{TILED, 64, 64, 32, 16, 8, 4, 1}},
+        {{TILED, 128, 64, 128, 16, 8, 4, 1}}, {{TILED, 128, 128, 64, 16, 8, 4, 1}},
     };
     /* A CPU takes long to compile tiles, and gains nothing by a split. */
     if (gpu_is_software(gpu))

@@ -12,7 +12,7 @@ static const parameter parameters[] = {
     [WORKGROUP] = PARAMETER("workgroup", 64, 128, 256, 512, 1024),
     [VECTOR] = PARAMETER("vector", 1, 4),
     [LANES] = PARAMETER("lanes", 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024),
-    [HELD] = PARAMETER("held", 1, 2, 3, 4, 6, 8, 12, 16, 32),
+    [HELD] = PARAMETER("held", 1, 2, 3, 4, 6, 8, 13, 16, 26, 32),
     {0},
 };
 
@@ -46,11 +46,19 @@ static vkern_status normalize(problem *problem) {
 
 static int32_t widest_vector(const problem *problem) {
     const int64_t needed = MIN(4 * dtype_bytes(problem->dtype), 16);
-    return problem->shape[1] % 4 == 0 && ((const norm_problem *)problem)->align >= needed ? 4 : 1;
+    /* The last quad of f64 could reach past its buffer. */
+    const bool has_quads = problem->shape[1] % 4 == 0 || problem->dtype != VKERN_F64;
+    return has_quads && ((const norm_problem *)problem)->align >= needed ? 4 : 1;
 }
 
-static int64_t chunk_of(const config *config) {
-    return (int64_t)config->of[VECTOR] * config->of[LANES] * config->of[HELD];
+/* The most that a row can take. It may start on the last element of its first quad. */
+static int64_t loads_of(const problem *problem, int32_t vector) {
+    const int64_t length = problem->shape[1];
+    return length % vector == 0 ? length / vector : ceil_div(length + 3, vector);
+}
+
+static bool is_one_chunk(const problem *problem, const config *config) {
+    return loads_of(problem, config->of[VECTOR]) <= (int64_t)config->of[LANES] * config->of[HELD];
 }
 
 /* Even if the driver unrolls nothing, an element costs fewer than this many turns of loops. */
@@ -59,7 +67,7 @@ static int64_t most_for_a_lane(const gpu_info *gpu) {
 }
 
 vkern_status norm_check_length(const gpu_info *gpu, int64_t length) {
-    const int64_t most = most_for_a_lane(gpu) * workgroup_up_to(gpu, 1024);
+    const int64_t most = MIN(most_for_a_lane(gpu) * workgroup_up_to(gpu, 1024), INT32_MAX - 3);
     if (length > most)
         return FAIL(VKERN_ERROR_LIMIT, "on this device a line holds at most %" PRId64 " elements",
                     most);
@@ -70,7 +78,7 @@ static bool valid(const gpu_info *gpu, const problem *problem, const config *con
     const int32_t *of = config->of;
     return of[WORKGROUP] <= gpu->max_invocations && of[LANES] <= of[WORKGROUP] &&
            of[VECTOR] <= widest_vector(problem) &&
-           (int64_t)of[HELD] * of[VECTOR] * dtype_bytes(dtype_widened(problem->dtype)) <= 256 &&
+           (int64_t)of[HELD] * of[VECTOR] * dtype_bytes(dtype_widened(problem->dtype)) <= 512 &&
            ceil_div(problem->shape[1], of[LANES]) <= most_for_a_lane(gpu);
 }
 
@@ -83,29 +91,39 @@ static int32_t held_to_cover(int64_t loads, int32_t most) {
 }
 
 static config fallback(const gpu_info *gpu, const problem *problem) {
-    const int32_t vector = widest_vector(problem);
-    const int64_t loads = problem->shape[1] / vector;
+    /* Most quads of a short row that is no whole quads would be stored in parts. */
+    const int32_t vector =
+        problem->shape[1] % 4 && problem->shape[1] < 2048 ? 1 : widest_vector(problem);
+    const int64_t loads = loads_of(problem, vector);
     /* A CPU is quick to compile one short body, whatever the length. */
     const bool is_cpu = gpu_is_software(gpu);
     const int32_t wish = is_cpu ? 16 : vector == 4 ? 4 : 8;
-    const int64_t few = MAX(ceil_div(loads, wish), MIN(loads, is_cpu ? 1 : 32 / vector));
-    const int32_t lanes = workgroup_up_to(gpu, (int32_t)MIN(ceil_pow2(few), 1024));
-    const int32_t most = problem->dtype == VKERN_F64 ? 16 / vector : 32 / vector;
+    const int64_t side_by_side = is_cpu        ? 1
+                                 : vector == 4 ? MIN(loads, 8)
+                                               : MIN(ceil_div(loads, 6), 32);
+    const int32_t lanes = workgroup_up_to(
+        gpu, (int32_t)MIN(ceil_pow2(MAX(ceil_div(loads, wish), side_by_side)), 1024));
+    const int32_t most = vector == 4 && problem->dtype == VKERN_F64 ? 4 : 8;
     const int64_t own = ceil_div(loads, lanes);
+    /* A row as long as a vocabulary just fits the registers of one of NVIDIA's processors. */
+    if (gpu->facts.vendor_id == GPU_VENDOR_NVIDIA && lanes == 1024 && vector == 4 && most == 8 &&
+        own > most && own <= 13)
+        return ((const norm_problem *)problem)->op == NORM_LAYER ? (config){{1024, 4, 1024, 13}}
+                                                                 : (config){{512, 4, 512, 26}};
     return (config){{[WORKGROUP] = MAX(lanes, 128),
                      [VECTOR] = vector,
                      [LANES] = lanes,
-                     [HELD] = is_cpu ? 2 : held_to_cover(own, own <= most ? most : wish)}};
+                     [HELD] = is_cpu ? 2 : held_to_cover(own, own <= most ? most : MIN(wish, 6))}};
 }
 
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {
     const int32_t *of = config->of;
-    const int64_t length = problem->shape[1], own = ceil_div(length / of[VECTOR], of[LANES]);
-    const bool is_one_chunk = length <= chunk_of(config);
-    return of[VECTOR] == widest_vector(problem) && of[LANES] <= ceil_pow2(length / of[VECTOR]) &&
-           of[WORKGROUP] <= MAX(of[LANES], 256) &&
-           (is_one_chunk ? of[HELD] == held_to_cover(own, of[HELD])
-                         : length > 8192 && of[LANES] >= 128 && of[HELD] >= 2) &&
+    const int64_t length = problem->shape[1], loads = loads_of(problem, of[VECTOR]);
+    return (of[VECTOR] == widest_vector(problem) || length % 4 != 0) &&
+           of[LANES] <= ceil_pow2(loads) && of[WORKGROUP] <= MAX(of[LANES], 256) &&
+           (is_one_chunk(problem, config)
+                ? of[HELD] == held_to_cover(ceil_div(loads, of[LANES]), of[HELD])
+                : length > 8192 && of[LANES] >= 256 && of[HELD] >= 2 && of[HELD] <= 8) &&
            (gpu_is_software(gpu) ? of[HELD] <= 4 : 32 * of[LANES] * of[VECTOR] >= MIN(length, 512));
 }
 
@@ -118,14 +136,15 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
                                  of[VECTOR],
                                  of[LANES],
                                  of[HELD],
-                                 length <= chunk_of(config),
-                                 length % chunk_of(config) == 0,
+                                 is_one_chunk(problem, config),
+                                 length % ((int64_t)of[VECTOR] * of[LANES] * of[HELD]) == 0,
                                  (int32_t)norm->op,
                                  (int32_t)problem->dtype,
                                  norm->add > 0,
                                  (int32_t)norm->weight,
                                  (int32_t)norm->bias,
-                                 gpu->packs_halves_to_nearest};
+                                 gpu->packs_halves_to_nearest,
+                                 length % of[VECTOR] != 0};
     uint32_t arguments[9] = {(uint32_t)rows, (uint32_t)length, (uint32_t)norm->add,
                              (uint32_t)norm->repeat};
     const double reals[] = {operands->scalars[NORM_SCALE].real,
@@ -151,6 +170,7 @@ static double distance(const problem *first, const problem *second) {
     /* A winner that just covers its own rows would read longer ones twice. */
     if (dtype_bytes(first->dtype) != dtype_bytes(second->dtype) ||
         widest_vector(first) != widest_vector(second) ||
+        (first->shape[1] % 4 == 0) != (second->shape[1] % 4 == 0) ||
         (first->shape[1] > second->shape[1] && second->shape[1] <= 64 * KIB))
         return INFINITY;
     return 3 * size_distance(first->shape[1], second->shape[1], 256 * KIB) +

@@ -23,7 +23,7 @@ typedef struct norm_problem {
 extern const family norm_family;
 extern const char *const norm_op_names[];
 
-/* Refuses rows that are too long for a driver that caps loops. */
+/* Refuses rows that are too long for the shader's counts, or for a driver that caps loops. */
 vkern_status norm_check_length(const gpu_info *gpu, int64_t length);
 
 /* trials.c */

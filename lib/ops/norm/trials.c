@@ -19,7 +19,8 @@ void norm_ragged(const problem *problem, problem_list *list) {
     const char *dtype = vkern_dtype_name(problem->dtype), *op = norm_op_names[norm->op];
     problem_list_add(list, "norm %s 262x12 op=%s add=131", dtype, op);
     problem_list_add(list, "norm %s 9x2004 op=%s", dtype, op);
-    problem_list_add(list, "norm %s 9x1031 op=%s add=3 repeat=3", dtype, op);
+    problem_list_add(list, "norm %s 9x1031 op=%s add=3 repeat=3%s", dtype, op,
+                     norm->op == NORM_LAYER ? " weight=yes bias=yes" : "");
 }
 
 static int64_t rows_of(const norm_problem *norm, int operand) {
