@@ -119,8 +119,8 @@ class Block(nn.Layer):
         self.main = nn.Sequence(first, nn.ReLU(), normalized_conv(outputs, outputs, 3, 1, draw))
         self.skip = normalized_conv(inputs, outputs, 1, 2, draw) if stride > 1 else nn.Sequence()
 
-    def forward(self, x: vkern.Array, /, training: bool) -> vkern.Array:
-        return nn.relu(self.main(x, training=training) + self.skip(x, training=training))
+    def forward(self, x: vkern.Array) -> vkern.Array:
+        return nn.relu(self.main(x) + self.skip(x))
 
 
 def resnet18_training(_: argparse.Namespace) -> Work:

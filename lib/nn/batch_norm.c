@@ -41,7 +41,8 @@ static vkern_status normalize(const vkern_array *x, const vkern_array *const wit
         if (with[i])
             operands[count++] = OF(with[i]);
     char text[128] = "";
-    text_append(text, sizeof text, "rsqrt(add(c,s0))/mul(sub(a,b),%s)/%s(%s)",
+    text_append(text, sizeof text, "rsqrt(add(%s(c),s0))/mul(sub(a,b),%s)/%s(%s)",
+                vkern_dtype_name(dtype_widened(with[VARIANCE]->view.dtype)),
                 with[WEIGHT] ? "mul(t0,d)" : "t0", vkern_dtype_name(x->view.dtype),
                 !with[BIAS]    ? "t1"
                 : with[WEIGHT] ? "add(t1,e)"
@@ -89,18 +90,15 @@ static vkern_status batch_norm(temporaries *held, const vkern_array *x,
                     "training needs several values for each channel, and x has shape %s",
                     text_of_shape(of).text);
     /* The tape hears of it as one call, whose derivative takes far fewer passes than its parts'. */
-    const write_kind kind = *out ? WRITE_REPLACES : WRITE_CREATES;
     vkern_array **mean = temporary(held), **variance = temporary(held);
     vkern_tape_pause();
     const vkern_status status = train(x, given, options, count, mean, variance, out);
     vkern_tape_resume();
     TRY(status);
-    observe_write(&(written_array){*out, kind},
-                  &(operation){.kind = OPERATION_BATCH_NORM,
-                               .function = "vkern_batch_norm",
-                               .inputs = {x, *mean, *variance, given[WEIGHT], given[BIAS]},
-                               .details.norm.epsilon = options->epsilon},
-                  NULL);
+    observe_whole(*out, &(operation){.kind = OPERATION_BATCH_NORM,
+                                     .function = "vkern_batch_norm",
+                                     .inputs = {x, *mean, *variance, given[WEIGHT], given[BIAS]},
+                                     .details.norm.epsilon = options->epsilon});
     return VKERN_OK;
 }
 

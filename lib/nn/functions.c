@@ -57,14 +57,12 @@ static vkern_status activate(const char *function, const char *expression,
 
 /* As a call of its own on a tape, it keeps its result, which the next layer keeps anyway. */
 vkern_status vkern_relu(const vkern_array *x, vkern_array **out) {
-    const write_kind kind = out && *out ? WRITE_REPLACES : WRITE_CREATES;
     vkern_tape_pause();
     const vkern_status status =
         activate(__func__, "where(le(a,s0),s0,a)", OPERANDS(OF(x), REAL(0)), out);
     vkern_tape_resume();
     TRY(status);
-    observe_write(&(written_array){*out, kind},
-                  &(operation){.kind = OPERATION_RELU, .function = __func__, .inputs = {x}}, NULL);
+    observe_whole(*out, &(operation){.kind = OPERATION_RELU, .function = __func__, .inputs = {x}});
     return VKERN_OK;
 }
 

@@ -74,6 +74,7 @@ static vkern_status loss(temporaries *held, vkern_loss_kind kind, const vkern_ar
     TRY(check_real("epsilon", options.epsilon, 0, INFINITY));
     TRY(check_real("delta", options.delta, 0, INFINITY));
     TRY(array_check_floating("predictions", predictions));
+    TRY(temporary_cast(held, &predictions, dtype_widened(predictions->view.dtype)));
     return kind >= VKERN_LOSS_MSE
                ? distance(held, kind == VKERN_LOSS_HUBER, predictions, targets, &options, out)
                : cross_entropy(held, kind == VKERN_LOSS_SOFTMAX_CROSS_ENTROPY, predictions, targets,
@@ -97,7 +98,9 @@ vkern_status vkern_penalty(const vkern_array *w, double l1, double l2, vkern_arr
     TRY(error_in(__func__, array_check_floating("w", w)));
     TRY(error_in(__func__, check_real("l1", l1, 0, INFINITY)));
     TRY(error_in(__func__, check_real("l2", l2, 0, INFINITY)));
-    return error_in(__func__,
-                    vkern_fuse_reduce("add(mul(abs(a),s0),mul(square(a),s1))",
-                                      OPERANDS(OF(w), REAL(l1), REAL(l2)), VKERN_SUM, NULL, out));
+    char text[64] = "";
+    text_append(text, sizeof text, "%s/add(mul(abs(t0),s0),mul(square(t0),s1))",
+                widening(w->view.dtype));
+    return error_in(__func__, vkern_fuse_reduce(text, OPERANDS(OF(w), REAL(l1), REAL(l2)),
+                                                VKERN_SUM, NULL, out));
 }

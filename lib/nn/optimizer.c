@@ -2,6 +2,7 @@
 #include "nn/temporaries.h"
 
 #include "base/sized.h"
+#include "nn/tape/tape.h"
 #include "ops/descend/descend.h"
 #include <math.h>
 
@@ -234,14 +235,10 @@ vkern_status vkern_optimizer_step(vkern_optimizer *optimizer, const vkern_array 
     return status;
 }
 
-/* A weight that has been frozen since has no gradient. */
-static bool is_trained(const descent *of) {
-    return vkern_array_is_trainable(of->weight);
-}
-
 vkern_status vkern_optimizer_minimize(vkern_optimizer *optimizer, vkern_tape *tape,
                                       const vkern_array *loss) {
     REQUIRE_ARGUMENT(optimizer);
+    REQUIRE_ARGUMENT(tape);
     REQUIRE_ARGUMENT(loss);
     if (vkern_array_count(loss) != 1)
         return FAIL(VKERN_ERROR_SHAPE, "%s: the loss has shape %s, and must be one number",
@@ -254,9 +251,9 @@ vkern_status vkern_optimizer_minimize(vkern_optimizer *optimizer, vkern_tape *ta
     vkern_array **gradients = (vkern_array **)by_weight + count;
     size_t trained = 0;
     for (size_t i = 0; i < count; i++)
-        if (is_trained(&optimizer->weights[i]))
+        if (vkern_array_is_trainable(optimizer->weights[i].weight))
             listed[trained++] = by_weight[i] = optimizer->weights[i].weight;
-    vkern_status status = vkern_tape_gradients(tape, loss, NULL, listed, trained, gradients);
+    vkern_status status = tape_gradients(tape, loss, NULL, listed, trained, false, gradients);
     for (size_t i = 0, next = 0; i < count; i++)
         by_weight[i] = by_weight[i] ? gradients[next++] : NULL;
     if (status == VKERN_OK)

@@ -95,4 +95,7 @@ extern _Thread_local observer *thread_observer;
 /* After every write. `what` may be NULL. */
 void observe_write(const written_array *result, const operation *what, gpu_job *job);
 
+/* After several calls, of which the observer was not to hear, and which make one operation. */
+void observe_whole(const vkern_array *result, const operation *what);
+
 #endif

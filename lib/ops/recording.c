@@ -26,8 +26,8 @@ vkern_status vkern_recording_begin(vkern_device *device, vkern_recording **recor
 
 vkern_status vkern_recording_end(vkern_recording *recording) {
     REQUIRE_ARGUMENT(recording);
-    if (recording->state != OPEN)
-        return FAIL(VKERN_ERROR_ARGUMENT, "%s: the recording has ended already", __func__);
+    if (recording->state != OPEN || !gpu_is_capturing(recording->device->gpu))
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s: the recording is not open on this thread", __func__);
     const vkern_status settled = lazies_settle(recording->device, NULL);
     const vkern_status ended = gpu_recording_end(recording->recorded);
     const vkern_status status = ended != VKERN_OK ? ended : settled;
@@ -40,6 +40,11 @@ vkern_status vkern_recording_replay(vkern_recording *recording) {
     if (recording->state != WHOLE)
         return FAIL(VKERN_ERROR_ARGUMENT, "%s: the recording %s", __func__,
                     recording->state == OPEN ? "has not ended" : "failed");
+    if (thread_observer)
+        return FAIL(
+            VKERN_ERROR_ARGUMENT,
+            "%s: a replay has no derivative; pause the tape, if its results are to be constants",
+            __func__);
     TRY(error_in(__func__, lazies_settle(recording->device, NULL)));
     return error_in(__func__, gpu_recording_replay(recording->recorded));
 }

@@ -19,6 +19,11 @@ static PyObject *is_trainable(PyObject *Py_UNUSED(module), PyObject *object) {
     return to_array(object, &array) ? PyBool_FromLong(vkern_array_is_trainable(array)) : NULL;
 }
 
+static PyObject *tape_follows(PyObject *Py_UNUSED(module), PyObject *object) {
+    const vkern_array *array = NULL;
+    return to_array(object, &array) ? PyBool_FromLong(vkern_tape_follows(array)) : NULL;
+}
+
 static PyObject *tape_begin(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     vkern_tape *made = NULL;
     return CALL(vkern_tape_begin(&made)) ? wrap_tape(made) : NULL;
@@ -200,6 +205,7 @@ static PyObject *recording_replay(PyObject *Py_UNUSED(module), PyObject *handle)
 PyMethodDef training_functions[] = {
     {"set_trainable", set_trainable, METH_VARARGS, NULL},
     {"is_trainable", is_trainable, METH_O, NULL},
+    {"tape_follows", tape_follows, METH_O, NULL},
     {"tape_begin", tape_begin, METH_NOARGS, NULL},
     {"tape_end", tape_end, METH_O, NULL},
     {"tape_pause", tape_pause, METH_O, NULL},

@@ -159,9 +159,11 @@ class Array(_core.ArrayBase):
         return int(self._number())
 
     def __float__(self) -> float:
+        _transfers.refuse_if_followed(self)
         return float(self._number())
 
     def __complex__(self) -> complex:
+        _transfers.refuse_if_followed(self)
         return complex(self._number())
 
     def __index__(self) -> int:
@@ -202,7 +204,10 @@ class Array(_core.ArrayBase):
         return self.copy()
 
     def __deepcopy__(self, memo: object) -> Array:
-        return self.copy()
+        made = self.copy()
+        if _core.is_trainable(self):
+            _core.set_trainable(made, True)
+        return made
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         return _pickles.reduce_array(self, operator.index(protocol))
@@ -210,6 +215,7 @@ class Array(_core.ArrayBase):
     def __array__(self, dtype: object = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("data cannot leave a device without a copy")
+        _transfers.refuse_if_followed(self)
         return np.asarray(_transfers.asnumpy(self), dtype)  # type: ignore[call-overload, no-any-return]
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **options: Any) -> Any:

@@ -36,6 +36,15 @@ def download_bits(x: Array) -> NDArray[Any]:
     return host
 
 
+def refuse_if_followed(x: Array) -> None:
+    """For a conversion that the program may not have meant, and that would cut a gradient."""
+    if _core.tape_follows(x):
+        raise TypeError(
+            "an array that a tape follows cannot leave its device by itself, since its gradient "
+            "would be lost; for a constant, use item(), asnumpy or nn.stop_gradient"
+        )
+
+
 def upload(data: object, dtype: DType | None, device: Device) -> Array:
     host = np.asarray(data, None if dtype is None or dtype is bfloat16 else dtype.dtype)
     if dtype is None:
@@ -74,6 +83,8 @@ def asarray(
     changes = wanted is not None and wanted is not obj.dtype
     if copy is False and (moves or changes):
         raise ValueError("another type or device needs a copy")
+    if moves:
+        refuse_if_followed(obj)
     result = upload_bits(download_bits(obj), obj.dtype, Device(device)) if moves else obj
     if changes or (copy and not moves):
         return _core.cast(result, wanted or obj.dtype)

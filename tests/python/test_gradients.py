@@ -1,6 +1,8 @@
 """The tape, against finite differences in float64."""
 
+import gc
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -213,6 +215,100 @@ def test_a_value_that_was_overwritten_is_refused():
         y *= w
     with pytest.raises(ValueError, match="written to since"):
         tape.gradient(y, w)
+
+
+def test_weights_may_be_made_and_stepped_on_the_tape():
+    with nn.Tape() as tape:
+        layer = nn.Dense(2, 1)
+        nn.SGD(layer, 1).step([[[1, 1]], [1]])
+        into = vk.empty((1, 1), "float32")
+        y = vk.multiply(layer([[3, 4]]), 2, out=into) * 5
+    assert [x.tolist() for x in tape.gradient(y, [layer.weight, into])] == [[[30, 40]], [[5]]]
+
+
+def changed_source(w, tape):
+    h = w * 2
+    h *= 3
+    tape.gradient(h + 0, h)
+
+
+def changed_in_a_pause(w, tape):
+    h = w * 2
+    with nn.no_gradient():
+        h[0] = 5
+    tape.gradient(h * w, w)
+
+
+def changed_after_closing(w, tape):
+    h = w * 2
+    tape.gradient(h, w)
+    h /= 4
+    tape.gradient(h, w)
+
+
+def changed_under_a_custom_derivative(w, tape):
+    h = w + 0
+    h += nn.custom_gradient(lambda x: (x * x, lambda g: 2 * g * x))(h)
+    tape.gradient(h, w)
+
+
+def of_second_order(w, tape):
+    y = w * w
+    tape.gradient(y, w)
+    with nn.Tape():
+        tape.gradient(y, w)
+
+
+@pytest.mark.parametrize(
+    ("program", "message"),
+    [
+        (changed_source, "changed in place on the tape"),
+        (changed_in_a_pause, "a write that the tape was paused for"),
+        (changed_after_closing, "paused or closed"),
+        (changed_under_a_custom_derivative, "written to since"),
+        (of_second_order, "gradients have no derivative"),
+        (lambda w, tape: vk.asarray([w[0], w[1]]), "cannot leave its device"),
+        (lambda w, tape: nn.softmax(w, scale=w[0]), "cannot leave its device"),
+        (lambda w, tape: np.concatenate([w, w]), "cannot leave its device"),
+        (lambda w, tape: (tape.gradient(w, w), tape.watch(w)), "not open"),
+        (lambda w, tape: tape.__enter__(), "opened once"),
+    ],
+)
+def test_what_would_lose_a_gradient_is_refused(program, message):
+    w = nn.parameter([1.0, 2.0])
+    with nn.Tape() as tape:
+        assert (w[0].item(), f"{w[0]:.1f}", str(w), bool(w[0] > 0)) == (1, "1.0", "[1. 2.]", True)
+        with pytest.raises((ValueError, TypeError), match=message):
+            program(w, tape)
+
+
+def test_a_derivative_may_have_a_tape_and_refer_to_its_own():
+    def differentiate():
+        @nn.custom_gradient
+        def recomputed(x):
+            def derivative(gradient):
+                with nn.Tape() as inner:
+                    y = x * x
+                return inner.gradient(y, x, gradient) if tape else None
+
+            return x * x, derivative
+
+        w = nn.parameter([3.0])
+        with nn.Tape() as tape:
+            y = recomputed(w)
+        assert tape.gradient(y, w).item() == 6
+        return weakref.ref(tape)
+
+    reference = differentiate()
+    gc.collect()
+    assert reference() is None
+
+
+def test_the_mean_of_many_16_bit_numbers():
+    x = nn.parameter(np.zeros(3_000_000), "float16")
+    with nn.Tape() as tape:
+        y = x.mean()
+    assert tape.gradient(y, x, seed=1024)[0].item() == pytest.approx(1024 / 3e6, rel=1e-3)
 
 
 def test_each_thread_has_its_own_tape():

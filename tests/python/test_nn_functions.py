@@ -188,6 +188,13 @@ def test_losses(rng):
     assert_close(nn.Lasso(0.25)(x, x) + nn.Ridge(2)(x), penalty)
 
 
+def test_a_loss_of_16_bit_numbers_neither_overflows_nor_loses_its_share():
+    rows = 100_000
+    loss = nn.softmax_cross_entropy(vkern.zeros((rows, 2), "float16"), vkern.zeros(rows, "int64"))
+    assert_close(loss, np.log(np.float64(2)))
+    assert float(nn.mse(vkern.asarray([300, 0], "float16"), [0, 0])) == 45000
+
+
 def test_a_class_that_is_masked_out_costs_nothing():
     logits = vkern.asarray([[0, -np.inf, 0]], "float32")
     assert float(nn.softmax_cross_entropy(logits, [2])) == pytest.approx(np.log(2))
@@ -219,6 +226,7 @@ def zeros(*shape, dtype="float32"):
         (lambda: nn.max_pool(zeros(1, 1, 2, 2), 3), ValueError, "does not fit axis 2"),
         (lambda: nn.max_pool(zeros(1, 1, 2, 2), (1, 1, 1)), ValueError, "one number or 2"),
         (lambda: nn.softmax(zeros(3, dtype="int32")), TypeError, "real floating"),
+        (lambda: nn.softmax(zeros(3), add=[True] * 3), TypeError, "bools would count"),
         (lambda: nn.softmax(zeros(3), add=zeros(2)), ValueError, "does not broadcast"),
         (lambda: nn.layer_norm(zeros(3), zeros(3, dtype="float64")), TypeError, "weight has type"),
         (lambda: nn.layer_norm(zeros(3), epsilon=-1), ValueError, "epsilon is -1"),

@@ -1,5 +1,6 @@
 """Layers, optimizers, recordings and the examples."""
 
+import copy
 import runpy
 from pathlib import Path
 
@@ -81,12 +82,13 @@ def test_a_refused_step_moves_nothing():
 
 def test_tied_weights_move_once_and_frozen_ones_stay():
     tied, frozen = nn.parameter([1.0] * 4, "float32"), nn.parameter([1.0] * 4, "float32")
-    optimizer = nn.SGD([tied, frozen, tied.reshape(2, 2).T], 0.25)
+    unused = nn.parameter([1.0] * 4, "float32")
+    optimizer = nn.SGD([tied, frozen, unused, tied.reshape(2, 2).T], 0.25, weight_decay=1)
     nn.set_trainable(frozen, False)
     with nn.Tape() as tape:
         loss = vkern.sum(tied * frozen)
     optimizer.minimize(tape, loss)
-    assert (tied.tolist(), frozen.tolist()) == ([0.75] * 4, [1] * 4)
+    assert (tied.tolist(), frozen.tolist(), unused.tolist()) == ([0.5] * 4, [1] * 4, [1] * 4)
 
 
 def test_initializers():
@@ -104,7 +106,7 @@ class Residual(nn.Layer):
         self.inner = [nn.LayerNorm(width), nn.Dense(width, width, generator=generator)]
         self.gain = nn.parameter(0.5, "float32")
 
-    def forward(self, x, training):
+    def forward(self, x):
         return x + self.gain * self.inner[1](self.inner[0](x))
 
 
@@ -195,6 +197,42 @@ def test_a_recording_reuses_its_own_memory():
     recording = nn.Recording(deep, x)
     assert x.device.memory().used_bytes - before <= 3 * x.nbytes
     assert np.all(np.asarray(recording(x * 2)) == 2)
+
+
+def test_a_replay_may_be_given_its_own_results():
+    recording = nn.Recording(lambda a, b: (a + b, a), 1.0, 1.0)
+    assert [float(recording(*recording.result)[0]) for _ in range(4)] == [3, 5, 8, 13]
+
+
+def test_a_tape_knows_of_replays():
+    w, recording = nn.parameter([1.0, 1.0]), nn.Recording(lambda x: x * 2, np.ones(2))
+    with nn.Tape() as tape:
+        y = w * recording.result
+        with pytest.raises(ValueError, match="a replay has no derivative"):
+            recording()
+    recording(np.zeros(2))
+    with pytest.raises(ValueError, match="written to since"):
+        tape.gradient(y, w)
+
+
+def test_layers_pass_on_their_mode_and_copy_whole():
+    class Noisy(nn.Layer):
+        def __init__(self):
+            self.parts = {
+                "drop": nn.Dropout(1),
+                "dense": nn.Dense(2, 1, weight_init=nn.Constant(1)),
+            }
+            self.gain = nn.parameter(1, "float32")
+
+        def forward(self, x, *, shift):
+            return self.parts["dense"](self.parts["drop"](x)) * self.gain + shift
+
+    layer, x = Noisy(), vkern.ones((1, 2), "float32")
+    twin = copy.deepcopy(layer)
+    layer.parts["dense"].weight[...] = 5
+    assert [layer(x, shift=1).item(), layer(x, shift=1, training=True).item()] == [11, 1]
+    assert (twin(x, shift=0).item(), list(twin.parameters())) == (2, list(layer.parameters()))
+    assert nn.Sequence(layer.parts["dense"])([[1, 2]]).item() == 15
 
 
 def test_what_a_recording_refuses():

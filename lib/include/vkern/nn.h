@@ -58,7 +58,8 @@ typedef struct vkern_loss_options {
     double delta;                   /* default 1 */
 } vkern_loss_options;
 
-/* Targets that are no labels have the shape of the predictions. */
+/* Targets that are no labels have the shape of the predictions. For the 16-bit types, this and the
+ * penalty compute and give f32. */
 VKERN_API vkern_status vkern_loss(vkern_loss_kind kind, const vkern_array *predictions,
                                   const vkern_array *targets, const vkern_loss_options *options,
                                   vkern_array **out);

@@ -22,7 +22,7 @@ typedef struct vkern_optimizer_options {
     double alpha;         /* how much of its mean square RMSprop keeps; default 0.99 */
     double epsilon;       /* added to the root; default 1e-8 */
     double weight_decay; /* each step shrinks by learning_rate times this, as in AdamW; default 0 */
-    uint64_t steps;      /* taken so far; default 0 */
+    uint64_t steps;      /* taken so far, one count for all weights; default 0 */
 } vkern_optimizer_options;
 
 /* clang-format off */
@@ -43,11 +43,13 @@ VKERN_API vkern_status vkern_optimizer_get_options(vkern_optimizer *optimizer,
 VKERN_API vkern_status vkern_optimizer_set_options(vkern_optimizer *optimizer,
                                                    const vkern_optimizer_options *options);
 
-/* Takes a gradient for each weight of the set, in its order. NULL leaves that weight alone. */
+/* Takes a gradient for each weight of the set, in its order. NULL leaves that weight alone, and
+ * so does freezing it. */
 VKERN_API vkern_status vkern_optimizer_step(vkern_optimizer *optimizer,
                                             const vkern_array *const *gradients, size_t count);
 
-/* A step along the tape's gradients of the loss. It closes the tape. */
+/* A step along the tape's gradients of the loss. It closes the tape, and leaves alone the weights
+ * that the loss does not depend on. */
 VKERN_API vkern_status vkern_optimizer_minimize(vkern_optimizer *optimizer, vkern_tape *tape,
                                                 const vkern_array *loss);
 

@@ -18,7 +18,8 @@ typedef struct vkern_recording vkern_recording;
 VKERN_API vkern_status vkern_recording_begin(vkern_device *device, vkern_recording **recording);
 VKERN_API vkern_status vkern_recording_end(vkern_recording *recording);
 
-/* It does not wait. Other threads' calls may come between its own. */
+/* It does not wait. Other threads' calls may come between its own. It has no derivative, so an open
+ * tape must be paused for it. */
 VKERN_API vkern_status vkern_recording_replay(vkern_recording *recording);
 
 /* Until then, it keeps all memory that its calls have touched. NULL is harmless. */

@@ -23,10 +23,14 @@ VKERN_API vkern_status vkern_tape_begin(vkern_tape **tape);
 VKERN_API void vkern_tape_end(vkern_tape *tape);
 VKERN_API void vkern_tape_release(vkern_tape *tape);
 
-/* Follows the array's memory from now on. */
+/* The open tape follows the array's memory from now on. */
 VKERN_API vkern_status vkern_tape_watch(vkern_tape *tape, const vkern_array *array);
 
-/* What this thread computes between the two is a constant to its tape. They nest. */
+/* Whether this thread has a tape open that follows the array, and is not paused. */
+VKERN_API bool vkern_tape_follows(const vkern_array *array);
+
+/* The new arrays that this thread computes between the two are constants to its open tape. They
+ * nest. */
 VKERN_API void vkern_tape_pause(void);
 VKERN_API void vkern_tape_resume(void);
 
@@ -34,7 +38,8 @@ VKERN_API void vkern_tape_resume(void);
  * seed is all ones. The tape must follow the target and each source, and may be asked again.
  *
  * It fails if the way from a source to the target has a call without a derivative, or needs a value
- * whose memory has been written to since. */
+ * whose memory has been written to since; if a source was computed on in place; and while another
+ * tape listens, since gradients have no derivative. */
 VKERN_API vkern_status vkern_tape_gradients(vkern_tape *tape, const vkern_array *target,
                                             const vkern_array *seed,
                                             const vkern_array *const *sources, size_t count,
@@ -46,7 +51,8 @@ typedef vkern_status vkern_backward(void *context, const vkern_array *of_result,
                                     vkern_array **of_inputs);
 
 /* Gives a derivative of your own to a result that was computed during a pause, into a new array.
- * `release` may be NULL. It gets the context once no tape needs that, on failure too. */
+ * The inputs must not change until then. `release` may be NULL. It gets the context once no tape
+ * needs that, on failure too. */
 VKERN_API vkern_status vkern_tape_custom(const vkern_array *const *inputs, size_t count,
                                          const vkern_array *result, vkern_backward *backward,
                                          void *context, void (*release)(void *context));

@@ -14,7 +14,7 @@ bool pass_wants(const pass *pass, const place *input) {
 
 static layout whole_of(const pass *pass, const place *at) {
     return layout_dense(
-        1, (int64_t[]){pass->tape->slots.items[at->slot]->bytes / dtype_bytes(at->dtype)});
+        1, (int64_t[]){pass->tape->slots.items[at->slot].memory->bytes / dtype_bytes(at->dtype)});
 }
 
 /* For a place whose elements do not repeat. */
@@ -109,11 +109,9 @@ static vkern_status take_gradient(pass *pass) {
     const place *result = &pass->entry->result;
     struct slot_state *slot = &pass->slots[result->slot];
     TRY(view_gradient(pass, result, &pass->held, &pass->gradient));
-    const bool is_birth =
-        pass->entry->write == WRITE_CREATES || pass->entry->kind == OPERATION_CUSTOM;
-    if (is_birth && slot->is_source)
+    if (slot->is_source) /* It has no other entry. */
         return VKERN_OK;
-    if (covers_all(pass, result)) {
+    if (pass->entry->is_birth || covers_all(pass, result)) {
         vkern_array_release(slot->gradient);
         slot->gradient = NULL;
         return VKERN_OK;
@@ -132,16 +130,18 @@ static vkern_status take_gradient(pass *pass) {
     return VKERN_OK;
 }
 
-static bool is_spoilt(const place *at) {
-    return at->kept && at->kept->storage->writes != at->writes;
+static bool is_spoilt(const pass *pass, const place *at) {
+    return at->must_stay &&
+           (at->kept ? at->kept->storage : pass->tape->slots.items[at->slot].memory)->writes !=
+               at->writes;
 }
 
 static vkern_status go_through(pass *pass) {
     const entry *entry = pass->entry;
-    bool is_wanted = false, has_spoilt = is_spoilt(&entry->result);
+    bool is_wanted = false, has_spoilt = is_spoilt(pass, &entry->result);
     for (size_t i = 0; i < entry->input_count; i++) {
         is_wanted |= pass_wants(pass, &entry->inputs[i]);
-        has_spoilt |= is_spoilt(&entry->inputs[i]);
+        has_spoilt |= is_spoilt(pass, &entry->inputs[i]);
     }
     if (is_wanted && (entry->kind == OPERATION_UNKNOWN || dtype_is_complex(entry->result.dtype)))
         return FAIL(VKERN_ERROR_ARGUMENT,
@@ -173,6 +173,9 @@ static vkern_status start(pass *pass, const vkern_array *target, const vkern_arr
     if (at.slot == NO_SLOT)
         return FAIL(VKERN_ERROR_ARGUMENT, "the target was not computed on this tape from an array "
                                           "that is trainable or watched");
+    if (slot_is_stale(&pass->tape->slots.items[at.slot], 0))
+        return FAIL(VKERN_ERROR_ARGUMENT,
+                    "the target was written to while the tape was paused or closed");
     if (seed && !layout_same_shape(&seed->view.layout, &at.layout))
         return FAIL(VKERN_ERROR_SHAPE, "seed has shape %s, and the target has shape %s",
                     text_of_shape(&seed->view.layout).text, text_of_shape(&at.layout).text);
@@ -192,6 +195,8 @@ static vkern_status start(pass *pass, const vkern_array *target, const vkern_arr
 static vkern_status deliver(pass *pass, const vkern_array *source, vkern_array **gradient) {
     const place at = place_of(tape_find_slot(pass->tape, source->storage), source);
     const vkern_array *whole = at.slot == NO_SLOT ? NULL : pass->slots[at.slot].gradient;
+    if (!whole && !pass->makes_zeros)
+        return VKERN_OK;
     if (!whole) {
         TRY(array_allocate(source->storage->device, at.dtype, &at.layout, gradient));
         return vkern_fill(*gradient, 0);
@@ -214,6 +219,11 @@ static vkern_status mark_sources(pass *pass, const vkern_array *const *sources, 
             return FAIL(VKERN_ERROR_ARGUMENT, "source %zu is neither trainable nor watched", i);
         if (layout_may_repeat(&sources[i]->view.layout))
             return FAIL(VKERN_ERROR_ARGUMENT, "source %zu is a view whose elements overlap", i);
+        if (slot != NO_SLOT && pass->tape->slots.items[slot].is_rewritten)
+            return FAIL(VKERN_ERROR_ARGUMENT,
+                        "source %zu was changed in place on the tape, so it is not clear by which "
+                        "of its values to differentiate",
+                        i);
         if (slot != NO_SLOT)
             pass->slots[slot].is_source = pass->slots[slot].leads_to_source = true;
     }
@@ -237,22 +247,20 @@ static vkern_status differentiate(pass *pass, const vkern_array *target, const v
     return VKERN_OK;
 }
 
-vkern_status vkern_tape_gradients(vkern_tape *tape, const vkern_array *target,
-                                  const vkern_array *seed, const vkern_array *const *sources,
-                                  size_t count, vkern_array **gradients) {
-    REQUIRE_ARGUMENT(tape);
-    REQUIRE_ARGUMENT(target);
-    if (count > 0) {
-        REQUIRE_ARGUMENT(sources);
-        REQUIRE_ARGUMENT(gradients);
-    }
-    pass pass = {.tape = tape, .slots = calloc(tape->slots.count + 1, sizeof *pass.slots)};
+vkern_status tape_gradients(vkern_tape *tape, const vkern_array *target, const vkern_array *seed,
+                            const vkern_array *const *sources, size_t count, bool makes_zeros,
+                            vkern_array **gradients) {
+    vkern_tape_end(tape);
+    if (thread_observer)
+        return FAIL(VKERN_ERROR_ARGUMENT, "another tape is open, and gradients have no derivative; "
+                                          "pause it, if they are to be constants");
+    pass pass = {.tape = tape,
+                 .slots = calloc(tape->slots.count + 1, sizeof *pass.slots),
+                 .makes_zeros = makes_zeros};
     vkern_array **made = calloc(count + 1, sizeof(vkern_array *));
-    vkern_tape_pause();
     const vkern_status status = pass.slots && made && !tape->lacked_memory
                                     ? differentiate(&pass, target, seed, sources, count, made)
                                     : FAIL_HOST_MEMORY();
-    vkern_tape_resume();
     for (size_t i = 0; pass.slots && i < tape->slots.count; i++)
         vkern_array_release(pass.slots[i].gradient);
     for (size_t i = 0; made && i < count; i++)
@@ -262,6 +270,17 @@ vkern_status vkern_tape_gradients(vkern_tape *tape, const vkern_array *target,
             vkern_array_release(made[i]);
     free(made);
     free(pass.slots);
-    vkern_tape_end(tape);
-    return error_in(__func__, status);
+    return status;
+}
+
+vkern_status vkern_tape_gradients(vkern_tape *tape, const vkern_array *target,
+                                  const vkern_array *seed, const vkern_array *const *sources,
+                                  size_t count, vkern_array **gradients) {
+    REQUIRE_ARGUMENT(tape);
+    REQUIRE_ARGUMENT(target);
+    if (count > 0) {
+        REQUIRE_ARGUMENT(sources);
+        REQUIRE_ARGUMENT(gradients);
+    }
+    return error_in(__func__, tape_gradients(tape, target, seed, sources, count, true, gradients));
 }

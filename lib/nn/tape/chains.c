@@ -298,6 +298,8 @@ static vkern_status undo_reduction(pass *pass, const vkern_array **gradient, dou
     for (int i = 0; i < chain->steps.input_count; i++)
         TRY(layout_broadcast_into(&shape, &pass->entry->inputs[i].layout));
     layout reduced = reduce_result_shape(&shape, chain->axes, true);
+    /* A share of one in many would have few digits in 16 bits. */
+    TRY(temporary_cast(&pass->held, gradient, dtype_widened((*gradient)->view.dtype)));
     if (layout_count(&(*gradient)->view.layout) != layout_count(&reduced)) { /* rebroadcast */
         const vkern_reduce_options axes = reducing(chain->axes, true);
         vkern_array **sum = temporary(&pass->held);

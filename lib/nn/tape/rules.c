@@ -18,6 +18,7 @@ static vkern_status give_custom(pass *pass, size_t input, const vkern_array *par
                     text_of_shape(&part->view.layout).text, input, text_of_shape(&at->layout).text);
     if (part->storage->device != pass->gradient->storage->device)
         return FAIL(VKERN_ERROR_ARGUMENT, "a custom gradient is on another device");
+    TRY(array_check_floating("a custom gradient", part));
     return pass_give(pass, at, OF(part));
 }
 

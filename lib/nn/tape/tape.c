@@ -4,10 +4,9 @@
 #include "device/device.h"
 
 static _Thread_local vkern_tape *open_tape;
-static _Thread_local long pauses;
 
 static void choose_observer(void) {
-    thread_observer = open_tape && pauses == 0 ? &open_tape->observer : NULL;
+    thread_observer = open_tape && open_tape->pauses == 0 ? &open_tape->observer : NULL;
 }
 
 long tape_find_slot(const vkern_tape *tape, const storage *memory) {
@@ -26,7 +25,7 @@ static long add_slot(vkern_tape *tape, storage *memory) {
         return NO_SLOT;
     }
     atomic_fetch_add(&memory->watchers, 1);
-    tape->slots.items[tape->slots.count++] = memory;
+    tape->slots.items[tape->slots.count++] = (struct slot){.memory = memory};
     return slot;
 }
 
@@ -82,16 +81,17 @@ static void follow_trainables(vkern_tape *tape, device_trainables *of, gpu_job *
 }
 
 /* Only the memory is known, and that only so as to refuse a gradient that would pass through. */
-static vkern_status find_unknown_inputs(vkern_tape *tape, gpu_job *job, const storage *result,
-                                        entry *made) {
+static vkern_status find_unknown_inputs(vkern_tape *tape, gpu_job *job,
+                                        const written_array *written, entry *made) {
     if (!job)
         return VKERN_OK;
+    const storage *result = written->array->storage;
     follow_trainables(tape, &result->device->trainables, job);
     LIST_OF(place) found = {0};
     vkern_status status = VKERN_OK;
     for (size_t slot = 0; slot < tape->slots.count && status == VKERN_OK; slot++) {
-        const storage *memory = tape->slots.items[slot];
-        if ((memory == result && made->write == WRITE_CHANGES) || touches(job, memory))
+        const storage *memory = tape->slots.items[slot].memory;
+        if ((memory == result && written->kind == WRITE_CHANGES) || touches(job, memory))
             status = LIST_APPEND(&found, ((place){.slot = (long)slot, .dtype = VKERN_F32}));
     }
     made->inputs = found.items;
@@ -100,8 +100,28 @@ static vkern_status find_unknown_inputs(vkern_tape *tape, gpu_job *job, const st
 }
 
 static vkern_status keep(place *at, const vkern_array *array, bool is_overwritten) {
+    at->must_stay = true;
     at->writes = array->storage->writes - is_overwritten;
     return array_share(array->storage, &array->view, &at->kept);
+}
+
+/* A write that the tape did not hear of becomes an entry that no gradient can pass. */
+static vkern_status catch_up(vkern_tape *tape, const vkern_array *array, uint64_t known_writes) {
+    const long at = array ? tape_find_slot(tape, array->storage) : NO_SLOT;
+    if (at == NO_SLOT || !slot_is_stale(&tape->slots.items[at], known_writes))
+        return VKERN_OK;
+    tape->slots.items[at].writes = array->storage->writes - known_writes;
+    TRY(LIST_RESERVE(&tape->entries, tape->entries.count + 1));
+    place *input = malloc(sizeof *input);
+    if (!input)
+        return FAIL_HOST_MEMORY();
+    *input = place_of(at, array);
+    tape->entries.items[tape->entries.count++] =
+        (entry){.function = "a write that the tape was paused for",
+                .result = *input,
+                .inputs = input,
+                .input_count = 1};
+    return VKERN_OK;
 }
 
 static vkern_status take_inputs(vkern_tape *tape, const operation *what, const vkern_array *result,
@@ -109,8 +129,10 @@ static vkern_status take_inputs(vkern_tape *tape, const operation *what, const v
     const vkern_array *const *inputs = what->many ? what->many : what->inputs;
     const size_t count = what->many ? what->many_count : MAP_MAX_INPUTS;
     bool follows_any = false;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        TRY(catch_up(tape, inputs[i], inputs[i] && inputs[i]->storage == result->storage));
         follows_any |= followed_slot(tape, inputs[i]) != NO_SLOT;
+    }
     if (!follows_any)
         return VKERN_OK;
     made->inputs = calloc(count, sizeof(place));
@@ -120,6 +142,10 @@ static vkern_status take_inputs(vkern_tape *tape, const operation *what, const v
     for (size_t i = 0; i < count; i++)
         if (inputs[i])
             made->inputs[i] = place_of(followed_slot(tape, inputs[i]), inputs[i]);
+    for (size_t i = 0; i < count && made->kind == OPERATION_CUSTOM; i++) {
+        made->inputs[i].must_stay = place_is_followed(&made->inputs[i]);
+        made->inputs[i].writes = inputs[i]->storage->writes;
+    }
     const unsigned keeps = rule_keeps(made);
     for (size_t i = 0; i < MIN(count, MAP_MAX_INPUTS); i++)
         if (inputs[i] && keeps >> i & 1)
@@ -128,25 +154,35 @@ static vkern_status take_inputs(vkern_tape *tape, const operation *what, const v
     return keeps & KEEPS_RESULT ? keep(&made->result, result, false) : VKERN_OK;
 }
 
+static vkern_status describe(vkern_tape *tape, const written_array *written, const operation *what,
+                             gpu_job *job, entry *made) {
+    TRY(catch_up(tape, written->array, 1));
+    if (dtype_kind_of(written->array->view.dtype) < KIND_REAL)
+        return VKERN_OK;
+    return what->kind == OPERATION_UNKNOWN ? find_unknown_inputs(tape, job, written, made)
+                                           : take_inputs(tape, what, written->array, made);
+}
+
 static void note(observer *self, const written_array *written, const operation *what,
                  gpu_job *job) {
     vkern_tape *tape = (vkern_tape *)self;
     const vkern_array *result = written->array;
     entry made = {.kind = what->kind,
                   .function = what->function,
-                  .write = written->kind,
                   .result = place_of(followed_slot(tape, result), result),
                   .details = what->details};
-    vkern_status status = VKERN_OK;
-    if (dtype_kind_of(result->view.dtype) >= KIND_REAL)
-        status = what->kind == OPERATION_UNKNOWN
-                     ? find_unknown_inputs(tape, job, result->storage, &made)
-                     : take_inputs(tape, what, result, &made);
+    made.is_birth = made.result.slot == NO_SLOT;
+    vkern_status status = describe(tape, written, what, job, &made);
     if (made.input_count > 0)
         made.result.slot = add_slot(tape, result->storage);
-    const bool matters = status == VKERN_OK && made.result.slot != NO_SLOT;
-    if (matters)
+    slot *own = made.result.slot == NO_SLOT ? NULL : &tape->slots.items[made.result.slot];
+    /* New constants in a weight, such as its first ones, leave it the same weight. */
+    const bool matters = status == VKERN_OK && own && (own->is_computed || made.input_count > 0);
+    if (matters) {
+        *own = (slot){own->memory, own->memory->writes, .is_computed = true,
+                      .is_rewritten = !made.is_birth};
         status = LIST_APPEND(&tape->entries, made);
+    }
     tape->lacked_memory |= status != VKERN_OK;
     if (!matters || status != VKERN_OK)
         entry_release(&made);
@@ -202,7 +238,7 @@ static void let_go(vkern_tape *tape, int holders) {
     for (size_t i = 0; i < tape->entries.count; i++)
         entry_release(&tape->entries.items[i]);
     for (size_t i = 0; i < tape->slots.count; i++)
-        storage_unwatch(tape->slots.items[i]);
+        storage_unwatch(tape->slots.items[i].memory);
     free(tape->entries.items);
     free(tape->slots.items);
     table_clear(&tape->slot_by_storage, NULL, NULL);
@@ -230,17 +266,25 @@ void vkern_tape_release(vkern_tape *tape) {
 vkern_status vkern_tape_watch(vkern_tape *tape, const vkern_array *array) {
     REQUIRE_ARGUMENT(tape);
     REQUIRE_ARGUMENT(array);
+    if (tape != open_tape)
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s: the tape is not open on this thread", __func__);
     TRY(error_in(__func__, array_check_floating("array", array)));
     return add_slot(tape, array->storage) == NO_SLOT ? FAIL_HOST_MEMORY() : VKERN_OK;
 }
 
+bool vkern_tape_follows(const vkern_array *array) {
+    return thread_observer && follows(thread_observer, array);
+}
+
 void vkern_tape_pause(void) {
-    pauses++;
+    if (open_tape)
+        open_tape->pauses++;
     choose_observer();
 }
 
 void vkern_tape_resume(void) {
-    pauses -= pauses > 0;
+    if (open_tape && open_tape->pauses > 0)
+        open_tape->pauses--;
     choose_observer();
 }
 
@@ -261,13 +305,11 @@ vkern_status vkern_tape_custom(const vkern_array *const *inputs, size_t count,
                                void (*release)(void *context)) {
     const vkern_status status = check_custom(inputs, count, result, backward);
     if (status == VKERN_OK && thread_observer)
-        note(thread_observer, &(written_array){result, WRITE_REPLACES},
-             &(operation){.kind = OPERATION_CUSTOM,
-                          .function = __func__,
-                          .many = inputs,
-                          .many_count = count,
-                          .details.custom = {backward, context, release}},
-             NULL);
+        observe_whole(result, &(operation){.kind = OPERATION_CUSTOM,
+                                           .function = __func__,
+                                           .many = inputs,
+                                           .many_count = count,
+                                           .details.custom = {backward, context, release}});
     else if (release)
         release(context);
     return error_in(__func__, status);

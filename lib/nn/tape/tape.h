@@ -15,30 +15,44 @@ typedef struct place {
     vkern_dtype dtype;
     layout layout;
     int64_t offset;    /* in elements, from the start of the memory */
-    vkern_array *kept; /* if a derivative needs the value */
+    vkern_array *kept; /* if a derivative reads the value */
+    bool must_stay;    /* as that does, or a custom derivative may */
     uint64_t writes;   /* that the memory had seen by then */
 } place;
 
 typedef struct entry {
     operation_kind kind;
     const char *function;
-    write_kind write;
+    bool is_birth; /* the result's memory was not followed before */
     place result, *inputs;
     size_t input_count;
     operation_details details;
 } entry;
 
+typedef struct slot {
+    storage *memory;   /* watched, and not held */
+    uint64_t writes;   /* as far as the tape has heard of them */
+    bool is_computed;  /* some entry writes to it */
+    bool is_rewritten; /* one did so when it was followed already */
+} slot;
+
 struct vkern_tape {
     observer observer;
     atomic_int holders; /* the caller, and the thread that has it open */
     bool lacked_memory;
-    LIST_OF(storage *) slots; /* watched, and not held */
+    long pauses;
+    LIST_OF(slot) slots;
     table slot_by_storage;
     LIST_OF(entry) entries;
 };
 
 /* NO_SLOT if the tape does not follow it. */
 long tape_find_slot(const vkern_tape *tape, const storage *memory);
+
+/* Whether it holds something else than what the entries computed, beyond so many writes. */
+static inline bool slot_is_stale(const slot *of, uint64_t known_writes) {
+    return of->is_computed && of->memory->writes > of->writes + known_writes;
+}
 
 place place_of(long slot, const vkern_array *array);
 
@@ -48,11 +62,17 @@ static inline bool place_is_followed(const place *of) {
 
 /* backward.c */
 
+/* vkern_tape_gradients, which may leave NULL for a source that the target does not depend on. */
+vkern_status tape_gradients(vkern_tape *tape, const vkern_array *target, const vkern_array *seed,
+                            const vkern_array *const *sources, size_t count, bool makes_zeros,
+                            vkern_array **gradients);
+
 /* The way back through one entry. */
 typedef struct pass {
     const vkern_tape *tape;
     struct slot_state *slots;
     const entry *entry;
+    bool makes_zeros;
     const vkern_array *gradient; /* of its result */
     temporaries held;            /* until the next entry */
 } pass;

@@ -56,14 +56,14 @@ vkern_status descend(const char *function, vkern_device *device, const descent_r
     call_begin(&call, device);
     vkern_status status = VKERN_OK;
     for (size_t i = 0; i < count && status == VKERN_OK; i++) {
-        if (weights[i].weight && gradients[i])
+        if (gradients[i] && vkern_array_is_trainable(weights[i].weight))
             status = move_weight(&call, rule, &weights[i], gradients[i]);
         if (status != VKERN_OK)
             error_set("gradient %zu: %s", i, vkern_last_error());
     }
     TRY(call_end(&call, function, status));
     for (size_t i = 0; i < count; i++)
-        if (weights[i].weight && gradients[i])
+        if (gradients[i] && vkern_array_is_trainable(weights[i].weight))
             observe_write(&(written_array){weights[i].weight, WRITE_REPLACES}, NULL, NULL);
     return VKERN_OK;
 }

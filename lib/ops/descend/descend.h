@@ -15,7 +15,8 @@ typedef struct descent {
     vkern_array *weight, *first, *second;
 } descent;
 
-/* One call, which moves all weights or none. It passes over a NULL weight or gradient. */
+/* One call, which moves all weights or none. It passes over one that is NULL, is frozen, or has a
+ * NULL gradient. */
 vkern_status descend(const char *function, vkern_device *device, const descent_rule *rule,
                      const descent *weights, const vkern_array *const *gradients, size_t count);
 

@@ -9,7 +9,7 @@ static vkern_status defer(const recipe *recipe, vkern_lazy **lazy) {
     if (!recipe_is_followed(recipe, NULL))
         return lazy_create(device, recipe, lazy);
     vkern_array *computed = NULL;
-    TRY(recipe_run("under a tape", recipe, recipe_store, NULL, &computed));
+    TRY(recipe_run("an elementwise operation", recipe, recipe_store, NULL, &computed));
     return lazy_of_array(computed, lazy);
 }
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from .. import _core
 from .._arguments import integers_of
 from .._transfers import asarray, on_device
@@ -25,6 +27,8 @@ def beside(x: Array, value: ArrayLike | None) -> Array | None:
     """An optional argument. What comes from the host takes the type of x."""
     if value is None or isinstance(value, _core.ArrayBase):
         return value
+    if np.asarray(value).dtype == bool:
+        raise TypeError("bools would count as 0 and 1; a mask to add is where(keep, 0, -inf)")
     return on_device(value, x.device, x.dtype)
 
 

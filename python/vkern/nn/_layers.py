@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import math
 from collections.abc import Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from .. import _core, _dtypes
 from .._arguments import is_array
@@ -30,6 +33,9 @@ __all__ = [
     "Flatten", "HeNormal", "Layer", "LayerNorm", "MaxPool2d", "ReLU", "Sequence", "Sigmoid",
     "Softmax",
 ]  # fmt: skip
+
+
+TRAINING = ContextVar("training", default=False)
 
 
 @dataclass
@@ -68,19 +74,37 @@ def named_arrays(prefix: str, value: object) -> Iterator[tuple[str, Array]]:
             yield from named_arrays(f"{prefix}.{name}" if prefix else str(name), part)
 
 
+@functools.cache
+def takes_training(forward: Callable[..., Array]) -> bool:
+    return "training" in inspect.signature(forward).parameters
+
+
 class Layer:
-    """The base of layers. One of your own defines `forward`.
+    """The base of layers. One of your own defines `forward`, which may leave `training` out.
 
     Its weights are the arrays among its attributes, and in their layers, lists and dicts, except
     under names that begin with an underscore. Those made by `parameter` are trained.
     """
 
-    def forward(self, x: Array, /, training: bool) -> Array:
+    def forward(self, *inputs: Any, **keywords: Any) -> Array:
         """The layer's result."""
         raise NotImplementedError(f"{type(self).__name__} defines no forward")
 
-    def __call__(self, x: ArrayLike, /, *others: Any, training: bool = False) -> Array:
-        return self.forward(asarray(x), *others, training=training)  # type: ignore[misc]
+    def __call__(
+        self, x: ArrayLike, /, *others: Any, training: bool | None = None, **keywords: Any
+    ) -> Array:
+        """`training` defaults to that of the layer which is calling, and else to False."""
+        mode = TRAINING.get() if training is None else training
+        if takes_training(type(self).forward):
+            keywords["training"] = mode
+        outer = TRAINING.set(mode)
+        try:
+            return self.forward(self._taken(x), *others, **keywords)
+        finally:
+            TRAINING.reset(outer)
+
+    def _taken(self, x: ArrayLike) -> Array:
+        return asarray(x)
 
     def _parts(self) -> object:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
@@ -114,9 +138,12 @@ class Sequence(Layer):
     def _parts(self) -> object:
         return self.layers
 
-    def forward(self, x: Array, /, training: bool) -> Array:
+    def _taken(self, x: ArrayLike) -> Array:
+        return self.layers[0]._taken(x) if self.layers else asarray(x)
+
+    def forward(self, x: Array) -> Array:
         for layer in self.layers:
-            x = layer(x, training=training)
+            x = layer(x)
         return x
 
 
@@ -125,11 +152,17 @@ class Weighted(Layer):
 
     weight: Array
     bias: Array | None
+    _recipe: tuple[Any, ...]
+    _handle: object
 
-    def __init__(self, created: tuple[object, dict[str, Array]], **settings: object) -> None:
-        vars(self).update(
-            {"_handle": created[0], "weight": None, "bias": None, **created[1]}, **settings
-        )
+    def __init__(
+        self, source: Generator | Device, recipe: tuple[Any, ...], **settings: object
+    ) -> None:
+        """The recipe is what layer_create takes, but for the source of its weights."""
+        origin = source._handle if isinstance(source, Generator) else source
+        handle, arrays = _core.layer_create(recipe[0], origin, *recipe[1:])
+        vars(self).update(settings, _handle=handle, _recipe=recipe, weight=None, bias=None)
+        vars(self).update(arrays)
 
     def __setattr__(self, name: str, value: object) -> None:
         # `layer.weight += x` ends by assigning the array to itself.
@@ -139,31 +172,38 @@ class Weighted(Layer):
             )
         super().__setattr__(name, value)
 
+    def __deepcopy__(self, memo: object) -> Self:
+        made, device = object.__new__(type(self)), self.weight.device
+        source = device if self._recipe[0].endswith("norm") else Generator(device=device)
+        vars(made).update(vars(self))
+        Weighted.__init__(made, source, self._recipe)
+        for own, copied in zip(self.weights().values(), made.weights().values(), strict=True):
+            copied[...] = own
+            _core.set_trainable(copied, _core.is_trainable(own))
+        return made
+
     def _initialize(self, weight_init: Initializer | None, bias_init: Initializer | None) -> None:
         for array, initializer in ((self.weight, weight_init), (self.bias, bias_init)):
             if array is not None and initializer:
                 initializer(array)
 
-    def __call__(self, x: ArrayLike, /, *others: Any, training: bool = False) -> Array:
-        return super().__call__(on_device(x, self.weight.device), *others, training=training)
+    def _taken(self, x: ArrayLike) -> Array:
+        return x if is_array(x) else on_device(x, self.weight.device, self.weight.dtype)
 
     def forward(self, x: Array, /, training: bool) -> Array:
-        return _core.layer_forward(vars(self)["_handle"], x, training)
+        return _core.layer_forward(self._handle, x, training)
 
 
-def drawn(
+def recipe(
     kind: str,
     sizes: tuple[int, ...],
     dtype: DTypeLike,
-    generator: Generator | None,
     bias: bool = False,
     activation: str | None = None,
-    *geometry: Any,
-) -> tuple[object, dict[str, Array]]:
-    stream = (generator or Generator())._handle
-    return _core.layer_create(
-        kind, stream, sizes, _dtypes.dtype(dtype), bool(bias), activation, 0, 0, *geometry
-    )
+    epsilon: float = 0,
+    momentum: float = 0,
+) -> tuple[Any, ...]:
+    return kind, sizes, _dtypes.dtype(dtype), bool(bias), activation, epsilon, momentum
 
 
 class Dense(Weighted):
@@ -187,8 +227,8 @@ class Dense(Weighted):
         dtype: DTypeLike = "float32",
         generator: Generator | None = None,
     ) -> None:
-        created = drawn("dense", (inputs, outputs), dtype, generator, bias, activation)
-        super().__init__(created, activation=activation)
+        made_of = recipe("dense", (inputs, outputs), dtype, bias, activation)
+        super().__init__(generator or Generator(), made_of, activation=activation)
         self._initialize(weight_init, bias_init)
 
 
@@ -221,8 +261,8 @@ class Conv2d(Weighted):
         sizes = (inputs, outputs, *for_each_axis("window", window, 2))
         geometry = geometry_of(stride, padding, dilation, groups)
         settings = dict(zip(("stride", "padding", "dilation", "groups"), geometry, strict=True))
-        created = drawn("conv2d", sizes, dtype, generator, bias, activation, geometry)
-        super().__init__(created, activation=activation, **settings)
+        made_of = *recipe("conv2d", sizes, dtype, bias, activation), geometry
+        super().__init__(generator or Generator(), made_of, activation=activation, **settings)
         self._initialize(weight_init, bias_init)
 
 
@@ -238,8 +278,11 @@ class Embedding(Weighted):
         dtype: DTypeLike = "float32",
         generator: Generator | None = None,
     ) -> None:
-        super().__init__(drawn("embedding", (count, length), dtype, generator))
+        super().__init__(generator or Generator(), recipe("embedding", (count, length), dtype))
         self._initialize(weight_init, None)
+
+    def _taken(self, x: ArrayLike) -> Array:
+        return on_device(x, self.weight.device)
 
 
 class BatchNorm(Weighted):
@@ -259,17 +302,8 @@ class BatchNorm(Weighted):
         dtype: DTypeLike = "float32",
         device: DeviceLike = None,
     ) -> None:
-        created = _core.layer_create(
-            "batch_norm",
-            Device(device),
-            (channels,),
-            _dtypes.dtype(dtype),
-            True,
-            None,
-            epsilon,
-            momentum,
-        )
-        super().__init__(created, epsilon=epsilon, momentum=momentum)
+        made_of = recipe("batch_norm", (channels,), dtype, True, None, epsilon, momentum)
+        super().__init__(Device(device), made_of, epsilon=epsilon, momentum=momentum)
 
 
 class LayerNorm(Weighted):
@@ -286,17 +320,8 @@ class LayerNorm(Weighted):
         dtype: DTypeLike = "float32",
         device: DeviceLike = None,
     ) -> None:
-        created = _core.layer_create(
-            "layer_norm",
-            Device(device),
-            (length,),
-            _dtypes.dtype(dtype),
-            bool(bias),
-            None,
-            epsilon,
-            0,
-        )
-        super().__init__(created, epsilon=epsilon)
+        made_of = recipe("layer_norm", (length,), dtype, bias, None, epsilon, 0)
+        super().__init__(Device(device), made_of, epsilon=epsilon)
 
 
 class Pool2d(Layer):
@@ -323,7 +348,7 @@ class Pool2d(Layer):
 class MaxPool2d(Pool2d):
     """max_pool of images."""
 
-    def forward(self, x: Array, /, training: bool) -> Array:
+    def forward(self, x: Array) -> Array:
         return self._pool(x, _functions.MAX)
 
 
@@ -334,7 +359,7 @@ class AveragePool2d(Pool2d):
         super().__init__(window, **geometry)
         self.count_padding = count_padding
 
-    def forward(self, x: Array, /, training: bool) -> Array:
+    def forward(self, x: Array) -> Array:
         return self._pool(x, _functions.AVERAGE, self.count_padding)
 
 
@@ -356,21 +381,21 @@ class Dropout(Layer):
 class ReLU(Layer):
     """relu. Dense and Conv2d can do it in their own kernel."""
 
-    def forward(self, x: Array, /, training: bool) -> Array:
+    def forward(self, x: Array) -> Array:
         return _core.relu(x)
 
 
 class Sigmoid(Layer):
     """sigmoid."""
 
-    def forward(self, x: Array, /, training: bool) -> Array:
+    def forward(self, x: Array) -> Array:
         return _core.sigmoid(x)
 
 
 class GELU(Layer):
     """gelu. Dense and Conv2d can do it in their own kernel."""
 
-    def forward(self, x: Array, /, training: bool) -> Array:
+    def forward(self, x: Array) -> Array:
         return _core.gelu(x)
 
 
@@ -380,12 +405,12 @@ class Softmax(Layer):
     def __init__(self, axis: int = -1) -> None:
         self.axis = axis
 
-    def forward(self, x: Array, /, training: bool) -> Array:
+    def forward(self, x: Array) -> Array:
         return _functions.softmax(x, self.axis)
 
 
 class Flatten(Layer):
     """Joins the axes after the first."""
 
-    def forward(self, x: Array, /, training: bool) -> Array:
+    def forward(self, x: Array) -> Array:
         return x.reshape(len(x), math.prod(x.shape[1:]))

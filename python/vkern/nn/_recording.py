@@ -26,7 +26,8 @@ class Recording(Generic[Result]):
 
     Calling the recording replays that on new inputs of the same shapes, without the function.
     Random numbers go on, and optimizers take their present settings. All else that Python decided
-    stays as it was. Each replay overwrites the arrays of `result`, and returns it.
+    stays as it was. Each replay overwrites the arrays of `result`, and returns it. Layers,
+    optimizers and other state must exist beforehand.
     """
 
     def __init__(
@@ -47,8 +48,11 @@ class Recording(Generic[Result]):
         if inputs and shapes != recorded:
             raise ValueError(f"the inputs have shapes {shapes}, and were recorded with {recorded}")
         for own, new in zip(self.inputs, given, strict=False):
-            if own.dtype.kind in "biu" and new.dtype.kind not in "biu":
+            if own.dtype.kind in "biu" and own.dtype.name != new.dtype.name:
                 raise TypeError(f"an input has type {new.dtype}, and was recorded with {own.dtype}")
-            own[...] = new
+        # A cast stands for the values of now, even if they are those of another of the inputs.
+        given = [_core.cast(x, x.dtype) if is_array(x) else x for x in given]
+        for own in self.inputs[: len(given)]:
+            own[...] = given.pop(0)
         _core.recording_replay(self._handle)
         return self.result

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import weakref
 from collections.abc import Mapping
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self, overload
 
 from .. import _core
@@ -26,6 +28,9 @@ __all__ = [
     "set_trainable",
     "stop_gradient",
 ]
+
+
+ENTERED: ContextVar[Tape | None] = ContextVar("tape", default=None)
 
 
 def set_trainable(x: Array, trainable: bool = True) -> None:
@@ -53,13 +58,19 @@ class Tape:
 
     def __init__(self) -> None:
         self._opened: object = None
+        # The library refers to these weakly, so that one which refers to its tape is collected.
+        self._derivatives: list[object] = []
 
     def __enter__(self) -> Self:
+        if self._opened is not None:
+            raise ValueError("a tape is opened once; make another")
         self._opened = _core.tape_begin()
+        self._outer = ENTERED.set(self)
         return self
 
     def __exit__(self, *_: object) -> None:
         _core.tape_end(self._handle)
+        ENTERED.reset(self._outer)
 
     @property
     def _handle(self) -> object:
@@ -120,7 +131,7 @@ def custom_gradient(
     """Decorates a function of arrays that returns its result, and its derivative as a function.
 
     That takes the result's gradient, and returns the gradient of the one positional argument, or a
-    tuple with an array or None for each. Keywords are passed on, and get no gradient.
+    tuple with an array or None for each. Keywords and other arrays are constants.
     """
 
     @functools.wraps(function)
@@ -139,7 +150,9 @@ def custom_gradient(
                 )
             return parts
 
-        _core.tape_custom(inputs, result, backward)
+        if tape := ENTERED.get():
+            tape._derivatives.append(backward)
+        _core.tape_custom(inputs, result, weakref.proxy(backward))
         return result
 
     return with_derivative
