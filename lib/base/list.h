@@ -15,7 +15,7 @@
 
 /* Makes room for `wanted` items, or fails and leaves the list as it was. */
 #define LIST_RESERVE(list, wanted)                                                                 \
-    list_reserve(&(list)->items, &(list)->capacity, (wanted), sizeof *(list)->items)
+    list_reserve(&(list)->items, &(list)->capacity, (wanted), sizeof(__typeof__(*(list)->items)))
 
 #define LIST_APPEND(list, item)                                                                    \
     (LIST_RESERVE(list, (list)->count + 1) == VKERN_OK                                             \

@@ -5,7 +5,8 @@
 #include <vkern/base.h>
 
 /* Where a struct ended when it was first released. No caller's struct is smaller. */
-#define SIZE_THROUGH(type, field) (offsetof(type, field) + sizeof(((type *)NULL)->field))
+#define SIZE_THROUGH(type, field)                                                                  \
+    (offsetof(type, field) + sizeof(__typeof__(((type *)NULL)->field)))
 
 /* Both of the calls below do this. It serves to refuse a struct before any long work. */
 vkern_status sized_check(const char *name, const void *callers, size_t first_size);

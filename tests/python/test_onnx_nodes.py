@@ -14,6 +14,8 @@ import vkern.onnx
 from conftest import ROOT
 from vkern.onnx import backend
 
+from .twins import TESTS_ALL
+
 pytestmark = [pytest.mark.arrays, pytest.mark.slow]
 
 CLAIMED = vkern.onnx.supported_operators()
@@ -49,19 +51,25 @@ def failures(cases):
     return found
 
 
-def test_the_operators_pass_their_node_tests(cases, thinned):
+# A full run compiles for minutes, and so comes in shares that several workers can take.
+SHARES = 12 if TESTS_ALL else 1
+
+
+@pytest.mark.parametrize("share", range(SHARES))
+def test_the_operators_pass_their_node_tests(cases, thinned, share):
     chosen = []
-    for op in CLAIMED:
+    for op in CLAIMED[share::SHARES]:
         own = [c for c in cases if "_expanded" not in c.name and operators_of(c) == {op}]
         chosen += thinned(own, 12, zlib.crc32(op.encode()) % min(len(own) or 1, 12))
     assert failures(chosen) == {}
 
 
-def test_operators_that_are_spelled_out_pass_theirs(cases, thinned):
+@pytest.mark.parametrize("share", range(SHARES))
+def test_operators_that_are_spelled_out_pass_theirs(cases, thinned, share):
     # Attention is not claimed, and this case expects the roundings of a softmax in float16 steps.
     left_out = "test_attention_4d_causal_fp16_expanded"
     chosen = [case for case in cases if "_expanded" in case.name and case.name != left_out]
-    assert failures(thinned(chosen, 60)) == {}
+    assert failures(thinned(chosen, 60)[share::SHARES]) == {}
 
 
 def test_the_manual_lists_the_claimed_operators():

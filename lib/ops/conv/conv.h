@@ -35,7 +35,7 @@ layout conv_layout(const conv_problem *conv, int operand);
 
 /* launch.c. Any views will do; those that are not used are all zeros. The problem gives the
  * geometry, and the views the rest. */
-vkern_status conv_launch(call *call, conv_problem geometry, const view given[CONV_OPERANDS]);
+vkern_status conv_launch(call *call, conv_problem conv, const view given[CONV_OPERANDS]);
 conv_problem conv_geometry(const vkern_conv_options *options);
 
 /* gradients.c. From that of y, each sets *out to a new array of this shape. */

@@ -64,7 +64,8 @@ static vkern_status launch(call *call, norm_op op, view views[NORM_OPERANDS], in
 /* The call's description holds the request. */
 static vkern_status normalize(call *call, norm_op op, int64_t wanted_axis, vkern_array **out) {
     const vkern_array *const *inputs = call->what.inputs;
-    const layout *x = &inputs[NORM_X]->view.layout;
+    const view *given = &inputs[NORM_X]->view;
+    const layout *x = &given->layout;
     int *axis = &call->what.details.norm.axis;
     TRY(array_check_floating("x", inputs[NORM_X]));
     TRY(layout_find_axis(x, wanted_axis, axis));
@@ -74,7 +75,7 @@ static vkern_status normalize(call *call, norm_op op, int64_t wanted_axis, vkern
         if (!inputs[i])
             continue;
         const layout *shape = i >= NORM_WEIGHT ? &row : x;
-        TRY(call_check_input(call, names[i], inputs[i], inputs[NORM_X]->view.dtype));
+        TRY(call_check_input(call, names[i], inputs[i], given->dtype));
         views[i] = inputs[i]->view;
         if (!layout_broadcast(&inputs[i]->view.layout, shape, &views[i].layout))
             return FAIL(VKERN_ERROR_SHAPE, "%s has shape %s, which does not broadcast to %s",

@@ -97,10 +97,11 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
     const int64_t loads = loads_of(problem, vector);
     /* A CPU is quick to compile one short body, whatever the length. */
     const bool is_cpu = gpu_is_software(gpu);
+    const bool is_layer = ((const norm_problem *)problem)->op == NORM_LAYER;
     const int32_t wish = is_cpu ? 16 : vector == 4 ? 4 : 8;
     const int64_t side_by_side = is_cpu        ? 1
                                  : vector == 4 ? MIN(loads, 8)
-                                               : MIN(ceil_div(loads, 6), 32);
+                                               : MIN(ceil_div(loads, is_layer ? 3 : 6), 32);
     const int32_t lanes = workgroup_up_to(
         gpu, (int32_t)MIN(ceil_pow2(MAX(ceil_div(loads, wish), side_by_side)), 1024));
     const int32_t most = vector == 4 && problem->dtype == VKERN_F64 ? 4 : 8;
@@ -108,8 +109,7 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
     /* A row as long as a vocabulary just fits the registers of one of NVIDIA's processors. */
     if (gpu->facts.vendor_id == GPU_VENDOR_NVIDIA && lanes == 1024 && vector == 4 && most == 8 &&
         own > most && own <= 13)
-        return ((const norm_problem *)problem)->op == NORM_LAYER ? (config){{1024, 4, 1024, 13}}
-                                                                 : (config){{512, 4, 512, 26}};
+        return is_layer ? (config){{1024, 4, 1024, 13}} : (config){{512, 4, 512, 26}};
     return (config){{[WORKGROUP] = MAX(lanes, 128),
                      [VECTOR] = vector,
                      [LANES] = lanes,
@@ -124,7 +124,8 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
            (is_one_chunk(problem, config)
                 ? of[HELD] == held_to_cover(ceil_div(loads, of[LANES]), of[HELD])
                 : length > 8192 && of[LANES] >= 256 && of[HELD] >= 2 && of[HELD] <= 8) &&
-           (gpu_is_software(gpu) ? of[HELD] <= 4 : 32 * of[LANES] * of[VECTOR] >= MIN(length, 512));
+           (gpu_is_software(gpu) ? of[HELD] <= 4
+                                 : INT64_C(32) * of[LANES] * of[VECTOR] >= MIN(length, 512));
 }
 
 static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, const config *config,
