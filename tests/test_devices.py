@@ -70,9 +70,9 @@ def test_the_library_prints_nothing_unasked(run):
 
 
 def test_a_larger_struct_than_the_library_knows_is_filled_as_far_as_it_can(vk, gpu):
-    words = (c.c_uint64 * 6)(48, 0, 0, 0, 77, 77)
+    words = (c.c_uint64 * 7)(56, 0, 0, 0, 0, 77, 77)
     vk.call("device_get_memory", gpu, words)
-    assert list(words)[3:] == [gpu.memory().limit_bytes, 77, 77]
+    assert list(words)[3:] == [gpu.memory().limit_bytes, gpu.memory().peak_bytes, 77, 77]
 
 
 def test_memory_is_reused_and_can_be_given_back(vk):

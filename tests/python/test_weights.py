@@ -231,11 +231,12 @@ def test_a_refused_save_leaves_the_old_file(path, name, array, error, message):
 
 
 def test_a_save_that_runs_out_of_room_leaves_the_old_file(path, python):
-    path.write_bytes(b"old")
     done = python(f"""
-        import resource, numpy, vkern
+        import pathlib, resource, numpy, vkern
         from vkern.nn import save
         arrays = {{"a": vkern.asarray(numpy.ones(100_000))}}
+        save({str(path)!r}, arrays)  # Allocates first: a driver's memory may be a file too.
+        pathlib.Path({str(path)!r}).write_bytes(b"old")
         resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
         try:
             save({str(path)!r}, arrays)

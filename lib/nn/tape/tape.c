@@ -291,7 +291,10 @@ void vkern_tape_resume(void) {
 static vkern_status check_custom(const vkern_array *const *inputs, size_t count,
                                  const vkern_array *result, vkern_backward *backward) {
     if (!inputs || !result || !backward)
-        return FAIL(VKERN_ERROR_ARGUMENT, "inputs, result or backward is NULL");
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s is NULL",
+                    !inputs   ? "inputs"
+                    : !result ? "result"
+                              : "backward");
     for (size_t i = 0; i < count; i++)
         if (!inputs[i] || inputs[i]->storage == result->storage)
             return FAIL(VKERN_ERROR_ARGUMENT, "inputs[%zu] is NULL, or has the result's memory", i);
