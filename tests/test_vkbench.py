@@ -14,6 +14,7 @@ from support import sql
 
 sys.path.insert(0, str(ROOT / "bench" / "peers"))
 import array_cases
+import network_tables
 import problems
 import sampling
 import table
@@ -227,6 +228,12 @@ def test_the_docs_show_the_stored_results_from_python():
     sources = [row["source"] for part in ("functions", "large", "small") for row in document[part]]
     assert sources == [case.source for case in cases] + array_cases.SMALL
     for lines in array_cases.tables(document):
+        assert lines in (ROOT / "docs" / "benchmarks.md").read_text()
+
+
+def test_the_docs_show_the_stored_results_of_networks():
+    document = json.loads((ROOT / "results" / "networks" / "h100.json").read_text())
+    for lines in network_tables.tables(document):
         assert lines in (ROOT / "docs" / "benchmarks.md").read_text()
 
 

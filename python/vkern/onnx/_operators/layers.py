@@ -187,8 +187,8 @@ def average_pool(x: Array, *, count_include_pad: int = 0, **placing: Any) -> Arr
     options = pooling(x, **placing)
     ceil_mode = options.pop("ceil_mode")
     if count_include_pad and ceil_mode and max(options["dilation"]) > 1:
-        # ONNX's node test with dilation counts what hangs over the padding as padding too. Without
-        # dilation, models come from PyTorch and run in onnxruntime, and both leave it out.
+        # ONNX 1.24's node test with dilation counts what hangs over the padding as padding too.
+        # Without dilation, models come from PyTorch and run in onnxruntime, and both leave it out.
         begins, ends = options["padding"][: x.ndim - 2], options["padding"][x.ndim - 2 :]
         options["padding"] = (*begins, *map(max, ends, overhangs(x.shape[2:], **options)))
     return nn.average_pool(x, ceil_mode=ceil_mode, count_padding=bool(count_include_pad), **options)
