@@ -64,7 +64,7 @@ static vkern_status move_toward(const vkern_array *running, const vkern_array *b
 static vkern_status train(const vkern_array *x, const vkern_array *const given[PER_CHANNEL],
                           const vkern_batch_norm_options *options, double count, vkern_array **mean,
                           vkern_array **variance, vkern_array **out) {
-    const vkern_reduce_options others = reducing(((1U << x->view.layout.ndim) - 1) & ~2U, true);
+    const vkern_reduce_options others = reducing_to_channels(x->view.layout.ndim);
     TRY(vkern_fuse_reduce(widening(x->view.dtype), OPERANDS(OF(x)), VKERN_MEAN, &others, mean));
     TRY(vkern_fuse_reduce("square(sub(a,b))", OPERANDS(OF(x), OF(*mean)), VKERN_MEAN, &others,
                           variance));

@@ -38,9 +38,10 @@ static vkern_status read_options(const vkern_optimizer_options *given,
 static vkern_status add_moment(vkern_optimizer *optimizer, const char *weight_name,
                                const char *which, const vkern_array *weight, vkern_array **moment) {
     vkern_array *made = NULL;
-    TRY(array_allocate(optimizer->device, weight->view.dtype, &weight->view.layout, &made));
     char *name = text_format("%s.%s", weight_name, which);
-    vkern_status status = name ? vkern_fill(made, 0) : FAIL_HOST_MEMORY();
+    vkern_status status =
+        name ? make_filled(optimizer->device, weight->view.dtype, &weight->view.layout, 0, &made)
+             : FAIL_HOST_MEMORY();
     if (status == VKERN_OK)
         status = vkern_weights_add(optimizer->state, name, made);
     *moment = vkern_weights_find(optimizer->state, name);

@@ -31,6 +31,12 @@ vkern_status temporary_cast(temporaries *held, const vkern_array **array, vkern_
     return VKERN_OK;
 }
 
+vkern_status make_filled(vkern_device *device, vkern_dtype dtype, const layout *shape, double value,
+                         vkern_array **made) {
+    TRY(array_allocate(device, dtype, shape, made));
+    return vkern_fill(*made, value);
+}
+
 vkern_reduce_options reducing(unsigned axes, bool keepdims) {
     vkern_reduce_options options = VKERN_REDUCE_OPTIONS_INIT;
     options.axis_count = 0;

@@ -34,7 +34,16 @@ vkern_status temporary_reshape(temporaries *held, const vkern_array **array, con
 /* Leaves an array that has the type already. */
 vkern_status temporary_cast(temporaries *held, const vkern_array **array, vkern_dtype dtype);
 
+/* Sets *made to a new row-major array of one value. The caller releases it, on failure too. */
+vkern_status make_filled(vkern_device *device, vkern_dtype dtype, const layout *shape, double value,
+                         vkern_array **made);
+
 vkern_reduce_options reducing(unsigned axes, bool keepdims);
+
+/* Over all axes but 1, which holds the channels. */
+static inline vkern_reduce_options reducing_to_channels(int ndim) {
+    return reducing(((1U << ndim) - 1) & ~2U, true);
+}
 
 /* An expression for its one array in the type that arithmetic runs in. */
 static inline const char *widening(vkern_dtype dtype) {

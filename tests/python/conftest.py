@@ -31,3 +31,19 @@ def python(build, environment):
         return done
 
     return run_script
+
+
+# These two import the package late, since it is on the path only once pytest is configured.
+@pytest.fixture(scope="module")
+def handle():
+    """The default device as a GPU of vkern.vulkpy."""
+    import vkern.vulkpy
+
+    return vkern.vulkpy.GPU(vkern.Device().index)
+
+
+@pytest.fixture
+def array(handle):
+    import vkern.vulkpy
+
+    return lambda data: vkern.vulkpy.Array(handle, data=data)

@@ -18,16 +18,6 @@ UNARY += " sqrt invsqrt"
 REDUCTIONS = {"sum": np.sum, "prod": np.prod, "mean": np.mean, "maximum": np.max, "minimum": np.min}
 
 
-@pytest.fixture(scope="module")
-def handle():
-    return vk.GPU(vkern.Device().index)
-
-
-@pytest.fixture
-def array(handle):
-    return lambda data: vk.Array(handle, data=data)
-
-
 def assert_holds(actual, expected, kind=vk.Array):
     assert type(actual) is kind
     assert actual.shape == np.shape(expected)

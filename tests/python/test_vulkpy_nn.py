@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from scipy import special
 
-import vkern
 import vkern.vulkpy as vk
 from vkern.vulkpy import nn
 
@@ -21,16 +20,6 @@ LOSSES = {
     "MSELoss": lambda x, y: (x - y) ** 2,
     "HuberLoss": lambda x, y: special.huber(1, x - y),
 }
-
-
-@pytest.fixture(scope="module")
-def handle():
-    return vk.GPU(vkern.Device().index)
-
-
-@pytest.fixture
-def array(handle):
-    return lambda data: vk.Array(handle, data=data)
 
 
 @pytest.fixture

@@ -6,17 +6,11 @@ import numpy as np
 import pytest
 
 import streams
-import vkern
 import vkern.vulkpy as vk
 from support import skip_in_a_quick_run
 from vkern.vulkpy.random import PCG32, Xoshiro128pp
 
 pytestmark = pytest.mark.arrays
-
-
-@pytest.fixture(scope="module")
-def handle():
-    return vk.GPU(vkern.Device().index)
 
 
 class Model:

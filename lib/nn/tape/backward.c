@@ -183,8 +183,7 @@ static vkern_status start(pass *pass, const vkern_array *target, const vkern_arr
         return FAIL(VKERN_ERROR_ARGUMENT, "seed is on another device");
     if (!seed) {
         vkern_array **ones = temporary(&pass->held);
-        TRY(array_allocate(target->storage->device, at.dtype, &at.layout, ones));
-        TRY(vkern_fill(*ones, 1));
+        TRY(make_filled(target->storage->device, at.dtype, &at.layout, 1, ones));
         seed = *ones;
     }
     pass->gradient = seed;
@@ -197,10 +196,8 @@ static vkern_status deliver(pass *pass, const vkern_array *source, vkern_array *
     const vkern_array *whole = at.slot == NO_SLOT ? NULL : pass->slots[at.slot].gradient;
     if (!whole && !pass->makes_zeros)
         return VKERN_OK;
-    if (!whole) {
-        TRY(array_allocate(source->storage->device, at.dtype, &at.layout, gradient));
-        return vkern_fill(*gradient, 0);
-    }
+    if (!whole)
+        return make_filled(source->storage->device, at.dtype, &at.layout, 0, gradient);
     const bool is_shared = whole->storage->holders > 1;
     const vkern_array *viewed = NULL;
     TRY(view_gradient(pass, &at, &pass->held, &viewed));

@@ -4,6 +4,7 @@
  * computed again, and so it usually runs as one kernel. */
 #include "nn/tape/tape.h"
 
+#include "ops/map/recipe.h"
 #include "ops/reduce/reduce.h"
 #include <math.h>
 
@@ -120,10 +121,6 @@ static vkern_operand hold(deriver *of, vkern_status status, vkern_lazy *made) {
     return vkern_of_lazy(of->status == VKERN_OK ? made : NULL);
 }
 
-static bool is_scalar(const vkern_operand *operand) {
-    return operand->kind >= VKERN_OPERAND_BOOL;
-}
-
 /* A lazy needs an array among its operands. */
 static vkern_status store_scalar(deriver *of, vkern_operand *scalar, vkern_array **stored) {
     const vkern_dtype dtype = scalar->dtype ? scalar->dtype : of->pass->gradient->view.dtype;
@@ -140,7 +137,7 @@ static vkern_operand apply(deriver *of, int op, vkern_dtype dtype, vkern_operand
     const int arity = op == OP_CAST ? 1 : vkern_op_arity((vkern_op)op);
     bool has_array = false;
     for (int i = 0; i < arity; i++)
-        has_array |= !is_scalar(&operands[i]);
+        has_array |= !operand_is_scalar(&operands[i]);
     vkern_array *stored = NULL;
     vkern_lazy *made = NULL;
     vkern_status status = has_array ? VKERN_OK : store_scalar(of, operands, &stored);

@@ -30,16 +30,11 @@ vkern_status derive_cumsum(pass *pass) {
     return pass_give(pass, &pass->entry->inputs[VALUES], OF(*part));
 }
 
-static vkern_status make_filled(pass *pass, vkern_dtype dtype, const layout *shape, double value,
-                                vkern_array **made) {
-    TRY(array_allocate(pass->gradient->storage->device, dtype, shape, made));
-    return vkern_fill(*made, value);
-}
-
 vkern_status derive_gather(pass *pass) {
     const place *inputs = pass->entry->inputs;
     vkern_array **part = temporary(&pass->held);
-    TRY(make_filled(pass, inputs[VALUES].dtype, &inputs[VALUES].layout, 0, part));
+    TRY(make_filled(pass->gradient->storage->device, inputs[VALUES].dtype, &inputs[VALUES].layout,
+                    0, part));
     TRY(vkern_scatter_add(pass->gradient, inputs[CHOICE].kept, pass->entry->details.axis, *part));
     return pass_give(pass, &inputs[VALUES], OF(*part));
 }
@@ -72,7 +67,7 @@ static vkern_status give_by_origin(pass *pass, const vkern_array *origins) {
     const layout bins = {1, {layout_count(&values->layout) + 1}, {1}};
     const layout shape = layout_dense(values->layout.ndim, values->layout.shape);
     vkern_array **sums = temporary(&pass->held);
-    TRY(make_filled(pass, values->dtype, &bins, 0, sums));
+    TRY(make_filled(pass->gradient->storage->device, values->dtype, &bins, 0, sums));
     TRY(vkern_scatter_add(pass->gradient, origins, 0, *sums));
     const vkern_array *part = *sums;
     TRY(temporary_view(&pass->held, &part, 0, &shape));
@@ -100,7 +95,8 @@ vkern_status derive_overwrite(pass *pass) {
     const vkern_array *positions = NULL, *choice = entry->inputs[CHOICE].kept;
     vkern_array **origins = temporary(&pass->held), **spared = temporary(&pass->held);
     TRY(number_values(pass, &positions));
-    TRY(make_filled(pass, VKERN_I32, &entry->result.layout, -1, origins));
+    TRY(make_filled(pass->gradient->storage->device, VKERN_I32, &entry->result.layout, -1,
+                    origins));
     TRY(entry->kind == OPERATION_MASK_WRITE
             ? vkern_mask_write(positions, choice, *origins)
             : vkern_scatter(positions, choice, entry->details.axis, *origins));

@@ -73,7 +73,7 @@ vkern_status derive_batch_norm(pass *pass) {
     enum { X, MEAN, VARIANCE, WEIGHT, BIAS };
     const place *inputs = pass->entry->inputs;
     const layout *shape = &inputs[X].layout;
-    const vkern_reduce_options others = reducing(((1U << shape->ndim) - 1) & ~2U, true);
+    const vkern_reduce_options others = reducing_to_channels(shape->ndim);
     const vkern_operand g = OF(pass->gradient), x = OF(inputs[X].kept),
                         mean = OF(inputs[MEAN].kept);
     temporaries *held = &pass->held;

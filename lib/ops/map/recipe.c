@@ -27,10 +27,6 @@ vkern_operand vkern_of_complex(double real, double imag) {
     return (vkern_operand){.kind = VKERN_OPERAND_COMPLEX, .real = real, .imag = imag};
 }
 
-static bool is_scalar(const vkern_operand *operand) {
-    return operand->kind >= VKERN_OPERAND_BOOL;
-}
-
 static vkern_status check_count(const recipe *recipe) {
     if (!recipe->operands && recipe->count > 0)
         return FAIL(VKERN_ERROR_ARGUMENT, "operands is NULL");
@@ -39,7 +35,7 @@ static vkern_status check_count(const recipe *recipe) {
                     vkern_op_name(recipe->op), vkern_op_arity(recipe->op));
     size_t scalars = 0;
     for (size_t i = 0; i < MIN(recipe->count, RECIPE_MAX_OPERANDS); i++)
-        scalars += is_scalar(&recipe->operands[i]);
+        scalars += operand_is_scalar(&recipe->operands[i]);
     if (scalars > MAP_MAX_SCALARS || recipe->count - scalars > MAP_MAX_INPUTS)
         return FAIL(VKERN_ERROR_LIMIT, "one kernel takes at most %d arrays and %d scalars",
                     MAP_MAX_INPUTS, MAP_MAX_SCALARS);
@@ -55,7 +51,7 @@ vkern_status recipe_check(const recipe *recipe, vkern_device **device) {
         if (operand->kind < VKERN_OPERAND_ARRAY || operand->kind > VKERN_OPERAND_COMPLEX)
             return FAIL(VKERN_ERROR_ARGUMENT, "operand %zu has kind %d, which is none", i,
                         (int)operand->kind);
-        if (is_scalar(operand)) {
+        if (operand_is_scalar(operand)) {
             TRY(operand->dtype ? dtype_check(operand->dtype) : VKERN_OK);
             continue;
         }
@@ -92,7 +88,7 @@ term chain_operand(chain *chain, const vkern_operand *operand) {
 static term apply_text(const recipe *recipe, chain *chain, const term *operands) {
     leaves given = {0};
     for (size_t i = 0; i < recipe->count; i++)
-        if (is_scalar(&recipe->operands[i]))
+        if (operand_is_scalar(&recipe->operands[i]))
             given.scalars[given.scalar_count++] = operands[i];
         else
             given.inputs[given.input_count++] = operands[i];
@@ -126,7 +122,7 @@ bool recipe_is_followed(const recipe *recipe, const vkern_array *out) {
     for (size_t i = 0; observer && i < recipe->count && !found; i++) {
         const vkern_operand *operand = &recipe->operands[i];
         const vkern_array *array = operand->kind == VKERN_OPERAND_LAZY ? lazy_peek(operand->lazy)
-                                   : is_scalar(operand)                ? NULL
+                                   : operand_is_scalar(operand)        ? NULL
                                                                        : operand->array;
         found = array && observer->follows(observer, array);
     }

@@ -13,6 +13,10 @@ typedef struct recipe {
     size_t count;
 } recipe;
 
+static inline bool operand_is_scalar(const vkern_operand *operand) {
+    return operand->kind >= VKERN_OPERAND_BOOL;
+}
+
 /* Checks the operands, and that they broadcast. Sets *device if it is NULL and they have one. */
 vkern_status recipe_check(const recipe *recipe, vkern_device **device);
 
