@@ -1,6 +1,7 @@
 """Options, and the fixtures that keep every test away from the user's own files."""
 
 import ctypes
+import functools
 import os
 import re
 import subprocess
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 import binding
+import presented
 from kernels import Template
 from variants import Forcer
 
@@ -38,6 +40,8 @@ def pytest_addoption(parser):
     parser.addoption("--build-dir", default=str(ROOT / "build"), help="a built tree to test")
     parser.addoption("--gpu", help="the device, as for vktune; default: the best")
     parser.addoption("--no-validation", action="store_true", help="run without Vulkan's layer")
+    parser.addoption("--present", help="a poorer device: all, or traits with commas between")
+    parser.addoption("--subgroup-size", type=int, choices=[2, 4, 8, 16], help="lavapipe's")
     parser.addoption("--record-bits", help="a file for the device's reproducible results")
     parser.addoption("--record-errors", help="a JSON file for the largest error of each function")
     parser.addoption(
@@ -57,7 +61,7 @@ def build(request):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def environment(request, tmp_path_factory):
+def environment(request, build, tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     # Drivers' own shader caches stay where they are: without them the suite is much slower.
     os.environ["XDG_DATA_HOME"] = str(home)
@@ -71,6 +75,10 @@ def environment(request, tmp_path_factory):
         os.environ["VKERN_GPU"] = gpu
     if not request.config.getoption("--no-validation"):
         os.environ["VK_INSTANCE_LAYERS"] = VALIDATION_LAYER
+    if traits := request.config.getoption("--present"):
+        os.environ.update(presented.poorer(build, traits))
+    if size := request.config.getoption("--subgroup-size"):
+        os.environ.update(presented.with_subgroups_of(size))
     # A sanitizer is preloaded for Python's sake, which leaks by design. Our programs bring their
     # own, and must not leak.
     if "asan" in os.environ.get("LD_PRELOAD", ""):
@@ -80,7 +88,7 @@ def environment(request, tmp_path_factory):
 
 
 def assert_clean(text):
-    for mark in ("Validation Error", "VUID-", "Sanitizer", "runtime error:"):
+    for mark in ("Validation Error", "VUID-", "poor device refuses", "Sanitizer", "runtime error:"):
         assert mark not in text, text
 
 
@@ -187,6 +195,12 @@ def faulty(build):
         return {**loader, **chosen, **{f"FAULTY_{name}": value for name, value in faults.items()}}
 
     return settings
+
+
+@pytest.fixture
+def poorer(build):
+    """The environment for a program that is to find a device with these traits of layer/."""
+    return functools.partial(presented.poorer, build)
 
 
 @pytest.fixture

@@ -67,8 +67,8 @@ def test_a_wrong_result_is_named_and_fails_the_run(run, faulty):
     assert "3 of 3 checks failed" in done.stderr
 
 
-def test_a_device_without_f64_is_checked_in_single_precision(run, faulty):
-    rows = rows_of(run, "--range", 4, 4, "--precision=both", env=faulty(NO_F64=1))
+def test_a_device_without_f64_is_checked_in_single_precision(run, poorer):
+    rows = rows_of(run, "--range", 4, 4, "--precision=both", env=poorer("wide-types"))
     assert {row["problem"] for row in rows} == {"fft c64 3x4 ndim=1"}
 
 

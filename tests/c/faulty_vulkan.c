@@ -6,7 +6,6 @@
  *   FAULTY_LOSS=16,0       or loses the device
  *   FAULTY_COMPILER=16,0   compiling it raises SIGSEGV
  *   FAULTY_SAY_PIPELINES=1 each new pipeline prints a line
- *   FAULTY_NO_F64=1        no device has 64-bit floats
  *   FAULTY_IDLE=1          no dispatch does anything; with a letter, none on that model
  *   FAULTY_PACE=1          by the timestamps, a dispatch takes 10 ms: 20 on model B, 30 on C
  *   FAULTY_SLOW=16,0       and a quarter more with just these constants
@@ -32,7 +31,6 @@ static struct {
     PFN_vkDestroyInstance DestroyInstance;
     PFN_vkEnumeratePhysicalDevices EnumeratePhysicalDevices;
     PFN_vkGetPhysicalDeviceProperties GetPhysicalDeviceProperties;
-    PFN_vkGetPhysicalDeviceFeatures2 GetPhysicalDeviceFeatures2;
     PFN_vkCreateComputePipelines CreateComputePipelines;
     PFN_vkDestroyPipeline DestroyPipeline;
     PFN_vkCmdBindPipeline CmdBindPipeline;
@@ -101,12 +99,6 @@ static void GetPhysicalDeviceProperties(VkPhysicalDevice device,
             snprintf(properties->deviceName, sizeof properties->deviceName, "Model %c",
                      models()[i]);
         }
-}
-
-static void GetPhysicalDeviceFeatures2(VkPhysicalDevice device, VkPhysicalDeviceFeatures2 *all) {
-    real.GetPhysicalDeviceFeatures2(device, all);
-    if (getenv("FAULTY_NO_F64"))
-        all->features.shaderFloat64 = VK_FALSE;
 }
 
 static VkResult CreateDevice(VkPhysicalDevice gpu, const VkDeviceCreateInfo *info,
@@ -229,7 +221,6 @@ PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char *name) 
     INTERCEPT(DestroyInstance)
     INTERCEPT(EnumeratePhysicalDevices)
     INTERCEPT(GetPhysicalDeviceProperties)
-    INTERCEPT(GetPhysicalDeviceFeatures2)
     INTERCEPT(CreateDevice)
     INTERCEPT(GetDeviceProcAddr)
     return found;

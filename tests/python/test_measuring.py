@@ -51,7 +51,7 @@ def test_bad_arguments(call, cause):
         call()
 
 
-def test_a_device_that_fails_is_skipped_with_a_warning(python, faulty):
+def test_a_device_that_fails_is_skipped_with_a_warning(python, faulty, poorer):
     python(
         """
         import pytest, vkern
@@ -62,7 +62,8 @@ def test_a_device_that_fails_is_skipped_with_a_warning(python, faulty):
         with pytest.raises(TypeError, match="shaderFloat64"):
             vkern.measure_ceiling("f64")
         """,
-        **faulty(IDLE="1", NO_F64="1", PACE="1"),
+        **faulty(IDLE="1", PACE="1"),
+        **poorer("wide-types"),
     )
 
 

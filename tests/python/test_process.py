@@ -56,7 +56,7 @@ def test_arrays_stay_on_their_device_until_they_are_moved(python, faulty):
     )
 
 
-def test_without_64_bit_floats_the_defaults_have_32(python, faulty):
+def test_without_64_bit_floats_the_defaults_have_32(python, poorer):
     python(
         """
         import numpy as np, pytest, vkern
@@ -68,7 +68,7 @@ def test_without_64_bit_floats_the_defaults_have_32(python, faulty):
         with pytest.raises(TypeError, match="64"):
             stored + 1
         """,
-        **faulty(NO_F64="1"),
+        **poorer("wide-types"),
     )
 
 
