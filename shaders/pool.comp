@@ -1,10 +1,13 @@
-// Pooling over three axes, and its gradient. An invocation computes one element of y.
+// Pooling over three axes, and its gradient. An invocation computes whole elements of y.
 //
 // For a gradient, x holds that of the pooled array and y gets that of the input. Each element then
 // asks the windows that it lies in, so no two invocations add to one place.
 //
 //   POOLING   a vkern_pooling
+//   STEPS     elements for each invocation, a workgroup apart
 //   WINDOW_*  the window, so that the loops over it unroll
+//   LENGTH_*  the lengths of y and the strides, by which the shader divides; or 0, for those that
+//   STRIDE_*  are pushed
 //
 // Builds: 32 64
 #version 450
@@ -13,9 +16,16 @@
 
 layout(constant_id = 1) const uint POOLING = 0;
 layout(constant_id = 2) const bool IS_GRADIENT = false;
-layout(constant_id = 3) const uint WINDOW_X = 1;
-layout(constant_id = 4) const uint WINDOW_Y = 1;
-layout(constant_id = 5) const uint WINDOW_Z = 1;
+layout(constant_id = 3) const uint STEPS = 1;
+layout(constant_id = 4) const uint WINDOW_X = 1;
+layout(constant_id = 5) const uint WINDOW_Y = 1;
+layout(constant_id = 6) const uint WINDOW_Z = 1;
+layout(constant_id = 7) const int LENGTH_X = 0;
+layout(constant_id = 8) const int LENGTH_Y = 0;
+layout(constant_id = 9) const int LENGTH_Z = 0;
+layout(constant_id = 10) const int STRIDE_X = 0;
+layout(constant_id = 11) const int STRIDE_Y = 0;
+layout(constant_id = 12) const int STRIDE_Z = 0;
 
 const uint TYPE = ELEMENT_BITS == 64 ? F64 : F32;
 const uint MAX = 0, AVERAGE = 1, ARGMAX = 2;
@@ -30,6 +40,16 @@ layout(push_constant) uniform Push {
 
 #define TRIPLE(name) ivec3(push.name[0], push.name[1], push.name[2])
 
+ivec3 strides() {
+    if (STRIDE_X > 0) return ivec3(STRIDE_X, STRIDE_Y, STRIDE_Z);
+    return TRIPLE(stride);
+}
+
+ivec3 lengths_of_y() {
+    if (LENGTH_X > 0) return ivec3(LENGTH_X, LENGTH_Y, LENGTH_Z);
+    return IS_GRADIENT ? TRIPLE(size) : TRIPLE(pooled);
+}
+
 int flatten(uint plane, ivec3 at, ivec3 size) {
     return ((int(plane) * size.x + at.x) * size.y + at.y) * size.z + at.z;
 }
@@ -39,7 +59,7 @@ bool is_inside(ivec3 at, ivec3 size) {
 }
 
 ivec3 corner_of(ivec3 window) {
-    return window * TRIPLE(stride) - TRIPLE(padding);
+    return window * strides() - TRIPLE(padding);
 }
 
 // The taps of a window that lie before `end`, along each axis.
@@ -56,7 +76,7 @@ real divisor_of(ivec3 window) {
 }
 
 real result;
-int position = -1;
+int position;
 
 void take_element(uint plane, ivec3 window, ivec3 reach) {
     const ivec3 at = corner_of(window) + reach, size = TRIPLE(size);
@@ -71,8 +91,8 @@ void take_element(uint plane, ivec3 window, ivec3 reach) {
 
 void ask_window(uint plane, ivec3 at, ivec3 reach) {
     const ivec3 moved = at + TRIPLE(padding) - reach;
-    const ivec3 window = ivec3(uvec3(moved) / uvec3(TRIPLE(stride)));
-    if (any(lessThan(moved, ivec3(0))) || window * TRIPLE(stride) != moved ||
+    const ivec3 window = ivec3(uvec3(moved) / uvec3(strides()));
+    if (any(lessThan(moved, ivec3(0))) || window * strides() != moved ||
         !is_inside(window, TRIPLE(pooled)))
         return;
     const int element = flatten(plane, window, TRIPLE(pooled));
@@ -81,14 +101,13 @@ void ask_window(uint plane, ivec3 at, ivec3 reach) {
         result += load_real(push.x, element, TYPE);
 }
 
-void main() {
-    const uint index = group_index() * WORKGROUP + gl_LocalInvocationID.x;
-    if (group_index() >= push.groups || index >= push.count) return;
-    const uvec3 size = uvec3(IS_GRADIENT ? TRIPLE(size) : TRIPLE(pooled));
+void compute(uint index) {
+    const uvec3 size = uvec3(lengths_of_y());
     const uint line = index / size.z, slab = line / size.y, plane = slab / size.x;
     const ivec3 at = ivec3(slab - plane * size.x, line - slab * size.y, index - line * size.z);
 
     result = POOLING == MAX && !IS_GRADIENT ? real(uintBitsToFloat(0xff800000u)) : real(0);
+    position = -1;
     for (uint x = 0; x < WINDOW_X; x++)
         for (uint y = 0; y < WINDOW_Y; y++)
             for (uint z = 0; z < WINDOW_Z; z++) {
@@ -99,4 +118,12 @@ void main() {
     if (POOLING == AVERAGE && !IS_GRADIENT) result /= divisor_of(at);
     if (POOLING != ARGMAX) store_reals(push.y, int(index), TYPE, false, real4(result), false);
     else store_words(push.y, int(2 * index), 2, uvec4(position, position >> 31, 0, 0));
+}
+
+void main() {
+    if (group_index() >= push.groups) return;
+    for (uint step = 0; step < STEPS; step++) {
+        const uint index = (group_index() * STEPS + step) * WORKGROUP + gl_LocalInvocationID.x;
+        if (index < push.count) compute(index);
+    }
 }

@@ -7,6 +7,7 @@
 #include "ops/map/map.h"
 #include "ops/matmul/matmul.h"
 #include "ops/norm/norm.h"
+#include "ops/pool/pool.h"
 #include "ops/random/random.h"
 #include "ops/reduce/reduce.h"
 #include "ops/scan/scan.h"
@@ -14,7 +15,7 @@
 
 const family *const all_families[] = {
     &matmul_family, &reduce_family, &random_family, &map_family,  &scan_family, &sort_family,
-    &index_family,  &fft_family,    &conv_family,   &norm_family, NULL,
+    &index_family,  &fft_family,    &conv_family,   &norm_family, &pool_family, NULL,
 };
 
 family_set family_set_built_in(void) {
