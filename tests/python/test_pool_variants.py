@@ -61,7 +61,8 @@ SCRIPT = """
         elif "op=max" in problem:
             np.testing.assert_array_equal(nn.max_pool(x, (3, 2), **geometry), host.flat[largest])
         else:
-            np.testing.assert_array_equal(nn.argmax_pool(x, (3, 2), **geometry), largest % (23 * 13))
+            found = nn.argmax_pool(x, (3, 2), **geometry)
+            np.testing.assert_array_equal(found, largest % (23 * 13))
 
     # New data for each, so that no result is one that the last variant left in the memory.
     for number, (problem, variant) in enumerate(json.loads(os.environ["CASES"])):
