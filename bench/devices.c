@@ -10,8 +10,9 @@ static const char *const ranking_names[] = {[VKERN_RANKING_FFT] = "fft",
                                             [VKERN_RANKING_MATMUL] = "matmul",
                                             [VKERN_RANKING_NONE] = "none"};
 
-static const char *const standing_names[] = {
-    [VKERN_RANKED] = "ranked", [VKERN_FAILED] = "failed", [VKERN_LEFT_OUT] = "left_out"};
+static const char *const standing_names[] = {[VKERN_STANDING_RANKED] = "ranked",
+                                             [VKERN_STANDING_FAILED] = "failed",
+                                             [VKERN_STANDING_LEFT_OUT] = "left_out"};
 
 /* As in the Python package. */
 static const char *const kind_names[] = {[VKERN_DEVICE_OTHER] = "other",
@@ -179,8 +180,9 @@ static vkern_status fill_document(cJSON *root, const wishes *wished, const vkern
     cJSON *ranked = cJSON_AddArrayToObject(root, "devices");
     cJSON *skipped = cJSON_AddArrayToObject(root, "skipped");
     for (const vkern_device_rank *each = ranks; each < ranks + count && is_complete; each++)
-        is_complete = add_device(json_add_object(each->standing == VKERN_RANKED ? ranked : skipped),
-                                 &list->devices[each->index], each, wished);
+        is_complete =
+            add_device(json_add_object(each->standing == VKERN_STANDING_RANKED ? ranked : skipped),
+                       &list->devices[each->index], each, wished);
     free(list);
     return is_complete && ranked && skipped ? VKERN_OK : FAIL_HOST_MEMORY();
 }
@@ -235,7 +237,7 @@ static int rank_and_answer(const request *request, const wishes *wished, cJSON *
     const int exit_status =
         answer_write(request, &(answer){document, describe, document, "devices", fields});
     for (size_t i = 0; i < count && !answer_shows_table(request); i++)
-        if (ranks[i].standing != VKERN_RANKED)
+        if (ranks[i].standing != VKERN_STANDING_RANKED)
             command_say(request->command, "skipped device %d: %s", ranks[i].index, ranks[i].reason);
     if (status == VKERN_OK)
         return exit_status;

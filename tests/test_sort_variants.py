@@ -58,8 +58,8 @@ def test_problems_have_one_printed_form(run):
     forms = {
         "scan f32 2x3x4x5x6 axis=2": "scan f32 6x4x30 op=sum axis=1",
         "scan i32 1x9x1 axis=1 op=prod out=i64": "scan i32 9 op=prod",
-        "sort f16 2x3x4 index=u32": "sort f16 6x4",
-        "sort f64 1x9 gives=both index=u32": "sort f64 9 gives=both index=u32",
+        "sort f16 2x3x4 indices=u32": "sort f16 6x4",
+        "sort f64 1x9 gives=both indices=u32": "sort f64 9 gives=both indices=u32",
     }
     arguments = [word for typed in forms for word in ("--problem", typed)]
     assert run("vkbench", "--dry-run", *arguments).stdout.splitlines() == list(forms.values())
@@ -73,7 +73,7 @@ def test_problems_have_one_printed_form(run):
         ("scan f32 3x4 axis=2", "out of range"),
         ("scan i32 9 out=u32", "cannot give u32"),
         ("sort c64 9", "no order"),
-        ("sort f32 9 gives=order index=i32", "i64 or u32"),
+        ("sort f32 9 gives=order indices=i32", "i64 or u32"),
     ],
 )
 def test_bad_problems(run, problem, cause):

@@ -88,10 +88,10 @@ static vkern_device_rank judge(const contest *of, const gpu_info *gpu) {
     vkern_device_rank rank = VKERN_DEVICE_RANK_INIT;
     vkern_measurement found = VKERN_MEASUREMENT_INIT;
     rank.index = gpu->facts.index;
-    rank.standing = admit(of, gpu) != VKERN_OK             ? VKERN_LEFT_OUT
-                    : try_out(of, gpu, &found) != VKERN_OK ? VKERN_FAILED
-                                                           : VKERN_RANKED;
-    if (rank.standing != VKERN_RANKED)
+    rank.standing = admit(of, gpu) != VKERN_OK             ? VKERN_STANDING_LEFT_OUT
+                    : try_out(of, gpu, &found) != VKERN_OK ? VKERN_STANDING_FAILED
+                                                           : VKERN_STANDING_RANKED;
+    if (rank.standing != VKERN_STANDING_RANKED)
         text_append(rank.reason, sizeof rank.reason, "%s", vkern_last_error());
     rank.seconds = found.seconds;
     rank.spread = found.spread;
@@ -124,7 +124,7 @@ static void hold(contest *of) {
 }
 
 static vkern_status require_a_winner(const contest *of) {
-    if (of->list->count > 0 && of->ranks[0].standing == VKERN_RANKED)
+    if (of->list->count > 0 && of->ranks[0].standing == VKERN_STANDING_RANKED)
         return VKERN_OK;
     error_set("no device could be ranked");
     for (const vkern_device_rank *each = of->ranks; each < of->ranks + of->list->count; each++)

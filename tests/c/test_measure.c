@@ -132,13 +132,14 @@ static void a_ranking_fills_structs_of_a_later_version(void) {
     size_t count = 0;
     EXPECT_OK(vkern_rank_devices(&options, 2, &ranks[0].known, &count));
     const vkern_device_rank *best = &ranks[0].known;
-    EXPECT(count >= 1 && best->standing == VKERN_RANKED && !best->reason[0] && ranks[0].added == 7);
+    EXPECT(count >= 1 && best->standing == VKERN_STANDING_RANKED && !best->reason[0] &&
+           ranks[0].added == 7);
     EXPECT(is_near(best->gflops * best->seconds * 1e9, 5 * 64 * 5));
 
     options.min_memory_bytes = UINT64_MAX;
     EXPECT(is_refused(vkern_rank_devices(&options, 1, &ranks[0].known, &count),
                       VKERN_ERROR_NO_DEVICE, "memory"));
-    EXPECT(count == 1 && best->standing == VKERN_LEFT_OUT && best->seconds == 0);
+    EXPECT(count == 1 && best->standing == VKERN_STANDING_LEFT_OUT && best->seconds == 0);
     EXPECT(is_refused(vkern_rank_devices(NULL, 0, &ranks[0].known, &count), VKERN_ERROR_ARGUMENT,
                       "capacity"));
 }

@@ -108,9 +108,9 @@ typedef struct vkern_rank_options {
 } vkern_rank_options;
 
 typedef enum vkern_standing {
-    VKERN_RANKED = 0,
-    VKERN_FAILED = 1,  /* it could not be opened or measured, or its result was wrong */
-    VKERN_LEFT_OUT = 2 /* by the options, or by $CUDA_VISIBLE_DEVICES */
+    VKERN_STANDING_RANKED = 0,
+    VKERN_STANDING_FAILED = 1,  /* it could not be opened or measured, or its result was wrong */
+    VKERN_STANDING_LEFT_OUT = 2 /* by the options, or by $CUDA_VISIBLE_DEVICES */
 } vkern_standing;
 
 typedef struct vkern_device_rank {
@@ -129,7 +129,7 @@ typedef struct vkern_device_rank {
 #define VKERN_RANK_OPTIONS_INIT \
     {sizeof(vkern_rank_options), VKERN_RANKING_FFT, 0, 0, 0, NULL, 0, NULL, 0, NULL, NULL, NULL}
 #define VKERN_DEVICE_RANK_INIT \
-    {sizeof(vkern_device_rank), 0, VKERN_RANKED, 0, 0, 0, 0, 0, 0, 0, ""}
+    {sizeof(vkern_device_rank), 0, VKERN_STANDING_RANKED, 0, 0, 0, 0, 0, 0, 0, ""}
 /* clang-format on */
 
 /* Measures each device in turn, and lists up to `capacity` of them: the ranked ones, fastest first,

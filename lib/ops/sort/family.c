@@ -17,7 +17,7 @@ static const problem_key keys[] = {
      .kind = &key_choice,
      .offset = offsetof(sort_problem, gives),
      .choices = sort_gives_names},
-    {.name = "index", .kind = &key_dtype, .offset = offsetof(sort_problem, index)},
+    {.name = "indices", .kind = &key_dtype, .offset = offsetof(sort_problem, index)},
     {0},
 };
 
@@ -38,7 +38,7 @@ static vkern_status normalize(problem *problem) {
     TRY(sort_check_dtype(problem->dtype));
     const vkern_dtype order = sort_order_dtype(sort);
     if (order != VKERN_U32 && order != VKERN_I64)
-        return FAIL(VKERN_ERROR_DTYPE, "index must be i64 or u32");
+        return FAIL(VKERN_ERROR_DTYPE, "indices must be i64 or u32");
     if (order == VKERN_I64 || sort->gives == GIVES_KEYS)
         sort->index = 0;
     TRY(shape_check_size(problem->dtype, problem->ndim, problem->shape));

@@ -15,7 +15,7 @@ void sort_ragged(const problem *problem, problem_list *list) {
     const int64_t length = MIN(sort_length(problem), 9001);
     const int64_t shapes[][2] = {{1, 20011}, {3, length}, {ceil_div(9001, length), length * 7 / 8}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++)
-        problem_list_add(list, "sort %s %" PRId64 "x%" PRId64 " gives=%s index=%s",
+        problem_list_add(list, "sort %s %" PRId64 "x%" PRId64 " gives=%s indices=%s",
                          vkern_dtype_name(problem->dtype), shapes[i][0], MAX(shapes[i][1], 1),
                          sort_gives_names[sort->gives], vkern_dtype_name(sort_order_dtype(sort)));
 }
