@@ -20,9 +20,9 @@ static vkern_status compute(const char *text, double *value, double *steps) {
     EXPECT_OK(scope_add(&scope, "m", 1, (formula_name){.is_integer = true}));
     EXPECT_OK(scope_add(&scope, "x", 1, (formula_name){0}));
     EXPECT_OK(scope_add(&scope, "a", 1, (formula_name){.is_buffer = true, .buffer = 2, .ndim = 2}));
-    const vkern_status status = formula_parse(&nodes, &scope, text, &parsed);
+    vkern_status status = formula_parse(&nodes, &scope, text, &parsed);
     if (status == VKERN_OK && value)
-        *value = formula_value(&nodes, parsed, &values);
+        status = formula_compute(&nodes, parsed, &values, value);
     if (status == VKERN_OK && steps)
         *steps = formula_steps(&nodes, parsed, &values);
     free(nodes.items);
@@ -68,6 +68,15 @@ static void functions_loops_and_elements(void) {
     EXPECT(steps >= 1e12 && steps < 2e12);
 }
 
+static void loops_share_one_limit(void) {
+    double value = 0, steps = 0;
+    EXPECT(value_of("sum(i, 0, 64, sum(j, 0, 63, 1))") == 64 * 63);
+    EXPECT(compute("sum(i, 0, 64, sum(j, 0, 64, 1))", &value, NULL) == VKERN_ERROR_LIMIT);
+    EXPECT(strstr(vkern_last_error(), "at most 4096 turns"));
+    EXPECT_OK(compute("sum(k, 0, sum(i, 0, 2000000000, sum(j, 0, i, 1)), 1)", NULL, &steps));
+    EXPECT(steps >= 2e18);
+}
+
 static void a_bad_formula_is_explained(void) {
     static const char *const cases[][2] = {
         {"", "expected a number or a name at the end"},
@@ -96,4 +105,4 @@ static void a_bad_formula_is_explained(void) {
 }
 
 UNIT_MAIN(CASE(operators_work_as_in_c), CASE(functions_loops_and_elements),
-          CASE(a_bad_formula_is_explained))
+          CASE(loops_share_one_limit), CASE(a_bad_formula_is_explained))

@@ -1,12 +1,11 @@
 #include "ops/user/user.h"
 
+#include "base/json.h"
 #include <inttypes.h>
 #include <math.h>
 
 /* What every device allows along y and z. */
 enum { MOST_GROUPS_ACROSS = 65535, DEEPEST_WORKGROUP = 64 };
-
-#define MOST_REFERENCE_STEPS 0x1p31
 
 formula_values user_values(const user_kernel *kernel, const int64_t *sizes) {
     formula_values values = {0};
@@ -25,7 +24,9 @@ vkern_status user_layout(const user_kernel *kernel, int buffer, const int64_t *s
     formula_values values = user_values(kernel, sizes);
     int64_t shape[VKERN_MAX_DIMS] = {0};
     for (int axis = 0; axis < declared->ndim; axis++) {
-        const double length = formula_value(&kernel->nodes, declared->shape[axis], &values);
+        double length = 0;
+        TRY(error_in(declared->name,
+                     formula_compute(&kernel->nodes, declared->shape[axis], &values, &length)));
         if (!(length >= 0 && length < 0x1p62))
             return FAIL(VKERN_ERROR_SHAPE, "these sizes give axis %d of %s the length %.0f", axis,
                         declared->name, length);
@@ -49,13 +50,15 @@ static vkern_status normalize(problem *problem) {
         TRY(user_layout(kernel, i, problem->shape, &of));
         if (layout_count(&of) == 0)
             return FAIL(VKERN_ERROR_SHAPE, "these sizes leave %s empty", kernel->buffers[i].name);
+        uint32_t bound = 0;
+        TRY(error_in("below", user_bound(kernel, i, problem->shape, &bound)));
     }
     example example = {0};
     user_describe(problem, &example);
-    if (!(example.reference_cost <= MOST_REFERENCE_STEPS))
+    if (!(example.reference_cost <= USER_MAX_REFERENCE_STEPS))
         return FAIL(VKERN_ERROR_LIMIT,
                     "the reference would take %.3g steps for one element, and the limit is %.3g",
-                    example.reference_cost, MOST_REFERENCE_STEPS);
+                    example.reference_cost, USER_MAX_REFERENCE_STEPS);
     return VKERN_OK;
 }
 
@@ -72,8 +75,13 @@ static formula_values values_for(const gpu_info *gpu, const problem *problem,
     return values;
 }
 
-static double groups_along(const user_kernel *kernel, int axis, formula_values *values) {
-    return kernel->groups[axis] ? formula_value(&kernel->nodes, kernel->groups[axis], values) : 1;
+static vkern_status groups_along(const user_kernel *kernel, int axis, formula_values *values,
+                                 double *groups) {
+    *groups = 1;
+    return kernel->groups[axis]
+               ? error_in("groups",
+                          formula_compute(&kernel->nodes, kernel->groups[axis], values, groups))
+               : VKERN_OK;
 }
 
 static vkern_status judge_workgroup(const gpu_info *gpu, const user_kernel *kernel,
@@ -98,10 +106,15 @@ static vkern_status judge_workgroup(const gpu_info *gpu, const user_kernel *kern
 vkern_status user_judge(const gpu_info *gpu, const problem *problem, const config *config) {
     const user_kernel *kernel = user_kernel_of(problem);
     formula_values values = values_for(gpu, problem, config);
-    for (int i = 0; i < kernel->constraint_count; i++)
-        if (!(fabs(formula_value(&kernel->nodes, kernel->constraints[i], &values)) > 0))
+    for (int i = 0; i < kernel->constraint_count; i++) {
+        double truth = 0;
+        TRY(json_error_at(
+            "constraints", (size_t)i,
+            formula_compute(&kernel->nodes, kernel->constraints[i], &values, &truth)));
+        if (!(fabs(truth) > 0))
             return FAIL(VKERN_ERROR_ARGUMENT, "it breaks the constraint \"%.200s\"",
                         kernel->constraint_texts[i]);
+    }
     if (kernel->shader.needs & ~gpu->features)
         return FAIL(VKERN_ERROR_DTYPE, "the shader needs %s, which the device lacks",
                     gpu_feature_meaning(kernel->shader.needs & ~gpu->features));
@@ -110,7 +123,8 @@ vkern_status user_judge(const gpu_info *gpu, const problem *problem, const confi
                     "the shader uses subgroup operations that the device lacks");
     TRY(judge_workgroup(gpu, kernel, config));
     for (int axis = 0; axis < 3; axis++) {
-        const double groups = groups_along(kernel, axis, &values);
+        double groups = 0;
+        TRY(groups_along(kernel, axis, &values, &groups));
         const int32_t most = axis == 0 ? gpu->max_groups_per_axis : MOST_GROUPS_ACROSS;
         if (!(groups >= 0 && groups <= most))
             return FAIL(VKERN_ERROR_LIMIT, "it takes %.0f workgroups along %c, and the limit is %d",
@@ -151,8 +165,9 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
     for (int i = 0; i < kernel->scalar_count; i++)
         arguments[count++] = (uint32_t)operands->scalars[i].bits;
     for (int axis = 0; axis < 3; axis++) {
-        const double groups = groups_along(kernel, axis, &values);
-        if (!(groups >= 1 && groups <= INT32_MAX))
+        double groups = 0;
+        if (groups_along(kernel, axis, &values, &groups) != VKERN_OK ||
+            !(groups >= 1 && groups <= INT32_MAX))
             return;
         grid[axis] = (uint32_t)groups;
     }

@@ -8,6 +8,9 @@
 
 enum { FORMULA_MAX_NAMES = 80, FORMULA_MAX_NAME = 24, FORMULA_MAX_TEXT = 4096 };
 
+/* A shape, a constraint or a count of groups is computed for every call and every variant. */
+enum { FORMULA_MAX_TURNS = 4096 };
+
 typedef struct formula_name {
     char text[FORMULA_MAX_NAME + 1];
     bool is_integer, is_buffer;
@@ -81,9 +84,15 @@ typedef struct formula_values {
     /* Takes an index for each axis, or a single one in row-major order. */
     double (*element)(const void *context, int buffer, const double *indices, int count);
     const void *context;
+    double turns_left; /* for all loops together; below 0 once a loop has wanted more */
 } formula_values;
 
+/* NaN if its loops take more turns than are left. */
 double formula_value(const formula_nodes *nodes, formula root, formula_values *values);
+
+/* The same with FORMULA_MAX_TURNS, past which it fails. */
+vkern_status formula_compute(const formula_nodes *nodes, formula root, formula_values *values,
+                             double *value);
 
 /* About how many steps that takes, without taking them. */
 double formula_steps(const formula_nodes *nodes, formula root, formula_values *values);

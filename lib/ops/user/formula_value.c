@@ -3,9 +3,6 @@
 #include "base/numbers.h"
 #include <math.h>
 
-/* A loop whose bounds come from the data could otherwise run for ever. */
-#define LONGEST_LOOP 0x1p31
-
 static const formula_node *node_at(const formula_nodes *nodes, formula index) {
     return &nodes->items[index - 1];
 }
@@ -66,7 +63,10 @@ static loop loop_of(const formula_nodes *nodes, const formula_node *node, formul
 static double run_loop(const formula_nodes *nodes, const formula_node *node,
                        formula_values *values) {
     const loop loop = loop_of(nodes, node, values);
-    if (!(loop.turns <= LONGEST_LOOP))
+    if (isnan(loop.turns))
+        return NAN;
+    values->turns_left -= loop.turns;
+    if (values->turns_left < 0)
         return NAN;
     double total = node->op == OP_SUM       ? 0
                    : node->op == OP_PRODUCT ? 1
@@ -125,18 +125,33 @@ double formula_value(const formula_nodes *nodes, formula root, formula_values *v
                    formula_value(nodes, node_at(nodes, second)->next, values));
 }
 
-double formula_steps(const formula_nodes *nodes, formula root, formula_values *values) {
+vkern_status formula_compute(const formula_nodes *nodes, formula root, formula_values *values,
+                             double *value) {
+    values->turns_left = FORMULA_MAX_TURNS;
+    *value = formula_value(nodes, root, values);
+    if (values->turns_left < 0)
+        return FAIL(VKERN_ERROR_LIMIT,
+                    "outside a reference, a formula's loops take at most %d turns",
+                    FORMULA_MAX_TURNS);
+    return VKERN_OK;
+}
+
+static double count_steps(const formula_nodes *nodes, formula root, formula_values *values) {
     const formula_node *node = node_at(nodes, root);
     double steps = 1;
     for (formula each = node->first; each; each = node_at(nodes, each)->next) {
         double turns = 1;
-        /* A loop's bounds are computed only once they are known to be cheap. */
-        if (node->op >= OP_SUM && !node_at(nodes, each)->next && steps < LONGEST_LOOP) {
+        if (node->op >= OP_SUM && !node_at(nodes, each)->next) {
             const loop loop = loop_of(nodes, node, values);
             turns = loop.turns >= 1 ? loop.turns : 1;
             values->of[node->place] = loop.first + floor(turns / 2);
         }
-        steps += turns * formula_steps(nodes, each, values);
+        steps += turns * count_steps(nodes, each, values);
     }
     return steps;
+}
+
+double formula_steps(const formula_nodes *nodes, formula root, formula_values *values) {
+    values->turns_left = FORMULA_MAX_TURNS; /* for loops within the bounds of loops */
+    return count_steps(nodes, root, values);
 }

@@ -25,6 +25,9 @@ enum { SPEC_ID = 1, BUILT_IN = 11, BINDING = 33, OFFSET = 35 };
 enum { COMPUTE = 5, PUSH_CONSTANT = 9, LOCAL_SIZE = 17, WORKGROUP_SIZE = 25, MAIN = 0x6e69616d };
 enum { INT_64 = 11, FIRST_OF_SUBGROUPS = 61, LAST_OF_SUBGROUPS = 68 };
 
+/* Several may share an id. Each takes a pass over the module. */
+enum { MOST_CONSTANTS = 128 };
+
 /* The capabilities that a device gets, at least if it has the feature. */
 static const struct {
     uint32_t capability, feature;
@@ -179,11 +182,16 @@ vkern_status spirv_inspect(const uint32_t *words, size_t bytes, shader_interface
         return FAIL(VKERN_ERROR_ARGUMENT,
                     "the shader has descriptor bindings, and vkern passes buffers as addresses: "
                     "declare each as a buffer_reference among the push constants");
+    int constants = 0;
     FOR_EACH(each, &module) {
         if (opcode_of(each) == CAPABILITY)
             TRY(add_capability(operand(each, 1), interface));
-        if (opcode_of(each) == DECORATE && operand(each, 2) == SPEC_ID)
-            TRY(add_constant(&module, each, interface));
+        if (opcode_of(each) != DECORATE || operand(each, 2) != SPEC_ID)
+            continue;
+        if (++constants > MOST_CONSTANTS)
+            return FAIL(VKERN_ERROR_LIMIT, "a shader has at most %d specialization constants",
+                        MOST_CONSTANTS);
+        TRY(add_constant(&module, each, interface));
     }
     find_push_constants(&module, interface);
     return find_workgroup(&module, interface);

@@ -76,6 +76,16 @@ static formula_values values_at(const problem *problem, const example *example, 
     return values;
 }
 
+vkern_status user_bound(const user_kernel *kernel, int buffer, const int64_t *sizes,
+                        uint32_t *bound) {
+    formula_values values = user_values(kernel, sizes);
+    double below = DEFAULT_BOUND;
+    if (kernel->buffers[buffer].bound)
+        TRY(formula_compute(&kernel->nodes, kernel->buffers[buffer].bound, &values, &below));
+    *bound = below >= 1 ? (uint32_t)MIN(below, INT32_MAX) : 1;
+    return VKERN_OK;
+}
+
 void user_describe(const problem *problem, example *example) {
     const user_kernel *kernel = user_kernel_of(problem);
     example->operand_count = kernel->buffer_count;
@@ -85,15 +95,11 @@ void user_describe(const problem *problem, example *example) {
     example->rounding = kernel->relative_tolerance;
     for (int i = 0; i < kernel->scalar_count; i++)
         example->scalars[i] = kernel->scalars[i].example;
-    formula_values sizes = user_values(kernel, problem->shape);
     for (int i = 0; i < kernel->buffer_count; i++) {
         const user_buffer *buffer = &kernel->buffers[i];
-        const double bound =
-            buffer->bound ? formula_value(&kernel->nodes, buffer->bound, &sizes) : DEFAULT_BOUND;
         example->operands[i] =
-            (example_operand){.dtype = buffer->dtype,
-                              .content = buffer->content,
-                              .bound = bound >= 1 ? (uint32_t)MIN(bound, INT32_MAX) : 1};
+            (example_operand){.dtype = buffer->dtype, .content = buffer->content};
+        user_bound(kernel, i, problem->shape, &example->operands[i].bound);
         user_layout(kernel, i, problem->shape, &example->operands[i].layout);
     }
     for (int i = kernel->input_count; i < kernel->buffer_count; i++) {
@@ -110,5 +116,6 @@ double user_reference(const problem *problem, const example *example, int64_t in
     while (index >= layout_count(&example->operands[output].layout))
         index -= layout_count(&example->operands[output++].layout);
     formula_values values = values_at(problem, example, output, index);
+    values.turns_left = USER_MAX_REFERENCE_STEPS; /* Bounds may come from the data. */
     return formula_value(&kernel->nodes, kernel->buffers[output].reference, &values);
 }

@@ -15,6 +15,9 @@ enum {
     USER_MAX_SPIRV = 64 * MIB
 };
 
+/* For one element. */
+#define USER_MAX_REFERENCE_STEPS 0x1p31
+
 /* Where values lie in a formula's scope. The parameters follow the sizes, and the scalars those. */
 enum { PROCESSORS, SUBGROUP_SIZE, MAX_INVOCATIONS, MAX_SHARED_BYTES, FIRST_SIZE };
 
@@ -105,6 +108,11 @@ vkern_status user_layout(const user_kernel *kernel, int buffer, const int64_t *s
 vkern_status user_judge(const gpu_info *gpu, const problem *problem, const config *config);
 
 /* trials.c */
+
+/* What a buffer's integers stay below in trials. */
+vkern_status user_bound(const user_kernel *kernel, int buffer, const int64_t *sizes,
+                        uint32_t *bound);
+
 void user_ragged(const problem *problem, problem_list *list);
 problem_cost user_cost(const problem *problem);
 void user_describe(const problem *problem, example *example);
