@@ -79,8 +79,9 @@ static void draw_line(gallery *in, picture *into, quantity which, size_t number,
         in->lacks_memory |= LIST_APPEND(&line, next) != VKERN_OK;
         is_tuned |= fabs(next.row->fallback_seconds - next.row->seconds) > 0;
     }
-    if (line.count > 0)
-        qsort(line.items, line.count, sizeof *line.items, compare_doubles);
+    if (line.count == 0)
+        return;
+    qsort(line.items, line.count, sizeof *line.items, compare_doubles);
     const int colour = (int)number;
     for (int untuned = 0; untuned <= (which == THROUGHPUT && is_tuned); untuned++) {
         picture_series(into,

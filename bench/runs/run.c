@@ -61,6 +61,7 @@ vkern_status run_adopt(run *to, cJSON *document) {
         (!json_at(document, "results") && !json_at(document, "accuracy")))
         return FAIL(VKERN_ERROR_ARGUMENT, "it is no run of vkbench: it has no \"results\"");
     TRY(json_check_format(document, RESULTS_FORMAT));
+    TRY(LIST_RESERVE(&to->rows, 1)); /* Loops add to the pointer, which C forbids for NULL. */
     to->library = json_text_at(document, "library");
     to->version = json_text_at(document, "version");
     to->device = json_text_at(document, "device.name");

@@ -4,6 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { REPLACEMENT_CHARACTER = 0xfffd };
+
+static bool is_surrogate(uint32_t code) {
+    return code >= 0xd800 && code < 0xe000;
+}
+
 static size_t put_utf8(uint32_t code, char *to) {
     static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
     const size_t tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
@@ -26,11 +32,12 @@ static vkern_status from_utf16(char **text, size_t *bytes) {
     size_t length = 0;
     for (size_t at = 2; at + 2 <= *bytes; at += 2) {
         uint32_t code = unit_at(wide, at);
-        if (code >> 10 == 0xd800 >> 10 && at + 4 <= *bytes) {
+        const uint32_t next = at + 4 <= *bytes ? unit_at(wide, at + 2) : 0;
+        if (code >> 10 == 0xd800 >> 10 && next >> 10 == 0xdc00 >> 10) {
             at += 2;
-            code = 0x10000 + ((code & 0x3ff) << 10 | (unit_at(wide, at) & 0x3ff));
+            code = 0x10000 + ((code & 0x3ff) << 10 | (next & 0x3ff));
         }
-        length += put_utf8(code, narrow + length);
+        length += put_utf8(is_surrogate(code) ? REPLACEMENT_CHARACTER : code, narrow + length);
     }
     free(*text);
     *text = narrow;
@@ -62,8 +69,7 @@ static size_t get_utf8(const char *text, uint32_t *code) {
         *code = *code << 6 | (bytes[i] & 0x3fU);
     }
     static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    const bool is_surrogate = *code >= 0xd800 && *code < 0xe000;
-    return *code >= least[length] && *code <= 0x10ffff && !is_surrogate ? length : 0;
+    return *code >= least[length] && *code <= 0x10ffff && !is_surrogate(*code) ? length : 0;
 }
 
 bool text_is_utf8(const char *text) {

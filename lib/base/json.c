@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -27,14 +28,35 @@ cJSON *json_add_object(cJSON *array) {
     return object;
 }
 
+/* How many lists and objects are open at `end`, in a text that is sound until there. */
+static int depth_at(const char *text, const char *end) {
+    int depth = 0;
+    bool is_quoted = false;
+    for (const char *at = text; at < end; at++) {
+        is_quoted ^= *at == '"';
+        if (is_quoted)
+            at += *at == '\\';
+        else
+            depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
+    }
+    return depth;
+}
+
+/* cJSON says only where it stopped. Why is told by malloc's errno, and by the text. */
 vkern_status json_parse(const char *text, cJSON **document) {
     const char *end = text;
+    errno = 0;
     *document = cJSON_ParseWithOpts(text, &end, true);
     if (*document)
         return VKERN_OK;
+    if (errno == ENOMEM)
+        return FAIL_HOST_MEMORY();
     size_t line = 1;
     for (const char *at = text; at < end; at++)
         line += *at == '\n';
+    if ((*end == '[' || *end == '{') && depth_at(text, end) >= CJSON_NESTING_LIMIT)
+        return FAIL(VKERN_ERROR_LIMIT, "line %zu: the JSON nests deeper than the limit of %d", line,
+                    CJSON_NESTING_LIMIT);
     return FAIL(VKERN_ERROR_ARGUMENT, "line %zu: this is not valid JSON%s", line,
                 *end ? "" : "; it ends too soon");
 }

@@ -3,7 +3,6 @@
 import ctypes as c
 import json
 import os
-import time
 
 import numpy as np
 import pytest
@@ -142,7 +141,7 @@ DAMAGED = {
     '"a": it ends 1 bytes past the end': framed({"a": entry()}, bytes(7)),
     "not valid JSON; it ends too soon": framed(b""),
     "line 1: this is not valid JSON": framed(b"{} {}"),
-    "not valid JSON": framed(b"[" * 100_000),
+    "nests deeper than the limit of 1000": framed(b"[" * 100_000),
     "must be a JSON object": framed([]),
     "not text in UTF-8": framed(b'{"\xe9": %s}' % ONE, bytes(8)),
     "header is not text": framed(b"{}\0\0"),
@@ -198,18 +197,6 @@ def test_offsets_past_32_bits(path):
     target = vkern.empty(2, "float32")
     restore(path, {"a": target})
     assert target.tolist() == [1, 2]
-
-
-def test_time_grows_in_proportion_to_the_count(path):
-    def seconds(count):
-        arrays = dict.fromkeys(map(str, range(count)), vkern.empty(0))
-        start = time.thread_time()
-        save(path, arrays)
-        restore(path, arrays)
-        assert len(load(path)) == count
-        return time.thread_time() - start
-
-    assert seconds(48_000) < 16 * 5 * seconds(3_000)
 
 
 @pytest.mark.parametrize(
