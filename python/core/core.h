@@ -15,6 +15,9 @@
 #define SLOT(id, function)                                                                         \
     { id, __extension__(void *)(function) }
 
+/* The result of a function that returns nothing. */
+#define NONE_IF(has_succeeded) ((has_succeeded) ? Py_NewRef(Py_None) : NULL)
+
 /* ---- calls.c ---- */
 
 extern PyObject *limit_error;

@@ -91,21 +91,20 @@ static PyObject *note_interruption(PyObject *Py_UNUSED(module), PyObject *Py_UNU
 }
 
 static PyObject *device_wait(PyObject *self, PyObject *Py_UNUSED(unused)) {
-    return wait_for_device(((open_device *)self)->device) ? Py_NewRef(Py_None) : NULL;
+    return NONE_IF(wait_for_device(((open_device *)self)->device));
 }
 
 static PyObject *device_flush(PyObject *self, PyObject *Py_UNUSED(unused)) {
-    return CALL(vkern_device_flush(((open_device *)self)->device)) ? Py_NewRef(Py_None) : NULL;
+    return NONE_IF(CALL(vkern_device_flush(((open_device *)self)->device)));
 }
 
 static PyObject *device_trim(PyObject *self, PyObject *Py_UNUSED(unused)) {
     vkern_device *device = ((open_device *)self)->device;
-    return wait_for_device(device) && CALL(vkern_device_trim(device)) ? Py_NewRef(Py_None) : NULL;
+    return NONE_IF(wait_for_device(device) && CALL(vkern_device_trim(device)));
 }
 
 static PyObject *device_reload_profile(PyObject *self, PyObject *Py_UNUSED(unused)) {
-    return CALL(vkern_device_reload_profile(((open_device *)self)->device)) ? Py_NewRef(Py_None)
-                                                                            : NULL;
+    return NONE_IF(CALL(vkern_device_reload_profile(((open_device *)self)->device)));
 }
 
 static PyObject *device_memory(PyObject *self, PyObject *Py_UNUSED(unused)) {
@@ -152,7 +151,7 @@ static PyObject *describe_devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUS
 }
 
 static PyObject *check_process(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
-    return may_use_library() ? Py_NewRef(Py_None) : NULL;
+    return NONE_IF(may_use_library());
 }
 
 PyMethodDef device_functions[] = {

@@ -97,10 +97,8 @@ static PyObject *copy(PyObject *Py_UNUSED(module), PyObject *object) {
 static PyObject *assign(PyObject *Py_UNUSED(module), PyObject *arguments) {
     vkern_array *target = NULL;
     vkern_operand source;
-    return PyArg_ParseTuple(arguments, "O&O&", to_target, &target, to_operand, &source) &&
-                   CALL(vkern_assign(source, target))
-               ? Py_NewRef(Py_None)
-               : NULL;
+    return NONE_IF(PyArg_ParseTuple(arguments, "O&O&", to_target, &target, to_operand, &source) &&
+                   CALL(vkern_assign(source, target)));
 }
 
 static PyObject *arange(PyObject *Py_UNUSED(module), PyObject *arguments) {

@@ -75,16 +75,13 @@ static PyObject *fft_cache_info(PyObject *Py_UNUSED(module), PyObject *object) {
 static PyObject *fft_limit_cache(PyObject *Py_UNUSED(module), PyObject *arguments) {
     vkern_device *device = NULL;
     long long plans = 0, bytes = 0;
-    return PyArg_ParseTuple(arguments, "O&LL", to_device, &device, &plans, &bytes) &&
-                   CALL(vkern_fft_cache_set_limits(device, (uint64_t)plans, (uint64_t)bytes))
-               ? Py_NewRef(Py_None)
-               : NULL;
+    return NONE_IF(PyArg_ParseTuple(arguments, "O&LL", to_device, &device, &plans, &bytes) &&
+                   CALL(vkern_fft_cache_set_limits(device, (uint64_t)plans, (uint64_t)bytes)));
 }
 
 static PyObject *fft_clear_cache(PyObject *Py_UNUSED(module), PyObject *object) {
     vkern_device *device = NULL;
-    return to_device(object, &device) && CALL(vkern_fft_cache_clear(device)) ? Py_NewRef(Py_None)
-                                                                             : NULL;
+    return NONE_IF(to_device(object, &device) && CALL(vkern_fft_cache_clear(device)));
 }
 
 static PyObject *fft_shift(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -168,10 +165,8 @@ static PyObject *tune(PyObject *Py_UNUSED(module), PyObject *arguments) {
     vkern_device *device = NULL;
     const char *problem = NULL;
     unsigned long long trials = 0;
-    return PyArg_ParseTuple(arguments, "O&sK", to_device, &device, &problem, &trials) &&
-                   CALL(tune_one(device, problem, trials)) && !PyErr_Occurred()
-               ? Py_NewRef(Py_None)
-               : NULL;
+    return NONE_IF(PyArg_ParseTuple(arguments, "O&sK", to_device, &device, &problem, &trials) &&
+                   CALL(tune_one(device, problem, trials)) && !PyErr_Occurred());
 }
 
 PyMethodDef fft_functions[] = {

@@ -45,11 +45,9 @@ static PyObject *scatter(PyObject *Py_UNUSED(module), PyObject *arguments) {
     vkern_array *target = NULL;
     const vkern_array *indices = NULL, *values = NULL;
     int axis = 0, adds = 0;
-    return PyArg_ParseTuple(arguments, "O&O&O&ip", to_target, &target, to_array, &indices, to_array,
-                            &values, &axis, &adds) &&
-                   CALL((adds ? vkern_scatter_add : vkern_scatter)(values, indices, axis, target))
-               ? Py_NewRef(Py_None)
-               : NULL;
+    return NONE_IF(PyArg_ParseTuple(arguments, "O&O&O&ip", to_target, &target, to_array, &indices,
+                                    to_array, &values, &axis, &adds) &&
+                   CALL((adds ? vkern_scatter_add : vkern_scatter)(values, indices, axis, target)));
 }
 
 static PyObject *one_hot(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -93,10 +91,8 @@ static PyObject *mask_write(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const bool must_count =
         vkern_array_ndim(values) > vkern_array_ndim(target) - vkern_array_ndim(mask) &&
         vkern_array_ndim(values) > 0 && vkern_array_shape(values)[0] != 1;
-    return (!must_count || wait_for_device(vkern_array_device(target))) &&
-                   CALL(vkern_mask_write(values, mask, target))
-               ? Py_NewRef(Py_None)
-               : NULL;
+    return NONE_IF((!must_count || wait_for_device(vkern_array_device(target))) &&
+                   CALL(vkern_mask_write(values, mask, target)));
 }
 
 PyMethodDef index_functions[] = {

@@ -134,11 +134,9 @@ static PyObject *he_normal(PyObject *Py_UNUSED(module), PyObject *arguments) {
     vkern_generator *generator = NULL;
     array_shape fan_in = {0};
     vkern_array *array = NULL;
-    return PyArg_ParseTuple(arguments, "O&O&O&", to_generator, &generator, to_shape, &fan_in,
-                            to_target, &array) &&
-                   CALL(vkern_he_normal(generator, fan_in.lengths[0], array))
-               ? Py_NewRef(Py_None)
-               : NULL;
+    return NONE_IF(PyArg_ParseTuple(arguments, "O&O&O&", to_generator, &generator, to_shape,
+                                    &fan_in, to_target, &array) &&
+                   CALL(vkern_he_normal(generator, fan_in.lengths[0], array)));
 }
 
 DEFINE_HANDLE(layer)

@@ -147,14 +147,12 @@ static PyObject *get_progress(PyObject *self, PyObject *Py_UNUSED(unused)) {
 static PyObject *set_progress(PyObject *self, PyObject *arguments) {
     vkern_generator_state state = VKERN_GENERATOR_STATE_INIT;
     bytes lanes;
-    return CALL(vkern_generator_get_state(handle_of(self), &state, NULL, 0)) &&
-                   PyArg_ParseTuple(arguments, "O&O&O&", to_word, &state.position, to_word,
-                                    &state.inside_pair, to_bytes, &lanes) &&
-                   CALL(vkern_generator_set_state(handle_of(self), &state,
-                                                  lanes.size ? lanes.data : NULL,
-                                                  lanes.size / sizeof(uint32_t)))
-               ? Py_NewRef(Py_None)
-               : NULL;
+    return NONE_IF(
+        CALL(vkern_generator_get_state(handle_of(self), &state, NULL, 0)) &&
+        PyArg_ParseTuple(arguments, "O&O&O&", to_word, &state.position, to_word, &state.inside_pair,
+                         to_bytes, &lanes) &&
+        CALL(vkern_generator_set_state(handle_of(self), &state, lanes.size ? lanes.data : NULL,
+                                       lanes.size / sizeof(uint32_t))));
 }
 
 static PyMethodDef methods[] = {

@@ -5,8 +5,6 @@ DEFINE_HANDLE(tape)
 DEFINE_HANDLE(optimizer)
 DEFINE_HANDLE(recording)
 
-#define NONE_IF(condition) ((condition) ? Py_NewRef(Py_None) : NULL)
-
 static PyObject *set_trainable(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const vkern_array *array = NULL;
     int is_trainable = 0;

@@ -20,7 +20,7 @@ static PyObject *upload(PyObject *Py_UNUSED(module), PyObject *arguments) {
         return NULL;
     const bool is_written = CALL(vkern_array_write(target, host.buf, (size_t)host.len));
     PyBuffer_Release(&host);
-    return is_written ? Py_NewRef(Py_None) : NULL;
+    return NONE_IF(is_written);
 }
 
 static PyObject *download(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -31,7 +31,7 @@ static PyObject *download(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const bool is_read = wait_for_device(vkern_array_device(source)) &&
                          CALL(vkern_array_read(source, host.buf, (size_t)host.len));
     PyBuffer_Release(&host);
-    return is_read ? Py_NewRef(Py_None) : NULL;
+    return NONE_IF(is_read);
 }
 
 /* The leading fields of DLPack's DLTensor and DLManagedTensorVersioned. */

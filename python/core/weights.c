@@ -46,7 +46,7 @@ static PyObject *save_or_restore(PyObject *arguments, bool restores) {
                                                   : vkern_weights_save(weights, file));
     vkern_weights_release(weights);
     Py_DECREF(path);
-    return is_well ? Py_NewRef(Py_None) : NULL;
+    return NONE_IF(is_well);
 }
 
 static PyObject *save_weights(PyObject *Py_UNUSED(module), PyObject *arguments) {
