@@ -16,7 +16,11 @@
 #define VKERN_LINKAGE extern
 #endif
 
-#ifdef __GNUC__
+/* Windows needs dllimport only for data, and vkern exports none. So the same declarations serve the
+ * DLL and the static library. */
+#if defined(_WIN32) && defined(VKERN_BUILDING)
+#define VKERN_API VKERN_LINKAGE __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
 #define VKERN_API VKERN_LINKAGE __attribute__((visibility("default")))
 #else
 #define VKERN_API VKERN_LINKAGE

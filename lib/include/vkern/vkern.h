@@ -15,6 +15,9 @@
  *           calls from any thread take effect in call order. Reading an array waits.
  * Threads.  Any function may be called from any thread, on shared handles too. Only releasing a
  *           handle must not race with another use of that same handle.
+ * Text.     Paths and all other text are UTF-8, on Windows too.
+ * Releases. A program keeps working with every later library: see docs/compatibility.md. A later
+ *           one may return an enumerator that this header lacks.
  */
 #ifndef VKERN_VKERN_H
 #define VKERN_VKERN_H
