@@ -123,6 +123,19 @@ def test_a_file_is_replaced_whole_or_not_at_all(tmp_path, monkeypatch):
     assert onnx.load(path) == model
 
 
+def test_permissions_and_links_stay(tmp_path):
+    path, link = tmp_path / "model.onnx", tmp_path / "latest.onnx"
+    link.symlink_to(path.name)
+    export(nn.ReLU(), ROWS, link)
+    path.chmod(0o640)
+    model = export(nn.Sigmoid(), ROWS, link)
+    assert link.is_symlink()
+    assert path.stat().st_mode & 0o777 == 0o640
+    assert onnx.load(path) == model
+    with pytest.raises(IsADirectoryError):
+        export(nn.ReLU(), ROWS, tmp_path)
+
+
 def test_what_cannot_be_exported_is_refused():
     with pytest.raises(TypeError, match="layer Doubled: it needs a method to_onnx"):
         export(nn.Sequence(nn.ReLU(), Doubled()), ROWS)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ import onnx
 from vkern import Array, nn
 
 from ._builder import Builder, host_copy
+from ._files import write_atomically
 from ._graph import OLDEST_OPSET, Port
 from ._operators.layers import overhangs
 
@@ -163,20 +163,6 @@ WRITERS: dict[Any, Callable[[Exporter, Any, Port], Port]] = {
     nn.Sigmoid: lambda graph, _, x: graph.node("Sigmoid", x),
     nn.Softmax: softmax,
 }
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def export(
