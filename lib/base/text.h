@@ -6,7 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* To MinGW's gcc, "printf" is Microsoft's old one, which knows no %zu. */
+#if defined(__MINGW32__) && !defined(__clang__)
+#define PRINTF_LIKE(format_at, first_at) __attribute__((format(gnu_printf, format_at, first_at)))
+#else
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+#endif
 
 /* Appends to the string in `buffer`, and cuts what does not fit. */
 void text_append(char *buffer, size_t capacity, const char *format, ...) PRINTF_LIKE(3, 4);
