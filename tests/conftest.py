@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import binding
+import lacks
 import presented
 from kernels import Template
 from variants import Forcer
@@ -57,6 +58,7 @@ def build(request):
     folder = Path(request.config.getoption("--build-dir")).resolve()
     if not (folder / "vktune").exists():
         pytest.exit(f"{folder} holds no build; run scripts/test", returncode=2)
+    lacks.library = folder / "libvkern.so"
     return folder
 
 
@@ -190,6 +192,8 @@ def faulty(build):
     """The environment for a program that is to meet these faults of c/faulty_vulkan.c."""
 
     def settings(**faults):
+        if "PACE" in faults:
+            presented.skip_under("timestamps")
         loader = {"VKERN_VULKAN_LIBRARY": str(build / "tests" / "c" / "libfaulty_vulkan.so")}
         chosen = {"VKERN_GPU": ""} if faults.get("GPUS") else {}
         return {**loader, **chosen, **{f"FAULTY_{name}": value for name, value in faults.items()}}
@@ -210,6 +214,14 @@ def glslc(build):
     if not found:
         pytest.skip("needs the glslc of a whole build tree")
     return found[1]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Skips a test that is refused a type which its own name or parameters name."""
+    with lacks.where_possible(item.name):
+        return (yield)
+    pytest.skip("the device lacks the type")
 
 
 @pytest.hookimpl(trylast=True)

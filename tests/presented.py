@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import pytest
+
 LAYER = "VK_LAYER_VKERN_poor_device"
 SYSTEM_LAYERS = "/usr/local/share/vulkan/explicit_layer.d:/usr/share/vulkan/explicit_layer.d"
 
@@ -22,6 +24,11 @@ def poorer(build, traits, **numbers):
         "POOR_TRAITS": ",".join(filter(None, [os.environ.get("POOR_TRAITS"), traits])),
         **{f"POOR_{name}": str(value) for name, value in numbers.items()},
     }
+
+
+def skip_under(trait):
+    if {trait, "all"} & set(os.environ.get("POOR_TRAITS", "").split(",")):
+        pytest.skip(f"the device lacks the {trait}")
 
 
 def with_subgroups_of(size):

@@ -5,6 +5,8 @@ import math
 
 import pytest
 
+from lacks import has_f64, where_possible
+
 
 def rows_of(run, *arguments, **options):
     return json.loads(run("vkbench", "accuracy", *arguments, "--json=-", **options).stdout)[
@@ -24,7 +26,7 @@ def test_a_range_is_checked_both_ways_in_place_and_not(run):
 
 @pytest.mark.slow
 def test_a_seeded_sample_of_every_kind(run, thinned):
-    share = len(thinned(range(200), 200)) / 1000
+    share = len(thinned(range(200), 200)) / (1000 if has_f64() else 500)
     sample = "--range", 1, 130, "--kind=all", "--precision=both", f"--fraction={5 * share}"
     rows = rows_of(run, *sample, "--out-of-place")
     assert len({row["problem"].split()[-1] for row in rows}) > 5
@@ -42,12 +44,13 @@ def test_the_options_choose_the_cases(run):
     assert lengths_of(rows_of(run, "--range", 2, 7, "--radix", 2, 3, "--inplace")) == [2, 3, 4, 6]
     assert lengths_of(rows_of(run, "--radix", "--range=16,17")) == [16]
     assert lengths_of(rows_of(run, "--range", 15, 18, "--bluestein")) == [17]
-    rows = rows_of(
-        run, "--range", 3, 3, "--ndim=2", "--kind=r2c", "--precision=double", "--inplace"
-    )
-    assert [row["problem"] for row in rows] == [
-        f"fft f64 3x3x3 ndim=2 kind={k}" for k in ("r2c", "c2r")
-    ]
+    with where_possible("f64"):
+        rows = rows_of(
+            run, "--range", 3, 3, "--ndim=2", "--kind=r2c", "--precision=double", "--inplace"
+        )
+        assert [row["problem"] for row in rows] == [
+            f"fft f64 3x3x3 ndim=2 kind={k}" for k in ("r2c", "c2r")
+        ]
     sample = "--range", 1, 4, "--fraction=0.5"
     chosen = [lengths_of(rows_of(run, *sample, f"--seed={seed}")) for seed in (1, 1, 2)]
     assert chosen[0] == chosen[1] != chosen[2]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from indexing import any_bits, assert_same_bits, for_cases
+from lacks import by_default, where_possible
 from support import Placed, refused
 
 pytestmark = pytest.mark.arrays
@@ -39,8 +40,9 @@ def test_shapes_and_views(vk, gpu, dtypes, examples):
         b_shape = case.choice([(k,), (k, n), *2 * [(*case.squashed(batches), k, n)]])
         a, b = drawn(case.rng, a_shape, dtype), drawn(case.rng, b_shape, dtype)
         out = case.place((a @ b).shape, dtype)
-        vk.matmul(case.holding(a), case.holding(b), out.view)
-        assert_product(out.result(), a, b)
+        with where_possible(dtype):
+            vk.matmul(case.holding(a), case.holding(b), out.view)
+            assert_product(out.result(), a, b)
 
     for_cases(gpu, examples, check)
 
@@ -60,7 +62,7 @@ def test_each_way_with_alpha_and_beta(vk, gpu, rng, m, n, k, by_columns):
 
 @pytest.mark.parametrize("shape", [(7,), (5, 1)])
 def test_bias(vk, gpu, rng, shape):
-    a, b, bias = (drawn(rng, each, np.complex128) for each in ((5, 9), (9, 7), shape))
+    a, b, bias = (drawn(rng, each, by_default(complex).type) for each in ((5, 9), (9, 7), shape))
     actual = vk.matmul(gpu.array(a), gpu.array(b), bias=gpu.array(bias)).read()
     assert_product(actual, a, b, addend=bias)
 

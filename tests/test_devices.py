@@ -7,6 +7,7 @@ import os
 import numpy as np
 import pytest
 
+from lacks import skip_without_memory
 from support import refused
 
 MIB = 2**20
@@ -110,6 +111,7 @@ def test_exhausted_memory_is_an_error_that_passes(vk):
 
 def test_the_last_free_memory_is_used_wherever_it_lies(vk):
     with vk.Device(memory_limit=512 * MIB) as gpu:
+        skip_without_memory(gpu, 576)
         gpu.empty(128 * MIB)
         kept = gpu.empty(16 * MIB)
         assert gpu.array([7]).read() == 7

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import streams
+from lacks import skip_without_memory
 from products import assert_product
 from support import reals, refused, set_winners, skip_in_a_quick_run
 
@@ -40,6 +41,7 @@ def test_more_workgroups_than_one_axis_holds_in_matmul(vk, gpu, rng):
 
 @pytest.mark.parametrize(("count", "dtype"), [(33_685_504, np.float16), (67_371_009, np.float32)])
 def test_more_workgroups_than_one_axis_holds_in_fill(gpu, count, dtype):
+    skip_without_memory(gpu, count * np.dtype(dtype).itemsize // 2**20 + 64)
     assert (gpu.array(np.zeros(count, dtype)).fill(3).read() == 3).all()
 
 
@@ -54,6 +56,7 @@ def test_long_loops_in_matmul(vk, gpu):
 
 @pytest.mark.parametrize("count", [4096, 4097, 10**8])
 def test_accumulators_are_wide_enough(vk, gpu, count):
+    skip_without_memory(gpu, count // 2**18 + 64)
     assert vk.reduce(ones(gpu, count), "sum").read() == count
 
 
@@ -78,6 +81,7 @@ def test_nan_wins_and_the_first_one_counts(vk, gpu, rng, first, second):
 
 
 def test_box_muller_never_takes_the_log_of_zero(vk, gpu):
+    skip_without_memory(gpu, 320)
     normals = vk.Generator(gpu).normal(2**26).read()
     assert np.isfinite(normals).all()
     assert abs(normals.mean(dtype=np.float64)) < 1e-3

@@ -8,6 +8,7 @@ import pytest
 
 from binding import BF16
 from elementwise import TYPES, assert_same, awkward, numpy_function
+from lacks import by_default, where_possible
 from products import rounded, widened
 from support import Placed, refused
 
@@ -59,11 +60,11 @@ def check_operation(vk, gpu, rng, name, dtype):
             vk.map(name, *arrays)
         return
     out = Placed(gpu, expected.shape, expected.dtype)
-    vk.map(name, *arrays, out=out.view)
     is_exact = name in EXACT_OPS.split() and (kind != "c" or name not in "mul square abs sign")
-    assert_same(
-        out.result(), expected, 0 if is_exact else 40 if (name, kind) == ("pow", "c") else 5
-    )
+    ulps = 0 if is_exact else 40 if (name, kind) == ("pow", "c") else 5
+    with where_possible(dtype, expected.dtype):
+        vk.map(name, *arrays, out=out.view)
+        assert_same(out.result(), expected, ulps)
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -94,11 +95,12 @@ def test_casts(vk, gpu, rng, thinned):
             expected = values.astype(target)
         if values.dtype.kind in "fc" and expected.dtype.kind in "iu":
             expected = saturated(values, target)
-        assert_same(vk.cast(gpu.array(values), target).read(), expected)
+        with where_possible(source, target):
+            assert_same(vk.cast(gpu.array(values), target).read(), expected)
 
 
 @pytest.mark.parametrize("narrow", [np.float16, BF16])
-def test_16_bit_types_widen_exactly_and_round_once(vk, gpu, narrow):
+def test_16_bit_types_widen_to_f64_exactly_and_round_once(vk, gpu, narrow):
     every = np.arange(2**16, dtype=np.uint16).view(narrow)
     wide = widened(every)
     assert_same(vk.cast(gpu.array(every), np.float64).read(), wide)
@@ -124,8 +126,9 @@ def test_types_promote_as_in_numpy(vk, gpu):
         other = np.ones(1, right) if isinstance(right, type) else right
         expected = numpy_function(name)(np.ones(1, left), other).dtype
         operands = [gpu.empty(1, left), gpu.empty(1, right) if isinstance(right, type) else right]
-        for ordered in (operands, operands[::-1]):
-            assert vk.lib.vkern_lazy_dtype(vk.lazy(name, *ordered)) == vk.DTYPES[expected]
+        with where_possible(np.result_type(np.ones(1, left), other), expected):
+            for ordered in (operands, operands[::-1]):
+                assert vk.lib.vkern_lazy_dtype(vk.lazy(name, *ordered)) == vk.DTYPES[expected]
 
 
 @pytest.mark.parametrize(
@@ -186,7 +189,8 @@ def test_assign_broadcasts_and_casts(vk, gpu):
 
 def test_arange(vk, gpu):
     assert_same(vk.arange(gpu, np.int64, 70_001, 2**60, -3).read(), 2**60 - 3 * np.arange(70_001))
-    assert_same(vk.arange(gpu, np.float32, 99, 1, 0.1).read(), np.float32(1 + 0.1 * np.arange(99)))
+    steps = np.arange(99, dtype=by_default(np.float64))
+    assert_same(vk.arange(gpu, np.float32, 99, 1, 0.1).read(), np.float32(1 + 0.1 * steps))
 
 
 def test_parts_of_a_complex_array_are_views(vk, gpu):

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from binding import produce
+from lacks import by_default, has_f64
 from support import Placed, placements, refused
 from transforms import (
     KINDS,
@@ -43,7 +44,8 @@ def test_each_algorithm_under_each_kind(gpu, rng, thinned, name):
     """Rader, Bluestein, several passes, and Bluestein in several, for each parity of the period."""
     shift = {"dct1": 1, "dst1": -1}.get(name, 0)
     lengths = [17, 34, 47, 94, 30375, 57600, 20011, 40022]
-    cases = [(length + shift, real) for real in (np.float32, np.float64) for length in lengths]
+    reals = [np.float32, np.float64] if has_f64() else [np.float32]
+    cases = [(length + shift, real) for real in reals for length in lengths]
     for length, real in thinned(cases, 9, 5 * WAYS.index(name)):
         check_lines(gpu, rng, name, length, real, lines=2)
 
@@ -142,7 +144,7 @@ def test_inputs_are_cut_padded_and_converted(gpu, rng):
     check(gpu, data(rng, (3, 12), np.complex64), "dct2", axes=[1])
     repeated = gpu.array(reals[0]).broadcast((3, 12))
     assert_close(fft(repeated, "dct2", [1]).read(), exact(np.tile(reals[0], (3, 1)), "dct2", [1]))
-    for dtype, result in ((np.int32, np.complex128), (np.float16, np.complex64)):
+    for dtype, result in ((np.int32, by_default(np.complex128)), (np.float16, np.complex64)):
         x = (reals * 100).astype(dtype)
         spectrum = fft(gpu.array(x), axes=[1]).read()
         assert spectrum.dtype == result

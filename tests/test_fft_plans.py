@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from lacks import by_default
 from support import refused, set_winners
 from transforms import Plan, assert_close, cache, check, check_lines, data, exact, fft, input_for
 
@@ -109,12 +110,12 @@ def test_an_input_that_may_be_overwritten_saves_scratch_and_no_lazy_sees_it(vk, 
 def test_every_radix(vk, database, rng):
     radices = [n for n in range(2, 33) if (2 * 3 * 5 * 7 * 11 * 13) ** 5 % n == 0]
     wide = PLAIN | {"row_points": 32}
-    set_winners(database, {f"fft c128 3x{radix} ndim=1": wide for radix in radices})
+    set_winners(database, {f"fft c{b} 3x{r} ndim=1": wide for r in radices for b in (64, 128)})
     with vk.Device(database=database) as gpu:
         for radix in radices:
-            with Plan(gpu.empty((3, radix), np.complex128), axes=[1]) as plan:
+            with Plan(gpu.empty((3, radix), by_default(np.complex128)), axes=[1]) as plan:
                 assert f"radices {radix};" in plan.description
-            check_lines(gpu, rng, "fft", radix, np.float64)
+            check_lines(gpu, rng, "fft", radix, by_default(np.float64).type)
 
 
 def force(forcer, rng, name, shape, ndim, variant, real=np.float32):

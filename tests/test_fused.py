@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 from elementwise import TYPES, assert_same, awkward
+from lacks import where_possible
 from support import Placed, placements, reals, refused
 from variants import covering_sample, listed
 
@@ -44,8 +45,9 @@ def test_the_largest_expression(vk, gpu, rng):
     assert_same(vk.fuse(text, *operands).read(), expected)
     with refused("LIMIT", "at most 32 steps"):
         vk.fuse(f"neg({text})", *operands)
-    variance = vk.reduce((text, *operands), "var", 1).read()
-    assert_same(variance, expected.var(1), ulps=8)
+    with where_possible(np.float64):
+        variance = vk.reduce((text, *operands), "var", 1).read()
+        assert_same(variance, expected.var(1), ulps=8)
 
 
 def test_named_terms_casts_and_scalars_among_themselves(vk, gpu):
@@ -104,8 +106,9 @@ def test_mixed_types_over_any_layout(vk, gpu, data, shapes):
     ]
     expected = np.where(*hosts)
     out = Placed(gpu, expected.shape, expected.dtype, **data.draw(placements(expected.ndim)))
-    vk.map("where", *views, out=out.view)
-    assert_same(out.result(), expected)
+    with where_possible(expected.dtype):
+        vk.map("where", *views, out=out.view)
+        assert_same(out.result(), expected)
 
 
 @pytest.mark.slow

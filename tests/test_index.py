@@ -132,7 +132,7 @@ def test_concatenate(gpu):
 
 
 @pytest.mark.parametrize(
-    "dtypes", [(np.bool_, np.float16), (np.int32, np.uint32), (np.float64, np.complex64, np.int32)]
+    "dtypes", [("bool", "float16"), ("int32", "uint32"), ("float64", "complex64", "int32")], ids=str
 )
 def test_concatenate_promotes(gpu, rng, dtypes):
     parts = [rng.integers(0, 5, (3, 2)).astype(dtype) for dtype in dtypes]

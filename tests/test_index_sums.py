@@ -6,6 +6,7 @@ import pytest
 import binding
 import indexing as ix
 from indexing import TYPES, any_bits, assert_same_bits, for_cases
+from lacks import where_possible
 from support import EPSILON, Placed, reals
 
 pytestmark = pytest.mark.arrays
@@ -39,11 +40,12 @@ def test_scatter_add_is_numpys_add_at(gpu):
         table = exact_addends(case.rng, (*before, length, *after), dtype)
         values = exact_addends(case.rng, case.squashed(chosen), dtype)
         target = case.place(table.shape, dtype)
-        ix.scatter_add(
-            case.holding(values), case.holding(indices), len(before), target.holding(table)
-        )
         expected = added(table, len(before), indices, np.broadcast_to(values, chosen))
-        assert_same_bits(target.result(), expected)
+        with where_possible(dtype):
+            ix.scatter_add(
+                case.holding(values), case.holding(indices), len(before), target.holding(table)
+            )
+            assert_same_bits(target.result(), expected)
 
     for_cases(gpu, 12, check)
 

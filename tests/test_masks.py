@@ -8,6 +8,7 @@ import pytest
 import binding
 import indexing as ix
 from indexing import TYPES, any_bits, assert_same_bits, for_cases
+from lacks import where_possible
 from support import Placed, reals, refused
 
 pytestmark = pytest.mark.arrays
@@ -27,8 +28,9 @@ def test_nonzero(gpu):
             array *= 0x3F80
         expected = np.array(np.nonzero(array))
         out = case.place(expected.shape, np.int64)
-        ix.nonzero(case.holding(array), out.view)
-        assert_same_bits(out.result(), expected)
+        with where_possible(array.dtype):
+            ix.nonzero(case.holding(array), out.view)
+            assert_same_bits(out.result(), expected)
 
     for_cases(gpu, 12, check)
 

@@ -91,7 +91,7 @@ def test_bias_and_activation(vk, gpu, rng, activation, dtype, bias_dtype, bias_s
 
 
 @pytest.mark.slow
-def test_a_narrow_bias_with_a_wide_result_and_a_long_k(vk, gpu, rng):
+def test_an_f16_bias_with_a_wide_result_and_a_long_k(vk, gpu, rng):
     a, x, bias = (drawn(rng, shape, np.float16) for shape in ((7, 70_001), 70_001, 7))
     result = vk.matmul(
         gpu.array(a), gpu.array(x), bias=placed(gpu, bias, steps=[-3]), out_dtype=np.float32

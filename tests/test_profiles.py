@@ -9,6 +9,7 @@ import pytest
 
 from conftest import ROOT
 from kernels import axpy_parameters
+from presented import skip_under
 from support import sql
 
 ADD = "map f32 4096 op=add"
@@ -277,6 +278,7 @@ def test_the_library_holds_the_files_that_are_shipped(vktune):
 
 @pytest.fixture
 def shipped_problem(run, vk, gpu):
+    skip_under("limits")
     if gpu.info().kind != vk.SOFTWARE and gpu.info().vendor_id != 0x10DE:
         pytest.skip("nothing is shipped for this vendor")
     return "map f32 1048576 op=add"
@@ -302,6 +304,7 @@ def test_shipped_winners_outlast_a_damaged_database(run, database, shipped_probl
 
 @pytest.mark.slow
 def test_the_shipped_winners_are_right_on_lavapipe(vktune, vk, gpu, thinned):
+    skip_under("limits")
     if gpu.info().kind != vk.SOFTWARE:
         pytest.skip("takes a GPU minutes; run vktune check --shipped")
     shipped = json.loads((ROOT / "db" / "profiles" / "lavapipe.json").read_text())

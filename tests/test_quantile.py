@@ -72,7 +72,7 @@ def test_quantiles_in_place_and_repeated(gpu, rng):
     np.testing.assert_array_equal(array.read(), np.median(values, 2, keepdims=True).repeat(5, 2))
 
 
-def test_quantiles_of_integers_do_not_wrap(gpu):
+def test_quantiles_of_integers_are_f64_and_do_not_wrap(gpu):
     extremes = gpu.array(np.int32([2**31 - 1, -(2**31)]))
     assert quantile(extremes, [0, 0.5, 1]).read().tolist() == [-(2**31), -0.5, 2**31 - 1]
 

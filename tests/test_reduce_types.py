@@ -8,6 +8,7 @@ import pytest
 
 from binding import BF16, REDUCTIONS
 from elementwise import TYPES, assert_same, awkward
+from lacks import where_possible
 from products import rounded, widened
 from support import Placed, refused
 
@@ -52,18 +53,11 @@ def test_every_reduction(vk, gpu, rng, thinned, dtype):
             values = np.abs(values // 2)  # so that nothing cancels
         expected = expected_of(values, name, axis)
         out = Placed(gpu, expected.shape, expected.dtype)
-        vk.reduce(gpu.array(values), name, axis, out=out.view)
-        ulps = (
-            0
-            if name in ("max", "min")
-            else 1
-            if dtype is np.float16
-            else 300
-            if name == "prod"
-            else 8
-        )
+        ulps = 1 if dtype is np.float16 else 300 if name == "prod" else 8
         try:
-            assert_same(out.result(), expected, ulps)
+            with where_possible(dtype, expected.dtype):
+                vk.reduce(gpu.array(values), name, axis, out=out.view)
+                assert_same(out.result(), expected, 0 if name in ("max", "min") else ulps)
         except AssertionError as failure:
             raise AssertionError(f"{name} of shape {shape}") from failure
 
@@ -101,7 +95,8 @@ def test_variance_of_a_view_whose_other_axes_are_transposed(vk, gpu, rng):
 def test_of_nothing(vk, gpu, name):
     with warnings.catch_warnings(action="ignore"):
         expected = getattr(np, name)(np.empty((0, 3), np.int32), axis=0)
-    assert_same(vk.reduce(gpu.empty((0, 3), np.int32), name, 0).read(), expected)
+    with where_possible(expected.dtype):
+        assert_same(vk.reduce(gpu.empty((0, 3), np.int32), name, 0).read(), expected)
 
 
 def test_rebroadcast_in_place(vk, gpu, rng):

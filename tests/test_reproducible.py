@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from conftest import ROOT
+from lacks import runnable
 from support import EPSILON, set_winners
 
 RECORDS = sorted((ROOT / "results" / "reproducible").glob("*.json"))
@@ -173,7 +174,9 @@ def test_no_profile_changes_a_bit(vk, database, monkeypatch, compute):
 @pytest.mark.slow
 def test_the_results_are_right_too(run):
     problems = ["reduce f32 70001x3 op=sum axis=0", "matmul f16 70x90x1100", "map f32 99 op=add"]
-    named = [f"--problem={problem}" for problem in problems]
+    named = [f"--problem={problem}" for problem in runnable(problems)]
     done = run("vkbench", *named, "--rows-only", "--json=-", env={"VKERN_REPRODUCIBLE": 1})
-    assert [row["source"] for row in json.loads(done.stdout)["results"]] == ["fallback"] * 3
+    assert [row["source"] for row in json.loads(done.stdout)["results"]] == ["fallback"] * len(
+        named
+    )
     assert "reproducible results use no profile" in done.stderr

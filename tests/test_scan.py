@@ -5,6 +5,7 @@ import pytest
 from hypothesis import strategies as st
 
 from binding import BF16
+from lacks import where_possible
 from support import EPSILON, Placed, reals, refused, skip_in_a_quick_run
 from test_sort_support import (
     REAL_TYPES,
@@ -72,7 +73,8 @@ def test_any_view_of_any_type(gpu, rng):
         name, dtype = data.draw(st.sampled_from(NAMES)), data.draw(st.sampled_from(TYPES))
         shape, axis, source, target = data.draw(lines([37, 1, 2, 8, 130, 1028, 9001]))
         values = scan_input(rng, shape, axis, name, dtype)
-        check_scan(gpu, values, name, axis - len(shape), source, target)
+        with where_possible(dtype):
+            check_scan(gpu, values, name, axis - len(shape), source, target)
 
 
 @pytest.mark.parametrize("dtype", TYPES)

@@ -54,7 +54,7 @@ def test_a_distant_problem_says_nothing(vk, logged):
 
 
 def test_a_winner_for_short_rows_does_not_serve_longer_ones(vk, logged):
-    config = {"workgroup": 256, "vector": 4, "lanes": 1, "unroll": 2, "steps": 1}
+    config = {"workgroup": 128, "vector": 4, "lanes": 1, "unroll": 2, "steps": 1}
     winners = {"reduce f32 1024x8 op=sum axis=1": config}
     assert "(user" in logged(winners, lambda gpu: vk.reduce(gpu.empty((512, 8)), "sum", 1))
     assert "(fallback" in logged(winners, lambda gpu: vk.reduce(gpu.empty((512, 16)), "sum", 1))

@@ -7,6 +7,7 @@ import pytest
 
 from binding import produce
 from indexing import for_cases
+from lacks import where_possible
 from support import Placed, refused
 
 pytestmark = pytest.mark.arrays
@@ -36,8 +37,9 @@ def test_shapes_and_views(gpu, dtypes, examples):
             axes.append([order.index(i) - case.choice([0, len(shape)]) for i in range(len(summed))])
         expected = np.tensordot(*arrays, axes)
         out = case.place(expected.shape, dtype)
-        tensordot(*map(case.holding, arrays), *axes, out.view)
-        np.testing.assert_array_equal(out.result(), expected)
+        with where_possible(dtype):
+            tensordot(*map(case.holding, arrays), *axes, out.view)
+            np.testing.assert_array_equal(out.result(), expected)
 
     for_cases(gpu, examples, check)
 

@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from conftest import ROOT
+from lacks import runnable, skip_without_memory
 from support import sql
 
 sys.path.insert(0, str(ROOT / "bench" / "peers"))
@@ -33,7 +34,7 @@ BYTES_AND_FLOPS = {
 def measured(run, tuned_once, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bench")
     (folder / "profiles.db").write_bytes(tuned_once)
-    named = [f"--problem={problem}" for problem in BYTES_AND_FLOPS]
+    named = [f"--problem={problem}" for problem in runnable(BYTES_AND_FLOPS)]
     forms = "--json", "out.json", "--csv", "out.csv", "--markdown", "out.md"
     done = run("vkbench", "--db", "profiles.db", *named, *forms, "--quick", "--save", cwd=folder)
     return done.stdout, json.loads((folder / "out.json").read_text()), folder
@@ -43,14 +44,15 @@ def test_the_json(gpu, measured):
     _, document, folder = measured
     assert (document["format"], document["device"]["name"]) == (1, gpu.info().name.decode())
     rows = document["results"]
-    assert [row["problem"] for row in rows] == list(BYTES_AND_FLOPS)
-    for row, (moved, flops) in zip(rows, BYTES_AND_FLOPS.values(), strict=True):
+    assert [row["problem"] for row in rows] == runnable(BYTES_AND_FLOPS)
+    for row in rows:
+        moved, flops = BYTES_AND_FLOPS[row["problem"]]
         assert row["gbytes_per_s"] * row["seconds"] * 1e9 == pytest.approx(moved)
         assert row["gflops"] * row["seconds"] * 1e9 == pytest.approx(flops)
         assert row["fallback_seconds"] > 0
         # An f16 result is rounded to 11 bits, and may be several times a typical one.
         assert row["error"] < (4 * 2**-11 if " f16 " in row["problem"] else 1e-5)
-    assert [row["source"] for row in rows] == ["user"] + ["fallback"] * 5
+    assert [row["source"] for row in rows] == ["user"] + ["fallback"] * (len(rows) - 1)
     assert rows[0]["config"] == json.loads(
         sql(folder / "profiles.db", "SELECT config FROM winners")[0][0]
     )
@@ -93,7 +95,8 @@ def test_every_form_agrees_with_the_json(run, measured):
 
 
 @pytest.mark.slow
-def test_a_full_run_compares_with_the_hosts_cpu(run, tmp_path):
+def test_a_full_run_compares_with_the_hosts_cpu(run, gpu, tmp_path):
+    skip_without_memory(gpu, 4096)
     done = run("vkbench", "--problem=map f32 9 op=add", "--max-time=0", "--json", tmp_path / "out")
     assert json.loads((tmp_path / "out").read_text())["host_add"]["elements"] == 10**8
     assert re.search(r"a \+ b on 10\^8 floats: .* on the host's CPU", done.stdout)
@@ -162,6 +165,7 @@ def test_json_on_standard_output_stands_alone(run, tmp_path):
         "fft f32 4x3x6 axis=0,2 kind=c2r half=0 strides=-19,6,1/36,12,2 align=4",
         "fft f64 3x5 ndim=2 kind=dst3",
     ]
+    awkward = runnable(awkward)
     named = [f"--problem={problem}" for problem in awkward]
     done = run(
         "vkbench", *named, "--json", "-", "--rows-only", "--quick", "--db", tmp_path / "none.db"

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.special
 
 import vkern
+from lacks import skip_without_f64
 from vkern import nn
 
 EPSILONS = {"float32": 2.0**-23, "float64": 2.0**-52, "float16": 2.0**-10, "bfloat16": 2.0**-7}
@@ -58,6 +59,7 @@ def assert_close(result, expected, dtype="float32", ulps=8, scale=None):
 
 def assert_gradients(function, *hosts, most=24):
     """Compares the tape with central differences in float64, for some elements of each input."""
+    skip_without_f64()
     rng = np.random.default_rng(7)
     inputs = [vkern.asarray(x, vkern.float64) for x in hosts]
     with nn.Tape() as tape:

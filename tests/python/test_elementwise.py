@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import vkern
 from elementwise import OWN, TYPES
+from lacks import where_possible
 
 from .twins import (
     REAL_TYPES,
@@ -95,12 +96,12 @@ def test_result_types_of_two_operands(name):
 
 
 def assert_same_type(name, *empties):
-    def code(xp):
-        result = getattr(xp, name)(*(xp.asarray(x) if np.ndim(x) else x for x in empties))
+    def code(xp, *operands):
+        result = getattr(xp, name)(*(xp.asarray(x) if np.ndim(x) else x for x in operands))
         # NumPy has no such loop for bool, and takes the next larger type.
         return result.astype(bool) if name == "conj" and empties[0].dtype == bool else result
 
-    agree(code)
+    agree(code, *empties)
 
 
 @examples(8, 500)
@@ -252,7 +253,8 @@ def test_closeness():
 
 def test_rounding_to_decimals():
     agree(lambda xp: xp.round(xp.asarray([1.234, -2.5, 1251.0]), 2), ulps=1)
-    agree(lambda xp: xp.round(xp.asarray([1234, -25, 15]), -1))
+    with where_possible(np.float64):  # as in NumPy
+        agree(lambda xp: xp.round(xp.asarray([1234, -25, 15]), -1))
 
 
 def test_bfloat16():
@@ -271,7 +273,7 @@ def test_bfloat16():
         (lambda x: operator.iadd(x[:1], x), ValueError, "does not broadcast"),
         (lambda x: x + 2**40, OverflowError, "1099511627776"),
         (lambda x: x**-1, ValueError, "negative power"),
-        (lambda x: vkern.sin(x * 1j), TypeError, "sin does not take"),
+        (lambda x: vkern.sin(x.astype("complex64")), TypeError, "sin does not take"),
         (lambda x: vkern.add(x), TypeError, "missing 1 required"),
         (lambda x: vkern.add(x, x, out=np.zeros(3)), TypeError, "out must be a vkern.Array"),
         (lambda x: operator.iadd(x, 0.5), TypeError, "float64 to out's type int32"),

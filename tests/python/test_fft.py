@@ -12,6 +12,7 @@ import scipy.signal
 
 import vkern as vk
 from conftest import ROOT
+from lacks import by_default, where_possible
 from support import sql
 from transforms import assert_close, data
 
@@ -23,7 +24,7 @@ TRIGONOMETRIC = [f"{i}{k}{n}" for i in ("", "i") for k in ("dct", "dst") for n i
 
 def assert_same(actual, name, x, *args, **kwargs):
     function = getattr(scipy.fft, name)
-    assert actual.dtype == function(x, *args, **kwargs).dtype
+    assert actual.dtype == by_default(function(x, *args, **kwargs).dtype)
     assert_close(actual, function(np.asarray(x) * np.longdouble(1), *args, **kwargs))
 
 
@@ -93,11 +94,12 @@ def test_out_in_place_and_of_another_type(rng):
     assert vk.fft.fft2(array, out=array) is array
     assert_same(np.asarray(array), "fft2", x)
     assert_same(np.asarray(vk.fft.fft2(doubled)), "fft2", 2 * x)
-    wide = vk.fft.fft2(x, out=vk.empty((4, 4), dtype=vk.complex128))
-    np.testing.assert_array_equal(wide, array)
-    odd = vk.fft.irfft2(x[:, :2], out=vk.empty((4, 3), dtype=vk.float64))
-    assert_same(np.float32(odd), "irfft2", x[:, :2], (4, 3))
-    assert vk.fft.describe(vk.fft.fft2, x, out=wide).problem == "fft c64 4x4 ndim=2"
+    with where_possible(vk.complex128):
+        wide = vk.fft.fft2(x, out=vk.empty((4, 4), dtype=vk.complex128))
+        np.testing.assert_array_equal(wide, array)
+        odd = vk.fft.irfft2(x[:, :2], out=vk.empty((4, 3), dtype=vk.float64))
+        assert_same(np.float32(odd), "irfft2", x[:, :2], (4, 3))
+        assert vk.fft.describe(vk.fft.fft2, x, out=wide).problem == "fft c64 4x4 ndim=2"
     with pytest.raises(TypeError, match="cannot cast"):
         vk.fft.fft2(x, out=vk.empty((4, 4), dtype=vk.float32))
     spectrum = vk.empty((4, 3), dtype=vk.complex64)
@@ -108,9 +110,10 @@ def test_out_in_place_and_of_another_type(rng):
 
 
 def test_helpers(rng):
+    rtol = 4 * np.finfo(by_default(float)).eps
     for n in (1, 6, 7):
-        np.testing.assert_allclose(vk.fft.fftfreq(n, 0.3), scipy.fft.fftfreq(n, 0.3), rtol=1e-15)
-        np.testing.assert_allclose(vk.fft.rfftfreq(n, d=2), scipy.fft.rfftfreq(n, 2), rtol=1e-15)
+        np.testing.assert_allclose(vk.fft.fftfreq(n, 0.3), scipy.fft.fftfreq(n, 0.3), rtol=rtol)
+        np.testing.assert_allclose(vk.fft.rfftfreq(n, d=2), scipy.fft.rfftfreq(n, 2), rtol=rtol)
     assert vk.fft.fftfreq(4, dtype=vk.float32).dtype == vk.float32
     x = rng.random((3, 4))
     np.testing.assert_array_equal(vk.fft.fftshift(x, 0), scipy.fft.fftshift(x, 0))

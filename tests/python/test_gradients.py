@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import vkern as vk
+from lacks import has_f64
 from vkern import nn
 
 from .networks import assert_gradients
@@ -181,7 +182,7 @@ def test_slopes_stay_finite_at_the_edges():
 def test_a_gradient_has_its_sources_type():
     x = nn.parameter([1, 2], "float16")
     with nn.Tape() as tape:
-        y = x.astype("float32") * vk.asarray([3, 4], "int32")
+        y = x.astype("float32") * vk.asarray([3, 4], "int32" if has_f64() else "float32")
     gradient = tape.gradient(y, x)
     assert (gradient.dtype, gradient.tolist()) == (vk.float16, [3, 4])
 

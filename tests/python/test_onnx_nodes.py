@@ -12,6 +12,7 @@ from onnx.backend.test.runner import Runner
 
 import vkern.onnx
 from conftest import ROOT
+from lacks import where_possible
 from vkern.onnx import backend
 
 from .twins import TESTS_ALL
@@ -41,11 +42,13 @@ def failures(cases):
     assert cases
     found = {}
     for case in cases:
+        tensors = [x for sides in case.data_sets for side in sides for x in arrays(side)]
         try:
-            prepared = backend.prepare(case.model)
-            for inputs, outputs in case.data_sets * 2:  # The second run follows a plan.
-                results = prepared.run(arrays(inputs))
-                Runner.assert_similar_outputs(arrays(outputs), results, case.rtol, case.atol)
+            with where_possible(*{x.dtype for x in tensors if hasattr(x, "dtype")}):
+                prepared = backend.prepare(case.model)
+                for inputs, outputs in case.data_sets * 2:  # The second run follows a plan.
+                    results = prepared.run(arrays(inputs))
+                    Runner.assert_similar_outputs(arrays(outputs), results, case.rtol, case.atol)
         except Exception as error:
             found[case.name] = error
     return found

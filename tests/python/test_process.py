@@ -76,7 +76,7 @@ def test_a_device_reports_its_memory():
     device = vkern.Device()
     device.trim()
     before = device.memory()
-    x = vkern.empty(2**26, "float32")
+    x = vkern.empty(2**25, "float32")
     during = device.memory()
     assert during.used_bytes - before.used_bytes == x.nbytes
     assert during.used_bytes <= during.reserved_bytes <= during.limit_bytes

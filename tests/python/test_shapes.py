@@ -125,7 +125,7 @@ def test_filled_arrays(shape, dtype, value):
         made = xp.zeros(shape, dtype=dtype), xp.ones(shape, dtype=dtype), x
         empties = xp.empty(shape, dtype=dtype), xp.empty_like(x)
         alike = xp.zeros_like(x), xp.ones_like(x, dtype=dtype), xp.full_like(x, value)
-        return made, alike, [(e.shape, e.dtype.name) for e in empties]
+        return made, alike, [xp.zeros_like(e) for e in empties]
 
     agree(code)
 

@@ -9,6 +9,7 @@ import pytest
 import sklearn.datasets
 
 import vkern
+from lacks import by_default
 from vkern import nn
 from vkern.random import Generator
 
@@ -174,7 +175,8 @@ def test_memory_stays_flat_and_comes_back(rng):
 def test_a_replay_keeps_its_constants_and_draws_anew():
     def record(draw):
         table = vkern.asarray([1.0, 2.0, 3.0, 4.0])
-        return nn.Recording(lambda x: (x * table + np.ones(4), draw.permutation(50)), np.ones(4))
+        ones = np.ones(4, by_default(float))
+        return nn.Recording(lambda x: (x * table + ones, draw.permutation(50)), ones)
 
     recording, twin = record(Generator(seed=4)), Generator(seed=4)
     twin.permutation(50)
@@ -205,7 +207,7 @@ def test_a_replay_may_be_given_its_own_results():
 
 
 def test_a_tape_knows_of_replays():
-    w, recording = nn.parameter([1.0, 1.0]), nn.Recording(lambda x: x * 2, np.ones(2))
+    w, recording = nn.parameter([1.0, 1.0]), nn.Recording(lambda x: x * 2, [1.0, 1.0])
     with nn.Tape() as tape:
         y = w * recording.result
         with pytest.raises(ValueError, match="a replay has no derivative"):

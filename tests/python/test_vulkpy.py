@@ -200,7 +200,8 @@ def test_debugging(python):
         assert vk.zeros(vk.GPU(vkern.Device().index), (1,))[0] == 0
         vk.util.enable_debug()
         assert os.environ["VK_INSTANCE_LAYERS"].endswith("validation:VK_LAYER_LUNARG_api_dump")
-        """
+        """,
+        VK_INSTANCE_LAYERS="",
     )
     assert "map f32" in done.stderr
     assert "open already" in done.stderr

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import vkern
 from elementwise import TYPES, awkward
+from lacks import NARROWED, has_f64, where_possible
 
 TESTS_ALL = bool(os.environ.get("VKERN_TEST_ALL"))
 in_full_runs = pytest.mark.skipif(not TESTS_ALL, reason="needs VKERN_TEST_ALL=1")
@@ -130,14 +131,39 @@ def outcome(code, *arguments):
             return None, next(kind for kind in ERRORS if isinstance(error, kind))
 
 
+def operands_in(values):
+    """The types of the arrays among them, and the numbers themselves."""
+    for value in values:
+        if isinstance(value, tuple | list):
+            yield from operands_in(value)
+        elif isinstance(value, np.ndarray | np.generic):
+            yield value.dtype
+        elif isinstance(value, float | complex):
+            yield value
+
+
+def narrowed_as(actual, expected):
+    """NumPy's results, in 32 bits where vkern's are, as on a device without 64-bit floats."""
+    if isinstance(expected, tuple | list):
+        return list(map(narrowed_as, actual, expected)) + list(expected[len(actual) :])
+    narrow = NARROWED.get(getattr(expected, "dtype", None))
+    return expected.astype(narrow) if narrow is not None and actual.dtype == narrow else expected
+
+
 def agree(code, *arguments, ulps=0, scale=None):
     """code(xp, ...) gives the same result or error in both, and leaves the same in all memory."""
     on_host, on_device = [], []
-    expected, error = outcome(code, np, *placed(np, arguments, on_host))
+    hosts = placed(np, arguments, on_host)
+    expected, error = outcome(code, np, *hosts)
     given = placed(vkern, arguments, on_device)
-    if error:
-        with pytest.raises(error):
-            code(vkern, *given)
-    else:
-        assert_matches(code(vkern, *given), expected, ulps, scale)
-    assert_matches(on_device, on_host, ulps, scale)
+    common = np.result_type(bool, *operands_in([hosts, expected]))
+    with where_possible(common):
+        if error:
+            with pytest.raises(error):
+                code(vkern, *given)
+        else:
+            actual = code(vkern, *given)
+            if not has_f64() and not any(x.dtype in NARROWED for x in on_host):
+                expected = narrowed_as(actual, expected)
+            assert_matches(actual, expected, ulps, scale)
+        assert_matches(on_device, on_host, ulps, scale)

@@ -37,9 +37,6 @@ static void record_levels(gpu_job *job, index_grid grid, grid_kernel kernel) {
 vkern_status index_add(call *call, const view views[INDEX_OPERANDS], int axis) {
     const gpu_info *gpu = &call->device->for_kernels;
     const vkern_dtype dtype = views[INDEX_TABLE].dtype;
-    if (!vkern_device_supports(call->device, dtype))
-        return FAIL(VKERN_ERROR_DTYPE, "target has type %s, in which %s cannot compute",
-                    vkern_dtype_name(dtype), gpu->facts.name);
     const index_problem problem = index_problem_of(views, axis);
     view indices = views[INDEX_INDICES], keys, sorted, order;
     indices.layout = layout_dense(1, &indices.layout.shape[axis]);
