@@ -172,11 +172,7 @@ def rint(x: ArrayLike, /, out: Array | None = None) -> Array:
     )
 
 
-def clamping(general: Function) -> Function:
-    return shortcut("map", "clamp")(general)
-
-
-@clamping
+@shortcut("map", "clamp")
 def clip(
     x: ArrayLike,
     /,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import _core
-from .._arguments import integers_of
+from .._arguments import integers_of, is_array
 from .._transfers import asarray, on_device
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ MAX, AVERAGE, ARGMAX = range(3)  # vkern_pooling
 
 def beside(x: Array, value: ArrayLike | None) -> Array | None:
     """An optional argument. What comes from the host takes the type of x."""
-    if value is None or isinstance(value, _core.ArrayBase):
+    if value is None or is_array(value):
         return value
     if np.asarray(value).dtype == bool:
         raise TypeError("bools would count as 0 and 1; a mask to add is where(keep, 0, -inf)")

@@ -72,7 +72,7 @@ class Builder:
             self._weights[id(value)] = value, name
         return name
 
-    def model(self, result: Port, ndim: int) -> onnx.ModelProto:
+    def _finish(self, result: Port, ndim: int) -> onnx.ModelProto:
         """Ends the graph. `ndim` serves if ONNX cannot infer the result's number of axes."""
         self._graph.node.append(onnx.helper.make_node("Identity", [result.name], ["output"]))
         shape = (None,) * ndim if result.shape is None else result.shape

@@ -185,7 +185,7 @@ def export(
         raise ValueError("the example needs an axis for the batch")
     ndim = layer(example_input).ndim  # The layer itself knows best what is wrong with an example.
     graph = Exporter(opset, example)
-    model = graph.model(graph.layer(layer, graph.input), ndim)
+    model = graph._finish(graph.layer(layer, graph.input), ndim)
     onnx.checker.check_model(model, full_check=True)
     if path is not None:
         write_atomically(Path(path), model.SerializeToString())
