@@ -4,7 +4,7 @@
 
 #include <vkern/device.h>
 
-#define VKERN_MAX_DIMS 8
+#define VKERN_MAX_DIMS 8 /* Structs hold arrays of this length, so it stays. */
 
 typedef enum vkern_dtype {
     VKERN_F32 = 1,

@@ -1,0 +1,79 @@
+/* The functions of neural networks that conv.h and norm.h do not have. They take the real floating
+ * types, and each has a derivative. An embedding is vkern_gather. */
+#ifndef VKERN_NN_H
+#define VKERN_NN_H
+
+#include <vkern/matmul.h>
+#include <vkern/random.h>
+
+/* activation(x @ transpose(weight) + bias), as one product. x is (..., inputs), weight is
+ * (outputs, inputs), and bias is (outputs) or NULL. */
+VKERN_API vkern_status vkern_dense(const vkern_array *x, const vkern_array *weight,
+                                   const vkern_array *bias, vkern_activation activation,
+                                   vkern_array **out);
+
+VKERN_API vkern_status vkern_relu(const vkern_array *x, vkern_array **out);
+VKERN_API vkern_status vkern_sigmoid(const vkern_array *x, vkern_array **out);
+VKERN_API vkern_status vkern_gelu(const vkern_array *x, vkern_array **out);
+
+/* Zeroes the elements whose f32 uniform number is below `rate`, and divides the rest by 1 - rate.
+ */
+VKERN_API vkern_status vkern_dropout(const vkern_array *x, double rate, vkern_generator *generator,
+                                     vkern_array **out);
+
+typedef struct vkern_batch_norm_options {
+    size_t size;
+    double epsilon;                   /* default 1e-5 */
+    double momentum;                  /* the share of a batch in the running values; default 0.1 */
+    const vkern_array *weight, *bias; /* default NULL */
+    int64_t training;                 /* default 0 */
+} vkern_batch_norm_options;
+
+/* (x - mean) / sqrt(variance + epsilon) * weight + bias, where those four have one element for each
+ * channel, which is axis 1 of x. Training uses the batch's own mean and variance, and moves the
+ * given ones toward its mean and its unbiased variance. */
+VKERN_API vkern_status vkern_batch_norm(const vkern_array *x, vkern_array *mean,
+                                        vkern_array *variance,
+                                        const vkern_batch_norm_options *options, vkern_array **out);
+
+typedef enum vkern_loss_kind {
+    /* These two sum over the last axis, which holds the classes. Targets are probabilities, or
+     * integer labels without that axis. */
+    VKERN_LOSS_CROSS_ENTROPY = 0,         /* -target * log(prediction + epsilon) */
+    VKERN_LOSS_SOFTMAX_CROSS_ENTROPY = 1, /* -target * log_softmax(prediction) */
+    VKERN_LOSS_MSE = 2,                   /* d^2, where d = prediction - target */
+    VKERN_LOSS_HUBER = 3 /* d^2 / 2 up to |d| = delta, and then delta * (|d| - delta / 2) */
+} vkern_loss_kind;
+
+typedef enum vkern_loss_reduction {
+    VKERN_LOSS_MEAN = 0,
+    VKERN_LOSS_SUM = 1,
+    VKERN_LOSS_EACH = 2
+} vkern_loss_reduction;
+
+typedef struct vkern_loss_options {
+    size_t size;
+    vkern_loss_reduction reduction; /* default MEAN */
+    double epsilon;                 /* default 1e-8 */
+    double delta;                   /* default 1 */
+} vkern_loss_options;
+
+/* Targets that are no labels have the shape of the predictions. For the 16-bit types, this and the
+ * penalty compute and give f32. */
+VKERN_API vkern_status vkern_loss(vkern_loss_kind kind, const vkern_array *predictions,
+                                  const vkern_array *targets, const vkern_loss_options *options,
+                                  vkern_array **out);
+
+/* l1 * sum(|w|) + l2 * sum(w^2), to add to a loss: the lasso, the ridge, or the elastic net. */
+VKERN_API vkern_status vkern_penalty(const vkern_array *w, double l1, double l2, vkern_array **out);
+
+/* Fills the array with normal numbers of variance 2 / fan_in. vkern_fill gives a constant. */
+VKERN_API vkern_status vkern_he_normal(vkern_generator *generator, size_t fan_in,
+                                       vkern_array *array);
+
+/* clang-format off */
+#define VKERN_BATCH_NORM_OPTIONS_INIT {sizeof(vkern_batch_norm_options), 1e-5, 0.1, NULL, NULL, 0}
+#define VKERN_LOSS_OPTIONS_INIT {sizeof(vkern_loss_options), VKERN_LOSS_MEAN, 1e-8, 1.0}
+/* clang-format on */
+
+#endif

@@ -1,0 +1,41 @@
+/* Sorting, and what is built on it. docs/sorting.md has the details. */
+#ifndef VKERN_SORT_H
+#define VKERN_SORT_H
+
+#include <vkern/random.h>
+#include <vkern/reduce.h>
+
+typedef struct vkern_sort_options {
+    size_t size;
+    int32_t axis;       /* default -1, the last */
+    int32_t descending; /* default 0 */
+} vkern_sort_options;
+
+/* clang-format off */
+#define VKERN_SORT_OPTIONS_INIT {sizeof(vkern_sort_options), -1, 0}
+/* clang-format on */
+
+/* Of any type that is not complex. Equal elements keep their order, in either direction. NaN counts
+ * as the largest value, and the two zeros as equal. vkern_argsort gives i64. */
+VKERN_API vkern_status vkern_sort(const vkern_array *array, const vkern_sort_options *options,
+                                  vkern_array **out);
+VKERN_API vkern_status vkern_argsort(const vkern_array *array, const vkern_sort_options *options,
+                                     vkern_array **out);
+
+/* NumPy's linear quantiles over the options' axes, for `count` levels from 0 to 1. The result's
+ * first axis is that of the levels. A NaN gives NaN. Integers and bool give f64. An empty axis is
+ * refused. */
+VKERN_API vkern_status vkern_quantile(const vkern_array *array, const double *levels, size_t count,
+                                      const vkern_reduce_options *options, vkern_array **out);
+
+/* 0 to count - 1 as i32, u32 or i64, with every order equally likely. It draws four words, unless
+ * count is 0 or the call is refused. */
+VKERN_API vkern_status vkern_random_permutation(vkern_generator *generator, vkern_dtype dtype,
+                                                size_t count, vkern_array **out);
+
+/* The array with one axis in the order that vkern_random_permutation would give. An empty array
+ * draws nothing. */
+VKERN_API vkern_status vkern_random_shuffle(vkern_generator *generator, const vkern_array *array,
+                                            int axis, vkern_array **out);
+
+#endif

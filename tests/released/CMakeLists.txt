@@ -1,0 +1,15 @@
+vkern_add_program(list_families list_families.c)
+target_link_libraries(list_families PRIVATE vkern_objects)
+
+# Each release's program, as it was compiled then and as it would be now, on today's library.
+file(GLOB programs CONFIGURE_DEPENDS */program.c)
+foreach(source IN LISTS programs)
+  get_filename_component(folder ${source} DIRECTORY)
+  get_filename_component(release ${folder} NAME)
+  foreach(headers frozen current)
+    vkern_add_program(${headers}_${release} ${source})
+    target_link_libraries(${headers}_${release} PRIVATE vkern::vkern m)
+    target_include_directories(${headers}_${release} SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
+  endforeach()
+  target_include_directories(frozen_${release} BEFORE PRIVATE ${folder}/include)
+endforeach()
