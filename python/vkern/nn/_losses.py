@@ -5,8 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from .. import _core
-from .._transfers import on_one_device
+from .._device import default_dtype
+from .._transfers import device_among, on_device
 
 if TYPE_CHECKING:
     from .._array import Array
@@ -28,7 +31,11 @@ def loss(
 ) -> Array:
     if reduction not in REDUCTIONS:
         raise ValueError(f"reduction is {reduction!r}, and must be one of {REDUCTIONS}")
-    x, y = on_one_device(predictions, targets)
+    device = device_among(predictions, targets)
+    # Targets take the predictions' type, and a device without float64 could not cast them to it.
+    is_wide = isinstance(targets, np.ndarray) and targets.dtype == np.float64
+    x = on_device(predictions, device)
+    y = on_device(targets, device, default_dtype(device) if is_wide else None)
     return _core.loss(kind, x, y, REDUCTIONS.index(reduction), epsilon, delta)
 
 
