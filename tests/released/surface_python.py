@@ -8,6 +8,9 @@ import inspect
 MODULES = """
     vkern vkern.fft vkern.random vkern.nn vkern.onnx vkern.onnx.backend
     vkern.vulkpy vkern.vulkpy.nn vkern.vulkpy.random vkern.vulkpy.util
+    vkern.vulkpy.nn.core vkern.vulkpy.nn.initializers vkern.vulkpy.nn.layers vkern.vulkpy.nn.losses
+    vkern.vulkpy.nn.models vkern.vulkpy.nn.optimizers vkern.vulkpy.nn.parameters
+    vkern.vulkpy.nn.regularizers
 """
 # The package makes these, and a program only receives them.
 NOT_CONSTRUCTED = {
@@ -51,11 +54,15 @@ def class_lines(path, kind):
 
 
 def lines():
+    described = set()
     for module in map(importlib.import_module, MODULES.split()):
         unmarked = [name for name in vars(module) if not name.startswith("_")]
         for name in getattr(module, "__all__", unmarked):
             path, value = f"{module.__name__}.{name}", getattr(module, name)
-            if inspect.isclass(value):
+            if inspect.isclass(value) and value in described:
+                yield f"python {path}"
+            elif inspect.isclass(value):
+                described.add(value)
                 yield from class_lines(path, value)
             elif not inspect.ismodule(value):
                 yield f"python {path}{signature_of(value) if callable(value) else ''}"
