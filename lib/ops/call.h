@@ -23,6 +23,13 @@ typedef struct call {
     } redirected[FAMILY_MAX_OUTPUTS];
 } call;
 
+/* So many elements along an axis, from `first` on. Its span is as wide as the whole view's. */
+static inline view view_stretch(view of, int axis, int64_t first, int64_t count) {
+    of.span = span_advanced(of.span, first * of.layout.strides[axis] * dtype_bytes(of.dtype));
+    of.layout.shape[axis] = count;
+    return of;
+}
+
 void call_begin(call *call, vkern_device *device);
 
 /* Runs the job if `status` is VKERN_OK, cleans up, and returns how it went. */

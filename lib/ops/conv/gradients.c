@@ -40,8 +40,7 @@ static vkern_status pack_joined(call *call, view *of, int axis) {
 }
 
 static void take_every(view *of, int axis, int64_t first, int64_t count, int64_t step) {
-    of->span = span_advanced(of->span, first * of->layout.strides[axis] * dtype_bytes(of->dtype));
-    of->layout.shape[axis] = count;
+    *of = view_stretch(*of, axis, first, count);
     of->layout.strides[axis] *= count > 1 ? step : 1;
 }
 

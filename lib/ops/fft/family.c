@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-extern const gpu_shader shader_fft_32, shader_fft_64;
-
 static const parameter parameters[] = {
     [FFT_ROW_POINTS] = PARAMETER("row_points", 4, 6, 8, 10, 12, 16, 20, 25, FFT_MAX_POINTS),
     [FFT_ROW_LINES] = PARAMETER("rows", 1, 2, 4, 8, 16, 32, 64, 128),

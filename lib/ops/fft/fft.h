@@ -73,6 +73,10 @@ typedef struct fft_transform {
     int64_t align;   /* of the real side */
 } fft_transform;
 
+static inline int fft_last_of(unsigned axes) {
+    return 31 - __builtin_clz(axes);
+}
+
 fft_problem fft_problem_of(const fft_transform *transform);
 fft_transform fft_transform_of(const fft_problem *problem);
 

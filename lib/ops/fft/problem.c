@@ -19,10 +19,6 @@ const problem_key fft_keys[] = {
     {0},
 };
 
-static int last_of(unsigned axes) {
-    return 31 - __builtin_clz(axes);
-}
-
 static unsigned last_axes(int count, int ndim) {
     return (1U << ndim) - (1U << (ndim - count));
 }
@@ -95,7 +91,7 @@ fft_problem fft_problem_of(const fft_transform *transform) {
         fft.last_axes = count;
     else
         fft.axes = plain.axes;
-    if (plain.half >= 0 && plain.half != last_of(plain.axes))
+    if (plain.half >= 0 && plain.half != fft_last_of(plain.axes))
         fft.half = 1 << plain.half;
     if (plain.half >= 0 && transform->align < 2 * dtype_bytes(plain.real))
         fft.align = dtype_bytes(plain.real);
@@ -118,7 +114,7 @@ fft_transform fft_transform_of(const fft_problem *problem) {
                         .half = -1,
                         .align = problem->align};
     if (of.kind == FFT_R2C || of.kind == FFT_C2R)
-        of.half = last_of(problem->half ? (unsigned)problem->half : of.axes);
+        of.half = fft_last_of(problem->half ? (unsigned)problem->half : of.axes);
     for (int side = 0; side < 2; side++) {
         int64_t shape[VKERN_MAX_DIMS];
         memcpy(shape, problem->base.shape, sizeof shape);

@@ -3,8 +3,6 @@
 
 #include "os/thread.h"
 
-extern const gpu_shader shader_fft_32, shader_fft_64;
-
 static gpu_span span_at(const gpu_span *memories, fft_address address) {
     return span_advanced(memories[address.memory], address.offset);
 }

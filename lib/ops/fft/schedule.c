@@ -183,7 +183,7 @@ vkern_status schedule_make(const gpu_info *gpu, const fft_problem *problem, cons
     }
     if (transform->kind == FFT_C2R)
         return add_to_real(&planner, &stops[0], &stops[1]);
-    const int first = transform->half >= 0 ? transform->half : 31 - __builtin_clz(transform->axes);
+    const int first = transform->half >= 0 ? transform->half : fft_last_of(transform->axes);
     return add_axes(&planner, transform->axes, first, &stops[0], &stops[1]);
 }
 

@@ -4,6 +4,8 @@
 
 #include "ops/fft/launch.h"
 
+extern const gpu_shader shader_fft_32, shader_fft_64;
+
 typedef enum fft_sharing {
     SHARING_NONE,
     SHARING_SPARE_INPUT, /* the operands lie apart, and the input may be overwritten */

@@ -3,13 +3,6 @@
 
 #include "ops/map/map.h"
 
-static view stretch_of(const view *of, int axis, int64_t first, int64_t count) {
-    view part = *of;
-    part.layout.shape[axis] = count;
-    part.span = span_advanced(of->span, first * of->layout.strides[axis] * dtype_bytes(of->dtype));
-    return part;
-}
-
 static void roll(call *call, const fft_axes *axes, int done, bool undoes, const view *from,
                  const view *to) {
     if (layout_count(&from->layout) == 0)
@@ -20,9 +13,10 @@ static void roll(call *call, const fft_axes *axes, int done, bool undoes, const 
     }
     const int axis = axes->of[done];
     const int64_t length = from->layout.shape[axis], by = (length + undoes) / 2;
-    const view heads[] = {stretch_of(from, axis, 0, length - by),
-                          stretch_of(to, axis, by, length - by)};
-    const view tails[] = {stretch_of(from, axis, length - by, by), stretch_of(to, axis, 0, by)};
+    const view heads[] = {view_stretch(*from, axis, 0, length - by),
+                          view_stretch(*to, axis, by, length - by)};
+    const view tails[] = {view_stretch(*from, axis, length - by, by),
+                          view_stretch(*to, axis, 0, by)};
     roll(call, axes, done + 1, undoes, &heads[0], &heads[1]);
     roll(call, axes, done + 1, undoes, &tails[0], &tails[1]);
 }

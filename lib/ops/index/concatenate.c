@@ -29,10 +29,8 @@ static vkern_status find_result(const call *call, const vkern_array *const *arra
 
 /* Its span is no wider than it must be, so that copies to different parts need no barrier. */
 static view part_of(const view *whole, int axis, int64_t start, int64_t length) {
-    layout shorter = whole->layout;
-    shorter.shape[axis] = length;
-    const int64_t offset = start * shorter.strides[axis] * dtype_bytes(whole->dtype);
-    view part = view_at(span_advanced(whole->span, offset).address, whole->dtype, &shorter);
+    const view stretch = view_stretch(*whole, axis, start, length);
+    view part = view_at(stretch.span.address, whole->dtype, &stretch.layout);
     part.span.in_scratch = whole->span.in_scratch;
     return part;
 }

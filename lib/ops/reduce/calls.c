@@ -83,8 +83,10 @@ static vkern_status reduce_each_alone(call *call, chain *chain, term elements,
                                               : chain_store(call, chain, elements, result);
 }
 
-vkern_status chain_reduce(call *call, chain *chain, term elements, vkern_reduction reduction,
-                          unsigned axes, view result) {
+/* Reduces the term, in the chain's shape, over the axes whose bits are set. `result` has that shape
+ * with those axes of length 1, and may overlap the inputs. */
+static vkern_status chain_reduce(call *call, chain *chain, term elements, vkern_reduction reduction,
+                                 unsigned axes, view result) {
     reduce_problem reduce;
     layout inputs[PROBLEM_MAX_OPERANDS];
     operands operands;

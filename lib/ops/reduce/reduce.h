@@ -60,11 +60,6 @@ reduce_stage reduce_next_stage(const reduce_shape *shape);
 
 /* calls.c */
 
-/* Reduces the term, in the chain's shape, over the axes whose bits are set. `result` has that shape
- * with those axes of length 1, and may overlap the inputs. */
-vkern_status chain_reduce(call *call, chain *chain, term elements, vkern_reduction reduction,
-                          unsigned axes, view result);
-
 /* Sets a bit for each axis that the options name. */
 vkern_status reduce_find_axes(const layout *of, const vkern_reduce_options *options,
                               unsigned *axes);

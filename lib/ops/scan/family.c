@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-extern const gpu_shader shader_scan_32, shader_scan_64;
-
 static const parameter parameters[] = {
     [WORKGROUP] = PARAMETER("workgroup", 64, 128, 256, 512, 1024),
     [VECTOR] = PARAMETER("vector", 1, 2, 4),

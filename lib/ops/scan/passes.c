@@ -1,7 +1,5 @@
 #include "ops/scan/passes.h"
 
-extern const gpu_shader shader_scan_32, shader_scan_64;
-
 /* As in shaders/scan.comp. */
 typedef enum pass_kind { PASS_WHOLE, PASS_TOTALS, PASS_CARRIED } pass_kind;
 

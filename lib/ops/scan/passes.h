@@ -42,6 +42,8 @@ static inline bool is_scaled(const scan_problem *scan) {
     return scan->op == SCAN_PROD && !dtype_is_integer(sums_dtype(scan));
 }
 
+extern const gpu_shader shader_scan_32, shader_scan_64;
+
 void scan_record(gpu_job *job, const gpu_info *gpu, const problem *problem, const config *config,
                  const operands *operands);
 

@@ -79,13 +79,9 @@ static vkern_status sort_in_pieces(call *call, const request *whole) {
     const int64_t scratch_used = call->job.scratch_used;
     for (int64_t first = 0; first < length; first += step) {
         request piece = *whole;
-        for (view *each = piece.of; each < piece.of + VIEW_COUNT; each++) {
-            if (!each->dtype)
-                continue;
-            each->layout.shape[cut] = MIN(step, length - first);
-            each->span = span_advanced(each->span, first * each->layout.strides[cut] *
-                                                       dtype_bytes(each->dtype));
-        }
+        for (view *each = piece.of; each < piece.of + VIEW_COUNT; each++)
+            if (each->dtype)
+                *each = view_stretch(*each, cut, first, MIN(step, length - first));
         call->job.scratch_used = scratch_used;
         TRY(sort_through_copies(call, &piece));
     }
