@@ -222,6 +222,10 @@ class Device:
     def info(self):
         return self._get("info", DeviceInfo())
 
+    @property
+    def is_software(self):
+        return self.info().kind == SOFTWARE
+
     def memory(self):
         return self._get("memory", MemoryInfo())
 

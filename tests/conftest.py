@@ -15,7 +15,7 @@ import binding
 import lacks
 import presented
 from kernels import Template
-from variants import Forcer
+from variants import Forcer, covering_sample, listed
 
 ROOT = Path(__file__).resolve().parents[1]
 VALIDATION_LAYER = "VK_LAYER_KHRONOS_validation"
@@ -126,7 +126,7 @@ def gpu(vk):
 @pytest.fixture(scope="session")
 def thinned(vk, gpu):
     """Keeps every nth of some cases on a software device, which is slow to compile each."""
-    is_software = gpu.info().kind == vk.SOFTWARE and not os.environ.get("VKERN_TEST_ALL")
+    is_software = gpu.is_software and not os.environ.get("VKERN_TEST_ALL")
     return lambda cases, nth, start=0: (
         list(cases)[start % nth :: nth] if is_software else list(cases)
     )
@@ -180,6 +180,21 @@ def forcer(vk, database, printed, monkeypatch):
     monkeypatch.setenv("VKERN_LOG", "select")
     with vk.Device(database=database) as gpu:
         yield Forcer(vk, gpu, database, printed)
+
+
+@pytest.fixture
+def for_each_variant(run, forcer, request):
+    """Checks variants among which each parameter has each value, or on a CPU some of those."""
+
+    def check_all(problem, check, on_a_cpu=list):
+        extra = request.config.getoption("--variants")
+        chosen = covering_sample(listed(run, "valid", problem), extra, problem)
+        chosen = on_a_cpu(chosen) if forcer.gpu.is_software and not extra else chosen
+        assert len(chosen) > 1
+        for variant in chosen:
+            assert forcer.check(problem, variant, check)
+
+    return check_all
 
 
 @pytest.fixture

@@ -107,7 +107,7 @@ class Case:
 
 def for_cases(gpu, examples, check):
     """Each example costs pipelines, which only a real GPU makes quickly."""
-    scale = 1 if gpu.info().kind == binding.SOFTWARE else 12
+    scale = 1 if gpu.is_software else 12
 
     @settings(max_examples=examples * scale)
     @given(st.data())

@@ -21,7 +21,7 @@ def reals(rng, shape):
 
 def skip_in_a_quick_run(gpu, condition=True):
     """For cases that a software device takes seconds to compile. VKERN_TEST_ALL runs them."""
-    if condition and gpu.info().kind == binding.SOFTWARE and not os.environ.get("VKERN_TEST_ALL"):
+    if condition and gpu.is_software and not os.environ.get("VKERN_TEST_ALL"):
         pytest.skip("takes a software device too long")
 
 

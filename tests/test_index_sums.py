@@ -81,7 +81,7 @@ def test_16_bit_sums_are_rounded_once(gpu, dtype, one, total):
 
 
 def test_long_runs_are_accurate_and_the_same_every_time(gpu, rng):
-    count = 200_000 if gpu.info().kind == binding.SOFTWARE else 30_000_000
+    count = 200_000 if gpu.is_software else 30_000_000
     indices, values = rng.integers(0, 3, count, np.int32), 1 + reals(rng, count)
     on_device = gpu.array(values), gpu.array(indices)
     targets = [gpu.empty(3).fill(0) for _ in range(2)]

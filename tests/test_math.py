@@ -111,7 +111,7 @@ def test_real_functions_keep_their_bounds(compute, hold_to_bound, name, dtype):
 
 def test_lavapipe_without_avx512(vk, gpu, build):
     """It then rounds doubles by other code, so a test's verdict would depend on the processor."""
-    if gpu.info().kind != vk.SOFTWARE:
+    if not gpu.is_software:
         pytest.skip("needs a software device")
     chosen = ["-k", "trunc-f64 or round-f64 or bounds[pow-f64", f"--build-dir={build}"]
     command = [sys.executable, "-m", "pytest", __file__, "-p", "no:cacheprovider", *chosen]
@@ -131,11 +131,10 @@ def worst_in_each_row(vk, name, rows):
 
 @pytest.mark.parametrize("name", UNARY_BOUNDED)
 def test_every_f32_argument(vk, gpu, compute, hold_to_bound, name):
-    is_software = gpu.info().kind == vk.SOFTWARE
     skip_in_a_quick_run(gpu)
-    if is_software and name != "exp":
+    if gpu.is_software and name != "exp":
         pytest.skip("takes a software device too long")
-    step, length = (4099, 2**8) if is_software else (1, 2**20)
+    step, length = (4099, 2**8) if gpu.is_software else (1, 2**20)
     rows, suspects = 64, []
     for start in range(0, 2**32, rows * length * step):
         bits = vk.arange(gpu, np.uint32, rows * length, start, step).reshape((rows, length))

@@ -83,7 +83,7 @@ def test_algorithm(vk, run, forcer, request, thinned, algorithm, kind):
     variants = [variant for variant in valid if variant["algorithm"] == algorithm]
     if not variants and algorithm >= STAGED:
         pytest.skip(f"the device or the build has no matrix units for {kind}")
-    on_cpu = forcer.gpu.info().kind == vk.SOFTWARE
+    on_cpu = forcer.gpu.is_software
     if on_cpu:
         variants = list(filter(compiles_quickly_on_a_cpu, variants))
     extra = request.config.getoption("--variants")
@@ -122,7 +122,7 @@ def measured_winners(kind):
 @pytest.mark.parametrize("trans", ["nn", "nt", "tn", "tt"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_fallback_and_measured_winner(vk, run, forcer, kind, trans):
-    if forcer.gpu.info().kind == vk.SOFTWARE:
+    if forcer.gpu.is_software:
         pytest.skip("these are a GPU's variants, which a CPU takes minutes to compile")
     sides = [1, 2, 4, 8, 16, 32, 48, 64, 96, 256, 1023, 1024, 1536, 4096, 20000]
     shapes = list(itertools.product(sides, sides, [3, 8, 16, 64, 128, 1024, 16384]))

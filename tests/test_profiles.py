@@ -279,7 +279,7 @@ def test_the_library_holds_the_files_that_are_shipped(vktune):
 @pytest.fixture
 def shipped_problem(run, vk, gpu):
     skip_under("limits")
-    if gpu.info().kind != vk.SOFTWARE and gpu.info().vendor_id != 0x10DE:
+    if not gpu.is_software and gpu.info().vendor_id != 0x10DE:
         pytest.skip("nothing is shipped for this vendor")
     return "map f32 1048576 op=add"
 
@@ -305,7 +305,7 @@ def test_shipped_winners_outlast_a_damaged_database(run, database, shipped_probl
 @pytest.mark.slow
 def test_the_shipped_winners_are_right_on_lavapipe(vktune, vk, gpu, thinned):
     skip_under("limits")
-    if gpu.info().kind != vk.SOFTWARE:
+    if not gpu.is_software:
         pytest.skip("takes a GPU minutes; run vktune check --shipped")
     shipped = json.loads((ROOT / "db" / "profiles" / "lavapipe.json").read_text())
     problems = thinned([row["problem"] for row in shipped["devices"][0]["winners"]], 5)

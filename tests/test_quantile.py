@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 import binding
 from binding import BF16
+from lacks import where_possible
+from sorting import REAL_TYPES, as_numbers, for_examples, stored_as
 from support import Placed, placements, reals, refused, skip_in_a_quick_run
-from test_sort_support import REAL_TYPES, as_numbers, for_examples, stored_as
 
 pytestmark = pytest.mark.arrays
 
@@ -37,9 +38,10 @@ def test_quantiles_of_any_view_over_any_axes(gpu, rng):
         result_type = dtype if dtype == BF16 or values.dtype.kind == "f" else np.float64
         out = Placed(gpu, expected.shape, result_type, **data.draw(placements(expected.ndim)))
         source = Placed(gpu, shape, dtype, **data.draw(placements(len(shape))))
-        quantile(source.holding(values), levels, axes, out=out.view, keepdims=keepdims)
-        epsilon = 2.0**-7 if dtype == BF16 else np.finfo(result_type).eps
-        np.testing.assert_allclose(as_numbers(out.result()), expected, 0, 2 * 90 * epsilon)
+        with where_possible(result_type):
+            quantile(source.holding(values), levels, axes, out=out.view, keepdims=keepdims)
+            epsilon = 2.0**-7 if dtype == BF16 else np.finfo(result_type).eps
+            np.testing.assert_allclose(as_numbers(out.result()), expected, 0, 2 * 90 * epsilon)
 
 
 def test_quantiles_of_special_values(gpu):

@@ -73,8 +73,7 @@ class Model:
 def test_draws_of_any_kinds_and_types_continue_the_stream(gpu, rng, algorithm, lanes):
     generator = make(gpu, algorithm, lanes)
     model = Model(streams.words(algorithm, 40_000, SEED, STREAM, lanes))
-    is_software = gpu.info().kind == binding.SOFTWARE
-    dtypes = [np.float64, BF16 if lanes else np.float16] if is_software else list(BITS)
+    dtypes = [np.float64, BF16 if lanes else np.float16] if gpu.is_software else list(BITS)
     dtypes = [np.float32 if d is np.float64 and not has_f64() else d for d in dtypes]
     for turn in range(60):
         kind, dtype = rng.choice(["uniform", "normal", "normal"]), dtypes[rng.integers(len(dtypes))]

@@ -176,7 +176,6 @@ def test_the_results_are_right_too(run):
     problems = ["reduce f32 70001x3 op=sum axis=0", "matmul f16 70x90x1100", "map f32 99 op=add"]
     named = [f"--problem={problem}" for problem in runnable(problems)]
     done = run("vkbench", *named, "--rows-only", "--json=-", env={"VKERN_REPRODUCIBLE": 1})
-    assert [row["source"] for row in json.loads(done.stdout)["results"]] == ["fallback"] * len(
-        named
-    )
+    rows = json.loads(done.stdout)["results"]
+    assert [row["source"] for row in rows] == ["fallback"] * len(named)
     assert "reproducible results use no profile" in done.stderr

@@ -5,19 +5,18 @@ import pytest
 from hypothesis import strategies as st
 
 from binding import BF16
+from indexing import any_bits
 from lacks import where_possible
-from support import EPSILON, Placed, reals, refused, skip_in_a_quick_run
-from test_sort_support import (
+from sorting import (
     REAL_TYPES,
     as_numbers,
     for_examples,
-    is_software,
     lines,
     need_a_real_gpu,
-    random_bits,
     scan,
     stored_as,
 )
+from support import EPSILON, Placed, reals, refused, skip_in_a_quick_run
 
 pytestmark = pytest.mark.arrays
 TYPES = [*REAL_TYPES, np.complex64, np.complex128]
@@ -30,7 +29,7 @@ def is_exact(dtype):
 
 def scan_input(rng, shape, axis, name, dtype):
     if is_exact(dtype):
-        bits = random_bits(rng, shape, dtype)
+        bits = any_bits(rng, shape, dtype)
         # Odd factors never wrap to 0.
         return bits | dtype(1) if name == "cumprod" and dtype != np.bool_ else bits
     values = rng.uniform(-1, 1, shape)
@@ -82,7 +81,7 @@ def test_any_view_of_any_type(gpu, rng):
 def test_every_type(gpu, rng, name, dtype):
     skip_in_a_quick_run(gpu, TYPES.index(dtype) % 2 != NAMES.index(name))
     cases = [((3, 12), 1), ((7, 4), 0), ((70_001,), 0), ((2, 70_001, 4), 1), ((70_001, 3), 0)]
-    for shape, axis in cases[:1] if is_software(gpu) else cases:
+    for shape, axis in cases[:1] if gpu.is_software else cases:
         check_scan(gpu, scan_input(rng, shape, axis, name, dtype), name, axis)
 
 

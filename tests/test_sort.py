@@ -5,18 +5,18 @@ import pytest
 from hypothesis import strategies as st
 
 from binding import BF16
-from support import Placed, reals, refused, skip_in_a_quick_run
-from test_sort_support import (
+from indexing import any_bits
+from lacks import skip_without_memory
+from sorting import (
     REAL_TYPES,
     as_numbers,
     for_examples,
-    is_software,
     lines,
     need_a_real_gpu,
-    random_bits,
     sort,
     stored_as,
 )
+from support import Placed, reals, refused, skip_in_a_quick_run
 
 pytestmark = pytest.mark.arrays
 SPECIAL_VALUES = [0.0, -0.0, np.inf, -np.inf, np.nan, -np.nan]
@@ -24,14 +24,12 @@ SPECIAL_VALUES = [0.0, -0.0, np.inf, -np.inf, np.nan, -np.nan]
 
 def sort_input(rng, shape, dtype):
     """Any bits, with many ties, and with neighbours that differ only in their lowest bit."""
-    common = random_bits(rng, (8,), dtype)
+    common = any_bits(rng, (8,), dtype)
     if dtype != np.bool_:
         common = np.concatenate([common, (common.view(f"u{common.itemsize}") ^ 1).view(dtype)])
     if dtype == BF16 or np.dtype(dtype).kind == "f":
         common = np.concatenate([common, stored_as(np.array(SPECIAL_VALUES), dtype)])
-    return np.where(
-        rng.random(shape) < 0.5, random_bits(rng, shape, dtype), rng.choice(common, shape)
-    )
+    return np.where(rng.random(shape) < 0.5, any_bits(rng, shape, dtype), rng.choice(common, shape))
 
 
 def stable_order(values, axis, descending=False):
@@ -58,7 +56,7 @@ def check_sort(gpu, values, axis, descending, source=None, target=None, names=("
 
 
 def test_any_view_of_any_type(gpu, rng):
-    lengths = [37, 1, 2, 9, 256, 1100] + ([] if is_software(gpu) else [4096, 8704, 8705, 20_011])
+    lengths = [37, 1, 2, 9, 256, 1100] + ([] if gpu.is_software else [4096, 8704, 8705, 20_011])
 
     @for_examples(gpu, 3)
     def check(data):
@@ -99,7 +97,7 @@ def test_the_output_may_overlap_the_input(gpu, rng, dtype, length, shift):
 
 
 def test_the_order_may_replace_its_keys(gpu, rng):
-    values = sort_input(rng, (2, 300 if is_software(gpu) else 70_001), np.int64)
+    values = sort_input(rng, (2, 300 if gpu.is_software else 70_001), np.int64)
     keys = gpu.array(values)
     np.testing.assert_array_equal(sort("argsort", keys, out=keys).read(), stable_order(values, 1))
 
@@ -107,8 +105,7 @@ def test_the_order_may_replace_its_keys(gpu, rng):
 @pytest.mark.parametrize(("shape", "axis"), [((2**28,), 0), ((2**14, 2**14 - 3), 0)])
 def test_a_gigabyte(vk, gpu, shape, axis):
     need_a_real_gpu(gpu)
-    if gpu.info().memory_bytes < 2**34:
-        pytest.skip("needs 16 GiB")
+    skip_without_memory(gpu, 16384)
     keys = vk.Generator(gpu, seed=1).uniform(shape)
     order = sort("argsort", keys, axis=axis).read()
     ordered = sort("sort", keys, axis=axis).read()

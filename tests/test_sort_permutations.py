@@ -8,8 +8,9 @@ import pytest
 
 import streams
 from binding import DTYPES, produce
+from lacks import skip_without_memory
+from sorting import need_a_real_gpu
 from support import Placed, reals, refused, skip_in_a_quick_run
-from test_sort_support import is_software, need_a_real_gpu
 
 pytestmark = pytest.mark.arrays
 
@@ -63,7 +64,7 @@ def test_equal_first_words_are_ordered_by_the_rest(vk, gpu):
 
 
 def test_every_order_is_equally_likely(vk, gpu):
-    generator, draws = vk.Generator(gpu, seed=7), 720 if is_software(gpu) else 48_000
+    generator, draws = vk.Generator(gpu, seed=7), 720 if gpu.is_software else 48_000
     rows = gpu.empty((draws, 4), np.int64)
     for row in range(draws):
         permutation(generator, 4, out=rows.view(4 * row, (4,)))
@@ -86,8 +87,7 @@ def test_a_shuffle_takes_the_permutations_order(vk, gpu, rng, axis, in_place):
 
 def test_a_gigabyte_is_shuffled_in_place(vk, gpu):
     need_a_real_gpu(gpu)
-    if gpu.info().memory_bytes < 2**34:
-        pytest.skip("needs 16 GiB")
+    skip_without_memory(gpu, 16384)
     array = gpu.array(np.arange(2**28, dtype=np.int32))
     shuffled = shuffle(vk.Generator(gpu), array, 0, out=array).read()
     assert (shuffled == permutation(vk.Generator(gpu), 2**28, np.int32).read()).all()

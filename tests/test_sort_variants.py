@@ -6,26 +6,13 @@ import pytest
 from support import skip_in_a_quick_run
 from test_scan import check_scan, scan_input
 from test_sort import check_sort, sort_input
-from test_sort_support import is_software
-from variants import covering_sample, listed
 
 pytestmark = [pytest.mark.slow, pytest.mark.arrays]
 
 
-@pytest.fixture
-def force_variants(run, forcer, request):
-    """A software device takes two quick ones, since each costs it a second to compile."""
-
-    def check_all(problem, check):
-        variants = listed(run, "valid", problem)
-        chosen = covering_sample(variants, request.config.getoption("--variants"), problem)
-        if is_software(forcer.gpu) and not request.config.getoption("--variants"):
-            chosen = [v for v in chosen if v.get("items", 0) <= 11 and v.get("unroll", 0) <= 4][:2]
-        assert len(chosen) > 1
-        for variant in chosen:
-            assert forcer.check(problem, variant, check)
-
-    return check_all
+def two_quick_ones(variants):
+    """Each costs a software device a second to compile."""
+    return [v for v in variants if v.get("items", 0) <= 11 and v.get("unroll", 0) <= 4][:2]
 
 
 @pytest.mark.parametrize(
@@ -35,10 +22,10 @@ def force_variants(run, forcer, request):
         ("scan f32 3x517x36 op=sum axis=1", (3, 517, 36), 1, "cumsum"),
     ],
 )
-def test_scan(gpu, force_variants, rng, problem, shape, axis, name):
+def test_scan(gpu, for_each_variant, rng, problem, shape, axis, name):
     skip_in_a_quick_run(gpu, name == "cumprod")
     values = scan_input(rng, shape, axis, name, np.float32)
-    force_variants(problem, lambda gpu: check_scan(gpu, values, name, axis))
+    for_each_variant(problem, lambda gpu: check_scan(gpu, values, name, axis), two_quick_ones)
 
 
 @pytest.mark.parametrize(
@@ -48,10 +35,12 @@ def test_scan(gpu, force_variants, rng, problem, shape, axis, name):
         ("sort f32 3x20011", (3, 20_011), np.float32, "sort"),
     ],
 )
-def test_sort(gpu, force_variants, rng, problem, shape, dtype, name):
+def test_sort(gpu, for_each_variant, rng, problem, shape, dtype, name):
     skip_in_a_quick_run(gpu, name == "sort")
     values = sort_input(rng, shape, dtype)
-    force_variants(problem, lambda gpu: check_sort(gpu, values, 1, True, names=[name]))
+    for_each_variant(
+        problem, lambda gpu: check_sort(gpu, values, 1, True, names=[name]), two_quick_ones
+    )
 
 
 def test_problems_have_one_printed_form(run):

@@ -5,20 +5,8 @@ import pytest
 
 import streams
 from support import Placed, assert_reduction, reals, reduction_input
-from variants import covering_sample, listed
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def for_each_variant(run, forcer, request):
-    def check_all(problem, check):
-        variants = listed(run, "valid", problem)
-        assert len(variants) > 1
-        for variant in covering_sample(variants, request.config.getoption("--variants"), problem):
-            assert forcer.check(problem, variant, check)
-
-    return check_all
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,12 @@ static void add_problems(workload *work, long a, long b, long c, int align, bool
     problem_list_add(&list, "random f32 %ld gen=pcg32 dist=uniform align=%d", a * b * c, align);
     problem_list_add(&list, "norm f32 %ldx%ld op=softmax align=%d", a * b, c, align);
     problem_list_add(&list, "norm f64 %ldx%ld op=layer", c, a * b);
+    problem_list_add(&list, "pool f32 1x%ldx%ldx%ld op=max window=3 stride=2 pad=1 gradient=%s", a,
+                     b, c, align == 16 ? "no" : "yes");
+    problem_list_add(&list, "scan %s %ldx%ldx%ld op=prod axis=1", align == 16 ? "f64" : "f32", a, b,
+                     c);
+    problem_list_add(&list, "sort %s %ldx%ld", align == 16 ? "i64" : "f32", a, b * c);
+    problem_list_add(&list, "index f32 %ldx%ldx%ld axis=1", a, b, c);
     if (with_products)
         problem_list_add(&list, "conv f%d 1x%ldx%ldx1 filters=%ld window=3,1 pad=1,0,1,0",
                          align == 16 ? 32 : 64, MIN(a, 4096), b, MIN(c, 4096));
@@ -51,8 +57,14 @@ static void fallbacks_are_valid(void) {
     }
     EXPECT_OK(workload_add_spread(&work, &poorest));
     EXPECT_OK(workload_add_spread(&work, &rich));
+    /* One limit may be the least while the other is not, and neither need be a power of two. */
+    gpu_info many_invocations = poorest, much_shared_memory = poorest;
+    many_invocations.max_invocations = 896;
+    much_shared_memory.max_shared_bytes = 49152;
     for (size_t i = 0; i < work.list.count; i++) {
         expect_sound_fallback(&poorest, work.list.items[i].problem);
+        expect_sound_fallback(&many_invocations, work.list.items[i].problem);
+        expect_sound_fallback(&much_shared_memory, work.list.items[i].problem);
         expect_sound_fallback(&rich, work.list.items[i].problem);
     }
     workload_release(&work);

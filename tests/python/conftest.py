@@ -1,12 +1,10 @@
-import os
-import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
 import pytest
 
-from conftest import SANITIZER, assert_clean
+from conftest import SANITIZER
 
 
 def pytest_configure(config):
@@ -14,21 +12,13 @@ def pytest_configure(config):
 
 
 @pytest.fixture(scope="session")
-def python(build, environment):
+def python(build, run):
     """Runs a script in a new interpreter, checks its exit status, and returns how it ended."""
 
     def run_script(source, status=0, **env):
-        done = subprocess.run(
-            [sys.executable, "-X", "faulthandler", "-c", textwrap.dedent(source)],
-            capture_output=True,
-            text=True,
-            env={**os.environ, **SANITIZER, "PYTHONPATH": str(build / "python"), **env},
-            timeout=300,
-            check=False,
-        )
-        assert_clean(done.stdout + done.stderr)
-        assert done.returncode == status, done.stdout + done.stderr
-        return done
+        env = {**SANITIZER, "PYTHONPATH": build / "python", **env}
+        script = textwrap.dedent(source)
+        return run(sys.executable, "-X", "faulthandler", "-c", script, status=status, env=env)
 
     return run_script
 

@@ -23,18 +23,14 @@ def sort(name, array, out=None, **options):
     return produce(name, array, c.byref(SortOptions(**options)) if options else None, out=out)
 
 
-def is_software(gpu):
-    return gpu.info().kind == binding.SOFTWARE
-
-
 def need_a_real_gpu(gpu):
-    if is_software(gpu):
+    if gpu.is_software:
         pytest.skip("takes a software device too long")
 
 
 def for_examples(gpu, few):
     """Runs a function of Hypothesis's data at once. A software device compiles slowly."""
-    settings = hypothesis.settings(max_examples=few if is_software(gpu) else 25 * few)
+    settings = hypothesis.settings(max_examples=few if gpu.is_software else 25 * few)
     return lambda check: settings(hypothesis.given(st.data())(check))()
 
 
@@ -47,21 +43,11 @@ def lines(draw, lengths):
     return tuple(shape), axis, draw(placements(len(shape))), draw(placements(len(shape)))
 
 
-def from_bf16(bits):
-    return (bits.astype(np.uint32) << 16).view(np.float32)
-
-
 def as_numbers(values):
-    return from_bf16(values) if values.dtype == BF16 else values
+    return (values.astype(np.uint32) << 16).view(np.float32) if values.dtype == BF16 else values
 
 
 def stored_as(values, dtype):
     return (np.float32(values).view(np.uint32) + 0x8000 >> 16 if dtype == BF16 else values).astype(
         dtype
     )
-
-
-def random_bits(rng, shape, dtype):
-    if dtype == np.bool_:
-        return rng.random(shape) < 0.7
-    return np.frombuffer(rng.bytes(np.prod(shape) * np.dtype(dtype).itemsize), dtype).reshape(shape)

@@ -1,0 +1,90 @@
+"""What vkern does about each thing that a device may lack. `--present` runs any test on one."""
+
+import json
+import os
+
+import numpy as np
+import pytest
+
+from lacks import multiplies
+
+pytestmark = pytest.mark.slow
+
+# Where a family has several algorithms, one of each. Their sizes want more than the least limits.
+PROBLEMS = [
+    "map f32 67x132 op=add strides=1,67/136,1/132,1",
+    "reduce f32 3x517x36 op=argmax axis=1",
+    "scan f32 3x9004 op=prod axis=1",
+    "sort f32 20011",
+    "sort i64 37x187",
+    "index f32 67x1040 length=131",
+    "random f32 4099 gen=philox dist=normal align=4",
+    "fft c64 3x4096 ndim=1",
+    "matmul f32 300x330x77",
+    "matmul f32 3x1000x300 trans=nt",
+    "conv f32 2x22x23x19 filters=66 window=3 pad=1",
+    "norm f32 9x2004 op=softmax",
+    "pool f32 8x4x9x9 op=max window=3 stride=2 pad=1",
+]
+
+
+def test_lavapipe_lacks_no_type_so_that_no_test_skips_for_one(gpu):
+    if not gpu.is_software or "POOR_TRAITS" in os.environ:
+        pytest.skip("this device may lack some")
+    assert multiplies(np.float64)
+    assert multiplies(np.float16)
+
+
+def test_a_gpus_fallbacks_are_right_on_the_poorest_device(run, poorer):
+    """Lavapipe has fallbacks of its own, except for reproducible results."""
+    named = [f"--problem={problem}" for problem in PROBLEMS]
+    env = {**poorer("all"), "VKERN_REPRODUCIBLE": 1}
+    done = run("vkbench", *named, "--rows-only", "--quick", "--max-time=0", "--json=-", env=env)
+    errors = [row["error"] for row in json.loads(done.stdout)["results"]]
+    assert len(errors) == len(PROBLEMS)
+    assert max(errors) < 1e-5
+
+
+def test_calls_that_need_a_missing_type_are_refused_and_the_rest_run(python, poorer):
+    python(
+        """
+        import numpy as np, pytest, vkern as vk, vkern.nn
+        half, double = (vk.asarray([[3, 1], [2, 4]], dtype) for dtype in ("float16", "float64"))
+        whole = vk.asarray([2**40, 3])
+        for call in (lambda: half @ half, lambda: vk.nn.softmax(half)):
+            with pytest.raises(TypeError, match="needs 16-bit storage .storageBuffer16BitAccess"):
+                call()
+        for call in (
+            lambda: double + 1,
+            lambda: double @ double,
+            lambda: vk.fft.fft(double),
+            lambda: vk.scatter_add(double, [0], double[:1]),
+            lambda: whole / 2,
+            lambda: whole.mean(),
+        ):
+            with pytest.raises(TypeError, match="needs f64 arithmetic .shaderFloat64"):
+                call()
+        assert (half * half).sum().item() == 30
+        assert (whole * whole[1]).tolist() == [3 * 2**40, 9]
+        assert vk.sort(double.T).tolist() == [[2, 3], [1, 4]]
+        """,
+        **poorer("narrow-types,wide-types"),
+    )
+
+
+def test_data_and_faults_cross_memory_that_is_not_coherent(python, poorer):
+    python(
+        """
+        import numpy as np, pytest, vkern as vk
+        rng = np.random.default_rng(1)
+        for count in (1, 3, 255, 257, 16385, 2**22 - 1, 2**22 + 1, 2**25 + 77):
+            host = rng.integers(0, 2, count, bool)
+            assert (np.asarray(vk.asarray(host)) == host).all(), count
+        table = vk.arange(5, dtype="int32")
+        for index in (7, 9):
+            with pytest.raises(IndexError, match=f"index {index}"):
+                vk.take(table, vk.asarray([index])).tolist()
+            assert vk.take(table, vk.asarray([3])).tolist() == [3]
+        """,
+        **poorer("coherence"),
+    )
