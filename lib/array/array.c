@@ -57,23 +57,30 @@ vkern_status array_share(storage *shared, const view *elements, vkern_array **ar
     return VKERN_OK;
 }
 
-vkern_status array_allocate(vkern_device *device, vkern_dtype dtype, const layout *shape,
-                            vkern_array **array) {
+vkern_status array_adopt(vkern_device *device, gpu_buffer buffer, vkern_dtype dtype,
+                         const layout *shape, vkern_array **array) {
     storage *made = calloc(1, sizeof *made);
-    if (!made)
+    if (!made) {
+        gpu_free(device->gpu, &buffer);
         return FAIL_HOST_MEMORY();
+    }
     atomic_init(&made->holders, 1);
     atomic_init(&made->watchers, 1);
     made->device = device_retain(device);
+    made->buffer = buffer;
     made->bytes = layout_count(shape) * dtype_bytes(dtype);
-    vkern_status status = gpu_allocate(device->gpu, made->bytes, &made->buffer);
-    if (status == VKERN_OK) {
-        const layout dense = layout_dense(shape->ndim, shape->shape);
-        const view elements = view_at(made->buffer.address, dtype, &dense);
-        status = array_share(made, &elements, array);
-    }
+    const layout dense = layout_dense(shape->ndim, shape->shape);
+    const view elements = view_at(buffer.address, dtype, &dense);
+    const vkern_status status = array_share(made, &elements, array);
     storage_release(made);
     return status;
+}
+
+vkern_status array_allocate(vkern_device *device, vkern_dtype dtype, const layout *shape,
+                            vkern_array **array) {
+    gpu_buffer buffer;
+    TRY(gpu_allocate(device->gpu, layout_count(shape) * dtype_bytes(dtype), &buffer));
+    return array_adopt(device, buffer, dtype, shape, array);
 }
 
 vkern_status array_check_floating(const char *name, const vkern_array *array) {

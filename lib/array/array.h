@@ -59,6 +59,10 @@ struct vkern_array {
 vkern_status array_allocate(vkern_device *device, vkern_dtype dtype, const layout *shape,
                             vkern_array **array);
 
+/* The same in a buffer that it takes over, on failure too. */
+vkern_status array_adopt(vkern_device *device, gpu_buffer buffer, vkern_dtype dtype,
+                         const layout *shape, vkern_array **array);
+
 /* A new handle on the storage, which must contain the view. */
 vkern_status array_share(storage *shared, const view *elements, vkern_array **array);
 

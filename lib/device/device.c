@@ -3,6 +3,7 @@
 #include "base/sized.h"
 #include "os/file.h"
 #include "os/process.h"
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -47,8 +48,11 @@ static char *cache_folder(const char *given) {
     return strcmp(named, "off") == 0 || strcmp(named, "0") == 0 ? NULL : text_format("%s", named);
 }
 
-static vkern_status open_gpu(const vkern_device_options *options, gpu **opened) {
+static vkern_status open_gpu(const vkern_device_options *options,
+                             const struct vkern_vulkan_context *lent, gpu **opened) {
     const char *wanted = options->name && *options->name ? options->name : NULL;
+    if (lent && (wanted || options->index != VKERN_DEFAULT_GPU))
+        return FAIL(VKERN_ERROR_ARGUMENT, "options chooses a GPU, and the context has one already");
     char index[32];
     if (options->index != VKERN_DEFAULT_GPU) {
         if (wanted)
@@ -60,17 +64,29 @@ static vkern_status open_gpu(const vkern_device_options *options, gpu **opened) 
     char *folder = cache_folder(options->cache);
     const gpu_options request = {.wanted = wanted ? wanted : os_setting("VKERN_GPU"),
                                  .cache_folder = folder,
-                                 .memory_limit = options->memory_limit};
+                                 .memory_limit = options->memory_limit,
+                                 .lent = lent};
     const vkern_status status = gpu_open(&request, opened);
     free(folder);
     return status;
 }
 
-vkern_status vkern_device_open(const vkern_device_options *options, vkern_device **device) {
-    REQUIRE_ARGUMENT(device);
+/* A database that is of no use is no failure, and the profile keeps the message. But one that is
+ * good may name variants that are wrong here, so lack of memory to read it is. */
+static vkern_status load_profile(vkern_device *device, const char *given) {
+    errno = 0;
+    device->database = device_database_path(given);
+    if ((!device->database && errno == ENOMEM) ||
+        selector_load(device->selector, device->database) == VKERN_ERROR_OUT_OF_MEMORY)
+        return FAIL_HOST_MEMORY();
+    error_set("%s", "");
+    return VKERN_OK;
+}
+
+vkern_status device_open(const vkern_device_options *options,
+                         const struct vkern_vulkan_context *lent, vkern_device **device) {
     vkern_device_options chosen = VKERN_DEVICE_OPTIONS_INIT;
-    TRY(error_in(__func__, sized_read("options", options,
-                                      SIZE_THROUGH(vkern_device_options, reproducible), &chosen)));
+    TRY(sized_read("options", options, SIZE_THROUGH(vkern_device_options, reproducible), &chosen));
     vkern_device *made = calloc(1, sizeof *made);
     if (!made)
         return FAIL_HOST_MEMORY();
@@ -80,21 +96,25 @@ vkern_status vkern_device_open(const vkern_device_options *options, vkern_device
     os_mutex_init(&made->trainables.lock);
     os_mutex_init(&made->lazies.lock);
     made->is_reproducible = chosen.reproducible || os_switch("VKERN_REPRODUCIBLE", false);
-    vkern_status status = open_gpu(&chosen, &made->gpu);
+    vkern_status status = open_gpu(&chosen, lent, &made->gpu);
     if (status == VKERN_OK) {
         const gpu_info *info = gpu_get_info(made->gpu);
         made->for_kernels = made->is_reproducible ? gpu_made_common(info) : *info;
         status = selector_create(&made->for_kernels, made->is_reproducible, &made->selector);
     }
+    if (status == VKERN_OK)
+        status = load_profile(made, chosen.database);
     if (status != VKERN_OK) {
         device_release(made);
         return status;
     }
-    made->database = device_database_path(chosen.database);
-    if (selector_load(made->selector, made->database) != VKERN_OK)
-        error_set("%s", ""); /* This call has not failed. The profile keeps the message. */
     *device = made;
     return VKERN_OK;
+}
+
+vkern_status vkern_device_open(const vkern_device_options *options, vkern_device **device) {
+    REQUIRE_ARGUMENT(device);
+    return device_open(options, NULL, device);
 }
 
 vkern_device *device_retain(vkern_device *device) {

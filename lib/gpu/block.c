@@ -1,15 +1,24 @@
 /* Allocations from the driver. */
 #include "gpu/internal.h"
 
+#include "base/numbers.h"
+
+/* No device's nonCoherentAtomSize is larger, and each divides it. */
+enum { LARGEST_ATOM_BYTES = 256 };
+
 static int choose_memory_type(const gpu *gpu, uint32_t allowed, block_kind kind) {
     if (kind == BLOCK_DEVICE)
         return vk_memory_type(&gpu->memory, allowed, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
-    /* Every device has coherent host memory. Reading it is very slow unless it is cached. */
+    /* Every device has coherent host memory, but reading is very slow unless it is cached, and
+     * phones have none that is both. */
     const VkMemoryPropertyFlags coherent =
         VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-    const int cached =
-        vk_memory_type(&gpu->memory, allowed, coherent | VK_MEMORY_PROPERTY_HOST_CACHED_BIT);
-    return cached >= 0 ? cached : vk_memory_type(&gpu->memory, allowed, coherent);
+    const VkMemoryPropertyFlags cached =
+        VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+    int type = vk_memory_type(&gpu->memory, allowed, coherent | cached);
+    if (type < 0 && kind == BLOCK_STAGING)
+        type = vk_memory_type(&gpu->memory, allowed, cached);
+    return type >= 0 ? type : vk_memory_type(&gpu->memory, allowed, coherent);
 }
 
 static vkern_status fill_block(gpu *gpu, gpu_block *block, block_kind kind) {
@@ -39,6 +48,8 @@ static vkern_status fill_block(gpu *gpu, gpu_block *block, block_kind kind) {
     VkDeviceMemory memory = VK_NULL_HANDLE;
     TRY(VK_CALL(gpu->vk, AllocateMemory, gpu->device, &memory_info, NULL, &memory));
     block->memory = memory;
+    block->is_coherent =
+        gpu->memory.memoryTypes[type].propertyFlags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
     TRY(VK_CALL(gpu->vk, BindBufferMemory, gpu->device, buffer, memory, 0));
 
     if (kind != BLOCK_DEVICE)
@@ -48,6 +59,9 @@ static vkern_status fill_block(gpu *gpu, gpu_block *block, block_kind kind) {
     const VkBufferDeviceAddressInfo address_info = {
         .sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, .buffer = buffer};
     block->address = gpu->vk.GetBufferDeviceAddress(gpu->device, &address_info);
+    /* Vulkan promises less, but an allocation's start is a page's wherever we know of. */
+    if (block->address % GPU_VECTOR_BYTES != 0)
+        return FAIL(VKERN_ERROR_DEVICE, "the driver placed a buffer off a boundary of 16 bytes");
     return kind == BLOCK_DEVICE ? extents_init(&block->parts, block->bytes) : VKERN_OK;
 }
 
@@ -72,4 +86,23 @@ void block_destroy_all(gpu *gpu, gpu_block *first) {
         extents_release(&block->parts);
         free(block);
     }
+}
+
+static VkMappedMemoryRange start_of(const gpu_block *block, int64_t bytes) {
+    return (VkMappedMemoryRange){.sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE,
+                                 .memory = block->memory,
+                                 .size = (VkDeviceSize)round_up(bytes, LARGEST_ATOM_BYTES)};
+}
+
+vkern_status block_flush(gpu *gpu, const gpu_block *block, int64_t bytes) {
+    const VkMappedMemoryRange range = start_of(block, bytes);
+    return block->is_coherent ? VKERN_OK
+                              : VK_CALL(gpu->vk, FlushMappedMemoryRanges, gpu->device, 1, &range);
+}
+
+vkern_status block_invalidate(gpu *gpu, const gpu_block *block, int64_t bytes) {
+    const VkMappedMemoryRange range = start_of(block, bytes);
+    return block->is_coherent
+               ? VKERN_OK
+               : VK_CALL(gpu->vk, InvalidateMappedMemoryRanges, gpu->device, 1, &range);
 }

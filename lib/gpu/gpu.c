@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "os/process.h"
+#include <stdio.h>
 
 static vkern_status choose_device(gpu *gpu, const char *wanted) {
     gpu_list *list = NULL;
@@ -15,68 +16,95 @@ static vkern_status choose_device(gpu *gpu, const char *wanted) {
     return status;
 }
 
-static vkern_status find_device_functions(gpu *gpu) {
-    bool complete = true;
-#define FIND_FUNCTION(name)                                                                        \
-    gpu->vk.name = (PFN_vk##name)gpu->instance->GetDeviceProcAddr(gpu->device, "vk" #name);        \
-    complete &= gpu->vk.name != NULL;
-    DEVICE_FUNCTIONS(FIND_FUNCTION)
-    if (complete)
-        return VKERN_OK;
-    if (gpu->vk.DestroyDevice)
-        gpu->vk.DestroyDevice(gpu->device, NULL);
-    return FAIL(VKERN_ERROR_DEVICE, "the driver of %s lacks functions of Vulkan 1.2",
-                gpu->info.facts.name);
-}
+static vkern_status create_device(gpu *gpu, const char *wanted) {
+    TRY(vk_instance_acquire(&gpu->instance));
+    TRY(choose_device(gpu, wanted));
+    vk_offer offer;
+    TRY(vk_offer_read(gpu->instance, gpu->info.facts.index, &offer));
+    vk_features features;
+    vk_features_request(gpu->info.features, &features);
+    const char *const must_enable_if_listed = "VK_KHR_portability_subset";
+    if (vk_offers(&offer, must_enable_if_listed))
+        features.extensions[features.extension_count++] = must_enable_if_listed;
+    free(offer.extensions);
 
-static vkern_status create_device(gpu *gpu) {
-    const vk_instance *instance = gpu->instance;
-    VkPhysicalDevice physical = instance->devices[gpu->info.facts.index];
-    VkPhysicalDeviceProperties properties;
-    instance->GetPhysicalDeviceProperties(physical, &properties);
-    instance->GetPhysicalDeviceMemoryProperties(physical, &gpu->memory);
-    VkQueueFamilyProperties family = {0};
-    gpu->queue_family = (uint32_t)vk_compute_family(instance, physical, &family);
-    gpu->timestamp_bits = family.timestampValidBits;
-    gpu->timestamp_seconds = properties.limits.timestampPeriod * 1e-9;
-
+    gpu->queue_family = (uint32_t)vk_compute_family(gpu->instance, offer.device);
     const float priority = 1;
     const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                            .queueFamilyIndex = gpu->queue_family,
                                            .queueCount = 1,
                                            .pQueuePriorities = &priority};
-    vk_features features;
-    vk_features_request(gpu->info.features, &features);
-    const char *const must_enable_if_listed = "VK_KHR_portability_subset";
-    if (vk_has_extension(instance, physical, must_enable_if_listed))
-        features.extensions[features.extension_count++] = must_enable_if_listed;
-    const VkDeviceCreateInfo device = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                                       .pNext = &features.all,
-                                       .queueCreateInfoCount = 1,
-                                       .pQueueCreateInfos = &queue,
-                                       .enabledExtensionCount = features.extension_count,
-                                       .ppEnabledExtensionNames = features.extensions};
-    TRY(VK_CALL(*instance, CreateDevice, physical, &device, NULL, &gpu->device));
-    return find_device_functions(gpu);
+    const VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                                     .pNext = &features.all,
+                                     .queueCreateInfoCount = 1,
+                                     .pQueueCreateInfos = &queue,
+                                     .enabledExtensionCount = features.extension_count,
+                                     .ppEnabledExtensionNames = features.extensions};
+    VkDevice device = VK_NULL_HANDLE;
+    TRY(VK_CALL(*gpu->instance, CreateDevice, offer.device, &info, NULL, &device));
+    gpu->device = device;
+    return VKERN_OK;
+}
+
+static vkern_status obtain_device(gpu *gpu, const gpu_options *options) {
+    const struct gpu *twin = options->twin;
+    if (!twin)
+        return options->lent ? lent_adopt(gpu, options->lent) : create_device(gpu, options->wanted);
+    if (twin->lent.device) {
+        lent_share(gpu, twin);
+        return VKERN_OK;
+    }
+    char index[16];
+    snprintf(index, sizeof index, "%d", twin->info.facts.index);
+    return create_device(gpu, index);
+}
+
+static vkern_status learn_device(gpu *gpu) {
+    const vk_instance *instance = gpu->instance;
+    VkPhysicalDevice physical = instance->devices[gpu->info.facts.index];
+    VkPhysicalDeviceProperties properties;
+    instance->GetPhysicalDeviceProperties(physical, &properties);
+    instance->GetPhysicalDeviceMemoryProperties(physical, &gpu->memory);
+    VkQueueFamilyProperties families[VK_MOST_FAMILIES];
+    vk_queue_families(instance, physical, families);
+    gpu->timestamp_bits = families[gpu->queue_family].timestampValidBits;
+    gpu->timestamp_seconds = properties.limits.timestampPeriod * 1e-9;
+
+    bool complete = true;
+#define FIND_FUNCTION(name)                                                                        \
+    gpu->vk.name = (PFN_vk##name)instance->GetDeviceProcAddr(gpu->device, "vk" #name);             \
+    complete &= gpu->vk.name != NULL;
+    DEVICE_FUNCTIONS(FIND_FUNCTION)
+    if (!complete)
+        return FAIL(VKERN_ERROR_DEVICE, "the driver of %s lacks functions of Vulkan 1.2%s",
+                    gpu->info.facts.name,
+                    gpu->lent.device ? ", or the instance's apiVersion is lower" : "");
+    return VKERN_OK;
+}
+
+static void give_up_device(gpu *gpu) {
+    if (!gpu->lent.device && gpu->vk.DestroyDevice)
+        gpu->vk.DestroyDevice(gpu->device, NULL);
+    if (!gpu->lent.device && gpu->instance)
+        vk_instance_release();
+    free(gpu);
 }
 
 vkern_status gpu_open(const gpu_options *options, gpu **opened) {
-    const vk_instance *instance = NULL;
-    TRY(vk_instance_acquire(&instance));
+    double watchdog_seconds = 0;
+    TRY(pace_read_watchdog(&watchdog_seconds));
     gpu *gpu = calloc(1, sizeof *gpu);
-    vkern_status status = gpu ? VKERN_OK : FAIL_HOST_MEMORY();
-    if (status == VKERN_OK) {
-        gpu->instance = instance;
-        status = choose_device(gpu, options->wanted);
-    }
+    if (!gpu)
+        return FAIL_HOST_MEMORY();
+    vkern_status status = obtain_device(gpu, options);
     if (status == VKERN_OK)
-        status = create_device(gpu);
+        status = learn_device(gpu);
     if (status != VKERN_OK) {
-        free(gpu);
-        vk_instance_release();
+        give_up_device(gpu);
         return status;
     }
 
+    gpu->pace = pace_of(&gpu->info, watchdog_seconds);
     os_mutex_init(&gpu->pool.lock);
     os_mutex_init(&gpu->staging.lock);
     os_mutex_init(&gpu->pipelines.lock);
@@ -100,7 +128,7 @@ void gpu_close(gpu *gpu) {
     if (!gpu)
         return;
     /* A batch that was never submitted is dropped: nobody is left to read its results. */
-    gpu->vk.DeviceWaitIdle(gpu->device);
+    stream_drain(gpu);
     gpu_drop_idle_lookups(gpu);
     free(gpu->recordings.retired.items);
     stream_destroy(gpu);
@@ -108,14 +136,12 @@ void gpu_close(gpu *gpu) {
     block_destroy_all(gpu, gpu->faults.records);
     block_destroy_all(gpu, gpu->staging.idle);
     block_destroy_all(gpu, gpu->pool.blocks);
-    gpu->vk.DestroyDevice(gpu->device, NULL);
     os_mutex_destroy(&gpu->pool.lock);
     os_mutex_destroy(&gpu->staging.lock);
     os_mutex_destroy(&gpu->pipelines.lock);
     os_mutex_destroy(&gpu->lookups.lock);
     os_mutex_destroy(&gpu->stream.lock);
-    free(gpu);
-    vk_instance_release();
+    give_up_device(gpu);
 }
 
 const gpu_info *gpu_get_info(const gpu *gpu) {

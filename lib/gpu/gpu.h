@@ -12,6 +12,9 @@ typedef struct gpu_options {
     const char *wanted;       /* as for gpu_choose */
     const char *cache_folder; /* NULL keeps no pipeline cache */
     uint64_t memory_limit;
+    /* Each of these takes the place of `wanted`. */
+    const struct vkern_vulkan_context *lent; /* a program's own device */
+    const gpu *twin; /* the same GPU as this one, with memory and a stream of its own */
 } gpu_options;
 
 vkern_status gpu_open(const gpu_options *options, gpu **opened);
@@ -21,10 +24,10 @@ const gpu_info *gpu_get_info(const gpu *gpu);
 /* Writes the pipeline cache to disk if it has changed. gpu_close does it too. */
 void gpu_store_pipeline_cache(gpu *gpu);
 
-/* Memory. A buffer starts and ends on a multiple of GPU_BUFFER_ALIGNMENT, so a shader may load a
- * whole aligned vector of which it needs only a part. All zeros is the empty buffer. */
+/* Memory. A shader may load a whole aligned vector of which it needs only a part. The pool hands
+ * out multiples of GPU_BUFFER_ALIGNMENT. All zeros is the empty buffer. */
 
-enum { GPU_BUFFER_ALIGNMENT = 256 };
+enum { GPU_VECTOR_BYTES = 16, GPU_BUFFER_ALIGNMENT = 256 };
 
 typedef struct gpu_buffer {
     struct gpu_block *block;
@@ -83,6 +86,9 @@ vkern_status gpu_wait_for(gpu *gpu, double seconds, bool *is_done);
 
 /* Waits, and leaves a bad index for the next of those to report. */
 vkern_status gpu_settle(gpu *gpu);
+
+/* Whether the stream has stopped for lack of memory, and not by a lost device. */
+bool gpu_has_starved(const gpu *gpu);
 
 typedef struct gpu_counters {
     uint64_t dispatches, barriers, submissions;

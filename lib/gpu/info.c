@@ -1,37 +1,52 @@
 #include "gpu/vk.h"
 
 #include "base/numbers.h"
+#include "gpu/gpu.h"
 #include <stdio.h>
 #include <stdlib.h>
 
 /* Shaders count 4-byte words in a signed 32-bit integer. */
 #define MAX_ARRAY_BYTES (8 * GIB - 4)
 
-bool vk_has_extension(const vk_instance *instance, VkPhysicalDevice device, const char *name) {
+vkern_status vk_offer_read(const vk_instance *instance, int index, vk_offer *offer) {
+    VkPhysicalDevice device = instance->devices[index];
     uint32_t count = 0;
-    instance->EnumerateDeviceExtensionProperties(device, NULL, &count, NULL);
+    TRY(VK_CALL(*instance, EnumerateDeviceExtensionProperties, device, NULL, &count, NULL));
     VkExtensionProperties *extensions = calloc(count + 1, sizeof *extensions);
-    bool found = false;
-    if (extensions && instance->EnumerateDeviceExtensionProperties(device, NULL, &count,
-                                                                   extensions) >= VK_SUCCESS)
-        for (uint32_t i = 0; i < count; i++)
-            found |= strcmp(extensions[i].extensionName, name) == 0;
-    free(extensions);
-    return found;
+    if (!extensions)
+        return FAIL_HOST_MEMORY();
+    const vkern_status status =
+        VK_CALL(*instance, EnumerateDeviceExtensionProperties, device, NULL, &count, extensions);
+    if (status == VKERN_OK)
+        *offer = (vk_offer){instance, device, count, extensions};
+    else
+        free(extensions);
+    return status;
 }
 
-int vk_compute_family(const vk_instance *instance, VkPhysicalDevice device,
-                      VkQueueFamilyProperties *properties) {
-    VkQueueFamilyProperties families[16];
-    uint32_t count = COUNT_OF(families);
+bool vk_offers(const vk_offer *offer, const char *extension) {
+    for (uint32_t i = 0; i < offer->extension_count; i++)
+        if (strcmp(offer->extensions[i].extensionName, extension) == 0)
+            return true;
+    return false;
+}
+
+uint32_t vk_queue_families(const vk_instance *instance, VkPhysicalDevice device,
+                           VkQueueFamilyProperties families[VK_MOST_FAMILIES]) {
+    uint32_t count = VK_MOST_FAMILIES;
     instance->GetPhysicalDeviceQueueFamilyProperties(device, &count, families);
+    return count;
+}
+
+int vk_compute_family(const vk_instance *instance, VkPhysicalDevice device) {
+    VkQueueFamilyProperties families[VK_MOST_FAMILIES];
+    const uint32_t count = vk_queue_families(instance, device, families);
     int best = -1, best_merit = -1;
     for (uint32_t i = 0; i < count; i++) {
         /* A queue that does no graphics answers a little sooner. */
         const int merit = 2 * (families[i].timestampValidBits > 0) +
                           !(families[i].queueFlags & VK_QUEUE_GRAPHICS_BIT);
         if ((families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) && merit > best_merit) {
-            *properties = families[i];
             best = (int)i;
             best_merit = merit;
         }
@@ -73,8 +88,7 @@ static void describe_basics(const VkPhysicalDeviceProperties *properties, gpu_in
 }
 
 /* Returns the largest buffer that the driver allows. */
-static uint64_t describe_driver(const vk_instance *instance, VkPhysicalDevice device,
-                                gpu_info *info) {
+static uint64_t describe_driver(const vk_offer *offer, gpu_info *info) {
     VkPhysicalDeviceVulkan12Properties v12 = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
     VkPhysicalDeviceVulkan11Properties v11 = {
@@ -83,15 +97,15 @@ static uint64_t describe_driver(const vk_instance *instance, VkPhysicalDevice de
                                        .pNext = &v11};
     VkPhysicalDevicePCIBusInfoPropertiesEXT pci = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PCI_BUS_INFO_PROPERTIES_EXT, .pNext = all.pNext};
-    if (vk_has_extension(instance, device, VK_EXT_PCI_BUS_INFO_EXTENSION_NAME))
+    if (vk_offers(offer, VK_EXT_PCI_BUS_INFO_EXTENSION_NAME))
         all.pNext = &pci;
     VkPhysicalDeviceMaintenance4Properties sizes = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES,
         .pNext = all.pNext,
         .maxBufferSize = UINT64_MAX};
-    if (vk_has_extension(instance, device, VK_KHR_MAINTENANCE_4_EXTENSION_NAME))
+    if (vk_offers(offer, VK_KHR_MAINTENANCE_4_EXTENSION_NAME))
         all.pNext = &sizes;
-    instance->GetPhysicalDeviceProperties2(device, &all);
+    offer->instance->GetPhysicalDeviceProperties2(offer->device, &all);
 
     /* Some drivers give every release the same number, and some the same text. */
     snprintf(info->facts.driver, sizeof info->facts.driver, "%.60s %.160s [%x]", v12.driverName,
@@ -104,23 +118,25 @@ static uint64_t describe_driver(const vk_instance *instance, VkPhysicalDevice de
     info->subgroup_operations = v11.subgroupSupportedOperations;
     info->pci_address =
         (uint64_t)pci.pciDomain << 24 | pci.pciBus << 16 | pci.pciDevice << 8 | pci.pciFunction;
-    return MIN(v11.maxMemoryAllocationSize, sizes.maxBufferSize);
+    /* Buffers are rounded up, and some drivers' limit is 4 bytes short of a power of two. */
+    return MIN(v11.maxMemoryAllocationSize, sizes.maxBufferSize) / GPU_BUFFER_ALIGNMENT *
+           GPU_BUFFER_ALIGNMENT;
 }
 
-static int32_t count_processors(const vk_instance *instance, VkPhysicalDevice device,
-                                vkern_device_kind kind) {
+static void count_processors(const vk_offer *offer, gpu_info *info) {
     VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
     VkPhysicalDeviceShaderCoreProperties2AMD amd = {
         .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
     VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
-    if (vk_has_extension(instance, device, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME))
+    if (vk_offers(offer, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME))
         all.pNext = &nvidia;
-    else if (vk_has_extension(instance, device, VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME))
+    else if (vk_offers(offer, VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME))
         all.pNext = &amd;
-    instance->GetPhysicalDeviceProperties2(device, &all);
+    offer->instance->GetPhysicalDeviceProperties2(offer->device, &all);
     const int32_t told = capped(MAX(nvidia.shaderSMCount, amd.activeComputeUnitCount));
-    return told > 0 ? told : kind == VKERN_DEVICE_DISCRETE ? 32 : 8;
+    info->may_be_small = told == 0 && info->facts.kind != VKERN_DEVICE_DISCRETE;
+    info->processors = told > 0 ? told : info->may_be_small ? 8 : 32;
 }
 
 static const char *find_lack(const vk_instance *instance, VkPhysicalDevice device) {
@@ -129,15 +145,27 @@ static const char *find_lack(const vk_instance *instance, VkPhysicalDevice devic
     VkPhysicalDeviceFeatures2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
                                      .pNext = &v12};
     instance->GetPhysicalDeviceFeatures2(device, &all);
-    VkQueueFamilyProperties family;
     if (!v12.bufferDeviceAddress)
         return "it has no buffer device addresses";
     if (!v12.timelineSemaphore)
         return "it has no timeline semaphores";
-    return vk_compute_family(instance, device, &family) < 0 ? "it has no compute queue" : "";
+    return vk_compute_family(instance, device) < 0 ? "it has no compute queue" : "";
 }
 
-static void describe(const vk_instance *instance, int index, gpu_info *info) {
+/* What only a device with Vulkan 1.2 can be asked. */
+static vkern_status describe_modern(const vk_instance *instance, int index, gpu_info *info) {
+    vk_offer offer;
+    TRY(vk_offer_read(instance, index, &offer));
+    const uint64_t largest = MIN(info->facts.memory_bytes, (uint64_t)MAX_ARRAY_BYTES);
+    const uint64_t allowed = describe_driver(&offer, info);
+    info->facts.max_array_bytes = MIN(largest, allowed);
+    count_processors(&offer, info);
+    const vkern_status status = vk_features_find(&offer, info);
+    free(offer.extensions);
+    return status;
+}
+
+vkern_status vk_describe(const vk_instance *instance, int index, gpu_info *info) {
     VkPhysicalDevice device = instance->devices[index];
     *info = (gpu_info){.facts = VKERN_DEVICE_INFO_INIT};
     vkern_device_info *facts = &info->facts;
@@ -153,25 +181,26 @@ static void describe(const vk_instance *instance, int index, gpu_info *info) {
 
     const char *lack = "its driver is older than Vulkan 1.2";
     if (properties.apiVersion >= VK_API_VERSION_1_2) {
-        const uint64_t largest = MIN(facts->memory_bytes, (uint64_t)MAX_ARRAY_BYTES);
-        const uint64_t allowed = describe_driver(instance, device, info);
-        facts->max_array_bytes = MIN(largest, allowed);
+        TRY(describe_modern(instance, index, info));
         lack = find_lack(instance, device);
-        info->processors = count_processors(instance, device, facts->kind);
-        vk_features_find(instance, device, info);
     }
     snprintf(facts->unusable_reason, sizeof facts->unusable_reason, "%s", lack);
     gpu_apply_quirks(info);
+    return VKERN_OK;
 }
 
 vkern_status vk_enumerate(const vk_instance *instance, gpu_list **list) {
-    *list = calloc(1, sizeof **list);
-    if (!*list)
+    gpu_list *made = calloc(1, sizeof *made);
+    if (!made)
         return FAIL_HOST_MEMORY();
-    (*list)->count = (int)instance->device_count;
-    for (int i = 0; i < (*list)->count; i++)
-        describe(instance, i, &(*list)->devices[i]);
-    return VKERN_OK;
+    vkern_status status = VKERN_OK;
+    for (; made->count < (int)instance->device_count && status == VKERN_OK; made->count++)
+        status = vk_describe(instance, made->count, &made->devices[made->count]);
+    if (status == VKERN_OK)
+        *list = made;
+    else
+        free(made);
+    return status;
 }
 
 vkern_status gpu_enumerate(gpu_list **list) {

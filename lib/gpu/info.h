@@ -22,6 +22,7 @@ typedef struct gpu_info {
     bool trusts_matrix_units; /* Some drivers list them on GPUs that lack them, or gain nothing. */
     bool fits_the_estimates;  /* The fallbacks were fitted to timings of this chip. */
     int32_t processors; /* multiprocessors or compute units; a guess if the driver does not say */
+    bool may_be_small;  /* It did not say, and the device is no graphics card. */
     int32_t subgroup_size;
     uint32_t subgroup_operations; /* VkSubgroupFeatureFlags */
     int matrix_shape_count;

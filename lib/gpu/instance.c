@@ -55,36 +55,56 @@ static vkern_status create_handle(PFN_vkGetInstanceProcAddr find, VkInstance *ha
 #endif
     if (result == VK_ERROR_EXTENSION_NOT_PRESENT)
         result = create(&plain, NULL, handle);
-    return result == VK_SUCCESS ? VKERN_OK : fail_without_driver(vk_result_name(result));
+    if (result == VK_SUCCESS || result == VK_ERROR_OUT_OF_HOST_MEMORY ||
+        result == VK_ERROR_OUT_OF_DEVICE_MEMORY)
+        return vk_check(result, "vkCreateInstance");
+    return fail_without_driver(vk_result_name(result));
 }
 
 static vkern_status find_functions_and_devices(PFN_vkGetInstanceProcAddr find,
                                                vk_instance *instance) {
+    instance->GetInstanceProcAddr = find;
     bool complete = true;
 #define FIND_FUNCTION(name)                                                                        \
     instance->name = (PFN_vk##name)find(instance->handle, "vk" #name);                             \
     complete &= instance->name != NULL;
     INSTANCE_FUNCTIONS(FIND_FUNCTION)
     if (!complete)
-        return FAIL(VKERN_ERROR_NO_VULKAN, "the Vulkan loader is older than Vulkan 1.2");
+        return FAIL(VKERN_ERROR_NO_VULKAN,
+                    "the Vulkan loader or instance is older than Vulkan 1.2");
     instance->device_count = GPU_MAX_DEVICES;
     const VkResult result = instance->EnumeratePhysicalDevices(
         instance->handle, &instance->device_count, instance->devices);
+    if (result != VK_ERROR_INITIALIZATION_FAILED) /* the loader's answer if no driver has one */
+        TRY(vk_check(result, "vkEnumeratePhysicalDevices"));
     if (result < VK_SUCCESS || instance->device_count == 0)
         return fail_without_driver("none has a device");
     return VKERN_OK;
 }
 
-static vkern_status create_instance(vk_instance *instance) {
+static vkern_status open_loader(PFN_vkGetInstanceProcAddr *find) {
     const char *library = os_setting("VKERN_VULKAN_LIBRARY");
-    const PFN_vkGetInstanceProcAddr find = (PFN_vkGetInstanceProcAddr)os_load_function(
-        library ? library : os_vulkan_library_name, "vkGetInstanceProcAddr");
-    if (!find)
+    *find = (PFN_vkGetInstanceProcAddr)os_load_function(library ? library : os_vulkan_library_name,
+                                                        "vkGetInstanceProcAddr");
+    if (!*find)
         return FAIL(VKERN_ERROR_NO_VULKAN,
                     "cannot open the Vulkan loader (%s); on Debian and Ubuntu it is in libvulkan1",
                     vkern_last_error());
+    return VKERN_OK;
+}
+
+vkern_status vk_instance_borrow(VkInstance handle, PFN_vkGetInstanceProcAddr find,
+                                vk_instance *instance) {
+    if (!find)
+        TRY(open_loader(&find));
+    instance->handle = handle;
+    return find_functions_and_devices(find, instance);
+}
+
+static vkern_status create_instance(vk_instance *instance) {
+    PFN_vkGetInstanceProcAddr find = NULL;
+    TRY(open_loader(&find));
     TRY(create_handle(find, &instance->handle));
-    instance->GetInstanceProcAddr = find;
     const vkern_status status = find_functions_and_devices(find, instance);
     if (status != VKERN_OK && instance->DestroyInstance)
         instance->DestroyInstance(instance->handle, NULL);

@@ -6,6 +6,8 @@
 #include "gpu/extents.h"
 #include "gpu/gpu.h"
 #include "gpu/hazards.h"
+#include "gpu/lent.h"
+#include "gpu/pace.h"
 #include "gpu/vk.h"
 #include "os/thread.h"
 #include <stdatomic.h>
@@ -16,7 +18,8 @@ typedef enum block_kind {
     BLOCK_SHARED   /* for both */
 } block_kind;
 
-/* One Vulkan allocation, with one buffer over all of it. */
+/* One Vulkan allocation, with one buffer over all of it. One without memory is a program's buffer,
+ * which serves a single gpu_buffer and is in no list. */
 typedef struct gpu_block {
     struct gpu_block *next;
     VkDeviceMemory memory;
@@ -25,6 +28,7 @@ typedef struct gpu_block {
     uint64_t address;  /* for shaders */
     extents parts;     /* of a device block */
     void *mapped;      /* for the host */
+    bool is_coherent;  /* with the host's caches */
     uint64_t last_use; /* the serial of the last batch that may touch it */
 } gpu_block;
 
@@ -68,15 +72,22 @@ typedef struct gpu_lookups {
 
 enum { STREAM_BATCHES = 8 };
 
-/* Batches are command buffers, used in rotation and numbered from 1. The timeline semaphore
- * reaches a batch's serial when the batch has run. */
+typedef struct batch_slot {
+    VkCommandPool pool;
+    LIST_OF(VkCommandBuffer) buffers;
+} batch_slot;
+
+/* Batches take the slots in rotation, and are numbered from 1. The timeline semaphore reaches a
+ * batch's serial when the batch has run. A batch is one command buffer, unless it is too long for
+ * one submission and is cut. */
 typedef struct gpu_stream {
     os_mutex lock;
     VkQueue queue;
     VkSemaphore timeline;
-    VkCommandPool pools[STREAM_BATCHES];
-    VkCommandBuffer buffers[STREAM_BATCHES];
-    VkCommandBuffer open; /* the batch being filled, if any */
+    batch_slot slots[STREAM_BATCHES];
+    VkCommandBuffer open; /* the one being filled, if any */
+    size_t open_cuts;
+    double open_work; /* since the last cut */
     VkPipeline bound;
     int open_commands, doublings;
     uint64_t open_bytes;
@@ -110,8 +121,12 @@ typedef struct gpu_recordings {
 
 struct gpu {
     gpu_info info;
+    gpu_pace pace;
     const vk_instance *instance;
     VkDevice device;
+    /* All zeros unless the device is the program's. */
+    vkern_vulkan_context lent;
+    vk_instance lent_instance;
     vk_functions vk;
     VkPhysicalDeviceMemoryProperties memory;
     uint32_t queue_family;
@@ -130,6 +145,14 @@ struct gpu {
 vkern_status block_create(gpu *gpu, int64_t bytes, block_kind kind, gpu_block **created);
 void block_destroy_all(gpu *gpu, gpu_block *first);
 
+/* For a staging block's first bytes: after the host has written them, and before it reads them. */
+vkern_status block_flush(gpu *gpu, const gpu_block *block, int64_t bytes);
+vkern_status block_invalidate(gpu *gpu, const gpu_block *block, int64_t bytes);
+
+/* lent.c. Each takes the place of choosing and creating a device. */
+vkern_status lent_adopt(gpu *gpu, const vkern_vulkan_context *context);
+void lent_share(gpu *gpu, const struct gpu *twin);
+
 /* pool.c. A large new block would take milliseconds to make, and such a buffer would pin it. */
 vkern_status pool_allocate_lasting(gpu *gpu, int64_t bytes, gpu_buffer *buffer);
 
@@ -145,8 +168,14 @@ void recordings_capture_upload(gpu *gpu, const gpu_buffer *to, int64_t offset, c
                                int64_t bytes);
 
 /* stream.c */
-vkern_status stream_create(gpu *gpu);
-void stream_destroy(gpu *gpu);
+
+/* Calls that were accepted are lost with a batch, so after a failure no result could be trusted.
+ * The second marks one. */
+vkern_status stream_check_health(const gpu *gpu);
+vkern_status stream_check_fatal(gpu *gpu, VkResult result);
+
+/* A wait that fails loses no batch, unless the device is lost. */
+vkern_status stream_check_wait(gpu *gpu, VkResult result, const char *call);
 
 /* Takes the stream's lock, with a batch open to record into. */
 vkern_status stream_enter(gpu *gpu);
@@ -154,11 +183,27 @@ vkern_status stream_enter(gpu *gpu);
 /* Records a barrier if the next command needs one. Arguments as for hazards_enter. */
 void stream_order(gpu *gpu, gpu_stage stage, const gpu_span *spans, int read_count, int span_count);
 
+/* Makes room for this much work, by submitting what there is if need be. After a failure nothing
+ * more may be recorded, and stream_leave reports it. */
+bool stream_make_room(gpu *gpu, double work);
+
 /* Submits the batch if it is full or `submit` is set, and lets go of the lock. */
 vkern_status stream_leave(gpu *gpu, bool submit);
 
 bool stream_has_completed(gpu *gpu, uint64_t serial);
 vkern_status stream_wait_for(gpu *gpu, uint64_t serial);
+
+/* batch.c */
+vkern_status stream_create(gpu *gpu);
+void stream_destroy(gpu *gpu);
+
+/* Returns when nothing that was submitted is under way, on a stream that has failed too. */
+void stream_drain(gpu *gpu);
+
+/* These need the stream's lock. A cut submits what there is, and leaves the batch open. */
+vkern_status batch_begin(gpu *gpu);
+vkern_status batch_cut(gpu *gpu);
+vkern_status batch_submit(gpu *gpu, const gpu_meeting *meeting);
 
 /* faults.c. All but the first and the last need the stream's lock. */
 vkern_status faults_create(gpu *gpu);

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "gpu/gpu.h"
+#include "gpu/pace.h"
 
 static gpu_step *add_step(gpu_job *job, gpu_step_kind kind) {
     if (job->status == VKERN_OK && job->step_count >= GPU_INLINE_STEPS) {
@@ -34,6 +35,7 @@ void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch) {
     step->constant_count = (int)(dispatch->constant_bytes / 4);
     step->linker = dispatch->linker;
     step->groups = (uint32_t)dispatch->groups;
+    step->work = pace_work_of(dispatch);
     step->grid_y = dispatch->grid_y;
     step->grid_z = dispatch->grid_z;
     memcpy(step->spans, dispatch->spans, (size_t)span_count * sizeof(gpu_span));

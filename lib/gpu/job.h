@@ -58,6 +58,8 @@ typedef struct gpu_dispatch {
     /* If set, the workgroups are `groups` by these two, within the device's limits, and `groups`
      * is not pushed. Users' shaders are launched so. */
     uint32_t grid_y, grid_z;
+    /* Needed where the arithmetic far outweighs the bytes in the spans: see pace.h. */
+    double flops;
     const void *constants;
     size_t constant_bytes;
     gpu_linker *linker;    /* may be NULL */
@@ -72,6 +74,7 @@ typedef enum gpu_step_kind { GPU_STEP_DISPATCH, GPU_STEP_TABLE, GPU_STEP_FENCE }
 typedef struct gpu_variant {
     const gpu_shader *shader;
     uint32_t constants[GPU_MAX_CONSTANTS];
+    uint64_t runs_in_pieces; /* as wide as the pointer, since padding would spoil it as a key */
 } gpu_variant;
 
 typedef struct gpu_step {
@@ -81,6 +84,7 @@ typedef struct gpu_step {
     gpu_linker *linker;
     const void *pipeline; /* set by gpu_compile */
     uint32_t groups, grid_y, grid_z;
+    double work; /* see pace.h */
     gpu_span spans[GPU_MAX_SPANS];
     int input_count, span_count;
     uint32_t words[GPU_PUSH_WORDS]; /* the arguments, or a piece of a table */

@@ -138,6 +138,10 @@ vkern_status pool_allocate_lasting(gpu *gpu, int64_t bytes, gpu_buffer *buffer) 
 
 void pool_give_back(gpu *gpu, const gpu_buffer *buffer) {
     gpu_block *block = buffer->block;
+    if (!block->memory) {
+        free(block);
+        return;
+    }
     extents_give_back(&block->parts, (int64_t)(buffer->address - block->address), buffer->bytes);
     block->last_use = gpu->stream.begun;
     gpu->pool.used_bytes -= buffer->bytes;

@@ -28,7 +28,11 @@ static const quirk quirks[] = {
 /* NVIDIA's GH100, in the H100 and the H200, has the 128 model numbers from this one. */
 enum { FIRST_GH100 = 0x2300 };
 
+enum { VENDOR_APPLE = 0x106b };
+
 void gpu_apply_quirks(gpu_info *info) {
+    /* Apple's GPUs count as integrated, and the least of them is as fast as a small card. */
+    info->may_be_small &= info->facts.vendor_id != VENDOR_APPLE;
     info->fits_the_estimates =
         info->facts.vendor_id == GPU_VENDOR_NVIDIA && info->facts.model_id - FIRST_GH100 < 128;
     for (size_t i = 0; i < COUNT_OF(quirks); i++) {
@@ -37,7 +41,7 @@ void gpu_apply_quirks(gpu_info *info) {
         info->loop_limit = quirks[i].loop_limit;
         info->packs_halves_to_nearest = quirks[i].packs_halves_to_nearest;
         info->trusts_matrix_units = quirks[i].trusts_matrix_units;
-        if (quirks[i].heap_is_placeholder) {
+        if (quirks[i].heap_is_placeholder && info->facts.memory_bytes == 2 * GIB) {
             const uint64_t share_of_host = (uint64_t)MIN(os_memory_bytes() / 2, 6 * GIB);
             info->facts.memory_bytes = MAX(info->facts.memory_bytes, share_of_host);
         }

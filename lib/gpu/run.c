@@ -11,39 +11,59 @@ static gpu_span resolved(gpu_span span, const gpu_job *job, const gpu_buffer *sc
         .address = span.address + base, .begin = span.begin + base, .end = span.end + base};
 }
 
-static void record_dispatch(gpu *gpu, const gpu_job *job, const gpu_step *step,
-                            const gpu_buffer *scratch) {
-    gpu_stream *stream = &gpu->stream;
-    gpu_span spans[GPU_MAX_SPANS];
-    uint32_t push[GPU_PUSH_WORDS] = {0};
-    size_t pushed = 0;
+/* Returns the number of words. */
+static uint32_t gather_push_constants(gpu *gpu, const gpu_step *step, const gpu_span *spans,
+                                      uint32_t push[GPU_PUSH_WORDS]) {
+    uint32_t count = 0;
     for (int i = 0; i < step->span_count; i++) {
-        spans[i] = resolved(step->spans[i], job, scratch);
-        if (step->spans[i].is_fault_record)
-            spans[i].address = faults_open_record(gpu);
-        push[pushed++] = (uint32_t)spans[i].address;
-        push[pushed++] = (uint32_t)(spans[i].address >> 32);
+        const uint64_t address =
+            step->spans[i].is_fault_record ? faults_open_record(gpu) : spans[i].address;
+        push[count++] = (uint32_t)address;
+        push[count++] = (uint32_t)(address >> 32);
     }
     if (!step->grid_y)
-        push[pushed++] = step->groups;
-    memcpy(push + pushed, step->words, 4 * (size_t)step->word_count);
-    /* A batch's first dispatch defines all words, since a shader may declare more than it reads. */
-    pushed = stream->bound ? pushed + (size_t)step->word_count : GPU_PUSH_WORDS;
+        push[count++] = step->groups;
+    memcpy(push + count, step->words, 4 * (size_t)step->word_count);
+    return count + (uint32_t)step->word_count;
+}
 
-    stream_order(gpu, STAGE_COMPUTE, spans, step->input_count, step->span_count);
+static void bind(gpu *gpu, const gpu_step *step, const uint32_t *push, uint32_t count) {
+    gpu_stream *stream = &gpu->stream;
+    /* A command buffer's first dispatch defines all words: a shader may declare more than it reads.
+     */
+    count = stream->bound ? count : GPU_PUSH_WORDS;
     VkPipeline pipeline = *(const VkPipeline *)step->pipeline;
     if (pipeline != stream->bound)
         gpu->vk.CmdBindPipeline(stream->open, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
     stream->bound = pipeline;
     gpu->vk.CmdPushConstants(stream->open, gpu->pipelines.layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
-                             4 * (uint32_t)pushed, push);
-    /* Groups past one axis's limit go in rows. The shader skips those that pad the last row. */
-    const int64_t rows = ceil_div(step->groups, gpu->info.max_groups_per_axis);
-    if (step->grid_y)
-        gpu->vk.CmdDispatch(stream->open, step->groups, step->grid_y, step->grid_z);
-    else
-        gpu->vk.CmdDispatch(stream->open, (uint32_t)ceil_div(step->groups, rows), (uint32_t)rows,
-                            1);
+                             4 * count, push);
+}
+
+static void record_dispatch(gpu *gpu, const gpu_job *job, const gpu_step *step,
+                            const gpu_buffer *scratch) {
+    gpu_stream *stream = &gpu->stream;
+    gpu_span spans[GPU_MAX_SPANS];
+    for (int i = 0; i < step->span_count; i++)
+        spans[i] = resolved(step->spans[i], job, scratch);
+    uint32_t push[GPU_PUSH_WORDS] = {0};
+    const uint32_t pushed = gather_push_constants(gpu, step, spans, push);
+
+    /* One barrier serves all pieces, since it reaches into later submissions. */
+    stream_order(gpu, STAGE_COMPUTE, spans, step->input_count, step->span_count);
+    const dispatch_grid grid = pace_grid_of(&gpu->pace, &gpu->info, step);
+    for (uint32_t row = 0; row < grid.rows; row += grid.piece_rows) {
+        const uint32_t rows = MIN(grid.piece_rows, grid.rows - row);
+        if (!stream_make_room(gpu, step->work * rows / grid.rows))
+            return;
+        bind(gpu, step, push, pushed);
+        if (step->grid_y)
+            gpu->vk.CmdDispatch(stream->open, step->groups, step->grid_y, step->grid_z);
+        else if (row == 0)
+            gpu->vk.CmdDispatch(stream->open, grid.width, rows, 1);
+        else
+            gpu->vk.CmdDispatchBase(stream->open, 0, row, 0, grid.width, rows, 1);
+    }
     stream->counters.dispatches++;
 }
 
@@ -62,7 +82,7 @@ static vkern_status record_job(gpu *gpu, gpu_job *job, const gpu_buffer *scratch
     if (timestamps)
         record_timestamp(gpu, timestamps, 0);
     const gpu_step *steps = job_steps(job);
-    for (size_t i = 0; i < job->step_count; i++) {
+    for (size_t i = 0; i < job->step_count && gpu->stream.open; i++) {
         if (steps[i].kind == GPU_STEP_DISPATCH)
             record_dispatch(gpu, job, &steps[i], scratch);
         else if (steps[i].kind == GPU_STEP_TABLE)
@@ -70,7 +90,7 @@ static vkern_status record_job(gpu *gpu, gpu_job *job, const gpu_buffer *scratch
         else
             hazards_fence(&gpu->stream.hazards);
     }
-    if (timestamps)
+    if (timestamps && gpu->stream.open)
         record_timestamp(gpu, timestamps, 1);
     return stream_leave(gpu, timestamps != VK_NULL_HANDLE);
 }

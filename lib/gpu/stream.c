@@ -1,4 +1,4 @@
-/* The device's one ordered stream: gathering commands into batches, submitting, waiting. */
+/* The device's one ordered stream: ordering commands, deciding when to submit them, waiting. */
 #include "gpu/internal.h"
 
 #include "base/numbers.h"
@@ -14,7 +14,7 @@ enum { FIRST_BATCH_COMMANDS = 32, BATCH_DOUBLINGS = 3 };
 /* Waking from a blocking wait can take 0.1 ms, which matters until the work is much longer. */
 #define POLL_SECONDS 1e-3
 
-static vkern_status check_health(const gpu *gpu) {
+vkern_status stream_check_health(const gpu *gpu) {
     const int failure = gpu->stream.failure;
     if (failure == 0)
         return VKERN_OK;
@@ -22,43 +22,20 @@ static vkern_status check_health(const gpu *gpu) {
                 gpu->info.facts.name, vk_result_name((VkResult)failure));
 }
 
-/* Calls that were accepted are lost with a batch, so no later result could be trusted. */
-static vkern_status check_fatal(gpu *gpu, VkResult result) {
+vkern_status stream_check_fatal(gpu *gpu, VkResult result) {
     if (result < VK_SUCCESS)
         gpu->stream.failure = result;
-    return check_health(gpu);
+    return stream_check_health(gpu);
 }
 
-vkern_status stream_create(gpu *gpu) {
-    gpu_stream *stream = &gpu->stream;
-    gpu->vk.GetDeviceQueue(gpu->device, gpu->queue_family, 0, &stream->queue);
-    const VkSemaphoreTypeCreateInfo type = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
-                                            .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
-    const VkSemaphoreCreateInfo semaphore = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO,
-                                             .pNext = &type};
-    VkSemaphore timeline = VK_NULL_HANDLE;
-    TRY(VK_CALL(gpu->vk, CreateSemaphore, gpu->device, &semaphore, NULL, &timeline));
-    stream->timeline = timeline;
-    for (int i = 0; i < STREAM_BATCHES; i++) {
-        const VkCommandPoolCreateInfo pool_info = {.sType =
-                                                       VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-                                                   .queueFamilyIndex = gpu->queue_family};
-        VkCommandPool pool = VK_NULL_HANDLE;
-        TRY(VK_CALL(gpu->vk, CreateCommandPool, gpu->device, &pool_info, NULL, &pool));
-        stream->pools[i] = pool;
-        const VkCommandBufferAllocateInfo buffer = {
-            .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-            .commandPool = pool,
-            .commandBufferCount = 1};
-        TRY(VK_CALL(gpu->vk, AllocateCommandBuffers, gpu->device, &buffer, &stream->buffers[i]));
-    }
-    return VKERN_OK;
+vkern_status stream_check_wait(gpu *gpu, VkResult result, const char *call) {
+    return result == VK_ERROR_DEVICE_LOST ? stream_check_fatal(gpu, result)
+                                          : vk_check(result, call);
 }
 
-void stream_destroy(gpu *gpu) {
-    for (int i = 0; i < STREAM_BATCHES; i++)
-        gpu->vk.DestroyCommandPool(gpu->device, gpu->stream.pools[i], NULL);
-    gpu->vk.DestroySemaphore(gpu->device, gpu->stream.timeline, NULL);
+bool gpu_has_starved(const gpu *gpu) {
+    const int failure = gpu->stream.failure;
+    return failure == VK_ERROR_OUT_OF_HOST_MEMORY || failure == VK_ERROR_OUT_OF_DEVICE_MEMORY;
 }
 
 static void note_completed(gpu_stream *stream, uint64_t serial) {
@@ -75,9 +52,9 @@ bool stream_has_completed(gpu *gpu, uint64_t serial) {
     const VkResult result =
         gpu->vk.GetSemaphoreCounterValue(gpu->device, stream->timeline, &reached);
     /* Some drivers set the semaphore of a lost device to its highest value. */
-    if (result < VK_SUCCESS || reached > stream->begun)
-        stream->failure = result < VK_SUCCESS ? result : VK_ERROR_DEVICE_LOST;
-    else
+    if (result == VK_ERROR_DEVICE_LOST || (result == VK_SUCCESS && reached > stream->begun))
+        stream->failure = VK_ERROR_DEVICE_LOST;
+    else if (result == VK_SUCCESS)
         note_completed(stream, reached);
     return stream->completed >= serial;
 }
@@ -95,71 +72,32 @@ static vkern_status wait_for_submitted(gpu *gpu, uint64_t serial, double deadlin
                                       .pSemaphores = &gpu->stream.timeline,
                                       .pValues = &serial};
     while (!stream_has_completed(gpu, serial)) {
-        TRY(check_health(gpu));
+        TRY(stream_check_health(gpu));
         const double now = os_now();
         if (now >= deadline)
             break;
-        if (now >= stop_polling)
-            TRY(check_fatal(
-                gpu, gpu->vk.WaitSemaphores(gpu->device, &wait, nanoseconds_in(deadline - now))));
+        if (now < stop_polling)
+            continue;
+        const VkResult result =
+            gpu->vk.WaitSemaphores(gpu->device, &wait, nanoseconds_in(deadline - now));
+        TRY(stream_check_wait(gpu, result, "vkWaitSemaphores"));
+        if (result == VK_SUCCESS && !stream_has_completed(gpu, serial) && !gpu->stream.failure)
+            note_completed(&gpu->stream, serial); /* Only the look at its value has failed. */
     }
-    return check_health(gpu);
-}
-
-static vkern_status begin_batch(gpu *gpu) {
-    gpu_stream *stream = &gpu->stream;
-    const uint64_t serial = stream->submitted + 1;
-    const size_t slot = serial % STREAM_BATCHES;
-    const VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
-                                            .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
-    TRY(VK_CALL(gpu->vk, ResetCommandPool, gpu->device, stream->pools[slot], 0));
-    TRY(VK_CALL(gpu->vk, BeginCommandBuffer, stream->buffers[slot], &begin));
-    /* Once the host has seen all batches end, the next submission is a barrier in itself. */
-    if (stream->completed == stream->submitted)
-        hazards_clear(&stream->hazards);
-    faults_collect(gpu);
-    stream->open = stream->buffers[slot];
-    stream->bound = VK_NULL_HANDLE;
-    stream->open_commands = 0;
-    stream->open_bytes = 0;
-    stream->begun = serial;
-    return VKERN_OK;
-}
-
-static vkern_status submit_batch(gpu *gpu) {
-    gpu_stream *stream = &gpu->stream;
-    VkCommandBuffer commands = stream->open;
-    stream->open = VK_NULL_HANDLE;
-    faults_end_batch(gpu, commands);
-    TRY(check_fatal(gpu, gpu->vk.EndCommandBuffer(commands)));
-    const uint64_t serial = stream->begun;
-    const VkTimelineSemaphoreSubmitInfo signal = {
-        .sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
-        .signalSemaphoreValueCount = 1,
-        .pSignalSemaphoreValues = &serial};
-    const VkSubmitInfo submit = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-                                 .pNext = &signal,
-                                 .commandBufferCount = 1,
-                                 .pCommandBuffers = &commands,
-                                 .signalSemaphoreCount = 1,
-                                 .pSignalSemaphores = &stream->timeline};
-    TRY(check_fatal(gpu, gpu->vk.QueueSubmit(stream->queue, 1, &submit, VK_NULL_HANDLE)));
-    stream->submitted = serial;
-    stream->counters.submissions++;
-    return VKERN_OK;
+    return stream_check_health(gpu);
 }
 
 vkern_status stream_enter(gpu *gpu) {
     gpu_stream *stream = &gpu->stream;
     for (;;) {
-        TRY(check_health(gpu));
+        TRY(stream_check_health(gpu));
         os_lock(&stream->lock);
         if (stream->open)
             return VKERN_OK;
         const uint64_t next = stream->submitted + 1;
         const uint64_t slots_last_user = next > STREAM_BATCHES ? next - STREAM_BATCHES : 0;
         if (stream_has_completed(gpu, slots_last_user)) {
-            const vkern_status status = begin_batch(gpu);
+            const vkern_status status = batch_begin(gpu);
             if (status != VKERN_OK)
                 os_unlock(&stream->lock);
             return status;
@@ -201,15 +139,28 @@ void stream_order(gpu *gpu, gpu_stage stage, const gpu_span *spans, int read_cou
     stream->counters.barriers++;
 }
 
+bool stream_make_room(gpu *gpu, double work) {
+    gpu_stream *stream = &gpu->stream;
+    if (stream->open_work > 0 && stream->open_work + work > gpu->pace.submission_work &&
+        batch_cut(gpu) != VKERN_OK)
+        return false;
+    stream->open_work += work;
+    return true;
+}
+
+/* One that was cut is partly under way, and only its end signals the semaphore. */
 static bool batch_is_full(const gpu_stream *stream) {
-    return stream->open_bytes >= BATCH_BYTES || stream->open_commands >= FIRST_BATCH_COMMANDS
-                                                                             << stream->doublings;
+    const int most_commands = FIRST_BATCH_COMMANDS << stream->doublings;
+    return stream->open_cuts > 0 || stream->open_bytes >= BATCH_BYTES ||
+           stream->open_commands >= most_commands;
 }
 
 vkern_status stream_leave(gpu *gpu, bool submit) {
     gpu_stream *stream = &gpu->stream;
     const bool is_full = batch_is_full(stream);
-    const vkern_status status = submit || is_full ? submit_batch(gpu) : VKERN_OK;
+    const vkern_status status = !stream->open       ? stream_check_health(gpu)
+                                : submit || is_full ? batch_submit(gpu, NULL)
+                                                    : VKERN_OK;
     stream->doublings = MIN(stream->doublings + is_full, BATCH_DOUBLINGS);
     os_unlock(&gpu->stream.lock);
     return status;
@@ -218,8 +169,9 @@ vkern_status stream_leave(gpu *gpu, bool submit) {
 static vkern_status submit_through(gpu *gpu, uint64_t serial) {
     gpu_stream *stream = &gpu->stream;
     os_lock(&stream->lock);
-    const vkern_status status =
-        stream->open && serial > stream->submitted ? submit_batch(gpu) : check_health(gpu);
+    const vkern_status status = stream->open && serial > stream->submitted
+                                    ? batch_submit(gpu, NULL)
+                                    : stream_check_health(gpu);
     stream->doublings = 0;
     os_unlock(&stream->lock);
     return status;

@@ -34,7 +34,8 @@ void gpu_timer_destroy(gpu_timer *timer) {
     if (!timer)
         return;
     gpu *gpu = timer->gpu;
-    stream_wait_for(gpu, timer->last_use);
+    if (stream_wait_for(gpu, timer->last_use) != VKERN_OK)
+        stream_drain(gpu);
     gpu->vk.DestroyQueryPool(gpu->device, timer->timestamps, NULL);
     free(timer);
 }
@@ -98,8 +99,10 @@ vkern_status gpu_timer_read(gpu_timer *timer, double *seconds) {
     }
     TRY(stream_wait_for(gpu, timer->last_use));
     uint64_t ticks[2] = {0};
-    TRY(VK_CALL(gpu->vk, GetQueryPoolResults, gpu->device, timer->timestamps, 0, 2, sizeof ticks,
-                ticks, sizeof ticks[0], VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT));
+    const VkResult result = gpu->vk.GetQueryPoolResults(
+        gpu->device, timer->timestamps, 0, 2, sizeof ticks, ticks, sizeof ticks[0],
+        VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
+    TRY(stream_check_wait(gpu, result, "vkGetQueryPoolResults"));
     const uint64_t valid = UINT64_MAX >> (64 - gpu->timestamp_bits);
     *seconds = (double)((ticks[1] - ticks[0]) & valid) * gpu->timestamp_seconds;
     return VKERN_OK;

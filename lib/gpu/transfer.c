@@ -31,13 +31,16 @@ static vkern_status take_staging(gpu *gpu, gpu_block **taken) {
     vkern_status status = VKERN_OK;
     os_lock(&staging->lock);
     gpu_block *block = staging->idle;
-    if (block &&
-        (staging->block_count >= STAGING_BLOCKS || stream_has_completed(gpu, block->last_use))) {
-        staging->idle = block->next;
-        block->next = NULL;
-    } else {
+    if (!block ||
+        (staging->block_count < STAGING_BLOCKS && !stream_has_completed(gpu, block->last_use))) {
         status = block_create(gpu, STAGING_BYTES, BLOCK_STAGING, &block);
         staging->block_count += status == VKERN_OK;
+    }
+    /* Arrays may have filled the heap, and a busy block is only slower. */
+    if (block && block == staging->idle) {
+        staging->idle = block->next;
+        block->next = NULL;
+        status = VKERN_OK;
     }
     os_unlock(&staging->lock);
     TRY(status);
@@ -102,11 +105,20 @@ static vkern_status upload_range(const transfer *of, int64_t begin, int64_t end)
         status = take_staging(of->gpu, &staging);
         if (status == VKERN_OK) {
             memcpy(staging->mapped, of->source + done, (size_t)piece);
-            status = send_copy(of->gpu, staging, of->buffer, of->offset + done, piece, false);
+            status = block_flush(of->gpu, staging, piece);
         }
+        if (status == VKERN_OK)
+            status = send_copy(of->gpu, staging, of->buffer, of->offset + done, piece, false);
         give_back_staging(of->gpu, staging);
     }
     return status;
+}
+
+static vkern_status receive(gpu *gpu, const gpu_block *staging, void *target, int64_t bytes) {
+    TRY(stream_wait_for(gpu, staging->last_use));
+    TRY(block_invalidate(gpu, staging, bytes));
+    memcpy(target, staging->mapped, (size_t)bytes);
+    return VKERN_OK;
 }
 
 /* The GPU fills one block while the host empties the one before. */
@@ -122,12 +134,9 @@ static vkern_status download_range(const transfer *of, int64_t begin, int64_t en
         if (status == VKERN_OK && filling)
             status = send_copy(gpu, filling, of->buffer, of->offset + sent,
                                MIN(end - sent, STAGING_BYTES), true);
+        const int64_t done = sent - STAGING_BYTES;
         if (status == VKERN_OK && filled)
-            status = stream_wait_for(gpu, filled->last_use);
-        if (status == VKERN_OK && filled) {
-            const int64_t done = sent - STAGING_BYTES;
-            memcpy(of->target + done, filled->mapped, (size_t)MIN(end - done, STAGING_BYTES));
-        }
+            status = receive(gpu, filled, of->target + done, MIN(end - done, STAGING_BYTES));
         give_back_staging(gpu, filled);
         filled = filling;
     }

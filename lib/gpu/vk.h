@@ -2,7 +2,6 @@
 #ifndef GPU_VK_H
 #define GPU_VK_H
 
-#define VK_NO_PROTOTYPES
 #include <vulkan/vulkan_core.h>
 
 #include "base/error.h"
@@ -29,6 +28,7 @@
     X(CmdBindPipeline)                                                                             \
     X(CmdCopyBuffer)                                                                               \
     X(CmdDispatch)                                                                                 \
+    X(CmdDispatchBase)                                                                             \
     X(CmdPipelineBarrier)                                                                          \
     X(CmdPushConstants)                                                                            \
     X(CmdResetQueryPool)                                                                           \
@@ -50,8 +50,8 @@
     X(DestroyQueryPool)                                                                            \
     X(DestroySemaphore)                                                                            \
     X(DestroyShaderModule)                                                                         \
-    X(DeviceWaitIdle)                                                                              \
     X(EndCommandBuffer)                                                                            \
+    X(FlushMappedMemoryRanges)                                                                     \
     X(FreeMemory)                                                                                  \
     X(GetBufferDeviceAddress)                                                                      \
     X(GetBufferMemoryRequirements)                                                                 \
@@ -59,8 +59,10 @@
     X(GetPipelineCacheData)                                                                        \
     X(GetQueryPoolResults)                                                                         \
     X(GetSemaphoreCounterValue)                                                                    \
+    X(InvalidateMappedMemoryRanges)                                                                \
     X(MapMemory)                                                                                   \
     X(QueueSubmit)                                                                                 \
+    X(QueueWaitIdle)                                                                               \
     X(ResetCommandPool)                                                                            \
     X(WaitSemaphores)
 
@@ -82,18 +84,32 @@ typedef struct vk_functions {
 vkern_status vk_instance_acquire(const vk_instance **instance);
 void vk_instance_release(void);
 
-bool vk_has_extension(const vk_instance *instance, VkPhysicalDevice device, const char *name);
+/* Fills in the functions and devices of someone else's instance. NULL for `find` opens the loader.
+ */
+vkern_status vk_instance_borrow(VkInstance handle, PFN_vkGetInstanceProcAddr find,
+                                vk_instance *instance);
+
+/* A physical device and its extensions. */
+typedef struct vk_offer {
+    const vk_instance *instance;
+    VkPhysicalDevice device;
+    uint32_t extension_count;
+    VkExtensionProperties *extensions; /* for the caller to free */
+} vk_offer;
+
+vkern_status vk_offer_read(const vk_instance *instance, int index, vk_offer *offer);
+bool vk_offers(const vk_offer *offer, const char *extension);
 
 /* A chain of feature structs that starts at `all`, and the extensions that they belong to. */
 typedef struct vk_features {
     VkPhysicalDeviceFeatures2 all;
     VkPhysicalDeviceVulkan11Features v11;
     VkPhysicalDeviceVulkan12Features v12;
-#if HAS_MATRIX_F16
+#ifdef VK_KHR_cooperative_matrix
     VkPhysicalDeviceSubgroupSizeControlFeatures subgroups;
     VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix;
 #endif
-#if HAS_MATRIX_BF16
+#ifdef VK_KHR_shader_bfloat16
     VkPhysicalDeviceShaderBfloat16FeaturesKHR bfloat16;
 #endif
     uint32_t extension_count;
@@ -101,14 +117,24 @@ typedef struct vk_features {
 } vk_features;
 
 /* Sets the optional features and the matrix shapes of a device that has Vulkan 1.2. */
-void vk_features_find(const vk_instance *instance, VkPhysicalDevice device, gpu_info *info);
+vkern_status vk_features_find(const vk_offer *offer, gpu_info *info);
+
+/* Keeps only those that a device was created with. Fails if the baseline is not among them. */
+vkern_status vk_features_keep_enabled(const VkDeviceCreateInfo *created, gpu_info *info);
 
 /* What enables the baseline and those features. There is room for one more extension. */
 void vk_features_request(uint32_t wanted, vk_features *chain);
 
+enum { VK_MOST_FAMILIES = 16 };
+
+/* Returns how many there are. */
+uint32_t vk_queue_families(const vk_instance *instance, VkPhysicalDevice device,
+                           VkQueueFamilyProperties families[VK_MOST_FAMILIES]);
+
 /* The queue family to run on, or -1 if none computes. */
-int vk_compute_family(const vk_instance *instance, VkPhysicalDevice device,
-                      VkQueueFamilyProperties *properties);
+int vk_compute_family(const vk_instance *instance, VkPhysicalDevice device);
+
+vkern_status vk_describe(const vk_instance *instance, int index, gpu_info *info);
 
 /* The caller frees *list. */
 vkern_status vk_enumerate(const vk_instance *instance, gpu_list **list);

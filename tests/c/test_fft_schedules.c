@@ -107,10 +107,11 @@ static void a_shader_that_breaks_the_rules_is_refused(void) {
     uint32_t *words = NULL;
     size_t bytes = 0;
     /* 64 points for one invocation, which has places for 32. */
-    const gpu_variant overfull = {&shader_fft_32, {1, 64, 1, 1, 2, [15] = 1, 1, 1, [19] = 1}};
+    const gpu_variant overfull = {.shader = &shader_fft_32,
+                                  .constants = {1, 64, 1, 1, 2, [15] = 1, 1, 1, [19] = 1}};
     EXPECT(fold_shader(&overfull, &words, &bytes) == VKERN_ERROR_DEVICE);
     EXPECT(strstr(vkern_last_error(), "out of range"));
-    EXPECT(fold_shader(&(gpu_variant){&shader_reduce_32, {0}}, &words, &bytes) != VKERN_OK);
+    EXPECT(fold_shader(&(gpu_variant){.shader = &shader_reduce_32}, &words, &bytes) != VKERN_OK);
     EXPECT(!words);
 }
 

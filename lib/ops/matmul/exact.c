@@ -9,6 +9,9 @@ extern const gpu_shader shader_matmul_exact;
 /* The longest slice stays under any driver's cap on loops. */
 enum { WORKGROUP = 128, SHORTEST_SLICE = 16, LONGEST_SLICE = 4096, AMPLE_INVOCATIONS = 1 << 18 };
 
+/* A multiplication and an addition of 64-bit integers, made of 32-bit ones, with their loads. */
+enum { INTEGER_STEP_FLOPS = 32 };
+
 /* With fewer columns than this, as many neighbours run along k instead. */
 enum { NEIGHBOURS = 32 };
 
@@ -51,14 +54,16 @@ vkern_status matmul_launch_exact(call *call, matmul_views *views) {
         TRY(call_redirect(call, c, false));
     TRY(map_fill(call, c, 0));
     const int32_t constants[] = {WORKGROUP, (int32_t)c->dtype};
-    job_dispatch(&call->job, &(gpu_dispatch){.shader = &shader_matmul_exact,
-                                             .groups = ceil_div(outputs * affordable, WORKGROUP),
-                                             .constants = constants,
-                                             .constant_bytes = sizeof constants,
-                                             .spans = (gpu_span[]){a->span, b->span, c->span},
-                                             .input_count = 2,
-                                             .output_count = 1,
-                                             .arguments = &arguments,
-                                             .argument_bytes = sizeof arguments});
+    job_dispatch(&call->job,
+                 &(gpu_dispatch){.shader = &shader_matmul_exact,
+                                 .groups = ceil_div(outputs * affordable, WORKGROUP),
+                                 .flops = INTEGER_STEP_FLOPS * (double)outputs * (double)k,
+                                 .constants = constants,
+                                 .constant_bytes = sizeof constants,
+                                 .spans = (gpu_span[]){a->span, b->span, c->span},
+                                 .input_count = 2,
+                                 .output_count = 1,
+                                 .arguments = &arguments,
+                                 .argument_bytes = sizeof arguments});
     return VKERN_OK;
 }

@@ -36,6 +36,7 @@ bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *
     if (!matmul_algorithms[config->of[ALGORITHM]]->shape(gpu, matmul, config, plan) ||
         plan->kernel.workgroup > gpu->max_invocations)
         return false;
+    plan->kernel.multiplies = true;
     const int64_t *mnk = matmul->base.shape, k = mnk[MATMUL_K];
     const bool may_split = config->of[SPLIT_K] > 1;
     const bool wants_room = plan->scratch_bytes > 0 || config->of[PAD] || may_split;

@@ -135,16 +135,17 @@ void product_dispatch(gpu_job *job, const gpu_info *gpu, const product *of, cons
     memcpy(constants + sizeof common / sizeof(int32_t), kernel->own, sizeof kernel->own);
     uint32_t arguments[GPU_PUSH_WORDS];
     const int argument_count = list_arguments(of, arguments);
-    job_dispatch(job,
-                 &(gpu_dispatch){
-                     .shader = kernel->shader,
-                     .groups = ceil_div(product_tiles(of, kernel), kernel->tiles_in_group),
-                     .constants = constants,
-                     .constant_bytes = sizeof constants,
-                     .spans = (gpu_span[]){a->span, b->span, of->c_in, of->bias, of->gate, c->span},
-                     .input_count = 5,
-                     .output_count = 1,
-                     .arguments = arguments,
-                     .argument_bytes = 4 * (size_t)argument_count,
-                 });
+    job_dispatch(
+        job, &(gpu_dispatch){
+                 .shader = kernel->shader,
+                 .groups = ceil_div(product_tiles(of, kernel), kernel->tiles_in_group),
+                 .flops = kernel->multiplies ? 2 * (double)product_outputs(of) * (double)of->k : 0,
+                 .constants = constants,
+                 .constant_bytes = sizeof constants,
+                 .spans = (gpu_span[]){a->span, b->span, of->c_in, of->bias, of->gate, c->span},
+                 .input_count = 5,
+                 .output_count = 1,
+                 .arguments = arguments,
+                 .argument_bytes = 4 * (size_t)argument_count,
+             });
 }

@@ -37,6 +37,7 @@ typedef struct kernel {
     int32_t tiles_in_group;
     int32_t load_run; /* the elements in one of its wide loads */
     bool goes_past_k; /* by whole slices too */
+    bool multiplies;  /* and does not just prepare or finish */
     int32_t own[KERNEL_OWN_CONSTANTS];
 } kernel;
 

@@ -1,0 +1,70 @@
+/* The public calls of vulkan.h. They stand among the operations because a lazy must have read a
+ * program's buffer before the program may change it. */
+#include "base/sized.h"
+#include "gpu/lent.h"
+#include "ops/lazy/lazy.h"
+
+#define FIRST_PLACE_SIZE SIZE_THROUGH(vkern_vulkan_place, offset)
+
+vkern_status vkern_vulkan_open(const vkern_vulkan_context *context,
+                               const vkern_device_options *options, vkern_device **device) {
+    REQUIRE_ARGUMENT(context);
+    REQUIRE_ARGUMENT(device);
+    vkern_vulkan_context lent = VKERN_VULKAN_CONTEXT_INIT;
+    TRY(error_in(__func__, sized_read("context", context,
+                                      SIZE_THROUGH(vkern_vulkan_context, lock_context), &lent)));
+    return error_in(__func__, device_open(options, &lent, device));
+}
+
+static vkern_status wrap(vkern_device *device, const vkern_vulkan_place *given, vkern_dtype dtype,
+                         int ndim, const size_t *shape, vkern_array **array) {
+    vkern_vulkan_place place = VKERN_VULKAN_PLACE_INIT;
+    TRY(sized_read("place", given, FIRST_PLACE_SIZE, &place));
+    layout dense;
+    TRY(layout_from_caller(dtype, ndim, shape, &dense));
+    gpu_buffer buffer;
+    TRY(gpu_wrap(device->gpu, &place, layout_count(&dense) * dtype_bytes(dtype), dtype_bytes(dtype),
+                 &buffer));
+    return array_adopt(device, buffer, dtype, &dense, array);
+}
+
+vkern_status vkern_vulkan_wrap(vkern_device *device, const vkern_vulkan_place *place,
+                               vkern_dtype dtype, int ndim, const size_t *shape,
+                               vkern_array **array) {
+    REQUIRE_ARGUMENT(device);
+    REQUIRE_ARGUMENT(place);
+    REQUIRE_ARGUMENT(array);
+    return error_in(__func__, wrap(device, place, dtype, ndim, shape, array));
+}
+
+vkern_status vkern_vulkan_locate(const vkern_array *array, vkern_vulkan_place *place) {
+    REQUIRE_ARGUMENT(array);
+    REQUIRE_ARGUMENT(place);
+    vkern_vulkan_place found = VKERN_VULKAN_PLACE_INIT;
+    if (view_bytes(&array->view) > 0)
+        found = gpu_locate(&array->storage->buffer, array->view.span.address);
+    return error_in(__func__, sized_write("place", &found, FIRST_PLACE_SIZE, place));
+}
+
+static vkern_status meet(vkern_device *device, gpu_meeting meeting) {
+    if (gpu_is_capturing(device->gpu))
+        return FAIL(
+            VKERN_ERROR_ARGUMENT,
+            "a semaphore cannot be part of a recording, since a replay would repeat its value");
+    TRY(lazies_settle(device, NULL));
+    return gpu_meet(device->gpu, &meeting);
+}
+
+vkern_status vkern_vulkan_wait_semaphore(vkern_device *device, VkSemaphore semaphore,
+                                         uint64_t value) {
+    REQUIRE_ARGUMENT(device);
+    REQUIRE_ARGUMENT(semaphore);
+    return error_in(__func__, meet(device, (gpu_meeting){semaphore, value, .is_wait = true}));
+}
+
+vkern_status vkern_vulkan_signal_semaphore(vkern_device *device, VkSemaphore semaphore,
+                                           uint64_t value) {
+    REQUIRE_ARGUMENT(device);
+    REQUIRE_ARGUMENT(semaphore);
+    return error_in(__func__, meet(device, (gpu_meeting){semaphore, value, .is_wait = false}));
+}

@@ -1,0 +1,109 @@
+/* Cutting long work into submissions. */
+#include "device/device.h"
+#include "gpu/internal.h"
+#include "unit.h"
+#include <math.h>
+
+static void pieces_cover_a_dispatch_within_every_limit(void) {
+    const gpu_info info = {.max_groups_per_axis = 65535};
+    const gpu_pace pace = {.submission_work = 1, .concurrent_groups = 4};
+    const uint32_t counts[] = {1, 3, 5, 1000, 65535, 65536, 1000003, INT32_MAX};
+    const double works[] = {0, 1, 1.01, 7.5, 1e3, 1e12};
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        for (size_t j = 0; j < COUNT_OF(works); j++) {
+            const uint32_t groups = counts[i];
+            const dispatch_grid grid =
+                pace_grid_of(&pace, &info, &(gpu_step){.groups = groups, .work = works[j]});
+            EXPECT(grid.width <= 65535 && grid.rows <= 65535);
+            EXPECT((int64_t)grid.width * grid.rows >= groups &&
+                   (int64_t)grid.width * (grid.rows - 1) < groups);
+            EXPECT(works[j] > 1 || grid.piece_rows == grid.rows);
+            const double piece = (double)grid.width * grid.piece_rows;
+            const double least = MAX(4, ceil(groups / 65535.0));
+            EXPECT(piece <= least || piece / groups * works[j] <= 1.01);
+        }
+}
+
+static void a_users_grid_stays_whole(void) {
+    const dispatch_grid grid =
+        pace_grid_of(&(gpu_pace){1, 1}, &(gpu_info){.max_groups_per_axis = 65535},
+                     &(gpu_step){.groups = 1000, .grid_y = 2, .grid_z = 1, .work = 1e6});
+    EXPECT(grid.width == 1000 && grid.rows == 1);
+}
+
+static void a_large_card_gets_more_than_a_phone(void) {
+    const double product = 2.0 * 4096 * 4096 * 4096;
+    const gpu_info card = {.facts.kind = VKERN_DEVICE_DISCRETE, .processors = 132};
+    const gpu_info phone = {
+        .facts.kind = VKERN_DEVICE_INTEGRATED, .processors = 8, .may_be_small = true};
+    EXPECT(pace_of(&card, 2).submission_work > 8 * product);
+    EXPECT(pace_of(&phone, 2).submission_work < product / 10);
+}
+
+enum { M = 200, N = 190, K = 70 };
+
+static uint64_t submissions_of_a_checked_product(double submission_work, int repeats) {
+    static float a[M * K], b[K * N], c[M * N];
+    for (int i = 0; i < M * K; i++)
+        a[i] = (float)(i * 7919 % 13 - 6);
+    for (int i = 0; i < K * N; i++)
+        b[i] = (float)(i * 1009 % 11 - 5);
+    vkern_device *device = NULL;
+    vkern_array *left = NULL, *right = NULL, *product = NULL;
+    EXPECT_OK(vkern_device_open(NULL, &device));
+    device->gpu->pace = (gpu_pace){submission_work, 1};
+    EXPECT_OK(vkern_array_from_host(device, VKERN_F32, 2, (size_t[]){M, K}, a, &left));
+    EXPECT_OK(vkern_array_from_host(device, VKERN_F32, 2, (size_t[]){K, N}, b, &right));
+    EXPECT_OK(vkern_array_create(device, VKERN_F32, 2, (size_t[]){M, N}, &product));
+    EXPECT_OK(vkern_fill(product, NAN));
+    EXPECT_OK(vkern_device_wait(device));
+    const uint64_t before = gpu_get_counters(device->gpu).submissions;
+    for (int i = 0; i < repeats; i++)
+        EXPECT_OK(vkern_matmul(left, right, NULL, &product));
+    EXPECT_OK(vkern_device_wait(device));
+    const uint64_t submissions = gpu_get_counters(device->gpu).submissions - before;
+
+    EXPECT_OK(vkern_array_read(product, c, sizeof c));
+    for (int i = 0; i < M * N; i++) {
+        double sum = 0;
+        for (int k = 0; k < K; k++)
+            sum += (double)a[i / N * K + k] * b[k * N + i % N];
+        EXPECT(c[i] == sum);
+    }
+    vkern_array_release(left);
+    vkern_array_release(right);
+    vkern_array_release(product);
+    vkern_device_close(device);
+    return submissions;
+}
+
+static void a_long_product_goes_in_pieces(void) {
+    EXPECT(submissions_of_a_checked_product(INFINITY, 1) == 1);
+    EXPECT(submissions_of_a_checked_product(2.0 * M * N * K / 4, 1) >= 4);
+    /* More pieces than there are batches, and batches that come round again. */
+    EXPECT(submissions_of_a_checked_product(1, 10) >= 40);
+}
+
+static void short_calls_add_up(void) {
+    EXPECT(submissions_of_a_checked_product(INFINITY, 12) == 1);
+    EXPECT(submissions_of_a_checked_product(3 * 2.0 * M * N * K, 12) >= 4);
+}
+
+static void the_watchdog_is_set_by_the_environment(void) {
+    double seconds = 0;
+    unsetenv("VKERN_WATCHDOG_MS");
+    EXPECT(pace_read_watchdog(&seconds) == VKERN_OK && seconds == 2);
+    setenv("VKERN_WATCHDOG_MS", "500", 1);
+    EXPECT(pace_read_watchdog(&seconds) == VKERN_OK && seconds == 0.5);
+    setenv("VKERN_WATCHDOG_MS", "0", 1);
+    EXPECT(pace_read_watchdog(&seconds) == VKERN_OK && isinf(seconds));
+    setenv("VKERN_WATCHDOG_MS", "2s", 1);
+    vkern_device *device = NULL;
+    EXPECT(vkern_device_open(NULL, &device) == VKERN_ERROR_ARGUMENT &&
+           strstr(vkern_last_error(), "VKERN_WATCHDOG_MS"));
+    unsetenv("VKERN_WATCHDOG_MS");
+}
+
+UNIT_MAIN(CASE(pieces_cover_a_dispatch_within_every_limit), CASE(a_users_grid_stays_whole),
+          CASE(a_large_card_gets_more_than_a_phone), CASE(a_long_product_goes_in_pieces),
+          CASE(short_calls_add_up), CASE(the_watchdog_is_set_by_the_environment))
