@@ -67,8 +67,12 @@ static void dispatch(gpu_job *job, const gpu_shader *shader, const conv_problem 
     uint32_t arguments[COUNT_OF(values)];
     for (size_t i = 0; i < COUNT_OF(values); i++)
         arguments[i] = (uint32_t)values[i];
+    const bool multiplies =
+        shader == BUILD_OF(shader_conv_direct, conv) || shader == BUILD_OF(shader_conv_tiled, conv);
+    const double flops = 2 * (double)sizes->outputs * (double)plan->depth;
     job_dispatch(job, &(gpu_dispatch){.shader = shader,
                                       .groups = groups,
+                                      .flops = multiplies ? flops : 0,
                                       .constants = constants,
                                       .constant_bytes = sizeof *constants,
                                       .spans = spans,

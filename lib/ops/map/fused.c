@@ -165,6 +165,9 @@ enum {
         FUSED_OWN_ARGUMENTS + 2 * MAP_MAX_SCALARS + (1 + PROBLEM_MAX_OPERANDS) * VKERN_MAX_DIMS
 };
 
+/* A step may be a whole elementary function. */
+enum { MOST_STEP_FLOPS = 32 };
+
 /* As in fused.glsl. */
 typedef struct fused_constants {
     uint32_t workgroup, vector, unroll, ndim, inputs, operands, scalars, flags, result, sizes,
@@ -244,10 +247,13 @@ void fused_dispatch(gpu_job *job, const gpu_info *gpu, const fused_problem *fuse
         constants.flags |= FUSED_IN_TABLE;
         spans[0] = job_table(job, arguments, argument_count);
     }
+    /* The spans say little of the work, since inputs may be broadcast. */
+    const double steps = (double)fused_element_count(fused) * (1 + op->step_count);
     memcpy(spans + in_table, operands->spans, (op->input_count + 1U) * sizeof(gpu_span));
     job_dispatch(job, &(gpu_dispatch){
                           .shader = pass->shader,
                           .groups = pass->groups,
+                          .flops = steps * MOST_STEP_FLOPS,
                           .constants = &constants,
                           .constant_bytes = sizeof constants,
                           .linker = pass->linker,
