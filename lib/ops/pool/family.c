@@ -51,6 +51,9 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
            (fills_the_device && of[STEPS] * pool_taps((const pool_problem *)problem) <= 128);
 }
 
+/* Roughly, for watchdogs. Most of a tap's work is finding its element. */
+#define TAP_FLOPS 32.0
+
 static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, const config *config,
                    const operands *operands) {
     (void)gpu;
@@ -84,6 +87,7 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
     job_dispatch(job, &(gpu_dispatch){
                           .shader = problem->dtype == VKERN_F64 ? &shader_pool_64 : &shader_pool_32,
                           .groups = ceil_div(arguments.count, (int64_t)of[WORKGROUP] * of[STEPS]),
+                          .flops = TAP_FLOPS * arguments.count * (double)pool_taps(pool),
                           .constants = &constants,
                           .constant_bytes = sizeof constants,
                           .spans = operands->spans,
