@@ -1,10 +1,12 @@
 /* A program of release 0.1.0, which uses every header and checks its results. It must never be
  * edited to suit a later release. It runs in a copy of the folder stored/. */
+#include <dlfcn.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <vkern/vkern.h>
+#include <vkern/vulkan.h>
 
 #define CHECK(condition) check(condition, #condition, __LINE__)
 #define OK(call) CHECK((call) == VKERN_OK)
@@ -76,6 +78,12 @@ static void open_device(void) {
     vkern_memory_info memory = VKERN_MEMORY_INFO_INIT;
     OK(vkern_device_get_memory(gpu, &memory));
     CHECK(memory.limit_bytes >= memory.reserved_bytes && memory.limit_bytes > 0);
+}
+
+static void close_device(void) {
+    for (; array_count > 0; arrays[array_count] = NULL)
+        vkern_array_release(arrays[--array_count]);
+    vkern_device_close(gpu);
 }
 
 static void compute(vkern_array *a) {
@@ -221,6 +229,65 @@ static void measure(void) {
     CHECK(count == 1 && best.standing == VKERN_STANDING_RANKED);
 }
 
+#define VULKAN(name) ((PFN_##name)lent.get_instance_proc_addr(lent.instance, #name))
+
+static vkern_vulkan_context lent = VKERN_VULKAN_CONTEXT_INIT;
+
+static void find_a_queue(void) {
+    void *symbol = dlsym(dlopen("libvulkan.so.1", RTLD_NOW), "vkGetInstanceProcAddr");
+    CHECK(symbol != NULL);
+    memcpy(&lent.get_instance_proc_addr, &symbol, sizeof symbol);
+    const VkInstanceCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+        .pApplicationInfo = &(VkApplicationInfo){.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                                 .apiVersion = VK_API_VERSION_1_2}};
+    CHECK(VULKAN(vkCreateInstance)(&info, NULL, &lent.instance) == VK_SUCCESS);
+    VULKAN(vkEnumeratePhysicalDevices)(lent.instance, &(uint32_t){1}, &lent.physical_device);
+    VkQueueFamilyProperties all[8];
+    uint32_t count = 8;
+    VULKAN(vkGetPhysicalDeviceQueueFamilyProperties)(lent.physical_device, &count, all);
+    while (!(all[lent.queue_family].queueFlags & VK_QUEUE_COMPUTE_BIT))
+        CHECK(++lent.queue_family < count);
+}
+
+static void count_locks(void *locks) {
+    ++*(int *)locks;
+}
+
+static void lend_a_device(void) {
+    find_a_queue();
+    const VkDeviceCreateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+        .pNext =
+            &(VkPhysicalDeviceVulkan12Features){
+                .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
+                .bufferDeviceAddress = VK_TRUE,
+                .timelineSemaphore = VK_TRUE},
+        .queueCreateInfoCount = 1,
+        .pQueueCreateInfos =
+            &(VkDeviceQueueCreateInfo){.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                       .queueFamilyIndex = lent.queue_family,
+                                       .queueCount = 1,
+                                       .pQueuePriorities = &(float){1}}};
+    CHECK(VULKAN(vkCreateDevice)(lent.physical_device, &info, NULL, &lent.device) == VK_SUCCESS);
+    VULKAN(vkGetDeviceQueue)(lent.device, lent.queue_family, 0, &lent.queue);
+    static int locks;
+    lent.device_create_info = &info;
+    lent.lock_queue = lent.unlock_queue = count_locks;
+    lent.lock_context = &locks;
+    OK(vkern_vulkan_open(&lent, NULL, &gpu));
+    lent.device_create_info = NULL;
+
+    vkern_vulkan_place place = VKERN_VULKAN_PLACE_INIT;
+    OK(vkern_vulkan_locate(matrix(), &place));
+    place.offset += sizeof(float);
+    HOLDS(MADE(vkern_vulkan_wrap(gpu, &place, VKERN_F32, 1, (size_t[]){2}, next())), 2, 3);
+    close_device();
+    CHECK(locks > 0 && locks % 2 == 0);
+    VULKAN(vkDestroyDevice)(lent.device, NULL);
+    VULKAN(vkDestroyInstance)(lent.instance, NULL);
+}
+
 int main(void) {
     open_device();
     vkern_timer *timer = NULL;
@@ -250,9 +317,8 @@ int main(void) {
     CHECK(seconds > 0);
     vkern_timer_release(timer);
     vkern_generator_release(generator);
-    while (array_count > 0)
-        vkern_array_release(arrays[--array_count]);
-    vkern_device_close(gpu);
+    close_device();
+    lend_a_device();
     printf("all is right with vkern %s\n", vkern_version());
     return 0;
 }

@@ -44,7 +44,7 @@ VKERN_API vkern_status vkern_array_from_host(vkern_device *device, vkern_dtype d
                                              const size_t *shape, const void *data,
                                              vkern_array **out);
 
-/* Views and pending work keep the memory alive. NULL is harmless. */
+/* Views and pending work keep the memory alive. */
 VKERN_API void vkern_array_release(vkern_array *array);
 
 /* Copy all elements, in row-major order of the array or view. `bytes` must be their exact size.

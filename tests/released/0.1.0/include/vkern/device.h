@@ -53,7 +53,7 @@ VKERN_API vkern_status vkern_device_open(const vkern_device_options *options,
                                          vkern_device **device);
 
 /* Writes the pipeline cache, and gives up the handle. Arrays, generators and timers keep the device
- * alive until they are released. NULL is harmless. */
+ * alive until they are released. */
 VKERN_API void vkern_device_close(vkern_device *device);
 
 VKERN_API vkern_status vkern_device_get_info(const vkern_device *device, vkern_device_info *info);

@@ -87,7 +87,6 @@ VKERN_API vkern_status vkern_layer_create_custom(vkern_forward *forward, void *c
                                                  void (*release)(void *context),
                                                  const vkern_weights *weights, vkern_layer **layer);
 
-/* NULL is harmless. */
 VKERN_API void vkern_layer_release(vkern_layer *layer);
 
 VKERN_API vkern_status vkern_layer_forward(vkern_layer *layer, const vkern_array *x, bool training,

@@ -16,7 +16,6 @@ VKERN_API vkern_status vkern_lazy_map(vkern_op op, const vkern_operand *operands
                                       vkern_lazy **lazy);
 VKERN_API vkern_status vkern_lazy_cast(vkern_operand source, vkern_dtype dtype, vkern_lazy **lazy);
 
-/* NULL is harmless. */
 VKERN_API void vkern_lazy_release(vkern_lazy *lazy);
 
 /* These compute nothing, and are as their namesakes for arrays. */

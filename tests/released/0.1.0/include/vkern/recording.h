@@ -22,7 +22,7 @@ VKERN_API vkern_status vkern_recording_end(vkern_recording *recording);
  * tape must be paused for it. */
 VKERN_API vkern_status vkern_recording_replay(vkern_recording *recording);
 
-/* Until then, it keeps all memory that its calls have touched. NULL is harmless. */
+/* Until then, it keeps all memory that its calls have touched. */
 VKERN_API void vkern_recording_release(vkern_recording *recording);
 
 #endif

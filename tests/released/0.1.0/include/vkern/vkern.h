@@ -15,6 +15,7 @@
  *           calls from any thread take effect in call order. Reading an array waits.
  * Threads.  Any function may be called from any thread, on shared handles too. Only releasing a
  *           handle must not race with another use of that same handle.
+ * Handles.  Releasing or closing NULL is harmless.
  * Text.     Paths and all other text are UTF-8, on Windows too.
  * Releases. A program keeps working with every later library: see docs/compatibility.md. A later
  *           one may return an enumerator that this header lacks.
