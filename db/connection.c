@@ -8,31 +8,45 @@
 
 const db_kind db_profiles = {"profile database", DB_APPLICATION_ID, DB_FORMAT_VERSION};
 
-vkern_status db_fail(const db_kind *kind, sqlite3 *db, const char *path) {
-    const char *verdict = "cannot be used";
-    switch (sqlite3_errcode(db)) {
+static const char *verdict_on(int code) {
+    if (code == SQLITE_READONLY_ROLLBACK)
+        return "was left half-written, and only who may write to it can roll that back";
+    if (code == SQLITE_READONLY_DBMOVED)
+        return "was moved or deleted while it was open";
+    switch (code & 0xff) {
     case SQLITE_BUSY:
     case SQLITE_LOCKED:
-        verdict = "is locked by another program";
-        break;
+        return "is locked by another program";
     case SQLITE_ERROR: /* Our statements are sound, so a table or a column is missing. */
     case SQLITE_CORRUPT:
-        verdict = "is damaged";
-        break;
+        return "is damaged";
     case SQLITE_NOTADB:
-        verdict = "is damaged, or not a vkern database";
-        break;
+        return "is damaged, or not a vkern database";
     case SQLITE_READONLY:
-        verdict = "is read-only";
-        break;
+        return "is read-only";
     case SQLITE_CANTOPEN:
-        verdict = "cannot be opened";
-        break;
+        return "cannot be opened";
+    case SQLITE_FULL:
+        return "cannot be written";
     default:
-        break;
+        return "cannot be used";
     }
-    return FAIL(VKERN_ERROR_DATABASE, "the %s %s %s (%s)", kind->name, path, verdict,
-                sqlite3_errmsg(db));
+}
+
+vkern_status db_fail(const db_kind *kind, sqlite3 *db, const char *path) {
+    const int code = sqlite3_extended_errcode(db), primary = code & 0xff;
+    if (primary == SQLITE_NOMEM || code == SQLITE_IOERR_NOMEM)
+        return error_in(path, FAIL_HOST_MEMORY());
+    /* SQLite has one message for all else that the system refuses, an exceeded quota too. */
+    const int cause =
+        primary == SQLITE_IOERR || primary == SQLITE_CANTOPEN ? sqlite3_system_errno(db) : 0;
+    return FAIL(VKERN_ERROR_DATABASE, "the %s %s %s (%s%s%s)", kind->name, path, verdict_on(code),
+                sqlite3_errmsg(db), cause ? ": " : "", cause ? strerror(cause) : "");
+}
+
+vkern_status db_execute(const db_kind *kind, sqlite3 *db, const char *path, const char *sql) {
+    return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK ? VKERN_OK
+                                                                : db_fail(kind, db, path);
 }
 
 /* SQLite's own handler sleeps ever longer, so among busy writers the unlucky would starve. */
@@ -51,11 +65,15 @@ static int wait_for_lock(void *context, int attempts) {
 
 vkern_status db_connect(const db_kind *kind, const char *path, int flags, db_patience *patience,
                         sqlite3 **db) {
-    /* To SQLite, names such as ":memory:" and "file:x" are not files. */
-    char *plain = text_format("%s%s", path[0] == '/' ? "" : "./", path);
-    if (!plain)
+    /* To SQLite, "", ":memory:" and "file:x" are not files. */
+    const bool is_special = !path[0] || path[0] == ':' || strncmp(path, "file:", 5) == 0;
+    char *plain = text_format("%s%s", is_special ? "./" : "", path);
+    /* Some builds do not initialize themselves, and the program may have caches shared. */
+    if (!plain || sqlite3_initialize() != SQLITE_OK) {
+        free(plain);
         return FAIL_HOST_MEMORY();
-    const int result = sqlite3_open_v2(plain, db, flags, NULL);
+    }
+    const int result = sqlite3_open_v2(plain, db, flags | SQLITE_OPEN_PRIVATECACHE, NULL);
     free(plain);
     if (result != SQLITE_OK)
         return db_fail(kind, *db, path);
@@ -64,7 +82,9 @@ vkern_status db_connect(const db_kind *kind, const char *path, int flags, db_pat
     sqlite3_db_config(*db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     sqlite3_db_config(*db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_db_config(*db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-    return VKERN_OK;
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    /* Neither reads the file. A mapped one turns an I/O error into a signal. */
+    return db_execute(kind, *db, path, "PRAGMA cell_size_check = ON; PRAGMA mmap_size = 0");
 }
 
 static vkern_status check_identity(const db_kind *kind, const char *path, int32_t application,
@@ -107,8 +127,9 @@ vkern_status db_identify(const db_kind *kind, sqlite3 *db, const char *path, boo
         db_prepare(db, "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
                        " FROM pragma_application_id, pragma_user_version");
     if (!query || sqlite3_step(query) != SQLITE_ROW) {
+        const vkern_status status = db_fail(kind, db, path);
         sqlite3_finalize(query);
-        return db_fail(kind, db, path);
+        return status;
     }
     const int application = sqlite3_column_int(query, 0), version = sqlite3_column_int(query, 1);
     *is_blank = application == 0 && version == 0 && sqlite3_column_int(query, 2) == 0;
@@ -141,7 +162,16 @@ sqlite3_stmt *db_prepare(sqlite3 *db, const char *sql) {
     return statement;
 }
 
-const char *db_text_at(sqlite3_stmt *row, int column) {
-    const char *text = (const char *)sqlite3_column_text(row, column);
-    return text ? text : "";
+bool db_read_texts(sqlite3_stmt *row, int first_column, const char **const *texts) {
+    for (int i = 0; texts[i]; i++) {
+        const char *text = (const char *)sqlite3_column_text(row, first_column + i);
+        if (!text && sqlite3_errcode(sqlite3_db_handle(row)) == SQLITE_NOMEM)
+            return false;
+        *texts[i] = text ? text : "";
+    }
+    return true;
+}
+
+bool db_bind_text(sqlite3_stmt *statement, int index, const char *text) {
+    return index == 0 || sqlite3_bind_text(statement, index, text, -1, SQLITE_STATIC) == SQLITE_OK;
 }

@@ -32,6 +32,8 @@ typedef struct db_patience {
 /* Sets a message that names the path and the cause. */
 vkern_status db_fail(const db_kind *kind, sqlite3 *db, const char *path);
 
+vkern_status db_execute(const db_kind *kind, sqlite3 *db, const char *path, const char *sql);
+
 /* `flags` are those of sqlite3_open_v2. The caller closes *db, after a failure too. */
 vkern_status db_connect(const db_kind *kind, const char *path, int flags, db_patience *patience,
                         sqlite3 **db);
@@ -46,7 +48,14 @@ vkern_status db_identify(const db_kind *kind, sqlite3 *db, const char *path, boo
 /* NULL on failure. */
 sqlite3_stmt *db_prepare(sqlite3 *db, const char *sql);
 
-/* "" for NULL. It lives until the next step. */
-const char *db_text_at(sqlite3_stmt *row, int column);
+/* Sets each of the texts from one column, and to "" for NULL. They live until the next step.
+ * False without memory. */
+bool db_read_texts(sqlite3_stmt *row, int first_column, const char **const *texts);
+#define DB_READ_TEXTS(row, first_column, ...)                                                      \
+    db_read_texts(row, first_column, (const char **const[]){__VA_ARGS__, NULL})
+
+/* The text must outlive the binding. Index 0, that of a parameter which the statement lacks, binds
+ * nothing. After false the parameter is NULL, so the statement must not run. */
+bool db_bind_text(sqlite3_stmt *statement, int index, const char *text);
 
 #endif

@@ -13,10 +13,13 @@ cJSON *db_json_create(void) {
 
 /* Raw, so that it stays on one line. What is no object is kept as a string. */
 static bool add_embedded(cJSON *object, const char *name, const char *text) {
-    cJSON *parsed = cJSON_ParseWithOpts(text, NULL, true);
+    cJSON *parsed = NULL;
+    if (db_forgive(json_parse(text, &parsed)) != VKERN_OK)
+        return false;
     char *printed = cJSON_IsObject(parsed) ? cJSON_PrintUnformatted(parsed) : NULL;
-    const bool added = printed ? cJSON_AddRawToObject(object, name, printed) != NULL
-                               : JSON_STRING(object, name, text);
+    const bool added = cJSON_IsObject(parsed)
+                           ? printed && cJSON_AddRawToObject(object, name, printed)
+                           : JSON_STRING(object, name, text);
     cJSON_free(printed);
     cJSON_Delete(parsed);
     return added;

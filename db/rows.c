@@ -1,8 +1,7 @@
 #include "db/rows.h"
 
-#include "base/error.h"
+#include "base/json.h"
 #include "base/numbers.h"
-#include <cJSON.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -108,12 +107,13 @@ static bool read_limits(const cJSON *object, gpu_info *gpu) {
     return gpu->subgroup_size <= 128 && (gpu->loop_limit == 0 || gpu->loop_limit >= 65535);
 }
 
-bool db_device_read_limits(const db_device *stored, gpu_info *gpu) {
+vkern_status db_read_limits(const db_device *stored, gpu_info *gpu) {
     *gpu = (gpu_info){.facts.vendor_id = (uint32_t)stored->vendor_id,
                       .features = gpu_features_named(stored->features),
                       .subgroup_operations = UINT32_MAX};
-    cJSON *object = cJSON_Parse(stored->limits);
+    cJSON *object = NULL;
+    TRY(json_parse(stored->limits, &object));
     const bool is_sound = read_limits(object, gpu);
     cJSON_Delete(object);
-    return is_sound;
+    return is_sound ? VKERN_OK : FAIL(VKERN_ERROR_ARGUMENT, "the limits are missing or absurd");
 }

@@ -43,6 +43,12 @@ typedef struct db_row {
     const char *time;    /* ISO 8601, in UTC. A row to be stored may have NULL, for now */
 } db_row;
 
+/* Of reading a row's text: a row that makes no sense is passed over, but one that there was no
+ * memory to read must not be. */
+static inline vkern_status db_forgive(vkern_status reading) {
+    return reading == VKERN_ERROR_OUT_OF_MEMORY ? reading : VKERN_OK;
+}
+
 /* A row's text lives until the visit returns. A visit that fails ends the scan. Rows come device
  * by device, the measurements before the winners. */
 typedef vkern_status (*db_visitor)(void *context, const db_row *row);
@@ -53,8 +59,8 @@ typedef enum db_kinship { KIN_STRANGER, KIN_SAME_MODEL, KIN_SAME_DRIVER } db_kin
 db_kinship db_kinship_of(const db_device *stored, const gpu_info *gpu);
 bool db_same_device(const db_device *a, const db_device *b);
 
-/* Fills *gpu as far as validity goes. False if the limits are missing or absurd. */
-bool db_device_read_limits(const db_device *stored, gpu_info *gpu);
+/* Fills *gpu as far as validity goes. It fails if the limits are missing or absurd. */
+vkern_status db_read_limits(const db_device *stored, gpu_info *gpu);
 
 /* A GPU as it is stored. `device` points into the rest, and into the gpu_info. */
 typedef struct db_identity {

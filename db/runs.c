@@ -33,7 +33,7 @@ static const char schema[] =
     "INSERT INTO runs (" SUMMARY ", document) SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7" \
     " WHERE NOT EXISTS (SELECT 1 FROM runs WHERE date = ?2 AND document = ?7)"
 #define FIND_ID "SELECT id FROM runs WHERE date = ?2 AND document = ?7"
-#define LIST "SELECT id, " SUMMARY ", NULL FROM runs ORDER BY id"
+#define LIST "SELECT id, " SUMMARY " FROM runs ORDER BY id"
 #define FIND \
     "SELECT id, " SUMMARY ", document FROM runs" \
     " WHERE CAST(id AS TEXT) = ?1 OR ?1 = 'last' OR (label = ?1 AND label != '')" \
@@ -41,8 +41,7 @@ static const char schema[] =
 /* clang-format on */
 
 static vkern_status execute(sqlite3 *db, const char *path, const char *sql) {
-    return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK ? VKERN_OK
-                                                                : db_fail(&runs, db, path);
+    return db_execute(&runs, db, path, sql);
 }
 
 /* Sets *id if the statement gives a row. */
@@ -53,9 +52,10 @@ static vkern_status execute_with(sqlite3 *db, const char *path, const char *sql,
         return db_fail(&runs, db, path);
     const char *const values[] = {run->label,  run->date,   run->library, run->version,
                                   run->device, run->driver, run->document};
-    for (int i = 0; i < sqlite3_bind_parameter_count(statement); i++)
-        sqlite3_bind_text(statement, i + 1, values[i], -1, SQLITE_STATIC);
-    const int step = sqlite3_step(statement);
+    bool is_bound = true;
+    for (int i = 0; is_bound && i < sqlite3_bind_parameter_count(statement); i++)
+        is_bound = db_bind_text(statement, i + 1, values[i]);
+    const int step = is_bound ? sqlite3_step(statement) : SQLITE_ERROR;
     if (step == SQLITE_ROW)
         *id = sqlite3_column_int64(statement, 0);
     const vkern_status status =
@@ -102,22 +102,22 @@ typedef struct query {
     size_t found;
 } query;
 
+static bool read_run(sqlite3_stmt *row, bool with_document, db_run *run) {
+    *run = (db_run){.id = sqlite3_column_int64(row, 0)};
+    return DB_READ_TEXTS(row, 1, &run->label, &run->date, &run->library, &run->version,
+                         &run->device, &run->driver, with_document ? &run->document : NULL);
+}
+
 static vkern_status visit_rows(sqlite3 *db, const char *path, query *query) {
     sqlite3_stmt *row = db_prepare(db, query->sql);
-    if (!row)
-        return db_fail(&runs, db, path);
-    if (query->name)
-        sqlite3_bind_text(row, 1, query->name, -1, SQLITE_STATIC);
-    vkern_status status = VKERN_OK;
+    vkern_status status = row && (!query->name || db_bind_text(row, 1, query->name))
+                              ? VKERN_OK
+                              : db_fail(&runs, db, path);
+    db_run run;
     for (int step; status == VKERN_OK && (step = sqlite3_step(row)) != SQLITE_DONE; query->found++)
-        status =
-            step != SQLITE_ROW
-                ? db_fail(&runs, db, path)
-                : query->visit(query->context,
-                               &(db_run){sqlite3_column_int64(row, 0), db_text_at(row, 1),
-                                         db_text_at(row, 2), db_text_at(row, 3), db_text_at(row, 4),
-                                         db_text_at(row, 5), db_text_at(row, 6),
-                                         query->name ? db_text_at(row, 7) : NULL});
+        status = step == SQLITE_ROW && read_run(row, query->name, &run)
+                     ? query->visit(query->context, &run)
+                     : db_fail(&runs, db, path);
     sqlite3_finalize(row);
     return status;
 }

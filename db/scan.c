@@ -9,10 +9,10 @@ static const char select_devices[] =
     " ORDER BY vendor_id, model_id, name, driver, features";
 
 #define MEASUREMENTS                                                                               \
-    "SELECT problem, shader_hash, config, verdict, seconds, error, measured_at FROM measurements"  \
+    "SELECT problem, shader_hash, config, verdict, measured_at, seconds, error FROM measurements"  \
     " WHERE device = ?1"
 #define WINNERS                                                                                    \
-    "SELECT problem, shader_hash, config, 'right', seconds, NULL, tuned_at FROM winners"           \
+    "SELECT problem, shader_hash, config, 'right', tuned_at, seconds, NULL FROM winners"           \
     " WHERE device = ?1"
 
 /* Measurements and then winners; of all problems and then of one. */
@@ -21,7 +21,7 @@ static const char *const select_rows[2][2] = {
     {WINNERS " ORDER BY problem", WINNERS " AND problem = ?2"}};
 
 static const char select_faults[] =
-    "SELECT problem, shader_hash, config, verdict, NULL, NULL, '' FROM measurements"
+    "SELECT problem, shader_hash, config, verdict, '', NULL, NULL FROM measurements"
     " INDEXED BY faults WHERE device = ?1 AND " DB_IS_FAULT;
 
 typedef struct scan {
@@ -37,39 +37,39 @@ static double number_at(sqlite3_stmt *query, int column) {
                                                              : sqlite3_column_double(query, column);
 }
 
+static vkern_status fail(const scan *scan) {
+    return db_fail(&db_profiles, scan->db, scan->path);
+}
+
+static vkern_status visit_row(const scan *scan, sqlite3_stmt *query, db_row *row) {
+    if (!DB_READ_TEXTS(query, 0, &row->problem, &row->shader_hash, &row->config, &row->verdict,
+                       &row->time))
+        return fail(scan);
+    row->seconds = number_at(query, 5);
+    row->error = number_at(query, 6);
+    return scan->visit(scan->context, row);
+}
+
 static vkern_status scan_table(const scan *scan, int64_t id, db_row *row) {
     const char *problem = scan->scope.problem;
     const bool takes_faults = !row->is_winner && scan->scope.measurements == DB_FAULTS;
     sqlite3_stmt *query = db_prepare(
         scan->db, takes_faults ? select_faults : select_rows[row->is_winner][problem != NULL]);
-    if (!query)
-        return db_fail(&db_profiles, scan->db, scan->path);
-    sqlite3_bind_int64(query, 1, id);
-    if (problem)
-        sqlite3_bind_text(query, 2, problem, -1, SQLITE_STATIC);
-    vkern_status status = VKERN_OK;
-    for (int step; status == VKERN_OK && (step = sqlite3_step(query)) != SQLITE_DONE;) {
-        if (step != SQLITE_ROW) {
-            status = db_fail(&db_profiles, scan->db, scan->path);
-            break;
-        }
-        row->problem = db_text_at(query, 0);
-        row->shader_hash = db_text_at(query, 1);
-        row->config = db_text_at(query, 2);
-        row->verdict = db_text_at(query, 3);
-        row->seconds = number_at(query, 4);
-        row->error = number_at(query, 5);
-        row->time = db_text_at(query, 6);
-        status = scan->visit(scan->context, row);
-    }
+    const bool is_ready = query && sqlite3_bind_int64(query, 1, id) == SQLITE_OK &&
+                          (!problem || db_bind_text(query, 2, problem));
+    vkern_status status = is_ready ? VKERN_OK : fail(scan);
+    for (int step; status == VKERN_OK && (step = sqlite3_step(query)) != SQLITE_DONE;)
+        status = step == SQLITE_ROW ? visit_row(scan, query, row) : fail(scan);
     sqlite3_finalize(query);
     return status;
 }
 
 static vkern_status scan_device(const scan *scan, sqlite3_stmt *devices) {
-    db_row row = {.device = {sqlite3_column_int64(devices, 1), sqlite3_column_int64(devices, 2),
-                             db_text_at(devices, 3), db_text_at(devices, 4), db_text_at(devices, 5),
-                             db_text_at(devices, 6)}};
+    db_row row = {.device = {.vendor_id = sqlite3_column_int64(devices, 1),
+                             .model_id = sqlite3_column_int64(devices, 2)}};
+    if (!DB_READ_TEXTS(devices, 3, &row.device.name, &row.device.driver, &row.device.features,
+                       &row.device.limits))
+        return fail(scan);
     if (scan->scope.model && db_kinship_of(&row.device, scan->scope.model) == KIN_STRANGER)
         return VKERN_OK;
     const int64_t id = sqlite3_column_int64(devices, 0);
@@ -84,9 +84,9 @@ vkern_status db_scan(sqlite3 *db, const char *path, db_scope scope, db_visitor v
                      void *context) {
     const scan scan = {db, path, scope, visit, context};
     sqlite3_stmt *devices = db_prepare(db, select_devices);
-    vkern_status status = devices ? VKERN_OK : db_fail(&db_profiles, db, path);
+    vkern_status status = devices ? VKERN_OK : fail(&scan);
     for (int step; status == VKERN_OK && (step = sqlite3_step(devices)) != SQLITE_DONE;)
-        status = step == SQLITE_ROW ? scan_device(&scan, devices) : db_fail(&db_profiles, db, path);
+        status = step == SQLITE_ROW ? scan_device(&scan, devices) : fail(&scan);
     sqlite3_finalize(devices);
     return status;
 }

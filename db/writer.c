@@ -15,23 +15,25 @@ struct db_writer {
     char *path;
     db_patience patience;
     sqlite3_stmt *prepared[STATEMENT_COUNT];
+    sqlite3_stmt *rollback; /* prepared beforehand, since it may be memory that has run out */
 };
 
 static vkern_status execute(db_writer *writer, const char *sql) {
-    if (sqlite3_exec(writer->db, sql, NULL, NULL, NULL) != SQLITE_OK)
-        return db_fail(&db_profiles, writer->db, writer->path);
-    return VKERN_OK;
+    return db_execute(&db_profiles, writer->db, writer->path, sql);
 }
 
 vkern_status db_begin(db_writer *writer) {
     return execute(writer, "BEGIN IMMEDIATE");
 }
 
+/* Some errors end the transaction, and some leave it open. */
 vkern_status db_end(db_writer *writer, vkern_status status) {
     if (status == VKERN_OK)
         status = execute(writer, "COMMIT");
-    if (status != VKERN_OK)
-        sqlite3_exec(writer->db, "ROLLBACK", NULL, NULL, NULL);
+    if (!sqlite3_get_autocommit(writer->db)) {
+        sqlite3_step(writer->rollback);
+        sqlite3_reset(writer->rollback);
+    }
     return status;
 }
 
@@ -81,6 +83,9 @@ static vkern_status connect_writer(db_writer *writer) {
                                                  : inspect_existing(writer));
     TRY(db_connect(&db_profiles, path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
                    &writer->patience, &writer->db));
+    writer->rollback = db_prepare(writer->db, "ROLLBACK");
+    if (!writer->rollback)
+        return db_fail(&db_profiles, writer->db, path);
     TRY(db_begin(writer));
     return db_end(writer, create_or_probe(writer));
 }
@@ -108,6 +113,7 @@ void db_writer_close(db_writer *writer) {
         return;
     for (int i = 0; i < STATEMENT_COUNT; i++)
         sqlite3_finalize(writer->prepared[i]);
+    sqlite3_finalize(writer->rollback);
     sqlite3_close(writer->db);
     free(writer->path);
     free(writer);
@@ -118,24 +124,18 @@ vkern_status db_writer_scan(db_writer *writer, db_scope scope, db_visitor visit,
 }
 
 /* A parameter that the statement lacks has the index 0, to which SQLite binds nothing. */
-static void bind_row(sqlite3_stmt *statement, const db_row *row, db_merit merit) {
+static bool bind_row(sqlite3_stmt *statement, const db_row *row, db_merit merit) {
 #define INDEX(name) sqlite3_bind_parameter_index(statement, ":" #name)
-#define BIND_TEXT(of, name) sqlite3_bind_text(statement, INDEX(name), (of).name, -1, SQLITE_STATIC)
+#define BIND_TEXT(of, name) db_bind_text(statement, INDEX(name), (of).name)
     sqlite3_bind_int64(statement, INDEX(vendor_id), row->device.vendor_id);
     sqlite3_bind_int64(statement, INDEX(model_id), row->device.model_id);
-    BIND_TEXT(row->device, name);
-    BIND_TEXT(row->device, driver);
-    BIND_TEXT(row->device, features);
-    BIND_TEXT(row->device, limits);
-    BIND_TEXT(*row, problem);
-    BIND_TEXT(*row, shader_hash);
-    BIND_TEXT(*row, config);
-    BIND_TEXT(*row, verdict);
-    BIND_TEXT(*row, time);
-    BIND_TEXT(merit, current_hash);
     sqlite3_bind_int(statement, INDEX(is_invalid), merit.is_invalid);
     sqlite3_bind_double(statement, INDEX(seconds), row->seconds); /* NaN becomes NULL. */
     sqlite3_bind_double(statement, INDEX(error), row->error);
+    return BIND_TEXT(row->device, name) && BIND_TEXT(row->device, driver) &&
+           BIND_TEXT(row->device, features) && BIND_TEXT(row->device, limits) &&
+           BIND_TEXT(*row, problem) && BIND_TEXT(*row, shader_hash) && BIND_TEXT(*row, config) &&
+           BIND_TEXT(*row, verdict) && BIND_TEXT(*row, time) && BIND_TEXT(merit, current_hash);
 }
 
 static vkern_status execute_with(db_writer *writer, db_statement which, const db_row *row,
@@ -145,10 +145,10 @@ static vkern_status execute_with(db_writer *writer, db_statement which, const db
         *statement = db_prepare(writer->db, db_statements[which]);
     if (!*statement)
         return db_fail(&db_profiles, writer->db, writer->path);
-    bind_row(*statement, row, merit);
-    const vkern_status status = sqlite3_step(*statement) == SQLITE_DONE
-                                    ? VKERN_OK
-                                    : db_fail(&db_profiles, writer->db, writer->path);
+    const vkern_status status =
+        bind_row(*statement, row, merit) && sqlite3_step(*statement) == SQLITE_DONE
+            ? VKERN_OK
+            : db_fail(&db_profiles, writer->db, writer->path);
     sqlite3_reset(*statement);
     sqlite3_clear_bindings(*statement);
     return status;

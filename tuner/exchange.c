@@ -46,13 +46,14 @@ typedef struct merger {
     size_t read[2], taken[2]; /* measurements, and winners */
 } merger;
 
-static bool is_invalid_winner(const merger *merger, const db_row *row, const config *config) {
+static vkern_status judge_winner(const merger *merger, const db_row *row, const config *config,
+                                 bool *is_invalid) {
     problem *parsed = NULL;
-    const bool is_invalid = row->is_winner &&
-                            problem_parse(merger->families, row->problem, &parsed) == VKERN_OK &&
-                            is_invalid_on(&row->device, parsed, config);
+    vkern_status status = problem_parse(merger->families, row->problem, &parsed);
+    if (status == VKERN_OK)
+        status = judge_validity(&row->device, parsed, config, is_invalid);
     free(parsed);
-    return is_invalid;
+    return db_forgive(status);
 }
 
 static vkern_status merge_on_its_merits(merger *merger, db_row row, bool *is_taken) {
@@ -63,12 +64,15 @@ static vkern_status merge_on_its_merits(merger *merger, db_row row, bool *is_tak
     db_merit merit = {.current_hash = hash.text};
     config config;
     config_json json;
-    if (*family && config_from_json(*family, row.config, &config)) {
-        /* Rows are keyed by their text, so keys that a JSON tool has sorted go back in our order.
-         */
-        TRY(config_print_json(*family, &config, &json));
+    const vkern_status reading =
+        *family ? config_read_json(*family, row.config, &config) : VKERN_ERROR_ARGUMENT;
+    TRY(db_forgive(reading));
+    if (reading == VKERN_OK) {
+        /* Rows are keyed by their text, so keys that a JSON tool has sorted go back in order. */
+        json = config_print_json(*family, &config);
         row.config = strlen(json.text) == strlen(row.config) ? json.text : row.config;
-        merit.is_invalid = is_invalid_winner(merger, &row, &config);
+        if (row.is_winner)
+            TRY(judge_winner(merger, &row, &config, &merit.is_invalid));
     }
     return db_merge(merger->writer, &row, merit, is_taken);
 }

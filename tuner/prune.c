@@ -57,7 +57,8 @@ static vkern_status prune(pruning *pruning) {
     TRY(db_writer_open(path, INFINITY, &pruning->writer));
     TRY(db_begin(pruning->writer));
     TRY(db_end(pruning->writer, prune_rows(pruning)));
-    return db_compact(pruning->writer);
+    return error_in("the rows are deleted, but the file keeps its size",
+                    db_compact(pruning->writer));
 }
 
 int prune_profile(const request *request) {

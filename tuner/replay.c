@@ -46,6 +46,7 @@ int replay_search(const request *request) {
     measured_space_release(&space);
     if (status == VKERN_OK)
         return EXIT_DONE;
-    return status == VKERN_ERROR_FILE ? command_fail(request->command)
-                                      : command_fail_usage(request->command, vkern_last_error());
+    return status == VKERN_ERROR_FILE || status == VKERN_ERROR_OUT_OF_MEMORY
+               ? command_fail(request->command)
+               : command_fail_usage(request->command, vkern_last_error());
 }

@@ -28,16 +28,19 @@ problem_text printable(const char *text) {
     return result;
 }
 
-static const problem *problem_of(survey *survey, const char *text) {
+/* Leaves *found NULL if the problem is unknown. */
+static vkern_status find_problem(survey *survey, const char *text, const problem **found) {
     if (strlen(text) >= sizeof survey->last_text.text)
-        return NULL;
+        return VKERN_OK;
     if (strcmp(text, survey->last_text.text) != 0) {
         free(survey->last_problem);
         survey->last_problem = NULL;
-        problem_parse(survey->command->work.families.of, text, &survey->last_problem);
+        TRY(db_forgive(
+            problem_parse(survey->command->work.families.of, text, &survey->last_problem)));
         memcpy(survey->last_text.text, text, strlen(text) + 1);
     }
-    return survey->last_problem;
+    *found = survey->last_problem;
+    return VKERN_OK;
 }
 
 static bool is_selected(const command *command, const surveyed *found) {
@@ -50,46 +53,56 @@ static bool is_selected(const command *command, const surveyed *found) {
     return !work->kernels || (problem && workload_takes(work, problem->family));
 }
 
-bool is_invalid_on(const db_device *device, const problem *problem, const config *config) {
+vkern_status judge_validity(const db_device *device, const problem *problem, const config *config,
+                            bool *is_invalid) {
     gpu_info gpu;
-    return db_device_read_limits(device, &gpu) && !config_is_valid(&gpu, problem, config);
+    const vkern_status reading = db_read_limits(device, &gpu);
+    *is_invalid = reading == VKERN_OK && !config_is_valid(&gpu, problem, config);
+    return db_forgive(reading);
 }
 
-static standing standing_of(surveyed *found) {
+static vkern_status find_standing(surveyed *found) {
     const db_row *row = found->row;
+    found->standing = STANDING_UNKNOWN;
     if (!found->problem)
-        return STANDING_UNKNOWN;
+        return VKERN_OK;
     const family *family = found->problem->family;
+    bool is_invalid = false;
     if (row->is_winner) {
-        if (!config_from_json(family, row->config, &found->config))
-            return STANDING_UNKNOWN;
-        if (is_invalid_on(&row->device, found->problem, &found->config))
-            return STANDING_INVALID;
+        const vkern_status reading = config_read_json(family, row->config, &found->config);
+        if (reading != VKERN_OK)
+            return db_forgive(reading);
+        TRY(judge_validity(&row->device, found->problem, &found->config, &is_invalid));
     }
-    if (found->kinship == KIN_SAME_MODEL)
-        return STANDING_OLD_DRIVER;
-    return strcmp(row->shader_hash, db_hash_text(family_shader_hash(family)).text) != 0
-               ? STANDING_OLD_SHADERS
-               : STANDING_CURRENT;
+    const short_text hash = db_hash_text(family_shader_hash(family));
+    found->standing = is_invalid                                 ? STANDING_INVALID
+                      : found->kinship == KIN_SAME_MODEL         ? STANDING_OLD_DRIVER
+                      : strcmp(row->shader_hash, hash.text) != 0 ? STANDING_OLD_SHADERS
+                                                                 : STANDING_CURRENT;
+    return VKERN_OK;
 }
 
 static vkern_status survey_row(void *context, const db_row *row) {
     survey *survey = context;
-    surveyed found = {.row = row, .problem = problem_of(survey, row->problem)};
+    surveyed found = {.row = row};
+    TRY(find_problem(survey, row->problem, &found.problem));
     for (int i = 0; i < survey->devices.count; i++)
         found.kinship = MAX(found.kinship, db_kinship_of(&row->device, survey->devices.of[i]));
     if (!is_selected(survey->command, &found) || (survey->winners_only && !row->is_winner))
         return VKERN_OK;
-    found.standing = standing_of(&found);
+    TRY(find_standing(&found));
     return survey->visit(survey->context, &found);
 }
 
 static vkern_status find_devices(const command *command, chosen_devices *devices) {
     if (command->gpu)
         return command_choose_devices(command->gpu, devices);
-    if (gpu_enumerate(&devices->list) == VKERN_OK)
-        for (; devices->count < devices->list->count; devices->count++)
-            devices->of[devices->count] = &devices->list->devices[devices->count];
+    /* A machine without Vulkan has no devices, by which no row is stale. */
+    const vkern_status status = gpu_enumerate(&devices->list);
+    if (status != VKERN_OK)
+        return status == VKERN_ERROR_OUT_OF_MEMORY ? status : VKERN_OK;
+    for (; devices->count < devices->list->count; devices->count++)
+        devices->of[devices->count] = &devices->list->devices[devices->count];
     return VKERN_OK;
 }
 

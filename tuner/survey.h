@@ -36,7 +36,9 @@ typedef vkern_status (*survey_visitor)(void *context, const surveyed *found);
 vkern_status survey_profile(const request *request, db_writer *writer, bool winners_only,
                             survey_visitor visit, void *context);
 
-bool is_invalid_on(const db_device *device, const problem *problem, const config *config);
+/* By the limits that are stored with the device. Without those, nothing is invalid. */
+vkern_status judge_validity(const db_device *device, const problem *problem, const config *config,
+                            bool *is_invalid);
 
 /* For a terminal: control characters become question marks, and a long text is cut. */
 problem_text printable(const char *text);

@@ -16,9 +16,10 @@ typedef struct device_job {
 } device_job;
 
 static bool are_twins(const gpu_info *a, const gpu_info *b) {
-    db_identity identity;
-    return db_identity_of(a, &identity) == VKERN_OK &&
-           db_kinship_of(&identity.device, b) == KIN_SAME_DRIVER;
+    const short_text features = gpu_feature_names(a->features);
+    const db_device first = {a->facts.vendor_id, a->facts.model_id, a->facts.name,
+                             a->facts.driver,    features.text,     ""};
+    return db_kinship_of(&first, b) == KIN_SAME_DRIVER;
 }
 
 /* Unless told which, the ranks of a host spread over its cards of the best model. */

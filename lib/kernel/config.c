@@ -1,6 +1,6 @@
 #include "kernel/config.h"
 
-#include "base/error.h"
+#include "base/json.h"
 #include "base/numbers.h"
 #include "kernel/family.h"
 #include <inttypes.h>
@@ -90,16 +90,20 @@ cJSON *config_to_json(const family *family, const config *config) {
     return object;
 }
 
-vkern_status config_print_json(const family *family, const config *config, config_json *json) {
-    cJSON *object = config_to_json(family, config);
-    const bool printed =
-        object && cJSON_PrintPreallocated(object, json->text, sizeof json->text, false);
-    cJSON_Delete(object);
-    return printed ? VKERN_OK : FAIL_HOST_MEMORY();
+/* The names are identifiers, and need no escapes. */
+config_json config_print_json(const family *family, const config *config) {
+    config_json json = {"{"};
+    for (int i = 0; family->parameters[i].name; i++)
+        if (applies(&family->parameters[i], config))
+            text_append(json.text, sizeof json.text, "%s\"%s\":%" PRId32, i ? "," : "",
+                        family->parameters[i].name, config->of[i]);
+    text_append(json.text, sizeof json.text, "}");
+    return json;
 }
 
-bool config_from_json(const family *family, const char *json, config *config) {
-    cJSON *object = cJSON_ParseWithOpts(json, NULL, true);
+vkern_status config_read_json(const family *family, const char *json, config *config) {
+    cJSON *object = NULL;
+    TRY(json_parse(json, &object));
     bool usable = cJSON_IsObject(object);
     int known = 0;
     *config = starting_with(family, family->parameters[0].values[0]);
@@ -115,7 +119,7 @@ bool config_from_json(const family *family, const char *json, config *config) {
     }
     usable = usable && known > 0 && known == cJSON_GetArraySize(object);
     cJSON_Delete(object);
-    return usable;
+    return usable ? VKERN_OK : FAIL(VKERN_ERROR_ARGUMENT, "it is no variant of %s", family->name);
 }
 
 short_text config_print(const family *family, const config *config) {

@@ -46,11 +46,11 @@ typedef struct config_json {
     char text[1024];
 } config_json;
 
-/* The same as it is stored. */
-vkern_status config_print_json(const family *family, const config *config, config_json *json);
+/* The same as it is stored. It needs no memory, so no lack of that can hide a stored fault. */
+config_json config_print_json(const family *family, const config *config);
 
-/* False unless the text is an object of known parameters with whole values. */
-bool config_from_json(const family *family, const char *json, config *config);
+/* It fails unless the text is an object of known parameters with whole values. */
+vkern_status config_read_json(const family *family, const char *json, config *config);
 
 /* Such as "workgroup=256 vector=4". */
 short_text config_print(const family *family, const config *config);

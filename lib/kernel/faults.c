@@ -31,9 +31,9 @@ void faults_release(faults *faults) {
 }
 
 const fault *faults_find(const faults *faults, const family *family, const config *config) {
-    config_json json;
-    if (faults->by_variant.count == 0 || config_print_json(family, config, &json) != VKERN_OK)
+    if (faults->by_variant.count == 0)
         return NULL;
+    const config_json json = config_print_json(family, config);
     const uint64_t key = key_of(db_hash_text(family_shader_hash(family)).text, json.text);
     return table_find(&faults->by_variant, &key, sizeof key);
 }

@@ -12,8 +12,6 @@
 /* What another model of GPU adds to the distance between problems. */
 #define DISTANCE_OF_ANOTHER_MODEL 0.5
 
-enum { LONGEST_TEXT = 1024 };
-
 /* Of equally near winners, the earlier kind serves. */
 typedef enum origin { FROM_USER, FROM_SHIPPED, FROM_RELATED, HINT } origin;
 
@@ -52,7 +50,7 @@ void profile_release(profile *profile) {
 }
 
 static vkern_status add_row(profile *profile, const db_row *row, profile_winner winner) {
-    if (strlen(row->problem) >= LONGEST_TEXT || strlen(row->config) >= LONGEST_TEXT)
+    if (strlen(row->problem) >= sizeof(problem_text) || strlen(row->config) >= sizeof(config_json))
         return VKERN_OK;
     TRY(LIST_RESERVE(&profile->winners, profile->winners.count + 1));
     winner.problem_text = strdup(row->problem);
@@ -113,11 +111,12 @@ vkern_status profile_add_all_models(profile *profile, db_writer *database) {
 /* Related GPUs are those of one vendor and one kind. */
 static vkern_status add_shipped_row(void *context, const db_row *row) {
     profile *profile = context;
-    gpu_info tuned_on;
-    if (!row->is_winner || row->device.vendor_id != profile->gpu->facts.vendor_id ||
-        !db_device_read_limits(&row->device, &tuned_on) ||
-        tuned_on.facts.kind != profile->gpu->facts.kind)
+    if (!row->is_winner || row->device.vendor_id != profile->gpu->facts.vendor_id)
         return VKERN_OK;
+    gpu_info tuned_on;
+    const vkern_status reading = db_read_limits(&row->device, &tuned_on);
+    if (reading != VKERN_OK || tuned_on.facts.kind != profile->gpu->facts.kind)
+        return db_forgive(reading);
     const db_kinship kinship = db_kinship_of(&row->device, profile->gpu);
     return add_row(profile, row,
                    (profile_winner){.origin = kinship == KIN_STRANGER ? FROM_RELATED : FROM_SHIPPED,
@@ -134,8 +133,7 @@ vkern_status profile_add_shipped(profile *profile) {
 
 vkern_status profile_add_hint(profile *profile, const problem *problem, const config *config) {
     const problem_text text = problem_print(problem);
-    config_json json;
-    TRY(config_print_json(problem->family, config, &json));
+    const config_json json = config_print_json(problem->family, config);
     return add_row(
         profile,
         &(db_row){.problem = text.text, .config = json.text, .shader_hash = "", .time = ""},
@@ -144,15 +142,18 @@ vkern_status profile_add_hint(profile *profile, const problem *problem, const co
 }
 
 /* False if the row is another family's, or cannot be used. */
-static bool parse_for(profile_winner *winner, const family *of) {
+static bool parse_for(profile *profile, profile_winner *winner, const family *of) {
     if (winner->parsed_for != of) {
         if (!family_owns_text(of, winner->problem_text))
             return false;
-        winner->parsed_for = of;
         free(winner->problem);
         winner->problem = NULL;
-        if (config_from_json(of, winner->config_text, &winner->config))
-            problem_parse((const family *[]){of, NULL}, winner->problem_text, &winner->problem);
+        vkern_status status = config_read_json(of, winner->config_text, &winner->config);
+        if (status == VKERN_OK)
+            status =
+                problem_parse((const family *[]){of, NULL}, winner->problem_text, &winner->problem);
+        profile->lacked_memory |= status == VKERN_ERROR_OUT_OF_MEMORY;
+        winner->parsed_for = status == VKERN_ERROR_OUT_OF_MEMORY ? NULL : of;
     }
     return winner->problem != NULL;
 }
@@ -161,8 +162,8 @@ static bool is_same_problem(const problem *a, const problem *b) {
     return memcmp(a, b, a->family->problem_bytes) == 0;
 }
 
-static double distance_to(const profile *profile, profile_winner *winner, const problem *wanted) {
-    if (!parse_for(winner, wanted->family))
+static double distance_to(profile *profile, profile_winner *winner, const problem *wanted) {
+    if (!parse_for(profile, winner, wanted->family))
         return INFINITY;
     /* Where a family finds two problems alike, the very same one still comes first. */
     const double distance = is_same_problem(wanted, winner->problem)
@@ -231,6 +232,7 @@ static selection_reason reason_for(const profile_winner *nearest, bool serves) {
 
 selection profile_select(profile *profile, const problem *wanted, selection_reason *reason) {
     double distance = -INFINITY;
+    profile->lacked_memory = false;
     const profile_winner *nearest =
         next_nearest(profile, wanted, FROM_RELATED, wanted->family->max_distance, &distance);
     selection chosen = {.source =

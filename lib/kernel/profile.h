@@ -29,6 +29,7 @@ typedef struct profile {
     LIST_OF(profile_winner) winners;
     faults faults;
     size_t user_problems, shipped_problems;
+    bool lacked_memory; /* so the last selection may have overlooked a winner */
 } profile;
 
 /* Adds the shipped winners of this model and of related ones, unless $VKERN_SHIPPED is off. */

@@ -59,6 +59,12 @@ static void describe(selector *selector, const char *database, vkern_status stat
                  database, count, count == 1 ? "" : "s", selector->gpu->facts.name);
 }
 
+/* What a failed load has read is of use only where there was nothing better. */
+static bool loses_nothing(const profile *old, const profile *partial) {
+    return old->user_problems == 0 && old->faults.by_variant.count == 0 &&
+           old->shipped_problems <= partial->shipped_problems;
+}
+
 vkern_status selector_load(selector *selector, const char *database) {
     profile loaded = {.gpu = selector->gpu};
     vkern_status status = selector->is_reproducible ? VKERN_OK : profile_add_shipped(&loaded);
@@ -66,7 +72,7 @@ vkern_status selector_load(selector *selector, const char *database) {
         status = profile_add_database(&loaded, database);
 
     os_lock(&selector->lock);
-    if (status == VKERN_OK || selector->profile.user_problems == 0) {
+    if (status == VKERN_OK || loses_nothing(&selector->profile, &loaded)) {
         const profile replaced = selector->profile;
         selector->profile = loaded;
         loaded = replaced;
@@ -103,9 +109,10 @@ static selection choose_afresh(selector *selector, const problem *wanted) {
     recorder_note(&selector->recorder, wanted);
     if (selector->remembered.count == MAX_REMEMBERED)
         table_clear(&selector->remembered, NULL, NULL);
-    /* Without memory to remember it, the choice is made again next time. */
-    table_insert(&selector->remembered, wanted, wanted->family->problem_bytes, &chosen,
-                 sizeof chosen);
+    /* Without memory to make it well or to remember it, the choice is made again next time. */
+    if (!selector->profile.lacked_memory)
+        table_insert(&selector->remembered, wanted, wanted->family->problem_bytes, &chosen,
+                     sizeof chosen);
     return chosen;
 }
 

@@ -68,10 +68,11 @@ static vkern_status train(const vkern_array *x, const vkern_array *const given[P
     TRY(vkern_fuse_reduce(widening(x->view.dtype), OPERANDS(OF(x)), VKERN_MEAN, &others, mean));
     TRY(vkern_fuse_reduce("square(sub(a,b))", OPERANDS(OF(x), OF(*mean)), VKERN_MEAN, &others,
                           variance));
-    TRY(normalize(x, (const vkern_array *[]){*mean, *variance, given[WEIGHT], given[BIAS]},
-                  options->epsilon, out));
     TRY(move_toward(given[MEAN], *mean, options->momentum, 1));
-    return move_toward(given[VARIANCE], *variance, options->momentum, count / (count - 1));
+    TRY(move_toward(given[VARIANCE], *variance, options->momentum, count / (count - 1)));
+    /* Last, so that any failure leaves the output alone. */
+    return normalize(x, (const vkern_array *[]){*mean, *variance, given[WEIGHT], given[BIAS]},
+                     options->epsilon, out);
 }
 
 static vkern_status batch_norm(temporaries *held, const vkern_array *x,
@@ -89,6 +90,8 @@ static vkern_status batch_norm(temporaries *held, const vkern_array *x,
         return FAIL(VKERN_ERROR_SHAPE,
                     "training needs several values for each channel, and x has shape %s",
                     text_of_shape(of).text);
+    if (*out)
+        TRY(array_check_output(*out, x->storage->device, x->view.dtype, of));
     /* The tape hears of it as one call, whose derivative takes far fewer passes than its parts'. */
     vkern_array **mean = temporary(held), **variance = temporary(held);
     vkern_tape_pause();

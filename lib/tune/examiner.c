@@ -86,7 +86,8 @@ static vkern_status ask(examiner *examiner, const lab_request *request, lab_repl
     if (verdict == VERDICT_RIGHT && request->task != LAB_BEGIN)
         examiner->longest_step = MAX(examiner->longest_step, os_now() - start);
     /* A wrong variant may have written anywhere, the inputs included. */
-    examiner->lab_is_ready &= verdict == VERDICT_RIGHT || verdict == VERDICT_FAILED;
+    examiner->lab_is_ready &=
+        verdict == VERDICT_RIGHT || (verdict == VERDICT_FAILED && !lab_lacked_memory(reply));
     if (verdict != VERDICT_HUNG && verdict != VERDICT_CRASHED)
         return VKERN_OK;
     examiner_has_time(examiner);
@@ -106,8 +107,7 @@ static vkern_status store(examiner *examiner, const config *config, db_row row) 
     if (!tuning->database)
         return VKERN_OK;
     const double start = os_now();
-    config_json json;
-    TRY(config_print_json(examiner->problem->family, config, &json));
+    const config_json json = config_print_json(examiner->problem->family, config);
     row.device = tuning->identity.device;
     row.problem = examiner->text.text;
     row.shader_hash = examiner->shader_hash.text;
@@ -127,18 +127,25 @@ vkern_status examiner_store_winner(examiner *examiner, const config *winner, dou
                           .seconds = seconds});
 }
 
+void examiner_reject(examiner *examiner, candidate *subject, const char *cause) {
+    const tuning_observer *observer = &examiner->tuning->observer;
+    candidates_settle(&examiner->candidates, subject, NAN);
+    examiner_tally(examiner);
+    if (observer->on_rejection)
+        observer->on_rejection(observer->context, examiner->problem, &subject->config, cause);
+}
+
 static vkern_status settle(examiner *examiner, candidate *subject, const lab_reply *reply) {
-    tuning *tuning = examiner->tuning;
-    const bool is_right = reply->verdict == VERDICT_RIGHT;
     if (reply->verdict == VERDICT_STOPPED && subject->state != UNTRIED)
         return VKERN_ERROR_CANCELLED;
     subject->is_put_off = reply->verdict == VERDICT_STOPPED;
     examiner->outcome->new_count += subject->state == UNTRIED && !subject->is_put_off;
-    candidates_settle(&examiner->candidates, subject, is_right ? reply->seconds : NAN);
-    examiner_tally(examiner);
-    if (!is_right && tuning->observer.on_rejection)
-        tuning->observer.on_rejection(tuning->observer.context, examiner->problem, &subject->config,
-                                      reply->cause);
+    if (reply->verdict == VERDICT_RIGHT) {
+        candidates_settle(&examiner->candidates, subject, reply->seconds);
+        examiner_tally(examiner);
+    } else {
+        examiner_reject(examiner, subject, reply->cause);
+    }
     return store(examiner, &subject->config,
                  (db_row){.verdict = db_verdict_names[reply->verdict],
                           .seconds = subject->is_put_off ? reply->seconds : subject->seconds,
@@ -161,6 +168,10 @@ static vkern_status examine(examiner *examiner, lab_task task, candidate *subjec
                                     reply);
     examiner->may_be_put_off = false;
     TRY(status);
+    if (lab_lacked_memory(reply)) {
+        examiner->starved = subject;
+        return FAIL(reply->status, "%s", reply->cause);
+    }
     if (reply->blames_witness)
         return settle(examiner, examiner->witness, reply);
     if (reply->verdict == VERDICT_RIGHT && task == LAB_MEASURE) {

@@ -1,7 +1,8 @@
 /* Has the lab try the candidates of one problem, and stores each result as it comes. A candidate
  * that is wrong, or takes the lab down, is rejected, and the lab is set up again.
  *
- * Each call gives VKERN_ERROR_CANCELLED once the run has no time left, and then blames nobody. */
+ * Each call gives VKERN_ERROR_CANCELLED once the run has no time left, and then blames nobody.
+ * Nor is a lack of memory stored against a candidate, since it may pass: it fails the call. */
 #ifndef TUNE_EXAMINER_H
 #define TUNE_EXAMINER_H
 
@@ -29,6 +30,7 @@ typedef struct examiner {
     unsigned setting_up; /* counts from 1 */
     double longest_step; /* of those that compiled or ran a variant */
     candidate *witness;  /* the first to pass in this setting-up */
+    candidate *starved;  /* the last for which memory ran out */
     bool may_be_put_off; /* the step under way is a candidate's first */
     bool has_hung;
     lab_task task; /* under way */
@@ -49,6 +51,9 @@ vkern_status examiner_compile(examiner *examiner, candidate *const *batch, int c
 vkern_status examiner_measure(examiner *examiner, candidate *next);
 vkern_status examiner_sample(examiner *examiner, candidate *finalist, double *seconds);
 vkern_status examiner_check_ragged(examiner *examiner, candidate *finalist);
+
+/* For this search only: it stores nothing. */
+void examiner_reject(examiner *examiner, candidate *subject, const char *cause);
 
 vkern_status examiner_store_winner(examiner *examiner, const config *winner, double seconds);
 

@@ -112,6 +112,10 @@ static vkern_status time_in_turns(examiner *examiner, heat *heat) {
 }
 
 static vkern_status fail_without_finalists(const examiner *examiner) {
+    if (examiner->starved)
+        return FAIL(VKERN_ERROR_OUT_OF_MEMORY,
+                    "none of the %zu variants tried could be used; some or all ran out of memory",
+                    examiner->candidates.tried_count);
     const char *elsewhere = examiner->wrong_elsewhere.text;
     error_set("none of the %zu variants tried gives the right result",
               examiner->candidates.tried_count);

@@ -40,10 +40,12 @@ static vkern_status read_row(void *context, const db_row *row) {
     const db_verdict verdict = db_verdict_named(row->verdict);
     const bool is_right = verdict == VERDICT_RIGHT;
     timed variant = {.seconds = is_right ? row->seconds : NAN};
-    if (!config_from_json(examiner->problem->family, row->config, &variant.config) ||
+    const vkern_status parsed =
+        config_read_json(examiner->problem->family, row->config, &variant.config);
+    if (parsed != VKERN_OK ||
         !config_is_valid(examiner->tuning->gpu, examiner->problem, &variant.config) ||
         (is_right && !(variant.seconds > 1e-12 && variant.seconds < 1e12)))
-        return VKERN_OK;
+        return db_forgive(parsed);
     if (!is_current(examiner, row)) {
         if (is_right && !row->is_winner)
             note_stale(history, variant);

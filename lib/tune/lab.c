@@ -144,8 +144,16 @@ void lab_serve(lab *lab, const lab_request *request, lab_reply *reply) {
         return;
     snprintf(reply->cause, sizeof reply->cause, "%s", vkern_last_error());
     /* If the device still answers, only this variant failed: to compile, or to get scratch. */
-    const bool is_lost = lab->gpu && gpu_wait(lab->gpu) != VKERN_OK;
-    reply->verdict = is_lost ? VERDICT_LOST : VERDICT_FAILED;
+    const vkern_status waited = lab->gpu ? gpu_wait(lab->gpu) : VKERN_OK;
+    reply->verdict = VERDICT_FAILED;
+    if (waited == VKERN_OK)
+        return;
+    if (waited == VKERN_ERROR_OUT_OF_MEMORY) {
+        reply->status = VKERN_ERROR_OUT_OF_MEMORY;
+        lab_release(lab);
+    } else {
+        reply->verdict = VERDICT_LOST;
+    }
 }
 
 static void ask_here(lab_link *link, const lab_request *request, lab_reply *reply,

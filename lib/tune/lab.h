@@ -35,9 +35,13 @@ typedef struct lab_reply {
     char cause[ERROR_MESSAGE_BYTES];
 } lab_reply;
 
+static inline bool lab_lacked_memory(const lab_reply *reply) {
+    return reply->verdict == VERDICT_FAILED && reply->status == VKERN_ERROR_OUT_OF_MEMORY;
+}
+
 /* The way to a lab. One in another process asks `is_patient` now and then, and once that is false
- * it is killed and the verdict is VERDICT_HUNG. After that, VERDICT_CRASHED or VERDICT_LOST, the
- * next task must be LAB_BEGIN. */
+ * it is killed and the verdict is VERDICT_HUNG. After that, VERDICT_CRASHED, VERDICT_LOST or a
+ * lack of memory, the next task must be LAB_BEGIN. */
 typedef struct lab_link lab_link;
 struct lab_link {
     void (*ask)(lab_link *link, const lab_request *request, lab_reply *reply,

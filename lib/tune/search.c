@@ -72,6 +72,8 @@ static vkern_status gather(examiner *examiner, history *history, size_t *incumbe
         TRY(history_forget(examiner));
     TRY(history_read(examiner, history));
     const selection selected = profile_select(&tuning->profile, problem, NULL);
+    if (tuning->profile.lacked_memory)
+        return FAIL_HOST_MEMORY();
     TRY(candidates_start_with(all, &selected.config, incumbent));
     if (all->tried_count < goal)
         TRY(start_with_hints(examiner, history));
@@ -97,7 +99,20 @@ static bool must_stop(const examiner *examiner, const candidate *incumbent) {
            os_now() + examiner->longest_step + final_seconds(examiner) > examiner->deadline;
 }
 
-static vkern_status try_candidates(examiner *examiner, const candidate *incumbent) {
+/* Others may need less memory. But the stored winner must not lose its place for lack of it. */
+static vkern_status measure_if_it_fits(examiner *examiner, const history *history,
+                                       candidate *next) {
+    const vkern_status status = examiner_measure(examiner, next);
+    const bool is_winner =
+        history->winner.seconds > 0 && config_distance(&history->winner.config, &next->config) == 0;
+    if (status != VKERN_ERROR_OUT_OF_MEMORY || examiner->starved != next || is_winner)
+        return status;
+    examiner_reject(examiner, next, vkern_last_error());
+    return VKERN_OK;
+}
+
+static vkern_status try_candidates(examiner *examiner, const history *history,
+                                   const candidate *incumbent) {
     picker picker;
     vkern_status status = picker_create(examiner, &picker);
     /* At least one, so that short runs one after another get through. */
@@ -106,7 +121,7 @@ static vkern_status try_candidates(examiner *examiner, const candidate *incumben
         if (status == VKERN_OK)
             status = picker_pick(&picker, &next);
         if (status == VKERN_OK)
-            status = examiner_measure(examiner, next);
+            status = measure_if_it_fits(examiner, history, next);
         if (status == VKERN_OK)
             status = picker_learn(&picker, next);
     } while (status == VKERN_OK && !has_tried_enough(examiner, incumbent) &&
@@ -132,7 +147,7 @@ static vkern_status run_search(examiner *examiner) {
         return VKERN_OK;
     }
     if (!has_tried_enough(examiner, incumbent))
-        TRY(try_candidates(examiner, incumbent));
+        TRY(try_candidates(examiner, &history, incumbent));
     const bool is_complete = has_tried_enough(examiner, incumbent);
     if (!is_complete && examiner->candidates.rejected_count == examiner->candidates.tried_count)
         return VKERN_ERROR_CANCELLED;

@@ -11,10 +11,10 @@ static vkern_status expect_valid(void *count, const db_row *row) {
     config config;
     fprintf(stderr, "%s: %s\n", row->device.name, row->problem);
     EXPECT(row->is_winner);
-    EXPECT(db_device_read_limits(&row->device, &gpu));
+    EXPECT_OK(db_read_limits(&row->device, &gpu));
     EXPECT_OK(problem_parse(all_families, row->problem, &parsed));
     EXPECT(strcmp(problem_print(parsed).text, row->problem) == 0);
-    EXPECT(config_from_json(parsed->family, row->config, &config));
+    EXPECT_OK(config_read_json(parsed->family, row->config, &config));
     EXPECT(config_is_valid(&gpu, parsed, &config));
     free(parsed);
     ++*(int *)count;

@@ -82,14 +82,13 @@ bool fuzz_problem(input from) {
 static bool try_config(const problem *problem, const char *text) {
     const family *family = problem->family;
     config first, second;
-    config_json json;
-    if (!config_from_json(family, text, &first))
+    if (config_read_json(family, text, &first) != VKERN_OK)
         return FAIL(false, "it is no configuration");
     for (int i = 0; i < MOCK_COUNT; i++) {
         if (!config_is_valid(mock_device(i), problem, &first))
             continue;
-        EXPECT_OK(config_print_json(family, &first, &json));
-        EXPECT(config_from_json(family, json.text, &second));
+        const config_json json = config_print_json(family, &first);
+        EXPECT_OK(config_read_json(family, json.text, &second));
         EXPECT(config_distance(&first, &second) == 0);
         family->promising(mock_device(i), problem, &first);
         EXPECT(!family->estimate || !isnan(family->estimate(mock_device(i), problem, &first)));

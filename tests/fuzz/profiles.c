@@ -11,9 +11,9 @@ static vkern_status judge_and_add(void *document, const db_row *row) {
     problem *parsed = NULL;
     gpu_info gpu;
     config config;
-    if (db_device_read_limits(&row->device, &gpu) &&
+    if (db_read_limits(&row->device, &gpu) == VKERN_OK &&
         problem_parse(all_families, row->problem, &parsed) == VKERN_OK &&
-        config_from_json(parsed->family, row->config, &config))
+        config_read_json(parsed->family, row->config, &config) == VKERN_OK)
         config_is_valid(&gpu, parsed, &config);
     free(parsed);
     return db_json_add(document, row);
