@@ -1,0 +1,116 @@
+/* The functions of networks, the tape, layers and optimizers.
+ *
+ * A tape that has lacked memory says so when it is asked for gradients, and goes on saying so. */
+#include "scene.h"
+
+static void play_functions(scene *s) {
+    vkern_array *x = scene_reals(s, SHAPE(2, 3, 4)), *weight = scene_reals(s, SHAPE(4, 4)),
+                *mean = scene_reals(s, SHAPE(3)), *variance = scene_reals(s, SHAPE(3)),
+                *labels = scene_indices(s, 4, SHAPE(2, 3));
+    CALL(vkern_generator_create(s->device, NULL, &s->held.generator));
+    INTO(weight, vkern_he_normal(s->held.generator, 4, weight));
+    OPERATION(vkern_dense(x, weight, NULL, VKERN_ACTIVATION_NONE, OUT));
+    OPERATION(vkern_relu(x, OUT));
+    OPERATION(vkern_sigmoid(x, OUT));
+    OPERATION(vkern_gelu(x, OUT));
+    UNREPEATABLE(OPERATION(vkern_dropout(x, 0.5, s->held.generator, OUT)));
+    vkern_batch_norm_options options = VKERN_BATCH_NORM_OPTIONS_INIT;
+    options.training = 1;
+    UNREPEATABLE(OPERATION(vkern_batch_norm(x, mean, variance, &options, OUT)));
+    OPERATION(vkern_loss(VKERN_LOSS_SOFTMAX_CROSS_ENTROPY, x, labels, NULL, OUT));
+    OPERATION(vkern_penalty(weight, 1, 1, OUT));
+}
+
+static vkern_status pass_back(void *context, const vkern_array *of_result,
+                              vkern_array **of_inputs) {
+    (void)context;
+    return vkern_copy(of_result, of_inputs);
+}
+
+static void play_gradients(scene *s) {
+    vkern_array *a = scene_reals(s, SHAPE(6, 6)), *b = scene_reals(s, SHAPE(6, 6)),
+                *unused = scene_reals(s, SHAPE(6, 6)), *at = scene_indices(s, 6, SHAPE(6));
+    CALL(vkern_array_set_trainable(a, true));
+    CALL(vkern_array_set_trainable(unused, true));
+    CALL(vkern_tape_begin(&s->held.tape));
+    CALL(vkern_tape_watch(s->held.tape, b));
+    NEW(product, vkern_matmul(a, b, NULL, OUT));
+    NEW(chain, vkern_fuse("mul(a,b)", OPERANDS(OF(product), OF(a)), OUT));
+    NEW(rows, vkern_gather(chain, at, 0, OUT));
+    vkern_tape_pause();
+    NEW(copy, vkern_copy(rows, OUT));
+    vkern_tape_resume();
+    CALL(vkern_tape_custom(ARRAYS(rows), copy, pass_back, NULL, NULL));
+    NEW(loss, vkern_reduce(copy, VKERN_SUM, NULL, OUT));
+
+    /* The loss depends on neither a call without a derivative nor an unheard write. */
+    NEW(aside, vkern_cumprod(a, 1, OUT));
+    vkern_tape_pause();
+    CALL(vkern_fill(aside, 1));
+    vkern_tape_resume();
+    STEP(STEP_NEW, NULL, vkern_copy(aside, OUT));
+
+    vkern_array **gradients = scene_outputs(s, 3);
+    UNREPEATABLE(
+        CALL(vkern_tape_gradients(s->held.tape, loss, NULL, ARRAYS(a, b, unused), gradients)));
+}
+
+static vkern_status copy_forward(void *context, const vkern_array *x, bool training,
+                                 vkern_array **out) {
+    (void)context;
+    (void)training;
+    return vkern_copy(x, out);
+}
+
+static void play_layers(scene *s) {
+    vkern_layer **layers = s->held.layers;
+    CALL(vkern_generator_create(s->device, NULL, &s->held.generator));
+    vkern_generator *generator = s->held.generator;
+    CALL(vkern_layer_create_conv2d(generator, 2, 2, (size_t[]){3, 3}, NULL, NULL, &layers[0]));
+    CALL(vkern_layer_create_pool(VKERN_POOL_MAX, NULL, &layers[1]));
+    CALL(vkern_layer_create_function(VKERN_LAYER_FLATTEN, &layers[2]));
+    CALL(vkern_layer_create_dense(generator, 2, 6, NULL, &layers[3]));
+    CALL(vkern_layer_create_dropout(generator, 0.5, &layers[4]));
+    CALL(vkern_layer_create_custom(copy_forward, NULL, NULL, vkern_layer_weights(layers[3]),
+                                   &layers[5]));
+    CALL(vkern_layer_create_layer_norm(s->device, 6, NULL, &layers[6]));
+    CALL(vkern_layer_create_batch_norm(s->device, 6, NULL, &layers[7]));
+    CALL(vkern_layer_create_sequence(layers, 8, &layers[8]));
+    CALL(vkern_layer_create_embedding(generator, 5, 3, NULL, &layers[9]));
+    const vkern_array *images = scene_reals(s, SHAPE(2, 2, 4, 4));
+    OPERATION(vkern_layer_forward(layers[8], images, false, OUT));
+    scene_note_weights(s, vkern_layer_weights(layers[8]));
+    scene_note_weights(s, vkern_layer_weights(layers[9]));
+}
+
+static void play_training(scene *s) {
+    vkern_array *x = scene_reals(s, SHAPE(6, 6)), *weight = scene_reals(s, SHAPE(6, 6)),
+                *target = scene_reals(s, SHAPE(6, 6));
+    vkern_optimizer **optimizer = &s->held.optimizer;
+    CALL(vkern_array_set_trainable(weight, true));
+    CALL(vkern_weights_create(&s->held.weights));
+    CALL(vkern_weights_add(s->held.weights, "weight", weight));
+    CALL(vkern_optimizer_create(VKERN_ADAM, s->held.weights, NULL, optimizer));
+    INTO(weight, vkern_optimizer_step(*optimizer, ARRAYS(x)));
+    vkern_optimizer_options options = VKERN_OPTIMIZER_OPTIONS_INIT;
+    CALL(vkern_optimizer_get_options(*optimizer, &options));
+    options.learning_rate = 0.5;
+    CALL(vkern_optimizer_set_options(*optimizer, &options));
+
+    CALL(vkern_recording_begin(s->device, &s->held.recording));
+    CALL(vkern_tape_begin(&s->held.tape));
+    NEW(y, vkern_dense(x, weight, NULL, VKERN_ACTIVATION_NONE, OUT));
+    NEW(loss, vkern_loss(VKERN_LOSS_MSE, y, target, NULL, OUT));
+    UNREPEATABLE(CALL(vkern_optimizer_minimize(*optimizer, s->held.tape, loss)));
+    UNREPEATABLE(CALL(vkern_recording_end(s->held.recording)));
+    UNREPEATABLE(CALL(vkern_recording_replay(s->held.recording)));
+    scene_note_weights(s, vkern_optimizer_state(*optimizer));
+}
+
+const script network_scripts[] = {
+    {.name = "functions", .play = play_functions},
+    {.name = "gradients", .play = play_gradients},
+    {.name = "layers", .play = play_layers},
+    {.name = "training", .play = play_training},
+    {0},
+};
