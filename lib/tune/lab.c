@@ -148,7 +148,7 @@ void lab_serve(lab *lab, const lab_request *request, lab_reply *reply) {
     reply->verdict = VERDICT_FAILED;
     if (waited == VKERN_OK)
         return;
-    if (waited == VKERN_ERROR_OUT_OF_MEMORY) {
+    if (waited == VKERN_ERROR_OUT_OF_MEMORY || gpu_has_starved(lab->gpu)) {
         reply->status = VKERN_ERROR_OUT_OF_MEMORY;
         lab_release(lab);
     } else {
