@@ -131,7 +131,7 @@ def test_a_kernel_that_was_slowed_is_caught(run, compare, template, faulty, tmp_
     ("text", "cause"),
     [
         ("", "ends too soon"),
-        ("[" * 5000, "not valid JSON"),
+        ("[" * 5000, "nests deeper than the limit of 1000"),
         ("[1]", "no run of vkbench"),
         ('{"format": 2, "results": []}', "newer than this vkern"),
         ('{"format": 1, "results": 3}', '"results" must be a list'),

@@ -23,12 +23,22 @@ static char next_letter(const char **cursor) {
     return (char)(strchr("\t\r\n\f\v", letter) ? ' ' : text_lower(letter));
 }
 
+static bool begins_side(char letter) {
+    return text_is_digit(letter) || letter == 'n' || letter == 'b';
+}
+
+/* Whether the text ends in a side of a shape: a number, or the N or B of a sweep. */
+static bool ends_in_side(const char *written, size_t length) {
+    return length > 1 && begins_side(written[length - 1]) &&
+           (text_is_digit(written[length - 1]) || strchr(" x", written[length - 2]));
+}
+
 /* Whether a blank between what is written and the next letter parts two words. */
 static bool parts_words(const char *written, size_t length, char next) {
     const char last = written[length - 1];
-    const bool follows_times = last == 'x' && length > 1 && text_is_digit(written[length - 2]);
+    const bool follows_times = last == 'x' && ends_in_side(written, length - 1);
     return !strchr("=,/(", last) && !strchr("=,/()", next) &&
-           !(text_is_digit(last) && next == 'x') && !(follows_times && text_is_digit(next));
+           !(ends_in_side(written, length) && next == 'x') && !(follows_times && begins_side(next));
 }
 
 vkern_status problem_respell(const char *typed, problem_text *plain) {
@@ -44,7 +54,7 @@ vkern_status problem_respell(const char *typed, problem_text *plain) {
         else
             letter = next_letter(&typed);
         is_in_character = (unsigned char)letter > 127;
-        if (letter == '*' && length > 0 && text_is_digit(plain->text[length - 1]))
+        if (letter == '*' && ends_in_side(plain->text, length))
             letter = 'x';
         if (letter != ' ') {
             const bool needs_blank =

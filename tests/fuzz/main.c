@@ -3,6 +3,7 @@
 #include "fuzz.h"
 #include "os/file.h"
 #include "tests/c/mock_devices.h"
+#include <inttypes.h>
 
 #define TARGET(name)                                                                               \
     { "--target=" #name, fuzz_##name }
@@ -87,8 +88,35 @@ static bool feed(const void *data, size_t bytes) {
 
 #ifdef WITH_LIBFUZZER
 
+size_t LLVMFuzzerMutate(uint8_t *data, size_t bytes, size_t room);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t bytes, size_t room, unsigned seed);
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
+
+/* Changing bytes seldom makes a number that overflows, so every third mutation turns a whole number
+ * into one at or beside a power of two. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t bytes, size_t room, unsigned seed) {
+    uint64_t state = seed;
+    size_t first = splitmix64(&state) % (bytes + 1);
+    while (first < bytes && !text_is_digit((char)data[first]))
+        first++;
+    size_t end = first;
+    while (end < bytes && text_is_digit((char)data[end]))
+        end++;
+    while (first > 0 && text_is_digit((char)data[first - 1]))
+        first--;
+    static const unsigned ranges[] = {4, 17, 33, 33, 64};
+    const uint64_t range = ranges[splitmix64(&state) % COUNT_OF(ranges)];
+    const uint64_t power = UINT64_C(1) << splitmix64(&state) % range;
+    char number[24];
+    const size_t length =
+        (size_t)snprintf(number, sizeof number, "%" PRIu64, power - 1 + splitmix64(&state) % 3);
+    if (seed % 3 != 0 || first == end || bytes + length > room)
+        return LLVMFuzzerMutate(data, bytes, room);
+    memmove(data + first + length, data + end, bytes - end);
+    memcpy(data + first, number, length);
+    return bytes + length - (end - first);
+}
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
     set_up(*argc, *argv);

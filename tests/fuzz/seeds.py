@@ -19,7 +19,7 @@ PROBLEMS = [
     "map i32 100 op=sub(a,b)/where(c:bool,mul(t0,t0),s0)",
     "map f32 7x9 op=f32(index())",
     "scan u32 300x70 op=sum axis=0 out=u32 align=4",
-    "sort f16 1000x256 gives=both index=u32",
+    "sort f16 1000x256 gives=both indices=u32",
     "index f32 100x256 op=gather axis=0 length=50000 indices=i32 align=4",
     "index f64 4x6 op=gather axis=1 length=9 strides=9,1/6,1/6,1",
     "fft c64 16x256x1009 ndim=2",
@@ -28,9 +28,11 @@ PROBLEMS = [
     "fft f32 6x10 kind=c2r half=0 align=4",
     "conv f32 2x8x28x28 filters=16 groups=2 window=3,5 stride=2 dilation=1,2 pad=1,0,-1,2 bias=yes",
     "norm f32 64x384 op=layer add=4 repeat=2 weight=yes bias=yes",
+    "pool f32 8x4x9x9 op=max window=3,2 stride=2 pad=1",
 ]
 
 WORKLOAD = """# comment
+matmul f32 N * 16 x N N=4
 matmul f32 NxNxN N=64..128
 fft c64 BxN ndim=1 N=42,100..300+100 # another
 
