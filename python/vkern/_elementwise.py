@@ -172,7 +172,12 @@ def rint(x: ArrayLike, /, out: Array | None = None) -> Array:
     )
 
 
-@shortcut("map", "clamp")
+def clamping(general: Function) -> Function:
+    """Array takes clip as a method, and in that cycle mypy can only follow a plain decorator."""
+    return shortcut("map", "clamp")(general)
+
+
+@clamping
 def clip(
     x: ArrayLike,
     /,

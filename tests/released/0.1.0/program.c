@@ -235,8 +235,8 @@ static vkern_vulkan_context lent = VKERN_VULKAN_CONTEXT_INIT;
 
 static void find_a_queue(void) {
     void *symbol = dlsym(dlopen("libvulkan.so.1", RTLD_NOW), "vkGetInstanceProcAddr");
-    CHECK(symbol != NULL);
     memcpy(&lent.get_instance_proc_addr, &symbol, sizeof symbol);
+    CHECK(lent.get_instance_proc_addr != NULL);
     const VkInstanceCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
         .pApplicationInfo = &(VkApplicationInfo){.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
