@@ -8,6 +8,7 @@ project(vkern VERSION ${version} LANGUAGES C
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)
 option(VKERN_BUILD_TESTS "Build the C tests and the examples" ${is_top_level})
+option(VKERN_INSTALL "Take part in cmake --install" ${is_top_level})
 set(VKERN_BUILD_PYTHON AUTO CACHE STRING "Build the Python package: ON, OFF, or AUTO if it can be")
 option(VKERN_WERROR "Treat warnings as errors" OFF)
 set(VKERN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -20,12 +21,17 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF) # The static library's symbols are edited.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON) # A build tree can be tested on another machine.
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(is_top_level)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion -Wmissing-prototypes
                     $<$<C_COMPILER_ID:GNU>:-Wshadow=local>
-                    -ffp-contract=off $<$<BOOL:${VKERN_WERROR}>:-Werror>)
+                    $<$<BOOL:${VKERN_WERROR}>:-Werror>)
+# Whatever a parent project or a packager asks for: NaNs and roundings matter here, and the static
+# library's symbols are edited.
+add_compile_options(-fno-fast-math -ffp-contract=off -fno-lto)
 if(VKERN_SANITIZE)
   add_compile_options(-fsanitize=${VKERN_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
@@ -33,12 +39,14 @@ if(VKERN_SANITIZE)
 endif()
 
 include(cmake/Dependencies.cmake)
+include(cmake/Systems.cmake)
 include(cmake/MatrixUnits.cmake)
 include(cmake/Shaders.cmake)
 include(cmake/Embed.cmake)
 include(cmake/Profiles.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS lib/*.c db/*.c)
+list(FILTER library_sources EXCLUDE REGEX "${other_systems_sources}")
 file(GLOB shader_templates CONFIGURE_DEPENDS shaders/*.comp)
 vkern_embed_shaders(shader_sources ${shader_templates})
 vkern_embed_profiles(profile_source)
@@ -47,10 +55,10 @@ vkern_embed_profiles(profile_source)
 add_library(vkern_objects OBJECT ${library_sources} ${shader_sources} ${profile_source})
 target_include_directories(vkern_objects PUBLIC lib/include lib .)
 target_include_directories(vkern_objects SYSTEM PUBLIC ${VULKAN_INCLUDE_DIR} ${CJSON_INCLUDE_DIR})
-target_compile_definitions(vkern_objects PRIVATE _GNU_SOURCE VKERN_VERSION_TEXT="${version}"
+target_compile_definitions(vkern_objects PUBLIC ${system_definitions}
+                           PRIVATE VKERN_BUILDING _GNU_SOURCE VKERN_VERSION_TEXT="${version}"
                            HAS_MATRIX_F16=${VKERN_HAS_GPU_MATRIX_F16}
                            HAS_MATRIX_BF16=${VKERN_HAS_GPU_MATRIX_BF16})
-set(system_libraries SQLite::SQLite3 ${CJSON_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
 target_link_libraries(vkern_objects PUBLIC ${system_libraries})
 
 include(cmake/Libraries.cmake)
@@ -73,15 +81,20 @@ target_link_libraries(vktune PRIVATE vkern_cli vkern_objects)
 target_link_libraries(vkbench PRIVATE vkern_cli vkern_objects)
 
 include(cmake/Python.cmake)
-if(NOT SKBUILD)
+if(VKERN_INSTALL AND NOT SKBUILD)
   include(cmake/Install.cmake)
+  if(is_top_level AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+    include(cmake/Debian.cmake)
+  endif()
 endif()
 
 if(VKERN_BUILD_TESTS)
-  file(GLOB test_lists CONFIGURE_DEPENDS tests/*/CMakeLists.txt)
-  foreach(list IN LISTS test_lists)
-    get_filename_component(folder ${list} DIRECTORY)
-    add_subdirectory(${folder})
-  endforeach()
+  if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    file(GLOB test_lists CONFIGURE_DEPENDS tests/*/CMakeLists.txt)
+    foreach(list IN LISTS test_lists)
+      get_filename_component(folder ${list} DIRECTORY)
+      add_subdirectory(${folder})
+    endforeach()
+  endif()
   include(examples/Examples.cmake)
 endif()

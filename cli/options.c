@@ -4,6 +4,7 @@
 #include "base/encoding.h"
 #include "base/numbers.h"
 #include "os/file.h"
+#include "os/process.h"
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -26,14 +27,15 @@ static command_option shared_options[] = {
 };
 
 void command_say(const command *command, const char *format, ...) {
-    char message[4 * ERROR_MESSAGE_BYTES];
+    char message[4 * ERROR_MESSAGE_BYTES], line[sizeof message + sizeof(short_text)];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     text_make_printable(message);
-    /* In one piece, since threads and ranks share the stream. */
-    fprintf(stderr, "%s: %s\n", command->name, message);
+    /* In one piece, since threads and ranks share the stream. MinGW's fprintf goes by bytes. */
+    snprintf(line, sizeof line, "%s: %s\n", command->name, message);
+    fputs(line, stderr);
 }
 
 int command_fail(const command *command) {
@@ -210,7 +212,9 @@ static bool answer_question(const command *command, int *exit_status) {
 
 bool command_parse(command *command, int argc, char **argv, int *exit_status) {
     command->work.families = family_set_built_in();
-    vkern_status status = read_options(command, argc, argv, READS_VALUES);
+    vkern_status status = os_start_command(&argc, &argv);
+    if (status == VKERN_OK)
+        status = read_options(command, argc, argv, READS_VALUES);
     command->gpu = shared_options[GPU].value;
     command->database = shared_options[DB].value;
     command->names_problems = shared_options[PROBLEM].value || shared_options[WORKLOAD].value;

@@ -8,8 +8,7 @@
 
 /* The flags are those of cmake/Embed.cmake, so that both get the same SPIR-V. */
 static vkern_status compile(const char *path, const char *source, char **spirv, size_t *bytes) {
-    const char *last_slash = strrchr(path, '/');
-    const int folder = source[0] == '/' || !last_slash ? 0 : (int)(last_slash + 1 - path);
+    const int folder = os_path_is_rooted(source) ? 0 : (int)(os_path_name(path) - path);
     char *beside = text_format("%.*s%s", folder, path, source);
     char *absolute = beside ? os_absolute_path(beside) : NULL; /* No name can pass for a flag. */
     const char *glslc = os_setting("GLSLC") ? os_setting("GLSLC") : "glslc";

@@ -1,5 +1,4 @@
 # The Vulkan loader is opened at run time, so only its headers are needed here.
-find_package(Threads REQUIRED)
 find_package(SQLite3 3.31 QUIET)
 find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_core.h HINTS $ENV{VULKAN_SDK}/include)
 find_program(GLSLC glslc HINTS $ENV{VULKAN_SDK}/bin)

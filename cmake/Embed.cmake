@@ -63,8 +63,7 @@ static const uint32_t spirv[] = {
 const vkern_kernel @name@_kernel = {sizeof(vkern_kernel), (const char *)description, spirv,
                                     sizeof spirv};
 ]])
-  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
-  if(NOT "C" IN_LIST languages)
+  if(NOT CMAKE_C_COMPILER_LOADED)
     set_source_files_properties("${stem}.c" TARGET_DIRECTORY ${target} PROPERTIES LANGUAGE CXX)
   endif()
   target_sources(${target} PRIVATE "${stem}.c" "${stem}.inc")

@@ -5,6 +5,7 @@ install(TARGETS vktune vkbench)
 install(TARGETS vkern vkern_static EXPORT vkern INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY lib/include/vkern TYPE INCLUDE)
 install(DIRECTORY bench/workloads DESTINATION ${CMAKE_INSTALL_DATADIR}/vkern)
+install(FILES LICENSE TYPE DOC RENAME copyright) # as Debian names it
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/vkern)
 install(EXPORT vkern NAMESPACE vkern:: FILE vkernTargets.cmake DESTINATION ${package_folder})

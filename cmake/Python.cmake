@@ -6,6 +6,12 @@ elseif(NOT VKERN_BUILD_PYTHON OR (VKERN_BUILD_PYTHON STREQUAL AUTO AND NOT is_to
   return()
 endif()
 
+if(WIN32 AND VKERN_BUILD_PYTHON STREQUAL AUTO)
+  return()
+elseif(WIN32)
+  message(FATAL_ERROR "vkern's Python package does not build for Windows. Its C library does.")
+endif()
+
 find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
 if(NOT Python_FOUND AND VKERN_BUILD_PYTHON STREQUAL AUTO)
   message(STATUS "vkern: no headers of Python 3.11 or later, so the Python package is left out")
@@ -22,7 +28,12 @@ target_compile_definitions(vkern_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_include_directories(vkern_python SYSTEM PRIVATE ${Python_INCLUDE_DIRS})
 target_link_libraries(vkern_python PRIVATE vkern_static)
 # The process may load a libvkern.so too, and the two must not mix.
-target_link_options(vkern_python PRIVATE LINKER:--exclude-libs,ALL)
+if(APPLE)
+  target_link_options(vkern_python PRIVATE LINKER:-exported_symbol,_PyInit__core
+                      LINKER:-undefined,dynamic_lookup)
+else()
+  target_link_options(vkern_python PRIVATE LINKER:--exclude-libs,ALL)
+endif()
 
 if(NOT SKBUILD)
   file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
@@ -48,7 +59,7 @@ file(READ ${CJSON_INCLUDE_DIR}/cJSON.h header)
 string(REGEX MATCH "Copyright[^*]*" notice "${header}")
 file(WRITE ${PROJECT_BINARY_DIR}/cJSON-LICENSE.txt "  ${notice}")
 install(FILES ${PROJECT_BINARY_DIR}/cJSON-LICENSE.txt DESTINATION vkern/lib)
-if(NOT CJSON_LIBRARY MATCHES "\\.a$")
+if(NOT APPLE AND NOT CJSON_LIBRARY MATCHES "\\.a$")
   file(REAL_PATH ${CJSON_LIBRARY} shared_cjson)
   install(FILES ${shared_cjson} DESTINATION vkern/lib RENAME libcjson.so.1)
   set_target_properties(vkern_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)

@@ -4,6 +4,11 @@
 # shader_NAME_16 and so on. The table says what a word defines, and what it needs of a device.
 # One with the line "// Linked" keeps its functions and their names, for lib/gpu/link.c, and one
 # with "// Folded" stays as it is written, for lib/gpu/fold/.
+set(VKERN_SHADER_CACHE ${PROJECT_BINARY_DIR}/shader-cache CACHE PATH
+    "A folder for compiled shaders, which build trees may share")
+execute_process(COMMAND ${GLSLC} --version OUTPUT_VARIABLE glslc_version)
+string(SHA256 glslc_version "${glslc_version}")
+
 set(build_8 "-DELEMENT_BITS=8" 0)
 set(build_16 "-DELEMENT_BITS=16" GPU_STORAGE_16)
 set(build_32 "-DELEMENT_BITS=32" 0)
@@ -14,7 +19,6 @@ set(build_bf16 "-DELEMENT_BITS=16 -DMATRIX_BF16" GPU_MATRIX_BF16)
 function(vkern_embed_shader template name build)
   list(GET build_${build} 0 macros)
   list(GET build_${build} 1 needs)
-  separate_arguments(macros)
   set(stem ${PROJECT_BINARY_DIR}/shaders/${name})
   if(needs MATCHES "^GPU_MATRIX" AND NOT VKERN_HAS_${needs})
     configure_file(${PROJECT_SOURCE_DIR}/cmake/shader_left_out.c.in ${stem}.c @ONLY)
@@ -23,8 +27,11 @@ function(vkern_embed_shader template name build)
   endif()
   add_custom_command(
     OUTPUT ${stem}.inc
-    COMMAND ${GLSLC} --target-env=vulkan1.2 ${optimization} -Werror -mfmt=num ${macros}
-            -I ${PROJECT_SOURCE_DIR}/shaders/include -o ${stem}.inc ${template}
+    COMMAND ${CMAKE_COMMAND} -DGLSLC=${GLSLC} -DVERSION=${glslc_version}
+            "-DFLAGS=--target-env=vulkan1.2 ${optimization} -Werror ${macros}"
+            -DINCLUDES=${PROJECT_SOURCE_DIR}/shaders/include -DSOURCE=${template}
+            -DSTORE=${VKERN_SHADER_CACHE} -DOUTPUT=${stem}.inc
+            -P ${PROJECT_SOURCE_DIR}/cmake/CompileShader.cmake
     DEPENDS ${template} ${includes} ${GLSLC}
     COMMENT "Compiling shader ${name}"
     VERBATIM)

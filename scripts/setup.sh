@@ -50,7 +50,8 @@ install_build_tools() {
 # configure FOLDER [CMAKE OPTION...]
 configure() {
     cmake -S "$root" -B "$1" --no-warn-unused-cli -DCMAKE_RULE_MESSAGES=OFF \
-        -DCMAKE_TARGET_MESSAGES=OFF "${toolchain_options[@]}" "${@:2}" >/dev/null
+        -DCMAKE_TARGET_MESSAGES=OFF "-DVKERN_SHADER_CACHE=$root/.toolchain/shaders" \
+        "${toolchain_options[@]}" "${@:2}" >/dev/null
 }
 
 # build FOLDER [CMAKE OPTION...]

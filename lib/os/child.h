@@ -6,14 +6,14 @@
 #include "base/text.h"
 #include <vkern/base.h>
 
-/* All zeros is no process. */
+/* All zeros is no process. On Windows these are handles, which fit in 32 bits. */
 typedef struct os_child {
     int id;
     int channel;
 } os_child;
 
 /* Starts this program again with one argument. The child must call os_become_child. It dies with
- * the calling thread, and does not feel Ctrl-C. */
+ * this process, on Linux with the calling thread, and does not feel Ctrl-C. */
 vkern_status os_spawn_self(const char *name, const char *argument, os_child *child);
 
 /* Gives the channel to the parent. False if os_spawn_self did not start this process. */

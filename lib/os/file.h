@@ -1,4 +1,4 @@
-/* Files and folders. */
+/* Files and folders. Paths are UTF-8 on Windows too. */
 #ifndef OS_FILE_H
 #define OS_FILE_H
 
@@ -53,6 +53,12 @@ void os_close_file(const os_file *file);
 
 /* A short text goes in one write, so what several processes append does not mix. */
 vkern_status os_append_to_file(const char *path, const char *text);
+
+/* False if it is to be read from some folder. On Windows, true of all that name a drive. */
+bool os_path_is_rooted(const char *path);
+
+/* Where the last name begins, after all folders. */
+const char *os_path_name(const char *path);
 
 /* For the caller to free; NULL without memory. */
 char *os_absolute_path(const char *path);

@@ -3,6 +3,7 @@
 #define OS_PROCESS_H
 
 #include "base/text.h"
+#include <vkern/base.h>
 
 /* Seconds on a clock that never goes back. */
 double os_now(void);
@@ -22,9 +23,14 @@ const char *os_setting(const char *name);
 /* Any value but 0, off, no and false is on. */
 bool os_switch(const char *name, bool if_unset);
 
+/* Makes a command's arguments and console UTF-8, and its standard streams binary, where they are
+ * not. The arguments last as long as the process. */
+vkern_status os_start_command(int *argc, char ***argv);
+
+/* One that understands "\r" and ANSI's escapes. */
 bool os_stderr_is_terminal(void);
 
-/* After this, the first SIGINT or SIGTERM only makes os_interrupted true. For commands alone. */
+/* After this, the first Ctrl-C or SIGTERM only makes os_interrupted true. For commands alone. */
 void os_catch_interrupt(void);
 bool os_interrupted(void);
 
@@ -34,5 +40,8 @@ extern const char os_vulkan_library_name[];
 
 /* Finds a function in a library, which stays loaded. NULL on failure, with the error set. */
 os_function os_load_function(const char *library, const char *name);
+
+/* The same in $VKERN_VULKAN_LIBRARY, or else in this system's Vulkan loader. */
+os_function os_load_vulkan_function(const char *name);
 
 #endif

@@ -2,11 +2,22 @@
 #ifndef OS_THREAD_H
 #define OS_THREAD_H
 
-#include <pthread.h>
 #include <stddef.h>
 
+#ifdef _WIN32
+/* An SRWLOCK, without the thousands of names in windows.h. */
+typedef struct os_mutex {
+    void *state;
+} os_mutex;
+#define OS_MUTEX_INIT                                                                              \
+    { NULL }
+typedef void *os_thread_handle;
+#else
+#include <pthread.h>
 typedef pthread_mutex_t os_mutex;
 #define OS_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
+typedef pthread_t os_thread_handle;
+#endif
 
 void os_mutex_init(os_mutex *mutex);
 void os_mutex_destroy(os_mutex *mutex);

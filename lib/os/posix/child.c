@@ -1,25 +1,16 @@
 #include "os/child.h"
 
-#include "base/error.h"
-#include "os/file.h"
+#include "os/posix/dialect.h"
 #include "os/process.h"
-#include <errno.h>
-#include <fcntl.h>
+#include "os/system.h"
+#include <limits.h>
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-/* A driver can hold a killed process for as long as its GPU takes to let go. */
-#define LONGEST_DEATH_SECONDS 0.25
 
 /* `handed` becomes the child's descriptor `as`, and is closed here. Returns 0 or an errno. */
 static int spawn(const char *program, const char *const *arguments, const char *folder, int handed,
@@ -39,7 +30,7 @@ static int spawn(const char *program, const char *const *arguments, const char *
     if (!failure && folder)
         failure = posix_spawn_file_actions_addchdir_np(&actions, folder);
     if (!failure)
-        failure = posix_spawnp(id, program, &actions, &attributes, (char **)arguments, environ);
+        failure = dialect_spawn(id, program, &actions, &attributes, (char **)arguments);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     close(handed);
@@ -48,11 +39,13 @@ static int spawn(const char *program, const char *const *arguments, const char *
 
 vkern_status os_spawn_self(const char *name, const char *argument, os_child *child) {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+    if (!dialect_make_channel(ends))
         return FAIL(VKERN_ERROR_FILE, "cannot make a channel to a worker: %s", strerror(errno));
     pid_t id = 0;
-    const int failure = spawn("/proc/self/exe", (const char *[]){name, argument, NULL}, NULL,
-                              ends[1], STDIN_FILENO, &id);
+    char program[PATH_MAX];
+    dialect_find_own_program(program, sizeof program);
+    const int failure =
+        spawn(program, (const char *[]){name, argument, NULL}, NULL, ends[1], STDIN_FILENO, &id);
     if (failure) {
         close(ends[0]);
         return FAIL(VKERN_ERROR_FILE, "cannot start a worker: %s", strerror(failure));
@@ -62,10 +55,9 @@ vkern_status os_spawn_self(const char *name, const char *argument, os_child *chi
 }
 
 bool os_become_child(const char *name, int *channel) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    prctl(PR_SET_NAME, name);
-    setrlimit(RLIMIT_CORE,
-              &(struct rlimit){0}); /* A crash is a result here, and there may be many. */
+    dialect_follow_parent(name);
+    /* A crash is a result here, and there may be many. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     *channel = STDIN_FILENO;
     /* A parent that died before the first line has closed its end. */
     char first = 0;
@@ -107,9 +99,8 @@ ptrdiff_t os_channel_move(int channel, os_direction direction, void *data, size_
     struct pollfd wanted = {.fd = channel, .events = direction == OS_SEND ? POLLOUT : POLLIN};
     if (poll(&wanted, 1, isinf(wait_seconds) ? -1 : (int)(wait_seconds * 1000)) <= 0)
         return 0;
-    const ssize_t moved = direction == OS_SEND
-                              ? send(channel, data, bytes, MSG_DONTWAIT | MSG_NOSIGNAL)
-                              : recv(channel, data, bytes, MSG_DONTWAIT);
+    const ssize_t moved = direction == OS_SEND ? send(channel, data, bytes, dialect_send_flags)
+                                               : recv(channel, data, bytes, MSG_DONTWAIT);
     if (moved < 0 && (errno == EAGAIN || errno == EINTR))
         return 0;
     return moved > 0 ? moved : -1;
@@ -118,21 +109,20 @@ ptrdiff_t os_channel_move(int channel, os_direction direction, void *data, size_
 vkern_status os_read_program(const char *const *arguments, const char *folder, size_t limit,
                              char **data, size_t *bytes) {
     int ends[2], ending = 0;
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return FAIL(VKERN_ERROR_FILE, "cannot run %s: %s", arguments[0], strerror(errno));
+    if (!dialect_make_pipe(ends))
+        return fail_on("run", arguments[0]);
     pid_t id = 0;
     const int failure = spawn(arguments[0], arguments, folder, ends[1], STDOUT_FILENO, &id);
     if (failure) {
         close(ends[0]);
         return FAIL(VKERN_ERROR_FILE, "cannot run %s: %s", arguments[0], strerror(failure));
     }
-    const vkern_status status =
-        os_read_stream(fdopen(ends[0], "rb"), arguments[0], limit, data, bytes);
+    FILE *output = fdopen(ends[0], "rb");
+    const vkern_status status = os_read_stream(output, arguments[0], limit, data, bytes);
+    if (!output)
+        close(ends[0]);
     waitpid(id, &ending, 0);
-    if (status != VKERN_OK || ending == 0)
-        return status;
-    free(*data);
-    *data = NULL;
-    return FAIL(VKERN_ERROR_ARGUMENT, "%s ended with %s", arguments[0],
-                text_of_ending(ending).text);
+    return status != VKERN_OK || ending == 0
+               ? status
+               : discard_output(arguments[0], text_of_ending(ending), data);
 }

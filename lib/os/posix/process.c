@@ -1,19 +1,16 @@
 #include "os/process.h"
 
-#include "base/error.h"
+#include "os/posix/dialect.h"
+#include "os/system.h"
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdlib.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-const char os_vulkan_library_name[] = "libvulkan.so.1";
-
 double os_now(void) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(dialect_steady_clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
@@ -38,18 +35,15 @@ const char *os_environment(const char *name) {
     return getenv(name);
 }
 
-const char *os_setting(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
+unsigned system_process_id(void) {
+    return (unsigned)getpid();
 }
 
-bool os_switch(const char *name, bool if_unset) {
-    static const char *const refusals[] = {"0", "off", "no", "false"};
-    const char *value = os_setting(name);
-    for (size_t i = 0; value && i < sizeof refusals / sizeof *refusals; i++)
-        if (strlen(value) == strlen(refusals[i]) && text_starts_with_folded(value, refusals[i]))
-            return false;
-    return value || if_unset;
+/* NOLINTNEXTLINE(readability-non-const-parameter): Windows changes them. */
+vkern_status os_start_command(int *argc, char ***argv) {
+    (void)argc;
+    (void)argv;
+    return VKERN_OK;
 }
 
 bool os_stderr_is_terminal(void) {

@@ -1,0 +1,97 @@
+/* What each system gives the files beside this one. For lib/os alone. A call that fails returns
+ * false or NULL, and leaves the cause in errno. */
+#ifndef OS_SYSTEM_H
+#define OS_SYSTEM_H
+
+#include "base/error.h"
+#include "os/file.h"
+#include "os/thread.h"
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A driver can hold a killed process for as long as its GPU takes to let go. */
+#define LONGEST_DEATH_SECONDS 0.25
+
+/* Drivers compile on these threads, and are written for a main thread's stack. */
+enum { THREAD_STACK_BYTES = 8 << 20 };
+
+static inline vkern_status fail_on(const char *action, const char *path) {
+    return FAIL(VKERN_ERROR_FILE, "cannot %s %s: %s", action, path, strerror(errno));
+}
+
+/* For a program that has failed. */
+static inline vkern_status discard_output(const char *program, short_text ending, char **output) {
+    free(*output);
+    *output = NULL;
+    return FAIL(VKERN_ERROR_ARGUMENT, "%s ended with %s", program, ending.text);
+}
+
+/* One that no other call gives, in any process. */
+short_text unique_name(void);
+
+/* A path to the folder that holds `path`, for the caller to free. */
+char *folder_of(const char *path);
+
+typedef struct file_facts {
+    os_path_kind kind;
+    int64_t bytes;
+    bool has_number; /* Windows numbers no device and no pipe. */
+    uint64_t volume, number;
+} file_facts;
+
+static inline bool are_one_file(const file_facts *a, const file_facts *b) {
+    return a->has_number && b->has_number && a->volume == b->volume && a->number == b->number;
+}
+
+/* The letters that may stand between a folder and a name. */
+extern const char system_separators[];
+
+/* These follow symbolic links. The caller frees the resolved path. */
+bool system_examine(const char *path, file_facts *facts);
+bool system_examine_stream(FILE *stream, file_facts *facts);
+char *system_resolve(const char *path);
+bool system_may_write(const char *path);
+
+/* Streams are binary, and no child inherits them. */
+typedef enum open_purpose { OPEN_TO_READ, OPEN_TO_WRITE, OPEN_TO_APPEND } open_purpose;
+FILE *system_open(const char *path, open_purpose purpose);
+
+/* A new file with the permissions of another, if that exists: a private file stays private. */
+FILE *system_create_successor(const char *path, const char *predecessor);
+
+bool system_seek(FILE *stream, int64_t offset);
+bool system_sync(FILE *stream);
+
+/* Replaces `to` in one step. */
+bool system_rename(const char *from, const char *to, bool syncs);
+
+bool system_make_folder(const char *path);
+void system_remove_empty_folder(const char *path);
+
+typedef struct listed_file {
+    const char *name;
+    int64_t bytes, written; /* the later, the greater */
+} listed_file;
+
+/* Visits the regular files in a folder, if it can be read. */
+void system_list_files(const char *folder, void (*visit)(const listed_file *file, void *context),
+                       void *context);
+
+unsigned system_process_id(void);
+
+/* What to try after os_vulkan_library_name, up to a NULL, and what to say if all fail. */
+extern const char *const system_other_vulkan_libraries[];
+extern const char system_vulkan_advice[];
+
+/* It must stay where it is until it is joined. */
+typedef struct system_thread {
+    void (*run)(void *argument);
+    void *argument;
+    os_thread_handle handle;
+} system_thread;
+
+bool system_start_thread(system_thread *thread);
+void system_join_thread(system_thread *thread);
+
+#endif
