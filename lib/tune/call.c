@@ -78,6 +78,7 @@ static vkern_status tune(vkern_device *device, const workload *work, listener *l
     const vkern_memory_info memory = gpu_get_memory(device->gpu);
     lab lab;
     lab_init(&lab, gpu->facts.index, memory.limit_bytes - memory.reserved_bytes, work->families.of);
+    lab.twin = device->gpu;
     tuning tuning = {
         .gpu = gpu,
         .lab = &lab.link,

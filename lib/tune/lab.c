@@ -40,8 +40,9 @@ static vkern_status begin(lab *lab, const char *text) {
     char index[16];
     snprintf(index, sizeof index, "%d", lab->device_index);
     if (!lab->gpu)
-        TRY(gpu_open(&(gpu_options){.wanted = index, .memory_limit = lab->memory_limit},
-                     &lab->gpu));
+        TRY(gpu_open(
+            &(gpu_options){.wanted = index, .twin = lab->twin, .memory_limit = lab->memory_limit},
+            &lab->gpu));
     TRY(problem_parse(lab->families, text, &lab->problem));
     TRY(trial_create(lab->gpu, lab->problem, true, &lab->trial));
     TRY(checker_create(&lab->trial, &lab->checker));

@@ -51,6 +51,7 @@ struct lab_link {
 typedef struct lab {
     lab_link link;
     int device_index;
+    const gpu *twin; /* if set, the GPU to open again, in place of the index */
     uint64_t memory_limit;
     const family *const *families;
 
