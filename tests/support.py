@@ -19,6 +19,12 @@ def reals(rng, shape):
     return rng.uniform(-1, 1, shape).astype(np.float32)
 
 
+def small_integers(rng, shape, dtype=np.float32):
+    """Values whose sums are exact in any order."""
+    real, imaginary = rng.integers(-3, 4, (2, *shape))
+    return np.asarray(real + 1j * imaginary if np.dtype(dtype).kind == "c" else real, dtype)
+
+
 def skip_in_a_quick_run(gpu, condition=True):
     """For cases that a software device takes seconds to compile. VKERN_TEST_ALL runs them."""
     if condition and gpu.is_software and not os.environ.get("VKERN_TEST_ALL"):

@@ -213,7 +213,7 @@ def test_shifts(vk, gpu):
 @pytest.mark.slow
 def test_convolution(gpu, rng, thinned):
     cases = [((2, 9), (1, 4), np.float32, [1]), ((9, 1), (4, 3), np.float32, None)]
-    cases += [((3, 4), (4, 5), np.complex64, None), ((300,), (77,), np.float64, None)]
+    cases += [((3, 4), (4, 5), np.complex64, None), ((300,), (77,), by_default(float), None)]
     for a_shape, b_shape, dtype, axes in thinned(cases, 2):
         a, b = data(rng, a_shape, dtype), data(rng, b_shape, np.float32)
         for mode in ("full", "same", "valid"):

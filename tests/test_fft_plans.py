@@ -152,5 +152,5 @@ def test_random_variants(forcer, rng, thinned, request):
         choice = random.Random(seed).choice
         variant = {name: choice(values) for name, values in VALUES.items()}
         shape = [5, *(side for side in choice(sides) if side > 1)]
-        real = choice([np.float32, np.float64])
+        real = choice([np.float32, by_default(np.float64).type])
         force(forcer, rng, choice(names), shape, len(shape) - 1, variant, real)

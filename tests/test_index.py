@@ -9,7 +9,6 @@ import binding
 import indexing as ix
 from indexing import TYPES, any_bits, assert_same_bits, for_cases
 from support import Placed, reals, refused
-from variants import covering_sample, listed
 
 pytestmark = pytest.mark.arrays
 
@@ -300,7 +299,7 @@ def test_bad_arguments_are_refused(vk, gpu):
         ("index f32 67 op=gather axis=0 length=1009", (1009,), np.float32),
     ],
 )
-def test_variants(run, forcer, request, rng, problem, shape, dtype):
+def test_variants(for_each_variant, rng, problem, shape, dtype):
     table, indices = any_bits(rng, shape, dtype), rng.integers(-shape[0], shape[0], 67)
 
     def check(gpu):
@@ -308,9 +307,7 @@ def test_variants(run, forcer, request, rng, problem, shape, dtype):
         ix.gather(gpu.array(table), gpu.array(indices), 0, out.view)
         assert_same_bits(out.result(), table[indices])
 
-    variants = listed(run, "valid", problem)
-    for variant in covering_sample(variants, request.config.getoption("--variants"), problem):
-        assert forcer.check(problem, variant, check)
+    for_each_variant(problem, check)
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ import binding
 import indexing as ix
 from indexing import TYPES, any_bits, assert_same_bits, for_cases
 from lacks import where_possible
-from support import EPSILON, Placed, reals
+from support import EPSILON, Placed, reals, small_integers
 
 pytestmark = pytest.mark.arrays
 
@@ -18,8 +18,7 @@ def exact_addends(rng, shape, dtype):
         return np.asarray(rng.random(shape) < 0.05)
     if np.dtype(dtype).kind in "iu":
         return any_bits(rng, shape, dtype)
-    real, imaginary = rng.integers(-3, 4, (2, *shape))
-    return np.asarray(real + 1j * imaginary if np.dtype(dtype).kind == "c" else real, dtype)
+    return small_integers(rng, shape, dtype)
 
 
 def added(table, axis, indices, values):

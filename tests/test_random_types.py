@@ -1,7 +1,5 @@
 """Uniforms and normals in f16, bf16 and f64, against the definitions in streams.py."""
 
-import ctypes as c
-
 import numpy as np
 import pytest
 
@@ -9,6 +7,7 @@ import binding
 import streams
 from binding import BF16
 from lacks import has_f64
+from products import widened
 from support import Placed, refused
 from variants import covering_sample, listed
 
@@ -16,7 +15,7 @@ pytestmark = pytest.mark.arrays
 
 SEED, STREAM = 0x0123456789ABCDEF, 2
 BITS = {np.float16: 11, BF16: 8, np.float32: 24, np.float64: 53}
-NEW_TYPES = [np.float16, BF16, np.float64]
+OTHER_TYPES = [np.float16, BF16, np.float64]
 each_generator = pytest.mark.parametrize(
     ("algorithm", "lanes"),
     [("philox", 0), ("pcg32", 0), *(("xoshiro128pp", n) for n in (1, 6, 520))],
@@ -29,21 +28,16 @@ def make(gpu, algorithm="philox", lanes=0):
 
 
 def draw(generator, kind, count, dtype, out=None, **options):
-    chosen = [c.byref(binding.NormalOptions(**options))] if kind == "normal" else []
-    described = binding.described(dtype, count)
-    return binding.produce(f"random_{kind}", generator, *described, *chosen, out=out)
-
-
-def as_f64(values):
-    widened = (values.astype(np.uint32) << 16).view(np.float32) if values.dtype == BF16 else values
-    return widened.astype(np.float64)
+    return getattr(generator, kind)(count, dtype=dtype, out=out, **options)
 
 
 def assert_drawn(actual, kind, expected):
     bits = BITS[actual.dtype.type]
     tolerance = {"rtol": 2.0**-bits, "atol": 2e-14 if bits == 53 else 2e-5}
     exact = {"rtol": 0, "atol": 0}
-    np.testing.assert_allclose(as_f64(actual), expected, **tolerance if kind == "normal" else exact)
+    np.testing.assert_allclose(
+        widened(actual), expected, **tolerance if kind == "normal" else exact
+    )
 
 
 class Model:
@@ -87,7 +81,7 @@ def test_draws_of_any_kinds_and_types_continue_the_stream(gpu, rng, algorithm, l
             generator.set_state(state, lane_states)
 
 
-@pytest.mark.parametrize("dtype", NEW_TYPES)
+@pytest.mark.parametrize("dtype", OTHER_TYPES)
 @pytest.mark.parametrize("kind", ["uniform", "normal"])
 def test_pieces_have_the_bits_of_the_whole(gpu, kind, dtype):
     generator, counts = make(gpu), (3, 3, 4099, 1, 2)
@@ -112,7 +106,7 @@ def test_the_mean_and_deviation_are_f64_too(gpu):
     assert_drawn(drawn / 1e300, "normal", expected)
 
 
-@pytest.mark.parametrize("dtype", NEW_TYPES)
+@pytest.mark.parametrize("dtype", OTHER_TYPES)
 @pytest.mark.parametrize("word", [0, 2**32 - 1])
 def test_the_extreme_words(vk, gpu, word, dtype):
     # With the first word of its state 0, a lane's first output is its last word rotated.
@@ -121,7 +115,7 @@ def test_the_extreme_words(vk, gpu, word, dtype):
         drawn = draw(vk.Generator(gpu, "xoshiro128pp", lane_states=states), kind, 2, dtype).read()
         expected = getattr(streams, kind)(streams.xoshiro_from(states, 4), BITS[dtype])
         assert_drawn(drawn, kind, expected[:2])
-        assert kind == "normal" or as_f64(drawn)[0] == (1 - 2.0 ** -BITS[dtype] if word else 0)
+        assert kind == "normal" or widened(drawn)[0] == (1 - 2.0 ** -BITS[dtype] if word else 0)
 
 
 @pytest.mark.slow

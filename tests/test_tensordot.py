@@ -8,7 +8,7 @@ import pytest
 from binding import produce
 from indexing import for_cases
 from lacks import where_possible
-from support import Placed, refused
+from support import Placed, refused, small_integers
 
 pytestmark = pytest.mark.arrays
 
@@ -16,11 +16,6 @@ pytestmark = pytest.mark.arrays
 def tensordot(a, b, a_axes, b_axes, out=None):
     lists = [(c.c_int * len(axes))(*axes) if axes else None for axes in (a_axes, b_axes)]
     return produce("tensordot", a, b, len(a_axes), *lists, out=out)
-
-
-def drawn(rng, shape, dtype=np.float32):
-    real, imaginary = rng.integers(-3, 4, (2, *shape))
-    return np.asarray(real + 1j * imaginary if np.dtype(dtype).kind == "c" else real, dtype)
 
 
 @pytest.mark.parametrize(
@@ -33,7 +28,7 @@ def test_shapes_and_views(gpu, dtypes, examples):
         for _ in range(2):
             shape = (*summed, *case.shape(0, 2))
             order = case.rng.permutation(len(shape)).tolist()
-            arrays.append(drawn(case.rng, [shape[axis] for axis in order], dtype))
+            arrays.append(small_integers(case.rng, [shape[axis] for axis in order], dtype))
             axes.append([order.index(i) - case.choice([0, len(shape)]) for i in range(len(summed))])
         expected = np.tensordot(*arrays, axes)
         out = case.place(expected.shape, dtype)
@@ -52,7 +47,7 @@ def test_shapes_and_views(gpu, dtypes, examples):
     ],
 )
 def test_it_copies_nothing_that_strides_can_express(forcer, rng, a_shape, b_shape, axes):
-    a, b, gpu = drawn(rng, a_shape), drawn(rng, b_shape), forcer.gpu
+    a, b, gpu = small_integers(rng, a_shape), small_integers(rng, b_shape), forcer.gpu
     actual = tensordot(gpu.array(a), gpu.array(b), *axes).read()
     np.testing.assert_array_equal(actual, np.tensordot(a, b, axes))
     log = forcer.printed()
@@ -62,7 +57,7 @@ def test_it_copies_nothing_that_strides_can_express(forcer, rng, a_shape, b_shap
 
 @pytest.mark.parametrize("dtype", [np.float32, np.complex64, np.int64])
 def test_batches_on_both_sides_into_a_view_that_does_not_merge(gpu, rng, dtype):
-    a, b = drawn(rng, (3, 5, 17), dtype), drawn(rng, (2, 5, 19), dtype)
+    a, b = small_integers(rng, (3, 5, 17), dtype), small_integers(rng, (2, 5, 19), dtype)
     out = Placed(gpu, (3, 17, 2, 19), dtype, pad=1)
     tensordot(gpu.array(a), gpu.array(b), [1], [1], out.view)
     np.testing.assert_array_equal(out.result(), np.tensordot(a, b, ([1], [1])))
