@@ -8,7 +8,7 @@
 #include <vkern/vkern.h>
 #include <vkern/vulkan.h>
 
-#define CHECK(condition) check(condition, #condition, __LINE__)
+#define CHECK(condition) ((condition) ? (void)0 : fail(#condition, __LINE__))
 #define OK(call) CHECK((call) == VKERN_OK)
 #define COUNT(...) (sizeof((double[]){__VA_ARGS__}) / sizeof(double))
 #define HOLDS(array, ...) CHECK(holds(array, COUNT(__VA_ARGS__), (double[]){__VA_ARGS__}))
@@ -19,11 +19,9 @@ static vkern_device *gpu;
 static vkern_array *arrays[MOST_ARRAYS];
 static size_t array_count;
 
-static void check(bool is_true, const char *text, int line) {
-    if (!is_true) {
-        fprintf(stderr, "line %d: %s\n%s\n", line, text, vkern_last_error());
-        exit(1);
-    }
+static _Noreturn void fail(const char *text, int line) {
+    fprintf(stderr, "line %d: %s\n%s\n", line, text, vkern_last_error());
+    exit(1);
 }
 
 /* A place for a new array, which is released at the end. */
@@ -229,14 +227,20 @@ static void measure(void) {
     CHECK(count == 1 && best.standing == VKERN_STANDING_RANKED);
 }
 
-#define VULKAN(name) ((PFN_##name)lent.get_instance_proc_addr(lent.instance, #name))
+#define VULKAN(name) ((PFN_##name)look_up(#name))
 
 static vkern_vulkan_context lent = VKERN_VULKAN_CONTEXT_INIT;
+
+static PFN_vkVoidFunction look_up(const char *name) {
+    CHECK(lent.get_instance_proc_addr != NULL);
+    const PFN_vkVoidFunction found = lent.get_instance_proc_addr(lent.instance, name);
+    CHECK(found != NULL);
+    return found;
+}
 
 static void find_a_queue(void) {
     void *symbol = dlsym(dlopen("libvulkan.so.1", RTLD_NOW), "vkGetInstanceProcAddr");
     memcpy(&lent.get_instance_proc_addr, &symbol, sizeof symbol);
-    CHECK(lent.get_instance_proc_addr != NULL);
     const VkInstanceCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
         .pApplicationInfo = &(VkApplicationInfo){.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
