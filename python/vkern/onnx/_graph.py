@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,12 +14,15 @@ import onnx.inliner
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
+from vkern import LimitError
+
 from ._operators import OPERATORS
 from ._tensors import CARRIERS, Type, type_of
 
 Source: TypeAlias = "str | os.PathLike[str] | bytes | onnx.ModelProto"
 
 OLDEST_OPSET, NEWEST_OPSET = 11, 29
+MAX_NODES, MAX_DEPTH, MAX_SPARSE_ELEMENTS = 1_000_000, 32, 2**31 - 1
 DEFAULT_DOMAIN = "ai.onnx"
 # These leave no node behind.
 RESOLVED = ("Constant", "Identity")
@@ -76,6 +80,32 @@ def supported_operators() -> list[str]:
     return sorted((*OPERATORS, *RESOLVED))
 
 
+def check_extent(model: onnx.ModelProto) -> None:
+    """Counts nodes as they will be once functions are inlined, which may double with each level."""
+    functions = {(each.domain, each.name, each.overload): each for each in model.functions}
+    counts: dict[tuple[str, str, str], int] = {}
+
+    def count(nodes: Iterable[onnx.NodeProto], depth: int) -> int:
+        if depth > MAX_DEPTH:
+            raise LimitError(f"the model's functions or graphs nest deeper than {MAX_DEPTH}")
+        total = 0
+        for node in nodes:
+            key = (node.domain, node.op_type, node.overload)
+            if key in functions and key not in counts:
+                counts[key] = count(functions[key].node, depth + 1)
+            total += counts.get(key, 1)
+            total += sum(count(body.node, depth + 1) for body in bodies_of(node))
+            if total > MAX_NODES:
+                raise LimitError(f"a model has at most {MAX_NODES} nodes, with functions inlined")
+        return total
+
+    count(model.graph.node, 0)
+
+
+def bodies_of(node: onnx.NodeProto) -> list[onnx.GraphProto]:
+    return [body for each in node.attribute for body in (each.g, *each.graphs) if body.node]
+
+
 def parse(source: Source) -> onnx.ModelProto:
     what = "the data"
     try:
@@ -93,7 +123,11 @@ def parse(source: Source) -> onnx.ModelProto:
         raise ValueError(f"cannot read the external data of {what}: {error}") from error
     if not model.graph.output or not model.opset_import:
         raise ValueError(f"{what} is not a whole ONNX model: it has no outputs or no opset")
-    return onnx.inliner.inline_local_functions(model) if model.functions else model
+    check_extent(model)
+    try:
+        return onnx.inliner.inline_local_functions(model) if model.functions else model
+    except REFUSALS as error:
+        raise ValueError(f"cannot inline the functions of {what}: {error}") from error
 
 
 def opsets_of(model: onnx.ModelProto) -> dict[str, int]:
@@ -117,13 +151,15 @@ def unsupported_in(graph: onnx.GraphProto, opsets: dict[str, int]) -> Iterator[s
         opset = opsets.get(domain, 0)
         if domain != DEFAULT_DOMAIN or not is_supported(node.op_type, opset):
             yield f"{node.op_type} ({domain}, opset {opset or 'not imported'})"
-        for attribute in node.attribute:
-            for body in (attribute.g, *attribute.graphs):
-                yield from unsupported_in(body, opsets)
+        for body in bodies_of(node):
+            yield from unsupported_in(body, opsets)
 
 
 def array_of(tensor: onnx.TensorProto | onnx.SparseTensorProto) -> NDArray[Any]:
     if isinstance(tensor, onnx.SparseTensorProto):
+        if math.prod(tensor.dims) > MAX_SPARSE_ELEMENTS:
+            name = tensor.values.name
+            raise LimitError(f"sparse tensor {name!r} is past the limit of 2^31 - 1 elements")
         values, indices = array_of(tensor.values), array_of(tensor.indices)
         dense = np.zeros(tuple(tensor.dims), values.dtype)
         (dense.reshape(-1) if indices.ndim == 1 else dense)[(*np.atleast_2d(indices.T),)] = values

@@ -88,7 +88,8 @@ def run_and_plan(
         node, function = step.node, step.function
         given = [fixed[name] if name in fixed else values[name] for name in node.inputs]
         varying = {name for name in node.inputs if name not in fixed}
-        is_regular = varying.isdisjoint(irregular.union(node.inputs[call.operands :]))
+        settings = node.inputs[call.operands :]
+        is_regular = varying.isdisjoint(irregular) and varying.isdisjoint(settings)
         is_on_host = call.belongs_on_host(given)
         with blaming(node):
             if is_regular and is_on_host and (call.operator.reads_only_shape or not varying):
