@@ -204,6 +204,30 @@ static const profile_winner *next_nearest(profile *profile, const problem *wante
     return nearest;
 }
 
+/* The user's winner of this very problem, if it may serve. The list is sorted, so a program with
+ * many tuned problems does not go through all of them for each. */
+static const profile_winner *own_winner(profile *profile, const problem *wanted) {
+    if (profile->user_problems == 0)
+        return NULL;
+    const problem_text text = problem_print(wanted);
+    profile_winner *all = profile->winners.items;
+    size_t first = 0;
+    for (size_t end = profile->winners.count; first < end;) {
+        const size_t middle = first + (end - first) / 2;
+        if (all[middle].origin == FROM_USER && strcmp(all[middle].problem_text, text.text) < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    profile_winner *found = &all[first];
+    return first < profile->winners.count && found->origin == FROM_USER &&
+                   distance_to(profile, found, wanted) < 0 &&
+                   config_is_valid(profile->gpu, wanted, &found->config) &&
+                   !is_barred(profile, found, wanted, &found->config)
+               ? found
+               : NULL;
+}
+
 static bool fit(const profile *profile, const profile_winner *winner, const problem *wanted,
                 config *fitted) {
     *fitted = winner->config;
@@ -233,8 +257,10 @@ static selection_reason reason_for(const profile_winner *nearest, bool serves) {
 selection profile_select(profile *profile, const problem *wanted, selection_reason *reason) {
     double distance = -INFINITY;
     profile->lacked_memory = false;
-    const profile_winner *nearest =
-        next_nearest(profile, wanted, FROM_RELATED, wanted->family->max_distance, &distance);
+    const profile_winner *nearest = own_winner(profile, wanted);
+    if (!nearest)
+        nearest =
+            next_nearest(profile, wanted, FROM_RELATED, wanted->family->max_distance, &distance);
     selection chosen = {.source =
                             nearest && nearest->origin == FROM_USER ? SOURCE_USER : SOURCE_SHIPPED};
     const bool serves = nearest && fit(profile, nearest, wanted, &chosen.config) &&

@@ -58,10 +58,7 @@ static void entry_release(const entry *of) {
         of->details.custom.release(of->details.custom.context);
 }
 
-static bool touches(gpu_job *job, const storage *memory) {
-    const uint64_t begin = memory->buffer.address, end = begin + (uint64_t)memory->bytes;
-    if (memory->holders == 0) /* Another array may have its address by now. */
-        return false;
+static bool reads_between(gpu_job *job, uint64_t begin, uint64_t end) {
     for (const gpu_step *step = job_steps(job); step < job_steps(job) + job->step_count; step++)
         for (int i = 0; step->kind == GPU_STEP_DISPATCH && i < step->input_count; i++) {
             const gpu_span *span = &step->spans[i];
@@ -69,6 +66,12 @@ static bool touches(gpu_job *job, const storage *memory) {
                 return true;
         }
     return false;
+}
+
+static bool touches(gpu_job *job, const storage *memory) {
+    const uint64_t begin = memory->buffer.address;
+    /* Without holders, another array may have its address by now. */
+    return memory->holders > 0 && reads_between(job, begin, begin + (uint64_t)memory->bytes);
 }
 
 /* An unknown call may be the first to read a weight. */
@@ -83,7 +86,8 @@ static void follow_trainables(vkern_tape *tape, device_trainables *of, gpu_job *
 /* Only the memory is known, and that only so as to refuse a gradient that would pass through. */
 static vkern_status find_unknown_inputs(vkern_tape *tape, gpu_job *job,
                                         const written_array *written, entry *made) {
-    if (!job)
+    /* A draw reads nothing, and a long tape with many must not be searched for each. */
+    if (!job || (written->kind != WRITE_CHANGES && !reads_between(job, 0, UINT64_MAX)))
         return VKERN_OK;
     const storage *result = written->array->storage;
     follow_trainables(tape, &result->device->trainables, job);
