@@ -13,6 +13,8 @@ static const char *verdict_on(int code) {
         return "was left half-written, and only who may write to it can roll that back";
     if (code == SQLITE_READONLY_DBMOVED)
         return "was moved or deleted while it was open";
+    if (code == SQLITE_FULL || code == SQLITE_IOERR_WRITE || code == SQLITE_IOERR_FSYNC)
+        return "cannot be written";
     switch (code & 0xff) {
     case SQLITE_BUSY:
     case SQLITE_LOCKED:
@@ -26,8 +28,6 @@ static const char *verdict_on(int code) {
         return "is read-only";
     case SQLITE_CANTOPEN:
         return "cannot be opened";
-    case SQLITE_FULL:
-        return "cannot be written";
     default:
         return "cannot be used";
     }
@@ -37,7 +37,7 @@ vkern_status db_fail(const db_kind *kind, sqlite3 *db, const char *path) {
     const int code = sqlite3_extended_errcode(db), primary = code & 0xff;
     if (primary == SQLITE_NOMEM || code == SQLITE_IOERR_NOMEM)
         return error_in(path, FAIL_HOST_MEMORY());
-    /* SQLite has one message for all else that the system refuses, an exceeded quota too. */
+    /* SQLite has one message for all that the system refuses, and sometimes keeps the cause. */
     const int cause =
         primary == SQLITE_IOERR || primary == SQLITE_CANTOPEN ? sqlite3_system_errno(db) : 0;
     return FAIL(VKERN_ERROR_DATABASE, "the %s %s %s (%s%s%s)", kind->name, path, verdict_on(code),

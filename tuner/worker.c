@@ -99,7 +99,7 @@ void worker_stop(worker *worker) {
 }
 
 static bool receive_template(exchange *exchange, user_kernel **received) {
-    template_lengths lengths;
+    template_lengths lengths = {0};
     if (!move(exchange, OS_RECEIVE, &lengths, sizeof lengths))
         return false;
     char *description = malloc(lengths.description);
