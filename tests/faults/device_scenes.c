@@ -149,6 +149,17 @@ static void play_transfers(scene *s) {
     CALL(vkern_device_trim(s->device));
 }
 
+static void set_up_watchdog(void) {
+    setenv("VKERN_WATCHDOG_MS", "1", 1);
+}
+
+/* One call takes several submissions. */
+static void play_long_work(scene *s) {
+    vkern_array *a = scene_reals(s, SHAPE(20000));
+    INTO(a, vkern_add(a, a, &a));
+    OPERATION(vkern_reduce(a, VKERN_SUM, NULL, OUT));
+}
+
 static vkern_measure_options briefly(void) {
     vkern_measure_options options = VKERN_MEASURE_OPTIONS_INIT;
     options.cache = VKERN_CACHE_WARM;
@@ -175,6 +186,11 @@ static void play_ceilings(scene *s) {
     vkern_measurement found;
     MEASURE(vkern_measure_ceiling(s->device, VKERN_CEILING_UPLOAD, &options, &found));
     MEASURE(vkern_measure_ceiling(s->device, VKERN_CEILING_CHAINED_CALL, &options, &found));
+}
+
+static void play_benchmarks(scene *s) {
+    const vkern_measure_options options = briefly();
+    vkern_measurement found;
     MEASURE(vkern_measure_bandwidth(s->device, &options, &found));
     MEASURE(vkern_measure_matmul(s->device, &options, &found));
 }
@@ -258,8 +274,10 @@ const script device_scripts[] = {
     {"cache", play_cache, true, set_up_cache, inspect_cache},
     {"damage", play_damage, true, set_up_cache, inspect_cache},
     {.name = "transfers", .play = play_transfers},
+    {"long_work", play_long_work, false, set_up_watchdog, NULL},
     {.name = "measuring", .play = play_measuring},
     {.name = "ceilings", .play = play_ceilings},
+    {.name = "benchmarks", .play = play_benchmarks},
     {.name = "ranking", .play = play_ranking},
     {"tuning", play_tuning, false, set_up_tuning, inspect_tuning},
     {0},

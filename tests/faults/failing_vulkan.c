@@ -92,8 +92,6 @@ NEVER_DESTROYED(DestroyShaderModule, (VkDevice device, VkShaderModule object, ME
 /* clang-format off */
 FALLIBLE(EnumeratePhysicalDevices, lack_of_memory,
          (VkInstance instance, uint32_t *count, VkPhysicalDevice *all), (instance, count, all))
-FALLIBLE(EnumerateInstanceExtensionProperties, lack_of_memory,
-         (const char *layer, uint32_t *count, VkExtensionProperties *all), (layer, count, all))
 FALLIBLE(EnumerateDeviceExtensionProperties, lack_of_memory,
          (VkPhysicalDevice gpu, const char *layer, uint32_t *count, VkExtensionProperties *all),
          (gpu, layer, count, all))
@@ -128,8 +126,8 @@ FALLIBLE(WaitSemaphores, loss_or_lack_of_memory,
 /* clang-format on */
 
 /* It waits even when it fails, since no caller could do anything about it. */
-STAND_IN(VkResult, DeviceWaitIdle, (VkDevice device)) {
-    REAL(DeviceWaitIdle)(device);
+STAND_IN(VkResult, QueueWaitIdle, (VkQueue queue)) {
+    REAL(QueueWaitIdle)(queue);
     return loss_or_lack_of_memory();
 }
 
@@ -259,12 +257,12 @@ static const struct {
     ENTRY(CreateComputePipelines), ENTRY(DestroyPipeline), ENTRY(CreatePipelineCache),
     ENTRY(DestroyPipelineCache), ENTRY(CreatePipelineLayout), ENTRY(DestroyPipelineLayout),
     ENTRY(CreateShaderModule), ENTRY(DestroyShaderModule), ENTRY(EnumeratePhysicalDevices),
-    ENTRY(EnumerateInstanceExtensionProperties), ENTRY(EnumerateDeviceExtensionProperties),
+    ENTRY(EnumerateDeviceExtensionProperties),
     ENTRY(GetPhysicalDeviceCooperativeMatrixPropertiesKHR), ENTRY(AllocateCommandBuffers),
     ENTRY(BeginCommandBuffer), ENTRY(EndCommandBuffer), ENTRY(ResetCommandPool),
     ENTRY(BindBufferMemory), ENTRY(MapMemory), ENTRY(FlushMappedMemoryRanges),
     ENTRY(InvalidateMappedMemoryRanges), ENTRY(QueueSubmit), ENTRY(GetSemaphoreCounterValue),
-    ENTRY(WaitSemaphores), ENTRY(DeviceWaitIdle), ENTRY(GetPipelineCacheData),
+    ENTRY(WaitSemaphores), ENTRY(QueueWaitIdle), ENTRY(GetPipelineCacheData),
     ENTRY(GetQueryPoolResults), ENTRY(GetDeviceProcAddr),
 };
 /* clang-format on */

@@ -114,17 +114,18 @@ vkern_status scene_usual_failure(void) {
 static bool names_the_fault(vkern_status status) {
     const char *message = vkern_last_error();
     switch (fault_armed().kind) {
-    case FAULT_VULKAN: /* Commands that cannot be submitted are the end of their device. */
-        return (status == VKERN_ERROR_OUT_OF_MEMORY || status == VKERN_ERROR_DEVICE) &&
-               strstr(message, "VK_ERROR_OUT_OF_HOST_MEMORY");
     case FAULT_LOSS:
         return status == VKERN_ERROR_DEVICE && strstr(message, "VK_ERROR_DEVICE_LOST");
     case FAULT_DISK:
         return (status == VKERN_ERROR_FILE || status == VKERN_ERROR_DATABASE) &&
                (strstr(message, "No space left") || strstr(message, "disk") ||
                 strstr(message, "cannot be opened"));
-    default:
-        return status == VKERN_ERROR_OUT_OF_MEMORY && strstr(message, "host is out of memory");
+    default: /* Commands that cannot be submitted are the end of their device. */
+        if (status == VKERN_ERROR_DEVICE)
+            return strstr(message, "VK_ERROR_OUT_OF_HOST_MEMORY; close the device");
+        return status == VKERN_ERROR_OUT_OF_MEMORY &&
+               strstr(message, fault_armed().kind == FAULT_VULKAN ? "VK_ERROR_OUT_OF_HOST_MEMORY"
+                                                                  : "host is out of memory");
     }
 }
 

@@ -57,7 +57,8 @@ typedef struct script {
 } script;
 
 /* Each list ends with a NULL name. The first two kinds touch no file, and can share a device. */
-extern const script array_scripts[], network_scripts[], device_scripts[], file_scripts[];
+extern const script array_scripts[], network_scripts[], device_scripts[], file_scripts[],
+    embedding_scripts[];
 
 /* Plays it on `shared`, or with NULL on a new device. False if a fault ended it early. */
 bool scene_play(const script *script, vkern_device *shared, uint64_t *digest);

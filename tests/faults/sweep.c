@@ -15,7 +15,8 @@ static const char *const fault_names[FAULT_KINDS] = {"none",   "memory", "sqlite
                                                      "vulkan", "loss",   "disk"};
 
 static const script *find_script(const char *name) {
-    const script *const lists[] = {array_scripts, network_scripts, device_scripts, file_scripts};
+    const script *const lists[] = {array_scripts, network_scripts, device_scripts, file_scripts,
+                                   embedding_scripts};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const script *each = lists[i]; each->name; each++)
             if (strcmp(each->name, name) == 0)
