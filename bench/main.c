@@ -209,8 +209,7 @@ static vkern_status check_writable(const request *request) {
 static char *runs_database_beside(const char *profiles) {
     if (options[OPTION_RUNS].value)
         return text_format("%s", options[OPTION_RUNS].value);
-    const char *slash = profiles ? strrchr(profiles, '/') : NULL;
-    return profiles ? text_format("%.*sruns.db", slash ? (int)(slash + 1 - profiles) : 0, profiles)
+    return profiles ? text_format("%.*sruns.db", (int)(os_path_name(profiles) - profiles), profiles)
                     : NULL;
 }
 

@@ -16,18 +16,23 @@ static bool is_one_library(const pair *of) {
            !*of->other->library;
 }
 
+/* Of an object, since looking each one up takes time in the square of their count. */
+enum { MOST_FIELDS = 100 };
+
 /* cJSON's own test takes a time that doubles with each level of nested objects. */
 static bool are_equal(const cJSON *a, const cJSON *b) {
     if (!a || !b)
         return a == b;
     if (!cJSON_IsObject(a) && !cJSON_IsArray(a))
         return cJSON_Compare(a, b, true);
-    if (a->type != b->type || cJSON_GetArraySize(a) != cJSON_GetArraySize(b))
+    const int count = cJSON_GetArraySize(a);
+    if (a->type != b->type || count != cJSON_GetArraySize(b))
         return false;
     for (const cJSON *ours = a->child, *theirs = b->child; ours;
          ours = ours->next, theirs = theirs->next) {
         const bool is_in_step = !ours->string || strcmp(ours->string, theirs->string) == 0;
-        if (!are_equal(ours,
+        if ((!is_in_step && count > MOST_FIELDS) ||
+            !are_equal(ours,
                        is_in_step ? theirs : cJSON_GetObjectItemCaseSensitive(b, ours->string)))
             return false;
     }
@@ -57,10 +62,9 @@ static bool compare_field(pair *of, const char *path) {
 
 /* Those of `from`, less any that `done` has. So a later version's settings are compared too. */
 static bool compare_settings(pair *of, const run *from, const run *done) {
-    enum { MOST_SETTINGS = 100 };
     const cJSON *settings = json_at(from->document, "settings");
     const cJSON *each = cJSON_IsObject(settings) ? settings->child : NULL;
-    for (int i = 0; each && i < MOST_SETTINGS; each = each->next, i++) {
+    for (int i = 0; each && i < MOST_FIELDS; each = each->next, i++) {
         short_text path = {""};
         text_append(path.text, sizeof path.text, "settings.%s", each->string);
         if (!(done && json_at(done->document, path.text)) && !compare_field(of, path.text))

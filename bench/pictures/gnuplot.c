@@ -54,7 +54,8 @@ vkern_status gallery_draw(const gallery *of, const char *folder, bool with_png, 
     for (size_t i = 0; i < of->pictures.count; i++)
         TRY(write_sources(folder, &of->pictures.items[i], with_png));
     const char *named = os_setting("GNUPLOT") ? os_setting("GNUPLOT") : "gnuplot";
-    char *program = strchr(named, '/') ? os_absolute_path(named) : text_format("%s", named);
+    char *program =
+        os_path_name(named) != named ? os_absolute_path(named) : text_format("%s", named);
     vkern_status status = program ? VKERN_OK : FAIL_HOST_MEMORY();
     for (size_t i = 0; i < of->pictures.count && status == VKERN_OK; i++) {
         status = run_gnuplot(program, folder, &of->pictures.items[i]);

@@ -31,8 +31,7 @@ void error_set(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Refuses NaN, infinity, and what is below `least` or above `most`. */
 vkern_status check_real(const char *name, double value, double least, double most);
 
-/* Puts the name of a public function or of a file before the message, if the status is a failure.
- */
+/* Puts a public function's or a file's name before the message, if the status is a failure. */
 static inline vkern_status error_in(const char *function, vkern_status status) {
     if (status != VKERN_OK)
         error_set("%s: %s", function, vkern_last_error());

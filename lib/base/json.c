@@ -28,37 +28,49 @@ cJSON *json_add_object(cJSON *array) {
     return object;
 }
 
-/* How many lists and objects are open at `end`, in a text that is sound until there. */
-static int depth_at(const char *text, const char *end) {
-    int depth = 0;
-    bool is_quoted = false;
-    for (const char *at = text; at < end; at++) {
-        is_quoted ^= *at == '"';
-        if (is_quoted)
-            at += *at == '\\';
-        else
-            depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
+/* What people write that JSON does not allow, if one of those begins here. Otherwise NULL. */
+static const char *slip_at(const char *at) {
+    if (*at == ',') {
+        const char next = at[1 + strspn(at + 1, " \t\r\n")];
+        return next == ']' || next == '}' ? "no comma may follow the last item" : NULL;
     }
-    return depth;
+    if (*at == '/' || *at == '#')
+        return "it can have no comments";
+    if (*at == '\'')
+        return "text goes in double quotes";
+    return strncmp(at, "NaN", 3) == 0 || strncmp(at, "Infinity", 8) == 0
+               ? "it has neither NaN nor Infinity"
+               : NULL;
 }
 
-/* cJSON says only where it stopped. Why is told by malloc's errno, and by the text. */
-vkern_status json_parse(const char *text, cJSON **document) {
-    const char *end = text;
-    errno = 0;
-    *document = cJSON_ParseWithOpts(text, &end, true);
-    if (*document)
-        return VKERN_OK;
-    if (errno == ENOMEM)
-        return FAIL_HOST_MEMORY();
+/* cJSON says only where it stopped, so this goes through the text up to there. */
+static vkern_status explain(const char *text, const char *end) {
     size_t line = 1;
-    for (const char *at = text; at < end; at++)
-        line += *at == '\n';
-    if ((*end == '[' || *end == '{') && depth_at(text, end) >= CJSON_NESTING_LIMIT)
-        return FAIL(VKERN_ERROR_LIMIT, "line %zu: the JSON nests deeper than the limit of %d", line,
-                    CJSON_NESTING_LIMIT);
+    int depth = 0;
+    bool is_quoted = false, is_escaped = false;
+    for (const char *at = text; *at && at <= end; at++) {
+        line += *at == '\n' && at < end;
+        is_quoted ^= *at == '"' && !is_escaped;
+        is_escaped = is_quoted && *at == '\\' && !is_escaped;
+        if (is_quoted)
+            continue;
+        depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
+        if (depth > CJSON_NESTING_LIMIT)
+            return FAIL(VKERN_ERROR_LIMIT, "line %zu: the JSON nests deeper than the limit of %d",
+                        line, CJSON_NESTING_LIMIT);
+        const char *slip = slip_at(at);
+        if (slip)
+            return FAIL(VKERN_ERROR_ARGUMENT, "line %zu: this is not valid JSON; %s", line, slip);
+    }
     return FAIL(VKERN_ERROR_ARGUMENT, "line %zu: this is not valid JSON%s", line,
                 *end ? "" : "; it ends too soon");
+}
+
+vkern_status json_parse(const char *text, cJSON **document) {
+    const char *end = text;
+    errno = 0; /* Only malloc's tells a lack of memory from bad text. */
+    *document = cJSON_ParseWithOpts(text, &end, true);
+    return *document ? VKERN_OK : errno == ENOMEM ? FAIL_HOST_MEMORY() : explain(text, end);
 }
 
 vkern_status json_check_format(const cJSON *document, int newest) {

@@ -20,7 +20,8 @@ double json_number_at(const cJSON *object, const char *path);
 /* Appends an empty object to an array, and returns it or NULL. */
 cJSON *json_add_object(cJSON *array);
 
-/* Bad JSON is named by its line. The caller deletes *document. */
+/* Bad JSON is named by its line, and by its cause if that is a common one. The caller deletes
+ * *document. */
 vkern_status json_parse(const char *text, cJSON **document);
 
 /* The document's "format" must be from 1 to `newest`. */

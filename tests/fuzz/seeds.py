@@ -132,6 +132,11 @@ FOUND = [
     ("workload", b"\xff\xfe#\0\x3d\xd8" + "\nmap".encode("utf-16-le"), "line 2"),
     ("text", b"\xff\xfe\0\xde", None),
     ("results", '{"format":1,"results":[]}\f' + run("vkern", 1), None),
+    # These were only "not valid", and the first was said to end too soon.
+    ("description", '{"a": "\\\\",\n"b": "\\"/,]",\n}', "line 2: this is not valid JSON; no comma"),
+    ("description", '{\n// sizes\n"a": 1}', "line 2: this is not valid JSON; it can have no comm"),
+    ("description", "{'a': 1}", "double quotes"),
+    ("export", '{"seconds": NaN}', "neither NaN nor Infinity"),
 ]
 
 
