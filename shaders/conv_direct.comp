@@ -14,7 +14,7 @@ void main() {
     const uint blocks = ceil_div(push.filters, THREAD_M), in_plane = index % out_plane();
     const uint block = index / out_plane(), all_groups = push.images * push.filter_groups;
     const uint split = block / blocks / all_groups, image_group = block / blocks % all_groups;
-    if (group_index() >= push.groups || split >= ceil_div(push.depth, push.split_depth)) return;
+    if (split >= ceil_div(push.depth, push.split_depth)) return;
     const uint row = block % blocks * THREAD_M;
     const uint first_row = image_group % push.filter_groups * push.filters;
     const uvec2 corner = window_corner(in_plane);

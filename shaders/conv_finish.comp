@@ -7,7 +7,7 @@
 void main() {
     const uint count = WIDE_Y ? 4 : 1;
     const uint element = (group_index() * WORKGROUP + gl_LocalInvocationID.x) * count;
-    if (group_index() >= push.groups || element >= out_count()) return;
+    if (element >= out_count()) return;
     real4 sums = real4(0);
     for (uint split = 0; split < ceil_div(push.depth, push.split_depth); split++)
         sums += load_reals(push.x, int(split * out_count() + element), TYPE, WIDE_Y, count);

@@ -14,7 +14,7 @@ void main() {
     const uint index = group_index() * WORKGROUP + gl_LocalInvocationID.x;
     const uint blocks = ceil_div(push.filters, TILE_M) * (TILE_M / 16);
     const uint block = index / 4 / push.depth, group = block / blocks;
-    if (group_index() >= push.groups || group >= push.filter_groups) return;
+    if (group >= push.filter_groups) return;
     const uint row = block % blocks * 16 + index % 4 * 4, place = index / 4 % push.depth;
     const uint taps = push.window.x * push.window.y, padded = ceil_div(push.channels, 4) * 4;
     const uint channel = place / taps;

@@ -21,13 +21,13 @@ const uint TYPE = ELEMENT_BITS == 64 ? F64 : F32, COUNT = WIDE ? 4 : 1;
 
 layout(push_constant) uniform Push {
     uvec2 gradient, weight, first, second;
-    uint groups, count;
+    uint first_group, count;
     real shrink, rate, first_decay, first_gain, second_decay, second_gain, root_scale, epsilon;
 } push;
 
 void main() {
     const uint index = group_index() * WORKGROUP + gl_LocalInvocationID.x;
-    if (group_index() >= push.groups || index >= push.count / COUNT) return;
+    if (index >= push.count / COUNT) return;
     const int at = int(index * COUNT);
     real4 move = load_reals(push.gradient, at, TYPE, WIDE, COUNT);
     const real4 weight = load_reals(push.weight, at, TYPE, WIDE, COUNT);

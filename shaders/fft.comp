@@ -9,6 +9,7 @@
 // Folded
 #version 450
 #extension GL_GOOGLE_include_directive : require
+#define FIRST_GROUP first_group
 #include "common.glsl"
 #include "fft/constants.glsl"
 #include "fft/numbers.glsl"
@@ -97,10 +98,8 @@ void run_pairs() {
 }
 
 void main() {
-    if (group_index() < groups) {
-        read_flags();
-        take_seat(LOADS_ACROSS);
-        if (MAKES_PAIRS_ONLY) run_pairs();
-        else run_pass();
-    }
+    read_flags();
+    take_seat(LOADS_ACROSS);
+    if (MAKES_PAIRS_ONLY) run_pairs();
+    else run_pass();
 }

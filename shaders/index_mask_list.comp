@@ -11,7 +11,7 @@ layout(constant_id = 2) const bool AS_COORDINATES = false;
 
 layout(push_constant) uniform Push {
     uvec2 bits, totals, list;
-    uint groups;
+    uint first_group;
     uint words, chosen;
     uint ndim, shape[8];
 } push;

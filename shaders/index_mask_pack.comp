@@ -5,7 +5,7 @@
 
 layout(push_constant) uniform Push {
     uvec2 mask, bits, counts;
-    uint groups;
+    uint first_group;
     uint count;
 } push;
 

@@ -13,7 +13,7 @@ const uint CHECK = 0, KEYS = 1, CLEAR = 2, CLAIM = 3, RAVEL_FIRST = 4, RAVEL_NEX
 
 layout(push_constant) uniform Push {
     uvec2 indices, results, fault_record;
-    uint groups;
+    uint first_group;
     uint count, axis_length;
     uint whole_length;  // of all the axes that are raveled
 } push;

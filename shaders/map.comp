@@ -117,7 +117,6 @@ void exchange(const bool back) {
 
 void run_in_tiles() {
     const uint group = group_index();
-    if (group >= push.words[GROUPS_AT]) return;
     const uvec2 size = uvec2(argument(SHAPE_AT + NDIM - 2), argument(SHAPE_AT + NDIM - 1));
     const uvec2 tile = uvec2(ROWS, COLUMNS), tiles = (size + tile - 1) / tile;
     const uint band = group / tiles.y, matrix = band / tiles.x;

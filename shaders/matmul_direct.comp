@@ -57,7 +57,7 @@ void multiply_quad(uint quad) {
 }
 
 void main() {
-    if (group_index() >= push.groups || gate_is_shut()) return;
+    if (gate_is_shut()) return;
     const uint tiles_in_group = WORKGROUP / LANES_K, own = gl_LocalInvocationID.x;
     const uint lane = ADJACENT_LANES ? own % LANES_K : own / tiles_in_group;
     const uint index =

@@ -12,7 +12,7 @@ const uint SIZE = TYPE == BOOL ? 0 : TYPE == I64 ? 3 : 2;
 
 layout(push_constant) uniform Push {
     uvec2 a, b, c;
-    uint groups;
+    uint first_group;
     uint m, n, k, outputs, slices;
     uint slices_are_neighbours;  // rather than the result's columns
     int a_batch, a_row, a_column;

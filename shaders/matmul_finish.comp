@@ -16,7 +16,7 @@ real4 sums[SUM_QUADS];
 #include "lane_sum.glsl"
 
 void main() {
-    if (group_index() >= push.groups || gate_is_shut()) return;
+    if (gate_is_shut()) return;
     const uint quads_in_group = WORKGROUP / LANES_K, lane = gl_LocalInvocationID.x / quads_in_group;
     const uint index = group_index() * quads_in_group + gl_LocalInvocationID.x % quads_in_group;
     const bool exists = index < tile_count();

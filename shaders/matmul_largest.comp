@@ -13,7 +13,6 @@ const uint K_STEP = A_RUNS_ALONG_K ? 128 : WORKGROUP / 32;
 shared uint maxima[TILE_M];
 
 void main() {
-    if (group_index() >= push.groups) return;
     const Tile tile = locate(group_index());
     const Source source = source_a(tile);
     const uint own = gl_LocalInvocationID.x;

@@ -77,7 +77,6 @@ void copy_fragment(Source source, uint start, uint across, uint k, Step to) {
 }
 
 void main() {
-    if (group_index() >= push.groups) return;
     const Tile tile = locate(group_index());
     const Source source = source_a(tile);
     const uvec2 panel =

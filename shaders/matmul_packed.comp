@@ -112,7 +112,7 @@ void take_four_steps(uint first) {
 }
 
 void main() {
-    if (group_index() >= push.groups || gate_is_shut()) return;
+    if (gate_is_shut()) return;
     const Tile panel = own_panel(locate(group_index()));
     // A subgroup past the edge may not leave before the barriers. It repeats the last panel.
     const int down = int(min(panel.row, push.m - 1) / PANEL_M);

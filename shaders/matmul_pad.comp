@@ -10,7 +10,7 @@ const uint IN_FLIGHT = 4;
 
 layout(push_constant) uniform Push {
     uvec2 source, padded;
-    uint groups;
+    uint first_group;
     uint units, row_units;  // of the copy
     uint columns, rows, inner_batches;
     int outer_stride, inner_stride, leading;

@@ -93,7 +93,6 @@ void multiply_slice(Source a, Source b, uvec2 own, uint slot, uint slice_start) 
 }
 
 void main() {
-    if (group_index() >= push.groups) return;
     const Tile tile = locate(group_index()), panel = own_panel(tile);
     const Source a = source_a(tile), b = source_b(tile);
     const uint own_k = own_part_of_k() * (TILE_K / SUBGROUPS_K);

@@ -33,7 +33,7 @@ const uint CHUNK = VECTOR * LANES * HELD;
 
 layout(push_constant) uniform Push {
     uvec2 x, add, weight, bias, y;
-    uint groups;
+    uint first_group;
     uint rows, row_length;
     uint add_rows, add_repeats;
     real scale, epsilon;
@@ -165,7 +165,6 @@ void sum_up_deviations(inout real count, inout real mean, inout real squares) {
 }
 
 void main() {
-    if (group_index() >= push.groups) return;
     const uint own_row = group_index() * (WORKGROUP / LANES) + gl_LocalInvocationID.x / LANES;
     const uint row = min(own_row, push.rows - 1);
     row_start = row * push.row_length;

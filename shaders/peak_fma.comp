@@ -5,6 +5,7 @@
 //
 // Builds: 32 64
 #version 450
+#define FIRST_GROUP first_group
 #include "common.glsl"
 
 #if ELEMENT_BITS == 64
@@ -15,14 +16,13 @@
 
 layout(push_constant) uniform Arguments {
     uvec2 sums;
-    uint groups, turns;
+    uint first_group, turns;
     float factor, addend;
 };
 
 const int CHAINS = 16, STEPS = 16;
 
 void main() {
-    if (group_index() >= groups) return;
     // Some GPUs compute once what a whole subgroup shares. This is 0, but no compiler knows it.
     const real own = real(gl_LocalInvocationID.x) * real(factor - addend);
     precise real chains[CHAINS];

@@ -16,6 +16,7 @@
 #else
 #define narrow float16_t
 #endif
+#define FIRST_GROUP first_group
 #include "common.glsl"
 
 layout(constant_id = 1) const uint FRAGMENT_M = 16;
@@ -28,7 +29,7 @@ layout(constant_id = 3) const uint FRAGMENT_K = 16;
 
 layout(push_constant) uniform Arguments {
     uvec2 sums;
-    uint groups, turns;
+    uint first_group, turns;
     float left, right;
 };
 
@@ -40,7 +41,6 @@ narrow one(int place) {
 }
 
 void main() {
-    if (group_index() >= groups) return;
     FragmentA a[ROWS];
     FragmentB b[COLUMNS];
     FragmentC chains[CHAINS];

@@ -33,7 +33,7 @@ const uint MAX = 0, AVERAGE = 1, ARGMAX = 2;
 // z is the fastest axis. The positions serve the gradient of a maximum.
 layout(push_constant) uniform Push {
     uvec2 x, positions, y;
-    uint groups, count;
+    uint first_group, count;
     int size[3], pooled[3], stride[3], dilation[3], padding[3];
     int counted_from[3], counted_to[3];  // what an average divides by lies between these
 } push;
@@ -121,7 +121,6 @@ void compute(uint index) {
 }
 
 void main() {
-    if (group_index() >= push.groups) return;
     for (uint step = 0; step < STEPS; step++) {
         const uint index = (group_index() * STEPS + step) * WORKGROUP + gl_LocalInvocationID.x;
         if (index < push.count) compute(index);

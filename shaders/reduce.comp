@@ -117,7 +117,6 @@ void reduce_lanes(const uint lane) {
 void main() {
     catalogue();
     const uint group = group_index();
-    if (group >= push.words[GROUPS_AT]) return;
     // Neighbouring workgroups, and neighbouring invocations, read neighbouring memory.
     const uint column_groups = (COLUMNS + SLOTS - 1) / SLOTS;
     const uint split = ROWS ? group % SPLITS : group / column_groups;

@@ -34,7 +34,7 @@ const uint WHOLE = 0, TOTALS = 1, CARRIED = 2;
 
 layout(push_constant) uniform Push {
     uvec2 values_in, exponents_in, carries, carry_exponents, values_out, exponents_out;
-    uint groups;
+    uint first_group;
     uint extent, inner, splits, steps;
     uint columns;  // vectors of lines: outer * inner / ACROSS
 } push;
@@ -174,7 +174,6 @@ Partial load_carry(int element) {
 
 void main() {
     const uint group = group_index();
-    if (group >= push.groups) return;
     // Neighbouring workgroups, and neighbouring invocations, read neighbouring memory.
     const uint column_groups = (push.columns + SLOTS - 1) / SLOTS;
     const uint split = PASS == WHOLE ? 0 : ROWS ? group % push.splits : group / column_groups;

@@ -8,7 +8,7 @@
 
 layout(push_constant) uniform Push {
     uvec2 keys, counts;
-    uint groups;
+    uint first_group;
     uint row_length, tiles;  // of a row
     uint flip, shift;
 } push;
@@ -18,7 +18,6 @@ shared uint histogram[SHARE * WORKGROUP];
 
 void main() {
     const uint group = group_index();
-    if (group >= push.groups) return;
     const uint row = group / push.tiles, start = (group - row * push.tiles) * TILE;
     const uint count = min(push.row_length - start, TILE);
     const uvec2 tile = address_of(push.keys, int(row * push.row_length + start), IN_SIZE);

@@ -13,7 +13,7 @@ layout(constant_id = 5) const uint ORDER_WORDS = 0;  // of an index written; 0 f
 
 layout(push_constant) uniform Push {
     uvec2 keys_in, keys_out, order_out;
-    uint groups;
+    uint first_group;
     uint row_length, rows;
     uint lane_bits;  // a row has 1 << lane_bits lanes
     uint flip;
@@ -114,7 +114,6 @@ void stage_elements(uvec2 tile, bool as_keys) {
 
 void main() {
     const uint group = group_index();
-    if (group >= push.groups) return;
     const uint slots = WORKGROUP >> push.lane_bits, first = group * slots * push.row_length;
     rows_here = min(slots, push.rows - group * slots);
     const uvec2 tile = address_of(push.keys_in, int(first), IN_SIZE);

@@ -12,7 +12,7 @@ layout(constant_id = 1) const uint ORDER_WORDS = 0;  // of an index written; 0 t
 
 layout(push_constant) uniform Push {
     uvec2 drawn, order_in, result;
-    uint groups;
+    uint first_group;
     uint count;
 } push;
 

@@ -17,7 +17,7 @@ layout(constant_id = 7) const bool READS_ORDER = false;  // an earlier pass left
 
 layout(push_constant) uniform Push {
     uvec2 keys_in, order_in, counts, keys_out, order_out;
-    uint groups;
+    uint first_group;
     uint row_length, tiles;  // of a row
     uint flip, shift;
 } push;
@@ -109,7 +109,6 @@ void load_words_of(uvec2 base, uint first, uint count, uint size) {
 
 void main() {
     const uint group = group_index();
-    if (group >= push.groups) return;
     const uint row = group / push.tiles, start = (group - row * push.tiles) * TILE;
     const uint count = min(push.row_length - start, TILE), first = row * push.row_length + start;
     load_words_of(push.keys_in, first, count, IN_SIZE);

@@ -18,7 +18,7 @@ layout(buffer_reference, buffer_reference_align = 4) buffer Counts {
 
 layout(push_constant) uniform Push {
     uvec2 cells, witness, counts;
-    uint groups;
+    uint first_group;
     uint count;
     uint poison, witness_poison;
     float allowed;   // the largest difference between two reals; 0 compares bits

@@ -12,7 +12,7 @@ const uint POISON = 0, BITS = 1, REALS = 2, FACTORS = 3, SMALL_INTEGERS = 5, LAR
 
 layout(push_constant) uniform Push {
     uvec2 cells;
-    uint groups;
+    uint first_group;
     uint count;
     uint seed;  // or the poison
     uint bound;

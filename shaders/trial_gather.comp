@@ -7,7 +7,7 @@
 
 layout(push_constant) uniform Push {
     uvec2 cells, indices, gathered;
-    uint groups;
+    uint first_group;
     uint count;
 } push;
 

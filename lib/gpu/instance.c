@@ -83,14 +83,8 @@ static vkern_status find_functions_and_devices(PFN_vkGetInstanceProcAddr find,
 }
 
 static vkern_status open_loader(PFN_vkGetInstanceProcAddr *find) {
-    const char *library = os_setting("VKERN_VULKAN_LIBRARY");
-    *find = (PFN_vkGetInstanceProcAddr)os_load_function(library ? library : os_vulkan_library_name,
-                                                        "vkGetInstanceProcAddr");
-    if (!*find)
-        return FAIL(VKERN_ERROR_NO_VULKAN,
-                    "cannot open the Vulkan loader (%s); on Debian and Ubuntu it is in libvulkan1",
-                    vkern_last_error());
-    return VKERN_OK;
+    *find = (PFN_vkGetInstanceProcAddr)os_load_vulkan_function("vkGetInstanceProcAddr");
+    return *find ? VKERN_OK : VKERN_ERROR_NO_VULKAN;
 }
 
 vkern_status vk_instance_borrow(VkInstance handle, PFN_vkGetInstanceProcAddr find,

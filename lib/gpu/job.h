@@ -50,13 +50,14 @@ static inline gpu_span span_advanced(gpu_span span, int64_t bytes) {
 typedef struct gpu_links gpu_links;
 typedef void gpu_linker(const uint32_t *constants, gpu_links *links);
 
-/* The shader's push constants are the inputs' addresses, the outputs' addresses, `groups`, and
- * then the arguments. Specialization constants are 32 bits each, numbered from 0. */
+/* The shader's push constants are the inputs' addresses, the outputs' addresses, the number of the
+ * first workgroup of the piece that is running, and then the arguments. Specialization constants
+ * are 32 bits each, numbered from 0. */
 typedef struct gpu_dispatch {
     const gpu_shader *shader;
     int64_t groups;
-    /* If set, the workgroups are `groups` by these two, within the device's limits, and `groups`
-     * is not pushed. Users' shaders are launched so. */
+    /* If set, the workgroups are `groups` by these two, within the device's limits, and no first
+     * one is pushed. Users' shaders are launched so. */
     uint32_t grid_y, grid_z;
     /* Needed where the arithmetic far outweighs the bytes in the spans: see pace.h. */
     double flops;
@@ -74,7 +75,6 @@ typedef enum gpu_step_kind { GPU_STEP_DISPATCH, GPU_STEP_TABLE, GPU_STEP_FENCE }
 typedef struct gpu_variant {
     const gpu_shader *shader;
     uint32_t constants[GPU_MAX_CONSTANTS];
-    uint64_t runs_in_pieces; /* as wide as the pointer, since padding would spoil it as a key */
 } gpu_variant;
 
 typedef struct gpu_step {

@@ -20,7 +20,7 @@
 #define F64_WORK 8
 #define MATRIX_UNIT_WORK 0.25
 
-enum { USUAL_WATCHDOG_MS = 2000, MOST_ROWS = 65535 };
+enum { USUAL_WATCHDOG_MS = 2000 };
 
 vkern_status pace_read_watchdog(double *seconds) {
     const char *text = os_setting("VKERN_WATCHDOG_MS");
@@ -53,19 +53,14 @@ double pace_work_of(const gpu_dispatch *dispatch) {
     return (double)bytes * BYTE_WORK + dispatch->flops * flop_work;
 }
 
-dispatch_grid pace_grid_of(const gpu_pace *pace, const gpu_info *info, const gpu_step *step) {
+uint32_t pace_piece_of(const gpu_pace *pace, const gpu_info *info, const gpu_step *step) {
     const int64_t groups = step->groups;
-    int64_t piece = groups;
-    /* A user's shader may read the number of workgroups, which a piece would change. */
-    if (step->work > pace->submission_work && !step->grid_y) {
-        const int64_t fitting = (int64_t)((double)groups * pace->submission_work / step->work);
-        const int64_t even = ceil_div(groups, ceil_div(groups, MAX(fitting, 1)));
-        piece = MIN(MAX(MAX(even, pace->concurrent_groups), ceil_div(groups, MOST_ROWS)), groups);
-    }
-    if (piece == groups && groups <= info->max_groups_per_axis)
-        return (dispatch_grid){step->groups, 1, 1};
-    const int64_t piece_rows = ceil_div(piece, info->max_groups_per_axis);
-    const int64_t width = MAX(ceil_div(piece, piece_rows), ceil_div(groups, MOST_ROWS));
-    return (dispatch_grid){(uint32_t)width, (uint32_t)ceil_div(groups, width),
-                           (uint32_t)piece_rows};
+    const bool is_long = step->work > pace->submission_work;
+    /* A user's shader takes its workgroup's number from Vulkan, and would not know of pieces. */
+    if (step->grid_y || (!is_long && groups <= info->max_groups_per_axis))
+        return step->groups;
+    const int64_t in_time =
+        is_long ? (int64_t)((double)groups * pace->submission_work / step->work) : groups;
+    const int64_t most = MIN(MAX(in_time, pace->concurrent_groups), info->max_groups_per_axis);
+    return (uint32_t)ceil_div(groups, ceil_div(groups, most));
 }

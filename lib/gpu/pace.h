@@ -19,11 +19,7 @@ gpu_pace pace_of(const gpu_info *info, double watchdog_seconds);
 
 double pace_work_of(const gpu_dispatch *dispatch);
 
-/* A dispatch's workgroups go in rows, and the shader skips those that pad the last one. */
-typedef struct dispatch_grid {
-    uint32_t width, rows, piece_rows;
-} dispatch_grid;
-
-dispatch_grid pace_grid_of(const gpu_pace *pace, const gpu_info *info, const gpu_step *step);
+/* How many of a dispatch's workgroups go in each of its pieces but the last. */
+uint32_t pace_piece_of(const gpu_pace *pace, const gpu_info *info, const gpu_step *step);
 
 #endif

@@ -75,7 +75,6 @@ static vkern_status compile(gpu *gpu, const gpu_step *step, VkPipeline *pipeline
                                             .pData = step->variant.constants};
     const VkComputePipelineCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-        .flags = step->variant.runs_in_pieces ? VK_PIPELINE_CREATE_DISPATCH_BASE_BIT : 0,
         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                   .flags = uses_matrices
                                ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT
@@ -93,8 +92,6 @@ static vkern_status compile(gpu *gpu, const gpu_step *step, VkPipeline *pipeline
 
 static vkern_status find_or_compile(gpu *gpu, gpu_step *step) {
     gpu_pipelines *pipelines = &gpu->pipelines;
-    const dispatch_grid grid = pace_grid_of(&gpu->pace, &gpu->info, step);
-    step->variant.runs_in_pieces = grid.piece_rows < grid.rows;
     const gpu_variant *key = &step->variant;
     os_lock(&pipelines->lock);
     step->pipeline = table_find(&pipelines->by_variant, key, sizeof *key);

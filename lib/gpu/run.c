@@ -22,7 +22,7 @@ static uint32_t gather_push_constants(gpu *gpu, const gpu_step *step, const gpu_
         push[count++] = (uint32_t)(address >> 32);
     }
     if (!step->grid_y)
-        push[count++] = step->groups;
+        push[count++] = 0; /* the first workgroup */
     memcpy(push + count, step->words, 4 * (size_t)step->word_count);
     return count + (uint32_t)step->word_count;
 }
@@ -49,20 +49,18 @@ static void record_dispatch(gpu *gpu, const gpu_job *job, const gpu_step *step,
     uint32_t push[GPU_PUSH_WORDS] = {0};
     const uint32_t pushed = gather_push_constants(gpu, step, spans, push);
 
-    /* One barrier serves all pieces, since it reaches into later submissions. */
+    /* One barrier serves all pieces, since it reaches into later submissions. vkCmdDispatchBase
+     * would spare the push constant, but pieces made with it came out wrong on an H200. */
     stream_order(gpu, STAGE_COMPUTE, spans, step->input_count, step->span_count);
-    const dispatch_grid grid = pace_grid_of(&gpu->pace, &gpu->info, step);
-    for (uint32_t row = 0; row < grid.rows; row += grid.piece_rows) {
-        const uint32_t rows = MIN(grid.piece_rows, grid.rows - row);
-        if (!stream_make_room(gpu, step->work * rows / grid.rows))
+    const uint32_t piece = pace_piece_of(&gpu->pace, &gpu->info, step);
+    for (uint32_t first = 0; first < step->groups; first += piece) {
+        const uint32_t groups = MIN(piece, step->groups - first);
+        if (!stream_make_room(gpu, step->work * groups / step->groups))
             return;
+        if (first > 0)
+            push[2 * (size_t)step->span_count] = first;
         bind(gpu, step, push, pushed);
-        if (step->grid_y)
-            gpu->vk.CmdDispatch(stream->open, step->groups, step->grid_y, step->grid_z);
-        else if (row == 0)
-            gpu->vk.CmdDispatch(stream->open, grid.width, rows, 1);
-        else
-            gpu->vk.CmdDispatchBase(stream->open, 0, row, 0, grid.width, rows, 1);
+        gpu->vk.CmdDispatch(stream->open, groups, MAX(step->grid_y, 1), MAX(step->grid_z, 1));
     }
     stream->counters.dispatches++;
 }

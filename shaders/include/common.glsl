@@ -19,10 +19,11 @@ layout(buffer_reference, buffer_reference_align = 4) buffer Words1 { uint words;
 layout(buffer_reference, buffer_reference_align = 8) buffer Words2 { uvec2 words; };
 layout(buffer_reference, buffer_reference_align = 16) buffer Words4 { uvec4 words; };
 
-// Large dispatches come in rows, and the last row may have groups to spare.
-uint group_index() {
-    return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
-}
+// A large or long dispatch comes in pieces. The push constant after the addresses says where.
+#ifndef FIRST_GROUP
+#define FIRST_GROUP push.first_group
+#endif
+#define group_index() (FIRST_GROUP + gl_WorkGroupID.x)
 
 uvec2 add64(uvec2 a, uvec2 b) {
     uint carry;

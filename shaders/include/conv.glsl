@@ -19,7 +19,7 @@ const uint RELU = 1, GELU = 2;
 // Pairs are for the height and the width.
 layout(push_constant) uniform Push {
     uvec2 x, w, bias, add, y;
-    uint groups;
+    uint first_group;
     uint images;
     uvec2 size, out_size, window, stride, dilation, padding;
     uint filter_groups, channels, filters;  // the last two of one group

@@ -31,7 +31,7 @@ const uint BITS = 0, UNIFORM = 1, NORMAL = 2, INTEGERS = 3;
 
 layout(push_constant) uniform Push {
     uvec2 source, lanes_out, elements;
-    uint groups;
+    uint first_group;
     uint lead, count;
     uint largest;  // of integers: high - low - 1
     uvec2 origin;  // the position in the stream of word 0

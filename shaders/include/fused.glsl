@@ -4,6 +4,7 @@
 // Sizes, strides and scalars are arguments, so they never cost a pipeline. A unit is VECTOR
 // elements with neighbouring row-major indices, and an invocation holds UNROLL of them at a time.
 // The shader defines OWN_ARGUMENTS, and may use the constants from 11 to 19.
+#define FIRST_GROUP push.words[FIRST_GROUP_AT]
 #include "common.glsl"
 #include "elements.glsl"
 #include "routines.glsl"
@@ -26,11 +27,11 @@ const uint SCALAR_WORDS = 1 + (FLAGS >> 2 & 1);
 const uint FLAT = 0, RUN = 1, REPEATED = 2, EACH = 3, STAGED = 4;
 const uint FIRST_SCALAR = 6, FIRST_STEP = 14, REGISTERS = 46;
 
-// The addresses of the table if there is one, the inputs and the output; the count of groups; and
+// The addresses of the table if there is one, the inputs and the output; the first group; and
 // then the arguments, unless they are in the table.
 layout(push_constant) uniform Push { uint words[32]; } push;
 const uint FIRST_INPUT = IN_TABLE ? 1 : 0;
-const uint GROUPS_AT = 2 * (FIRST_INPUT + INPUTS + 1);
+const uint FIRST_GROUP_AT = 2 * (FIRST_INPUT + INPUTS + 1);
 
 // The arguments: the shader's own, the scalars, the shape, and each operand's strides.
 const uint SHAPE_AT = OWN_ARGUMENTS + SCALAR_WORDS * SCALARS, STRIDES_AT = SHAPE_AT + NDIM;
@@ -46,7 +47,7 @@ uvec2 base_of(const uint operand) {
 
 uint argument(const uint index) {
     if (IN_TABLE) return load_word(uvec2(push.words[0], push.words[1]), int(index));
-    return push.words[(GROUPS_AT + 1 + index) % 32];
+    return push.words[(FIRST_GROUP_AT + 1 + index) % 32];
 }
 
 // The divisions are the same for all operands, so compilers do them once.

@@ -16,7 +16,7 @@ layout(push_constant) uniform Push {
     uvec2 more_axes;  // all of them, if there are more than PUSHED_AXES
     uvec2 indices, order, from;
     uvec2 to, side_outputs[2];
-    uint groups;
+    uint first_group;
     uint invocations;
     uint table_length;
     uint cut_length;  // of the axis of which an invocation takes several units

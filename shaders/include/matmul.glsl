@@ -41,7 +41,7 @@ struct Strides {
 
 layout(push_constant) uniform Push {
     uvec2 a, b, c_in, bias, gate, c;
-    uint groups;
+    uint first_group;
     uint m, n, k, split_depth;
     uint batches, inner_batches;
     Strides a_strides, b_strides, c_strides;

@@ -19,7 +19,7 @@ void multiply_fragments(uint k) {
 }
 
 void main() {
-    if (group_index() >= push.groups || gate_is_shut()) return;
+    if (gate_is_shut()) return;
     const Tile tile = locate(group_index());
     const Source a = source_a(tile), b = source_b(tile);
     const uint team = gl_LocalInvocationID.x / 32, lane = gl_LocalInvocationID.x % 32;

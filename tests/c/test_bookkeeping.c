@@ -59,6 +59,17 @@ static void no_barrier_is_missed_when_the_ranges_overflow(void) {
     check_barriers(200000, false);
 }
 
+static extent best_gap(const bool taken[CELLS], int64_t wanted) {
+    extent best = {0};
+    for (int64_t first = 0, end = 0; first < CELLS; first = ++end) {
+        while (end < CELLS && !taken[end])
+            end++;
+        if (end - first >= wanted && (best.bytes == 0 || end - first < best.bytes))
+            best = (extent){first, end - first};
+    }
+    return best;
+}
+
 static void free_parts_never_overlap_and_join_again(void) {
     extents parts;
     EXPECT_OK(extents_init(&parts, CELLS));
@@ -70,6 +81,8 @@ static void free_parts_never_overlap_and_join_again(void) {
         extent *slot = &held[draining ? turn - 5000 : splitmix64(&seed) % COUNT_OF(held)];
         const int64_t wanted = 1 + (int64_t)(splitmix64(&seed) % 40);
         const extent *fit = extents_best_fit(&parts, wanted);
+        const extent best = best_gap(taken, wanted);
+        EXPECT(fit ? fit->offset == best.offset && fit->bytes == best.bytes : best.bytes == 0);
         if (slot->bytes > 0) {
             extents_give_back(&parts, slot->offset, slot->bytes);
             memset(taken + slot->offset, false, (size_t)slot->bytes);
@@ -82,7 +95,7 @@ static void free_parts_never_overlap_and_join_again(void) {
             memset(taken + slot->offset, true, (size_t)wanted);
         }
     }
-    EXPECT(parts.taken_count == 0 && parts.free.count == 1 && parts.free.items[0].bytes == CELLS);
+    EXPECT(parts.taken_count == 0 && extents_best_fit(&parts, 1)->bytes == CELLS);
     extents_release(&parts);
 }
 

@@ -4,7 +4,7 @@
 #include "unit.h"
 #include <math.h>
 
-static void pieces_cover_a_dispatch_within_every_limit(void) {
+static void pieces_keep_to_every_limit(void) {
     const gpu_info info = {.max_groups_per_axis = 65535};
     const gpu_pace pace = {.submission_work = 1, .concurrent_groups = 4};
     const uint32_t counts[] = {1, 3, 5, 1000, 65535, 65536, 1000003, INT32_MAX};
@@ -12,23 +12,19 @@ static void pieces_cover_a_dispatch_within_every_limit(void) {
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         for (size_t j = 0; j < COUNT_OF(works); j++) {
             const uint32_t groups = counts[i];
-            const dispatch_grid grid =
-                pace_grid_of(&pace, &info, &(gpu_step){.groups = groups, .work = works[j]});
-            EXPECT(grid.width <= 65535 && grid.rows <= 65535);
-            EXPECT((int64_t)grid.width * grid.rows >= groups &&
-                   (int64_t)grid.width * (grid.rows - 1) < groups);
-            EXPECT(works[j] > 1 || grid.piece_rows == grid.rows);
-            const double piece = (double)grid.width * grid.piece_rows;
-            const double least = MAX(4, ceil(groups / 65535.0));
-            EXPECT(piece <= least || piece / groups * works[j] <= 1.01);
+            const double piece =
+                pace_piece_of(&pace, &info, &(gpu_step){.groups = groups, .work = works[j]});
+            EXPECT(piece >= 1 && piece <= MIN(groups, 65535));
+            EXPECT(piece <= 4 || piece / groups * works[j] <= 1);
+            /* No more than twice as many as are needed. */
+            EXPECT(groups / piece <= 2 * MAX(ceil(groups / 65535.0), MIN(works[j], groups / 4.0)));
         }
 }
 
 static void a_users_grid_stays_whole(void) {
-    const dispatch_grid grid =
-        pace_grid_of(&(gpu_pace){1, 1}, &(gpu_info){.max_groups_per_axis = 65535},
-                     &(gpu_step){.groups = 1000, .grid_y = 2, .grid_z = 1, .work = 1e6});
-    EXPECT(grid.width == 1000 && grid.rows == 1);
+    const gpu_step step = {.groups = 1000, .grid_y = 2, .grid_z = 1, .work = 1e6};
+    EXPECT(pace_piece_of(&(gpu_pace){1, 1}, &(gpu_info){.max_groups_per_axis = 65535}, &step) ==
+           1000);
 }
 
 static void a_large_card_gets_more_than_a_phone(void) {
@@ -104,6 +100,6 @@ static void the_watchdog_is_set_by_the_environment(void) {
     unsetenv("VKERN_WATCHDOG_MS");
 }
 
-UNIT_MAIN(CASE(pieces_cover_a_dispatch_within_every_limit), CASE(a_users_grid_stays_whole),
+UNIT_MAIN(CASE(pieces_keep_to_every_limit), CASE(a_users_grid_stays_whole),
           CASE(a_large_card_gets_more_than_a_phone), CASE(a_long_product_goes_in_pieces),
           CASE(short_calls_add_up), CASE(the_watchdog_is_set_by_the_environment))

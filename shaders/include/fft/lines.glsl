@@ -13,7 +13,7 @@ struct Axis {
 
 layout(push_constant, std430) uniform Arguments {
     uvec2 from, twiddle_table, wrap_table, to;
-    uint groups, lines;
+    uint first_group, lines;
     uvec2 scale;
     uint flags, residue;
     int from_step, to_step;
@@ -38,7 +38,8 @@ void take_seat(const bool across) {
     const uint slot = across ? id % together : id / THREADS;
     lane = across ? id / together : id % THREADS;
     shared_line = slot * PITCH;
-    const uint group = (flags & RUNS_BACKWARDS) != 0 ? groups - 1 - group_index() : group_index();
+    const uint last = (lines - 1) / together;
+    const uint group = (flags & RUNS_BACKWARDS) != 0 ? last - group_index() : group_index();
     const uint line = group * together + slot;
     is_live = line < lines;
     uint rest = min(line, lines - 1);
