@@ -9,6 +9,7 @@ if(WIN32)
   set(other_systems_sources "/lib/os/posix/[^/]*$")
   # Microsoft's old printf knows no %zu.
   set(system_definitions __USE_MINGW_ANSI_STDIO=1 _WIN32_WINNT=0x0A00)
+  add_compile_options(-Wno-float-conversion) # MinGW's isnan draws it from every double.
   list(APPEND system_libraries advapi32 shell32)
   set(static_link_flags "-ladvapi32 -lshell32")
   # No DLL of the compiler's is needed at run time, and the main thread has Linux's stack.

@@ -1,25 +1,18 @@
 """Installing with pip, and using what was installed from outside the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 import venv
+from pathlib import Path
 
 import pytest
 
 from conftest import ROOT, SANITIZER
 
 pytestmark = pytest.mark.slow
-
-# Shaders take half of a build's time, and the tree under test holds them already.
-CACHED_GLSLC = """#!/bin/sh
-for argument; do
-    case $previous in -o) output=$argument ;; esac
-    previous=$argument
-done
-cp "{shaders}/${{output##*/}}" "$output" 2>/dev/null || exec "{glslc}" "$@"
-"""
 
 
 def output_of(*command, cwd):
@@ -45,16 +38,9 @@ def wheel(build, glslc, tmp_path):
     if not shutil.which("git") or not shutil.which(glslc) or "LD_PRELOAD" in SANITIZER:
         pytest.skip("needs git and the tools that made the build tree, and no sanitizer")
     commit_the_checkout(tmp_path / "repository")
-    compiler = tmp_path / "glslc"
-    compiler.write_text(CACHED_GLSLC.format(shaders=build / "shaders", glslc=glslc))
-    compiler.chmod(0o755)
-    cache = (build / "CMakeCache.txt").read_text().splitlines()
-    headers = next(line for line in cache if line.startswith("VULKAN_INCLUDE_DIR")).split("=")[1]
-    settings = [
-        "build-type=None",
-        f"define.GLSLC={compiler}",
-        f"define.VULKAN_INCLUDE_DIR={headers}",
-    ]
+    cache = (build / "CMakeCache.txt").read_text()
+    tools = re.findall(r"^(GLSLC|VULKAN_INCLUDE_DIR|VKERN_SHADER_CACHE):\w+=(.*)", cache, re.M)
+    settings = ["build-type=None", *(f"define.{name}={value}" for name, value in tools)]
     options = [f"--config-settings=cmake.{setting}" for setting in settings]
     pip_wheel = [sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-cache-dir", *options]
     output_of(*pip_wheel, f"git+file://{tmp_path}/repository", cwd=tmp_path)
@@ -74,6 +60,8 @@ def test_a_wheel_from_a_git_url_works_elsewhere_and_brings_the_commands(wheel, t
     assert {"py.typed", "_core.pyi"} <= set(os.listdir(package))
     for binary in ("_core.abi3.so", "bin/vktune", "bin/vkbench"):
         assert "$ORIGIN" in output_of("objdump", "-p", binary, cwd=package)
+    (licence,) = Path(package).parent.glob("vkern-*.dist-info/licenses/LICENSE")
+    assert licence.read_text() == (ROOT / "LICENSE").read_text()
     assert "libcjson.so.1" in os.listdir(f"{package}/lib")
 
     work = ["--db", tmp_path / "profiles.db", "--problem", "map f32 4096 op=add"]

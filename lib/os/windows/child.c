@@ -45,10 +45,16 @@ vkern_status os_spawn_self(const char *name, const char *argument, os_child *chi
     return VKERN_OK;
 }
 
+static LONG WINAPI end_at_once(EXCEPTION_POINTERS *crash) {
+    TerminateProcess(GetCurrentProcess(), crash->ExceptionRecord->ExceptionCode);
+    return EXCEPTION_EXECUTE_HANDLER;
+}
+
 bool os_become_child(const char *name, int *channel) {
     (void)name; /* The program's own is listed. */
-    /* A crash is a result here, and must not wait for a click. */
+    /* A crash is a result here, and must not wait for a click or a debugger. */
     SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX);
+    SetUnhandledExceptionFilter(end_at_once);
     HANDLE input = GetStdHandle(STD_INPUT_HANDLE);
     *channel = HandleToLong(input);
     /* A shell hands on the server's end of its pipes. */
