@@ -8,7 +8,7 @@ add_library(failing_vulkan SHARED fault.c failing_vulkan.c)
 target_include_directories(failing_vulkan SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 target_compile_definitions(failing_vulkan PRIVATE _GNU_SOURCE)
 target_compile_options(failing_vulkan PRIVATE -Wno-unused-parameter)
-target_link_libraries(failing_vulkan PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(failing_vulkan PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 set(shared_scenes scene.c array_scenes.c network_scenes.c)
 set(commands ${tuner_sources})
@@ -35,10 +35,10 @@ if(NOT VKERN_SANITIZE)
   target_compile_definitions(watched_threads PRIVATE
                              $<TARGET_PROPERTY:vkern_objects,COMPILE_DEFINITIONS>)
   target_compile_options(watched_threads PRIVATE -fsanitize=thread -O0 -g1)
-  target_link_options(watched_threads PRIVATE -fsanitize=thread
-                      LINKER:--wrap=block_create,--wrap=block_destroy_all)
+  target_link_options(watched_threads PRIVATE -fsanitize=thread)
   target_link_libraries(watched_threads PRIVATE ${system_libraries}
                         "$<FILTER:$<TARGET_OBJECTS:vkern_objects>,INCLUDE,/shaders/[^/]*$>")
+  set_target_properties(watched_threads PROPERTIES ENABLE_EXPORTS ON)
   add_dependencies(watched_threads vkern_objects)
   list(APPEND programs watched_threads)
   add_custom_target(

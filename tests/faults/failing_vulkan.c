@@ -8,6 +8,7 @@
 
 #define VK_NO_PROTOTYPES
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +22,7 @@ static atomic_long objects;
 static atomic_bool is_lost;
 static VkInstance kept_instance;
 static VkDevice kept_device;
+static VkPipelineLayout kept_layout;
 static PFN_vkGetInstanceProcAddr find_real;
 
 long vulkan_objects_alive(void) {
@@ -69,7 +71,7 @@ static VkResult count_or_spoil(VkResult result, void *handle) {
         REAL(destroy)(device, object, memory);                                                     \
     }
 
-#define NEVER_DESTROYED(name, parameters, object)                                                  \
+#define KEPT(name, parameters, object)                                                             \
     STAND_IN(void, name, parameters) {                                                             \
         objects -= object != VK_NULL_HANDLE;                                                       \
     }
@@ -82,12 +84,12 @@ OBJECT(VkQueryPool, VkQueryPoolCreateInfo, CreateQueryPool, DestroyQueryPool)
 OBJECT(VkSemaphore, VkSemaphoreCreateInfo, CreateSemaphore, DestroySemaphore)
 
 /* NOLINTBEGIN(misc-unused-parameters) */
-NEVER_DESTROYED(DestroyInstance, (VkInstance instance, MEMORY), instance)
-NEVER_DESTROYED(DestroyDevice, (VkDevice device, MEMORY), device)
-NEVER_DESTROYED(DestroyPipeline, (VkDevice device, VkPipeline object, MEMORY), object)
-NEVER_DESTROYED(DestroyPipelineCache, (VkDevice device, VkPipelineCache object, MEMORY), object)
-NEVER_DESTROYED(DestroyPipelineLayout, (VkDevice device, VkPipelineLayout object, MEMORY), object)
-NEVER_DESTROYED(DestroyShaderModule, (VkDevice device, VkShaderModule object, MEMORY), object)
+KEPT(DestroyInstance, (VkInstance instance, MEMORY), instance)
+KEPT(DestroyDevice, (VkDevice device, MEMORY), device)
+KEPT(DestroyPipeline, (VkDevice device, VkPipeline object, MEMORY), object)
+KEPT(DestroyPipelineCache, (VkDevice device, VkPipelineCache object, MEMORY), object)
+KEPT(DestroyPipelineLayout, (VkDevice device, VkPipelineLayout object, MEMORY), object)
+KEPT(DestroyShaderModule, (VkDevice device, VkShaderModule object, MEMORY), object)
 
 /* clang-format off */
 FALLIBLE(EnumeratePhysicalDevices, lack_of_memory,
@@ -152,11 +154,10 @@ STAND_IN(VkResult, CreateDevice,
 STAND_IN(VkResult, CreatePipelineLayout,
          (VkDevice device, const VkPipelineLayoutCreateInfo *info, MEMORY,
           VkPipelineLayout *made)) {
-    static VkPipelineLayout kept;
     VkResult result = lack_of_memory();
-    if (!result && !kept)
-        result = REAL(CreatePipelineLayout)(device, info, memory, &kept);
-    *made = kept;
+    if (!result && !kept_layout)
+        result = REAL(CreatePipelineLayout)(device, info, memory, &kept_layout);
+    *made = kept_layout;
     return count_or_spoil(result, made);
 }
 
@@ -166,41 +167,68 @@ static uint64_t hash_words(uint64_t hash, const uint32_t *words, size_t bytes) {
     return hash;
 }
 
-/* Two threads may both find it empty, and then one object is made in vain. */
-static _Atomic(void *) *kept_under(uint64_t key) {
-    enum { CAPACITY = 4096 };
-    static _Atomic uint64_t keys[CAPACITY];
-    static _Atomic(void *) handles[CAPACITY];
-    for (size_t at = (key >> 32) % CAPACITY;; at = (at + 1) % CAPACITY) {
-        uint64_t found = 0;
-        if (atomic_compare_exchange_strong(&keys[at], &found, key) || found == key)
-            return &handles[at];
-    }
+enum { SHELF_CAPACITY = 1024 };
+
+typedef struct shelf {
+    uint64_t keys[SHELF_CAPACITY];
+    void *handles[SHELF_CAPACITY];
+} shelf;
+
+static shelf shaders, pipelines;
+static pthread_mutex_t shelves = PTHREAD_MUTEX_INITIALIZER;
+
+static void **place_on(shelf *of, uint64_t key) {
+    size_t at = (key >> 32) % SHELF_CAPACITY;
+    while (of->handles[at] && of->keys[at] != key)
+        at = (at + 1) % SHELF_CAPACITY;
+    of->keys[at] = key;
+    return &of->handles[at];
 }
 
 STAND_IN(VkResult, CreateShaderModule,
          (VkDevice device, const VkShaderModuleCreateInfo *info, MEMORY, VkShaderModule *made)) {
-    _Atomic(void *) *kept = kept_under(hash_words(1, info->pCode, info->codeSize));
+    pthread_mutex_lock(&shelves);
+    void **kept = place_on(&shaders, hash_words(1, info->pCode, info->codeSize));
     VkResult result = lack_of_memory();
     *made = *kept;
-    if (!result && !*made && !(result = REAL(CreateShaderModule)(device, info, memory, made)))
-        *kept = *made;
+    if (!result && !*made) {
+        result = REAL(CreateShaderModule)(device, info, memory, made);
+        *kept = result ? NULL : *made;
+    }
+    pthread_mutex_unlock(&shelves);
     return count_or_spoil(result, made);
 }
 
+/* A pipeline that fails is null. */
 STAND_IN(VkResult, CreateComputePipelines,
          (VkDevice device, VkPipelineCache cache, uint32_t count,
           const VkComputePipelineCreateInfo *info, MEMORY, VkPipeline *made)) {
     const VkSpecializationInfo *constants = info->stage.pSpecializationInfo;
-    _Atomic(void *) *kept = kept_under(
-        hash_words((uintptr_t)info->stage.module, constants->pData, constants->dataSize));
+    pthread_mutex_lock(&shelves);
+    void **kept = place_on(&pipelines, hash_words((uintptr_t)info->stage.module, constants->pData,
+                                                  constants->dataSize));
     VkResult result = lack_of_memory();
     *made = result ? NULL : *kept;
-    if (!result && !*made &&
-        !(result = REAL(CreateComputePipelines)(device, NULL, count, info, memory, made)))
+    if (!result && !*made) {
+        result = REAL(CreateComputePipelines)(device, NULL, count, info, memory, made);
         *kept = *made;
+    }
+    pthread_mutex_unlock(&shelves);
     objects += result == VK_SUCCESS;
     return result;
+}
+
+void vulkan_destroy_what_is_kept(void) {
+    if (kept_device) {
+        for (size_t i = 0; i < SHELF_CAPACITY; i++) {
+            REAL(DestroyPipeline)(kept_device, pipelines.handles[i], NULL);
+            REAL(DestroyShaderModule)(kept_device, shaders.handles[i], NULL);
+        }
+        REAL(DestroyPipelineLayout)(kept_device, kept_layout, NULL);
+        REAL(DestroyDevice)(kept_device, NULL);
+    }
+    if (kept_instance)
+        REAL(DestroyInstance)(kept_instance, NULL);
 }
 
 static const char cache_data[] = "what a driver would have compiled";

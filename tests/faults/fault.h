@@ -40,6 +40,7 @@ SHARED void fault_explain(void);
 
 /* failing_vulkan.c */
 SHARED long vulkan_objects_alive(void);
+SHARED void vulkan_destroy_what_is_kept(void);
 
 /* failing_memory.c */
 void memory_intercept(void);

@@ -99,6 +99,7 @@ int main(int argc, char **argv) {
         }
     const run afterwards = run_with(script, (fault_plan){kind, -1, false});
     EXPECT(afterwards.is_whole && afterwards.digest == usual.digest);
+    vulkan_destroy_what_is_kept();
     printf("%ld points, %ld runs, %ld struck\n", points, runs, struck);
     return 0;
 }

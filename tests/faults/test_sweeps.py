@@ -28,7 +28,12 @@ FAULTS = {
 }
 # The usual run takes points at even distances where a scene has more than it can afford.
 MOST_RUNS = 160
+MOST_RUNS_IF_SANITIZED = 24
 MOST_RUNS_IF_SLOW = {"transforms": 30, "transfers": 8, "ceilings": 16, "benchmarks": 2}
+MANY_PIPELINES = {
+    *("reductions", "products", "indices", "draws", "transforms", "functions", "layers"),
+    *("ceilings", "benchmarks"),
+}
 TIMED = {"measuring", "ceilings", "benchmarks", "ranking", "tuning"}
 
 
@@ -48,13 +53,18 @@ def sweep(run, build, tmp_path):
     return sweep_scene
 
 
-@pytest.mark.parametrize("scene", FAULTS)
+@pytest.mark.parametrize(
+    "scene",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name in MANY_PIPELINES)) for name in FAULTS],
+)
 def test_each_fault_in_turn(sweep, gpu, scene):
     if scene in TIMED and not gpu.is_software:
         pytest.skip("each run would wait for the GPU to warm up")
     most_runs = MOST_RUNS_IF_SLOW.get(scene, MOST_RUNS)
     if os.environ.get("VKERN_TEST_ALL"):
-        most_runs = 100 * most_runs
+        most_runs *= 100
+    elif "ASAN_OPTIONS" in os.environ:
+        most_runs = min(most_runs, MOST_RUNS_IF_SANITIZED)
     for fault in FAULTS[scene]:
         _, runs, struck = sweep(scene, fault, most_runs)
         assert runs >= struck > 0, fault
@@ -64,7 +74,9 @@ def test_no_damage_to_the_pipeline_cache_reaches_the_driver(sweep):
     assert sweep("damage", "none", 2) == [0, 0, 0]
 
 
-def test_eight_threads_get_the_results_of_one(run, tmp_path):
+def test_eight_threads_get_the_results_of_one(run, gpu, tmp_path):
+    if gpu.is_software and not os.environ.get("VKERN_TEST_ALL"):
+        pytest.skip("slow on a CPU, where the target check_threads runs it")
     done = run("tests/faults/threads", env={"VKERN_DB": tmp_path / "profiles.db"})
     assert done.stdout.startswith("8 threads played")
 

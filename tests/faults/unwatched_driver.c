@@ -1,36 +1,30 @@
 /* What ThreadSanitizer must know of the driver, which is not instrumented. */
-#include "gpu/internal.h"
-
 #include "fault.h"
 
-static os_mutex drivers_allocator = OS_MUTEX_INIT;
-
-static void pass_through_the_allocator(void) {
-    os_lock(&drivers_allocator);
-    os_unlock(&drivers_allocator);
-}
+#include <sys/types.h>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+typedef void *mapper(void *address, size_t bytes, int access, int flags, int file, off_t offset);
+SHARED mapper mmap, mmap64, __interceptor_mmap;
 SHARED const char *__tsan_default_suppressions(void);
-__typeof__(block_create) __real_block_create, __wrap_block_create;
-__typeof__(block_destroy_all) __real_block_destroy_all, __wrap_block_destroy_all;
 
-/* It would see the driver's memory, and only some of its locks. */
+/* It would see the driver's memory, and only some of its locks. LLVM calls into libgcc. */
 const char *__tsan_default_suppressions(void) {
-    return "called_from_lib:libvulkan_lvp.so\ncalled_from_lib:libLLVM";
+    return "called_from_lib:libvulkan_lvp.so\n"
+           "called_from_lib:libLLVM\n"
+           "called_from_lib:libgcc_s.so";
 }
 
-/* The driver may map what one device has freed into another, under one of those locks. */
-vkern_status __wrap_block_create(gpu *gpu, int64_t bytes, block_kind kind, gpu_block **created) {
-    const vkern_status status = __real_block_create(gpu, bytes, kind, created);
-    if (status == VKERN_OK && (*created)->mapped)
-        pass_through_the_allocator();
-    return status;
+/* It must still hear of the driver's mappings, to forget what was at their addresses before. So
+ * they are made from here, and not by a jump. */
+__attribute__((no_sanitize_thread)) void *mmap(void *address, size_t bytes, int access, int flags,
+                                               int file, off_t offset) {
+    void *volatile mapped = __interceptor_mmap(address, bytes, access, flags, file, offset);
+    return mapped;
 }
 
-void __wrap_block_destroy_all(gpu *gpu, gpu_block *first) {
-    if (first && first->mapped)
-        pass_through_the_allocator();
-    __real_block_destroy_all(gpu, first);
+__attribute__((no_sanitize_thread)) void *mmap64(void *address, size_t bytes, int access, int flags,
+                                                 int file, off_t offset) {
+    return mmap(address, bytes, access, flags, file, offset);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
