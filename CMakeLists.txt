@@ -28,6 +28,7 @@ if(is_top_level)
 endif()
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion -Wmissing-prototypes
                     $<$<C_COMPILER_ID:GNU>:-Wshadow=local>
+                    $<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-enum-float-conversion>
                     $<$<BOOL:${VKERN_WERROR}>:-Werror>)
 # Whatever a parent project or a packager asks for: NaNs and roundings matter here, and the static
 # library's symbols are edited.

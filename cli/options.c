@@ -1,11 +1,7 @@
-/* Reading the command line, and reporting. */
+/* Reading the command line. */
 #include "cli/command.h"
 
-#include "base/encoding.h"
-#include "base/numbers.h"
-#include "os/file.h"
 #include "os/process.h"
-#include <stdarg.h>
 #include <stdio.h>
 
 enum { GPU, LIST, DB, KERNEL, PROBLEM, WORKLOAD, TEMPLATE, SPIRV, HELP, VERSION };
@@ -25,66 +21,6 @@ static command_option shared_options[] = {
     [VERSION] = {"--version", NULL, "show the version", NULL},
     {0},
 };
-
-void command_say(const command *command, const char *format, ...) {
-    char message[4 * ERROR_MESSAGE_BYTES], line[sizeof message + sizeof(short_text)];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    text_make_printable(message);
-    /* In one piece, since threads and ranks share the stream. MinGW's fprintf goes by bytes. */
-    snprintf(line, sizeof line, "%s: %s\n", command->name, message);
-    fputs(line, stderr);
-}
-
-int command_fail(const command *command) {
-    command_say(command, "%s", vkern_last_error());
-    return EXIT_FAILED;
-}
-
-int command_fail_usage(const command *command, const char *message) {
-    command_say(command, "%s", message);
-    fprintf(stderr, "Run '%s --help' for the options.\n", command->name);
-    return EXIT_USAGE;
-}
-
-vkern_status command_write_json(const cJSON *document, const char *path) {
-    char *printed = cJSON_Print(document);
-    char *text = printed ? text_format("%s\n", printed) : NULL;
-    cJSON_free(printed);
-    if (!text)
-        return FAIL_HOST_MEMORY();
-    vkern_status status = VKERN_OK;
-    if (strcmp(path, "-") == 0)
-        fputs(text, stdout);
-    else
-        status = os_replace_file(path, text, strlen(text));
-    free(text);
-    return status;
-}
-
-int command_finish(command *command, int exit_status) {
-    workload_release(&command->work);
-    user_kernels_destroy(command->templates);
-    free(command->words.items);
-    free(command->gpus.items);
-    free(command->files_read.items);
-    for (size_t i = 0; i < command->joined.count; i++)
-        free(command->joined.items[i]);
-    free(command->joined.items);
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return exit_status;
-    command_say(command, "cannot write to standard output");
-    return EXIT_FAILED;
-}
-
-int problem_column_width(const workload *work) {
-    size_t width = strlen("problem");
-    for (size_t i = 0; i < work->list.count; i++)
-        width = MAX(width, strlen(problem_print(work->list.items[i].problem).text));
-    return (int)width;
-}
 
 static void print_options(const command_option *options) {
     for (; options->name; options++)
@@ -235,4 +171,19 @@ bool command_parse(command *command, int argc, char **argv, int *exit_status) {
         *exit_status = status == VKERN_ERROR_FILE ? command_fail(command)
                                                   : command_fail_usage(command, vkern_last_error());
     return status == VKERN_OK;
+}
+
+int command_finish(command *command, int exit_status) {
+    workload_release(&command->work);
+    user_kernels_destroy(command->templates);
+    free(command->words.items);
+    free(command->gpus.items);
+    free(command->files_read.items);
+    for (size_t i = 0; i < command->joined.count; i++)
+        free(command->joined.items[i]);
+    free(command->joined.items);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return exit_status;
+    command_say(command, "cannot write to standard output");
+    return EXIT_FAILED;
 }

@@ -32,9 +32,6 @@ void os_remove_folder(const char *path);
  * that *bytes does not count. */
 vkern_status os_read_file(const char *path, size_t limit, char **data, size_t *bytes);
 
-/* The same for a stream, which it closes. NULL is one that has just failed to open. */
-vkern_status os_read_stream(FILE *file, const char *path, size_t limit, char **data, size_t *bytes);
-
 /* The same for a text file, which text_decode brings to UTF-8. */
 vkern_status os_read_text(const char *path, size_t limit, char **text);
 

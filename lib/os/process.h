@@ -1,4 +1,4 @@
-/* The clock, the environment and shared libraries. */
+/* The clock, the environment, the console and the Vulkan loader. */
 #ifndef OS_PROCESS_H
 #define OS_PROCESS_H
 
@@ -36,12 +36,8 @@ bool os_interrupted(void);
 
 typedef void (*os_function)(void);
 
-extern const char os_vulkan_library_name[];
-
-/* Finds a function in a library, which stays loaded. NULL on failure, with the error set. */
-os_function os_load_function(const char *library, const char *name);
-
-/* The same in $VKERN_VULKAN_LIBRARY, or else in this system's Vulkan loader. */
+/* Finds a function in $VKERN_VULKAN_LIBRARY, or else in this system's Vulkan loader, which stays
+ * loaded. NULL on failure, with the error set. */
 os_function os_load_vulkan_function(const char *name);
 
 #endif

@@ -18,13 +18,13 @@ bool os_switch(const char *name, bool if_unset) {
 
 os_function os_load_vulkan_function(const char *name) {
     const char *chosen = os_setting("VKERN_VULKAN_LIBRARY");
-    os_function function = os_load_function(chosen ? chosen : os_vulkan_library_name, name);
+    os_function function = system_load_function(chosen ? chosen : system_vulkan_libraries[0], name);
     if (function)
         return function;
     char cause[ERROR_MESSAGE_BYTES];
     snprintf(cause, sizeof cause, "%s", vkern_last_error());
-    for (const char *const *other = system_other_vulkan_libraries; !chosen && *other; other++)
-        if ((function = os_load_function(*other, name)))
+    for (const char *const *other = system_vulkan_libraries + 1; !chosen && *other; other++)
+        if ((function = system_load_function(*other, name)))
             return function;
     error_set("cannot open the Vulkan loader (%s); %s", cause, system_vulkan_advice);
     return NULL;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "os/file.h"
+#include "os/process.h"
 #include "os/thread.h"
 #include <errno.h>
 #include <stdlib.h>
@@ -19,6 +20,9 @@ enum { THREAD_STACK_BYTES = 8 << 20 };
 static inline vkern_status fail_on(const char *action, const char *path) {
     return FAIL(VKERN_ERROR_FILE, "cannot %s %s: %s", action, path, strerror(errno));
 }
+
+/* os_read_file for a stream, which it closes. NULL is one that has just failed to open. */
+vkern_status os_read_stream(FILE *file, const char *path, size_t limit, char **data, size_t *bytes);
 
 /* For a program that has failed. */
 static inline vkern_status discard_output(const char *program, short_text ending, char **output) {
@@ -80,8 +84,11 @@ void system_list_files(const char *folder, void (*visit)(const listed_file *file
 
 unsigned system_process_id(void);
 
-/* What to try after os_vulkan_library_name, up to a NULL, and what to say if all fail. */
-extern const char *const system_other_vulkan_libraries[];
+/* NULL on failure, with the error set. */
+os_function system_load_function(const char *library, const char *name);
+
+/* What to try, up to a NULL, and what to say if all fail. */
+extern const char *const system_vulkan_libraries[];
 extern const char system_vulkan_advice[];
 
 /* It must stay where it is until it is joined. */

@@ -7,8 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-const char os_vulkan_library_name[] = "libvulkan.so.1";
-const char *const system_other_vulkan_libraries[] = {NULL};
+const char *const system_vulkan_libraries[] = {"libvulkan.so.1", NULL};
 const char system_vulkan_advice[] = "on Debian and Ubuntu it is in libvulkan1";
 
 const clockid_t dialect_steady_clock = CLOCK_MONOTONIC;

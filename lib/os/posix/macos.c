@@ -10,10 +10,13 @@
 
 /* dlopen looks neither in Homebrew's folder nor, on newer systems, in the SDK's. MoltenVK also
  * works without a loader. */
-const char os_vulkan_library_name[] = "libvulkan.1.dylib";
-const char *const system_other_vulkan_libraries[] = {
-    "/usr/local/lib/libvulkan.1.dylib", "/opt/homebrew/lib/libvulkan.1.dylib", "libMoltenVK.dylib",
-    "/usr/local/lib/libMoltenVK.dylib", "/opt/homebrew/lib/libMoltenVK.dylib", NULL};
+const char *const system_vulkan_libraries[] = {"libvulkan.1.dylib",
+                                               "/usr/local/lib/libvulkan.1.dylib",
+                                               "/opt/homebrew/lib/libvulkan.1.dylib",
+                                               "libMoltenVK.dylib",
+                                               "/usr/local/lib/libMoltenVK.dylib",
+                                               "/opt/homebrew/lib/libMoltenVK.dylib",
+                                               NULL};
 const char system_vulkan_advice[] = "install the Vulkan SDK, or Homebrew's molten-vk";
 
 const clockid_t dialect_steady_clock = CLOCK_UPTIME_RAW;

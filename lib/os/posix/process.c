@@ -68,7 +68,7 @@ bool os_interrupted(void) {
     return interrupted;
 }
 
-os_function os_load_function(const char *library, const char *name) {
+os_function system_load_function(const char *library, const char *name) {
     void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL);
     void *symbol = handle ? dlsym(handle, name) : NULL;
     if (!symbol) {

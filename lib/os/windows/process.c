@@ -3,8 +3,7 @@
 #include "os/windows/wide.h"
 #include <math.h>
 
-const char os_vulkan_library_name[] = "vulkan-1.dll";
-const char *const system_other_vulkan_libraries[] = {NULL};
+const char *const system_vulkan_libraries[] = {"vulkan-1.dll", NULL};
 const char system_vulkan_advice[] = "it comes with the GPU's driver";
 
 double os_now(void) {
@@ -71,7 +70,7 @@ const char *os_environment(const char *name) {
     return kept;
 }
 
-os_function os_load_function(const char *library, const char *name) {
+os_function system_load_function(const char *library, const char *name) {
     /* A bare name is sought beside the program and in the system, but not in the current folder. */
     const bool is_bare = os_path_name(library) == library;
     wchar_t *wide = is_bare ? wide_text(library) : wide_path(library);
