@@ -59,7 +59,10 @@ static fft_transform merged(const fft_transform *of) {
         if (whole->shape[axis] == 1 && fft_kind_along(of, axis) == FFT_C2C && axes != 1U << axis)
             axes &= ~(1U << axis);
     int order[VKERN_MAX_DIMS];
-    layout_memory_order(&of->sides[1], order);
+    layout output = of->sides[1];
+    for (int axis = 0; axis < output.ndim; axis++)
+        output.strides[axis] *= output.shape[axis] > 1; /* as the problem will have them */
+    layout_memory_order(&output, order);
     for (int i = 0; i < whole->ndim; i++) {
         const int axis = order[i];
         const bool is_batch = !(axes >> axis & 1);
