@@ -48,7 +48,6 @@ enum { LEAST_GROUPS = 65535, LEAST_ALLOCATIONS = 4096, LARGEST_ALIGNMENT = 256 }
     X(AllocateMemory)                                                                              \
     X(CmdBindPipeline)                                                                             \
     X(CmdDispatch)                                                                                 \
-    X(CmdDispatchBase)                                                                             \
     X(CmdResetEvent)                                                                               \
     X(CmdSetEvent)                                                                                 \
     X(CmdWriteTimestamp)                                                                           \

@@ -101,22 +101,11 @@ static void CmdWriteTimestamp(VkCommandBuffer commands, VkPipelineStageFlagBits 
     device_of(commands)->CmdWriteTimestamp(commands, stage, pool, query);
 }
 
-static bool allows_groups(uint32_t x, uint32_t y, uint32_t z) {
-    const bool allows = MAX(x, MAX(y, z)) <= LEAST_GROUPS;
-    if (!allows)
-        complain("%u by %u by %u workgroups", x, y, z);
-    return allows;
-}
-
 static void CmdDispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
-    if (allows_groups(x, y, z))
+    if (MAX(x, MAX(y, z)) > LEAST_GROUPS)
+        complain("%u by %u by %u workgroups", x, y, z);
+    else
         device_of(commands)->CmdDispatch(commands, x, y, z);
-}
-
-static void CmdDispatchBase(VkCommandBuffer commands, uint32_t first_x, uint32_t first_y,
-                            uint32_t first_z, uint32_t x, uint32_t y, uint32_t z) {
-    if (allows_groups(first_x + x, first_y + y, first_z + z))
-        device_of(commands)->CmdDispatchBase(commands, first_x, first_y, first_z, x, y, z);
 }
 
 const hook property_hooks[] = {HOOK(GetPhysicalDeviceProperties, ~0U),
@@ -125,5 +114,4 @@ const hook property_hooks[] = {HOOK(GetPhysicalDeviceProperties, ~0U),
                                HOOK(GetPhysicalDeviceQueueFamilyProperties2, TRAIT_TIMESTAMPS),
                                HOOK(CmdWriteTimestamp, TRAIT_TIMESTAMPS),
                                HOOK(CmdDispatch, TRAIT_LIMITS),
-                               HOOK(CmdDispatchBase, TRAIT_LIMITS),
                                {0}};

@@ -88,3 +88,21 @@ def test_data_and_faults_cross_memory_that_is_not_coherent(python, poorer):
         """,
         **poorer("coherence"),
     )
+
+
+def test_a_full_heap_is_an_error_that_passes_and_results_can_still_be_read(python, poorer):
+    """As on a phone, the memory for transfers is in the same heap."""
+    python(
+        """
+        import numpy as np, pytest, vkern as vk
+        kept, arrays = vk.ones(10 * 2**20, "float32"), []
+        kept.device.wait()
+        with pytest.raises(MemoryError, match="out of device memory"):
+            arrays.extend(vk.empty(2**18, "float32") for _ in range(256))
+        assert len(arrays) >= 160
+        assert (np.asarray(kept) == 1).all()
+        arrays.clear()
+        assert vk.ones(40 * 2**20, "int32").sum().item() == 40 * 2**20
+        """,
+        **poorer("heap", HEAP_MIB=256),
+    )

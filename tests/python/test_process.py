@@ -115,7 +115,6 @@ def test_new_scalars_and_sizes_need_no_new_pipeline(python, faulty):
             run(1001 + 4 * step, step - 7)
         """,
         **faulty(SAY_PIPELINES="1"),
-        VKERN_WATCHDOG_MS=None,  # A dispatch that is cut has a pipeline of its own.
     )
     first, later = done.stderr.split("warm")
     assert "new pipeline" in first

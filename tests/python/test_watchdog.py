@@ -41,7 +41,8 @@ def test_work_of_several_periods_passes(python, poorer, gpu, name):
     if not gpu.is_software:
         pytest.skip("a GPU would need too much memory to be busy so long")
     script = SCRIPT.format(WORKS[name])
-    watched = poorer("watchdog", WATCHDOG_SECONDS=PERIOD_MS / 1000)
+    # The heap matters where the whole suite runs on a small one.
+    watched = poorer("watchdog", WATCHDOG_SECONDS=PERIOD_MS / 1000, HEAP_MIB=4096)
     whole = python(script + UNTIL_LOST, **watched, VKERN_WATCHDOG_MS=0)
     assert "The watchdog bites" in whole.stderr
     python(f"{script}work({3 * int(whole.stdout)})", **watched, VKERN_WATCHDOG_MS=PERIOD_MS)
