@@ -121,11 +121,13 @@ static void play_draws(scene *s) {
     OPERATION(vkern_random_bits(*generator, VKERN_U32, SHAPE(9), OUT));
 }
 
-/* A prime length goes by a convolution, whose table the host transforms. */
+/* Prime lengths go by Bluestein's or Rader's convolution, whose table the host transforms. */
 static void play_transforms(scene *s) {
-    vkern_array *a = scene_reals(s, SHAPE(16)), *awkward = scene_reals(s, SHAPE(83));
+    vkern_array *a = scene_reals(s, SHAPE(16)), *awkward = scene_reals(s, SHAPE(83)),
+                *prime = scene_reals(s, SHAPE(97));
     vkern_fft_options options = VKERN_FFT_OPTIONS_INIT;
     OPERATION(vkern_fft(awkward, &options, OUT));
+    OPERATION(vkern_fft(prime, &options, OUT));
     options.kind = VKERN_FFT_REAL;
     CALL(vkern_fft_plan_create(a, &options, NULL, &s->held.plan));
     OPERATION(vkern_fft_plan_run(s->held.plan, a, OUT));
@@ -173,7 +175,11 @@ static void play_recordings(scene *s) {
     vkern_array *a = scene_reals(s, SHAPE(4, 6)), *b = scene_reals(s, SHAPE(4, 6));
     const float values[24] = {1, 2, 3};
     CALL(vkern_generator_create(s->device, NULL, &s->held.generator));
+    const vkern_array *signal = scene_reals(s, SHAPE(16));
+    vkern_fft_options real = VKERN_FFT_OPTIONS_INIT;
+    real.kind = VKERN_FFT_REAL;
     CALL(vkern_recording_begin(s->device, &s->held.recording));
+    STEP(STEP_NEW, NULL, vkern_fft(signal, &real, OUT));
     CALL(vkern_array_write(b, values, sizeof values));
     NEW(drawn, vkern_random_uniform(s->held.generator, VKERN_F32, SHAPE(4, 6), OUT));
     NEW(sum, vkern_add(drawn, b, OUT));

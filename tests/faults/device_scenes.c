@@ -222,7 +222,7 @@ static vkern_status tune(vkern_device *device, uint64_t trials) {
     options.kernel_count = 1;
     options.trials = trials;
     vkern_tune_report report = VKERN_TUNE_REPORT_INIT;
-    TRY(vkern_tune(device, 1, (const char *[]){"user.axpy f32 64"}, &options, &report));
+    TRY(vkern_tune(device, 1, (const char *[]){"user.axpy f32 N N=64"}, &options, &report));
     EXPECT(report.tuned == 1);
     return VKERN_OK;
 }

@@ -131,7 +131,10 @@ static void set_up_space(void) {
     for (int i = 0; i < 64; i++)
         text_append(text, sizeof text, "%d,%s,%d\n", i / 2, i % 2 ? "odd" : "even",
                     i == 41 ? 1 : 2 + i * 37 % 64);
-    stage_write("space.csv", text, strlen(text));
+    uint16_t wide[sizeof text] = {0xfeff}; /* UTF-16, for which reading allocates too */
+    for (size_t i = 0; text[i]; i++)
+        wide[i + 1] = (uint16_t)text[i];
+    stage_write("space.csv", wide, 2 * (strlen(text) + 1));
 }
 
 static void play_search(scene *s) {

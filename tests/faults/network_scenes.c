@@ -35,7 +35,8 @@ static void play_gradients(scene *s) {
     CALL(vkern_tape_begin(&s->held.tape));
     CALL(vkern_tape_watch(s->held.tape, b));
     NEW(product, vkern_matmul(a, b, NULL, OUT));
-    NEW(chain, vkern_fuse("mul(a,b)", OPERANDS(OF(product), OF(a)), OUT));
+    CALL(vkern_lazy_map(VKERN_OP_MUL, OPERANDS(OF(product), OF(a)), s->held.lazies));
+    NEW(chain, vkern_lazy_compute(s->held.lazies[0], OUT));
     NEW(rows, vkern_gather(chain, at, 0, OUT));
     vkern_tape_pause();
     NEW(copy, vkern_copy(rows, OUT));

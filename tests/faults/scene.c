@@ -145,6 +145,10 @@ bool step_goes_again(scene *s, vkern_status status, const char *file, int line) 
     if (memcmp(&s->held, &s->held_before, sizeof s->held) != 0 ||
         (s->target && digest_of(s, s->target) != s->target_before))
         scene_give_up(file, line, "an unchanged output");
+    if (status == VKERN_ERROR_DEVICE && s->held.arrays[0]) {
+        digest_of(s, s->held.arrays[0]); /* It ends the scene. */
+        scene_give_up(file, line, "that nothing can be read from a device that has stopped");
+    }
     if (status == VKERN_ERROR_DEVICE || s->is_unrepeatable || fault_armed().lasts)
         longjmp(s->exit, 1);
     s->has_failed = true;
