@@ -17,14 +17,12 @@ const char *__tsan_default_suppressions(void) {
 
 /* It must still hear of the driver's mappings, to forget what was at their addresses before. So
  * they are made from here, and not by a jump. */
-__attribute__((no_sanitize_thread)) void *mmap(void *address, size_t bytes, int access, int flags,
-                                               int file, off_t offset) {
+void *mmap(void *address, size_t bytes, int access, int flags, int file, off_t offset) {
     void *volatile mapped = __interceptor_mmap(address, bytes, access, flags, file, offset);
     return mapped;
 }
 
-__attribute__((no_sanitize_thread)) void *mmap64(void *address, size_t bytes, int access, int flags,
-                                                 int file, off_t offset) {
+void *mmap64(void *address, size_t bytes, int access, int flags, int file, off_t offset) {
     return mmap(address, bytes, access, flags, file, offset);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
