@@ -4,15 +4,17 @@
 // fragments, each step while the fragments before are multiplied.
 //
 //   STAGES       slices held in shared memory: with 2, a slice costs one barrier and not two
-//   PREFETCH     slices on their way from global memory: 1 or 2
+//   PREFETCH     slices on their way from global memory. With 2, the workgroup's halves take turns
+//                to fetch them: with two sets of registers each, NVIDIA's compiler waits for both
 //   SUBGROUPS_K  subgroups that share a panel, each with a part of every slice
 //
 // Builds: f16 bf16
 #version 450
+layout(constant_id = 30) const uint PREFETCH = 1;
+#define TEAMS PREFETCH
 #include "fragments.glsl"
 
 layout(constant_id = 29) const uint STAGES = 1;
-layout(constant_id = 30) const uint PREFETCH = 1;
 layout(constant_id = 31) const uint SUBGROUPS_K = 1;
 
 vec4 unscaled(vec4 sums, uvec2 position) {
@@ -21,24 +23,26 @@ vec4 unscaled(vec4 sums, uvec2 position) {
 
 #include "fragment_sums.glsl"
 
-const uint A_LOADS = (TILE_M * TILE_K / 8 + WORKGROUP - 1) / WORKGROUP;
-const uint B_LOADS = (TILE_N * TILE_K / 8 + WORKGROUP - 1) / WORKGROUP;
+const uint A_LOADS = (TILE_M * TILE_K / 8 + LOADERS - 1) / LOADERS;
+const uint B_LOADS = (TILE_N * TILE_K / 8 + LOADERS - 1) / LOADERS;
 
-uvec4 a_fetched[PREFETCH * A_LOADS], b_fetched[PREFETCH * B_LOADS];
+uvec4 a_fetched[A_LOADS], b_fetched[B_LOADS];
 FragmentA a_now[BLOCKS_M], a_next[BLOCKS_M];
 FragmentB b_now[BLOCKS_N], b_next[BLOCKS_N];
 
+// The source moves and not the units, whose indices are then computed only once.
 uvec4 fetch_own_unit(Source source, uint load, uint slice_start) {
+    const int step = source.along_k ? 1 : source.leading;
+    source.base = element_address(source.base, int(slice_start) * step, TYPE);
+    source.depth -= slice_start;
     const Unit unit = own_unit(source, load);
-    return fetch_unit(source, unit.across, slice_start + unit.k, 8);
+    return fetch_unit(source, unit.across, unit.k, 8);
 }
 
-void fetch_slice(Source a, Source b, uint slot, uint slice_start) {
+void fetch_slice(Source a, Source b, uint slice_start) {
     if (slice_start > 0 && slice_start >= a.depth) return;
-    [[unroll]] for (uint i = 0; i < A_LOADS; i++)
-        a_fetched[slot * A_LOADS + i] = fetch_own_unit(a, i, slice_start);
-    [[unroll]] for (uint i = 0; i < B_LOADS; i++)
-        b_fetched[slot * B_LOADS + i] = fetch_own_unit(b, i, slice_start);
+    [[unroll]] for (uint i = 0; i < A_LOADS; i++) a_fetched[i] = fetch_own_unit(a, i, slice_start);
+    [[unroll]] for (uint i = 0; i < B_LOADS; i++) b_fetched[i] = fetch_own_unit(b, i, slice_start);
 }
 
 void share_unit(Source source, uint load, uint start, uvec4 fetched) {
@@ -46,11 +50,17 @@ void share_unit(Source source, uint load, uint start, uvec4 fetched) {
     if (unit.exists) units[start + unit.place] = fetched;
 }
 
-void share_slice(Source a, Source b, uint slot, uint stage_start) {
-    [[unroll]] for (uint i = 0; i < A_LOADS; i++)
-        share_unit(a, i, stage_start, a_fetched[slot * A_LOADS + i]);
+uint own_team() {
+    return TEAMS == 1 ? 0 : gl_LocalInvocationID.x / LOADERS;
+}
+
+// A team's registers are then free for its next slice.
+void share_slice(Source a, Source b, uint slice_start, uint stage_start) {
+    if (own_team() != slice_start / TILE_K % TEAMS) return;
+    [[unroll]] for (uint i = 0; i < A_LOADS; i++) share_unit(a, i, stage_start, a_fetched[i]);
     [[unroll]] for (uint i = 0; i < B_LOADS; i++)
-        share_unit(b, i, stage_start + slice_units(a), b_fetched[slot * B_LOADS + i]);
+        share_unit(b, i, stage_start + slice_units(a), b_fetched[i]);
+    if (TEAMS > 1) fetch_slice(a, b, slice_start + TEAMS * TILE_K);
 }
 
 // `own` is where this subgroup's lines start within a stage: (of a, of b).
@@ -66,30 +76,34 @@ void take_next() {
     [[unroll]] for (uint j = 0; j < BLOCKS_N; j++) b_now[j] = b_next[j];
 }
 
-void multiply_now() {
+void multiply_rows(uint first, uint end) {
     [[unroll]] for (uint i = 0; i < BLOCKS_M; i++)
         [[unroll]] for (uint j = 0; j < BLOCKS_N; j++)
-            sums[i * BLOCKS_N + j] = coopMatMulAdd(a_now[i], b_now[j], sums[i * BLOCKS_N + j]);
+            if (i >= first && i < end)
+                sums[i * BLOCKS_N + j] = coopMatMulAdd(a_now[i], b_now[j], sums[i * BLOCKS_N + j]);
 }
+
+// The last fragments of a slice are in registers. The products of these rows of them hide the
+// stores of the next slice, and the rest the loads of its first fragments.
+const uint EARLY_ROWS = TEAMS == 1 ? BLOCKS_M - 1 : 0;
 
 uint stage_start = 0;
 
-// `slot` is where the slice was fetched to, which is free again.
-void multiply_slice(Source a, Source b, uvec2 own, uint slot, uint slice_start) {
-    fetch_slice(a, b, slot, slice_start + PREFETCH * TILE_K);
+void multiply_slice(Source a, Source b, uvec2 own, uint next_slice) {
+    if (TEAMS == 1) fetch_slice(a, b, next_slice);
     [[unroll]] for (uint k = FRAGMENT_K; k < TILE_K / SUBGROUPS_K; k += FRAGMENT_K) {
         take_next();
         load_next(a, b, own + stage_start, k);
-        multiply_now();
+        multiply_rows(0, BLOCKS_M);
     }
-    // The last fragments are in registers, so their products can hide the wait for the next slice.
     take_next();
     if (STAGES == 2) stage_start = slice_units(a) + slice_units(b) - stage_start;
     else barrier();
-    share_slice(a, b, (slot + 1) % PREFETCH, stage_start);
+    share_slice(a, b, next_slice, stage_start);
+    multiply_rows(0, EARLY_ROWS);
     barrier();
     load_next(a, b, own + stage_start, 0);
-    multiply_now();
+    multiply_rows(EARLY_ROWS, BLOCKS_M);
 }
 
 void main() {
@@ -98,21 +112,17 @@ void main() {
     const uint own_k = own_part_of_k() * (TILE_K / SUBGROUPS_K);
     const uvec2 own = uvec2(place_of(a, panel.row - tile.row, own_k),
                             slice_units(a) + place_of(b, panel.column - tile.column, own_k));
-    fetch_slice(a, b, 0, 0);
-    if (PREFETCH == 2) fetch_slice(a, b, PREFETCH - 1, TILE_K);
+    fetch_slice(a, b, own_team() * TILE_K);
     clear_sums();
     share_slice(a, b, 0, 0);
     barrier();
     load_next(a, b, own, 0);
 
-    // Slots are written out, since NVIDIA's driver unrolls no loop around a slice.
-    uint start = 0;
+    uint next_slice = 0;
     [[dont_unroll]] do {
-        multiply_slice(a, b, own, 0, start);
-        if (PREFETCH == 2 && start + TILE_K < tile.depth)
-            multiply_slice(a, b, own, PREFETCH - 1, start + TILE_K);
-        start += PREFETCH * TILE_K;
-    } while (start < tile.depth);
+        next_slice += TILE_K;
+        multiply_slice(a, b, own, next_slice);
+    } while (next_slice < tile.depth);
     barrier();
     store_fragments(panel);
 }

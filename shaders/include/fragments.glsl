@@ -64,10 +64,10 @@ Unit own_unit(Source source, uint load) {
     const uint per_line = units_in_line(source);
     uvec2 run = own_run(load, per_line);
     // Eight neighbours store at once. If they span lines, they take lines that share no bank.
-    if ((per_line == 2 || per_line == 4) && WORKGROUP % 32 == 0) {
+    if ((per_line == 2 || per_line == 4) && LOADERS % 32 == 0) {
         const uint first = own_run(0, per_line).x, together = 8 / per_line;
         run.x = first & ~7u | first % together * per_line | first % 8 / together;
-        run.x += load * (WORKGROUP / per_line);
+        run.x += load * (LOADERS / per_line);
     }
     const uint place = run.x * pitch_of(source) + run.y;
     if (!exists) run = uvec2(0);

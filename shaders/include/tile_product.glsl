@@ -11,11 +11,15 @@ void load_fragments(uvec2 own, uint stage_start, uint k) {
             slices[stage_start + own.y + (B_START + k * B_PITCH + j * LANES_N)];
 }
 
+// The columns go back and forth, so that each product shares a factor with the one before.
+// NVIDIA's GPUs keep that at hand, and so read one register less.
 void multiply_fragments(uint k) {
     [[unroll]] for (uint i = 0; i < THREAD_M; i++)
-        [[unroll]] for (uint j = 0; j < BLOCKS_N; j++)
-            sums[i * BLOCKS_N + j] = fma(real4(a_fragments[k % 2 * BLOCKS_M + i / 4][i % 4]),
-                                         b_fragments[k % 2 * BLOCKS_N + j], sums[i * BLOCKS_N + j]);
+        [[unroll]] for (uint step = 0; step < THREAD_N; step++) {
+            const uint j = i % 2 == 0 ? step : THREAD_N - 1 - step, at = i * BLOCKS_N + j / 4;
+            sums[at][j % 4] = fma(a_fragments[k % 2 * BLOCKS_M + i / 4][i % 4],
+                                  b_fragments[k % 2 * BLOCKS_N + j / 4][j % 4], sums[at][j % 4]);
+        }
 }
 
 void main() {

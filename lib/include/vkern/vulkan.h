@@ -40,7 +40,8 @@ typedef struct vkern_vulkan_place {
     VkDeviceSize offset;       /* of an array's first element, in bytes */
 } vkern_vulkan_place;
 
-/* Sets *array to a row-major array that lies in the program's buffer, and copies nothing.
+/* Sets *array to a row-major array that lies in the program's buffer, and copies nothing. The device
+ * must come from vkern_vulkan_open.
  *
  * The buffer is bound, and has the usages STORAGE_BUFFER, SHADER_DEVICE_ADDRESS, TRANSFER_SRC and
  * TRANSFER_DST. Kernels read aligned groups of 16 bytes, so the buffer's address is a multiple of

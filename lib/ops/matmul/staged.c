@@ -26,7 +26,7 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
     kernel->own[OWN_PREFETCH] = of[PREFETCH];
     kernel->own[OWN_SUBGROUPS_K] = of[SUBGROUPS_K];
     if (of[TILE_K] % (of[SUBGROUPS_K] * kernel->own[OWN_FRAGMENT_K]) != 0 || of[PREFETCH] > 2 ||
-        units_in_flight(kernel) > 32)
+        kernel->workgroup / gpu->subgroup_size % of[PREFETCH] != 0 || units_in_flight(kernel) > 32)
         return false;
     const product whole = product_of(matmul, NULL);
     const int32_t units =
@@ -48,10 +48,14 @@ static bool promising(const gpu_info *gpu, const product *whole, const config *c
         (in_flight < 4 && kernel->tile_k < whole->k / 8) ||
         (kernel->tile_k >= whole->k && own[OWN_PREFETCH] + own[OWN_STAGES] > 2))
         return false;
+    /* Halves take turns to fetch for want of other workgroups that would hide the wait. */
+    if (own[OWN_PREFETCH] > 1 && product_outputs(whole) > 8 * KIB * gpu->processors)
+        return false;
     /* Subgroups divide k for want of outputs, and each should still get a few steps. */
     if (own[OWN_SUBGROUPS_K] > 1 &&
         (product_outputs(whole) > 16 * KIB * gpu->processors ||
-         kernel->tile_k < 4 * own[OWN_SUBGROUPS_K] * own[OWN_FRAGMENT_K]))
+         (own[OWN_PREFETCH] == 1 &&
+          kernel->tile_k < 4 * own[OWN_SUBGROUPS_K] * own[OWN_FRAGMENT_K])))
         return false;
     /* With a long k, what wins is the deepest slice that fits. */
     if (whole->k >= 512 && kernel->tile_k < 64)
