@@ -67,6 +67,11 @@ def test_the_library_reads_without_writing(vk, database):
     assert list(database.parent.iterdir()) == [database]
 
 
+def test_the_winner_of_the_longest_problem_is_loaded(vk, database):
+    sql(database, "UPDATE winners SET problem = ?", "map f32 4096 op=".ljust(1535, "a"))
+    assert profile_after_adding(vk, database)[:2] == ("OK", 1)
+
+
 def test_a_missing_database_is_explained_and_not_created(vk, tmp_path):
     status, winners, message = profile_after_adding(vk, tmp_path / "none.db")
     assert (status, winners) == ("FILE", 0)

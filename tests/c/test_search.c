@@ -116,7 +116,8 @@ static void tune_with_fallback(int cheat) {
     EXPECT(strstr(causes[DROPS_RAGGED_TAIL], "ragged"));
     EXPECT(strstr(causes[CANNOT_RUN], "out of device memory"));
     EXPECT(count_of("SELECT count(*) FROM measurements WHERE verdict = 'wrong'") == 4);
-    EXPECT(count_of("SELECT count(*) FROM measurements WHERE verdict = 'failed'") == 1);
+    /* A lack of memory may pass, so it is not held against the variant. */
+    EXPECT(count_of("SELECT count(*) FROM measurements WHERE config = '{\"cheat\":5}'") == 0);
     EXPECT(count_of("SELECT count(*) FROM winners WHERE problem LIKE 'map %'") == 1);
     EXPECT(count_of("SELECT count(*) FROM winners WHERE problem LIKE 'matmul %'") == 1);
     EXPECT(count_of("SELECT count(*) FROM winners WHERE config = '{\"cheat\":0}'") == 1);

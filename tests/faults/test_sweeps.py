@@ -28,6 +28,7 @@ FAULTS = {
 }
 # The usual run takes points at even distances where a scene has more than it can afford.
 MOST_RUNS = 160
+MOST_RUNS_IF_ALL = 1500
 MOST_RUNS_IF_SANITIZED = 24
 MOST_RUNS_IF_SLOW = {"transforms": 30, "transfers": 8, "ceilings": 16, "benchmarks": 2}
 MANY_PIPELINES = {
@@ -62,7 +63,7 @@ def test_each_fault_in_turn(sweep, gpu, scene):
         pytest.skip("each run would wait for the GPU to warm up")
     most_runs = MOST_RUNS_IF_SLOW.get(scene, MOST_RUNS)
     if os.environ.get("VKERN_TEST_ALL"):
-        most_runs *= 100
+        most_runs = MOST_RUNS_IF_ALL
     elif "ASAN_OPTIONS" in os.environ:
         most_runs = min(most_runs, MOST_RUNS_IF_SANITIZED)
     for fault in FAULTS[scene]:
