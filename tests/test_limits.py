@@ -42,7 +42,10 @@ COUNTS = {
 }
 
 
-@pytest.mark.parametrize("name", COUNTS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(n, marks=pytest.mark.slow) if COUNTS[n][2] > 10**4 else n for n in COUNTS],
+)
 def test_counts(run, tmp_path, name):
     command, make, limit, words = COUNTS[name]
     path = tmp_path / "input"
@@ -52,12 +55,14 @@ def test_counts(run, tmp_path, name):
     assert words in run(*command, path, status=1 if command is SHOW else 2).stderr
 
 
+@pytest.mark.slow
 def test_rows_of_a_measured_space(run, tmp_path):
     path = tmp_path / "space.csv"
     path.write_text("a,time\n" + "1,1\n" * (10**6 + 1))
     assert "line 1000002: the limit is 1000000" in run(*REPLAY, path, status=2).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "limit", "words", "status"),
     [
@@ -105,6 +110,7 @@ DESCRIPTIONS = {
     "problems": (lambda n: {"problems": list(range(1, n + 1))}, 32, "from 0 to 32"),
     "characters": (lambda n: reference("1".rjust(n, "0")), 4096, "at most 4096 characters"),
     "nesting": (lambda n: reference("(" * (n - 1) + "1" + ")" * (n - 1)), 48, "deeper than 48"),
+    "chain": (lambda n: reference("1" + "+1" * n), 512, "more than 512 operations"),
     "names": (lambda n: parameters(22, 1) | loops(n - 33), 80, "the limit is 80 names"),
     "turns": (lambda n: with_length(f"sum(k, 0, {n}, 1)"), 4096, "at most 4096 turns"),
     "steps": (lambda n: reference(f"sum(k, 0, {n - 3}, 1)"), 2**31, "the limit is 2.15e+09"),

@@ -70,6 +70,7 @@ typedef struct formula_node {
     bool is_integer;
     formula first, next; /* its first operand, and the operand after itself; 0 for none */
     int place;           /* of a value or a loop's counter; or a buffer's number */
+    int height;          /* the most operations from it down to a number or a name */
     double number;
     double (*function)(double);
 } formula_node;

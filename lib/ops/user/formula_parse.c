@@ -3,7 +3,8 @@
 #include "base/numbers.h"
 #include <math.h>
 
-enum { MAX_DEPTH = 48, TIGHTEST = 6 };
+/* A long sum is parsed in a loop and computed by recursion, perhaps on a thread's small stack. */
+enum { MAX_DEPTH = 48, MAX_HEIGHT = 512, TIGHTEST = 6 };
 
 typedef enum result_kind { AS_OPERANDS, INTEGER, REAL } result_kind;
 
@@ -121,7 +122,10 @@ static vkern_status add_node(parser *parser, formula_node node, result_kind resu
         operand->next = i + 1 < count ? operands[i + 1] : 0;
         const bool is_condition = node.op == OP_CHOOSE && i == 0;
         node.is_integer &= result == INTEGER || is_condition || operand->is_integer;
+        node.height = MAX(node.height, operand->height + 1);
     }
+    if (node.height > MAX_HEIGHT)
+        return FAIL(VKERN_ERROR_LIMIT, "it chains more than %d operations", MAX_HEIGHT);
     TRY(LIST_APPEND(parser->nodes, node));
     *added = (formula)parser->nodes->count;
     return VKERN_OK;
