@@ -83,6 +83,9 @@ static vkern_status connect_writer(db_writer *writer) {
                                                  : inspect_existing(writer));
     TRY(db_connect(&db_profiles, path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
                    &writer->patience, &writer->db));
+    /* A large transaction would spill its cache, which locks readers out until the commit. And a
+     * spill that meets a reader fails no statement: each row would wait for the lock anew. */
+    TRY(execute(writer, "PRAGMA cache_spill = OFF"));
     writer->rollback = db_prepare(writer->db, "ROLLBACK");
     if (!writer->rollback)
         return db_fail(&db_profiles, writer->db, path);

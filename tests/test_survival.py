@@ -102,6 +102,27 @@ def test_each_fault_marks_its_one_candidate(run, template, faulty, path, gpus):
     assert "rejected workgroup" not in again.stderr
 
 
+def test_a_large_change_waits_for_readers_only_at_its_commit(start, path, tuned_once):
+    path.write_bytes(tuned_once)
+    numbers = "WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000)"
+    row = "1, printf('wavelet c64 %0400d', i), '', '{}', 'right', 1, 0, ''"
+    sql(path, f"{numbers} INSERT INTO measurements SELECT {row} FROM n")
+    journal = Path(f"{path}-journal")
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM winners").fetchall()
+        pruner = start("prune", "--measurements")
+
+        def has_passed_the_cache():
+            with contextlib.suppress(FileNotFoundError):
+                return journal.stat().st_size > 6e6  # SQLite's cache holds 2 MB.
+            return False
+
+        wait_until(has_passed_the_cache)
+    assert pruner.wait() == 0
+    assert rows_of(path) == []
+
+
 def test_even_the_default_may_crash(run, template, faulty, path):
     run("vktune", "--db", path, *template("axpy").options, "--trials=1", env=faulty(CRASH="64,0"))
     assert sorted(verdicts(path).values()) == ["crashed", "right"]
