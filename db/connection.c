@@ -33,15 +33,27 @@ static const char *verdict_on(int code) {
     }
 }
 
+/* SQLite has one message for all that the system refuses, and sometimes keeps the cause. */
+static short_text cause_of(sqlite3 *db) {
+    const int primary = sqlite3_errcode(db), number = sqlite3_system_errno(db);
+    short_text cause = {""};
+    if (number == 0 || (primary != SQLITE_IOERR && primary != SQLITE_CANTOPEN))
+        return cause;
+    /* On Windows the number is GetLastError's, which strerror would take for another. */
+    const sqlite3_vfs *system = sqlite3_vfs_find(NULL);
+    if (system && text_starts_with_folded(system->zName, "win32"))
+        text_append(cause.text, sizeof cause.text, ": Windows error %d", number);
+    else
+        text_append(cause.text, sizeof cause.text, ": %s", strerror(number));
+    return cause;
+}
+
 vkern_status db_fail(const db_kind *kind, sqlite3 *db, const char *path) {
-    const int code = sqlite3_extended_errcode(db), primary = code & 0xff;
-    if (primary == SQLITE_NOMEM || code == SQLITE_IOERR_NOMEM)
+    const int code = sqlite3_extended_errcode(db);
+    if ((code & 0xff) == SQLITE_NOMEM || code == SQLITE_IOERR_NOMEM)
         return error_in(path, FAIL_HOST_MEMORY());
-    /* SQLite has one message for all that the system refuses, and sometimes keeps the cause. */
-    const int cause =
-        primary == SQLITE_IOERR || primary == SQLITE_CANTOPEN ? sqlite3_system_errno(db) : 0;
-    return FAIL(VKERN_ERROR_DATABASE, "the %s %s %s (%s%s%s)", kind->name, path, verdict_on(code),
-                sqlite3_errmsg(db), cause ? ": " : "", cause ? strerror(cause) : "");
+    return FAIL(VKERN_ERROR_DATABASE, "the %s %s %s (%s%s)", kind->name, path, verdict_on(code),
+                sqlite3_errmsg(db), cause_of(db).text);
 }
 
 vkern_status db_execute(const db_kind *kind, sqlite3 *db, const char *path, const char *sql) {
