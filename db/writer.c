@@ -165,8 +165,8 @@ static vkern_status store(db_writer *writer, const db_row *row) {
     TRY(execute_on(writer, ADD_DEVICE, row));
     TRY(execute_on(writer, row->is_winner ? REPLACE_WINNER : REPLACE_MEASUREMENT, row));
     const db_verdict verdict = db_verdict_named(row->verdict);
-    if (!db_verdict_bars(verdict))
-        return verdict == VERDICT_FAILED ? execute_on(writer, DEPOSE_HERE, row) : VKERN_OK;
+    if (verdict == VERDICT_RIGHT || verdict == VERDICT_STOPPED)
+        return VKERN_OK;
     return execute_on(writer, verdict == VERDICT_WRONG ? DEPOSE_EVERYWHERE : DEPOSE_STALE_TOO, row);
 }
 

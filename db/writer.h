@@ -15,8 +15,8 @@ void db_writer_close(db_writer *writer);
 vkern_status db_writer_scan(db_writer *writer, db_scope scope, db_visitor visit, void *context);
 
 /* What a tuner has just found, in a transaction of its own. A measurement replaces an earlier one
- * of the same variant. A variant with a fault ceases to be its problem's winner, and a wrong
- * one that of any problem on this model of GPU. */
+ * of the same variant. A variant with a fault ceases to be its problem's winner on this model
+ * of GPU, stale or not, and a wrong one that of any problem. */
 vkern_status db_store(db_writer *writer, const db_row *row);
 
 /* The rest works within one transaction, which db_end commits if `status` is VKERN_OK. */

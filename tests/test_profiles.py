@@ -254,6 +254,24 @@ def test_check_deposes_a_winner_that_is_wrong(vktune, template, database):
     assert sql(database, "SELECT problem FROM winners") == [(ADD,)]
 
 
+@each_change
+def test_check_deposes_a_stale_winner_that_does_not_compile(
+    vktune, template, faulty, database, change
+):
+    axpy = template("axpy", parameters=axpy_parameters([64, 16]))
+    vktune(*axpy.options, "--trials", 1)
+    refused = '{"workgroup":16,"flaw":0}'
+    sql(database, "UPDATE winners SET config = ? WHERE problem LIKE 'user%'", refused)
+    make_stale(database, change)
+    only = ("--kernel", "user.axpy")
+    done = vktune("check", *axpy.options, *only, env=faulty(REFUSAL="16,0"), status=1)
+    assert "REJECTED" in done.stdout
+    assert sql(database, "SELECT verdict FROM measurements WHERE config = ?", refused) == [
+        ("failed",)
+    ]
+    assert sql(database, "SELECT problem FROM winners") == [(ADD,)]
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -5,6 +5,7 @@
  *   FAULTY_HANG=16,0       never returns,
  *   FAULTY_LOSS=16,0       or loses the device
  *   FAULTY_COMPILER=16,0   compiling it raises SIGSEGV
+ *   FAULTY_REFUSAL=16,0    or fails
  *   FAULTY_SAY_PIPELINES=1 each new pipeline prints a line
  *   FAULTY_IDLE=1          no dispatch does anything; with a letter, none on that model
  *   FAULTY_PACE=1          by the timestamps, a dispatch takes 10 ms: 20 on model B, 30 on C
@@ -127,6 +128,10 @@ static VkResult CreateComputePipelines(VkDevice device, VkPipelineCache cache, u
                                                   "FAULTY_SLOW"};
     if (is_named_by("FAULTY_COMPILER", info->stage.pSpecializationInfo))
         crash();
+    if (is_named_by("FAULTY_REFUSAL", info->stage.pSpecializationInfo)) {
+        *pipeline = VK_NULL_HANDLE;
+        return VK_ERROR_UNKNOWN;
+    }
     const VkResult result =
         real.CreateComputePipelines(device, cache, count, info, memory, pipeline);
     for (int i = 0; i < FAULTS; i++)
