@@ -29,8 +29,8 @@ typedef struct db_merit {
     bool is_invalid;
 } db_merit;
 
-/* Adds a row from another profile, unless the one that it would replace is better. The order in
- * which profiles are merged does not matter. */
+/* Adds a row from another profile, unless the one that it would replace is better. Only one
+ * winner is kept, so merge all measurements first: a fault deposes it. */
 vkern_status db_merge(db_writer *writer, const db_row *row, db_merit merit, bool *is_taken);
 
 /* May be called during a scan. */

@@ -157,7 +157,7 @@ def test_merging_keeps_the_best_in_any_order(vktune, exported, saved, tmp_path):
         vktune("import", saved(document), db=tmp_path / name)
         return tmp_path / name
 
-    parts = [part("a.db", 64, 3e-6), part("b.db", 128, 2e-6, wrong=256), part("c.db", 256, 1e-6)]
+    parts = [part("a.db", 64, 2e-6), part("b.db", 128, 3e-6, wrong=256), part("c.db", 256, 1e-6)]
     for i, order in enumerate(itertools.permutations(parts)):
         merged = tmp_path / f"{i}.db"
         vktune("merge", *order, db=merged)

@@ -43,6 +43,7 @@ typedef struct source {
 typedef struct merger {
     const family *const *families;
     db_writer *writer;        /* NULL while the sources are only tried out */
+    bool takes_winners;       /* in this pass, or else measurements */
     size_t read[2], taken[2]; /* measurements, and winners */
 } merger;
 
@@ -79,18 +80,19 @@ static vkern_status merge_on_its_merits(merger *merger, db_row row, bool *is_tak
 
 static vkern_status merge_row(void *context, const db_row *row) {
     merger *merger = context;
+    if (!merger->writer || row->is_winner != merger->takes_winners)
+        return VKERN_OK;
     bool is_taken = false;
-    if (merger->writer)
-        TRY(merge_on_its_merits(merger, *row, &is_taken));
+    TRY(merge_on_its_merits(merger, *row, &is_taken));
     merger->read[row->is_winner]++;
     merger->taken[row->is_winner] += is_taken;
     return VKERN_OK;
 }
 
 static vkern_status scan_source(const source *source, merger *merger) {
+    const db_scope scope = {.measurements = merger->takes_winners ? DB_NONE : DB_ALL};
     if (!source->document)
-        return db_scan_file(source->path, READING_PATIENCE_SECONDS, (db_scope){0}, merge_row,
-                            merger);
+        return db_scan_file(source->path, READING_PATIENCE_SECONDS, scope, merge_row, merger);
     const vkern_status status = db_scan_json(source->document, merge_row, merger);
     return status == VKERN_ERROR_DATABASE ? status : error_in(source->path, status);
 }
@@ -107,16 +109,23 @@ static vkern_status open_source(const char *path, source *opened) {
     return scan_source(opened, &(merger){0});
 }
 
+/* All measurements go first, so that a winner with a fault in a later file displaces none. */
+static vkern_status merge_rows(const request *request, const source *sources, merger *merger) {
+    for (int pass = 0; pass < 2; pass++) {
+        merger->takes_winners = pass == 1;
+        /* A pattern such as *.db may well name the database itself. */
+        for (int i = 0; i < request->file_count; i++)
+            if (!os_same_file(sources[i].path, request->database))
+                TRY(scan_source(&sources[i], merger));
+    }
+    return VKERN_OK;
+}
+
 /* All or nothing, and one commit: many in a row would starve the programs that read. */
 static vkern_status merge_sources(const request *request, const source *sources, merger *merger) {
     TRY(db_writer_open(request->database, INFINITY, &merger->writer));
     TRY(db_begin(merger->writer));
-    vkern_status status = VKERN_OK;
-    /* A pattern such as *.db may well name the database itself. */
-    for (int i = 0; i < request->file_count && status == VKERN_OK; i++)
-        if (!os_same_file(sources[i].path, request->database))
-            status = scan_source(&sources[i], merger);
-    return db_end(merger->writer, status);
+    return db_end(merger->writer, merge_rows(request, sources, merger));
 }
 
 int merge_profiles(const request *request) {
