@@ -103,7 +103,8 @@ def test_a_full_run_compares_with_the_hosts_cpu(run, gpu, tmp_path):
 
 
 def test_a_sweep_is_recorded(run):
-    named = "--problem=map f32 N op=copy N=8..32", "--problem=map f32 16 op=copy"
+    repeating = "map f32 N op=copy N=8..32,8", "map f32 16 op=copy", "map f32 N op=copy N=32"
+    named = [f"--problem={text}" for text in repeating]
     done = run("vkbench", *named, "--rows-only", "--max-time=0", "--label=x", "--json=-")
     document = json.loads(done.stdout)
     points = [{"n": n, "problem": f"map f32 {n} op=copy"} for n in (8, 16, 32)]

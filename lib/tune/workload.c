@@ -56,11 +56,16 @@ static vkern_status add_one(workload *work, const char *text, const problem **ke
 
 static vkern_status add_points(workload *work, const size_sweep *sizes, workload_sweep *sweep) {
     for (int i = 0; i < sizes->count; i++) {
-        const problem_text text = size_sweep_problem(sizes, sizes->of[i]);
         sweep_point point = {.size = sizes->of[i]};
+        if (table_find(&sweep->sizes, &point.size, sizeof point.size))
+            continue;
+        const problem_text text = size_sweep_problem(sizes, point.size);
         TRY(error_in(text.text, add_one(work, text.text, &point.problem)));
-        if (point.problem)
-            TRY(LIST_APPEND(&sweep->points, point));
+        if (!point.problem)
+            continue;
+        TRY(LIST_APPEND(&sweep->points, point));
+        if (!table_insert(&sweep->sizes, &point.size, sizeof point.size, "", 1))
+            return FAIL_HOST_MEMORY();
     }
     return VKERN_OK;
 }
@@ -134,6 +139,7 @@ void workload_release(workload *work) {
     for (size_t i = 0; i < work->sweeps.count; i++) {
         free(work->sweeps.items[i].pattern);
         free(work->sweeps.items[i].points.items);
+        table_clear(&work->sweeps.items[i].sizes, NULL, NULL);
     }
     free(work->sweeps.items);
     table_clear(&work->seen, NULL, NULL);

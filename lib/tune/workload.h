@@ -19,6 +19,7 @@ typedef struct sweep_point {
 typedef struct workload_sweep {
     char *pattern;
     LIST_OF(sweep_point) points;
+    table sizes; /* of the points */
 } workload_sweep;
 
 /* Start from zeros and the families. */
