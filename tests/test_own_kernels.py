@@ -146,6 +146,14 @@ def test_a_variant_that_was_wrong_anywhere_neither_serves_nor_wins(run, template
     assert (flawed,) not in sql(path, "SELECT config FROM winners")
 
 
+def test_a_winner_with_many_parameters_is_printed_whole(run, template, tmp_path):
+    names = [f"long_parameter_number_{i:02}" for i in range(22)]
+    more = [{"name": name, "values": [1000], "default": 1000} for name in names]
+    own = template("axpy", parameters=axpy_parameters() + more)
+    whole = "workgroup=64 flaw=0 " + " ".join(f"{name}=1000" for name in names)
+    assert whole in run("vktune", "--db", tmp_path / "p.db", *own.options).stdout
+
+
 def test_a_winner_that_a_later_problem_shows_wrong_is_not_reported(run, template, tmp_path):
     own = template("axpy", parameters=axpy_parameters(flaws=[5]), problems=[4096, 200002])
     done = run("vktune", "--db", tmp_path / "p.db", *own.options, status=1)

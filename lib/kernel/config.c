@@ -122,8 +122,8 @@ vkern_status config_read_json(const family *family, const char *json, config *co
     return usable ? VKERN_OK : FAIL(VKERN_ERROR_ARGUMENT, "it is no variant of %s", family->name);
 }
 
-short_text config_print(const family *family, const config *config) {
-    short_text result = {""};
+problem_text config_print(const family *family, const config *config) {
+    problem_text result = {""};
     for (int i = 0; family->parameters[i].name; i++)
         if (applies(&family->parameters[i], config))
             text_append(result.text, sizeof result.text, "%s%s=%" PRId32, i ? " " : "",

@@ -53,6 +53,6 @@ config_json config_print_json(const family *family, const config *config);
 vkern_status config_read_json(const family *family, const char *json, config *config);
 
 /* Such as "workgroup=256 vector=4". */
-short_text config_print(const family *family, const config *config);
+problem_text config_print(const family *family, const config *config);
 
 #endif
