@@ -6,29 +6,37 @@ static void forget(unordered_accesses *accesses) {
     accesses->against_all = false;
 }
 
-static bool conflicts(const unordered_accesses *accesses, const gpu_span *span, bool writes) {
-    for (int i = 0; i < accesses->count && span->begin < span->end; i++) {
+/* A shader stores part of a word by atomics on all of it, which would race with a copy or a 16-bit
+ * store to the rest. */
+static hazard_range words_of(const gpu_span *span, bool writes) {
+    if (span->begin == span->end)
+        return (hazard_range){0};
+    return (hazard_range){span->begin / 4 * 4, (span->end + 3) / 4 * 4, writes};
+}
+
+static bool conflicts(const unordered_accesses *accesses, hazard_range next) {
+    for (int i = 0; i < accesses->count && next.begin < next.end; i++) {
         const hazard_range *range = &accesses->ranges[i];
-        if ((writes || range->written) && span->begin < range->end && range->begin < span->end)
+        if ((next.written || range->written) && next.begin < range->end && range->begin < next.end)
             return true;
     }
     return false;
 }
 
-static void remember(unordered_accesses *accesses, const gpu_span *span, bool writes) {
-    if (accesses->against_all || span->begin == span->end)
+static void remember(unordered_accesses *accesses, hazard_range next) {
+    if (accesses->against_all || next.begin == next.end)
         return;
     for (int i = 0; i < accesses->count; i++) {
         hazard_range *range = &accesses->ranges[i];
-        if (range->begin == span->begin && range->end == span->end) {
-            range->written |= writes;
+        if (range->begin == next.begin && range->end == next.end) {
+            range->written |= next.written;
             return;
         }
     }
     if (accesses->count == HAZARD_RANGES)
         accesses->against_all = true;
     else
-        accesses->ranges[accesses->count++] = (hazard_range){span->begin, span->end, writes};
+        accesses->ranges[accesses->count++] = next;
 }
 
 unsigned hazards_enter(hazards *state, gpu_stage stage, const gpu_span *spans, int read_count,
@@ -36,7 +44,7 @@ unsigned hazards_enter(hazards *state, gpu_stage stage, const gpu_span *spans, i
     unordered_accesses *own = &state->before[stage];
     bool must_wait = own->against_all;
     for (int i = 0; i < span_count && !must_wait; i++)
-        must_wait = conflicts(own, &spans[i], i >= read_count);
+        must_wait = conflicts(own, words_of(&spans[i], i >= read_count));
     const unsigned awaited = must_wait ? own->stages : 0;
     if (must_wait)
         forget(own);
@@ -44,7 +52,7 @@ unsigned hazards_enter(hazards *state, gpu_stage stage, const gpu_span *spans, i
     for (int later = 0; later < STAGE_COUNT; later++) {
         state->before[later].stages |= 1U << stage;
         for (int i = 0; i < span_count; i++)
-            remember(&state->before[later], &spans[i], i >= read_count);
+            remember(&state->before[later], words_of(&spans[i], i >= read_count));
     }
     return awaited;
 }

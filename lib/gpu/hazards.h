@@ -1,5 +1,6 @@
 /* Decides where barriers go: before a command only if it writes what an earlier one used, or uses
- * what an earlier one wrote, with no barrier between them yet. */
+ * what an earlier one wrote, with no barrier between them yet. Memory counts in words of 4 bytes.
+ */
 #ifndef GPU_HAZARDS_H
 #define GPU_HAZARDS_H
 

@@ -12,13 +12,13 @@ typedef struct command {
     unsigned ordered_before; /* a bit for each stage that a barrier has made wait for it */
 } command;
 
-static bool overlap(gpu_span a, gpu_span b) {
-    return a.begin < b.end && b.begin < a.end;
+static bool share_a_word(gpu_span a, gpu_span b) {
+    return a.begin / 4 <= (b.end - 1) / 4 && b.begin / 4 <= (a.end - 1) / 4;
 }
 
 static bool conflict(const command *a, const command *b) {
-    return overlap(a->written, b->written) || overlap(a->written, b->read) ||
-           overlap(a->read, b->written);
+    return share_a_word(a->written, b->written) || share_a_word(a->written, b->read) ||
+           share_a_word(a->read, b->written);
 }
 
 static gpu_span random_span(uint64_t *seed, uint64_t space) {
