@@ -17,6 +17,16 @@ void error_set(const char *format, ...) {
     memcpy(last_error, message, strlen(message) + 1);
 }
 
+saved_error error_save(void) {
+    saved_error saved;
+    memcpy(saved.message, last_error, sizeof last_error);
+    return saved;
+}
+
+void error_restore(const saved_error *saved) {
+    memcpy(last_error, saved->message, sizeof last_error);
+}
+
 const char *vkern_last_error(void) {
     return last_error;
 }

@@ -10,6 +10,14 @@ enum { ERROR_MESSAGE_BYTES = 1024 };
 /* The arguments may include vkern_last_error(), to put context around it. */
 void error_set(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* Closing and releasing return no status, so they must leave the message as it was. */
+typedef struct saved_error {
+    char message[ERROR_MESSAGE_BYTES];
+} saved_error;
+
+saved_error error_save(void);
+void error_restore(const saved_error *saved);
+
 /* A macro, so that compilers and analysers see which status comes back. */
 #define FAIL(status, ...) (error_set(__VA_ARGS__), (status))
 

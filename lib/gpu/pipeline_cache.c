@@ -83,9 +83,11 @@ static void write_or_remove(gpu *gpu) {
 
 void gpu_store_pipeline_cache(gpu *gpu) {
     gpu_pipelines *pipelines = &gpu->pipelines;
+    const saved_error before = error_save();
     os_lock(&pipelines->lock);
     if (pipelines->cache && pipelines->by_variant.count > pipelines->stored_count)
         write_or_remove(gpu);
     pipelines->stored_count = pipelines->by_variant.count;
     os_unlock(&pipelines->lock);
+    error_restore(&before);
 }

@@ -181,7 +181,7 @@ vkern_status gpu_recording_begin(gpu *gpu, gpu_recording **recording) {
     return FAIL(VKERN_ERROR_ARGUMENT, "another recording is open on this device or this thread");
 }
 
-vkern_status gpu_recording_end(gpu_recording *recording) {
+static void stop_capturing(const gpu_recording *recording) {
     gpu_recordings *all = &recording->gpu->recordings;
     os_lock(&recording->gpu->pool.lock);
     if (all->open == recording) {
@@ -191,6 +191,10 @@ vkern_status gpu_recording_end(gpu_recording *recording) {
     os_unlock(&recording->gpu->pool.lock);
     if (gpu_thread_capture == recording->capture)
         gpu_thread_capture = 0;
+}
+
+vkern_status gpu_recording_end(gpu_recording *recording) {
+    stop_capturing(recording);
     return recording->lacked_memory ? FAIL_HOST_MEMORY() : VKERN_OK;
 }
 
@@ -206,7 +210,7 @@ vkern_status gpu_recording_replay(gpu_recording *recording) {
 void gpu_recording_release(gpu_recording *recording) {
     gpu *gpu = recording->gpu;
     gpu_recordings *all = &gpu->recordings;
-    gpu_recording_end(recording);
+    stop_capturing(recording);
     for (size_t i = 0; i < recording->actions.count; i++)
         recording->actions.items[i].release(recording->actions.items[i].context);
     os_lock(&gpu->pool.lock);

@@ -34,8 +34,10 @@ void gpu_timer_destroy(gpu_timer *timer) {
     if (!timer)
         return;
     gpu *gpu = timer->gpu;
+    const saved_error before = error_save();
     if (stream_wait_for(gpu, timer->last_use) != VKERN_OK)
         stream_drain(gpu);
+    error_restore(&before);
     gpu->vk.DestroyQueryPool(gpu->device, timer->timestamps, NULL);
     free(timer);
 }

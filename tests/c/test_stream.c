@@ -1,5 +1,6 @@
 /* Barriers and submissions of real calls, counted. */
 #include "device/device.h"
+#include "gpu/internal.h"
 #include "os/thread.h"
 #include "unit.h"
 
@@ -107,6 +108,22 @@ static void threads_share_a_device(void) {
     tear_down();
 }
 
+static void cleaning_up_keeps_the_last_error(void) {
+    vkern_device_options options = VKERN_DEVICE_OPTIONS_INIT;
+    options.cache = "/dev/null/unwritable";
+    vkern_timer *timer = NULL;
+    EXPECT_OK(vkern_device_open(&options, &device));
+    EXPECT_OK(vkern_timer_create(device, &timer));
+    EXPECT_OK(vkern_array_create(device, VKERN_F32, 0, NULL, &arrays[0]));
+    EXPECT_OK(vkern_fill(arrays[0], 1));
+    EXPECT(vkern_timer_stop(timer) == VKERN_ERROR_ARGUMENT);
+    device->gpu->stream.failure = VK_ERROR_DEVICE_LOST;
+    vkern_timer_release(timer);
+    EXPECT(strstr(vkern_last_error(), "not running"));
+    tear_down();
+    EXPECT(strstr(vkern_last_error(), "not running"));
+}
+
 UNIT_MAIN(CASE(only_conflicts_cost_a_barrier), CASE(views_conflict_only_where_they_meet),
           CASE(memory_that_is_reused_at_once_is_ordered), CASE(small_calls_share_submissions),
-          CASE(threads_share_a_device))
+          CASE(threads_share_a_device), CASE(cleaning_up_keeps_the_last_error))
