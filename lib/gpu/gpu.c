@@ -130,7 +130,12 @@ vkern_status gpu_open(const gpu_options *options, gpu **opened) {
 void gpu_close(gpu *gpu) {
     if (!gpu)
         return;
-    /* A batch that was never submitted is dropped: nobody is left to read its results. */
+    /* A batch that was never submitted is dropped, unless a program's buffers outlive us. */
+    if (gpu->lent.device) {
+        const saved_error before = error_save();
+        gpu_flush(gpu);
+        error_restore(&before);
+    }
     stream_drain(gpu);
     gpu_drop_idle_lookups(gpu);
     free(gpu->recordings.retired.items);

@@ -170,7 +170,9 @@ static vkern_status move(transfer *of) {
 
 vkern_status gpu_upload(gpu *gpu, const gpu_buffer *to, int64_t offset, const void *data,
                         int64_t bytes) {
-    if (bytes > 0 && bytes <= INLINE_UPLOAD_BYTES && (offset | bytes) % 4 == 0)
+    /* An array in a program's buffer may start inside a word. */
+    if (bytes > 0 && bytes <= INLINE_UPLOAD_BYTES && bytes % 4 == 0 &&
+        offset_in_block(to, offset) % 4 == 0)
         TRY(upload_inline(gpu, to, offset, data, bytes));
     else
         TRY(move(&(transfer){

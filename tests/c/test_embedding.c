@@ -157,6 +157,30 @@ static void only_an_arrays_own_bytes_change(void) {
     tear_down();
 }
 
+static void whole_words_are_written_to_an_array_that_starts_inside_one(void) {
+    set_up(0);
+    open_device();
+    const uint16_t halves[4] = {1, 2, 3, 4};
+    vkern_array *array = wrapped(2, VKERN_F16, 4);
+    EXPECT_OK(vkern_array_write(array, halves, sizeof halves));
+    EXPECT_OK(vkern_vulkan_signal_semaphore(device, timeline, 1));
+    EXPECT(reaches(1, UINT64_MAX) && memcmp(mapped + 2, halves, sizeof halves) == 0);
+    EXPECT(mapped[1] == POISON && mapped[10] == POISON);
+    vkern_array_release(array);
+    tear_down();
+}
+
+static void closing_runs_the_calls_that_were_gathered(void) {
+    set_up(0);
+    open_device();
+    vkern_array *array = wrapped(0, VKERN_I32, 1);
+    EXPECT_OK(vkern_fill(array, 7));
+    vkern_array_release(array);
+    close_device();
+    EXPECT(*(int32_t *)block->mapped == 7);
+    tear_down();
+}
+
 static void a_recording_outlives_the_array_that_it_writes(void) {
     set_up(0);
     open_device();
@@ -314,6 +338,8 @@ static void a_bad_place_is_refused(void) {
 UNIT_MAIN(CASE(calls_wait_for_the_program_and_it_for_them),
           CASE(a_lazy_reads_the_buffer_before_it_is_handed_back),
           CASE(only_an_arrays_own_bytes_change),
+          CASE(whole_words_are_written_to_an_array_that_starts_inside_one),
+          CASE(closing_runs_the_calls_that_were_gathered),
           CASE(a_recording_outlives_the_array_that_it_writes), CASE(only_enabled_features_are_used),
           CASE(each_submission_takes_the_programs_lock_in_tuning_too),
           CASE(a_bad_context_is_refused), CASE(a_bad_place_is_refused))
