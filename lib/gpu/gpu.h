@@ -1,5 +1,5 @@
-/* An open device, as the rest of vkern sees it. No Vulkan type leaves this folder.
- * Every function here may be called from several threads. */
+/* An open device, as the rest of vkern sees it. No Vulkan type leaves this folder but through
+ * lent.h. Every function here may be called from several threads. */
 #ifndef GPU_GPU_H
 #define GPU_GPU_H
 
