@@ -102,6 +102,17 @@ bool leave_library(vkern_status status) {
     return succeeded(status);
 }
 
+/* A thread that never gets the GIL back, or never leaves Python again, must not be waited for. */
+PyGILState_STATE enter_python(void) {
+    atomic_fetch_sub(&threads_inside, 1);
+    return PyGILState_Ensure();
+}
+
+void leave_python(PyGILState_STATE state) {
+    atomic_fetch_add(&threads_inside, 1);
+    PyGILState_Release(state);
+}
+
 void wait_for_threads_to_leave(void) {
     while (atomic_load(&threads_inside) > 0)
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);

@@ -34,6 +34,10 @@ bool is_forked(void);
 bool enter_library(void);
 bool leave_library(vkern_status status);
 
+/* Around the Python code of a function that the library calls back during a CALL. */
+PyGILState_STATE enter_python(void);
+void leave_python(PyGILState_STATE state);
+
 /* vkern_device_wait, which a signal's handler can interrupt. */
 bool wait_for_device(vkern_device *device);
 

@@ -143,9 +143,9 @@ static PyObject *fft_fast_length(PyObject *Py_UNUSED(module), PyObject *argument
 static bool goes_on_without_a_signal(const vkern_tune_progress *Py_UNUSED(progress),
                                      void *is_interrupted) {
     if (!*(bool *)is_interrupted) {
-        const PyGILState_STATE state = PyGILState_Ensure();
+        const PyGILState_STATE state = enter_python();
         *(bool *)is_interrupted = PyErr_CheckSignals() < 0;
-        PyGILState_Release(state);
+        leave_python(state);
     }
     return !*(bool *)is_interrupted;
 }

@@ -83,7 +83,7 @@ static PyObject *tape_gradients(PyObject *Py_UNUSED(module), PyObject *arguments
  * the exception is still set when the library returns. */
 static vkern_status run_backward(void *context, const vkern_array *of_result,
                                  vkern_array **of_inputs) {
-    const PyGILState_STATE state = PyGILState_Ensure();
+    const PyGILState_STATE state = enter_python();
     PyObject *given = wrap_borrowed(of_result);
     if (given) /* Other gradients may be this very memory. */
         ((array_object *)given)->is_read_only = true;
@@ -97,7 +97,7 @@ static vkern_status run_backward(void *context, const vkern_array *of_result,
     PyMem_Free(parts);
     Py_XDECREF(tuple);
     Py_XDECREF(given);
-    PyGILState_Release(state);
+    leave_python(state);
     return status;
 }
 

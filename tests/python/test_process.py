@@ -241,6 +241,25 @@ def test_a_program_may_end_while_work_and_threads_go_on(python):
     )
 
 
+def test_a_program_may_end_while_a_thread_is_in_its_own_derivative(python):
+    python(
+        """
+        import threading, vkern
+        started = threading.Event()
+        def derivative(gradient):
+            started.set()
+            threading.Event().wait()
+        def work():
+            w = vkern.nn.parameter([1.0])
+            with vkern.nn.Tape() as tape:
+                y = vkern.nn.custom_gradient(lambda x: (x, derivative))(w)
+            tape.gradient(y, w)
+        threading.Thread(target=work, daemon=True).start()
+        started.wait()
+        """
+    )
+
+
 def test_fork(python):
     python(
         """
