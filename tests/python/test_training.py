@@ -237,6 +237,49 @@ def test_layers_pass_on_their_mode_and_copy_whole():
     assert nn.Sequence(layer.parts["dense"])([[1, 2]]).item() == 15
 
 
+def test_floats_from_the_host_take_the_type_of_any_layer(rng):
+    class Scaled(nn.Layer):
+        def __init__(self):
+            self.gain = nn.parameter(2, "float32")
+
+        def forward(self, x):
+            return x * self.gain if x.dtype.kind == "f" else x
+
+    x, dense = rng.normal(size=(3, 2, 2)), nn.Dense(4, 2)
+    y = nn.Sequence(nn.Flatten(), dense)(x)
+    np.testing.assert_allclose(y, x.reshape(3, 4) @ np.asarray(dense.weight).T, atol=1e-5)
+    assert [each.dtype for each in (y, Scaled()(x), Scaled()([1]))] == ["float32"] * 2 + ["int64"]
+
+
+@pytest.mark.parametrize(
+    ("base", "arguments"), [(nn.Dense, (2, 2)), (nn.Sequence, (nn.ReLU(),))], ids=["dense", "list"]
+)
+def test_a_derived_layer_trains_and_copies_the_weights_that_it_adds(base, arguments):
+    class Gained(base):
+        def __init__(self):
+            super().__init__(*arguments)
+            self.gain = nn.parameter([1.0])
+
+    layer = Gained()
+    twin = copy.deepcopy(layer)
+    layer.gain[...] = 5
+    assert [each.parameters()["gain"].item() for each in (layer, twin)] == [5, 1]
+    assert list(twin.weights()) == list(layer.weights())
+
+
+def test_tied_weights_stay_tied_in_a_copy():
+    class Tied(nn.Layer):
+        def __init__(self):
+            words = nn.Embedding(2, 1, weight_init=nn.Constant(1))
+            self.before, self.inner, self.after = words.weight, nn.Sequence(words), words.weight
+
+    layer = Tied()
+    twin = copy.deepcopy(layer)
+    twin.before[...] = 3
+    assert twin.inner([0]).item() == twin.after[0].item() == 3
+    assert layer.inner([0]).item() == 1
+
+
 def test_what_a_recording_refuses():
     with pytest.raises(ValueError, match="while recording"):
         nn.Recording(float, 1.0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 import math
@@ -9,6 +10,8 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
 
 from .. import _core, _dtypes
 from .._arguments import is_array
@@ -65,13 +68,13 @@ class HeNormal:
         )
 
 
-def named_arrays(prefix: str, value: object) -> Iterator[tuple[str, Array]]:
-    if is_array(value):
+def named_leaves(prefix: str, value: object, kind: type) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, kind):
         yield prefix, value
     elif isinstance(value, Layer | Mapping | list | tuple):
         parts: Any = value._parts() if isinstance(value, Layer) else value
         for name, part in parts.items() if isinstance(parts, Mapping) else enumerate(parts):
-            yield from named_arrays(f"{prefix}.{name}" if prefix else str(name), part)
+            yield from named_leaves(f"{prefix}.{name}" if prefix else str(name), part, kind)
 
 
 @functools.cache
@@ -103,15 +106,29 @@ class Layer:
         finally:
             TRAINING.reset(outer)
 
-    def _taken(self, x: ArrayLike) -> Array:
-        return asarray(x)
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        made = memo[id(self)] = copy.copy(self)
+        # The library's layers go first. They cannot adopt a tied weight that is copied already.
+        for _, layer in named_leaves("", self, Weighted):
+            copy.deepcopy(layer, memo)
+        vars(made).update(copy.deepcopy(vars(made), memo))
+        return made
 
-    def _parts(self) -> object:
+    def _taken(self, x: ArrayLike) -> Array:
+        """Data from the host join the weights, and floats take their type if they have one."""
+        weights = [] if is_array(x) else list(self.weights().values())
+        if not weights:
+            return asarray(x)
+        types = {w.dtype for w in weights if w.dtype.kind == "f"}
+        converts = len(types) == 1 and np.asarray(x).dtype.kind == "f"
+        return on_device(x, weights[0].device, types.pop() if converts else None)
+
+    def _parts(self) -> dict[Any, object]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def weights(self) -> dict[str, Array]:
         """All its arrays, by names such as "0.bias"."""
-        return dict(named_arrays("", self))
+        return dict(named_leaves("", self, _core.ArrayBase))
 
     def parameters(self) -> dict[str, Array]:
         """The trainable ones of those."""
@@ -135,11 +152,14 @@ class Sequence(Layer):
                 raise TypeError(f"a sequence takes layers one by one, and got {type(layer)}")
         self.layers = list(layers)
 
-    def _parts(self) -> object:
-        return self.layers
+    def _parts(self) -> dict[Any, object]:
+        others = {name: value for name, value in super()._parts().items() if name != "layers"}
+        return {**dict(enumerate(self.layers)), **others}
 
     def _taken(self, x: ArrayLike) -> Array:
-        return self.layers[0]._taken(x) if self.layers else asarray(x)
+        if is_array(x) or not (self.layers and self.layers[0].weights()):
+            return super()._taken(x)
+        return self.layers[0]._taken(x)
 
     def forward(self, x: Array) -> Array:
         for layer in self.layers:
@@ -172,14 +192,18 @@ class Weighted(Layer):
             )
         super().__setattr__(name, value)
 
-    def __deepcopy__(self, memo: object) -> Self:
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         made, device = object.__new__(type(self)), self.weight.device
         source = device if self._recipe[0].endswith("norm") else Generator(device=device)
-        vars(made).update(vars(self))
         Weighted.__init__(made, source, self._recipe)
-        for own, copied in zip(self.weights().values(), made.weights().values(), strict=True):
+        memo[id(self)] = made
+        for name, copied in made.weights().items():
+            own = getattr(self, name)
             copied[...] = own
             _core.set_trainable(copied, _core.is_trainable(own))
+            memo[id(own)] = copied  # So a weight that is tied to this one stays tied.
+        others = {name: value for name, value in vars(self).items() if name not in vars(made)}
+        vars(made).update(copy.deepcopy(others, memo))
         return made
 
     def _initialize(self, weight_init: Initializer | None, bias_init: Initializer | None) -> None:
