@@ -52,10 +52,10 @@ def checked_indices(indices: Any, length: int, device: Device) -> Array:
 
 
 def integer_indices(value: ArrayLike, length: int, device: Device) -> Array:
-    host = None if is_array(value) else np.asarray(value)
-    if host is not None and host.size and host.dtype.kind not in "iu":
-        raise TypeError(f"indices must be integers, and have type {host.dtype}")
-    return checked_indices(value if host is None else host, length, device)
+    found = value if is_array(value) else np.asarray(value)
+    if found.size and found.dtype.kind not in "iu":
+        raise TypeError(f"indices must be integers, and have type {found.dtype}")
+    return checked_indices(found, length, device)
 
 
 def read_key(key: Key) -> list[Any]:

@@ -190,3 +190,10 @@ def test_a_bad_index_on_the_device_surfaces_at_the_next_wait():
     with pytest.raises(IndexError, match="index -6"):
         x.device.wait()
     assert x.tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("write", [vkern.scatter_add, vkern.put_along_axis])
+@pytest.mark.parametrize("place", [np.asarray, vkern.asarray])
+def test_bools_are_no_indices_along_an_axis(write, place):
+    with pytest.raises(TypeError, match="must be integers"):
+        write(vkern.zeros(2), place([True, False]), 1, 0)
