@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import builtins
-from typing import TYPE_CHECKING, Protocol, cast, overload
+from typing import TYPE_CHECKING, Any, Protocol, cast, overload
 
 from . import _core, _dtypes
 from ._arguments import Function, shortcut
+from ._device import default_dtype
 from ._indexing import add_at, nonzero
 from ._operands import apply, deliver
 from ._transfers import asarray, on_one_device
@@ -252,14 +253,21 @@ def nan_to_num(
     return where(isnan(x), nan, low)
 
 
+def weakened(x: Array, given: Any, other: Array) -> Array:
+    """If x was given as a Python number, it takes the precision of the floats beside it."""
+    is_weak = type(given) in (int, float, complex) and other.dtype.kind in "fc"
+    return asarray(x, _dtypes.result_type(other, given)) if is_weak else x
+
+
 def isclose(
     a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Array:
     """Whether abs(a - b) <= atol + rtol * abs(b), where infinities are close to themselves."""
-    a, b = on_one_device(a, b)
-    b = asarray(b, _dtypes.result_type(b, 1.0))
-    close = (abs(a - b) <= atol + rtol * abs(b)) & isfinite(b) | (a == b)
-    return close | isnan(a) & isnan(b) if equal_nan else close
+    x, y = on_one_device(a, b)
+    x, y = weakened(x, a, y), weakened(y, b, x)
+    y = y if y.dtype.kind in "fc" else asarray(y, default_dtype(y.device))
+    close = (abs(x - y) <= atol + rtol * abs(y)) & isfinite(y) | (x == y)
+    return close | isnan(x) & isnan(y) if equal_nan else close
 
 
 def allclose(

@@ -285,3 +285,12 @@ def test_refusals_name_their_cause_and_change_nothing(code, error, message):
     with pytest.raises(error, match=message):
         code(x)
     assert x.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "complex64", "int32"])
+@pytest.mark.parametrize("number", [0.1, 2])
+def test_isclose_takes_a_number_in_the_precision_of_the_array(dtype, number):
+    host = np.array([0.1, 2]).astype(dtype)
+    x = vkern.asarray(host)
+    assert vkern.isclose(x, number, 0, 0).tolist() == np.isclose(host, number, 0, 0).tolist()
+    assert vkern.isclose(number, x, 0, 0).tolist() == np.isclose(number, host, 0, 0).tolist()
