@@ -144,6 +144,8 @@ def test_it_is_a_backend_of_scipy(rng):
     with scipy.fft.set_backend(vk.fft):
         assert scipy.fft.fft(np.longdouble(x)).dtype == np.clongdouble
         assert scipy.fft.fft(np.ones((1,) * 9)).ndim == 9
+        left_to_scipy = scipy.fft.fht(a=x, dln=1, mu=0)
+    np.testing.assert_allclose(left_to_scipy, scipy.fft.fht(x, 1, 0), atol=1e-5)
 
 
 def test_describing_and_the_cache():

@@ -29,10 +29,10 @@ def can_take(host: np.ndarray[Any, Any]) -> bool:
 def __ua_function__(method: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Data from the host go back there. What vkern cannot do is left to the next backend."""
     function = TRANSFORMS.get(method.__name__)
+    if function is None or kwargs.get("plan") is not None:
+        return NotImplemented
     others = dict(kwargs)
     x, *rest = args or (others.pop("x"),)
-    if function is None or others.get("plan") is not None:
-        return NotImplemented
     if is_array(x):
         return function(x, *rest, **others)
     host = np.asarray(x)
