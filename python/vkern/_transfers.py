@@ -160,6 +160,7 @@ def from_dlpack(x: object, /, *, device: DeviceLike = None, copy: bool | None = 
 
 
 def to_dlpack(x: Array, max_version: tuple[int, int] | None) -> object:
+    refuse_if_followed(x)
     host = download_bits(x)
     is_versioned = max_version is not None and np.lib.NumpyVersion(np.__version__) >= "2.1.0"
     capsule = host.__dlpack__(max_version=max_version) if is_versioned else host.__dlpack__()

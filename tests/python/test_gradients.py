@@ -328,3 +328,11 @@ def test_each_thread_has_its_own_tape():
         with pytest.raises(ValueError, match="open already"):
             differentiate(7.0)
     assert (tape.gradient(y, w).item(), found) == (3, {5.0: 5})
+
+
+def test_dlpack_does_not_cut_a_gradient():
+    w = nn.parameter([1.0])
+    with nn.Tape():
+        with pytest.raises(TypeError, match="gradient would be lost"):
+            np.from_dlpack(w)
+        assert np.from_dlpack(nn.stop_gradient(w)).tolist() == [1]
