@@ -56,7 +56,9 @@ static vkern_status take_weight(vkern_optimizer *optimizer, size_t index, const 
         const vkern_array *earlier = optimizer->weights[i].weight;
         if (!earlier || earlier->storage != weight->storage)
             continue;
-        if (memcmp(&earlier->view.span.begin, &weight->view.span.begin, sizeof(uint64_t[2])) == 0 &&
+        /* The same weight under another name is left out, so that it moves once. */
+        if (earlier->view.span.begin == weight->view.span.begin &&
+            earlier->view.span.end == weight->view.span.end &&
             view_bytes(&earlier->view) == view_bytes(&weight->view))
             return VKERN_OK;
         if (views_may_overlap(&earlier->view, &weight->view))

@@ -104,16 +104,15 @@ static PyObject *fft_convolve(PyObject *Py_UNUSED(module), PyObject *arguments) 
     PyObject *named = NULL;
     int mode = 0;
     axis_list axes;
-    output out;
-    if (!PyArg_ParseTuple(arguments, "O&O&iOO&", to_array, &a, to_array, &b, &mode, &named,
-                          to_output, &out) ||
+    if (!PyArg_ParseTuple(arguments, "O&O&iO", to_array, &a, to_array, &b, &mode, &named) ||
         !read_axes(named, vkern_array_ndim(a), &axes))
         return NULL;
     vkern_convolve_options options = VKERN_CONVOLVE_OPTIONS_INIT;
     options.mode = (vkern_convolve_mode)mode;
     options.axis_count = axes.count;
     memcpy(options.axes, axes.axes, (size_t)axes.count * sizeof *axes.axes);
-    return CALL(vkern_fft_convolve(a, b, &options, &out.array)) ? output_object(&out) : NULL;
+    vkern_array *made = NULL;
+    return CALL(vkern_fft_convolve(a, b, &options, &made)) ? wrap_array(made) : NULL;
 }
 
 static PyObject *fft_real_view(PyObject *Py_UNUSED(module), PyObject *arguments) {

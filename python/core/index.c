@@ -4,14 +4,14 @@
 static PyObject *concatenate(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *tuple = NULL;
     int axis = 0;
-    output out;
-    if (!PyArg_ParseTuple(arguments, "O!iO&", &PyTuple_Type, &tuple, &axis, to_output, &out))
+    if (!PyArg_ParseTuple(arguments, "O!i", &PyTuple_Type, &tuple, &axis))
         return NULL;
     size_t count = 0;
     const vkern_array **arrays = read_arrays(tuple, to_array, &count);
-    const bool is_joined = arrays && CALL(vkern_concatenate(arrays, count, axis, &out.array));
+    vkern_array *made = NULL;
+    const bool is_joined = arrays && CALL(vkern_concatenate(arrays, count, axis, &made));
     PyMem_Free(arrays);
-    return is_joined ? output_object(&out) : NULL;
+    return is_joined ? wrap_array(made) : NULL;
 }
 
 static PyObject *ravel_indices(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -32,12 +32,11 @@ static PyObject *ravel_indices(PyObject *Py_UNUSED(module), PyObject *arguments)
 static PyObject *gather(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const vkern_array *array = NULL, *indices = NULL;
     int axis = 0, is_along = 0;
-    output out;
-    return PyArg_ParseTuple(arguments, "O&O&ipO&", to_array, &array, to_array, &indices, &axis,
-                            &is_along, to_output, &out) &&
-                   CALL((is_along ? vkern_gather_along : vkern_gather)(array, indices, axis,
-                                                                       &out.array))
-               ? output_object(&out)
+    vkern_array *made = NULL;
+    return PyArg_ParseTuple(arguments, "O&O&ip", to_array, &array, to_array, &indices, &axis,
+                            &is_along) &&
+                   CALL((is_along ? vkern_gather_along : vkern_gather)(array, indices, axis, &made))
+               ? wrap_array(made)
                : NULL;
 }
 

@@ -69,11 +69,10 @@ static PyObject *quantile(PyObject *Py_UNUSED(module), PyObject *arguments) {
 static PyObject *scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const vkern_array *array = NULL;
     int axis = 0, is_product = 0;
-    output out;
-    return PyArg_ParseTuple(arguments, "O&ipO&", to_array, &array, &axis, &is_product, to_output,
-                            &out) &&
-                   CALL((is_product ? vkern_cumprod : vkern_cumsum)(array, axis, &out.array))
-               ? output_object(&out)
+    vkern_array *made = NULL;
+    return PyArg_ParseTuple(arguments, "O&ip", to_array, &array, &axis, &is_product) &&
+                   CALL((is_product ? vkern_cumprod : vkern_cumsum)(array, axis, &made))
+               ? wrap_array(made)
                : NULL;
 }
 

@@ -159,7 +159,7 @@ def read(x: Array, key: Key) -> Array:
     if mask is not None and chosen.place == 0:
         return _core.mask_read(chosen.view, mask)
     indices, merged = chosen.flat_indices()
-    return _core.gather(reshape(chosen.view, merged), indices, chosen.place, False, None)
+    return _core.gather(reshape(chosen.view, merged), indices, chosen.place, False)
 
 
 def scatter(chosen: Selection, value: ArrayLike, *, adds: bool) -> None:
@@ -206,7 +206,7 @@ def scatter_add(x: Array, indices: ArrayLike, values: ArrayLike, /, axis: int = 
 def gather(x: ArrayLike, indices: ArrayLike, axis: int | None, *, is_along: bool) -> Array:
     x = on_device(x, device_among(x, indices))
     x, axis = (ravel(x), 0) if axis is None else (x, axis_of(axis, x.ndim))
-    return _core.gather(x, integer_indices(indices, x.shape[axis], x.device), axis, is_along, None)
+    return _core.gather(x, integer_indices(indices, x.shape[axis], x.device), axis, is_along)
 
 
 def take(

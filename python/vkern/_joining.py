@@ -37,7 +37,7 @@ def concat(arrays: Iterable[ArrayLike], /, axis: int | None = 0, out: Array | No
     given = some_arrays(arrays)
     if axis is None:
         given, axis = tuple(map(ravel, given)), 0
-    joined = _core.concatenate(given, axis_of(axis, given[0].ndim), None)
+    joined = _core.concatenate(given, axis_of(axis, given[0].ndim))
     return deliver(joined, out, broadcasts=False)
 
 
@@ -113,5 +113,5 @@ def roll(x: ArrayLike, /, shift: Integers, axis: Integers | None = None) -> Arra
         index = axis_of(int(named), x.ndim)
         cut = -int(distance) % max(x.shape[index], 1)
         parts = (result[along(index, slice(cut, None))], result[along(index, slice(cut))])
-        result = _core.concatenate(parts, index, None)
+        result = _core.concatenate(parts, index)
     return _core.copy(x) if result is x else result

@@ -24,7 +24,7 @@ def elements_text(x: Array, *, separator: str, prefix: str) -> str:
         if length > 2 * edge + 1:
             # One element more than is shown makes NumPy put its dots there.
             ends = (x[along(axis, slice(edge + 1))], x[along(axis, slice(length - edge, None))])
-            x = _core.concatenate(ends, axis, None)
+            x = _core.concatenate(ends, axis)
     return np.array2string(asnumpy(x), separator=separator, prefix=prefix, threshold=0)
 
 

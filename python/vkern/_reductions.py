@@ -237,7 +237,7 @@ def scan(
     if axis is None and x.ndim > 1:
         raise ValueError(f"an array of {x.ndim} axes needs the argument axis")
     axis = axis_of(axis or 0, x.ndim)
-    result = asarray(_core.scan(x, axis, identity == 1, None), dtype)
+    result = asarray(_core.scan(x, axis, identity == 1), dtype)
     if not include_initial:
         return result
     first = full(with_length(x.shape, axis, 1), identity, result.dtype, device=x.device)

@@ -107,5 +107,5 @@ def fftconvolve(
     elif a.ndim == b.ndim and 0 in (a.size, b.size):
         result = empty(0, device=a.device)
     else:
-        result = _core.fft_convolve(a, b, MODES.index(mode), axes_of(axes, a.ndim), None)
+        result = _core.fft_convolve(a, b, MODES.index(mode), axes_of(axes, a.ndim))
     return deliver(result, out, broadcasts=False)

@@ -44,7 +44,7 @@ def as_input(x: ArrayLike, *beside: object) -> Array:
     """Integers of a width that vkern lacks, as images have, become floats on the host."""
     if is_array(x):
         return x
-    device = Device(device_among(*beside))
+    device = device_among(*beside)
     try:
         return asarray(x, device=device)
     except TypeError:
