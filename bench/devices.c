@@ -70,8 +70,8 @@ static vkern_status read_memory(const request *request, uint64_t *bytes) {
     return VKERN_OK;
 }
 
-static size_t read_list(const char *text, int64_t least, int64_t most, int64_t *numbers) {
-    return text_to_integers(text, ",xX", least, most, numbers, VKERN_MAX_DIMS);
+static int read_list(const char *text, int64_t least, int64_t most, int64_t *numbers) {
+    return (int)text_to_integers(text, ",xX", least, most, numbers, VKERN_MAX_DIMS);
 }
 
 static vkern_status read_transform(const request *request, wishes *read) {
@@ -86,13 +86,13 @@ static vkern_status read_transform(const request *request, wishes *read) {
         return FAIL(VKERN_ERROR_ARGUMENT,
                     "--fft-shape takes up to %d sizes from 1 on, such as 16x256x256",
                     VKERN_MAX_DIMS);
-    for (size_t i = 0; i < options->fft_ndim; i++)
+    for (int i = 0; i < options->fft_ndim; i++)
         read->shape[i] = (size_t)numbers[i];
     options->fft_axis_count = axes ? read_list(axes, -1000, 1000, numbers) : 0;
     if (axes && options->fft_axis_count == 0)
         return FAIL(VKERN_ERROR_ARGUMENT, "--fft-axes takes up to %d axes, such as 0,2 or -1,-2",
                     VKERN_MAX_DIMS);
-    for (size_t i = 0; i < options->fft_axis_count; i++)
+    for (int i = 0; i < options->fft_axis_count; i++)
         read->axes[i] = (int)numbers[i];
     options->fft_shape = shape ? read->shape : NULL;
     options->fft_axes = axes ? read->axes : NULL;

@@ -80,9 +80,8 @@ DeviceInfo = sized(
 MemoryInfo = sized(*each(c.c_uint64, "used_bytes reserved_bytes limit_bytes peak_bytes"))
 ProfileInfo = sized(
     ("status", c.c_int),
-    ("winners", c.c_uint32),
+    *each(c.c_uint64, "winners shipped_winners"),
     ("message", c.c_char * 1024),
-    ("shipped_winners", c.c_uint64),
 )
 MatmulOptions = sized(
     *each(c.c_double, "alpha beta"),

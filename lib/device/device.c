@@ -176,8 +176,8 @@ vkern_status vkern_device_get_profile(vkern_device *device, vkern_profile_info *
     REQUIRE_ARGUMENT(device);
     REQUIRE_ARGUMENT(info);
     const vkern_profile_info profile = selector_get_profile(device->selector);
-    return error_in(__func__, sized_write("info", &profile,
-                                          SIZE_THROUGH(vkern_profile_info, shipped_winners), info));
+    return error_in(__func__,
+                    sized_write("info", &profile, SIZE_THROUGH(vkern_profile_info, message), info));
 }
 
 vkern_status vkern_device_reload_profile(vkern_device *device) {

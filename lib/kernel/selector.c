@@ -48,7 +48,7 @@ static void describe(selector *selector, const char *database, vkern_status stat
     vkern_profile_info *info = &selector->info;
     const size_t count = selector->profile.user_problems;
     info->status = status;
-    info->winners = (uint32_t)count;
+    info->winners = count;
     info->shipped_winners = selector->profile.shipped_problems;
     if (status != VKERN_OK)
         snprintf(info->message, sizeof info->message, "%s", vkern_last_error());

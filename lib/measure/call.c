@@ -27,9 +27,8 @@ vkern_status vkern_measure(vkern_device *device, const char *problem,
     return error_in(__func__, measure(device, problem, 0, options, measurement));
 }
 
-vkern_status vkern_measure_fft(vkern_device *device, size_t ndim, const size_t *shape,
-                               size_t axis_count, const int *axes,
-                               const vkern_measure_options *options,
+vkern_status vkern_measure_fft(vkern_device *device, int ndim, const size_t *shape, int axis_count,
+                               const int *axes, const vkern_measure_options *options,
                                vkern_measurement *measurement) {
     REQUIRE_ARGUMENT(device);
     REQUIRE_ARGUMENT(measurement);

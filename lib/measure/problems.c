@@ -149,16 +149,15 @@ problem_text ranking_problem(vkern_ranking ranking, const gpu_info *gpu,
                                               : *transform;
 }
 
-static vkern_status append_axes(size_t ndim, size_t axis_count, const int *axes,
-                                problem_text *text) {
-    if (axis_count == 0)
+static vkern_status append_axes(int ndim, int axis_count, const int *axes, problem_text *text) {
+    if (axis_count < 1)
         return FAIL(VKERN_ERROR_SHAPE, "the FFT has no axes");
     unsigned named = 0;
-    for (size_t i = 0; i < axis_count; i++) {
-        if (axes[i] < -(int)ndim || axes[i] >= (int)ndim)
-            return FAIL(VKERN_ERROR_SHAPE, "the FFT's axis %d is outside its shape of %zu axes",
+    for (int i = 0; i < axis_count; i++) {
+        if (axes[i] < -ndim || axes[i] >= ndim)
+            return FAIL(VKERN_ERROR_SHAPE, "the FFT's axis %d is outside its shape of %d axes",
                         axes[i], ndim);
-        const int axis = axes[i] < 0 ? axes[i] + (int)ndim : axes[i];
+        const int axis = axes[i] < 0 ? axes[i] + ndim : axes[i];
         if (named >> axis & 1)
             return FAIL(VKERN_ERROR_SHAPE, "the FFT's axis %d is named twice", axis);
         named |= 1U << axis;
@@ -167,17 +166,17 @@ static vkern_status append_axes(size_t ndim, size_t axis_count, const int *axes,
     return VKERN_OK;
 }
 
-vkern_status transform_problem(size_t ndim, const size_t *shape, size_t axis_count, const int *axes,
+vkern_status transform_problem(int ndim, const size_t *shape, int axis_count, const int *axes,
                                problem_text *text) {
     static const size_t usual_shape[] = {16, 256, 256};
     static const int last_two[] = {-1, -2};
-    ndim = shape ? ndim : COUNT_OF(usual_shape);
+    ndim = shape ? ndim : (int)COUNT_OF(usual_shape);
     shape = shape ? shape : usual_shape;
     if (ndim < 1 || ndim > VKERN_MAX_DIMS)
-        return FAIL(VKERN_ERROR_SHAPE, "the FFT's shape has %zu axes, and needs from 1 to %d", ndim,
+        return FAIL(VKERN_ERROR_SHAPE, "the FFT's shape has %d axes, and needs from 1 to %d", ndim,
                     VKERN_MAX_DIMS);
     *text = (problem_text){"fft c64 "};
-    for (size_t i = 0; i < ndim; i++)
+    for (int i = 0; i < ndim; i++)
         text_append(text->text, sizeof text->text, "%s%zu", i ? "x" : "", shape[i]);
     TRY(append_axes(ndim, axes ? axis_count : MIN(ndim, 2), axes ? axes : last_two, text));
     problem *parsed = NULL;

@@ -23,7 +23,7 @@ vkern_status measure_text(vkern_device *device, const method *method, const char
 /* The problems by which devices are ranked. The third is as for vkern_measure_fft. */
 problem_text copy_problem(const gpu_info *gpu);
 problem_text product_problem(const gpu_info *gpu);
-vkern_status transform_problem(size_t ndim, const size_t *shape, size_t axis_count, const int *axes,
+vkern_status transform_problem(int ndim, const size_t *shape, int axis_count, const int *axes,
                                problem_text *text);
 
 /* Of those, the one for this ranking. */

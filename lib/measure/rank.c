@@ -77,11 +77,8 @@ static vkern_status try_out(const contest *of, const gpu_info *gpu, vkern_measur
     const vkern_status status = measure_open(of, device, &found);
     if (status == VKERN_OK)
         *measured = measurement_of(&found);
-    /* Closing a device that was lost may leave a message of its own. */
-    char reason[ERROR_MESSAGE_BYTES] = "";
-    text_append(reason, sizeof reason, "%s", vkern_last_error());
     vkern_device_close(device);
-    return status == VKERN_OK ? status : FAIL(status, "%s", reason);
+    return status;
 }
 
 static vkern_device_rank judge(const contest *of, const gpu_info *gpu) {

@@ -172,6 +172,9 @@ static vkern_status examine(examiner *examiner, lab_task task, candidate *subjec
         examiner->starved = subject;
         return FAIL(reply->status, "%s", reply->cause);
     }
+    /* What failed while it was timed has passed its check, and is the lab's witness. */
+    if (reply->verdict == VERDICT_FAILED && task == LAB_MEASURE && !examiner->witness)
+        examiner->lab_is_ready = false;
     if (reply->blames_witness)
         return settle(examiner, examiner->witness, reply);
     if (reply->verdict == VERDICT_RIGHT && task == LAB_MEASURE) {

@@ -39,8 +39,8 @@ static bool measure_subject(vkern_device *device, PyObject *subject,
         return PyArg_Parse(subject, "i", &ceiling) &&
                CALL(vkern_measure_ceiling(device, (vkern_ceiling)ceiling, options, found));
     return to_transform(subject, &fft) &&
-           CALL(vkern_measure_fft(device, (size_t)fft.shape.ndim, fft.shape.lengths,
-                                  (size_t)fft.axes.count, fft.axes.axes, options, found));
+           CALL(vkern_measure_fft(device, fft.shape.ndim, fft.shape.lengths, fft.axes.count,
+                                  fft.axes.axes, options, found));
 }
 
 static PyObject *measure(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -108,9 +108,9 @@ static PyObject *rank_devices(PyObject *Py_UNUSED(module), PyObject *arguments) 
     options.min_memory_bytes = (uint64_t)least_memory;
     options.names = names;
     options.measuring = &measuring;
-    options.fft_ndim = (size_t)fft.shape.ndim;
+    options.fft_ndim = fft.shape.ndim;
     options.fft_shape = fft.shape.lengths;
-    options.fft_axis_count = (size_t)fft.axes.count;
+    options.fft_axis_count = fft.axes.count;
     options.fft_axes = fft.axes.axes;
     if (options.ranking != VKERN_RANKING_NONE)
         note_devices_tried();

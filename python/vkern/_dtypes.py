@@ -54,7 +54,7 @@ class DType:
     def __eq__(self, other: object) -> builtins.bool:
         try:
             return self is dtype(other)  # type: ignore[arg-type]
-        except TypeError:
+        except (TypeError, ValueError):
             return False
 
     def __hash__(self) -> int:

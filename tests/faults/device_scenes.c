@@ -201,7 +201,8 @@ static vkern_status rank_this_device(scene *s) {
     const char *uuid = gpu_get_info(s->device->gpu)->facts.uuid;
     vkern_rank_options options = VKERN_RANK_OPTIONS_INIT;
     options.measuring = &measuring;
-    options.name_count = options.fft_ndim = 1;
+    options.name_count = 1;
+    options.fft_ndim = 1;
     options.names = &uuid;
     options.fft_shape = (size_t[]){16};
     vkern_device_rank best = VKERN_DEVICE_RANK_INIT;

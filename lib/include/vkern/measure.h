@@ -50,8 +50,8 @@ VKERN_API vkern_status vkern_measure(vkern_device *device, const char *problem,
 
 /* A c64 transform, out of place, which counts 5 N log2 N flops. Negative axes count from the end.
  * NULL for the shape is 16 x 256 x 256, and for the axes the last two. */
-VKERN_API vkern_status vkern_measure_fft(vkern_device *device, size_t ndim, const size_t *shape,
-                                         size_t axis_count, const int *axes,
+VKERN_API vkern_status vkern_measure_fft(vkern_device *device, int ndim, const size_t *shape,
+                                         int axis_count, const int *axes,
                                          const vkern_measure_options *options,
                                          vkern_measurement *measurement);
 
@@ -99,9 +99,8 @@ typedef struct vkern_rank_options {
     size_t name_count;
     const char *const *names;
     /* As for vkern_measure_fft. Default NULL. */
-    size_t fft_ndim;
+    int32_t fft_ndim, fft_axis_count;
     const size_t *fft_shape;
-    size_t fft_axis_count;
     const int *fft_axes;
     const vkern_measure_options *measuring; /* default NULL, which here means quick */
     const char *database;                   /* as in vkern_device_options */
@@ -127,7 +126,7 @@ typedef struct vkern_device_rank {
 
 /* clang-format off */
 #define VKERN_RANK_OPTIONS_INIT \
-    {sizeof(vkern_rank_options), VKERN_RANKING_FFT, 0, 0, 0, NULL, 0, NULL, 0, NULL, NULL, NULL}
+    {sizeof(vkern_rank_options), VKERN_RANKING_FFT, 0, 0, 0, NULL, 0, 0, NULL, NULL, NULL, NULL}
 #define VKERN_DEVICE_RANK_INIT \
     {sizeof(vkern_device_rank), 0, VKERN_STANDING_RANKED, 0, 0, 0, 0, 0, 0, 0, ""}
 /* clang-format on */

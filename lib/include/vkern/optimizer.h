@@ -17,7 +17,7 @@ typedef enum vkern_optimizer_kind {
 typedef struct vkern_optimizer_options {
     size_t size;
     double learning_rate; /* default 0.001 */
-    double momentum;      /* of all but Adam; default 0, which cannot become another later */
+    double momentum;      /* of all but Adam; default 0. If it starts at 0, it stays so */
     double beta1, beta2;  /* of Adam; default 0.9 and 0.999 */
     double alpha;         /* how much of its mean square RMSprop keeps; default 0.99 */
     double epsilon;       /* added to the root; default 1e-8 */

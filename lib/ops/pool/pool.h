@@ -9,7 +9,7 @@
  * a maximum has the positions, which ARGMAX gave. */
 enum { POOL_X, POOL_POSITIONS, POOL_Y, POOL_OPERANDS };
 
-enum { POOL_AXES = VKERN_POOL_MAX_AXES };
+enum { POOL_AXES = VKERN_MAX_POOL_AXES };
 
 /* Each array starts with the first axis after C, and keeps its default past the last. */
 typedef struct pool_problem {

@@ -26,7 +26,8 @@ VKERN_API const char *vkern_dtype_name(vkern_dtype dtype);
 /* The type in which NumPy combines the two, where f16 and bf16 give f32. 0 if one is no type. */
 VKERN_API vkern_dtype vkern_dtype_promote(vkern_dtype a, vkern_dtype b);
 
-/* Whether the device computes in this type. Any device stores and copies any type. */
+/* Whether the device computes in this type. Any device stores and copies any type. For f16 and
+ * bf16, some operations also need 16-bit storage: see docs/devices.md. */
 VKERN_API bool vkern_device_supports(const vkern_device *device, vkern_dtype dtype);
 
 /* A type, a shape and strides over device memory. These never change; the elements can.

@@ -28,14 +28,14 @@ typedef enum vkern_pooling {
     VKERN_POOL_ARGMAX = 2
 } vkern_pooling;
 
-#define VKERN_POOL_MAX_AXES 3
+#define VKERN_MAX_POOL_AXES 3
 
 /* Each array starts with the first axis after C. */
 typedef struct vkern_pool_options {
     size_t size;
-    int32_t window[VKERN_POOL_MAX_AXES], stride[VKERN_POOL_MAX_AXES];                /* default 2 */
-    int32_t dilation[VKERN_POOL_MAX_AXES];                                           /* default 1 */
-    int32_t padding_before[VKERN_POOL_MAX_AXES], padding_after[VKERN_POOL_MAX_AXES]; /* default 0 */
+    int32_t window[VKERN_MAX_POOL_AXES], stride[VKERN_MAX_POOL_AXES];                /* default 2 */
+    int32_t dilation[VKERN_MAX_POOL_AXES];                                           /* default 1 */
+    int32_t padding_before[VKERN_MAX_POOL_AXES], padding_after[VKERN_MAX_POOL_AXES]; /* default 0 */
     /* Nonzero adds a last window that overhangs, unless it would start in the padding. Default 0.
      */
     int32_t ceil_mode;

@@ -40,7 +40,7 @@ typedef struct vkern_device_options {
     size_t size;
     int64_t index;         /* default VKERN_DEFAULT_GPU */
     const char *name;      /* part of a name in either case, a UUID, or an index in digits */
-    const char *database;  /* default $VKERN_DB, else $XDG_DATA_HOME/vkern/profiles.db */
+    const char *database;  /* default $VKERN_DB, else profiles.db in the user's data folder */
     const char *cache;     /* folder of the pipeline cache, or "off"; default $VKERN_CACHE */
     uint64_t memory_limit; /* the most bytes to take from the device; default UINT64_MAX */
     /* Nonzero makes results independent of any profile, and adds in the same order on every device,
@@ -52,8 +52,8 @@ typedef struct vkern_device_options {
 VKERN_API vkern_status vkern_device_open(const vkern_device_options *options,
                                          vkern_device **device);
 
-/* Writes the pipeline cache, and gives up the handle. Arrays, generators and timers keep the device
- * alive until they are released. */
+/* Writes the pipeline cache, and gives up the handle. What was made on the device, such as arrays
+ * and plans, keeps it alive until it is released. */
 VKERN_API void vkern_device_close(vkern_device *device);
 
 VKERN_API vkern_status vkern_device_get_info(const vkern_device *device, vkern_device_info *info);
@@ -84,9 +84,9 @@ VKERN_API vkern_status vkern_device_trim(vkern_device *device);
 typedef struct vkern_profile_info {
     size_t size;
     vkern_status status;      /* VKERN_ERROR_FILE if missing, VKERN_ERROR_DATABASE if unusable */
-    uint32_t winners;         /* tuned problems that the database holds for this model */
-    char message[1024];       /* the path, and what was found or why nothing was */
+    uint64_t winners;         /* tuned problems that the database holds for this model */
     uint64_t shipped_winners; /* those built into the library, for this model or a related one */
+    char message[1024];       /* the path, and what was found or why nothing was */
 } vkern_profile_info;
 
 VKERN_API vkern_status vkern_device_get_profile(vkern_device *device, vkern_profile_info *info);
@@ -100,7 +100,7 @@ VKERN_API vkern_status vkern_device_reload_profile(vkern_device *device);
 #define VKERN_DEVICE_OPTIONS_INIT \
     {sizeof(vkern_device_options), VKERN_DEFAULT_GPU, NULL, NULL, NULL, UINT64_MAX, 0}
 #define VKERN_MEMORY_INFO_INIT {sizeof(vkern_memory_info), 0, 0, 0, 0}
-#define VKERN_PROFILE_INFO_INIT {sizeof(vkern_profile_info), VKERN_OK, 0, "", 0}
+#define VKERN_PROFILE_INFO_INIT {sizeof(vkern_profile_info), VKERN_OK, 0, 0, ""}
 /* clang-format on */
 
 #endif

@@ -13,8 +13,8 @@
  *           A refused call leaves it unchanged.
  * Order.    Operations return before the GPU has run them. A device has one stream, on which
  *           calls from any thread take effect in call order. Reading an array waits.
- * Threads.  Any function may be called from any thread, on shared handles too. Only releasing a
- *           handle must not race with another use of that same handle.
+ * Threads.  Any function may be called from any thread, on shared handles too, unless their
+ *           header says otherwise. Releasing a handle must not race with another use of it.
  * Handles.  Releasing or closing NULL is harmless.
  * Text.     Paths and all other text are UTF-8, on Windows too.
  * Releases. A program keeps working with every later library: see docs/compatibility.md. A later

@@ -40,7 +40,8 @@ typedef struct vkern_vulkan_place {
     VkDeviceSize offset;       /* of an array's first element, in bytes */
 } vkern_vulkan_place;
 
-/* Sets *array to a row-major array that lies in the program's buffer, and copies nothing.
+/* Sets *array to a row-major array that lies in the program's buffer, and copies nothing. The
+ * device must come from vkern_vulkan_open.
  *
  * The buffer is bound, and has the usages STORAGE_BUFFER, SHADER_DEVICE_ADDRESS, TRANSFER_SRC and
  * TRANSFER_DST. Kernels read aligned groups of 16 bytes, so the buffer's address is a multiple of
@@ -56,8 +57,8 @@ VKERN_API vkern_status vkern_vulkan_wrap(vkern_device *device, const vkern_vulka
  * that work has run, or until vkern_vulkan_wait_semaphore has been told of it. */
 VKERN_API vkern_status vkern_vulkan_locate(const vkern_array *array, vkern_vulkan_place *place);
 
-/* These take timeline semaphores, submit at once, and do not wait on the host. Neither can be part
- * of a recording. */
+/* These take timeline semaphores and submit at once. Neither can be part of a recording. Like any
+ * call, they wait on the host only while many submissions are under way: see docs/embedding.md. */
 
 /* Later calls start once the semaphore has reached the value, and see what was written before. If
  * the signal comes from the same queue, submit it first. */
