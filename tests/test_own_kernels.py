@@ -1,5 +1,6 @@
 """Users' kernels: running them, tuning them, and refusing bad descriptions."""
 
+import ctypes as c
 import json
 import re
 import shutil
@@ -43,6 +44,21 @@ def test_it_runs_in_order_with_other_calls_and_may_overlap_its_input(vk, gpu, ax
         expected *= 2
         expected[:-1] += 2 * expected[1:]
     assert np.array_equal(both.read(), expected)
+
+
+def test_a_gradient_through_a_buffer_that_it_reads_and_writes_is_refused(vk, gpu, axpy):
+    source, x, tape = gpu.array([1, 2, 3]), gpu.array([4, 5, 6]), c.c_void_p()
+    vk.call("tape_begin", c.byref(tape))
+    try:
+        vk.call("tape_watch", tape, source)
+        y = vk.add(source, source)
+        axpy.run(gpu, [x], [1], [y])
+        assert y.read().tolist() == [6, 9, 12]
+        sources, found = (c.c_void_p * 1)(source._as_parameter_), c.c_void_p()
+        with refused("ARGUMENT", "through vkern_kernel_run, which has no derivative"):
+            vk.call("tape_gradients", tape, y, None, sources, c.c_size_t(1), c.byref(found))
+    finally:
+        vk.lib.vkern_tape_release(tape)
 
 
 def test_several_outputs_new_or_given(gpu, pick, rng):

@@ -79,7 +79,15 @@ static vkern_status find_views(call *call, const user_kernel *kernel, const argu
     return VKERN_OK;
 }
 
-static vkern_status make_plain(call *call, const user_kernel *kernel, view *views) {
+/* An observer learns what a call has read from its dispatches' inputs, and a buffer that is also
+ * written is none. A copy of it is, so a gradient through the kernel gets refused. */
+static bool must_show_reading(const user_kernel *kernel, const arguments *given, int buffer) {
+    return kernel->buffers[buffer].is_read && thread_observer &&
+           thread_observer->follows(thread_observer, array_for(kernel, given, buffer));
+}
+
+static vkern_status make_plain(call *call, const user_kernel *kernel, const arguments *given,
+                               view *views) {
     for (int i = 0; i < kernel->input_count; i++) {
         bool is_overwritten = false;
         for (int output = kernel->input_count; output < kernel->buffer_count; output++)
@@ -88,7 +96,8 @@ static vkern_status make_plain(call *call, const user_kernel *kernel, view *view
             TRY(call_pack(call, &views[i]));
     }
     for (int i = kernel->input_count; i < kernel->buffer_count; i++)
-        if (layout_count(&views[i].layout) > 0 && !is_plain(&views[i]))
+        if (layout_count(&views[i].layout) > 0 &&
+            (!is_plain(&views[i]) || must_show_reading(kernel, given, i)))
             TRY(call_redirect(call, &views[i], kernel->buffers[i].is_read));
     return VKERN_OK;
 }
@@ -127,7 +136,7 @@ static vkern_status run(call *call, const vkern_kernel *definition, const argume
     view views[FAMILY_MAX_OPERANDS] = {0};
     TRY(find_sizes(call, kernel, given, sizes));
     TRY(find_views(call, kernel, given, sizes, views));
-    TRY(make_plain(call, kernel, views));
+    TRY(make_plain(call, kernel, given, views));
     bool has_work = false, has_empty_buffer = false;
     for (int i = 0; i < kernel->buffer_count; i++) {
         const bool is_empty = layout_count(&views[i].layout) == 0;
