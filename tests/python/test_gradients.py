@@ -218,6 +218,15 @@ def test_a_value_that_was_overwritten_is_refused():
         tape.gradient(y, w)
 
 
+def test_a_value_that_a_transform_used_as_scratch_memory_is_refused():
+    w, spectrum = nn.parameter([1.0, 2.0, 3.0]), vk.ones((4, 3), dtype=vk.complex64)
+    with nn.Tape() as tape:
+        y = w * spectrum.real
+    vk.fft.irfft2(spectrum, overwrite_x=True)
+    with pytest.raises(ValueError, match="written to since"):
+        tape.gradient(y, w)
+
+
 def test_weights_may_be_made_and_stepped_on_the_tape():
     with nn.Tape() as tape:
         layer = nn.Dense(2, 1)

@@ -3,7 +3,6 @@
 
 #include "base/sized.h"
 #include "ops/fft/host.h"
-#include "ops/lazy/lazy.h"
 
 struct vkern_fft_plan {
     vkern_device *device;
@@ -20,11 +19,13 @@ static vkern_status run(const char *function, const fft_request *request, cached
     call call;
     call_begin(&call, input->storage->device);
     cached_plan *plan = cached_plan_hold(preferred);
-    view output;
+    view output, spoilt;
     vkern_status status =
         call_output(&call, request->dtypes[1], &request->transform.sides[1], out, &output);
-    if (status == VKERN_OK && request->flags & FFT_INPUT_IS_SPARE)
-        status = lazies_settle(call.device, &input->view.span);
+    /* Lazies and tapes must hear that the input may change. One that repeats never does. */
+    if (status == VKERN_OK && request->flags & FFT_INPUT_IS_SPARE &&
+        !layout_may_repeat(&input->view.layout))
+        status = call_target(&call, (vkern_array *)input, &spoilt);
     if (status == VKERN_OK)
         status = request_record(&call, request, &input->view, &output, &plan);
     cached_plan_let_go(plan);
