@@ -1,11 +1,10 @@
 #include "ops/reduce/reduce.h"
 
 #include "kernel/example.h"
+#include "ops/lines.h"
 #include <math.h>
 
 extern const gpu_shader shader_reduce_32, shader_reduce_64;
-
-enum { WORKGROUP, VECTOR, LANES, UNROLL, STEPS };
 
 /* The bound on steps is what keeps the error of a sum pairwise. */
 enum { MAX_STEPS = 16 };
@@ -31,9 +30,9 @@ static const problem_key keys[] = {
     {0},
 };
 
-static reduce_stage first_stage(const problem *problem) {
+static line_shape first_stage(const problem *problem) {
     const reduce_shape shape = reduce_shape_of((const reduce_problem *)problem);
-    return reduce_next_stage(&shape);
+    return reduce_next_stage(&shape).lines;
 }
 
 /* The words of a partial result: see partials.glsl. */
@@ -43,16 +42,8 @@ static int32_t partial_words(const reduce_problem *reduce) {
     return (int32_t)dtype_cells(accumulator) + reduction_gives_indices(reduce->op);
 }
 
-static bool runs_along_rows(const reduce_stage *stage) {
-    return stage->inner == 1;
-}
-
-static int32_t widest_vector(const reduce_stage *stage, const fused_problem *of) {
-    /* A single row may end in part of a vector. */
-    const int64_t row = !runs_along_rows(stage) ? stage->inner
-                        : stage->outer > 1      ? stage->extent
-                                                : 4;
-    int32_t vector = fused_widest_bytes(of) == 16 ? 1 : row % 4 == 0 ? 4 : row % 2 == 0 ? 2 : 1;
+static int32_t widest_vector(const line_shape *stage, const fused_problem *of) {
+    int32_t vector = fused_widest_bytes(of) == 16 ? 1 : vector_for_rows(stage);
     /* Vectors are for the sake of inputs that lie in runs. Others are gathered into them. */
     for (; vector > 1; vector /= 2)
         for (int i = 0; i < of->op.input_count; i++)
@@ -61,37 +52,9 @@ static int32_t widest_vector(const reduce_stage *stage, const fused_problem *of)
     return 1;
 }
 
-/* How many loads each output takes, and how many vectors of outputs there are. */
-static int64_t loads_of(const reduce_stage *stage, int64_t vector) {
-    return runs_along_rows(stage) ? ceil_div(stage->extent, vector) : stage->extent;
-}
-
-static int64_t columns_of(const reduce_stage *stage, int64_t vector) {
-    return runs_along_rows(stage) ? stage->outer : stage->outer * stage->inner / vector;
-}
-
-static int64_t loads_per_round(const config *config) {
-    return (int64_t)config->of[LANES] * config->of[UNROLL];
-}
-
-static int64_t splits_of(const reduce_stage *stage, const config *config) {
-    return ceil_div(loads_of(stage, config->of[VECTOR]),
-                    loads_per_round(config) * config->of[STEPS]);
-}
-
-static int64_t groups_of(const reduce_stage *stage, const config *config) {
-    const int64_t slots = config->of[WORKGROUP] / config->of[LANES];
-    return ceil_div(columns_of(stage, config->of[VECTOR]), slots) * splits_of(stage, config);
-}
-
-/* A pass that hardly shortens the axis would need about as much scratch as input. */
-static bool makes_headway(const reduce_stage *stage, const config *config) {
-    return splits_of(stage, config) <= ceil_div(stage->extent, 8);
-}
-
 static bool valid(const gpu_info *gpu, const problem *problem, const config *config) {
     const reduce_problem *reduce = (const reduce_problem *)problem;
-    const reduce_stage stage = first_stage(problem);
+    const line_shape stage = first_stage(problem);
     const int64_t shared_words = (int64_t)config->of[WORKGROUP] *
                                  (runs_along_rows(&stage) ? 1 : config->of[VECTOR]) *
                                  partial_words(reduce);
@@ -112,7 +75,7 @@ static int64_t ample_unroll(const gpu_info *gpu, const fused_problem *of, int64_
                floor_pow2(128 / vector / (of->op.step_count + 1)));
 }
 
-static config plain_config(const gpu_info *gpu, const reduce_stage *stage, const fused_problem *of,
+static config plain_config(const gpu_info *gpu, const line_shape *stage, const fused_problem *of,
                            int64_t words) {
     const int32_t vector = widest_vector(stage, of);
     int32_t workgroup = workgroup_up_to(gpu, 256);
@@ -140,13 +103,13 @@ static config plain_config(const gpu_info *gpu, const reduce_stage *stage, const
 
 static config fallback(const gpu_info *gpu, const problem *problem) {
     const reduce_problem *reduce = (const reduce_problem *)problem;
-    const reduce_stage stage = first_stage(problem);
+    const line_shape stage = first_stage(problem);
     return plain_config(gpu, &stage, &reduce->of, partial_words(reduce));
 }
 
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {
     const fused_problem *of = (const fused_problem *)problem;
-    const reduce_stage stage = first_stage(problem);
+    const line_shape stage = first_stage(problem);
     const int64_t vector = config->of[VECTOR], loads = loads_of(&stage, vector);
     const int64_t slots = config->of[WORKGROUP] / config->of[LANES];
     const int64_t in_flight = vector * config->of[UNROLL];
@@ -154,7 +117,7 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
     const int64_t together = 4 * vector * (runs_along_rows(&stage) ? config->of[LANES] : slots);
     const int64_t row_bytes = 4 * (runs_along_rows(&stage) ? stage.extent : stage.inner);
     return vector == widest_vector(&stage, of) && in_flight * of->op.step_count <= 128 &&
-           loads_per_round(config) * config->of[STEPS] <= ceil_pow2(loads) &&
+           loads_in_split(config) <= ceil_pow2(loads) &&
            slots <= ceil_pow2(columns_of(&stage, vector)) && in_flight <= 32 &&
            in_flight >= MIN(4, stage.extent) &&
            (gpu_is_software(gpu) ? config->of[WORKGROUP] <= 256
@@ -192,6 +155,7 @@ static int64_t reduced_from(const reduce_shape *shape, int first) {
 
 static fused_pass describe_pass(const reduce_problem *reduce, const reduce_stage *stage,
                                 const config *config, bool is_first, bool is_last) {
+    const line_shape *lines = &stage->lines;
     const vkern_dtype elements = expression_gives(&reduce->of.op);
     const vkern_dtype total = reduction_accumulator(reduce->op, elements);
     /* These types stand for any partial result of their size. */
@@ -201,13 +165,13 @@ static fused_pass describe_pass(const reduce_problem *reduce, const reduce_stage
     const reduce_shape whole = reduce_shape_of(reduce);
     /* Once a pass has shortened the axis, the indices include it. */
     const int64_t index_weight =
-        stage->extent == whole.lengths[stage->axis] ? reduced_from(&whole, stage->axis + 1) : 0;
+        lines->extent == whole.lengths[stage->axis] ? reduced_from(&whole, stage->axis + 1) : 0;
     const double count = (double)reduced_from(&whole, 0);
     const uint64_t divisor = dtype_is_double(total) ? double_bits(count) : float_bits((float)count);
     return (fused_pass){
         .shader = needs_f64 ? &shader_reduce_64 : &shader_reduce_32,
         .linker = link,
-        .groups = groups_of(stage, config),
+        .groups = groups_of(lines, config),
         .workgroup = config->of[WORKGROUP],
         .vector = config->of[VECTOR],
         .unroll = config->of[UNROLL],
@@ -217,13 +181,13 @@ static fused_pass describe_pass(const reduce_problem *reduce, const reduce_stage
                       [OPERATION_AT] = (int32_t)reduce->op,
                       [TYPE_AT] = (int32_t)total,
                       [WORDS_AT] = partial_words(reduce),
-                      [ROWS_AT] = runs_along_rows(stage),
+                      [ROWS_AT] = runs_along_rows(lines),
                       [FIRST_AT] = is_first,
                       [LAST_AT] = is_last,
                       [ELEMENTS_AT] = (int32_t)elements},
-        .arguments = {(uint32_t)stage->extent, (uint32_t)stage->inner,
-                      (uint32_t)splits_of(stage, config), (uint32_t)config->of[STEPS],
-                      (uint32_t)columns_of(stage, config->of[VECTOR]), (uint32_t)index_weight,
+        .arguments = {(uint32_t)lines->extent, (uint32_t)lines->inner,
+                      (uint32_t)splits_of(lines, config), (uint32_t)config->of[STEPS],
+                      (uint32_t)columns_of(lines, config->of[VECTOR]), (uint32_t)index_weight,
                       (uint32_t)divisor, (uint32_t)(divisor >> 32)},
         .argument_count = FUSED_OWN_ARGUMENTS};
 }
@@ -237,11 +201,11 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
     struct operands own = *operands;
     fused_problem partials = {.base.ndim = 1};
     for (const fused_problem *from = &reduce->of;; from = &partials) {
-        shape.lengths[stage.axis] = splits_of(&stage, &current);
+        shape.lengths[stage.axis] = splits_of(&stage.lines, &current);
         const reduce_stage next = reduce_next_stage(&shape);
-        const bool is_last = next.extent == 1;
+        const bool is_last = next.lines.extent == 1;
         const fused_pass pass = describe_pass(reduce, &stage, &current, from != &partials, is_last);
-        const int64_t count = next.outer * next.extent * next.inner;
+        const int64_t count = next.lines.outer * next.lines.extent * next.lines.inner;
         const gpu_span to = is_last ? operands->spans[reduce->of.op.input_count]
                                     : job_scratch(job, count * dtype_bytes(pass.stores));
         own.spans[from->op.input_count] = to;
@@ -252,13 +216,13 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
         partials.op = expression_copy(pass.stores);
         partials.base.shape[0] = count;
         stage = next;
-        current = plain_config(gpu, &stage, &partials, partial_words(reduce));
+        current = plain_config(gpu, &stage.lines, &partials, partial_words(reduce));
     }
 }
 
 static double distance(const problem *first, const problem *second) {
     const reduce_problem *p = (const reduce_problem *)first, *q = (const reduce_problem *)second;
-    const reduce_stage a = first_stage(first), b = first_stage(second);
+    const line_shape a = first_stage(first), b = first_stage(second);
     if (runs_along_rows(&a) != runs_along_rows(&b) ||
         widest_vector(&a, &p->of) != widest_vector(&b, &q->of))
         return INFINITY;

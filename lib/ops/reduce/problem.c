@@ -106,14 +106,9 @@ reduce_shape reduce_shape_of(const reduce_problem *reduce) {
 }
 
 reduce_stage reduce_next_stage(const reduce_shape *shape) {
-    reduce_stage stage = {.outer = 1, .inner = 1};
-    for (int axis = 0; axis < shape->ndim; axis++)
-        if ((shape->axes >> axis & 1) && shape->lengths[axis] >= stage.extent) {
-            stage.axis = axis;
-            stage.extent = shape->lengths[axis];
-        }
-    for (int axis = 0; axis < shape->ndim; axis++)
-        if (axis != stage.axis)
-            *(axis < stage.axis ? &stage.outer : &stage.inner) *= shape->lengths[axis];
-    return stage;
+    int longest = __builtin_ctz(shape->axes);
+    for (int axis = longest; axis < shape->ndim; axis++)
+        if ((shape->axes >> axis & 1) && shape->lengths[axis] >= shape->lengths[longest])
+            longest = axis;
+    return (reduce_stage){longest, line_shape_around(shape->ndim, shape->lengths, longest)};
 }

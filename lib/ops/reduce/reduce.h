@@ -3,6 +3,7 @@
 #ifndef OPS_REDUCE_REDUCE_H
 #define OPS_REDUCE_REDUCE_H
 
+#include "ops/line_shape.h"
 #include "ops/map/chain.h"
 #include <vkern/reduce.h>
 
@@ -48,10 +49,10 @@ typedef struct reduce_shape {
 
 reduce_shape reduce_shape_of(const reduce_problem *reduce);
 
-/* Reduced axes go one at a time. Each is the middle one of a three-axis array. */
+/* Reduced axes go one at a time. */
 typedef struct reduce_stage {
     int axis;
-    int64_t outer, extent, inner;
+    line_shape lines;
 } reduce_stage;
 
 /* The longest reduced axis, since it leaves least to do. The problem's configuration is for the

@@ -26,7 +26,7 @@ void reduce_ragged(const problem *problem, problem_list *list) {
                                                 "5x333x7 axis=1", "1031x3x5x4 axis=0,2", NULL};
     const reduce_problem *reduce = (const reduce_problem *)problem;
     const reduce_shape whole = reduce_shape_of(reduce);
-    const reduce_stage stage = reduce_next_stage(&whole);
+    const line_shape stage = reduce_next_stage(&whole).lines;
     const bool rows = stage.inner == 1;
     const char *dtype = vkern_dtype_name(problem->dtype), *op = reduction_names[reduce->op];
     problem_text of = {""};

@@ -37,7 +37,7 @@ vkern_status scan_along(call *call, scan_op op, const view *input, int axis, con
         TRY(call_scratch(call, to.dtype, &to.layout, &to));
 
     scan_problem scan = scan_problem_of(op, from.dtype, to.dtype,
-                                        scan_shape_around(to.layout.ndim, to.layout.shape, axis));
+                                        line_shape_around(to.layout.ndim, to.layout.shape, axis));
     scan.align = MIN(alignment_of(from.span.address), alignment_of(to.span.address));
     call_launch(call, &scan.base, &(operands){.spans = {from.span, to.span}});
     if (redirects)

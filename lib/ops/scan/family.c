@@ -25,20 +25,12 @@ static const problem_key keys[] = {
     {0},
 };
 
-scan_shape scan_shape_around(int ndim, const int64_t *shape, int axis) {
-    scan_shape around = {.outer = 1, .extent = shape[axis], .inner = 1};
-    for (int other = 0; other < ndim; other++)
-        if (other != axis)
-            *(other < axis ? &around.outer : &around.inner) *= shape[other];
-    return around;
-}
-
-scan_shape scan_shape_of(const scan_problem *scan) {
+line_shape scan_shape_of(const scan_problem *scan) {
     const int axis = scan->axes ? __builtin_ctz((unsigned)scan->axes) : 0;
-    return scan_shape_around(scan->base.ndim, scan->base.shape, axis);
+    return line_shape_around(scan->base.ndim, scan->base.shape, axis);
 }
 
-scan_problem scan_problem_of(scan_op op, vkern_dtype input, vkern_dtype result, scan_shape shape) {
+scan_problem scan_problem_of(scan_op op, vkern_dtype input, vkern_dtype result, line_shape shape) {
     scan_problem scan;
     problem_init(&scan.base, &scan_family, input);
     const int64_t lengths[] = {shape.outer, shape.extent, shape.inner};
@@ -70,15 +62,13 @@ static vkern_status normalize(problem *problem) {
 }
 
 static int32_t widest_vector(const scan_problem *scan) {
-    const scan_shape shape = scan_shape_of(scan);
-    /* A single row may end in part of a vector. */
-    const int64_t row = !runs_along_rows(&shape) ? shape.inner : shape.outer > 1 ? shape.extent : 4;
+    const line_shape shape = scan_shape_of(scan);
     const int64_t aligned = MAX(1, scan->align / dtype_bytes(scan_out_dtype(scan)));
-    return (int32_t)MIN(aligned, row % 4 == 0 ? 4 : row % 2 == 0 ? 2 : 1);
+    return (int32_t)MIN(aligned, vector_for_rows(&shape));
 }
 
 static int64_t shared_bytes(const scan_problem *scan, const config *config) {
-    const scan_shape shape = scan_shape_of(scan);
+    const line_shape shape = scan_shape_of(scan);
     return config->of[WORKGROUP] * 4 / 3 *
            (dtype_bytes(sums_dtype(scan)) + (is_scaled(scan) ? 4 : 0)) *
            (runs_along_rows(&shape) ? 1 : config->of[VECTOR]);
@@ -86,13 +76,11 @@ static int64_t shared_bytes(const scan_problem *scan, const config *config) {
 
 static bool valid(const gpu_info *gpu, const problem *problem, const config *config) {
     const scan_problem *scan = (const scan_problem *)problem;
-    const scan_shape shape = scan_shape_of(scan);
-    /* Totals of very short splits would need about as much scratch as the input. */
-    const bool makes_headway = splits_of(&shape, config) <= ceil_div(shape.extent, 8);
+    const line_shape shape = scan_shape_of(scan);
     return config->of[WORKGROUP] <= gpu->max_invocations &&
            config->of[LANES] <= config->of[WORKGROUP] &&
            config->of[VECTOR] <= widest_vector(scan) &&
-           shared_bytes(scan, config) <= gpu->max_shared_bytes && makes_headway;
+           shared_bytes(scan, config) <= gpu->max_shared_bytes && makes_headway(&shape, config);
 }
 
 static int64_t load_bytes(const scan_problem *scan, const config *config) {
@@ -101,7 +89,7 @@ static int64_t load_bytes(const scan_problem *scan, const config *config) {
 
 /* What moves memory fastest, whatever the length of a line. It takes one step. */
 static config streaming_config(const gpu_info *gpu, const scan_problem *scan) {
-    const scan_shape shape = scan_shape_of(scan);
+    const line_shape shape = scan_shape_of(scan);
     const int32_t vector = widest_vector(scan);
     config plain = {{[WORKGROUP] = workgroup_up_to(gpu, 256), [VECTOR] = vector, [STEPS] = 1}};
     if (shared_bytes(scan, &plain) > gpu->max_shared_bytes)
@@ -134,7 +122,7 @@ static bool lengthen_step(const scan_problem *scan, config *config) {
 
 static config fallback(const gpu_info *gpu, const problem *problem) {
     const scan_problem *scan = (const scan_problem *)problem;
-    const scan_shape shape = scan_shape_of(scan);
+    const line_shape shape = scan_shape_of(scan);
     config split = streaming_config(gpu, scan), whole = split;
     /* Splitting is for lines that are too long, or too few to keep the memory busy. */
     do {
@@ -155,13 +143,13 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
 
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {
     const scan_problem *scan = (const scan_problem *)problem;
-    const scan_shape shape = scan_shape_of(scan);
+    const line_shape shape = scan_shape_of(scan);
     const int64_t vector = config->of[VECTOR], slots = config->of[WORKGROUP] / config->of[LANES];
-    const int64_t covered = (int64_t)config->of[LANES] * config->of[UNROLL] * config->of[STEPS];
     /* Elements that neighbouring invocations read together, against the most that they could. */
     const int64_t together = vector * (runs_along_rows(&shape) ? config->of[LANES] : slots);
     const int64_t row = runs_along_rows(&shape) ? shape.extent : shape.inner;
-    return vector == widest_vector(scan) && covered <= ceil_pow2(loads_of(&shape, vector)) &&
+    return vector == widest_vector(scan) &&
+           loads_in_split(config) <= ceil_pow2(loads_of(&shape, vector)) &&
            slots <= ceil_pow2(columns_of(&shape, vector)) &&
            (splits_of(&shape, config) == 1 || config->of[STEPS] <= 16) &&
            (gpu_is_software(gpu) ? config->of[WORKGROUP] <= 256 && config->of[UNROLL] <= 4
@@ -170,7 +158,7 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
 
 static double distance(const problem *first, const problem *second) {
     const scan_problem *p = (const scan_problem *)first, *q = (const scan_problem *)second;
-    const scan_shape a = scan_shape_of(p), b = scan_shape_of(q);
+    const line_shape a = scan_shape_of(p), b = scan_shape_of(q);
     if (runs_along_rows(&a) != runs_along_rows(&b) || widest_vector(p) != widest_vector(q) ||
         dtype_bytes(sums_dtype(p)) != dtype_bytes(sums_dtype(q)) || p->op != q->op)
         return INFINITY;

@@ -22,7 +22,7 @@ enum { MAX_LEVELS = 12 };
 static void record_pass(gpu_job *job, const level *level, pass_kind kind) {
     const scan_problem *scan = &level->scan;
     const config *config = &level->config;
-    const scan_shape shape = scan_shape_of(scan);
+    const line_shape shape = scan_shape_of(scan);
     const vkern_dtype in = scan->base.dtype, out = scan_out_dtype(scan);
     const int32_t constants[] = {config->of[WORKGROUP],
                                  config->of[VECTOR],
@@ -58,7 +58,7 @@ static void record_pass(gpu_job *job, const level *level, pass_kind kind) {
 }
 
 /* Gives a level whose lines are split its totals, and returns the level that scans them. */
-static level level_above(gpu_job *job, const gpu_info *gpu, level *below, scan_shape totals) {
+static level level_above(gpu_job *job, const gpu_info *gpu, level *below, line_shape totals) {
     const vkern_dtype sums = sums_dtype(&below->scan);
     const int64_t count = totals.outer * totals.extent * totals.inner;
     below->totals.values = job_scratch(job, count * dtype_bytes(sums));
@@ -81,7 +81,7 @@ void scan_record(gpu_job *job, const gpu_info *gpu, const problem *problem, cons
                         .to.values = operands->spans[1]};
     level *top = levels;
     for (;; top++) {
-        scan_shape totals = scan_shape_of(&top->scan);
+        line_shape totals = scan_shape_of(&top->scan);
         totals.extent = splits_of(&totals, &top->config);
         if (totals.extent == 1)
             break;

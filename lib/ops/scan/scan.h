@@ -4,6 +4,7 @@
 #define OPS_SCAN_SCAN_H
 
 #include "ops/call.h"
+#include "ops/line_shape.h"
 
 /* As in shaders/scan.comp. */
 typedef enum scan_op { SCAN_SUM, SCAN_PROD } scan_op;
@@ -28,14 +29,8 @@ typedef struct scan_problem {
 extern const family scan_family;
 extern const char *const scan_op_names[];
 
-/* A row-major array as three axes, of which the middle one is scanned. */
-typedef struct scan_shape {
-    int64_t outer, extent, inner;
-} scan_shape;
-
-scan_shape scan_shape_around(int ndim, const int64_t *shape, int axis);
-scan_shape scan_shape_of(const scan_problem *scan);
-scan_problem scan_problem_of(scan_op op, vkern_dtype input, vkern_dtype result, scan_shape shape);
+line_shape scan_shape_of(const scan_problem *scan);
+scan_problem scan_problem_of(scan_op op, vkern_dtype input, vkern_dtype result, line_shape shape);
 
 static inline vkern_dtype scan_out_dtype(const scan_problem *scan) {
     return scan->out ? (vkern_dtype)scan->out : scan_result_dtype(scan->base.dtype);

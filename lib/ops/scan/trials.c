@@ -17,7 +17,7 @@ void scan_ragged(const problem *problem, problem_list *list) {
     static const char *const along_rows[] = {"70001", "131x1028 axis=1", "1031x7 axis=1", NULL};
     static const char *const along_columns[] = {"20001x4 axis=0", "3x67x1044 axis=1", NULL};
     const scan_problem *scan = (const scan_problem *)problem;
-    const scan_shape own = scan_shape_of(scan);
+    const line_shape own = scan_shape_of(scan);
     const char *in = vkern_dtype_name(problem->dtype), *op = scan_op_names[scan->op];
     const char *out = vkern_dtype_name(scan_out_dtype(scan));
     const bool rows = own.inner == 1;
@@ -31,7 +31,7 @@ void scan_ragged(const problem *problem, problem_list *list) {
 
 problem_cost scan_cost(const problem *problem) {
     const scan_problem *scan = (const scan_problem *)problem;
-    const scan_shape shape = scan_shape_of(scan);
+    const line_shape shape = scan_shape_of(scan);
     const double count = (double)(shape.outer * shape.extent * shape.inner);
     const int64_t bytes = dtype_bytes(problem->dtype) + dtype_bytes(scan_out_dtype(scan));
     return (problem_cost){.bytes = (double)bytes * count, .flops = count};
@@ -96,7 +96,7 @@ static double floating_reference(const scan_problem *scan, const example *exampl
 
 double scan_reference(const problem *problem, const example *example, int64_t index) {
     const scan_problem *scan = (const scan_problem *)problem;
-    const scan_shape shape = scan_shape_of(scan);
+    const line_shape shape = scan_shape_of(scan);
     const int64_t parts = dtype_parts(problem->dtype), last = index / parts;
     const prefix of = {last - last / shape.inner % shape.extent * shape.inner, last, shape.inner};
     return dtype_is_integer(scan_out_dtype(scan))
