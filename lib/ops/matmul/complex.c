@@ -17,11 +17,8 @@ static vkern_status make_doubled(call *call, vkern_dtype dtype, layout shape, in
     const int64_t length = shape.shape[axis];
     shape.shape[axis] *= 2;
     TRY(call_scratch(call, dtype, &shape, whole));
-    halves[0] = *whole;
-    halves[0].layout.shape[axis] = length;
-    halves[1] = halves[0];
-    halves[1].span =
-        span_advanced(whole->span, length * whole->layout.strides[axis] * dtype_bytes(dtype));
+    for (int half = 0; half < 2; half++)
+        halves[half] = view_stretch(*whole, axis, half * length, length);
     return VKERN_OK;
 }
 
