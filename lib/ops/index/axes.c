@@ -1,7 +1,6 @@
 /* Bringing the arguments of a call into the three operands of an index problem. */
 #include "ops/index/index.h"
 
-/* The strides are those that the two have. */
 static layout spliced(const layout *of, int first, int count, const layout *with) {
     layout result = {.ndim = of->ndim - count + with->ndim};
     for (int axis = 0; axis < result.ndim; axis++) {

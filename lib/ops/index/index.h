@@ -104,7 +104,7 @@ vkern_status index_only_check(call *call, view indices, int64_t length);
 
 /* axes.c */
 
-/* The shape with `count` axes from `first` on replaced by those of `with`, and no strides. */
+/* `count` axes from `first` on are replaced by those of `with`. Each axis keeps its stride. */
 vkern_status shape_with_axes_replaced(const layout *of, int first, int count, const layout *with,
                                       layout *result);
 

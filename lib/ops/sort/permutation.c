@@ -88,6 +88,7 @@ static vkern_status permutation(drawing *drawing, vkern_dtype dtype, size_t coun
         return VKERN_OK;
     if (layout_is_dense(&result.layout))
         return permute(drawing, &result);
+    /* call_redirect would add its copy after the draw, and that could still be refused. */
     view dense;
     TRY(call_scratch(&drawing->call, dtype, &shape, &dense));
     TRY(permute(drawing, &dense));
