@@ -266,6 +266,7 @@ def isclose(
     x, y = on_one_device(a, b)
     x, y = weakened(x, a, y), weakened(y, b, x)
     y = y if y.dtype.kind in "fc" else asarray(y, default_dtype(y.device))
+    x = asarray(x, default_dtype(x.device)) if x.dtype.kind in "iu" else x
     close = (abs(x - y) <= atol + rtol * abs(y)) & isfinite(y) | (x == y)
     return close | isnan(x) & isnan(y) if equal_nan else close
 

@@ -287,6 +287,10 @@ def test_refusals_name_their_cause_and_change_nothing(code, error, message):
     assert x.tolist() == [1, 2, 3]
 
 
+def test_a_type_is_not_equal_to_an_array():
+    assert vkern.float32.__eq__(vkern.ones(2, dtype="int32")) is False
+
+
 @pytest.mark.parametrize("dtype", ["float16", "float32", "complex64", "int32"])
 @pytest.mark.parametrize("number", [0.1, 2])
 def test_isclose_takes_a_number_in_the_precision_of_the_array(dtype, number):
