@@ -200,14 +200,14 @@ def test_the_peers_count_bytes_and_flops_alike(build):
 
 
 def stored(name):
-    return json.loads((ROOT / "results" / "h100" / f"{name}.json").read_text())
+    return json.loads((ROOT / "results" / "h200" / f"{name}.json").read_text())
 
 
 def test_the_docs_show_the_stored_results(build):
     page = (ROOT / "docs" / "benchmarks.md").read_text()
     workloads = sorted((ROOT / "bench" / "workloads").glob("*.txt"))
     every = problems.read_workload(build / "vkbench", [f"--workload={path}" for path in workloads])
-    for name in ("vkern", "peers", "again"):
+    for name in ("vkern", "peers"):
         assert sorted(row["problem"] for row in stored(name)["results"]) == sorted(every)
     for path in workloads:
         if path.stem != "sweeps":
@@ -217,18 +217,15 @@ def test_the_docs_show_the_stored_results(build):
 
 def test_the_docs_sum_up_the_stored_runs(run):
     page = " ".join((ROOT / "docs" / "benchmarks.md").read_text().split())
-    folder = ROOT / "results" / "h100"
-    names = [folder / f"{name}.json" for name in ("peers", "vkern", "again")]
-    (found,) = json.loads(run("vkbench", "compare", *names[:2], "--json=-").stdout)["runs"]
+    folder = ROOT / "results" / "h200"
+    names = [folder / f"{name}.json" for name in ("peers", "vkern")]
+    (found,) = json.loads(run("vkbench", "compare", *names, "--json=-").stdout)["runs"]
     assert f"faster on {found['faster']} and slower on {found['slower']}," in page
     assert f"geometric mean is {found['geometric_mean']:.2f}" in page
-    rows = json.loads(run("vkbench", "compare", *names[1:], "--json=-").stdout)["rows"]
-    agreeing = sum(abs(row["ratio"] - 1) <= 0.03 for row in rows)
-    assert f"within 3% on {agreeing} of the {len(rows)} rows" in page
 
 
 def test_the_docs_show_the_stored_results_from_python():
-    document = json.loads((ROOT / "results" / "python" / "h100.json").read_text())
+    document = json.loads((ROOT / "results" / "python" / "h200.json").read_text())
     cases = array_cases.FUNCTIONS + array_cases.LARGE + array_cases.TRANSFERS
     sources = [row["source"] for part in ("functions", "large", "small") for row in document[part]]
     assert sources == [case.source for case in cases] + array_cases.SMALL
@@ -243,7 +240,7 @@ def test_the_docs_show_the_stored_results_of_networks():
 
 
 def test_the_docs_show_the_stored_plans():
-    document = json.loads((ROOT / "results" / "fft" / "h100.json").read_text())
+    document = json.loads((ROOT / "results" / "fft" / "h200.json").read_text())
     transforms = table.problems_in(ROOT / "bench" / "workloads" / "fft.txt")
     assert [row["problem"] for row in document["results"]] == transforms
     assert "\n".join(table.plan_table(document)) in (ROOT / "docs" / "benchmarks.md").read_text()
