@@ -2,6 +2,8 @@
 
 import pytest
 
+import presented
+
 pytestmark = pytest.mark.slow
 
 PERIOD_MS = 100
@@ -43,6 +45,8 @@ def test_work_of_several_periods_passes(python, poorer, gpu, name):
     script = SCRIPT.format(WORKS[name])
     # The heap matters where the whole suite runs on a small one.
     watched = poorer("watchdog", WATCHDOG_SECONDS=PERIOD_MS / 1000, HEAP_MIB=4096)
-    whole = python(script + UNTIL_LOST, **watched, VKERN_WATCHDOG_MS=0)
+    # Debian 12's validation layer takes a lost device's work for pending, though Vulkan ends it.
+    unvalidated = watched | {"VK_INSTANCE_LAYERS": presented.LAYER}
+    whole = python(script + UNTIL_LOST, **unvalidated, VKERN_WATCHDOG_MS=0)
     assert "The watchdog bites" in whole.stderr
     python(f"{script}work({3 * int(whole.stdout)})", **watched, VKERN_WATCHDOG_MS=PERIOD_MS)
