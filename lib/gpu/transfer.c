@@ -43,7 +43,8 @@ static vkern_status take_staging(gpu *gpu, gpu_block **taken) {
         status = VKERN_OK;
     }
     os_unlock(&staging->lock);
-    TRY(status);
+    if (!block)
+        return status != VKERN_OK ? status : FAIL(VKERN_ERROR_OUT_OF_MEMORY, "no staging memory");
     *taken = block;
     return stream_wait_for(gpu, block->last_use);
 }

@@ -175,7 +175,7 @@ static vkern_status examine(examiner *examiner, lab_task task, candidate *subjec
     /* What failed while it was timed has passed its check, and is the lab's witness. */
     if (reply->verdict == VERDICT_FAILED && task == LAB_MEASURE && !examiner->witness)
         examiner->lab_is_ready = false;
-    if (reply->blames_witness)
+    if (reply->blames_witness && examiner->witness)
         return settle(examiner, examiner->witness, reply);
     if (reply->verdict == VERDICT_RIGHT && task == LAB_MEASURE) {
         subject->passed_in = examiner->setting_up;

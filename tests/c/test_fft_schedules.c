@@ -103,7 +103,7 @@ static void every_variant_folds(void) {
 }
 
 static void a_shader_that_breaks_the_rules_is_refused(void) {
-    extern const gpu_shader shader_fft_32, shader_reduce_32;
+    extern const gpu_shader shader_reduce_32;
     uint32_t *words = NULL;
     size_t bytes = 0;
     /* 64 points for one invocation, which has places for 32. */
