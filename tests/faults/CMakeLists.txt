@@ -30,6 +30,8 @@ set_target_properties(tuner_commands PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 vkern_add_program(sweep sweep.c failing_memory.c failing_disk.c stage.c device_scenes.c
                   file_scenes.c embedding_scenes.c)
 target_link_libraries(sweep PRIVATE scenes tuner_commands vkern_cli vkern_objects failing_vulkan)
+# The linker also wraps what shared libraries call, and then refuses a wrapper that is hidden.
+set_target_properties(sweep PROPERTIES C_VISIBILITY_PRESET default)
 foreach(function malloc calloc realloc strdup getcwd realpath free
                  fwrite fflush fclose fsync rename mkdir)
   target_link_options(sweep PRIVATE LINKER:--wrap=${function})
