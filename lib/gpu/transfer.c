@@ -28,23 +28,22 @@ static void give_back_staging(gpu *gpu, gpu_block *block) {
 
 static vkern_status take_staging(gpu *gpu, gpu_block **taken) {
     gpu_staging *staging = &gpu->staging;
-    vkern_status status = VKERN_OK;
     os_lock(&staging->lock);
     gpu_block *block = staging->idle;
-    if (!block ||
-        (staging->block_count < STAGING_BLOCKS && !stream_has_completed(gpu, block->last_use))) {
-        status = block_create(gpu, STAGING_BYTES, BLOCK_STAGING, &block);
-        staging->block_count += status == VKERN_OK;
-    }
-    /* Arrays may have filled the heap, and a busy block is only slower. */
-    if (block && block == staging->idle) {
+    const bool wants_new = !block || (staging->block_count < STAGING_BLOCKS &&
+                                      !stream_has_completed(gpu, block->last_use));
+    vkern_status status =
+        wants_new ? block_create(gpu, STAGING_BYTES, BLOCK_STAGING, &block) : VKERN_OK;
+    if (wants_new && status == VKERN_OK) {
+        staging->block_count++;
+    } else if (block) {
+        /* Arrays may have filled the heap, and a busy block is only slower. */
         staging->idle = block->next;
         block->next = NULL;
         status = VKERN_OK;
     }
     os_unlock(&staging->lock);
-    if (!block)
-        return status != VKERN_OK ? status : FAIL(VKERN_ERROR_OUT_OF_MEMORY, "no staging memory");
+    TRY(status);
     *taken = block;
     return stream_wait_for(gpu, block->last_use);
 }
