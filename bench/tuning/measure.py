@@ -1,4 +1,4 @@
-"""Measures how well vktune does its job. docs/tuning.md has the figures."""
+"""Measures how well vktune does its job. docs/search.md has the figures."""
 
 import argparse
 import json
@@ -34,7 +34,7 @@ class Tuner:
         self.program, self.folder = program, folder
 
     def table(self, database: str, *arguments: str, shipped: bool = False) -> dict[str, list[str]]:
-        """Runs vktune, and gives the cells of its table by problem."""
+        """Runs vktune, and gives the cells of its table for each problem that has a time."""
         printed = subprocess.run(
             [self.program, *arguments, "--db", self.folder / database],
             env={**os.environ, "VKERN_SHIPPED": str(int(shipped))},
@@ -43,7 +43,7 @@ class Tuner:
             check=True,
         ).stdout
         rows = [re.split(r"  +", line) for line in printed.splitlines()[3:]]
-        return {row[0]: row[1:] for row in rows}
+        return {row[0]: row[1:] for row in rows if len(row) > 2}
 
     def speed_ups(self, database: str, problems: list[str]) -> dict[str, float]:
         """Of each winner over the fallback. They take turns, so a drifting clock cancels."""
@@ -55,9 +55,10 @@ class Tuner:
         self, first: str, second: str, tables: list[dict[str, list[str]]]
     ) -> dict[str, float]:
         """The speed of the first database's winners, as a share of the second's."""
-        differing = [p for p in tables[0] if tables[0][p][-1] != tables[1][p][-1]]
+        shared = [p for p in tables[0] if p in tables[1]]
+        differing = [p for p in shared if tables[0][p][-1] != tables[1][p][-1]]
         ours, theirs = self.speed_ups(first, differing), self.speed_ups(second, differing)
-        return {p: round(ours[p] / theirs[p], 4) if p in differing else 1 for p in tables[0]}
+        return {p: round(ours[p] / theirs[p], 4) if p in differing else 1 for p in shared}
 
 
 def plain(tuner: Tuner) -> Figures:
