@@ -223,6 +223,12 @@ def test_the_docs_sum_up_the_stored_runs(run):
     assert f"faster on {found['faster']} and slower on {found['slower']}," in page
     assert f"geometric mean is {found['geometric_mean']:.2f}" in page
 
+    names = [folder / f"{name}.json" for name in ("vkern", "again")]
+    rows = json.loads(run("vkbench", "compare", *names, "--json=-").stdout)["rows"]
+    gaps = [abs(row["ratio"] - 1) for row in rows if "ratio" in row]
+    near, nearer = (sum(gap <= most for gap in gaps) for most in (0.03, 0.01))
+    assert f"within 3% on {near} of the {len(gaps)} rows, and within 1% on {nearer}." in page
+
 
 def test_the_docs_show_the_stored_results_from_python():
     document = json.loads((ROOT / "results" / "python" / "h200.json").read_text())
@@ -234,7 +240,7 @@ def test_the_docs_show_the_stored_results_from_python():
 
 
 def test_the_docs_show_the_stored_results_of_networks():
-    document = json.loads((ROOT / "results" / "networks" / "h100.json").read_text())
+    document = json.loads((ROOT / "results" / "networks" / "h200.json").read_text())
     for lines in network_tables.tables(document):
         assert lines in (ROOT / "docs" / "benchmarks.md").read_text()
 
