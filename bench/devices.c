@@ -231,7 +231,7 @@ static int rank_and_answer(const request *request, const wishes *wished, cJSON *
     vkern_device_rank ranks[GPU_MAX_DEVICES] = {VKERN_DEVICE_RANK_INIT};
     size_t count = 0;
     const vkern_status status =
-        vkern_rank_devices(&wished->options, COUNT_OF(ranks), ranks, &count);
+        vkern_rank_devices(&wished->options, ranks, COUNT_OF(ranks), &count);
     if (count == 0 || fill_document(document, wished, ranks, count) != VKERN_OK)
         return command_fail(request->command);
     const int exit_status =

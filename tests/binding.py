@@ -290,7 +290,7 @@ def operand(value):
 
 
 def listed(values):
-    return counted(Operand, [operand(value) for value in values])[::-1]
+    return counted(Operand, [operand(value) for value in values])
 
 
 def map(name, *operands, out=None):
@@ -383,7 +383,7 @@ class Generator:
 
 
 def counted(ctype, items):
-    return c.c_size_t(len(items)), (ctype * len(items))(*items)
+    return (ctype * len(items))(*items), c.c_size_t(len(items))
 
 
 def tune(device, problems, progress=None, report=None, **options):
@@ -405,10 +405,10 @@ class Kernel(sized(*each(c.c_char_p, "description spirv"), ("spirv_bytes", c.c_s
 
     def run(self, device, inputs, scalars, outputs):
         given = [array and array.handle.value for array in outputs]
-        count, handles = counted(c.c_void_p, given)
+        handles, count = counted(c.c_void_p, given)
         arguments = *counted(c.c_void_p, [a.handle for a in inputs]), *counted(c.c_double, scalars)
         try:
-            call("kernel_run", device, c.byref(self), *arguments, count, handles)
+            call("kernel_run", device, c.byref(self), *arguments, handles, count)
         except Error:
             assert list(handles) == given
             raise

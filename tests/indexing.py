@@ -39,7 +39,7 @@ def scatter_add(values, indices, axis, target):
 
 
 def ravel_indices(indices, lengths, out=None):
-    count, given_lengths = binding.counted(c.c_size_t, lengths)
+    given_lengths, count = binding.counted(c.c_size_t, lengths)
     return produce("ravel_indices", handles(indices), given_lengths, count, out=out)
 
 

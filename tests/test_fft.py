@@ -202,7 +202,7 @@ def test_shifts(vk, gpu):
     for name in ("fftshift", "ifftshift"):
         array, expected = gpu.array(x), getattr(np.fft, name)
         np.testing.assert_array_equal(produce(name, array, -1, None).read(), expected(x))
-        _, axes = vk.counted(vk.c.c_int, [-3])
+        axes, _ = vk.counted(vk.c.c_int, [-3])
         np.testing.assert_array_equal(
             produce(name, array, 1, axes, out=array).read(), expected(x, 1)
         )

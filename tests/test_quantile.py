@@ -19,7 +19,7 @@ def quantile(array, levels, axes=None, out=None, **options):
     chosen = binding.ReduceOptions(**options)
     if axes is not None:
         chosen.axis_count, chosen.axes = len(axes), tuple(axes)
-    count, numbers = binding.counted(c.c_double, levels)
+    numbers, count = binding.counted(c.c_double, levels)
     return binding.produce("quantile", array, numbers, count, c.byref(chosen), out=out)
 
 

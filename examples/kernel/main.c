@@ -27,7 +27,7 @@ static bool tune(vkern_device *gpu) {
     options.kernel_count = 1;
     options.progress = show_progress;
     options.context = &last_shown;
-    TRY(vkern_tune(gpu, 1, (const char *[]){"user.blur f32 1080x1920x7"}, &options, NULL));
+    TRY(vkern_tune(gpu, (const char *[]){"user.blur f32 1080x1920x7"}, 1, &options, NULL));
     return true;
 }
 
@@ -45,8 +45,8 @@ static bool blur(vkern_device *gpu, arrays *held) {
     TRY(drawn);
     TRY(vkern_array_from_host(gpu, VKERN_F32, 1, (size_t[]){TAPS}, weights, &held->weights));
 
-    TRY(vkern_kernel_run(gpu, &blur_kernel, 2, (const vkern_array *[]){held->image, held->weights},
-                         1, (double[]){1.0 / 64}, 1, &held->blurred));
+    TRY(vkern_kernel_run(gpu, &blur_kernel, (const vkern_array *[]){held->image, held->weights}, 2,
+                         (double[]){1.0 / 64}, 1, &held->blurred, 1));
 
     float mean = 0;
     TRY(vkern_reduce(held->blurred, VKERN_MEAN, NULL, &held->mean));

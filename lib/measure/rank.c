@@ -149,8 +149,8 @@ static vkern_status rank(contest *of, const vkern_rank_options *options, size_t 
     return require_a_winner(of);
 }
 
-vkern_status vkern_rank_devices(const vkern_rank_options *options, size_t capacity,
-                                vkern_device_rank *ranks, size_t *count) {
+vkern_status vkern_rank_devices(const vkern_rank_options *options, vkern_device_rank *ranks,
+                                size_t capacity, size_t *count) {
     REQUIRE_ARGUMENT(ranks);
     REQUIRE_ARGUMENT(count);
     *count = 0;

@@ -104,7 +104,7 @@ static vkern_status tune(vkern_device *device, const workload *work, listener *l
     return status == VKERN_OK ? reloaded : FAIL(status, "%s", cause);
 }
 
-vkern_status vkern_tune(vkern_device *device, size_t problem_count, const char *const *problems,
+vkern_status vkern_tune(vkern_device *device, const char *const *problems, size_t problem_count,
                         const vkern_tune_options *options, vkern_tune_report *report) {
     REQUIRE_ARGUMENT(device);
     const size_t report_size = SIZE_THROUGH(vkern_tune_report, failed);

@@ -156,7 +156,7 @@ static vkern_status tune_one(vkern_device *device, const char *problem, uint64_t
     options.trials = trials;
     options.progress = goes_on_without_a_signal;
     options.context = &is_interrupted;
-    const vkern_status status = vkern_tune(device, 1, &problem, &options, NULL);
+    const vkern_status status = vkern_tune(device, &problem, 1, &options, NULL);
     return is_interrupted ? VKERN_OK : status;
 }
 

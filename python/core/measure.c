@@ -88,7 +88,7 @@ static PyObject *rank_list(const vkern_device_rank *ranks, size_t count) {
 /* That no device is ranked is an answer here, and no exception. */
 static vkern_status rank_all(const vkern_rank_options *options, vkern_device_rank *ranks,
                              size_t *count) {
-    const vkern_status status = vkern_rank_devices(options, MOST_DEVICES, ranks, count);
+    const vkern_status status = vkern_rank_devices(options, ranks, MOST_DEVICES, count);
     return *count > 0 ? VKERN_OK : status;
 }
 

@@ -275,7 +275,7 @@ static void each_submission_takes_the_programs_lock_in_tuning_too(void) {
     vkern_tune_options briefly = VKERN_TUNE_OPTIONS_INIT;
     briefly.trials = 2;
     vkern_profile_info profile = VKERN_PROFILE_INFO_INIT;
-    EXPECT_OK(vkern_tune(device, 1, (const char *[]){"map f32 4096 op=add"}, &briefly, NULL));
+    EXPECT_OK(vkern_tune(device, (const char *[]){"map f32 4096 op=add"}, 1, &briefly, NULL));
     EXPECT_OK(vkern_device_get_profile(device, &profile));
     EXPECT(profile.winners == 1 &&
            lock.times_taken > 1 + gpu_get_counters(device->gpu).submissions);

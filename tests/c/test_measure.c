@@ -130,17 +130,17 @@ static void a_ranking_fills_structs_of_a_later_version(void) {
     options.fft_ndim = 3;
     options.fft_shape = (size_t[]){2, 4, 8};
     size_t count = 0;
-    EXPECT_OK(vkern_rank_devices(&options, 2, &ranks[0].known, &count));
+    EXPECT_OK(vkern_rank_devices(&options, &ranks[0].known, 2, &count));
     const vkern_device_rank *best = &ranks[0].known;
     EXPECT(count >= 1 && best->standing == VKERN_STANDING_RANKED && !best->reason[0] &&
            ranks[0].added == 7);
     EXPECT(is_near(best->gflops * best->seconds * 1e9, 5 * 64 * 5));
 
     options.min_memory_bytes = UINT64_MAX;
-    EXPECT(is_refused(vkern_rank_devices(&options, 1, &ranks[0].known, &count),
+    EXPECT(is_refused(vkern_rank_devices(&options, &ranks[0].known, 1, &count),
                       VKERN_ERROR_NO_DEVICE, "memory"));
     EXPECT(count == 1 && best->standing == VKERN_STANDING_LEFT_OUT && best->seconds == 0);
-    EXPECT(is_refused(vkern_rank_devices(NULL, 0, &ranks[0].known, &count), VKERN_ERROR_ARGUMENT,
+    EXPECT(is_refused(vkern_rank_devices(NULL, &ranks[0].known, 0, &count), VKERN_ERROR_ARGUMENT,
                       "capacity"));
 }
 

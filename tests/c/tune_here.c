@@ -14,10 +14,10 @@ int main(void) {
     vkern_tune_options options = VKERN_TUNE_OPTIONS_INIT;
     options.kernels = (const vkern_kernel *[]){&axpy_kernel};
     options.kernel_count = 1;
-    EXPECT_OK(vkern_tune(device, 1, (const char *[]){"user.axpy f32 4096"}, &options, NULL));
+    EXPECT_OK(vkern_tune(device, (const char *[]){"user.axpy f32 4096"}, 1, &options, NULL));
 
-    EXPECT_OK(vkern_kernel_run(device, &axpy_kernel, 1, (const vkern_array *[]){x}, 1,
-                               (double[]){2}, 1, &y));
+    EXPECT_OK(vkern_kernel_run(device, &axpy_kernel, (const vkern_array *[]){x}, 1, (double[]){2},
+                               1, &y, 1));
     EXPECT_OK(vkern_array_read(y, values, sizeof values));
     EXPECT(values[2] == 9);
     vkern_array_release(x);

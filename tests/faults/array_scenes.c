@@ -148,8 +148,8 @@ static void play_kernels(scene *s) {
     const vkern_array *x = scene_reals(s, SHAPE(24)),
                       *inputs[] = {scene_reals(s, SHAPE(4, 6)), scene_indices(s, 4, SHAPE(3))};
     vkern_array *y = scene_reals(s, SHAPE(24)), **picked = scene_outputs(s, 2);
-    INTO(y, vkern_kernel_run(s->device, &axpy_kernel, 1, &x, 1, (double[]){2}, 1, &y));
-    CALL(vkern_kernel_run(s->device, &pick_kernel, 2, inputs, 1, (double[]){5}, 2, picked));
+    INTO(y, vkern_kernel_run(s->device, &axpy_kernel, &x, 1, (double[]){2}, 1, &y, 1));
+    CALL(vkern_kernel_run(s->device, &pick_kernel, inputs, 2, (double[]){5}, 1, picked, 2));
 }
 
 static void play_timers(scene *s) {

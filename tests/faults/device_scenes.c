@@ -207,7 +207,7 @@ static vkern_status rank_this_device(scene *s) {
     options.fft_shape = (size_t[]){16};
     vkern_device_rank best = VKERN_DEVICE_RANK_INIT;
     size_t count = 0;
-    const vkern_status status = vkern_rank_devices(&options, 1, &best, &count);
+    const vkern_status status = vkern_rank_devices(&options, &best, 1, &count);
     return status == VKERN_ERROR_NO_DEVICE && best.standing == VKERN_STANDING_FAILED
                ? scene_usual_failure()
                : status;
@@ -223,7 +223,7 @@ static vkern_status tune(vkern_device *device, uint64_t trials) {
     options.kernel_count = 1;
     options.trials = trials;
     vkern_tune_report report = VKERN_TUNE_REPORT_INIT;
-    TRY(vkern_tune(device, 1, (const char *[]){"user.axpy f32 N N=64"}, &options, &report));
+    TRY(vkern_tune(device, (const char *[]){"user.axpy f32 N N=64"}, 1, &options, &report));
     EXPECT(report.tuned == 1);
     return VKERN_OK;
 }

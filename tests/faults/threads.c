@@ -99,7 +99,7 @@ static void tune_meanwhile(vkern_device *device) {
     options.kernels = (const vkern_kernel *[]){&axpy_kernel};
     options.kernel_count = 1;
     options.trials = 2;
-    EXPECT_OK(vkern_tune(device, 1, (const char *[]){"user.axpy f32 16"}, &options, NULL));
+    EXPECT_OK(vkern_tune(device, (const char *[]){"user.axpy f32 16"}, 1, &options, NULL));
 }
 
 /* Each round adds 5 to the total. */
@@ -113,7 +113,7 @@ static void use_shared_handles(void *context, size_t thread) {
         EXPECT_OK(vkern_add(total, ones, &total));
         EXPECT_OK(vkern_map(VKERN_OP_ADD, OPERANDS(OF(total), vkern_of_lazy(all->twos)), &total));
         EXPECT_OK(
-            vkern_kernel_run(all->device, &axpy_kernel, 1, &ones, 1, &(double){1}, 1, &total));
+            vkern_kernel_run(all->device, &axpy_kernel, &ones, 1, &(double){1}, 1, &total, 1));
         EXPECT_OK(vkern_recording_replay(all->addition));
         EXPECT_OK(vkern_random_bits(all->generator, VKERN_U32, SHAPE(LENGTH), &drawn));
         EXPECT_OK(vkern_fft_plan_run(all->plan, ones, &spectrum));

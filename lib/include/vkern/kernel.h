@@ -24,8 +24,8 @@ typedef struct vkern_kernel {
  * exist, and no two may overlap. The sizes follow from the arrays' shapes. Any view will do: the
  * shader sees row-major memory that starts on 16 bytes, and no output overlaps an input. */
 VKERN_API vkern_status vkern_kernel_run(vkern_device *device, const vkern_kernel *kernel,
-                                        size_t input_count, const vkern_array *const *inputs,
-                                        size_t scalar_count, const double *scalars,
-                                        size_t output_count, vkern_array **outputs);
+                                        const vkern_array *const *inputs, size_t input_count,
+                                        const double *scalars, size_t scalar_count,
+                                        vkern_array **outputs, size_t output_count);
 
 #endif

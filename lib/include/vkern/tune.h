@@ -61,8 +61,8 @@ typedef struct vkern_tune_report {
  *
  * Other threads may go on using the device, though their work disturbs the timing. A variant that
  * crashes or hangs the driver takes the program with it, which under vktune it cannot. */
-VKERN_API vkern_status vkern_tune(vkern_device *device, size_t problem_count,
-                                  const char *const *problems, const vkern_tune_options *options,
+VKERN_API vkern_status vkern_tune(vkern_device *device, const char *const *problems,
+                                  size_t problem_count, const vkern_tune_options *options,
                                   vkern_tune_report *report);
 
 #endif

@@ -7,6 +7,7 @@
  * Options.  Start an options struct from its _INIT macro, which sets its size and defaults, and
  *           then change fields. Zero means zero. A NULL pointer means all defaults. Structs that
  *           the library fills start from an _INIT macro too.
+ * Lists.    A shape or a list of axes follows its count. Every other list comes before its count.
  * Output.   The last argument of an operation is its output. If it points to NULL, the result is
  *           allocated and the caller releases it. If it points to an array or a view, that must
  *           match in shape, type and device, and is written to; it may overlap the inputs.

@@ -147,9 +147,10 @@ static vkern_status run(call *call, const vkern_kernel *definition, const argume
     return has_work ? launch(call, kernel, sizes, has_empty_buffer, &operands) : VKERN_OK;
 }
 
-vkern_status vkern_kernel_run(vkern_device *device, const vkern_kernel *kernel, size_t input_count,
-                              const vkern_array *const *inputs, size_t scalar_count,
-                              const double *scalars, size_t output_count, vkern_array **outputs) {
+vkern_status vkern_kernel_run(vkern_device *device, const vkern_kernel *kernel,
+                              const vkern_array *const *inputs, size_t input_count,
+                              const double *scalars, size_t scalar_count, vkern_array **outputs,
+                              size_t output_count) {
     REQUIRE_ARGUMENT(device);
     REQUIRE_ARGUMENT(kernel);
     const arguments given = {input_count, scalar_count, output_count, inputs, scalars, outputs};

@@ -197,7 +197,7 @@ static void use_stored_files(const vkern_array *a) {
     kernel.description = description;
     kernel.spirv = spirv;
     kernel.spirv_bytes = read_file("row_sums.spv", spirv, sizeof spirv);
-    HOLDS(MADE(vkern_kernel_run(gpu, &kernel, 1, &a, 1, (double[]){10}, 1, next())), 60, 150);
+    HOLDS(MADE(vkern_kernel_run(gpu, &kernel, &a, 1, (double[]){10}, 1, next(), 1)), 60, 150);
 
     int steps = 0;
     vkern_tune_options options = VKERN_TUNE_OPTIONS_INIT;
@@ -207,7 +207,7 @@ static void use_stored_files(const vkern_array *a) {
     options.progress = count_steps;
     options.context = &steps;
     vkern_tune_report report = VKERN_TUNE_REPORT_INIT;
-    OK(vkern_tune(gpu, 1, (const char *[]){"user.row_sums f32 9x5"}, &options, &report));
+    OK(vkern_tune(gpu, (const char *[]){"user.row_sums f32 9x5"}, 1, &options, &report));
     CHECK(report.tuned == 1 && report.failed == 0 && steps > 0);
 }
 
@@ -223,7 +223,7 @@ static void measure(void) {
     unmeasured.ranking = VKERN_RANKING_NONE;
     vkern_device_rank best = VKERN_DEVICE_RANK_INIT;
     size_t count = 0;
-    OK(vkern_rank_devices(&unmeasured, 1, &best, &count));
+    OK(vkern_rank_devices(&unmeasured, &best, 1, &count));
     CHECK(count == 1 && best.standing == VKERN_STANDING_RANKED);
 }
 

@@ -137,7 +137,7 @@ typedef struct vkern_device_rank {
  *
  * If none is ranked, the list is still written, and the status is VKERN_ERROR_NO_DEVICE. So after
  * success, ranks[0].index is the device to take. */
-VKERN_API vkern_status vkern_rank_devices(const vkern_rank_options *options, size_t capacity,
-                                          vkern_device_rank *ranks, size_t *count);
+VKERN_API vkern_status vkern_rank_devices(const vkern_rank_options *options,
+                                          vkern_device_rank *ranks, size_t capacity, size_t *count);
 
 #endif
