@@ -5,8 +5,11 @@
 #include "tune/search.h"
 #include <math.h>
 
-/* With less, a problem's time would all go on its fallback. It is better to tune fewer. */
-#define LEAST_SHARE_SECONDS 1.0
+/* With less, a problem's time would all go on its fallback. It is better to tune fewer. On an H200,
+ * warming up and keeping time for a final leave no trial in 1.7 s, and a batch of 16 in about 3. */
+static double least_share_seconds(const gpu_info *gpu) {
+    return gpu_is_software(gpu) ? 1 : 3;
+}
 
 /* To return to a problem costs a new setting-up and a new final. */
 #define LEAST_RETURN_SECONDS 4.0
@@ -119,9 +122,10 @@ vkern_status tuning_run(tuning *tuning, outcome *outcomes, size_t count) {
      * another get through. */
     if (!tuning->settings.fresh)
         TRY(history_mark_outcomes(tuning, outcomes, count));
-    bool goes_on = make_pass(&rounds, NOT_REACHED, LEAST_SHARE_SECONDS) &&
-                   make_pass(&rounds, NOT_REACHED_AGAIN, LEAST_SHARE_SECONDS) &&
-                   make_pass(&rounds, NOT_REACHED_SLOW, LEAST_SHARE_SECONDS);
+    const double least_share = least_share_seconds(tuning->gpu);
+    bool goes_on = make_pass(&rounds, NOT_REACHED, least_share) &&
+                   make_pass(&rounds, NOT_REACHED_AGAIN, least_share) &&
+                   make_pass(&rounds, NOT_REACHED_SLOW, least_share);
     /* What quick problems left of the budget goes to those that were cut short. */
     do {
         reopen_the_deposed(tuning, outcomes, count);

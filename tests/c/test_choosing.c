@@ -16,12 +16,15 @@ typedef struct fake_lab {
     uint64_t seed;
     config measured[MOST_TRIALS];
     int measured_count, compile_count;
+    double first_deadline;
 } fake_lab;
 
 static void answer(lab_link *link, const lab_request *request, lab_reply *reply,
                    bool (*is_patient)(void *context, double waited), void *context) {
     fake_lab *lab = (fake_lab *)link;
     EXPECT(is_patient(context, 0));
+    if (lab->first_deadline == 0)
+        lab->first_deadline = ((const examiner *)context)->deadline;
     const double jitter = lab->noise * ((double)(splitmix64(&lab->seed) >> 40) / 0x1p23 - 1);
     const int distance = config_distance(&request->configs[0], &lab->fastest);
     *reply = (lab_reply){.seconds = 1e-4 * (1 + lab->slope * distance + jitter)};
@@ -104,6 +107,24 @@ static void an_incumbent_holds_against_noise_and_is_stored(void) {
     EXPECT(tune(&lab, &rich, COLUMNS).kind == TUNED_BEFORE);
 }
 
+static void many_problems_do_not_thin_a_share_to_nothing(void) {
+    enum { COUNT = 30 };
+    static fake_lab lab = {.link.ask = answer};
+    static outcome outcomes[COUNT];
+    problem *parsed = NULL;
+    EXPECT_OK(problem_parse(all_families, COLUMNS, &parsed));
+    for (int i = 0; i < COUNT; i++)
+        outcomes[i].problem = parsed;
+    tuning tuning = {.gpu = &rich,
+                     .lab = &lab.link,
+                     .settings = {.trials = 1, .start = os_now(), .budget_seconds = COUNT}};
+    EXPECT_OK(tuning_open(&tuning, true, "profiles.db"));
+    EXPECT_OK(tuning_run(&tuning, outcomes, COUNT));
+    EXPECT(lab.first_deadline >= tuning.settings.start + 3);
+    tuning_close(&tuning);
+    free(parsed);
+}
+
 static void a_gain_must_stand_out_from_the_noise(void) {
     const double incumbent[] = {100, 100, 100, 100, 100, 100, 100};
     EXPECT(gains_beyond_noise(incumbent, (double[]){98, 98.1, 97.9, 98, 98.2, 130, 98}, 7));
@@ -118,4 +139,5 @@ static void a_gain_must_stand_out_from_the_noise(void) {
 UNIT_MAIN(CASE(a_tenth_of_the_trials_finds_the_fastest),
           CASE(the_winners_of_similar_problems_and_devices_are_tried_first),
           CASE(an_incumbent_holds_against_noise_and_is_stored),
+          CASE(many_problems_do_not_thin_a_share_to_nothing),
           CASE(a_gain_must_stand_out_from_the_noise))
