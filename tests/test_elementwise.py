@@ -8,7 +8,7 @@ import pytest
 
 from binding import BF16
 from elementwise import TYPES, assert_same, awkward, numpy_function
-from lacks import by_default, where_possible
+from lacks import by_default, skip_without_f64, where_possible
 from products import rounded, widened
 from support import Placed, refused
 
@@ -153,6 +153,17 @@ def test_scalars_on_either_side(vk, gpu, rng, name, dtype, scalar):
     assert_same(
         vk.map(name, scalar, gpu.array(values)).read(), numpy_function(name)(scalar, values)
     )
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.complex64])
+def test_a_scalar_with_a_type_is_rounded_to_it(vk, gpu, dtype):
+    skip_without_f64()
+    value = 0.1 + 0.3j if dtype is np.complex64 else 0.1
+    wide = gpu.array(np.zeros(3, type(value)))
+    typed = vk.operand(dtype(value))
+    typed.real, typed.imag = value.real, value.imag
+    operands = vk.counted(vk.Operand, [vk.operand(wide), typed])
+    assert vk.produce("map", vk.OPS["add"], *operands).read().tolist() == [dtype(value).item()] * 3
 
 
 def test_scalars_that_do_not_fit(vk, gpu):

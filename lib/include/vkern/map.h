@@ -106,7 +106,7 @@ typedef enum vkern_operand_kind {
  *
  * A scalar takes the type of the arrays beside it if that is of its kind or a higher one, as
  * Python's numbers do in NumPy; an integer that does not fit is VKERN_ERROR_OVERFLOW. With `dtype`
- * set, it promotes like an array of that type. */
+ * set, it promotes like an array of that type. If that is floating, it is rounded to it first. */
 typedef struct vkern_operand {
     vkern_operand_kind kind;
     vkern_dtype dtype;
