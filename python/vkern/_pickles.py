@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _dtypes
+from . import _core, _dtypes
 from ._device import Device
 from ._transfers import download_bits, upload_bits
 
@@ -32,14 +32,17 @@ def fields_of(format: int, fields: tuple[Any, ...]) -> tuple[Any, ...]:
 def reduce_array(x: Array, protocol: int) -> tuple[Any, ...]:
     host = download_bits(x).reshape(-1).view(np.uint8)
     data = pickle.PickleBuffer(host.data) if protocol >= 5 else host.tobytes()
-    return load_array, (FORMAT, x.dtype.name, x.shape, data)
+    return load_array, (FORMAT, x.dtype.name, x.shape, data, _core.is_trainable(x))
 
 
 def load_array(format: int, *fields: object) -> Array:
-    """Format 1 holds the type's name, the shape, and the elements in row-major order."""
-    name, shape, data = fields_of(format, fields)
+    """Format 1 holds the type's name, the shape, the row-major elements, and the trainable mark."""
+    name, shape, data, is_trainable = fields_of(format, fields)
     dtype = _dtypes.dtype(name)
-    return upload_bits(np.frombuffer(data, dtype._stored).reshape(shape), dtype, Device())
+    loaded = upload_bits(np.frombuffer(data, dtype._stored).reshape(shape), dtype, Device())
+    if is_trainable:
+        _core.set_trainable(loaded, True)
+    return loaded
 
 
 def load_generator(format: int, *fields: object) -> Generator:

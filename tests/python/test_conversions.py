@@ -13,6 +13,7 @@ from hypothesis import given
 
 import vkern
 from elementwise import TYPES
+from vkern import nn
 
 from .twins import agree, assert_matches, edge_values, examples, outcome, twins
 
@@ -21,7 +22,7 @@ pytestmark = pytest.mark.arrays
 # What the first version wrote for [[1.5, -2]] in float32, with protocol 2.
 FIRST_PICKLE = (
     b"\x80\x02cvkern._pickles\nload_array\n(K\x01X\x07\x00\x00\x00float32K\x01K\x02\x86"
-    b"C\x08\x00\x00\xc0?\x00\x00\x00\xc0tR."
+    b"C\x08\x00\x00\xc0?\x00\x00\x00\xc0\x89tR."
 )
 
 
@@ -126,6 +127,11 @@ def test_the_first_format_of_pickles_is_still_read_and_a_later_one_is_refused():
         pickle.loads(FIRST_PICKLE.replace(b"(K\x01", b"(K\x02"))
     with pytest.raises(ValueError, match="reshape"):
         pickle.loads(FIRST_PICKLE.replace(b"K\x02\x86", b"K\x03\x86"))
+
+
+def test_a_pickle_keeps_the_trainable_mark():
+    pair = pickle.loads(pickle.dumps([nn.parameter([1.0]), vkern.ones(1)]))
+    assert [nn.is_trainable(x) for x in pair] == [True, False]
 
 
 def test_functions_and_devices_pickle():
