@@ -40,9 +40,12 @@ static vkern_status cross_entropy(temporaries *held, bool of_logits, const vkern
     const vkern_operand operands[] = {
         OF(of_logits ? *logarithms : predictions), OF(are_labels ? *encoded : targets), REAL(1),
         REAL(options->reduction == VKERN_LOSS_MEAN ? -1 / rows : -1), REAL(options->epsilon)};
+    /* The scalar makes the sum a mean, but the mean of no rows is NaN. */
+    const bool is_undefined = rows == 0 && options->reduction == VKERN_LOSS_MEAN;
     return vkern_fuse_reduce(of_logits ? "mul(mul(b,where(and(not(b),isinf(a)),s0,a)),s1)"
                                        : "add(a,s2)/mul(mul(b,log(where(or(b,t0),t0,s0))),s1)",
-                             operands, COUNT_OF(operands) - of_logits, VKERN_SUM,
+                             operands, COUNT_OF(operands) - of_logits,
+                             is_undefined ? VKERN_MEAN : VKERN_SUM,
                              options->reduction == VKERN_LOSS_EACH ? &last : NULL, out);
 }
 

@@ -188,6 +188,13 @@ def test_losses(rng):
     assert_close(nn.Lasso(0.25)(x, x) + nn.Ridge(2)(x), penalty)
 
 
+@pytest.mark.parametrize("loss", [nn.cross_entropy, nn.softmax_cross_entropy, nn.mse, nn.huber])
+def test_the_mean_loss_of_an_empty_batch_is_nan(loss):
+    none = vkern.zeros((0, 3), "float32")
+    assert np.isnan(float(loss(none, none)))
+    assert float(loss(none, none, reduction="sum")) == 0
+
+
 def test_a_loss_of_16_bit_numbers_neither_overflows_nor_loses_its_share():
     rows = 100_000
     loss = nn.softmax_cross_entropy(vkern.zeros((rows, 2), "float16"), vkern.zeros(rows, "int64"))
