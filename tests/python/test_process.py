@@ -56,6 +56,25 @@ def test_arrays_stay_on_their_device_until_they_are_moved(python, faulty):
     )
 
 
+def test_data_from_the_host_join_a_networks_weights(python, faulty):
+    python(
+        """
+        import numpy as np, vkern
+        from vkern import nn
+        x = np.ones((1, 1, 1, 1), np.float32)
+        w, row = vkern.asarray(x, device=1), vkern.ones(1, "float32", device=1)
+        results = [
+            nn.dense(x, w[0, 0]), nn.conv2d(x, w), nn.batch_norm(x, row, row),
+            nn.layer_norm(x, row), nn.softmax(x, add=w), nn.log_softmax(x, add=w),
+            nn.dropout(x, 0, vkern.random.Generator(device=1)),
+        ]
+        assert [y.device.index for y in results] == [1] * 7
+        assert [y.item() for y in results] == [1, 1, 0, 0, 1, 0, 1]
+        """,
+        **faulty(GPUS="AB"),
+    )
+
+
 def test_without_64_bit_floats_the_defaults_have_32(python, poorer):
     python(
         """

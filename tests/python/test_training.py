@@ -267,6 +267,13 @@ def test_a_derived_layer_trains_and_copies_the_weights_that_it_adds(base, argume
     assert list(twin.weights()) == list(layer.weights())
 
 
+def test_an_embedding_takes_any_integers_from_the_host():
+    words = nn.Embedding(3, 2)
+    assert words(np.uint8([2, 0])).tolist() == vkern.asnumpy(words.weight)[[2, 0]].tolist()
+    with pytest.raises(IndexError, match="index 3 is out of bounds"):
+        words([3])
+
+
 def test_tied_weights_stay_tied_in_a_copy():
     class Tied(nn.Layer):
         def __init__(self):

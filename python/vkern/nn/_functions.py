@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._arguments import integers_of, is_array
-from .._transfers import asarray, on_device
+from .._transfers import asarray, device_among, on_device
 
 if TYPE_CHECKING:
     from .._array import Array
@@ -56,7 +56,7 @@ def dense(
     x: ArrayLike, weight: Array, bias: ArrayLike | None = None, *, activation: str | None = None
 ) -> Array:
     """activation(x @ weight.T + bias) as one kernel, where activation is None, "relu" or "gelu"."""
-    x = asarray(x)
+    x = on_device(x, device_among(x, weight))
     return _core.dense(x, weight, beside(x, bias), activation)
 
 
@@ -77,7 +77,8 @@ def conv2d(
     x is (N, C, H, W), weight is (filters, C / groups, height, width), and add has the result's
     shape. Padding is one number, one for each axis, or (top, left, bottom, right).
     """
-    x, geometry = asarray(x), geometry_of(stride, padding, dilation, groups)
+    x = on_device(x, device_among(x, weight))
+    geometry = geometry_of(stride, padding, dilation, groups)
     return _core.conv2d(x, weight, geometry, beside(x, bias), beside(x, add), activation)
 
 
@@ -158,7 +159,7 @@ def softmax(
     x: ArrayLike, axis: int = -1, *, scale: float = 1.0, add: ArrayLike | None = None
 ) -> Array:
     """Of scale * x + add, as one kernel."""
-    x = asarray(x)
+    x = on_device(x, device_among(x, add))
     return _core.softmax(x, axis, scale, beside(x, add), False)
 
 
@@ -166,7 +167,7 @@ def log_softmax(
     x: ArrayLike, axis: int = -1, *, scale: float = 1.0, add: ArrayLike | None = None
 ) -> Array:
     """The logarithm of softmax, without its underflow."""
-    x = asarray(x)
+    x = on_device(x, device_among(x, add))
     return _core.softmax(x, axis, scale, beside(x, add), True)
 
 
@@ -180,7 +181,7 @@ def layer_norm(
     add: ArrayLike | None = None,
 ) -> Array:
     """Normalizes x + add over the axes from `axis` on, as one kernel."""
-    x = asarray(x)
+    x = on_device(x, device_among(x, weight, bias, add))
     return _core.layer_norm(x, beside(x, weight), beside(x, bias), axis, epsilon, beside(x, add))
 
 
@@ -199,7 +200,7 @@ def batch_norm(
 
     Training uses the batch's own mean and variance, and moves the given ones toward them.
     """
-    x = asarray(x)
+    x = on_device(x, device_among(x, mean))
     return _core.batch_norm(
         x, mean, variance, beside(x, weight), beside(x, bias), bool(training), momentum, epsilon
     )
@@ -222,4 +223,4 @@ def gelu(x: ArrayLike) -> Array:
 
 def dropout(x: ArrayLike, rate: float, generator: Generator) -> Array:
     """Zeroes each element with this probability, and divides the others by 1 - rate."""
-    return _core.dropout(asarray(x), rate, generator._handle)
+    return _core.dropout(on_device(x, generator.device), rate, generator._handle)

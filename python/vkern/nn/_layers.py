@@ -16,6 +16,7 @@ import numpy as np
 from .. import _core, _dtypes
 from .._arguments import is_array
 from .._device import Device
+from .._indexing import integer_indices
 from .._transfers import asarray, on_device
 from ..random import Generator
 from . import _functions
@@ -306,7 +307,7 @@ class Embedding(Weighted):
         self._initialize(weight_init, None)
 
     def _taken(self, x: ArrayLike) -> Array:
-        return on_device(x, self.weight.device)
+        return integer_indices(x, self.weight.shape[0], self.weight.device)
 
 
 class BatchNorm(Weighted):
