@@ -5,8 +5,8 @@
 #include "tune/search.h"
 #include <math.h>
 
-/* With less, a problem's time would all go on its fallback. It is better to tune fewer. On an H200,
- * warming up and keeping time for a final leave no trial in 1.7 s, and a batch of 16 in about 3. */
+/* With less, a problem's time would all go on its fallback. It is better to tune fewer. A GPU must
+ * also warm up, and on an H200 shares that averaged 1.6 s were too short for nearly any trial. */
 static double least_share_seconds(const gpu_info *gpu) {
     return gpu_is_software(gpu) ? 1 : 3;
 }
