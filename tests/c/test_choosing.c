@@ -110,7 +110,8 @@ static void an_incumbent_holds_against_noise_and_is_stored(void) {
 static void many_problems_do_not_thin_a_share_to_nothing(void) {
     enum { COUNT = 30 };
     static fake_lab lab = {.link.ask = answer};
-    static outcome outcomes[COUNT];
+    outcome *outcomes = calloc(COUNT, sizeof *outcomes);
+    EXPECT(outcomes);
     problem *parsed = NULL;
     EXPECT_OK(problem_parse(all_families, COLUMNS, &parsed));
     for (int i = 0; i < COUNT; i++)
@@ -122,6 +123,7 @@ static void many_problems_do_not_thin_a_share_to_nothing(void) {
     EXPECT_OK(tuning_run(&tuning, outcomes, COUNT));
     EXPECT(lab.first_deadline >= tuning.settings.start + 3);
     tuning_close(&tuning);
+    free(outcomes);
     free(parsed);
 }
 
