@@ -152,6 +152,13 @@ double dtype_decode(vkern_dtype dtype, const uint32_t *cells) {
     }
 }
 
+double dtype_round(vkern_dtype dtype, double value) {
+    if (dtype_widened(dtype) == dtype)
+        return dtype_is_double(dtype) ? value : (float)value;
+    const narrow_format format = format_of(dtype);
+    return decode_narrow(format, encode_narrow(format, value));
+}
+
 int dtype_encode_reals(vkern_dtype dtype, const double *values, size_t count, uint32_t *words) {
     if (dtype == VKERN_F64) {
         memcpy(words, values, count * sizeof *values);

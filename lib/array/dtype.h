@@ -85,4 +85,7 @@ int dtype_encode_reals(vkern_dtype dtype, const double *values, size_t count, ui
 /* The value of an element that starts with these cells. */
 double dtype_decode(vkern_dtype dtype, const uint32_t *cells);
 
+/* The nearest value of a floating type, or of one part of a complex type. */
+double dtype_round(vkern_dtype dtype, double value);
+
 #endif

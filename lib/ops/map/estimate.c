@@ -145,14 +145,6 @@ static uint64_t integer_value(int op, int64_t x, int64_t y, int64_t z) {
     /* clang-format on */
 }
 
-static double rounded(double value, vkern_dtype dtype) {
-    if (dtype_widened(dtype) == dtype)
-        return dtype_is_double(dtype) ? value : (float)value;
-    uint64_t bits = 0;
-    dtype_encode(dtype, value, &bits);
-    return dtype_decode(dtype, &(uint32_t){(uint32_t)bits});
-}
-
 static int64_t saturated(double value, vkern_dtype dtype) {
     if (dtype == VKERN_I64)
         return value >= 0x1p63 ? INT64_MAX : isnan(value) ? 0 : (int64_t)fmax(value, -0x1p63);
@@ -164,7 +156,8 @@ static estimate in_type(estimate value, bool is_integer, vkern_dtype dtype) {
     if (dtype == VKERN_BOOL)
         return of_integer(value.real != 0 || value.imag != 0);
     if (!dtype_is_integer(dtype))
-        return (estimate){.real = rounded(value.real, dtype), .imag = rounded(value.imag, dtype)};
+        return (estimate){.real = dtype_round(dtype, value.real),
+                          .imag = dtype_round(dtype, value.imag)};
     const int64_t whole = is_integer ? value.integer : saturated(value.real, dtype);
     return of_integer(dtype == VKERN_I32   ? (int32_t)whole
                       : dtype == VKERN_U32 ? (int64_t)(uint32_t)whole

@@ -68,13 +68,6 @@ vkern_status recipe_check(const recipe *recipe, vkern_device **device) {
     return VKERN_OK;
 }
 
-static double rounded_to(vkern_dtype dtype, double value) {
-    uint64_t bits = 0;
-    if (!dtype || dtype_kind_of(dtype) < KIND_REAL || dtype_encode(dtype, value, &bits) != VKERN_OK)
-        return value;
-    return dtype_decode(dtype, (uint32_t[]){(uint32_t)bits, (uint32_t)(bits >> 32)});
-}
-
 term chain_operand(chain *chain, const vkern_operand *operand) {
     if (operand->kind == VKERN_OPERAND_ARRAY)
         return chain_input(chain, &operand->array->view);
@@ -89,8 +82,10 @@ term chain_operand(chain *chain, const vkern_operand *operand) {
         scalar = term_of_integer(operand->integer);
     }
     scalar.dtype = operand->dtype;
-    scalar.real = rounded_to(scalar.dtype, scalar.real);
-    scalar.imag = rounded_to(scalar.dtype, scalar.imag);
+    if (scalar.dtype && dtype_kind_of(scalar.dtype) >= KIND_REAL) {
+        scalar.real = dtype_round(scalar.dtype, scalar.real);
+        scalar.imag = dtype_round(scalar.dtype, scalar.imag);
+    }
     return scalar;
 }
 

@@ -134,12 +134,6 @@ vkern_status vkern_random_uniform(vkern_generator *generator, vkern_dtype dtype,
     return draw(__func__, generator, &(request){DIST_UNIFORM, dtype, ndim, shape, {0}, {0}}, out);
 }
 
-static bool is_finite_in(vkern_dtype dtype, double value) {
-    uint64_t bits = 0;
-    dtype_encode(dtype, value, &bits);
-    return isfinite(dtype_decode(dtype, (uint32_t[]){(uint32_t)bits, (uint32_t)(bits >> 32)}));
-}
-
 vkern_status vkern_random_normal(vkern_generator *generator, vkern_dtype dtype, int ndim,
                                  const size_t *shape, const vkern_normal_options *options,
                                  vkern_array **out) {
@@ -148,8 +142,8 @@ vkern_status vkern_random_normal(vkern_generator *generator, vkern_dtype dtype, 
     TRY(error_in(__func__, sized_read("options", options,
                                       SIZE_THROUGH(vkern_normal_options, stddev), &chosen)));
     TRY(error_in(__func__, random_check_dtype(DIST_NORMAL, dtype)));
-    if (!is_finite_in(dtype, chosen.mean) || !is_finite_in(dtype, chosen.stddev) ||
-        chosen.stddev < 0)
+    if (!isfinite(dtype_round(dtype, chosen.mean)) ||
+        !isfinite(dtype_round(dtype, chosen.stddev)) || chosen.stddev < 0)
         return FAIL(VKERN_ERROR_ARGUMENT,
                     "%s: mean is %g and stddev is %g; both must be finite in %s, and stddev not "
                     "negative",
