@@ -1,8 +1,7 @@
 /* Pipelines: one for each shader and set of constants, made on first use and kept. */
 #include "gpu/internal.h"
 
-#include "gpu/fold/fold.h"
-#include "gpu/link.h"
+#include "gpu/module.h"
 
 vkern_status pipelines_create(gpu *gpu, const char *cache_folder) {
     const VkPushConstantRange push = {.stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
@@ -40,22 +39,14 @@ vkern_status gpu_check_features(const gpu_info *info, uint32_t needs) {
 }
 
 static vkern_status create_module(gpu *gpu, const gpu_step *step, VkShaderModule *module) {
-    const gpu_shader *shader = step->variant.shader;
-    VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                     .codeSize = shader->bytes,
-                                     .pCode = shader->words};
-    uint32_t *rewritten = NULL;
-    if (step->linker) {
-        gpu_links links = {0};
-        step->linker(step->variant.constants, &links);
-        TRY(error_in(shader->name, link_shader(shader, &links, &rewritten, &code.codeSize)));
-    } else if (shader->is_folded) {
-        TRY(error_in(shader->name, fold_shader(&step->variant, &rewritten, &code.codeSize)));
-    }
-    code.pCode = rewritten ? rewritten : code.pCode;
+    VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO};
+    uint32_t *words = NULL;
+    TRY(error_in(step->variant.shader->name,
+                 module_prepare(&gpu->info, step, &words, &code.codeSize)));
+    code.pCode = words;
     const vkern_status status =
         VK_CALL(gpu->vk, CreateShaderModule, gpu->device, &code, NULL, module);
-    free(rewritten);
+    free(words);
     return status;
 }
 
