@@ -26,5 +26,5 @@ void main() {
         if (channel < push.channels && row + i < push.filters)
             quad[i] = load_real(push.w, int(element), TYPE);
     }
-    store_reals(push.y, int((group * push.depth + k) * blocks * 16 + row), TYPE, true, quad, false);
+    store_reals(push.y, int((group * push.depth + k) * blocks * 16 + row), TYPE, true, quad);
 }

@@ -11,6 +11,7 @@
 // Builds: 32 64
 #version 450
 #include "reals.glsl"
+#include "math/all.glsl"
 
 layout(constant_id = 1) const bool WIDE = false;
 layout(constant_id = 2) const bool HAS_FIRST = false;
@@ -25,6 +26,27 @@ layout(push_constant) uniform Push {
     real shrink, rate, first_decay, first_gain, second_decay, second_gain, root_scale, epsilon;
 } push;
 
+// Updates the second moment, and returns its root. One that would overflow is kept as minus its root.
+real update_second(inout real second, real gradient) {
+    const real before = second;
+    second = push.second_decay * second + push.second_gain * gradient * gradient;
+    real root = quick_sqrt(second);
+    FP_RARELY(is_negative(before) || !real_isfinite(second)) {
+        const real old_root = is_negative(before) ? -before : real_sqrt(before);
+        root = real_hypot(real_sqrt(push.second_decay) * old_root,
+                          real_sqrt(push.second_gain) * gradient);
+        second = real_square(root);
+        if (real_isinf(second) && real_isfinite(root)) second = -root;
+    }
+    return root;
+}
+
+real4 divided(real4 move, real4 roots) {
+    [[unroll]] for (uint i = 0; i < COUNT; i++)
+        move[i] = quick_div(move[i], push.root_scale * roots[i] + push.epsilon);
+    return move;
+}
+
 void main() {
     const uint index = group_index() * WORKGROUP + gl_LocalInvocationID.x;
     if (index >= push.count / COUNT) return;
@@ -34,13 +56,14 @@ void main() {
     real4 first = load_reals(push.first, at, TYPE, WIDE, HAS_FIRST ? COUNT : 0);
     real4 second = load_reals(push.second, at, TYPE, WIDE, HAS_SECOND ? COUNT : 0);
 
-    second = push.second_decay * second + push.second_gain * move * move;
-    const real4 divisor = push.root_scale * sqrt(second) + push.epsilon;
-    if (HAS_SECOND && !DIVIDES_LAST) move /= divisor;
+    real4 roots = real4(0);
+    [[unroll]] for (uint i = 0; i < (HAS_SECOND ? COUNT : 0); i++)
+        roots[i] = update_second(second[i], move[i]);
+    if (HAS_SECOND && !DIVIDES_LAST) move = divided(move, roots);
     if (HAS_FIRST) move = first = push.first_decay * first + push.first_gain * move;
-    if (HAS_SECOND && DIVIDES_LAST) move /= divisor;
+    if (HAS_SECOND && DIVIDES_LAST) move = divided(move, roots);
 
-    if (HAS_FIRST) store_reals(push.first, at, TYPE, WIDE, first, false);
-    if (HAS_SECOND) store_reals(push.second, at, TYPE, WIDE, second, false);
-    store_reals(push.weight, at, TYPE, WIDE, push.shrink * weight - push.rate * move, false);
+    if (HAS_FIRST) store_reals(push.first, at, TYPE, WIDE, first);
+    if (HAS_SECOND) store_reals(push.second, at, TYPE, WIDE, second);
+    store_reals(push.weight, at, TYPE, WIDE, push.shrink * weight - push.rate * move);
 }

@@ -9,6 +9,7 @@
 // Builds: 32 64
 #version 450
 #include "index_grid.glsl"
+#include "math/all.glsl"
 #include "narrow.glsl"
 
 layout(constant_id = 4) const uint TYPE = F32;  // not complex
@@ -16,44 +17,68 @@ layout(constant_id = 4) const uint TYPE = F32;  // not complex
 layout(constant_id = 5) const bool IS_FIRST_LEVEL = true;
 
 const uint CHUNK = 32;  // as in lib/ops/index/sums.c
-const uint CARRY_SIZE = 4;
+const bool IS_WHOLE = TYPE == BOOL || TYPE == I32 || TYPE == U32 || TYPE == I64;
+
+// The sums of a unit's elements. Floating ones are taken twice: see math/accumulation.glsl.
+struct Sums {
+    uvec4 fine, coarse;
+};
+
+#if ELEMENT_BITS == 64
+#define reals dvec2
+#define EACH(function, a) reals(function(a.x), function(a.y))
+#define EACH_PAIR(function, a, b) reals(function(a.x, b.x), function(a.y, b.y))
+reals reals_of(uvec4 bits) { return reals(packDouble2x32(bits.xy), packDouble2x32(bits.zw)); }
+uvec4 bits_of(reals x) { return uvec4(unpackDouble2x32(x.x), unpackDouble2x32(x.y)); }
+#else
+#define reals vec4
+#define EACH(function, a) reals(function(a.x), function(a.y), function(a.z), function(a.w))
+#define EACH_PAIR(function, a, b) \
+    reals(function(a.x, b.x), function(a.y, b.y), function(a.z, b.z), function(a.w, b.w))
+#define reals_of uintBitsToFloat
+#define bits_of floatBitsToUint
+#endif
 
 // Sums travel as the bits of their type, or of f32 for the 16-bit ones.
 uvec4 widened(uvec4 unit) {
-    if (TYPE == F16) return floatBitsToUint(vec4(unpackHalf2x16(unit.x), unpackHalf2x16(unit.y)));
-    if (TYPE == BF16) return unit.xxyy << uvec4(16, 0, 16, 0) & 0xffff0000u;
-    return unit;
-}
-
-uint narrowed_pair(uvec2 sums) {
-    const vec2 pair = uintBitsToFloat(sums);
-    return round_to_narrow(pair.x, TYPE) | round_to_narrow(pair.y, TYPE) << 16;
+    if (TYPE != F16 && TYPE != BF16) return unit;
+    return floatBitsToUint(vec4(widen_pair(unit.x, TYPE), widen_pair(unit.y, TYPE)));
 }
 
 uvec4 narrowed(uvec4 sums) {
     if (TYPE != F16 && TYPE != BF16) return sums;
-    return uvec4(narrowed_pair(sums.xy), narrowed_pair(sums.zw), 0, 0);
+    const vec4 values = uintBitsToFloat(sums);
+    return uvec4(narrow_pair(values.xy, TYPE), narrow_pair(values.zw, TYPE), 0, 0);
+}
+
+Sums sums_of(uvec4 unit) {
+    if (IS_WHOLE) return Sums(unit, uvec4(0));
+    const reals x = reals_of(widened(unit));
+    return Sums(bits_of(EACH(sum_fine, x)), bits_of(EACH(sum_coarse, x)));
+}
+
+uvec4 unit_of(Sums sums) {
+    if (IS_WHOLE) return sums.fine;
+    const reals fine = reals_of(sums.fine), coarse = reals_of(sums.coarse);
+    return narrowed(bits_of(EACH_PAIR(sum_value, fine, coarse)));
 }
 
 uvec4 added(uvec4 a, uvec4 b) {
-#if ELEMENT_BITS == 64
-    precise dvec2 sum = dvec2(packDouble2x32(a.xy), packDouble2x32(a.zw)) +
-                        dvec2(packDouble2x32(b.xy), packDouble2x32(b.zw));
-    return uvec4(unpackDouble2x32(sum.x), unpackDouble2x32(sum.y));
-#else
     if (TYPE == BOOL) return a | b;
     if (TYPE == I32 || TYPE == U32) return a + b;
     if (TYPE == I64) return uvec4(add64(a.xy, b.xy), add64(a.zw, b.zw));
-    precise vec4 sum = uintBitsToFloat(a) + uintBitsToFloat(b);
-    return floatBitsToUint(sum);
-#endif
+    precise reals sum = reals_of(a) + reals_of(b);
+    return bits_of(sum);
+}
+
+Sums added(Sums a, Sums b) {
+    return Sums(added(a.fine, b.fine), added(a.coarse, b.coarse));
 }
 
 // For reals it is -0, which leaves either zero as it is.
-uvec4 empty_sum() {
-    const uint high = TYPE == BOOL || TYPE == I32 || TYPE == U32 || TYPE == I64 ? 0 : 0x80000000u;
-    const uint low = TYPE == F64 ? 0 : high;
-    return uvec4(low, high, low, high);
+Sums empty_sum() {
+    const uint high = IS_WHOLE ? 0 : FP_SIGN, low = TYPE == F64 ? 0 : high;
+    return Sums(uvec4(low, high, low, high), uvec4(low, high, low, high));
 }
 
 // The place before the first has wrapped around, so one comparison rejects both ends.
@@ -61,12 +86,22 @@ uint key_at(uint at) {
     return at < push.cut_length ? load_word(push.indices, int(at)) : push.table_length;
 }
 
-void store_carry(Place place, int side, uint key, uvec4 sum) {
+// A carry takes two elements of 16 bytes.
+void store_carry(Place place, int side, uint key, Sums sum) {
     const int carry = 2 * place.along + side;
     if (place.offsets.y == 0) store_word(push.side_outputs[0], carry, key);
-    if (key < push.table_length)
-        store_element(push.side_outputs[1], place.offsets.y + carry * axis_facts(AXIS).y, CARRY_SIZE,
-                      sum);
+    if (key >= push.table_length) return;
+    const uvec2 address =
+        address_of(push.side_outputs[1], place.offsets.y + carry * axis_facts(AXIS).y, 5);
+    store_element(address, 0, 4, sum.fine);
+    if (!IS_WHOLE) store_element(address, 1, 4, sum.coarse);
+}
+
+// At the first level, the unit itself stands in `fine`.
+Sums load_value(int offset) {
+    if (IS_FIRST_LEVEL) return Sums(load_element(push.from, offset, SIZE), uvec4(0));
+    const uvec2 address = address_of(push.from, offset, 5);
+    return Sums(load_element(address, 0, 4), IS_WHOLE ? uvec4(0) : load_element(address, 1, 4));
 }
 
 void main() {
@@ -78,7 +113,7 @@ void main() {
     const uint first = place.along * CHUNK, end = min(first + CHUNK, push.cut_length);
     const uint key_before = key_at(first - 1);
 
-    uvec4 sum = empty_sum(), head_sum = empty_sum();
+    Sums sum = empty_sum(), head_sum = empty_sum();
     // Four at a time, so that their loads overlap. The keys' memory is padded.
     for (uint at = first; at < end; at += 4) {
         uvec4 positions = at + uvec4(0, 1, 2, 3);
@@ -87,24 +122,24 @@ void main() {
         const uvec4 next_keys = uvec4(keys.yzw, key_at(at + 4));
         if (IS_FIRST_LEVEL) positions = load_words(push.order, int(at), 4);
 
-        uvec4 values[4], old[4];
+        Sums values[4];
+        uvec4 old[4];
         [[unroll]] for (uint i = 0; i < 4; i++) {
-            values[i] = old[i] = uvec4(0);
+            values[i] = empty_sum(), old[i] = uvec4(0);
             if (keys[i] == none) continue;
-            values[i] = load_element(push.from, place.offsets.z + int(positions[i]) * steps.z,
-                                     IS_FIRST_LEVEL ? SIZE : CARRY_SIZE);
+            values[i] = load_value(place.offsets.z + int(positions[i]) * steps.z);
             if (keys[i] != next_keys[i])
                 old[i] = load_element(push.to, place.offsets.x + int(keys[i]) * steps.x, SIZE);
         }
         [[unroll]] for (uint i = 0; i < 4; i++) {
             if (keys[i] == none) continue;
-            if (IS_FIRST_LEVEL) values[i] = widened(values[i]);
+            if (IS_FIRST_LEVEL) values[i] = sums_of(values[i].fine);
             sum = added(sum, values[i]);
             if (keys[i] == next_keys[i]) continue;
             if (keys[i] == key_before) head_sum = sum;
             else
                 store_element(push.to, place.offsets.x + int(keys[i]) * steps.x, SIZE,
-                              narrowed(added(widened(old[i]), sum)));
+                              unit_of(added(sums_of(old[i]), sum)));
             sum = empty_sum();
         }
     }

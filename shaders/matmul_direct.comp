@@ -13,8 +13,8 @@
 #version 450
 #include "matmul.glsl"
 
-layout(constant_id = 21) const uint LANES_K = 1;
-layout(constant_id = 22) const bool ADJACENT_LANES = false;
+layout(constant_id = 20) const uint LANES_K = 1;
+layout(constant_id = 21) const bool ADJACENT_LANES = false;
 
 const uint QUADS_K = TILE_K / (4 * LANES_K);
 const uint QUADS_M = (TILE_M + 3) / 4, QUADS_N = (TILE_N + 3) / 4;

@@ -8,7 +8,7 @@
 #version 450
 #include "matmul.glsl"
 
-layout(constant_id = 21) const uint LANES_K = 1;
+layout(constant_id = 20) const uint LANES_K = 1;
 
 const uint SUM_QUADS = 1, IN_FLIGHT = 4;
 real4 sums[SUM_QUADS];

@@ -10,7 +10,7 @@
 #version 450
 #include "panels.glsl"
 
-layout(constant_id = 31) const bool PACKS_B = false;
+layout(constant_id = 30) const bool PACKS_B = false;
 
 const uint LOADS = (TILE_M * TILE_K / 8 + WORKGROUP - 1) / WORKGROUP;
 const uint LINES = PACKS_B ? FRAGMENT_N : FRAGMENT_M, FRAGMENT_UNITS = PACKS_B ? B_UNITS : A_UNITS;
@@ -31,8 +31,7 @@ uvec4 split_quad(Tile tile, Source source, uint across, uint k) {
     const vec4 high = uintBitsToFloat(floatBitsToUint(quad) + 0x1000 & ~0x1fffu);
     precise vec4 low = quad - high;
     return uvec4(packHalf2x16(high.xy), packHalf2x16(high.zw),
-                 narrow_pair(low.xy, F16, ROUNDS_NATIVELY),
-                 narrow_pair(low.zw, F16, ROUNDS_NATIVELY));
+                 narrow_pair(low.xy, F16), narrow_pair(low.zw, F16));
 }
 
 void share_slice(Tile tile, Source source) {

@@ -33,7 +33,7 @@ vec4 unscaled(vec4 sums, uvec2 position) {
 
 #include "fragment_sums.glsl"
 
-layout(constant_id = 31) const uint PREFETCH = 1;
+layout(constant_id = 30) const uint PREFETCH = 1;
 
 const uint STEPS = TILE_K / FRAGMENT_K;
 const uint A_COUNT = BLOCKS_M * PLANES, B_COUNT = BLOCKS_N * PLANES;

@@ -10,12 +10,12 @@
 //
 // Builds: f16 bf16
 #version 450
-layout(constant_id = 30) const uint PREFETCH = 1;
+layout(constant_id = 29) const uint PREFETCH = 1;
 #define TEAMS PREFETCH
 #include "fragments.glsl"
 
-layout(constant_id = 29) const uint STAGES = 1;
-layout(constant_id = 31) const uint SUBGROUPS_K = 1;
+layout(constant_id = 28) const uint STAGES = 1;
+layout(constant_id = 30) const uint SUBGROUPS_K = 1;
 
 vec4 unscaled(vec4 sums, uvec2 position) {
     return sums;

@@ -24,8 +24,7 @@ layout(constant_id = 7) const uint TYPE = F32;
 layout(constant_id = 8) const bool HAS_ADD = false;
 layout(constant_id = 9) const bool HAS_WEIGHT = false;
 layout(constant_id = 10) const bool HAS_BIAS = false;
-layout(constant_id = 11) const bool ROUNDS_NATIVELY = false;
-layout(constant_id = 12) const bool SHIFTS = false;
+layout(constant_id = 11) const bool SHIFTS = false;
 
 // As in lib/ops/norm/norm.h.
 const uint SOFTMAX = 0, LOG_SOFTMAX = 1, LAYER = 2;
@@ -50,6 +49,7 @@ uint side = 0;
 
 real held[HELD * VECTOR];
 uint row_start, add_start;
+uint lead, end;  // of the row in its first quad, and of its chunks
 int column, room;  // where this invocation's part of a chunk starts, and how far the row goes on
 
 // Every lane joins the same values in the same order, so all get the same bits.
@@ -112,11 +112,11 @@ void store_results(uint load, real4 results) {
     const uvec2 own = element_address(push.y, int(row_start) + column, TYPE);
     const int at = int(load * LANES * VECTOR);
     if (exists(load, 0) && exists(load, 3)) {
-        store_reals(own, at, TYPE, VECTOR == 4, results, ROUNDS_NATIVELY);
+        store_reals(own, at, TYPE, VECTOR == 4, results);
     } else if (SHIFTS) {
         [[unroll]] for (uint j = 0; j < 4; j++)
             if (exists(load, j))
-                store_reals(own, at + int(j), TYPE, false, real4(results[j]), ROUNDS_NATIVELY);
+                store_reals(own, at + int(j), TYPE, false, real4(results[j]));
     }
 }
 
@@ -154,50 +154,104 @@ void sum_up_deviations(inout real count, inout real mean, inout real squares) {
         own_count += exists(i / VECTOR, i % VECTOR) ? real(1) : real(0);
         sum += held[i];
     }
-    const real own_mean = sum / max(own_count, real(1));
+    const real own_mean = quick_div(sum, max(own_count, real(1)));
     [[unroll]] for (uint i = 0; i < HELD * VECTOR; i++)
         if (exists(i / VECTOR, i % VECTOR))
             own_squares += (held[i] - own_mean) * (held[i] - own_mean);
-    const real share = own_count / max(count + own_count, real(1)), gap = own_mean - mean;
+    const real share = quick_div(own_count, max(count + own_count, real(1)));
+    const real gap = own_mean - mean;
     squares += own_squares + (IS_ONE_CHUNK ? real(0) : gap * count * share * gap);
     mean = IS_ONE_CHUNK ? own_mean : mean + gap * share;
     count += own_count;
 }
 
-void main() {
-    const uint own_row = group_index() * (WORKGROUP / LANES) + gl_LocalInvocationID.x / LANES;
-    const uint row = min(own_row, push.rows - 1);
-    row_start = row * push.row_length;
-    if (HAS_ADD) add_start = row / push.add_repeats % push.add_rows * push.row_length;
-    const uint lead = SHIFTS ? row_start % 4 : 0, end = IS_ONE_CHUNK ? 1 : lead + push.row_length;
+// A row whose squares overflow, or vanish beside no epsilon, is extreme, and is left to
+// normalize_extreme_row. That has barriers, so rows that share a workgroup must all enter it.
+const bool MAY_BE_EXTREME = OP == LAYER && TYPE != F16;
+const bool SHARES_BARRIERS = MAY_BE_EXTREME && LANES > 1 && LANES < WORKGROUP;
+shared bool some_row_may_be_extreme;
+bool is_extreme = false;
 
-    real count = 0, own_centre = OP == LAYER ? real(0) : real(LOWEST), own_sum = 0;
+// This and the next give what to take off an element, and then what to scale it by, or to take off a
+// logarithm.
+void sum_up_layer(out real mean, out real factor) {
+    real count = 0, own_mean = 0, own_squares = 0;
     for (uint chunk = 0; chunk < end; chunk += CHUNK) {
         enter_chunk(chunk - lead);
         load_chunk();
-        if (OP == LAYER) sum_up_deviations(count, own_centre, own_sum);
-        else sum_up_exponentials(count, own_centre, own_sum);
+        sum_up_deviations(count, own_mean, own_squares);
     }
+    if (SHARES_BARRIERS && gl_LocalInvocationID.x == 0)
+        some_row_may_be_extreme = fp_is_under(push.epsilon, -REAL_BIAS / 3 * 2);
+    mean = quick_div(across_lanes(own_mean * count, false), real(push.row_length));
+    if (SHARES_BARRIERS && !fp_is_under(own_mean * own_mean + own_squares, REAL_BIAS / 3 * 2))
+        some_row_may_be_extreme = true;
+    const real gap = own_mean - mean;
+    const real squares = across_lanes(own_squares + count * gap * gap, false);
+    const real variance = quick_div(squares, real(push.row_length)) + push.epsilon;
+    is_extreme = MAY_BE_EXTREME && !fp_is_within(variance, -REAL_BIAS / 3 * 2, REAL_BIAS + 1);
+    factor = real_rsqrt(variance);
+}
 
-    // A result is of (element - centre), and then scaled by the factor or, as a logarithm, lowered.
-    real centre, factor;
-    if (OP == LAYER) {
-        centre = across_lanes(own_centre * count, false) / real(push.row_length);
-        const real gap = own_centre - centre;
-        const real squares = across_lanes(own_sum + count * gap * gap, false);
-        factor = real_rsqrt(squares / real(push.row_length) + push.epsilon);
-    } else {
-        centre = across_lanes(own_centre, true);
-        lower(own_centre, centre, count, own_sum);
-        const real sum = across_lanes(own_sum, false);
-        const real ones = OP == LOG_SOFTMAX ? across_lanes(count, false) : real(0);
-        precise const real past_one = (ones - 1) + sum;
-        factor = OP == LOG_SOFTMAX ? real_log1p(past_one)
-                                   : (IS_ONE_CHUNK ? decay(own_centre - centre) : real(1)) / sum;
-        if (fp_is_zero(ones + sum)) factor = real(uintBitsToFloat(0x7fc00000u));
+// An element of the row, times 2^-shift.
+real shifted(uint at, int shift) {
+    real x = load_real(push.x, int(row_start + at), TYPE);
+    if (HAS_ADD) x = real_add(x, load_real(push.add, int(add_start + at), TYPE));
+    int exponent;
+    const real fraction = fp_fraction(x, exponent);
+    return fp_scale(fraction, exponent - shift);
+}
+
+#define FOR_OWN(at) \
+    [[dont_unroll]] for (uint at = gl_LocalInvocationID.x % LANES; at < push.row_length; at += LANES)
+
+// It scales the row by a power of two, and takes its elements one at a time, to need few registers.
+void normalize_extreme_row(bool stores) {
+    int of_epsilon, exponent;
+    const real epsilon = fp_fraction(push.epsilon, of_epsilon);
+    int shift = of_epsilon / 2;
+    FOR_OWN(at) fp_fraction(shifted(at, 0), exponent), shift = max(shift, exponent);
+    shift = int(across_lanes(real(shift), true));
+
+    real sum = 0, squares = 0;
+    FOR_OWN(at) sum += shifted(at, shift);
+    const real mean = real_div(across_lanes(sum, false), real(push.row_length));
+    FOR_OWN(at) {
+        const real moved = shifted(at, shift) - mean;
+        squares += moved * moved;
     }
-    if (own_row >= push.rows) return;
+    const real variance = real_div(across_lanes(squares, false), real(push.row_length));
+    // Beside equal elements, epsilon must not vanish.
+    const real factor =
+        real_rsqrt(variance + fp_scale(epsilon, max(of_epsilon - 2 * shift, 1 - REAL_BIAS)));
+    if (!stores) return;
+    FOR_OWN(at) {
+        real result = (shifted(at, shift) - mean) * factor;
+        if (HAS_WEIGHT) result *= load_real(push.weight, int(at), TYPE);
+        if (HAS_BIAS) result += load_real(push.bias, int(at), TYPE);
+        store_reals(push.y, int(row_start + at), TYPE, false, real4(result));
+    }
+}
 
+void sum_up_softmax(out real centre, out real factor) {
+    real own_ones = 0, own_centre = real(LOWEST), own_sum = 0;
+    for (uint chunk = 0; chunk < end; chunk += CHUNK) {
+        enter_chunk(chunk - lead);
+        load_chunk();
+        sum_up_exponentials(own_ones, own_centre, own_sum);
+    }
+    centre = across_lanes(own_centre, true);
+    lower(own_centre, centre, own_ones, own_sum);
+    const real sum = across_lanes(own_sum, false);
+    const real ones = OP == LOG_SOFTMAX ? across_lanes(own_ones, false) : real(0);
+    precise const real past_one = (ones - 1) + sum;
+    factor = OP == LOG_SOFTMAX
+                 ? real_log1p(past_one)
+                 : quick_div(IS_ONE_CHUNK ? decay(own_centre - centre) : real(1), sum);
+    if (fp_is_special(ones + sum)) factor = real(uintBitsToFloat(0x7fc00000u));
+}
+
+void store_row(real centre, real factor) {
     for (uint chunk = 0; chunk < end; chunk += CHUNK) {
         if (!IS_ONE_CHUNK) enter_chunk(chunk - lead), load_chunk();
         [[unroll]] for (uint i = 0; i < HELD; i++) {
@@ -213,4 +267,20 @@ void main() {
             store_results(i, results);
         }
     }
+}
+
+void main() {
+    const uint own_row = group_index() * (WORKGROUP / LANES) + gl_LocalInvocationID.x / LANES;
+    const uint row = min(own_row, push.rows - 1);
+    row_start = row * push.row_length;
+    if (HAS_ADD) add_start = row / push.add_repeats % push.add_rows * push.row_length;
+    lead = SHIFTS ? row_start % 4 : 0;
+    end = IS_ONE_CHUNK ? 1 : lead + push.row_length;
+
+    real centre, factor;
+    if (OP == LAYER) sum_up_layer(centre, factor);
+    else sum_up_softmax(centre, factor);
+    if (own_row < push.rows && !is_extreme) store_row(centre, factor);
+    FP_RARELY(SHARES_BARRIERS ? some_row_may_be_extreme : is_extreme)
+        normalize_extreme_row(own_row < push.rows && is_extreme);
 }

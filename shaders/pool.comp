@@ -77,28 +77,54 @@ real divisor_of(ivec3 window) {
 
 real result;
 int position;
+uint seen_bits;     // of all terms, to tell a sum of zeros
+real fine, coarse;  // a sum in the full range: see math/accumulation.glsl
 
-void take_element(uint plane, ivec3 window, ivec3 reach) {
+void add_to_sum(const bool in_full, real term) {
+    precise real new_fine = fine + sum_fine(term), new_coarse = coarse + sum_coarse(term);
+    if (in_full) fine = new_fine, coarse = new_coarse;
+    else result += term;
+}
+
+void take_element(const bool in_full, uint plane, ivec3 window, ivec3 reach) {
     const ivec3 at = corner_of(window) + reach, size = TRIPLE(size);
     const bool exists = is_inside(at, size);
     const real value = load_reals(push.x, flatten(plane, at, size), TYPE, false, exists ? 1 : 0).x;
-    if (POOLING == AVERAGE) result += value;
+    if (POOLING == AVERAGE) add_to_sum(in_full, value), seen_bits |= fp_magnitude(value);
     if (POOLING == MAX && exists) result = real_maximum(result, value);
     if (POOLING == ARGMAX && exists &&
         (position < 0 || !(real_isnan(result) || real_le(value, result))))
         result = value, position = flatten(0, at, size);
 }
 
-void ask_window(uint plane, ivec3 at, ivec3 reach) {
+void ask_window(const bool in_full, uint plane, ivec3 at, ivec3 reach) {
     const ivec3 moved = at + TRIPLE(padding) - reach;
     const ivec3 window = ivec3(uvec3(moved) / uvec3(strides()));
     if (any(lessThan(moved, ivec3(0))) || window * strides() != moved ||
         !is_inside(window, TRIPLE(pooled)))
         return;
     const int element = flatten(plane, window, TRIPLE(pooled));
-    if (POOLING == AVERAGE) result += load_real(push.x, element, TYPE) / divisor_of(window);
-    else if (load_word(push.positions, 2 * element) == flatten(0, at, TRIPLE(size)))
-        result += load_real(push.x, element, TYPE);
+    if (POOLING != AVERAGE && load_word(push.positions, 2 * element) != flatten(0, at, TRIPLE(size)))
+        return;
+    real term = load_real(push.x, element, TYPE);
+    seen_bits |= fp_magnitude(term);
+    if (POOLING == AVERAGE)
+        term = in_full ? real_div(term, divisor_of(window)) : quick_div(term, divisor_of(window));
+    add_to_sum(in_full, term);
+}
+
+void take_tap(const bool in_full, uint plane, ivec3 at, uvec3 tap) {
+    const ivec3 reach = ivec3(tap) * TRIPLE(dilation);
+    if (IS_GRADIENT) ask_window(in_full, plane, at, reach);
+    else take_element(in_full, plane, at, reach);
+}
+
+// For a sum that may have overflowed, or lost subnormal terms.
+void sum_again(uint plane, ivec3 at) {
+    fine = coarse = 0;
+    [[dont_unroll]] for (uint i = 0; i < WINDOW_X * WINDOW_Y * WINDOW_Z; i++)
+        take_tap(true, plane, at, uvec3(i / WINDOW_Z / WINDOW_Y, i / WINDOW_Z % WINDOW_Y, i % WINDOW_Z));
+    result = IS_GRADIENT ? sum_value(fine, coarse) : sum_mean(fine, coarse, divisor_of(at));
 }
 
 void compute(uint index) {
@@ -106,17 +132,16 @@ void compute(uint index) {
     const uint line = index / size.z, slab = line / size.y, plane = slab / size.x;
     const ivec3 at = ivec3(slab - plane * size.x, line - slab * size.y, index - line * size.z);
 
-    result = POOLING == MAX && !IS_GRADIENT ? real(uintBitsToFloat(0xff800000u)) : real(0);
+    const bool sums = POOLING == AVERAGE || IS_GRADIENT;
+    result = sums ? real(0) : real(uintBitsToFloat(0xff800000u));
     position = -1;
+    seen_bits = 0;
     for (uint x = 0; x < WINDOW_X; x++)
         for (uint y = 0; y < WINDOW_Y; y++)
-            for (uint z = 0; z < WINDOW_Z; z++) {
-                const ivec3 reach = ivec3(x, y, z) * TRIPLE(dilation);
-                if (IS_GRADIENT) ask_window(plane, at, reach);
-                else take_element(plane, at, reach);
-            }
-    if (POOLING == AVERAGE && !IS_GRADIENT) result /= divisor_of(at);
-    if (POOLING != ARGMAX) store_reals(push.y, int(index), TYPE, false, real4(result), false);
+            for (uint z = 0; z < WINDOW_Z; z++) take_tap(false, plane, at, uvec3(x, y, z));
+    if (sums && !IS_GRADIENT) result = quick_div(result, divisor_of(at));
+    FP_RARELY(sums && seen_bits != 0 && !fp_is_within(result, -REAL_BIAS / 2, REAL_BIAS + 1)) sum_again(plane, at);
+    if (POOLING != ARGMAX) store_reals(push.y, int(index), TYPE, false, real4(result));
     else store_words(push.y, int(2 * index), 2, uvec4(position, position >> 31, 0, 0));
 }
 

@@ -18,11 +18,12 @@ const uint OWN_ARGUMENTS = 8;
 layout(constant_id = 11) const uint LANES = 1;
 layout(constant_id = 12) const uint OPERATION = 0;
 layout(constant_id = 13) const uint TYPE = F32;    // that is accumulated
-layout(constant_id = 14) const uint WORDS = 1;     // of a partial result, with its index
+layout(constant_id = 14) const uint FIRST_WORDS = 1;  // of a partial result, with its index
 layout(constant_id = 15) const bool ROWS = false;  // inner is 1
 layout(constant_id = 16) const bool FIRST_PASS = false;
 layout(constant_id = 17) const bool LAST_PASS = false;
 // Constant 18, the expression's type, matters to the links alone.
+layout(constant_id = 19) const uint SECOND_WORDS = 0;
 
 #include "partials.glsl"
 
@@ -38,7 +39,16 @@ const uint ALONG = ROWS ? VECTOR : 1, ACROSS = ROWS ? 1 : VECTOR;
 const uint SLOTS = WORKGROUP / LANES;
 const uint LOAD_STRIDE = LANES * ALONG;
 
-uvec4 totals[4];
+const uint WORDS = FIRST_WORDS + SECOND_WORDS;
+
+Partial partials[UNROLL * VECTOR], totals[4];
+
+// Between passes, the second parts of `length` partial results for each output follow all first ones.
+uvec2 second_parts(const uint operand, const uint length) {
+    return address_of(base_of(operand), int(COLUMNS * ACROSS * length + 3 & ~3u), SIZE_OF(operand));
+}
+
+const uint SECOND_SIZE = 2 + SECOND_WORDS / 2;
 
 // What lies past the end is replaced by the first element, so that no branch parts the loads.
 void load_round(const uint origin, const uint start, const bool near_end) {
@@ -54,27 +64,42 @@ uint position_in_round(const uint start, const uint n) {
     return start + n / VECTOR * LOAD_STRIDE + (ROWS ? n % VECTOR : 0);
 }
 
-void make_partials(const uint start, const bool near_end) {
-    [[unroll]] for (uint n = 0; n < UNROLL * VECTOR; n++)
-        RESULT_AT(n / VECTOR, n % VECTOR) = partial_of(RESULT_AT(n / VECTOR, n % VECTOR),
-                                                       position_in_round(start, n) * INDEX_WEIGHT);
+// After the first pass, an element is the first part of a partial result already. Parts are made
+// last, so that each is combined soon and few need a register at a time.
+void make_partials(const uint origin, const uint start, const bool near_end) {
+    [[unroll]] for (uint n = 0; n < UNROLL * VECTOR; n++) {
+        const uint position = position_in_round(start, n);
+        partials[n] = Partial(RESULT_AT(n / VECTOR, n % VECTOR), uvec4(0));
+        if (FIRST_PASS) partials[n].first = term_of(partials[n].first);
+        if (!FIRST_PASS && SECOND_WORDS > 0) {
+            const uint index = origin + min(position, EXTENT - 1) * INNER + n % ACROSS;
+            partials[n].second = load_element(second_parts(0, EXTENT), int(index), SECOND_SIZE);
+        }
+        if (INDEXED) partials[n].first[INDEX_AT] += position * INDEX_WEIGHT;
+    }
     [[dont_flatten]] if (near_end)
         [[unroll]] for (uint n = 0; n < UNROLL * VECTOR; n++)
-            if (position_in_round(start, n) >= EXTENT) RESULT_AT(n / VECTOR, n % VECTOR) = identity();
+            if (position_in_round(start, n) >= EXTENT) partials[n] = identity();
+    if (FIRST_PASS)
+        [[unroll]] for (uint n = 0; n < UNROLL * VECTOR; n++)
+            partials[n] = partial_of(partials[n].first);
 }
 
 // One flat loop for each level. Mesa 22 does not unroll a loop that doubles its counter, nor NVIDIA
 // a nest with a condition, and both then keep the array in memory.
 #define COMBINE_SLOTS(gap) \
     [[unroll]] for (uint n = 0; n < UNROLL / (2 * gap) * VECTOR; n++) { \
-        const uint slot = n / VECTOR * 2 * gap, i = n % VECTOR; \
-        RESULT_AT(slot, i) = combined(RESULT_AT(slot, i), RESULT_AT(slot + gap, i), FIRST_PASS); \
+        const uint i = n / VECTOR * 2 * gap * VECTOR + n % VECTOR; \
+        partials[i] = combined(partials[i], partials[i + gap * VECTOR], FIRST_PASS); \
     }
 
 void add_round_to_totals() {
     COMBINE_SLOTS(1) COMBINE_SLOTS(2) COMBINE_SLOTS(4) COMBINE_SLOTS(8)
-    [[unroll]] for (uint i = 0; i < VECTOR; i++)
-        totals[i] = combined(totals[i], RESULT_AT(0, i), false);
+    [[unroll]] for (uint i = 0; i < VECTOR; i++) {
+        // The exponent of so few elements fits its low word, and nothing need carry from that.
+        if (FIRST_PASS && OPERATION == PROD) partials[i].second.xy = extended64(partials[i].second.x);
+        totals[i] = accumulated(totals[i], partials[i]);
+    }
 }
 
 void reduce_own_share(const uint origin, uint position) {
@@ -84,31 +109,38 @@ void reduce_own_share(const uint origin, uint position) {
         [[dont_flatten]] if (near_end) load_round(origin, position, true);
         else load_round(origin, position, false);
         evaluate_all();
-        make_partials(position, near_end);
+        make_partials(origin, position, near_end);
         add_round_to_totals();
         position += UNROLL * LOAD_STRIDE;
     }
-    if (ALONG >= 2) totals[0] = combined(totals[0], totals[1], false);
-    if (ALONG == 4) totals[0] = combined(totals[0], combined(totals[2], totals[3], false), false);
+    if (ALONG >= 2) totals[0] = accumulated(totals[0], totals[1]);
+    if (ALONG == 4) totals[0] = accumulated(totals[0], combined(totals[2], totals[3], false));
 }
 
 shared uint shared_words[LANES > 1 ? WORKGROUP * ACROSS * WORDS : 1];
 #define SHARED(i, word, invocation) shared_words[((i) * WORDS + (word)) * WORKGROUP + (invocation)]
+
+uint word_of(const Partial partial, const uint word) {
+    return word < FIRST_WORDS ? partial.first[word % 4] : partial.second[(word - FIRST_WORDS) % 4];
+}
 
 // Leaves the result in lane 0. Each level writes other places than the last, so one barrier does.
 void reduce_lanes(const uint lane) {
     [[unroll]] for (uint half_width = LANES / 2; half_width > 0; half_width /= 2) {
         if (lane >= half_width && lane < 2 * half_width)
             [[unroll]] for (uint n = 0; n < ACROSS * WORDS; n++)
-                SHARED(n / WORDS, n % WORDS, gl_LocalInvocationID.x) = totals[n / WORDS][n % WORDS];
+                SHARED(n / WORDS, n % WORDS, gl_LocalInvocationID.x) =
+                    word_of(totals[n / WORDS], n % WORDS);
         barrier();
         if (lane < half_width) {
             const uint partner = gl_LocalInvocationID.x + half_width * (ROWS ? 1 : SLOTS);
             [[unroll]] for (uint i = 0; i < ACROSS; i++) {
-                uvec4 other = uvec4(0);
-                [[unroll]] for (uint word = 0; word < WORDS; word++)
-                    other[word] = SHARED(i, word, partner);
-                totals[i] = combined(totals[i], other, false);
+                Partial other = Partial(uvec4(0), uvec4(0));
+                [[unroll]] for (uint word = 0; word < FIRST_WORDS; word++)
+                    other.first[word] = SHARED(i, word, partner);
+                [[unroll]] for (uint word = 0; word < SECOND_WORDS; word++)
+                    other.second[word] = SHARED(i, FIRST_WORDS + word, partner);
+                totals[i] = accumulated(totals[i], other);
             }
         }
     }
@@ -132,9 +164,13 @@ void main() {
     reduce_own_share(outer * EXTENT * INNER + in_row, has_column ? first : EXTENT);
     reduce_lanes(lane);
     if (!has_column || lane != 0) return;
-    Run run;
-    [[unroll]] for (uint i = 0; i < ACROSS; i++)
-        run.at[i] = LAST_PASS ? result_of(totals[i], DIVISOR) : totals[i];
-    store_run(base_of(INPUTS), int((outer * SPLITS + split) * INNER + in_row), SIZE_OF(INPUTS),
-              ACROSS, run);
+    const int place = int((outer * SPLITS + split) * INNER + in_row);
+    Run run, seconds;
+    [[unroll]] for (uint i = 0; i < ACROSS; i++) {
+        run.at[i] = LAST_PASS ? result_of(totals[i], DIVISOR) : totals[i].first;
+        seconds.at[i] = totals[i].second;
+    }
+    store_run(base_of(INPUTS), place, SIZE_OF(INPUTS), ACROSS, run);
+    if (!LAST_PASS && SECOND_WORDS > 0)
+        store_run(second_parts(INPUTS, SPLITS), place, SECOND_SIZE, ACROSS, seconds);
 }

@@ -26,14 +26,14 @@ layout(constant_id = 7) const uint IN_TYPE = F32;
 layout(constant_id = 8) const uint IN_SIZE = 2;  // as in elements.glsl
 layout(constant_id = 9) const uint OUT_TYPE = F32;
 layout(constant_id = 10) const uint OUT_SIZE = 2;
-layout(constant_id = 11) const bool OF_TOTALS = false;  // the input is an earlier pass's totals
+layout(constant_id = 11) const bool OF_TOTALS = false;  // the input is an earlier pass's floating totals
 layout(constant_id = 12) const uint PASS = 0;
 const uint WHOLE = 0, TOTALS = 1, CARRIED = 2;
 
 #include "scan_partials.glsl"
 
 layout(push_constant) uniform Push {
-    uvec2 values_in, exponents_in, carries, carry_exponents, values_out, exponents_out;
+    uvec2 values_in, seconds_in, carries, carry_seconds, values_out, seconds_out;
     uint first_group;
     uint extent, inner, splits, steps;
     uint columns;  // vectors of lines: outer * inner / ACROSS
@@ -41,12 +41,12 @@ layout(push_constant) uniform Push {
 
 const uint ALONG = ROWS ? VECTOR : 1, ACROSS = ROWS ? 1 : VECTOR;
 const uint SLOTS = WORKGROUP / LANES, ITEMS = UNROLL * ALONG;
-const uint SUM_SIZE = 2 + SUM_WORDS / 2;
-const uint WORDS = SUM_WORDS + uint(SCALED);
+const uint FIRST_SIZE = 2 + FIRST_WORDS / 2, SECOND_SIZE = 2 + SECOND_WORDS / 2;
+const uint PAIRS = (FIRST_WORDS + SECOND_WORDS + 1) / 2;
 
 // The tree's levels lie one after the other, and each is a quarter of the last.
 const uint NODES = LANES > 1 ? WORKGROUP * 4 / 3 : 1;
-shared uint tree[NODES * ACROSS * WORDS];
+shared uvec2 tree[NODES * ACROSS * PAIRS];
 
 // One for each of the invocation's lines.
 Partial own[4], before[4], total[4], running[4], carry[4];
@@ -54,18 +54,31 @@ Partial items[UNROLL * VECTOR];
 
 uint lane, slot;
 
+// The exponent of one step's elements fits its low word, and nothing need carry from that.
+Partial within_step(Partial partial) {
+    if (MULTIPLIES && !IS_WHOLE && !OF_TOTALS) partial.second = as_second(int(partial.second.x));
+    return partial;
+}
+
+// A node's words lie in pairs, so that an f32 sum takes one load.
+#define NODE(pair) tree[(line * PAIRS + (pair)) * NODES + node]
+
 void put_node(uint node, uint line, Partial partial) {
-    [[unroll]] for (uint i = 0; i < SUM_WORDS; i++)
-        tree[(line * WORDS + i) * NODES + node] = partial.bits[i];
-    if (SCALED) tree[(line * WORDS + WORDS - 1) * NODES + node] = uint(partial.exponent);
+    partial = within_step(partial);
+    NODE(0) = FIRST_WORDS == 1 ? uvec2(partial.first.x, partial.second.x) : partial.first.xy;
+    if (FIRST_WORDS == 1 && PAIRS > 1 && OF_TOTALS) NODE(1 % PAIRS) = partial.second.yy;
+    if (FIRST_WORDS > 1 && PAIRS > 1) NODE(1 % PAIRS) = partial.second.xy;
+    if (FIRST_WORDS == 4) NODE(2 % PAIRS) = partial.first.zw;
+    if (SECOND_WORDS == 4) NODE(3 % PAIRS) = partial.second.zw;
 }
 
 Partial get_node(uint node, uint line) {
-    Partial partial = Partial(uvec4(0), 0);
-    [[unroll]] for (uint i = 0; i < SUM_WORDS; i++)
-        partial.bits[i] = tree[(line * WORDS + i) * NODES + node];
-    if (SCALED) partial.exponent = int(tree[(line * WORDS + WORDS - 1) * NODES + node]);
-    return partial;
+    Partial partial = Partial(uvec4(NODE(0), 0, 0), uvec4(0));
+    if (FIRST_WORDS == 1) partial.second.xy = uvec2(NODE(0).y, NODE(1 % PAIRS).x);
+    if (FIRST_WORDS > 1) partial.second.xy = NODE(1 % PAIRS);
+    if (FIRST_WORDS == 4) partial.first.zw = NODE(2 % PAIRS);
+    if (SECOND_WORDS == 4) partial.second.zw = NODE(3 % PAIRS);
+    return within_step(partial);
 }
 
 // Joins up to four blocks of `width` lanes: `total` and `before` are then those of the joint block.
@@ -83,8 +96,8 @@ void join_blocks(uint width, uint level_start) {
                 if (i == block % 4) earlier = sum;
                 sum = combine(sum, get_node(first + i * apart, line));
             }
-        total[line] = normalized(sum);
-        before[line] = normalized(combine(earlier, before[line]));
+        total[line] = within_step(normalized(sum));
+        before[line] = within_step(normalized(combine(earlier, before[line])));
     }
 }
 
@@ -102,8 +115,7 @@ void scan_lanes() {
 }
 
 uvec4 widened(uvec4 bits) {
-    if (IN_TYPE == F16) bits.x = floatBitsToUint(unpackHalf2x16(bits.x).x);
-    if (IN_TYPE == BF16) bits.x <<= 16;
+    if (IN_SIZE == 1) bits.x = floatBitsToUint(widen_pair(bits.x, IN_TYPE).x);
     if (IN_TYPE == I32) bits.y = uint(int(bits.x) >> 31);
     return bits;
 }
@@ -115,34 +127,33 @@ void load_items(uint origin, uint start, uint end) {
         const uint position = start + i * ALONG;
         const int element = int(origin + (position < end ? position : 0) * (ROWS ? 1 : push.inner));
         const Run run = load_run(push.values_in, element, IN_SIZE, VECTOR);
-        uvec4 exponents = uvec4(0);
-        if (SCALED && OF_TOTALS) exponents = load_words(push.exponents_in, element, VECTOR);
+        Run seconds;
+        if (OF_TOTALS) seconds = load_run(push.seconds_in, element, SECOND_SIZE, VECTOR);
         [[unroll]] for (uint j = 0; j < VECTOR; j++) {
-            Partial item = normalized(Partial(widened(run.at[j]), 0));
-            if (position + j % ALONG >= end) item = identity();
-            else item.exponent += int(exponents[j]);
-            items[i * VECTOR + j] = item;
+            const bool exists = position + j % ALONG < end;
+            if (!OF_TOTALS) items[i * VECTOR + j] = partial_of(exists ? widened(run.at[j]) : neutral_element());
+            else items[i * VECTOR + j] = exists ? Partial(run.at[j], seconds.at[j]) : identity();
         }
     }
 }
 
 void scan_items() {
     [[unroll]] for (uint i = 0; i < UNROLL * VECTOR; i++) {
-        if (i >= ACROSS) items[i] = combine(own[i % ACROSS], items[i]);
+        if (i >= ACROSS) items[i] = within_step(combine(own[i % ACROSS], items[i]));
         if (OF_TOTALS) items[i] = normalized(items[i]);
         own[i % ACROSS] = items[i];
     }
 }
 
 void store_partial(int element, Partial partial) {
-    store_element(push.values_out, element, SUM_SIZE, partial.bits);
-    if (SCALED) store_word(push.exponents_out, element, uint(partial.exponent));
+    store_element(push.values_out, element, FIRST_SIZE, partial.first);
+    if (!IS_WHOLE) store_element(push.seconds_out, element, SECOND_SIZE, partial.second);
 }
 
 uvec4 finished(Partial partial) {
     const uvec4 bits = value_of(partial);
     if (OUT_SIZE > 1) return bits;
-    return uvec4(round_to_narrow(uintBitsToFloat(bits.x), OUT_TYPE), 0, 0, 0);
+    return uvec4(narrow_one(uintBitsToFloat(bits.x), OUT_TYPE), 0, 0, 0);
 }
 
 void store_items(uint origin, uint start, uint end) {
@@ -168,8 +179,8 @@ void store_items(uint origin, uint start, uint end) {
 }
 
 Partial load_carry(int element) {
-    return Partial(load_element(push.carries, element, SUM_SIZE),
-                   SCALED ? int(load_word(push.carry_exponents, element)) : 0);
+    return Partial(load_element(push.carries, element, FIRST_SIZE),
+                   IS_WHOLE ? uvec4(0) : load_element(push.carry_seconds, element, SECOND_SIZE));
 }
 
 void main() {

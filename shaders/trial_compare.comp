@@ -7,6 +7,7 @@
 // Builds: 8 16 32 64
 #version 450
 #include "reals.glsl"
+#include "math/all.glsl"
 
 layout(constant_id = 1) const uint STEPS = 1;
 layout(constant_id = 2) const uint TYPE = F32;
@@ -28,7 +29,7 @@ layout(push_constant) uniform Push {
 bool elements_agree(int cell) {
     const int element = TYPE == F64 ? cell / 2 : cell;
     const real a = load_real(push.cells, element, TYPE), b = load_real(push.witness, element, TYPE);
-    return is_finite(a) && is_finite(b) &&
+    return real_isfinite(a) && real_isfinite(b) &&
            abs(a - b) <= push.allowed + push.rounding * max(abs(a), abs(b));
 }
 

@@ -48,8 +48,23 @@ def erf(x):
     return np.copysign(size * total * np.exp(-size * size) / np.sqrt(np.arctan(x.dtype.type(1))), x)
 
 
+def gelu(x):
+    """By erf near 0, and by Laplace's continued fraction in the tails, where erf would cancel."""
+    size = np.minimum(np.abs(x), 50)
+    fraction = np.maximum(size, 2)
+    for n in range(400, 0, -1):
+        fraction = np.maximum(size, 2) + n / fraction
+    # A head's square is exact.
+    head, one = np.round(size * 1024) / 1024, x.dtype.type(1)
+    density = np.exp(-head * head / 2) * np.exp((head - size) * (head + size) / 2)
+    far = density / np.sqrt(8 * np.arctan(one)) / fraction
+    tail = size * np.where(size < 2, (1 - erf(size / np.sqrt(2 * one))) / 2, far)
+    return np.where(np.signbit(x), -tail, x - tail)
+
+
 def reference(name, *operands):
-    return (erf if name == "erf" else numpy_function(name))(*map(widened, operands))
+    own = {"erf": erf, "gelu": gelu}
+    return (own.get(name) or numpy_function(name))(*map(widened, operands))
 
 
 def ulp_errors(actual, wanted, size=None):

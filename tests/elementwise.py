@@ -28,9 +28,14 @@ def joined(real, imag):
     return result
 
 
+def gelu(x):
+    return -0.0 if x == -math.inf else float(x) / 2 * math.erfc(-float(x) / math.sqrt(2))
+
+
 OWN = {
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "erf": lambda x: np.vectorize(math.erf)(x).astype(floating(x).dtype),
+    "gelu": lambda x: np.vectorize(gelu)(x).astype(floating(x).dtype),
     "complex": joined,
 }
 

@@ -92,7 +92,7 @@ def test_the_mean_of_equal_values_is_that_value(vk, gpu):
 def test_special_values_follow_numpy(vk, gpu, name, values):
     host = np.array(values, np.float32)
     with np.errstate(all="ignore"):
-        expected = getattr(np, name)(host)
+        expected = np.float32(getattr(np, name)(host.astype(np.float64)))
     np.testing.assert_allclose(vk.reduce(gpu.array(host), name).read(), expected, rtol=EPSILON)
 
 

@@ -87,6 +87,32 @@ static void describe_basics(const VkPhysicalDeviceProperties *properties, gpu_in
     info->max_allocations = capped(limits->maxMemoryAllocationCount);
 }
 
+static uint32_t widths_of(VkBool32 has_16, VkBool32 has_32, VkBool32 has_64) {
+    return (has_16 ? 16U : 0) | (has_32 ? 32U : 0) | (has_64 ? 64U : 0);
+}
+
+/* Some devices have one switch for 16 and 64 bits, or for all widths. */
+static uint32_t settable(uint32_t widths, VkShaderFloatControlsIndependence independence) {
+    const uint32_t tied = independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL    ? 0
+                          : independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE ? 16 | 32 | 64
+                                                                                       : 16 | 64;
+    return (widths & tied) == tied ? widths : widths & ~tied;
+}
+
+/* Keeping the subnormals of f32 slows some GPUs down, and the shaders do without it. */
+static gpu_float_controls float_controls_of(const VkPhysicalDeviceVulkan12Properties *v12) {
+    return (gpu_float_controls){
+        .keeps_special_values = widths_of(v12->shaderSignedZeroInfNanPreserveFloat16,
+                                          v12->shaderSignedZeroInfNanPreserveFloat32,
+                                          v12->shaderSignedZeroInfNanPreserveFloat64),
+        .rounds_to_nearest =
+            widths_of(v12->shaderRoundingModeRTEFloat16, v12->shaderRoundingModeRTEFloat32,
+                      v12->shaderRoundingModeRTEFloat64),
+        .keeps_subnormals = settable(widths_of(v12->shaderDenormPreserveFloat16, VK_FALSE,
+                                               v12->shaderDenormPreserveFloat64),
+                                     v12->denormBehaviorIndependence)};
+}
+
 /* Returns the largest buffer that the driver allows. */
 static uint64_t describe_driver(const vk_offer *offer, gpu_info *info) {
     VkPhysicalDeviceVulkan12Properties v12 = {
@@ -114,6 +140,7 @@ static uint64_t describe_driver(const vk_offer *offer, gpu_info *info) {
         text_append(info->facts.uuid, sizeof info->facts.uuid, "%s%02x",
                     i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", v11.deviceUUID[i]);
     info->driver_id = (uint32_t)v12.driverID;
+    info->float_controls = float_controls_of(&v12);
     info->subgroup_size = capped(v11.subgroupSize);
     info->subgroup_operations = v11.subgroupSupportedOperations;
     info->pci_address =

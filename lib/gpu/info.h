@@ -7,6 +7,11 @@
 
 enum { GPU_MAX_DEVICES = 64, GPU_MAX_MATRIX_SHAPES = 16, GPU_VENDOR_NVIDIA = 0x10de };
 
+/* What modules declare of their arithmetic. Each field is a sum of the widths 16, 32 and 64. */
+typedef struct gpu_float_controls {
+    uint32_t keeps_special_values, rounds_to_nearest, keeps_subnormals;
+} gpu_float_controls;
+
 typedef struct gpu_info {
     vkern_device_info facts;
     uint32_t features;          /* the optional ones that get enabled; part of the identity */
@@ -18,7 +23,11 @@ typedef struct gpu_info {
     int32_t max_groups_per_axis;
     int32_t max_allocations;
     int32_t loop_limit; /* iterations per invocation after which loops stop; 0 for no limit */
+    bool is_common;     /* see gpu_made_common */
+    gpu_float_controls float_controls;
+    bool translates_to_metal;     /* by SPIRV-Cross, for Apple's compiler */
     bool packs_halves_to_nearest; /* Vulkan leaves the rounding of packHalf2x16 open */
+    bool has_accurate_functions; /* Vulkan lets sin and cos be off by 2^-11 */
     bool trusts_matrix_units; /* Some drivers list them on GPUs that lack them, or gain nothing. */
     bool fits_the_estimates;  /* The fallbacks were fitted to timings of this chip. */
     int32_t processors; /* multiprocessors or compute units; a guess if the driver does not say */
@@ -32,6 +41,22 @@ typedef struct gpu_info {
 static inline bool gpu_is_software(const gpu_info *info) {
     return info->facts.kind == VKERN_DEVICE_SOFTWARE;
 }
+
+/* Apple's compiler breaks barriers in workgroups of up to this many: MoltenVK's issue 2711. */
+enum { GPU_SMALL_WORKGROUP = 32 };
+
+static inline bool gpu_barriers_work(const gpu_info *info, int64_t invocations) {
+    return !info->translates_to_metal || invocations > GPU_SMALL_WORKGROUP || invocations == 1;
+}
+
+/* For a shader with barriers. */
+static inline bool gpu_allows_workgroup(const gpu_info *info, int64_t invocations) {
+    return invocations <= info->max_invocations && gpu_barriers_work(info, invocations);
+}
+
+/* The limit on loops by which to divide a long sum. That decides its order, so a common device has
+ * the lowest of any driver. */
+int32_t gpu_loop_limit_for_sums(const gpu_info *info);
 
 typedef struct gpu_list {
     int count;

@@ -8,7 +8,7 @@
 
 #include "gpu/job.h"
 
-enum { GPU_MAX_LINKS = 112, GPU_LINK_NAME_BYTES = 24 };
+enum { GPU_MAX_LINKS = 128, GPU_LINK_NAME_BYTES = 24 };
 
 struct gpu_links {
     int count;

@@ -1,24 +1,72 @@
 #include "gpu/module.h"
 
-#include "base/error.h"
 #include "gpu/fold/fold.h"
 #include "gpu/link.h"
-#include <stdlib.h>
+#include "gpu/rewrite/rewrite.h"
+
+/* The constants that describe the device. As in shaders/include/device.glsl. */
+enum { UNPACKS_HALVES_EXACTLY = 100, PACKS_HALVES_TO_NEAREST, HAS_ACCURATE_FUNCTIONS };
+
+typedef struct specialization {
+    const gpu_info *info;
+    const gpu_step *step;
+} specialization;
+
+static bool value_of(const void *context, uint32_t number, uint32_t *value) {
+    const specialization *of = context;
+    if (number < (uint32_t)of->step->constant_count)
+        *value = of->step->variant.constants[number];
+    else if (number == UNPACKS_HALVES_EXACTLY)
+        *value = of->info->float_controls.keeps_subnormals & 16;
+    else if (number == PACKS_HALVES_TO_NEAREST)
+        *value = of->info->packs_halves_to_nearest;
+    else if (number == HAS_ACCURATE_FUNCTIONS)
+        *value = of->info->has_accurate_functions;
+    else
+        return false;
+    return true;
+}
+
+static editor open_linked(const gpu_step *step) {
+    const gpu_shader *shader = step->variant.shader;
+    if (!step->linker)
+        return editor_open(shader->words, shader->bytes);
+    gpu_links links = {0};
+    step->linker(step->variant.constants, &links);
+    uint32_t *words = NULL;
+    size_t bytes = 0;
+    const vkern_status status = link_shader(shader, &links, &words, &bytes);
+    const editor linked = status == VKERN_OK ? editor_open(words, bytes) : (editor){.status = status};
+    free(words);
+    return linked;
+}
+
+static vkern_status check_workgroup(const gpu_info *info, const editor *editor) {
+    const uint64_t invocations = workgroup_invocations(editor);
+    if (gpu_barriers_work(info, (int64_t)invocations) ||
+        !editor_code_has(editor, OP_CONTROL_BARRIER))
+        return VKERN_OK;
+    return FAIL(VKERN_ERROR_LIMIT,
+                "on this driver, barrier() works only in workgroups of more than %d invocations, "
+                "and the shader has %d",
+                GPU_SMALL_WORKGROUP, (int)invocations);
+}
 
 vkern_status module_prepare(const gpu_info *info, const gpu_step *step, uint32_t **words,
                             size_t *bytes) {
-    const gpu_shader *shader = step->variant.shader;
-    (void)info;
-    if (step->linker) {
-        gpu_links links = {0};
-        step->linker(step->variant.constants, &links);
-        return link_shader(shader, &links, words, bytes);
-    }
-    if (shader->is_folded)
-        return fold_shader(&step->variant, words, bytes);
-    *words = malloc(shader->bytes);
-    if (!*words)
-        return FAIL_HOST_MEMORY();
-    memcpy(*words, shader->words, *bytes = shader->bytes);
-    return VKERN_OK;
+    editor editor = open_linked(step);
+    freeze_constants(&editor, value_of, &(specialization){info, step});
+    if (step->variant.shader->is_folded)
+        fold_shader(&editor);
+    if (editor.status == VKERN_OK)
+        editor.status = check_workgroup(info, &editor);
+    gpu_float_controls fc = info->float_controls; //TEMP
+    const char *off = getenv("FC_OFF"); //TEMP
+    if (off && strchr(off, 's')) fc.keeps_special_values = 0; //TEMP
+    if (off && strchr(off, 'r')) fc.rounds_to_nearest = 0; //TEMP
+    if (off && strchr(off, 'd')) fc.keeps_subnormals = 0; //TEMP
+    declare_float_controls(&editor, &fc);
+    if (info->translates_to_metal)
+        restore_signs_of_products(&editor);
+    return editor_close(&editor, words, bytes);
 }

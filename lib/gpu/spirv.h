@@ -1,12 +1,14 @@
-/* The words of SPIR-V that link.c and the folder know. */
+/* The words of SPIR-V that the linker, the folder and the rewrites know. */
 #ifndef GPU_SPIRV_H
 #define GPU_SPIRV_H
 
-#include <stdint.h>
+#include "base/list.h"
 
 enum { ID_BOUND_AT = 3, HEADER_WORDS = 5 };
 enum { SPEC_ID = 1, BUILT_IN = 11, NO_CONTRACTION = 42 };
-enum { STORAGE_PRIVATE = 6 };
+enum { MODEL_COMPUTE = 5, STORAGE_PRIVATE = 6, WORKGROUP_SIZE = 25 };
+enum { CAN_PRESERVE_DENORMALS = 4464, CAN_PRESERVE_SPECIAL_VALUES = 4466, CAN_ROUND_TO_NEAREST = 4467 };
+enum { LOCAL_SIZE = 17, PRESERVES_DENORMALS = 4459, PRESERVES_SPECIAL_VALUES = 4461, ROUNDS_TO_NEAREST = 4462 };
 enum { GLSL_U_MIN = 38, GLSL_U_MAX = 41 };
 
 enum {
@@ -15,15 +17,23 @@ enum {
     OP_MEMBER_NAME = 6,
     OP_EXT_INST = 12,
     OP_ENTRY_POINT = 15,
+    OP_EXECUTION_MODE = 16,
+    OP_CAPABILITY = 17,
     OP_TYPE_VOID = 19,
     OP_TYPE_BOOL = 20,
     OP_TYPE_INT = 21,
+    OP_TYPE_FLOAT = 22,
+    OP_TYPE_VECTOR = 23,
     OP_TYPE_ARRAY = 28,
+    OP_TYPE_STRUCT = 30,
+    OP_TYPE_POINTER = 32,
     OP_TYPE_FORWARD_POINTER = 39,
     OP_CONSTANT_TRUE = 41,
     OP_CONSTANT_FALSE = 42,
     OP_CONSTANT = 43,
-    OP_SPEC_CONSTANT = 50,
+    OP_CONSTANT_COMPOSITE = 44,
+    OP_SPEC_CONSTANT_TRUE = 48,
+    OP_SPEC_CONSTANT_COMPOSITE = 51,
     OP_SPEC_CONSTANT_OP = 52,
     OP_FUNCTION = 54,
     OP_FUNCTION_PARAMETER = 55,
@@ -34,17 +44,23 @@ enum {
     OP_STORE = 62,
     OP_ACCESS_CHAIN = 65,
     OP_DECORATE = 71,
+    OP_MEMBER_DECORATE = 72,
     OP_VECTOR_SHUFFLE = 79,
     OP_COMPOSITE_CONSTRUCT = 80,
     OP_COMPOSITE_EXTRACT = 81,
     OP_COMPOSITE_INSERT = 82,
     OP_CONVERT_F_TO_U = 109,
     OP_BITCAST = 124,
+    OP_S_NEGATE = 126,
     OP_I_ADD = 128,
     OP_I_SUB = 130,
     OP_I_MUL = 132,
+    OP_F_MUL = 133,
     OP_U_DIV = 134,
+    OP_S_DIV = 135,
     OP_U_MOD = 137,
+    OP_S_REM = 138,
+    OP_S_MOD = 139,
     OP_LOGICAL_EQUAL = 164,
     OP_LOGICAL_NOT_EQUAL = 165,
     OP_LOGICAL_OR = 166,
@@ -54,12 +70,18 @@ enum {
     OP_I_EQUAL = 170,
     OP_I_NOT_EQUAL = 171,
     OP_U_GREATER_THAN = 172,
+    OP_S_GREATER_THAN = 173,
     OP_U_GREATER_THAN_EQUAL = 174,
+    OP_S_GREATER_THAN_EQUAL = 175,
     OP_U_LESS_THAN = 176,
+    OP_S_LESS_THAN = 177,
     OP_U_LESS_THAN_EQUAL = 178,
+    OP_S_LESS_THAN_EQUAL = 179,
     OP_SHIFT_RIGHT_LOGICAL = 194,
+    OP_SHIFT_RIGHT_ARITHMETIC = 195,
     OP_SHIFT_LEFT_LOGICAL = 196,
     OP_BITWISE_OR = 197,
+    OP_BITWISE_XOR = 198,
     OP_BITWISE_AND = 199,
     OP_NOT = 200,
     OP_CONTROL_BARRIER = 224,
@@ -81,5 +103,16 @@ static inline uint32_t opcode_of(const uint32_t *instruction) {
 static inline uint32_t length_of(const uint32_t *instruction) {
     return *instruction >> 16;
 }
+
+typedef LIST_OF(uint32_t) word_list;
+
+#define FOR_INSTRUCTIONS(at, list, first)                                                          \
+    for (const uint32_t *at = (list)->count > (first) ? (list)->items + (first) : NULL;            \
+         (at) && (at) < (list)->items + (list)->count; (at) += length_of(at))
+
+vkern_status spirv_append(word_list *to, uint32_t opcode, const uint32_t *operands, int count);
+
+/* An operation on bools or 32-bit integers; false for any other. Dividing by 0 gives 0. */
+bool spirv_compute(uint32_t opcode, uint32_t a, uint32_t b, uint32_t *result);
 
 #endif

@@ -72,8 +72,7 @@ vkern_status vkern_sigmoid(const vkern_array *x, vkern_array **out) {
 }
 
 vkern_status vkern_gelu(const vkern_array *x, vkern_array **out) {
-    return activate(__func__, "mul(mul(a,s0),add(erf(mul(a,s1)),s2))",
-                    OPERANDS(OF(x), REAL(0.5), REAL(M_SQRT1_2), REAL(1)), out);
+    return activate(__func__, "gelu(a)", OPERANDS(OF(x)), out);
 }
 
 static vkern_status dropout(temporaries *held, const vkern_array *x, double rate,

@@ -2,9 +2,6 @@
 //
 // Constant 0 is always the workgroup's size. Addresses are pairs of 32-bit words, since 64-bit
 // integers are optional, and offsets are added by hand, since drivers may index arrays in 32 bits.
-//
-// Do not choose between constant vectors with ?: on a specialization constant. That is folded when
-// the pipeline is made, and Mesa 22 gets all components but the first wrong.
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_buffer_reference_uvec2 : require
 #extension GL_EXT_control_flow_attributes : require

@@ -14,7 +14,6 @@ layout(constant_id = 4) const uint ACTIVATION = 0;
 layout(constant_id = 5) const bool WIDE_Y = false;  // the planes of y and add are whole quads
 
 const uint TYPE = ELEMENT_BITS == 64 ? F64 : F32;
-const uint RELU = 1, GELU = 2;
 
 // Pairs are for the height and the width.
 layout(push_constant) uniform Push {
@@ -49,9 +48,6 @@ void store_sums(uint element, uint row, real4 sums) {
     const uint count = WIDE_Y ? 4 : 1;
     if (HAS_BIAS) sums += load_real(push.bias, int(row), TYPE);
     if (HAS_ADD) sums += load_reals(push.add, int(element), TYPE, WIDE_Y, count);
-    [[unroll]] for (uint i = 0; i < count; i++) {
-        if (ACTIVATION == RELU) sums[i] = relu(sums[i]);
-        if (ACTIVATION == GELU) sums[i] = gelu(sums[i]);
-    }
-    store_reals(push.y, int(element), TYPE, WIDE_Y, sums, false);
+    [[unroll]] for (uint i = 0; i < count; i++) sums[i] = activated(sums[i], ACTIVATION);
+    store_reals(push.y, int(element), TYPE, WIDE_Y, sums);
 }

@@ -1,13 +1,6 @@
 // Conversions between types, in integers wherever Vulkan leaves rounding or denormals open.
 // To an integer they round toward zero and saturate, and NaN gives 0.
 
-uint f32_bits_of_f16(uint bits) {
-    const uint magnitude = bits & 0x7fff;
-    const uint denormal = floatBitsToUint(float(magnitude) * (1.0 / 16777216.0));
-    const uint normal = (magnitude << 13) + ((magnitude >= 0x7c00 ? 224u : 112u) << 23);
-    return bits >> 15 << 31 | (magnitude < 0x400 ? denormal : normal);
-}
-
 // `digits` is the significand's length, and `bias` that of the exponent.
 uvec2 float_bits_of_integer(uvec2 magnitude, bool is_negative, uint digits, uint bias) {
     if (magnitude == uvec2(0)) return uvec2(0);
@@ -63,7 +56,7 @@ uint saturated_to_u32(uvec2 x) {
 #if ELEMENT_BITS == 64
 // An f32 whose last bit tells whether anything was lost, so that rounding it again is harmless.
 uint odd_f32_bits_of_f64(double x) {
-    const uint nearest = floatBitsToUint(real_narrow(x));
+    const uint nearest = floatBitsToUint(real_narrow(x)) ^ opaque_zero();
     const uvec2 size = unpackDouble2x32(x) & uvec2(~0u, 0x7fffffffu);
     const uvec2 back = unpackDouble2x32(real_widen(uintBitsToFloat(nearest & 0x7fffffffu)));
     if (back == size || size.y >= 0x7ff00000u) return nearest;

@@ -13,9 +13,7 @@
 #include "elements.glsl"
 #include "narrow.glsl"
 #include "philox.glsl"
-#if ELEMENT_BITS == 64
 #include "math/all.glsl"
-#endif
 
 layout(constant_id = 1) const uint VECTOR = 4;
 layout(constant_id = 2) const uint STEPS = 1;
@@ -57,18 +55,39 @@ uvec4 values_of(uvec4 words, uint number) {
     return uvec4(unpackDouble2x32(values.x), unpackDouble2x32(values.y));
 }
 #else
+// Where the device's own functions are accurate, they serve: the series take an H100 1.6 times as long.
+const float WORD_UNIT = 1.0 / 4294967296.0;
+
+// -2 ln u, for u = (word + 1/2) / 2^32. Near 1, u has lost its low bits, and 1 - u serves.
+precise float squared_radius(uint word) {
+    const float u = fma(float(word), WORD_UNIT, 0.5 * WORD_UNIT);
+    const float t = fma(float(~word), WORD_UNIT, 0.5 * WORD_UNIT);
+    if (HAS_ACCURATE_FUNCTIONS) {
+        const float series = t * fma(t, fma(t, fma(t, 0.5, 2.0 / 3.0), 1.0), 2.0);
+        const float logarithm = log2(u) * (-2 * FP32_LN2);
+        return t < 1.0 / 32 ? series : logarithm;
+    }
+    const int exponent = int(floatBitsToUint(u) - FP32_ROOT_HALF) >> FP32_SHIFT;
+    const float f = exponent == 0 ? -t : fp_shift_exponent(u, -exponent) - 1;
+    const float s = f * fp_reciprocal(2 + f), z = s * s;
+    return fma(float(exponent), -2 * FP32_LN2, -4 * fma(fp_atanh_series(z), z * s, s));
+}
+
+// The cosine and the sine of word / 2^32 turns.
+precise vec2 direction(uint word) {
+    if (HAS_ACCURATE_FUNCTIONS) {
+        // Read as signed, the angle stays within the range where sin and cos are defined.
+        const float angle = float(int(word)) * (4 * FP32_HALF_PI * WORD_UNIT);
+        return vec2(cos(angle), sin(angle));
+    }
+    const int quadrant = int(word + 0x20000000u >> 30);
+    const float rest = float(int(word << 2)) * (FP32_HALF_PI * WORD_UNIT);
+    return vec2(fp_sine_in_quadrant(rest, quadrant + 1), fp_sine_in_quadrant(rest, quadrant));
+}
+
 vec2 normal_pair(uvec2 words) {
-    const float unit = 1.0 / 4294967296.0;
-    precise float u = fma(float(words.x), unit, 0.5 * unit);
-    // Near 1, u has lost its low bits and GLSL's log may be off by more than its value.
-    precise float t = fma(float(~words.x), unit, 0.5 * unit);
-    precise float series = t * fma(t, fma(t, fma(t, 0.5, 2.0 / 3.0), 1.0), 2.0);
-    precise float logarithm = log2(u) * -1.38629436112;
-    precise float radius = sqrt(t < 1.0 / 32 ? series : logarithm) * uintBitsToFloat(push.shift.y);
-    // Read as signed, the angle stays within the range where sin and cos are defined.
-    precise float angle = float(int(words.y)) * (6.28318530718 * unit);
-    precise vec2 pair =
-        fma(vec2(radius), vec2(cos(angle), sin(angle)), vec2(uintBitsToFloat(push.shift.x)));
+    precise float radius = sqrt(squared_radius(words.x)) * uintBitsToFloat(push.shift.y);
+    precise vec2 pair = fma(vec2(radius), direction(words.y), vec2(uintBitsToFloat(push.shift.x)));
     return pair;
 }
 
@@ -96,8 +115,8 @@ uvec4 uniforms_of(uvec4 words) {
 uvec4 normals_of(uvec4 words) {
     const vec4 values = vec4(normal_pair(words.xy), normal_pair(words.zw));
     if (!IS_NARROW) return floatBitsToUint(values);
-    return uvec4(round_to_narrow(values.x, TYPE), round_to_narrow(values.y, TYPE),
-                 round_to_narrow(values.z, TYPE), round_to_narrow(values.w, TYPE));
+    return uvec4(narrow_one(values.x, TYPE), narrow_one(values.y, TYPE), narrow_one(values.z, TYPE),
+                 narrow_one(values.w, TYPE));
 }
 
 uvec4 values_of(uvec4 words, uint number) {

@@ -2,7 +2,7 @@
 // element, so they pass through shared memory, STORED_BLOCKS side by side at a time.
 // There too the sums of SUBGROUPS_K subgroups meet, if these shared a panel and divided its k.
 // The shader defines SUBGROUPS_K and `unscaled` first.
-layout(constant_id = 28) const uint STORED_BLOCKS = 1;
+layout(constant_id = 27) const uint STORED_BLOCKS = 1;
 
 const uint PANELS = TILE_M / PANEL_M * SUBGROUPS_N;
 

@@ -22,13 +22,13 @@
 #include "matmul.glsl"
 #include "units.glsl"
 
-layout(constant_id = 21) const uint FRAGMENT_M = 16;
-layout(constant_id = 22) const uint FRAGMENT_N = 16;
-layout(constant_id = 23) const uint FRAGMENT_K = 16;
-layout(constant_id = 24) const uint BLOCKS_M = 1;
-layout(constant_id = 25) const uint BLOCKS_N = 1;
-layout(constant_id = 26) const uint SUBGROUP = 32;
-layout(constant_id = 27) const uint SHARED_UNITS = 1024;
+layout(constant_id = 20) const uint FRAGMENT_M = 16;
+layout(constant_id = 21) const uint FRAGMENT_N = 16;
+layout(constant_id = 22) const uint FRAGMENT_K = 16;
+layout(constant_id = 23) const uint BLOCKS_M = 1;
+layout(constant_id = 24) const uint BLOCKS_N = 1;
+layout(constant_id = 25) const uint SUBGROUP = 32;
+layout(constant_id = 26) const uint SHARED_UNITS = 1024;
 
 #define FragmentA coopmat<narrow, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
 #define FragmentB coopmat<narrow, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>

@@ -40,6 +40,8 @@ const uint SHAPE_AT = OWN_ARGUMENTS + SCALAR_WORDS * SCALARS, STRIDES_AT = SHAPE
 #define ACCESS_OF(operand) (ACCESSES >> 4 * (operand) & 15)
 #define STRIDE_OF(operand, axis) int(argument(STRIDES_AT + (operand) * NDIM + (axis)))
 
+uint opaque_zero() { return FIRST_GROUP >> 31; }
+
 uvec2 base_of(const uint operand) {
     const uint at = 2 * (FIRST_INPUT + operand);
     return uvec2(push.words[at], push.words[at + 1]);

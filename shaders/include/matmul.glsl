@@ -1,7 +1,7 @@
 // What the matmul shaders share: their arguments, which tile to compute, and how sums are stored.
 // c = activation(alpha * a @ b + beta * c_in + bias). The host's side is lib/ops/matmul/product.c.
 //
-// "Across" is the axis of a or b that is not k. Each shader's own constants start at 21.
+// "Across" is the axis of a or b that is not k. Each shader's own constants start at 20.
 //
 //   TILE_M, TILE_N  the outputs that `locate` hands out at a time
 //   TILE_K          how much of k one turn of the main loop takes: a slice
@@ -28,12 +28,10 @@ layout(constant_id = 16) const bool ACCUMULATE = false;
 layout(constant_id = 17) const uint BIAS = 0;
 layout(constant_id = 18) const uint BIAS_TYPE = F32;
 layout(constant_id = 19) const uint ACTIVATION = 0;
-layout(constant_id = 20) const bool ROUNDS_NATIVELY = false;
 
 const bool WHOLE_M = (WHOLE & 1) != 0, WHOLE_N = (WHOLE & 2) != 0, WHOLE_SLICES = (WHOLE & 4) != 0;
 const uint GATE_NONE = 0, GATE_IF_FINITE = 1;  // and 2, which runs otherwise
 const uint BIAS_N = 1, BIAS_M = 2;
-const uint RELU = 1, GELU = 2;
 
 struct Strides {
     int outer, inner, leading;  // along the two batch axes, and from stored row to row
@@ -186,11 +184,8 @@ void store_sums(Tile tile, uint row, uint column, real4 sums) {
     if (ACCUMULATE) result += push.beta * load_reals(push.c_in, element, OUT_TYPE, WIDE_C, count);
     if (BIAS == BIAS_N) result += load_reals(push.bias, int(column), BIAS_TYPE, false, count);
     if (BIAS == BIAS_M) result += load_real(push.bias, int(row), BIAS_TYPE);
-    [[unroll]] for (uint i = 0; i < count; i++) {
-        if (ACTIVATION == RELU) result[i] = relu(result[i]);
-        if (ACTIVATION == GELU) result[i] = gelu(result[i]);
-    }
-    store_reals(push.c, element, OUT_TYPE, WIDE_C, result, ROUNDS_NATIVELY);
+    [[unroll]] for (uint i = 0; i < count; i++) result[i] = activated(result[i], ACTIVATION);
+    store_reals(push.c, element, OUT_TYPE, WIDE_C, result);
 }
 
 // Stores the first `count` sums of a quad. With fewer than 4, c must not be wide.

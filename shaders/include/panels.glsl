@@ -9,8 +9,8 @@
 //            relies on the driver's arrangement being the same in both shaders.
 #include "fragments.glsl"
 
-layout(constant_id = 29) const uint PLANES = 1;
-layout(constant_id = 30) const bool BY_LANE = false;
+layout(constant_id = 28) const uint PLANES = 1;
+layout(constant_id = 29) const bool BY_LANE = false;
 
 layout(buffer_reference, buffer_reference_align = 16) buffer Step { uvec4 units[]; };
 

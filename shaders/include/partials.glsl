@@ -1,33 +1,42 @@
 // A reduction's partial results: making them of elements, combining them, and finishing them.
-// The shader declares OPERATION, TYPE and FIRST_PASS.
+// The shader declares OPERATION and TYPE.
 //
-// A partial sum or product is a value of TYPE. Extremes are found among integer keys, because
-// drivers may assume that there are no NaNs and flush denormals. The wanted end has the largest key,
-// and NaN beats all. A key is a signed word, followed by a low word if TYPE has two, and then by the
-// index. Where indices matter, the two zeros tie.
+// A floating sum or product has a second part, which extends its range: see math/accumulation.glsl.
+// Extremes are found among integer keys, because drivers may assume that there are no NaNs and flush
+// denormals. The wanted end has the largest key, and NaN beats all. A key is a signed word, followed
+// by a low word if TYPE has two, and then by the index. Where indices matter, the two zeros tie.
 
 // As vkern_reduction.
-const uint SUM = 0, PROD = 1, MAX = 2, MIN = 3, MEAN = 4, ARGMAX = 5, ARGMIN = 6, ANY = 9, ALL = 10;
+const uint PROD = 1, MAX = 2, MIN = 3, ARGMAX = 5, ARGMIN = 6, ANY = 9, ALL = 10;
 
 const bool INDEXED = OPERATION == ARGMAX || OPERATION == ARGMIN;
 const bool SEEKS_LEAST = OPERATION == MIN || OPERATION == ARGMIN || OPERATION == ALL;
-const bool COMPARES = OPERATION != SUM && OPERATION != MEAN && OPERATION != PROD;
+const bool COMPARES = INDEXED || SEEKS_LEAST || OPERATION == MAX || OPERATION == ANY;
 const bool TWO_WORDS = TYPE == F64 || TYPE == I64, FLOATING = TYPE == F32 || TYPE == F64;
 const uint INDEX_AT = TWO_WORDS ? 2 : 1, SIGN = 0x80000000u, LOW_BITS = TWO_WORDS ? ~0u : 0;
+
+struct Partial {
+    uvec4 first, second;
+};
 
 // The host links these to routines.
 uvec4 widen_element(const uvec4 x) { return x; }
 uvec4 cast_element(const uvec4 x, const uvec4 y, const uvec4 z) { return x; }
-uvec4 accumulate(const uvec4 x, const uvec4 y, const uvec4 z) { return x; }
-uvec4 divide_total(const uvec4 x, const uvec4 y, const uvec4 z) { return x; }
+uvec4 make_first(const uvec4 x, const uvec4 y, const uvec4 z) { return x; }
+uvec4 make_second(const uvec4 x, const uvec4 y, const uvec4 z) { return uvec4(0); }
+uvec4 join_firsts(const uvec4 x, const uvec4 y, const uvec4 z) { return x; }
+uvec4 join_seconds(const uvec4 x, const uvec4 y, const uvec4 z) { return x; }
+uvec4 new_digits(const uvec4 x, const uvec4 y, const uvec4 z) { return x; }
+uvec4 new_exponent(const uvec4 x, const uvec4 y, const uvec4 z) { return uvec4(0); }
+uvec4 finish_total(const uvec4 first, const uvec4 second, const uvec4 count) { return first; }
 uvec4 narrow_total(const uvec4 x) { return x; }
 
-uvec4 identity() {
-    uvec4 partial = uvec4(0);
-    if (COMPARES) partial.x = SIGN, partial[INDEX_AT] = ~0u;
-    if (OPERATION == PROD && (TYPE == F64 || TYPE == C128)) partial.y = 0x3ff00000u;
-    else if (OPERATION == PROD) partial.x = TYPE == I64 ? 1 : 0x3f800000u;
-    return partial;
+Partial identity() {
+    uvec4 first = uvec4(0);
+    if (COMPARES) first.x = SIGN, first[INDEX_AT] = ~0u;
+    if (OPERATION == PROD && (TYPE == F64 || TYPE == C128)) first.y = 0x3ff00000u;
+    else if (OPERATION == PROD) first.x = TYPE == I64 ? 1 : 0x3f800000u;
+    return Partial(first, uvec4(0));
 }
 
 // Between the bits of a number and its key, high word first. It is its own inverse.
@@ -49,18 +58,18 @@ uvec2 key_of(const uvec4 value) {
     return is_nan ? uvec2(~SIGN, 0) : turned(in_order(words));
 }
 
-// After the first pass, an element is a partial result already.
-uvec4 partial_of(const uvec4 element, const uint index) {
-    uvec4 partial = element;
-    if (FIRST_PASS) partial = cast_element(widen_element(element), element, element);
-    if (FIRST_PASS && COMPARES) partial = uvec4(key_of(partial), 0, 0);
-    if (INDEXED) partial[INDEX_AT] += index;
-    return partial;
+// An element in TYPE, or its key.
+uvec4 term_of(const uvec4 element) {
+    const uvec4 x = cast_element(widen_element(element), element, element);
+    return COMPARES ? uvec4(key_of(x), 0, 0) : x;
+}
+
+Partial partial_of(const uvec4 term) {
+    return Partial(make_first(term, term, term), make_second(term, term, term));
 }
 
 // `a_is_earlier` says that all of a's indices come before b's.
-uvec4 combined(const uvec4 a, const uvec4 b, const bool a_is_earlier) {
-    if (!COMPARES) return accumulate(a, b, b);
+uvec4 extreme_of(const uvec4 a, const uvec4 b, const bool a_is_earlier) {
     if (!TWO_WORDS && !INDEXED) return uvec4(max(int(a.x), int(b.x)), 0, 0, 0);
     bool takes_b = INDEXED && !a_is_earlier && b[INDEX_AT] < a[INDEX_AT];
     if (TWO_WORDS) takes_b = a.y == b.y ? takes_b : b.y > a.y;
@@ -68,9 +77,23 @@ uvec4 combined(const uvec4 a, const uvec4 b, const bool a_is_earlier) {
     return takes_b ? b : a;
 }
 
-uvec4 result_of(const uvec4 total, const uvec4 divisor) {
-    if (INDEXED) return uvec4(total[INDEX_AT], 0, 0, 0);
-    if (!COMPARES) return narrow_total(divide_total(total, divisor, divisor));
-    const uvec2 words = in_order(turned(total.xy));
+Partial combined(const Partial a, const Partial b, const bool a_is_earlier) {
+    if (COMPARES) return Partial(extreme_of(a.first, b.first, a_is_earlier), uvec4(0));
+    return Partial(join_firsts(a.first, b.first, b.first),
+                   join_seconds(a.second, b.second, b.second));
+}
+
+// As `combined`, and brings a product's digits near 1 again.
+Partial accumulated(const Partial a, const Partial b) {
+    const Partial both = combined(a, b, false);
+    if (OPERATION != PROD) return both;
+    const uvec4 x = both.first;
+    return Partial(new_digits(x, x, x), join_seconds(both.second, new_exponent(x, x, x), x));
+}
+
+uvec4 result_of(const Partial total, const uvec4 count) {
+    if (INDEXED) return uvec4(total.first[INDEX_AT], 0, 0, 0);
+    if (!COMPARES) return narrow_total(finish_total(total.first, total.second, count));
+    const uvec2 words = in_order(turned(total.first.xy));
     return narrow_total(TWO_WORDS ? uvec4(words.yx, 0, 0) : uvec4(words.x, 0, 0, 0));
 }

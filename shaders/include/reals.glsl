@@ -4,18 +4,20 @@
 // `type` and `wide` are known when compiling. A quad is four neighbouring elements, and a wide
 // one lies on a multiple of its size, or of 16 bytes.
 #include "cells.glsl"
-#include "dtypes.glsl"
+#include "narrow.glsl"
 
 #if ELEMENT_BITS == 64
 #define real double
 #define real4 dvec4
 #define raw4 dvec4
+const int REAL_BIAS = 1023;
 layout(buffer_reference, buffer_reference_align = 8) buffer Doubles { double doubles[]; };
 layout(buffer_reference, buffer_reference_align = 16) buffer DoublePairs { dvec2 pairs[]; };
 #else
 #define real float
 #define real4 vec4
 #define raw4 uvec4
+const int REAL_BIAS = 127;
 layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint words[]; };
 layout(buffer_reference, buffer_reference_align = 8) buffer WordPairs { uvec2 pairs[]; };
 layout(buffer_reference, buffer_reference_align = 16) buffer WordQuads { uvec4 quads[]; };
@@ -58,9 +60,7 @@ real4 widen(raw4 raw, uint type, bool wide) {
 #else
     if (type == F32) return uintBitsToFloat(raw);
     if (!wide) raw.xy = raw.xz | raw.yw << 16;
-    if (type == F16) return vec4(unpackHalf2x16(raw.x), unpackHalf2x16(raw.y));
-    return uintBitsToFloat(uvec4(raw.x << 16, raw.x & 0xffff0000u, raw.y << 16,
-                                 raw.y & 0xffff0000u));
+    return vec4(widen_pair(raw.x, type), widen_pair(raw.y, type));
 #endif
 }
 
@@ -75,36 +75,20 @@ real load_real(uvec2 base, int element, uint type) {
     return load_reals(base, element, type, false, 1).x;
 }
 
-// These two ask the bits, since a driver may assume that there are no NaNs.
+// It asks the bits, since a driver may assume that there are no NaNs.
 #if ELEMENT_BITS == 64
-bool is_finite(double x) {
-    return (unpackDouble2x32(x).y & 0x7ff00000u) != 0x7ff00000u;
-}
-
 bool is_negative(double x) {
     const uvec2 bits = unpackDouble2x32(x);
     return (bits.y | min(bits.x, 1)) - 0x80000000u <= 0x7ff00000u;
 }
 #else
-bool is_finite(float x) {
-    return (floatBitsToUint(x) & 0x7f800000u) != 0x7f800000u;
-}
-
 bool is_negative(float x) {
     return floatBitsToUint(x) - 0x80000000u <= 0x7f800000u;
-}
-
-#include "narrow.glsl"
-
-// `natively` trusts the driver to round f16 to the nearest.
-uint narrow_pair(vec2 pair, uint type, bool natively) {
-    if (type == F16 && natively) return packHalf2x16(pair);
-    return round_to_narrow(pair.x, type) | round_to_narrow(pair.y, type) << 16;
 }
 #endif
 
 // Stores a wide quad, or else only its first element.
-void store_reals(uvec2 base, int element, uint type, bool wide, real4 quad, bool natively) {
+void store_reals(uvec2 base, int element, uint type, bool wide, real4 quad) {
     const uvec2 address = element_address(base, element, type);
 #if ELEMENT_BITS == 64
     if (wide) DoublePairs(address).pairs[0] = quad.xy, DoublePairs(address).pairs[1] = quad.zw;
@@ -113,8 +97,7 @@ void store_reals(uvec2 base, int element, uint type, bool wide, real4 quad, bool
     if (type == F32) store_words(address, 0, wide ? 4 : 1, floatBitsToUint(quad));
 #endif
 #if ELEMENT_BITS == 16
-    const uvec2 pairs =
-        uvec2(narrow_pair(quad.xy, type, natively), narrow_pair(quad.zw, type, natively));
+    const uvec2 pairs = uvec2(narrow_pair(quad.xy, type), narrow_pair(quad.zw, type));
     if (type != F32 && wide) store_words(address, 0, 2, pairs.xyxy);
     if (type != F32 && !wide) store_cell(address, 0, pairs.x);
 #endif

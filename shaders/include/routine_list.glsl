@@ -1,12 +1,11 @@
 // The table of routines.glsl, which reads it twice. X, Y and Z are the operands in the type at hand.
 
-ADAPTER(widen_f16, f32_bits_of_f16(x.x))
+ADAPTER(hide, x ^ opaque_zero())
+ADAPTER(widen_f16, widen_pair(x.x ^ opaque_zero(), F16).x)
 ADAPTER(widen_bf16, x.x << 16)
 ADAPTER(widen_bool, min(x.x, 1))
-ADAPTER(narrow_f16, round_to_narrow(as_f32(x), F16))
+ADAPTER(narrow_f16, narrow_one(as_f32(x), F16))
 ADAPTER(narrow_bf16, round_to_narrow(as_f32(x), BF16))
-ADAPTER(native_widen_f16, unpackHalf2x16(x.x).x)
-ADAPTER(native_narrow_f16, packHalf2x16(vec2(as_f32(x), 0)))
 
 ROUTINE(zero, 0u)
 ROUTINE(index, element_index)
@@ -16,7 +15,13 @@ ROUTINE(nextafter_bf16, next_narrow(x.x, y.x, 0x7f80))
 
 #define FUNCTION_OF_1(name, type) ROUTINE(name##_##type, real_##name(X))
 #define FUNCTION_OF_2(name, type) ROUTINE(name##_##type, real_##name(X, Y))
-#define REAL_ROUTINES(type) \
+#define PRODUCT_ROUTINES(type, number) \
+    ROUTINE(digits_##type, factor(number, false)) \
+    ROUTINE(exponent_##type, factor(number, true)) \
+    ROUTINE(new_digits_##type, normalized(number, false)) \
+    ROUTINE(new_exponent_##type, normalized(number, true)) \
+    ROUTINE(scaled_##type, product_value(number, y.xy))
+#define REAL_ROUTINES(type, pair) \
     FUNCTION_OF_2(add, type) FUNCTION_OF_2(sub, type) FUNCTION_OF_2(mul, type) \
     FUNCTION_OF_2(div, type) FUNCTION_OF_2(pow, type) FUNCTION_OF_2(floordiv, type) \
     FUNCTION_OF_2(mod, type) FUNCTION_OF_2(copysign, type) FUNCTION_OF_2(nextafter, type) \
@@ -34,15 +39,21 @@ ROUTINE(nextafter_bf16, next_narrow(x.x, y.x, 0x7f80))
     FUNCTION_OF_1(log, type) FUNCTION_OF_1(log2, type) FUNCTION_OF_1(log10, type) \
     FUNCTION_OF_1(log1p, type) FUNCTION_OF_1(sqrt, type) FUNCTION_OF_1(rsqrt, type) \
     FUNCTION_OF_1(erf, type) FUNCTION_OF_1(isnan, type) FUNCTION_OF_1(isinf, type) \
-    FUNCTION_OF_1(isfinite, type) FUNCTION_OF_1(signbit, type) \
+    FUNCTION_OF_1(isfinite, type) FUNCTION_OF_1(signbit, type) FUNCTION_OF_1(gelu, type) \
     ROUTINE(ne_##type, !real_eq(X, Y)) \
     ROUTINE(gt_##type, real_lt(Y, X)) \
     ROUTINE(ge_##type, real_le(Y, X)) \
     ROUTINE(clamp_##type, real_minimum(real_maximum(X, Y), Z)) \
     ROUTINE(angle_##type, real_atan2(as_(uvec4(0)), X)) \
+    PRODUCT_ROUTINES(type, pair(X, 0)) \
     ROUTINE(sum_##type, plain_sum(X, Y)) \
     ROUTINE(prod_##type, plain_product(X, Y)) \
-    ROUTINE(mean_##type, real_div(X, Y))
+    ROUTINE(fine_##type, sum_fine(X)) \
+    ROUTINE(coarse_##type, sum_coarse(X)) \
+    ROUTINE(total_##type, sum_value(X, Y)) \
+    ROUTINE(mean_##type, sum_mean(X, Y, Z)) \
+    ROUTINE(fine_square_##type, squares_fine(X)) \
+    ROUTINE(coarse_square_##type, squares_coarse(X))
 
 #define COMPLEX_OF_1(name, type) ROUTINE(name##_##type, complex_##name(X))
 #define COMPLEX_OF_2(name, type) ROUTINE(name##_##type, complex_##name(X, Y))
@@ -60,9 +71,17 @@ ROUTINE(nextafter_bf16, next_narrow(x.x, y.x, 0x7f80))
     ROUTINE(isnan_##type, real_isnan(X.x) || real_isnan(X.y)) \
     ROUTINE(isinf_##type, real_isinf(X.x) || real_isinf(X.y)) \
     ROUTINE(isfinite_##type, real_isfinite(X.x) && real_isfinite(X.y)) \
-    ROUTINE(sum_##type, pair(plain_sum(X.x, Y.x), plain_sum(X.y, Y.y))) \
-    ROUTINE(prod_##type, complex_mul(X, Y)) \
-    ROUTINE(mean_##type, pair(real_div(X.x, Y.x), real_div(X.y, Y.x)))
+    PRODUCT_ROUTINES(type, X) \
+    ROUTINE(sum_##type, plain_sum(X, Y)) \
+    ROUTINE(prod_##type, fp_plain_product(X, Y)) \
+    ROUTINE(fine_##type, pair(sum_fine(X.x), sum_fine(X.y))) \
+    ROUTINE(coarse_##type, pair(sum_coarse(X.x), sum_coarse(X.y))) \
+    ROUTINE(total_##type, pair(sum_value(X.x, Y.x), sum_value(X.y, Y.y))) \
+    ROUTINE(mean_##type, pair(sum_mean(X.x, Y.x, Z.x), sum_mean(X.y, Y.y, Z.x))) \
+    ROUTINE(fine_square_##type, plain_sum(squares_fine(X.x), squares_fine(X.y))) \
+    ROUTINE(coarse_square_##type, plain_sum(squares_coarse(X.x), squares_coarse(X.y))) \
+    ROUTINE(mean_square_##type, squares_mean(X, Y.x, Z.x, false)) \
+    ROUTINE(rms_##type, squares_mean(X, Y.x, Z.x, true))
 
 #define BIT_ROUTINES(type) \
     ROUTINE(bitand_##type, X & Y) ROUTINE(bitor_##type, X | Y) ROUTINE(bitxor_##type, X ^ Y) \
@@ -79,7 +98,7 @@ ROUTINE(nextafter_bf16, next_narrow(x.x, y.x, 0x7f80))
     ROUTINE(shl_##type, y.x < 32 ? x.x << (y.x & 31) : 0)
 
 #define as_ as_f32
-REAL_ROUTINES(f32)
+REAL_ROUTINES(f32, vec2)
 ROUTINE(lone_f32, x.x)
 ROUTINE(complex_f32, uvec2(x.x, y.x))
 ROUTINE(bool_f32, x.x << 1 != 0)
@@ -165,7 +184,7 @@ ROUTINE(f64_i64, f64_bits_of_i64(X))
 
 #if ELEMENT_BITS == 64
 #define as_ as_f64
-REAL_ROUTINES(f64)
+REAL_ROUTINES(f64, dvec2)
 ROUTINE(lone_f64, x.xy)
 ROUTINE(complex_f64, uvec4(x.xy, y.xy))
 ROUTINE(bool_f64, (x.x | x.y << 1) != 0)

@@ -2,6 +2,12 @@
 //
 // A routine is named OPERATION_TYPE, and a cast NEW_OLD. All take three elements' bits and give one.
 // The 16-bit types and bool have none of their own: a step widens them to f32 and u32 first.
+
+// A step reads floating operands through this zero, which no compiler can know. So it computes as it
+// would alone. A compiler that sees where bits come from drops a rounding whose result is widened
+// again, and turns a test of bits into a comparison, which takes a subnormal for zero.
+uint opaque_zero();
+
 #include "dtypes.glsl"
 #include "integers.glsl"
 #include "math/all.glsl"
@@ -28,13 +34,25 @@ uvec4 packed(const dvec2 x) { return uvec4(unpackDouble2x32(x.x), unpackDouble2x
 #define as_c128(bits) dvec2(packDouble2x32(bits.xy), packDouble2x32(bits.zw))
 #endif
 
-// Reductions add and multiply plainly, with no branch for denormals.
+// Reductions add and multiply plainly, since their parts are never subnormal.
 #define PLAIN(real) \
     real plain_sum(real x, real y) { precise real sum = x + y; return sum; } \
     real plain_product(real x, real y) { precise real product = x * y; return product; }
-PLAIN(float)
+PLAIN(float) PLAIN(vec2)
 #if ELEMENT_BITS == 64
-PLAIN(double)
+PLAIN(double) PLAIN(dvec2)
+#endif
+
+// A product's digits, or else their exponent.
+#define PARTED(pair, name) \
+    uvec4 name(pair x, bool gives_exponent) { \
+        int exponent; \
+        const pair digits = product_##name(x, exponent); \
+        return gives_exponent ? packed(extended64(exponent)) : packed(digits); \
+    }
+PARTED(vec2, factor) PARTED(vec2, normalized)
+#if ELEMENT_BITS == 64
+PARTED(dvec2, factor) PARTED(dvec2, normalized)
 #endif
 
 // nextafter on the bits of a 16-bit type.

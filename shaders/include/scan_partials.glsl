@@ -1,21 +1,18 @@
 // Partial sums and products of a scan, in the type SUMS. The shader declares that and MULTIPLIES.
 //
-// A floating product keeps a power of two apart from its digits. Without that, the product of a
-// stretch could overflow where no running product does, and turn a 0 before it into NaN.
+// A floating one has a second part, which extends its range: see math/accumulation.glsl.
+#include "math/all.glsl"
 
-const bool IS_DOUBLE = SUMS == F64 || SUMS == C128, IS_COMPLEX = SUMS == C64 || SUMS == C128;
-const bool SCALED = MULTIPLIES && SUMS != U32 && SUMS != I64;
-const uint SUM_WORDS = SUMS == C128 ? 4 : SUMS == F32 || SUMS == U32 ? 1 : 2;
+const bool IS_WHOLE = SUMS == U32 || SUMS == I64, IS_COMPLEX = SUMS == C64 || SUMS == C128;
+const uint FIRST_WORDS = SUMS == C128 ? 4 : SUMS == F32 || SUMS == U32 ? 1 : 2;
+const uint SECOND_WORDS = IS_WHOLE ? 0 : MULTIPLIES ? 2 : FIRST_WORDS;
 
 struct Partial {
-    uvec4 bits;
-    int exponent;
+    uvec4 first, second;
 };
 
 #if ELEMENT_BITS == 64
-#define real double
 #define real2 dvec2
-const int BIAS = 1023;
 
 real2 parts_of(uvec4 bits) {
     return real2(packDouble2x32(bits.xy), packDouble2x32(bits.zw));
@@ -24,18 +21,8 @@ real2 parts_of(uvec4 bits) {
 uvec4 bits_of(real2 parts) {
     return uvec4(unpackDouble2x32(parts.x), unpackDouble2x32(parts.y));
 }
-
-ivec2 exponent_fields(uvec4 bits) {
-    return ivec2(bits.yw >> 20 & 0x7ff);
-}
-
-real power_of_two(int exponent) {
-    return packDouble2x32(uvec2(0, (exponent + BIAS) << 20));
-}
 #else
-#define real float
 #define real2 vec2
-const int BIAS = 127;
 
 real2 parts_of(uvec4 bits) {
     return uintBitsToFloat(bits.xy);
@@ -44,54 +31,64 @@ real2 parts_of(uvec4 bits) {
 uvec4 bits_of(real2 parts) {
     return uvec4(floatBitsToUint(parts), 0, 0);
 }
-
-ivec2 exponent_fields(uvec4 bits) {
-    return ivec2(bits.xy >> 23 & 0xff);
-}
-
-real power_of_two(int exponent) {
-    return intBitsToFloat((exponent + BIAS) << 23);
-}
 #endif
 
 // Adding -0 changes nothing, not even the sign of a zero.
+uvec4 neutral_element() {
+    if (IS_WHOLE) return uvec4(uint(MULTIPLIES), 0, 0, 0);
+    if (MULTIPLIES) return bits_of(real2(1, 0));
+    return ELEMENT_BITS == 64 ? uvec4(0, FP_SIGN, 0, FP_SIGN) : uvec4(FP_SIGN);
+}
+
 Partial identity() {
-    const uint SIGN = 0x80000000u;
-    if (SUMS == U32 || SUMS == I64) return Partial(uvec4(uint(MULTIPLIES), 0, 0, 0), 0);
-    if (MULTIPLIES) return Partial(bits_of(real2(1, 0)), 0);
-    if (IS_DOUBLE) return Partial(uvec4(0, SIGN, 0, SIGN), 0);
-    return Partial(uvec4(SIGN), 0);
+    return Partial(neutral_element(), MULTIPLIES ? uvec4(0) : neutral_element());
 }
 
-// A few dozen normalized partials may be combined before the result is normalized in turn.
+real2 number_of(uvec4 bits) {
+    return IS_COMPLEX ? parts_of(bits) : real2(parts_of(bits).x, 0);
+}
+
+uvec4 as_second(int exponent) {
+    return uvec4(exponent, exponent >> 31, 0, 0);
+}
+
+Partial partial_of(uvec4 element) {
+    if (IS_WHOLE) return Partial(element, uvec4(0));
+    const real2 x = number_of(element);
+    if (!MULTIPLIES)
+        return Partial(bits_of(real2(sum_fine(x.x), sum_fine(x.y))),
+                       bits_of(real2(sum_coarse(x.x), sum_coarse(x.y))));
+    int exponent;
+    const real2 digits = product_factor(x, exponent);
+    return Partial(bits_of(digits), as_second(exponent));
+}
+
 Partial combine(Partial a, Partial b) {
-    if (SUMS == U32 || SUMS == I64) {
+    if (IS_WHOLE) {
         uvec2 product;
-        umulExtended(a.bits.x, b.bits.x, product.y, product.x);
-        product.y += a.bits.x * b.bits.y + a.bits.y * b.bits.x;
-        return Partial(uvec4(MULTIPLIES ? product : add64(a.bits.xy, b.bits.xy), 0, 0), 0);
+        umulExtended(a.first.x, b.first.x, product.y, product.x);
+        product.y += a.first.x * b.first.y + a.first.y * b.first.x;
+        return Partial(uvec4(MULTIPLIES ? product : add64(a.first.xy, b.first.xy), 0, 0), uvec4(0));
     }
-    const real2 x = parts_of(a.bits), y = parts_of(b.bits);
-    precise real2 result = MULTIPLIES ? x * y.x : x + y;
-    if (MULTIPLIES && IS_COMPLEX) result += real2(-x.y, x.x) * y.y;
-    return Partial(bits_of(result), a.exponent + b.exponent);
+    const real2 x = parts_of(a.first), y = parts_of(b.first);
+    precise real2 first = MULTIPLIES ? x * y.x : x + y;
+    if (MULTIPLIES && IS_COMPLEX) first += real2(-x.y, x.x) * y.y;
+    if (MULTIPLIES) return Partial(bits_of(first), uvec4(add64(a.second.xy, b.second.xy), 0, 0));
+    precise real2 second = parts_of(a.second) + parts_of(b.second);
+    return Partial(bits_of(first), bits_of(second));
 }
 
-// Brings a product's digits near 1. Zeros, infinities and NaNs stay what they are.
+// Brings a product's digits near 1 again.
 Partial normalized(Partial of) {
-    if (!SCALED) return of;
-    const int MAX_EXPONENT = 1 << 28;
-    const ivec2 fields = exponent_fields(of.bits);
-    const int field = IS_COMPLEX ? max(fields.x, fields.y) : fields.x;
-    const int shift = clamp(field, 1, 2 * BIAS - 1) - BIAS;
-    precise real2 digits = parts_of(of.bits) * power_of_two(-shift);
-    return Partial(bits_of(digits), clamp(of.exponent + shift, -MAX_EXPONENT, MAX_EXPONENT));
+    if (IS_WHOLE || !MULTIPLIES) return of;
+    int exponent;
+    const real2 digits = product_normalized(number_of(of.first), exponent);
+    return Partial(bits_of(digits), uvec4(add64(of.second.xy, as_second(exponent).xy), 0, 0));
 }
 
 uvec4 value_of(Partial of) {
-    if (!SCALED) return of.bits;
-    const int exponent = clamp(of.exponent, 2 - 2 * BIAS, 2 * BIAS);
-    precise real2 value = parts_of(of.bits) * power_of_two(exponent >> 1);
-    value *= power_of_two(exponent - (exponent >> 1));
-    return bits_of(value);
+    if (IS_WHOLE) return of.first;
+    const real2 first = parts_of(of.first), second = parts_of(of.second);
+    if (MULTIPLIES) return bits_of(product_value(number_of(of.first), of.second.xy));
+    return bits_of(real2(sum_value(first.x, second.x), sum_value(first.y, second.y)));
 }

@@ -8,10 +8,10 @@
 //   THREAD_M, THREAD_N  rows and columns for each invocation: multiples of 4, as TILE_K is
 //   LANES_N             of 32 neighbouring invocations, how many lie side by side
 //   STAGES              slices held in shared memory: with 2, a slice costs one barrier and not two
-layout(constant_id = 21) const uint THREAD_M = 4;
-layout(constant_id = 22) const uint THREAD_N = 4;
-layout(constant_id = 23) const uint LANES_N = 4;
-layout(constant_id = 24) const uint STAGES = 1;
+layout(constant_id = 20) const uint THREAD_M = 4;
+layout(constant_id = 21) const uint THREAD_N = 4;
+layout(constant_id = 22) const uint LANES_N = 4;
+layout(constant_id = 23) const uint STAGES = 1;
 
 const uint LANES_M = 32 / LANES_N;
 const uint BLOCKS_M = THREAD_M / 4, BLOCKS_N = THREAD_N / 4;

@@ -1,5 +1,5 @@
 /* Schedules on devices that the tests cannot run on, and folding their shaders. */
-#include "gpu/fold/fold.h"
+#include "gpu/module.h"
 #include "mock_devices.h"
 #include "ops/fft/host.h"
 #include "ops/fft/schedule.h"
@@ -94,7 +94,7 @@ static void every_variant_folds(void) {
         for (size_t step = 0; step < MIN(job.step_count, 3); step++) {
             uint32_t *words = NULL;
             size_t bytes = 0;
-            EXPECT_OK(fold_shader(&job_steps(&job)[step].variant, &words, &bytes));
+            EXPECT_OK(module_prepare(&rich, &job_steps(&job)[step], &words, &bytes));
             free(words);
         }
         job_release(&job);
@@ -107,11 +107,14 @@ static void a_shader_that_breaks_the_rules_is_refused(void) {
     uint32_t *words = NULL;
     size_t bytes = 0;
     /* 64 points for one invocation, which has places for 32. */
-    const gpu_variant overfull = {.shader = &shader_fft_32,
-                                  .constants = {1, 64, 1, 1, 2, [15] = 1, 1, 1, [19] = 1}};
-    EXPECT(fold_shader(&overfull, &words, &bytes) == VKERN_ERROR_DEVICE);
+    gpu_step step = {.variant = {&shader_fft_32, {1, 64, 1, 1, 2, [15] = 1, 1, 1, [19] = 1}},
+                     .constant_count = GPU_MAX_CONSTANTS};
+    EXPECT(module_prepare(&rich, &step, &words, &bytes) == VKERN_ERROR_DEVICE);
     EXPECT(strstr(vkern_last_error(), "out of range"));
-    EXPECT(fold_shader(&(gpu_variant){.shader = &shader_reduce_32}, &words, &bytes) != VKERN_OK);
+    gpu_shader with_loops = shader_reduce_32;
+    with_loops.is_folded = true;
+    step = (gpu_step){.variant.shader = &with_loops};
+    EXPECT(module_prepare(&rich, &step, &words, &bytes) != VKERN_OK);
     EXPECT(!words);
 }
 

@@ -1,4 +1,4 @@
-/* Applies a shader's specialization constants before the driver sees it: inlines all calls, unrolls
+/* Applies a shader's frozen constants before the driver sees it: inlines all calls, unrolls
  * all loops, takes the branches that constants decide, and turns variables into values.
  *
  * Left to NVIDIA's driver, the same takes five times as long as the rest of compiling, and arrays
@@ -11,10 +11,8 @@
 #ifndef GPU_FOLD_FOLD_H
 #define GPU_FOLD_FOLD_H
 
-#include "gpu/job.h"
+#include "gpu/rewrite/editor.h"
 
-/* The result still takes the constants, for the sizes of its workgroup and its shared arrays. The
- * caller frees *words. */
-vkern_status fold_shader(const gpu_variant *variant, uint32_t **words, size_t *bytes);
+void fold_shader(editor *editor);
 
 #endif

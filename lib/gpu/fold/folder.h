@@ -4,7 +4,6 @@
 #define GPU_FOLD_FOLDER_H
 
 #include "base/table.h"
-#include "gpu/job.h"
 #include "gpu/spirv.h"
 
 /* All zeros is the content of a variable that was never set. */
@@ -20,11 +19,8 @@ typedef struct value {
 typedef struct id_facts {
     const uint32_t *definition; /* of a type, a function or a label */
     value value;
-    uint32_t constant_number; /* from 1, of a specialization constant */
     bool is_global, is_precise;
 } id_facts;
-
-typedef LIST_OF(uint32_t) word_list;
 
 enum { FOLD_MAX_CELLS = 512 };
 

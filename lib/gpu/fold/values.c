@@ -13,12 +13,7 @@ void folder_refuse(folder *folder, const char *what) {
 void folder_write(folder *folder, word_list *to, uint32_t opcode, const uint32_t *words,
                   int count) {
     if (folder->status == VKERN_OK)
-        folder->status = LIST_RESERVE(to, to->count + 1 + (size_t)count);
-    if (folder->status != VKERN_OK)
-        return;
-    to->items[to->count++] = (uint32_t)(count + 1) << 16 | opcode;
-    for (int i = 0; i < count; i++)
-        to->items[to->count++] = words[i];
+        folder->status = spirv_append(to, opcode, words, count);
 }
 
 static const uint32_t *type_of(const folder *folder, uint32_t type) {
@@ -50,41 +45,6 @@ uint32_t folder_id_of(folder *folder, value of) {
     /* Without memory to remember it, it is declared again. */
     table_insert(&folder->constant_ids, key, sizeof key, &words[1], sizeof words[1]);
     return words[1];
-}
-
-/* Signed operations are left to the driver. */
-static bool compute(uint32_t opcode, uint32_t a, uint32_t b, uint32_t *result) {
-    const struct {
-        uint32_t opcode, result;
-    } operations[] = {
-        {OP_I_ADD, a + b},
-        {OP_I_MUL, a * b},
-        {OP_U_LESS_THAN, a < b},
-        {OP_I_SUB, a - b},
-        {OP_U_DIV, b ? a / b : 0},
-        {OP_U_MOD, b ? a % b : 0},
-        {OP_BITCAST, a},
-        {OP_I_EQUAL, a == b},
-        {OP_I_NOT_EQUAL, a != b},
-        {OP_U_LESS_THAN_EQUAL, a <= b},
-        {OP_U_GREATER_THAN, a > b},
-        {OP_U_GREATER_THAN_EQUAL, a >= b},
-        {OP_LOGICAL_EQUAL, a == b},
-        {OP_LOGICAL_NOT_EQUAL, a != b},
-        {OP_LOGICAL_OR, a | b},
-        {OP_LOGICAL_AND, a & b},
-        {OP_LOGICAL_NOT, !a},
-        {OP_BITWISE_OR, a | b},
-        {OP_BITWISE_AND, a & b},
-        {OP_SHIFT_LEFT_LOGICAL, a << b % 32},
-        {OP_SHIFT_RIGHT_LOGICAL, a >> b % 32},
-    };
-    for (size_t i = 0; i < COUNT_OF(operations); i++)
-        if (operations[i].opcode == opcode) {
-            *result = operations[i].result;
-            return true;
-        }
-    return false;
 }
 
 /* Where one known operand decides the result, or leaves the other as it is. */
@@ -123,7 +83,7 @@ bool folder_evaluate(const folder *folder, uint32_t opcode, uint32_t type, const
         return simplify(opcode, type, a, b, result);
     *result = value_known(type, 0);
     if (opcode != OP_EXT_INST)
-        return compute(opcode, a.bits, b.bits, &result->bits);
+        return spirv_compute(opcode, a.bits, b.bits, &result->bits);
     result->bits = operands[1] == GLSL_U_MIN ? MIN(a.bits, b.bits) : MAX(a.bits, b.bits);
     return operands[1] == GLSL_U_MIN || operands[1] == GLSL_U_MAX;
 }

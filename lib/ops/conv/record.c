@@ -12,7 +12,7 @@ enum { PLAIN_WORKGROUP = 128 };
 /* The constants of shaders/include/conv.glsl and, from `own` on, those of each shader. */
 typedef struct constants {
     int32_t workgroup, splits_k, has_bias, has_add, activation, wide_y;
-    int32_t own[15];
+    int32_t own[14];
     int32_t tile_slices[4];
 } constants;
 
@@ -35,7 +35,7 @@ bool conv_plan_make(const gpu_info *gpu, const conv_problem *conv, const config 
         plan->depth = round_up(round_up(sizes.channels, 4) * sizes.taps, of[TILE_K]);
         plan->packed_weights = conv->groups * plan->depth * round_up(sizes.filters, of[TILE_M]);
     }
-    if (of[WORKGROUP] > gpu->max_invocations || plan->thread_n == 0 ||
+    if (!gpu_allows_workgroup(gpu, of[WORKGROUP]) || plan->thread_n == 0 ||
         plan->packed_weights > most_scratch_elements(gpu, conv))
         return false;
 

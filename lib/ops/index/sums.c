@@ -8,7 +8,7 @@
 extern const gpu_shader shader_index_sum_32, shader_index_sum_64;
 
 /* As in shaders/index_sum.comp. */
-enum { CHUNK = 32, CARRY_BYTES = 16 };
+enum { CHUNK = 32, UNIT_BYTES = 16, CARRY_BYTES = 2 * UNIT_BYTES };
 
 /* The grid's second operand, the indices in other kernels, is the carries. */
 enum { CARRIES = INDEX_INDICES };
@@ -47,7 +47,7 @@ vkern_status index_add(call *call, const view views[INDEX_OPERANDS], int axis) {
     TRY(sort_along(call, &keys, 0, false, &sorted, &order));
 
     /* The sums of 16-bit elements take twice their room. */
-    const int32_t most_bytes = dtype_bytes(dtype) == 2 ? CARRY_BYTES / 2 : CARRY_BYTES;
+    const int32_t most_bytes = dtype_bytes(dtype) == 2 ? UNIT_BYTES / 2 : UNIT_BYTES;
     const index_grid grid = index_grid_of(&problem, MIN(index_widest_unit(&problem), most_bytes));
     record_levels(
         &call->job, grid,

@@ -7,6 +7,10 @@
 /* The bound of docs/accuracy.md, in units of a type's epsilon. */
 enum { FUNCTION_ULPS = 4 };
 
+double gelu_reference(double x) {
+    return x * erfc(-x / sqrt(2)) / 2;
+}
+
 static double (*const functions[OP_LAST_PUBLIC + 1])(double) = {
     [VKERN_OP_ABS] = fabs,    [VKERN_OP_FLOOR] = floor, [VKERN_OP_CEIL] = ceil,
     [VKERN_OP_TRUNC] = trunc, [VKERN_OP_ROUND] = rint,  [VKERN_OP_SIN] = sin,
@@ -16,7 +20,7 @@ static double (*const functions[OP_LAST_PUBLIC + 1])(double) = {
     [VKERN_OP_ACOSH] = acosh, [VKERN_OP_ATANH] = atanh, [VKERN_OP_EXP] = exp,
     [VKERN_OP_EXP2] = exp2,   [VKERN_OP_EXPM1] = expm1, [VKERN_OP_LOG] = log,
     [VKERN_OP_LOG2] = log2,   [VKERN_OP_LOG10] = log10, [VKERN_OP_LOG1P] = log1p,
-    [VKERN_OP_SQRT] = sqrt,   [VKERN_OP_ERF] = erf};
+    [VKERN_OP_SQRT] = sqrt,   [VKERN_OP_ERF] = erf, [VKERN_OP_GELU] = gelu_reference};
 
 static estimate of_integer(int64_t value) {
     return (estimate){.integer = value, .real = (double)value};
@@ -192,7 +196,7 @@ static bool is_inexact(int op, vkern_dtype takes) {
         return dtype_is_complex(takes);
     return (op >= VKERN_OP_DIV && op <= VKERN_OP_FLOORDIV) || op == VKERN_OP_RECIPROCAL ||
            op == VKERN_OP_NEXTAFTER || (op >= VKERN_OP_SIN && op <= VKERN_OP_ERF) ||
-           op == VKERN_OP_ANGLE || (op == OP_CAST && takes == VKERN_I64);
+           op == VKERN_OP_ANGLE || op == VKERN_OP_GELU || (op == OP_CAST && takes == VKERN_I64);
 }
 
 /* How far the result moves when an operand moves by its error, in each part and both ways. */

@@ -115,6 +115,7 @@ static bool valid(const gpu_info *gpu, const problem *problem, const config *con
     const map_problem *map = (const map_problem *)problem;
     return config->of[WORKGROUP] <= gpu->max_invocations &&
            allows_vector(map, config->of[VECTOR]) &&
+           expression_fits_loop_limit(&map->op, (int64_t)config->of[VECTOR] * config->of[UNROLL], gpu->loop_limit) &&
            (config->of[TILE] == 0 || allows_tile(gpu, map, config));
 }
 
@@ -194,6 +195,7 @@ static void link(const uint32_t *constants, gpu_links *links) {
 
 static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, const config *config,
                    const operands *operands) {
+    (void)gpu;
     const map_problem *map = (const map_problem *)problem;
     const int64_t count = fused_element_count(map), rows = config->of[TILE];
     const staging staged = rows ? staging_of(map) : (staging){0};
@@ -213,7 +215,7 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
         pass.groups = count / (matrix[0] * matrix[1]) * ceil_div(matrix[0], rows) *
                       ceil_div(matrix[1], group_elements(config) / rows);
     }
-    fused_dispatch(job, gpu, map, &pass, operands);
+    fused_dispatch(job, map, &pass, operands);
 }
 
 /* What a tile's height must suit. */

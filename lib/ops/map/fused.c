@@ -65,6 +65,20 @@ bool expression_needs_f64(const expression *of) {
     return found;
 }
 
+/* Long divisions and whole powers go bit by bit. */
+enum { MOST_TURNS_OF_A_STEP = 66 };
+
+bool expression_fits_loop_limit(const expression *of, int64_t elements, int32_t limit) {
+    int64_t turns = 0;
+    for (int i = 0; i < of->step_count; i++) {
+        const int op = of->steps[i].op;
+        if (op == VKERN_OP_FLOORDIV || op == VKERN_OP_MOD || op == VKERN_OP_POW)
+            turns += MOST_TURNS_OF_A_STEP;
+    }
+    /* A quarter is left for the loops around the steps. */
+    return limit == 0 || elements * turns <= limit - limit / 4;
+}
+
 vkern_status fused_check(fused_problem *fused, layout *layouts) {
     problem *problem = &fused->base;
     const int count = fused_operand_count(fused);
@@ -176,8 +190,7 @@ typedef struct fused_constants {
     uint32_t steps[MAP_MAX_STEPS];
 } fused_constants;
 
-_Static_assert(offsetof(fused_constants, flags) == sizeof(uint32_t[FUSED_FLAGS_AT]) &&
-                   offsetof(fused_constants, own) == sizeof(uint32_t[FUSED_FIRST_OWN_CONSTANT]) &&
+_Static_assert(offsetof(fused_constants, own) == sizeof(uint32_t[FUSED_FIRST_OWN_CONSTANT]) &&
                    offsetof(fused_constants, steps) == sizeof(uint32_t[FUSED_FIRST_STEP_AT]),
                "the linkers find constants by these numbers");
 
@@ -222,7 +235,7 @@ static int list_arguments(const fused_problem *fused, const fused_pass *pass,
     return count;
 }
 
-void fused_dispatch(gpu_job *job, const gpu_info *gpu, const fused_problem *fused,
+void fused_dispatch(gpu_job *job, const fused_problem *fused,
                     const fused_pass *pass, const operands *operands) {
     const expression *op = &fused->op;
     fused_constants constants = {.workgroup = (uint32_t)pass->workgroup,
@@ -231,7 +244,6 @@ void fused_dispatch(gpu_job *job, const gpu_info *gpu, const fused_problem *fuse
                                  .inputs = op->input_count,
                                  .operands = (uint32_t)fused_operand_count(fused),
                                  .scalars = op->scalar_count,
-                                 .flags = gpu->packs_halves_to_nearest ? FUSED_NATIVE_HALVES : 0,
                                  .result = op->result};
     memcpy(constants.own, pass->constants, sizeof constants.own);
     for (int i = 0; i < op->step_count; i++)

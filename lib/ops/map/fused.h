@@ -42,6 +42,10 @@ int64_t fused_element_count(const fused_problem *fused);
 int64_t fused_widest_bytes(const fused_problem *fused);
 bool expression_needs_f64(const expression *of);
 
+/* Whether an invocation can evaluate so many elements before a driver's cap ends its loops. A limit
+ * of 0 is none. */
+bool expression_fits_loop_limit(const expression *of, int64_t elements, int32_t limit);
+
 /* Checks a parsed problem's operands, and gives their layouts. */
 vkern_status fused_check(fused_problem *fused, layout *layouts);
 
@@ -78,13 +82,13 @@ typedef struct fused_pass {
 } fused_pass;
 
 /* `operands` has the inputs and then the output. */
-void fused_dispatch(gpu_job *job, const gpu_info *gpu, const fused_problem *fused,
+void fused_dispatch(gpu_job *job, const fused_problem *fused,
                     const fused_pass *pass, const operands *operands);
 
 /* links.c */
 
-enum { FUSED_VECTOR_AT = 1, FUSED_UNROLL_AT = 2, FUSED_FLAGS_AT = 7, FUSED_FIRST_STEP_AT = 20 };
-enum { FUSED_IN_TABLE = 1, FUSED_WHOLE_ROWS = 2, FUSED_WIDE_SCALARS = 4, FUSED_NATIVE_HALVES = 8 };
+enum { FUSED_VECTOR_AT = 1, FUSED_UNROLL_AT = 2, FUSED_FIRST_STEP_AT = 20 };
+enum { FUSED_IN_TABLE = 1, FUSED_WHOLE_ROWS = 2, FUSED_WIDE_SCALARS = 4 };
 
 uint32_t step_constant(const expression *of, int step);
 
@@ -95,8 +99,8 @@ void fused_link(const uint32_t *constants, gpu_links *links);
 bool has_short_routines(const uint32_t *constants);
 
 /* These link one of a shader's hooks to the routine for a type, if the type needs one. */
-void link_widening(const uint32_t *constants, gpu_links *links, const char *hook, vkern_dtype from);
-void link_narrowing(const uint32_t *constants, gpu_links *links, const char *hook, vkern_dtype to);
+void link_widening(gpu_links *links, const char *hook, vkern_dtype from);
+void link_narrowing(gpu_links *links, const char *hook, vkern_dtype to);
 void link_cast(gpu_links *links, const char *hook, vkern_dtype from, vkern_dtype to);
 void link_routine(gpu_links *links, const char *hook, const char *operation, vkern_dtype dtype);
 

@@ -27,19 +27,14 @@ void link_routine(gpu_links *links, const char *hook, const char *operation, vke
     links_add(links, hook, routine.text);
 }
 
-static bool is_native(const uint32_t *constants, vkern_dtype dtype) {
-    return dtype == VKERN_F16 && (constants[FUSED_FLAGS_AT] & FUSED_NATIVE_HALVES);
-}
-
-void link_widening(const uint32_t *constants, gpu_links *links, const char *hook,
-                   vkern_dtype from) {
+void link_widening(gpu_links *links, const char *hook, vkern_dtype from) {
     if (routine_dtype(from) != from)
-        link_routine(links, hook, is_native(constants, from) ? "native_widen" : "widen", from);
+        link_routine(links, hook, "widen", from);
 }
 
-void link_narrowing(const uint32_t *constants, gpu_links *links, const char *hook, vkern_dtype to) {
+void link_narrowing(gpu_links *links, const char *hook, vkern_dtype to) {
     if (dtype_widened(to) != to)
-        link_routine(links, hook, is_native(constants, to) ? "native_narrow" : "narrow", to);
+        link_routine(links, hook, "narrow", to);
 }
 
 /* A real number is the first part of a complex one, whose second is 0 already. */
@@ -79,14 +74,17 @@ static void link_step(const uint32_t *constants, int step, gpu_links *links) {
         return;
     }
     op_plan plan = {.gives = (vkern_dtype)(constant >> OPERAND_BITS & 63)};
-    link_widening(constants, links, numbered("widen", step).text, takes);
+    if (dtype_kind_of(takes) >= KIND_REAL && dtype_widened(takes) == takes)
+        links_add(links, numbered("widen", step).text, "hide");
+    else
+        link_widening(links, numbered("widen", step).text, takes);
     if (op == OP_CAST) {
         link_cast(links, routine.text, takes, plan.gives);
     } else {
         op_plan_for((vkern_op)op, takes, &plan);
         link_routine(links, routine.text, vkern_op_name((vkern_op)op), routine_dtype(takes));
     }
-    link_narrowing(constants, links, numbered("narrow", step).text, plan.gives);
+    link_narrowing(links, numbered("narrow", step).text, plan.gives);
 }
 
 bool has_short_routines(const uint32_t *constants) {

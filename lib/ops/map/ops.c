@@ -88,6 +88,7 @@ static const struct {
     [VKERN_OP_CONJ] = {"conj", 1, GIVES_SAME, "===k"},
     [VKERN_OP_ANGLE] = {"angle", 1, GIVES_PART, "ddkk"},
     [VKERN_OP_COMPLEX] = {"complex", 2, GIVES_COMPLEX, "sdw-"},
+    [VKERN_OP_GELU] = {"gelu", 1, GIVES_SAME, "hdk-"},
 };
 
 const char *vkern_op_name(vkern_op op) {

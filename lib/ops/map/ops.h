@@ -6,7 +6,7 @@
 #include <vkern/map.h>
 
 /* Steps that are no vkern_op. OP_INDEX gives each element's row-major index, as u32. */
-enum { OP_LAST_PUBLIC = VKERN_OP_COMPLEX, OP_INDEX = 126, OP_CAST = 127 };
+enum { OP_LAST_PUBLIC = VKERN_OP_GELU, OP_INDEX = 126, OP_CAST = 127 };
 
 /* What a step does, once its operands' types have been promoted. */
 typedef struct op_plan {

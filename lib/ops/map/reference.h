@@ -30,4 +30,6 @@ typical_values fused_describe(const fused_problem *fused, example *example);
 /* Each input's distinct elements, and the output's if there is one. */
 problem_cost fused_cost(const fused_problem *fused);
 
+double gelu_reference(double x);
+
 #endif

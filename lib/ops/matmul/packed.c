@@ -104,19 +104,19 @@ static matrix largest_of(const product *alone, const product *of, int matrix, gp
     return dense_matrices(span_advanced(all, 4 * first), VKERN_F32, alone->batch, alone->m, 1);
 }
 
-gpu_span record_largest(gpu_job *job, const gpu_info *gpu, product *of) {
+gpu_span record_largest(gpu_job *job, product *of) {
     const int64_t words = round_up(largest_words(of), 4);
     const gpu_span all = job_scratch(job, 4 * words);
     product zeros = {.m = 1, .n = words, .batch = {1, 1}};
     zeros.of[MATRIX_C] = dense_matrices(all, VKERN_F32, zeros.batch, words, words);
-    record_finish(job, gpu, &zeros, &(matrix){.dtype = VKERN_F32}, 0);
+    record_finish(job, &zeros, &(matrix){.dtype = VKERN_F32}, 0);
     of->gate = all;
     for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++) {
         product alone = operand_alone(of, matrix, of->k);
         alone.of[MATRIX_C] = largest_of(&alone, of, matrix, all);
         const bool along_k = of->of[matrix].along_k;
         const int32_t depth = along_k ? 1024 : 64;
-        product_dispatch(job, gpu, &alone,
+        product_dispatch(job, &alone,
                          &(kernel){.shader = &shader_matmul_largest,
                                    .workgroup = 128,
                                    .tile_m = along_k ? 4 : 128,
@@ -155,7 +155,7 @@ void record_packing(gpu_job *job, const gpu_info *gpu, const plan *plan, gpu_spa
         pack.own[OWN_BLOCKS_M] = pack.own[OWN_BLOCKS_N] = pack.own[OWN_STORED_BLOCKS] = 1;
         pack.own[OWN_SHARED_UNITS] = pack_units(&unpacked, &plan->kernel, matrix);
         pack.own[OWN_PACKS_B] = matrix == MATRIX_B;
-        product_dispatch(job, gpu, &alone, &pack);
+        product_dispatch(job, &alone, &pack);
     }
 }
 

@@ -8,7 +8,8 @@ const algorithm *const matmul_algorithms[] = {[TILED] = &tiled_algorithm,
                                               [PACKED] = &packed_algorithm};
 
 int64_t depth_within_loop_limit(const gpu_info *gpu, int32_t sums) {
-    return gpu->loop_limit ? floor_pow2(gpu->loop_limit / (2 * MAX(sums, 32))) : 0;
+    const int32_t limit = gpu_loop_limit_for_sums(gpu);
+    return limit ? floor_pow2(limit / (2 * MAX(sums, 32))) : 0;
 }
 
 static int64_t scratch_limit(const gpu_info *gpu, const matmul_problem *matmul) {
@@ -34,7 +35,7 @@ bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *
                int64_t spent, plan *plan) {
     *plan = (struct plan){0};
     if (!matmul_algorithms[config->of[ALGORITHM]]->shape(gpu, matmul, config, plan) ||
-        plan->kernel.workgroup > gpu->max_invocations)
+        !gpu_allows_workgroup(gpu, plan->kernel.workgroup))
         return false;
     plan->kernel.multiplies = true;
     const int64_t *mnk = matmul->base.shape, k = mnk[MATMUL_K];

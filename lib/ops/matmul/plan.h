@@ -74,7 +74,7 @@ int64_t padded_bytes(const product *of, int matrix);
 void record_padding(gpu_job *job, product *of, int which);
 
 /* packed.c. The first gives the product its gate, and returns each line's largest magnitude. */
-gpu_span record_largest(gpu_job *job, const gpu_info *gpu, product *of);
+gpu_span record_largest(gpu_job *job, product *of);
 void record_packing(gpu_job *job, const gpu_info *gpu, const plan *plan, gpu_span largest,
                     product *of);
 
@@ -83,7 +83,7 @@ void matmul_record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
                    const operands *operands);
 
 /* Adds up the `count` partial products in `partials`, and stores the result. */
-void record_finish(gpu_job *job, const gpu_info *gpu, const product *of, const matrix *partials,
+void record_finish(gpu_job *job, const product *of, const matrix *partials,
                    int64_t count);
 
 /* fallback.c. The second takes no scratch memory and no matrix units. */

@@ -101,12 +101,12 @@ static int list_arguments(const product *of, uint32_t *words) {
                                       words + count);
 }
 
-void product_dispatch(gpu_job *job, const gpu_info *gpu, const product *of, const kernel *kernel) {
+void product_dispatch(gpu_job *job, const product *of, const kernel *kernel) {
     const matrix *a = &of->of[MATRIX_A], *b = &of->of[MATRIX_B], *c = &of->of[MATRIX_C];
     const struct {
         int32_t workgroup, tile_m, tile_n, tile_k, band, batch_axes, splits_k, gate, type;
         int32_t a_along_k, b_along_k, wide_a, wide_b, whole, out_type, wide_c;
-        int32_t accumulate, bias, bias_type, activation, rounds_natively;
+        int32_t accumulate, bias, bias_type, activation;
     } common = {.workgroup = kernel->workgroup,
                 .tile_m = kernel->tile_m,
                 .tile_n = kernel->tile_n,
@@ -128,8 +128,7 @@ void product_dispatch(gpu_job *job, const gpu_info *gpu, const product *of, cons
                 .accumulate = of->accumulates,
                 .bias = (int32_t)of->bias_axis,
                 .bias_type = (int32_t)(of->bias_axis ? of->bias_type : c->dtype),
-                .activation = (int32_t)of->activation,
-                .rounds_natively = gpu->packs_halves_to_nearest};
+                .activation = (int32_t)of->activation};
     int32_t constants[sizeof common / sizeof(int32_t) + KERNEL_OWN_CONSTANTS];
     memcpy(constants, &common, sizeof common);
     memcpy(constants + sizeof common / sizeof(int32_t), kernel->own, sizeof kernel->own);

@@ -74,7 +74,7 @@ matrix dense_matrices(gpu_span span, vkern_dtype dtype, const int64_t batch[2], 
 
 int64_t product_tiles(const product *of, const kernel *kernel);
 
-void product_dispatch(gpu_job *job, const gpu_info *gpu, const product *of, const kernel *kernel);
+void product_dispatch(gpu_job *job, const product *of, const kernel *kernel);
 
 /* Of the builds for 16, 32 and 64 bits, the one for this type. */
 #define BUILD_FOR(dtype, shader)                                                                   \

@@ -2,6 +2,7 @@
 #include "ops/matmul/matmul.h"
 
 #include "kernel/example.h"
+#include "ops/map/reference.h"
 #include <math.h>
 
 void matmul_spread(const gpu_info *gpu, problem_list *list) {
@@ -89,7 +90,7 @@ void matmul_describe(const problem *problem, example *example) {
 
 double activation_reference(int64_t activation, double x) {
     if (activation == VKERN_ACTIVATION_GELU)
-        return x * erfc(-x / sqrt(2)) / 2;
+        return gelu_reference(x);
     return activation == VKERN_ACTIVATION_RELU ? MAX(x, 0) : x;
 }
 

@@ -130,6 +130,7 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
 
 static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, const config *config,
                    const operands *operands) {
+    (void)gpu;
     const norm_problem *norm = (const norm_problem *)problem;
     const int32_t *of = config->of;
     const int64_t rows = problem->shape[0], length = problem->shape[1];
@@ -144,7 +145,6 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
                                  norm->add > 0,
                                  (int32_t)norm->weight,
                                  (int32_t)norm->bias,
-                                 gpu->packs_halves_to_nearest,
                                  length % of[VECTOR] != 0};
     uint32_t arguments[9] = {(uint32_t)rows, (uint32_t)length, (uint32_t)norm->add,
                              (uint32_t)norm->repeat};

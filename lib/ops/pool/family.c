@@ -15,7 +15,7 @@ static const parameter parameters[] = {
     {0},
 };
 
-/* Of one invocation. Each may end three nested loops. */
+/* Of one invocation. Each may end three nested loops, and take a turn of a fourth. */
 static int64_t most_taps(const gpu_info *gpu) {
     return gpu->loop_limit ? gpu->loop_limit / 6 : INT32_MAX;
 }

@@ -76,42 +76,52 @@ static void follow_memory_order(layout *inputs, int count, layout *result, unsig
     *axes = reordered_axes;
 }
 
-/* With no axis to reduce, and no room to add one of length 1. */
-static vkern_status reduce_each_alone(call *call, chain *chain, term elements,
-                                      vkern_reduction reduction, const view *result) {
-    return reduction_gives_indices(reduction) ? map_fill(call, result, 0)
-                                              : chain_store(call, chain, elements, result);
+/* With no axis to reduce, and no room to add one of length 1. A deviation is then 0 or NaN. */
+static vkern_status reduce_each_alone(call *call, chain *chain, term elements, int64_t op,
+                                      double correction, const view *result) {
+    if (reduction_squares(op))
+        elements = chain_binary(chain, VKERN_OP_DIV, chain_unary(chain, VKERN_OP_ABS, elements),
+                                term_of_real(fmax(1 - correction, 0)));
+    return reduction_gives_indices(op) ? map_fill(call, result, 0)
+                                       : chain_store(call, chain, elements, result);
+}
+
+static double result_of_nothing(int64_t op, double correction) {
+    if (op == VKERN_MEAN || (reduction_squares(op) && correction >= 0))
+        return NAN;
+    return op == VKERN_PROD || op == VKERN_ALL;
 }
 
 /* Reduces the term, in the chain's shape, over the axes whose bits are set. `result` has that shape
  * with those axes of length 1, and may overlap the inputs. */
-static vkern_status chain_reduce(call *call, chain *chain, term elements, vkern_reduction reduction,
-                                 unsigned axes, view result) {
+static vkern_status chain_reduce(call *call, chain *chain, term elements, int64_t op, double correction, unsigned axes, view result) {
     reduce_problem reduce;
     layout inputs[PROBLEM_MAX_OPERANDS];
     operands operands;
     problem_init(&reduce.of.base, &reduce_family, elements.dtype);
     TRY(chain_describe(chain, elements, &chain->shape, &reduce.of, inputs, &operands));
     TRY(shape_check_size(VKERN_BOOL, chain->shape.ndim, chain->shape.shape));
-    const double identity = reduction == VKERN_PROD || reduction == VKERN_ALL;
     if (reduces_an_empty_axis(&chain->shape, axes))
-        return map_fill(call, &result, reduction == VKERN_MEAN ? NAN : identity);
+        return map_fill(call, &result, result_of_nothing(op, correction));
     if (layout_count(&result.layout) == 0)
         return VKERN_OK;
     if (axes == 0 && chain->shape.ndim == VKERN_MAX_DIMS)
-        return reduce_each_alone(call, chain, elements, reduction, &result);
+        return reduce_each_alone(call, chain, elements, op, correction, &result);
     const int count = reduce.of.op.input_count;
-    follow_memory_order(inputs, count, &result.layout, &axes, reduction_gives_indices(reduction));
+    follow_memory_order(inputs, count, &result.layout, &axes, reduction_gives_indices(op));
     bool is_in_the_way = layout_count(&result.layout) > 1 && alignment_of(result.span.address) < 16;
     for (int i = 0; i < count; i++)
         is_in_the_way |= views_may_overlap(&chain->inputs[i], &result);
     /* call_redirect would copy too late for a variance, which goes on to read this result. */
-    const bool takes_detour = is_in_the_way || !layout_is_dense(&result.layout);
+    const vkern_dtype gives = reduction_result_dtype(op, elements.dtype);
+    const bool takes_detour = is_in_the_way || gives != result.dtype || !layout_is_dense(&result.layout);
     view written = result;
     if (takes_detour)
-        TRY(call_scratch(call, result.dtype, &result.layout, &written));
+        TRY(call_scratch(call, gives, &result.layout, &written));
 
-    reduce.op = reduction;
+    reduce.op = op;
+    if (reduction_squares(op))
+        operands.scalars[REDUCE_CORRECTION].real = correction;
     reduce_set_layouts(&reduce, inputs, axes);
     operands.spans[count] = written.span;
     call_launch(call, &reduce.of.base, &operands);
@@ -120,12 +130,12 @@ static vkern_status chain_reduce(call *call, chain *chain, term elements, vkern_
     return VKERN_OK;
 }
 
-/* The steps that a variance adds, at most: a cast, a difference, and its squared size. */
-enum { VARIANCE_STEPS = 8 };
+/* The steps that a variance adds, at most: a cast and a difference, and two in reduce_each_alone. */
+enum { VARIANCE_STEPS = 4 };
 
 static vkern_status make_room_for_variance(call *call, chain *chain, term *elements) {
     const expression *draft = &chain->builder.draft;
-    if (draft->input_count < MAP_MAX_INPUTS && draft->step_count + VARIANCE_STEPS <= MAP_MAX_STEPS)
+    if (draft->input_count < MAP_MAX_INPUTS && draft->scalar_count <= REDUCE_CORRECTION && draft->step_count + VARIANCE_STEPS <= MAP_MAX_STEPS)
         return VKERN_OK;
     view stored;
     TRY(call_scratch(call, elements->dtype, &chain->shape, &stored));
@@ -135,35 +145,18 @@ static vkern_status make_room_for_variance(call *call, chain *chain, term *eleme
     return VKERN_OK;
 }
 
-static term squared_size(chain *chain, term x) {
-    if (!dtype_is_complex(x.dtype))
-        return chain_unary(chain, VKERN_OP_SQUARE, x);
-    return chain_binary(chain, VKERN_OP_ADD,
-                        squared_size(chain, chain_unary(chain, VKERN_OP_REAL, x)),
-                        squared_size(chain, chain_unary(chain, VKERN_OP_IMAG, x)));
-}
-
 /* Around the mean, in two passes: the mean of squares less the squared mean would cancel. */
 static vkern_status reduce_variance(call *call, chain *chain, term elements, bool takes_root,
                                     double correction, unsigned axes, const view *result) {
     TRY(make_room_for_variance(call, chain, &elements));
     const vkern_dtype exact = reduction_accumulator(VKERN_MEAN, elements.dtype);
     elements = chain_cast(chain, elements, exact);
-    view mean, squares;
+    view mean;
     TRY(call_scratch(call, exact, &result->layout, &mean));
-    TRY(call_scratch(call, dtype_real(exact), &result->layout, &squares));
-    TRY(chain_reduce(call, chain, elements, VKERN_MEAN, axes, mean));
+    TRY(chain_reduce(call, chain, elements, VKERN_MEAN, 0, axes, mean));
     const term deviation = chain_binary(chain, VKERN_OP_SUB, elements, chain_input(chain, &mean));
-    TRY(chain_reduce(call, chain, squared_size(chain, deviation), VKERN_SUM, axes, squares));
-
-    double count = 1;
-    for (int axis = 0; axis < chain->shape.ndim; axis++)
-        count *= axes >> axis & 1 ? (double)chain->shape.shape[axis] : 1;
-    chain_begin(chain);
-    const term variance = chain_binary(chain, VKERN_OP_DIV, chain_input(chain, &squares),
-                                       term_of_real(fmax(count - correction, 0)));
-    return chain_store(call, chain,
-                       takes_root ? chain_unary(chain, VKERN_OP_SQRT, variance) : variance, result);
+    return chain_reduce(call, chain, deviation, takes_root ? REDUCE_RMS : REDUCE_MEAN_SQUARE,
+                        correction, axes, *result);
 }
 
 typedef struct request {
@@ -205,7 +198,7 @@ static vkern_status reduce(call *call, chain *chain, term elements, const void *
         TRY(reduce_variance(call, chain, elements, reduction == VKERN_STD, options->correction,
                             axes, &result));
     else
-        TRY(chain_reduce(call, chain, elements, reduction, axes, result));
+        TRY(chain_reduce(call, chain, elements, reduction, 0, axes, result));
     if (options->rebroadcast)
         map_copy(call, &result, &whole);
     return VKERN_OK;

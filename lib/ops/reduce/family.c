@@ -35,11 +35,33 @@ static line_shape first_stage(const problem *problem) {
     return reduce_next_stage(&shape).lines;
 }
 
-/* The words of a partial result: see partials.glsl. */
+static vkern_dtype accumulator_of(const reduce_problem *reduce) {
+    return reduction_accumulator(reduce->op, expression_gives(&reduce->of.op));
+}
+
+/* The words of a partial result's two parts: see partials.glsl. */
+static int32_t first_words(const reduce_problem *reduce) {
+    const vkern_dtype total = accumulator_of(reduce);
+    return (int32_t)dtype_cells(reduction_squares(reduce->op) ? dtype_complex(dtype_real(total)) : total) +
+           reduction_gives_indices(reduce->op);
+}
+
+static int32_t second_words(const reduce_problem *reduce) {
+    const vkern_dtype total = accumulator_of(reduce);
+    if (dtype_kind_of(total) < KIND_REAL || reduction_seeks_extreme(reduce->op))
+        return 0;
+    return (int32_t)dtype_cells(reduce->op == VKERN_PROD        ? VKERN_I64
+                                : reduction_squares(reduce->op) ? dtype_real(total)
+                                                                : total);
+}
+
 static int32_t partial_words(const reduce_problem *reduce) {
-    const vkern_dtype accumulator =
-        reduction_accumulator(reduce->op, expression_gives(&reduce->of.op));
-    return (int32_t)dtype_cells(accumulator) + reduction_gives_indices(reduce->op);
+    return first_words(reduce) + second_words(reduce);
+}
+
+static bool fits_loop_limit(const gpu_info *gpu, const fused_problem *of, const config *config) {
+    const int64_t elements = (int64_t)config->of[VECTOR] * config->of[UNROLL] * config->of[STEPS];
+    return expression_fits_loop_limit(&of->op, elements, gpu_loop_limit_for_sums(gpu));
 }
 
 static int32_t widest_vector(const line_shape *stage, const fused_problem *of) {
@@ -61,7 +83,7 @@ static bool valid(const gpu_info *gpu, const problem *problem, const config *con
     return config->of[WORKGROUP] <= gpu->max_invocations &&
            config->of[LANES] <= config->of[WORKGROUP] &&
            config->of[VECTOR] <= widest_vector(&stage, &reduce->of) &&
-           4 * (shared_words + 1) <= gpu->max_shared_bytes && makes_headway(&stage, config);
+           4 * (shared_words + 1) <= gpu->max_shared_bytes && makes_headway(&stage, config) && fits_loop_limit(gpu, &reduce->of, config);
 }
 
 /* About 64 bytes in flight, as far as the code stays short. */
@@ -96,6 +118,8 @@ static config plain_config(const gpu_info *gpu, const line_shape *stage, const f
     const int64_t steps =
         rounds <= 4 ? ceil_pow2(rounds) : floor_pow2(groups_of(stage, &plain) / 4096);
     plain.of[STEPS] = (int32_t)MIN(steps, MAX_STEPS);
+    while (!fits_loop_limit(gpu, of, &plain))
+        plain.of[plain.of[STEPS] > 1 ? STEPS : UNROLL] /= 2;
     while (!makes_headway(stage, &plain) && plain.of[STEPS] < MAX_STEPS)
         plain.of[STEPS] *= 2;
     return plain;
@@ -125,7 +149,22 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
 }
 
 /* The shader's own constants. */
-enum { LANES_AT, OPERATION_AT, TYPE_AT, WORDS_AT, ROWS_AT, FIRST_AT, LAST_AT, ELEMENTS_AT };
+enum { LANES_AT, OPERATION_AT, TYPE_AT, FIRST_WORDS_AT, ROWS_AT, FIRST_AT, LAST_AT, ELEMENTS_AT, SECOND_WORDS_AT };
+
+/* How floating partial results are made, joined and finished. */
+static void link_extended(gpu_links *links, int64_t op, vkern_dtype total) {
+    const bool multiplies = op == VKERN_PROD, squares = reduction_squares(op);
+    const vkern_dtype real = dtype_real(total), first = squares ? dtype_complex(real) : total;
+    link_routine(links, "make_first", multiplies ? "digits" : squares ? "fine_square" : "fine", total);
+    link_routine(links, "make_second", multiplies ? "exponent" : squares ? "coarse_square" : "coarse", total);
+    link_routine(links, "join_firsts", multiplies ? "prod" : "sum", first);
+    link_routine(links, "join_seconds", "sum", multiplies ? VKERN_I64 : squares ? real : total);
+    if (multiplies) {
+        link_routine(links, "new_digits", "new_digits", total);
+        link_routine(links, "new_exponent", "new_exponent", total);
+    }
+    link_routine(links, "finish_total", multiplies ? "scaled" : op == VKERN_SUM ? "total" : reduction_names[op], first);
+}
 
 static void link(const uint32_t *constants, gpu_links *links) {
     const uint32_t *own = constants + FUSED_FIRST_OWN_CONSTANT;
@@ -133,16 +172,16 @@ static void link(const uint32_t *constants, gpu_links *links) {
     const vkern_dtype elements = (vkern_dtype)own[ELEMENTS_AT], total = (vkern_dtype)own[TYPE_AT];
     const vkern_dtype result = reduction_result_dtype(op, elements);
     fused_link(constants, links);
-    link_widening(constants, links, "widen_element", elements);
+    link_widening(links, "widen_element", elements);
     if (op == VKERN_ANY || op == VKERN_ALL)
         link_cast(links, "cast_element", elements, VKERN_BOOL);
     else if (total != routine_dtype(elements))
         link_cast(links, "cast_element", elements, total);
-    if (op == VKERN_SUM || op == VKERN_MEAN || op == VKERN_PROD)
-        link_routine(links, "accumulate", op == VKERN_PROD ? "prod" : "sum", total);
-    if (op == VKERN_MEAN)
-        link_routine(links, "divide_total", "mean", total);
-    link_narrowing(constants, links, "narrow_total", result);
+    if (own[SECOND_WORDS_AT] > 0)
+        link_extended(links, op, total);
+    else if (op == VKERN_SUM || op == VKERN_PROD)
+        link_routine(links, "join_firsts", reduction_names[op], total);
+    link_narrowing(links, "narrow_total", result);
 }
 
 /* The product of the reduced axes' lengths, from this axis on. */
@@ -154,7 +193,7 @@ static int64_t reduced_from(const reduce_shape *shape, int first) {
 }
 
 static fused_pass describe_pass(const reduce_problem *reduce, const reduce_stage *stage,
-                                const config *config, bool is_first, bool is_last) {
+                                const config *config, const scalar *scalars, bool is_first, bool is_last) {
     const line_shape *lines = &stage->lines;
     const vkern_dtype elements = expression_gives(&reduce->of.op);
     const vkern_dtype total = reduction_accumulator(reduce->op, elements);
@@ -166,7 +205,8 @@ static fused_pass describe_pass(const reduce_problem *reduce, const reduce_stage
     /* Once a pass has shortened the axis, the indices include it. */
     const int64_t index_weight =
         lines->extent == whole.lengths[stage->axis] ? reduced_from(&whole, stage->axis + 1) : 0;
-    const double count = (double)reduced_from(&whole, 0);
+    const double correction = reduction_squares(reduce->op) ? scalars[REDUCE_CORRECTION].real : 0;
+    const double count = fmax((double)reduced_from(&whole, 0) - correction, 0);
     const uint64_t divisor = dtype_is_double(total) ? double_bits(count) : float_bits((float)count);
     return (fused_pass){
         .shader = needs_f64 ? &shader_reduce_64 : &shader_reduce_32,
@@ -176,15 +216,15 @@ static fused_pass describe_pass(const reduce_problem *reduce, const reduce_stage
         .vector = config->of[VECTOR],
         .unroll = config->of[UNROLL],
         .stores = is_last ? reduction_result_dtype(reduce->op, elements)
-                          : of_words[partial_words(reduce)],
+                          : of_words[first_words(reduce)],
         .constants = {[LANES_AT] = config->of[LANES],
                       [OPERATION_AT] = (int32_t)reduce->op,
                       [TYPE_AT] = (int32_t)total,
-                      [WORDS_AT] = partial_words(reduce),
+                      [FIRST_WORDS_AT] = first_words(reduce),
                       [ROWS_AT] = runs_along_rows(lines),
                       [FIRST_AT] = is_first,
                       [LAST_AT] = is_last,
-                      [ELEMENTS_AT] = (int32_t)elements},
+                      [ELEMENTS_AT] = (int32_t)elements, [SECOND_WORDS_AT] = second_words(reduce)},
         .arguments = {(uint32_t)lines->extent, (uint32_t)lines->inner,
                       (uint32_t)splits_of(lines, config), (uint32_t)config->of[STEPS],
                       (uint32_t)columns_of(lines, config->of[VECTOR]), (uint32_t)index_weight,
@@ -204,12 +244,13 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
         shape.lengths[stage.axis] = splits_of(&stage.lines, &current);
         const reduce_stage next = reduce_next_stage(&shape);
         const bool is_last = next.lines.extent == 1;
-        const fused_pass pass = describe_pass(reduce, &stage, &current, from != &partials, is_last);
+        const fused_pass pass = describe_pass(reduce, &stage, &current, operands->scalars, from != &partials, is_last);
         const int64_t count = next.lines.outer * next.lines.extent * next.lines.inner;
+        const int64_t bytes = round_up(count, 4) * (dtype_bytes(pass.stores) + INT64_C(4) * second_words(reduce));
         const gpu_span to = is_last ? operands->spans[reduce->of.op.input_count]
-                                    : job_scratch(job, count * dtype_bytes(pass.stores));
+                                    : job_scratch(job, bytes);
         own.spans[from->op.input_count] = to;
-        fused_dispatch(job, gpu, from, &pass, &own);
+        fused_dispatch(job, from, &pass, &own);
         if (is_last)
             return;
         own.spans[0] = to;

@@ -5,7 +5,7 @@ const char *const reduction_names[] = {
     [VKERN_SUM] = "sum",       [VKERN_PROD] = "prod", [VKERN_MAX] = "max",
     [VKERN_MIN] = "min",       [VKERN_MEAN] = "mean", [VKERN_ARGMAX] = "argmax",
     [VKERN_ARGMIN] = "argmin", [VKERN_VAR] = "var",   [VKERN_STD] = "std",
-    [VKERN_ANY] = "any",       [VKERN_ALL] = "all",   NULL,
+    [VKERN_ANY] = "any",       [VKERN_ALL] = "all", [REDUCE_MEAN_SQUARE] = "mean_square", [REDUCE_RMS] = "rms", NULL,
 };
 
 vkern_status reduction_check_dtype(int64_t op, vkern_dtype elements) {
@@ -27,8 +27,9 @@ vkern_dtype reduction_result_dtype(int64_t op, vkern_dtype elements) {
 }
 
 vkern_dtype reduction_accumulator(int64_t op, vkern_dtype elements) {
-    return routine_dtype(reduction_gives_indices(op) ? elements
-                                                     : reduction_result_dtype(op, elements));
+    if (reduction_gives_indices(op))
+        return routine_dtype(elements);
+    return routine_dtype(reduction_result_dtype(reduction_squares(op) ? VKERN_MEAN : op, elements));
 }
 
 static bool joins_previous(const layout *inputs, int count, int kept, int axis) {
@@ -74,8 +75,10 @@ vkern_status reduce_normalize(problem *problem) {
     if (!expression_gives(op))
         *op = expression_copy(problem->dtype);
     if (reduce->op == VKERN_VAR || reduce->op == VKERN_STD)
-        return FAIL(VKERN_ERROR_ARGUMENT, "var and std are two problems: op=mean, and then op=sum "
-                                          "of=square(sub(a,b))");
+        return FAIL(VKERN_ERROR_ARGUMENT, "var and std are two problems: op=mean, and then "
+                                          "op=mean_square or op=rms, with of=sub(a,b)");
+    if (reduction_squares(reduce->op) && op->scalar_count > REDUCE_CORRECTION)
+        return FAIL(VKERN_ERROR_LIMIT, "op=%s takes at most %d scalars", reduction_names[reduce->op], REDUCE_CORRECTION);
     if (op->input_count == 0 || expression_uses_index(op))
         return FAIL(VKERN_ERROR_ARGUMENT, "of needs an array, and takes no index()");
     TRY(reduction_check_dtype(reduce->op, expression_gives(op)));

@@ -7,9 +7,14 @@
 #include "ops/map/chain.h"
 #include <vkern/reduce.h>
 
+/* The second pass of var and std, over the deviations from the mean: the mean of their squared sizes,
+ * and its root. They divide by the count less the scalar REDUCE_CORRECTION. */
+enum { REDUCE_MEAN_SQUARE = VKERN_ALL + 1, REDUCE_RMS };
+enum { REDUCE_CORRECTION = FAMILY_MAX_SCALARS - 1 };
+
 typedef struct reduce_problem {
     fused_problem of;
-    int64_t op;   /* a vkern_reduction; var and std are a mean and then a sum */
+    int64_t op;   /* one of those two, or a vkern_reduction but var and std */
     int64_t axes; /* a bit for each reduced axis; 0 for all */
 } reduce_problem;
 
@@ -22,6 +27,10 @@ static inline bool reduction_gives_indices(int64_t op) {
 
 static inline bool reduction_seeks_extreme(int64_t op) {
     return op == VKERN_MAX || op == VKERN_MIN || reduction_gives_indices(op);
+}
+
+static inline bool reduction_squares(int64_t op) {
+    return op == REDUCE_MEAN_SQUARE || op == REDUCE_RMS;
 }
 
 static inline bool reduces_axis(const reduce_problem *reduce, int axis) {

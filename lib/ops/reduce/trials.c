@@ -87,6 +87,10 @@ void reduce_describe(const problem *problem, example *example) {
         const double size = sqrt(length) * typical.size + length * drift;
         example->scale = size / (reduce->op == VKERN_MEAN ? length : 1);
         example->tolerance = (8 + log2(length)) * epsilon + length * typical.error / size;
+    } else if (reduction_squares(reduce->op)) {
+        example->scale = reduce->op == REDUCE_RMS ? typical.size : typical.size * typical.size;
+        example->tolerance = (8 + log2(length)) * epsilon + 4 * typical.error / typical.size;
+        example->rounding += example->tolerance;
     } else if (reduce->op == VKERN_PROD && of->step_count == 0 && dtype_is_floating(result)) {
         /* So few differ from 1 in size that no partial product leaves the range of f16. */
         example->operands[0].content = EXAMPLE_FACTORS;
@@ -138,7 +142,7 @@ static void keep_extreme(const one_output *output, tally *best, const tally *lat
 static void tally_add(const one_output *output, tally *sum, const tally *later) {
     const int64_t op = output->reduce->op;
     const estimate a = sum->total, b = later->total;
-    if (op == VKERN_SUM || op == VKERN_MEAN)
+    if (op == VKERN_SUM || op == VKERN_MEAN || reduction_squares(op))
         sum->total = (estimate){(int64_t)((uint64_t)a.integer + (uint64_t)b.integer),
                                 a.real + b.real, a.imag + b.imag, a.error + b.error};
     else if (op == VKERN_PROD)
@@ -162,6 +166,9 @@ static estimate element_at(const one_output *output, int64_t index) {
         const bool is_true = value.real != 0 || value.imag != 0;
         const bool is_sure = value.error == 0 || hypot(value.real, value.imag) > value.error;
         value = (estimate){.integer = is_true, .real = is_true, .error = is_sure ? 0 : INFINITY};
+    } else if (reduction_squares(output->reduce->op)) {
+        const double size = hypot(value.real, value.imag);
+        value = (estimate){.real = size * size, .error = (2 * size + value.error) * value.error};
     }
     return value;
 }
@@ -212,10 +219,16 @@ double reduce_reference(const problem *problem, const example *example, int64_t 
         return isinf(total->error) ? NAN : (double)sum.extreme_at;
     if (output.is_whole)
         return total->error > 0 ? NAN : (double)total->integer;
-    const double divisor = reduce->op == VKERN_MEAN ? (double)length : 1;
-    const double value = (index % parts ? total->imag : total->real) / divisor;
+    const bool divides = reduce->op == VKERN_MEAN || reduction_squares(reduce->op);
+    const double divisor = divides ? (double)length : 1;
+    double value = (index % parts ? total->imag : total->real) / divisor;
+    double error = total->error / divisor;
+    if (reduce->op == REDUCE_RMS) {
+        error = sqrt(value + error) - sqrt(value);
+        value = sqrt(value);
+    }
     const double allowed = example->tolerance * example->scale + example->rounding * fabs(value);
     const bool overflows =
         result_dtype(reduce) == VKERN_F16 ? fabs(value) > 6e4 : fabs(value) > 1e38;
-    return total->error / divisor > allowed || overflows ? NAN : value;
+    return error > allowed || overflows ? NAN : value;
 }

@@ -70,7 +70,7 @@ static int32_t widest_vector(const scan_problem *scan) {
 static int64_t shared_bytes(const scan_problem *scan, const config *config) {
     const line_shape shape = scan_shape_of(scan);
     return config->of[WORKGROUP] * 4 / 3 *
-           (dtype_bytes(sums_dtype(scan)) + (is_scaled(scan) ? 4 : 0)) *
+           round_up(dtype_bytes(sums_dtype(scan)) + second_part_bytes(scan), 8) *
            (runs_along_rows(&shape) ? 1 : config->of[VECTOR]);
 }
 
@@ -92,15 +92,15 @@ static config streaming_config(const gpu_info *gpu, const scan_problem *scan) {
     const line_shape shape = scan_shape_of(scan);
     const int32_t vector = widest_vector(scan);
     config plain = {{[WORKGROUP] = workgroup_up_to(gpu, 256), [VECTOR] = vector, [STEPS] = 1}};
-    if (shared_bytes(scan, &plain) > gpu->max_shared_bytes)
-        plain.of[WORKGROUP] = 128;
+    while (shared_bytes(scan, &plain) > gpu->max_shared_bytes)
+        plain.of[WORKGROUP] /= 2;
     const int64_t loads = loads_of(&shape, vector), bytes = load_bytes(scan, &plain);
     const int64_t side_by_side =
         MIN(MIN(256 / bytes, 64), ceil_pow2(ceil_div(shape.inner, vector)));
     /* An invocation's neighbouring loads part those of its neighbours, unless whole rows do. */
     const int64_t wish = side_by_side * bytes >= 128 ? 4 : side_by_side == 1 && bytes == 16 ? 1 : 2;
     /* Products spend more on joining their lanes. */
-    const int64_t least = is_scaled(scan) && loads > 64 ? 2 : 1;
+    const int64_t least = scan->op == SCAN_PROD && second_part_bytes(scan) > 0 && loads > 64 ? 2 : 1;
     plain.of[UNROLL] = (int32_t)MIN(MAX(wish, least), ceil_pow2(loads));
     plain.of[LANES] = (int32_t)MIN(plain.of[WORKGROUP] / side_by_side,
                                    ceil_pow2(ceil_div(loads, plain.of[UNROLL])));

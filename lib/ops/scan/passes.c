@@ -3,9 +3,9 @@
 /* As in shaders/scan.comp. */
 typedef enum pass_kind { PASS_WHOLE, PASS_TOTALS, PASS_CARRIED } pass_kind;
 
-/* Only the totals of scaled products have exponents. */
+/* Only floating totals have second parts. */
 typedef struct partials {
-    gpu_span values, exponents;
+    gpu_span values, seconds;
 } partials;
 
 /* The problem's own scan, or that of the totals which the level below it leaves. */
@@ -48,8 +48,8 @@ static void record_pass(gpu_job *job, const level *level, pass_kind kind) {
                  .groups = groups_of(&shape, config),
                  .constants = constants,
                  .constant_bytes = sizeof constants,
-                 .spans = (gpu_span[]){level->from.values, level->from.exponents, carries.values,
-                                       carries.exponents, to.values, to.exponents},
+                 .spans = (gpu_span[]){level->from.values, level->from.seconds, carries.values,
+                                       carries.seconds, to.values, to.seconds},
                  .input_count = 4,
                  .output_count = 2,
                  .arguments = arguments,
@@ -62,12 +62,12 @@ static level level_above(gpu_job *job, const gpu_info *gpu, level *below, line_s
     const vkern_dtype sums = sums_dtype(&below->scan);
     const int64_t count = totals.outer * totals.extent * totals.inner;
     below->totals.values = job_scratch(job, count * dtype_bytes(sums));
-    if (is_scaled(&below->scan))
-        below->totals.exponents = job_scratch(job, 4 * count);
+    if (second_part_bytes(&below->scan) > 0)
+        below->totals.seconds = job_scratch(job, count * second_part_bytes(&below->scan));
     const scan_problem scan = scan_problem_of((scan_op)below->scan.op, sums, sums, totals);
     return (level){.scan = scan,
                    .config = scan_family.fallback(gpu, &scan.base),
-                   .of_totals = is_scaled(&scan),
+                   .of_totals = second_part_bytes(&scan) > 0,
                    .from = below->totals,
                    .to = below->totals};
 }

@@ -12,9 +12,10 @@ static inline vkern_dtype sums_dtype(const scan_problem *scan) {
     return dtype_widened(scan_out_dtype(scan));
 }
 
-/* Whether partial results carry an exponent of their own. */
-static inline bool is_scaled(const scan_problem *scan) {
-    return scan->op == SCAN_PROD && !dtype_is_integer(sums_dtype(scan));
+/* Of a partial result's second part: see scan_partials.glsl. */
+static inline int64_t second_part_bytes(const scan_problem *scan) {
+    const vkern_dtype sums = sums_dtype(scan);
+    return dtype_is_integer(sums) ? 0 : dtype_bytes(scan->op == SCAN_PROD ? VKERN_I64 : sums);
 }
 
 extern const gpu_shader shader_scan_32, shader_scan_64;

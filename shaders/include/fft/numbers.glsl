@@ -1,6 +1,6 @@
 // Complex numbers in the build's precision, their memory, and roots of unity.
+#include "math/all.glsl"
 #if ELEMENT_BITS == 64
-#include "math/fitted_f64.glsl"
 #define real double
 #define complex dvec2
 #define REAL_BYTES 8
@@ -8,7 +8,6 @@
 const real HALF_PI = FP64_HALF_PI, HALF_PI_TAIL = FP64_HALF_PI_TAIL;
 real real_of(const uvec2 bits) { return packDouble2x32(bits); }
 #else
-#include "math/fitted_f32.glsl"
 #define real float
 #define complex vec2
 #define REAL_BYTES 4
@@ -46,7 +45,7 @@ uvec2 complex_address(const uvec2 base, const int index) {
 // circle are taken off in integers, where the products may wrap.
 complex root(const uint turns, const uint order) {
     const uint quarters = uint(float(turns) * (4.0 / float(order)) + 0.5);
-    const real rest = real(int(4 * turns - quarters * order)), inverse = 1 / real(order);
+    const real rest = real(int(4 * turns - quarters * order)), inverse = fp_reciprocal(real(order));
     precise real share = rest * inverse;
     if ((order & (order - 1)) != 0) share = fma(fma(-share, real(order), rest), inverse, share);
     precise const real angle = fma(share, HALF_PI, share * HALF_PI_TAIL);

@@ -6,6 +6,8 @@
 // branches. It may assume that there is no NaN, so tests for one read the bits. And fma() may
 // round once or twice, so it appears only where either will do. `precise` does not reach it, and
 // Mesa regroups one that adds to another, so even exact products are not summed with it.
+#ifndef MATH_GLSL
+#define MATH_GLSL
 #extension GL_EXT_control_flow_attributes : require
 
 #define FP_RARELY [[dont_flatten]] if
@@ -40,4 +42,5 @@ float real_narrow(double x) {
     precise double aligned = abs(x) + fp64_power(-149 + 52);
     return uintBitsToFloat(unpackDouble2x32(aligned).x | (fp_high(x) & FP_SIGN));
 }
+#endif
 #endif

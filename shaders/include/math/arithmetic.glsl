@@ -74,3 +74,6 @@ precise Fp real_div(Fp x, Fp y) {
 }
 
 Fp real_reciprocal(Fp x) { return real_div(Fp(1), x); }
+
+// Within a few ULP, for normal numbers. Vulkan promises that of its own division only in f32.
+Fp quick_div(Fp x, Fp y) { return FP(PRECISION) > FP32_PRECISION ? real_div(x, y) : x / y; }

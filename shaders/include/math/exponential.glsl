@@ -119,3 +119,26 @@ precise Fp real_erf(Fp x) {
     }
     return real_copysign(result, x);
 }
+
+// GELU is x times the normal distribution up to x. It is made of the tail beyond |x|, which does not
+// cancel. This is |x| times that tail, but for its factor exp(-x^2 / 2).
+Fp fp_gelu_tail(Fp size) {
+    const Fp t = 4 * fp_reciprocal(4 + size);
+    return size * t * fp_normal_tail_series(fma(t, Fp(2), Fp(-1)));
+}
+
+precise Fp real_gelu(Fp x) {
+    const Fp size = min(abs(x), FP(NORMAL_TAIL_END));
+    // The head's square is exact, so a large exponent loses no digits.
+    const Fp head = fp_head(size), rest = (size - head) * (size + head);
+    int count;
+    const Fp2 parts = fp_reduce_by_ln2(head * head * -0.5, rest * -0.5, count);
+    const Fp digits = fp_gelu_tail(size) * fp_reduced_exp(parts.x + parts.y);
+    const Fp tail = digits * FP_POWER(max(count, 8 - FP(BIAS)));
+    Fp result = real_signbit(x) ? tail : x - tail;
+    FP_RARELY(fp_is_nonzero_under(x, -FP(PRECISION) - 2) || count < 8 - FP(BIAS)) {
+        if (count == 0) result = real_mul(x, Fp(0.5));
+        else if (real_signbit(x)) result = fp_scale(digits, count);
+    }
+    return real_isnan(x) ? x : real_copysign(result, x);
+}

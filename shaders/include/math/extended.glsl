@@ -9,14 +9,16 @@
 #define FP_ZERO_EXPONENT -10000
 #endif
 
-// x * 2^FP_LIFT, exactly. Zero loses its sign.
-precise Fp fp_lift(Fp x) {
-    const uint high = fp_high(x);
-    const Fp from_subnormal = fp_with_high(x, high | FP_LIFTED_NORMAL) -
-                              fp_with_high(Fp(0), (high & FP_SIGN) | FP_LIFTED_NORMAL);
-    const Fp from_normal = x * FP_POWER(FP_LIFT);
-    return (high & FP(EXPONENT)) == 0 ? from_subnormal : from_normal;
+// x * 2^places, exactly, for at least as many places as the type's precision.
+precise Fp fp_lift(Fp x, const int places) {
+    const uint least = FP_FIELD(1 - FP(BIAS) + places);
+    const Fp size = fp_with_high(x, fp_high(x) & ~FP_SIGN | least) - fp_with_high(Fp(0), least);
+    const Fp from_subnormal = fp_with_high(size, fp_high(size) | fp_high(x) & FP_SIGN);
+    const Fp from_normal = x * FP_POWER(places);
+    return (fp_high(x) & FP(EXPONENT)) == 0 ? from_subnormal : from_normal;
 }
+
+Fp fp_lift(Fp x) { return fp_lift(x, FP_LIFT); }
 
 // x * 2^-FP_LIFT, rounded. Where x is itself rounded, `excess` has the sign of the true magnitude
 // less x's, which settles what would otherwise be a tie.

@@ -16,6 +16,7 @@ const float FP32_HALF_PI_FIRST = 1.57080078e+00;
 const float FP32_HALF_PI_SECOND = -4.47034836e-06;
 const float FP32_HALF_PI_THIRD = 1.58932547e-08;
 const float FP32_ERF_SATURATION = 4.00000000e+00;
+const float FP32_NORMAL_TAIL_END = 1.50000000e+01;
 
 // The bits of 1 / (2 pi), after 32 zeros.
 const uint FP32_TURN_BITS[8] = {
@@ -138,5 +139,20 @@ float fp_erfc_series(float z) {
     p = fma(p, z, -8.43134820e-01);
     p = fma(p, z, -2.63896513e+00);
     p = fma(p, z, -1.84960556e+00);
+    return p;
+}
+
+// The normal tail past x is exp(-x^2 / 2) t P(2 t - 1), where t = 4 / (4 + x).
+float fp_normal_tail_series(float z) {
+    precise float p = 3.30235816e-05;
+    p = fma(p, z, 4.42297896e-05);
+    p = fma(p, z, -3.91358917e-04);
+    p = fma(p, z, -8.78377934e-04);
+    p = fma(p, z, 1.88068743e-03);
+    p = fma(p, z, 1.51012307e-02);
+    p = fma(p, z, 4.66309674e-02);
+    p = fma(p, z, 9.67841744e-02);
+    p = fma(p, z, 1.51974142e-01);
+    p = fma(p, z, 1.88821286e-01);
     return p;
 }

@@ -16,6 +16,7 @@ const double FP64_HALF_PI_FIRST = 1.5707963407039642e+00lf;
 const double FP64_HALF_PI_SECOND = -1.3909067564377153e-08lf;
 const double FP64_HALF_PI_THIRD = -4.9789962505147994e-17lf;
 const double FP64_ERF_SATURATION = 6.0000000000000000e+00lf;
+const double FP64_NORMAL_TAIL_END = 3.9000000000000000e+01lf;
 
 // The bits of 1 / (2 pi), after 64 zeros.
 const uint FP64_TURN_BITS[39] = {
@@ -206,5 +207,33 @@ double fp_erfc_series(double z) {
     p = fma(p, z, -8.4310725635934836e-01lf);
     p = fma(p, z, -2.6389675142347797e+00lf);
     p = fma(p, z, -1.8496055099332482e+00lf);
+    return p;
+}
+
+// The normal tail past x is exp(-x^2 / 2) t P(2 t - 1), where t = 4 / (4 + x).
+double fp_normal_tail_series(double z) {
+    precise double p = -3.0199463707857070e-10lf;
+    p = fma(p, z, 8.3354510490311975e-11lf);
+    p = fma(p, z, 3.6745221611168621e-09lf);
+    p = fma(p, z, -4.0152980039508269e-09lf);
+    p = fma(p, z, -1.9353946921597835e-08lf);
+    p = fma(p, z, 3.9150483294341800e-08lf);
+    p = fma(p, z, 6.6109732829456797e-08lf);
+    p = fma(p, z, -2.5547214402033979e-07lf);
+    p = fma(p, z, -1.5636681352580528e-07lf);
+    p = fma(p, z, 1.4800105868583928e-06lf);
+    p = fma(p, z, 1.7877597569258480e-07lf);
+    p = fma(p, z, -8.7861464619277979e-06lf);
+    p = fma(p, z, -4.7697219954199266e-07lf);
+    p = fma(p, z, 5.7773727137877095e-05lf);
+    p = fma(p, z, 3.3336064634121820e-05lf);
+    p = fma(p, z, -4.0770461352608188e-04lf);
+    p = fma(p, z, -8.6992309074298212e-04lf);
+    p = fma(p, z, 1.8850472416273923e-03lf);
+    p = fma(p, z, 1.5099143722692417e-02lf);
+    p = fma(p, z, 4.6630464489915611e-02lf);
+    p = fma(p, z, 9.6784350185553966e-02lf);
+    p = fma(p, z, 1.5197416049297302e-01lf);
+    p = fma(p, z, 1.8882128260393788e-01lf);
     return p;
 }

@@ -9,6 +9,7 @@
 #include "power.glsl"
 #include "trigonometric.glsl"
 #include "complex.glsl"
+#include "accumulation.glsl"
 #undef Fp
 #undef Fp2
 #undef Fp4

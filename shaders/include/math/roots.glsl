@@ -44,6 +44,9 @@ precise Fp real_sqrt(Fp x) {
     return fp_unless_negative(root, x);
 }
 
+// As quick_div.
+Fp quick_sqrt(Fp x) { return FP(PRECISION) > FP32_PRECISION ? real_sqrt(x) : sqrt(x); }
+
 precise Fp real_rsqrt(Fp x) {
     Fp inverse = fp_rsqrt(abs(x));
     FP_RARELY(!fp_is_normal(x)) {

@@ -1,0 +1,29 @@
+/* Changes to a module that keep drivers from computing anything else than it says. */
+#ifndef GPU_REWRITE_REWRITE_H
+#define GPU_REWRITE_REWRITE_H
+
+#include "gpu/info.h"
+#include "gpu/rewrite/editor.h"
+
+/* freeze.c. Turns the specialization constants, and all that is computed from them, into plain
+ * constants. MoltenVK before 1.3 sizes arrays by their defaults, and Mesa 22 chooses wrongly between
+ * vectors. A constant that a variant does not use may also divide by 0, which is undefined.
+ *
+ * `value_of` says whether the constant with this number has another value than its default. */
+typedef bool constant_source(const void *context, uint32_t number, uint32_t *value);
+void freeze_constants(editor *editor, constant_source *value_of, const void *context);
+
+/* Of a frozen module; 0 if it does not say. */
+uint64_t workgroup_invocations(const editor *editor);
+
+/* floats.c */
+
+/* Without these, Vulkan promises neither NaNs, infinities and signed zeros, nor rounding to the
+ * nearest. */
+void declare_float_controls(editor *editor, const gpu_float_controls *controls);
+
+/* Gives each precise product the sign of its factors. SPIRV-Cross writes one for Metal as
+ * fma(a, b, 0), which turns -0 into +0. */
+void restore_signs_of_products(editor *editor);
+
+#endif

@@ -1,0 +1,7 @@
+// What a device is known to do better than Vulkan promises. lib/gpu/module.c sets these.
+#ifndef DEVICE_GLSL
+#define DEVICE_GLSL
+layout(constant_id = 100) const bool UNPACKS_HALVES_EXACTLY = false;
+layout(constant_id = 101) const bool PACKS_HALVES_TO_NEAREST = false;
+layout(constant_id = 102) const bool HAS_ACCURATE_FUNCTIONS = false;  // log2, sin and cos
+#endif
