@@ -1,6 +1,9 @@
 """Quantiles, against NumPy's linear method."""
 
 import ctypes as c
+import itertools
+import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -44,13 +47,42 @@ def test_quantiles_of_any_view_over_any_axes(gpu, rng):
             np.testing.assert_allclose(as_numbers(out.result()), expected, 0, 2 * 90 * epsilon)
 
 
-def test_quantiles_of_special_values(gpu):
-    inf, nan = np.inf, np.nan
-    values = np.float32([[3, nan, 1, 2], [1, 2, 3, inf], [-inf, 2, 3, 4], [inf, -inf, inf, 0]])
-    levels = [0, 0.1, 0.25, 0.5, 0.7, 0.9, 1]
-    with np.errstate(invalid="ignore"):
-        expected = np.quantile(np.float64(values), levels, 1)
-    np.testing.assert_allclose(quantile(gpu.array(values), levels, [1]).read(), expected, 1e-6)
+def exact_quantile(row, level):
+    """In fractions, where an infinity outweighs any number if it has any weight."""
+    if np.isnan(row).any():
+        return np.nan
+    position = Fraction(level) * (len(row) - 1)
+    low, high = (float(sorted(row)[whole(position)]) for whole in (math.floor, math.ceil))
+    if math.isinf(low) or math.isinf(high):
+        return low + high
+    return float(Fraction(low) + (Fraction(high) - Fraction(low)) * (position % 1))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, BF16, np.float64])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_quantiles_of_infinite_and_huge_values(gpu, dtype, axis):
+    epsilon = 2.0**-7 if dtype == BF16 else float(np.finfo(dtype).eps)
+    huge = 2.0**127 * 1.5 if dtype == BF16 else float(np.finfo(dtype).max)
+    choices = [np.inf, -np.inf, huge, -huge, 1, 2]
+    rows = np.array([*itertools.product(choices, repeat=3), (1, np.nan, np.inf)])
+    levels = [0, 1e-60, 0.125, 0.25, 0.375, 0.5, 0.75, 1 - 2**-30, 1]
+    expected = np.array([[exact_quantile(row, level) for row in rows] for level in levels])
+    with where_possible(dtype):
+        values = gpu.array(stored_as(rows if axis else rows.T.copy(), dtype))
+        actual = as_numbers(quantile(values, levels, [axis]).read()).astype(np.float64)
+        is_finite = np.isfinite(expected)
+        np.testing.assert_array_equal(actual[~is_finite], expected[~is_finite])
+        scales = np.broadcast_to(np.where((abs(rows) == huge).any(1), huge, 2), actual.shape)
+        errors = abs(actual[is_finite] - expected[is_finite]) / scales[is_finite]
+        assert errors.max() <= 2 * epsilon
+        np.testing.assert_array_equal(actual[levels.index(0.5)], expected[levels.index(0.5)])
+
+
+def test_a_level_that_misses_its_element_by_rounding_still_gives_it(gpu):
+    assert (0.07 * 100, 0.29 * 100) == (7.000000000000001, 28.999999999999996)
+    places = np.arange(101, dtype=np.float32)
+    rows = np.stack([np.where(places > 7, np.inf, places), np.where(places < 29, -np.inf, places)])
+    assert quantile(gpu.array(rows), [0.07, 0.29], [1]).read().diagonal().tolist() == [7, 29]
 
 
 @pytest.mark.slow

@@ -23,8 +23,8 @@ VKERN_API vkern_status vkern_argsort(const vkern_array *array, const vkern_sort_
                                      vkern_array **out);
 
 /* NumPy's linear quantiles over the options' axes, for `count` levels from 0 to 1. The result's
- * first axis is that of the levels. A NaN gives NaN. Integers and bool give f64. An empty axis is
- * refused. */
+ * first axis is that of the levels. A NaN gives NaN, and infinities count as values. Integers and
+ * bool give f64. An empty axis is refused. */
 VKERN_API vkern_status vkern_quantile(const vkern_array *array, const double *levels, size_t count,
                                       const vkern_reduce_options *options, vkern_array **out);
 

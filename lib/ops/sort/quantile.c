@@ -5,6 +5,7 @@
 #include "base/sized.h"
 #include "ops/map/map.h"
 #include "ops/reduce/reduce.h"
+#include <float.h>
 #include <vkern/sort.h>
 
 static vkern_status check_levels(const double *levels, size_t count) {
@@ -54,13 +55,22 @@ static view advanced(view of, int64_t elements) {
     return of;
 }
 
+/* For neighbours whose difference is not finite: one is infinite, or they are huge and of opposite
+ * signs. The weight stays above 0 in f32, since an infinity counts however little it weighs. */
+static term weighted_mean(chain *chain, term nearer, term farther, double weight) {
+    const term most = chain_binary(chain, VKERN_OP_MUL, nearer, term_of_real(1 - weight));
+    const term rest =
+        chain_binary(chain, VKERN_OP_MUL, farther, term_of_real(MAX(weight, (double)FLT_MIN)));
+    return chain_binary(chain, VKERN_OP_ADD, most, rest);
+}
+
 /* As in NumPy, it steps from the nearer neighbour, so that levels 0 and 1 are exact. */
 static vkern_status interpolate(call *call, const view *first_column, int64_t length, double level,
                                 const view *result) {
     const double position = level * (double)(length - 1);
-    const int64_t below = (int64_t)position;
-    const double share = position - (double)below;
-    const int64_t places[] = {below, MIN(below + 1, length - 1), length - 1};
+    const int64_t below = (int64_t)position, above = MIN(below + 1, length - 1);
+    const double share = position - (double)below, weight = MIN(share, 1 - share);
+    const int64_t places[] = {share < 0.5 ? below : above, share < 0.5 ? above : below, length - 1};
     chain chain;
     term columns[COUNT_OF(places)];
     chain_begin(&chain);
@@ -68,11 +78,15 @@ static vkern_status interpolate(call *call, const view *first_column, int64_t le
         const view column = advanced(*first_column, places[i]);
         columns[i] = chain_cast(&chain, chain_input(&chain, &column), dtype_widened(result->dtype));
     }
-    const term low = columns[0], high = columns[1], largest = columns[2];
-    const bool is_nearer_high = share >= 0.5;
-    const term gap = chain_binary(&chain, VKERN_OP_SUB, high, low);
-    const term step = chain_binary(&chain, VKERN_OP_MUL, gap, term_of_real(share - is_nearer_high));
-    const term between = chain_binary(&chain, VKERN_OP_ADD, is_nearer_high ? high : low, step);
+    const term nearer = columns[0], farther = columns[1], largest = columns[2];
+    const term gap = chain_binary(&chain, VKERN_OP_SUB, farther, nearer);
+    const term step = chain_binary(&chain, VKERN_OP_MUL, gap, term_of_real(weight));
+    const term stepped = chain_binary(&chain, VKERN_OP_ADD, nearer, step);
+    /* 0.07 * 100 misses 7 by a rounding error, which must not let an infinite neighbour in. */
+    const bool is_on_element = weight <= 2 * DBL_EPSILON * position;
+    const term unbounded = is_on_element ? nearer : weighted_mean(&chain, nearer, farther, weight);
+    const term can_step = chain_unary(&chain, VKERN_OP_ISFINITE, gap);
+    const term between = chain_ternary(&chain, VKERN_OP_WHERE, can_step, stepped, unbounded);
     const term has_nan = chain_unary(&chain, VKERN_OP_ISNAN, largest);
     return chain_store(call, &chain,
                        chain_ternary(&chain, VKERN_OP_WHERE, has_nan, largest, between), result);
