@@ -32,6 +32,11 @@ def is_array(value: object) -> TypeGuard[Array]:
     return isinstance(value, _core.ArrayBase)
 
 
+def forbids_copy(copy: bool | None) -> bool:
+    """NumPy's False and 0 do too."""
+    return copy is not None and not copy
+
+
 def integers_of(value: Integers) -> tuple[int, ...]:
     given: Any = value
     is_several = isinstance(given, tuple | list | range) or getattr(given, "ndim", 0) > 0

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import array
+import numbers
 import operator
 import sys
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from collections import deque
+from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
 
 import numpy as np
 
@@ -23,7 +26,8 @@ from . import (
     _transfers,
     _views,
 )
-from ._arguments import axis_of, is_array, shortcut
+from ._arguments import axis_of, forbids_copy, is_array, shortcut
+from ._host import refuse_own_arithmetic
 from ._inspection import API_VERSIONS
 
 if TYPE_CHECKING:
@@ -34,7 +38,11 @@ if TYPE_CHECKING:
 
     from ._hints import ArrayLike, DeviceLike, DTypeLike, Integers, Key
 
-OPERANDS = (_core.ArrayBase, int, float, complex, np.ndarray, np.generic, list, tuple, range)
+# With anything else, == would compare identities.
+OPERANDS = (
+    _core.ArrayBase, int, float, complex, np.ndarray, np.generic, list, tuple, range, deque,
+    array.array, memoryview, numbers.Number,
+)  # fmt: skip
 
 
 class Array(_core.ArrayBase):
@@ -101,13 +109,20 @@ class Array(_core.ArrayBase):
         _core.part(self, True)[...] = value
 
     def conj(self) -> Array:
-        return _elementwise.conj(self)
+        """The complex conjugates. As in NumPy, an array that is not complex gives itself."""
+        return _elementwise.conj(self) if self.dtype.kind == "c" else self
 
     conjugate = conj
 
     @shortcut("reshape", True)
-    def reshape(self, shape: Integers, /, *more: SupportsIndex, copy: bool | None = None) -> Array:
+    def reshape(
+        self, shape: Integers, /, *more: SupportsIndex, copy: bool | None = None, **others: NoReturn
+    ) -> Array:
         """As vkern.reshape, and the lengths may come one by one."""
+        if others:  # numpy.reshape passes `order`, and after a TypeError it reshapes a copy.
+            if forbids_copy(copy):
+                raise ValueError("numpy.reshape needs a copy on the host; use vkern.reshape")
+            raise TypeError(f"reshape takes no argument {', '.join(others)}")
         return _views.reshape(self, (shape, *more) if more else shape, copy=copy)  # type: ignore[arg-type]
 
     @shortcut("transpose", True)
@@ -213,7 +228,7 @@ class Array(_core.ArrayBase):
         return _pickles.reduce_array(self, operator.index(protocol))
 
     def __array__(self, dtype: object = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
+        if forbids_copy(copy):
             raise ValueError("data cannot leave a device without a copy")
         _transfers.refuse_if_followed(self)
         return np.asarray(_transfers.asnumpy(self), dtype)  # type: ignore[call-overload, no-any-return]
@@ -223,6 +238,8 @@ class Array(_core.ArrayBase):
         own = getattr(self.__array_namespace__(), ufunc.__name__, None)
         written = inputs[:1] if method == "at" else options.get("out", ())
         if own and method == "__call__" and set(options) <= {"out"} and all(map(is_array, written)):
+            for operand in inputs:
+                refuse_own_arithmetic(operand)
             return own(*inputs, *written)
         if any(map(is_array, written)):
             return NotImplemented
@@ -251,7 +268,7 @@ class Array(_core.ArrayBase):
         copy: bool | None = None,
     ) -> Any:
         refuse_stream(stream)
-        if copy is False or dl_device not in (None, _transfers.DLPACK_HOST):
+        if forbids_copy(copy) or dl_device not in (None, _transfers.DLPACK_HOST):
             raise BufferError("vkern exports only a copy on the host")
         return _transfers.to_dlpack(self, max_version)
 
@@ -261,6 +278,7 @@ class Array(_core.ArrayBase):
     def _operate(op: str, left: ArrayLike, right: ArrayLike, out: Array | None) -> Array:
         if not (isinstance(left, OPERANDS) and isinstance(right, OPERANDS)):
             return NotImplemented  # type: ignore[no-any-return]
+        refuse_own_arithmetic(right if is_array(left) else left, is_star=op == "mul")
         if op == "matmul":
             return _products.matmul(left, right, out)
         return _operands.apply(op, out, left, right)

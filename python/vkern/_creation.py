@@ -12,7 +12,8 @@ from . import _core, _dtypes
 from ._arguments import integers_of, is_array
 from ._device import Device, chosen_dtype, default_dtype
 from ._elementwise import floor, make_complex, where
-from ._operands import assign
+from ._host import refuse_masked
+from ._operands import INT64, assign
 from ._transfers import asarray, device_among, on_one_device
 from ._views import broadcast_arrays, diagonal, reshape, with_axes
 
@@ -24,6 +25,8 @@ __all__ = [
     "arange", "diag", "empty", "empty_like", "eye", "full", "full_like", "identity", "linspace",
     "meshgrid", "ones", "ones_like", "tril", "triu", "zeros", "zeros_like",
 ]  # fmt: skip
+
+INTEGER_RANGES = {"int32": range(-(2**31), 2**31), "uint32": range(2**32), "int64": INT64}
 
 
 def empty(shape: Integers, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Array:
@@ -104,7 +107,10 @@ def ones_like(
 
 
 def python_number(value: Any) -> Any:
-    return value.item() if hasattr(value, "item") else value
+    if not hasattr(value, "item"):
+        return value
+    refuse_masked(value)
+    return value.item()
 
 
 def arange(
@@ -125,9 +131,29 @@ def arange(
     if not is_whole and not math.isfinite((stop - start) / step):
         raise ValueError(f"cannot count the steps of {step} from {start} to {stop}")
     count = -((start - stop) // step) if is_whole else math.ceil((stop - start) / step)
+    if count == 0 and start != stop and (start < stop) == (step > 0):
+        count, step = 1, 1.0  # The step is so long that the quotient is 0.
     gpu = Device(device)
     wanted = chosen_dtype(dtype, gpu, _dtypes.int64 if is_whole else _dtypes.float64)
+    if count > 0 and (held := INTEGER_RANGES.get(wanted.name)):
+        first, last = int(start), int(start + (count - 1) * step)
+        if first not in held or last not in held:
+            raise OverflowError(f"{wanted} cannot hold the values from {first} to {last}")
     return _core.arange(gpu, wanted, (max(int(count), 0),), start, step)
+
+
+def spaced(first: float, last: float, count: int, steps: int, gpu: Device) -> Array:
+    """The first `count` points of a way from first to last that takes so many steps."""
+    dtype, span = default_dtype(gpu), last - first
+    limits, step = _dtypes.finfo(dtype), span / steps
+    is_bounded = abs(span) <= limits.max
+    if span == 0 or (is_bounded and abs(step) >= limits.smallest_normal):
+        return _core.arange(gpu, dtype, (count,), float(first), step)
+    # The step would underflow, or an end is infinite, or the span overflows.
+    shares = _core.arange(gpu, dtype, (count,), 0, 1) / steps
+    made = first + shares * span if is_bounded else first * (1 - shares) + last * shares
+    made[:1] = first
+    return made
 
 
 def linspace(
@@ -146,8 +172,7 @@ def linspace(
         parts = ((first.real, last.real), (first.imag, last.imag))
         real, imag = (linspace(a, b, num, endpoint, device=gpu) for a, b in parts)
         return asarray(make_complex(real, imag), dtype)
-    step = (last - first) / max(operator.index(num) - bool(endpoint), 1)
-    made = _core.arange(gpu, default_dtype(gpu), (num,), float(first), step)
+    made = spaced(first, last, num, max(operator.index(num) - bool(endpoint), 1), gpu)
     if endpoint and num > 1:
         made[-1] = last
     is_whole = dtype is not None and _dtypes.dtype(dtype).kind in "iu"

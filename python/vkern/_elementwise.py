@@ -156,7 +156,12 @@ def round(x: ArrayLike, /, decimals: int = 0, out: Array | None = None) -> Array
     if x.dtype.kind == "c":
         return make_complex(round(x.real, decimals), round(x.imag, decimals), out)
     scale = 10.0 ** builtins.abs(decimals)
-    rounded = round(x * scale) / scale if decimals > 0 else round(x / scale) * scale
+    holds_scale = x.dtype.kind != "f" or scale <= _dtypes.finfo(x.dtype).max
+    wide = x if holds_scale else asarray(x, default_dtype(x.device))
+    if decimals > 0:  # A number that overflows when it is scaled has no digits to lose.
+        rounded = where(isfinite(wide * scale), round(wide * scale) / scale, wide)
+    else:
+        rounded = round(wide / scale) * scale
     return deliver(_core.cast(rounded, x.dtype), out)
 
 
@@ -250,7 +255,7 @@ def nan_to_num(
     limits = _dtypes.finfo(x.dtype)
     high = where(x == float("inf"), limits.max if posinf is None else posinf, x)
     low = where(x == float("-inf"), limits.min if neginf is None else neginf, high)
-    return where(isnan(x), nan, low)
+    return asarray(where(isnan(x), nan, low), x.dtype)
 
 
 def weakened(x: Array, given: Any, other: Array) -> Array:

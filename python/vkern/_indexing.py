@@ -12,9 +12,10 @@ import numpy as np
 from . import _core, _dtypes
 from ._arguments import along, axis_of, is_array
 from ._device import chosen_dtype
+from ._host import host_array
 from ._operands import assign, deliver, values_for
 from ._transfers import asarray, device_among, on_device
-from ._views import moveaxis, ravel, reshape
+from ._views import moveaxis, reshape
 
 if TYPE_CHECKING:
     from ._array import Array
@@ -31,7 +32,7 @@ ALL = slice(None)
 
 def index_array(value: object) -> Any:
     """An array of integers or a mask, on the host or the device where it is."""
-    found: Any = value if is_array(value) else np.asarray(value)
+    found: Any = value if is_array(value) else host_array(value)
     if found.size == 0 and isinstance(value, list | tuple | range):
         return found.astype(np.int64)
     if found.dtype.kind not in "biu":
@@ -52,7 +53,7 @@ def checked_indices(indices: Any, length: int, device: Device) -> Array:
 
 
 def integer_indices(value: ArrayLike, length: int, device: Device) -> Array:
-    found = value if is_array(value) else np.asarray(value)
+    found = value if is_array(value) else host_array(value)
     if found.size and found.dtype.kind not in "iu":
         raise TypeError(f"indices must be integers, and have type {found.dtype}")
     return checked_indices(found, length, device)
@@ -205,7 +206,7 @@ def scatter_add(x: Array, indices: ArrayLike, values: ArrayLike, /, axis: int = 
 
 def gather(x: ArrayLike, indices: ArrayLike, axis: int | None, *, is_along: bool) -> Array:
     x = on_device(x, device_among(x, indices))
-    x, axis = (ravel(x), 0) if axis is None else (x, axis_of(axis, x.ndim))
+    x, axis = (reshape(x, -1), 0) if axis is None else (x, axis_of(axis, x.ndim))
     return _core.gather(x, integer_indices(indices, x.shape[axis], x.device), axis, is_along)
 
 
@@ -259,4 +260,4 @@ def argwhere(x: ArrayLike, /) -> Array:
 
 def flatnonzero(x: ArrayLike, /) -> Array:
     """The positions in the flattened array of what is not zero. It waits."""
-    return nonzero(ravel(x))[0]
+    return nonzero(reshape(x, -1))[0]

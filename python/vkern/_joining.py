@@ -13,10 +13,11 @@ from . import _core
 from ._arguments import along, axis_of, integers_of, is_array
 from ._creation import zeros
 from ._dtypes import int64
+from ._host import host_array
 from ._indexing import scatter_add, take
 from ._operands import deliver
 from ._transfers import asarray, on_device, on_one_device
-from ._views import broadcast_to, expand_dims, ravel, reshape, with_axes
+from ._views import broadcast_to, expand_dims, reshape, with_axes
 
 if TYPE_CHECKING:
     from ._array import Array
@@ -36,7 +37,7 @@ def concat(arrays: Iterable[ArrayLike], /, axis: int | None = 0, out: Array | No
     """Joins arrays along an axis that they have, or else flattened."""
     given = some_arrays(arrays)
     if axis is None:
-        given, axis = tuple(map(ravel, given)), 0
+        given, axis = tuple(reshape(x, -1) for x in given), 0
     joined = _core.concatenate(given, axis_of(axis, given[0].ndim))
     return deliver(joined, out, broadcasts=False)
 
@@ -87,9 +88,9 @@ def repeat(x: ArrayLike, repeats: ArrayLike, /, axis: int | None = None) -> Arra
     """Repeats each element along an axis, or else of the flattened array. It waits if `repeats`
     holds a number for each."""
     x = asarray(x)
-    x, axis = (ravel(x), 0) if axis is None else (x, axis_of(axis, x.ndim))
+    x, axis = (reshape(x, -1), 0) if axis is None else (x, axis_of(axis, x.ndim))
     if not is_array(repeats) and np.ndim(repeats) == 0:
-        return repeated(x, axis, operator.index(np.asarray(repeats)), each=True)
+        return repeated(x, axis, operator.index(host_array(repeats)), each=True)
     counts = broadcast_to(on_device(repeats, x.device), x.shape[axis])
     if counts.size and counts.dtype.kind not in "biu":
         raise TypeError(f"repeats must be integers, and have type {counts.dtype}")
@@ -108,7 +109,7 @@ def roll(x: ArrayLike, /, shift: Integers, axis: Integers | None = None) -> Arra
     """Moves elements along axes, or else through the flattened array, and wraps them around."""
     result = x = asarray(x)
     if axis is None:
-        return reshape(roll(ravel(x), shift, 0), x.shape)
+        return reshape(roll(reshape(x, -1), shift, 0), x.shape)
     for distance, named in np.broadcast(integers_of(shift), integers_of(axis)):
         index = axis_of(int(named), x.ndim)
         cut = -int(distance) % max(x.shape[index], 1)

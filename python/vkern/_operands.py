@@ -10,6 +10,7 @@ import numpy as np
 from . import _core
 from ._arguments import is_array
 from ._dtypes import BY_NUMPY, can_cast
+from ._host import host_array
 from ._transfers import device_among, on_device
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ def is_scalar(value: object) -> bool:
 def scalar_operand(value: Any) -> Any:
     """NumPy's scalars keep their type if vkern has it, and else count as Python's."""
     if isinstance(value, np.generic | np.ndarray):
+        value = host_array(value) if isinstance(value, np.ndarray) else value
         if value.dtype in BY_NUMPY:
             return value.item(), BY_NUMPY[value.dtype]
         return {"f": float, "c": complex}.get(value.dtype.kind, int)(value)

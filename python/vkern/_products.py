@@ -10,7 +10,7 @@ from ._arguments import axis_of, integers_of, shortcut
 from ._elementwise import conj
 from ._operands import deliver
 from ._transfers import asarray, on_one_device
-from ._views import moveaxis, ravel
+from ._views import moveaxis, reshape
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -70,10 +70,10 @@ def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
 def vdot(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """vecdot of the flattened arrays."""
     a, b = factors(x1, x2)
-    return vecdot(ravel(a), ravel(b))
+    return vecdot(reshape(a, -1), reshape(b, -1))
 
 
 def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:
     """The product of each element of x1 with each of x2."""
     a, b = factors(x1, x2)
-    return ravel(a)[:, None] * ravel(b)
+    return reshape(a, (-1, 1)) * reshape(b, -1)

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from . import _core, _dtypes
-from ._arguments import Function, along, axis_of, integers_of, shortcut
+from ._arguments import Function, along, axis_of, integers_of, is_array, shortcut
 from ._creation import full
 from ._joining import concat
 from ._operands import deliver
 from ._transfers import asarray, on_device
-from ._views import broadcast_to, diagonal, ravel, with_axes
+from ._views import broadcast_to, diagonal, reshape, with_axes
 
 if TYPE_CHECKING:
     from ._array import Array
@@ -23,6 +23,15 @@ __all__ = [
 ]  # fmt: skip
 
 
+ACCUMULATING = ("sum", "prod", "mean", "var", "std")
+
+
+def as_wide_as(out: Array | None, x: ArrayLike) -> Array:
+    """As in NumPy, totals are kept in out's type if that is the wider one."""
+    x = asarray(x)
+    return asarray(x, out.dtype) if is_array(out) and _dtypes.can_cast(x, out.dtype) else x
+
+
 def reduce(
     kind: str,
     x: ArrayLike,
@@ -33,9 +42,11 @@ def reduce(
     rebroadcast: bool,
     correction: float = 0,
 ) -> Array:
-    x = asarray(x)
-    # The variance of complex numbers has a real type, which they must not be cast to.
-    x = x if kind in ("var", "std") and x.dtype.kind == "c" else asarray(x, dtype)
+    x = as_wide_as(out, x) if dtype is None and kind in ACCUMULATING else asarray(x)
+    if dtype is not None:
+        # The variance of complex numbers has a real type, which they must not be cast to.
+        stays_complex = kind in ("var", "std") and x.dtype.kind == "c"
+        x = asarray(x, _dtypes.result_type(x, dtype) if stays_complex else dtype)
     axes = None if axis is None else integers_of(axis)
     result = _core.reduce(kind, x, axes, keepdims, rebroadcast, correction)
     return deliver(asarray(result, dtype), out, broadcasts=False)
@@ -231,17 +242,23 @@ def trace(x: ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> A
 
 
 def scan(
-    x: ArrayLike, axis: int | None, dtype: DTypeLike | None, include_initial: bool, *, identity: int
+    x: ArrayLike,
+    axis: int | None,
+    dtype: DTypeLike | None,
+    include_initial: bool,
+    out: Array | None,
+    *,
+    identity: int,
 ) -> Array:
-    x = with_axes(asarray(x, dtype), 1)
+    x = with_axes(as_wide_as(out, x) if dtype is None else asarray(x, dtype), 1)
     if axis is None and x.ndim > 1:
         raise ValueError(f"an array of {x.ndim} axes needs the argument axis")
     axis = axis_of(axis or 0, x.ndim)
     result = asarray(_core.scan(x, axis, identity == 1), dtype)
-    if not include_initial:
-        return result
-    first = full(with_length(x.shape, axis, 1), identity, result.dtype, device=x.device)
-    return concat((first, result), axis)
+    if include_initial:
+        first = full(with_length(x.shape, axis, 1), identity, result.dtype, device=x.device)
+        result = concat((first, result), axis)
+    return deliver(result, out, broadcasts=False)
 
 
 def with_length(shape: tuple[int, ...], axis: int, length: int) -> tuple[int, ...]:
@@ -258,7 +275,7 @@ def cumulative_sum(
     out: Array | None = None,
 ) -> Array:
     """The running sums along an axis, after a 0 if `include_initial`."""
-    return deliver(scan(x, axis, dtype, include_initial, identity=0), out, broadcasts=False)
+    return scan(x, axis, dtype, include_initial, out, identity=0)
 
 
 def cumulative_prod(
@@ -271,7 +288,7 @@ def cumulative_prod(
     out: Array | None = None,
 ) -> Array:
     """The running products along an axis, after a 1 if `include_initial`."""
-    return deliver(scan(x, axis, dtype, include_initial, identity=1), out, broadcasts=False)
+    return scan(x, axis, dtype, include_initial, out, identity=1)
 
 
 def cumsum(
@@ -282,7 +299,7 @@ def cumsum(
     out: Array | None = None,
 ) -> Array:
     """The running sums along an axis, or else of the flattened array."""
-    return cumulative_sum(ravel(x) if axis is None else x, axis=axis, dtype=dtype, out=out)
+    return cumulative_sum(reshape(x, -1) if axis is None else x, axis=axis, dtype=dtype, out=out)
 
 
 def cumprod(
@@ -293,7 +310,7 @@ def cumprod(
     out: Array | None = None,
 ) -> Array:
     """The running products along an axis, or else of the flattened array."""
-    return cumulative_prod(ravel(x) if axis is None else x, axis=axis, dtype=dtype, out=out)
+    return cumulative_prod(reshape(x, -1) if axis is None else x, axis=axis, dtype=dtype, out=out)
 
 
 def diff(

@@ -13,7 +13,7 @@ from ._elementwise import isnan, minimum, where
 from ._indexing import flatnonzero, take
 from ._reductions import diff
 from ._transfers import asarray, asnumpy, on_one_device
-from ._views import ravel, reshape
+from ._views import reshape
 
 if TYPE_CHECKING:
     from ._array import Array
@@ -26,7 +26,7 @@ __all__ = [
 
 
 def ordered(x: ArrayLike, axis: int | None, descending: bool, *, wants_order: bool) -> Array:
-    x = ravel(x) if axis is None else asarray(x)
+    x = reshape(x, -1) if axis is None else asarray(x)
     return _core.sort(x, axis_of(axis or 0, x.ndim), descending, wants_order, None)
 
 
@@ -70,7 +70,7 @@ def percentile(
     x: ArrayLike, /, q: ArrayLike, axis: Integers | None = None, *, keepdims: bool = False
 ) -> Array:
     """As quantile, at levels from 0 to 100."""
-    return quantile(x, asnumpy(q) / 100, axis, keepdims=keepdims)
+    return quantile(x, asnumpy(q).astype(np.float64) / 100, axis, keepdims=keepdims)
 
 
 def median(x: ArrayLike, /, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
@@ -87,7 +87,9 @@ def searchsorted(
     table, values = on_one_device(x1, x2)
     if table.ndim != 1:
         raise ValueError(f"x1 must have one axis, and has {table.ndim}")
-    table = table if sorter is None else take(table, sorter)
+    shape, table = table.shape, table if sorter is None else take(table, sorter)
+    if table.shape != shape:
+        raise ValueError(f"sorter has shape {table.shape}, and x1 has shape {shape}")
     passed = zeros(values.shape, _dtypes.int64, device=values.device)
     for bit in reversed(range(table.size.bit_length())):
         further = minimum(passed + (1 << bit), table.size)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _core, _dtypes
-from ._arguments import is_array, shortcut
+from ._arguments import forbids_copy, is_array, shortcut
 from ._device import Device, default_dtype
 from ._dtypes import bfloat16, float32
+from ._host import host_array, refuse_masked
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -46,7 +47,7 @@ def refuse_if_followed(x: Array) -> None:
 
 
 def upload(data: object, dtype: DType | None, device: Device) -> Array:
-    host = np.asarray(data, None if dtype is None or dtype is bfloat16 else dtype.dtype)
+    host = host_array(data, None if dtype is None or dtype is bfloat16 else dtype.dtype)
     if dtype is None:
         dtype = _dtypes.dtype(host.dtype)
         dtype = default_dtype(device, dtype) if type(data) in PYTHON_DATA else dtype
@@ -61,7 +62,7 @@ def upload(data: object, dtype: DType | None, device: Device) -> Array:
 def asnumpy(x: ArrayLike, /) -> NDArray[Any]:
     """A copy on the host, for which it waits. NumPy lacks bfloat16, so that gives float32."""
     if not is_array(x):
-        return np.asarray(x)
+        return host_array(x)
     return download_bits(_core.cast(x, float32) if x.dtype is bfloat16 else x)
 
 
@@ -73,15 +74,18 @@ def asarray(
     device: DeviceLike = None,
     copy: bool | None = None,
 ) -> Array:
-    """An array of anything that NumPy takes. One that already fits is returned unless `copy`."""
+    """An array of anything that NumPy takes. One that already fits is returned unless `copy`.
+
+    A masked array that hides any element is refused.
+    """
     wanted = None if dtype is None else _dtypes.dtype(dtype)
     if not is_array(obj):
-        if copy is False:
+        if forbids_copy(copy):
             raise ValueError("data cannot reach a device without a copy")
         return upload(obj, wanted, Device(device))
     moves = device is not None and Device(device) is not obj.device
     changes = wanted is not None and wanted is not obj.dtype
-    if copy is False and (moves or changes):
+    if forbids_copy(copy) and (moves or changes):
         raise ValueError("another type or device needs a copy")
     if moves:
         refuse_if_followed(obj)
@@ -144,9 +148,10 @@ def from_dlpack(x: object, /, *, device: DeviceLike = None, copy: bool | None = 
     """A copy of another library's array, by way of the host."""
     if is_array(x):
         return asarray(x, device=device, copy=copy)
+    refuse_masked(x)
     source: Any = x
     is_on_host = source.__dlpack_device__()[0] == DLPACK_HOST[0]
-    if copy is False:
+    if forbids_copy(copy):
         raise BufferError("data cannot reach a device without a copy")
     try:
         capsule = source.__dlpack__(
@@ -165,4 +170,5 @@ def to_dlpack(x: Array, max_version: tuple[int, int] | None) -> object:
     is_versioned = max_version is not None and np.lib.NumpyVersion(np.__version__) >= "2.1.0"
     capsule = host.__dlpack__(max_version=max_version) if is_versioned else host.__dlpack__()
     _core.reveal_bfloat16(capsule)
+    _core.mark_copied(capsule)
     return capsule

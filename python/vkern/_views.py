@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from . import _core
-from ._arguments import along, axes_of, axis_of, integers_of, shortcut
+from ._arguments import along, axes_of, axis_of, forbids_copy, integers_of, shortcut
 from ._transfers import asarray, on_one_device
 
 if TYPE_CHECKING:
@@ -25,18 +26,19 @@ __all__ = [
 @shortcut("reshape")
 def reshape(x: ArrayLike, /, shape: Integers, *, copy: bool | None = None) -> Array:
     """The same elements in row-major order, as a view if one can be. One length may be -1."""
-    x, lengths = asarray(x), integers_of(shape)
+    x, lengths = asarray(x, copy=None if copy else copy), integers_of(shape)
     view = _core.reshape(_core.copy(x) if copy else x, lengths)
     if view is not None:
         return view
-    if copy is False:
+    if forbids_copy(copy):
         raise ValueError(f"no view of this array has shape {lengths}, so a copy is needed")
     return reshape(x, lengths, copy=True)
 
 
 def ravel(x: ArrayLike, /) -> Array:
-    """The elements along one axis, as a view if one can be."""
-    return reshape(x, -1)
+    """The elements along one axis: a view if they lie row-major without gaps, and else a copy."""
+    flat = reshape(x, -1)
+    return flat if flat.strides[0] == flat.dtype.itemsize or flat.size < 2 else _core.copy(flat)
 
 
 @shortcut("transpose")
@@ -113,7 +115,7 @@ def flip(x: ArrayLike, /, axis: Integers | None = None) -> Array:
     """A view that runs backward along these axes, or along all."""
     x = asarray(x)
     flipped = axes_of(axis, x.ndim)
-    return _core.view(x, tuple(slice(None, None, -1 if i in flipped else 1) for i in range(x.ndim)))
+    return x[tuple(slice(None, None, -1 if i in flipped else 1) for i in range(x.ndim))]
 
 
 def diagonal(x: ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
@@ -144,10 +146,8 @@ def broadcast_arrays(*arrays: ArrayLike) -> list[Array]:
 
 
 def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
-    """A view for each position along an axis."""
-    x = asarray(x)
-    axis = axis_of(axis, x.ndim)
-    return tuple(_core.view(x, along(axis, i)) for i in range(x.shape[axis]))
+    """A view for each position along an axis. A vector's elements are copies, as x[i] is."""
+    return tuple(moveaxis(x, operator.index(axis), 0))
 
 
 def array_split(x: ArrayLike, /, indices_or_sections: Integers, axis: int = 0) -> list[Array]:

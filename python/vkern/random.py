@@ -11,6 +11,7 @@ import numpy as np
 from . import _core, _dtypes, _pickles
 from ._arguments import axis_of, integers_of, is_array
 from ._device import Device, chosen_dtype
+from ._host import host_array
 from ._transfers import on_device
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ class Generator:
             raise ValueError(f"algorithm is {algorithm!r}, and must be one of {_ALGORITHMS}")
         if algorithm != "xoshiro128pp" and (lanes is not None or lane_states is not None):
             raise ValueError(f"{algorithm} has no lanes")
-        states = None if lane_states is None else np.asarray(lane_states, np.uint32).tobytes()
+        states = None if lane_states is None else host_array(lane_states, np.uint32).tobytes()
         if lanes is None:
             lanes = _core.DEFAULT_LANES if states is None else len(states) // _LANE_BYTES
         self._algorithm, self._device = algorithm, Device(device)

@@ -1,6 +1,7 @@
 """Types, and arrays as NumPy's arrays, numbers, text, pickles and DLPack's capsules."""
 
 import copy
+import ctypes
 import importlib.util
 import itertools
 import operator
@@ -94,6 +95,7 @@ def test_copies_are_made_and_refused_as_asked():
     for refused in (
         lambda: vkern.asarray(host, copy=False),
         lambda: vkern.asarray(x, "int32", copy=False),
+        lambda: vkern.asarray(x, "int32", copy=np.False_),
         lambda: np.asarray(x, copy=False),
     ):
         with pytest.raises(ValueError, match="copy"):
@@ -162,12 +164,27 @@ def test_dlpack_refuses_what_is_no_copy_on_the_host():
     x = vkern.zeros(2)
     for refused in (
         lambda: x.__dlpack__(copy=False),
+        lambda: x.__dlpack__(copy=np.False_),
         lambda: x.__dlpack__(dl_device=(2, 0)),
         lambda: vkern.from_dlpack(np.zeros(2), copy=False),
     ):
         with pytest.raises(BufferError, match="copy"):
             refused()
     assert outcome(lambda: x.__dlpack__(stream=1))[1] is ValueError
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="needs DLPack 1.0")
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("copies", [None, True])
+def test_dlpack_says_that_it_gives_a_copy(dtype, copies):
+    capsule = vkern.asarray([1.0], dtype).__dlpack__(max_version=(1, 0), copy=copies)
+    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    # The flags follow the version and two pointers.
+    flags = pointer_of(capsule, b"dltensor_versioned") + 8 + 2 * ctypes.sizeof(ctypes.c_void_p)
+    is_copied = 2
+    assert ctypes.c_uint64.from_address(flags).value == is_copied
 
 
 def test_dlpack_with_pytorch(python):

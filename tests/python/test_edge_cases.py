@@ -88,6 +88,17 @@ def test_box_muller_never_takes_the_log_of_zero(dtype):
     assert vkern.isfinite(normals).all()
 
 
+def test_rounding_does_not_overflow():
+    assert vkern.round(floats(2.0**127, 1.26), 1).tolist() == floats(2.0**127, 1.3).tolist()
+    halves = np.float16([1000, 0.5, 2**-20])
+    assert vkern.round(halves, 2).tolist() == vkern.round(halves, 5).tolist() == [1000, 0.5, 0]
+    assert vkern.round(halves, -6).tolist() == [0, 0, 0]
+
+
+def test_nan_to_num_keeps_the_type():
+    agree(lambda xp: xp.nan_to_num(np.float16([NAN, 1]), nan=np.float32(2)))
+
+
 def test_calls_take_effect_in_order():
     total, step = vkern.zeros(100_000, "float32"), vkern.ones(100_000, "float32")
     for _ in range(3):

@@ -157,6 +157,29 @@ def test_median_and_percentile():
     agree(lambda xp: (xp.median([[4.0, 1, 2, 9]], axis=1), xp.percentile([[4.0, 1, 2, 9]], 25, 1)))
 
 
+def test_infinities_are_values_to_medians_and_percentiles():
+    x = vkern.asarray([[1, 2, np.inf], [-np.inf, -np.inf, 0]], "float32")
+    assert vkern.median(x, 1).tolist() == [2, -np.inf]
+    assert vkern.percentile(x[0], [0, 50, 75, 100]).tolist() == [1, 2, np.inf, np.inf]
+
+
+@pytest.mark.parametrize("name", ["sum", "prod", "mean", "cumsum", "cumprod"])
+def test_totals_are_kept_in_a_wider_out(name):
+    def code(xp):
+        out = xp.zeros(2 if name.startswith("cum") else (), "float32")
+        return getattr(xp, name)(xp.asarray([2**15, 2**15 + 32], "float16"), out=out)
+
+    agree(code)
+
+
+def test_the_variance_of_complex_numbers_is_computed_in_the_given_precision():
+    agree(lambda xp: xp.var(xp.asarray([2.0**70, -(2.0**70)], "complex64"), dtype="float64"))
+
+
+def test_a_sorter_has_the_length_of_its_table():
+    agree(lambda xp: xp.searchsorted([3, 1, 2], 2, sorter=[1, 2]))
+
+
 @examples(0, 50)
 @given(twins(shapes(0, 2, (*SIDES, 0)), [np.float32, np.int64, np.bool_]))
 def test_unique(x):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import vkern
 from elementwise import TYPES
+from lacks import by_default
 
 from .twins import agree, axes, examples, shapes, twins
 
@@ -148,9 +149,37 @@ def test_linspace(start, stop, count, endpoint):
     agree(lambda xp: xp.linspace(start, stop, count, endpoint=endpoint), ulps=1, scale=4)
 
 
+def test_linspace_between_huge_tiny_and_infinite_ends():
+    limits, inf = np.finfo(by_default(np.float64)), np.inf
+    huge, tiny = float(limits.max), float(limits.smallest_subnormal)
+    for expected in (
+        [-huge, -huge / 2, 0, huge / 2, huge],
+        [0, 0, tiny, 2 * tiny, 2 * tiny],
+        [1, inf, inf],
+        [-inf, -inf, 1],
+        [inf, inf, inf],
+        [-inf, np.nan, inf],
+    ):
+        actual = vkern.linspace(expected[0], expected[-1], len(expected))
+        np.testing.assert_allclose(actual.tolist(), expected, 2 * float(limits.eps))
+    assert vkern.linspace(1, inf, 1).tolist() == [1]
+    assert vkern.linspace(-huge, huge, 2, endpoint=False).tolist() == [-huge, 0]
+
+
+@pytest.mark.parametrize(
+    ("start", "stop", "dtype"),
+    [(-1, 3, "uint32"), (2**31 - 3, 2**31 + 1, "int32"), (2**63 - 2, 2**63 + 1, None)],
+)
+def test_arange_does_not_wrap(start, stop, dtype):
+    with pytest.raises(OverflowError, match="cannot hold"):
+        vkern.arange(start, stop, dtype=dtype)
+
+
 @pytest.mark.parametrize(
     "code",
     [
+        lambda xp: (xp.arange(0, 1, np.inf), xp.arange(0, -1, np.inf), xp.arange(0, -1, -np.inf)),
+        lambda xp: xp.arange(2**31 - 2, 2**31, dtype="int32"),
         lambda xp: (xp.eye(3), xp.eye(2, 4, k=1), xp.eye(3, 2, k=-5), xp.identity(2, dtype=bool)),
         lambda xp: list(xp.meshgrid([1, 2, 3], [4.0, 5.0], [6])),
         lambda xp: list(xp.meshgrid([1, 2, 3], [4, 5], indexing="ij")),

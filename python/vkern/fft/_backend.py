@@ -10,6 +10,7 @@ from .. import _core
 from .._arguments import is_array
 from .._device import Device
 from .._dtypes import BY_NUMPY
+from .._host import host_array
 from .._transfers import asnumpy
 from . import _fourier, _trigonometric
 
@@ -22,7 +23,7 @@ TRANSFORMS = {
 
 def can_take(host: np.ndarray[Any, Any]) -> bool:
     """SciPy transforms integers in double precision."""
-    dtype = np.dtype(np.float64) if host.dtype.kind in "biu" else host.dtype.newbyteorder("=")
+    dtype = np.dtype(np.float64) if host.dtype.kind in "biu" else host.dtype
     return host.ndim <= _core.MAX_DIMS and dtype in BY_NUMPY and Device().supports(dtype)
 
 
@@ -35,7 +36,7 @@ def __ua_function__(method: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     x, *rest = args or (others.pop("x"),)
     if is_array(x):
         return function(x, *rest, **others)
-    host = np.asarray(x)
+    host = host_array(x)
     if not can_take(host):
         return NotImplemented
-    return asnumpy(function(host.astype(host.dtype.newbyteorder("="), copy=False), *rest, **others))
+    return asnumpy(function(host, *rest, **others))

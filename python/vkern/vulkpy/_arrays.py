@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, SupportsFloat
 import vkern
 
 from .._arguments import axis_of
+from .._host import refuse_masked
 from ._base import BaseArray, Integers, integers_in, unwrapped
 
 if TYPE_CHECKING:
@@ -48,7 +49,11 @@ def elements_of(other: Array) -> vkern.Array:
 def operand(other: Array | float) -> vkern.Array | float:
     """NumPy's scalars lose their type here, which would promote the result."""
     is_number = isinstance(other, SupportsFloat) and not getattr(other, "ndim", 0)
-    return float(other) if is_number else elements_of(other)  # type: ignore[arg-type]
+    if not is_number:
+        return elements_of(other)  # type: ignore[arg-type]
+    if type(other) not in (int, float):
+        refuse_masked(other)
+    return float(other)  # type: ignore[arg-type]
 
 
 def with_an_axis(result: vkern.Array) -> vkern.Array:

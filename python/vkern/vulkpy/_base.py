@@ -11,6 +11,7 @@ import numpy as np
 
 import vkern
 
+from .._host import refuse_masked
 from ._mirror import Mirrored
 
 if TYPE_CHECKING:
@@ -94,12 +95,15 @@ class BaseArray:
         return self._deliver(rng._shuffled(self._elements, axis), inplace)
 
     def __getitem__(self, key: Any) -> Any:
+        refuse_masked(key)
         host = self._mirrored.peek()
         chosen = host[key]
         return self.array[key] if np.may_share_memory(chosen, host) else chosen
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if self._mirrored.is_on_host:
+            refuse_masked(key)
+            refuse_masked(value)
             self.array[key] = value
         else:
             self._elements[key] = unwrapped(value)
