@@ -21,6 +21,9 @@ pytestmark = [pytest.mark.arrays, pytest.mark.slow]
 
 CLAIMED = vkern.onnx.supported_operators()
 
+# It counts what hangs over the padding, which onnxruntime, PyTorch and ONNX 1.23 do not.
+DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+
 
 def operators_of(case):
     return {f"{node.domain}{node.op_type}" for node in case.model.graph.node}
@@ -31,7 +34,7 @@ def cases():
     """Those of one operator, and those that spell one out in claimed operators."""
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         found = load_model_tests(kind="node")
-    return [case for case in found if operators_of(case) <= set(CLAIMED)]
+    return [case for case in found if operators_of(case) <= set(CLAIMED) and case.name != DISPUTED]
 
 
 def arrays(tensors):
@@ -46,7 +49,10 @@ def failures(cases):
         try:
             with where_possible(*{x.dtype for x in tensors if hasattr(x, "dtype")}):
                 prepared = backend.prepare(case.model)
-                for inputs, outputs in case.data_sets * 2:  # The second run follows a plan.
+                # The second run follows a plan, but in training it has another mask.
+                for inputs, outputs in case.data_sets * (
+                    1 if "training_dropout" in case.name else 2
+                ):
                     results = prepared.run(arrays(inputs))
                     Runner.assert_similar_outputs(arrays(outputs), results, case.rtol, case.atol)
         except Exception as error:

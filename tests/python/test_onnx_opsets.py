@@ -5,6 +5,7 @@ import onnx
 import pytest
 
 import vkern.onnx
+from lacks import where_possible
 
 from .graphs import assert_same, checked, floats, model_of
 
@@ -75,6 +76,19 @@ FORMS = [
         (11, 19),
         X,
     ),
+    (
+        "y = AveragePool<kernel_shape=[2], strides=[2], dilations=[2], ceil_mode=1, "
+        "count_include_pad=1>(x)",
+        (19,),
+        np.ones((1, 1, 6), np.float32),
+    ),
+    (
+        "y = AveragePool<kernel_shape=[3, 2], strides=[3, 2], dilations=[2, 2], pads=[1, 0, 1, 0], "
+        "ceil_mode=1, count_include_pad=1>(x)",
+        (19,),
+        IMAGES,
+    ),
+    ("y = Cast<to=8>(x)", (13,), np.array([True, False])),
     ('y = MaxPool<kernel_shape=[3], strides=[2], auto_pad="VALID", ceil_mode=1>(x)', (11,), X),
     ('y = AveragePool<kernel_shape=[2, 3], auto_pad="SAME_LOWER">(x)', (11, 19), IMAGES),
 ]
@@ -142,3 +156,30 @@ def test_dropout_without_a_seed_draws_anew():
     assert_same([y], [np.float32(mask * 4)])
     assert 0.2 < mask.mean() < 0.3
     assert (mask != next_mask).any()
+
+
+def test_dropout_with_a_seed_repeats_its_masks_from_load_to_load_and_not_from_run_to_run():
+    x = np.ones(100, np.float32)
+    model = model_of("y, z = Dropout<seed=3>(x, r, t)", {"x": x}, "z", r=np.float32(0.5), t=True)
+    masks = np.random.RandomState(3).uniform(size=(3, 100)) >= 0.5
+    for loaded in (vkern.onnx.load(model), vkern.onnx.load(model)):
+        for mask in masks:
+            assert_same(loaded.run({"x": x}), [mask])
+
+
+def test_the_norm_of_integers_may_have_squares_past_their_type():
+    x = np.int32([3 * 2**20, 4 * 2**20])
+    with where_possible(np.float64):
+        loaded = vkern.onnx.load(model_of("y = ReduceL2(x)", {"x": x}))
+        assert_same(loaded.run({"x": x}), [np.int32([5 * 2**20])])
+
+
+def test_feeds_pass_the_gate_for_host_data():
+    x = np.int16([1, -300])
+    loaded = vkern.onnx.load(model_of("y = Neg(x)", {"x": x}))
+    assert_same(loaded.run({"x": x.astype(">i2")}), [-x])
+    masked = np.ma.array(x, mask=[0, 1])
+    with pytest.raises(TypeError, match="masked array"):
+        loaded.run({"x": masked})
+    with pytest.raises(TypeError, match="masked array"):
+        vkern.onnx.backend.run_node(onnx.helper.make_node("Neg", ["x"], ["y"]), [masked])

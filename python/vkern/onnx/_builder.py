@@ -9,6 +9,7 @@ import onnx
 
 import vkern
 from vkern import Array
+from vkern._host import host_array
 
 from ._graph import REFUSALS, Port, described_as, inferred, port_of
 from ._tensors import SMALL, Type, to_host, type_of
@@ -17,7 +18,7 @@ from ._tensors import SMALL, Type, to_host, type_of
 def host_copy(array: Any) -> Any:
     if isinstance(array, Array) and array.dtype is vkern.bfloat16:
         return to_host(array, type_of(onnx.TensorProto.BFLOAT16))
-    return np.asarray(array)
+    return host_array(array)
 
 
 class Builder:

@@ -35,6 +35,7 @@ class Call:
             "opset": graph.opset,
             "outputs": len(node.outputs),
             "dtype": first,
+            "state": {},
         }
         wanted = {name: context[name] for name in self.operator.parameters.intersection(context)}
         self.function = functools.partial(self.operator.function, **node.attributes, **wanted)

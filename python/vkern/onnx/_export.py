@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,6 @@ from vkern import Array, nn
 from ._builder import Builder, host_copy
 from ._files import write_atomically
 from ._graph import OLDEST_OPSET, Port
-from ._operators.layers import overhangs
 
 OPSETS = range(OLDEST_OPSET, 21)
 
@@ -80,13 +79,20 @@ def conv(graph: Exporter, layer: nn.Conv2d, x: Port) -> Port:
     return activated(graph, y, layer.activation)
 
 
+def overhangs(layer: Any, lengths: tuple[int, ...]) -> Iterator[int]:
+    """How far the last window of ceil_mode reaches past each axis. It may fall short too."""
+    for i, (length, step) in enumerate(zip(lengths, layer.stride, strict=True)):
+        span, end = (layer.window[i] - 1) * layer.dilation[i] + 1, layer.padding[i] + length
+        last = -((span - end - layer.padding[len(lengths) + i]) // step)
+        yield (last - (last * step >= end)) * step + span - end
+
+
 def pool(op: str, graph: Exporter, layer: Any, x: Port) -> Port:
     pads, counts_padding = list(layer.padding), getattr(layer, "count_padding", False)
     if layer.ceil_mode:
         # Before opset 22, ONNX infers a shape that counts a last window which starts past the
         # input, though runtimes drop it. So no axis is left longer than its windows reach.
-        geometry = layer.window, layer.stride, layer.padding, layer.dilation
-        for i, overhang in enumerate(overhangs(lengths_of(x)[2:], *geometry)):
+        for i, overhang in enumerate(overhangs(layer, lengths_of(x)[2:])):
             pads[2 + i] = min(pads[2 + i], max(overhang, 0))
             x = graph.node("Slice", x, [0], [overhang], [2 + i]) if overhang < 0 else x
         if counts_padding:  # Runtimes differ on whether what hangs over counts as padding too.

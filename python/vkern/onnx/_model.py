@@ -7,9 +7,8 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from vkern import Array, Device
+from vkern._host import host_array
 
 from ._calls import Call
 from ._graph import Graph, Port, Source, needed_for, read
@@ -106,7 +105,7 @@ def accepted(value: Any, port: Port, device: Device) -> Any:
     if port.dtype is None:
         return value
     if not isinstance(value, Array):
-        value = np.asarray(value)
+        value = host_array(value)
         value = value.astype(object) if value.dtype.kind == "U" else value
     elif value.device is not device:
         raise ValueError(f"input {port.name!r} is on {value.device}, and the model on {device}")

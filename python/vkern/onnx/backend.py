@@ -9,9 +9,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import onnx
 import onnx.backend.base
+
+from vkern._host import host_array
 
 from ._graph import NEWEST_OPSET, UnsupportedError, described_as, read
 from ._model import Model, load
@@ -77,7 +78,7 @@ def run_node(
 ) -> Any:
     """Runs one node, by default in the newest opset."""
     helper = onnx.helper
-    feeds = dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True))
+    feeds = dict(zip(filter(None, node.input), map(host_array, inputs), strict=True))
     graph = helper.make_graph(
         [node],
         node.op_type,

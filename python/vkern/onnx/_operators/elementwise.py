@@ -107,6 +107,8 @@ def cast(x: Any, *, dtype: Type, to: int = 0, saturate: int = 1, round_mode: str
         x = x.astype(dtype if dtype.kind in "iu" else np.float64)
     elif x.dtype.type.__module__ == "ml_dtypes":  # Not all of those convert into each other.
         x = x.astype(np.int32 if "int" in x.dtype.name else np.float32)
+    elif x.dtype.kind == "b" and dtype.kind == "O":  # "True" is no number, and could not come back.
+        x = x.astype(np.int32)
     if dtype.name == "float8_e8m0fnu":
         return onnx.numpy_helper.to_float8e8m0(x, saturate, round_mode)
     if saturate and dtype.name.startswith("float8"):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -110,16 +110,6 @@ class Windows:
 windows_of = functools.lru_cache(1024)(Windows)
 
 
-def overhangs(
-    lengths: Integers, window: Integers, stride: Integers, padding: Integers, dilation: Integers
-) -> Iterator[int]:
-    """How far the last window of ceil_mode reaches past each axis. It may fall short too."""
-    for i, (length, step) in enumerate(zip(lengths, stride, strict=True)):
-        span, end = (window[i] - 1) * dilation[i] + 1, padding[i] + length
-        last = -((span - end - padding[len(lengths) + i]) // step)
-        yield (last - (last * step >= end)) * step + span - end
-
-
 @operator("Conv")
 def conv(
     x: Array,
@@ -184,14 +174,7 @@ def pooling(x: Array, kernel_shape: Integers, ceil_mode: int = 0, **placing: Any
 
 @operator("AveragePool")
 def average_pool(x: Array, *, count_include_pad: int = 0, **placing: Any) -> Array:
-    options = pooling(x, **placing)
-    ceil_mode = options.pop("ceil_mode")
-    if count_include_pad and ceil_mode and max(options["dilation"]) > 1:
-        # ONNX 1.24's node test with dilation counts what hangs over the padding as padding too.
-        # Without dilation, models come from PyTorch and run in onnxruntime, and both leave it out.
-        begins, ends = options["padding"][: x.ndim - 2], options["padding"][x.ndim - 2 :]
-        options["padding"] = (*begins, *map(max, ends, overhangs(x.shape[2:], **options)))
-    return nn.average_pool(x, ceil_mode=ceil_mode, count_padding=bool(count_include_pad), **options)
+    return nn.average_pool(x, count_padding=bool(count_include_pad), **pooling(x, **placing))
 
 
 @operator("MaxPool")
@@ -301,6 +284,7 @@ def dropout(
     training_mode: Any = None,
     *,
     outputs: int,
+    state: dict[str, Any],
     seed: int | None = None,
 ) -> Any:
     rate = 0.5 if ratio is None else np.asarray(ratio).item()
@@ -310,7 +294,9 @@ def dropout(
         raise ValueError(f"ratio is {rate}, and must be at least 0 and less than 1")
     if seed is None:
         kept = vkern.random.Generator(device=x.device).uniform(x.shape, dtype=vkern.float32) >= rate
-    else:  # as ONNX's reference draws it
-        draws = np.random.RandomState(seed % 2**32).uniform(size=x.shape)
+    else:  # The first mask is that of ONNX's reference, and later runs go on, as in onnxruntime.
+        if not state:
+            state["generator"] = np.random.RandomState(seed % 2**32)
+        draws = state["generator"].uniform(size=x.shape)
         kept = vkern.asarray(draws >= rate, device=x.device)
     return x * kept / (1 - rate), kept

@@ -46,11 +46,17 @@ def total(
     return reduce
 
 
+def unwrapped_square(x: Any) -> Any:
+    """Integers become floats, since a root may fit their type where the squares do not."""
+    x = x * 1.0 if x.dtype.kind in "iu" else x
+    return x * x
+
+
 REDUCTIONS: dict[str, Callable[..., Any]] = {
     "ReduceSum": total(),
     "ReduceSumSquare": total(lambda x: x * x),
     "ReduceL1": total(abs),
-    "ReduceL2": total(lambda x: x * x, "sqrt"),
+    "ReduceL2": total(unwrapped_square, "sqrt"),
     "ReduceLogSum": total(after="log"),
     "ReduceLogSumExp": log_sum_exp,
     "ReduceMean": lambda x, _, **where: widened(x).mean(**where),

@@ -2,8 +2,9 @@
 
 An operator's function takes the node's inputs by position, with None for an absent one, and its
 attributes by name. So one parameter serves for what is an attribute in one opset and an input in
-the next. If it has such parameters, it also gets the model's `opset`, the number of `outputs`, and
-the `dtype` of the first. It returns a tensor or a tuple of them, and the caller corrects the types.
+the next. If it has such parameters, it also gets the model's `opset`, the number of `outputs`, the
+`dtype` of the first, and a dictionary `state` that its node keeps from run to run. It returns a
+tensor or a tuple of them, and the caller corrects the types.
 """
 
 from __future__ import annotations
