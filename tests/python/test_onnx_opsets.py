@@ -174,6 +174,33 @@ def test_the_norm_of_integers_may_have_squares_past_their_type():
         assert_same(loaded.run({"x": x}), [np.int32([5 * 2**20])])
 
 
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("u = Mul(x, big) n = Neg(u) y = Sum(u, u, n)", [[32768], [-32768]]),
+        ("y = Gemm<transA=1, alpha=0.125>(x, x)", [[16384]]),
+        ("y, m, v = BatchNormalization<training_mode=1>(x, one, zero, zero, one)", [[1], [-1]]),
+    ],
+)
+def test_no_step_inside_an_operator_overflows_float16(body, expected):
+    x = np.float16([[256], [-256]])
+    constants = {"big": np.float16(128), "one": np.float16([1]), "zero": np.float16([0])}
+    with where_possible(np.float16):
+        loaded = vkern.onnx.load(model_of(body, {"x": x}, **constants))
+        assert_same(loaded.run({"x": x}), [np.float16(expected)])
+
+
+def test_a_range_of_integers_counts_exactly():
+    inputs = [np.array(number, np.int64) for number in (0, 2**60 + 1, 2**59)]
+    node = onnx.helper.make_node("Range", ["start", "limit", "delta"], ["y"])
+    assert_same(vkern.onnx.backend.run_node(node, inputs), [np.int64([0, 2**59, 2**60])])
+
+
+def test_a_divisor_whose_reciprocal_overflows_stays_out_of_the_softmax():
+    x = np.float32([2**-130, 0])
+    checked(model_of("u = Div(x, k) y = Softmax(u)", {"x": x}, k=x[0]), {"x": x})
+
+
 def test_feeds_pass_the_gate_for_host_data():
     x = np.int16([1, -300])
     loaded = vkern.onnx.load(model_of("y = Neg(x)", {"x": x}))

@@ -181,7 +181,8 @@ def softmax_mask(view: View, node: Node) -> Node | None:
 
 def softmax_scale(view: View, node: Node) -> Node | None:
     x, scale = view.with_scalar(view.inner(node.inputs[0], "Div", "Mul"))
-    return merged(node, node, {0: x}, scale=scale) if math.isfinite(scale) else None
+    is_in_range = abs(scale) <= float(np.finfo(np.float32).max)
+    return merged(node, node, {0: x}, scale=scale) if is_in_range else None
 
 
 def dense(view: View, node: Node) -> Node | None:

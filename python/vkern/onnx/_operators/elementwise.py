@@ -25,13 +25,13 @@ UNARY = {
     "Reciprocal": "reciprocal", "Round": "rint", "Sign": "sign", "Sin": "sin", "Sinh": "sinh",
     "Sqrt": "sqrt", "Tan": "tan", "Tanh": "tanh",
 }  # fmt: skip
-# Max, Min and Sum take any number of inputs.
+# Max and Min take any number of inputs.
 BINARY = {
     "Add": "add", "And": "logical_and", "BitwiseAnd": "bitwise_and", "BitwiseOr": "bitwise_or",
     "BitwiseXor": "bitwise_xor", "Equal": "equal", "Greater": "greater",
     "GreaterOrEqual": "greater_equal", "Less": "less", "LessOrEqual": "less_equal",
     "Max": "maximum", "Min": "minimum", "Mul": "multiply", "Or": "logical_or", "Sub": "subtract",
-    "Sum": "add", "Xor": "logical_xor",
+    "Xor": "logical_xor",
 }  # fmt: skip
 
 
@@ -46,6 +46,13 @@ def combine(name: str, *values: Any) -> Any:
 for table, general in ((UNARY, apply), (BINARY, combine)):
     for op, name in table.items():
         arithmetic(op)(functools.partial(general, name))
+
+
+@arithmetic("Sum")
+def total(*values: Any) -> Any:
+    """A partial sum of 16-bit floats may overflow where the whole does not."""
+    is_long = len(values) > 2
+    return combine("add", *(widened(x) if is_long and hasattr(x, "dtype") else x for x in values))
 
 
 @operator("Mean", takes_numpy=True)

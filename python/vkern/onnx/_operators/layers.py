@@ -62,7 +62,8 @@ def gemm(
         c = c * beta if beta else None
     if alpha == 1 and a.dtype.kind == "f" and (c is None or c.shape == weight.shape[:1]):
         return nn.dense(a, weight, c, activation=activation)
-    y = a @ weight.T
+    # alpha may bring a product back into the range of 16-bit floats.
+    y = a @ weight.T if abs(alpha) >= 1 else widened(a) @ widened(weight).T
     if c is not None and not fits(c, y.shape):
         raise ValueError(f"C has shape {c.shape}, which does not broadcast to {y.shape}")
     return finished(y if alpha == 1 else y * alpha, c, activation)
@@ -266,6 +267,7 @@ def batch_norm(
     x = x[:, None] if x.ndim == 1 else x
     if not training_mode and outputs == 1:
         return nn.batch_norm(x, mean, variance, weight, bias, epsilon=epsilon).reshape(shape)
+    x, weight, bias, mean, variance = map(widened, (x, weight, bias, mean, variance))
     axes = (0, *range(2, x.ndim))
     own_mean, own_variance = x.mean(axes), x.var(axes)
     return (

@@ -39,6 +39,8 @@ def arange(start: float, limit: float, delta: float, *, stash_type: int = 1) -> 
     """Counts in 64 bits, which is at least what `stash_type` can ask for."""
     if delta == 0:
         raise ValueError("a range's delta cannot be 0")
+    if isinstance(delta, int):  # NumPy would count the steps in floats.
+        return start + delta * np.arange(len(range(int(start), int(limit), delta)))
     return np.arange(start, limit, delta)
 
 
