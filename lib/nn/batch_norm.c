@@ -2,7 +2,7 @@
 #include "nn/temporaries.h"
 
 #include "base/sized.h"
-#include "ops/observer.h"
+#include "ops/map/recipe.h"
 #include <math.h>
 
 enum { MEAN, VARIANCE, WEIGHT, BIAS, PER_CHANNEL };
@@ -33,46 +33,105 @@ static vkern_status take_per_channel(temporaries *held, const vkern_array *x,
     return VKERN_OK;
 }
 
-static vkern_status normalize(const vkern_array *x, const vkern_array *const with[PER_CHANNEL],
-                              double epsilon, vkern_array **out) {
-    vkern_operand operands[6] = {REAL(epsilon), OF(x)};
-    size_t count = 2;
+/* a is x, b the mean, and `factor` gives 1 / spread in terms of c. */
+static short_text formula_of(const char *factor, const vkern_array *x,
+                             const vkern_array *const with[PER_CHANNEL], vkern_operand *operands,
+                             size_t *count) {
+    operands[(*count)++] = OF(x);
     for (int i = 0; i < PER_CHANNEL; i++)
         if (with[i])
-            operands[count++] = OF(with[i]);
+            operands[(*count)++] = OF(with[i]);
     char text[128] = "";
-    text_append(text, sizeof text, "rsqrt(add(%s(c),s0))/mul(sub(a,b),%s)/%s(%s)",
-                vkern_dtype_name(dtype_widened(with[VARIANCE]->view.dtype)),
-                with[WEIGHT] ? "mul(t0,d)" : "t0", vkern_dtype_name(x->view.dtype),
+    text_append(text, sizeof text, "%s/mul(sub(WIDE(a),b),%s)/OWN(%s)", factor,
+                with[WEIGHT] ? "mul(t0,d)" : "t0",
                 !with[BIAS]    ? "t1"
                 : with[WEIGHT] ? "add(t1,e)"
                                : "add(t1,d)");
-    return vkern_fuse(text, operands, count, out);
+    return widening(text, x->view.dtype);
 }
 
-static vkern_status move_toward(const vkern_array *running, const vkern_array *batch,
-                                double momentum, double correction) {
-    char text[64] = "";
-    text_append(text, sizeof text, "%s(add(mul(a,s0),mul(b,s1)))",
-                vkern_dtype_name(running->view.dtype));
-    vkern_array *target = (vkern_array *)running;
-    return vkern_fuse(
-        text, OPERANDS(OF(running), OF(batch), REAL(1 - momentum), REAL(momentum * correction)),
-        &target);
+static vkern_status infer(const vkern_array *x, const vkern_array *const given[PER_CHANNEL],
+                          double epsilon, vkern_array **out) {
+    vkern_operand operands[2 + PER_CHANNEL] = {REAL(epsilon)};
+    size_t count = 1;
+    const short_text factor = widening(
+        "rsqrt(add(WIDE(c),s0))", vkern_dtype_promote(x->view.dtype, given[VARIANCE]->view.dtype));
+    const short_text formula = formula_of(factor.text, x, given, operands, &count);
+    return vkern_fuse(formula.text, operands, count, out);
+}
+
+typedef struct statistics {
+    vkern_array **mean, **squares, **factor;
+} statistics;
+
+static vkern_operand shrink_of(const vkern_array *x) {
+    return REAL(x->view.dtype == VKERN_F64 ? 0x1p-530 : 0x1p-82);
+}
+
+/* The real part of `squares` is the sum of the squared deviations. Where that overflows, the spread
+ * comes from the imaginary part, which sums the large ones in a unit in which they are normal. */
+static vkern_status measure(const vkern_array *x, double count, double epsilon,
+                            const statistics *batch) {
+    const vkern_reduce_options others = reducing_to_channels(x->view.layout.ndim);
+    const vkern_operand shrink = shrink_of(x);
+    TRY(vkern_fuse_reduce(widening("WIDE(a)", x->view.dtype).text, OPERANDS(OF(x)), VKERN_MEAN,
+                          &others, batch->mean));
+    TRY(vkern_fuse_reduce("sub(a,b)/complex(square(t0),square(mul(maximum(abs(t0),s1),s0)))",
+                          OPERANDS(OF(x), OF(*batch->mean), shrink, REAL(0x1p22)), VKERN_SUM,
+                          &others, batch->squares));
+    return vkern_fuse("where(isinf(real(a)),mul(rsqrt(div(imag(a),s0)),s1),"
+                      "rsqrt(add(div(real(a),s0),s2)))",
+                      OPERANDS(OF(*batch->squares), REAL(count), shrink, REAL(epsilon)),
+                      batch->factor);
+}
+
+static vkern_status add_store(call *call, const char *text, const vkern_operand *operands,
+                              size_t count, vkern_array **out) {
+    chain chain;
+    chain_begin(&chain);
+    term terms[RECIPE_MAX_OPERANDS];
+    for (size_t i = 0; i < count; i++)
+        terms[i] = chain_operand(&chain, &operands[i]);
+    const term result =
+        recipe_apply(&(recipe){.text = text, .operands = operands, .count = count}, &chain, terms);
+    TRY(chain.builder.status);
+    return recipe_store(call, &chain, result, NULL, out);
+}
+
+/* `share` gives the batch's share of the new value, from b. */
+static vkern_status move_toward(call *call, const char *share, const vkern_operand *operands,
+                                size_t count) {
+    vkern_array *running = (vkern_array *)operands[0].array;
+    char text[128] = "";
+    text_append(text, sizeof text, "OWN(add(mul(WIDE(a),s0),%s))", share);
+    return add_store(call, widening(text, running->view.dtype).text, operands, count, &running);
+}
+
+static vkern_status add_writes(call *call, const vkern_array *x,
+                               const vkern_array *const given[PER_CHANNEL], const statistics *batch,
+                               double momentum, double count, vkern_array **out) {
+    const vkern_operand kept = REAL(1 - momentum);
+    TRY(move_toward(call, "mul(b,s1)",
+                    OPERANDS(OF(given[MEAN]), OF(*batch->mean), kept, REAL(momentum))));
+    TRY(move_toward(call, "where(isinf(real(b)),div(div(mul(imag(b),s1),s2),s2),mul(real(b),s1))",
+                    OPERANDS(OF(given[VARIANCE]), OF(*batch->squares), kept,
+                             REAL(momentum / (count - 1)), shrink_of(x))));
+    const vkern_array *with[] = {*batch->mean, *batch->factor, given[WEIGHT], given[BIAS]};
+    vkern_operand operands[1 + PER_CHANNEL];
+    size_t operand_count = 0;
+    const short_text formula = formula_of("c", x, with, operands, &operand_count);
+    return add_store(call, formula.text, operands, operand_count, out);
 }
 
 static vkern_status train(const vkern_array *x, const vkern_array *const given[PER_CHANNEL],
-                          const vkern_batch_norm_options *options, double count, vkern_array **mean,
-                          vkern_array **variance, vkern_array **out) {
-    const vkern_reduce_options others = reducing_to_channels(x->view.layout.ndim);
-    TRY(vkern_fuse_reduce(widening(x->view.dtype), OPERANDS(OF(x)), VKERN_MEAN, &others, mean));
-    TRY(vkern_fuse_reduce("square(sub(a,b))", OPERANDS(OF(x), OF(*mean)), VKERN_MEAN, &others,
-                          variance));
-    TRY(move_toward(given[MEAN], *mean, options->momentum, 1));
-    TRY(move_toward(given[VARIANCE], *variance, options->momentum, count / (count - 1)));
-    /* Last, so that any failure leaves the output alone. */
-    return normalize(x, (const vkern_array *[]){*mean, *variance, given[WEIGHT], given[BIAS]},
-                     options->epsilon, out);
+                          const vkern_batch_norm_options *options, double count,
+                          const statistics *batch, vkern_array **out) {
+    TRY(measure(x, count, options->epsilon, batch));
+    /* One job, so that a failure leaves the running values and the output alone. */
+    call call;
+    call_begin(&call, x->storage->device);
+    return call_end(&call, "normalizing",
+                    add_writes(&call, x, given, batch, options->momentum, count, out));
 }
 
 static vkern_status batch_norm(temporaries *held, const vkern_array *x,
@@ -83,7 +142,7 @@ static vkern_status batch_norm(temporaries *held, const vkern_array *x,
     TRY(check_real("momentum", options->momentum, 0, 1));
     TRY(take_per_channel(held, x, given));
     if (!options->training)
-        return normalize(x, given, options->epsilon, out);
+        return infer(x, given, options->epsilon, out);
     const layout *of = &x->view.layout;
     const double count = (double)layout_count(of) / (double)of->shape[1];
     if (!(count > 1))
@@ -93,15 +152,18 @@ static vkern_status batch_norm(temporaries *held, const vkern_array *x,
     if (*out)
         TRY(array_check_output(*out, x->storage->device, x->view.dtype, of));
     /* The tape hears of it as one call, whose derivative takes far fewer passes than its parts'. */
-    vkern_array **mean = temporary(held), **variance = temporary(held);
+    statistics batch;
+    batch.mean = temporary(held);
+    batch.squares = temporary(held);
+    batch.factor = temporary(held);
     vkern_tape_pause();
-    const vkern_status status = train(x, given, options, count, mean, variance, out);
+    const vkern_status status = train(x, given, options, count, &batch, out);
     vkern_tape_resume();
     TRY(status);
-    observe_whole(*out, &(operation){.kind = OPERATION_BATCH_NORM,
-                                     .function = "vkern_batch_norm",
-                                     .inputs = {x, *mean, *variance, given[WEIGHT], given[BIAS]},
-                                     .details.norm.epsilon = options->epsilon});
+    observe_whole(
+        *out, &(operation){.kind = OPERATION_BATCH_NORM,
+                           .function = "vkern_batch_norm",
+                           .inputs = {x, *batch.mean, *batch.factor, given[WEIGHT], given[BIAS]}});
     return VKERN_OK;
 }
 

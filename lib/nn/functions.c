@@ -1,5 +1,4 @@
-/* Dense, the activations and dropout. They are made of public calls, and so a tape
- * differentiates them. */
+/* Dense and the activations. They are made of public calls, and so a tape differentiates them. */
 #include "nn/temporaries.h"
 
 #include "ops/observer.h"
@@ -52,49 +51,36 @@ static vkern_status activate(const char *function, const char *expression,
     if (!operands[0].array || !out)
         return FAIL(VKERN_ERROR_ARGUMENT, "%s: %s is NULL", function, out ? "x" : "out");
     TRY(error_in(function, array_check_floating("x", operands[0].array)));
-    return error_in(function, vkern_fuse(expression, operands, count, out));
+    const short_text typed = widening(expression, operands[0].array->view.dtype);
+    return error_in(function, vkern_fuse(typed.text, operands, count, out));
 }
 
-/* As a call of its own on a tape, it keeps its result, which the next layer keeps anyway. */
-vkern_status vkern_relu(const vkern_array *x, vkern_array **out) {
+/* A tape hears of it as an operation with a rule of its own. */
+static vkern_status activate_whole(const char *function, operation_kind kind,
+                                   const char *expression, const vkern_array *x, double scalar,
+                                   vkern_array **out) {
     vkern_tape_pause();
-    const vkern_status status =
-        activate(__func__, "where(le(a,s0),s0,a)", OPERANDS(OF(x), REAL(0)), out);
+    const vkern_status status = activate(function, expression, OPERANDS(OF(x), REAL(scalar)), out);
     vkern_tape_resume();
     TRY(status);
-    observe_whole(*out, &(operation){.kind = OPERATION_RELU, .function = __func__, .inputs = {x}});
+    observe_whole(*out, &(operation){.kind = kind, .function = function, .inputs = {x}});
     return VKERN_OK;
 }
 
-/* In this form neither it nor its derivative overflows. */
+/* Its rule keeps its result, which the next layer keeps anyway. */
+vkern_status vkern_relu(const vkern_array *x, vkern_array **out) {
+    return activate_whole(__func__, OPERATION_RELU, "where(le(a,s0),s0,a)", x, 0, out);
+}
+
+/* In this form nothing overflows or cancels. */
 vkern_status vkern_sigmoid(const vkern_array *x, vkern_array **out) {
-    return activate(__func__, "exp(neg(logaddexp(neg(a),s0)))", OPERANDS(OF(x), REAL(0)), out);
+    return activate_whole(__func__, OPERATION_SIGMOID,
+                          "exp(neg(abs(WIDE(a))))/OWN(div(where(signbit(a),t0,s0),add(t0,s0)))", x,
+                          1, out);
 }
 
 vkern_status vkern_gelu(const vkern_array *x, vkern_array **out) {
     return activate(__func__, "gelu(a)", OPERANDS(OF(x)), out);
-}
-
-static vkern_status dropout(temporaries *held, const vkern_array *x, double rate,
-                            vkern_generator *generator, vkern_array **out) {
-    TRY(array_check_floating("x", x));
-    TRY(check_real("rate", rate, 0, 1));
-    if (*out)
-        TRY(array_check_output(*out, x->storage->device, x->view.dtype, &x->view.layout));
-    vkern_array **draws = temporary(held);
-    TRY(vkern_random_uniform(generator, VKERN_F32, x->view.layout.ndim, x->shape, draws));
-    return vkern_fuse(
-        "where(lt(b,s0),s1,mul(a,s2))",
-        OPERANDS(OF(x), OF(*draws), REAL(rate), REAL(0), REAL(rate < 1 ? 1 / (1 - rate) : 0)), out);
-}
-
-vkern_status vkern_dropout(const vkern_array *x, double rate, vkern_generator *generator,
-                           vkern_array **out) {
-    REQUIRE_ARGUMENT(x);
-    REQUIRE_ARGUMENT(generator);
-    REQUIRE_ARGUMENT(out);
-    temporaries held = {0};
-    return error_in(__func__, temporaries_release(&held, dropout(&held, x, rate, generator, out)));
 }
 
 vkern_status vkern_he_normal(vkern_generator *generator, size_t fan_in, vkern_array *array) {

@@ -46,3 +46,15 @@ vkern_reduce_options reducing(unsigned axes, bool keepdims) {
             options.axes[options.axis_count++] = axis;
     return options;
 }
+
+short_text widening(const char *expression, vkern_dtype dtype) {
+    short_text made = {""};
+    while (*expression) {
+        const int plain = (int)strcspn(expression, "WO");
+        const char *cast = expression + plain;
+        text_append(made.text, sizeof made.text, "%.*s%s", plain, expression,
+                    *cast ? vkern_dtype_name(*cast == 'W' ? dtype_widened(dtype) : dtype) : "");
+        expression = cast + strcspn(cast, "(");
+    }
+    return made;
+}

@@ -5,6 +5,7 @@
 #include "array/array.h"
 #include "base/error.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include <vkern/vkern.h>
 
 /* All zeros is none. No function takes more than fit, since loops have sets of their own. */
@@ -45,10 +46,9 @@ static inline vkern_reduce_options reducing_to_channels(int ndim) {
     return reducing(((1U << ndim) - 1) & ~2U, true);
 }
 
-/* An expression for its one array in the type that arithmetic runs in. */
-static inline const char *widening(vkern_dtype dtype) {
-    return dtype == VKERN_F64 ? "a" : "f32(a)";
-}
+/* The expression with two casts filled in: WIDE to the type that arithmetic on `dtype` runs in, and
+ * OWN back to `dtype`. */
+short_text widening(const char *expression, vkern_dtype dtype);
 
 #define OF(array) vkern_of_array(array)
 #define REAL(value) vkern_of_real(value)

@@ -30,7 +30,9 @@ typedef enum operation_kind {
     OPERATION_LOG_SOFTMAX,  /* the same */
     OPERATION_LAYER_NORM,   /* x, add, weight, bias; norm */
     OPERATION_RELU,         /* x */
-    OPERATION_BATCH_NORM,   /* x, its mean and variance, weight, bias; norm. In training. */
+    OPERATION_SIGMOID,      /* x */
+    OPERATION_LABEL_LOSS,   /* predictions, the scores to pick from, classes, count; loss */
+    OPERATION_BATCH_NORM,   /* x, its mean, 1 / its spread, weight, bias. In training. */
     OPERATION_CUSTOM,       /* many; custom */
     OPERATION_KIND_COUNT
 } operation_kind;
@@ -58,6 +60,10 @@ typedef union operation_details {
         int axis;
         double scale, epsilon;
     } norm;
+    struct {
+        bool is_of_logits;
+        double epsilon;
+    } loss;
     struct {
         vkern_backward *backward;
         void *context, (*release)(void *context);

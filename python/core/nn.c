@@ -117,8 +117,9 @@ static PyObject *loss(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const vkern_array *predictions = NULL, *targets = NULL;
     vkern_loss_options of = VKERN_LOSS_OPTIONS_INIT;
     vkern_array *made = NULL;
-    return RESULT(PyArg_ParseTuple(arguments, "iO&O&idd", &kind, to_array, &predictions, to_array,
-                                   &targets, &of.reduction, &of.epsilon, &of.delta),
+    return RESULT(PyArg_ParseTuple(arguments, "iO&O&iddL", &kind, to_array, &predictions, to_array,
+                                   &targets, &of.reduction, &of.epsilon, &of.delta,
+                                   &of.ignore_index),
                   vkern_loss((vkern_loss_kind)kind, predictions, targets, &of, &made));
 }
 

@@ -8,7 +8,7 @@ import vkern
 from vkern import nn
 
 from . import networks
-from .networks import assert_close, drawn
+from .networks import EPSILONS, assert_close, drawn
 
 pytestmark = pytest.mark.arrays
 
@@ -207,9 +207,66 @@ def test_a_class_that_is_masked_out_costs_nothing():
     assert float(nn.softmax_cross_entropy(logits, [2])) == pytest.approx(np.log(2))
 
 
-def test_a_label_out_of_range_is_reported():
-    with pytest.raises(IndexError, match="index 3"):
-        float(nn.softmax_cross_entropy(vkern.zeros((1, 3), "float32"), [3]))
+@pytest.mark.parametrize("label", [3, -1, -4, -(2**40)])
+def test_a_label_that_is_no_class_is_reported(label):
+    logits = vkern.zeros((2, 3), "float32")
+    with pytest.raises(IndexError, match=f"index {label},"):
+        nn.cross_entropy(logits, [-100, label])
+    with pytest.raises(IndexError, match=f"index {label},"):
+        float(nn.softmax_cross_entropy(logits, vkern.asarray([-100, label])))
+
+
+@pytest.mark.parametrize("of_logits", [True, False])
+@pytest.mark.parametrize(
+    ("reduction", "ignored", "classes"), [("mean", -100, 1000), ("sum", 0, 5), ("none", -1, 5)]
+)
+def test_padding_has_no_loss_and_no_gradient(rng, of_logits, reduction, ignored, classes):
+    host = rng.uniform(0.1, 1, (2, 3, classes)).astype(np.float32).astype(np.float64)
+    labels = np.array([[3, ignored, 1], [ignored, 4, ignored]], np.int32)
+    counts, chosen = labels != ignored, np.arange(classes) == labels[..., None]
+    p = scipy.special.softmax(host, -1) if of_logits else host
+    each = -np.sum(np.log(p) * chosen, -1) * counts
+    slopes = (p - chosen if of_logits else chosen / -p) * counts[..., None]
+    host[0, 1], host[1, 0] = np.nan, -np.inf
+    x, loss = nn.parameter(host, "float32"), [nn.cross_entropy, nn.softmax_cross_entropy][of_logits]
+    options = {} if ignored == -100 else {"ignore_index": ignored}
+    share = 1 / 3 if reduction == "mean" else 1
+    for given in (labels.tolist(), vkern.asarray(labels.T.copy()).T):
+        with nn.Tape() as tape:
+            found = loss(x, given, reduction=reduction, **options)
+        assert_close(found, each if reduction == "none" else each.sum() * share)
+        np.testing.assert_allclose(tape.gradient(found, x), slopes * share, 1e-5)
+
+
+def test_a_batch_of_padding_has_no_mean_and_no_gradient():
+    x = nn.parameter(np.ones((2, 3)), "float32")
+    with nn.Tape() as tape:
+        loss = nn.softmax_cross_entropy(x, [-100, -100])
+    assert np.isnan(loss.item())
+    assert not np.any(tape.gradient(loss, x).tolist())
+    assert np.isnan(nn.softmax_cross_entropy(x[:0], vkern.zeros(0, "int64")).item())
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+def test_functions_round_once(rng, dtype):
+    def assert_rounded(found, expected):
+        rtol = EPSILONS[dtype] / 2 + 3 * EPSILONS["float32"]
+        np.testing.assert_allclose(np.asarray(found, np.float64), expected, rtol)
+
+    x = vkern.asarray(rng.uniform(-40, 10, (500, 1)), dtype)
+    host = np.asarray(x).astype(np.float64)
+    assert_rounded(nn.sigmoid(x), scipy.special.expit(host))
+    dropped = np.asarray(nn.dropout(x, 0.1, vkern.random.Generator(seed=1)))
+    assert_rounded(dropped, host / 0.9 * (dropped != 0))
+    mean, variance = vkern.full(1, 100, dtype), vkern.full(1, 3, dtype)
+    assert_rounded(nn.batch_norm(x, mean, variance), (host - 100) / np.sqrt(3 + 1e-5))
+    nn.batch_norm(x, mean, variance, training=True)
+    assert_rounded(mean, 90 + host.mean(0) / 10)
+
+
+def test_penalties_of_weights_whose_squares_are_out_of_range():
+    w = vkern.asarray([1e30, -1e30], "float32")
+    assert [nn.Lasso(1)(w).item(), nn.Ridge(1e-30)(w).item()] == pytest.approx([2e30, 2e30])
 
 
 def zeros(*shape, dtype="float32"):

@@ -38,7 +38,9 @@ VKERN_API vkern_status vkern_batch_norm(const vkern_array *x, vkern_array *mean,
 
 typedef enum vkern_loss_kind {
     /* These two sum over the last axis, which holds the classes. Targets are probabilities, or
-     * integer labels without that axis. */
+     * integer labels without that axis. A row whose label is `ignore_index` has no loss and no
+     * gradient, whatever it holds, and a mean is over the other rows. Any other label that is
+     * negative or too large is reported as an index out of range is; see index.h. */
     VKERN_LOSS_CROSS_ENTROPY = 0,         /* -target * log(prediction + epsilon) */
     VKERN_LOSS_SOFTMAX_CROSS_ENTROPY = 1, /* -target * log_softmax(prediction) */
     VKERN_LOSS_MSE = 2,                   /* d^2, where d = prediction - target */
@@ -56,6 +58,7 @@ typedef struct vkern_loss_options {
     vkern_loss_reduction reduction; /* default MEAN */
     double epsilon;                 /* default 1e-8 */
     double delta;                   /* default 1 */
+    int64_t ignore_index;           /* default -100 */
 } vkern_loss_options;
 
 /* Targets that are no labels have the shape of the predictions. For the 16-bit types, this and the
@@ -73,7 +76,7 @@ VKERN_API vkern_status vkern_he_normal(vkern_generator *generator, size_t fan_in
 
 /* clang-format off */
 #define VKERN_BATCH_NORM_OPTIONS_INIT {sizeof(vkern_batch_norm_options), 1e-5, 0.1, NULL, NULL, 0}
-#define VKERN_LOSS_OPTIONS_INIT {sizeof(vkern_loss_options), VKERN_LOSS_MEAN, 1e-8, 1.0}
+#define VKERN_LOSS_OPTIONS_INIT {sizeof(vkern_loss_options), VKERN_LOSS_MEAN, 1e-8, 1.0, -100}
 /* clang-format on */
 
 #endif

@@ -1,9 +1,8 @@
 /* The derivatives of matrix products and convolutions, and of their activations. */
-#include "nn/tape/tape.h"
+#include "nn/tape/slopes.h"
 
 #include "ops/conv/conv.h"
 #include "ops/matmul/views.h"
-#include <math.h>
 
 enum { FIRST, SECOND, BIAS, ADDED };
 
@@ -27,26 +26,26 @@ static vkern_status compute_argument(const entry *entry, vkern_array **argument)
 static vkern_status undo_activation(pass *pass, vkern_activation activation) {
     if (activation == VKERN_ACTIVATION_NONE)
         return VKERN_OK;
-    vkern_array **argument = temporary(&pass->held), **result = temporary(&pass->held);
-    const vkern_operand g = OF(pass->gradient);
-    if (activation == VKERN_ACTIVATION_RELU) {
-        TRY(vkern_fuse("where(le(b,s0),s0,a)", OPERANDS(g, OF(pass->entry->result.kept), REAL(0)),
-                       result));
-    } else {
-        TRY(compute_argument(pass->entry, argument));
-        TRY(vkern_fuse(
-            "mul(b,s0)/mul(t0,exp(neg(square(t0))))/"
-            "mul(a,mul(add(add(erf(t0),s1),mul(t1,s2)),s3))",
-            OPERANDS(g, OF(*argument), REAL(M_SQRT1_2), REAL(1), REAL(M_2_SQRTPI), REAL(0.5)),
-            result));
+    vkern_array **made = temporary(&pass->held);
+    if (activation == VKERN_ACTIVATION_GELU) {
+        TRY(compute_argument(pass->entry, made));
+        return undo_function(pass, gelu_slope, *made);
     }
-    pass->gradient = *result;
+    TRY(vkern_fuse("where(le(b,s0),s0,a)",
+                   OPERANDS(OF(pass->gradient), OF(pass->entry->result.kept), REAL(0)), made));
+    pass->gradient = *made;
     return VKERN_OK;
 }
 
 vkern_status derive_relu(pass *pass) {
     TRY(undo_activation(pass, VKERN_ACTIVATION_RELU));
     return pass_give(pass, &pass->entry->inputs[FIRST], OF(pass->gradient));
+}
+
+vkern_status derive_sigmoid(pass *pass) {
+    const place *x = &pass->entry->inputs[FIRST];
+    TRY(undo_function(pass, sigmoid_slope, x->kept));
+    return pass_give(pass, x, OF(pass->gradient));
 }
 
 /* One side of a product, as matrices. */

@@ -67,6 +67,8 @@ static const struct {
     [OPERATION_LOG_SOFTMAX] = {.derive = derive_softmax, .keeps = KEEPS_RESULT},
     [OPERATION_LAYER_NORM] = {.derive = derive_layer_norm, .keeps = FIRST | SECOND | THIRD},
     [OPERATION_RELU] = {.derive = derive_relu, .keeps = KEEPS_RESULT},
+    [OPERATION_SIGMOID] = {.derive = derive_sigmoid, .keeps = FIRST},
+    [OPERATION_LABEL_LOSS] = {.derive = derive_label_loss, .keeps = SECOND | THIRD | FOURTH},
     [OPERATION_BATCH_NORM] = {.derive = derive_batch_norm,
                               .keeps = FIRST | SECOND | THIRD | FOURTH},
     [OPERATION_CUSTOM] = {.derive = derive_custom},

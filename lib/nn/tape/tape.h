@@ -98,14 +98,19 @@ vkern_status rule_apply(pass *pass);
 unsigned chain_keeps(const entry *entry);
 rule derive_chain;
 
+/* reductions.c. For one that is not linear. Its result's gradient has the reduced axes, with length
+ * 1, and at least 32 bits. */
+vkern_status spread_gradient(const chain_details *chain, const vkern_array *elements,
+                             const vkern_array *of_result, vkern_array **of_elements);
+
 /* products.c */
-rule derive_matmul, derive_tensordot, derive_conv, derive_relu;
+rule derive_matmul, derive_tensordot, derive_conv, derive_relu, derive_sigmoid;
 
 /* moves.c */
 rule derive_concatenate, derive_cumsum, derive_gather, derive_selection, derive_scatter_add,
     derive_overwrite;
 
 /* norms.c */
-rule derive_softmax, derive_layer_norm, derive_batch_norm;
+rule derive_softmax, derive_layer_norm, derive_batch_norm, derive_label_loss;
 
 #endif
