@@ -2,6 +2,7 @@
 #include "nn/temporaries.h"
 
 #include "base/sized.h"
+#include "nn/weights.h"
 #include "ops/random/random.h"
 
 struct vkern_layer {
@@ -300,19 +301,6 @@ static vkern_status run_sequence(void *context, const vkern_array *x, bool train
     return status;
 }
 
-static vkern_status adopt_weights(vkern_layer *layer, const char *prefix,
-                                  const vkern_weights *weights) {
-    for (size_t i = 0; i < vkern_weights_count(weights); i++) {
-        char *name = text_format("%s%s", prefix, vkern_weights_name(weights, i));
-        const vkern_status status =
-            name ? vkern_weights_add(layer->weights, name, vkern_weights_array(weights, i))
-                 : FAIL_HOST_MEMORY();
-        free(name);
-        TRY(status);
-    }
-    return VKERN_OK;
-}
-
 static vkern_status make_sequence(vkern_layer *layer, vkern_layer *const *parts, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (!parts || !parts[i])
@@ -321,7 +309,7 @@ static vkern_status make_sequence(vkern_layer *layer, vkern_layer *const *parts,
         atomic_fetch_add(&parts[i]->holders, 1);
         char prefix[32] = "";
         text_append(prefix, sizeof prefix, "%zu.", i);
-        TRY(adopt_weights(layer, prefix, parts[i]->weights));
+        TRY(weights_add_all(layer->weights, prefix, parts[i]->weights));
     }
     return VKERN_OK;
 }
@@ -344,7 +332,7 @@ vkern_status vkern_layer_create_custom(vkern_forward *forward, void *context,
         release(context);
     }
     if (status == VKERN_OK)
-        status = adopt_weights(made, "", weights);
+        status = weights_add_all(made->weights, "", weights);
     return finish(__func__, status, made, layer);
 }
 

@@ -1,5 +1,5 @@
 /* Sets of named arrays. */
-#include <vkern/weights.h>
+#include "nn/weights.h"
 
 #include "array/array.h"
 #include "base/encoding.h"
@@ -14,6 +14,7 @@ typedef struct weight {
 struct vkern_weights {
     LIST_OF(weight) all;
     table positions; /* by name */
+    weights_owner owner;
 };
 
 static void weight_release(const weight *held) {
@@ -82,4 +83,26 @@ vkern_array *vkern_weights_find(const vkern_weights *weights, const char *name) 
     const size_t *position =
         weights && name ? table_find(&weights->positions, name, strlen(name)) : NULL;
     return position ? vkern_weights_array(weights, *position) : NULL;
+}
+
+weights_owner *weights_owner_of(const vkern_weights *weights) {
+    return (weights_owner *)&weights->owner;
+}
+
+vkern_status weights_add_all(vkern_weights *weights, const char *prefix,
+                             const vkern_weights *more) {
+    for (size_t i = 0; i < vkern_weights_count(more); i++) {
+        char *name = text_format("%s%s", prefix, vkern_weights_name(more, i));
+        const vkern_status status =
+            name ? add(weights, name, vkern_weights_array(more, i)) : FAIL_HOST_MEMORY();
+        free(name);
+        TRY(status);
+    }
+    return VKERN_OK;
+}
+
+void weights_swap(vkern_weights *a, vkern_weights *b) {
+    const vkern_weights was = *a;
+    *a = (vkern_weights){b->all, b->positions, a->owner};
+    *b = (vkern_weights){was.all, was.positions, b->owner};
 }

@@ -128,20 +128,50 @@ static int to_settings(PyObject *tuple, vkern_optimizer_options *of) {
                             &of->steps);
 }
 
-/* Gives a handle and the optimizer's state. */
 static PyObject *optimizer_create(PyObject *Py_UNUSED(module), PyObject *arguments) {
     int kind = 0;
     PyObject *arrays = NULL;
     vkern_optimizer_options options;
     if (!PyArg_ParseTuple(arguments, "iO!O&", &kind, &PyDict_Type, &arrays, to_settings, &options))
         return NULL;
-    vkern_weights *weights = read_weights(arrays, true);
+    vkern_weights *weights = read_weights(arrays, false);
     vkern_optimizer *made = NULL;
     const bool is_made = weights && CALL(vkern_optimizer_create((vkern_optimizer_kind)kind, weights,
                                                                 &options, &made));
     vkern_weights_release(weights);
-    PyObject *handle = is_made ? wrap_optimizer(made) : NULL;
-    return handle ? Py_BuildValue("NN", handle, weights_object(vkern_optimizer_state(made))) : NULL;
+    return is_made ? wrap_optimizer(made) : NULL;
+}
+
+static PyObject *optimizer_set_weights(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    vkern_optimizer *optimizer = NULL;
+    PyObject *arrays = NULL;
+    if (!PyArg_ParseTuple(arguments, "O&O!", to_optimizer, &optimizer, &PyDict_Type, &arrays))
+        return NULL;
+    vkern_weights *weights = read_weights(arrays, false);
+    const bool is_set = weights && CALL(vkern_optimizer_set_weights(optimizer, weights));
+    vkern_weights_release(weights);
+    return NONE_IF(is_set);
+}
+
+static PyObject *optimizer_state(PyObject *Py_UNUSED(module), PyObject *handle) {
+    vkern_optimizer *optimizer = NULL;
+    return to_optimizer(handle, &optimizer) ? weights_object(vkern_optimizer_state(optimizer))
+                                            : NULL;
+}
+
+static PyObject *optimizer_file(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    vkern_optimizer *optimizer = NULL;
+    PyObject *path = NULL;
+    int restores = 0;
+    if (!PyArg_ParseTuple(arguments, "O&O&p", to_optimizer, &optimizer, PyUnicode_FSConverter,
+                          &path, &restores))
+        return NULL;
+    const char *file = PyBytes_AsString(path);
+    vkern_weights *state = vkern_optimizer_state(optimizer);
+    const bool is_well =
+        CALL(restores ? vkern_weights_restore(file, state) : vkern_weights_save(state, file));
+    Py_DECREF(path);
+    return NONE_IF(is_well);
 }
 
 static PyObject *optimizer_get(PyObject *Py_UNUSED(module), PyObject *handle) {
@@ -211,6 +241,9 @@ PyMethodDef training_functions[] = {
     {"tape_gradients", tape_gradients, METH_VARARGS, NULL},
     {"tape_custom", tape_custom, METH_VARARGS, NULL},
     {"optimizer_create", optimizer_create, METH_VARARGS, NULL},
+    {"optimizer_set_weights", optimizer_set_weights, METH_VARARGS, NULL},
+    {"optimizer_state", optimizer_state, METH_O, NULL},
+    {"optimizer_file", optimizer_file, METH_VARARGS, NULL},
     {"optimizer_get", optimizer_get, METH_O, NULL},
     {"optimizer_set", optimizer_set, METH_VARARGS, NULL},
     {"optimizer_step", optimizer_step, METH_VARARGS, NULL},

@@ -36,25 +36,33 @@ PyObject *weights_object(const vkern_weights *weights) {
     return arrays;
 }
 
-static PyObject *save_or_restore(PyObject *arguments, bool restores) {
+static vkern_status save_to(const char *path, vkern_weights *weights) {
+    return vkern_weights_save(weights, path);
+}
+
+static PyObject *save_or_restore(PyObject *arguments,
+                                 vkern_status (*act)(const char *path, vkern_weights *weights)) {
     PyObject *path = NULL, *arrays = NULL;
     if (!PyArg_ParseTuple(arguments, "O&O!", PyUnicode_FSConverter, &path, &PyDict_Type, &arrays))
         return NULL;
     const char *file = PyBytes_AsString(path);
-    vkern_weights *weights = read_weights(arrays, restores);
-    const bool is_well = weights && CALL(restores ? vkern_weights_restore(file, weights)
-                                                  : vkern_weights_save(weights, file));
+    vkern_weights *weights = read_weights(arrays, act != save_to);
+    const bool is_well = weights && CALL(act(file, weights));
     vkern_weights_release(weights);
     Py_DECREF(path);
     return NONE_IF(is_well);
 }
 
 static PyObject *save_weights(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    return save_or_restore(arguments, false);
+    return save_or_restore(arguments, save_to);
 }
 
 static PyObject *restore_weights(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    return save_or_restore(arguments, true);
+    return save_or_restore(arguments, vkern_weights_restore);
+}
+
+static PyObject *restore_strictly(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    return save_or_restore(arguments, vkern_weights_restore_strictly);
 }
 
 static PyObject *load_weights(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -75,5 +83,6 @@ PyMethodDef weight_functions[] = {
     {"save_weights", save_weights, METH_VARARGS, NULL},
     {"load_weights", load_weights, METH_VARARGS, NULL},
     {"restore_weights", restore_weights, METH_VARARGS, NULL},
+    {"restore_strictly", restore_strictly, METH_VARARGS, NULL},
     {0},
 };

@@ -170,5 +170,59 @@ static void a_users_layer_trains_and_replays(void) {
     close_device();
 }
 
+static vkern_optimizer *optimizer_of(vkern_optimizer_kind kind, const vkern_weights *weights,
+                                     uint64_t steps) {
+    vkern_optimizer_options options = VKERN_OPTIMIZER_OPTIONS_INIT;
+    options.learning_rate = 1;
+    options.steps = steps;
+    vkern_optimizer *optimizer = NULL;
+    EXPECT_OK(vkern_optimizer_create(kind, weights, &options, &optimizer));
+    return optimizer;
+}
+
+/* Under a constant gradient, Adam moves by its rate only if the counts fit the moments. */
+static void an_optimizers_state_resumes_it(void) {
+    vkern_array *early = square_of(0, 0, 0, 0), *late = square_of(0, 0, 0, 0);
+    const vkern_array *ones = square_of(1, 1, 1, 1), *gradients[] = {ones, ones};
+    vkern_weights *weights = NULL, *bare = NULL;
+    EXPECT_OK(vkern_weights_create(&weights));
+    EXPECT_OK(vkern_weights_add(weights, "early", early));
+    EXPECT_OK(vkern_weights_add(weights, "late", late));
+    EXPECT_OK(vkern_array_set_trainable(early, true));
+    vkern_optimizer *first = optimizer_of(VKERN_ADAM, weights, 0);
+    vkern_optimizer *second = optimizer_of(VKERN_ADAM, weights, 1);
+    vkern_optimizer *third = optimizer_of(VKERN_ADAM, weights, 0);
+    vkern_optimizer *other = optimizer_of(VKERN_SGD, weights, 0);
+    const vkern_weights *state = vkern_optimizer_state(first);
+    EXPECT_OK(vkern_optimizer_step(first, gradients, 2));
+
+    /* The moments alone, of which the program knows the count. */
+    EXPECT_OK(vkern_weights_create(&bare));
+    for (size_t i = 0; i < vkern_weights_count(state); i++)
+        EXPECT_OK(
+            vkern_weights_add(bare, vkern_weights_name(state, i), vkern_weights_array(state, i)));
+    EXPECT_OK(vkern_weights_save(bare, "bare"));
+    EXPECT(vkern_weights_restore("bare", vkern_optimizer_state(other)) == VKERN_ERROR_ARGUMENT);
+    EXPECT_OK(vkern_weights_restore("bare", vkern_optimizer_state(second)));
+    EXPECT_OK(vkern_array_set_trainable(late, true));
+    EXPECT_OK(vkern_optimizer_step(second, gradients, 2));
+
+    EXPECT_OK(vkern_weights_save(vkern_optimizer_state(second), "whole"));
+    EXPECT_OK(vkern_weights_restore("whole", vkern_optimizer_state(third)));
+    vkern_optimizer_options options = VKERN_OPTIMIZER_OPTIONS_INIT;
+    options.learning_rate = 1;
+    options.steps = 2;
+    EXPECT_OK(vkern_optimizer_set_options(third, &options));
+    EXPECT_OK(vkern_optimizer_step(third, gradients, 2));
+    expect_four(early, -3, -3, -3, -3);
+    expect_four(late, -2, -2, -2, -2);
+    vkern_optimizer *all[] = {first, second, third, other};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        vkern_optimizer_release(all[i]);
+    vkern_weights_release(bare);
+    vkern_weights_release(weights);
+    close_device();
+}
+
 UNIT_MAIN(CASE(outputs_may_be_views_of_the_inputs), CASE(a_products_options_have_derivatives),
-          CASE(a_users_layer_trains_and_replays))
+          CASE(a_users_layer_trains_and_replays), CASE(an_optimizers_state_resumes_it))

@@ -39,6 +39,14 @@ static void play_weights(scene *s) {
     scene_note_weights(s, s->held.loaded);
     CALL(vkern_fill(b, 0));
     CALL(vkern_weights_restore(path, s->held.weights));
+    CALL(vkern_weights_restore_strictly(path, s->held.weights));
+
+    CALL(vkern_array_set_trainable(a, true));
+    CALL(vkern_optimizer_create(VKERN_ADAM, s->held.weights, NULL, &s->held.optimizer));
+    vkern_weights *state = vkern_optimizer_state(s->held.optimizer);
+    CALL(vkern_weights_save(state, path));
+    CALL(vkern_weights_restore(path, state));
+    scene_note_weights(s, state);
 }
 
 /* Runs one of vktune's commands here, with its standard output in a file. */

@@ -7,16 +7,20 @@ static void play_functions(scene *s) {
     vkern_array *x = scene_reals(s, SHAPE(2, 3, 4)), *weight = scene_reals(s, SHAPE(4, 4)),
                 *mean = scene_reals(s, SHAPE(3)), *variance = scene_reals(s, SHAPE(3)),
                 *labels = scene_indices(s, 4, SHAPE(2, 3));
-    CALL(vkern_generator_create(s->device, NULL, &s->held.generator));
+    /* A failed dropout must put back this generator's lanes too. */
+    vkern_generator_options with_lanes = VKERN_GENERATOR_OPTIONS_INIT;
+    with_lanes.algorithm = VKERN_XOSHIRO128PP;
+    with_lanes.lanes = 4;
+    CALL(vkern_generator_create(s->device, &with_lanes, &s->held.generator));
     INTO(weight, vkern_he_normal(s->held.generator, 4, weight));
     OPERATION(vkern_dense(x, weight, NULL, VKERN_ACTIVATION_NONE, OUT));
     OPERATION(vkern_relu(x, OUT));
     OPERATION(vkern_sigmoid(x, OUT));
     OPERATION(vkern_gelu(x, OUT));
-    UNREPEATABLE(OPERATION(vkern_dropout(x, 0.5, s->held.generator, OUT)));
+    OPERATION(vkern_dropout(x, 0.5, s->held.generator, OUT));
     vkern_batch_norm_options options = VKERN_BATCH_NORM_OPTIONS_INIT;
     options.training = 1;
-    UNREPEATABLE(OPERATION(vkern_batch_norm(x, mean, variance, &options, OUT)));
+    OPERATION(vkern_batch_norm(x, mean, variance, &options, OUT));
     OPERATION(vkern_loss(VKERN_LOSS_SOFTMAX_CROSS_ENTROPY, x, labels, NULL, OUT));
     OPERATION(vkern_penalty(weight, 1, 1, OUT));
 }
@@ -97,6 +101,11 @@ static void play_training(scene *s) {
     CALL(vkern_optimizer_get_options(*optimizer, &options));
     options.learning_rate = 0.5;
     CALL(vkern_optimizer_set_options(*optimizer, &options));
+    vkern_array *thawed = scene_reals(s, SHAPE(6, 6));
+    CALL(vkern_weights_add(s->held.weights, "thawed", thawed));
+    CALL(vkern_optimizer_set_weights(*optimizer, s->held.weights));
+    CALL(vkern_array_set_trainable(thawed, true));
+    INTO(thawed, vkern_optimizer_step(*optimizer, ARRAYS(x, x)));
 
     CALL(vkern_recording_begin(s->device, &s->held.recording));
     CALL(vkern_tape_begin(&s->held.tape));

@@ -73,8 +73,6 @@ def test_a_refused_step_moves_nothing():
         optimizer.step([np.ones(4), np.ones(3)])
     with pytest.raises(ValueError, match="learning rate is nan"):
         optimizer.lr = np.nan
-    with pytest.raises(ValueError, match="made without momentum"):
-        optimizer.momentum = 0.5
     optimizer.step({"b": np.ones(4), "a": None})
     assert (a.tolist(), b.tolist(), optimizer.steps) == ([1] * 4, [0] * 4, 1)
     with pytest.raises(TypeError, match="f32 and f64"):

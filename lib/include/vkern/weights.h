@@ -33,4 +33,8 @@ VKERN_API vkern_status vkern_weights_load(vkern_device *device, const char *path
  * must be there in its shape, or nothing is written. The file may hold more, of any type. */
 VKERN_API vkern_status vkern_weights_restore(const char *path, vkern_weights *weights);
 
+/* The same, but it refuses the file of a larger model. That has a further tensor whose name ends,
+ * after its last dot, as one of the set's or as a built-in layer's weight does. */
+VKERN_API vkern_status vkern_weights_restore_strictly(const char *path, vkern_weights *weights);
+
 #endif

@@ -1,9 +1,9 @@
 /* Bringing a file's tensors to a device: into new arrays, or into those that exist. */
-#include <vkern/map.h>
-#include <vkern/weights.h>
+#include "nn/weights.h"
 
 #include "array/array.h"
-#include "nn/safetensors/reader.h"
+#include "base/numbers.h"
+#include <vkern/map.h>
 
 /* The caller releases *array, even after a failure. */
 static vkern_status upload(vkern_device *device, const tensor *stored, const char *data,
@@ -103,13 +103,17 @@ static vkern_status transfer(const tensor_file *from, vkern_weights *weights, ch
     return VKERN_OK;
 }
 
-static vkern_status restore(const tensor_file *from, vkern_weights *weights) {
+vkern_status weights_check_restorable(const tensor_file *from, const char *name,
+                                      const vkern_array *target) {
+    return error_in_tensor(name, check_restorable(tensor_file_find(from, name), target));
+}
+
+vkern_status weights_read(const tensor_file *from, vkern_weights *weights) {
     int64_t bytes = 0;
     for (size_t i = 0; i < vkern_weights_count(weights); i++) {
         const char *name = vkern_weights_name(weights, i);
-        tensor *stored = tensor_file_find(from, name);
-        TRY(error_in_tensor(name, check_restorable(stored, vkern_weights_array(weights, i))));
-        bytes += tensor_bytes(stored);
+        TRY(weights_check_restorable(from, name, vkern_weights_array(weights, i)));
+        bytes += tensor_bytes(tensor_file_find(from, name));
     }
     char *staging = NULL;
     TRY(allocate_bytes(bytes, &staging));
@@ -118,13 +122,52 @@ static vkern_status restore(const tensor_file *from, vkern_weights *weights) {
     return status;
 }
 
-vkern_status vkern_weights_restore(const char *path, vkern_weights *weights) {
-    REQUIRE_ARGUMENT(path);
-    REQUIRE_ARGUMENT(weights);
+static const char *last_part(const char *name) {
+    const char *dot = strrchr(name, '.');
+    return dot ? dot + 1 : name;
+}
+
+static bool is_named_as_weight(const char *name, const vkern_weights *weights) {
+    static const char *const of_layers[] = {"weight", "bias", "running_mean", "running_var"};
+    const char *own = last_part(name);
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(of_layers); i++)
+        found |= strcmp(own, of_layers[i]) == 0;
+    for (size_t i = 0; i < vkern_weights_count(weights); i++)
+        found |= strcmp(own, last_part(vkern_weights_name(weights, i))) == 0;
+    return found;
+}
+
+static vkern_status restore_from(const tensor_file *from, vkern_weights *weights, bool is_strict) {
+    for (size_t i = 0; is_strict && i < from->tensors.count; i++) {
+        const char *name = from->tensors.items[i].name;
+        if (!vkern_weights_find(weights, name) && is_named_as_weight(name, weights))
+            return FAIL(VKERN_ERROR_ARGUMENT,
+                        "it is of another model, since it has the further weight \"%.200s\"; a "
+                        "plain restore takes a part of a file",
+                        name);
+    }
+    const weights_owner *owner = weights_owner_of(weights);
+    return owner->restore ? owner->restore(owner->context, from) : weights_read(from, weights);
+}
+
+static vkern_status restore(const char *path, vkern_weights *weights, bool is_strict) {
     tensor_file from = {0};
     vkern_status status = tensor_file_open(&from, path);
     if (status == VKERN_OK)
-        status = error_in(path, restore(&from, weights));
+        status = error_in(path, restore_from(&from, weights, is_strict));
     tensor_file_close(&from);
-    return error_in(__func__, status);
+    return status;
+}
+
+vkern_status vkern_weights_restore(const char *path, vkern_weights *weights) {
+    REQUIRE_ARGUMENT(path);
+    REQUIRE_ARGUMENT(weights);
+    return error_in(__func__, restore(path, weights, false));
+}
+
+vkern_status vkern_weights_restore_strictly(const char *path, vkern_weights *weights) {
+    REQUIRE_ARGUMENT(path);
+    REQUIRE_ARGUMENT(weights);
+    return error_in(__func__, restore(path, weights, true));
 }

@@ -1,4 +1,4 @@
-#include <vkern/weights.h>
+#include "nn/weights.h"
 
 #include "array/array.h"
 #include "base/json.h"
@@ -57,9 +57,13 @@ static vkern_status add_entries(const vkern_weights *weights, cJSON *header) {
     return VKERN_OK;
 }
 
-static vkern_status print_header(saving *job) {
+static vkern_status print_header(saving *job, const cJSON *metadata) {
     cJSON *header = cJSON_CreateObject();
-    const vkern_status status = add_entries(job->weights, header);
+    const vkern_status status =
+        !metadata || (header &&
+                      cJSON_AddItemToObjectCS(header, METADATA, cJSON_Duplicate(metadata, true)))
+            ? add_entries(job->weights, header)
+            : FAIL_HOST_MEMORY();
     job->header = status == VKERN_OK ? cJSON_PrintUnformatted(header) : NULL;
     cJSON_Delete(header);
     TRY(status);
@@ -101,13 +105,19 @@ static vkern_status write_file(const os_file *file, const void *context) {
     return VKERN_OK;
 }
 
-vkern_status vkern_weights_save(const vkern_weights *weights, const char *path) {
-    REQUIRE_ARGUMENT(weights);
-    REQUIRE_ARGUMENT(path);
+vkern_status weights_write(const vkern_weights *weights, const cJSON *metadata, const char *path) {
     saving job = {.weights = weights};
-    vkern_status status = print_header(&job);
+    vkern_status status = print_header(&job, metadata);
     if (status == VKERN_OK)
         status = os_replace_file_durably(path, write_file, &job);
     cJSON_free(job.header);
-    return error_in(__func__, status);
+    return status;
+}
+
+vkern_status vkern_weights_save(const vkern_weights *weights, const char *path) {
+    REQUIRE_ARGUMENT(weights);
+    REQUIRE_ARGUMENT(path);
+    const weights_owner *owner = weights_owner_of(weights);
+    return error_in(__func__, owner->save ? owner->save(owner->context, path)
+                                          : weights_write(weights, NULL, path));
 }

@@ -8,8 +8,9 @@ extern const gpu_shader shader_descend_32, shader_descend_64;
 
 enum { WORKGROUP = 128 };
 
-static vkern_status move_weight(call *call, const descent_rule *rule, const descent *of,
-                                const vkern_array *gradient) {
+static vkern_status move_weight(call *call, const descent *of) {
+    const vkern_array *gradient = of->gradient;
+    const descent_rule *rule = &of->rule;
     const view *weight = &of->weight->view;
     TRY(call_check_input(call, "it", gradient, weight->dtype));
     if (!layout_same_shape(&gradient->view.layout, &weight->layout))
@@ -50,20 +51,20 @@ static vkern_status move_weight(call *call, const descent_rule *rule, const desc
     return VKERN_OK;
 }
 
-vkern_status descend(const char *function, vkern_device *device, const descent_rule *rule,
-                     const descent *weights, const vkern_array *const *gradients, size_t count) {
+vkern_status descend(const char *function, vkern_device *device, const descent *moves,
+                     size_t count) {
     call call;
     call_begin(&call, device);
     vkern_status status = VKERN_OK;
     for (size_t i = 0; i < count && status == VKERN_OK; i++) {
-        if (gradients[i] && vkern_array_is_trainable(weights[i].weight))
-            status = move_weight(&call, rule, &weights[i], gradients[i]);
+        if (moves[i].gradient)
+            status = move_weight(&call, &moves[i]);
         if (status != VKERN_OK)
             error_set("gradient %zu: %s", i, vkern_last_error());
     }
     TRY(call_end(&call, function, status));
     for (size_t i = 0; i < count; i++)
-        if (gradients[i] && vkern_array_is_trainable(weights[i].weight))
-            observe_write(&(written_array){weights[i].weight, WRITE_REPLACES}, NULL, NULL);
+        if (moves[i].gradient)
+            observe_write(&(written_array){moves[i].weight, WRITE_REPLACES}, NULL, NULL);
     return VKERN_OK;
 }

@@ -12,12 +12,13 @@ typedef struct descent_rule {
 
 /* An f32 or f64 weight, and its row-major moments, which may be NULL. */
 typedef struct descent {
+    const vkern_array *gradient;
     vkern_array *weight, *first, *second;
+    descent_rule rule;
 } descent;
 
-/* One call, which moves all weights or none. It passes over one that is NULL, is frozen, or has a
- * NULL gradient. */
-vkern_status descend(const char *function, vkern_device *device, const descent_rule *rule,
-                     const descent *weights, const vkern_array *const *gradients, size_t count);
+/* One call, which moves all weights or none. It passes over those whose gradient is NULL. */
+vkern_status descend(const char *function, vkern_device *device, const descent *moves,
+                     size_t count);
 
 #endif

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
+import itertools
 import math
 from collections.abc import Mapping
 from contextvars import ContextVar
@@ -21,10 +22,10 @@ from .._transfers import asarray, on_device
 from ..random import Generator
 from . import _functions
 from ._functions import for_each_axis, for_each_side, geometry_of
-from ._weights import restore, save
+from ._weights import save
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
     from os import PathLike
 
     from .._array import Array
@@ -140,8 +141,45 @@ class Layer:
         save(path, self.weights())
 
     def load(self, path: str | PathLike[str]) -> None:
-        """Reads them from one: all, or none if any is missing or has another shape."""
-        restore(path, self.weights())
+        """Reads them from one: all, or none if any is missing or has another shape.
+
+        A file with further weights is refused too. `restore` takes a part of one.
+        """
+        _core.restore_strictly(path, self.weights())
+
+
+class Outline:
+    """Tells whether a layer's weights may have changed, in far less time than listing them."""
+
+    def __init__(self, layer: Layer) -> None:
+        self._contents: list[Iterable[object]] = []  # live views
+        self._held: list[object] = []  # so that no new object gets the id of one of these
+        self._visit(layer)
+        self._ids = self._present_ids()
+
+    def _visit(self, value: object) -> bool:
+        """Returns whether weights are in it, or might be put there."""
+        self._held.append(value)
+        if isinstance(value, Layer):
+            self._contents.append(vars(value).values())
+            for name, part in vars(value).items():
+                if not name.startswith("_"):
+                    self._visit(part)
+            return True
+        if not isinstance(value, Mapping | list | tuple):
+            return value is None or isinstance(value, _core.ArrayBase)
+        parts = value.values() if isinstance(value, Mapping) else value
+        # Long plain data, such as a vocabulary, would cost each step more than all the rest.
+        is_plain = not sum(map(self._visit, parts)) and len(value) > 64
+        if not is_plain:
+            self._contents.append(parts)
+        return not is_plain
+
+    def _present_ids(self) -> list[int]:
+        return list(map(id, itertools.chain.from_iterable(self._contents)))
+
+    def has_changed(self) -> bool:
+        return self._present_ids() != self._ids
 
 
 class Sequence(Layer):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,8 +10,8 @@ from .. import _core
 from .._arguments import is_array
 from .._transfers import asarray
 from ._functions import beside
-from ._layers import Layer
-from ._weights import restore, save
+from ._layers import Layer, Outline
+from ._weights import restore
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -56,8 +57,9 @@ class Setting:
 class Optimizer:
     """The base of optimizers. Each trains a layer's parameters, or a list or a dict of arrays.
 
-    Those become trainable. Its settings may be changed between steps. `weight_decay` shrinks the
-    weights by that times lr, as in AdamW, and `steps` counts those taken.
+    It follows a layer whose weights are frozen, unfrozen, replaced or added. The arrays of a list
+    or a dict become trainable. Its settings may be changed between steps. `weight_decay` shrinks
+    the weights by that times lr, as in AdamW, and `steps` counts those taken.
     """
 
     lr, momentum, weight_decay, steps = Setting(), Setting(), Setting(), Setting()
@@ -66,53 +68,105 @@ class Optimizer:
     def __init__(self, kind: int, parameters: Parameters, settings: Settings) -> None:
         if is_array(parameters):
             raise TypeError("an optimizer takes a layer, or a list or a dict of arrays")
+        self._layer = parameters if isinstance(parameters, Layer) else None
+        unmarked = []
         if isinstance(parameters, Layer):
-            parameters = parameters.parameters()
-        named = parameters.items() if isinstance(parameters, Mapping) else enumerate(parameters)
-        self.parameters: dict[str, Array] = {str(name): x for name, x in named}
-        unmarked = [x for x in self.parameters.values() if not _core.is_trainable(x)]
+            self._outline, self._weights = Outline(parameters), parameters.weights()
+        else:
+            named = parameters.items() if isinstance(parameters, Mapping) else enumerate(parameters)
+            self._weights = {str(name): x for name, x in named}
+            unmarked = [x for x in self._weights.values() if not _core.is_trainable(x)]
         try:
             for x in unmarked:
                 _core.set_trainable(x, True)
-            self._handle, self._state = _core.optimizer_create(kind, self.parameters, settings)
+            self._handle = _core.optimizer_create(kind, self._weights, settings)
         except (TypeError, ValueError, MemoryError):
             for x in filter(_core.is_trainable, unmarked):
                 _core.set_trainable(x, False)
             raise
+        self._first_names = {name for name, x in self._weights.items() if _core.is_trainable(x)}
+        self._bound = self._weights  # those that the library has
+        self._differing: list[Array] = []  # those that only it has, or only the layer
+        self._lock = threading.RLock()  # over these, and over the library's set of moments
+
+    def _follow(self, *, wholly: bool = False) -> None:
+        """A layer may keep new constants in each step, which the library need not hear of."""
+        if self._layer is not None and self._outline.has_changed():
+            self._outline, self._weights = Outline(self._layer), self._layer.weights()
+            self._differing = [
+                x
+                for one, other in ((self._weights, self._bound), (self._bound, self._weights))
+                for name, x in one.items()
+                if other.get(name) is not x
+            ]
+        if wholly or any(map(_core.is_trainable, self._differing)):
+            _core.optimizer_set_weights(self._handle, self._weights)
+            self._bound, self._differing = self._weights, []
+
+    @property
+    def parameters(self) -> dict[str, Array]:
+        """The weights that are trainable, or were so when it was made."""
+        with self._lock:
+            self._follow()
+            return {
+                name: x
+                for name, x in self._weights.items()
+                if name in self._first_names or _core.is_trainable(x)
+            }
 
     def step(self, gradients: Mapping[str, ArrayLike | None] | Iterable[ArrayLike | None]) -> None:
-        """Takes a gradient for each parameter, in order or by name. None leaves one alone."""
-        given = (
-            [gradients[name] for name in self.parameters]
-            if isinstance(gradients, Mapping)
-            else list(gradients)
-        )
-        if len(given) != len(self.parameters):
-            raise ValueError(
-                f"there are {len(given)} gradients for {len(self.parameters)} parameters"
-            )
-        _core.optimizer_step(self._handle, tuple(map(beside, self.parameters.values(), given)))
+        """Takes a gradient for each parameter, in order or by name. None leaves one alone.
+
+        The frozen ones may be left out.
+        """
+        with self._lock:
+            parameters = self.parameters
+            trained = [name for name, x in parameters.items() if _core.is_trainable(x)]
+            if isinstance(gradients, Mapping):
+                named = {name: gradients[name] for name in trained}
+            else:
+                given = list(gradients)
+                if len(given) not in (len(parameters), len(trained)):
+                    raise ValueError(
+                        f"there are {len(given)} gradients for {len(parameters)} parameters"
+                    )
+                names = trained if len(given) == len(trained) else parameters
+                named = dict(zip(names, given, strict=True))
+            each = tuple(beside(x, named.get(name)) for name, x in self._bound.items())
+            _core.optimizer_step(self._handle, each)
 
     def minimize(self, tape: Tape, loss: Array) -> None:
         """A step along the tape's gradients of the loss."""
-        _core.optimizer_minimize(self._handle, tape._handle, loss)
+        with self._lock:
+            self._follow()
+            _core.optimizer_minimize(self._handle, tape._handle, loss)
 
     def state(self) -> dict[str, Array]:
         """The moments themselves, by names such as "0.bias.first"."""
-        return dict(self._state)
+        with self._lock:
+            self._follow(wholly=True)
+            return _core.optimizer_state(self._handle)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Writes the moments and the count of steps as a safetensors file."""
-        save(path, {**self._state, "steps": self._stored_steps()})
+        """Writes its kind, the moments and the counts of steps as a safetensors file."""
+        with self._lock:
+            self._follow(wholly=True)
+            _core.optimizer_file(self._handle, path, False)
 
     def load(self, path: str | PathLike[str]) -> None:
-        """Reads them from one, so that training goes on as it would have."""
-        steps = self._stored_steps()
-        restore(path, {**self._state, "steps": steps})
-        self.steps = int(steps)
+        """Reads them from one, so that training goes on as it would have.
 
-    def _stored_steps(self) -> Array:
-        return asarray(self.steps, "int64", device=next(iter(self.parameters.values())).device)
+        The file of another kind of optimizer is refused, and changes nothing.
+        """
+        # The library takes moments without their count, since a C program may keep that elsewhere.
+        device = next(iter(self._bound.values())).device
+        try:
+            restore(path, {"steps": asarray(0, "int64", device=device)})
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"the file is no optimizer's checkpoint: {error}") from None
+        with self._lock:
+            self._follow(wholly=True)
+            _core.optimizer_file(self._handle, path, True)
 
 
 class SGD(Optimizer):
