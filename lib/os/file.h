@@ -48,7 +48,8 @@ vkern_status os_read_at(const os_file *file, int64_t offset, void *data, size_t 
 /* A file that is all zeros is harmless. */
 void os_close_file(const os_file *file);
 
-/* A short text goes in one write, so what several processes append does not mix. */
+/* A short text goes in one write, so what several processes append does not mix. If only a part
+ * of it fits, none stays. */
 vkern_status os_append_to_file(const char *path, const char *text);
 
 /* False if it is to be read from some folder. On Windows, true of all that name a drive. */
@@ -68,7 +69,8 @@ bool os_same_place(const char *first, const char *second);
 /* False for a pipe, which a look would drain. */
 bool os_file_starts_with(const char *path, const char *prefix);
 
-/* Readers see the old content or the new, never a part. Pipes and devices are simply written. */
+/* Readers see the old content or the new, never a part. Pipes and devices are simply written.
+ * It first removes from the folder what killed processes left half-written. */
 vkern_status os_replace_file(const char *path, const void *data, size_t bytes);
 
 /* The same, with what `fill` passes to os_write. The content is on the disk before it takes the

@@ -29,7 +29,7 @@ typedef struct old_file {
 } old_file;
 
 typedef struct survey {
-    const char *folder, *name_prefix;
+    const char *folder;
     LIST_OF(old_file) files;
     int64_t bytes;
 } survey;
@@ -37,8 +37,6 @@ typedef struct survey {
 /* Without memory, the file is left for another time. */
 static void note_file(const listed_file *file, void *context) {
     survey *found = context;
-    if (strncmp(file->name, found->name_prefix, strlen(found->name_prefix)) != 0)
-        return;
     const old_file noted = {text_format("%s/%s", found->folder, file->name), file->bytes,
                             file->written};
     if (noted.path && LIST_APPEND(&found->files, noted) == VKERN_OK)
@@ -53,8 +51,8 @@ static int oldest_first(const void *first, const void *second) {
 }
 
 void os_prune_folder(const char *folder, const char *name_prefix, int64_t limit) {
-    survey found = {.folder = folder, .name_prefix = name_prefix};
-    system_list_files(folder, note_file, &found);
+    survey found = {.folder = folder};
+    system_list_files(folder, name_prefix, note_file, &found);
     if (found.files.count > 0)
         qsort(found.files.items, found.files.count, sizeof(old_file), oldest_first);
     for (size_t i = 0; i < found.files.count; i++) {

@@ -24,6 +24,22 @@ static inline vkern_status fail_on(const char *action, const char *path) {
 /* os_read_file for a stream, which it closes. NULL is one that has just failed to open. */
 vkern_status os_read_stream(FILE *file, const char *path, size_t limit, char **data, size_t *bytes);
 
+typedef struct supply {
+    os_filler *fill;
+    const void *context;
+} supply;
+
+typedef struct block {
+    const void *data;
+    size_t bytes;
+} block;
+
+/* An os_filler whose context is a block. */
+vkern_status write_block(const os_file *file, const void *context);
+
+/* Closes the stream. NULL is one that has just failed to open. */
+vkern_status write_stream(FILE *stream, const char *path, supply source, bool syncs);
+
 /* For a program that has failed. */
 static inline vkern_status discard_output(const char *program, short_text ending, char **output) {
     free(*output);
@@ -64,6 +80,15 @@ FILE *system_open(const char *path, open_purpose purpose);
 /* A new file with the permissions of another, if that exists: a private file stays private. */
 FILE *system_create_successor(const char *path, const char *predecessor);
 
+/* Another stream that writes to the same open file. */
+FILE *system_duplicate(FILE *stream);
+
+/* Locks the file until the stream is closed. Many may look at once, but none while one owns, be it
+ * a thread of this process: then the cause is EAGAIN. */
+typedef enum lock_purpose { LOCK_TO_OWN, LOCK_TO_LOOK } lock_purpose;
+bool system_try_lock(FILE *stream, lock_purpose purpose);
+
+bool system_truncate(const char *path, int64_t bytes);
 bool system_seek(FILE *stream, int64_t offset);
 bool system_sync(FILE *stream);
 
@@ -78,11 +103,15 @@ typedef struct listed_file {
     int64_t bytes, written; /* the later, the greater */
 } listed_file;
 
-/* Visits the regular files in a folder, if it can be read. */
-void system_list_files(const char *folder, void (*visit)(const listed_file *file, void *context),
-                       void *context);
+/* Visits the regular files in a folder whose names begin so, if it can be read. */
+void system_list_files(const char *folder, const char *name_prefix,
+                       void (*visit)(const listed_file *file, void *context), void *context);
 
 unsigned system_process_id(void);
+
+/* While it watches, a request to end the process first calls markers_withdraw. */
+void system_watch_for_ending(bool watches);
+void markers_withdraw(void);
 
 /* NULL on failure, with the error set. */
 os_function system_load_function(const char *library, const char *name);

@@ -1,29 +1,17 @@
 /* Appending to files, and replacing them whole. */
-#include "os/process.h"
-#include "os/system.h"
+#include "os/claim.h"
 #include <stdatomic.h>
 
 vkern_status os_write(const os_file *file, const void *data, size_t bytes) {
     return fwrite(data, 1, bytes, file->stream) == bytes ? VKERN_OK : fail_on("write", file->path);
 }
 
-typedef struct supply {
-    os_filler *fill;
-    const void *context;
-} supply;
-
-typedef struct block {
-    const void *data;
-    size_t bytes;
-} block;
-
-static vkern_status write_block(const os_file *file, const void *context) {
+vkern_status write_block(const os_file *file, const void *context) {
     const block *whole = context;
     return os_write(file, whole->data, whole->bytes);
 }
 
-/* Closes the stream. NULL is one that has just failed to open. */
-static vkern_status write_stream(FILE *stream, const char *path, supply source, bool syncs) {
+vkern_status write_stream(FILE *stream, const char *path, supply source, bool syncs) {
     if (!stream)
         return fail_on("write", path);
     vkern_status status = source.fill(&(os_file){stream, path}, source.context);
@@ -34,9 +22,21 @@ static vkern_status write_stream(FILE *stream, const char *path, supply source, 
     return status;
 }
 
+static int64_t size_of(const char *path) {
+    file_facts facts;
+    return system_examine(path, &facts) ? facts.bytes : 0;
+}
+
 vkern_status os_append_to_file(const char *path, const char *text) {
-    const supply source = {write_block, &(block){text, strlen(text)}};
-    return write_stream(system_open(path, OPEN_TO_APPEND), path, source, false);
+    const int64_t bytes = (int64_t)strlen(text), before = size_of(path);
+    const supply source = {write_block, &(block){text, (size_t)bytes}};
+    const vkern_status status =
+        write_stream(system_open(path, OPEN_TO_APPEND), path, source, false);
+    /* A file that has grown by more holds what another process added. */
+    const int64_t added = status == VKERN_OK ? 0 : size_of(path) - before;
+    if (added > 0 && added < bytes)
+        system_truncate(path, before);
+    return status;
 }
 
 /* A name such as /dev/stdout may lead to a log file, which must be added to and not replaced. */
@@ -58,6 +58,23 @@ short_text unique_name(void) {
     return name;
 }
 
+/* One stem serves the whole folder, since the next save may well have another name. */
+static vkern_status replace_by_renaming(const char *path, const char *target, supply source,
+                                        bool syncs) {
+    char *stem = text_format("%.*s.vkern-", (int)(os_path_name(target) - target), target);
+    claim temporary = {0};
+    vkern_status status = stem ? claims_sweep(stem, NULL, NULL) : FAIL_HOST_MEMORY();
+    if (status == VKERN_OK)
+        status = claim_create(stem, target, &temporary)
+                     ? claim_fill(&temporary, path, source, syncs)
+                     : fail_to_claim(path);
+    if (status == VKERN_OK && !system_rename(temporary.path, target, syncs))
+        status = fail_on("write", path);
+    claim_release(&temporary);
+    free(stem);
+    return status;
+}
+
 static vkern_status replace_file(const char *path, supply source, bool syncs) {
     FILE *stream = own_stream_at(path);
     if (stream)
@@ -68,16 +85,8 @@ static vkern_status replace_file(const char *path, supply source, bool syncs) {
     char *resolved = system_resolve(path); /* A symbolic link stays one. */
     if (!resolved && errno == ENOMEM)
         return FAIL_HOST_MEMORY();
-    const char *target = resolved ? resolved : path;
-    char *temporary = text_format("%s.%s.tmp", target, unique_name().text);
-    vkern_status status =
-        temporary ? write_stream(system_create_successor(temporary, target), path, source, syncs)
-                  : FAIL_HOST_MEMORY();
-    if (status == VKERN_OK && !system_rename(temporary, target, syncs))
-        status = fail_on("write", path);
-    if (status != VKERN_OK && temporary)
-        os_remove_file(temporary);
-    free(temporary);
+    const vkern_status status =
+        replace_by_renaming(path, resolved ? resolved : path, source, syncs);
     free(resolved);
     return status;
 }

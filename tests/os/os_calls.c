@@ -2,10 +2,13 @@
 #include "base/error.h"
 #include "os/child.h"
 #include "os/file.h"
+#include "os/marker.h"
 #include "os/process.h"
+#include "os/system.h"
 #include "os/thread.h"
 #include "tests/c/unit.h"
 #include <math.h>
+#include <signal.h>
 #include <string.h>
 
 #define FOREIGN "żółć 世界 🙂"
@@ -130,13 +133,30 @@ static bool move_message(int channel, os_direction direction, double wait_second
     return true;
 }
 
-/* Sends back what it gets, unless the first word tells it to crash or to hang. */
+static vkern_status write_and_hang(const os_file *file, const void *channel) {
+    TRY(write_text(file, "half"));
+    fflush(file->stream);
+    move_message(*(const int *)channel, OS_SEND, INFINITY);
+    for (;;)
+        os_sleep(0.1);
+}
+
+/* Sends back what it gets, unless the first word tells it to crash or to hang, or to do so while
+ * it writes a file. It may also be told to place markers, and to be asked to end. */
 static int serve(void) {
     int channel = 0;
     EXPECT(os_become_child("os_calls", &channel));
     while (move_message(channel, OS_RECEIVE, INFINITY)) {
         if (message[0] == 'c')
             __builtin_trap();
+        if (message[0] == 'w')
+            os_replace_file_durably("first", write_and_hang, &channel);
+        if (message[0] == 'm') {
+            os_marker *marker = NULL;
+            EXPECT_OK(os_marker_place("marker-", "overdue", 0, &marker));
+            EXPECT_OK(os_marker_place("marker-", "in time", INFINITY, &marker));
+            raise(SIGTERM);
+        }
         while (message[0] == 'h')
             os_sleep(0.1);
         move_message(channel, OS_SEND, INFINITY);
@@ -172,20 +192,71 @@ static void a_child_may_crash_or_hang(void) {
     os_end_child(&child, 0);
 }
 
+static void count_file(const listed_file *file, void *count) {
+    (void)file;
+    ++*(int *)count;
+}
+
+static int count_files(void) {
+    int count = 0;
+    system_list_files(".", "", count_file, &count);
+    return count;
+}
+
+static void a_save_removes_only_what_a_dead_writer_left(void) {
+    static const char *const others[] = {"first.2026-01-31.tmp", ".vkern-notes.tmp"};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        EXPECT_OK(os_replace_file(others[i], "mine", 4));
+    os_child child = child_told('w');
+    EXPECT(move_message(child.channel, OS_RECEIVE, INFINITY));
+    EXPECT_OK(os_replace_file("second", "whole", 5));
+    EXPECT(count_files() == 4);
+    os_end_child(&child, 0);
+    EXPECT_OK(os_replace_file("second", "whole", 5));
+    EXPECT(count_files() == 3 && holds("second", "whole"));
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        EXPECT(holds(others[i], "mine"));
+        os_remove_file(others[i]);
+    }
+}
+
+static vkern_status note_marker(const char *text, void *seen) {
+    text_append(seen, sizeof(short_text), "%s;", text);
+    return VKERN_OK;
+}
+
+static void a_marker_outlasts_a_request_to_end_only_if_it_is_overdue(void) {
+    os_marker *own = NULL;
+    EXPECT_OK(os_marker_place("marker-", "alive", 0, &own));
+    os_child child = child_told('m');
+    EXPECT(!move_message(child.channel, OS_RECEIVE, INFINITY));
+    os_end_child(&child, 60);
+    short_text seen = {""};
+    EXPECT_OK(os_markers_collect("marker-", note_marker, seen.text));
+    os_marker_remove(own);
+    EXPECT(strstr(seen.text, "overdue") && !strstr(seen.text, "alive") && count_files() == 0);
+#ifndef _WIN32 /* There, a raised signal is no event of the console. */
+    EXPECT(!strstr(seen.text, "in time") && signal(SIGTERM, SIG_DFL) == SIG_DFL);
+#endif
+}
+
 /* The child shares the standard output, whose reader so waits until both are gone. */
 static void a_child_dies_with_its_parent(void) {
     child_told('h');
 }
 
 int main(int argc, char **argv) {
-    static const unit_case cases[] = {CASE(files_keep_their_bytes_under_any_name),
-                                      CASE(folders_are_pruned_and_removed),
-                                      CASE(the_environment_is_utf8),
-                                      CASE(threads_take_turns),
-                                      CASE(arguments_reach_a_program_unchanged),
-                                      CASE(a_channel_loses_nothing),
-                                      CASE(a_child_may_crash_or_hang),
-                                      CASE(a_child_dies_with_its_parent)};
+    static const unit_case cases[] = {
+        CASE(files_keep_their_bytes_under_any_name),
+        CASE(folders_are_pruned_and_removed),
+        CASE(the_environment_is_utf8),
+        CASE(threads_take_turns),
+        CASE(arguments_reach_a_program_unchanged),
+        CASE(a_channel_loses_nothing),
+        CASE(a_child_may_crash_or_hang),
+        CASE(a_save_removes_only_what_a_dead_writer_left),
+        CASE(a_marker_outlasts_a_request_to_end_only_if_it_is_overdue),
+        CASE(a_child_dies_with_its_parent)};
     EXPECT_OK(os_start_command(&argc, &argv));
     EXPECT(argc > 1);
     own_program = argv[0];

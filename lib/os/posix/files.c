@@ -1,6 +1,7 @@
 #include "os/posix/dialect.h"
 #include "os/system.h"
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -64,6 +65,23 @@ FILE *system_create_successor(const char *path, const char *predecessor) {
     if (stream && stat(predecessor, &old) == 0)
         fchmod(fileno(stream), old.st_mode & ACCESSPERMS);
     return stream;
+}
+
+FILE *system_duplicate(FILE *stream) {
+    const int copy = fcntl(fileno(stream), F_DUPFD_CLOEXEC, 0);
+    FILE *duplicate = copy >= 0 ? fdopen(copy, "wb") : NULL;
+    if (copy >= 0 && !duplicate)
+        close(copy);
+    return duplicate;
+}
+
+/* Unlike fcntl's locks, these belong to the open file, and not to the process. */
+bool system_try_lock(FILE *stream, lock_purpose purpose) {
+    return flock(fileno(stream), (purpose == LOCK_TO_OWN ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0;
+}
+
+bool system_truncate(const char *path, int64_t bytes) {
+    return truncate(path, bytes) == 0;
 }
 
 bool system_seek(FILE *stream, int64_t offset) {

@@ -26,14 +26,15 @@ void system_remove_empty_folder(const char *path) {
     rmdir(path);
 }
 
-void system_list_files(const char *folder, void (*visit)(const listed_file *file, void *context),
-                       void *context) {
+void system_list_files(const char *folder, const char *name_prefix,
+                       void (*visit)(const listed_file *file, void *context), void *context) {
     DIR *listing = opendir(folder);
     if (!listing)
         return;
     for (const struct dirent *entry; (entry = readdir(listing));) {
         struct stat facts;
-        if (fstatat(dirfd(listing), entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) == 0 &&
+        if (strncmp(entry->d_name, name_prefix, strlen(name_prefix)) == 0 &&
+            fstatat(dirfd(listing), entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) == 0 &&
             S_ISREG(facts.st_mode))
             visit(&(listed_file){entry->d_name, facts.st_size, facts.st_mtime}, context);
     }

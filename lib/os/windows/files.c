@@ -103,16 +103,23 @@ bool system_may_write(const char *path) {
     return handle && CloseHandle(handle);
 }
 
+static HANDLE duplicate_handle_of(FILE *stream) {
+    HANDLE self = GetCurrentProcess(), copy = NULL;
+    return succeeded(DuplicateHandle(self, handle_of(stream), self, &copy, 0, FALSE,
+                                     DUPLICATE_SAME_ACCESS))
+               ? copy
+               : NULL;
+}
+
 FILE *system_open(const char *path, open_purpose purpose) {
     static const struct {
         DWORD access, creation;
     } ways[] = {[OPEN_TO_READ] = {GENERIC_READ, OPEN_EXISTING},
                 [OPEN_TO_WRITE] = {GENERIC_WRITE, OPEN_EXISTING},
                 [OPEN_TO_APPEND] = {FILE_APPEND_DATA | FILE_READ_ATTRIBUTES, OPEN_ALWAYS}};
-    HANDLE self = GetCurrentProcess(), handle = NULL;
+    HANDLE handle = NULL;
     if (purpose == OPEN_TO_READ && strcmp(path, "/dev/stdin") == 0)
-        succeeded(DuplicateHandle(self, handle_of(stdin), self, &handle, 0, FALSE,
-                                  DUPLICATE_SAME_ACCESS));
+        handle = duplicate_handle_of(stdin);
     else
         handle = open_handle(path, ways[purpose].access, ways[purpose].creation,
                              FILE_ATTRIBUTE_NORMAL, NULL);
@@ -139,6 +146,34 @@ FILE *system_create_successor(const char *path, const char *predecessor) {
     HANDLE handle = open_handle(path, GENERIC_WRITE, CREATE_NEW, FILE_ATTRIBUTE_NORMAL, security);
     free(security);
     return handle ? stream_of_handle(handle, true) : NULL;
+}
+
+FILE *system_duplicate(FILE *stream) {
+    HANDLE copy = duplicate_handle_of(stream);
+    return copy ? stream_of_handle(copy, true) : NULL;
+}
+
+/* Windows lets nobody else read what is locked, so the lock is on a byte far past the end. */
+bool system_try_lock(FILE *stream, lock_purpose purpose) {
+    const DWORD flags =
+        LOCKFILE_FAIL_IMMEDIATELY | (purpose == LOCK_TO_OWN ? LOCKFILE_EXCLUSIVE_LOCK : 0);
+    OVERLAPPED place = {0};
+    place.OffsetHigh = 1U << 30;
+    if (LockFileEx(handle_of(stream), flags, 0, 1, 0, &place))
+        return true;
+    errno = GetLastError() == ERROR_LOCK_VIOLATION ? EAGAIN : ENOLCK;
+    return false;
+}
+
+bool system_truncate(const char *path, int64_t bytes) {
+    HANDLE handle = open_existing(path, GENERIC_WRITE);
+    if (!handle)
+        return false;
+    const LARGE_INTEGER end = {.QuadPart = bytes};
+    const bool is_cut =
+        succeeded(SetFilePointerEx(handle, end, NULL, FILE_BEGIN) && SetEndOfFile(handle));
+    CloseHandle(handle);
+    return is_cut;
 }
 
 bool system_seek(FILE *stream, int64_t offset) {

@@ -45,8 +45,8 @@ void system_remove_empty_folder(const char *path) {
     free(wide);
 }
 
-void system_list_files(const char *folder, void (*visit)(const listed_file *file, void *context),
-                       void *context) {
+void system_list_files(const char *folder, const char *name_prefix,
+                       void (*visit)(const listed_file *file, void *context), void *context) {
     char *pattern = text_format("%s\\*", folder);
     wchar_t *wide = pattern ? wide_path(pattern) : NULL;
     WIN32_FIND_DATAW entry;
@@ -59,7 +59,7 @@ void system_list_files(const char *folder, void (*visit)(const listed_file *file
         const DWORD irregular = FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_REPARSE_POINT;
         char *name = entry.dwFileAttributes & irregular ? NULL : narrow_text(entry.cFileName);
         const FILETIME written = entry.ftLastWriteTime;
-        if (name)
+        if (name && strncmp(name, name_prefix, strlen(name_prefix)) == 0)
             visit(&(listed_file){name, (int64_t)entry.nFileSizeHigh << 32 | entry.nFileSizeLow,
                                  (int64_t)written.dwHighDateTime << 32 | written.dwLowDateTime},
                   context);
