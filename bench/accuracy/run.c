@@ -13,15 +13,17 @@ static const int64_t usual_lengths[] = {30, 256, 1001, 1009, 2038, 30375, 65537}
 static const int64_t usual_sides[] = {5, 12, 17};
 
 static vkern_status judge(vkern_device *device, const problem *problem, finding *found) {
-    const config chosen = selector_choose(device->selector, problem).config;
-    if (!config_is_valid(&device->for_kernels, problem, &chosen))
-        return VKERN_ERROR_ARGUMENT; /* Only a user's default can fail, and it leaves the reason. */
     trial trial;
     checker checker = {0};
     verdict verdict = {.error = NAN};
     vkern_status status = trial_create(device->gpu, problem, false, &trial);
     trial.for_kernels = &device->for_kernels;
     found->tolerance = trial.example.tolerance;
+    const config chosen =
+        status == VKERN_OK ? trial_select(&trial, device->selector).config : (config){0};
+    /* Only a user's default can fail, and it leaves the reason. */
+    if (status == VKERN_OK && !config_is_valid(&device->for_kernels, problem, &chosen))
+        status = VKERN_ERROR_ARGUMENT;
     if (status == VKERN_OK)
         status = checker_create(&trial, &checker);
     if (status == VKERN_OK)

@@ -9,6 +9,16 @@
 /* A program that runs ever new shapes must not grow without end. */
 enum { MAX_REMEMBERED = 8192 };
 
+typedef struct choice {
+    selection selected;
+    uint32_t compiled_ways;
+} choice;
+
+typedef struct variant {
+    const family *family;
+    config config;
+} variant;
+
 struct selector {
     const gpu_info *gpu;
     bool logs, is_reproducible;
@@ -16,6 +26,7 @@ struct selector {
     profile profile;
     vkern_profile_info info;
     table remembered;
+    table refused; /* the variants that the driver could not compile */
     recorder recorder;
 };
 
@@ -39,6 +50,7 @@ void selector_destroy(selector *selector) {
         return;
     profile_release(&selector->profile);
     table_clear(&selector->remembered, NULL, NULL);
+    table_clear(&selector->refused, NULL, NULL);
     recorder_release(&selector->recorder);
     os_mutex_destroy(&selector->lock);
     free(selector);
@@ -77,6 +89,7 @@ vkern_status selector_load(selector *selector, const char *database) {
         selector->profile = loaded;
         loaded = replaced;
         table_clear(&selector->remembered, NULL, NULL);
+        table_clear(&selector->refused, NULL, NULL);
     }
     describe(selector, database, status);
     if (selector->logs)
@@ -93,34 +106,86 @@ vkern_profile_info selector_get_profile(selector *selector) {
     return info;
 }
 
+static selection fallback_for(const selector *selector, const problem *wanted) {
+    return (selection){wanted->family->fallback(selector->gpu, wanted), SOURCE_FALLBACK};
+}
+
+static void log_choice(const problem *wanted, const selection *chosen, const char *why) {
+    fprintf(stderr, "vkern: %s -> %s (%s: %s)\n", problem_print(wanted).text,
+            config_print(wanted->family, &chosen->config).text,
+            selection_source_name(chosen->source), why);
+}
+
 static selection choose_afresh(selector *selector, const problem *wanted) {
     selection_reason reason = {{""}, NULL};
-    const selection chosen =
-        profile_select(&selector->profile, wanted, selector->logs ? &reason : NULL);
+    selection chosen = profile_select(&selector->profile, wanted, selector->logs ? &reason : NULL);
+    const variant key = {wanted->family, chosen.config};
+    if (chosen.source != SOURCE_FALLBACK && table_find(&selector->refused, &key, sizeof key)) {
+        chosen = fallback_for(selector, wanted);
+        reason = (selection_reason){{"the nearest winner does not compile"}, NULL};
+    }
     if (reason.changed)
         fprintf(stderr, "vkern: the winner below is stale: %s changed\n", reason.changed);
     if (selector->logs)
-        fprintf(stderr, "vkern: %s -> %s (%s: %s)\n", problem_print(wanted).text,
-                config_print(wanted->family, &chosen.config).text,
-                selection_source_name(chosen.source),
-                reason.why.text[0]       ? reason.why.text
-                : selector->info.winners ? "no valid winner is near enough"
-                                         : selector->info.message);
+        log_choice(wanted, &chosen,
+                   reason.why.text[0]       ? reason.why.text
+                   : selector->info.winners ? "no valid winner is near enough"
+                                            : selector->info.message);
     recorder_note(&selector->recorder, wanted);
     if (selector->remembered.count == MAX_REMEMBERED)
         table_clear(&selector->remembered, NULL, NULL);
     /* Without memory to make it well or to remember it, the choice is made again next time. */
     if (!selector->profile.lacked_memory)
-        table_insert(&selector->remembered, wanted, wanted->family->problem_bytes, &chosen,
-                     sizeof chosen);
+        table_insert(&selector->remembered, wanted, wanted->family->problem_bytes,
+                     &(choice){chosen, 0}, sizeof(choice));
     return chosen;
 }
 
-selection selector_choose(selector *selector, const problem *wanted) {
+static choice *choice_for(const selector *selector, const problem *wanted) {
+    return table_find(&selector->remembered, wanted, wanted->family->problem_bytes);
+}
+
+/* Compiling takes up to seconds, so it holds no lock. If the fallback fails too, the winner is not
+ * to blame, and the call will meet that failure itself. */
+static selection compile_winner(selector *selector, const problem *wanted, selection winner,
+                                const compiler *compiler) {
+    const vkern_status status = compiler->compile(compiler->context, &winner.config);
+    if (status == VKERN_ERROR_OUT_OF_MEMORY)
+        return winner;
+    selection chosen = winner;
+    if (status != VKERN_OK) {
+        error_set("the winner does not compile: %s", vkern_last_error());
+        const saved_error why = error_save();
+        chosen = fallback_for(selector, wanted);
+        if (!config_is_valid(selector->gpu, wanted, &chosen.config))
+            return winner;
+        const vkern_status fallen_back = compiler->compile(compiler->context, &chosen.config);
+        if (fallen_back != VKERN_OK)
+            return fallen_back == VKERN_ERROR_OUT_OF_MEMORY ? chosen : winner;
+        if (selector->logs)
+            log_choice(wanted, &chosen, why.message);
+    }
+    const variant key = {wanted->family, winner.config};
     os_lock(&selector->lock);
-    const selection *known =
-        table_find(&selector->remembered, wanted, wanted->family->problem_bytes);
-    const selection chosen = known ? *known : choose_afresh(selector, wanted);
+    /* A limit that it is past belongs to this one problem. */
+    if (status == VKERN_ERROR_DEVICE && !table_find(&selector->refused, &key, sizeof key))
+        table_insert(&selector->refused, &key, sizeof key, "", 1);
+    choice *known = choice_for(selector, wanted);
+    if (known && config_distance(&known->selected.config, &winner.config) == 0)
+        *known = (choice){chosen, known->compiled_ways | 1U << compiler->way};
     os_unlock(&selector->lock);
+    return chosen;
+}
+
+selection selector_choose(selector *selector, const problem *wanted, const compiler *compiler) {
+    os_lock(&selector->lock);
+    const choice *known = choice_for(selector, wanted);
+    const choice made = known ? *known : (choice){choose_afresh(selector, wanted), 0};
+    os_unlock(&selector->lock);
+    if (made.selected.source == SOURCE_FALLBACK || made.compiled_ways >> compiler->way & 1)
+        return made.selected;
+    const saved_error before = error_save();
+    const selection chosen = compile_winner(selector, wanted, made.selected, compiler);
+    error_restore(&before);
     return chosen;
 }

@@ -16,7 +16,15 @@ void selector_destroy(selector *selector);
 vkern_status selector_load(selector *selector, const char *database);
 vkern_profile_info selector_get_profile(selector *selector);
 
-/* As profile_select, but remembered, logged and recorded. */
-selection selector_choose(selector *selector, const problem *wanted);
+/* Makes the pipelines that the caller would run in a configuration. */
+typedef struct compiler {
+    vkern_status (*compile)(const void *context, const config *config);
+    const void *context;
+    unsigned way; /* from 0 to 31, where one problem has different pipelines in different calls */
+} compiler;
+
+/* As profile_select, but remembered, logged and recorded. A winner is compiled when it is first
+ * chosen, and if that fails for any cause but memory, the fallback takes its place. */
+selection selector_choose(selector *selector, const problem *wanted, const compiler *compiler);
 
 #endif

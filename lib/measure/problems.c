@@ -106,12 +106,14 @@ static vkern_status check_and_time(stand *on, const method *method, bool with_un
 
 vkern_status measure_problem(vkern_device *device, const method *method, const problem *problem,
                              bool with_untuned, problem_figures *result) {
-    *result = (problem_figures){.chosen = selector_choose(device->selector, problem)};
+    *result = (problem_figures){0};
     stand on = {0};
     vkern_status status = trial_create(device->gpu, problem, false, &on.trial);
     on.trial.for_kernels = &device->for_kernels;
-    if (status == VKERN_OK)
+    if (status == VKERN_OK) {
+        result->chosen = trial_select(&on.trial, device->selector);
         status = check_and_time(&on, method, with_untuned, result);
+    }
     checker_release(&on.checker);
     trial_release(&on.trial);
     trial_release(&on.evictor.trial);

@@ -101,8 +101,27 @@ vkern_status call_redirect(call *call, view *result, bool keep_content) {
     return VKERN_OK;
 }
 
+typedef struct launch {
+    vkern_device *device;
+    const problem *problem;
+    const operands *operands;
+} launch;
+
+static vkern_status compile_launch(const void *context, const config *config) {
+    const launch *of = context;
+    gpu_job job = {0};
+    of->problem->family->record(&job, &of->device->for_kernels, of->problem, config, of->operands);
+    const vkern_status status = gpu_compile(of->device->gpu, &job);
+    job_release(&job);
+    return status;
+}
+
+config call_choose(const call *call, const problem *problem, const operands *operands) {
+    const compiler compiler = {compile_launch, &(launch){call->device, problem, operands}, 0};
+    return selector_choose(call->device->selector, problem, &compiler).config;
+}
+
 void call_launch(call *call, const problem *problem, const operands *operands) {
-    const selection chosen = selector_choose(call->device->selector, problem);
-    problem->family->record(&call->job, &call->device->for_kernels, problem, &chosen.config,
-                            operands);
+    const config chosen = call_choose(call, problem, operands);
+    problem->family->record(&call->job, &call->device->for_kernels, problem, &chosen, operands);
 }

@@ -59,7 +59,10 @@ vkern_status call_pack_as(call *call, vkern_dtype dtype, view *input);
  * With `keep_content`, the scratch memory starts as a copy of the result. */
 vkern_status call_redirect(call *call, view *result, bool keep_content);
 
-/* Adds the problem to the job, in the configuration that selection picks. */
+/* The configuration that selection picks. */
+config call_choose(const call *call, const problem *problem, const operands *operands);
+
+/* Adds the problem to the job, in that configuration. */
 void call_launch(call *call, const problem *problem, const operands *operands);
 
 #endif

@@ -129,6 +129,14 @@ vkern_status trial_compile(const trial *trial, const config *config) {
     return status;
 }
 
+static vkern_status compile_for(const void *trial, const config *config) {
+    return trial_compile(trial, config);
+}
+
+selection trial_select(const trial *trial, selector *selector) {
+    return selector_choose(selector, trial->problem, &(compiler){compile_for, trial, 0});
+}
+
 vkern_status trial_run(const trial *trial, gpu_job *job) {
     const vkern_status status = gpu_run(trial->gpu, job);
     job_release(job);

@@ -4,6 +4,7 @@
 
 #include "gpu/gpu.h"
 #include "kernel/example.h"
+#include "kernel/selector.h"
 
 /* One operand, between two guards. */
 typedef struct guarded {
@@ -59,6 +60,9 @@ void trial_record(const trial *trial, gpu_job *job, const config *config, int se
 
 /* May be called from several threads at once. */
 vkern_status trial_compile(const trial *trial, const config *config);
+
+/* The variant that a call would get. */
+selection trial_select(const trial *trial, selector *selector);
 
 /* Runs and releases a job. */
 vkern_status trial_run(const trial *trial, gpu_job *job);

@@ -7,6 +7,7 @@
  *   FAULTY_COMPILER=16,0   compiling it raises SIGSEGV
  *   FAULTY_REFUSAL=16,0    or fails
  *   FAULTY_SAY_PIPELINES=1 each new pipeline prints a line
+ *   FAULTY_SAY_CONSTANTS=1 or its constants
  *   FAULTY_IDLE=1          no dispatch does anything; with a letter, none on that model
  *   FAULTY_PACE=1          by the timestamps, a dispatch takes 10 ms: 20 on model B, 30 on C
  *   FAULTY_SLOW=16,0       and a quarter more with just these constants
@@ -110,13 +111,18 @@ static VkResult CreateDevice(VkPhysicalDevice gpu, const VkDeviceCreateInfo *inf
     return real.CreateDevice(gpu, info, memory, device);
 }
 
-static bool is_named_by(const char *variable, const VkSpecializationInfo *constants) {
-    char text[512] = "";
+static const char *text_of(const VkSpecializationInfo *constants) {
+    static _Thread_local char text[640];
+    text[0] = '\0';
     for (uint32_t i = 0; i < constants->mapEntryCount; i++)
         snprintf(text + strlen(text), sizeof text - strlen(text), "%s%d", i ? "," : "",
                  ((const int32_t *)constants->pData)[i]);
+    return text;
+}
+
+static bool is_named_by(const char *variable, const VkSpecializationInfo *constants) {
     const char *named = getenv(variable);
-    return named && strcmp(named, text) == 0;
+    return named && strcmp(named, text_of(constants)) == 0;
 }
 
 static VkResult CreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
@@ -124,6 +130,8 @@ static VkResult CreateComputePipelines(VkDevice device, VkPipelineCache cache, u
                                        const VkAllocationCallbacks *memory, VkPipeline *pipeline) {
     if (getenv("FAULTY_SAY_PIPELINES"))
         fputs("new pipeline\n", stderr);
+    if (getenv("FAULTY_SAY_CONSTANTS"))
+        fprintf(stderr, "constants %s\n", text_of(info->stage.pSpecializationInfo));
     static const char *const variables[FAULTS] = {"FAULTY_CRASH", "FAULTY_HANG", "FAULTY_LOSS",
                                                   "FAULTY_SLOW"};
     if (is_named_by("FAULTY_COMPILER", info->stage.pSpecializationInfo))

@@ -28,15 +28,22 @@ static void set_up_opening(void) {
     stage_write("recorded.txt", "fft c64 8\n", 10);
 }
 
+static vkern_status compile_nothing(const void *context, const config *config) {
+    (void)context;
+    (void)config;
+    return VKERN_OK;
+}
+
 /* Without memory a call may get the fallback, but the next one must get the winner. */
 static selection_source source_of(scene *s, const char *text) {
+    const compiler compiler = {compile_nothing, NULL, 0};
     problem *wanted = NULL;
     fault_pause();
     EXPECT_OK(problem_parse(all_families, text, &wanted));
     fault_resume();
-    const selection first = selector_choose(s->device->selector, wanted);
+    const selection first = selector_choose(s->device->selector, wanted, &compiler);
     fault_pause();
-    const selection second = selector_choose(s->device->selector, wanted);
+    const selection second = selector_choose(s->device->selector, wanted, &compiler);
     fault_resume();
     free(wanted);
     EXPECT(first.source == second.source || first.source == SOURCE_FALLBACK);
@@ -68,10 +75,14 @@ static void play_opening(scene *s) {
     note_device(s);
 }
 
-/* What the file held stays, whatever becomes of the new lines. */
+/* What the file held stays, and each new line is whole or absent. */
 static void inspect_recorded(bool is_whole) {
     (void)is_whole;
-    EXPECT(os_file_starts_with("recorded.txt", "fft c64 8\n"));
+    char *text = NULL;
+    size_t bytes = 0;
+    EXPECT_OK(os_read_file("recorded.txt", MIB, &text, &bytes));
+    EXPECT(strncmp(text, "fft c64 8\n", 10) == 0 && text[bytes - 1] == '\n');
+    free(text);
 }
 
 static void set_up_shipped(void) {
@@ -108,7 +119,7 @@ static void play_cache(scene *s) {
 static void inspect_cache(bool is_whole) {
     (void)is_whole;
     glob_t found;
-    EXPECT(glob("cache/pipelines/*.tmp", 0, NULL, &found) == GLOB_NOMATCH);
+    EXPECT(glob("cache/pipelines/*.tmp", GLOB_PERIOD, NULL, &found) == GLOB_NOMATCH);
 }
 
 /* Each bit is flipped, and the file is cut to each length and made longer. */

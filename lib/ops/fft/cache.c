@@ -89,12 +89,35 @@ static vkern_status make(const vkern_device *device, const cached_plan *wanted,
     return status;
 }
 
+typedef struct planning {
+    vkern_device *device;
+    const fft_problem *problem;
+    fft_sharing sharing;
+} planning;
+
+static vkern_status compile_plan(const void *context, const config *config) {
+    const planning *of = context;
+    fft_schedule schedule;
+    gpu_job job = {0};
+    vkern_status status =
+        schedule_make(&of->device->for_kernels, of->problem, config, of->sharing, &schedule);
+    if (status == VKERN_OK) {
+        schedule_compile(of->device->gpu, &schedule);
+        schedule_record(&job, &schedule, &(operands){0});
+        status = gpu_compile(of->device->gpu, &job);
+    }
+    job_release(&job);
+    schedule_release(&schedule);
+    return status;
+}
+
 vkern_status cache_find(vkern_device *device, const fft_problem *problem, fft_sharing sharing,
                         cached_plan **plan) {
     if (*plan && serves(*plan, problem, sharing))
         return VKERN_OK;
+    const compiler compiler = {compile_plan, &(planning){device, problem, sharing}, sharing};
     cached_plan wanted = {.sharing = sharing,
-                          .chosen = selector_choose(device->selector, &problem->base)};
+                          .chosen = selector_choose(device->selector, &problem->base, &compiler)};
     memcpy(&wanted.problem, problem, sizeof *problem);
     TRY(enter(device));
     fft_cache *cache = device->fft_cache;

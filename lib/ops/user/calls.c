@@ -110,7 +110,7 @@ static vkern_status launch(call *call, const user_kernel *kernel, const int64_t 
     problem_set_shape(&problem, kernel->size_count, sizes);
     /* Such a problem cannot be tuned, so it is neither looked up nor recorded. */
     const config chosen = has_empty_buffer ? user_family.fallback(&device->for_kernels, &problem)
-                                           : selector_choose(device->selector, &problem).config;
+                                           : call_choose(call, &problem, operands);
     /* Unlike a built-in fallback, a declared default does not suit every problem. */
     const vkern_status status = user_judge(gpu_get_info(device->gpu), &problem, &chosen);
     if (status != VKERN_OK)
