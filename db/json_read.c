@@ -1,5 +1,6 @@
 #include "db/json.h"
 
+#include "base/instant.h"
 #include "base/json.h"
 #include <math.h>
 
@@ -27,11 +28,19 @@ static vkern_status read_amount(const cJSON *object, const char *name, double *a
     return VKERN_OK;
 }
 
+static vkern_status read_time(const cJSON *object, const char *name, const char **time) {
+    TRY(json_text(object, name, time));
+    if (instant_of(*time) == NO_INSTANT)
+        return FAIL(VKERN_ERROR_ARGUMENT,
+                    "\"%s\" must be a time in ISO 8601, such as 2026-01-31T12:00:00Z", name);
+    return VKERN_OK;
+}
+
 static vkern_status read_row(const cJSON *object, db_row *row, char **printed) {
     row->verdict = db_verdict_names[VERDICT_RIGHT];
     TRY(json_text(object, "problem", &row->problem));
     TRY(json_text(object, "shader_hash", &row->shader_hash));
-    TRY(json_text(object, row->is_winner ? "tuned_at" : "measured_at", &row->time));
+    TRY(read_time(object, row->is_winner ? "tuned_at" : "measured_at", &row->time));
     if (!row->is_winner)
         TRY(json_text(object, "verdict", &row->verdict));
     TRY(read_amount(object, "seconds", &row->seconds));

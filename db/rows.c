@@ -6,9 +6,9 @@
 #include <stdio.h>
 
 const char *const db_verdict_names[VERDICT_COUNT] = {
-    [VERDICT_RIGHT] = "right",     [VERDICT_WRONG] = "wrong", [VERDICT_FAILED] = "failed",
-    [VERDICT_CRASHED] = "crashed", [VERDICT_HUNG] = "hung",   [VERDICT_LOST] = "lost",
-    [VERDICT_STOPPED] = "stopped"};
+    [VERDICT_RIGHT] = "right",     [VERDICT_WRONG] = "wrong",    [VERDICT_FAILED] = "failed",
+    [VERDICT_CRASHED] = "crashed", [VERDICT_HUNG] = "hung",      [VERDICT_LOST] = "lost",
+    [VERDICT_STOPPED] = "stopped", [VERDICT_SUSPECT] = "suspect"};
 
 db_verdict db_verdict_named(const char *name) {
     for (int i = 0; i < VERDICT_COUNT; i++)

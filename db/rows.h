@@ -19,6 +19,7 @@ typedef enum db_verdict {
     VERDICT_HUNG,
     VERDICT_LOST,
     VERDICT_STOPPED, /* by a budget, which says nothing against the variant */
+    VERDICT_SUSPECT, /* a program that tuned itself ended meanwhile, perhaps for another cause */
     VERDICT_COUNT
 } db_verdict;
 
@@ -27,9 +28,14 @@ extern const char *const db_verdict_names[VERDICT_COUNT];
 /* One that a later version added counts as VERDICT_FAILED. */
 db_verdict db_verdict_named(const char *name);
 
+/* Whether the trial came to an end, and not a good one. */
+static inline bool db_verdict_deposes(db_verdict verdict) {
+    return verdict != VERDICT_RIGHT && verdict != VERDICT_STOPPED && verdict != VERDICT_SUSPECT;
+}
+
 /* Whether the variant is not to be run on this device. */
 static inline bool db_verdict_bars(db_verdict verdict) {
-    return verdict != VERDICT_RIGHT && verdict != VERDICT_FAILED && verdict != VERDICT_STOPPED;
+    return db_verdict_deposes(verdict) && verdict != VERDICT_FAILED;
 }
 
 typedef struct db_row {
@@ -40,7 +46,8 @@ typedef struct db_row {
     const char *verdict; /* a winner's is "right" */
     double seconds;      /* NaN if it was not timed */
     double error;        /* NaN if unknown */
-    const char *time;    /* ISO 8601, in UTC. A row to be stored may have NULL, for now */
+    const char *time;    /* for instant_of. A row to be stored may have NULL, for now */
+    bool is_set_aside; /* a winner whose place another build's has taken: it serves only its own */
 } db_row;
 
 /* Of reading a row's text: a row that makes no sense is passed over, but one that there was no

@@ -5,23 +5,29 @@
 #include <math.h>
 
 static const char select_devices[] =
-    "SELECT id, vendor_id, model_id, name, driver, features, limits FROM devices"
+    "SELECT id, vendor_id, model_id, name, driver, features, limits,"
+    " EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'contenders') FROM devices"
     " ORDER BY vendor_id, model_id, name, driver, features";
 
-#define MEASUREMENTS                                                                               \
-    "SELECT problem, shader_hash, config, verdict, measured_at, seconds, error FROM measurements"  \
-    " WHERE device = ?1"
-#define WINNERS                                                                                    \
-    "SELECT problem, shader_hash, config, 'right', tuned_at, seconds, NULL FROM winners"           \
-    " WHERE device = ?1"
+/* clang-format off */
+#define OF_ALL " WHERE device = ?1"
+#define OF_ONE OF_ALL " AND problem = ?2"
+#define MEASUREMENTS \
+    "SELECT problem, shader_hash, config, verdict, measured_at, seconds, error, 0 FROM measurements"
+#define WINNER "SELECT problem, shader_hash, config, 'right', tuned_at, seconds, NULL"
+#define WINNERS WINNER ", 0 FROM winners"
+#define AND_SET_ASIDE(scope) " UNION ALL " WINNER ", 1 FROM contenders" scope " AND serves"
 
-/* Measurements and then winners; of all problems and then of one. */
-static const char *const select_rows[2][2] = {
-    {MEASUREMENTS " ORDER BY problem, shader_hash, config", MEASUREMENTS " AND problem = ?2"},
-    {WINNERS " ORDER BY problem", WINNERS " AND problem = ?2"}};
+/* Measurements, winners, and winners where there are contenders; of all problems and of one. */
+static const char *const select_rows[3][2] = {
+    {MEASUREMENTS OF_ALL " ORDER BY problem, shader_hash, config", MEASUREMENTS OF_ONE},
+    {WINNERS OF_ALL " ORDER BY problem", WINNERS OF_ONE},
+    {WINNERS OF_ALL AND_SET_ASIDE(OF_ALL) " ORDER BY problem, shader_hash",
+     WINNERS OF_ONE AND_SET_ASIDE(OF_ONE)}};
+/* clang-format on */
 
 static const char select_faults[] =
-    "SELECT problem, shader_hash, config, verdict, '', NULL, NULL FROM measurements"
+    "SELECT problem, shader_hash, config, verdict, '', NULL, NULL, 0 FROM measurements"
     " INDEXED BY faults WHERE device = ?1 AND " DB_IS_FAULT;
 
 typedef struct scan {
@@ -47,14 +53,16 @@ static vkern_status visit_row(const scan *scan, sqlite3_stmt *query, db_row *row
         return fail(scan);
     row->seconds = number_at(query, 5);
     row->error = number_at(query, 6);
+    row->is_set_aside = sqlite3_column_int(query, 7);
     return scan->visit(scan->context, row);
 }
 
-static vkern_status scan_table(const scan *scan, int64_t id, db_row *row) {
+static vkern_status scan_table(const scan *scan, int64_t id, bool with_contenders, db_row *row) {
     const char *problem = scan->scope.problem;
     const bool takes_faults = !row->is_winner && scan->scope.measurements == DB_FAULTS;
     sqlite3_stmt *query = db_prepare(
-        scan->db, takes_faults ? select_faults : select_rows[row->is_winner][problem != NULL]);
+        scan->db, takes_faults ? select_faults
+                               : select_rows[row->is_winner + with_contenders][problem != NULL]);
     const bool is_ready = query && sqlite3_bind_int64(query, 1, id) == SQLITE_OK &&
                           (!problem || db_bind_text(query, 2, problem));
     vkern_status status = is_ready ? VKERN_OK : fail(scan);
@@ -74,9 +82,9 @@ static vkern_status scan_device(const scan *scan, sqlite3_stmt *devices) {
         return VKERN_OK;
     const int64_t id = sqlite3_column_int64(devices, 0);
     if (scan->scope.measurements != DB_NONE)
-        TRY(scan_table(scan, id, &row));
+        TRY(scan_table(scan, id, false, &row));
     row.is_winner = true;
-    return scan_table(scan, id, &row);
+    return scan_table(scan, id, sqlite3_column_int(devices, 7), &row);
 }
 
 /* The open query on devices holds the read lock, so the whole scan sees one state. */

@@ -1,5 +1,7 @@
 #include "db/writer.h"
 
+#include "base/instant.h"
+#include "base/numbers.h"
 #include "db/connection.h"
 #include "db/schema.h"
 #include "os/file.h"
@@ -16,6 +18,8 @@ struct db_writer {
     db_patience patience;
     sqlite3_stmt *prepared[STATEMENT_COUNT];
     sqlite3_stmt *rollback; /* prepared beforehand, since it may be memory that has run out */
+    db_judge judge;         /* during an election */
+    void *judges_context;
 };
 
 static vkern_status execute(db_writer *writer, const char *sql) {
@@ -37,8 +41,51 @@ vkern_status db_end(db_writer *writer, vkern_status status) {
     return status;
 }
 
-static vkern_status check_soundness(sqlite3 *db, const char *path) {
-    for (int i = 0; i < STATEMENT_COUNT; i++) {
+/* False without memory. */
+static bool read_argument(sqlite3_value *argument, const char **text) {
+    *text = sqlite3_value_type(argument) == SQLITE_NULL
+                ? ""
+                : (const char *)sqlite3_value_text(argument);
+    return *text != NULL;
+}
+
+static void sql_instant(sqlite3_context *call, int count, sqlite3_value **arguments) {
+    (void)count;
+    const char *time = NULL;
+    if (read_argument(arguments[0], &time))
+        sqlite3_result_int64(call, instant_of(time));
+    else
+        sqlite3_result_error_nomem(call);
+}
+
+static void sql_merit(sqlite3_context *call, int count, sqlite3_value **arguments) {
+    (void)count;
+    const db_writer *writer = sqlite3_user_data(call);
+    db_row row = {.is_winner = true, .device.vendor_id = sqlite3_value_int64(arguments[0])};
+    const char **const texts[] = {&row.device.features, &row.device.limits, &row.problem,
+                                  &row.shader_hash, &row.config};
+    bool is_read = true;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        is_read &= read_argument(arguments[i + 1], texts[i]);
+    db_merit merit = MERIT_INVALID;
+    if (is_read && writer->judge(writer->judges_context, &row, &merit) == VKERN_OK)
+        sqlite3_result_int(call, (int)merit);
+    else
+        sqlite3_result_error_nomem(call);
+}
+
+static vkern_status add_functions(db_writer *writer, sqlite3 *db) {
+    const int flags = SQLITE_UTF8 | SQLITE_DIRECTONLY;
+    if (sqlite3_create_function(db, "instant", 1, flags, NULL, sql_instant, NULL, NULL) ||
+        sqlite3_create_function(db, "merit", 6, flags, writer, sql_merit, NULL, NULL))
+        return db_fail(&db_profiles, db, writer->path);
+    return VKERN_OK;
+}
+
+static vkern_status check_soundness(db_writer *writer, sqlite3 *db) {
+    const char *path = writer->path;
+    TRY(add_functions(writer, db));
+    for (int i = 0; i < SET_WINNER_ASIDE; i++) {
         sqlite3_stmt *fits_the_tables = db_prepare(db, db_statements[i]);
         if (!fits_the_tables)
             return db_fail(&db_profiles, db, path);
@@ -65,7 +112,7 @@ static vkern_status inspect_existing(db_writer *writer) {
     vkern_status status =
         db_open_to_read(&db_profiles, writer->path, &writer->patience, &db, &is_blank);
     if (status == VKERN_OK && !is_blank)
-        status = check_soundness(db, writer->path);
+        status = check_soundness(writer, db);
     sqlite3_close(db);
     return status;
 }
@@ -74,7 +121,8 @@ static vkern_status create_or_probe(db_writer *writer) {
     bool is_blank = false;
     TRY(db_identify(&db_profiles, writer->db, writer->path, &is_blank));
     /* A write that is taken back finds a read-only file or folder before any time is spent. */
-    return execute(writer, is_blank ? db_schema : DB_SET_VERSION "ROLLBACK; BEGIN");
+    TRY(execute(writer, is_blank ? db_schema : DB_SET_VERSION "ROLLBACK; BEGIN"));
+    return execute(writer, db_contenders);
 }
 
 static vkern_status connect_writer(db_writer *writer) {
@@ -83,6 +131,7 @@ static vkern_status connect_writer(db_writer *writer) {
                                                  : inspect_existing(writer));
     TRY(db_connect(&db_profiles, path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
                    &writer->patience, &writer->db));
+    TRY(add_functions(writer, writer->db));
     /* A large transaction would spill its cache, which locks readers out until the commit. And a
      * spill that meets a reader fails no statement: each row would wait for the lock anew. */
     TRY(execute(writer, "PRAGMA cache_spill = OFF"));
@@ -127,47 +176,45 @@ vkern_status db_writer_scan(db_writer *writer, db_scope scope, db_visitor visit,
 }
 
 /* A parameter that the statement lacks has the index 0, to which SQLite binds nothing. */
-static bool bind_row(sqlite3_stmt *statement, const db_row *row, db_merit merit) {
+static bool bind_row(sqlite3_stmt *statement, const db_row *row) {
 #define INDEX(name) sqlite3_bind_parameter_index(statement, ":" #name)
 #define BIND_TEXT(of, name) db_bind_text(statement, INDEX(name), (of).name)
     sqlite3_bind_int64(statement, INDEX(vendor_id), row->device.vendor_id);
     sqlite3_bind_int64(statement, INDEX(model_id), row->device.model_id);
-    sqlite3_bind_int(statement, INDEX(is_invalid), merit.is_invalid);
     sqlite3_bind_double(statement, INDEX(seconds), row->seconds); /* NaN becomes NULL. */
     sqlite3_bind_double(statement, INDEX(error), row->error);
     return BIND_TEXT(row->device, name) && BIND_TEXT(row->device, driver) &&
            BIND_TEXT(row->device, features) && BIND_TEXT(row->device, limits) &&
            BIND_TEXT(*row, problem) && BIND_TEXT(*row, shader_hash) && BIND_TEXT(*row, config) &&
-           BIND_TEXT(*row, verdict) && BIND_TEXT(*row, time) && BIND_TEXT(merit, current_hash);
+           BIND_TEXT(*row, verdict) && BIND_TEXT(*row, time);
 }
 
-static vkern_status execute_with(db_writer *writer, db_statement which, const db_row *row,
-                                 db_merit merit) {
+static vkern_status execute_on(db_writer *writer, db_statement which, const db_row *row) {
     sqlite3_stmt **statement = &writer->prepared[which];
     if (!*statement)
         *statement = db_prepare(writer->db, db_statements[which]);
     if (!*statement)
         return db_fail(&db_profiles, writer->db, writer->path);
-    const vkern_status status =
-        bind_row(*statement, row, merit) && sqlite3_step(*statement) == SQLITE_DONE
-            ? VKERN_OK
-            : db_fail(&db_profiles, writer->db, writer->path);
+    const vkern_status status = bind_row(*statement, row) && sqlite3_step(*statement) == SQLITE_DONE
+                                    ? VKERN_OK
+                                    : db_fail(&db_profiles, writer->db, writer->path);
     sqlite3_reset(*statement);
     sqlite3_clear_bindings(*statement);
     return status;
 }
 
-static vkern_status execute_on(db_writer *writer, db_statement which, const db_row *row) {
-    return execute_with(writer, which, row, (db_merit){0});
-}
-
 static vkern_status store(db_writer *writer, const db_row *row) {
     TRY(execute_on(writer, ADD_DEVICE, row));
-    TRY(execute_on(writer, row->is_winner ? REPLACE_WINNER : REPLACE_MEASUREMENT, row));
-    const db_verdict verdict = db_verdict_named(row->verdict);
-    if (verdict == VERDICT_RIGHT || verdict == VERDICT_STOPPED)
+    if (row->is_winner) {
+        TRY(execute_on(writer, DELETE_CONTENDERS, row));
+        TRY(execute_on(writer, SET_WINNER_ASIDE, row));
+        return execute_on(writer, REPLACE_WINNER, row);
+    }
+    TRY(execute_on(writer, REPLACE_MEASUREMENT, row));
+    if (!db_verdict_deposes(db_verdict_named(row->verdict)))
         return VKERN_OK;
-    return execute_on(writer, verdict == VERDICT_WRONG ? DEPOSE_EVERYWHERE : DEPOSE_STALE_TOO, row);
+    TRY(execute_on(writer, DEPOSE_CONTENDERS, row));
+    return execute_on(writer, DEPOSE_WINNER, row);
 }
 
 vkern_status db_store(db_writer *writer, const db_row *row) {
@@ -175,22 +222,34 @@ vkern_status db_store(db_writer *writer, const db_row *row) {
     return db_end(writer, store(writer, row));
 }
 
-vkern_status db_merge(db_writer *writer, const db_row *row, db_merit merit, bool *is_taken) {
-    TRY(execute_on(writer, ADD_DEVICE, row));
-    TRY(execute_with(writer, row->is_winner ? MERGE_WINNER : MERGE_MEASUREMENT, row, merit));
-    *is_taken = sqlite3_changes(writer->db) > 0;
-    const db_verdict verdict = db_verdict_named(row->verdict);
-    if (*is_taken && verdict != VERDICT_RIGHT && verdict != VERDICT_STOPPED)
-        return execute_on(writer, DEPOSE_HERE, row);
+vkern_status db_merge(db_writer *writer, const db_row *row, bool *is_taken) {
+    TRY(execute_on(writer, MERGE_DEVICE, row));
+    TRY(execute_on(writer, row->is_winner ? ADD_CONTENDER : MERGE_MEASUREMENT, row));
+    *is_taken = !row->is_winner && sqlite3_changes(writer->db) > 0;
+    return VKERN_OK;
+}
+
+vkern_status db_elect(db_writer *writer, db_judge judge, void *context, size_t *taken) {
+    writer->judge = judge;
+    writer->judges_context = context;
+    for (int step = ENTER_WINNERS; step < STATEMENT_COUNT; step++) {
+        TRY(execute(writer, db_statements[step]));
+        if (step == APPOINT_BEST)
+            *taken = (size_t)sqlite3_changes(writer->db);
+    }
     return VKERN_OK;
 }
 
 vkern_status db_delete(db_writer *writer, const db_row *row) {
+    if (row->is_winner)
+        TRY(execute_on(writer, DELETE_CONTENDERS, row));
     return execute_on(writer, row->is_winner ? DELETE_WINNER : DELETE_MEASUREMENT, row);
 }
 
 vkern_status db_compact(db_writer *writer) {
-    return execute(writer, "DELETE FROM devices WHERE id NOT IN"
-                           " (SELECT device FROM measurements UNION SELECT device FROM winners);"
-                           " VACUUM");
+    return execute(writer,
+                   "DELETE FROM contenders WHERE NOT serves;"
+                   " DELETE FROM devices WHERE id NOT IN (SELECT device FROM measurements"
+                   "  UNION SELECT device FROM winners UNION SELECT device FROM contenders);"
+                   " VACUUM");
 }

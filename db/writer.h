@@ -15,28 +15,35 @@ void db_writer_close(db_writer *writer);
 vkern_status db_writer_scan(db_writer *writer, db_scope scope, db_visitor visit, void *context);
 
 /* What a tuner has just found, in a transaction of its own. A measurement replaces an earlier one
- * of the same variant. A variant with a fault ceases to be its problem's winner on this model
- * of GPU, stale or not, and a wrong one that of any problem. */
+ * of the same variant, unless that was wrong, or this one was stopped. Under this driver and these
+ * shaders, a variant with a fault ceases to be its problem's winner, and a wrong one that of any
+ * problem. A winner sets another build's aside. */
 vkern_status db_store(db_writer *writer, const db_row *row);
 
 /* The rest works within one transaction, which db_end commits if `status` is VKERN_OK. */
 vkern_status db_begin(db_writer *writer);
 vkern_status db_end(db_writer *writer, vkern_status status);
 
-/* What the caller knows of a winner that is to be merged. */
-typedef struct db_merit {
-    const char *current_hash; /* of its family's shaders in this build, or "" */
-    bool is_invalid;
-} db_merit;
+/* Adds a row from another profile. A measurement is taken unless a weightier one is there, and a
+ * winner waits for db_elect. */
+vkern_status db_merge(db_writer *writer, const db_row *row, bool *is_taken);
 
-/* Adds a row from another profile, unless the one that it would replace is better. Only one
- * winner is kept, so merge all measurements first: a fault deposes it. */
-vkern_status db_merge(db_writer *writer, const db_row *row, db_merit merit, bool *is_taken);
+/* The greater, the better. */
+typedef enum db_merit { MERIT_INVALID, MERIT_UNKNOWN, MERIT_STALE, MERIT_CURRENT } db_merit;
+
+/* It may fail only for lack of memory. The row has no verdict, seconds or time, and of its device
+ * only what decides validity. */
+typedef vkern_status (*db_judge)(void *context, const db_row *winner, db_merit *merit);
+
+/* Ends a merge: chooses among all winners that were ever merged, and counts those that are new in
+ * service. The losers are kept, since a later merge may bring a fault of the one that beat them. */
+vkern_status db_elect(db_writer *writer, db_judge judge, void *context, size_t *taken);
 
 /* May be called during a scan. */
 vkern_status db_delete(db_writer *writer, const db_row *row);
 
-/* Outside a transaction: drops devices without rows, and shrinks the file. */
+/* Outside a transaction: drops the losers of merges and devices without rows, and shrinks the file.
+ */
 vkern_status db_compact(db_writer *writer);
 
 #endif

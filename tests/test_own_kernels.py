@@ -115,7 +115,38 @@ def test_record_tune_and_run_with_the_winner(vk, run, template, tmp_path, printe
     assert f"{words} (user: tuned at user.axpy f32 3000)" in log
     assert "stale" not in log
     own = template("axpy", reference="y[j] = a * x[j] + y[j]")
-    assert "stale: the shaders have changed" in selected(3000)
+    assert "workgroup=64 flaw=0 (fallback" in selected(3000)
+    run("vktune", "check", "--db", path, *own.options)
+    assert f"{words} (user: tuned at user.axpy f32 3000)" in selected(3000)
+
+
+def test_two_shaders_of_one_name_each_keep_their_own_winner(run, template, tmp_path):
+    path = tmp_path / "p.db"
+
+    def options_with(default):
+        return ("--db", path, *template("axpy", **changes[default]).options)
+
+    changes = {
+        default: {"parameters": axpy_parameters([default, 16]), "constraints": f"n < {default}e6"}
+        for default in (64, 32)
+    }
+    for default in changes:
+        run("vktune", *options_with(default), "--trials=1")
+    for default in changes:
+        done = run("vkbench", *options_with(default), "--rows-only", "--json=-")
+        (row,) = json.loads(done.stdout)["results"]
+        assert (row["source"], row["config"]["workgroup"]) == ("user", default)
+
+
+def test_the_fallback_runs_if_the_winner_does_not_compile(run, template, faulty, tmp_path):
+    path, env = tmp_path / "p.db", {"VKERN_DB": tmp_path / "p.db", "VKERN_LOG": "select"}
+    run("tests/c/tune_here", env=env)
+    sql(path, """UPDATE winners SET config = '{"workgroup":16,"flaw":0}'""")
+    env |= faulty(REFUSAL="16,0")
+    assert "(fallback: the winner does not compile" in run("tests/c/tune_here", env=env).stderr
+    options = template("axpy").options
+    assert run("vkbench", *options, "--rows-only", env=env).stdout.rstrip().endswith("fallback")
+    run("vkbench", "accuracy", *options, "--problem=user.axpy f32 4096", env=env)
 
 
 def test_wrong_variants_are_rejected_and_spoil_no_other(run, template, tmp_path):
@@ -160,6 +191,14 @@ def test_a_variant_that_was_wrong_anywhere_neither_serves_nor_wins(run, template
     assert selected_flaw() == 0
     assert re.search(r"2/2 +1 ", run("vktune", "--db", path, *own.options, small).stdout)
     assert (flawed,) not in sql(path, "SELECT config FROM winners")
+
+
+def test_a_distant_winner_stands_in_for_a_default_that_was_wrong(vk, run, template, tmp_path):
+    own = template("axpy", parameters=axpy_parameters(flaws=[1, 0]))
+    run("vktune", "--db", tmp_path / "p.db", *own.options)
+    with vk.Device(database=tmp_path / "p.db") as gpu:
+        y = gpu.empty(5).fill(1)
+        assert own.loaded(vk).run(gpu, [y], [2], [y])[0].read().tolist() == [3] * 5
 
 
 def test_a_winner_with_many_parameters_is_printed_whole(run, template, tmp_path):

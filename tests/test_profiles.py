@@ -120,6 +120,7 @@ def spoil_winner(**changes):
         (spoil_winner(seconds=-1), 'devices[0]: winners[0]: "seconds" must be'),
         (spoil_winner(seconds=None), '"seconds" must be above 0'),
         (spoil_winner(problem=7), '"problem" must be text'),
+        (spoil_winner(tuned_at="yesterday"), '"tuned_at" must be a time in ISO 8601'),
         (spoil_winner(config=[1]), '"config" must be an object'),
     ],
 )
@@ -174,11 +175,13 @@ def test_merging_keeps_the_best_in_any_order(vktune, exported, saved, tmp_path):
     ],
     ids=["stale", "invalid"],
 )
-def test_a_current_winner_is_not_replaced_by_a_useless_one(vktune, exported, saved, spoil):
-    before = vktune("export").stdout
+def test_a_current_winner_is_not_replaced_by_a_useless_one(
+    vktune, database, exported, saved, spoil
+):
+    before = sql(database, "SELECT * FROM winners")
     spoil(exported)
-    assert "took 0 of 1 winners" in vktune("import", saved(exported)).stdout
-    assert vktune("export").stdout == before
+    vktune("import", saved(exported))
+    assert sql(database, "SELECT * FROM winners") == before
 
 
 def test_merging_a_foreign_database_changes_nothing(vktune, database, tmp_path):
@@ -202,8 +205,9 @@ def test_stale_rows_are_marked_and_serve_and_seed(run, vktune, database, change)
     assert "2 new trials" in vktune("--problem", ADD, "--trials", 2).stderr
     assert sql(database, "SELECT config FROM measurements ORDER BY measured_at")[-1] == (odd,)
     assert re.search(rf"{ADD} .* current ", vktune("show").stdout)
-    vktune("prune")
+    vktune("prune", "--stale")
     assert counts(database) == [1, 2]
+    assert "stale" not in vktune("show").stdout
     assert sql(database, "SELECT count(*) FROM devices") == [(1,)]
 
 
@@ -213,10 +217,10 @@ def test_prune_keeps_what_still_serves(vktune, database, change):
     make_stale(database, change)
     later = "SELECT device, 'wavelet c64 8', shader_hash, config, seconds, tuned_at FROM winners"
     sql(database, f"INSERT INTO winners {later}")
-    assert "would delete winners: 0, measurements: 3" in vktune("prune", "--dry-run").stdout
-    vktune("prune", "--kernel", "reduce")
+    assert "winners: 0, measurements: 3" in vktune("prune", "--stale", "--dry-run").stdout
+    vktune("prune", "--stale", "--kernel", "reduce")
     assert counts(database) == [2, 3]
-    assert "still serve: 1" in vktune("prune").stdout
+    assert "still serve: 1" in vktune("prune", "--stale").stdout
     assert counts(database) == [2, 0]
     vktune("prune", "--stale-winners")
     assert sql(database, "SELECT problem FROM winners") == [("wavelet c64 8",)]
@@ -255,7 +259,7 @@ def test_check_deposes_a_winner_that_is_wrong(vktune, template, database):
 
 
 @each_change
-def test_check_deposes_a_stale_winner_that_does_not_compile(
+def test_check_notes_a_stale_winner_that_does_not_compile_and_leaves_it_to_its_owner(
     vktune, template, faulty, database, change
 ):
     axpy = template("axpy", parameters=axpy_parameters([64, 16]))
@@ -269,7 +273,8 @@ def test_check_deposes_a_stale_winner_that_does_not_compile(
     assert sql(database, "SELECT verdict FROM measurements WHERE config = ?", refused) == [
         ("failed",)
     ]
-    assert sql(database, "SELECT problem FROM winners") == [(ADD,)]
+    assert (refused,) in sql(database, "SELECT config FROM winners")
+    assert "faulty here" in vktune("check", *axpy.options, *only, env=faulty(REFUSAL="16,0")).stdout
 
 
 @pytest.mark.parametrize(

@@ -62,14 +62,14 @@ def start(build, environment, path, tmp_path):
     """Starts a tuner as a shell would, in a process group of its own."""
     started = []
 
-    def start_tuner(*arguments, env=None):
+    def start_tuner(*arguments, env=None, program="vktune"):
         log = tmp_path / f"{len(started)}.log"
         with log.open("w") as output:
             tuner = subprocess.Popen(
-                [build / "vktune", "--db", path, *map(str, arguments)],
+                [build / program, *map(str, arguments)],
                 stdout=output,
                 stderr=output,
-                env={**os.environ, **(env or {})},
+                env={**os.environ, "VKERN_DB": str(path), **(env or {})},
                 start_new_session=True,
             )
         tuner.log = log
@@ -132,6 +132,63 @@ def test_even_the_default_may_crash(run, template, faulty, path):
 def test_a_program_that_tunes_itself_survives_a_lost_device(run, faulty, path):
     run("tests/c/tune_here", env={**faulty(LOSS="64,0"), "VKERN_DB": path})
     assert verdicts(path) == {**dict.fromkeys([8, 16, 32, 128], "right"), 64: "lost"}
+
+
+SELF_TUNER = "tests/c/tune_here"
+ALL_RIGHT = dict.fromkeys([8, 16, 32, 64, 128], "right")
+
+
+@pytest.mark.parametrize("fault", ["CRASH", "COMPILER"])
+def test_a_program_that_tunes_itself_dies_of_a_variant_once(run, template, faulty, path, fault):
+    env = {**faulty(**{fault: "16,0"}), "VKERN_DB": path}
+    run(SELF_TUNER, env=env, status=-signal.SIGSEGV)
+    for arguments in ([], [], ["fresh"]):
+        run(SELF_TUNER, *arguments, env=env)
+        assert verdicts(path) == {**ALL_RIGHT, 16: "suspect"}
+    assert not list(path.parent.glob("*.tmp"))
+    run("vktune", *template("axpy").options, env=env)
+    assert verdicts(path) == {**ALL_RIGHT, 16: "crashed"}
+    run(SELF_TUNER, "fresh", env=env)
+
+
+def test_a_crash_among_several_that_compile_at_once_is_traced_to_its_variant(run, faulty, path):
+    env = {**faulty(GPUS="A", COMPILER="16,0"), "VKERN_DB": path}
+    for status in (-signal.SIGSEGV, -signal.SIGSEGV, 0):
+        run(SELF_TUNER, env=env, status=status)
+    assert verdicts(path) == {**ALL_RIGHT, 16: "suspect"}
+
+
+@pytest.fixture
+def stuck(start, faulty):
+    """A program that tunes itself, and is in the middle of a trial."""
+    program = start(program=SELF_TUNER, env=faulty(HANG="16,0"))
+    wait_until(lambda: "hanging" in program.log.read_text())
+    return program
+
+
+def test_a_program_that_is_killed_in_a_hang_gets_past_it(stuck, run, template, faulty, path):
+    stuck.kill()
+    stuck.wait()
+    run(SELF_TUNER, env={**faulty(HANG="16,0"), "VKERN_DB": path})
+    assert verdicts(path) == {**ALL_RIGHT, 16: "suspect"}
+    run("vktune", "--db", path, *template("axpy").options)
+    assert verdicts(path) == ALL_RIGHT
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=lambda stop: stop.name)
+def test_asking_a_program_to_end_blames_no_variant(stuck, run, path, stop):
+    if signal.getsignal(stop) == signal.SIG_IGN:
+        pytest.skip("a job in the background ignores it")
+    stuck.send_signal(stop)
+    assert stuck.wait() == -stop
+    run(SELF_TUNER, env={"VKERN_DB": path})
+    assert verdicts(path) == ALL_RIGHT
+
+
+def test_the_trial_of_a_live_program_blames_no_variant(stuck, run, path):
+    run(SELF_TUNER, env={"VKERN_DB": path})
+    assert verdicts(path) == ALL_RIGHT
+    assert len(list(path.parent.glob("*.tmp"))) == 1
 
 
 @pytest.mark.slow
@@ -237,7 +294,7 @@ def test_a_winner_that_crashes_under_a_new_driver_serves_no_more(run, template, 
     near = "SELECT device, 'user.axpy f32 5000', shader_hash, config, 1, tuned_at FROM winners"
     sql(path, f"INSERT INTO winners {near}")
     run("vktune", "check", *named, "--problem=user.axpy f32 4096", env=env, status=1)
-    assert sql(path, "SELECT problem FROM winners") == [("user.axpy f32 5000",)]
+    assert sql(path, "SELECT count(*) FROM winners") == [(2,)]  # The older driver runs them well.
     assert "fallback" in run("vkbench", *named, "--rows-only", env=env).stdout.splitlines()[-1]
 
 

@@ -1,6 +1,7 @@
 /* vktune check: verifying and timing the stored winners again, and renewing those that pass. */
+#include "base/instant.h"
 #include "os/process.h"
-#include "tune/examiner.h"
+#include "tune/history.h"
 #include "tuner/report.h"
 #include "tuner/survey.h"
 #include "tuner/worker.h"
@@ -15,7 +16,8 @@ typedef struct stored_winner {
     double seconds;
     standing standing;
     db_kinship kinship;
-    char time[32];
+    bool is_of_this_build;
+    int64_t time;
 } stored_winner;
 
 typedef struct checking {
@@ -36,7 +38,7 @@ static bool may_serve(const checking *checking, const db_device *device) {
 static vkern_status collect(void *context, const surveyed *found) {
     checking *checking = context;
     const db_row *row = found->row;
-    if (!may_serve(checking, &row->device))
+    if (!may_serve(checking, &row->device) || (row->is_set_aside && !found->is_of_this_build))
         return VKERN_OK;
     checking->unknown_count += found->standing == STANDING_UNKNOWN;
     if (found->standing == STANDING_UNKNOWN)
@@ -45,8 +47,9 @@ static vkern_status collect(void *context, const surveyed *found) {
                             .config = found->config,
                             .seconds = row->seconds,
                             .standing = found->standing,
-                            .kinship = db_kinship_of(&row->device, checking->gpu)};
-    snprintf(winner.time, sizeof winner.time, "%s", row->time);
+                            .kinship = db_kinship_of(&row->device, checking->gpu),
+                            .is_of_this_build = found->is_of_this_build,
+                            .time = instant_of(row->time)};
     if (!winner.problem || LIST_APPEND(&checking->winners, winner) != VKERN_OK) {
         free(winner.problem);
         return FAIL_HOST_MEMORY();
@@ -61,11 +64,13 @@ static int in_order_of_service(const void *first, const void *second) {
     const stored_winner *a = first, *b = second;
     int order = strcmp(problem_print(a->problem).text, problem_print(b->problem).text);
     order = order ? order : (int)b->kinship - (int)a->kinship;
-    return order ? order : strcmp(b->time, a->time);
+    order = order ? order : b->is_of_this_build - a->is_of_this_build;
+    return order ? order : (b->time > a->time) - (b->time < a->time);
 }
 
 typedef struct findings {
     bool is_right;
+    bool is_known_faulty; /* and so was not run */
     double seconds, fallback_seconds;
 } findings;
 
@@ -100,7 +105,13 @@ static vkern_status check_one(checking *checking, const stored_winner *stored, b
     outcome outcome = {.problem = stored->problem, .planned_count = 2};
     examiner examiner;
     examiner_init(&examiner, &checking->tuning, INFINITY, &outcome);
-    vkern_status status = examine_beside_fallback(&examiner, &stored->config, found);
+    /* A fault here deletes no winner of another driver or build, so it would fail every check. */
+    vkern_status status =
+        checking->tuning.database && is_stale(stored->standing)
+            ? history_has_fault(&examiner, &stored->config, &found->is_known_faulty)
+            : VKERN_OK;
+    if (status == VKERN_OK && !found->is_known_faulty)
+        status = examine_beside_fallback(&examiner, &stored->config, found);
     if (status == VKERN_OK && found->is_right && may_renew)
         status = examiner_store_winner(&examiner, &stored->config, found->seconds);
     examiner_release(&examiner);
@@ -120,7 +131,7 @@ static int check_all(checking *checking, progress *progress) {
         const stored_winner *stored = &checking->winners.items[i];
         const problem_text text = problem_print(stored->problem);
         const bool is_valid = config_is_valid(checking->gpu, stored->problem, &stored->config);
-        findings found = {false, NAN, NAN};
+        findings found = {.seconds = NAN, .fallback_seconds = NAN};
         const vkern_status status =
             is_valid
                 ? check_one(checking, stored, strcmp(text.text, last_renewed.text) != 0, &found)
@@ -136,13 +147,14 @@ static int check_all(checking *checking, progress *progress) {
         printf(COLUMNS, width, text.text, time_or_dash(stored->seconds).text,
                time_or_dash(found.seconds).text, time_or_dash(found.fallback_seconds).text,
                standing_names[stored->standing],
-               status != VKERN_OK ? "not checked"
-               : found.is_right   ? "right"
-               : is_valid         ? "REJECTED"
-                                  : "not valid here, so never used");
+               status != VKERN_OK      ? "not checked"
+               : found.is_right        ? "right"
+               : found.is_known_faulty ? "faulty here, so never used"
+               : is_valid              ? "REJECTED"
+                                       : "not valid here, so never used");
         fflush(stdout);
         last_renewed = found.is_right ? text : last_renewed;
-        if (status != VKERN_OK || (is_valid && !found.is_right) ||
+        if (status != VKERN_OK || (is_valid && !found.is_right && !found.is_known_faulty) ||
             stored->standing == STANDING_INVALID)
             exit_status = EXIT_FAILED;
     }

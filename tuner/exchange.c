@@ -43,26 +43,30 @@ typedef struct source {
 typedef struct merger {
     const family *const *families;
     db_writer *writer;        /* NULL while the sources are only tried out */
-    bool takes_winners;       /* in this pass, or else measurements */
     size_t read[2], taken[2]; /* measurements, and winners */
 } merger;
 
-static vkern_status judge_winner(const merger *merger, const db_row *row, const config *config,
-                                 bool *is_invalid) {
+static vkern_status find_merit(void *context, const db_row *winner, db_merit *merit) {
     problem *parsed = NULL;
-    vkern_status status = problem_parse(merger->families, row->problem, &parsed);
-    if (status == VKERN_OK)
-        status = judge_validity(&row->device, parsed, config, is_invalid);
+    TRY(db_forgive(problem_parse(((merger *)context)->families, winner->problem, &parsed)));
+    surveyed found = {.row = winner, .problem = parsed};
+    const vkern_status status = find_standing(&found);
     free(parsed);
-    return db_forgive(status);
+    *merit = found.standing == STANDING_INVALID   ? MERIT_INVALID
+             : found.standing == STANDING_UNKNOWN ? MERIT_UNKNOWN
+             : is_stale(found.standing)           ? MERIT_STALE
+                                                  : MERIT_CURRENT;
+    return status;
 }
 
-static vkern_status merge_on_its_merits(merger *merger, db_row row, bool *is_taken) {
+static vkern_status merge_row(void *context, const db_row *read) {
+    merger *merger = context;
+    if (!merger->writer)
+        return VKERN_OK;
+    db_row row = *read;
     const family *const *family = merger->families;
     while (*family && !family_owns_text(*family, row.problem))
         family++;
-    const short_text hash = *family ? db_hash_text(family_shader_hash(*family)) : (short_text){""};
-    db_merit merit = {.current_hash = hash.text};
     config config;
     config_json json;
     const vkern_status reading =
@@ -72,27 +76,18 @@ static vkern_status merge_on_its_merits(merger *merger, db_row row, bool *is_tak
         /* Rows are keyed by their text, so keys that a JSON tool has sorted go back in order. */
         json = config_print_json(*family, &config);
         row.config = strlen(json.text) == strlen(row.config) ? json.text : row.config;
-        if (row.is_winner)
-            TRY(judge_winner(merger, &row, &config, &merit.is_invalid));
     }
-    return db_merge(merger->writer, &row, merit, is_taken);
-}
-
-static vkern_status merge_row(void *context, const db_row *row) {
-    merger *merger = context;
-    if (!merger->writer || row->is_winner != merger->takes_winners)
-        return VKERN_OK;
     bool is_taken = false;
-    TRY(merge_on_its_merits(merger, *row, &is_taken));
-    merger->read[row->is_winner]++;
-    merger->taken[row->is_winner] += is_taken;
+    TRY(db_merge(merger->writer, &row, &is_taken));
+    merger->read[row.is_winner]++;
+    merger->taken[row.is_winner] += is_taken;
     return VKERN_OK;
 }
 
 static vkern_status scan_source(const source *source, merger *merger) {
-    const db_scope scope = {.measurements = merger->takes_winners ? DB_NONE : DB_ALL};
     if (!source->document)
-        return db_scan_file(source->path, READING_PATIENCE_SECONDS, scope, merge_row, merger);
+        return db_scan_file(source->path, READING_PATIENCE_SECONDS, (db_scope){0}, merge_row,
+                            merger);
     const vkern_status status = db_scan_json(source->document, merge_row, merger);
     return status == VKERN_ERROR_DATABASE ? status : error_in(source->path, status);
 }
@@ -109,16 +104,12 @@ static vkern_status open_source(const char *path, source *opened) {
     return scan_source(opened, &(merger){0});
 }
 
-/* All measurements go first, so that a winner with a fault in a later file displaces none. */
 static vkern_status merge_rows(const request *request, const source *sources, merger *merger) {
-    for (int pass = 0; pass < 2; pass++) {
-        merger->takes_winners = pass == 1;
-        /* A pattern such as *.db may well name the database itself. */
-        for (int i = 0; i < request->file_count; i++)
-            if (!os_same_file(sources[i].path, request->database))
-                TRY(scan_source(&sources[i], merger));
-    }
-    return VKERN_OK;
+    /* A pattern such as *.db may well name the database itself. */
+    for (int i = 0; i < request->file_count; i++)
+        if (!os_same_file(sources[i].path, request->database))
+            TRY(scan_source(&sources[i], merger));
+    return db_elect(merger->writer, find_merit, merger, &merger->taken[1]);
 }
 
 /* All or nothing, and one commit: many in a row would starve the programs that read. */

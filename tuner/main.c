@@ -24,7 +24,9 @@ static command_option options[] = {
                        NULL},
     [OPTION_SHIPPED] = {"--shipped", NULL, "show, export, check: the built-in profiles", NULL},
     [OPTION_WINNERS] = {"--winners", NULL, "export: leave the measurements out", NULL},
-    [OPTION_STALE_WINNERS] = {"--stale-winners", NULL, "prune: also those that still serve", NULL},
+    [OPTION_STALE] = {"--stale", NULL, "prune: the rows of other drivers and builds", NULL},
+    [OPTION_STALE_WINNERS] = {"--stale-winners", NULL, "prune: all of them, even those that serve",
+                              NULL},
     [OPTION_MEASUREMENTS] = {"--measurements", NULL, "prune: all of them, stale or not", NULL},
     [OPTION_DRY_RUN] = {"--dry-run", NULL, "prune, check: change nothing", NULL},
     [OPTION_COUNT] = {0},
@@ -41,7 +43,7 @@ static command vktune = {
         "  export [FILE]      write the database as JSON\n"
         "  import FILE...     add exported profiles to the database\n"
         "  merge FILE...      add other databases to it\n"
-        "  prune              delete stale rows\n"
+        "  prune              delete invalid winners, and on request stale rows\n"
         "  check              verify and time the winners again",
     .own_options = options};
 
@@ -69,7 +71,8 @@ static const action commands[] = {
     {"export", export_profile, WITH(SHIPPED) | WITH(WINNERS), 0, 1, true},
     {"import", merge_profiles, 0, 1, INT_MAX, false},
     {"merge", merge_profiles, 0, 1, INT_MAX, false},
-    {"prune", prune_profile, WITH(STALE_WINNERS) | WITH(MEASUREMENTS) | WITH(DRY_RUN), 0, 0, true},
+    {"prune", prune_profile, WITH(STALE) | WITH(STALE_WINNERS) | WITH(MEASUREMENTS) | WITH(DRY_RUN),
+     0, 0, true},
     {"check", check_winners, WITH(SHIPPED) | WITH(DRY_RUN) | WITH(BUDGET) | WITH(TIMEOUT), 0, 0,
      true},
 };

@@ -5,10 +5,9 @@
 
 typedef struct pruning {
     const request *request;
-    db_writer *writer; /* NULL in a dry run */
-    table current;     /* the models and problems that have a current winner */
-    size_t deleted[2]; /* measurements, and winners */
-    size_t stale_kept;
+    db_writer *writer;                /* NULL in a dry run */
+    table current;                    /* the models and problems that have a current winner */
+    size_t deleted[2], stale_kept[2]; /* measurements, and winners */
 } pruning;
 
 static uint64_t key_of(const db_row *row) {
@@ -24,19 +23,26 @@ static vkern_status note_current(void *context, const surveyed *found) {
     return table_insert(current, &key, sizeof key, "", 1) ? VKERN_OK : FAIL_HOST_MEMORY();
 }
 
+/* What is stale here may be current on another host or in another build, so it goes only on
+ * request. Nor need that build find invalid what this one does. */
 static bool must_go(const pruning *pruning, const surveyed *found) {
+    const bool takes_stale = option_of(pruning->request, OPTION_STALE);
     if (!found->row->is_winner)
-        return is_stale(found->standing) || option_of(pruning->request, OPTION_MEASUREMENTS);
+        return (takes_stale && is_stale(found->standing)) ||
+               option_of(pruning->request, OPTION_MEASUREMENTS);
+    const bool takes_all = option_of(pruning->request, OPTION_STALE_WINNERS);
+    if (found->standing == STANDING_INVALID)
+        return takes_stale || takes_all ||
+               (found->kinship == KIN_SAME_DRIVER && found->is_of_this_build);
     const uint64_t key = key_of(found->row);
-    return found->standing == STANDING_INVALID ||
-           (is_stale(found->standing) && (option_of(pruning->request, OPTION_STALE_WINNERS) ||
-                                          table_find(&pruning->current, &key, sizeof key)));
+    return is_stale(found->standing) &&
+           (takes_all || (takes_stale && table_find(&pruning->current, &key, sizeof key)));
 }
 
 static vkern_status prune_row(void *context, const surveyed *found) {
     pruning *pruning = context;
     if (!must_go(pruning, found)) {
-        pruning->stale_kept += is_stale(found->standing);
+        pruning->stale_kept[found->row->is_winner] += is_stale(found->standing);
         return VKERN_OK;
     }
     pruning->deleted[found->row->is_winner]++;
@@ -71,8 +77,12 @@ int prune_profile(const request *request) {
     printf("%s winners: %zu, measurements: %zu\n",
            option_of(request, OPTION_DRY_RUN) ? "would delete" : "deleted", pruning.deleted[1],
            pruning.deleted[0]);
-    if (pruning.stale_kept > 0)
-        printf("kept stale winners that still serve: %zu; --stale-winners deletes them too\n",
-               pruning.stale_kept);
+    if (pruning.stale_kept[0] > 0)
+        printf("kept stale measurements, which other hosts or builds may use: %zu; --stale deletes "
+               "them\n",
+               pruning.stale_kept[0]);
+    if (pruning.stale_kept[1] > 0)
+        printf("kept stale winners that may still serve: %zu; --stale-winners deletes them\n",
+               pruning.stale_kept[1]);
     return EXIT_DONE;
 }

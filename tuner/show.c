@@ -109,9 +109,9 @@ int show_profile(const request *request) {
     printf("%swinners: %zu, measurements: %zu\n", listing.lines.count ? "\n" : "", listing.winners,
            listing.measurements);
     if (listing.stale_winners > 0)
-        printf("stale winners: %zu; they still serve, and vktune check renews them\n",
-               listing.stale_winners);
+        printf("stale winners: %zu; vktune check renews them\n", listing.stale_winners);
     if (listing.stale_measurements > 0)
-        printf("stale measurements: %zu; vktune prune deletes them\n", listing.stale_measurements);
+        printf("stale measurements: %zu; vktune prune --stale deletes them\n",
+               listing.stale_measurements);
     return EXIT_DONE;
 }

@@ -53,15 +53,15 @@ static bool is_selected(const command *command, const surveyed *found) {
     return !work->kernels || (problem && workload_takes(work, problem->family));
 }
 
-vkern_status judge_validity(const db_device *device, const problem *problem, const config *config,
-                            bool *is_invalid) {
+static vkern_status judge_validity(const db_device *device, const problem *problem,
+                                   const config *config, bool *is_invalid) {
     gpu_info gpu;
     const vkern_status reading = db_read_limits(device, &gpu);
     *is_invalid = reading == VKERN_OK && !config_is_valid(&gpu, problem, config);
     return db_forgive(reading);
 }
 
-static vkern_status find_standing(surveyed *found) {
+vkern_status find_standing(surveyed *found) {
     const db_row *row = found->row;
     found->standing = STANDING_UNKNOWN;
     if (!found->problem)
@@ -75,10 +75,11 @@ static vkern_status find_standing(surveyed *found) {
         TRY(judge_validity(&row->device, found->problem, &found->config, &is_invalid));
     }
     const short_text hash = db_hash_text(family_shader_hash(family));
-    found->standing = is_invalid                                 ? STANDING_INVALID
-                      : found->kinship == KIN_SAME_MODEL         ? STANDING_OLD_DRIVER
-                      : strcmp(row->shader_hash, hash.text) != 0 ? STANDING_OLD_SHADERS
-                                                                 : STANDING_CURRENT;
+    found->is_of_this_build = strcmp(row->shader_hash, hash.text) == 0;
+    found->standing = is_invalid                         ? STANDING_INVALID
+                      : found->kinship == KIN_SAME_MODEL ? STANDING_OLD_DRIVER
+                      : !found->is_of_this_build         ? STANDING_OLD_SHADERS
+                                                         : STANDING_CURRENT;
     return VKERN_OK;
 }
 

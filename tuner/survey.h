@@ -27,6 +27,7 @@ typedef struct surveyed {
     db_kinship kinship;     /* with the nearest kin on this machine */
     const problem *problem; /* NULL if it is unknown */
     config config;          /* of a winner that is known */
+    bool is_of_this_build;
 } surveyed;
 
 typedef vkern_status (*survey_visitor)(void *context, const surveyed *found);
@@ -36,9 +37,9 @@ typedef vkern_status (*survey_visitor)(void *context, const surveyed *found);
 vkern_status survey_profile(const request *request, db_writer *writer, bool winners_only,
                             survey_visitor visit, void *context);
 
-/* By the limits that are stored with the device. Without those, nothing is invalid. */
-vkern_status judge_validity(const db_device *device, const problem *problem, const config *config,
-                            bool *is_invalid);
+/* Fills in the rest, from the row, the kinship and the problem. Validity goes by the limits that
+ * are stored with the device, and without those nothing is invalid. */
+vkern_status find_standing(surveyed *found);
 
 /* For a terminal: control characters become question marks, and a long text is cut. */
 problem_text printable(const char *text);

@@ -10,7 +10,7 @@ static uint64_t key_of(const char *shader_hash, const char *config) {
 
 vkern_status faults_add(faults *faults, const db_row *measurement) {
     const db_verdict verdict = db_verdict_named(measurement->verdict);
-    if (!db_verdict_bars(verdict))
+    if (!db_verdict_bars(verdict) && verdict != VERDICT_SUSPECT)
         return VKERN_OK;
     const uint64_t key = key_of(measurement->shader_hash, measurement->config);
     fault *known = table_find(&faults->by_variant, &key, sizeof key);
@@ -18,6 +18,8 @@ vkern_status faults_add(faults *faults, const db_row *measurement) {
         known = table_insert(&faults->by_variant, &key, sizeof key, &(fault){0}, sizeof(fault));
     if (!known)
         return FAIL_HOST_MEMORY();
+    known->bars |= db_verdict_bars(verdict);
+    known->ends_process |= verdict != VERDICT_WRONG && verdict != VERDICT_LOST;
     if (verdict != VERDICT_WRONG)
         return VKERN_OK;
     known->is_wrong_on_several |= fault_is_wrong_elsewhere(known, measurement->problem);

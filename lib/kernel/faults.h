@@ -17,6 +17,8 @@ vkern_status faults_add(faults *faults, const db_row *measurement);
 void faults_release(faults *faults);
 
 typedef struct fault {
+    bool bars;         /* or else it is only a suspect */
+    bool ends_process; /* it crashed or hung, or may have */
     bool is_wrong;
     bool is_wrong_on_several;
     short_text wrong_on; /* a problem, cut to fit */

@@ -1,5 +1,6 @@
 #include "kernel/profile.h"
 
+#include "base/instant.h"
 #include "base/numbers.h"
 #include "db/json.h"
 #include "os/process.h"
@@ -21,8 +22,11 @@ struct profile_winner {
     db_kinship kinship;
     int32_t processors; /* of the GPU on which it won */
     char *problem_text, *config_text;
-    char shader_hash[20], time[28];
+    char shader_hash[20];
+    int64_t time;
+    bool is_set_aside;
     const family *parsed_for;
+    bool is_of_this_build;
     problem *problem; /* NULL if the row cannot be used */
     config config;
 };
@@ -56,7 +60,8 @@ static vkern_status add_row(profile *profile, const db_row *row, profile_winner 
     winner.problem_text = strdup(row->problem);
     winner.config_text = strdup(row->config);
     snprintf(winner.shader_hash, sizeof winner.shader_hash, "%s", row->shader_hash);
-    snprintf(winner.time, sizeof winner.time, "%s", row->time);
+    winner.time = instant_of(row->time);
+    winner.is_set_aside = row->is_set_aside;
     profile->winners.items[profile->winners.count++] = winner;
     return winner.problem_text && winner.config_text ? VKERN_OK : FAIL_HOST_MEMORY();
 }
@@ -66,7 +71,8 @@ static int in_order_of_service(const void *first, const void *second) {
     int order = (int)a->origin - (int)b->origin;
     order = order ? order : strcmp(a->problem_text, b->problem_text);
     order = order ? order : (int)b->kinship - (int)a->kinship;
-    return order ? order : strcmp(b->time, a->time);
+    order = order ? order : b->is_set_aside - a->is_set_aside; /* If it serves, it is current. */
+    return order ? order : (b->time > a->time) - (b->time < a->time);
 }
 
 /* Ends the adding of the rows from `first` on. */
@@ -152,6 +158,8 @@ static bool parse_for(profile *profile, profile_winner *winner, const family *of
         if (status == VKERN_OK)
             status =
                 problem_parse((const family *[]){of, NULL}, winner->problem_text, &winner->problem);
+        winner->is_of_this_build =
+            strcmp(db_hash_text(family_shader_hash(of)).text, winner->shader_hash) == 0;
         profile->lacked_memory |= status == VKERN_ERROR_OUT_OF_MEMORY;
         winner->parsed_for = status == VKERN_ERROR_OUT_OF_MEMORY ? NULL : of;
     }
@@ -179,9 +187,21 @@ static double distance_to(profile *profile, profile_winner *winner, const proble
 static bool is_barred(const profile *profile, const profile_winner *winner, const problem *wanted,
                       const config *config) {
     const fault *fault = faults_find(&profile->faults, wanted->family, config);
-    return fault &&
+    return fault && fault->bars &&
            (fault->is_wrong || winner->origin != FROM_USER || winner->kinship != KIN_SAME_DRIVER ||
-            !is_same_problem(wanted, winner->problem));
+            !winner->is_of_this_build || !is_same_problem(wanted, winner->problem));
+}
+
+static bool may_run(const profile *profile, const profile_winner *winner, const problem *wanted) {
+    return config_is_valid(profile->gpu, wanted, &winner->config) &&
+           !is_barred(profile, winner, wanted, &winner->config);
+}
+
+/* vkern's own shaders are right in every valid variant. Of a user's, only the trials say which
+ * variants are, and they say nothing of another shader of that name. */
+static bool serves_this_build(const profile_winner *winner) {
+    return winner->is_of_this_build ||
+           !(winner->is_set_aside || family_is_users(winner->problem->family));
 }
 
 /* The nearest valid winner that is further than *distance, and no further than `limit`. */
@@ -193,9 +213,8 @@ static const profile_winner *next_nearest(profile *profile, const problem *wante
         profile_winner *each = &profile->winners.items[i];
         /* The place in the list breaks ties. */
         const double own = distance_to(profile, each, wanted) + 1e-12 * (double)i;
-        if (own > *distance && own < limit &&
-            config_is_valid(profile->gpu, wanted, &each->config) &&
-            !is_barred(profile, each, wanted, &each->config)) {
+        if (own > *distance && own < limit && (last == HINT || serves_this_build(each)) &&
+            may_run(profile, each, wanted)) {
             nearest = each;
             limit = own;
         }
@@ -219,13 +238,13 @@ static const profile_winner *own_winner(profile *profile, const problem *wanted)
         else
             end = middle;
     }
-    profile_winner *found = &all[first];
-    return first < profile->winners.count && found->origin == FROM_USER &&
-                   distance_to(profile, found, wanted) < 0 &&
-                   config_is_valid(profile->gpu, wanted, &found->config) &&
-                   !is_barred(profile, found, wanted, &found->config)
-               ? found
-               : NULL;
+    for (profile_winner *each = all + first; each < all + profile->winners.count; each++) {
+        if (each->origin != FROM_USER || !(distance_to(profile, each, wanted) < 0))
+            break;
+        if (serves_this_build(each) && may_run(profile, each, wanted))
+            return each;
+    }
+    return NULL;
 }
 
 static bool fit(const profile *profile, const profile_winner *winner, const problem *wanted,
@@ -246,12 +265,28 @@ static selection_reason reason_for(const profile_winner *nearest, bool serves) {
                 serves ? "tuned at" : "it suits better than the winner of",
                 problem_print(nearest->problem).text,
                 nearest->origin == FROM_RELATED ? ", on a related GPU" : "");
-    const short_text hash = db_hash_text(family_shader_hash(nearest->problem->family));
     if (serves && nearest->origin == FROM_USER)
-        reason.changed = nearest->kinship != KIN_SAME_DRIVER            ? "the driver has"
-                         : strcmp(hash.text, nearest->shader_hash) != 0 ? "the shaders have"
-                                                                        : NULL;
+        reason.changed = nearest->kinship != KIN_SAME_DRIVER ? "the driver has"
+                         : !nearest->is_of_this_build        ? "the shaders have"
+                                                             : NULL;
     return reason;
+}
+
+static selection selection_of(const profile_winner *winner) {
+    return (selection){winner->config, winner->origin == FROM_USER ? SOURCE_USER : SOURCE_SHIPPED};
+}
+
+/* Any winner that is valid, however far, is better than a fallback that is known to be wrong. */
+static selection fall_back(profile *profile, const problem *wanted, selection_reason *reason) {
+    const config fallback = wanted->family->fallback(profile->gpu, wanted);
+    const fault *fault = faults_find(&profile->faults, wanted->family, &fallback);
+    double distance = -INFINITY;
+    const profile_winner *stand_in =
+        fault && fault->is_wrong ? next_nearest(profile, wanted, FROM_RELATED, INFINITY, &distance)
+                                 : NULL;
+    if (stand_in && reason)
+        *reason = reason_for(stand_in, true);
+    return stand_in ? selection_of(stand_in) : (selection){fallback, SOURCE_FALLBACK};
 }
 
 selection profile_select(profile *profile, const problem *wanted, selection_reason *reason) {
@@ -261,15 +296,14 @@ selection profile_select(profile *profile, const problem *wanted, selection_reas
     if (!nearest)
         nearest =
             next_nearest(profile, wanted, FROM_RELATED, wanted->family->max_distance, &distance);
-    selection chosen = {.source =
-                            nearest && nearest->origin == FROM_USER ? SOURCE_USER : SOURCE_SHIPPED};
-    const bool serves = nearest && fit(profile, nearest, wanted, &chosen.config) &&
+    if (!nearest)
+        return fall_back(profile, wanted, reason);
+    selection chosen = selection_of(nearest);
+    const bool serves = fit(profile, nearest, wanted, &chosen.config) &&
                         !is_barred(profile, nearest, wanted, &chosen.config);
-    if (!serves)
-        chosen = (selection){wanted->family->fallback(profile->gpu, wanted), SOURCE_FALLBACK};
-    if (reason && nearest)
+    if (reason)
         *reason = reason_for(nearest, serves);
-    return chosen;
+    return serves ? chosen : fall_back(profile, wanted, reason);
 }
 
 int profile_suggest(profile *profile, const problem *wanted, config *suggested, int most) {

@@ -86,7 +86,8 @@ static vkern_status tune(vkern_device *device, const workload *work, listener *l
                      .trials = options->trials,
                      .fresh = options->fresh != 0,
                      .start = listener->start,
-                     .budget_seconds = options->budget_seconds},
+                     .budget_seconds = options->budget_seconds,
+                     .has_no_worker = true},
         .observer = {.context = listener, .on_progress = options->progress ? on_progress : NULL}};
     vkern_status status = tuning_open(&tuning, true, device->database);
     const bool has_begun = status == VKERN_OK;

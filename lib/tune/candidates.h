@@ -14,6 +14,7 @@ typedef struct candidate {
     config config;
     candidate_state state;
     bool is_put_off;    /* rejected in this run only, which has too little time for it */
+    bool was_wrong;     /* in an earlier run, and this one is fresh */
     double seconds;     /* NaN unless it was found right */
     unsigned passed_in; /* the setting-up of the lab in which it was last measured, or 0 */
 } candidate;

@@ -1,6 +1,7 @@
 #include "tune/examiner.h"
 
 #include "os/process.h"
+#include "tune/suspects.h"
 #include <math.h>
 #include <stdio.h>
 
@@ -73,6 +74,24 @@ static bool is_patient(void *context, double waited) {
     return examiner_has_time(examiner) && !examiner->has_hung && !must_put_off(examiner, waited);
 }
 
+/* The row points into `json`. */
+static db_row row_for(const examiner *examiner, const config_json *json, db_row row) {
+    row.device = examiner->tuning->identity.device;
+    row.problem = examiner->text.text;
+    row.shader_hash = examiner->shader_hash.text;
+    row.config = json->text;
+    return row;
+}
+
+static os_marker *mark(const examiner *examiner, const lab_request *request) {
+    if (!examiner->tuning->settings.has_no_worker || request->task == LAB_BEGIN)
+        return NULL;
+    const config_json json = config_print_json(examiner->problem->family, request->configs);
+    const db_row row = row_for(examiner, &json, (db_row){0});
+    return suspects_mark(examiner->tuning, request->count == 1 ? &row : NULL,
+                         patience_of(examiner));
+}
+
 /* A step that the budget ends gets VERDICT_STOPPED. */
 static vkern_status ask(examiner *examiner, const lab_request *request, lab_reply *reply) {
     tuning *tuning = examiner->tuning;
@@ -81,7 +100,9 @@ static vkern_status ask(examiner *examiner, const lab_request *request, lab_repl
     const bool was_cancelled = tuning->is_cancelled;
     const double start = os_now();
     examiner->task = request->task;
+    os_marker *marker = mark(examiner, request);
     tuning->lab->ask(tuning->lab, request, reply, is_patient, examiner);
+    os_marker_remove(marker);
     const db_verdict verdict = reply->verdict;
     if (verdict == VERDICT_RIGHT && request->task != LAB_BEGIN)
         examiner->longest_step = MAX(examiner->longest_step, os_now() - start);
@@ -108,10 +129,7 @@ static vkern_status store(examiner *examiner, const config *config, db_row row) 
         return VKERN_OK;
     const double start = os_now();
     const config_json json = config_print_json(examiner->problem->family, config);
-    row.device = tuning->identity.device;
-    row.problem = examiner->text.text;
-    row.shader_hash = examiner->shader_hash.text;
-    row.config = json.text;
+    row = row_for(examiner, &json, row);
     /* Whole picoseconds come through an export unchanged. */
     row.seconds = round(row.seconds * 1e12) / 1e12;
     TRY(db_store(tuning->database, &row));
@@ -234,6 +252,8 @@ static vkern_status get_ready(examiner *examiner) {
 }
 
 vkern_status examiner_compile(examiner *examiner, candidate *const *batch, int count) {
+    if (examiner->tuning->compiles_singly)
+        return VKERN_OK;
     lab_request request = {.task = LAB_COMPILE, .count = count};
     for (int i = 0; i < count; i++)
         request.configs[i] = batch[i]->config;
@@ -271,4 +291,17 @@ vkern_status examiner_sample(examiner *examiner, candidate *finalist, double *se
 vkern_status examiner_check_ragged(examiner *examiner, candidate *finalist) {
     lab_reply reply;
     return examine_again(examiner, LAB_RAGGED, finalist, &reply);
+}
+
+vkern_status examiner_acquit(examiner *examiner, candidate *accused) {
+    TRY(examiner_check_ragged(examiner, accused));
+    if (accused->state != FOUND_RIGHT)
+        return VKERN_OK;
+    const config_json json = config_print_json(examiner->problem->family, &accused->config);
+    const db_row row = row_for(examiner, &json,
+                               (db_row){.verdict = db_verdict_names[VERDICT_RIGHT],
+                                        .seconds = accused->seconds,
+                                        .error = NAN});
+    TRY(db_delete(examiner->tuning->database, &row));
+    return store(examiner, &accused->config, row);
 }

@@ -25,6 +25,7 @@ typedef struct examiner {
     double deadline; /* of this problem's share of the budget */
     candidates candidates;
     short_text wrong_elsewhere; /* another problem for which candidates were rejected, if any */
+    bool has_shunned;           /* some were rejected untried, since they may end the process */
 
     bool lab_is_ready;
     unsigned setting_up; /* counts from 1 */
@@ -51,6 +52,9 @@ vkern_status examiner_compile(examiner *examiner, candidate *const *batch, int c
 vkern_status examiner_measure(examiner *examiner, candidate *next);
 vkern_status examiner_sample(examiner *examiner, candidate *finalist, double *seconds);
 vkern_status examiner_check_ragged(examiner *examiner, candidate *finalist);
+
+/* Withdraws the stored `wrong` of one that was found right, if it passes on ragged problems too. */
+vkern_status examiner_acquit(examiner *examiner, candidate *accused);
 
 /* For this search only: it stores nothing. */
 void examiner_reject(examiner *examiner, candidate *subject, const char *cause);

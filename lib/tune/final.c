@@ -122,6 +122,9 @@ static vkern_status fail_without_finalists(const examiner *examiner) {
     if (elsewhere[0])
         error_set("%s; some or all were wrong on %s, and so may serve no problem",
                   vkern_last_error(), elsewhere);
+    else if (examiner->has_shunned)
+        error_set("%s; some or all may crash or hang, and only vktune tries those again",
+                  vkern_last_error());
     else if (examiner->outcome->new_count == 0)
         error_set("%s; a fresh run tries them again", vkern_last_error());
     /* With a kernel of the user's own, the kernel is the likelier culprit. */

@@ -1,13 +1,14 @@
 #include "tune/history.h"
 
+#include "base/instant.h"
 #include "os/process.h"
 #include <math.h>
-#include <stdio.h>
 
 typedef struct reading {
     examiner *examiner;
     history *history;
-    char last_trial[32];
+    bool is_afresh;
+    int64_t last_trial;
 } reading;
 
 static bool is_current(const examiner *examiner, const db_row *row) {
@@ -52,19 +53,22 @@ static vkern_status read_row(void *context, const db_row *row) {
         return VKERN_OK;
     }
     if (row->is_winner) {
-        history->is_settled = strcmp(row->time, reading->last_trial) >= 0;
+        history->is_settled = instant_of(row->time) >= reading->last_trial;
         history->winner = variant;
         return VKERN_OK;
     }
     if (verdict == VERDICT_STOPPED && has_time_to_try_again(examiner, row->seconds))
         return VKERN_OK;
-    if (strcmp(row->time, reading->last_trial) > 0)
-        snprintf(reading->last_trial, sizeof reading->last_trial, "%s", row->time);
     size_t place = 0;
+    if (verdict == VERDICT_SUSPECT && !examiner->tuning->settings.has_no_worker)
+        return candidates_start_with(&examiner->candidates, &variant.config, &place);
+    reading->last_trial = MAX(reading->last_trial, instant_of(row->time));
     TRY(candidates_include(&examiner->candidates, &variant.config, &place));
     candidate *known = &examiner->candidates.list.items[place];
     known->is_put_off = verdict == VERDICT_STOPPED;
-    candidates_settle(&examiner->candidates, known, variant.seconds);
+    known->was_wrong = reading->is_afresh && verdict == VERDICT_WRONG;
+    if (!reading->is_afresh)
+        candidates_settle(&examiner->candidates, known, variant.seconds);
     return VKERN_OK;
 }
 
@@ -73,20 +77,42 @@ static vkern_status scan(examiner *examiner, db_visitor visit, void *context) {
     return db_writer_scan(examiner->tuning->database, scope, visit, context);
 }
 
-vkern_status history_read(examiner *examiner, history *history) {
-    *history = (struct history){0};
-    return scan(examiner, read_row, &(reading){.examiner = examiner, .history = history});
-}
-
 static vkern_status forget_row(void *context, const db_row *row) {
     examiner *examiner = context;
-    return !row->is_winner && is_current(examiner, row) ? db_delete(examiner->tuning->database, row)
-                                                        : VKERN_OK;
+    const db_verdict verdict = db_verdict_named(row->verdict);
+    const bool stays = row->is_winner || !is_current(examiner, row) || db_verdict_bars(verdict) ||
+                       verdict == VERDICT_SUSPECT;
+    return stays ? VKERN_OK : db_delete(examiner->tuning->database, row);
 }
 
-vkern_status history_forget(examiner *examiner) {
-    TRY(db_begin(examiner->tuning->database));
-    return db_end(examiner->tuning->database, scan(examiner, forget_row, examiner));
+vkern_status history_read(examiner *examiner, bool afresh, history *history) {
+    *history = (struct history){0};
+    if (afresh) {
+        TRY(db_begin(examiner->tuning->database));
+        TRY(db_end(examiner->tuning->database, scan(examiner, forget_row, examiner)));
+    }
+    return scan(examiner, read_row, &(reading){examiner, history, afresh, NO_INSTANT});
+}
+
+typedef struct inquiry {
+    const examiner *examiner;
+    config_json variant;
+    bool *has_fault;
+} inquiry;
+
+static vkern_status note_fault(void *context, const db_row *row) {
+    const inquiry *of = context;
+    *of->has_fault |= is_current(of->examiner, row) && strcmp(row->config, of->variant.text) == 0 &&
+                      db_verdict_deposes(db_verdict_named(row->verdict));
+    return VKERN_OK;
+}
+
+vkern_status history_has_fault(examiner *examiner, const config *variant, bool *has_fault) {
+    const family *family = examiner->problem->family;
+    const fault *fault = faults_find(&examiner->tuning->profile.faults, family, variant);
+    *has_fault = fault && fault->is_wrong;
+    return scan(examiner, note_fault,
+                &(inquiry){examiner, config_print_json(family, variant), has_fault});
 }
 
 typedef struct standings {

@@ -17,11 +17,15 @@ typedef struct history {
 } history;
 
 /* Settles the candidates that were measured under this driver and these shaders. One that a budget
- * stopped is tried again if there is time now, and else put off. */
-vkern_status history_read(examiner *examiner, history *history);
+ * stopped is tried again if there is time now, and else put off. A suspect is, if there is a
+ * worker.
+ *
+ * `afresh` settles none, and deletes those measurements. But a fault stays until a new trial of its
+ * variant replaces it, since the search may never come to that one. */
+vkern_status history_read(examiner *examiner, bool afresh, history *history);
 
-/* Deletes those measurements. */
-vkern_status history_forget(examiner *examiner);
+/* Whether the variant has failed on this problem, or was wrong on any. */
+vkern_status history_has_fault(examiner *examiner, const config *variant, bool *has_fault);
 
 /* Gives each outcome the kind of NOT_REACHED that earlier runs have earned it. */
 vkern_status history_mark_outcomes(tuning *tuning, outcome *outcomes, size_t count);

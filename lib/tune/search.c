@@ -26,8 +26,9 @@ static vkern_status include(void *context, const config *config) {
     return place % 4096 != 4095 || examiner_has_time(examiner) ? VKERN_OK : VKERN_ERROR_CANCELLED;
 }
 
-/* A winner serves other problems, so a variant that was wrong on any of them may not win here. */
-static void reject_the_known_wrong(examiner *examiner) {
+/* A winner serves other problems, so a variant that was wrong on any of them may not win here. And
+ * without a worker, one that has ended a process anywhere is not worth the risk. */
+static void reject_the_known_faulty(examiner *examiner) {
     candidates *all = &examiner->candidates;
     for (candidate *each = all->list.items; each < all->list.items + all->list.count; each++) {
         const fault *fault = faults_find(&examiner->tuning->profile.faults,
@@ -35,6 +36,10 @@ static void reject_the_known_wrong(examiner *examiner) {
         if (fault_is_wrong_elsewhere(fault, examiner->text.text)) {
             candidates_settle(all, each, NAN);
             examiner->wrong_elsewhere = fault->wrong_on;
+        } else if (fault && fault->ends_process && examiner->tuning->settings.has_no_worker &&
+                   each->state != FOUND_RIGHT) {
+            candidates_settle(all, each, NAN);
+            examiner->has_shunned = true;
         }
     }
 }
@@ -68,16 +73,15 @@ static vkern_status gather(examiner *examiner, history *history, size_t *incumbe
     /* Hints differ from run to run, so they must not move the goal. */
     const size_t space = all->list.count, goal = trials_among(&tuning->settings, space);
 
-    if (tuning->settings.fresh && examiner->outcome->kind == NOT_REACHED)
-        TRY(history_forget(examiner));
-    TRY(history_read(examiner, history));
+    TRY(history_read(examiner, tuning->settings.fresh && examiner->outcome->kind == NOT_REACHED,
+                     history));
     const selection selected = profile_select(&tuning->profile, problem, NULL);
     if (tuning->profile.lacked_memory)
         return FAIL_HOST_MEMORY();
     TRY(candidates_start_with(all, &selected.config, incumbent));
     if (all->tried_count < goal)
         TRY(start_with_hints(examiner, history));
-    reject_the_known_wrong(examiner);
+    reject_the_known_faulty(examiner);
     examiner->outcome->planned_count = goal == space ? all->list.count : goal;
     examiner_tally(examiner);
     return VKERN_OK;
@@ -102,7 +106,9 @@ static bool must_stop(const examiner *examiner, const candidate *incumbent) {
 /* Others may need less memory. But the stored winner must not lose its place for lack of it. */
 static vkern_status measure_if_it_fits(examiner *examiner, const history *history,
                                        candidate *next) {
-    const vkern_status status = examiner_measure(examiner, next);
+    vkern_status status = examiner_measure(examiner, next);
+    if (status == VKERN_OK && next->was_wrong)
+        status = examiner_acquit(examiner, next);
     const bool is_winner =
         history->winner.seconds > 0 && config_distance(&history->winner.config, &next->config) == 0;
     if (status != VKERN_ERROR_OUT_OF_MEMORY || examiner->starved != next || is_winner)

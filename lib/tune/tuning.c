@@ -3,6 +3,7 @@
 #include "os/process.h"
 #include "tune/history.h"
 #include "tune/search.h"
+#include "tune/suspects.h"
 #include <math.h>
 
 /* With less, a problem's time would all go on its fallback. It is better to tune fewer. A GPU must
@@ -25,6 +26,7 @@ vkern_status tuning_open(tuning *tuning, bool has_database, const char *database
     if (!has_database)
         return VKERN_OK;
     TRY(db_writer_open(database, tuning->give_up_at, &tuning->database));
+    TRY(suspects_collect(tuning, database));
     TRY(profile_add_shipped(&tuning->profile));
     return profile_add_all_models(&tuning->profile, tuning->database);
 }
@@ -32,7 +34,9 @@ vkern_status tuning_open(tuning *tuning, bool has_database, const char *database
 void tuning_close(tuning *tuning) {
     db_writer_close(tuning->database);
     profile_release(&tuning->profile);
+    free(tuning->marker_stem);
     tuning->database = NULL;
+    tuning->marker_stem = NULL;
 }
 
 /* A family whose algorithms have more parameters has more variants to try, and more to gain. */

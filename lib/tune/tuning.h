@@ -37,6 +37,7 @@ typedef struct tuning_settings {
     double start, budget_seconds; /* on os_now's clock; the budget may be INFINITY */
     double timeout_seconds;       /* for one step, or 0 to go by the steps before */
     bool wraps_up;                /* a cancelled search still holds a short final */
+    bool has_no_worker;           /* so a variant can end this very process */
 } tuning_settings;
 
 /* Any of these may be NULL. */
@@ -64,6 +65,8 @@ typedef struct tuning {
     bool is_cancelled;
     int failures_to_begin; /* problems in a row that took the lab down before any variant ran */
     double commit_seconds;
+    char *marker_stem;    /* see suspects.h */
+    bool compiles_singly; /* a process has died of several at once, which blames none */
 } tuning;
 
 /* Without a database, only an examiner can work on it. Close it after a failure too. */

@@ -92,9 +92,14 @@ static void tune_with_fallback(int cheat) {
                      .settings = {.trials = CHEATS, .start = os_now(), .budget_seconds = INFINITY},
                      .observer.on_rejection = note_cause};
     EXPECT_OK(tuning_open(&tuning, true, "profiles.db"));
-    db_row elsewhere = {
-        true, tuning.identity.device, "map f32 9 op=copy", "0", "{\"cheat\":2}", "right", 1, 0,
-        NULL};
+    const short_text hash = db_hash_text(family_shader_hash(&cheating_family));
+    db_row elsewhere = {.is_winner = true,
+                        .device = tuning.identity.device,
+                        .problem = "map f32 9 op=copy",
+                        .shader_hash = hash.text,
+                        .config = "{\"cheat\":2}",
+                        .verdict = "right",
+                        .seconds = 1};
     EXPECT_OK(db_store(tuning.database, &elsewhere));
     elsewhere.problem = "matmul f32 9x9x9";
     EXPECT_OK(db_store(tuning.database, &elsewhere));

@@ -1,9 +1,10 @@
 /* Tunes the tests' axpy kernel through vkern_tune, and then runs it. For a faulty loader, which a
- * test's own process cannot load. */
+ * test's own process cannot load. With an argument, it tunes afresh. */
 #include "axpy_kernel.h"
 #include "unit.h"
 
-int main(void) {
+int main(int argc, char **argv) {
+    (void)argv;
     vkern_device *device = NULL;
     vkern_array *x = NULL, *y = NULL;
     float values[4096] = {1, 2, 3};
@@ -14,6 +15,7 @@ int main(void) {
     vkern_tune_options options = VKERN_TUNE_OPTIONS_INIT;
     options.kernels = (const vkern_kernel *[]){&axpy_kernel};
     options.kernel_count = 1;
+    options.fresh = argc > 1;
     EXPECT_OK(vkern_tune(device, (const char *[]){"user.axpy f32 4096"}, 1, &options, NULL));
 
     EXPECT_OK(vkern_kernel_run(device, &axpy_kernel, (const vkern_array *[]){x}, 1, (double[]){2},

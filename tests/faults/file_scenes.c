@@ -52,7 +52,8 @@ static void play_weights(scene *s) {
 /* Runs one of vktune's commands here, with its standard output in a file. */
 static vkern_status run_command(int (*action)(const request *), const char *database,
                                 const char *file) {
-    command_option options[OPTION_COUNT + 1] = {[OPTION_REPLAY].value = file};
+    command_option options[OPTION_COUNT + 1] = {
+        [OPTION_REPLAY].value = file, [OPTION_STALE].value = ""};
     command vktune = {
         .name = "vktune", .own_options = options, .work.families = family_set_built_in()};
     const request request = {

@@ -54,6 +54,13 @@ static void open_database(void) {
     free(path);
 }
 
+static vkern_status find_all_alike(void *context, const db_row *winner, db_merit *merit) {
+    (void)context;
+    (void)winner;
+    *merit = MERIT_CURRENT;
+    return VKERN_OK;
+}
+
 static void store_rows(input *from, const gpu_info *gpu, const family *family) {
     db_identity identity;
     EXPECT_OK(db_identity_of(gpu, &identity));
@@ -68,8 +75,10 @@ static void store_rows(input *from, const gpu_info *gpu, const family *family) {
         row.device.model_id += kind[0] == 's';
         row.verdict = row.is_winner ? "right" : kind;
         bool is_taken = false;
-        EXPECT_OK(db_merge(database, &row, (db_merit){.current_hash = ""}, &is_taken));
+        EXPECT_OK(db_merge(database, &row, &is_taken));
     }
+    size_t taken = 0;
+    EXPECT_OK(db_elect(database, find_all_alike, NULL, &taken));
 }
 
 /* WANTED, and then any number of |KIND|PROBLEM|CONFIG. A kind is winner, stranger for the winner on

@@ -82,7 +82,7 @@ def sound(build):
     """What each reader takes, and where the fuzzer starts."""
     device = shipped_device()
     winners = [f"{row['problem']}|{json.dumps(row['config'])}" for row in device["winners"]]
-    measured = {**device["winners"][0], "verdict": "wrong", "error": 1, "measured_at": ""}
+    measured = {**device["winners"][0], "verdict": "wrong", "error": 1, "measured_at": "2026"}
     tensors = {
         "__metadata__": {"a": "b"},
         "w\u00e9": {"dtype": "F32", "shape": [2, 3], "data_offsets": [2, 26]},

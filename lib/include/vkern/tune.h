@@ -59,8 +59,11 @@ typedef struct vkern_tune_report {
  * its status is returned at the end. Cancelling gives VKERN_ERROR_CANCELLED; running out of budget
  * is no failure. What was measured stays stored in each case.
  *
- * Other threads may go on using the device, though their work disturbs the timing. A variant that
- * crashes or hangs the driver takes the program with it, which under vktune it cannot. */
+ * Other threads may go on using the device, though their work disturbs the timing.
+ *
+ * A variant that crashes or hangs the driver takes the program with it, which under vktune it
+ * cannot. Later calls skip that variant, even fresh ones. So that Ctrl-C, SIGTERM and SIGHUP blame
+ * none, they have a handler during a trial unless the program has its own; they still end it. */
 VKERN_API vkern_status vkern_tune(vkern_device *device, const char *const *problems,
                                   size_t problem_count, const vkern_tune_options *options,
                                   vkern_tune_report *report);
