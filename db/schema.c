@@ -3,6 +3,14 @@
 #include "db/connection.h"
 
 /* clang-format off */
+#define WINNER_COLUMNS \
+    "  device INTEGER NOT NULL REFERENCES devices,\n" \
+    "  problem TEXT NOT NULL,\n" \
+    "  shader_hash TEXT NOT NULL,\n" \
+    "  config TEXT NOT NULL,\n" \
+    "  seconds REAL NOT NULL,\n" \
+    "  tuned_at TEXT NOT NULL,\n"
+
 const char db_schema[] =
     "CREATE TABLE devices (\n"
     "  id INTEGER PRIMARY KEY,\n"
@@ -27,12 +35,7 @@ const char db_schema[] =
     ") WITHOUT ROWID;\n"
     "CREATE INDEX faults ON measurements (device, verdict) WHERE " DB_IS_FAULT ";\n"
     "CREATE TABLE winners (\n"
-    "  device INTEGER NOT NULL REFERENCES devices,\n"
-    "  problem TEXT NOT NULL,\n"
-    "  shader_hash TEXT NOT NULL,\n"
-    "  config TEXT NOT NULL,\n"
-    "  seconds REAL NOT NULL,\n"
-    "  tuned_at TEXT NOT NULL,\n"
+    WINNER_COLUMNS
     "  PRIMARY KEY (device, problem)\n"
     ") WITHOUT ROWID;\n"
     "PRAGMA application_id = " TEXT_OF(DB_APPLICATION_ID) ";\n"
@@ -40,12 +43,7 @@ const char db_schema[] =
 
 const char db_contenders[] =
     "CREATE TABLE IF NOT EXISTS contenders (\n"
-    "  device INTEGER NOT NULL REFERENCES devices,\n"
-    "  problem TEXT NOT NULL,\n"
-    "  shader_hash TEXT NOT NULL,\n"
-    "  config TEXT NOT NULL,\n"
-    "  seconds REAL NOT NULL,\n"
-    "  tuned_at TEXT NOT NULL,\n"
+    WINNER_COLUMNS
     "  serves INTEGER NOT NULL,\n"
     "  PRIMARY KEY (device, problem, shader_hash, config, seconds, tuned_at)\n"
     ") WITHOUT ROWID";
