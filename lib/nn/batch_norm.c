@@ -3,6 +3,7 @@
 
 #include "base/sized.h"
 #include "ops/map/recipe.h"
+#include "ops/reduce/reduce.h"
 #include <math.h>
 
 enum { MEAN, VARIANCE, WEIGHT, BIAS, PER_CHANNEL };
@@ -61,27 +62,16 @@ static vkern_status infer(const vkern_array *x, const vkern_array *const given[P
 }
 
 typedef struct statistics {
-    vkern_array **mean, **squares, **factor;
+    vkern_array **mean, **spread, **factor;
 } statistics;
 
-static vkern_operand shrink_of(const vkern_array *x) {
-    return REAL(x->view.dtype == VKERN_F64 ? 0x1p-530 : 0x1p-82);
-}
-
-/* The real part of `squares` is the sum of the squared deviations. Where that overflows, the spread
- * comes from the imaginary part, which sums the large ones in a unit in which they are normal. */
-static vkern_status measure(const vkern_array *x, double count, double epsilon,
-                            const statistics *batch) {
+/* The spread is in range wherever x is, and its square may not be. */
+static vkern_status measure(const vkern_array *x, double epsilon, const statistics *batch) {
     const vkern_reduce_options others = reducing_to_channels(x->view.layout.ndim);
-    const vkern_operand shrink = shrink_of(x);
     TRY(vkern_fuse_reduce(widening("WIDE(a)", x->view.dtype).text, OPERANDS(OF(x)), VKERN_MEAN,
                           &others, batch->mean));
-    TRY(vkern_fuse_reduce("sub(a,b)/complex(square(t0),square(mul(maximum(abs(t0),s1),s0)))",
-                          OPERANDS(OF(x), OF(*batch->mean), shrink, REAL(0x1p22)), VKERN_SUM,
-                          &others, batch->squares));
-    return vkern_fuse("where(isinf(real(a)),mul(rsqrt(div(imag(a),s0)),s1),"
-                      "rsqrt(add(div(real(a),s0),s2)))",
-                      OPERANDS(OF(*batch->squares), REAL(count), shrink, REAL(epsilon)),
+    TRY(reduce_spread_around(x, *batch->mean, &others, batch->spread));
+    return vkern_fuse("reciprocal(hypot(a,s0))", OPERANDS(OF(*batch->spread), REAL(sqrt(epsilon))),
                       batch->factor);
 }
 
@@ -113,9 +103,9 @@ static vkern_status add_writes(call *call, const vkern_array *x,
     const vkern_operand kept = REAL(1 - momentum);
     TRY(move_toward(call, "mul(b,s1)",
                     OPERANDS(OF(given[MEAN]), OF(*batch->mean), kept, REAL(momentum))));
-    TRY(move_toward(call, "where(isinf(real(b)),div(div(mul(imag(b),s1),s2),s2),mul(real(b),s1))",
-                    OPERANDS(OF(given[VARIANCE]), OF(*batch->squares), kept,
-                             REAL(momentum / (count - 1)), shrink_of(x))));
+    TRY(move_toward(call, "mul(mul(b,s1),b)",
+                    OPERANDS(OF(given[VARIANCE]), OF(*batch->spread), kept,
+                             REAL(momentum * count / (count - 1)))));
     const vkern_array *with[] = {*batch->mean, *batch->factor, given[WEIGHT], given[BIAS]};
     vkern_operand operands[1 + PER_CHANNEL];
     size_t operand_count = 0;
@@ -126,7 +116,7 @@ static vkern_status add_writes(call *call, const vkern_array *x,
 static vkern_status train(const vkern_array *x, const vkern_array *const given[PER_CHANNEL],
                           const vkern_batch_norm_options *options, double count,
                           const statistics *batch, vkern_array **out) {
-    TRY(measure(x, count, options->epsilon, batch));
+    TRY(measure(x, options->epsilon, batch));
     /* One job, so that a failure leaves the running values and the output alone. */
     call call;
     call_begin(&call, x->storage->device);
@@ -154,7 +144,7 @@ static vkern_status batch_norm(temporaries *held, const vkern_array *x,
     /* The tape hears of it as one call, whose derivative takes far fewer passes than its parts'. */
     statistics batch;
     batch.mean = temporary(held);
-    batch.squares = temporary(held);
+    batch.spread = temporary(held);
     batch.factor = temporary(held);
     vkern_tape_pause();
     const vkern_status status = train(x, given, options, count, &batch, out);

@@ -44,6 +44,7 @@ ENTRIES = {
     "ufunc": lambda x: np.multiply(MASKED, x),
     "scalar": lambda x: x + MASKED[1],
     "array without axes": lambda x: x + MASKED[1, ...],
+    "replay": lambda x: nn.Recording(vkern.negative, x)(MASKED),
     "product": lambda x: x @ MASKED,
     "reduction": lambda x: vkern.sum(MASKED),
     "asarray": lambda x: vkern.asarray(MASKED),

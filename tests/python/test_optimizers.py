@@ -231,3 +231,17 @@ def test_a_layer_refuses_the_file_of_a_larger_one(tmp_path):
     nn.save(path, {**small.weights(), **others})
     small.load(path)
     optimizer.load(path)
+
+
+@pytest.mark.parametrize("kind", [nn.Adam, nn.AdaGrad, nn.RMSprop])
+def test_a_gradient_whose_square_overflows_moves_its_weight(kind):
+    """These optimizers take no notice of the gradients' scale."""
+    moved = []
+    for scale in 1, 2.0**100:
+        weight = vkern.zeros(4, "float32")
+        optimizer = kind([weight], 1)
+        for share in 1, 0.5, 0, 1:
+            optimizer.step([np.float32([3, -1000, 1, 7]) * np.float32(share * scale)])
+        moved.append(weight.tolist())
+    assert np.abs(moved[0]).min() > 1
+    np.testing.assert_allclose(moved[1], moved[0], rtol=1e-5)

@@ -2,6 +2,7 @@
 #include "nn/tape/tape.h"
 
 #include "ops/norm/norm.h"
+#include <math.h>
 
 /* The next two add the sums that a part needs to the gradient a and the result b. With one plain
  * sum, both slopes would cancel where a weight is near 1. */
@@ -116,16 +117,16 @@ vkern_status derive_layer_norm(pass *pass) {
 
     const vkern_reduce_options row =
         reducing((1U << z->view.layout.ndim) - (1U << plain.axis), true);
-    vkern_array **variance = temporary(held), **mean = temporary(held), **along = temporary(held);
+    vkern_array **spread = temporary(held), **mean = temporary(held), **along = temporary(held);
     vkern_array **part = temporary(held);
     TRY(combine(pass, "mul(WIDE(a),b)", &h, inputs[NORM_WEIGHT].kept));
-    TRY(vkern_reduce(z, VKERN_VAR, &row, variance));
+    TRY(vkern_reduce(z, VKERN_STD, &row, spread));
     TRY(vkern_fuse_reduce(widening("WIDE(a)", h->view.dtype).text, OPERANDS(OF(h)), VKERN_MEAN,
                           &row, mean));
     TRY(vkern_fuse_reduce("mul(a,b)", OPERANDS(OF(h), OF(*n)), VKERN_MEAN, &row, along));
     TRY(vkern_fuse(
-        "mul(sub(sub(a,b),mul(c,d)),rsqrt(add(e,s0)))",
-        OPERANDS(OF(h), OF(*mean), OF(*n), OF(*along), OF(*variance), REAL(plain.epsilon)), part));
+        "div(sub(sub(a,b),mul(c,d)),hypot(e,s0))",
+        OPERANDS(OF(h), OF(*mean), OF(*n), OF(*along), OF(*spread), REAL(sqrt(plain.epsilon))), part));
     TRY(pass_give(pass, &inputs[NORM_ADD], OF(*part)));
     return pass_give(pass, &inputs[NORM_X], OF(*part));
 }

@@ -21,6 +21,10 @@
     "where(eq(X,Y),0,sub(" own "," other "))/exp(neg(abs(A)))/"                                    \
     "div(where(signbit(A),mul(G,B),G),add(B,1))"
 
+/* B is the normal distribution up to X, which 1 + erf would lose in the lower tail. */
+const char gelu_slope[] = "exp(neg(mul(square(X),H)))/where(lt(square(X),N),H,div(gelu(X),X))/"
+                          "mul(G,where(A,add(B,mul(mul(mul(mul(X,A),P),Q),H)),gt(X,0)))";
+
 static const char *const slopes[OP_LAST_PUBLIC + 1][MAP_MAX_ARITY] = {
     [VKERN_OP_ADD] = {"G", "G"},
     [VKERN_OP_SUB] = {"G", "neg(G)"},
@@ -72,11 +76,10 @@ static const char *const slopes[OP_LAST_PUBLIC + 1][MAP_MAX_ARITY] = {
     [VKERN_OP_RSQRT] = {"neg(div(mul(mul(G,H),rsqrt(X)),X))"},
     [VKERN_OP_HYPOT] = {SHARE_OF_LENGTH("B"), SHARE_OF_LENGTH("C")},
     [VKERN_OP_ERF] = {"mul(G,mul(exp(neg(square(X))),P))"},
+    [VKERN_OP_GELU] = {gelu_slope},
 };
 
 const char sigmoid_slope[] = "exp(neg(abs(X)))/mul(G,div(A,square(add(A,1))))";
-const char gelu_slope[] = "mul(X,Q)/exp(neg(square(A)))/"
-                          "mul(G,mul(add(add(erf(A),1),where(B,mul(mul(A,B),P),B)),H))";
 
 static const char constant_letters[] = "HLTPQ";
 static const double constants[] = {0.5, M_LN2, M_LN10, M_2_SQRTPI, M_SQRT1_2};

@@ -160,7 +160,7 @@ static vkern_status reduce_variance(call *call, chain *chain, term elements, boo
 }
 
 typedef struct request {
-    vkern_reduction reduction;
+    vkern_reduction reduction; /* or REDUCE_RMS */
     vkern_reduce_options options;
 } request;
 
@@ -216,6 +216,13 @@ static vkern_status run(const char *function, const recipe *recipe, vkern_reduct
     if (isnan(wanted.options.correction))
         return FAIL(VKERN_ERROR_ARGUMENT, "%s: correction is NaN", function);
     return recipe_run(function, recipe, reduce, &wanted, out);
+}
+
+vkern_status reduce_spread_around(const vkern_array *x, const vkern_array *mean,
+                                  const vkern_reduce_options *options, vkern_array **out) {
+    const vkern_operand operands[] = {vkern_of_array(x), vkern_of_array(mean)};
+    return recipe_run(__func__, &(recipe){.text = "sub(a,b)", .operands = operands, .count = 2},
+                      reduce, &(request){(vkern_reduction)REDUCE_RMS, *options}, out);
 }
 
 vkern_status vkern_reduce(const vkern_array *array, vkern_reduction reduction,

@@ -77,6 +77,10 @@ vkern_status reduce_find_axes(const layout *of, const vkern_reduce_options *opti
 /* Without strides. */
 layout reduce_result_shape(const layout *input, unsigned axes, bool keepdims);
 
+/* The standard deviation, for a caller that has the mean. It has no derivative. */
+vkern_status reduce_spread_around(const vkern_array *x, const vkern_array *mean,
+                                  const vkern_reduce_options *options, vkern_array **out);
+
 /* trials.c */
 void reduce_spread(const gpu_info *gpu, problem_list *list);
 void reduce_ragged(const problem *problem, problem_list *list);

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-import numpy as np
-
 from .. import _core
 from .._arguments import is_array
 from .._device import Device
+from .._host import host_array
 from .._transfers import array, device_among
 
 if TYPE_CHECKING:
@@ -43,7 +42,7 @@ class Recording(Generic[Result]):
 
     def __call__(self, *inputs: ArrayLike) -> Result:
         """With no inputs, it takes what `self.inputs` hold."""
-        given = [x if is_array(x) else np.asarray(x) for x in inputs]
+        given = [x if is_array(x) else host_array(x) for x in inputs]
         shapes, recorded = [x.shape for x in given], [x.shape for x in self.inputs]
         if inputs and shapes != recorded:
             raise ValueError(f"the inputs have shapes {shapes}, and were recorded with {recorded}")
