@@ -219,7 +219,7 @@ def test_a_bad_index_stays_bad_when_raveled(vk, gpu, rows, columns):
     assert np.flatnonzero(target.read()).tolist() == [6]
 
 
-def test_a_bad_index_waits_for_a_read_or_a_wait(vk, gpu):
+def test_a_bad_index_outlasts_timers_and_trimming(vk, gpu):
     table, seconds = gpu.empty(4).fill(1), c.c_double()
     timer = c.c_void_p()
     vk.call("timer_create", gpu, c.byref(timer))
@@ -232,9 +232,8 @@ def test_a_bad_index_waits_for_a_read_or_a_wait(vk, gpu):
     ix.gather(table, gpu.array(np.full(100_000, 9)))
     for _ in range(20):  # Each upload of this size goes in a batch of its own.
         gpu.array(np.zeros(5000, np.float32))
-    with refused("INDEX", "vkern_array_read: .* index 7, "):
-        table.read()
     assert table.read().tolist() == [1] * 4
+    assert_reported_once(vk, gpu, 7, 4)
 
 
 def test_indices_are_checked_even_where_nothing_moves(gpu):

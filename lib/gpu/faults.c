@@ -1,27 +1,225 @@
-/* Bad indices, which kernels find and the host reports at its next read or wait.
+/* Faults that kernels find after their call has returned, such as a bad index.
  *
- * Each batch has a record of its own in host memory, which the host looks at only once the batch
- * has run. So the two never share it, and no fault is lost or reported twice. */
+ * A job that may meet one gets a record in host memory, which the host looks at only once the job's
+ * batch has run. Until then nobody knows whether anything is wrong, so later commands just add what
+ * they read and write to a log. Nearly always the record stays empty, and the log is thrown away.
+ * Otherwise it is played, which carries the fault to all memory that depends on it. */
 #include "gpu/internal.h"
 
-#include <inttypes.h>
+/* Each job has a command, so no more of them can be under way. */
+enum { RECORDS = STREAM_BATCHES * BATCH_MOST_COMMANDS };
+
+typedef enum event_kind {
+    EVENT_JOB,              /* one that has a record; those after it wait until it has run */
+    EVENT_DISPATCH,         /* the reads and then the writes that follow are one dispatch's */
+    EVENT_DISPATCH_AT_RISK, /* and it has its job's record */
+    EVENT_READ,
+    EVENT_WRITE,
+    EVENT_CLEAN,
+    EVENT_DOWNLOAD
+} event_kind;
+
+typedef struct fault_event {
+    event_kind kind;
+    union {
+        struct {
+            gpu_range range;
+            fault_reader *reader; /* of a download; NULL if it has given up */
+        };
+        struct {
+            uint64_t serial, caller;
+            fault_record *record;
+        } job;
+    };
+} fault_event;
+
+/* The system's own ids are used again, and a new thread must not inherit an old one's faults. */
+uint64_t faults_thread_number(void) {
+    static _Atomic uint64_t last;
+    static _Thread_local uint64_t own;
+    if (!own)
+        own = ++last;
+    return own;
+}
 
 vkern_status faults_create(gpu *gpu) {
-    const size_t bytes = STREAM_BATCHES * sizeof(index_fault);
+    const size_t bytes = RECORDS * sizeof(fault_record);
     TRY(block_create(gpu, (int64_t)bytes, BLOCK_SHARED, &gpu->faults.records));
     memset(gpu->faults.records->mapped, 0, bytes);
     return VKERN_OK;
 }
 
-uint64_t faults_open_record(gpu *gpu) {
-    const uint64_t serial = gpu->stream.begun, slot = serial % STREAM_BATCHES;
-    gpu->faults.writers[slot] = serial;
-    gpu->faults.needs_a_look = true;
-    return gpu->faults.records->address + slot * sizeof(index_fault);
+void faults_destroy(gpu *gpu) {
+    block_destroy_all(gpu, gpu->faults.records);
+    free(gpu->faults.log.items);
+    reports_release(&gpu->faults.reports);
+}
+
+/* What is carried from one event to the next. */
+typedef struct flow {
+    bool job_failed;
+    size_t job_fault;
+    fault_set read;
+} flow;
+
+static void play(fault_reports *reports, const fault_event *event, flow *flow) {
+    switch (event->kind) {
+    case EVENT_JOB:
+        flow->job_failed = event->job.record->kind != FAULT_KIND_NONE;
+        if (flow->job_failed)
+            flow->job_fault = reports_add(reports, event->job.record, event->job.caller);
+        *event->job.record = (fault_record){0};
+        break;
+    case EVENT_DISPATCH:
+    case EVENT_DISPATCH_AT_RISK:
+        flow->read = (fault_set){{0}};
+        if (event->kind == EVENT_DISPATCH_AT_RISK && flow->job_failed)
+            fault_set_add(&flow->read, flow->job_fault);
+        break;
+    case EVENT_READ:
+        taints_gather(&reports->taints, event->range, &flow->read);
+        break;
+    case EVENT_WRITE:
+        if (!fault_set_is_empty(&flow->read))
+            taints_add(&reports->taints, event->range, &flow->read);
+        break;
+    case EVENT_CLEAN:
+        taints_clear(&reports->taints, event->range);
+        break;
+    case EVENT_DOWNLOAD:
+        if (event->reader) {
+            const fault_record told =
+                reports_tell_reader(reports, event->reader->thread, event->range);
+            if (event->reader->fault.kind == FAULT_KIND_NONE)
+                event->reader->fault = told;
+        }
+        break;
+    }
+}
+
+void faults_collect(gpu *gpu) {
+    gpu_faults *faults = &gpu->faults;
+    if (!faults->is_logging)
+        return;
+    const uint64_t completed = gpu->stream.completed;
+    fault_event *events = faults->log.items;
+    bool matters = !taints_are_empty(&faults->reports.taints);
+    flow flow = {0};
+    for (; faults->played < faults->log.count; faults->played++) {
+        const fault_event *event = &events[faults->played];
+        if (event->kind == EVENT_JOB && event->job.serial > completed)
+            break;
+        matters |= event->kind == EVENT_JOB && event->job.record->kind != FAULT_KIND_NONE;
+        if (matters)
+            play(&faults->reports, event, &flow);
+    }
+    const size_t left = faults->log.count - faults->played;
+    if (faults->played > left) {
+        memmove(events, events + faults->played, left * sizeof *events);
+        faults->log.count = left;
+        faults->played = 0;
+    }
+    faults->is_logging = left > 0 || !taints_are_empty(&faults->reports.taints);
+}
+
+static vkern_status reserve(gpu_faults *faults, size_t events) {
+    return LIST_RESERVE(&faults->log, faults->log.count + events);
+}
+
+static fault_event *append(gpu_faults *faults, event_kind kind) {
+    fault_event *event = &faults->log.items[faults->log.count++];
+    event->kind = kind;
+    return event;
+}
+
+/* Whether the job uses what the range held before. */
+static bool reads_before_writing(gpu_job *job, gpu_range range) {
+    const gpu_step *steps = job_steps(job);
+    for (size_t i = 0; i < job->step_count; i++)
+        for (int j = 0; steps[i].kind == GPU_STEP_DISPATCH && j < steps[i].span_count; j++) {
+            const gpu_span *span = &steps[i].spans[j];
+            if (!span->in_scratch && !span->lookup && span->begin < range.end &&
+                range.begin < span->end)
+                return j < steps[i].input_count;
+        }
+    return false;
+}
+
+vkern_status faults_begin_job(gpu *gpu, gpu_job *job) {
+    gpu_faults *faults = &gpu->faults;
+    if (!faults->is_logging && !job->may_fault)
+        return VKERN_OK;
+    TRY(reserve(faults, 1 + GPU_MAX_RESULTS + job->step_count * (1 + 2 * GPU_MAX_SPANS)));
+    faults->is_logging = true;
+    faults->logged_jobs++;
+    if (job->may_fault) {
+        const size_t place = faults->records_used++ % RECORDS;
+        fault_event *event = append(faults, EVENT_JOB);
+        event->job.serial = faults->last_serial = gpu->stream.begun;
+        event->job.caller = faults_thread_number();
+        event->job.record = (fault_record *)faults->records->mapped + place;
+        faults->open_record = faults->records->address + place * sizeof(fault_record);
+    }
+    for (int i = 0; i < job->overwritten_count; i++)
+        if (job->overwritten[i].begin < job->overwritten[i].end &&
+            !reads_before_writing(job, job->overwritten[i]))
+            append(faults, EVENT_CLEAN)->range = job->overwritten[i];
+    return VKERN_OK;
+}
+
+static void log_spans(gpu_faults *faults, event_kind kind, const gpu_span *spans, int first,
+                      int end) {
+    for (int i = first; i < end; i++)
+        if (spans[i].begin < spans[i].end)
+            append(faults, kind)->range = (gpu_range){spans[i].begin, spans[i].end};
+}
+
+void faults_log_dispatch(gpu *gpu, const gpu_step *step, const gpu_span *spans) {
+    bool is_at_risk = false;
+    int outputs = 0;
+    for (int i = 0; i < step->span_count; i++) {
+        is_at_risk |= step->spans[i].is_fault_record;
+        outputs += i >= step->input_count && spans[i].begin < spans[i].end;
+    }
+    append(&gpu->faults, is_at_risk ? EVENT_DISPATCH_AT_RISK : EVENT_DISPATCH);
+    /* One output may be updated from another, as a weight is from its momentum. */
+    log_spans(&gpu->faults, EVENT_READ, spans, 0,
+              outputs > 1 ? step->span_count : step->input_count);
+    log_spans(&gpu->faults, EVENT_WRITE, spans, step->input_count, step->span_count);
+}
+
+vkern_status faults_log_transfer(gpu *gpu, gpu_range range, fault_reader *reader) {
+    gpu_faults *faults = &gpu->faults;
+    if (!faults->is_logging)
+        return VKERN_OK;
+    TRY(reserve(faults, 1));
+    fault_event *event = append(faults, reader ? EVENT_DOWNLOAD : EVENT_CLEAN);
+    event->range = range;
+    event->reader = reader;
+    if (reader)
+        reader->is_logged = true;
+    return VKERN_OK;
+}
+
+void faults_log_free(gpu *gpu, const gpu_buffer *buffer) {
+    gpu_faults *faults = &gpu->faults;
+    /* A buffer that no job can have tainted adds nothing, so the log grows only with the work. */
+    if (!faults->is_logging || buffer->logged_jobs == faults->logged_jobs)
+        return;
+    os_lock(&gpu->stream.lock);
+    if (faults->log.count == faults->log.capacity) {
+        const saved_error before = error_save();
+        (void)reserve(faults, 1);
+        error_restore(&before);
+    }
+    /* Without memory it stays tainted until it is overwritten. */
+    if (faults->is_logging && faults->log.count < faults->log.capacity)
+        append(faults, EVENT_CLEAN)->range = range_of(buffer->address, buffer->bytes);
+    os_unlock(&gpu->stream.lock);
 }
 
 void faults_end_batch(gpu *gpu, VkCommandBuffer commands) {
-    if (!gpu->faults.writers[gpu->stream.begun % STREAM_BATCHES])
+    if (gpu->faults.last_serial != gpu->stream.begun)
         return;
     const VkMemoryBarrier for_host = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
                                       .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT,
@@ -30,38 +228,30 @@ void faults_end_batch(gpu *gpu, VkCommandBuffer commands) {
                                VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &for_host, 0, NULL, 0, NULL);
 }
 
-void faults_collect(gpu *gpu) {
+vkern_status faults_end_read(gpu *gpu, fault_reader *reader, vkern_status status) {
     gpu_faults *faults = &gpu->faults;
-    if (!faults->needs_a_look)
-        return;
-    const uint64_t completed = gpu->stream.completed;
-    bool awaits_more = false;
-    for (uint64_t age = 1; age <= STREAM_BATCHES; age++) { /* oldest first */
-        const size_t slot = (gpu->stream.begun + age) % STREAM_BATCHES;
-        awaits_more |= faults->writers[slot] > completed;
-        if (!faults->writers[slot] || faults->writers[slot] > completed)
-            continue;
-        index_fault *record = (index_fault *)faults->records->mapped + slot;
-        if (!faults->unreported.is_set)
-            faults->unreported = *record;
-        record->is_set = 0;
-        faults->writers[slot] = 0;
-    }
-    faults->needs_a_look = awaits_more || faults->unreported.is_set;
+    if (!reader->is_logged)
+        return status;
+    os_lock(&gpu->stream.lock);
+    for (size_t i = faults->played; status != VKERN_OK && i < faults->log.count; i++)
+        if (faults->log.items[i].kind == EVENT_DOWNLOAD && faults->log.items[i].reader == reader)
+            faults->log.items[i].reader = NULL;
+    faults_collect(gpu);
+    os_unlock(&gpu->stream.lock);
+    /* It comes before any other failure, since the thread now counts as told. */
+    TRY(fault_record_check(&reader->fault));
+    return status;
 }
 
-vkern_status faults_report(gpu *gpu) {
-    if (!gpu->faults.needs_a_look)
+vkern_status gpu_report_faults(gpu *gpu) {
+    gpu_faults *faults = &gpu->faults;
+    if (!faults->is_logging && faults->reports.due_count == 0)
         return VKERN_OK;
     os_lock(&gpu->stream.lock);
     faults_collect(gpu);
-    const index_fault fault = gpu->faults.unreported;
-    gpu->faults.unreported.is_set = 0;
+    const fault_record fault = faults->reports.due_count > 0
+                                   ? reports_tell_caller(&faults->reports, faults_thread_number())
+                                   : (fault_record){0};
     os_unlock(&gpu->stream.lock);
-    if (!fault.is_set)
-        return VKERN_OK;
-    return FAIL(VKERN_ERROR_INDEX,
-                "an earlier call was given the index %" PRId64
-                ", which is out of range for an axis of length %" PRIu32,
-                fault.index, fault.length);
+    return fault_record_check(&fault);
 }

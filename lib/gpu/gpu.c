@@ -141,7 +141,7 @@ void gpu_close(gpu *gpu) {
     free(gpu->recordings.retired.items);
     stream_destroy(gpu);
     pipelines_destroy(gpu);
-    block_destroy_all(gpu, gpu->faults.records);
+    faults_destroy(gpu);
     block_destroy_all(gpu, gpu->staging.idle);
     block_destroy_all(gpu, gpu->pool.blocks);
     os_mutex_destroy(&gpu->pool.lock);

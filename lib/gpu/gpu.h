@@ -33,7 +33,8 @@ typedef struct gpu_buffer {
     struct gpu_block *block;
     uint64_t address;
     int64_t bytes;
-    uint64_t capture; /* the recording that it was allocated in, or 0 */
+    uint64_t capture;     /* the recording that it was allocated in, or 0 */
+    uint64_t logged_jobs; /* by then: see faults.c */
 } gpu_buffer;
 
 vkern_status gpu_allocate(gpu *gpu, int64_t bytes, gpu_buffer *buffer);
@@ -47,6 +48,9 @@ vkern_memory_info gpu_get_memory(gpu *gpu);
 
 vkern_status gpu_upload(gpu *gpu, const gpu_buffer *to, int64_t offset, const void *data,
                         int64_t bytes);
+
+/* Reports a fault that the bytes depend on, once to each thread. A read of no bytes does so for the
+ * byte at `offset`, if the buffer has one. */
 vkern_status gpu_download(gpu *gpu, const gpu_buffer *from, int64_t offset, void *data,
                           int64_t bytes);
 
@@ -79,13 +83,17 @@ vkern_status gpu_run(gpu *gpu, gpu_job *job);
 
 vkern_status gpu_flush(gpu *gpu);
 
-/* These two and gpu_download report a bad index that a kernel has found, once. The second waits no
- * longer than `seconds`, and reports only when all work is done. */
-vkern_status gpu_wait(gpu *gpu);
-vkern_status gpu_wait_for(gpu *gpu, double seconds, bool *is_done);
-
-/* Waits, and leaves a bad index for the next of those to report. */
+/* Waits for all work, and leaves its faults to be reported later. */
 vkern_status gpu_settle(gpu *gpu);
+
+/* The same for no longer than `seconds`. */
+vkern_status gpu_settle_for(gpu *gpu, double seconds, bool *is_done);
+
+/* Reports, once, the faults that kernels have found in this thread's finished calls. */
+vkern_status gpu_report_faults(gpu *gpu);
+
+/* Settles and reports. */
+vkern_status gpu_wait(gpu *gpu);
 
 /* Whether the stream has stopped for lack of memory, and not by a lost device. */
 bool gpu_has_starved(const gpu *gpu);

@@ -8,6 +8,7 @@
 #include "gpu/hazards.h"
 #include "gpu/lent.h"
 #include "gpu/pace.h"
+#include "gpu/reports.h"
 #include "gpu/vk.h"
 #include "os/thread.h"
 #include <stdatomic.h>
@@ -70,7 +71,8 @@ typedef struct gpu_lookups {
     int64_t limit_bytes;
 } gpu_lookups;
 
-enum { STREAM_BATCHES = 8 };
+/* No job begins in a batch that has so many commands. */
+enum { STREAM_BATCHES = 8, BATCH_MOST_COMMANDS = 256 };
 
 typedef struct batch_slot {
     VkCommandPool pool;
@@ -98,19 +100,25 @@ typedef struct gpu_stream {
     gpu_counters counters;
 } gpu_stream;
 
-/* As in shaders/include/indices.glsl. */
-typedef struct index_fault {
-    uint32_t is_set, length;
-    int64_t index;
-} index_fault;
-
 /* Under the stream's lock. */
 typedef struct gpu_faults {
-    gpu_block *records;               /* an index_fault for each of the stream's batches */
-    uint64_t writers[STREAM_BATCHES]; /* the serial of the batch that may write it, or 0 */
-    index_fault unreported;
-    _Atomic bool needs_a_look;
+    _Atomic bool is_logging; /* while a record is awaited, or any memory is tainted */
+    _Atomic uint64_t logged_jobs;
+    gpu_block *records; /* of fault_record, taken in rotation */
+    size_t records_used;
+    uint64_t open_record; /* the address of the latest */
+    uint64_t last_serial; /* of the batch that has it */
+    LIST_OF(struct fault_event) log;
+    size_t played;
+    fault_reports reports;
 } gpu_faults;
+
+/* A thread that is reading, and what it is to be told. */
+typedef struct fault_reader {
+    uint64_t thread;
+    bool is_logged;
+    fault_record fault;
+} fault_reader;
 
 /* Under the pool's lock. */
 typedef struct gpu_recordings {
@@ -137,8 +145,8 @@ struct gpu {
     gpu_pipelines pipelines;
     gpu_lookups lookups;
     gpu_stream stream;
-    gpu_faults faults;
     gpu_recordings recordings;
+    gpu_faults faults;
 };
 
 /* block.c */
@@ -190,6 +198,9 @@ bool stream_make_room(gpu *gpu, double work);
 /* Submits the batch if it is full or `submit` is set, and lets go of the lock. */
 vkern_status stream_leave(gpu *gpu, bool submit);
 
+/* Lets go of the lock if the status is a failure, from before anything was recorded. */
+vkern_status stream_leave_if_failed(gpu *gpu, vkern_status status);
+
 bool stream_has_completed(gpu *gpu, uint64_t serial);
 vkern_status stream_wait_for(gpu *gpu, uint64_t serial);
 
@@ -205,16 +216,25 @@ vkern_status batch_begin(gpu *gpu);
 vkern_status batch_cut(gpu *gpu);
 vkern_status batch_submit(gpu *gpu, const gpu_meeting *meeting);
 
-/* faults.c. All but the first and the last need the stream's lock. */
+/* faults.c. The first five take the stream's lock if they need it. */
 vkern_status faults_create(gpu *gpu);
+void faults_destroy(gpu *gpu);
+uint64_t faults_thread_number(void);
+void faults_log_free(gpu *gpu, const gpu_buffer *buffer);
 
-/* The address of the open batch's record. */
-uint64_t faults_open_record(gpu *gpu);
+/* `status` is that of the download, which has been waited for unless it failed. */
+vkern_status faults_end_read(gpu *gpu, fault_reader *reader, vkern_status status);
+
+/* Gives the job its record, and makes room to log its dispatches. `spans` are the resolved ones. */
+vkern_status faults_begin_job(gpu *gpu, gpu_job *job);
+void faults_log_dispatch(gpu *gpu, const gpu_step *step, const gpu_span *spans);
+
+/* An upload has no reader. */
+vkern_status faults_log_transfer(gpu *gpu, gpu_range range, fault_reader *reader);
 void faults_end_batch(gpu *gpu, VkCommandBuffer commands);
 
-/* Empties the records of the batches that have run, and keeps the first fault. */
+/* Plays the log up to the first record whose batch has not run. */
 void faults_collect(gpu *gpu);
-vkern_status faults_report(gpu *gpu);
 
 /* run.c. With `timestamps`, the job runs between that pool's two queries. */
 vkern_status run_job(gpu *gpu, gpu_job *job, VkQueryPool timestamps);

@@ -39,6 +39,8 @@ void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch) {
     step->grid_y = dispatch->grid_y;
     step->grid_z = dispatch->grid_z;
     memcpy(step->spans, dispatch->spans, (size_t)span_count * sizeof(gpu_span));
+    for (int i = 0; i < span_count; i++)
+        job->may_fault |= dispatch->spans[i].is_fault_record;
     step->input_count = dispatch->input_count;
     step->span_count = span_count;
     memcpy(step->words, dispatch->arguments, dispatch->argument_bytes);

@@ -5,12 +5,14 @@
 
 #include "base/list.h"
 #include "gpu/features.h"
+#include "gpu/range.h"
 #include <string.h>
 #include <vkern/base.h>
 
 enum {
     GPU_MAX_CONSTANTS = 52,
     GPU_MAX_SPANS = 8,
+    GPU_MAX_RESULTS = 4,
     GPU_PUSH_WORDS = 32, /* the 128 bytes that every device has */
     GPU_INLINE_STEPS = 4
 };
@@ -33,7 +35,8 @@ typedef struct gpu_span {
     uint16_t lookup; /* if not 0, they count from the start of the job's lookup of this number */
 } gpu_span;
 
-/* Where a shader notes a bad index; see shaders/include/indices.glsl. It orders no dispatches. */
+/* Where a shader notes a fault, such as a bad index: a fault_record of reports.h. The fault then
+ * belongs to the outputs of each of the job's dispatches that have this. It orders none of them. */
 #define SPAN_OF_FAULT_RECORD ((gpu_span){.is_fault_record = true})
 
 static inline gpu_span span_of(uint64_t address, int64_t bytes) {
@@ -112,11 +115,14 @@ typedef struct gpu_job_lookup {
 /* All zeros is an empty job. After a failure, adding does nothing and gpu_run reports it. */
 typedef struct gpu_job {
     vkern_status status;
+    bool may_fault;
+    uint8_t overwritten_count;
     size_t step_count, capacity;
     gpu_step *many_steps;
     int64_t scratch_bytes, scratch_used;
     LIST_OF(gpu_job_lookup) lookups;
     gpu_step few_steps[GPU_INLINE_STEPS];
+    gpu_range overwritten[GPU_MAX_RESULTS];
 } gpu_job;
 
 /* Makes an empty job without clearing its steps, which a tiny call would feel. */
@@ -129,6 +135,12 @@ static inline gpu_step *job_steps(gpu_job *job) {
 }
 
 void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch);
+
+/* Says that the job writes every byte of a result, which so loses the faults of its old value. A
+ * span alone cannot tell, since a dispatch may skip parts of it, or add to them. */
+static inline void job_overwrites(gpu_job *job, const gpu_span *result) {
+    job->overwritten[job->overwritten_count++] = (gpu_range){result->begin, result->end};
+}
 
 /* Memory that lives until the job's end or next fence. */
 gpu_span job_scratch(gpu_job *job, int64_t bytes);

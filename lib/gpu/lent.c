@@ -96,7 +96,10 @@ vkern_status gpu_wrap(gpu *gpu, const vkern_vulkan_place *place, int64_t bytes, 
         return FAIL_HOST_MEMORY();
     *block = (gpu_block){
         .buffer = place->buffer, .bytes = (int64_t)place->buffer_bytes, .address = address};
-    *buffer = (gpu_buffer){.block = block, .address = address + place->offset, .bytes = bytes};
+    *buffer = (gpu_buffer){.block = block,
+                           .address = address + place->offset,
+                           .bytes = bytes,
+                           .logged_jobs = gpu->faults.logged_jobs};
     return VKERN_OK;
 }
 

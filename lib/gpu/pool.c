@@ -94,7 +94,8 @@ static vkern_status allocate_locked(gpu *gpu, int64_t bytes, block_room room, gp
     int64_t offset = 0;
     TRY(extents_take(&block->parts, extents_best_fit(&block->parts, bytes), bytes, &offset));
     pool->used_bytes += bytes;
-    *buffer = (gpu_buffer){block, block->address + (uint64_t)offset, bytes, capture};
+    *buffer = (gpu_buffer){block, block->address + (uint64_t)offset, bytes, capture,
+                           gpu->faults.logged_jobs};
     return VKERN_OK;
 }
 
@@ -138,6 +139,7 @@ vkern_status pool_allocate_lasting(gpu *gpu, int64_t bytes, gpu_buffer *buffer) 
 
 void pool_give_back(gpu *gpu, const gpu_buffer *buffer) {
     gpu_block *block = buffer->block;
+    faults_log_free(gpu, buffer);
     if (!block->memory) {
         free(block);
         return;

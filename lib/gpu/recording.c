@@ -8,10 +8,6 @@ enum { MOST_WASTE = 8 };
 
 _Thread_local uint64_t gpu_thread_capture;
 
-typedef struct range {
-    uint64_t begin, end;
-} range;
-
 /* The pool's lock guards it until it ends. After that, only replaying changes anything. */
 struct gpu_recording {
     gpu *gpu;
@@ -19,35 +15,27 @@ struct gpu_recording {
     uint64_t capture;
     bool lacked_memory;
     LIST_OF(gpu_action) actions;
-    LIST_OF(range) touched; /* in order, and apart */
+    LIST_OF(gpu_range) touched; /* in order, and apart */
     os_mutex replay_lock;
 };
 
-/* The first range that ends after the address. */
-static size_t range_after(const gpu_recording *recording, uint64_t address) {
-    size_t low = 0, high = recording->touched.count;
-    while (low < high) {
-        const size_t middle = (low + high) / 2;
-        if (recording->touched.items[middle].end > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+static size_t touched_after(const gpu_recording *recording, uint64_t address) {
+    return range_after(recording->touched.items, recording->touched.count, sizeof(gpu_range),
+                       address);
 }
 
-static void touch(gpu_recording *recording, range added) {
+static void touch(gpu_recording *recording, gpu_range added) {
     if (added.begin == added.end)
         return;
     if (LIST_RESERVE(&recording->touched, recording->touched.count + 1) != VKERN_OK) {
         recording->lacked_memory = true;
         return;
     }
-    range *items = recording->touched.items;
-    const size_t first = range_after(recording, added.begin), count = recording->touched.count;
+    gpu_range *items = recording->touched.items;
+    const size_t first = touched_after(recording, added.begin), count = recording->touched.count;
     size_t end = first;
     for (; end < count && items[end].begin < added.end; end++)
-        added = (range){MIN(added.begin, items[end].begin), MAX(added.end, items[end].end)};
+        added = (gpu_range){MIN(added.begin, items[end].begin), MAX(added.end, items[end].end)};
     memmove(items + first + 1, items + end, (count - end) * sizeof *items);
     items[first] = added;
     recording->touched.count = count + 1 - (end - first);
@@ -55,7 +43,7 @@ static void touch(gpu_recording *recording, range added) {
 
 static bool is_touched(const gpu *gpu, const gpu_buffer *buffer) {
     for (const gpu_recording *each = gpu->recordings.newest; each; each = each->older) {
-        const size_t at = range_after(each, buffer->address);
+        const size_t at = touched_after(each, buffer->address);
         if (at < each->touched.count &&
             each->touched.items[at].begin < buffer->address + (uint64_t)buffer->bytes)
             return true;
@@ -79,6 +67,7 @@ bool recordings_reuse(gpu *gpu, int64_t bytes, gpu_buffer *buffer) {
             best = &retired[i];
     if (best) {
         *buffer = *best;
+        faults_log_free(gpu, buffer);
         *best = retired[--gpu->recordings.retired.count];
     }
     return best;
@@ -98,7 +87,7 @@ static void capture(gpu *gpu, gpu_action action, const gpu_step *steps, size_t s
         for (int j = 0; steps[i].kind == GPU_STEP_DISPATCH && j < steps[i].span_count; j++) {
             const gpu_span *span = &steps[i].spans[j];
             if (!span->in_scratch && !span->lookup)
-                touch(open, (range){span->begin, span->end});
+                touch(open, (gpu_range){span->begin, span->end});
         }
     os_unlock(&gpu->pool.lock);
     if (!is_kept && action.context)

@@ -17,7 +17,7 @@ static uint32_t gather_push_constants(gpu *gpu, const gpu_step *step, const gpu_
     uint32_t count = 0;
     for (int i = 0; i < step->span_count; i++) {
         const uint64_t address =
-            step->spans[i].is_fault_record ? faults_open_record(gpu) : spans[i].address;
+            step->spans[i].is_fault_record ? gpu->faults.open_record : spans[i].address;
         push[count++] = (uint32_t)address;
         push[count++] = (uint32_t)(address >> 32);
     }
@@ -46,6 +46,8 @@ static void record_dispatch(gpu *gpu, const gpu_job *job, const gpu_step *step,
     gpu_span spans[GPU_MAX_SPANS];
     for (int i = 0; i < step->span_count; i++)
         spans[i] = resolved(step->spans[i], job, scratch);
+    if (gpu->faults.is_logging)
+        faults_log_dispatch(gpu, step, spans);
     uint32_t push[GPU_PUSH_WORDS] = {0};
     const uint32_t pushed = gather_push_constants(gpu, step, spans, push);
 
@@ -77,6 +79,7 @@ static void record_table(gpu *gpu, const gpu_job *job, const gpu_step *step,
 static vkern_status record_job(gpu *gpu, gpu_job *job, const gpu_buffer *scratch,
                                VkQueryPool timestamps) {
     TRY(stream_enter(gpu));
+    TRY(stream_leave_if_failed(gpu, faults_begin_job(gpu, job)));
     if (timestamps)
         record_timestamp(gpu, timestamps, 0);
     const gpu_step *steps = job_steps(job);

@@ -8,7 +8,7 @@
 /* A submission costs as much as several tiny calls, so they go many at a time. After a wait the GPU
  * has nothing to do, so batches start short, and then double. Work that touches much memory goes at
  * once. */
-enum { FIRST_BATCH_COMMANDS = 32, BATCH_DOUBLINGS = 3 };
+enum { BATCH_DOUBLINGS = 3, FIRST_BATCH_COMMANDS = BATCH_MOST_COMMANDS >> BATCH_DOUBLINGS };
 #define BATCH_BYTES (32 * MIB)
 
 /* Waking from a blocking wait can take 0.1 ms, which matters until the work is much longer. */
@@ -87,6 +87,12 @@ static vkern_status wait_for_submitted(gpu *gpu, uint64_t serial, double deadlin
     return stream_check_health(gpu);
 }
 
+vkern_status stream_leave_if_failed(gpu *gpu, vkern_status status) {
+    if (status != VKERN_OK)
+        os_unlock(&gpu->stream.lock);
+    return status;
+}
+
 vkern_status stream_enter(gpu *gpu) {
     gpu_stream *stream = &gpu->stream;
     for (;;) {
@@ -96,12 +102,8 @@ vkern_status stream_enter(gpu *gpu) {
             return VKERN_OK;
         const uint64_t next = stream->submitted + 1;
         const uint64_t slots_last_user = next > STREAM_BATCHES ? next - STREAM_BATCHES : 0;
-        if (stream_has_completed(gpu, slots_last_user)) {
-            const vkern_status status = batch_begin(gpu);
-            if (status != VKERN_OK)
-                os_unlock(&stream->lock);
-            return status;
-        }
+        if (stream_has_completed(gpu, slots_last_user))
+            return stream_leave_if_failed(gpu, batch_begin(gpu));
         os_unlock(&stream->lock);
         TRY(wait_for_submitted(gpu, slots_last_user, INFINITY));
     }
@@ -192,16 +194,16 @@ vkern_status gpu_settle(gpu *gpu) {
 
 vkern_status gpu_wait(gpu *gpu) {
     TRY(gpu_settle(gpu));
-    return faults_report(gpu);
+    return gpu_report_faults(gpu);
 }
 
-vkern_status gpu_wait_for(gpu *gpu, double seconds, bool *is_done) {
+vkern_status gpu_settle_for(gpu *gpu, double seconds, bool *is_done) {
     const uint64_t serial = gpu->stream.begun;
     *is_done = false;
     TRY(submit_through(gpu, serial));
     TRY(wait_for_submitted(gpu, serial, os_now() + fmax(seconds, 0)));
     *is_done = gpu->stream.completed >= serial;
-    return *is_done ? faults_report(gpu) : VKERN_OK;
+    return VKERN_OK;
 }
 
 gpu_counters gpu_get_counters(gpu *gpu) {

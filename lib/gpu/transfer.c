@@ -52,24 +52,29 @@ static VkDeviceSize offset_in_block(const gpu_buffer *buffer, int64_t offset) {
     return buffer->address - buffer->block->address + (VkDeviceSize)offset;
 }
 
+/* An upload has no reader. */
+static vkern_status enter_copy(gpu *gpu, gpu_span span, fault_reader *reader) {
+    TRY(stream_enter(gpu));
+    TRY(stream_leave_if_failed(
+        gpu, faults_log_transfer(gpu, (gpu_range){span.begin, span.end}, reader)));
+    stream_order(gpu, STAGE_TRANSFER, &span, reader ? 1 : 0, 1);
+    return VKERN_OK;
+}
+
 static vkern_status upload_inline(gpu *gpu, const gpu_buffer *to, int64_t offset, const void *data,
                                   int64_t bytes) {
-    TRY(stream_enter(gpu));
-    const gpu_span span = span_of(to->address + (uint64_t)offset, bytes);
-    stream_order(gpu, STAGE_TRANSFER, &span, 0, 1);
+    TRY(enter_copy(gpu, span_of(to->address + (uint64_t)offset, bytes), NULL));
     gpu->vk.CmdUpdateBuffer(gpu->stream.open, to->block->buffer, offset_in_block(to, offset),
                             (VkDeviceSize)bytes, data);
     return stream_leave(gpu, false);
 }
 
 static vkern_status send_copy(gpu *gpu, gpu_block *staging, const gpu_buffer *buffer,
-                              int64_t offset, int64_t bytes, bool to_host) {
-    TRY(stream_enter(gpu));
+                              int64_t offset, int64_t bytes, fault_reader *reader) {
+    TRY(enter_copy(gpu, span_of(buffer->address + (uint64_t)offset, bytes), reader));
     VkCommandBuffer commands = gpu->stream.open;
-    const gpu_span span = span_of(buffer->address + (uint64_t)offset, bytes);
-    stream_order(gpu, STAGE_TRANSFER, &span, to_host ? 1 : 0, 1);
     VkBufferCopy region = {.size = (VkDeviceSize)bytes};
-    if (to_host) {
+    if (reader) {
         region.srcOffset = offset_in_block(buffer, offset);
         gpu->vk.CmdCopyBuffer(commands, buffer->block->buffer, staging->buffer, 1, &region);
         const VkMemoryBarrier for_host = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
@@ -89,8 +94,8 @@ typedef struct transfer {
     gpu *gpu;
     const gpu_buffer *buffer;
     int64_t offset, bytes;
-    bool to_host;
-    const char *source; /* the host's memory, one way or the other */
+    fault_reader *reader; /* NULL for an upload */
+    const char *source;   /* the host's memory, one way or the other */
     char *target;
     int64_t share_bytes;
     vkern_status statuses[MAX_SHARES];
@@ -108,7 +113,7 @@ static vkern_status upload_range(const transfer *of, int64_t begin, int64_t end)
             status = block_flush(of->gpu, staging, piece);
         }
         if (status == VKERN_OK)
-            status = send_copy(of->gpu, staging, of->buffer, of->offset + done, piece, false);
+            status = send_copy(of->gpu, staging, of->buffer, of->offset + done, piece, NULL);
         give_back_staging(of->gpu, staging);
     }
     return status;
@@ -133,7 +138,7 @@ static vkern_status download_range(const transfer *of, int64_t begin, int64_t en
             status = take_staging(gpu, &filling);
         if (status == VKERN_OK && filling)
             status = send_copy(gpu, filling, of->buffer, of->offset + sent,
-                               MIN(end - sent, STAGING_BYTES), true);
+                               MIN(end - sent, STAGING_BYTES), of->reader);
         const int64_t done = sent - STAGING_BYTES;
         if (status == VKERN_OK && filled)
             status = receive(gpu, filled, of->target + done, MIN(end - done, STAGING_BYTES));
@@ -145,7 +150,7 @@ static vkern_status download_range(const transfer *of, int64_t begin, int64_t en
 }
 
 static vkern_status move_range(const transfer *of, int64_t begin, int64_t end) {
-    return of->to_host ? download_range(of, begin, end) : upload_range(of, begin, end);
+    return of->reader ? download_range(of, begin, end) : upload_range(of, begin, end);
 }
 
 static void move_share(void *context, size_t index) {
@@ -182,18 +187,27 @@ vkern_status gpu_upload(gpu *gpu, const gpu_buffer *to, int64_t offset, const vo
     return VKERN_OK;
 }
 
+static vkern_status download_nothing(gpu *gpu, const gpu_buffer *from, int64_t offset,
+                                     fault_reader *reader) {
+    if (offset < from->bytes) {
+        TRY(enter_copy(gpu, span_of(from->address + (uint64_t)offset, 1), reader));
+        TRY(stream_leave(gpu, true));
+    }
+    return gpu_settle(gpu);
+}
+
 vkern_status gpu_download(gpu *gpu, const gpu_buffer *from, int64_t offset, void *data,
                           int64_t bytes) {
     if (gpu_is_capturing(gpu))
         return FAIL(VKERN_ERROR_ARGUMENT, "nothing can be read from the device while recording, "
                                           "since a replay could not act on what it would read");
-    if (bytes == 0)
-        return gpu_wait(gpu);
-    TRY(move(&(transfer){.gpu = gpu,
-                         .buffer = from,
-                         .offset = offset,
-                         .bytes = bytes,
-                         .to_host = true,
-                         .target = data}));
-    return faults_report(gpu);
+    fault_reader reader = {.thread = faults_thread_number()};
+    const vkern_status status = bytes == 0 ? download_nothing(gpu, from, offset, &reader)
+                                           : move(&(transfer){.gpu = gpu,
+                                                              .buffer = from,
+                                                              .offset = offset,
+                                                              .bytes = bytes,
+                                                              .reader = &reader,
+                                                              .target = data});
+    return faults_end_read(gpu, &reader, status);
 }

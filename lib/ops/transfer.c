@@ -18,8 +18,13 @@ static int64_t offset_in_buffer(const vkern_array *array) {
 }
 
 static vkern_status download(const vkern_array *dense, void *data) {
-    return gpu_download(dense->storage->device->gpu, &dense->storage->buffer,
-                        offset_in_buffer(dense), data, view_bytes(&dense->view));
+    const storage *from = dense->storage;
+    const int64_t bytes = view_bytes(&dense->view);
+    if (bytes > 0)
+        return gpu_download(from->device->gpu, &from->buffer, offset_in_buffer(dense), data, bytes);
+    /* An empty view depends on no element, but an empty result may have a fault of its own. */
+    return gpu_download(from->device->gpu, from->bytes > 0 ? &(gpu_buffer){0} : &from->buffer, 0,
+                        data, 0);
 }
 
 static vkern_status upload(const vkern_array *dense, const void *data) {
@@ -28,7 +33,7 @@ static vkern_status upload(const vkern_array *dense, const void *data) {
 }
 
 static vkern_status read_elements(const vkern_array *array, void *data) {
-    if (layout_is_dense(&array->view.layout))
+    if (layout_is_dense(&array->view.layout) || view_bytes(&array->view) == 0)
         return download(array, data);
     vkern_array *dense = NULL;
     TRY(vkern_copy(array, &dense));

@@ -91,7 +91,8 @@ static PyObject *note_interruption(PyObject *Py_UNUSED(module), PyObject *Py_UNU
 }
 
 static PyObject *device_wait(PyObject *self, PyObject *Py_UNUSED(unused)) {
-    return NONE_IF(wait_for_device(((open_device *)self)->device));
+    vkern_device *device = ((open_device *)self)->device;
+    return NONE_IF(wait_for_device(device) && CALL(vkern_device_wait(device)));
 }
 
 static PyObject *device_flush(PyObject *self, PyObject *Py_UNUSED(unused)) {

@@ -13,17 +13,18 @@ uint resolve_index(uvec2 index, uint length) {
     return counted.y == 0 ? min(counted.x, length) : length;
 }
 
-// As in lib/gpu/internal.h.
+// As in lib/gpu/reports.h, which numbers the kinds of fault.
+const uint FAULT_KIND_INDEX = 1;
 layout(buffer_reference, buffer_reference_align = 16) buffer FaultRecord {
-    uint is_set, axis_length;
+    uint kind, axis_length;
     uvec2 index;
 };
 
 // The first to come fills the record. It lies in host memory, where atomics are slow, so the others
 // try to make do with a look.
 void report_index(uvec2 record, uvec2 index, uint length) {
-    if (FaultRecord(record).is_set != 0) return;
-    if (atomicExchange(FaultRecord(record).is_set, 1) != 0) return;
+    if (FaultRecord(record).kind != 0) return;
+    if (atomicExchange(FaultRecord(record).kind, FAULT_KIND_INDEX) != 0) return;
     FaultRecord(record).axis_length = length;
     FaultRecord(record).index = index;
 }

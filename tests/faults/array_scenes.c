@@ -165,6 +165,7 @@ static void play_timers(scene *s) {
     }
     CALL(vkern_timer_stop(s->held.timer));
     CALL(vkern_timer_read(s->held.timer, &seconds));
+    CALL(vkern_device_poll(s->device, 0, &is_done));
     CALL(vkern_device_wait_for(s->device, 60, &is_done));
     EXPECT(seconds > 0 && is_done);
     CALL(vkern_device_trim(s->device));

@@ -1,5 +1,7 @@
 """Reading and assigning by every kind of key."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -190,6 +192,20 @@ def test_a_bad_index_on_the_device_surfaces_at_the_next_wait():
     with pytest.raises(IndexError, match="index -6"):
         x.device.wait()
     assert x.tolist() == [0, 1, 2, 3, 4]
+
+
+def test_a_bad_index_reaches_only_what_depends_on_it():
+    x = vkern.arange(3)
+    doubled = x[vkern.asarray([1, 7])] * 2
+    with ThreadPoolExecutor(1) as other:
+        assert other.submit(x.tolist).result() == x.tolist() == [0, 1, 2]
+        other.submit(x.device.wait).result()
+    assert x[x > 0].tolist() == [1, 2]
+    x.device.trim()
+    with pytest.raises(IndexError, match="index 7"):
+        doubled.tolist()
+    assert doubled.tolist() == [2, 0]
+    x.device.wait()
 
 
 @pytest.mark.parametrize("write", [vkern.scatter_add, vkern.put_along_axis])

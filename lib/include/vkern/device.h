@@ -61,11 +61,15 @@ VKERN_API vkern_status vkern_device_get_info(const vkern_device *device, vkern_d
 /* Small calls are gathered before they are sent. This sends them now, and does not wait. */
 VKERN_API vkern_status vkern_device_flush(vkern_device *device);
 
-/* Returns once every earlier call has run. Other threads can go on calling meanwhile. */
+/* Returns once every earlier call has run. Other threads can go on calling meanwhile. It reports
+ * the bad indices of this thread's calls: see index.h. */
 VKERN_API vkern_status vkern_device_wait(vkern_device *device);
 
 /* The same for at most `seconds`, so that a program can heed signals. Sets *is_done. */
 VKERN_API vkern_status vkern_device_wait_for(vkern_device *device, double seconds, bool *is_done);
+
+/* As vkern_device_wait_for, but reports no bad index: for a program that waits in order to read. */
+VKERN_API vkern_status vkern_device_poll(vkern_device *device, double seconds, bool *is_done);
 
 typedef struct vkern_memory_info {
     size_t size;

@@ -42,7 +42,16 @@ vkern_status index_check(const call *call, const vkern_array *indices, int64_t l
 vkern_status index_only_check(call *call, view indices, int64_t length) {
     if (!layout_is_dense(&indices.layout))
         TRY(call_pack(call, &indices));
-    index_resolve(call, RESOLVE_CHECK, &indices, length, (gpu_span){0});
+    /* Faults follow memory, so a new result takes some although it has no elements. */
+    gpu_span result = {0};
+    if (call->allocated_count > 0 && layout_count(&indices.layout) > 0) {
+        vkern_array *made = call->allocated[0].array;
+        TRY(gpu_allocate(call->device->gpu, 1, &made->storage->buffer));
+        made->view.span = span_of(made->storage->buffer.address, 0);
+        result = span_of(made->view.span.address, 1);
+        job_overwrites(&call->job, &result);
+    }
+    index_resolve(call, RESOLVE_CHECK, &indices, length, result);
     return VKERN_OK;
 }
 

@@ -67,12 +67,24 @@ vkern_status vkern_device_wait(vkern_device *device) {
     return gpu_wait(device->gpu);
 }
 
+static vkern_status finish_within(const char *function, vkern_device *device, double seconds,
+                                  bool *is_done) {
+    if (!(seconds >= 0))
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s: seconds is %g, and must be 0 or more", function,
+                    seconds);
+    TRY(lazies_settle(device, NULL));
+    return gpu_settle_for(device->gpu, seconds, is_done);
+}
+
 vkern_status vkern_device_wait_for(vkern_device *device, double seconds, bool *is_done) {
     REQUIRE_ARGUMENT(device);
     REQUIRE_ARGUMENT(is_done);
-    if (!(seconds >= 0))
-        return FAIL(VKERN_ERROR_ARGUMENT, "%s: seconds is %g, and must be 0 or more", __func__,
-                    seconds);
-    TRY(lazies_settle(device, NULL));
-    return gpu_wait_for(device->gpu, seconds, is_done);
+    TRY(finish_within(__func__, device, seconds, is_done));
+    return *is_done ? gpu_report_faults(device->gpu) : VKERN_OK;
+}
+
+vkern_status vkern_device_poll(vkern_device *device, double seconds, bool *is_done) {
+    REQUIRE_ARGUMENT(device);
+    REQUIRE_ARGUMENT(is_done);
+    return finish_within(__func__, device, seconds, is_done);
 }
