@@ -118,11 +118,17 @@ def test_the_last_free_memory_is_used_wherever_it_lies(vk):
         assert gpu.memory().used_bytes == 4 * kept.shape[0]
 
 
-def test_closing_writes_the_cache_even_if_an_array_lives_on(vk, tmp_path):
-    with vk.Device(cache=tmp_path) as gpu:
-        kept = gpu.empty(4).fill(1)
-    assert len(list(tmp_path.iterdir())) == 1
-    assert (kept.read() == 1).all()
+def test_each_pipeline_is_on_disk_as_soon_as_it_is_made(vk, tmp_path):
+    """So it does not matter how the process ends, or what others write meanwhile."""
+    with vk.Device(cache=tmp_path) as first, vk.Device(cache=tmp_path) as second:
+        assert not list(tmp_path.iterdir())
+        first.empty(4).fill(1)
+        (file,) = tmp_path.iterdir()
+        written = file.stat().st_ino
+        ones = second.empty(4).fill(1)
+        assert vk.add(ones, ones).read().tolist() == [2] * 4
+        assert len(list(tmp_path.iterdir())) == 2
+    assert file.stat().st_ino == written
 
 
 def test_filling_the_device_ends_with_an_error(vk):
@@ -134,24 +140,25 @@ def test_filling_the_device_ends_with_an_error(vk):
             arrays.extend(gpu.empty(128 * MIB) for _ in range(limit // (512 * MIB) + 1))
 
 
-def test_the_pipeline_cache_is_one_file_that_survives_damage(run, tmp_path):
+def test_the_pipeline_cache_survives_damage(run, tmp_path):
     env = {"VKERN_CACHE": tmp_path / "new" / "cache"}
     expected = run("example_matmul", env=env).stdout
-    (file,) = env["VKERN_CACHE"].iterdir()
+    files = sorted(env["VKERN_CACHE"].iterdir())
+    file = files[0]
     for damaged in (b"", file.read_bytes()[:-1], file.read_bytes()[:8] + b"\xff" * 999):
         file.write_bytes(damaged)
         with file.open("rb") as opened_before:
             assert run("example_matmul", env=env).stdout == expected
             assert opened_before.read() == damaged
         assert file.read_bytes() != damaged
-        assert list(file.parent.iterdir()) == [file]
+        assert sorted(file.parent.iterdir()) == files
 
 
 def test_the_pipeline_cache_has_a_default_place_and_can_be_off(run, tmp_path):
     run("example_matmul", env={"XDG_CACHE_HOME": tmp_path, "VKERN_CACHE": "off"}, cwd=tmp_path)
     assert not list(tmp_path.rglob("vkern*"))
     run("example_matmul", env={"XDG_CACHE_HOME": tmp_path, "VKERN_CACHE": None})
-    assert len(list((tmp_path / "vkern").iterdir())) == 1
+    assert list((tmp_path / "vkern").glob("vkern-pipelines-*.bin"))
     run("example_matmul", env={"VKERN_CACHE": "/dev/null/unwritable"})
 
 

@@ -123,11 +123,8 @@ vkern_device *device_retain(vkern_device *device) {
 }
 
 void vkern_device_close(vkern_device *device) {
-    if (!device)
-        return;
-    /* An array that is never released would otherwise keep the cache from being written. */
-    gpu_store_pipeline_cache(device->gpu);
-    device_release(device);
+    if (device)
+        device_release(device);
 }
 
 void device_release(vkern_device *device) {
@@ -168,6 +165,7 @@ vkern_status vkern_device_get_memory(vkern_device *device, vkern_memory_info *in
 vkern_status vkern_device_trim(vkern_device *device) {
     REQUIRE_ARGUMENT(device);
     TRY(gpu_trim(device->gpu));
+    gpu_drop_idle_pipelines(device->gpu);
     gpu_forget_peak(device->gpu);
     return VKERN_OK;
 }

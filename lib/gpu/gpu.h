@@ -21,9 +21,6 @@ vkern_status gpu_open(const gpu_options *options, gpu **opened);
 void gpu_close(gpu *gpu);
 const gpu_info *gpu_get_info(const gpu *gpu);
 
-/* Writes the pipeline cache to disk if it has changed. gpu_close does it too. */
-void gpu_store_pipeline_cache(gpu *gpu);
-
 /* Memory. A shader may load a whole aligned vector of which it needs only a part. The pool hands
  * out multiples of GPU_BUFFER_ALIGNMENT. All zeros is the empty buffer. */
 
@@ -75,8 +72,11 @@ gpu_lookup_use gpu_get_lookup_use(gpu *gpu);
 /* Refuses what needs features that the device lacks. */
 vkern_status gpu_check_features(const gpu_info *info, uint32_t needs);
 
-/* Makes the pipelines that the job needs. gpu_run does it too. */
+/* Makes the pipelines that the job needs, which it then holds. gpu_run does it too. */
 vkern_status gpu_compile(gpu *gpu, gpu_job *job);
+
+/* Destroys those that no job holds and no unfinished work uses. */
+void gpu_drop_idle_pipelines(gpu *gpu);
 
 /* Puts the whole job in the stream, or nothing of it. */
 vkern_status gpu_run(gpu *gpu, gpu_job *job);

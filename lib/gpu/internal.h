@@ -8,6 +8,7 @@
 #include "gpu/hazards.h"
 #include "gpu/lent.h"
 #include "gpu/pace.h"
+#include "gpu/pipeline.h"
 #include "gpu/reports.h"
 #include "gpu/vk.h"
 #include "os/thread.h"
@@ -46,14 +47,19 @@ typedef struct gpu_staging {
     int block_count;
 } gpu_staging;
 
+/* For the pipelines that no job holds. */
+enum { PIPELINES_FIRST_ROOM = 512, PIPELINES_MOST_ROOM = 2048 };
+
 typedef struct gpu_pipelines {
     os_mutex lock;
-    table by_variant;
+    gpu_pipeline *buckets[PIPELINES_MOST_ROOM / 2];
+    size_t count, room;
+    uint64_t searches;
+    uint64_t dropped[PIPELINES_MOST_ROOM]; /* the hashes of the latest that made way, in rotation */
+    size_t dropped_count;
     VkPipelineLayout layout;
-    VkPipelineCache cache;
     char *cache_folder;
-    uint64_t stored_hash; /* of the cache data that is on disk */
-    size_t stored_count;  /* of the pipelines there were when it was last written */
+    _Atomic int64_t written_bytes; /* to that folder */
 } gpu_pipelines;
 
 typedef struct gpu_kept_lookup {
@@ -246,7 +252,18 @@ void record_timestamp(gpu *gpu, VkQueryPool timestamps, uint32_t query);
 vkern_status pipelines_create(gpu *gpu, const char *cache_folder);
 void pipelines_destroy(gpu *gpu);
 
-/* pipeline_cache.c. A cache that cannot be read or written costs only time. */
-void pipeline_cache_load(gpu *gpu, const char *folder);
+/* compile.c */
+vkern_status pipeline_compile(gpu *gpu, const gpu_step *step, VkPipeline *pipeline);
+
+/* pipeline_cache.c. It serves one compilation. A file that cannot be read or written costs only
+ * time. */
+typedef struct pipeline_cache {
+    VkPipelineCache handle; /* may be null */
+    char *path;
+    uint64_t key, stored_hash;
+} pipeline_cache;
+
+pipeline_cache pipeline_cache_open(gpu *gpu, uint64_t code_hash);
+void pipeline_cache_close(gpu *gpu, pipeline_cache *cache, bool has_compiled);
 
 #endif

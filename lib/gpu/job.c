@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "gpu/gpu.h"
 #include "gpu/pace.h"
+#include "gpu/pipeline.h"
 
 static gpu_step *add_step(gpu_job *job, gpu_step_kind kind) {
     if (job->status == VKERN_OK && job->step_count >= GPU_INLINE_STEPS) {
@@ -94,7 +95,15 @@ void job_fence(gpu_job *job) {
     job->scratch_used = 0;
 }
 
+static void add_holders(gpu_job *job, long change) {
+    const gpu_step *steps = job_steps(job);
+    for (size_t i = 0; i < job->step_count; i++)
+        if (steps[i].pipeline)
+            steps[i].pipeline->holders += change;
+}
+
 void job_release(gpu_job *job) {
+    add_holders(job, -1);
     free(job->many_steps);
     job->many_steps = NULL;
     job->step_count = job->capacity = 0;
@@ -105,12 +114,14 @@ void job_release(gpu_job *job) {
 vkern_status job_copy(const gpu_job *job, gpu_job *copy) {
     *copy = *job;
     copy->many_steps = NULL;
-    copy->capacity = 0;
+    copy->step_count = copy->capacity = 0;
     memset(&copy->lookups, 0, sizeof copy->lookups);
     if (job->many_steps) {
         TRY(list_reserve(&copy->many_steps, &copy->capacity, job->step_count, sizeof(gpu_step)));
         memcpy(copy->many_steps, job->many_steps, job->step_count * sizeof(gpu_step));
     }
+    copy->step_count = job->step_count;
+    add_holders(copy, 1);
     for (size_t i = 0; i < job->lookups.count; i++)
         TRY(LIST_APPEND(&copy->lookups, job->lookups.items[i]));
     return VKERN_OK;

@@ -85,7 +85,7 @@ typedef struct gpu_step {
     gpu_variant variant;
     int constant_count;
     gpu_linker *linker;
-    const void *pipeline; /* set by gpu_compile */
+    struct gpu_pipeline *pipeline; /* held from gpu_compile until job_release */
     uint32_t groups, grid_y, grid_z;
     double work; /* see pace.h */
     gpu_span spans[GPU_MAX_SPANS];
@@ -157,6 +157,7 @@ void job_fence(gpu_job *job);
 /* The caller releases the copy, on failure too. */
 vkern_status job_copy(const gpu_job *job, gpu_job *copy);
 
+/* A job that has been compiled must be released before its device closes. */
 void job_release(gpu_job *job);
 
 #endif

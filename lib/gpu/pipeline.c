@@ -1,7 +1,11 @@
-/* Pipelines: one for each shader and set of constants, made on first use and kept. */
+/* The pipelines that a device keeps: one for each shader and set of constants, made on first use.
+ *
+ * Each takes up to megabytes of the driver's memory, so of those that no job holds, only the most
+ * recently used stay. A program that comes back for one that has gone earns room for one more. So a
+ * loop stops compiling after its second turn, and a program of ever new shapes stays small. */
 #include "gpu/internal.h"
 
-#include "gpu/module.h"
+#include "base/numbers.h"
 
 vkern_status pipelines_create(gpu *gpu, const char *cache_folder) {
     const VkPushConstantRange push = {.stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
@@ -12,103 +16,134 @@ vkern_status pipelines_create(gpu *gpu, const char *cache_folder) {
     VkPipelineLayout layout = VK_NULL_HANDLE;
     TRY(VK_CALL(gpu->vk, CreatePipelineLayout, gpu->device, &info, NULL, &layout));
     gpu->pipelines.layout = layout;
+    gpu->pipelines.room = PIPELINES_FIRST_ROOM;
     if (cache_folder)
-        pipeline_cache_load(gpu, cache_folder);
+        gpu->pipelines.cache_folder = text_format("%s", cache_folder);
     return VKERN_OK;
 }
 
-static void destroy_pipeline(void *pipeline, void *context) {
-    const gpu *gpu = context;
-    gpu->vk.DestroyPipeline(gpu->device, *(VkPipeline *)pipeline, NULL);
+static void destroy_all(gpu *gpu, gpu_pipeline *first) {
+    for (gpu_pipeline *each = first, *next; each; each = next) {
+        next = each->next;
+        gpu->vk.DestroyPipeline(gpu->device, each->handle, NULL);
+        free(each);
+    }
 }
 
 void pipelines_destroy(gpu *gpu) {
-    gpu_pipelines *pipelines = &gpu->pipelines;
-    gpu_store_pipeline_cache(gpu);
-    table_clear(&pipelines->by_variant, destroy_pipeline, gpu);
-    gpu->vk.DestroyPipelineCache(gpu->device, pipelines->cache, NULL);
-    gpu->vk.DestroyPipelineLayout(gpu->device, pipelines->layout, NULL);
-    free(pipelines->cache_folder);
+    gpu_pipelines *all = &gpu->pipelines;
+    for (size_t i = 0; i < COUNT_OF(all->buckets); i++)
+        destroy_all(gpu, all->buckets[i]);
+    gpu->vk.DestroyPipelineLayout(gpu->device, all->layout, NULL);
+    free(all->cache_folder);
 }
 
-vkern_status gpu_check_features(const gpu_info *info, uint32_t needs) {
-    if (needs & ~info->features)
-        return FAIL(VKERN_ERROR_DTYPE, "this type needs %s, which %s lacks",
-                    gpu_feature_meaning(needs & ~info->features), info->facts.name);
+/* These five need the lock. */
+
+static gpu_pipeline *hold_if_kept(gpu_pipelines *all, const gpu_variant *variant, uint64_t hash) {
+    gpu_pipeline *each = all->buckets[hash % COUNT_OF(all->buckets)];
+    while (each && (each->hash != hash || memcmp(&each->variant, variant, sizeof *variant) != 0))
+        each = each->next;
+    if (each) {
+        each->holders++;
+        each->last_found = ++all->searches;
+    }
+    return each;
+}
+
+static bool is_idle(gpu *gpu, const gpu_pipeline *pipeline) {
+    return pipeline->holders == 0 && stream_has_completed(gpu, pipeline->last_use);
+}
+
+static void move_to(gpu_pipelines *all, gpu_pipeline **link, gpu_pipeline **dropped) {
+    gpu_pipeline *moved = *link;
+    *link = moved->next;
+    moved->next = *dropped;
+    *dropped = moved;
+    all->count--;
+}
+
+/* The link to the least recently used of those that no job holds, if they are too many. */
+static gpu_pipeline **find_surplus(gpu_pipelines *all) {
+    gpu_pipeline **oldest = NULL;
+    size_t unheld = 0;
+    for (size_t i = 0; i < COUNT_OF(all->buckets); i++)
+        for (gpu_pipeline **link = &all->buckets[i]; *link; link = &(*link)->next)
+            if ((*link)->holders == 0) {
+                unheld++;
+                oldest = oldest && (*oldest)->last_found < (*link)->last_found ? oldest : link;
+            }
+    return unheld > all->room ? oldest : NULL;
+}
+
+/* Returns those that make way for it, to be destroyed. */
+static gpu_pipeline *keep(gpu *gpu, gpu_pipeline *made) {
+    gpu_pipelines *all = &gpu->pipelines;
+    gpu_pipeline **bucket = &all->buckets[made->hash % COUNT_OF(all->buckets)], *dropped = NULL;
+    made->next = *bucket;
+    *bucket = made;
+    all->count++;
+    bool is_missed = false;
+    for (size_t i = 0; i < MIN(all->dropped_count, COUNT_OF(all->dropped)); i++)
+        is_missed |= all->dropped[i] == made->hash;
+    all->room += is_missed && all->room < PIPELINES_MOST_ROOM;
+    for (gpu_pipeline **link; (link = find_surplus(all)) && is_idle(gpu, *link);) {
+        all->dropped[all->dropped_count++ % COUNT_OF(all->dropped)] = (*link)->hash;
+        move_to(all, link, &dropped);
+    }
+    return dropped;
+}
+
+/* Compiling takes up to seconds, so it holds no lock. Of two threads that race, one wins. */
+static vkern_status make_and_hold(gpu *gpu, gpu_step *step, uint64_t hash) {
+    gpu_pipelines *all = &gpu->pipelines;
+    VkPipeline handle = VK_NULL_HANDLE;
+    gpu_pipeline *made = malloc(sizeof *made);
+    const vkern_status status = made ? pipeline_compile(gpu, step, &handle) : FAIL_HOST_MEMORY();
+    if (status != VKERN_OK) {
+        free(made);
+        return status;
+    }
+    os_lock(&all->lock);
+    *made = (gpu_pipeline){.hash = hash,
+                           .handle = handle,
+                           .holders = 1,
+                           .last_found = ++all->searches,
+                           .variant = step->variant};
+    gpu_pipeline *rival = hold_if_kept(all, &step->variant, hash);
+    gpu_pipeline *dropped = rival ? made : keep(gpu, made);
+    step->pipeline = rival ? rival : made;
+    os_unlock(&all->lock);
+    destroy_all(gpu, dropped);
     return VKERN_OK;
-}
-
-static vkern_status create_module(gpu *gpu, const gpu_step *step, VkShaderModule *module) {
-    VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO};
-    uint32_t *words = NULL;
-    TRY(error_in(step->variant.shader->name,
-                 module_prepare(&gpu->info, step, &words, &code.codeSize)));
-    code.pCode = words;
-    const vkern_status status =
-        VK_CALL(gpu->vk, CreateShaderModule, gpu->device, &code, NULL, module);
-    free(words);
-    return status;
-}
-
-static vkern_status compile(gpu *gpu, const gpu_step *step, VkPipeline *pipeline) {
-    const gpu_shader *shader = step->variant.shader;
-    TRY(gpu_check_features(&gpu->info, shader->needs));
-    const bool uses_matrices = shader->needs & (GPU_MATRIX_F16 | GPU_MATRIX_BF16);
-    VkShaderModule module = VK_NULL_HANDLE;
-    TRY(create_module(gpu, step, &module));
-
-    VkSpecializationMapEntry entries[GPU_MAX_CONSTANTS];
-    for (uint32_t i = 0; i < GPU_MAX_CONSTANTS; i++)
-        entries[i] = (VkSpecializationMapEntry){.constantID = i, .offset = 4 * i, .size = 4};
-    const VkSpecializationInfo constants = {.mapEntryCount = (uint32_t)step->constant_count,
-                                            .pMapEntries = entries,
-                                            .dataSize = 4 * (size_t)step->constant_count,
-                                            .pData = step->variant.constants};
-    const VkComputePipelineCreateInfo info = {
-        .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-        .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-                  .flags = uses_matrices
-                               ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT_EXT
-                               : 0,
-                  .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                  .module = module,
-                  .pName = "main",
-                  .pSpecializationInfo = &constants},
-        .layout = gpu->pipelines.layout};
-    const vkern_status status = VK_CALL(gpu->vk, CreateComputePipelines, gpu->device,
-                                        gpu->pipelines.cache, 1, &info, NULL, pipeline);
-    gpu->vk.DestroyShaderModule(gpu->device, module, NULL);
-    return error_in(shader->name, status);
-}
-
-static vkern_status find_or_compile(gpu *gpu, gpu_step *step) {
-    gpu_pipelines *pipelines = &gpu->pipelines;
-    const gpu_variant *key = &step->variant;
-    os_lock(&pipelines->lock);
-    step->pipeline = table_find(&pipelines->by_variant, key, sizeof *key);
-    os_unlock(&pipelines->lock);
-    if (step->pipeline)
-        return VKERN_OK;
-
-    /* Compiling takes up to seconds, so it holds no lock. Of two threads that race, one wins. */
-    VkPipeline made = VK_NULL_HANDLE;
-    TRY(compile(gpu, step, &made));
-    os_lock(&pipelines->lock);
-    const VkPipeline *rival = table_find(&pipelines->by_variant, key, sizeof *key);
-    step->pipeline =
-        rival ? rival
-              : table_insert(&pipelines->by_variant, key, sizeof *key, &made, sizeof(VkPipeline));
-    os_unlock(&pipelines->lock);
-    if (rival || !step->pipeline)
-        destroy_pipeline(&made, gpu);
-    return step->pipeline ? VKERN_OK : FAIL_HOST_MEMORY();
 }
 
 vkern_status gpu_compile(gpu *gpu, gpu_job *job) {
     TRY(job->status);
-    gpu_step *steps = job_steps(job);
-    for (size_t i = 0; i < job->step_count; i++)
-        if (steps[i].kind == GPU_STEP_DISPATCH && !steps[i].pipeline)
-            TRY(find_or_compile(gpu, &steps[i]));
+    gpu_pipelines *all = &gpu->pipelines;
+    for (gpu_step *step = job_steps(job); step < job_steps(job) + job->step_count; step++) {
+        if (step->kind != GPU_STEP_DISPATCH || step->pipeline)
+            continue;
+        const uint64_t hash = hash_bytes(0, &step->variant, sizeof step->variant);
+        os_lock(&all->lock);
+        step->pipeline = hold_if_kept(all, &step->variant, hash);
+        os_unlock(&all->lock);
+        if (!step->pipeline)
+            TRY(make_and_hold(gpu, step, hash));
+    }
     return VKERN_OK;
+}
+
+void gpu_drop_idle_pipelines(gpu *gpu) {
+    gpu_pipelines *all = &gpu->pipelines;
+    gpu_pipeline *dropped = NULL;
+    os_lock(&all->lock);
+    for (size_t i = 0; i < COUNT_OF(all->buckets); i++)
+        for (gpu_pipeline **link = &all->buckets[i]; *link;)
+            if (is_idle(gpu, *link))
+                move_to(all, link, &dropped);
+            else
+                link = &(*link)->next;
+    os_unlock(&all->lock);
+    destroy_all(gpu, dropped);
 }

@@ -1,7 +1,11 @@
-/* The driver's pipeline cache on disk: one file for each model and driver.
+/* What the driver has compiled, on disk: one file for each pipeline.
+ *
+ * A file is read just before its pipeline is made, and written just after. So a process that is
+ * killed loses nothing, processes never undo each other's work, and opening a device reads nothing,
+ * which matters where a driver compiles all that a VkPipelineCache starts with, as MoltenVK does.
  *
  * A file is an 8-byte hash and then the driver's data. Drivers have crashed on damaged or foreign
- * data, so the hash covers the data and the identity of the device. */
+ * data, so the hash covers the data, the code and the identity of the device. */
 #include "gpu/internal.h"
 
 #include "base/numbers.h"
@@ -12,82 +16,80 @@
 #define MAX_FILE_BYTES (32 * MIB)
 #define MAX_FOLDER_BYTES (128 * MIB)
 
-static uint64_t identity_of(const gpu *gpu) {
+/* Pruning looks at every file, so it follows a device's first write, and then so many bytes. */
+#define BYTES_BETWEEN_PRUNINGS (8 * MIB)
+#define DISK_BLOCK_BYTES (4 * KIB)
+
+static uint64_t key_of(const gpu *gpu, uint64_t code_hash) {
     const vkern_device_info *facts = &gpu->info.facts;
-    uint64_t hash = (uint64_t)facts->vendor_id << 32 | facts->model_id;
-    hash = hash_bytes(hash, facts->name, strlen(facts->name));
-    return hash_bytes(hash, facts->driver, strlen(facts->driver));
+    const uint32_t numbers[] = {facts->vendor_id, facts->model_id, gpu->info.features};
+    const uint64_t hash = hash_bytes(code_hash, numbers, sizeof numbers);
+    return hash_text(hash_text(hash, facts->name), facts->driver);
 }
 
-static char *path_of(const gpu *gpu) {
-    return text_format("%s/" FILE_PREFIX "%04x-%04x-%016" PRIx64 ".bin",
-                       gpu->pipelines.cache_folder, gpu->info.facts.vendor_id,
-                       gpu->info.facts.model_id, identity_of(gpu));
-}
-
-void pipeline_cache_load(gpu *gpu, const char *folder) {
-    gpu_pipelines *pipelines = &gpu->pipelines;
-    pipelines->cache_folder = text_format("%s", folder);
-    char *path = pipelines->cache_folder ? path_of(gpu) : NULL;
-    if (!path)
-        return;
+static void load(gpu *gpu, pipeline_cache *cache) {
     VkPipelineCacheCreateInfo info = {.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO};
     char *file = NULL;
     size_t bytes = 0;
     uint64_t hash = 0;
-    if (os_path_kind_of(path) == OS_PATH_FILE &&
-        os_read_file(path, MAX_FILE_BYTES, &file, &bytes) == VKERN_OK && bytes > sizeof hash) {
-        hash = hash_bytes(identity_of(gpu), file + sizeof hash, bytes - sizeof hash);
+    if (os_path_kind_of(cache->path) == OS_PATH_FILE &&
+        os_read_file(cache->path, MAX_FILE_BYTES, &file, &bytes) == VKERN_OK &&
+        bytes > sizeof hash) {
+        hash = hash_bytes(cache->key, file + sizeof hash, bytes - sizeof hash);
         if (memcmp(file, &hash, sizeof hash) == 0) {
             info.pInitialData = file + sizeof hash;
             info.initialDataSize = bytes - sizeof hash;
-            pipelines->stored_hash = hash;
+            cache->stored_hash = hash;
         }
     }
-    if (gpu->vk.CreatePipelineCache(gpu->device, &info, NULL, &pipelines->cache) != VK_SUCCESS)
-        pipelines->cache = VK_NULL_HANDLE;
-    free(file);
-    free(path);
-}
-
-static void write_cache(gpu *gpu, const char *path, size_t bytes) {
-    gpu_pipelines *pipelines = &gpu->pipelines;
-    uint64_t hash = 0;
-    char *file = malloc(sizeof hash + bytes);
-    if (file && gpu->vk.GetPipelineCacheData(gpu->device, pipelines->cache, &bytes,
-                                             file + sizeof hash) == VK_SUCCESS) {
-        hash = hash_bytes(identity_of(gpu), file + sizeof hash, bytes);
-        memcpy(file, &hash, sizeof hash);
-        if (hash != pipelines->stored_hash && os_make_parent_folders(path) == VKERN_OK &&
-            os_replace_file(path, file, sizeof hash + bytes) == VKERN_OK)
-            os_prune_folder(pipelines->cache_folder, FILE_PREFIX, MAX_FOLDER_BYTES);
-        pipelines->stored_hash = hash;
-    }
+    if (gpu->vk.CreatePipelineCache(gpu->device, &info, NULL, &cache->handle) != VK_SUCCESS)
+        cache->handle = VK_NULL_HANDLE;
     free(file);
 }
 
-static void write_or_remove(gpu *gpu) {
-    char *path = path_of(gpu);
-    size_t bytes = 0;
-    if (path && os_path_kind_of(path) != OS_PATH_OTHER &&
-        gpu->vk.GetPipelineCacheData(gpu->device, gpu->pipelines.cache, &bytes, NULL) ==
-            VK_SUCCESS) {
-        /* Vulkan cannot drop single entries, so a full cache starts again. */
-        if (bytes + sizeof(uint64_t) > MAX_FILE_BYTES)
-            os_remove_file(path);
-        else
-            write_cache(gpu, path, bytes);
-    }
-    free(path);
-}
-
-void gpu_store_pipeline_cache(gpu *gpu) {
-    gpu_pipelines *pipelines = &gpu->pipelines;
+pipeline_cache pipeline_cache_open(gpu *gpu, uint64_t code_hash) {
+    const char *folder = gpu->pipelines.cache_folder;
+    pipeline_cache cache = {.key = key_of(gpu, code_hash)};
     const saved_error before = error_save();
-    os_lock(&pipelines->lock);
-    if (pipelines->cache && pipelines->by_variant.count > pipelines->stored_count)
-        write_or_remove(gpu);
-    pipelines->stored_count = pipelines->by_variant.count;
-    os_unlock(&pipelines->lock);
+    cache.path =
+        folder ? text_format("%s/" FILE_PREFIX "%016" PRIx64 ".bin", folder, cache.key) : NULL;
+    if (cache.path && os_path_kind_of(cache.path) != OS_PATH_OTHER)
+        load(gpu, &cache);
     error_restore(&before);
+    return cache;
+}
+
+static void prune_at_times(gpu_pipelines *pipelines, int64_t written) {
+    written = round_up(written, DISK_BLOCK_BYTES);
+    const int64_t before = atomic_fetch_add(&pipelines->written_bytes, written);
+    if (ceil_div(before + written, BYTES_BETWEEN_PRUNINGS) >
+        ceil_div(before, BYTES_BETWEEN_PRUNINGS))
+        os_prune_folder(pipelines->cache_folder, FILE_PREFIX, MAX_FOLDER_BYTES);
+}
+
+static void store(gpu *gpu, const pipeline_cache *cache) {
+    uint64_t hash = 0;
+    size_t bytes = 0;
+    if (gpu->vk.GetPipelineCacheData(gpu->device, cache->handle, &bytes, NULL) != VK_SUCCESS ||
+        sizeof hash + bytes > MAX_FILE_BYTES)
+        return;
+    char *file = malloc(sizeof hash + bytes);
+    if (file && gpu->vk.GetPipelineCacheData(gpu->device, cache->handle, &bytes,
+                                             file + sizeof hash) == VK_SUCCESS) {
+        hash = hash_bytes(cache->key, file + sizeof hash, bytes);
+        memcpy(file, &hash, sizeof hash);
+        if (hash != cache->stored_hash && os_make_parent_folders(cache->path) == VKERN_OK &&
+            os_replace_file(cache->path, file, sizeof hash + bytes) == VKERN_OK)
+            prune_at_times(&gpu->pipelines, (int64_t)(sizeof hash + bytes));
+    }
+    free(file);
+}
+
+void pipeline_cache_close(gpu *gpu, pipeline_cache *cache, bool has_compiled) {
+    const saved_error before = error_save();
+    if (cache->handle && has_compiled)
+        store(gpu, cache);
+    error_restore(&before);
+    gpu->vk.DestroyPipelineCache(gpu->device, cache->handle, NULL);
+    free(cache->path);
 }

@@ -32,9 +32,12 @@ static void bind(gpu *gpu, const gpu_step *step, const uint32_t *push, uint32_t 
     /* A command buffer's first dispatch defines all words: a shader may declare more than it reads.
      */
     count = stream->bound ? count : GPU_PUSH_WORDS;
-    VkPipeline pipeline = *(const VkPipeline *)step->pipeline;
-    if (pipeline != stream->bound)
+    VkPipeline pipeline = step->pipeline->handle;
+    if (pipeline != stream->bound) {
         gpu->vk.CmdBindPipeline(stream->open, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
+        /* The job's letting go publishes it. */
+        atomic_store_explicit(&step->pipeline->last_use, stream->begun, memory_order_relaxed);
+    }
     stream->bound = pipeline;
     gpu->vk.CmdPushConstants(stream->open, gpu->pipelines.layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
                              4 * count, push);

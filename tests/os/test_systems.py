@@ -85,7 +85,7 @@ def test_a_program_runs_with_each_library(system, tmp_path, program):
     }
     assert system.run(program, env=env).strip() == "the mean of a @ b is 63.863"
     assert "\nmatmul f32 " in "\n" + (tmp_path / f"{FOREIGN}.txt").read_text()
-    assert len(list((tmp_path / FOREIGN).glob("*.bin"))) == 1
+    assert list((tmp_path / FOREIGN).glob("*.bin"))
 
 
 def test_the_commands_take_any_path(system, tmp_path):

@@ -52,8 +52,8 @@ typedef struct vkern_device_options {
 VKERN_API vkern_status vkern_device_open(const vkern_device_options *options,
                                          vkern_device **device);
 
-/* Writes the pipeline cache, and gives up the handle. What was made on the device, such as arrays
- * and plans, keeps it alive until it is released. */
+/* Gives up the handle. What was made on the device, such as arrays and plans, keeps it alive until
+ * it is released. */
 VKERN_API void vkern_device_close(vkern_device *device);
 
 VKERN_API vkern_status vkern_device_get_info(const vkern_device *device, vkern_device_info *info);
@@ -81,7 +81,8 @@ typedef struct vkern_memory_info {
 
 VKERN_API vkern_status vkern_device_get_memory(vkern_device *device, vkern_memory_info *info);
 
-/* Waits, and hands pooled memory that no array uses back to the driver. */
+/* Waits, and hands back to the driver the pooled memory that no array uses, and the pipelines that
+ * no plan or recording holds. */
 VKERN_API vkern_status vkern_device_trim(vkern_device *device);
 
 /* What came of reading the profile database. */
