@@ -180,13 +180,16 @@ static const char *find_lack(const vk_instance *instance, VkPhysicalDevice devic
 }
 
 /* What only a device with Vulkan 1.2 can be asked. */
-static vkern_status describe_modern(const vk_instance *instance, int index, gpu_info *info) {
+static vkern_status describe_modern(const vk_instance *instance, int index, uint32_t heap,
+                                    gpu_info *info) {
     vk_offer offer;
     TRY(vk_offer_read(instance, index, &offer));
     const uint64_t largest = MIN(info->facts.memory_bytes, (uint64_t)MAX_ARRAY_BYTES);
     const uint64_t allowed = describe_driver(&offer, info);
     info->facts.max_array_bytes = MIN(largest, allowed);
     count_processors(&offer, info);
+    if (vk_offers(&offer, VK_EXT_MEMORY_BUDGET_EXTENSION_NAME))
+        info->budget_bytes = (uint64_t)vk_heap_budget(instance, index, heap).bytes;
     const vkern_status status = vk_features_find(&offer, info);
     free(offer.extensions);
     return status;
@@ -204,11 +207,12 @@ vkern_status vk_describe(const vk_instance *instance, int index, gpu_info *info)
     VkPhysicalDeviceMemoryProperties memory;
     instance->GetPhysicalDeviceMemoryProperties(device, &memory);
     const int local = vk_memory_type(&memory, UINT32_MAX, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
-    facts->memory_bytes = memory.memoryHeaps[memory.memoryTypes[MAX(local, 0)].heapIndex].size;
+    const uint32_t heap = memory.memoryTypes[MAX(local, 0)].heapIndex;
+    facts->memory_bytes = memory.memoryHeaps[heap].size;
 
     const char *lack = "its driver is older than Vulkan 1.2";
     if (properties.apiVersion >= VK_API_VERSION_1_2) {
-        TRY(describe_modern(instance, index, info));
+        TRY(describe_modern(instance, index, heap, info));
         lack = find_lack(instance, device);
     }
     snprintf(facts->unusable_reason, sizeof facts->unusable_reason, "%s", lack);

@@ -18,6 +18,7 @@ typedef struct gpu_info {
     uint32_t features_left_out; /* those that the driver lists, and this build cannot use */
     uint32_t driver_id;         /* a VkDriverId */
     uint64_t pci_address;       /* domain, bus, device and function, to sort by; 0 if unknown */
+    uint64_t budget_bytes;      /* of facts.memory_bytes, when it was described; 0 if unknown */
     int32_t max_invocations;
     int32_t max_shared_bytes;
     int32_t max_groups_per_axis;
@@ -57,6 +58,13 @@ static inline bool gpu_allows_workgroup(const gpu_info *info, int64_t invocation
 /* The limit on loops by which to divide a long sum. That decides its order, so a common device has
  * the lowest of any driver. */
 int32_t gpu_loop_limit_for_sums(const gpu_info *info);
+
+/* The memory to size built-in problems by. Every budget is a little below its heap, and that must
+ * not change the problems by which runs are compared. */
+static inline uint64_t gpu_memory_for_problems(const gpu_info *info) {
+    const uint64_t heap = info->facts.memory_bytes;
+    return info->budget_bytes && info->budget_bytes < heap / 2 ? info->budget_bytes : heap;
+}
 
 typedef struct gpu_list {
     int count;

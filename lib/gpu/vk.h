@@ -15,6 +15,7 @@
     X(GetDeviceProcAddr)                                                                           \
     X(GetPhysicalDeviceFeatures2)                                                                  \
     X(GetPhysicalDeviceMemoryProperties)                                                           \
+    X(GetPhysicalDeviceMemoryProperties2)                                                          \
     X(GetPhysicalDeviceProperties)                                                                 \
     X(GetPhysicalDeviceProperties2)                                                                \
     X(GetPhysicalDeviceQueueFamilyProperties)
@@ -141,6 +142,13 @@ vkern_status vk_enumerate(const vk_instance *instance, gpu_list **list);
 /* The first memory type among `allowed` that has the flags, or -1. */
 int vk_memory_type(const VkPhysicalDeviceMemoryProperties *memory, uint32_t allowed,
                    VkMemoryPropertyFlags flags);
+
+typedef struct heap_budget {
+    int64_t bytes, free_bytes;
+} heap_budget;
+
+/* For a device that offers VK_EXT_memory_budget. */
+heap_budget vk_heap_budget(const vk_instance *instance, int index, uint32_t heap);
 
 const char *vk_result_name(VkResult result);
 
