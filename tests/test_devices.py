@@ -70,10 +70,11 @@ def test_the_library_prints_nothing_unasked(run):
     assert (done.stdout, done.stderr) == ("the mean of a @ b is 63.863\n", "")
 
 
-def test_a_larger_struct_than_the_library_knows_is_filled_as_far_as_it_can(vk, gpu):
-    words = (c.c_uint64 * 7)(56, 0, 0, 0, 0, 77, 77)
-    vk.call("device_get_memory", gpu, words)
-    assert list(words)[3:] == [gpu.memory().limit_bytes, gpu.memory().peak_bytes, 77, 77]
+def test_a_larger_struct_than_the_library_knows_is_filled_as_far_as_it_can(vk):
+    words = (c.c_uint64 * 7)(56, 1, 1, 1, 1, 77, 77)
+    with vk.Device(memory_limit=MIB) as gpu:
+        vk.call("device_get_memory", gpu, words)
+    assert list(words) == [56, 0, 0, MIB, 0, 77, 77]
 
 
 def test_memory_is_reused_and_can_be_given_back(vk):
@@ -133,7 +134,7 @@ def test_each_pipeline_is_on_disk_as_soon_as_it_is_made(vk, tmp_path):
 
 def test_filling_the_device_ends_with_an_error(vk):
     with vk.Device() as gpu:
-        limit, arrays = gpu.memory().limit_bytes, []
+        limit, arrays = gpu.info().memory_bytes, []
         if limit > 8 * 2**30:
             pytest.skip("other programs may need this GPU's memory")
         with refused("OUT_OF_MEMORY", "out of device memory"):

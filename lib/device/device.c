@@ -1,5 +1,6 @@
 #include "device/device.h"
 
+#include "base/numbers.h"
 #include "base/sized.h"
 #include "os/file.h"
 #include "os/process.h"
@@ -83,6 +84,15 @@ static vkern_status load_profile(vkern_device *device, const char *given) {
     return VKERN_OK;
 }
 
+/* Families keep their scratch memory within the largest array, and their operands need room too. */
+static gpu_info within_budget(const gpu_info *info) {
+    gpu_info fitted = *info;
+    const uint64_t room = MAX(info->budget_bytes / 2, (uint64_t)(32 * MIB));
+    if (info->budget_bytes)
+        fitted.facts.max_array_bytes = MIN(info->facts.max_array_bytes, room);
+    return fitted;
+}
+
 vkern_status device_open(const vkern_device_options *options,
                          const struct vkern_vulkan_context *lent, vkern_device **device) {
     vkern_device_options chosen = VKERN_DEVICE_OPTIONS_INIT;
@@ -99,7 +109,7 @@ vkern_status device_open(const vkern_device_options *options,
     vkern_status status = open_gpu(&chosen, lent, &made->gpu);
     if (status == VKERN_OK) {
         const gpu_info *info = gpu_get_info(made->gpu);
-        made->for_kernels = made->is_reproducible ? gpu_made_common(info) : *info;
+        made->for_kernels = made->is_reproducible ? gpu_made_common(info) : within_budget(info);
         status = selector_create(&made->for_kernels, made->is_reproducible, &made->selector);
     }
     if (status == VKERN_OK)

@@ -21,6 +21,11 @@ static int choose_memory_type(const gpu *gpu, uint32_t allowed, block_kind kind)
     return type >= 0 ? type : vk_memory_type(&gpu->memory, allowed, coherent);
 }
 
+uint32_t block_heap(const gpu *gpu, block_kind kind) {
+    const int type = choose_memory_type(gpu, UINT32_MAX, kind);
+    return gpu->memory.memoryTypes[MAX(type, 0)].heapIndex;
+}
+
 static vkern_status fill_block(gpu *gpu, gpu_block *block, block_kind kind) {
     VkBufferCreateInfo buffer_info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                                       .size = (VkDeviceSize)block->bytes,

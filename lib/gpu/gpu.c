@@ -110,11 +110,11 @@ vkern_status gpu_open(const gpu_options *options, gpu **opened) {
     os_mutex_init(&gpu->pipelines.lock);
     os_mutex_init(&gpu->lookups.lock);
     os_mutex_init(&gpu->stream.lock);
-    /* Staging may share the heap, and arrays that had filled it could never be read. */
-    const uint64_t heap = gpu->info.facts.memory_bytes,
-                   spared = MIN(heap / 4, (uint64_t)(33 * MIB));
-    gpu->pool.limit_bytes = (int64_t)MIN(options->memory_limit, heap - spared);
-    gpu->lookups.limit_bytes = MIN(gpu->pool.limit_bytes / 16, 256 * MIB);
+    const uint64_t heap = gpu->info.facts.memory_bytes;
+    gpu->pool.limit_bytes =
+        (int64_t)MIN(options->memory_limit, heap - (uint64_t)budget_spared_of((int64_t)heap));
+    const int64_t limit = (int64_t)gpu_get_memory(gpu).limit_bytes;
+    gpu->lookups.limit_bytes = MIN(limit / 16, 256 * MIB);
     status = stream_create(gpu);
     if (status == VKERN_OK)
         status = faults_create(gpu);

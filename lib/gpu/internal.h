@@ -41,10 +41,12 @@ typedef struct gpu_pool {
     int64_t used_bytes, reserved_bytes, limit_bytes, peak_bytes;
 } gpu_pool;
 
+#define STAGING_BYTES (4 * MIB) /* in each block */
+
 typedef struct gpu_staging {
     os_mutex lock;
     gpu_block *idle; /* not held by a thread, oldest first */
-    int block_count;
+    atomic_int block_count;
 } gpu_staging;
 
 /* For the pipelines that no job holds. */
@@ -158,10 +160,20 @@ struct gpu {
 /* block.c */
 vkern_status block_create(gpu *gpu, int64_t bytes, block_kind kind, gpu_block **created);
 void block_destroy_all(gpu *gpu, gpu_block *first);
+uint32_t block_heap(const gpu *gpu, block_kind kind);
 
 /* For a staging block's first bytes: after the host has written them, and before it reads them. */
 vkern_status block_flush(gpu *gpu, const gpu_block *block, int64_t bytes);
 vkern_status block_invalidate(gpu *gpu, const gpu_block *block, int64_t bytes);
+
+/* budget.c */
+
+/* What arrays leave of a heap or a budget. Staging may share it, and arrays that had filled it
+ * could never be read. */
+int64_t budget_spared_of(int64_t bytes);
+
+/* What blocks of this kind may take now, or INT64_MAX. It asks the driver, so it is slow. */
+heap_budget budget_for(gpu *gpu, block_kind kind);
 
 /* lent.c. Each takes the place of choosing and creating a device. */
 vkern_status lent_adopt(gpu *gpu, const vkern_vulkan_context *context);

@@ -41,12 +41,17 @@ static vkern_status add_block(gpu *gpu, int64_t bytes, block_room room) {
                     text_of_bytes(pool->limit_bytes).text);
     if (pool->block_count >= gpu->info.max_allocations - SPARE_ALLOCATIONS)
         return FAIL(VKERN_ERROR_OUT_OF_MEMORY, "the driver allows no more allocations");
+    const heap_budget budget = budget_for(gpu, BLOCK_DEVICE);
+    if (bytes > budget.free_bytes)
+        return FAIL(VKERN_ERROR_OUT_OF_MEMORY, "the driver's budget of %s leaves %s",
+                    text_of_bytes(budget.bytes).text, text_of_bytes(budget.free_bytes).text);
     if (room != ROOM_NONE) {
         /* Blocks grow with the pool, which keeps small programs small and blocks few. */
         const int64_t shared =
             CLAMP(pool->reserved_bytes / 2, MIN_BLOCK_BYTES, MAX_SHARED_BLOCK_BYTES);
         const bool shares = room == ROOM_SHARED && bytes <= shared / 2;
-        const int64_t roomy = round_up(shares ? shared : bytes, BLOCK_GRANULE);
+        const int64_t affordable = MAX(budget.free_bytes / BLOCK_GRANULE * BLOCK_GRANULE, bytes);
+        const int64_t roomy = MIN(round_up(shares ? shared : bytes, BLOCK_GRANULE), affordable);
         if (roomy <= pool->limit_bytes - pool->reserved_bytes &&
             (uint64_t)roomy <= gpu->info.facts.max_array_bytes)
             bytes = roomy;
@@ -174,12 +179,23 @@ void gpu_forget_peak(gpu *gpu) {
     os_unlock(&gpu->pool.lock);
 }
 
+/* The caller has the lock. A budget is an estimate that never stands still, so only its first
+ * digits count. */
+static int64_t present_limit(gpu *gpu) {
+    const gpu_pool *pool = &gpu->pool;
+    const int64_t free_bytes = budget_for(gpu, BLOCK_DEVICE).free_bytes;
+    if (free_bytes >= pool->limit_bytes - pool->reserved_bytes)
+        return pool->limit_bytes;
+    const int64_t exact = pool->reserved_bytes + free_bytes, step = floor_pow2(exact / 32 + 1);
+    return MAX(exact / step * step, pool->reserved_bytes);
+}
+
 vkern_memory_info gpu_get_memory(gpu *gpu) {
     vkern_memory_info info = VKERN_MEMORY_INFO_INIT;
     os_lock(&gpu->pool.lock);
     info.used_bytes = (uint64_t)(gpu->pool.used_bytes - gpu->lookups.bytes);
     info.reserved_bytes = (uint64_t)gpu->pool.reserved_bytes;
-    info.limit_bytes = (uint64_t)gpu->pool.limit_bytes;
+    info.limit_bytes = (uint64_t)present_limit(gpu);
     info.peak_bytes = (uint64_t)gpu->pool.peak_bytes;
     os_unlock(&gpu->pool.lock);
     return info;

@@ -3,8 +3,6 @@
 
 #include "base/numbers.h"
 
-#define STAGING_BYTES (4 * MIB)
-
 /* Uploads this small travel inside the command buffer. */
 #define INLINE_UPLOAD_BYTES (16 * KIB)
 
@@ -30,8 +28,11 @@ static vkern_status take_staging(gpu *gpu, gpu_block **taken) {
     gpu_staging *staging = &gpu->staging;
     os_lock(&staging->lock);
     gpu_block *block = staging->idle;
+    /* Only a block that a transfer cannot do without may exceed the budget: results must be read.
+     */
     const bool wants_new = !block || (staging->block_count < STAGING_BLOCKS &&
-                                      !stream_has_completed(gpu, block->last_use));
+                                      !stream_has_completed(gpu, block->last_use) &&
+                                      budget_for(gpu, BLOCK_STAGING).free_bytes >= STAGING_BYTES);
     vkern_status status =
         wants_new ? block_create(gpu, STAGING_BYTES, BLOCK_STAGING, &block) : VKERN_OK;
     if (wants_new && status == VKERN_OK) {
@@ -164,7 +165,11 @@ static void move_share(void *context, size_t index) {
 static vkern_status move(transfer *of) {
     if (of->bytes < 2 * MIN_SHARE_BYTES)
         return move_range(of, 0, of->bytes);
-    const int64_t shares = MIN(MIN(of->bytes / MIN_SHARE_BYTES, MAX_SHARES), os_cpu_count());
+    /* Each share holds two blocks. */
+    const int64_t blocks = of->gpu->staging.block_count +
+                           budget_for(of->gpu, BLOCK_STAGING).free_bytes / STAGING_BYTES;
+    const int64_t most = CLAMP(blocks / 2, 1, MAX_SHARES);
+    const int64_t shares = MIN(MIN(of->bytes / MIN_SHARE_BYTES, most), os_cpu_count());
     of->share_bytes = ceil_div(of->bytes, shares * STAGING_BYTES) * STAGING_BYTES;
     os_all_at_once((size_t)shares, move_share, of);
     for (int i = 0; i < shares; i++)

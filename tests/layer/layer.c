@@ -57,6 +57,7 @@ static unsigned traits_named(const char *name, size_t length) {
         {"timestamps", TRAIT_TIMESTAMPS},
         {"heap", TRAIT_HEAP},
         {"watchdog", TRAIT_WATCHDOG},
+        {"budget", TRAIT_BUDGET},
         {"all", ~0U},
     };
     for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -65,7 +66,7 @@ static unsigned traits_named(const char *name, size_t length) {
     return 0;
 }
 
-static double number_in(const char *variable, double otherwise) {
+double number_in(const char *variable, double otherwise) {
     const char *text = getenv(variable);
     return text && strtod(text, NULL) > 0 ? strtod(text, NULL) : otherwise;
 }
@@ -133,7 +134,7 @@ static void DestroyDevice(VkDevice handle, const VkAllocationCallbacks *allocato
 
 static VkResult CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
                              const VkAllocationCallbacks *allocator, VkDevice *handle) {
-    const poor_instance *instance = instance_of(physical);
+    poor_instance *instance = instance_of(physical);
     VkLayerDeviceCreateInfo *chain =
         find_link(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO);
     const PFN_vkGetDeviceProcAddr find = chain->u.pLayerInfo->pfnNextGetDeviceProcAddr;

@@ -2,7 +2,8 @@
  *
  *   POOR_TRAITS=limits,heap   what is poorer: the names in layer.c, or "all"
  *   POOR_HEAP_MIB=256         the size of the small heap
- *   POOR_WATCHDOG_SECONDS=2   how long a submission may run
+ *   POOR_BUDGET_MIB=100       each heap's budget, which is read anew each time; by default all of
+ * it POOR_WATCHDOG_SECONDS=2   how long a submission may run
  *
  * It knows the calls of Vulkan 1.2 that a compute program makes. docs/devices.md has the traits. */
 #ifndef LAYER_LAYER_H
@@ -26,7 +27,8 @@ enum {
     TRAIT_COHERENCE = 16,
     TRAIT_TIMESTAMPS = 32,
     TRAIT_HEAP = 64,
-    TRAIT_WATCHDOG = 128
+    TRAIT_WATCHDOG = 128,
+    TRAIT_BUDGET = 256
 };
 
 enum { LEAST_GROUPS = 65535, LEAST_ALLOCATIONS = 4096, LARGEST_ALIGNMENT = 256 };
@@ -85,6 +87,7 @@ typedef struct poor_instance {
     VkInstance handle;
     unsigned traits;
     VkDeviceSize heap_bytes;
+    _Atomic VkDeviceSize heap_used[VK_MAX_MEMORY_HEAPS]; /* by all its devices */
     double watchdog_seconds;
     PFN_vkGetInstanceProcAddr GetInstanceProcAddr;
     INSTANCE_FUNCTIONS(DECLARE_FUNCTION)
@@ -116,7 +119,7 @@ typedef struct poor_watchdog {
 typedef struct poor_device {
     keyed link;
     VkDevice handle;
-    const poor_instance *instance;
+    poor_instance *instance;
     poor_memory memory;
     poor_watchdog watchdog;
     PFN_vkGetDeviceProcAddr GetDeviceProcAddr;
@@ -126,6 +129,9 @@ typedef struct poor_device {
 /* By the handle of the instance or device, or of anything in it that calls are made on. */
 poor_instance *instance_of(const void *handle);
 poor_device *device_of(const void *handle);
+
+/* The value of a setting, if that is above 0. */
+double number_in(const char *variable, double otherwise);
 
 /* Prints what a program did that the presented device does not allow. The tests look for it. */
 __attribute__((format(printf, 1, 2))) void complain(const char *format, ...);

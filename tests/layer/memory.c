@@ -1,4 +1,4 @@
-/* A small heap, few allocations, and cached memory that is not coherent.
+/* A small heap, a budget, few allocations, and cached memory that is not coherent.
  *
  * Mapping such memory gives a shadow of it, which starts as rubbish. Only a flush carries the
  * host's writes across, and only an invalidation the device's. */
@@ -51,10 +51,25 @@ static void GetPhysicalDeviceMemoryProperties(VkPhysicalDevice physical,
     *properties = presented_types(instance_of(physical), physical).told;
 }
 
+static VkDeviceSize budget_of(const VkMemoryHeap *heap) {
+    return MIN(heap->size, (VkDeviceSize)(number_in("POOR_BUDGET_MIB", 0x1p40) * MIB));
+}
+
 static void GetPhysicalDeviceMemoryProperties2(VkPhysicalDevice physical,
                                                VkPhysicalDeviceMemoryProperties2 *all) {
-    instance_of(physical)->GetPhysicalDeviceMemoryProperties2(physical, all);
+    const poor_instance *instance = instance_of(physical);
+    instance->GetPhysicalDeviceMemoryProperties2(physical, all);
     GetPhysicalDeviceMemoryProperties(physical, &all->memoryProperties);
+    for (VkBaseOutStructure *part = all->pNext; part; part = part->pNext) {
+        if (part->sType != VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT ||
+            !(instance->traits & TRAIT_BUDGET))
+            continue;
+        VkPhysicalDeviceMemoryBudgetPropertiesEXT *told = (void *)part;
+        for (uint32_t i = 0; i < all->memoryProperties.memoryHeapCount; i++) {
+            told->heapBudget[i] = budget_of(&all->memoryProperties.memoryHeaps[i]);
+            told->heapUsage[i] = instance->heap_used[i];
+        }
+    }
 }
 
 void memory_start(poor_device *device, VkPhysicalDevice physical) {
@@ -103,6 +118,11 @@ static VkResult check_room(const poor_device *device, const allocation *wanted) 
         ((traits & TRAIT_HEAP) &&
          wanted->bytes > memory->types.told.memoryHeaps[heap].size - memory->heap_used[heap]))
         return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    /* A driver may well grant it, and be slow. Without extensions a program cannot know. */
+    if ((traits & TRAIT_BUDGET) && !(traits & TRAIT_LIMITS) &&
+        device->instance->heap_used[heap] + wanted->bytes >
+            budget_of(&memory->types.told.memoryHeaps[heap]))
+        complain("%" PRIu64 " bytes past its budget", wanted->bytes);
     return VK_SUCCESS;
 }
 
@@ -128,6 +148,7 @@ static VkResult AllocateMemory(VkDevice handle, const VkMemoryAllocateInfo *info
         memory->allocations = made;
         memory->allocation_count++;
         memory->heap_used[made->type.heapIndex] += made->bytes;
+        device->instance->heap_used[made->type.heapIndex] += made->bytes;
     } else {
         free(made);
     }
@@ -157,6 +178,7 @@ static void FreeMemory(VkDevice handle, VkDeviceMemory freed,
     poor_device *device = device_of(handle);
     allocation *found = look_up(&device->memory, freed, true);
     device->FreeMemory(handle, freed, allocator);
+    device->instance->heap_used[found->type.heapIndex] -= found->bytes;
     free(found->shadow);
     free(found);
 }
@@ -221,7 +243,7 @@ static VkResult InvalidateMappedMemoryRanges(VkDevice handle, uint32_t count,
     return carry(handle, count, ranges, true);
 }
 
-enum { ANY = TRAIT_LIMITS | TRAIT_COHERENCE | TRAIT_HEAP };
+enum { ANY = TRAIT_LIMITS | TRAIT_COHERENCE | TRAIT_HEAP | TRAIT_BUDGET };
 
 const hook memory_hooks[] = {HOOK(GetPhysicalDeviceMemoryProperties, ANY),
                              HOOK(GetPhysicalDeviceMemoryProperties2, ANY),

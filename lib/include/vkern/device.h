@@ -75,7 +75,7 @@ typedef struct vkern_memory_info {
     size_t size;
     uint64_t used_bytes;     /* in live arrays */
     uint64_t reserved_bytes; /* taken from the driver, used or pooled */
-    uint64_t limit_bytes;    /* the most that will be reserved */
+    uint64_t limit_bytes;    /* the most that can be, within the driver's budget as it is now */
     uint64_t peak_bytes;     /* the most that has been, since the device was opened or trimmed */
 } vkern_memory_info;
 
