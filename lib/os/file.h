@@ -84,6 +84,10 @@ vkern_status os_check_replaceable(const char *path);
 
 void os_remove_file(const char *path);
 
+/* Makes a new file in place of any old one, with no temporary file. Readers may see a part, so it
+ * is for content that they check. A failure leaves no file. */
+vkern_status os_write_file(const char *path, const void *data, size_t bytes);
+
 /* Deletes the least recently written files of a folder whose names match, until those that are
  * left hold at most `limit` bytes. */
 void os_prune_folder(const char *folder, const char *name_prefix, int64_t limit);

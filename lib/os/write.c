@@ -114,3 +114,12 @@ vkern_status os_check_replaceable(const char *path) {
     free(folder);
     return status;
 }
+
+vkern_status os_write_file(const char *path, const void *data, size_t bytes) {
+    os_remove_file(path);
+    const supply source = {write_block, &(block){data, bytes}};
+    const vkern_status status = write_stream(system_open(path, OPEN_TO_WRITE), path, source, false);
+    if (status != VKERN_OK)
+        os_remove_file(path);
+    return status;
+}
