@@ -5,7 +5,8 @@
  * which matters where a driver compiles all that a VkPipelineCache starts with, as MoltenVK does.
  *
  * A file is an 8-byte hash and then the driver's data. Drivers have crashed on damaged or foreign
- * data, so the hash covers the data, the code and the identity of the device. */
+ * data, so the hash covers the data, the code and the identity of the device. It also keeps out a
+ * file that is half written. */
 #include "gpu/internal.h"
 
 #include "base/numbers.h"
@@ -79,7 +80,7 @@ static void store(gpu *gpu, const pipeline_cache *cache) {
         hash = hash_bytes(cache->key, file + sizeof hash, bytes);
         memcpy(file, &hash, sizeof hash);
         if (hash != cache->stored_hash && os_make_parent_folders(cache->path) == VKERN_OK &&
-            os_replace_file(cache->path, file, sizeof hash + bytes) == VKERN_OK)
+            os_write_file(cache->path, file, sizeof hash + bytes) == VKERN_OK)
             prune_at_times(&gpu->pipelines, (int64_t)(sizeof hash + bytes));
     }
     free(file);
