@@ -171,3 +171,19 @@ def test_the_cache_folder_is_bounded_and_only_our_files_go(run, tmp_path):
         os.utime(tmp_path / name, (age, age))
     run("example_matmul", env={"VKERN_CACHE": tmp_path})
     assert [(tmp_path / name).exists() for name in names] == [True, False, True]
+
+
+def test_a_replay_that_lacks_memory_has_done_nothing(vk):
+    with vk.Device(memory_limit=8 * MIB) as gpu:
+        counts, recording = gpu.empty(MIB // 2).fill(1), c.c_void_p()
+        vk.call("recording_begin", gpu, c.byref(recording))
+        vk.add(counts, counts, out=counts)
+        vk.copy(counts.slice(0, MIB // 2 - 1, MIB // 2, -1), out=counts)  # through scratch memory
+        vk.call("recording_end", recording)
+        ballast = gpu.empty(5 * MIB // 4)
+        with refused("OUT_OF_MEMORY", "2.00 MiB more are needed"):
+            vk.call("recording_replay", recording)
+        del ballast
+        vk.call("recording_replay", recording)
+        assert (counts.read() == 4).all()
+        vk.lib.vkern_recording_release(recording)

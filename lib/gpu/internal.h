@@ -257,6 +257,9 @@ void faults_collect(gpu *gpu);
 /* run.c. With `timestamps`, the job runs between that pool's two queries. */
 vkern_status run_job(gpu *gpu, gpu_job *job, VkQueryPool timestamps);
 
+/* As gpu_run, for a job that holds its pipelines and tables. Later ones may reuse the scratch. */
+vkern_status run_prepared(gpu *gpu, gpu_job *job, const gpu_buffer *scratch);
+
 /* timer.c. The caller has entered the stream. */
 void record_timestamp(gpu *gpu, VkQueryPool timestamps, uint32_t query);
 

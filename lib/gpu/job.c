@@ -123,6 +123,6 @@ vkern_status job_copy(const gpu_job *job, gpu_job *copy) {
     copy->step_count = job->step_count;
     add_holders(copy, 1);
     for (size_t i = 0; i < job->lookups.count; i++)
-        TRY(LIST_APPEND(&copy->lookups, job->lookups.items[i]));
+        TRY(LIST_APPEND(&copy->lookups, (gpu_job_lookup){.wanted = job->lookups.items[i].wanted}));
     return VKERN_OK;
 }

@@ -16,7 +16,10 @@ struct gpu_recording {
     bool lacked_memory;
     LIST_OF(gpu_action) actions;
     LIST_OF(gpu_range) touched; /* in order, and apart */
+    int64_t scratch_bytes;      /* the most that a job needs */
+    bool has_lookups;
     os_mutex replay_lock;
+    gpu_buffer scratch; /* during a replay */
 };
 
 static size_t touched_after(const gpu_recording *recording, uint64_t address) {
@@ -99,13 +102,13 @@ void gpu_capture_action(gpu *gpu, gpu_action action) {
 }
 
 typedef struct recorded_job {
-    gpu *gpu;
+    gpu_recording *recording; /* set when that ends */
     gpu_job job;
 } recorded_job;
 
 static vkern_status run_again(void *context) {
     recorded_job *recorded = context;
-    return gpu_run(recorded->gpu, &recorded->job);
+    return run_prepared(recorded->recording->gpu, &recorded->job, &recorded->recording->scratch);
 }
 
 static void forget_job(void *context) {
@@ -115,12 +118,9 @@ static void forget_job(void *context) {
 
 void recordings_capture_job(gpu *gpu, gpu_job *job) {
     recorded_job *recorded = malloc(sizeof *recorded);
-    if (recorded) {
-        recorded->gpu = gpu;
-        if (job_copy(job, &recorded->job) != VKERN_OK) {
-            forget_job(recorded);
-            recorded = NULL;
-        }
+    if (recorded && job_copy(job, &recorded->job) != VKERN_OK) {
+        forget_job(recorded);
+        recorded = NULL;
     }
     capture(gpu, (gpu_action){run_again, forget_job, recorded}, job_steps(job), job->step_count);
 }
@@ -182,16 +182,53 @@ static void stop_capturing(const gpu_recording *recording) {
         gpu_thread_capture = 0;
 }
 
+/* NULL for an action of another kind. */
+static recorded_job *job_at(const gpu_recording *recording, size_t place) {
+    const gpu_action *action = &recording->actions.items[place];
+    return action->run == run_again ? action->context : NULL;
+}
+
 vkern_status gpu_recording_end(gpu_recording *recording) {
     stop_capturing(recording);
+    for (size_t i = 0; i < recording->actions.count; i++) {
+        recorded_job *each = job_at(recording, i);
+        if (!each)
+            continue;
+        each->recording = recording;
+        recording->scratch_bytes = MAX(recording->scratch_bytes, each->job.scratch_bytes);
+        recording->has_lookups |= each->job.lookups.count > 0;
+    }
     return recording->lacked_memory ? FAIL_HOST_MEMORY() : VKERN_OK;
 }
 
+/* A replay that stopped halfway could not be repeated, so its jobs get their memory beforehand. */
+static vkern_status take_memory(gpu_recording *recording) {
+    TRY(gpu_allocate(recording->gpu, recording->scratch_bytes, &recording->scratch));
+    for (size_t i = 0; recording->has_lookups && i < recording->actions.count; i++) {
+        recorded_job *each = job_at(recording, i);
+        if (each && each->job.lookups.count > 0)
+            TRY(gpu_hold_lookups(recording->gpu, &each->job));
+    }
+    return VKERN_OK;
+}
+
+static void give_back_memory(gpu_recording *recording) {
+    for (size_t i = 0; recording->has_lookups && i < recording->actions.count; i++) {
+        recorded_job *each = job_at(recording, i);
+        if (each && each->job.lookups.count > 0)
+            gpu_let_go_of_lookups(recording->gpu, &each->job);
+    }
+    gpu_free(recording->gpu, &recording->scratch);
+}
+
 vkern_status gpu_recording_replay(gpu_recording *recording) {
-    vkern_status status = VKERN_OK;
     os_lock(&recording->replay_lock);
+    const uint64_t capture = gpu_capture_swap(0);
+    vkern_status status = take_memory(recording);
+    gpu_capture_swap(capture);
     for (size_t i = 0; i < recording->actions.count && status == VKERN_OK; i++)
         status = recording->actions.items[i].run(recording->actions.items[i].context);
+    give_back_memory(recording);
     os_unlock(&recording->replay_lock);
     return status;
 }

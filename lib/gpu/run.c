@@ -118,6 +118,15 @@ vkern_status run_job(gpu *gpu, gpu_job *job, VkQueryPool timestamps) {
     return status;
 }
 
+vkern_status run_prepared(gpu *gpu, gpu_job *job, const gpu_buffer *scratch) {
+    TRY(record_job(gpu, job, scratch, VK_NULL_HANDLE));
+    if (job->scratch_bytes > 0)
+        faults_log_free(gpu, scratch);
+    if (gpu_is_capturing(gpu))
+        recordings_capture_job(gpu, job);
+    return VKERN_OK;
+}
+
 vkern_status gpu_run(gpu *gpu, gpu_job *job) {
     if (!gpu_is_capturing(gpu))
         return run_job(gpu, job, VK_NULL_HANDLE);
