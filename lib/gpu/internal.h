@@ -133,6 +133,7 @@ typedef struct gpu_recordings {
     gpu_recording *newest, *open;
     _Atomic uint64_t open_capture; /* 0 if none is open */
     LIST_OF(gpu_buffer) retired;   /* freed, and touched by a recording */
+    size_t buffer_count;           /* in use or retired, with those in a program's buffers */
 } gpu_recordings;
 
 struct gpu {
@@ -182,11 +183,16 @@ void lent_share(gpu *gpu, const struct gpu *twin);
 /* pool.c. A large new block would take milliseconds to make, and such a buffer would pin it. */
 vkern_status pool_allocate_lasting(gpu *gpu, int64_t bytes, gpu_buffer *buffer);
 
+/* Counts a buffer that lies in a program's own. */
+vkern_status pool_adopt(gpu *gpu);
+
 /* The caller has the pool's lock. */
 void pool_give_back(gpu *gpu, const gpu_buffer *buffer);
 
-/* recording.c. The first two need the pool's lock: they keep a freed buffer that a recording has
- * touched, and hand out again one that the open recording has both allocated and freed. */
+/* recording.c. The first three need the pool's lock: they make room to list one more buffer, keep a
+ * freed one that a recording has touched, and hand out again one that the open recording has both
+ * allocated and freed. */
+vkern_status recordings_reserve(gpu *gpu);
 bool recordings_retire(gpu *gpu, const gpu_buffer *buffer);
 bool recordings_reuse(gpu *gpu, int64_t bytes, gpu_buffer *buffer);
 void recordings_capture_job(gpu *gpu, gpu_job *job);

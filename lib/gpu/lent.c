@@ -92,8 +92,10 @@ vkern_status gpu_wrap(gpu *gpu, const vkern_vulkan_place *place, int64_t bytes, 
         return FAIL(VKERN_ERROR_ARGUMENT, "the buffer's address is no multiple of 16");
 
     gpu_block *block = malloc(sizeof *block);
-    if (!block)
+    if (!block || pool_adopt(gpu) != VKERN_OK) {
+        free(block);
         return FAIL_HOST_MEMORY();
+    }
     *block = (gpu_block){
         .buffer = place->buffer, .bytes = (int64_t)place->buffer_bytes, .address = address};
     *buffer = (gpu_buffer){.block = block,

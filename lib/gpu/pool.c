@@ -87,6 +87,7 @@ static vkern_status allocate_locked(gpu *gpu, int64_t bytes, block_room room, gp
     const uint64_t capture = gpu_is_capturing(gpu) ? gpu_thread_capture : 0;
     if (capture && recordings_reuse(gpu, bytes, buffer))
         return VKERN_OK;
+    TRY(recordings_reserve(gpu));
     gpu_block *block = find_block(pool, bytes, room != ROOM_NONE);
     if (!block) {
         /* Blocks that stand empty were no use for this request, and other processes may need
@@ -99,6 +100,7 @@ static vkern_status allocate_locked(gpu *gpu, int64_t bytes, block_room room, gp
     int64_t offset = 0;
     TRY(extents_take(&block->parts, extents_best_fit(&block->parts, bytes), bytes, &offset));
     pool->used_bytes += bytes;
+    gpu->recordings.buffer_count++;
     *buffer = (gpu_buffer){block, block->address + (uint64_t)offset, bytes, capture,
                            gpu->faults.logged_jobs};
     return VKERN_OK;
@@ -142,9 +144,18 @@ vkern_status pool_allocate_lasting(gpu *gpu, int64_t bytes, gpu_buffer *buffer) 
     return allocate(gpu, bytes, ROOM_LITTLE, buffer);
 }
 
+vkern_status pool_adopt(gpu *gpu) {
+    os_lock(&gpu->pool.lock);
+    const vkern_status status = recordings_reserve(gpu);
+    gpu->recordings.buffer_count += status == VKERN_OK;
+    os_unlock(&gpu->pool.lock);
+    return status;
+}
+
 void pool_give_back(gpu *gpu, const gpu_buffer *buffer) {
     gpu_block *block = buffer->block;
     faults_log_free(gpu, buffer);
+    gpu->recordings.buffer_count--;
     if (!block->memory) {
         free(block);
         return;

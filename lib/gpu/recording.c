@@ -54,11 +54,19 @@ static bool is_touched(const gpu *gpu, const gpu_buffer *buffer) {
     return false;
 }
 
+/* Releasing cannot fail, so while there are recordings the list has room for every buffer. */
+static vkern_status make_room_to_retire(gpu_recordings *all) {
+    return LIST_RESERVE(&all->retired, all->buffer_count + 1);
+}
+
+vkern_status recordings_reserve(gpu *gpu) {
+    return gpu->recordings.newest ? make_room_to_retire(&gpu->recordings) : VKERN_OK;
+}
+
 bool recordings_retire(gpu *gpu, const gpu_buffer *buffer) {
     if (!is_touched(gpu, buffer))
         return false;
-    /* Without memory to list it, it stays taken until the device closes. */
-    (void)LIST_APPEND(&gpu->recordings.retired, *buffer);
+    gpu->recordings.retired.items[gpu->recordings.retired.count++] = *buffer;
     return true;
 }
 
@@ -156,18 +164,20 @@ vkern_status gpu_recording_begin(gpu *gpu, gpu_recording **recording) {
         return FAIL_HOST_MEMORY();
     gpu_recordings *all = &gpu->recordings;
     os_lock(&gpu->pool.lock);
-    const bool is_free = !all->open && !gpu_thread_capture;
-    if (is_free) {
+    const vkern_status status =
+        all->open || gpu_thread_capture
+            ? FAIL(VKERN_ERROR_ARGUMENT, "another recording is open on this device or this thread")
+            : make_room_to_retire(all);
+    if (status == VKERN_OK) {
         *made = (gpu_recording){.gpu = gpu, .older = all->newest, .capture = ++last_capture};
         os_mutex_init(&made->replay_lock);
         all->newest = all->open = *recording = made;
         all->open_capture = gpu_thread_capture = made->capture;
     }
     os_unlock(&gpu->pool.lock);
-    if (is_free)
-        return VKERN_OK;
-    free(made);
-    return FAIL(VKERN_ERROR_ARGUMENT, "another recording is open on this device or this thread");
+    if (status != VKERN_OK)
+        free(made);
+    return status;
 }
 
 static void stop_capturing(const gpu_recording *recording) {

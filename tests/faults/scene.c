@@ -199,10 +199,8 @@ bool scene_play(const script *script, vkern_device *shared, uint64_t *digest) {
     scene s = {.device = shared};
     const bool is_whole = plays_to_the_end(&s, script);
     vkern_memory_info memory = VKERN_MEMORY_INFO_INIT;
-    const bool has_recorded = s.held.recording;
     release_all(&s.held);
-    /* What a recording has no memory to list stays taken until the device closes. */
-    if (s.held.device && !(has_recorded && fault_armed().kind == FAULT_MEMORY)) {
+    if (s.held.device) {
         EXPECT_OK(vkern_device_get_memory(s.held.device, &memory));
         EXPECT(memory.used_bytes == 0);
     }
