@@ -16,6 +16,9 @@ void os_sleep(double seconds);
 
 int64_t os_memory_bytes(void);
 
+/* Hands freed memory back to the system, where the C library would keep it. */
+void os_trim_heap(void);
+
 /* NULL if the variable is unset. os_setting also gives NULL if it is empty. */
 const char *os_environment(const char *name);
 const char *os_setting(const char *name);

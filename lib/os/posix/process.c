@@ -7,6 +7,9 @@
 #include <stdatomic.h>
 #include <time.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 double os_now(void) {
     struct timespec now;
@@ -25,6 +28,12 @@ short_text os_date(void) {
 
 void os_sleep(double seconds) {
     nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);
+}
+
+void os_trim_heap(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }
 
 int64_t os_memory_bytes(void) {

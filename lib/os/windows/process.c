@@ -26,6 +26,10 @@ void os_sleep(double seconds) {
     Sleep((DWORD)ceil(seconds * 1000));
 }
 
+/* The heap does that by itself. */
+void os_trim_heap(void) {
+}
+
 int64_t os_memory_bytes(void) {
     MEMORYSTATUSEX memory = {.dwLength = sizeof memory};
     GlobalMemoryStatusEx(&memory);
