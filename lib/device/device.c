@@ -175,8 +175,9 @@ vkern_status vkern_device_get_memory(vkern_device *device, vkern_memory_info *in
 vkern_status vkern_device_trim(vkern_device *device) {
     REQUIRE_ARGUMENT(device);
     TRY(gpu_trim(device->gpu));
-    gpu_drop_idle_pipelines(device->gpu);
+    TRY(gpu_drop_idle_pipelines(device->gpu));
     gpu_forget_peak(device->gpu);
+    os_trim_heap();
     return VKERN_OK;
 }
 

@@ -76,7 +76,7 @@ vkern_status gpu_check_features(const gpu_info *info, uint32_t needs);
 vkern_status gpu_compile(gpu *gpu, gpu_job *job);
 
 /* Destroys those that no job holds and no unfinished work uses. */
-void gpu_drop_idle_pipelines(gpu *gpu);
+vkern_status gpu_drop_idle_pipelines(gpu *gpu);
 
 /* Puts the whole job in the stream, or nothing of it. */
 vkern_status gpu_run(gpu *gpu, gpu_job *job);

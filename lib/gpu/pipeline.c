@@ -38,7 +38,7 @@ void pipelines_destroy(gpu *gpu) {
     free(all->cache_folder);
 }
 
-/* These five need the lock. */
+/* These need the lock. */
 
 static gpu_pipeline *hold_if_kept(gpu_pipelines *all, const gpu_variant *variant, uint64_t hash) {
     gpu_pipeline *each = all->buckets[hash % COUNT_OF(all->buckets)];
@@ -134,7 +134,7 @@ vkern_status gpu_compile(gpu *gpu, gpu_job *job) {
     return VKERN_OK;
 }
 
-void gpu_drop_idle_pipelines(gpu *gpu) {
+vkern_status gpu_drop_idle_pipelines(gpu *gpu) {
     gpu_pipelines *all = &gpu->pipelines;
     gpu_pipeline *dropped = NULL;
     os_lock(&all->lock);
@@ -145,5 +145,14 @@ void gpu_drop_idle_pipelines(gpu *gpu) {
             else
                 link = &(*link)->next;
     os_unlock(&all->lock);
+    if (!dropped)
+        return VKERN_OK;
     destroy_all(gpu, dropped);
+    /* Lavapipe frees them only after its next submission has signalled. A second one outlasts that.
+     */
+    for (int i = 0; i < 2; i++) {
+        TRY(stream_enter(gpu));
+        TRY(stream_leave(gpu, true));
+    }
+    return gpu_settle(gpu);
 }
