@@ -75,6 +75,10 @@ vkern_status gpu_check_features(const gpu_info *info, uint32_t needs);
 /* Makes the pipelines that the job needs, which it then holds. gpu_run does it too. */
 vkern_status gpu_compile(gpu *gpu, gpu_job *job);
 
+/* For a shader that is about to be freed, since another may get its address. Jobs that hold its
+ * pipelines can still run. */
+void gpu_forget_shader(gpu *gpu, const gpu_shader *shader);
+
 /* Destroys those that no job holds and no unfinished work uses. */
 vkern_status gpu_drop_idle_pipelines(gpu *gpu);
 

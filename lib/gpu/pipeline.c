@@ -134,6 +134,16 @@ vkern_status gpu_compile(gpu *gpu, gpu_job *job) {
     return VKERN_OK;
 }
 
+void gpu_forget_shader(gpu *gpu, const gpu_shader *shader) {
+    gpu_pipelines *all = &gpu->pipelines;
+    os_lock(&all->lock);
+    for (size_t i = 0; i < COUNT_OF(all->buckets); i++)
+        for (gpu_pipeline *each = all->buckets[i]; each; each = each->next)
+            if (each->variant.shader == shader)
+                each->variant.shader = NULL;
+    os_unlock(&all->lock);
+}
+
 vkern_status gpu_drop_idle_pipelines(gpu *gpu) {
     gpu_pipelines *all = &gpu->pipelines;
     gpu_pipeline *dropped = NULL;

@@ -64,6 +64,15 @@ static void a_long_loop_stops_compiling(void) {
     vkern_device_close(device);
 }
 
+static void those_of_a_forgotten_shader_are_not_found(void) {
+    set_up();
+    compile_range(0, 2);
+    gpu_forget_shader(device->gpu, &shader_index_mask_pack);
+    compile_range(0, 2);
+    EXPECT(compiled == 4);
+    vkern_device_close(device);
+}
+
 static void expect_first(const vkern_array *array, float expected) {
     float values[8];
     EXPECT_OK(vkern_array_read(array, values, sizeof values));
@@ -114,4 +123,5 @@ static void recordings_and_plans_keep_theirs(void) {
 }
 
 UNIT_MAIN(CASE(the_least_recently_used_go), CASE(a_long_loop_stops_compiling),
-          CASE(those_in_the_stream_stay), CASE(recordings_and_plans_keep_theirs))
+          CASE(those_of_a_forgotten_shader_are_not_found), CASE(those_in_the_stream_stay),
+          CASE(recordings_and_plans_keep_theirs))
