@@ -168,6 +168,14 @@ def test_memory_that_is_only_changed_is_not(vk, gpu, table):
         assert_raises_once(result, index, values)
 
 
+def test_a_users_kernel_passes_it_on(vk, gpu, gathered, template):
+    axpy = template("axpy").loaded(vk)
+    updated, clean = gathered(7), gathered(0)
+    axpy.run(gpu, [clean], [2], [updated])
+    assert clean.read().tolist() == [20, 10]
+    assert_raises_once(updated, 7, [60, 20])
+
+
 def test_each_replay_answers_for_its_own_indices(vk, gpu, table, elsewhere):
     indices, recording = gpu.array(np.array([1, 2])), c.c_void_p()
     vk.call("recording_begin", gpu, c.byref(recording))
