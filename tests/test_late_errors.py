@@ -1,4 +1,4 @@
-"""A bad index is found on the GPU. Its error belongs to its value, and to what depends on that."""
+"""An error that shows after its call belongs to its value, and to what depends on that."""
 
 import ctypes as c
 from concurrent.futures import ThreadPoolExecutor
@@ -208,3 +208,18 @@ def test_more_errors_than_are_told_apart(vk, gpu, table, gathered, elsewhere):
     with bad(8):
         vk.call("device_wait", gpu)
     elsewhere(assert_raises_once, others, 5, [20, 0])
+
+
+def test_a_lazy_that_lacks_memory_fails_nothing_else(vk, elsewhere):
+    with vk.Device(memory_limit=2**23) as gpu:
+        ballast, one = gpu.empty(2**20), gpu.array([1])
+        large = vk.lazy("add", one.broadcast((2**20,)), 1)
+        small = [vk.lazy("add", one, number) for number in range(100)]
+        elsewhere(vk.call, "device_wait", gpu)
+        vk.call("device_poll", gpu, c.c_double(60), c.byref(c.c_bool()))
+        assert [each.read()[0] for each in small] == list(range(1, 101))
+        for needs_it in (large.read, lambda: vk.call("device_wait", gpu), lambda: one.fill(0)):
+            with refused("OUT_OF_MEMORY", "4.00 MiB more are needed"):
+                needs_it()
+        del ballast
+        assert (large.read() == 2).all()

@@ -34,7 +34,7 @@ typedef struct fault_event {
 } fault_event;
 
 /* The system's own ids are used again, and a new thread must not inherit an old one's faults. */
-uint64_t faults_thread_number(void) {
+uint64_t gpu_thread_number(void) {
     static _Atomic uint64_t last;
     static _Thread_local uint64_t own;
     if (!own)
@@ -156,7 +156,7 @@ vkern_status faults_begin_job(gpu *gpu, gpu_job *job) {
         const size_t place = faults->records_used++ % RECORDS;
         fault_event *event = append(faults, EVENT_JOB);
         event->job.serial = faults->last_serial = gpu->stream.begun;
-        event->job.caller = faults_thread_number();
+        event->job.caller = gpu_thread_number();
         event->job.record = (fault_record *)faults->records->mapped + place;
         faults->open_record = faults->records->address + place * sizeof(fault_record);
     }
@@ -250,7 +250,7 @@ vkern_status gpu_report_faults(gpu *gpu) {
     os_lock(&gpu->stream.lock);
     faults_collect(gpu);
     const fault_record fault = faults->reports.due_count > 0
-                                   ? reports_tell_caller(&faults->reports, faults_thread_number())
+                                   ? reports_tell_caller(&faults->reports, gpu_thread_number())
                                    : (fault_record){0};
     os_unlock(&gpu->stream.lock);
     return fault_record_check(&fault);

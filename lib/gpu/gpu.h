@@ -96,6 +96,9 @@ vkern_status gpu_settle_for(gpu *gpu, double seconds, bool *is_done);
 /* Reports, once, the faults that kernels have found in this thread's finished calls. */
 vkern_status gpu_report_faults(gpu *gpu);
 
+/* The calling thread's, from 1, which no other will ever have. */
+uint64_t gpu_thread_number(void);
+
 /* Settles and reports. */
 vkern_status gpu_wait(gpu *gpu);
 

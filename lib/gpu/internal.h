@@ -240,10 +240,9 @@ vkern_status batch_begin(gpu *gpu);
 vkern_status batch_cut(gpu *gpu);
 vkern_status batch_submit(gpu *gpu, const gpu_meeting *meeting);
 
-/* faults.c. The first five take the stream's lock if they need it. */
+/* faults.c. The first four take the stream's lock if they need it. */
 vkern_status faults_create(gpu *gpu);
 void faults_destroy(gpu *gpu);
-uint64_t faults_thread_number(void);
 void faults_log_free(gpu *gpu, const gpu_buffer *buffer);
 
 /* `status` is that of the download, which has been waited for unless it failed. */

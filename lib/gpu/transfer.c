@@ -206,7 +206,7 @@ vkern_status gpu_download(gpu *gpu, const gpu_buffer *from, int64_t offset, void
     if (gpu_is_capturing(gpu))
         return FAIL(VKERN_ERROR_ARGUMENT, "nothing can be read from the device while recording, "
                                           "since a replay could not act on what it would read");
-    fault_reader reader = {.thread = faults_thread_number()};
+    fault_reader reader = {.thread = gpu_thread_number()};
     const vkern_status status = bytes == 0 ? download_nothing(gpu, from, offset, &reader)
                                            : move(&(transfer){.gpu = gpu,
                                                               .buffer = from,

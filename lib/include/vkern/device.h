@@ -68,7 +68,8 @@ VKERN_API vkern_status vkern_device_wait(vkern_device *device);
 /* The same for at most `seconds`, so that a program can heed signals. Sets *is_done. */
 VKERN_API vkern_status vkern_device_wait_for(vkern_device *device, double seconds, bool *is_done);
 
-/* As vkern_device_wait_for, but reports no bad index: for a program that waits in order to read. */
+/* As vkern_device_wait_for, but reports neither a bad index nor a lazy that cannot be computed: for
+ * a program that waits in order to read. */
 VKERN_API vkern_status vkern_device_poll(vkern_device *device, double seconds, bool *is_done);
 
 typedef struct vkern_memory_info {

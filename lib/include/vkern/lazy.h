@@ -4,7 +4,10 @@
  * A lazy stands for the values that its operands had when it was made: any call that writes to one
  * of those arrays computes it first, and so do vkern_device_flush and the calls that wait for the
  * device. As an operand of vkern_map, vkern_assign or the calls below, it becomes part of their
- * kernel. A chain that outgrows one kernel is split, and one that is released unused never runs. */
+ * kernel. A chain that outgrows one kernel is split, and one that is released unused never runs.
+ *
+ * One that cannot be computed, as for lack of memory, stays as it is. It fails the calls that need
+ * it computed, and the flushes and waits of the thread that made it. */
 #ifndef VKERN_LAZY_H
 #define VKERN_LAZY_H
 

@@ -212,6 +212,28 @@ vkern_status lazies_settle(vkern_device *device, const gpu_span *written) {
     return status;
 }
 
+/* For a lazy that the caller does not need. */
+static void try_to_compute(vkern_lazy *lazy) {
+    if (!lazy->has_failed && compute(lazy) != VKERN_OK)
+        lazy->has_failed = true;
+}
+
+vkern_status lazies_flush(vkern_device *device, bool reports_own) {
+    if (device->lazies.pending_count == 0)
+        return VKERN_OK;
+    vkern_status status = VKERN_OK;
+    os_lock(&device->lazies.lock);
+    for (vkern_lazy *lazy = device->lazies.oldest, *next; lazy && status == VKERN_OK; lazy = next) {
+        next = lazy->newer;
+        if (reports_own && lazy->thread == gpu_thread_number())
+            status = compute(lazy);
+        else
+            try_to_compute(lazy);
+    }
+    os_unlock(&device->lazies.lock);
+    return status;
+}
+
 vkern_status lazies_run(call *call, const char *function, const recipe *recipe, recipe_use *use,
                         const void *context, vkern_array **out) {
     vkern_device *device = call->device;
@@ -243,8 +265,11 @@ static vkern_lazy *allocate(vkern_device *device, vkern_dtype dtype, const layou
     vkern_lazy *lazy = malloc(sizeof *lazy);
     if (!lazy)
         return NULL;
-    *lazy = (vkern_lazy){
-        .device = device, .dtype = dtype, .layout = *shape, .capture = gpu_thread_capture};
+    *lazy = (vkern_lazy){.device = device,
+                         .dtype = dtype,
+                         .layout = *shape,
+                         .capture = gpu_thread_capture,
+                         .thread = gpu_thread_number()};
     for (int axis = 0; axis < shape->ndim; axis++)
         lazy->shape[axis] = (size_t)shape->shape[axis];
     return lazy;
@@ -265,8 +290,12 @@ vkern_status lazy_of_array(vkern_array *array, vkern_lazy **created) {
 
 /* Building the chain once finds the result's type and shape, and all that a call would refuse. */
 static vkern_status create(vkern_device *device, const recipe *recipe, vkern_lazy **created) {
-    if (device->lazies.pending_count >= MAX_PENDING)
-        TRY(compute(device->lazies.oldest));
+    if (device->lazies.pending_count >= MAX_PENDING) {
+        vkern_lazy *oldest = device->lazies.oldest;
+        while (oldest->has_failed && oldest->newer)
+            oldest = oldest->newer;
+        try_to_compute(oldest);
+    }
     fusion walk;
     walk.stores_reused = false;
     TRY(fuse(device, recipe, &walk));

@@ -13,13 +13,15 @@ struct vkern_lazy {
     layout layout;
     size_t shape[VKERN_MAX_DIMS];
     uint64_t capture; /* the recording that it was made in, whichever thread computes it */
+    uint64_t thread;  /* that made it */
 
     vkern_array *array; /* once it is computed; then it has no operands any more */
     recipe recipe;
     vkern_operand operands[MAP_MAX_ARITY]; /* with handles of their own */
 
-    bool is_held;   /* by the caller */
-    bool was_fused; /* a kernel has computed it on the way to something else */
+    bool is_held;    /* by the caller */
+    bool was_fused;  /* a kernel has computed it on the way to something else */
+    bool has_failed; /* to be computed, which is then left to those who need it */
     long parents;
     vkern_lazy *older, *newer; /* among the pending: those that are held and not computed */
 
@@ -30,6 +32,10 @@ struct vkern_lazy {
 
 /* Computes the pending lazies that read this memory, or with NULL all. */
 vkern_status lazies_settle(vkern_device *device, const gpu_span *written);
+
+/* Computes all that can be. A failure belongs to its lazy, and is reported here only to the thread
+ * that made that, if it asks. */
+vkern_status lazies_flush(vkern_device *device, bool reports_own);
 
 /* As recipe_run, for a checked recipe with lazies among its operands, and a call that has begun. */
 vkern_status lazies_run(call *call, const char *function, const recipe *recipe, recipe_use *use,
