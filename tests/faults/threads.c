@@ -102,6 +102,24 @@ static void tune_meanwhile(vkern_device *device) {
     EXPECT_OK(vkern_tune(device, (const char *[]){"user.axpy f32 16"}, 1, &options, NULL));
 }
 
+static void meet_a_bad_index(const common *all, size_t thread) {
+    const int32_t index = LENGTH + (int32_t)thread;
+    char said[32];
+    snprintf(said, sizeof said, "index %d,", index);
+    vkern_array *indices = NULL, *picked = NULL;
+    float value = 1;
+    EXPECT_OK(vkern_array_from_host(all->device, VKERN_I32, SHAPE(1), &index, &indices));
+    EXPECT_OK(vkern_gather(all->ones, indices, 0, &picked));
+    expect_all(all->ones, 1);
+    EXPECT((thread % 2 ? vkern_array_read(picked, &value, sizeof value)
+                       : vkern_device_wait(all->device)) == VKERN_ERROR_INDEX);
+    EXPECT(strstr(vkern_last_error(), said));
+    EXPECT_OK(vkern_array_read(picked, &value, sizeof value));
+    EXPECT(value == 0);
+    vkern_array_release(indices);
+    vkern_array_release(picked);
+}
+
 /* Each round adds 5 to the total. */
 static void use_shared_handles(void *context, size_t thread) {
     const common *all = context;
@@ -118,6 +136,7 @@ static void use_shared_handles(void *context, size_t thread) {
         EXPECT_OK(vkern_random_bits(all->generator, VKERN_U32, SHAPE(LENGTH), &drawn));
         EXPECT_OK(vkern_fft_plan_run(all->plan, ones, &spectrum));
         EXPECT_OK(vkern_optimizer_step(all->optimizer, &ones, 1));
+        meet_a_bad_index(all, thread);
     }
     EXPECT_OK(vkern_lazy_compute(all->twos, &twos));
     expect_all(twos, 2);

@@ -61,3 +61,16 @@ def test_a_new_block_is_no_larger_than_fits(within):
         assert 10 * MIB <= device.memory().reserved_bytes <= 18 * MIB
         """,
     )
+
+
+def test_calls_that_take_scratch_memory_run_within_a_small_budget(within):
+    within(
+        48,
+        """
+        from vkern import nn
+        images, weights = vk.ones((1, 16, 200, 200), "float32"), vk.ones((16, 16, 5, 5), "float32")
+        assert np.unique(np.asarray(nn.conv2d(images, weights))).tolist() == [400]
+        rows = vk.ones((33, 70001), "float32")
+        assert np.unique(np.asarray(rows @ rows.T)).tolist() == [70001]
+        """,
+    )
