@@ -108,8 +108,8 @@ def test_operands_may_overlap(gpu, rng):
 
 
 def test_one_value_for_all_does_not_wait(gpu):
-    array, mask = gpu.empty(3).fill(1), gpu.array(np.array([True, False, True]))
-    ix.gather(array, gpu.array(np.array([3])))
+    array = gpu.empty(3).fill(1)
+    mask = ix.gather(gpu.array(np.array([True])), gpu.array(np.array([0, 3, 0])))
     ix.mask_write(gpu.array(np.float32([7])), mask, array)
     with refused("INDEX", "vkern_mask_read: .* index 3"):
         ix.mask_read(array, mask)
