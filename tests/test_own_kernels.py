@@ -35,6 +35,17 @@ def test_in_place_on_any_views(gpu, axpy, n, x_place, y_place):
     np.testing.assert_allclose(into.result(), -1.5 * np.float64(x) + y, atol=3 * EPSILON)
 
 
+def test_kernels_that_make_way_for_new_ones_come_back(vk, template):
+    made = template("axpy")
+    text, spirv = made.path.read_text(), made.spirv.read_bytes()
+    with vk.Device() as gpu:
+        x, y, nothing = gpu.array([1, 2]), gpu.array([0, 0]), gpu.empty(0)
+        for spaces in [*range(1400), 0]:
+            arrays = (x, y) if spaces % 100 == 0 else (nothing, nothing)
+            vk.Kernel(text + " " * spaces, spirv).run(gpu, arrays[:1], [1], arrays[1:])
+        assert y.read().tolist() == [15, 30]
+
+
 def test_it_runs_in_order_with_other_calls_and_may_overlap_its_input(vk, gpu, axpy):
     both = gpu.array(np.arange(5001, dtype=np.float32))
     expected = np.arange(5001.0)

@@ -41,7 +41,7 @@ int64_t large_array_elements(const gpu_info *gpu) {
     if (gpu_is_software(gpu))
         return INT64_C(1) << 20;
     const int64_t bytes =
-        (int64_t)MIN(gpu->facts.memory_bytes / 16, gpu->facts.max_array_bytes / 2);
+        (int64_t)MIN(gpu_memory_for_problems(gpu) / 16, gpu->facts.max_array_bytes / 2);
     return floor_pow2(MIN(bytes, GIB) / 4);
 }
 

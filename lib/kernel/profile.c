@@ -166,6 +166,12 @@ static bool parse_for(profile *profile, profile_winner *winner, const family *of
     return winner->problem != NULL;
 }
 
+void profile_forget(profile *profile, const family *family) {
+    for (size_t i = 0; i < profile->winners.count; i++)
+        if (profile->winners.items[i].parsed_for == family)
+            profile->winners.items[i].parsed_for = NULL;
+}
+
 static bool is_same_problem(const problem *a, const problem *b) {
     return memcmp(a, b, a->family->problem_bytes) == 0;
 }

@@ -44,6 +44,9 @@ vkern_status profile_add_all_models(profile *profile, db_writer *database);
 /* A hint is suggested, and never selected. */
 vkern_status profile_add_hint(profile *profile, const problem *problem, const config *config);
 
+/* For a family that is about to be freed. */
+void profile_forget(profile *profile, const family *family);
+
 void profile_release(profile *profile);
 
 /* The winner of the nearest tuned problem that is valid for this one and has no fault, or

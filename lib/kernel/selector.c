@@ -99,6 +99,14 @@ vkern_status selector_load(selector *selector, const char *database) {
     return status;
 }
 
+void selector_forget(selector *selector, const family *family) {
+    os_lock(&selector->lock);
+    profile_forget(&selector->profile, family);
+    table_clear(&selector->refused, NULL, NULL);
+    table_clear(&selector->remembered, NULL, NULL);
+    os_unlock(&selector->lock);
+}
+
 vkern_profile_info selector_get_profile(selector *selector) {
     os_lock(&selector->lock);
     const vkern_profile_info info = selector->info;

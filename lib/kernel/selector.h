@@ -11,6 +11,9 @@ typedef struct selector selector;
 vkern_status selector_create(const gpu_info *gpu, bool is_reproducible, selector **created);
 void selector_destroy(selector *selector);
 
+/* For a family that is about to be freed, since another may get its address. */
+void selector_forget(selector *selector, const family *family);
+
 /* Reads the winners, and forgets earlier choices. On failure the old winners stay. Either way
  * selector_get_profile tells how it went. */
 vkern_status selector_load(selector *selector, const char *database);

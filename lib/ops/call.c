@@ -11,10 +11,23 @@ void call_begin(call *call, vkern_device *device) {
     job_begin(&call->job);
 }
 
+/* A product with a beta adds to its output, and a view with gaps leaves those as they are. */
+static bool is_overwritten(const written_array *written, const operation *what) {
+    const view *result = &written->array->view;
+    if (written->kind != WRITE_REPLACES)
+        return written->kind == WRITE_CREATES;
+    return !(what->kind == OPERATION_MATMUL && what->details.matmul.beta != 0) &&
+           (uint64_t)view_bytes(result) == result->span.end - result->span.begin;
+}
+
 vkern_status call_end(call *call, const char *function, vkern_status status) {
     /* The last goes first, since its destination may be an earlier one's stand-in. */
     for (int i = call->redirected_count - 1; i >= 0 && status == VKERN_OK; i--)
         map_copy(call, &call->redirected[i].stand_in, &call->redirected[i].destination);
+    _Static_assert((int)FAMILY_MAX_OUTPUTS <= (int)GPU_MAX_RESULTS, "a job lists every result");
+    for (int i = 0; i < call->written_count; i++)
+        if (is_overwritten(&call->written[i], &call->what))
+            job_overwrites(&call->job, &call->written[i].array->view.span);
     if (status == VKERN_OK)
         status = gpu_run(call->device->gpu, &call->job);
     call->what.function = function;

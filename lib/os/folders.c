@@ -1,5 +1,6 @@
 /* Making, pruning and removing folders. */
 #include "base/list.h"
+#include "base/numbers.h"
 #include "os/system.h"
 
 vkern_status os_make_parent_folders(const char *path) {
@@ -37,10 +38,11 @@ typedef struct survey {
 /* Without memory, the file is left for another time. */
 static void note_file(const listed_file *file, void *context) {
     survey *found = context;
-    const old_file noted = {text_format("%s/%s", found->folder, file->name), file->bytes,
-                            file->written};
+    /* Even a tiny file takes a block of the disk. */
+    const old_file noted = {text_format("%s/%s", found->folder, file->name),
+                            round_up(file->bytes, 4 * KIB), file->written};
     if (noted.path && LIST_APPEND(&found->files, noted) == VKERN_OK)
-        found->bytes += file->bytes;
+        found->bytes += noted.bytes;
     else
         free(noted.path);
 }

@@ -43,6 +43,7 @@ static vkern_status read_problems(vkern_device *device, size_t count, const char
                                   const vkern_tune_options *options, workload *work) {
     for (size_t i = 0; i < options->kernel_count; i++) {
         const user_kernel *kernel = NULL;
+        /* A kernel that has been tuned is meant to run, and is never let go. */
         TRY(user_kernel_on(device, options->kernels[i], &kernel));
         TRY(family_set_add(&work->families, &kernel->family));
     }

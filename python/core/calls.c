@@ -123,7 +123,7 @@ bool wait_for_device(vkern_device *device) {
     for (;;) {
         const size_t calls_before = calls_made;
         bool is_done = false;
-        if (!CALL(vkern_device_wait_for(device, seconds, &is_done)))
+        if (!CALL(vkern_device_poll(device, seconds, &is_done)))
             return false;
         if (is_done)
             return true;

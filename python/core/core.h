@@ -38,7 +38,7 @@ bool leave_library(vkern_status status);
 PyGILState_STATE enter_python(void);
 void leave_python(PyGILState_STATE state);
 
-/* vkern_device_wait, which a signal's handler can interrupt. */
+/* A wait that a signal's handler can interrupt. It reports no bad index. */
 bool wait_for_device(vkern_device *device);
 
 void wait_for_threads_to_leave(void);

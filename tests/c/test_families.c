@@ -99,15 +99,25 @@ static void no_candidate_escapes_the_ragged_problems(void) {
     workload_release(&work);
 }
 
-static void the_built_in_problems_fit_the_device(void) {
+static void expect_problems_to_fit(const gpu_info *gpu, uint64_t bytes) {
     workload work = {.families = family_set_built_in()};
-    EXPECT_OK(workload_add_spread(&work, &poorest));
+    EXPECT_OK(workload_add_spread(&work, gpu));
     EXPECT(work.list.count > 10);
     for (size_t i = 0; i < work.list.count; i++) {
         const problem *each = work.list.items[i].problem;
-        EXPECT(each->family->cost(each).bytes <= (double)poorest.facts.memory_bytes / 4);
+        EXPECT(each->family->cost(each).bytes <= (double)bytes / 4);
     }
     workload_release(&work);
+}
+
+static void the_built_in_problems_fit_the_device(void) {
+    expect_problems_to_fit(&poorest, poorest.facts.memory_bytes);
+    gpu_info crowded = poorest;
+    crowded.facts.kind = VKERN_DEVICE_DISCRETE;
+    crowded.facts.memory_bytes = 80 * GIB;
+    crowded.facts.max_array_bytes = 4 * GIB;
+    crowded.budget_bytes = GIB / 2;
+    expect_problems_to_fit(&crowded, crowded.budget_bytes);
 }
 
 UNIT_MAIN(CASE(fallbacks_are_valid), CASE(no_candidate_escapes_the_ragged_problems),

@@ -75,7 +75,7 @@ static void folders_are_pruned_and_removed(void) {
         paths[i] = text_format("%s/%s%d", folder, i < 2 ? FOREIGN : "other", i);
         EXPECT_OK(os_replace_file(paths[i], "12345", 5));
     }
-    os_prune_folder(folder, FOREIGN, 9);
+    os_prune_folder(folder, FOREIGN, 4096);
     EXPECT(os_path_kind_of(paths[0]) != os_path_kind_of(paths[1]) && holds(paths[2], "12345"));
     os_remove_folder(folder);
     EXPECT(os_path_kind_of(folder) == OS_PATH_MISSING);

@@ -11,7 +11,7 @@ void matmul_spread(const gpu_info *gpu, problem_list *list) {
         return;
     }
     const bool is_big =
-        gpu->facts.kind == VKERN_DEVICE_DISCRETE && gpu->facts.memory_bytes >= 4 * GIB;
+        gpu->facts.kind == VKERN_DEVICE_DISCRETE && gpu_memory_for_problems(gpu) >= 4 * GIB;
     const int largest = is_big ? 4096 : 2048;
     static const char *const types[] = {"f32", "f16"};
     for (size_t i = 0; i < (gpu->features & GPU_STORAGE_16 ? COUNT_OF(types) : 1); i++) {

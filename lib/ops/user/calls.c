@@ -68,6 +68,8 @@ static vkern_status find_views(call *call, const user_kernel *kernel, const argu
                         text_of_shape(&array->view.layout).text, text_of_shape(&shape).text);
         if (array && i < kernel->input_count)
             views[i] = array->view;
+        else if (buffer->is_read)
+            TRY(call_target(call, given->outputs[i - kernel->input_count], &views[i]));
         else
             TRY(call_output(call, buffer->dtype, &shape, &given->outputs[i - kernel->input_count],
                             &views[i]));
@@ -120,9 +122,7 @@ static vkern_status launch(call *call, const user_kernel *kernel, const int64_t 
     return VKERN_OK;
 }
 
-static vkern_status run(call *call, const vkern_kernel *definition, const arguments *given) {
-    const user_kernel *kernel = NULL;
-    TRY(user_kernel_on(call->device, definition, &kernel));
+static vkern_status run(call *call, const user_kernel *kernel, const arguments *given) {
     TRY(check_count("input", given->inputs, given->input_count, kernel->input_count));
     TRY(check_count("scalar", given->scalars, given->scalar_count, kernel->scalar_count));
     TRY(check_count("output", given->outputs, given->output_count,
@@ -156,5 +156,9 @@ vkern_status vkern_kernel_run(vkern_device *device, const vkern_kernel *kernel,
     const arguments given = {input_count, scalar_count, output_count, inputs, scalars, outputs};
     call call;
     call_begin(&call, device);
-    return call_end(&call, __func__, run(&call, kernel, &given));
+    const user_kernel *held = NULL;
+    vkern_status status = user_kernel_on(device, kernel, &held);
+    status = call_end(&call, __func__, status == VKERN_OK ? run(&call, held, &given) : status);
+    user_kernel_let_go(held);
+    return status;
 }

@@ -62,6 +62,7 @@ typedef struct user_kernel {
     formula groups[3]; /* 0 for an axis that is not given */
     double absolute_tolerance, relative_tolerance;
     problem_list problems;
+    atomic_long holders; /* of a device's copy */
 } user_kernel;
 
 static inline const user_kernel *user_kernel_of(const problem *problem) {
@@ -85,9 +86,10 @@ vkern_status user_kernel_create(const char *description, const uint32_t *spirv, 
 /* Destroys those that follow it too. */
 void user_kernels_destroy(user_kernel *first);
 
-/* The device's copy, which is made if there is none. */
+/* The device's copy, which is made if there is none. It stays at least until the caller lets go. */
 vkern_status user_kernel_on(vkern_device *device, const vkern_kernel *given,
                             const user_kernel **found);
+void user_kernel_let_go(const user_kernel *kernel);
 
 /* description.c: fills the kernel in from its document. */
 vkern_status user_read_description(user_kernel *kernel);
