@@ -175,7 +175,7 @@ static void log_spans(gpu_faults *faults, event_kind kind, const gpu_span *spans
 }
 
 void faults_log_dispatch(gpu *gpu, const gpu_step *step, const gpu_span *spans) {
-    bool is_at_risk = false;
+    bool is_at_risk = step->guards_loops;
     int outputs = 0;
     for (int i = 0; i < step->span_count; i++) {
         is_at_risk |= step->spans[i].is_fault_record;

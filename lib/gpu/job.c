@@ -46,6 +46,13 @@ void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch) {
     step->span_count = span_count;
     memcpy(step->words, dispatch->arguments, dispatch->argument_bytes);
     step->word_count = (int)(dispatch->argument_bytes / 4);
+    step->guards_loops = dispatch->guards_loops;
+    job->may_fault |= step->guards_loops;
+    if (step->guards_loops && step_guard_place(step) + 2 > GPU_PUSH_WORDS)
+        job->status = FAIL(VKERN_ERROR_LIMIT,
+                           "on this driver, which caps loops, a shader with loops has at most %d "
+                           "bytes of push constants",
+                           4 * (GPU_PUSH_WORDS - 2));
 }
 
 static gpu_span scratch_span(uint64_t offset, int64_t bytes) {

@@ -62,6 +62,7 @@ typedef struct gpu_dispatch {
     /* If set, the workgroups are `groups` by these two, within the device's limits, and no first
      * one is pushed. Users' shaders are launched so. */
     uint32_t grid_y, grid_z;
+    bool guards_loops; /* of a user's shader: see rewrite/rewrite.h */
     /* Needed where the arithmetic far outweighs the bytes in the spans: see pace.h. */
     double flops;
     const void *constants;
@@ -87,12 +88,18 @@ typedef struct gpu_step {
     gpu_linker *linker;
     struct gpu_pipeline *pipeline; /* held from gpu_compile until job_release */
     uint32_t groups, grid_y, grid_z;
+    bool guards_loops;
     double work; /* see pace.h */
     gpu_span spans[GPU_MAX_SPANS];
     int input_count, span_count;
     uint32_t words[GPU_PUSH_WORDS]; /* the arguments, or a piece of a table */
     int word_count;
 } gpu_step;
+
+/* The pushed word at which a step that guards its loops gets its fault record. */
+static inline int step_guard_place(const gpu_step *step) {
+    return 2 * step->span_count + step->word_count + step->word_count % 2;
+}
 
 enum { GPU_LOOKUP_KEY_WORDS = 8 };
 

@@ -60,12 +60,9 @@ vkern_status module_prepare(const gpu_info *info, const gpu_step *step, uint32_t
         fold_shader(&editor);
     if (editor.status == VKERN_OK)
         editor.status = check_workgroup(info, &editor);
-    gpu_float_controls fc = info->float_controls; //TEMP
-    const char *off = getenv("FC_OFF"); //TEMP
-    if (off && strchr(off, 's')) fc.keeps_special_values = 0; //TEMP
-    if (off && strchr(off, 'r')) fc.rounds_to_nearest = 0; //TEMP
-    if (off && strchr(off, 'd')) fc.keeps_subnormals = 0; //TEMP
-    declare_float_controls(&editor, &fc);
+    if (step->guards_loops)
+        guard_loops(&editor, 4 * (uint32_t)step_guard_place(step), (uint32_t)info->loop_limit);
+    declare_float_controls(&editor, &info->float_controls);
     if (info->translates_to_metal)
         restore_signs_of_products(&editor);
     return editor_close(&editor, words, bytes);

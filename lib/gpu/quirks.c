@@ -14,6 +14,7 @@ typedef struct quirk {
     bool heap_is_placeholder;
     bool packs_halves_to_nearest;
     bool has_accurate_functions;
+    bool rounds_to_nearest_unasked;
     bool trusts_matrix_units;
     bool translates_to_metal;
 } quirk;
@@ -25,7 +26,9 @@ static const quirk quirks[] = {
     /* Some releases report a heap of 2 GiB whatever the host has. */
     {.driver = VK_DRIVER_ID_MESA_LLVMPIPE, .heap_is_placeholder = true},
     {.driver = VK_DRIVER_ID_MOLTENVK, .translates_to_metal = true},
+    /* Asked to round to the nearest, it no longer contracts a product and a sum. */
     {.driver = VK_DRIVER_ID_NVIDIA_PROPRIETARY,
+     .rounds_to_nearest_unasked = true,
      .packs_halves_to_nearest = true,
      .has_accurate_functions = true,
      .trusts_matrix_units = true},
@@ -56,6 +59,8 @@ void gpu_apply_quirks(gpu_info *info) {
         info->has_accurate_functions |= quirks[i].has_accurate_functions;
         info->trusts_matrix_units |= quirks[i].trusts_matrix_units;
         info->translates_to_metal |= quirks[i].translates_to_metal;
+        if (quirks[i].rounds_to_nearest_unasked)
+            info->float_controls.rounds_to_nearest = 0;
         if (quirks[i].heap_is_placeholder && info->facts.memory_bytes == 2 * GIB) {
             const uint64_t share_of_host = (uint64_t)MIN(os_memory_bytes() / 2, 6 * GIB);
             info->facts.memory_bytes = MAX(info->facts.memory_bytes, share_of_host);

@@ -14,6 +14,12 @@ vkern_status fault_record_check(const fault_record *record) {
                     "an earlier call was given the index %" PRId64
                     ", which is out of range for an axis of length %" PRIu32,
                     record->index, record->length);
+    case FAULT_KIND_LOOP_CAP:
+        return FAIL(VKERN_ERROR_LIMIT,
+                    "an earlier kernel went round its loops more than %" PRIu32
+                    " times in one invocation, after which this driver ends them; share the work "
+                    "among more invocations, or take Mesa 25 or later",
+                    record->length);
     }
     return VKERN_OK;
 }

@@ -24,7 +24,12 @@ static uint32_t gather_push_constants(gpu *gpu, const gpu_step *step, const gpu_
     if (!step->grid_y)
         push[count++] = 0; /* the first workgroup */
     memcpy(push + count, step->words, 4 * (size_t)step->word_count);
-    return count + (uint32_t)step->word_count;
+    if (!step->guards_loops)
+        return count + (uint32_t)step->word_count;
+    count = (uint32_t)step_guard_place(step);
+    push[count++] = (uint32_t)gpu->faults.open_record;
+    push[count++] = (uint32_t)(gpu->faults.open_record >> 32);
+    return count;
 }
 
 static void bind(gpu *gpu, const gpu_step *step, const uint32_t *push, uint32_t count) {

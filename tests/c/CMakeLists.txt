@@ -9,6 +9,7 @@ endforeach()
 # The Python tests take their SPIR-V from here too, so they need no glslc.
 vkern_add_kernel(tune_here ../kernels/axpy.json)
 vkern_add_kernel(tune_here ../kernels/pick.json)
+vkern_add_kernel(tune_here ../kernels/row_sums.json)
 
 add_library(faulty_vulkan MODULE faulty_vulkan.c)
 target_include_directories(faulty_vulkan SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})

@@ -144,25 +144,22 @@ VkResult features_check(const poor_instance *instance, const VkDeviceCreateInfo 
     return VK_ERROR_FEATURE_NOT_PRESENT;
 }
 
-static VkResult CreateShaderModule(VkDevice handle, const VkShaderModuleCreateInfo *info,
-                                   const VkAllocationCallbacks *allocator, VkShaderModule *module) {
+VkResult capabilities_check(const poor_instance *instance, const VkShaderModuleCreateInfo *info) {
     enum { HEADER_WORDS = 5, OP_CAPABILITY = 2 << 16 | 17 };
-    const poor_device *device = device_of(handle);
     const uint32_t *words = info->pCode;
     for (size_t at = HEADER_WORDS; at + 1 < info->codeSize / 4 && words[at] == OP_CAPABILITY;
          at += 2)
         for (size_t i = 0; i < COUNT_OF(hidden_capabilities); i++)
-            if ((device->instance->traits & hidden_capabilities[i].traits) &&
+            if ((instance->traits & hidden_capabilities[i].traits) &&
                 words[at + 1] >= hidden_capabilities[i].first &&
                 words[at + 1] <= hidden_capabilities[i].last) {
                 complain("a shader with %s", hidden_capabilities[i].name);
                 return VK_ERROR_FEATURE_NOT_PRESENT;
             }
-    return device->CreateShaderModule(handle, info, allocator, module);
+    return VK_SUCCESS;
 }
 
 const hook feature_hooks[] = {HOOK(GetPhysicalDeviceFeatures, ~0U),
                               HOOK(GetPhysicalDeviceFeatures2, ~0U),
                               HOOK(EnumerateDeviceExtensionProperties, ~0U),
-                              HOOK(CreateShaderModule, ~0U),
                               {0}};

@@ -58,7 +58,10 @@ static unsigned traits_named(const char *name, size_t length) {
         {"heap", TRAIT_HEAP},
         {"watchdog", TRAIT_WATCHDOG},
         {"budget", TRAIT_BUDGET},
-        {"all", ~0U},
+        {"arithmetic", TRAIT_ARITHMETIC},
+        {"moltenvk", TRAIT_MOLTENVK},
+        /* Under another name, the driver would lose its own quirks. */
+        {"all", ~(unsigned)TRAIT_MOLTENVK},
     };
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strlen(names[i].name) == length && strncmp(name, names[i].name, length) == 0)
@@ -174,7 +177,7 @@ static PFN_vkVoidFunction hooked(const char *name, unsigned traits, PFN_vkVoidFu
                                   HOOK(GetDeviceProcAddr, 0),
                                   {0}};
     static const hook *const lists[] = {always, property_hooks, feature_hooks, memory_hooks,
-                                        watchdog_hooks};
+                                        watchdog_hooks, shader_hooks};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const hook *each = lists[i]; each->name; each++) {
             /* What was an extension before it was core is also asked for under that name. */

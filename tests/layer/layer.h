@@ -2,8 +2,9 @@
  *
  *   POOR_TRAITS=limits,heap   what is poorer: the names in layer.c, or "all"
  *   POOR_HEAP_MIB=256         the size of the small heap
- *   POOR_BUDGET_MIB=100       each heap's budget, which is read anew each time; by default all of
- * it POOR_WATCHDOG_SECONDS=2   how long a submission may run
+ *   POOR_BUDGET_MIB=100       each heap's budget, read anew each time; by default all of it
+ *   POOR_WATCHDOG_SECONDS=2   how long a submission may run
+ *   POOR_MODULES=FOLDER       where to keep a copy of each shader module
  *
  * It knows the calls of Vulkan 1.2 that a compute program makes. docs/devices.md has the traits. */
 #ifndef LAYER_LAYER_H
@@ -28,7 +29,9 @@ enum {
     TRAIT_TIMESTAMPS = 32,
     TRAIT_HEAP = 64,
     TRAIT_WATCHDOG = 128,
-    TRAIT_BUDGET = 256
+    TRAIT_BUDGET = 256,
+    TRAIT_ARITHMETIC = 512,
+    TRAIT_MOLTENVK = 1024
 };
 
 enum { LEAST_GROUPS = 65535, LEAST_ALLOCATIONS = 4096, LARGEST_ALIGNMENT = 256 };
@@ -146,10 +149,13 @@ typedef struct hook {
 #define HOOK(function, traits)                                                                     \
     { "vk" #function, (PFN_vkVoidFunction)(function), traits }
 
-extern const hook property_hooks[], feature_hooks[], memory_hooks[], watchdog_hooks[];
+extern const hook property_hooks[], feature_hooks[], memory_hooks[], watchdog_hooks[], shader_hooks[];
 
 /* Fails if the device would be made with a feature or an extension that is hidden. */
 VkResult features_check(const poor_instance *instance, const VkDeviceCreateInfo *info);
+
+/* Fails if the module needs a capability that is hidden. */
+VkResult capabilities_check(const poor_instance *instance, const VkShaderModuleCreateInfo *info);
 
 void memory_start(poor_device *device, VkPhysicalDevice physical);
 void memory_stop(poor_device *device);

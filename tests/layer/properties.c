@@ -60,6 +60,17 @@ static void keep_basic_subgroups(VkBaseOutStructure *part) {
             VK_SUBGROUP_FEATURE_BASIC_BIT;
 }
 
+static void name_moltenvk(VkBaseOutStructure *part) {
+    if (part->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES)
+        ((VkPhysicalDeviceVulkan12Properties *)part)->driverID = VK_DRIVER_ID_MOLTENVK;
+}
+
+/* A device that may flush halves does not offer to keep them. */
+static void promise_no_subnormals(VkBaseOutStructure *part) {
+    if (part->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES)
+        ((VkPhysicalDeviceVulkan12Properties *)part)->shaderDenormPreserveFloat16 = VK_FALSE;
+}
+
 static void GetPhysicalDeviceProperties(VkPhysicalDevice physical,
                                         VkPhysicalDeviceProperties *properties) {
     const poor_instance *instance = instance_of(physical);
@@ -77,6 +88,10 @@ static void GetPhysicalDeviceProperties2(VkPhysicalDevice physical,
             lower_part(part);
         if (instance->traits & TRAIT_SUBGROUPS)
             keep_basic_subgroups(part);
+        if (instance->traits & TRAIT_ARITHMETIC)
+            promise_no_subnormals(part);
+        if (instance->traits & TRAIT_MOLTENVK)
+            name_moltenvk(part);
     }
 }
 

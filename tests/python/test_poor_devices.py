@@ -6,26 +6,12 @@ import os
 import numpy as np
 import pytest
 
+from conftest import ROOT
 from lacks import multiplies
 
 pytestmark = pytest.mark.slow
 
-# Where a family has several algorithms, one of each. Their sizes want more than the least limits.
-PROBLEMS = [
-    "map f32 67x132 op=add strides=1,67/136,1/132,1",
-    "reduce f32 3x517x36 op=argmax axis=1",
-    "scan f32 3x9004 op=prod axis=1",
-    "sort f32 20011",
-    "sort i64 37x187",
-    "index f32 67x1040 length=131",
-    "random f32 4099 gen=philox dist=normal align=4",
-    "fft c64 3x4096 ndim=1",
-    "matmul f32 300x330x77",
-    "matmul f32 3x1000x300 trans=nt",
-    "conv f32 2x22x23x19 filters=66 window=3 pad=1",
-    "norm f32 9x2004 op=softmax",
-    "pool f32 8x4x9x9 op=max window=3 stride=2 pad=1",
-]
+FAMILIES = ROOT / "tests" / "families.txt"
 
 
 def test_lavapipe_lacks_no_type_so_that_no_test_skips_for_one(gpu):
@@ -37,11 +23,11 @@ def test_lavapipe_lacks_no_type_so_that_no_test_skips_for_one(gpu):
 
 def test_a_gpus_fallbacks_are_right_on_the_poorest_device(run, poorer):
     """Lavapipe has fallbacks of its own, except for reproducible results."""
-    named = [f"--problem={problem}" for problem in PROBLEMS]
+    named = ["--workload", FAMILIES]
     env = {**poorer("all"), "VKERN_REPRODUCIBLE": 1}
     done = run("vkbench", *named, "--rows-only", "--quick", "--max-time=0", "--json=-", env=env)
     errors = [row["error"] for row in json.loads(done.stdout)["results"]]
-    assert len(errors) == len(PROBLEMS)
+    assert len(errors) == len(FAMILIES.read_text().splitlines()) - 1
     assert max(errors) < 1e-5
 
 

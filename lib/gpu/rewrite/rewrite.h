@@ -26,4 +26,9 @@ void declare_float_controls(editor *editor, const gpu_float_controls *controls);
  * fma(a, b, 0), which turns -0 into +0. */
 void restore_signs_of_products(editor *editor);
 
+/* loops.c. For a user's shader on a driver that silently ends loops after `limit` turns. An
+ * invocation to which that happened says so in a fault record, whose address is pushed at this offset
+ * after the shader's own constants. */
+void guard_loops(editor *editor, uint32_t record_offset, uint32_t limit);
+
 #endif

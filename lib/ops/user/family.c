@@ -175,6 +175,7 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
                                       .groups = grid[0],
                                       .grid_y = grid[1],
                                       .grid_z = grid[2],
+.guards_loops = gpu->loop_limit && kernel->interface.has_loops,
                                       .constants = config->of,
                                       .constant_bytes = 4 * (size_t)kernel->parameter_count,
                                       .spans = operands->spans,

@@ -19,7 +19,8 @@ enum {
     FUNCTION_END = 56,
     VARIABLE = 59,
     DECORATE = 71,
-    MEMBER_DECORATE = 72
+    MEMBER_DECORATE = 72,
+    LOOP_MERGE = 246
 };
 enum { SPEC_ID = 1, BUILT_IN = 11, BINDING = 33, OFFSET = 35 };
 enum { COMPUTE = 5, PUSH_CONSTANT = 9, LOCAL_SIZE = 17, WORKGROUP_SIZE = 25, MAIN = 0x6e69616d };
@@ -184,6 +185,7 @@ vkern_status spirv_inspect(const uint32_t *words, size_t bytes, shader_interface
                     "declare each as a buffer_reference among the push constants");
     int constants = 0;
     FOR_EACH(each, &module) {
+        interface->has_loops |= opcode_of(each) == LOOP_MERGE;
         if (opcode_of(each) == CAPABILITY)
             TRY(add_capability(operand(each, 1), interface));
         if (opcode_of(each) != DECORATE || operand(each, 2) != SPEC_ID)

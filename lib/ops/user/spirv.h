@@ -16,6 +16,7 @@ typedef struct shader_interface {
     uint32_t offsets[GPU_PUSH_WORDS];
     bool is_float[GPU_PUSH_WORDS];
     int64_t last_constant; /* the highest constant_id, or -1 */
+    bool has_loops;
 } shader_interface;
 
 /* Refuses what vkern cannot run, such as descriptors. It is no validator. */
