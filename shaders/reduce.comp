@@ -118,30 +118,37 @@ void reduce_own_share(const uint origin, uint position) {
 }
 
 shared uint shared_words[LANES > 1 ? WORKGROUP * ACROSS * WORDS : 1];
-#define SHARED(i, word, invocation) shared_words[((i) * WORDS + (word)) * WORKGROUP + (invocation)]
+#define SHARED(word) shared_words[(i * WORDS + (word)) * WORKGROUP + invocation]
 
-uint word_of(const Partial partial, const uint word) {
-    return word < FIRST_WORDS ? partial.first[word % 4] : partial.second[(word - FIRST_WORDS) % 4];
+// Word by word, and not in a loop, for which NVIDIA's compiler keeps f64 totals in memory.
+#define EACH_WORD(DO) DO(0) DO(1) DO(2) DO(3)
+
+void share(const uint i, const uint invocation, const Partial partial) {
+#define SHARE(word) \
+    if (word < FIRST_WORDS) SHARED(word) = partial.first[word]; \
+    if (word < SECOND_WORDS) SHARED(FIRST_WORDS + word) = partial.second[word];
+    EACH_WORD(SHARE)
+}
+
+Partial shared_by(const uint i, const uint invocation) {
+    Partial partial = Partial(uvec4(0), uvec4(0));
+#define TAKE(word) \
+    if (word < FIRST_WORDS) partial.first[word] = SHARED(word); \
+    if (word < SECOND_WORDS) partial.second[word] = SHARED(FIRST_WORDS + word);
+    EACH_WORD(TAKE)
+    return partial;
 }
 
 // Leaves the result in lane 0. Each level writes other places than the last, so one barrier does.
 void reduce_lanes(const uint lane) {
     [[unroll]] for (uint half_width = LANES / 2; half_width > 0; half_width /= 2) {
         if (lane >= half_width && lane < 2 * half_width)
-            [[unroll]] for (uint n = 0; n < ACROSS * WORDS; n++)
-                SHARED(n / WORDS, n % WORDS, gl_LocalInvocationID.x) =
-                    word_of(totals[n / WORDS], n % WORDS);
+            [[unroll]] for (uint i = 0; i < ACROSS; i++) share(i, gl_LocalInvocationID.x, totals[i]);
         barrier();
         if (lane < half_width) {
             const uint partner = gl_LocalInvocationID.x + half_width * (ROWS ? 1 : SLOTS);
-            [[unroll]] for (uint i = 0; i < ACROSS; i++) {
-                Partial other = Partial(uvec4(0), uvec4(0));
-                [[unroll]] for (uint word = 0; word < FIRST_WORDS; word++)
-                    other.first[word] = SHARED(i, word, partner);
-                [[unroll]] for (uint word = 0; word < SECOND_WORDS; word++)
-                    other.second[word] = SHARED(i, FIRST_WORDS + word, partner);
-                totals[i] = accumulated(totals[i], other);
-            }
+            [[unroll]] for (uint i = 0; i < ACROSS; i++)
+                totals[i] = accumulated(totals[i], shared_by(i, partner));
         }
     }
 }

@@ -215,14 +215,9 @@ def complex_cases(name, dtype):
         y = joined(*rng.normal(size=(2, count))) * hard_points.spread(rng, -8, 4, count)
         y[::4] = rng.integers(-12, 12, len(y[::4]))
         x, y = operands[0], y.astype(dtype)
-        # Repeated squaring may leave the range on its way to a power that is in it.
         reach = np.abs(y * np.log(widened(x)))
-        kept = reach < -np.log(np.finfo(dtype).tiny)
+        kept = np.abs(widened(x) ** widened(y)) < np.finfo(dtype).max
         return [x[kept], y[kept]], (1 + reach + np.abs(y))[kept]
-    if name in ("mul", "square"):
-        # As in NumPy, a product of two parts may overflow.
-        kept = np.abs(widened(operands[0]) * operands[-1]) < np.finfo(dtype).max
-        return [each[kept] for each in operands], 1
     return operands, 1
 
 

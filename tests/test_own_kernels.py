@@ -212,6 +212,16 @@ def test_a_distant_winner_stands_in_for_a_default_that_was_wrong(vk, run, templa
         assert own.loaded(vk).run(gpu, [y], [2], [y])[0].read().tolist() == [3] * 5
 
 
+def test_a_default_that_was_wrong_and_has_no_stand_in_is_refused(vk, run, template, tmp_path):
+    own = template("axpy", parameters=axpy_parameters(flaws=[1]))
+    run("vktune", "--db", tmp_path / "p.db", *own.options, status=1)
+    with vk.Device(database=tmp_path / "p.db") as gpu:
+        x, y = gpu.empty(4096).fill(1), gpu.empty(4096).fill(1)
+        with refused("DEVICE", "flaw=1 gives wrong results for user.axpy f32 4096"):
+            own.loaded(vk).run(gpu, [x], [2], [y])
+        assert (y.read() == 1).all()
+
+
 def test_a_winner_with_many_parameters_is_printed_whole(run, template, tmp_path):
     names = [f"long_parameter_number_{i:02}" for i in range(22)]
     more = [{"name": name, "values": [1000], "default": 1000} for name in names]

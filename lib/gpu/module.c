@@ -3,6 +3,7 @@
 #include "gpu/fold/fold.h"
 #include "gpu/link.h"
 #include "gpu/rewrite/rewrite.h"
+#include <inttypes.h>
 
 /* The constants that describe the device. As in shaders/include/device.glsl. */
 enum { UNPACKS_HALVES_EXACTLY = 100, PACKS_HALVES_TO_NEAREST, HAS_ACCURATE_FUNCTIONS };
@@ -41,7 +42,14 @@ static editor open_linked(const gpu_step *step) {
     return linked;
 }
 
-static vkern_status check_workgroup(const gpu_info *info, const editor *editor) {
+/* A driver need not refuse these, and may compute anything. */
+static vkern_status check_workgroup(const gpu_info *info, editor *editor) {
+    const int64_t shared_bytes = workgroup_shared_bytes(editor);
+    TRY(editor->status);
+    if (shared_bytes > info->max_shared_bytes)
+        return FAIL(VKERN_ERROR_LIMIT,
+                    "the shader takes %" PRId64 " bytes of shared memory, and the device has %d",
+                    shared_bytes, info->max_shared_bytes);
     const uint64_t invocations = workgroup_invocations(editor);
     if (gpu_barriers_work(info, (int64_t)invocations) ||
         !editor_code_has(editor, OP_CONTROL_BARRIER))

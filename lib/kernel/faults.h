@@ -10,6 +10,7 @@
 /* All zeros is none. */
 typedef struct faults {
     table by_variant;
+    table wrong_trials; /* by variant and problem */
 } faults;
 
 /* Passes over a measurement that shows no such fault. */
@@ -26,6 +27,9 @@ typedef struct fault {
 
 /* NULL if there is none. */
 const fault *faults_find(const faults *faults, const family *family, const config *config);
+
+/* Whether it was wrong on this very problem. */
+bool faults_show_wrong(const faults *faults, const problem *problem, const config *config);
 
 /* Whether it was wrong on a problem other than this one. */
 bool fault_is_wrong_elsewhere(const fault *fault, const char *problem);

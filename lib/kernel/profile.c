@@ -279,20 +279,26 @@ static selection_reason reason_for(const profile_winner *nearest, bool serves) {
 }
 
 static selection selection_of(const profile_winner *winner) {
-    return (selection){winner->config, winner->origin == FROM_USER ? SOURCE_USER : SOURCE_SHIPPED};
+    return (selection){.config = winner->config, .source = winner->origin == FROM_USER ? SOURCE_USER : SOURCE_SHIPPED};
+}
+
+selection profile_fallback(const profile *profile, const problem *wanted) {
+    const config fallback = wanted->family->fallback(profile->gpu, wanted);
+    return (selection){fallback, SOURCE_FALLBACK,
+                       faults_show_wrong(&profile->faults, wanted, &fallback)};
 }
 
 /* Any winner that is valid, however far, is better than a fallback that is known to be wrong. */
 static selection fall_back(profile *profile, const problem *wanted, selection_reason *reason) {
-    const config fallback = wanted->family->fallback(profile->gpu, wanted);
-    const fault *fault = faults_find(&profile->faults, wanted->family, &fallback);
+    const selection fallback = profile_fallback(profile, wanted);
+    const fault *fault = faults_find(&profile->faults, wanted->family, &fallback.config);
     double distance = -INFINITY;
     const profile_winner *stand_in =
         fault && fault->is_wrong ? next_nearest(profile, wanted, FROM_RELATED, INFINITY, &distance)
                                  : NULL;
     if (stand_in && reason)
         *reason = reason_for(stand_in, true);
-    return stand_in ? selection_of(stand_in) : (selection){fallback, SOURCE_FALLBACK};
+    return stand_in ? selection_of(stand_in) : fallback;
 }
 
 selection profile_select(profile *profile, const problem *wanted, selection_reason *reason) {

@@ -12,6 +12,7 @@ typedef enum selection_source { SOURCE_FALLBACK, SOURCE_USER, SOURCE_SHIPPED } s
 typedef struct selection {
     config config;
     selection_source source;
+    bool is_wrong; /* see selection_check */
 } selection;
 
 const char *selection_source_name(selection_source source);
@@ -48,6 +49,8 @@ vkern_status profile_add_hint(profile *profile, const problem *problem, const co
 void profile_forget(profile *profile, const family *family);
 
 void profile_release(profile *profile);
+
+selection profile_fallback(const profile *profile, const problem *wanted);
 
 /* The winner of the nearest tuned problem that is valid for this one and has no fault, or
  * else the fallback.

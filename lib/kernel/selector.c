@@ -114,10 +114,6 @@ vkern_profile_info selector_get_profile(selector *selector) {
     return info;
 }
 
-static selection fallback_for(const selector *selector, const problem *wanted) {
-    return (selection){wanted->family->fallback(selector->gpu, wanted), SOURCE_FALLBACK};
-}
-
 static void log_choice(const problem *wanted, const selection *chosen, const char *why) {
     fprintf(stderr, "vkern: %s -> %s (%s: %s)\n", problem_print(wanted).text,
             config_print(wanted->family, &chosen->config).text,
@@ -129,7 +125,7 @@ static selection choose_afresh(selector *selector, const problem *wanted) {
     selection chosen = profile_select(&selector->profile, wanted, selector->logs ? &reason : NULL);
     const variant key = {wanted->family, chosen.config};
     if (chosen.source != SOURCE_FALLBACK && table_find(&selector->refused, &key, sizeof key)) {
-        chosen = fallback_for(selector, wanted);
+        chosen = profile_fallback(&selector->profile, wanted);
         reason = (selection_reason){{"the nearest winner does not compile"}, NULL};
     }
     if (reason.changed)
@@ -164,7 +160,9 @@ static selection compile_winner(selector *selector, const problem *wanted, selec
     if (status != VKERN_OK) {
         error_set("the winner does not compile: %s", vkern_last_error());
         const saved_error why = error_save();
-        chosen = fallback_for(selector, wanted);
+        os_lock(&selector->lock);
+        chosen = profile_fallback(&selector->profile, wanted);
+        os_unlock(&selector->lock);
         if (!config_is_valid(selector->gpu, wanted, &chosen.config))
             return winner;
         const vkern_status fallen_back = compiler->compile(compiler->context, &chosen.config);
@@ -196,4 +194,13 @@ selection selector_choose(selector *selector, const problem *wanted, const compi
     const selection chosen = compile_winner(selector, wanted, made.selected, compiler);
     error_restore(&before);
     return chosen;
+}
+
+vkern_status selection_check(const problem *wanted, const selection *chosen) {
+    if (!chosen->is_wrong)
+        return VKERN_OK;
+    return FAIL(VKERN_ERROR_DEVICE,
+                "a tuner found that %s gives wrong results for %s on this device, and no winner "
+                "stands in for it; vktune --fresh tries the problem again",
+                config_print(wanted->family, &chosen->config).text, problem_print(wanted).text);
 }

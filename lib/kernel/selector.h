@@ -30,4 +30,7 @@ typedef struct compiler {
  * chosen, and if that fails for any cause but memory, the fallback takes its place. */
 selection selector_choose(selector *selector, const problem *wanted, const compiler *compiler);
 
+/* Refuses a choice that a tuner has found wrong on this very problem, as the fallback may be. */
+vkern_status selection_check(const problem *wanted, const selection *chosen);
+
 #endif

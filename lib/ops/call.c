@@ -129,9 +129,12 @@ static vkern_status compile_launch(const void *context, const config *config) {
     return status;
 }
 
-config call_choose(const call *call, const problem *problem, const operands *operands) {
+config call_choose(call *call, const problem *problem, const operands *operands) {
     const compiler compiler = {compile_launch, &(launch){call->device, problem, operands}, 0};
-    return selector_choose(call->device->selector, problem, &compiler).config;
+    const selection chosen = selector_choose(call->device->selector, problem, &compiler);
+    if (call->job.status == VKERN_OK)
+        call->job.status = selection_check(problem, &chosen);
+    return chosen.config;
 }
 
 void call_launch(call *call, const problem *problem, const operands *operands) {

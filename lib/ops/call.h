@@ -60,7 +60,7 @@ vkern_status call_pack_as(call *call, vkern_dtype dtype, view *input);
 vkern_status call_redirect(call *call, view *result, bool keep_content);
 
 /* The configuration that selection picks. */
-config call_choose(const call *call, const problem *problem, const operands *operands);
+config call_choose(call *call, const problem *problem, const operands *operands);
 
 /* Adds the problem to the job, in that configuration. */
 void call_launch(call *call, const problem *problem, const operands *operands);

@@ -4,12 +4,13 @@
 
 layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const int TURN = 0;
+layout(constant_id = 2) const int SPARE = 0;
 
-// Constants of every kind that follow from those two. The last divides by 0 unless TURN is set.
+// Constants of every kind that follow from those. The last divides by 0 unless TURN is set.
 const ivec2 STEPS = ivec2(TURN, -7) / 2 + ivec2(gl_WorkGroupSize.xy);
 const uvec2 CHOSEN = TURN < 0 ? uvec2(1, 2) : uvec2(3, 4);
 const int PLACES = (STEPS.yx + ivec2(CHOSEN)).y + TURN % 3, UNUSED = 5 / TURN;
-shared float sums[PLACES + 64];
+shared float sums[PLACES + 64 + SPARE];
 
 layout(buffer_reference, buffer_reference_align = 16) buffer Floats { float at[]; };
 layout(push_constant) uniform Push {
@@ -25,6 +26,6 @@ void main() {
     sums[PLACES + own] = TURN != 0 && UNUSED > 5 ? 0 : sum;
     barrier();
     // With TURN at 0, PLACES is 4 more than the workgroup.
-    const int misplaced = sums.length() - 68 - int(gl_WorkGroupSize.x);
+    const int misplaced = sums.length() - 68 - SPARE - int(gl_WorkGroupSize.x);
     if (row < push.rows) push.y.at[row] = sums[PLACES + own] + misplaced;
 }

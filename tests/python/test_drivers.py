@@ -15,6 +15,18 @@ def caps_loops(gpu):
     return bool(found) and int(found[1]) < 25
 
 
+def fixed(workgroup=64, spare=0):
+    """The parameters of row_sums, with one value each."""
+    values = {"workgroup": workgroup, "turn": 0, "spare": spare}
+    return [{"name": name, "values": [value], "default": value} for name, value in values.items()]
+
+
+def test_a_users_kernel_past_the_shared_memory_is_refused(vk, gpu, template):
+    kernel = template("row_sums", parameters=fixed(spare=2**20)).loaded(vk)
+    with refused("LIMIT", f"takes {4 * (2**20 + 132)} bytes of shared memory"):
+        kernel.run(gpu, [gpu.array([[1, 2]])], [0], [None])
+
+
 def test_a_long_loop_of_a_users_kernel_is_right_or_refused(vk, gpu, template):
     kernel = template("row_sums").loaded(vk)
     short, long = (
@@ -103,11 +115,7 @@ def test_moltenvk_keeps_signed_zeros_and_gets_no_small_workgroup(python, poorer)
 
 @pytest.mark.parametrize("workgroup", [16, 64])
 def test_moltenvk_refuses_a_users_barrier_in_a_small_workgroup(run, poorer, template, workgroup):
-    parameters = [
-        {"name": "workgroup", "values": [workgroup], "default": workgroup},
-        {"name": "turn", "values": [0], "default": 0},
-    ]
-    options = template("row_sums", parameters=parameters).options
+    options = template("row_sums", parameters=fixed(workgroup=workgroup)).options
     done = run("vkbench", "accuracy", *options, status=int(workgroup < 64), env=poorer("moltenvk"))
     assert ("barrier() works only in workgroups" in done.stdout + done.stderr) == (workgroup < 64)
 

@@ -163,8 +163,3 @@ void freeze_constants(editor *editor, constant_source *value_of, const void *con
     table_clear(&freezer.numbers, NULL, NULL);
     free(old.items);
 }
-
-uint64_t workgroup_invocations(const editor *editor) {
-    const uint32_t *mode = editor_find(editor, OP_EXECUTION_MODE, 2, LOCAL_SIZE);
-    return mode && length_of(mode) >= 6 ? (uint64_t)mode[3] * mode[4] * mode[5] : 0;
-}

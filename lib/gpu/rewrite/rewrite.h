@@ -13,8 +13,9 @@
 typedef bool constant_source(const void *context, uint32_t number, uint32_t *value);
 void freeze_constants(editor *editor, constant_source *value_of, const void *context);
 
-/* Of a frozen module; 0 if it does not say. */
+/* needs.c. Of a frozen module; 0 if it does not say. The bytes leave out any padding. */
 uint64_t workgroup_invocations(const editor *editor);
+int64_t workgroup_shared_bytes(editor *editor);
 
 /* floats.c */
 

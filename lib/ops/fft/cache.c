@@ -118,6 +118,7 @@ vkern_status cache_find(vkern_device *device, const fft_problem *problem, fft_sh
     const compiler compiler = {compile_plan, &(planning){device, problem, sharing}, sharing};
     cached_plan wanted = {.sharing = sharing,
                           .chosen = selector_choose(device->selector, &problem->base, &compiler)};
+    TRY(selection_check(&problem->base, &wanted.chosen));
     memcpy(&wanted.problem, problem, sizeof *problem);
     TRY(enter(device));
     fft_cache *cache = device->fft_cache;

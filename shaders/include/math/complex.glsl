@@ -36,6 +36,8 @@ precise Fp2 fp_scaled_product(Fp2 x, ivec2 x_exponents, Fp2 y, ivec2 y_exponents
 // One less than the magnitude of the least part that is not zero.
 uint fp_least_part(Fp2 x) { return min(fp_magnitude(x.x) - 1, fp_magnitude(x.y) - 1); }
 
+bool fp_is_finite_pair(Fp2 x) { return max(fp_magnitude(x.x), fp_magnitude(x.y)) < FP(EXPONENT); }
+
 precise Fp2 fp_plain_product(Fp2 x, Fp2 y) {
     return Fp2(x.x * y.x - x.y * y.y, x.x * y.y + x.y * y.x);
 }
@@ -44,7 +46,9 @@ precise Fp2 complex_mul(Fp2 x, Fp2 y) {
     Fp2 product = fp_plain_product(x, y);
     // Products of larger parts are normal, and so are their differences.
     const uint small = FP_FIELD((FP(PRECISION) - FP(BIAS)) / 2);
-    FP_RARELY(min(fp_least_part(x), fp_least_part(y)) < small) {
+    // Beside a finite part, one of its two products may have overflowed.
+    const bool overflows = !fp_is_finite_pair(product) && fp_is_finite_pair(x) && fp_is_finite_pair(y);
+    FP_RARELY(overflows || min(fp_least_part(x), fp_least_part(y)) < small) {
         ivec2 x_exponents, y_exponents, exponents;
         const Fp2 a = fp_fractions(x, x_exponents), b = fp_fractions(y, y_exponents);
         product = fp_scaled_product(a, x_exponents, b, y_exponents, exponents);
@@ -187,7 +191,10 @@ Fp2 complex_pow(Fp2 x, Fp2 y) {
     if (fp_are_zeros(x.x, x.y)) return real_lt(Fp(0), y.x) ? Fp2(0) : Fp2(FP_NAN);
     if (fp_is_zero(y.y) && fp_is_within(y.x, 0, 7) && abs(y.x) < 100 && floor(y.x) == y.x) {
         const Fp2 power = fp_whole_power(x, int(abs(y.x)));
-        return y.x < 0 ? complex_div(Fp2(1, 0), power) : power;
+        if (y.x > 0) return power;
+        // The inverse of a power that has left the normal numbers may be in range.
+        const bool is_normal = fp_is_finite_pair(power) && (fp_is_normal(power.x) || fp_is_normal(power.y));
+        if (is_normal || !fp_is_finite_pair(x)) return complex_div(Fp2(1, 0), power);
     }
     return complex_exp(complex_mul(y, complex_log(x)));
 }

@@ -12,7 +12,7 @@
 // x * 2^places, exactly, for at least as many places as the type's precision.
 precise Fp fp_lift(Fp x, const int places) {
     const uint least = FP_FIELD(1 - FP(BIAS) + places);
-    const Fp size = fp_with_high(x, fp_high(x) & ~FP_SIGN | least) - fp_with_high(Fp(0), least);
+    const Fp size = abs(fp_with_high(x, fp_high(x) | least)) - fp_with_high(Fp(0), least);
     const Fp from_subnormal = fp_with_high(size, fp_high(size) | fp_high(x) & FP_SIGN);
     const Fp from_normal = x * FP_POWER(places);
     return (fp_high(x) & FP(EXPONENT)) == 0 ? from_subnormal : from_normal;
