@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from elementwise import numpy_function
+from elementwise import erf, gelu, numpy_function
 
 MANUAL = Path(__file__).resolve().parents[1] / "docs" / "accuracy.md"
 
@@ -34,32 +34,6 @@ def widened(values):
     if np.finfo(np.longdouble).nmant < 63:
         pytest.skip("needs a long double that is wider than f64")
     return values.astype(np.result_type(values, np.longdouble))
-
-
-def erf(x):
-    """By the series whose terms are all positive. NumPy has none, and Python's is only f64."""
-    size = np.minimum(np.abs(x), 7)
-    total, twice_square = np.ones_like(size), 2 * size * size
-    for chosen, terms in ((size < 1, 24), (size >= 1, 150)):
-        part, factor = total[chosen], twice_square[chosen]
-        for n in range(terms, 0, -1):
-            part = 1 + part * factor / (2 * n + 1)
-        total[chosen] = part
-    return np.copysign(size * total * np.exp(-size * size) / np.sqrt(np.arctan(x.dtype.type(1))), x)
-
-
-def gelu(x):
-    """By erf near 0, and by Laplace's continued fraction in the tails, where erf would cancel."""
-    size = np.minimum(np.abs(x), 50)
-    fraction = np.maximum(size, 2)
-    for n in range(400, 0, -1):
-        fraction = np.maximum(size, 2) + n / fraction
-    # A head's square is exact.
-    head, one = np.round(size * 1024) / 1024, x.dtype.type(1)
-    density = np.exp(-head * head / 2) * np.exp((head - size) * (head + size) / 2)
-    far = density / np.sqrt(8 * np.arctan(one)) / fraction
-    tail = size * np.where(size < 2, (1 - erf(size / np.sqrt(2 * one))) / 2, far)
-    return np.where(np.signbit(x), -tail, x - tail)
 
 
 def reference(name, *operands):

@@ -273,15 +273,15 @@ def test_gelu_keeps_its_slope_in_the_lower_tail(dtype):
     wide = x.astype(float)
     below = np.vectorize(math.erfc)(-wide / math.sqrt(2)) / 2
     expected = below + wide * np.exp(-wide * wide / 2) / math.sqrt(2 * math.pi)
-    one = vkern.ones((1, 1), dtype)
+    one = vk.ones((1, 1), dtype)
     for gelu in nn.gelu, lambda x: nn.dense(x[:, None], one, activation="gelu"):
-        (found,) = slopes_of(gelu, dtype, x)
+        found, _ = slopes_of(gelu, dtype, x)
         assert_slopes(found, expected, dtype)
 
 
 def test_layer_norm_of_numbers_whose_squares_overflow():
     x, seed = np.float32([[1, 5, -2, 3]]), np.float32([[1, 0, 0, 2]])
-    (usual,) = slopes_of(lambda x: nn.layer_norm(x, epsilon=0), "float32", x, seed=seed)
-    (huge,) = slopes_of(nn.layer_norm, "float32", x * 2.0**100, seed=seed)
+    usual, _ = slopes_of(lambda x: nn.layer_norm(x, epsilon=0), "float32", x, seed=seed)
+    huge, _ = slopes_of(nn.layer_norm, "float32", x * 2.0**100, seed=seed)
     np.testing.assert_allclose(huge * 2.0**100, usual, rtol=1e-5)
     assert np.abs(usual).min() > 0.01

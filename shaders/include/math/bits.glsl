@@ -13,6 +13,9 @@ bool real_isfinite(Fp x) { return fp_magnitude(x) < FP(EXPONENT); }
 bool real_signbit(Fp x) { return int(fp_high(x)) < 0; }
 bool fp_is_zero(Fp x) { return fp_magnitude(x) == 0; }
 
+// True for a negative NaN too. As two tests, Mesa makes `x < 0` of it, which misses subnormals.
+bool fp_is_below_zero(Fp x) { return (fp_high(x) & FP_SIGN | fp_magnitude(x)) > FP_SIGN; }
+
 // Whether x is zero, infinite or NaN.
 bool fp_is_special(Fp x) { return fp_magnitude(x) - 1 >= FP(EXPONENT) - 1; }
 

@@ -170,7 +170,7 @@ precise Fp2 complex_sqrt(Fp2 x) {
     if (!fp_are_ordered(x.x, x.y)) large = small = FP_NAN;
     if (real_isinf(x.x)) large = FP_INFINITY, small = real_isnan(x.y) ? x.y : Fp(0);
     if (real_isinf(x.y)) large = small = FP_INFINITY;
-    const bool left = real_signbit(x.x) && !fp_is_zero(x.x);
+    const bool left = fp_is_below_zero(x.x);
     return Fp2(left ? small : large, real_copysign(left ? large : small, x.y));
 }
 

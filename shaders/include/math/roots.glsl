@@ -26,9 +26,8 @@ precise Fp fp_root_of_fraction(Fp x) {
 
 // `result`, or NaN if x is below zero.
 Fp fp_unless_negative(Fp result, Fp x) {
-    const bool negative = real_signbit(x), zero = fp_is_zero(x);
     const Fp nan = FP_NAN;
-    return negative && !zero ? nan : result;
+    return fp_is_below_zero(x) ? nan : result;
 }
 
 precise Fp real_sqrt(Fp x) {
