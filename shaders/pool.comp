@@ -64,8 +64,10 @@ ivec3 corner_of(ivec3 window) {
 
 // The taps of a window that lie before `end`, along each axis.
 ivec3 taps_before(ivec3 end, ivec3 corner) {
-    const uvec3 dilation = uvec3(TRIPLE(dilation)), room = uvec3(max(end - corner, 0));
-    return ivec3(min((room + dilation - 1) / dilation, uvec3(WINDOW_X, WINDOW_Y, WINDOW_Z)));
+    const uvec3 dilation = uvec3(TRIPLE(dilation));
+    uvec3 taps = uvec3(max(end - corner, 0));
+    FP_RARELY(dilation != uvec3(1)) taps = (taps + dilation - 1) / dilation;
+    return ivec3(min(taps, uvec3(WINDOW_X, WINDOW_Y, WINDOW_Z)));
 }
 
 real divisor_of(ivec3 window) {

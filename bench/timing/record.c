@@ -1,6 +1,7 @@
 #include "bench/timing/timing.h"
 
 #include "db/scan.h"
+#include <math.h>
 
 static vkern_status status_of(bool is_complete) {
     return is_complete ? VKERN_OK : FAIL_HOST_MEMORY();
@@ -34,7 +35,8 @@ vkern_status record_head(run *to, vkern_device *device, const method *method, co
 }
 
 bool add_figure(cJSON *object, vkern_measurement found) {
-    return JSON_NUMBER(object, "seconds", found.seconds) &&
+    /* cJSON may print only 15 digits, and a saved time must round as the printed one did. */
+    return JSON_NUMBER(object, "seconds", round(found.seconds * 1e13) / 1e13) &&
            JSON_NUMBER(object, "spread", found.spread) &&
            JSON_NUMBER(object, "samples", found.samples) &&
            JSON_BOOL(object, "steady", found.is_steady) &&

@@ -93,9 +93,10 @@ static uint32_t widths_of(VkBool32 has_16, VkBool32 has_32, VkBool32 has_64) {
 
 /* Some devices have one switch for 16 and 64 bits, or for all widths. */
 static uint32_t settable(uint32_t widths, VkShaderFloatControlsIndependence independence) {
-    const uint32_t tied = independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL    ? 0
-                          : independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE ? 16 | 32 | 64
-                                                                                       : 16 | 64;
+    const uint32_t tied = independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL ? 0
+                          : independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE
+                              ? 16 | 32 | 64
+                              : 16 | 64;
     return (widths & tied) == tied ? widths : widths & ~tied;
 }
 
@@ -108,9 +109,9 @@ static gpu_float_controls float_controls_of(const VkPhysicalDeviceVulkan12Proper
         .rounds_to_nearest =
             widths_of(v12->shaderRoundingModeRTEFloat16, v12->shaderRoundingModeRTEFloat32,
                       v12->shaderRoundingModeRTEFloat64),
-        .keeps_subnormals = settable(widths_of(v12->shaderDenormPreserveFloat16, VK_FALSE,
-                                               v12->shaderDenormPreserveFloat64),
-                                     v12->denormBehaviorIndependence)};
+        .keeps_subnormals = settable(
+            widths_of(v12->shaderDenormPreserveFloat16, VK_FALSE, v12->shaderDenormPreserveFloat64),
+            v12->denormBehaviorIndependence)};
 }
 
 /* Returns the largest buffer that the driver allows. */

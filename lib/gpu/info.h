@@ -28,7 +28,7 @@ typedef struct gpu_info {
     gpu_float_controls float_controls;
     bool translates_to_metal;     /* by SPIRV-Cross, for Apple's compiler */
     bool packs_halves_to_nearest; /* Vulkan leaves the rounding of packHalf2x16 open */
-    bool has_accurate_functions; /* Vulkan lets sin and cos be off by 2^-11 */
+    bool has_accurate_functions;  /* Vulkan lets sin and cos be off by 2^-11 */
     bool trusts_matrix_units; /* Some drivers list them on GPUs that lack them, or gain nothing. */
     bool fits_the_estimates;  /* The fallbacks were fitted to timings of this chip. */
     int32_t processors; /* multiprocessors or compute units; a guess if the driver does not say */

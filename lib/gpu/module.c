@@ -37,7 +37,8 @@ static editor open_linked(const gpu_step *step) {
     uint32_t *words = NULL;
     size_t bytes = 0;
     const vkern_status status = link_shader(shader, &links, &words, &bytes);
-    const editor linked = status == VKERN_OK ? editor_open(words, bytes) : (editor){.status = status};
+    const editor linked =
+        status == VKERN_OK ? editor_open(words, bytes) : (editor){.status = status};
     free(words);
     return linked;
 }

@@ -6,7 +6,11 @@
 #include "gpu/taint.h"
 #include <stdatomic.h>
 
-typedef enum fault_record_kind { FAULT_KIND_NONE, FAULT_KIND_INDEX, FAULT_KIND_LOOP_CAP } fault_record_kind;
+typedef enum fault_record_kind {
+    FAULT_KIND_NONE,
+    FAULT_KIND_INDEX,
+    FAULT_KIND_LOOP_CAP
+} fault_record_kind;
 
 /* As in shaders/include/indices.glsl. The first invocation to set the kind fills in the rest. */
 typedef struct fault_record {

@@ -279,7 +279,8 @@ static selection_reason reason_for(const profile_winner *nearest, bool serves) {
 }
 
 static selection selection_of(const profile_winner *winner) {
-    return (selection){.config = winner->config, .source = winner->origin == FROM_USER ? SOURCE_USER : SOURCE_SHIPPED};
+    return (selection){.config = winner->config,
+                       .source = winner->origin == FROM_USER ? SOURCE_USER : SOURCE_SHIPPED};
 }
 
 selection profile_fallback(const profile *profile, const problem *wanted) {

@@ -176,8 +176,8 @@ static PFN_vkVoidFunction hooked(const char *name, unsigned traits, PFN_vkVoidFu
                                   HOOK(DestroyDevice, 0),
                                   HOOK(GetDeviceProcAddr, 0),
                                   {0}};
-    static const hook *const lists[] = {always, property_hooks, feature_hooks, memory_hooks,
-                                        watchdog_hooks, shader_hooks};
+    static const hook *const lists[] = {always,       property_hooks, feature_hooks,
+                                        memory_hooks, watchdog_hooks, shader_hooks};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         for (const hook *each = lists[i]; each->name; each++) {
             /* What was an extension before it was core is also asked for under that name. */

@@ -149,7 +149,8 @@ typedef struct hook {
 #define HOOK(function, traits)                                                                     \
     { "vk" #function, (PFN_vkVoidFunction)(function), traits }
 
-extern const hook property_hooks[], feature_hooks[], memory_hooks[], watchdog_hooks[], shader_hooks[];
+extern const hook property_hooks[], feature_hooks[], memory_hooks[], watchdog_hooks[],
+    shader_hooks[];
 
 /* Fails if the device would be made with a feature or an extension that is hidden. */
 VkResult features_check(const poor_instance *instance, const VkDeviceCreateInfo *info);

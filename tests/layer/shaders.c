@@ -7,7 +7,16 @@
 #include <stdio.h>
 
 enum { OP_F_ADD = 129, OP_F_DIV = 136, OP_F_ORD_LESS_THAN = 184 };
-enum { ABS = 4, SIN = 13, COS = 14, LOG = 28, LOG2 = 30, SQRT = 31, INVERSE_SQRT = 32, UNPACK = 62 };
+enum {
+    ABS = 4,
+    SIN = 13,
+    COS = 14,
+    LOG = 28,
+    LOG2 = 30,
+    SQRT = 31,
+    INVERSE_SQRT = 32,
+    UNPACK = 62
+};
 
 /* A constant of a floating type, with this value in each component. */
 static uint32_t constant_of(editor *editor, uint32_t type, double value) {
@@ -47,8 +56,8 @@ static void follow_with(editor *editor, word_list *to, const uint32_t *at, uint3
 }
 
 static void flush_halves(editor *editor, word_list *to, const uint32_t *at) {
-    const uint32_t truths = editor_type(editor, OP_TYPE_VECTOR,
-                                        WORDS(editor_type(editor, OP_TYPE_BOOL, NULL, 0), 2));
+    const uint32_t truths =
+        editor_type(editor, OP_TYPE_VECTOR, WORDS(editor_type(editor, OP_TYPE_BOOL, NULL, 0), 2));
     const uint32_t exact = copy_aside(editor, to, at);
     const uint32_t size = editor_compute(editor, to, OP_EXT_INST, at[1], WORDS(at[3], ABS, exact));
     const uint32_t is_small = editor_compute(editor, to, OP_F_ORD_LESS_THAN, truths,

@@ -90,7 +90,8 @@ def test_f64_rests_on_no_rough_quotient_or_root(python, poorer):
         close(weight, -host / (abs(host) + 0.25))
         long = np.resize(host, 3 * 2**16)
         spectrum = np.fft.fft(long)
-        assert abs(np.asarray(vk.fft.fft(vk.asarray(long))) - spectrum).max() < 1e-14 * abs(spectrum).max()
+        found = np.asarray(vk.fft.fft(vk.asarray(long)))
+        assert abs(found - spectrum).max() < 1e-14 * abs(spectrum).max()
         """,
         **poorer("arithmetic"),
     )

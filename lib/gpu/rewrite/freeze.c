@@ -17,7 +17,7 @@ typedef struct frozen_type {
 } frozen_type;
 
 typedef struct freezer {
-    editor *editor;                /* whose head is being written anew */
+    editor *editor;               /* whose head is being written anew */
     table types, values, numbers; /* by id */
 } freezer;
 
@@ -84,9 +84,8 @@ static bool compute_component(freezer *freezer, const uint32_t *at, uint32_t i, 
     if (at[3] == OP_COMPOSITE_EXTRACT)
         return length_of(at) == 6 && take_component(&a, at[5], bits);
     if (at[3] == OP_VECTOR_SHUFFLE)
-        return 6 + i < length_of(at) &&
-               (take_component(&a, at[6 + i], bits) ||
-                take_component(&b, at[6 + i] - a.count, bits));
+        return 6 + i < length_of(at) && (take_component(&a, at[6 + i], bits) ||
+                                         take_component(&b, at[6 + i] - a.count, bits));
     if (at[3] == OP_SELECT) {
         const known c = operand_of(freezer, at, 6);
         return take_component(a.bits[MIN(i, a.count - 1)][0] ? &b : &c, i, bits);
@@ -104,8 +103,8 @@ static bool find_component(freezer *freezer, const uint32_t *at, uint32_t i, uin
         const known part = operand_of(freezer, at, 3 + i);
         return take_component(&part, 0, bits);
     }
-    bits[0] = length_of(at) > 3 ? at[3]
-                                : opcode == OP_CONSTANT_TRUE || opcode == OP_SPEC_CONSTANT_TRUE;
+    bits[0] =
+        length_of(at) > 3 ? at[3] : opcode == OP_CONSTANT_TRUE || opcode == OP_SPEC_CONSTANT_TRUE;
     bits[1] = length_of(at) > 4 ? at[4] : 0;
     return true;
 }
@@ -148,7 +147,9 @@ void freeze_constants(editor *editor, constant_source *value_of, const void *con
     FOR_INSTRUCTIONS(at, &old, HEADER_WORDS) {
         const uint32_t opcode = opcode_of(at), length = length_of(at);
         if (opcode >= OP_TYPE_BOOL && opcode <= OP_TYPE_VECTOR &&
-            length > (opcode == OP_TYPE_BOOL ? 1U : opcode == OP_TYPE_VECTOR ? 3U : 2U))
+            length > (opcode == OP_TYPE_BOOL     ? 1U
+                      : opcode == OP_TYPE_VECTOR ? 3U
+                                                 : 2U))
             note_type(&freezer, at);
         if (opcode == OP_DECORATE && length > 3 && at[2] == SPEC_ID)
             remember(&freezer, &freezer.numbers, at[1], &at[3], sizeof at[3]);

@@ -28,9 +28,9 @@ static uint32_t add_pushed_address(editor *editor, uint32_t block, uint32_t offs
 /* More than a compiler would take out of the loop. */
 enum { TURNS = 8 };
 
-/* Goes round so often, unless the cap has been reached, after which every loop ends at its first turn.
- * Returns whether it was cut short, and leaves the block after the loop open. The address is even,
- * which the compiler cannot know. */
+/* Goes round so often, unless the cap has been reached, after which every loop ends at its first
+ * turn. Returns whether it was cut short, and leaves the block after the loop open. The address is
+ * even, which the compiler cannot know. */
 static uint32_t try_a_loop(editor *editor, uint32_t block, uint32_t address) {
     word_list *code = &editor->code;
     const uint32_t word = editor_type(editor, OP_TYPE_INT, WORDS(32, 0));
@@ -41,7 +41,9 @@ static uint32_t try_a_loop(editor *editor, uint32_t block, uint32_t address) {
     const uint32_t words = editor_compute(editor, code, OP_BITCAST, pair, WORDS(address));
     const uint32_t low = editor_compute(editor, code, OP_COMPOSITE_EXTRACT, word, WORDS(words, 0));
     const uint32_t odd = editor_compute(editor, code, OP_BITWISE_AND, word, WORDS(low, one));
-    const uint32_t last = editor_compute(editor, code, OP_I_ADD, word, WORDS(odd, editor_constant(editor, OP_CONSTANT, word, WORDS(TURNS - 1))));
+    const uint32_t last =
+        editor_compute(editor, code, OP_I_ADD, word,
+                       WORDS(odd, editor_constant(editor, OP_CONSTANT, word, WORDS(TURNS - 1))));
     const uint32_t loop = editor_new_id(editor), after = editor_new_id(editor);
     const uint32_t turns = editor_new_id(editor);
     editor_append(editor, code, OP_BRANCH, WORDS(loop));
@@ -77,7 +79,8 @@ static void report_if(editor *editor, uint32_t condition, uint32_t record, uint3
 /* A new entry point calls the old one, and then tries a loop. */
 void guard_loops(editor *editor, uint32_t record_offset, uint32_t limit) {
     const uint32_t *variable = editor_find(editor, OP_VARIABLE, 3, STORAGE_PUSH_CONSTANT);
-    const uint32_t *pointer = variable ? editor_find(editor, OP_TYPE_POINTER, 1, variable[1]) : NULL;
+    const uint32_t *pointer =
+        variable ? editor_find(editor, OP_TYPE_POINTER, 1, variable[1]) : NULL;
     const uint32_t *entry = editor_find(editor, OP_ENTRY_POINT, 1, MODEL_COMPUTE);
     if (!pointer || !entry)
         return;
@@ -103,10 +106,10 @@ void guard_loops(editor *editor, uint32_t record_offset, uint32_t limit) {
         editor, code, OP_ACCESS_CHAIN,
         editor_type(editor, OP_TYPE_POINTER, WORDS(STORAGE_PUSH_CONSTANT, address_type)),
         WORDS(pushed, editor_constant(editor, OP_CONSTANT, word, WORDS(member))));
-    const uint32_t record = editor_compute(
-        editor, code, OP_BITCAST,
-        editor_type(editor, OP_TYPE_POINTER, WORDS(STORAGE_PHYSICAL_BUFFER, pair)),
-        WORDS(editor_compute(editor, code, OP_LOAD, address_type, WORDS(place))));
+    const uint32_t record =
+        editor_compute(editor, code, OP_BITCAST,
+                       editor_type(editor, OP_TYPE_POINTER, WORDS(STORAGE_PHYSICAL_BUFFER, pair)),
+                       WORDS(editor_compute(editor, code, OP_LOAD, address_type, WORDS(place))));
     report_if(editor, try_a_loop(editor, block, record), record, limit);
     editor_append(editor, code, OP_RETURN, NULL, 0);
     editor_append(editor, code, OP_FUNCTION_END, NULL, 0);

@@ -8,10 +8,11 @@ uint64_t workgroup_invocations(const editor *editor) {
     return mode && length_of(mode) >= 6 ? (uint64_t)mode[3] * mode[4] * mode[5] : 0;
 }
 
-/* For the id at this place: the bytes of a type or of what a pointer into shared memory points to, or
- * the value of a constant. */
+/* For the id at this place: the bytes of a type or of what a pointer into shared memory points to,
+ * or the value of a constant. */
 static int64_t number_at(const table *numbers, const uint32_t *at, uint32_t place) {
-    const int64_t *found = place < length_of(at) ? table_find(numbers, at + place, sizeof *at) : NULL;
+    const int64_t *found =
+        place < length_of(at) ? table_find(numbers, at + place, sizeof *at) : NULL;
     return found ? *found : 0;
 }
 

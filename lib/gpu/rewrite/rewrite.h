@@ -6,8 +6,8 @@
 #include "gpu/rewrite/editor.h"
 
 /* freeze.c. Turns the specialization constants, and all that is computed from them, into plain
- * constants. MoltenVK before 1.3 sizes arrays by their defaults, and Mesa 22 chooses wrongly between
- * vectors. A constant that a variant does not use may also divide by 0, which is undefined.
+ * constants. MoltenVK before 1.3 sizes arrays by their defaults, and Mesa 22 chooses wrongly
+ * between vectors. A constant that a variant does not use may also divide by 0, which is undefined.
  *
  * `value_of` says whether the constant with this number has another value than its default. */
 typedef bool constant_source(const void *context, uint32_t number, uint32_t *value);
@@ -28,8 +28,8 @@ void declare_float_controls(editor *editor, const gpu_float_controls *controls);
 void restore_signs_of_products(editor *editor);
 
 /* loops.c. For a user's shader on a driver that silently ends loops after `limit` turns. An
- * invocation to which that happened says so in a fault record, whose address is pushed at this offset
- * after the shader's own constants. */
+ * invocation to which that happened says so in a fault record, whose address is pushed at this
+ * offset after the shader's own constants. */
 void guard_loops(editor *editor, uint32_t record_offset, uint32_t limit);
 
 #endif

@@ -126,7 +126,8 @@ vkern_status derive_layer_norm(pass *pass) {
     TRY(vkern_fuse_reduce("mul(a,b)", OPERANDS(OF(h), OF(*n)), VKERN_MEAN, &row, along));
     TRY(vkern_fuse(
         "div(sub(sub(a,b),mul(c,d)),hypot(e,s0))",
-        OPERANDS(OF(h), OF(*mean), OF(*n), OF(*along), OF(*spread), REAL(sqrt(plain.epsilon))), part));
+        OPERANDS(OF(h), OF(*mean), OF(*n), OF(*along), OF(*spread), REAL(sqrt(plain.epsilon))),
+        part));
     TRY(pass_give(pass, &inputs[NORM_ADD], OF(*part)));
     return pass_give(pass, &inputs[NORM_X], OF(*part));
 }

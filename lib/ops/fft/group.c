@@ -149,7 +149,8 @@ group_fitness group_fit(const gpu_info *gpu, const group_needs *needs, fft_group
           choose_radices(needs, gpu->max_invocations, group)))
         return FIT_NONE;
     group->lines = needs->lines;
-    while (2 * group->lines * group->threads <= FEWEST_INVOCATIONS || !gpu_barriers_work(gpu, (int64_t)group->lines * group->threads))
+    while (2 * group->lines * group->threads <= FEWEST_INVOCATIONS ||
+           !gpu_barriers_work(gpu, (int64_t)group->lines * group->threads))
         group->lines *= 2;
     for (; group->lines > 0; group->lines /= 2)
         if (group->lines * group->threads <= gpu->max_invocations &&

@@ -20,7 +20,7 @@ static double (*const functions[OP_LAST_PUBLIC + 1])(double) = {
     [VKERN_OP_ACOSH] = acosh, [VKERN_OP_ATANH] = atanh, [VKERN_OP_EXP] = exp,
     [VKERN_OP_EXP2] = exp2,   [VKERN_OP_EXPM1] = expm1, [VKERN_OP_LOG] = log,
     [VKERN_OP_LOG2] = log2,   [VKERN_OP_LOG10] = log10, [VKERN_OP_LOG1P] = log1p,
-    [VKERN_OP_SQRT] = sqrt,   [VKERN_OP_ERF] = erf, [VKERN_OP_GELU] = gelu_reference};
+    [VKERN_OP_SQRT] = sqrt,   [VKERN_OP_ERF] = erf,     [VKERN_OP_GELU] = gelu_reference};
 
 static estimate of_integer(int64_t value) {
     return (estimate){.integer = value, .real = (double)value};

@@ -115,7 +115,8 @@ static bool valid(const gpu_info *gpu, const problem *problem, const config *con
     const map_problem *map = (const map_problem *)problem;
     return config->of[WORKGROUP] <= gpu->max_invocations &&
            allows_vector(map, config->of[VECTOR]) &&
-           expression_fits_loop_limit(&map->op, (int64_t)config->of[VECTOR] * config->of[UNROLL], gpu->loop_limit) &&
+           expression_fits_loop_limit(&map->op, (int64_t)config->of[VECTOR] * config->of[UNROLL],
+                                      gpu->loop_limit) &&
            (config->of[TILE] == 0 || allows_tile(gpu, map, config));
 }
 

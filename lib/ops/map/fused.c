@@ -235,8 +235,8 @@ static int list_arguments(const fused_problem *fused, const fused_pass *pass,
     return count;
 }
 
-void fused_dispatch(gpu_job *job, const fused_problem *fused,
-                    const fused_pass *pass, const operands *operands) {
+void fused_dispatch(gpu_job *job, const fused_problem *fused, const fused_pass *pass,
+                    const operands *operands) {
     const expression *op = &fused->op;
     fused_constants constants = {.workgroup = (uint32_t)pass->workgroup,
                                  .vector = (uint32_t)pass->vector,

@@ -82,8 +82,8 @@ typedef struct fused_pass {
 } fused_pass;
 
 /* `operands` has the inputs and then the output. */
-void fused_dispatch(gpu_job *job, const fused_problem *fused,
-                    const fused_pass *pass, const operands *operands);
+void fused_dispatch(gpu_job *job, const fused_problem *fused, const fused_pass *pass,
+                    const operands *operands);
 
 /* links.c */
 

@@ -83,8 +83,7 @@ void matmul_record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
                    const operands *operands);
 
 /* Adds up the `count` partial products in `partials`, and stores the result. */
-void record_finish(gpu_job *job, const product *of, const matrix *partials,
-                   int64_t count);
+void record_finish(gpu_job *job, const product *of, const matrix *partials, int64_t count);
 
 /* fallback.c. The second takes no scratch memory and no matrix units. */
 config matmul_fallback(const gpu_info *gpu, const problem *problem);

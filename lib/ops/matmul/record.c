@@ -5,8 +5,7 @@
 
 extern const gpu_shader shader_matmul_finish_16, shader_matmul_finish_32, shader_matmul_finish_64;
 
-void record_finish(gpu_job *job, const product *of, const matrix *partials,
-                   int64_t count) {
+void record_finish(gpu_job *job, const product *of, const matrix *partials, int64_t count) {
     const int32_t workgroup = 128, lanes = (int32_t)MIN(floor_pow2(count / 4), 16);
     const vkern_dtype out = of->of[MATRIX_C].dtype;
     const vkern_dtype narrowest =
@@ -29,8 +28,7 @@ void record_finish(gpu_job *job, const product *of, const matrix *partials,
 }
 
 /* Where a device caps loops, k goes in pieces that add to the same partial products. */
-static void record_in_parts(gpu_job *job, const plan *plan,
-                            const product *of) {
+static void record_in_parts(gpu_job *job, const plan *plan, const product *of) {
     const vkern_dtype sum_type = matmul_sum_type(of->of[MATRIX_C].dtype);
     const int64_t size = of->m * of->n, count = plan->splits * of->batch[0] * of->batch[1];
     const matrix partials = dense_matrices(job_scratch(job, count * size * dtype_bytes(sum_type)),
@@ -57,8 +55,7 @@ static void record_in_parts(gpu_job *job, const plan *plan,
     record_finish(job, of, &partials, plan->splits);
 }
 
-static void record_products(gpu_job *job, const plan *plan,
-                            const product *of) {
+static void record_products(gpu_job *job, const plan *plan, const product *of) {
     if (plan->split_depth < of->k)
         record_in_parts(job, plan, of);
     else

@@ -94,7 +94,8 @@ static double result_of_nothing(int64_t op, double correction) {
 
 /* Reduces the term, in the chain's shape, over the axes whose bits are set. `result` has that shape
  * with those axes of length 1, and may overlap the inputs. */
-static vkern_status chain_reduce(call *call, chain *chain, term elements, int64_t op, double correction, unsigned axes, view result) {
+static vkern_status chain_reduce(call *call, chain *chain, term elements, int64_t op,
+                                 double correction, unsigned axes, view result) {
     reduce_problem reduce;
     layout inputs[PROBLEM_MAX_OPERANDS];
     operands operands;
@@ -114,7 +115,8 @@ static vkern_status chain_reduce(call *call, chain *chain, term elements, int64_
         is_in_the_way |= views_may_overlap(&chain->inputs[i], &result);
     /* call_redirect would copy too late for a variance, which goes on to read this result. */
     const vkern_dtype gives = reduction_result_dtype(op, elements.dtype);
-    const bool takes_detour = is_in_the_way || gives != result.dtype || !layout_is_dense(&result.layout);
+    const bool takes_detour =
+        is_in_the_way || gives != result.dtype || !layout_is_dense(&result.layout);
     view written = result;
     if (takes_detour)
         TRY(call_scratch(call, gives, &result.layout, &written));
@@ -130,12 +132,14 @@ static vkern_status chain_reduce(call *call, chain *chain, term elements, int64_
     return VKERN_OK;
 }
 
-/* The steps that a variance adds, at most: a cast and a difference, and two in reduce_each_alone. */
+/* The steps that a variance adds, at most: a cast and a difference, and two in reduce_each_alone.
+ */
 enum { VARIANCE_STEPS = 4 };
 
 static vkern_status make_room_for_variance(call *call, chain *chain, term *elements) {
     const expression *draft = &chain->builder.draft;
-    if (draft->input_count < MAP_MAX_INPUTS && draft->scalar_count <= REDUCE_CORRECTION && draft->step_count + VARIANCE_STEPS <= MAP_MAX_STEPS)
+    if (draft->input_count < MAP_MAX_INPUTS && draft->scalar_count <= REDUCE_CORRECTION &&
+        draft->step_count + VARIANCE_STEPS <= MAP_MAX_STEPS)
         return VKERN_OK;
     view stored;
     TRY(call_scratch(call, elements->dtype, &chain->shape, &stored));

@@ -42,7 +42,8 @@ static vkern_dtype accumulator_of(const reduce_problem *reduce) {
 /* The words of a partial result's two parts: see partials.glsl. */
 static int32_t first_words(const reduce_problem *reduce) {
     const vkern_dtype total = accumulator_of(reduce);
-    return (int32_t)dtype_cells(reduction_squares(reduce->op) ? dtype_complex(dtype_real(total)) : total) +
+    return (int32_t)dtype_cells(reduction_squares(reduce->op) ? dtype_complex(dtype_real(total))
+                                                              : total) +
            reduction_gives_indices(reduce->op);
 }
 
@@ -83,7 +84,8 @@ static bool valid(const gpu_info *gpu, const problem *problem, const config *con
     return config->of[WORKGROUP] <= gpu->max_invocations &&
            config->of[LANES] <= config->of[WORKGROUP] &&
            config->of[VECTOR] <= widest_vector(&stage, &reduce->of) &&
-           4 * (shared_words + 1) <= gpu->max_shared_bytes && makes_headway(&stage, config) && fits_loop_limit(gpu, &reduce->of, config);
+           4 * (shared_words + 1) <= gpu->max_shared_bytes && makes_headway(&stage, config) &&
+           fits_loop_limit(gpu, &reduce->of, config);
 }
 
 /* About 64 bytes in flight, as far as the code stays short. */
@@ -149,21 +151,43 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
 }
 
 /* The shader's own constants. */
-enum { LANES_AT, OPERATION_AT, TYPE_AT, FIRST_WORDS_AT, ROWS_AT, FIRST_AT, LAST_AT, ELEMENTS_AT, SECOND_WORDS_AT };
+enum {
+    LANES_AT,
+    OPERATION_AT,
+    TYPE_AT,
+    FIRST_WORDS_AT,
+    ROWS_AT,
+    FIRST_AT,
+    LAST_AT,
+    ELEMENTS_AT,
+    SECOND_WORDS_AT
+};
 
 /* How floating partial results are made, joined and finished. */
 static void link_extended(gpu_links *links, int64_t op, vkern_dtype total) {
     const bool multiplies = op == VKERN_PROD, squares = reduction_squares(op);
     const vkern_dtype real = dtype_real(total), first = squares ? dtype_complex(real) : total;
-    link_routine(links, "make_first", multiplies ? "digits" : squares ? "fine_square" : "fine", total);
-    link_routine(links, "make_second", multiplies ? "exponent" : squares ? "coarse_square" : "coarse", total);
+    link_routine(links, "make_first",
+                 multiplies ? "digits"
+                 : squares  ? "fine_square"
+                            : "fine",
+                 total);
+    link_routine(links, "make_second",
+                 multiplies ? "exponent"
+                 : squares  ? "coarse_square"
+                            : "coarse",
+                 total);
     link_routine(links, "join_firsts", multiplies ? "prod" : "sum", first);
     link_routine(links, "join_seconds", "sum", multiplies ? VKERN_I64 : squares ? real : total);
     if (multiplies) {
         link_routine(links, "new_digits", "new_digits", total);
         link_routine(links, "new_exponent", "new_exponent", total);
     }
-    link_routine(links, "finish_total", multiplies ? "scaled" : op == VKERN_SUM ? "total" : reduction_names[op], first);
+    link_routine(links, "finish_total",
+                 multiplies        ? "scaled"
+                 : op == VKERN_SUM ? "total"
+                                   : reduction_names[op],
+                 first);
 }
 
 static void link(const uint32_t *constants, gpu_links *links) {
@@ -193,7 +217,8 @@ static int64_t reduced_from(const reduce_shape *shape, int first) {
 }
 
 static fused_pass describe_pass(const reduce_problem *reduce, const reduce_stage *stage,
-                                const config *config, const scalar *scalars, bool is_first, bool is_last) {
+                                const config *config, const scalar *scalars, bool is_first,
+                                bool is_last) {
     const line_shape *lines = &stage->lines;
     const vkern_dtype elements = expression_gives(&reduce->of.op);
     const vkern_dtype total = reduction_accumulator(reduce->op, elements);
@@ -215,8 +240,8 @@ static fused_pass describe_pass(const reduce_problem *reduce, const reduce_stage
         .workgroup = config->of[WORKGROUP],
         .vector = config->of[VECTOR],
         .unroll = config->of[UNROLL],
-        .stores = is_last ? reduction_result_dtype(reduce->op, elements)
-                          : of_words[first_words(reduce)],
+        .stores =
+            is_last ? reduction_result_dtype(reduce->op, elements) : of_words[first_words(reduce)],
         .constants = {[LANES_AT] = config->of[LANES],
                       [OPERATION_AT] = (int32_t)reduce->op,
                       [TYPE_AT] = (int32_t)total,
@@ -224,7 +249,8 @@ static fused_pass describe_pass(const reduce_problem *reduce, const reduce_stage
                       [ROWS_AT] = runs_along_rows(lines),
                       [FIRST_AT] = is_first,
                       [LAST_AT] = is_last,
-                      [ELEMENTS_AT] = (int32_t)elements, [SECOND_WORDS_AT] = second_words(reduce)},
+                      [ELEMENTS_AT] = (int32_t)elements,
+                      [SECOND_WORDS_AT] = second_words(reduce)},
         .arguments = {(uint32_t)lines->extent, (uint32_t)lines->inner,
                       (uint32_t)splits_of(lines, config), (uint32_t)config->of[STEPS],
                       (uint32_t)columns_of(lines, config->of[VECTOR]), (uint32_t)index_weight,
@@ -244,11 +270,13 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
         shape.lengths[stage.axis] = splits_of(&stage.lines, &current);
         const reduce_stage next = reduce_next_stage(&shape);
         const bool is_last = next.lines.extent == 1;
-        const fused_pass pass = describe_pass(reduce, &stage, &current, operands->scalars, from != &partials, is_last);
+        const fused_pass pass =
+            describe_pass(reduce, &stage, &current, operands->scalars, from != &partials, is_last);
         const int64_t count = next.lines.outer * next.lines.extent * next.lines.inner;
-        const int64_t bytes = round_up(count, 4) * (dtype_bytes(pass.stores) + INT64_C(4) * second_words(reduce));
-        const gpu_span to = is_last ? operands->spans[reduce->of.op.input_count]
-                                    : job_scratch(job, bytes);
+        const int64_t bytes =
+            round_up(count, 4) * (dtype_bytes(pass.stores) + INT64_C(4) * second_words(reduce));
+        const gpu_span to =
+            is_last ? operands->spans[reduce->of.op.input_count] : job_scratch(job, bytes);
         own.spans[from->op.input_count] = to;
         fused_dispatch(job, from, &pass, &own);
         if (is_last)

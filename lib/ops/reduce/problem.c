@@ -2,10 +2,13 @@
 #include "ops/reduce/reduce.h"
 
 const char *const reduction_names[] = {
-    [VKERN_SUM] = "sum",       [VKERN_PROD] = "prod", [VKERN_MAX] = "max",
-    [VKERN_MIN] = "min",       [VKERN_MEAN] = "mean", [VKERN_ARGMAX] = "argmax",
-    [VKERN_ARGMIN] = "argmin", [VKERN_VAR] = "var",   [VKERN_STD] = "std",
-    [VKERN_ANY] = "any",       [VKERN_ALL] = "all", [REDUCE_MEAN_SQUARE] = "mean_square", [REDUCE_RMS] = "rms", NULL,
+    [VKERN_SUM] = "sum",       [VKERN_PROD] = "prod",
+    [VKERN_MAX] = "max",       [VKERN_MIN] = "min",
+    [VKERN_MEAN] = "mean",     [VKERN_ARGMAX] = "argmax",
+    [VKERN_ARGMIN] = "argmin", [VKERN_VAR] = "var",
+    [VKERN_STD] = "std",       [VKERN_ANY] = "any",
+    [VKERN_ALL] = "all",       [REDUCE_MEAN_SQUARE] = "mean_square",
+    [REDUCE_RMS] = "rms",      NULL,
 };
 
 vkern_status reduction_check_dtype(int64_t op, vkern_dtype elements) {
@@ -78,7 +81,8 @@ vkern_status reduce_normalize(problem *problem) {
         return FAIL(VKERN_ERROR_ARGUMENT, "var and std are two problems: op=mean, and then "
                                           "op=mean_square or op=rms, with of=sub(a,b)");
     if (reduction_squares(reduce->op) && op->scalar_count > REDUCE_CORRECTION)
-        return FAIL(VKERN_ERROR_LIMIT, "op=%s takes at most %d scalars", reduction_names[reduce->op], REDUCE_CORRECTION);
+        return FAIL(VKERN_ERROR_LIMIT, "op=%s takes at most %d scalars",
+                    reduction_names[reduce->op], REDUCE_CORRECTION);
     if (op->input_count == 0 || expression_uses_index(op))
         return FAIL(VKERN_ERROR_ARGUMENT, "of needs an array, and takes no index()");
     TRY(reduction_check_dtype(reduce->op, expression_gives(op)));

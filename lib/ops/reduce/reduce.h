@@ -7,8 +7,8 @@
 #include "ops/map/chain.h"
 #include <vkern/reduce.h>
 
-/* The second pass of var and std, over the deviations from the mean: the mean of their squared sizes,
- * and its root. They divide by the count less the scalar REDUCE_CORRECTION. */
+/* The second pass of var and std, over the deviations from the mean: the mean of their squared
+ * sizes, and its root. They divide by the count less the scalar REDUCE_CORRECTION. */
 enum { REDUCE_MEAN_SQUARE = VKERN_ALL + 1, REDUCE_RMS };
 enum { REDUCE_CORRECTION = FAMILY_MAX_SCALARS - 1 };
 

@@ -42,19 +42,19 @@ static void record_pass(gpu_job *job, const level *level, pass_kind kind) {
                                   (uint32_t)columns_of(&shape, config->of[VECTOR])};
     const partials carries = kind == PASS_CARRIED ? level->totals : (partials){0};
     const partials to = kind == PASS_TOTALS ? level->totals : level->to;
-    job_dispatch(
-        job, &(gpu_dispatch){
-                 .shader = dtype_is_double(out) ? &shader_scan_64 : &shader_scan_32,
-                 .groups = groups_of(&shape, config),
-                 .constants = constants,
-                 .constant_bytes = sizeof constants,
-                 .spans = (gpu_span[]){level->from.values, level->from.seconds, carries.values,
-                                       carries.seconds, to.values, to.seconds},
-                 .input_count = 4,
-                 .output_count = 2,
-                 .arguments = arguments,
-                 .argument_bytes = sizeof arguments,
-             });
+    job_dispatch(job,
+                 &(gpu_dispatch){
+                     .shader = dtype_is_double(out) ? &shader_scan_64 : &shader_scan_32,
+                     .groups = groups_of(&shape, config),
+                     .constants = constants,
+                     .constant_bytes = sizeof constants,
+                     .spans = (gpu_span[]){level->from.values, level->from.seconds, carries.values,
+                                           carries.seconds, to.values, to.seconds},
+                     .input_count = 4,
+                     .output_count = 2,
+                     .arguments = arguments,
+                     .argument_bytes = sizeof arguments,
+                 });
 }
 
 /* Gives a level whose lines are split its totals, and returns the level that scans them. */

@@ -171,18 +171,19 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
             return;
         grid[axis] = (uint32_t)groups;
     }
-    job_dispatch(job, &(gpu_dispatch){.shader = &kernel->shader,
-                                      .groups = grid[0],
-                                      .grid_y = grid[1],
-                                      .grid_z = grid[2],
-.guards_loops = gpu->loop_limit && kernel->interface.has_loops,
-                                      .constants = config->of,
-                                      .constant_bytes = 4 * (size_t)kernel->parameter_count,
-                                      .spans = operands->spans,
-                                      .input_count = kernel->input_count,
-                                      .output_count = kernel->buffer_count - kernel->input_count,
-                                      .arguments = arguments,
-                                      .argument_bytes = 4 * count});
+    job_dispatch(job,
+                 &(gpu_dispatch){.shader = &kernel->shader,
+                                 .groups = grid[0],
+                                 .grid_y = grid[1],
+                                 .grid_z = grid[2],
+                                 .guards_loops = gpu->loop_limit && kernel->interface.has_loops,
+                                 .constants = config->of,
+                                 .constant_bytes = 4 * (size_t)kernel->parameter_count,
+                                 .spans = operands->spans,
+                                 .input_count = kernel->input_count,
+                                 .output_count = kernel->buffer_count - kernel->input_count,
+                                 .arguments = arguments,
+                                 .argument_bytes = 4 * count});
 }
 
 static double distance(const problem *wanted, const problem *tuned) {
