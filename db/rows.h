@@ -40,6 +40,7 @@ static inline bool db_verdict_bars(db_verdict verdict) {
 
 typedef struct db_row {
     bool is_winner; /* or else a measurement */
+    bool is_set_aside; /* a winner whose place another build's has taken: it serves only its own */
     db_device device;
     const char *problem, *shader_hash;
     const char *config;  /* JSON */
@@ -47,7 +48,6 @@ typedef struct db_row {
     double seconds;      /* NaN if it was not timed */
     double error;        /* NaN if unknown */
     const char *time;    /* for instant_of. A row to be stored may have NULL, for now */
-    bool is_set_aside; /* a winner whose place another build's has taken: it serves only its own */
 } db_row;
 
 /* Of reading a row's text: a row that makes no sense is passed over, but one that there was no

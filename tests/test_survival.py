@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import sqlite3
 import subprocess
@@ -151,11 +152,23 @@ def test_a_program_that_tunes_itself_dies_of_a_variant_once(run, template, fault
     run(SELF_TUNER, "fresh", env=env)
 
 
-def test_a_crash_among_several_that_compile_at_once_is_traced_to_its_variant(run, faulty, path):
+def test_a_users_variants_compile_singly_so_that_a_crash_names_one(run, faulty, path):
     env = {**faulty(GPUS="A", COMPILER="16,0"), "VKERN_DB": path}
-    for status in (-signal.SIGSEGV, -signal.SIGSEGV, 0):
+    for status in (-signal.SIGSEGV, 0):
         run(SELF_TUNER, env=env, status=status)
     assert verdicts(path) == {**ALL_RIGHT, 16: "suspect"}
+
+
+def test_a_crash_among_several_that_compile_at_once_comes_once(run, faulty, path, tmp_path):
+    env = {"PROBLEM": "random f32 4096", "VKERN_DB": tmp_path / "other.db"}
+    said = run(SELF_TUNER, env={**faulty(GPUS="A", SAY_CONSTANTS=1), **env}).stderr
+    compiled = list(dict.fromkeys(re.findall(r"constants (\S+)", said)))
+    alike = [each for each in compiled if each.count(",") == compiled[-2].count(",")]
+    env |= {**faulty(GPUS="A", COMPILER=alike[1]), "VKERN_DB": path}
+    for status in (-signal.SIGSEGV, 0, 0):
+        run(SELF_TUNER, env=env, status=status)
+    assert sql(path, "SELECT count(*) FROM measurements WHERE verdict = 'suspect'")[0][0] > 1
+    assert sql(path, "SELECT count(*) FROM winners") == [(1,)]
 
 
 @pytest.fixture

@@ -86,10 +86,13 @@ static db_row row_for(const examiner *examiner, const config_json *json, db_row 
 static os_marker *mark(const examiner *examiner, const lab_request *request) {
     if (!examiner->tuning->settings.has_no_worker || request->task == LAB_BEGIN)
         return NULL;
-    const config_json json = config_print_json(examiner->problem->family, request->configs);
-    const db_row row = row_for(examiner, &json, (db_row){0});
-    return suspects_mark(examiner->tuning, request->count == 1 ? &row : NULL,
-                         patience_of(examiner));
+    config_json texts[LAB_MAX_BATCH];
+    db_row rows[LAB_MAX_BATCH];
+    for (int i = 0; i < request->count; i++) {
+        texts[i] = config_print_json(examiner->problem->family, &request->configs[i]);
+        rows[i] = row_for(examiner, &texts[i], (db_row){0});
+    }
+    return suspects_mark(examiner->tuning, rows, request->count, patience_of(examiner));
 }
 
 /* A step that the budget ends gets VERDICT_STOPPED. */
@@ -252,7 +255,8 @@ static vkern_status get_ready(examiner *examiner) {
 }
 
 vkern_status examiner_compile(examiner *examiner, candidate *const *batch, int count) {
-    if (examiner->tuning->compiles_singly)
+    /* A crash makes suspects of a whole batch, which may be all that a user's kernel has. */
+    if (examiner->tuning->settings.has_no_worker && family_is_users(examiner->problem->family))
         return VKERN_OK;
     lab_request request = {.task = LAB_COMPILE, .count = count};
     for (int i = 0; i < count; i++)

@@ -6,17 +6,20 @@
 #include "os/process.h"
 #include <math.h>
 
-/* Its text is an exported profile, of one row or none. */
-os_marker *suspects_mark(const tuning *tuning, const db_row *variant, double hung_after_seconds) {
+/* Its text is an exported profile. */
+os_marker *suspects_mark(const tuning *tuning, const db_row *variants, int count,
+                         double hung_after_seconds) {
     const short_text now = os_date();
-    db_row row = variant ? *variant : (db_row){0};
-    row.verdict = db_verdict_names[VERDICT_SUSPECT];
-    row.seconds = row.error = NAN;
-    row.time = now.text;
     cJSON *document = db_json_create();
-    char *text = document && (!variant || db_json_add(document, &row) == VKERN_OK)
-                     ? cJSON_PrintUnformatted(document)
-                     : NULL;
+    bool is_whole = document != NULL;
+    for (int i = 0; is_whole && i < count; i++) {
+        db_row row = variants[i];
+        row.verdict = db_verdict_names[VERDICT_SUSPECT];
+        row.seconds = row.error = NAN;
+        row.time = now.text;
+        is_whole = db_json_add(document, &row) == VKERN_OK;
+    }
+    char *text = is_whole ? cJSON_PrintUnformatted(document) : NULL;
     os_marker *marker = NULL;
     if (text)
         os_marker_place(tuning->marker_stem, text, hung_after_seconds, &marker);
@@ -32,14 +35,11 @@ static vkern_status store_suspect(void *context, const db_row *row) {
 }
 
 /* A process that died while it wrote the marker had not begun the step. */
-static vkern_status read_marker(const char *text, void *context) {
-    tuning *tuning = context;
+static vkern_status read_marker(const char *text, void *tuning) {
     cJSON *document = NULL;
     vkern_status status = json_parse(text, &document);
-    if (status == VKERN_OK) {
-        tuning->compiles_singly |= cJSON_GetArraySize(json_at(document, "devices")) == 0;
+    if (status == VKERN_OK)
         status = db_scan_json(document, store_suspect, tuning);
-    }
     cJSON_Delete(document);
     return status == VKERN_ERROR_DATABASE ? status : db_forgive(status);
 }

@@ -66,7 +66,6 @@ typedef struct tuning {
     int failures_to_begin; /* problems in a row that took the lab down before any variant ran */
     double commit_seconds;
     char *marker_stem;    /* see suspects.h */
-    bool compiles_singly; /* a process has died of several at once, which blames none */
 } tuning;
 
 /* Without a database, only an examiner can work on it. Close it after a failure too. */

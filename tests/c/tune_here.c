@@ -1,7 +1,8 @@
 /* Tunes the tests' axpy kernel through vkern_tune, and then runs it. For a faulty loader, which a
- * test's own process cannot load. With an argument, it tunes afresh. */
+ * test's own process cannot load. With an argument, it tunes afresh, and with $PROBLEM, that. */
 #include "axpy_kernel.h"
 #include "unit.h"
+#include <stdlib.h>
 
 int main(int argc, char **argv) {
     (void)argv;
@@ -16,7 +17,9 @@ int main(int argc, char **argv) {
     options.kernels = (const vkern_kernel *[]){&axpy_kernel};
     options.kernel_count = 1;
     options.fresh = argc > 1;
-    EXPECT_OK(vkern_tune(device, (const char *[]){"user.axpy f32 4096"}, 1, &options, NULL));
+    options.trials = 6;
+    const char *problem = getenv("PROBLEM");
+    EXPECT_OK(vkern_tune(device, problem ? &problem : (const char *[]){"user.axpy f32 4096"}, 1, &options, NULL));
 
     EXPECT_OK(vkern_kernel_run(device, &axpy_kernel, (const vkern_array *[]){x}, 1, (double[]){2},
                                1, &y, 1));

@@ -60,15 +60,18 @@ static void keep_basic_subgroups(VkBaseOutStructure *part) {
             VK_SUBGROUP_FEATURE_BASIC_BIT;
 }
 
-static void name_moltenvk(VkBaseOutStructure *part) {
-    if (part->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES)
-        ((VkPhysicalDeviceVulkan12Properties *)part)->driverID = VK_DRIVER_ID_MOLTENVK;
-}
-
-/* A device that may flush halves does not offer to keep them. */
-static void promise_no_subnormals(VkBaseOutStructure *part) {
-    if (part->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES)
-        ((VkPhysicalDeviceVulkan12Properties *)part)->shaderDenormPreserveFloat16 = VK_FALSE;
+/* A device with rough arithmetic offers to keep no halves, and is not one that is known for better. */
+static void present_driver(unsigned traits, VkBaseOutStructure *part) {
+    if (part->sType != VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES)
+        return;
+    VkPhysicalDeviceVulkan12Properties *properties = (VkPhysicalDeviceVulkan12Properties *)part;
+    if (traits & TRAIT_ARITHMETIC) {
+        properties->shaderDenormPreserveFloat16 = VK_FALSE;
+        if (properties->driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY)
+            properties->driverID = VK_DRIVER_ID_GOOGLE_SWIFTSHADER;
+    }
+    if (traits & TRAIT_MOLTENVK)
+        properties->driverID = VK_DRIVER_ID_MOLTENVK;
 }
 
 static void GetPhysicalDeviceProperties(VkPhysicalDevice physical,
@@ -88,10 +91,7 @@ static void GetPhysicalDeviceProperties2(VkPhysicalDevice physical,
             lower_part(part);
         if (instance->traits & TRAIT_SUBGROUPS)
             keep_basic_subgroups(part);
-        if (instance->traits & TRAIT_ARITHMETIC)
-            promise_no_subnormals(part);
-        if (instance->traits & TRAIT_MOLTENVK)
-            name_moltenvk(part);
+        present_driver(instance->traits, part);
     }
 }
 
