@@ -164,10 +164,10 @@ def test_a_crash_among_several_that_compile_at_once_comes_once(run, faulty, path
     said = run(SELF_TUNER, env={**faulty(GPUS="A", SAY_CONSTANTS=1), **env}).stderr
     compiled = list(dict.fromkeys(re.findall(r"constants (\S+)", said)))
     alike = [each for each in compiled if each.count(",") == compiled[-2].count(",")]
-    env |= {**faulty(GPUS="A", COMPILER=alike[1]), "VKERN_DB": path}
+    env |= {**faulty(GPUS="A", COMPILER=alike[0]), "VKERN_DB": path}
     for status in (-signal.SIGSEGV, 0, 0):
         run(SELF_TUNER, env=env, status=status)
-    assert sql(path, "SELECT count(*) FROM measurements WHERE verdict = 'suspect'")[0][0] > 1
+    assert sql(path, "SELECT count(*) FROM measurements WHERE verdict = 'suspect'")[0][0] > 0
     assert sql(path, "SELECT count(*) FROM winners") == [(1,)]
 
 

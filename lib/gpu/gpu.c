@@ -83,8 +83,11 @@ static vkern_status learn_device(gpu *gpu) {
 }
 
 static void give_up_device(gpu *gpu) {
-    if (!gpu->lent.device && gpu->vk.DestroyDevice)
+    if (!gpu->lent.device && gpu->vk.DestroyDevice) {
+        os_hold_thread_exits();
         gpu->vk.DestroyDevice(gpu->device, NULL);
+        os_allow_thread_exits();
+    }
     if (!gpu->lent.device && gpu->instance)
         vk_instance_release();
     free(gpu);

@@ -118,7 +118,10 @@ vkern_status vk_instance_acquire(const vk_instance **instance) {
 
 void vk_instance_release(void) {
     os_lock(&instance_lock);
-    if (--holders == 0)
+    if (--holders == 0) {
+        os_hold_thread_exits(); /* The loader unloads the driver, whose code they may be in. */
         shared_instance.DestroyInstance(shared_instance.handle, NULL);
+        os_allow_thread_exits();
+    }
     os_unlock(&instance_lock);
 }

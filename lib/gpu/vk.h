@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "gpu/info.h"
+#include "os/thread.h"
 
 #define INSTANCE_FUNCTIONS(X)                                                                      \
     X(CreateDevice)                                                                                \
@@ -154,6 +155,7 @@ const char *vk_result_name(VkResult result);
 
 /* Turns a result into a status, with a message that names the call. */
 static inline vkern_status vk_check(VkResult result, const char *call) {
+    os_watch_thread_exit();
     if (result >= VK_SUCCESS)
         return VKERN_OK;
     error_set("%s failed with %s", call, vk_result_name(result));

@@ -35,4 +35,11 @@ void os_parallel_for(size_t count, void (*task)(void *context, size_t index),
 /* The same with a thread for each task, up to 64: for tasks that mostly wait. */
 void os_all_at_once(size_t count, void (*task)(void *context, size_t index), void *context);
 
+/* NVIDIA's driver for Linux deadlocks if a device is destroyed while a thread that has used the
+ * driver is ending. So such a thread asks to be watched. A hold waits up to a second for watched
+ * threads that are ending, and keeps the others from starting to. */
+void os_watch_thread_exit(void);
+void os_hold_thread_exits(void);
+void os_allow_thread_exits(void);
+
 #endif

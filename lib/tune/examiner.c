@@ -254,13 +254,20 @@ static vkern_status get_ready(examiner *examiner) {
     return VKERN_OK;
 }
 
+/* Without a worker, a crash makes suspects of a whole batch. That must cost neither the fallback nor
+ * the few variants that a user's kernel has. */
+static bool may_join_a_batch(const examiner *examiner, const candidate *variant) {
+    return !examiner->tuning->settings.has_no_worker ||
+           (variant != examiner->candidates.list.items && !family_is_users(examiner->problem->family));
+}
+
 vkern_status examiner_compile(examiner *examiner, candidate *const *batch, int count) {
-    /* A crash makes suspects of a whole batch, which may be all that a user's kernel has. */
-    if (examiner->tuning->settings.has_no_worker && family_is_users(examiner->problem->family))
-        return VKERN_OK;
-    lab_request request = {.task = LAB_COMPILE, .count = count};
+    lab_request request = {.task = LAB_COMPILE};
     for (int i = 0; i < count; i++)
-        request.configs[i] = batch[i]->config;
+        if (may_join_a_batch(examiner, batch[i]))
+            request.configs[request.count++] = batch[i]->config;
+    if (request.count == 0)
+        return VKERN_OK;
     lab_reply reply;
     TRY(get_ready(examiner));
     /* If the lab dies of one of them, it will do so again when that one is measured alone. */
