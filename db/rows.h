@@ -39,7 +39,7 @@ static inline bool db_verdict_bars(db_verdict verdict) {
 }
 
 typedef struct db_row {
-    bool is_winner; /* or else a measurement */
+    bool is_winner;    /* or else a measurement */
     bool is_set_aside; /* a winner whose place another build's has taken: it serves only its own */
     db_device device;
     const char *problem, *shader_hash;

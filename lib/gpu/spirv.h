@@ -124,7 +124,7 @@ static inline uint32_t length_of(const uint32_t *instruction) {
 typedef LIST_OF(uint32_t) word_list;
 
 #define FOR_INSTRUCTIONS(at, list, first)                                                          \
-    for (const uint32_t *(at) = (list)->count > (first) ? (list)->items + (first) : NULL;            \
+    for (const uint32_t *(at) = (list)->count > (first) ? (list)->items + (first) : NULL;          \
          (at) && (at) < (list)->items + (list)->count; (at) += length_of(at))
 
 vkern_status spirv_append(word_list *to, uint32_t opcode, const uint32_t *operands, int count);

@@ -254,11 +254,12 @@ static vkern_status get_ready(examiner *examiner) {
     return VKERN_OK;
 }
 
-/* Without a worker, a crash makes suspects of a whole batch. That must cost neither the fallback nor
- * the few variants that a user's kernel has. */
+/* Without a worker, a crash makes suspects of a whole batch. That must cost neither the fallback
+ * nor the few variants that a user's kernel has. */
 static bool may_join_a_batch(const examiner *examiner, const candidate *variant) {
     return !examiner->tuning->settings.has_no_worker ||
-           (variant != examiner->candidates.list.items && !family_is_users(examiner->problem->family));
+           (variant != examiner->candidates.list.items &&
+            !family_is_users(examiner->problem->family));
 }
 
 vkern_status examiner_compile(examiner *examiner, candidate *const *batch, int count) {

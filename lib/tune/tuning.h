@@ -65,7 +65,7 @@ typedef struct tuning {
     bool is_cancelled;
     int failures_to_begin; /* problems in a row that took the lab down before any variant ran */
     double commit_seconds;
-    char *marker_stem;    /* see suspects.h */
+    char *marker_stem; /* see suspects.h */
 } tuning;
 
 /* Without a database, only an examiner can work on it. Close it after a failure too. */

@@ -22,7 +22,7 @@ static void *use_the_driver(void *argument) {
         os_watch_thread_exit();
     pthread_setspecific(drivers_key, &drivers_key);
     if (argument)
-        *(vkern_device *_Atomic *)argument = device;
+        *(vkern_device * _Atomic *)argument = device;
     return NULL;
 }
 

@@ -19,7 +19,8 @@ int main(int argc, char **argv) {
     options.fresh = argc > 1;
     options.trials = 6;
     const char *problem = getenv("PROBLEM");
-    EXPECT_OK(vkern_tune(device, problem ? &problem : (const char *[]){"user.axpy f32 4096"}, 1, &options, NULL));
+    EXPECT_OK(vkern_tune(device, problem ? &problem : (const char *[]){"user.axpy f32 4096"}, 1,
+                         &options, NULL));
 
     EXPECT_OK(vkern_kernel_run(device, &axpy_kernel, (const vkern_array *[]){x}, 1, (double[]){2},
                                1, &y, 1));

@@ -60,7 +60,8 @@ static void keep_basic_subgroups(VkBaseOutStructure *part) {
             VK_SUBGROUP_FEATURE_BASIC_BIT;
 }
 
-/* A device with rough arithmetic offers to keep no halves, and is not one that is known for better. */
+/* A device with rough arithmetic offers to keep no halves, and is not one that is known for better.
+ */
 static void present_driver(unsigned traits, VkBaseOutStructure *part) {
     if (part->sType != VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES)
         return;

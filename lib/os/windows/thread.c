@@ -46,6 +46,9 @@ void system_join_thread(system_thread *thread) {
     CloseHandle(thread->handle);
 }
 
-void os_watch_thread_exit(void) {}
-void os_hold_thread_exits(void) {}
-void os_allow_thread_exits(void) {}
+void os_watch_thread_exit(void) {
+}
+void os_hold_thread_exits(void) {
+}
+void os_allow_thread_exits(void) {
+}
