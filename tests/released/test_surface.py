@@ -1,10 +1,13 @@
-"""Every name that a release had is still there, and means what it did."""
+"""No name that a release had is lost or changed by accident."""
 
 import shutil
 
 import pytest
 from releases import releases
 from surface import NEVER_GROWS, as_table, broken, bytes_of, fields_in, lines_of
+
+# Lines of a surface.txt for which CHANGELOG.md has an upgrade step.
+GIVEN_UP = set()
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +19,8 @@ def lines(build):
 
 @pytest.mark.parametrize("release", releases(), ids=lambda folder: folder.name)
 def test_nothing_is_removed_or_changed(lines, release):
-    assert broken((release / "surface.txt").read_text().splitlines(), lines) == []
+    pinned = (release / "surface.txt").read_text().splitlines()
+    assert broken([line for line in pinned if line not in GIVEN_UP], lines) == []
 
 
 def test_every_struct_can_grow(lines):
