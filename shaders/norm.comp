@@ -120,16 +120,22 @@ void store_results(uint load, real4 results) {
     }
 }
 
-// exp(x) for an x that is not positive. What is nearly subnormal becomes 0.
-real decay(real x) {
-    const real power = fp_moderate_exp(x);
-    return fp_suits_exp(x) ? power : real_isnan(x) ? x : real(0);
+// A softmax keeps its exponentials times 2^LIFT, so that none is subnormal.
+const int LIFT = OP != SOFTMAX || TYPE == F16 ? 0 : ELEMENT_BITS == 64 ? 55 : 26;
+
+// exp(x) * 2^lift for an x that is not positive. What is nearly subnormal becomes 0.
+real decay(real x, const int lift) {
+    int count;
+    const real near_one = fp_reduced_exp(fp_reduce_by_ln2(x, count));
+    const real power = fp_shift_exponent(near_one, count + lift);
+    const bool suits = fp_magnitude(x) < fp_high(real(REAL_BIAS - 2 + lift) * 0.6931);
+    return suits ? power : real_isnan(x) ? x : real(0);
 }
 
 // Exponentials of 1 are counted apart from the sum, so that a logarithm near 0 keeps its digits.
 // This rescales both for a larger maximum.
 void lower(real from, real to, inout real ones, inout real sum) {
-    if (from != to) sum = (sum + ones) * decay(from - to), ones = 0;
+    if (from != to) sum = (sum + ones) * decay(from - to, 0), ones = 0;
 }
 
 // The largest stays finite, so that -inf less it is no NaN. A NaN reaches the sum either way.
@@ -139,12 +145,12 @@ void sum_up_exponentials(inout real ones, inout real largest, inout real sum) {
     if (!IS_ONE_CHUNK) lower(before, largest, ones, sum);
     real own = 0;
     [[unroll]] for (uint i = 0; i < HELD * VECTOR; i++) {
-        const real moved = held[i] - largest, power = decay(moved);
+        const real moved = held[i] - largest, power = decay(moved, LIFT);
         if (OP == LOG_SOFTMAX && fp_is_zero(moved)) ones += 1;
         else own += power;
         if (OP == SOFTMAX && IS_ONE_CHUNK) held[i] = power;
     }
-    sum += own;
+    sum += own * fp_shift_exponent(real(1), -LIFT);
 }
 
 // Chan, Golub and LeVeque's update, which does not cancel.
@@ -247,7 +253,7 @@ void sum_up_softmax(out real centre, out real factor) {
     precise const real past_one = (ones - 1) + sum;
     factor = OP == LOG_SOFTMAX
                  ? real_log1p(past_one)
-                 : quick_div(IS_ONE_CHUNK ? decay(own_centre - centre) : real(1), sum);
+                 : quick_div(decay(IS_ONE_CHUNK ? own_centre - centre : real(0), LIFT), sum);
     if (fp_is_special(ones + sum)) factor = real(uintBitsToFloat(0x7fc00000u));
 }
 
@@ -260,7 +266,8 @@ void store_row(real centre, real factor) {
                 precise const real moved = held[i * VECTOR + j] - centre;
                 if (OP == LAYER) results[j] = moved * factor;
                 else if (OP == LOG_SOFTMAX) results[j] = moved - factor;
-                else results[j] = (IS_ONE_CHUNK ? held[i * VECTOR + j] : decay(moved)) * factor;
+                else results[j] = (IS_ONE_CHUNK ? held[i * VECTOR + j] : decay(moved, LIFT)) * factor;
+                if (LIFT > 0) results[j] = fp_unlift(results[j], 2 * LIFT);
             }
             if (HAS_WEIGHT) results *= load_beside(push.weight, 0, i);
             if (HAS_BIAS) results += load_beside(push.bias, 0, i);

@@ -156,6 +156,16 @@ def test_the_exponent_of_a_product_may_pass_32_bits():
     assert float(vk.prod(line(4_294_967, 0))) == np.inf
 
 
+@each_real_type
+@pytest.mark.parametrize("length", [7, 768, 70_001])
+def test_softmax_reaches_the_least_number(rng, dtype, length):
+    lowest = least_exponent(dtype) * math.log(2)
+    x = np.round(rng.uniform(lowest - 3, lowest + 45, (3, length)))
+    x[:, length // 2], x[0, -1] = 0, -np.inf
+    exact = np.exp(x.astype(np.longdouble))
+    assert_close(nn.softmax(vk.asarray(x, dtype)), exact / exact.sum(-1, keepdims=True), 8)
+
+
 @each_wide_type
 def test_spreads_keep_the_range(rng, dtype):
     info = np.finfo(dtype)
