@@ -132,6 +132,14 @@ real decay(real x, const int lift) {
     return suits ? power : real_isnan(x) ? x : real(0);
 }
 
+// x * 2^(-2 * LIFT), by its bits. Adding `least` rounds what will be subnormal, and adding x doubles
+// the rest, so that one subtraction serves both.
+precise real unlifted(real x, bool is_nan) {
+    const uint least = fp_high(fp_shift_exponent(real(1), 1 - REAL_BIAS + 2 * LIFT));
+    const real aligned = x + max(x, fp_with_high(real(0), least));
+    return fp_with_high(aligned, fp_high(aligned) - (is_nan ? 0 : least));
+}
+
 // Exponentials of 1 are counted apart from the sum, so that a logarithm near 0 keeps its digits.
 // This rescales both for a larger maximum.
 void lower(real from, real to, inout real ones, inout real sum) {
@@ -267,7 +275,7 @@ void store_row(real centre, real factor) {
                 if (OP == LAYER) results[j] = moved * factor;
                 else if (OP == LOG_SOFTMAX) results[j] = moved - factor;
                 else results[j] = (IS_ONE_CHUNK ? held[i * VECTOR + j] : decay(moved, LIFT)) * factor;
-                if (LIFT > 0) results[j] = fp_unlift(results[j], 2 * LIFT);
+                if (LIFT > 0) results[j] = unlifted(results[j], real_isnan(factor));
             }
             if (HAS_WEIGHT) results *= load_beside(push.weight, 0, i);
             if (HAS_BIAS) results += load_beside(push.bias, 0, i);

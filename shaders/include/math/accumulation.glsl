@@ -11,17 +11,14 @@
 Fp sum_fine(Fp x) { return fp_lift(x, FP(PRECISION)); }
 precise Fp sum_coarse(Fp x) { return x * FP_POWER(-FP_HEADROOM); }
 
-// x * 2^-places, rounded, also where that is subnormal.
-precise Fp fp_unlift(Fp x, const int places) {
-    const uint least = FP_FIELD(1 - FP(BIAS) + places);
-    const Fp aligned = abs(x) + fp_with_high(Fp(0), least);
-    const Fp subnormal = fp_with_high(aligned, fp_high(aligned) - least | fp_high(x) & FP_SIGN);
-    const Fp normal = x * FP_POWER(-places);
-    return abs(x) < fp_with_high(Fp(0), least) ? subnormal : normal;
-}
-
 // It is exact, since a sum has no bits below those of its terms.
-Fp fp_from_fine(Fp fine) { return fp_unlift(fine, FP(PRECISION)); }
+precise Fp fp_from_fine(Fp fine) {
+    const uint least = FP_FIELD(1 - FP(BIAS) + FP(PRECISION));
+    const Fp aligned = abs(fine) + fp_with_high(Fp(0), least);
+    const Fp subnormal = fp_with_high(aligned, fp_high(aligned) - least | fp_high(fine) & FP_SIGN);
+    const Fp normal = fine * FP_POWER(-FP(PRECISION));
+    return abs(fine) < fp_with_high(Fp(0), least) ? subnormal : normal;
+}
 
 precise Fp sum_value(Fp fine, Fp coarse) {
     const Fp small = fp_from_fine(fine), large = coarse * FP_POWER(FP_HEADROOM);
