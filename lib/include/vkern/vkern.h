@@ -18,7 +18,7 @@
  *           header says otherwise. Releasing a handle must not race with another use of it.
  * Handles.  Releasing or closing NULL is harmless.
  * Text.     Paths and all other text are UTF-8, on Windows too.
- * Releases. A program keeps working with every later library: see docs/compatibility.md. A later
+ * Releases. What later libraries keep of this interface is in docs/compatibility.md. A later
  *           one may return an enumerator that this header lacks.
  */
 #ifndef VKERN_VKERN_H
