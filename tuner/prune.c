@@ -18,9 +18,9 @@ static uint64_t key_of(const db_row *row) {
 static vkern_status note_current(void *context, const surveyed *found) {
     table *current = &((pruning *)context)->current;
     const uint64_t key = key_of(found->row);
-    if (found->standing != STANDING_CURRENT || table_find(current, &key, sizeof key))
+    if (found->standing != STANDING_CURRENT)
         return VKERN_OK;
-    return table_insert(current, &key, sizeof key, "", 1) ? VKERN_OK : FAIL_HOST_MEMORY();
+    return table_find_or_insert(current, &key, sizeof key, "", 1) ? VKERN_OK : FAIL_HOST_MEMORY();
 }
 
 /* What is stale here may be current on another host or in another build, so it goes only on

@@ -54,9 +54,7 @@ static vkern_status enter_device(listing *listing, const surveyed *found) {
 
 static trial_counts *counts_of(listing *listing, const db_row *row) {
     const uint64_t key = hash_text(hash_text(0, row->shader_hash), row->problem);
-    trial_counts *known = table_find(&listing->counts, &key, sizeof key);
-    return known ? known
-                 : table_insert(&listing->counts, &key, sizeof key, &(trial_counts){0},
+    return table_find_or_insert(&listing->counts, &key, sizeof key, &(trial_counts){0},
                                 sizeof(trial_counts));
 }
 

@@ -151,8 +151,7 @@ static void find_swept(gallery *in, table *swept) {
         cJSON_ArrayForEach(sweep, json_at(in->runs->of[i].document, "sweeps")) {
             cJSON_ArrayForEach(point, json_at(sweep, "points")) {
                 const char *problem = json_text_at(point, "problem");
-                if (!table_find(swept, problem, strlen(problem)))
-                    in->lacks_memory |= !table_insert(swept, problem, strlen(problem), "", 1);
+                in->lacks_memory |= !table_find_or_insert(swept, problem, strlen(problem), "", 1);
             }
         }
 }

@@ -93,6 +93,12 @@ void *table_insert(table *map, const void *key, size_t key_bytes, const void *va
     return memcpy(value_of(entry), value, value_bytes);
 }
 
+void *table_find_or_insert(table *map, const void *key, size_t key_bytes, const void *value,
+                           size_t value_bytes) {
+    void *found = table_find(map, key, key_bytes);
+    return found ? found : table_insert(map, key, key_bytes, value, value_bytes);
+}
+
 void table_clear(table *map, void (*release)(void *value, void *context), void *context) {
     for (size_t i = 0; i < map->bucket_count; i++)
         for (table_entry *entry = map->buckets[i], *next; entry; entry = next) {

@@ -24,6 +24,10 @@ void *table_find(const table *map, const void *key, size_t key_bytes);
 void *table_insert(table *map, const void *key, size_t key_bytes, const void *value,
                    size_t value_bytes);
 
+/* The stored value, which is `value` only if the key was absent. NULL without memory. */
+void *table_find_or_insert(table *map, const void *key, size_t key_bytes, const void *value,
+                           size_t value_bytes);
+
 /* Empties the table, first passing each value to `release` if that is given. */
 void table_clear(table *map, void (*release)(void *value, void *context), void *context);
 

@@ -33,6 +33,7 @@ vkern_status pipeline_compile(gpu *gpu, const gpu_step *step, VkPipeline *pipeli
     uint64_t code_hash = 0;
     TRY(create_module(gpu, step, &module, &code_hash));
 
+    /* The module is frozen and ignores these. They tell a layer or a test which variant it is. */
     VkSpecializationMapEntry entries[GPU_MAX_CONSTANTS];
     for (uint32_t i = 0; i < GPU_MAX_CONSTANTS; i++)
         entries[i] = (VkSpecializationMapEntry){.constantID = i, .offset = 4 * i, .size = 4};

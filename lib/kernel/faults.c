@@ -13,9 +13,8 @@ vkern_status faults_add(faults *faults, const db_row *measurement) {
     if (!db_verdict_bars(verdict) && verdict != VERDICT_SUSPECT)
         return VKERN_OK;
     const uint64_t key = key_of(measurement->shader_hash, measurement->config);
-    fault *known = table_find(&faults->by_variant, &key, sizeof key);
-    if (!known)
-        known = table_insert(&faults->by_variant, &key, sizeof key, &(fault){0}, sizeof(fault));
+    fault *known =
+        table_find_or_insert(&faults->by_variant, &key, sizeof key, &(fault){0}, sizeof(fault));
     if (!known)
         return FAIL_HOST_MEMORY();
     known->bars |= db_verdict_bars(verdict);
@@ -25,8 +24,7 @@ vkern_status faults_add(faults *faults, const db_row *measurement) {
     known->is_wrong_on_several |= fault_is_wrong_elsewhere(known, measurement->problem);
     known->is_wrong = true;
     const uint64_t with_problem = hash_text(key, measurement->problem);
-    if (!table_find(&faults->wrong_trials, &with_problem, sizeof with_problem) &&
-        !table_insert(&faults->wrong_trials, &with_problem, sizeof with_problem, "", 1))
+    if (!table_find_or_insert(&faults->wrong_trials, &with_problem, sizeof with_problem, "", 1))
         return FAIL_HOST_MEMORY();
     snprintf(known->wrong_on.text, sizeof known->wrong_on.text, "%s", measurement->problem);
     return VKERN_OK;

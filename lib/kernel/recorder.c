@@ -26,8 +26,7 @@ static vkern_status read_earlier_lines(recorder *recorder) {
                               : FAIL(VKERN_ERROR_FILE, "%s is not text in UTF-8", recorder->path);
     for (const char *line = text; *line && status == VKERN_OK; line += strspn(line, "\r\n")) {
         const size_t length = strcspn(line, "\r\n");
-        if (!table_find(&recorder->lines, line, length) &&
-            !table_insert(&recorder->lines, line, length, "", 1))
+        if (!table_find_or_insert(&recorder->lines, line, length, "", 1))
             status = FAIL_HOST_MEMORY();
         line += length;
     }

@@ -174,8 +174,8 @@ static selection compile_winner(selector *selector, const problem *wanted, selec
     const variant key = {wanted->family, winner.config};
     os_lock(&selector->lock);
     /* A limit that it is past belongs to this one problem. */
-    if (status == VKERN_ERROR_DEVICE && !table_find(&selector->refused, &key, sizeof key))
-        table_insert(&selector->refused, &key, sizeof key, "", 1);
+    if (status == VKERN_ERROR_DEVICE)
+        table_find_or_insert(&selector->refused, &key, sizeof key, "", 1);
     choice *known = choice_for(selector, wanted);
     if (known && config_distance(&known->selected.config, &winner.config) == 0)
         *known = (choice){chosen, known->compiled_ways | 1U << compiler->way};

@@ -94,9 +94,8 @@ static void add_zero_to_products(editor *editor, word_list *to, const uint32_t *
 static void translate_as_moltenvk(editor *editor) {
     table precise = {0};
     FOR_INSTRUCTIONS(at, &editor->head, HEADER_WORDS) {
-        if (opcode_of(at) == OP_DECORATE && at[2] == NO_CONTRACTION &&
-            !table_find(&precise, &at[1], sizeof at[1]))
-            table_insert(&precise, &at[1], sizeof at[1], at, sizeof *at);
+        if (opcode_of(at) == OP_DECORATE && at[2] == NO_CONTRACTION)
+            table_find_or_insert(&precise, &at[1], sizeof at[1], at, sizeof *at);
         if (opcode_of(at) >= OP_SPEC_CONSTANT_TRUE && opcode_of(at) <= OP_SPEC_CONSTANT_OP)
             complain("a specialization constant");
     }

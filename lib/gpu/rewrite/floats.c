@@ -59,8 +59,7 @@ void restore_signs_of_products(editor *editor) {
     table precise = {0};
     FOR_INSTRUCTIONS(at, &editor->head, HEADER_WORDS) {
         if (opcode_of(at) == OP_DECORATE && at[2] == NO_CONTRACTION &&
-            !table_find(&precise, &at[1], sizeof at[1]) &&
-            !table_insert(&precise, &at[1], sizeof at[1], at, sizeof *at))
+            !table_find_or_insert(&precise, &at[1], sizeof at[1], at, sizeof *at))
             editor->status = FAIL_HOST_MEMORY();
     }
     editor_rewrite_code(editor, restore_sign, &precise);

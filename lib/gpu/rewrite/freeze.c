@@ -24,7 +24,7 @@ typedef struct freezer {
 #define RECALL(table, id) table_find(&freezer->table, &(uint32_t){id}, sizeof(uint32_t))
 
 static void remember(freezer *freezer, table *in, uint32_t id, const void *what, size_t bytes) {
-    if (!table_find(in, &id, sizeof id) && !table_insert(in, &id, sizeof id, what, bytes))
+    if (!table_find_or_insert(in, &id, sizeof id, what, bytes))
         freezer->editor->status = FAIL_HOST_MEMORY();
 }
 

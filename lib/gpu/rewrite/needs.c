@@ -49,8 +49,8 @@ int64_t workgroup_shared_bytes(editor *editor) {
     FOR_INSTRUCTIONS(at, &editor->head, HEADER_WORDS) {
         const int64_t number = MIN(number_of(&numbers, at), INT32_MAX);
         const uint32_t *id = at + 1 + (opcode_of(at) == OP_CONSTANT);
-        if (number > 0 && length_of(at) > 1 && !table_find(&numbers, id, sizeof *id) &&
-            !table_insert(&numbers, id, sizeof *id, &number, sizeof number))
+        if (number > 0 && length_of(at) > 1 &&
+            !table_find_or_insert(&numbers, id, sizeof *id, &number, sizeof number))
             editor->status = FAIL_HOST_MEMORY();
         if (opcode_of(at) == OP_VARIABLE)
             bytes += number_at(&numbers, at, 1);

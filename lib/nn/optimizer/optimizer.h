@@ -37,7 +37,6 @@ static inline bool optimizer_needs(const vkern_optimizer *optimizer, int moment)
 
 /* trainees.c. The caller has the lock. */
 
-void trainee_release(trainee *of);
 void trainees_release(trainee **all, size_t count);
 
 /* As in "0.bias.first", for the caller to free. NULL without memory. */

@@ -1,7 +1,7 @@
 /* Which weights an optimizer has, and their moments. */
 #include "nn/optimizer/optimizer.h"
 
-void trainee_release(trainee *of) {
+static void trainee_release(trainee *of) {
     if (!of || atomic_fetch_sub(&of->holders, 1) > 1)
         return;
     vkern_array_release(of->weight);
