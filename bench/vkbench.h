@@ -46,6 +46,7 @@ static inline const char *option_of(const request *request, bench_option option)
 
 int time_problems(const request *request);
 int check_accuracy(const request *request);
+int inspect_problems(const request *request);
 int rank_devices(const request *request);
 int compare_runs(const request *request);
 int show_run(const request *request);

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include "base/numbers.h"
+#include "ops/matmul/accelerators.h"
 #include "os/process.h"
 #include <stdio.h>
 
@@ -18,6 +19,11 @@ static void print_matrix_units(const gpu_info *gpu) {
     puts(gpu->matrix_shape_count  ? ""
          : gpu->features_left_out ? " listed, but this build cannot use them"
                                   : " none");
+    gpu_info model = *gpu;
+    if (gpu->features & (GPU_MATRICES | GPU_DOT_F16))
+        printf("   %s\n", accelerators_recall(&model)
+                              ? gpu_accelerators_text(&model.accelerators).text
+                              : "the first 16-bit product will check which kernels to use");
 }
 
 static void print_what_the_build_lacks(void) {
@@ -123,6 +129,8 @@ int command_for_each_device(const command *command, const char *cache,
     vkern_device_options options = VKERN_DEVICE_OPTIONS_INIT;
     options.database = command->database;
     options.cache = cache;
+    if (gpu_hold_drivers() != VKERN_OK)
+        return command_fail(command);
     chosen_devices chosen;
     int worst = command_choose_devices(command->gpu, &chosen) == VKERN_OK ? EXIT_DONE
                                                                           : command_fail(command);
@@ -132,5 +140,6 @@ int command_for_each_device(const command *command, const char *cache,
         worst = MAX(worst, exit_status);
     }
     free(chosen.list);
+    gpu_let_go_of_drivers();
     return worst;
 }

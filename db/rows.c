@@ -6,9 +6,9 @@
 #include <stdio.h>
 
 const char *const db_verdict_names[VERDICT_COUNT] = {
-    [VERDICT_RIGHT] = "right",     [VERDICT_WRONG] = "wrong",    [VERDICT_FAILED] = "failed",
-    [VERDICT_CRASHED] = "crashed", [VERDICT_HUNG] = "hung",      [VERDICT_LOST] = "lost",
-    [VERDICT_STOPPED] = "stopped", [VERDICT_SUSPECT] = "suspect"};
+    [VERDICT_RIGHT] = "right",     [VERDICT_WRONG] = "wrong",     [VERDICT_FAILED] = "failed",
+    [VERDICT_CRASHED] = "crashed", [VERDICT_HUNG] = "hung",       [VERDICT_LOST] = "lost",
+    [VERDICT_STOPPED] = "stopped", [VERDICT_SUSPECT] = "suspect", [VERDICT_SPILLS] = "spills"};
 
 db_verdict db_verdict_named(const char *name) {
     for (int i = 0; i < VERDICT_COUNT; i++)
@@ -45,10 +45,18 @@ short_text db_hash_text(uint64_t shader_hash) {
 static const struct {
     const char *name;
     size_t offset; /* of an int32_t */
-    int32_t least;
-} counts[] = {
-    LIMIT(processors, 1),           LIMIT(subgroup_size, 1),           LIMIT(max_invocations, 128),
-    LIMIT(max_shared_bytes, 16384), LIMIT(max_groups_per_axis, 65535), LIMIT(loop_limit, 0)};
+    int32_t least; /* If this is negative, it is 0 in what older releases stored. */
+} counts[] = {LIMIT(processors, 1),
+              LIMIT(subgroup_size, 1),
+              LIMIT(max_invocations, 128),
+              LIMIT(max_shared_bytes, 16384),
+              LIMIT(max_groups_per_axis, 65535),
+              LIMIT(loop_limit, 0),
+              LIMIT(min_subgroup_size, -1),
+              LIMIT(max_subgroup_size, -1),
+              LIMIT(max_subgroups, -1),
+              LIMIT(registers, -1),
+              LIMIT(multiplications_per_byte, -1)};
 
 static bool add_limits(cJSON *object, const gpu_info *gpu) {
     bool complete =
@@ -93,9 +101,11 @@ static bool read_limits(const cJSON *object, gpu_info *gpu) {
         return false;
     gpu->facts.max_array_bytes = (uint64_t)number;
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
-        if (!read_number(object, counts[i].name, counts[i].least, INT32_MAX, &number))
+        const bool is_sound =
+            read_number(object, counts[i].name, MAX(counts[i].least, 0), INT32_MAX, &number);
+        if (!is_sound && counts[i].least >= 0)
             return false;
-        *(int32_t *)((char *)gpu + counts[i].offset) = (int32_t)number;
+        *(int32_t *)((char *)gpu + counts[i].offset) = is_sound ? (int32_t)number : 0;
     }
     const cJSON *shape = NULL;
     cJSON_ArrayForEach(shape, cJSON_GetObjectItemCaseSensitive(object, "matrix_shapes")) {
@@ -109,7 +119,8 @@ static bool read_limits(const cJSON *object, gpu_info *gpu) {
 
 vkern_status db_read_limits(const db_device *stored, gpu_info *gpu) {
     *gpu = (gpu_info){.facts.vendor_id = (uint32_t)stored->vendor_id,
-                      .features = gpu_features_named(stored->features),
+                      .features = gpu_features_named(stored->features) | GPU_FULL_SUBGROUPS |
+                                  GPU_SUBGROUP_CONTROL,
                       .subgroup_operations = UINT32_MAX};
     cJSON *object = NULL;
     TRY(json_parse(stored->limits, &object));

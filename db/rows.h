@@ -20,6 +20,7 @@ typedef enum db_verdict {
     VERDICT_LOST,
     VERDICT_STOPPED, /* by a budget, which says nothing against the variant */
     VERDICT_SUSPECT, /* a program that tuned itself ended meanwhile, perhaps for another cause */
+    VERDICT_SPILLS,  /* so many registers that it was not run */
     VERDICT_COUNT
 } db_verdict;
 
@@ -30,7 +31,8 @@ db_verdict db_verdict_named(const char *name);
 
 /* Whether the trial came to an end, and not a good one. */
 static inline bool db_verdict_deposes(db_verdict verdict) {
-    return verdict != VERDICT_RIGHT && verdict != VERDICT_STOPPED && verdict != VERDICT_SUSPECT;
+    return verdict != VERDICT_RIGHT && verdict != VERDICT_STOPPED && verdict != VERDICT_SUSPECT &&
+           verdict != VERDICT_SPILLS;
 }
 
 /* Whether the variant is not to be run on this device. */

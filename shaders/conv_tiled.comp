@@ -1,5 +1,5 @@
-// Convolution as a product by tiles, whose second factor is gathered from x a slice at a time.
-// tile_slices.glsl has the method and the parameters.
+// Convolution as an implicit GEMM. This is its loader, which gathers b from x a slice at a time.
+// product/slices.glsl has the method and the parameters.
 //
 // k runs through the channels, padded to quads, and then through the taps. So a quad of k shares
 // one test for the image's edge, and neighbouring invocations read neighbouring pixels. w comes
@@ -19,7 +19,7 @@ layout(constant_id = 10) const uint WINDOW_WIDTH = 1;
 layout(constant_id = 11) const bool PADS_CHANNELS = false;
 
 const bool A_RUNS_ALONG_K = false, B_RUNS_ALONG_K = false;
-#include "tile_slices.glsl"
+#include "product/slices.glsl"
 
 struct Tile {
     uint group, split, row, column, depth;
@@ -119,12 +119,12 @@ void share_slice(Source a, Source b, uint stage_start) {
     [[unroll]] for (uint i = 0; i < A_LOADS; i++) {
         const uvec2 place = place_of(i, TILE_M / 4, TILE_K);
         if (!is_repeated(i, TILE_M * TILE_K / 4))
-            slices[stage_start + place.y * A_PITCH + place.x] = widen(a_fetched[i], TYPE, true);
+            slices[stage_start + place.y * A_PITCH + place.x] = a_fetched[i];
     }
     [[unroll]] for (uint i = 0; i < B_LOADS; i++) {
         const uvec2 place = place_of(i, TILE_N, TILE_K / 4);
         const uint at = stage_start + B_START + 4 * place.y * B_PITCH + place.x / 4;
-        const real4 quad = widen(b_fetched[i], TYPE, true);
+        const raw4 quad = b_fetched[i];
         if (!is_repeated(i, TILE_N * TILE_K / 4))
             [[unroll]] for (uint k = 0; k < 4; k++) slices[at + k * B_PITCH][place.x % 4] = quad[k];
     }
@@ -141,4 +141,4 @@ void store_quad(Tile tile, uint row, uint column, real4 quad, uint count) {
     }
 }
 
-#include "tile_product.glsl"
+#include "product/main_loop.glsl"

@@ -11,6 +11,7 @@
 //
 // Builds: 16 32 64
 #version 450
+#include "shuffles.glsl"
 #include "matmul.glsl"
 
 layout(constant_id = 20) const uint LANES_K = 1;
@@ -20,7 +21,7 @@ const uint QUADS_K = TILE_K / (4 * LANES_K);
 const uint QUADS_M = (TILE_M + 3) / 4, QUADS_N = (TILE_N + 3) / 4;
 const uint A_LOADS = A_RUNS_ALONG_K ? TILE_M : 4 * QUADS_M;  // for one quad of k
 const uint B_LOADS = B_RUNS_ALONG_K ? TILE_N : 4 * QUADS_N;
-const uint SUM_QUADS = TILE_M * QUADS_N;
+const uint SUM_QUADS = TILE_M * QUADS_N, LANE_SPACING = ADJACENT_LANES ? 1 : WORKGROUP / LANES_K;
 
 raw4 a_fetched[QUADS_K * A_LOADS], b_fetched[QUADS_K * B_LOADS];
 real4 sums[SUM_QUADS];
@@ -58,7 +59,7 @@ void multiply_quad(uint quad) {
 
 void main() {
     if (gate_is_shut()) return;
-    const uint tiles_in_group = WORKGROUP / LANES_K, own = gl_LocalInvocationID.x;
+    const uint tiles_in_group = WORKGROUP / LANES_K, own = invocation_index();
     const uint lane = ADJACENT_LANES ? own % LANES_K : own / tiles_in_group;
     const uint index =
         group_index() * tiles_in_group + (ADJACENT_LANES ? own / LANES_K : own % tiles_in_group);
@@ -78,7 +79,7 @@ void main() {
         [[unroll]] for (uint quad = 0; quad < QUADS_K; quad++) multiply_quad(quad);
     }
 
-    add_up_lanes(lane, ADJACENT_LANES ? 1 : tiles_in_group);
+    add_up_lanes(lane);
     if (!exists || lane > 0) return;
     [[unroll]] for (uint i = 0; i < TILE_M; i++)
         [[unroll]] for (uint j = 0; j < QUADS_N; j++)

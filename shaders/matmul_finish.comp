@@ -6,19 +6,20 @@
 //
 // Builds: 16 32 64
 #version 450
+#include "shuffles.glsl"
 #include "matmul.glsl"
 
 layout(constant_id = 20) const uint LANES_K = 1;
 
-const uint SUM_QUADS = 1, IN_FLIGHT = 4;
+const uint SUM_QUADS = 1, IN_FLIGHT = 4, LANE_SPACING = WORKGROUP / LANES_K;
 real4 sums[SUM_QUADS];
 
 #include "lane_sum.glsl"
 
 void main() {
     if (gate_is_shut()) return;
-    const uint quads_in_group = WORKGROUP / LANES_K, lane = gl_LocalInvocationID.x / quads_in_group;
-    const uint index = group_index() * quads_in_group + gl_LocalInvocationID.x % quads_in_group;
+    const uint quads_in_group = WORKGROUP / LANES_K, lane = invocation_index() / quads_in_group;
+    const uint index = group_index() * quads_in_group + invocation_index() % quads_in_group;
     const bool exists = index < tile_count();
     const Tile tile = locate(exists ? index : 0);
     const uint element = tile.a + tile.row * push.n + tile.column;
@@ -34,6 +35,6 @@ void main() {
         }
         sums[0] += (parts[0] + parts[1]) + (parts[2] + parts[3]);
     }
-    add_up_lanes(lane, quads_in_group);
+    add_up_lanes(lane);
     if (exists && lane == 0) store_quad(tile, tile.row, tile.column, sums[0], 4);
 }

@@ -6,6 +6,7 @@
 //
 //   TILE_K    up to 16 steps
 //   PREFETCH  steps that are in registers or on their way
+//   ROLLED    the sums are stored in a loop
 //
 // Split f32 takes three products for each step. They start from zero and are then added in f32,
 // since matrix units cut their sums short instead of rounding them.
@@ -13,6 +14,8 @@
 // Builds: f16 bf16
 #version 450
 #include "panels.glsl"
+
+layout(constant_id = 31) const bool ROLLED = false;
 
 const uint SUBGROUPS_K = 1;
 
@@ -136,5 +139,6 @@ void main() {
         b_slice = word_address(b_slice, int(STEPS * B_STEP_WORDS));
         k += TILE_K;
     } while (k < panel.depth);
-    store_fragments(panel);
+    if (ROLLED) store_fragments_rolled(panel);
+    else store_fragments(panel);
 }

@@ -7,6 +7,7 @@
 //   PREFETCH     slices on their way from global memory. With 2, the workgroup's halves take turns
 //                to fetch them: with two sets of registers each, NVIDIA's compiler waits for both
 //   SUBGROUPS_K  subgroups that share a panel, each with a part of every slice
+//   ROLLED       k is a loop that loads each fragment when it is needed, and takes few registers
 //
 // Builds: f16 bf16
 #version 450
@@ -16,6 +17,7 @@ layout(constant_id = 29) const uint PREFETCH = 1;
 
 layout(constant_id = 28) const uint STAGES = 1;
 layout(constant_id = 30) const uint SUBGROUPS_K = 1;
+layout(constant_id = 31) const bool ROLLED = false;
 
 vec4 unscaled(vec4 sums, uvec2 position) {
     return sums;
@@ -89,16 +91,34 @@ const uint EARLY_ROWS = TEAMS == 1 ? BLOCKS_M - 1 : 0;
 
 uint stage_start = 0;
 
-void multiply_slice(Source a, Source b, uvec2 own, uint next_slice) {
-    if (TEAMS == 1) fetch_slice(a, b, next_slice);
+void enter_next_stage(Source a, Source b) {
+    if (STAGES == 2) stage_start = slice_units(a) + slice_units(b) - stage_start;
+    else barrier();
+}
+
+void multiply_rolled(Source a, Source b, uvec2 own, uint next_slice) {
+    [[dont_unroll]] for (uint k = 0; k < TILE_K / SUBGROUPS_K; k += FRAGMENT_K) {
+        [[unroll]] for (uint j = 0; j < BLOCKS_N; j++)
+            b_now[j] = shared_b(b, own.y + stage_start, j * FRAGMENT_N, k);
+        [[unroll]] for (uint i = 0; i < BLOCKS_M; i++) {
+            a_now[i] = shared_a(a, own.x + stage_start, i * FRAGMENT_M, k);
+            [[unroll]] for (uint j = 0; j < BLOCKS_N; j++)
+                sums[i * BLOCKS_N + j] = coopMatMulAdd(a_now[i], b_now[j], sums[i * BLOCKS_N + j]);
+        }
+    }
+    enter_next_stage(a, b);
+    share_slice(a, b, next_slice, stage_start);
+    barrier();
+}
+
+void multiply_unrolled(Source a, Source b, uvec2 own, uint next_slice) {
     [[unroll]] for (uint k = FRAGMENT_K; k < TILE_K / SUBGROUPS_K; k += FRAGMENT_K) {
         take_next();
         load_next(a, b, own + stage_start, k);
         multiply_rows(0, BLOCKS_M);
     }
     take_next();
-    if (STAGES == 2) stage_start = slice_units(a) + slice_units(b) - stage_start;
-    else barrier();
+    enter_next_stage(a, b);
     share_slice(a, b, next_slice, stage_start);
     multiply_rows(0, EARLY_ROWS);
     barrier();
@@ -116,13 +136,16 @@ void main() {
     clear_sums();
     share_slice(a, b, 0, 0);
     barrier();
-    load_next(a, b, own, 0);
+    if (!ROLLED) load_next(a, b, own, 0);
 
     uint next_slice = 0;
     [[dont_unroll]] do {
         next_slice += TILE_K;
-        multiply_slice(a, b, own, next_slice);
+        if (TEAMS == 1) fetch_slice(a, b, next_slice);
+        if (ROLLED) multiply_rolled(a, b, own, next_slice);
+        else multiply_unrolled(a, b, own, next_slice);
     } while (next_slice < tile.depth);
     barrier();
-    store_fragments(panel);
+    if (ROLLED) store_fragments_rolled(panel);
+    else store_fragments(panel);
 }

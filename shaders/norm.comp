@@ -1,8 +1,8 @@
 // Softmax, its logarithm, and layer norm, of the rows of scale * x + add.
 //
 // Some invocations share a row. Each sums up its own elements, as (largest, sum of exponentials) or
-// as (mean, sum of squared deviations), and they join those through shared memory. A row that fits
-// their registers is read once. A longer one goes in chunks, and is read twice.
+// as (mean, sum of squared deviations), and they join those by shuffles or through shared memory. A row
+// that fits their registers is read once. A longer one goes in chunks, and is read twice.
 //
 //   VECTOR  neighbouring elements in a load: 1 or 4
 //   LANES   invocations that share a row
@@ -11,6 +11,7 @@
 //
 // Builds: 16 32 64
 #version 450
+#include "shuffles.glsl"
 #include "reals.glsl"
 #include "math/all.glsl"
 
@@ -52,13 +53,14 @@ uint row_start, add_start;
 uint lead, end;  // of the row in its first quad, and of its chunks
 int column, room;  // where this invocation's part of a chunk starts, and how far the row goes on
 
-// Every lane joins the same values in the same order, so all get the same bits.
-real across_lanes(real value, bool takes_largest) {
-    [[unroll]] for (uint span = 1; span < LANES; span *= 8) {
+// Every lane joins the same values in the same order, so all get the same bits. So many neighbours
+// have joined theirs already.
+real through_memory(real value, bool takes_largest, const uint joined) {
+    [[unroll]] for (uint span = joined; span < LANES; span *= 8) {
         const uint count = min(LANES / span, 8);
-        exchanged[side + gl_LocalInvocationID.x] = value;
+        exchanged[side + invocation_index()] = value;
         barrier();
-        const uint first = side + (gl_LocalInvocationID.x & ~((count - 1) * span));
+        const uint first = side + (invocation_index() & ~((count - 1) * span));
         value = exchanged[first];
         [[unroll]] for (uint i = 1; i < 8; i++) {
             if (i >= count) continue;
@@ -70,8 +72,18 @@ real across_lanes(real value, bool takes_largest) {
     return value;
 }
 
+const uint SHUFFLED = LANES < SHUFFLING_LANES ? LANES : SHUFFLING_LANES;
+
+real across_lanes(real value, bool takes_largest) {
+    [[unroll]] for (uint span = 1; span < SHUFFLED; span *= 2) {
+        const real other = subgroupShuffleXor(value, span);
+        value = takes_largest ? max(value, other) : value + other;
+    }
+    return through_memory(value, takes_largest, SHUFFLED);
+}
+
 void enter_chunk(uint start) {
-    column = int(start + gl_LocalInvocationID.x % LANES * VECTOR);
+    column = int(start + invocation_index() % LANES * VECTOR);
     room = int(push.row_length) - column;
 }
 
@@ -195,13 +207,15 @@ void sum_up_layer(out real mean, out real factor) {
         load_chunk();
         sum_up_deviations(count, own_mean, own_squares);
     }
-    if (SHARES_BARRIERS && gl_LocalInvocationID.x == 0)
+    if (SHARES_BARRIERS && invocation_index() == 0)
         some_row_may_be_extreme = fp_is_under(push.epsilon, -REAL_BIAS / 3 * 2);
     mean = quick_div(across_lanes(own_mean * count, false), real(push.row_length));
+    if (SHARES_BARRIERS && SHUFFLED == LANES) barrier();
     if (SHARES_BARRIERS && !fp_is_under(own_mean * own_mean + own_squares, REAL_BIAS / 3 * 2))
         some_row_may_be_extreme = true;
     const real gap = own_mean - mean;
     const real squares = across_lanes(own_squares + count * gap * gap, false);
+    if (SHARES_BARRIERS && SHUFFLED == LANES) barrier();
     const real variance = quick_div(squares, real(push.row_length)) + push.epsilon;
     is_extreme = MAY_BE_EXTREME && !fp_is_within(variance, -REAL_BIAS / 3 * 2, REAL_BIAS + 1);
     factor = real_rsqrt(variance);
@@ -217,7 +231,7 @@ real shifted(uint at, int shift) {
 }
 
 #define FOR_OWN(at) \
-    [[dont_unroll]] for (uint at = gl_LocalInvocationID.x % LANES; at < push.row_length; at += LANES)
+    [[dont_unroll]] for (uint at = invocation_index() % LANES; at < push.row_length; at += LANES)
 
 // It scales the row by a power of two, and takes its elements one at a time, to need few registers.
 void normalize_extreme_row(bool stores) {
@@ -285,7 +299,7 @@ void store_row(real centre, real factor) {
 }
 
 void main() {
-    const uint own_row = group_index() * (WORKGROUP / LANES) + gl_LocalInvocationID.x / LANES;
+    const uint own_row = group_index() * (WORKGROUP / LANES) + invocation_index() / LANES;
     const uint row = min(own_row, push.rows - 1);
     row_start = row * push.row_length;
     if (HAS_ADD) add_start = row / push.add_repeats % push.add_rows * push.row_length;

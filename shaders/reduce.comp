@@ -1,8 +1,8 @@
 // One pass of a reduction of a fused expression: (outer, extent, inner) to (outer, splits, inner).
 //
 // LANES invocations share an output. Each loads UNROLL vectors, combines them pairwise, and does
-// that `steps` times; then the lanes combine pairwise through shared memory. What is longer than that
-// is split among workgroups, and left to the next pass. So no chain of additions is longer than
+// that `steps` times; then the lanes combine pairwise by shuffles and through shared memory. What is
+// longer than that is split among workgroups, and left to the next pass. So no chain of additions is longer than
 // `steps`, and the order depends on nothing but the shape and the constants.
 //
 //   VECTOR  elements in a load: along the reduced axis if that is the last, else across outputs
@@ -12,6 +12,7 @@
 // Builds: 32 64
 // Linked
 #version 450
+#include "shuffles.glsl"
 const uint OWN_ARGUMENTS = 8;
 #include "fused.glsl"
 
@@ -117,7 +118,9 @@ void reduce_own_share(const uint origin, uint position) {
     if (ALONG == 4) totals[0] = accumulated(totals[0], combined(totals[2], totals[3], false));
 }
 
-shared uint shared_words[LANES > 1 ? WORKGROUP * ACROSS * WORDS : 1];
+const uint LANE_SPACING = ROWS ? 1 : SLOTS;
+const uint LANES_SPAN = LANES == 1 ? 1 : LANES * LANE_SPACING;
+shared uint shared_words[LANES_SPAN > SHUFFLING_LANES ? WORKGROUP * ACROSS * WORDS : 1];
 #define SHARED(word) shared_words[(i * WORDS + (word)) * WORKGROUP + invocation]
 
 // Word by word, and not in a loop, for which NVIDIA's compiler keeps f64 totals in memory.
@@ -139,17 +142,32 @@ Partial shared_by(const uint i, const uint invocation) {
     return partial;
 }
 
+void join_through_memory(const uint lane, const uint half_width) {
+    if (lane >= half_width && lane < 2 * half_width)
+        [[unroll]] for (uint i = 0; i < ACROSS; i++) share(i, invocation_index(), totals[i]);
+    barrier();
+    if (lane < half_width)
+        [[unroll]] for (uint i = 0; i < ACROSS; i++)
+            totals[i] = accumulated(totals[i], shared_by(i, invocation_index() + half_width * LANE_SPACING));
+}
+
+void join_by_shuffles(const uint half_width) {
+    [[unroll]] for (uint i = 0; i < ACROSS; i++) {
+        Partial other = Partial(uvec4(0), uvec4(0));
+#define SHUFFLE(word) \
+    if (word < FIRST_WORDS) other.first[word] = subgroupShuffleXor(totals[i].first[word], apart); \
+    if (word < SECOND_WORDS) other.second[word] = subgroupShuffleXor(totals[i].second[word], apart);
+        const uint apart = half_width * LANE_SPACING;
+        EACH_WORD(SHUFFLE)
+        totals[i] = accumulated(totals[i], other);
+    }
+}
+
 // Leaves the result in lane 0. Each level writes other places than the last, so one barrier does.
 void reduce_lanes(const uint lane) {
     [[unroll]] for (uint half_width = LANES / 2; half_width > 0; half_width /= 2) {
-        if (lane >= half_width && lane < 2 * half_width)
-            [[unroll]] for (uint i = 0; i < ACROSS; i++) share(i, gl_LocalInvocationID.x, totals[i]);
-        barrier();
-        if (lane < half_width) {
-            const uint partner = gl_LocalInvocationID.x + half_width * (ROWS ? 1 : SLOTS);
-            [[unroll]] for (uint i = 0; i < ACROSS; i++)
-                totals[i] = accumulated(totals[i], shared_by(i, partner));
-        }
+        if (SHUFFLING_LANES > 1 && half_width * LANE_SPACING < SHUFFLING_LANES) join_by_shuffles(half_width);
+        else join_through_memory(lane, half_width);
     }
 }
 
@@ -160,8 +178,8 @@ void main() {
     const uint column_groups = (COLUMNS + SLOTS - 1) / SLOTS;
     const uint split = ROWS ? group % SPLITS : group / column_groups;
     const uint column_group = ROWS ? group / SPLITS : group % column_groups;
-    const uint lane = ROWS ? gl_LocalInvocationID.x % LANES : gl_LocalInvocationID.x / SLOTS;
-    const uint slot = ROWS ? gl_LocalInvocationID.x / LANES : gl_LocalInvocationID.x % SLOTS;
+    const uint lane = ROWS ? invocation_index() % LANES : invocation_index() / SLOTS;
+    const uint slot = ROWS ? invocation_index() / LANES : invocation_index() % SLOTS;
     const uint column = column_group * SLOTS + slot;
     const bool has_column = column < COLUMNS;
 

@@ -1,5 +1,6 @@
 """The public C interface through ctypes, with NumPy arrays on the host's side."""
 
+import contextlib
 import ctypes as c
 import enum
 
@@ -37,6 +38,8 @@ def load(path):
     lib = c.CDLL(str(path))
     for name in ("last_error", "version", "status_name", "op_name"):
         getattr(lib, f"vkern_{name}").restype = c.c_char_p
+    lib.vkern_mapping_data.restype = c.c_void_p
+    lib.vkern_mapping_is_a_copy.restype = c.c_bool
     lib.vkern_array_shape.restype = c.POINTER(c.c_size_t)
     lib.vkern_array_strides.restype = c.POINTER(c.c_ssize_t)
     OPS.update((lib.vkern_op_name(op).decode(), op) for op in range(256) if lib.vkern_op_arity(op))
@@ -170,6 +173,17 @@ class Array:
     def write(self, data):
         data = np.array(data, self.dtype, order="C")
         call("array_write", self, pointer_to(data), c.c_size_t(data.nbytes))
+
+    @contextlib.contextmanager
+    def mapped(self, access):
+        mapping = c.c_void_p()
+        call("array_map", self, ["read", "overwrite", "both"].index(access) + 1, c.byref(mapping))
+        size = int(np.prod(self.shape)) * np.dtype(self.dtype).itemsize
+        try:
+            memory = (c.c_char * size).from_address(lib.vkern_mapping_data(mapping))
+            yield np.frombuffer(memory, self.dtype).reshape(self.shape)
+        finally:
+            call("array_unmap", mapping)
 
     def fill(self, value):
         call("fill", self, c.c_double(value))

@@ -6,8 +6,8 @@ import random
 from support import set_winners
 
 
-def listed(run, kind, *problems):
-    lines = run("tests/c/list_variants", kind, *problems).stdout.splitlines()
+def listed(run, kind, *problems, env=None):
+    lines = run("tests/c/list_variants", kind, *problems, env=env).stdout.splitlines()
     return [json.loads(line) for line in lines]
 
 

@@ -19,8 +19,10 @@ static vkern_status judge(vkern_device *device, const problem *problem, finding 
     vkern_status status = trial_create(device->gpu, problem, false, &trial);
     trial.for_kernels = &device->for_kernels;
     found->tolerance = trial.example.tolerance;
-    const config chosen =
-        status == VKERN_OK ? trial_select(&trial, device->selector).config : (config){0};
+    const compiler compiler = trial_compiler(&trial);
+    const config chosen = status == VKERN_OK
+                              ? selector_choose(device->selector, problem, &compiler).config
+                              : (config){0};
     /* Only a user's default can fail, and it leaves the reason. */
     if (status == VKERN_OK && !config_is_valid(&device->for_kernels, problem, &chosen))
         status = VKERN_ERROR_ARGUMENT;

@@ -10,6 +10,11 @@ bool answer_shows_table(const request *request) {
     return true;
 }
 
+bool answer_has_files(const request *request) {
+    return option_of(request, OPTION_JSON) || option_of(request, OPTION_CSV) ||
+           option_of(request, OPTION_MARKDOWN);
+}
+
 static void put_value(long_text *out, const cJSON *value) {
     if (cJSON_IsString(value)) {
         put_escaped(out, IN_CSV, value->valuestring);

@@ -18,6 +18,9 @@ typedef struct answer {
 /* Unless some other form goes to standard output. */
 bool answer_shows_table(const request *request);
 
+/* Whether any form but the table is asked for. */
+bool answer_has_files(const request *request);
+
 /* Writes the forms that the options ask for, and goes on after one that fails. Returns the exit
  * status. */
 int answer_write_files(const request *request, const answer *answer);

@@ -138,10 +138,9 @@ static int keep(const session *in) {
 
 static int time_device(const device_run *on, void *context) {
     const request *request = context;
-    for (bench_option form = OPTION_JSON; form <= OPTION_MARKDOWN; form++)
-        if (option_of(request, form) && on->devices_left > 1)
-            return command_fail_usage(
-                request->command, "a file holds one device; choose it with --gpu, or --save all");
+    if (answer_has_files(request) && on->devices_left > 1)
+        return command_fail_usage(request->command,
+                                  "a file holds one device; choose it with --gpu, or --save all");
     if (os_interrupted())
         return EXIT_FAILED;
     session in = {.request = request,

@@ -55,6 +55,10 @@ struct vkern_array {
     ptrdiff_t strides[VKERN_MAX_DIMS];
 };
 
+static inline int64_t array_offset_in_buffer(const vkern_array *array) {
+    return (int64_t)(array->view.span.address - array->storage->buffer.address);
+}
+
 /* A row-major array of a shape whose size has been checked. */
 vkern_status array_allocate(vkern_device *device, vkern_dtype dtype, const layout *shape,
                             vkern_array **array);

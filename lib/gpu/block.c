@@ -6,9 +6,30 @@
 /* No device's nonCoherentAtomSize is larger, and each divides it. */
 enum { LARGEST_ATOM_BYTES = 256 };
 
+/* On the device's main heap, and cached if it can be. -1 if there is none. */
+static int shared_memory_type(const gpu *gpu, uint32_t allowed) {
+    const VkPhysicalDeviceMemoryProperties *memory = &gpu->memory;
+    const int first = vk_memory_type(memory, UINT32_MAX, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+    for (uint32_t i = 0; i < memory->memoryTypeCount; i++)
+        if (memory->memoryTypes[i].heapIndex != memory->memoryTypes[MAX(first, 0)].heapIndex)
+            allowed &= ~(1U << i);
+    const VkMemoryPropertyFlags both = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT |
+                                       VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT |
+                                       VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    const int cached = vk_memory_type(memory, allowed, both | VK_MEMORY_PROPERTY_HOST_CACHED_BIT);
+    return cached >= 0 ? cached : vk_memory_type(memory, allowed, both);
+}
+
+bool block_memory_is_shared(const gpu *gpu) {
+    return (gpu->info.facts.kind == VKERN_DEVICE_INTEGRATED || gpu_is_software(&gpu->info)) &&
+           shared_memory_type(gpu, UINT32_MAX) >= 0;
+}
+
 static int choose_memory_type(const gpu *gpu, uint32_t allowed, block_kind kind) {
     if (kind == BLOCK_DEVICE)
-        return vk_memory_type(&gpu->memory, allowed, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+        return gpu->shares_memory
+                   ? shared_memory_type(gpu, allowed)
+                   : vk_memory_type(&gpu->memory, allowed, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
     /* Every device has coherent host memory, but reading is very slow unless it is cached, and
      * phones have none that is both. */
     const VkMemoryPropertyFlags coherent =
@@ -34,6 +55,12 @@ static vkern_status fill_block(gpu *gpu, gpu_block *block, block_kind kind) {
     if (kind != BLOCK_STAGING)
         buffer_info.usage |=
             VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
+    const uint32_t families[] = {gpu->queue_family, gpu->copies.family};
+    if (gpu->copies.is_used && families[0] != families[1]) {
+        buffer_info.sharingMode = VK_SHARING_MODE_CONCURRENT;
+        buffer_info.queueFamilyIndexCount = COUNT_OF(families);
+        buffer_info.pQueueFamilyIndices = families;
+    }
     VkBuffer buffer = VK_NULL_HANDLE;
     TRY(VK_CALL(gpu->vk, CreateBuffer, gpu->device, &buffer_info, NULL, &buffer));
     block->buffer = buffer;
@@ -53,11 +80,12 @@ static vkern_status fill_block(gpu *gpu, gpu_block *block, block_kind kind) {
     VkDeviceMemory memory = VK_NULL_HANDLE;
     TRY(VK_CALL(gpu->vk, AllocateMemory, gpu->device, &memory_info, NULL, &memory));
     block->memory = memory;
-    block->is_coherent =
-        gpu->memory.memoryTypes[type].propertyFlags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    const VkMemoryPropertyFlags flags = gpu->memory.memoryTypes[type].propertyFlags;
+    block->is_coherent = flags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    block->is_cached = flags & VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
     TRY(VK_CALL(gpu->vk, BindBufferMemory, gpu->device, buffer, memory, 0));
 
-    if (kind != BLOCK_DEVICE)
+    if (kind != BLOCK_DEVICE || gpu->shares_memory)
         TRY(VK_CALL(gpu->vk, MapMemory, gpu->device, memory, 0, VK_WHOLE_SIZE, 0, &block->mapped));
     if (kind == BLOCK_STAGING)
         return VKERN_OK;

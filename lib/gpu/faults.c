@@ -101,7 +101,7 @@ void faults_collect(gpu *gpu) {
     gpu_faults *faults = &gpu->faults;
     if (!faults->is_logging)
         return;
-    const uint64_t completed = gpu->stream.completed;
+    const uint64_t completed = gpu->stream.timeline.completed;
     fault_event *events = faults->log.items;
     bool matters = !taints_are_empty(&faults->reports.taints);
     flow flow = {0};
@@ -155,7 +155,7 @@ vkern_status faults_begin_job(gpu *gpu, gpu_job *job) {
     if (job->may_fault) {
         const size_t place = faults->records_used++ % RECORDS;
         fault_event *event = append(faults, EVENT_JOB);
-        event->job.serial = faults->last_serial = gpu->stream.begun;
+        event->job.serial = faults->last_serial = gpu->stream.timeline.begun;
         event->job.caller = gpu_thread_number();
         event->job.record = (fault_record *)faults->records->mapped + place;
         faults->open_record = faults->records->address + place * sizeof(fault_record);
@@ -188,6 +188,10 @@ void faults_log_dispatch(gpu *gpu, const gpu_step *step, const gpu_span *spans) 
     log_spans(&gpu->faults, EVENT_WRITE, spans, step->input_count, step->span_count);
 }
 
+vkern_status faults_reserve_for_transfer(gpu *gpu) {
+    return gpu->faults.is_logging ? reserve(&gpu->faults, 1) : VKERN_OK;
+}
+
 vkern_status faults_log_transfer(gpu *gpu, gpu_range range, fault_reader *reader) {
     gpu_faults *faults = &gpu->faults;
     if (!faults->is_logging)
@@ -196,8 +200,10 @@ vkern_status faults_log_transfer(gpu *gpu, gpu_range range, fault_reader *reader
     fault_event *event = append(faults, reader ? EVENT_DOWNLOAD : EVENT_CLEAN);
     event->range = range;
     event->reader = reader;
-    if (reader)
+    if (reader) {
         reader->is_logged = true;
+        reader->serial = faults->last_serial;
+    }
     return VKERN_OK;
 }
 
@@ -218,20 +224,12 @@ void faults_log_free(gpu *gpu, const gpu_buffer *buffer) {
     os_unlock(&gpu->stream.lock);
 }
 
-void faults_end_batch(gpu *gpu, VkCommandBuffer commands) {
-    if (gpu->faults.last_serial != gpu->stream.begun)
-        return;
-    const VkMemoryBarrier for_host = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
-                                      .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT,
-                                      .dstAccessMask = VK_ACCESS_HOST_READ_BIT};
-    gpu->vk.CmdPipelineBarrier(commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
-                               VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &for_host, 0, NULL, 0, NULL);
-}
-
 vkern_status faults_end_read(gpu *gpu, fault_reader *reader, vkern_status status) {
     gpu_faults *faults = &gpu->faults;
     if (!reader->is_logged)
         return status;
+    if (status == VKERN_OK)
+        status = stream_wait_for(gpu, reader->serial);
     os_lock(&gpu->stream.lock);
     for (size_t i = faults->played; status != VKERN_OK && i < faults->log.count; i++)
         if (faults->log.items[i].kind == EVENT_DOWNLOAD && faults->log.items[i].reader == reader)

@@ -7,9 +7,7 @@
 #define BFLOAT16_EXTENSION "VK_KHR_shader_bfloat16"
 
 static void add_part(vk_features *chain, void *part, VkStructureType type, const char *extension) {
-    const VkBaseOutStructure head = {type, chain->all.pNext};
-    memcpy(part, &head, sizeof head);
-    chain->all.pNext = part;
+    vk_chain(&chain->all, part, type);
     if (extension)
         chain->extensions[chain->extension_count++] = extension;
 }
@@ -19,14 +17,22 @@ static void begin_chain(vk_features *chain, uint32_t wanted) {
     *chain = (vk_features){.all.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
     add_part(chain, &chain->v11, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, NULL);
     add_part(chain, &chain->v12, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, NULL);
-    if (!(wanted & GPU_MATRIX_F16))
-        return;
+    if (wanted & (GPU_FULL_SUBGROUPS | GPU_SUBGROUP_CONTROL))
+        add_part(chain, &chain->subgroups,
+                 VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES,
+                 VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
+    if (wanted & GPU_STATISTICS)
+        add_part(chain, &chain->statistics,
+                 VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR,
+                 VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
+    if (wanted & GPU_DOT_F16)
+        add_part(chain, &chain->dots, (VkStructureType)VK_MIXED_DOT_FEATURES,
+                 VK_MIXED_DOT_EXTENSION);
 #if HAS_MATRIX_F16
-    add_part(chain, &chain->subgroups,
-             VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES,
-             VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
-    add_part(chain, &chain->matrix,
-             VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR, MATRIX_EXTENSION);
+    if (wanted & GPU_MATRIX_F16)
+        add_part(chain, &chain->matrix,
+                 VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR,
+                 MATRIX_EXTENSION);
 #endif
 #if HAS_MATRIX_BF16
     if (wanted & GPU_MATRIX_BF16)
@@ -41,13 +47,19 @@ typedef struct flag {
     VkBool32 *field;
 } flag;
 
-enum { MAX_FLAGS = 12 };
+enum { MAX_FLAGS = 18 };
 
 /* A feature takes all of its flags. The list ends with a feature of 0. */
 static void list_flags(vk_features *chain, flag flags[MAX_FLAGS]) {
     const flag all[MAX_FLAGS] = {
         {GPU_STORAGE_16, &chain->v11.storageBuffer16BitAccess},
         {GPU_FLOAT_64, &chain->all.features.shaderFloat64},
+        {GPU_FULL_SUBGROUPS, &chain->subgroups.computeFullSubgroups},
+        {GPU_SUBGROUP_CONTROL, &chain->subgroups.subgroupSizeControl},
+        {GPU_STATISTICS, &chain->statistics.pipelineExecutableInfo},
+        {GPU_FLOAT_16, &chain->v12.shaderFloat16},
+        {GPU_DOT_F16, &chain->dots.f16_to_f32},
+        {GPU_DOT_F16, &chain->v12.shaderFloat16},
 #if HAS_MATRIX_F16
         {GPU_MATRIX_F16, &chain->matrix.cooperativeMatrix},
         {GPU_MATRIX_F16, &chain->subgroups.computeFullSubgroups},
@@ -71,7 +83,7 @@ void vk_features_request(uint32_t wanted, vk_features *chain) {
     flag flags[MAX_FLAGS];
     list_flags(chain, flags);
     for (const flag *each = flags; each->feature; each++)
-        *each->field = (wanted & each->feature) != 0;
+        *each->field |= (wanted & each->feature) != 0;
 }
 
 #if HAS_MATRIX_F16
@@ -136,15 +148,20 @@ static void keep_consistent(gpu_info *info) {
         }
     if (!(info->features & GPU_STORAGE_16) || !(matrices & GPU_MATRIX_F16))
         matrices = kept = 0;
-    info->features &= GPU_STORAGE_16 | GPU_FLOAT_64 | matrices;
+    info->features &= ~(uint32_t)GPU_MATRICES | matrices;
     info->matrix_shape_count = kept;
 }
 
 vkern_status vk_features_find(const vk_offer *offer, gpu_info *info) {
-    uint32_t listed = GPU_STORAGE_16 | GPU_FLOAT_64;
-    if (vk_offers(offer, MATRIX_EXTENSION) &&
-        vk_offers(offer, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME))
+    uint32_t listed = GPU_STORAGE_16 | GPU_FLOAT_16 | GPU_FLOAT_64;
+    if (vk_offers(offer, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME))
+        listed |= GPU_FULL_SUBGROUPS | GPU_SUBGROUP_CONTROL;
+    if (vk_offers(offer, MATRIX_EXTENSION) && (listed & GPU_FULL_SUBGROUPS))
         listed |= GPU_MATRIX_F16 | (vk_offers(offer, BFLOAT16_EXTENSION) ? GPU_MATRIX_BF16 : 0);
+    if (vk_offers(offer, VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME))
+        listed |= GPU_STATISTICS;
+    if (vk_offers(offer, VK_MIXED_DOT_EXTENSION))
+        listed |= GPU_DOT_F16;
     info->features_left_out = listed & ~gpu_features_built;
     info->features = listed & gpu_features_built;
 
@@ -164,7 +181,7 @@ vkern_status vk_features_find(const vk_offer *offer, gpu_info *info) {
 static void gather_flags(const VkBaseInStructure *part, vk_features *chain) {
 #define PART(name) ((const VkPhysicalDevice##name *)part)
     VkPhysicalDeviceVulkan12Features *v12 = &chain->v12;
-    switch (part->sType) {
+    switch ((int)part->sType) {
     case VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2:
         chain->all.features = PART(Features2)->features;
         break;
@@ -191,13 +208,20 @@ static void gather_flags(const VkBaseInStructure *part, vk_features *chain) {
         v12->vulkanMemoryModelDeviceScope =
             PART(VulkanMemoryModelFeatures)->vulkanMemoryModelDeviceScope;
         break;
-#if HAS_MATRIX_F16
     case VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES:
         chain->subgroups.computeFullSubgroups = PART(Vulkan13Features)->computeFullSubgroups;
+        chain->subgroups.subgroupSizeControl = PART(Vulkan13Features)->subgroupSizeControl;
         break;
     case VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES:
         chain->subgroups = *PART(SubgroupSizeControlFeatures);
         break;
+    case VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR:
+        chain->statistics = *PART(PipelineExecutablePropertiesFeaturesKHR);
+        break;
+    case VK_MIXED_DOT_FEATURES:
+        chain->dots = *(const vk_mixed_dot_features *)part;
+        break;
+#if HAS_MATRIX_F16
     case VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR:
         chain->matrix = *PART(CooperativeMatrixFeaturesKHR);
         break;

@@ -3,9 +3,8 @@
 #include "base/numbers.h"
 #include <string.h>
 
-const uint32_t gpu_features_built = GPU_STORAGE_16 | GPU_FLOAT_64 |
-                                    HAS_MATRIX_F16 * GPU_MATRIX_F16 |
-                                    HAS_MATRIX_BF16 * GPU_MATRIX_BF16;
+const uint32_t gpu_features_built =
+    ~(uint32_t)GPU_MATRICES | HAS_MATRIX_F16 * GPU_MATRIX_F16 | HAS_MATRIX_BF16 * GPU_MATRIX_BF16;
 
 static const struct {
     const char *name, *meaning;

@@ -8,7 +8,15 @@ enum {
     GPU_STORAGE_16 = 1,
     GPU_FLOAT_64 = 2,
     GPU_MATRIX_F16 = 4, /* cooperative matrices of a subgroup, summed in f32 */
-    GPU_MATRIX_BF16 = 8
+    GPU_MATRIX_BF16 = 8,
+    GPU_MATRICES = GPU_MATRIX_F16 | GPU_MATRIX_BF16,
+
+    /* Those above are part of a device's identity in profiles, and these are not. */
+    GPU_FULL_SUBGROUPS = 16,
+    GPU_SUBGROUP_CONTROL = 32, /* a pipeline may require a size, or leave it to the compiler */
+    GPU_STATISTICS = 64,       /* the driver reports a pipeline's registers and spills */
+    GPU_FLOAT_16 = 128,
+    GPU_DOT_F16 = 256 /* dot products of pairs of f16, summed in f32 */
 };
 
 /* Those that the toolchain let this build use. */

@@ -29,15 +29,23 @@ static vkern_status create_device(gpu *gpu, const char *wanted) {
     free(offer.extensions);
 
     gpu->queue_family = (uint32_t)vk_compute_family(gpu->instance, offer.device);
-    const float priority = 1;
-    const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-                                           .queueFamilyIndex = gpu->queue_family,
-                                           .queueCount = 1,
-                                           .pQueuePriorities = &priority};
+    gpu->instance->GetPhysicalDeviceMemoryProperties(offer.device, &gpu->memory);
+    gpu->shares_memory = block_memory_is_shared(gpu);
+    if (!gpu->shares_memory)
+        copy_queue_choose(gpu, offer.device);
+    const float priorities[] = {1, 1};
+    VkDeviceQueueCreateInfo queues[2];
+    for (int i = 0; i < 2; i++)
+        queues[i] = (VkDeviceQueueCreateInfo){.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                              .queueFamilyIndex =
+                                                  i == 0 ? gpu->queue_family : gpu->copies.family,
+                                              .queueCount = 1 + gpu->copies.index,
+                                              .pQueuePriorities = priorities};
+    const bool has_two_families = gpu->copies.is_used && gpu->copies.family != gpu->queue_family;
     const VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                      .pNext = &features.all,
-                                     .queueCreateInfoCount = 1,
-                                     .pQueueCreateInfos = &queue,
+                                     .queueCreateInfoCount = 1 + has_two_families,
+                                     .pQueueCreateInfos = queues,
                                      .enabledExtensionCount = features.extension_count,
                                      .ppEnabledExtensionNames = features.extensions};
     VkDevice device = VK_NULL_HANDLE;
@@ -75,6 +83,10 @@ static vkern_status learn_device(gpu *gpu) {
     gpu->vk.name = (PFN_vk##name)instance->GetDeviceProcAddr(gpu->device, "vk" #name);             \
     complete &= gpu->vk.name != NULL;
     DEVICE_FUNCTIONS(FIND_FUNCTION)
+    if (gpu->info.features & GPU_STATISTICS) {
+        FIND_FUNCTION(GetPipelineExecutablePropertiesKHR)
+        FIND_FUNCTION(GetPipelineExecutableStatisticsKHR)
+    }
     if (!complete)
         return FAIL(VKERN_ERROR_DEVICE, "the driver of %s lacks functions of Vulkan 1.2%s",
                     gpu->info.facts.name,
@@ -120,6 +132,8 @@ vkern_status gpu_open(const gpu_options *options, gpu **opened) {
     gpu->lookups.limit_bytes = MIN(limit / 16, 256 * MIB);
     status = stream_create(gpu);
     if (status == VKERN_OK)
+        status = copy_queue_create(gpu);
+    if (status == VKERN_OK)
         status = faults_create(gpu);
     if (status == VKERN_OK)
         status = pipelines_create(gpu, options->cache_folder);
@@ -140,6 +154,7 @@ void gpu_close(gpu *gpu) {
         error_restore(&before);
     }
     stream_drain(gpu);
+    copy_queue_destroy(gpu);
     gpu_drop_idle_lookups(gpu);
     free(gpu->recordings.retired.items);
     stream_destroy(gpu);

@@ -36,6 +36,10 @@ typedef struct gpu_buffer {
 
 vkern_status gpu_allocate(gpu *gpu, int64_t bytes, gpu_buffer *buffer);
 
+/* Freed memory comes again at once, and an upload into it would have to wait for the kernels that
+ * still use it. This takes another place where memory is plentiful, so that two take turns. */
+vkern_status gpu_allocate_for_upload(gpu *gpu, int64_t bytes, gpu_buffer *buffer);
+
 /* Work that is already in the stream may still use the memory. */
 void gpu_free(gpu *gpu, gpu_buffer *buffer);
 
@@ -46,10 +50,26 @@ vkern_memory_info gpu_get_memory(gpu *gpu);
 vkern_status gpu_upload(gpu *gpu, const gpu_buffer *to, int64_t offset, const void *data,
                         int64_t bytes);
 
-/* Reports a fault that the bytes depend on, once to each thread. A read of no bytes does so for the
- * byte at `offset`, if the buffer has one. */
+/* Waits at least for the work that writes the bytes. Reports a fault that the bytes depend on, once
+ * to each thread. A read of no bytes does so for the byte at `offset`, if the buffer has one. */
 vkern_status gpu_download(gpu *gpu, const gpu_buffer *from, int64_t offset, void *data,
                           int64_t bytes);
+
+/* Waits for no longer than `seconds` for the work that a download of the span would wait for. */
+vkern_status gpu_settle_for_reading(gpu *gpu, const gpu_buffer *buffer, const gpu_span *span,
+                                    double seconds, bool *is_done);
+
+/* Mappings. The buffer must outlive one. If unmapping fails, it stays until that is repeated, or
+ * until it is abandoned with what the host wrote. */
+
+typedef struct gpu_mapping gpu_mapping;
+
+vkern_status gpu_map(gpu *gpu, const gpu_buffer *buffer, int64_t offset, int64_t bytes, bool reads,
+                     bool writes, gpu_mapping **mapping);
+void *gpu_mapped_data(const gpu_mapping *mapping);
+bool gpu_mapping_is_a_copy(const gpu_mapping *mapping);
+vkern_status gpu_unmap(gpu_mapping *mapping);
+void gpu_abandon_mapping(gpu_mapping *mapping);
 
 /* Lookup tables. Those that no job holds stay until new ones need their share of a limit, or memory
  * is trimmed. They are no part of the memory in use. */
@@ -74,6 +94,13 @@ vkern_status gpu_check_features(const gpu_info *info, uint32_t needs);
 
 /* Makes the pipelines that the job needs, which it then holds. gpu_run does it too. */
 vkern_status gpu_compile(gpu *gpu, gpu_job *job);
+
+/* The same on all processors, and gives the most spills of any of them. One that the cache
+ * remembers to spill is not made. */
+vkern_status gpu_count_spills(gpu *gpu, gpu_job *job, int32_t *spills);
+
+/* Of a dispatch in a job that has been compiled. */
+const gpu_statistics *gpu_statistics_of(const gpu_step *step);
 
 /* For a shader that is about to be freed, since another may get its address. Jobs that hold its
  * pipelines can still run. */
@@ -107,6 +134,7 @@ bool gpu_has_starved(const gpu *gpu);
 
 typedef struct gpu_counters {
     uint64_t dispatches, barriers, submissions;
+    uint64_t copies, copies_aside; /* to or from staging: in the stream, and on the copy queue */
 } gpu_counters;
 
 gpu_counters gpu_get_counters(gpu *gpu);

@@ -6,17 +6,9 @@ static void forget(unordered_accesses *accesses) {
     accesses->against_all = false;
 }
 
-/* A shader stores part of a word by atomics on all of it, which would race with a copy or a 16-bit
- * store to the rest. */
-static hazard_range words_of(const gpu_span *span, bool writes) {
-    if (span->begin == span->end)
-        return (hazard_range){0};
-    return (hazard_range){span->begin / 4 * 4, (span->end + 3) / 4 * 4, writes};
-}
-
-static bool conflicts(const unordered_accesses *accesses, hazard_range next) {
-    for (int i = 0; i < accesses->count && next.begin < next.end; i++) {
-        const hazard_range *range = &accesses->ranges[i];
+bool hazard_conflicts(const hazard_range *ranges, int count, hazard_range next) {
+    for (int i = 0; i < count && next.begin < next.end; i++) {
+        const hazard_range *range = &ranges[i];
         if ((next.written || range->written) && next.begin < range->end && range->begin < next.end)
             return true;
     }
@@ -44,7 +36,8 @@ unsigned hazards_enter(hazards *state, gpu_stage stage, const gpu_span *spans, i
     unordered_accesses *own = &state->before[stage];
     bool must_wait = own->against_all;
     for (int i = 0; i < span_count && !must_wait; i++)
-        must_wait = conflicts(own, words_of(&spans[i], i >= read_count));
+        must_wait =
+            hazard_conflicts(own->ranges, own->count, hazard_range_of(&spans[i], i >= read_count));
     const unsigned awaited = must_wait ? own->stages : 0;
     if (must_wait)
         forget(own);
@@ -52,7 +45,7 @@ unsigned hazards_enter(hazards *state, gpu_stage stage, const gpu_span *spans, i
     for (int later = 0; later < STAGE_COUNT; later++) {
         state->before[later].stages |= 1U << stage;
         for (int i = 0; i < span_count; i++)
-            remember(&state->before[later], words_of(&spans[i], i >= read_count));
+            remember(&state->before[later], hazard_range_of(&spans[i], i >= read_count));
     }
     return awaited;
 }

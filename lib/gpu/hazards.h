@@ -15,6 +15,16 @@ typedef struct hazard_range {
     bool written;
 } hazard_range;
 
+/* A shader stores part of a word by atomics on all of it, which would race with a copy or a 16-bit
+ * store to the rest. */
+static inline hazard_range hazard_range_of(const gpu_span *span, bool writes) {
+    if (span->begin == span->end)
+        return (hazard_range){0};
+    return (hazard_range){span->begin / 4 * 4, (span->end + 3) / 4 * 4, writes};
+}
+
+bool hazard_conflicts(const hazard_range *ranges, int count, hazard_range next);
+
 typedef struct unordered_accesses {
     hazard_range ranges[HAZARD_RANGES];
     int count;

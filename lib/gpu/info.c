@@ -1,6 +1,7 @@
 #include "gpu/vk.h"
 
 #include "base/numbers.h"
+#include "base/table.h"
 #include "gpu/gpu.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -62,10 +63,6 @@ int vk_memory_type(const VkPhysicalDeviceMemoryProperties *memory, uint32_t allo
     return -1;
 }
 
-static int32_t capped(uint32_t limit) {
-    return (int32_t)MIN(limit, (uint32_t)INT32_MAX);
-}
-
 static void describe_basics(const VkPhysicalDeviceProperties *properties, gpu_info *info) {
     static const vkern_device_kind kinds[] = {
         [VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU] = VKERN_DEVICE_INTEGRATED,
@@ -81,10 +78,10 @@ static void describe_basics(const VkPhysicalDeviceProperties *properties, gpu_in
 
     const VkPhysicalDeviceLimits *limits = &properties->limits;
     info->max_invocations =
-        capped(MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]));
-    info->max_shared_bytes = capped(limits->maxComputeSharedMemorySize);
-    info->max_groups_per_axis = capped(limits->maxComputeWorkGroupCount[0]);
-    info->max_allocations = capped(limits->maxMemoryAllocationCount);
+        vk_capped(MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]));
+    info->max_shared_bytes = vk_capped(limits->maxComputeSharedMemorySize);
+    info->max_groups_per_axis = vk_capped(limits->maxComputeWorkGroupCount[0]);
+    info->max_allocations = vk_capped(limits->maxMemoryAllocationCount);
 }
 
 static uint32_t widths_of(VkBool32 has_16, VkBool32 has_32, VkBool32 has_64) {
@@ -142,29 +139,13 @@ static uint64_t describe_driver(const vk_offer *offer, gpu_info *info) {
                     i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", v11.deviceUUID[i]);
     info->driver_id = (uint32_t)v12.driverID;
     info->float_controls = float_controls_of(&v12);
-    info->subgroup_size = capped(v11.subgroupSize);
+    info->subgroup_size = vk_capped(v11.subgroupSize);
     info->subgroup_operations = v11.subgroupSupportedOperations;
     info->pci_address =
         (uint64_t)pci.pciDomain << 24 | pci.pciBus << 16 | pci.pciDevice << 8 | pci.pciFunction;
     /* Buffers are rounded up, and some drivers' limit is 4 bytes short of a power of two. */
     return MIN(v11.maxMemoryAllocationSize, sizes.maxBufferSize) / GPU_BUFFER_ALIGNMENT *
            GPU_BUFFER_ALIGNMENT;
-}
-
-static void count_processors(const vk_offer *offer, gpu_info *info) {
-    VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia = {
-        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
-    VkPhysicalDeviceShaderCoreProperties2AMD amd = {
-        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
-    VkPhysicalDeviceProperties2 all = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
-    if (vk_offers(offer, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME))
-        all.pNext = &nvidia;
-    else if (vk_offers(offer, VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME))
-        all.pNext = &amd;
-    offer->instance->GetPhysicalDeviceProperties2(offer->device, &all);
-    const int32_t told = capped(MAX(nvidia.shaderSMCount, amd.activeComputeUnitCount));
-    info->may_be_small = told == 0 && info->facts.kind != VKERN_DEVICE_DISCRETE;
-    info->processors = told > 0 ? told : info->may_be_small ? 8 : 32;
 }
 
 static const char *find_lack(const vk_instance *instance, VkPhysicalDevice device) {
@@ -188,10 +169,10 @@ static vkern_status describe_modern(const vk_instance *instance, int index, uint
     const uint64_t largest = MIN(info->facts.memory_bytes, (uint64_t)MAX_ARRAY_BYTES);
     const uint64_t allowed = describe_driver(&offer, info);
     info->facts.max_array_bytes = MIN(largest, allowed);
-    count_processors(&offer, info);
     if (vk_offers(&offer, VK_EXT_MEMORY_BUDGET_EXTENSION_NAME))
         info->budget_bytes = (uint64_t)vk_heap_budget(instance, index, heap).bytes;
     const vkern_status status = vk_features_find(&offer, info);
+    vk_describe_model(&offer, info);
     free(offer.extensions);
     return status;
 }
@@ -219,6 +200,13 @@ vkern_status vk_describe(const vk_instance *instance, int index, gpu_info *info)
     snprintf(facts->unusable_reason, sizeof facts->unusable_reason, "%s", lack);
     gpu_apply_quirks(info);
     return VKERN_OK;
+}
+
+uint64_t gpu_hash_of_identity(const gpu_info *info, uint64_t seed) {
+    const vkern_device_info *facts = &info->facts;
+    const uint32_t numbers[] = {facts->vendor_id, facts->model_id, info->features};
+    const uint64_t hash = hash_bytes(seed, numbers, sizeof numbers);
+    return hash_text(hash_text(hash, facts->name), facts->driver);
 }
 
 vkern_status vk_enumerate(const vk_instance *instance, gpu_list **list) {

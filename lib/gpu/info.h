@@ -12,9 +12,19 @@ typedef struct gpu_float_controls {
     uint32_t keeps_special_values, rounds_to_nearest, keeps_subnormals;
 } gpu_float_controls;
 
+/* What speeds up products of 16-bit numbers. Some drivers list these on GPUs that lack them, or
+ * that gain nothing. Each speed is a multiple of the plain kernels', or 0 if they stay unused. */
+typedef struct gpu_accelerators {
+    bool are_known; /* If not, see ops/matmul/accelerators.h. */
+    double matrix_f16, matrix_bf16, dot_f16;
+} gpu_accelerators;
+
+/* An H100's. */
+#define GPU_FASTEST_MATRIX_UNITS 6.6
+
 typedef struct gpu_info {
     vkern_device_info facts;
-    uint32_t features;          /* the optional ones that get enabled; part of the identity */
+    uint32_t features;          /* the optional ones that get enabled */
     uint32_t features_left_out; /* those that the driver lists, and this build cannot use */
     uint32_t driver_id;         /* a VkDriverId */
     uint64_t pci_address;       /* domain, bus, device and function, to sort by; 0 if unknown */
@@ -24,17 +34,28 @@ typedef struct gpu_info {
     int32_t max_groups_per_axis;
     int32_t max_allocations;
     int32_t loop_limit; /* iterations per invocation after which loops stop; 0 for no limit */
-    bool is_common;     /* see gpu_made_common */
     gpu_float_controls float_controls;
+    bool is_common;               /* see gpu_made_common */
     bool translates_to_metal;     /* by SPIRV-Cross, for Apple's compiler */
     bool packs_halves_to_nearest; /* Vulkan leaves the rounding of packHalf2x16 open */
     bool has_accurate_functions;  /* Vulkan lets sin and cos be off by 2^-11 */
-    bool trusts_matrix_units; /* Some drivers list them on GPUs that lack them, or gain nothing. */
-    bool fits_the_estimates;  /* The fallbacks were fitted to timings of this chip. */
+
+    /* The model of the hardware, from which families choose. See model.c and quirks.c. */
     int32_t processors; /* multiprocessors or compute units; a guess if the driver does not say */
-    bool may_be_small;  /* It did not say, and the device is no graphics card. */
-    int32_t subgroup_size;
-    uint32_t subgroup_operations; /* VkSubgroupFeatureFlags */
+    /* The most words that an invocation of the narrowest subgroup should take. More would spill, or
+     * leave a processor fewer invocations than keep it busy. */
+    int32_t registers, busy_invocations;
+    int32_t processor_registers, processor_shared_bytes;
+    int32_t multiplications_per_byte; /* in f32, while a byte moves to or from memory */
+    bool shared_memory_is_cache;      /* and so no faster than other memory */
+    bool fits_the_estimates;          /* The fallbacks were fitted to timings of this chip. */
+    bool may_be_small; /* The driver did not count processors, and it is no graphics card. */
+    bool keeps_fragment_layouts; /* Two shaders give an invocation the same part of a fragment. */
+    gpu_accelerators accelerators;
+    int32_t subgroup_size;                        /* the usual one */
+    int32_t min_subgroup_size, max_subgroup_size; /* that a pipeline may require */
+    int32_t max_subgroups;                        /* in a workgroup, if it requires a size */
+    uint32_t subgroup_operations;                 /* VkSubgroupFeatureFlags */
     int matrix_shape_count;
     gpu_matrix_shape matrix_shapes[GPU_MAX_MATRIX_SHAPES];
 } gpu_info;
@@ -55,6 +76,43 @@ static inline bool gpu_allows_workgroup(const gpu_info *info, int64_t invocation
     return invocations <= info->max_invocations && gpu_barriers_work(info, invocations);
 }
 
+/* Whether a pipeline can have full subgroups of just this size. */
+static inline bool gpu_offers_subgroups(const gpu_info *info, int32_t size) {
+    return (info->features & GPU_FULL_SUBGROUPS) &&
+           (size == info->subgroup_size ||
+            ((info->features & GPU_SUBGROUP_CONTROL) && size >= info->min_subgroup_size &&
+             size <= info->max_subgroup_size));
+}
+
+/* The same in such a workgroup. A size of 0 leaves the choice to the compiler. */
+static inline bool gpu_allows_subgroups(const gpu_info *info, int32_t size, int64_t invocations) {
+    return size == 0 ||
+           (gpu_offers_subgroups(info, size) && invocations % size == 0 &&
+            (size == info->subgroup_size || invocations / size <= info->max_subgroups));
+}
+
+/* The one that leaves each invocation the most registers; 0 if there is no choice. */
+static inline int32_t gpu_narrowest_subgroup(const gpu_info *info) {
+    const int32_t size = info->min_subgroup_size;
+    return size < info->subgroup_size && gpu_offers_subgroups(info, size) ? size : 0;
+}
+
+/* Enough for kernels that load far ahead, and unroll their loops to do so. */
+static inline bool gpu_has_many_registers(const gpu_info *info) {
+    return info->registers >= 240;
+}
+
+bool gpu_can_shuffle(const gpu_info *info);
+
+/* The size of subgroup for a kernel that adds up its lanes by shuffles; 0 if that does not pay. */
+int32_t gpu_shuffling_subgroup(const gpu_info *info, int64_t invocations);
+
+/* What each invocation should take at most, if a processor is to hold this many. */
+static inline int32_t gpu_registers_for(const gpu_info *info, int64_t invocations) {
+    const int64_t share = info->processor_registers / invocations;
+    return share < info->registers ? (int32_t)share : info->registers;
+}
+
 /* The limit on loops by which to divide a long sum. That decides its order, so a common device has
  * the lowest of any driver. */
 int32_t gpu_loop_limit_for_sums(const gpu_info *info);
@@ -71,8 +129,20 @@ typedef struct gpu_list {
     gpu_info devices[GPU_MAX_DEVICES];
 } gpu_list;
 
+/* Between these two, listing and opening devices does not load the drivers anew each time. */
+vkern_status gpu_hold_drivers(void);
+void gpu_let_go_of_drivers(void);
+
 /* The caller frees *list. */
 vkern_status gpu_enumerate(gpu_list **list);
+
+/* Of what tells one model, driver and set of features from another. */
+uint64_t gpu_hash_of_identity(const gpu_info *info, uint64_t seed);
+
+/* Those that the driver lists, at speeds that are typical where they work. */
+gpu_accelerators gpu_hoped_accelerators(const gpu_info *info);
+
+short_text gpu_accelerators_text(const gpu_accelerators *known);
 
 /* Corrects what a driver is known to misreport. */
 void gpu_apply_quirks(gpu_info *info);

@@ -99,6 +99,7 @@ static vkern_status create_instance(vk_instance *instance) {
     PFN_vkGetInstanceProcAddr find = NULL;
     TRY(open_loader(&find));
     TRY(create_handle(find, &instance->handle));
+    os_keep_drivers_loaded();
     const vkern_status status = find_functions_and_devices(find, instance);
     if (status != VKERN_OK && instance->DestroyInstance)
         instance->DestroyInstance(instance->handle, NULL);
@@ -124,4 +125,12 @@ void vk_instance_release(void) {
         os_allow_thread_exits();
     }
     os_unlock(&instance_lock);
+}
+
+vkern_status gpu_hold_drivers(void) {
+    return vk_instance_acquire(&(const vk_instance *){NULL});
+}
+
+void gpu_let_go_of_drivers(void) {
+    vk_instance_release();
 }

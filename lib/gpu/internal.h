@@ -10,6 +10,7 @@
 #include "gpu/pace.h"
 #include "gpu/pipeline.h"
 #include "gpu/reports.h"
+#include "gpu/usage.h"
 #include "gpu/vk.h"
 #include "os/thread.h"
 #include <stdatomic.h>
@@ -27,11 +28,14 @@ typedef struct gpu_block {
     VkDeviceMemory memory;
     VkBuffer buffer;
     int64_t bytes;
-    uint64_t address;  /* for shaders */
-    extents parts;     /* of a device block */
-    void *mapped;      /* for the host */
-    bool is_coherent;  /* with the host's caches */
-    uint64_t last_use; /* the serial of the last batch that may touch it */
+    uint64_t address; /* for shaders */
+    extents parts;    /* of a device block */
+    void *mapped;     /* for the host */
+    bool is_coherent; /* with the host's caches */
+    bool is_cached;
+    uint64_t last_use;        /* the serial of the last batch that may touch it */
+    VkCommandBuffer commands; /* of a staging block, for the copy queue */
+    uint64_t last_copy;       /* the same for that queue */
 } gpu_block;
 
 typedef struct gpu_pool {
@@ -41,6 +45,7 @@ typedef struct gpu_pool {
     int64_t used_bytes, reserved_bytes, limit_bytes, peak_bytes;
 } gpu_pool;
 
+#define INLINE_UPLOAD_BYTES (16 * KIB)
 #define STAGING_BYTES (4 * MIB) /* in each block */
 
 typedef struct gpu_staging {
@@ -85,7 +90,13 @@ enum { STREAM_BATCHES = 8, BATCH_MOST_COMMANDS = 256 };
 typedef struct batch_slot {
     VkCommandPool pool;
     LIST_OF(VkCommandBuffer) buffers;
+    usage usage;
 } batch_slot;
+
+typedef struct gpu_timeline {
+    VkSemaphore semaphore;
+    _Atomic uint64_t begun, completed;
+} gpu_timeline;
 
 /* Batches take the slots in rotation, and are numbered from 1. The timeline semaphore reaches a
  * batch's serial when the batch has run. A batch is one command buffer, unless it is too long for
@@ -93,7 +104,7 @@ typedef struct batch_slot {
 typedef struct gpu_stream {
     os_mutex lock;
     VkQueue queue;
-    VkSemaphore timeline;
+    gpu_timeline timeline;
     batch_slot slots[STREAM_BATCHES];
     VkCommandBuffer open; /* the one being filled, if any */
     size_t open_cuts;
@@ -102,11 +113,21 @@ typedef struct gpu_stream {
     int open_commands, doublings;
     uint64_t open_bytes;
     uint64_t submitted;
-    _Atomic uint64_t begun, completed;
     _Atomic int failure; /* the VkResult after which the stream is of no more use, or 0 */
     hazards hazards;
+    gpu_mapping *_Atomic mappings;
     gpu_counters counters;
 } gpu_stream;
+
+/* Under the stream's lock. On a device with one queue, it is the stream's. */
+typedef struct gpu_copy_queue {
+    bool is_used;
+    uint32_t family, index;
+    VkQueue queue;
+    VkCommandPool pool;
+    gpu_timeline timeline;
+    uint64_t awaited; /* the last copy that the stream has been told to wait for */
+} gpu_copy_queue;
 
 /* Under the stream's lock. */
 typedef struct gpu_faults {
@@ -125,6 +146,7 @@ typedef struct gpu_faults {
 typedef struct fault_reader {
     uint64_t thread;
     bool is_logged;
+    uint64_t serial; /* of the last batch before it that may find a fault */
     fault_record fault;
 } fault_reader;
 
@@ -146,6 +168,7 @@ struct gpu {
     vk_instance lent_instance;
     vk_functions vk;
     VkPhysicalDeviceMemoryProperties memory;
+    bool shares_memory; /* Arrays lie in memory that the host maps. */
     uint32_t queue_family;
     uint32_t timestamp_bits;
     double timestamp_seconds;
@@ -154,6 +177,7 @@ struct gpu {
     gpu_pipelines pipelines;
     gpu_lookups lookups;
     gpu_stream stream;
+    gpu_copy_queue copies;
     gpu_recordings recordings;
     gpu_faults faults;
 };
@@ -162,6 +186,9 @@ struct gpu {
 vkern_status block_create(gpu *gpu, int64_t bytes, block_kind kind, gpu_block **created);
 void block_destroy_all(gpu *gpu, gpu_block *first);
 uint32_t block_heap(const gpu *gpu, block_kind kind);
+
+/* Whether the host reaches all of the device's memory, and not over a bus. */
+bool block_memory_is_shared(const gpu *gpu);
 
 /* For a staging block's first bytes: after the host has written them, and before it reads them. */
 vkern_status block_flush(gpu *gpu, const gpu_block *block, int64_t bytes);
@@ -228,9 +255,20 @@ vkern_status stream_leave_if_failed(gpu *gpu, vkern_status status);
 bool stream_has_completed(gpu *gpu, uint64_t serial);
 vkern_status stream_wait_for(gpu *gpu, uint64_t serial);
 
+/* The last unfinished batch that this access must follow, or 0. It needs the stream's lock. */
+uint64_t stream_last_conflict(gpu *gpu, hazard_range access);
+uint64_t stream_find_conflict(gpu *gpu, hazard_range access); /* the same, and takes the lock */
+
+/* timeline.c. A wait gives up without a failure at the deadline, a time of os_now. */
+vkern_status timeline_create(gpu *gpu, gpu_timeline *timeline);
+bool timeline_has_reached(gpu *gpu, gpu_timeline *timeline, uint64_t serial);
+vkern_status timeline_wait(gpu *gpu, gpu_timeline *timeline, uint64_t serial, double deadline);
+
 /* batch.c */
 vkern_status stream_create(gpu *gpu);
 void stream_destroy(gpu *gpu);
+vkern_status command_buffer_create(gpu *gpu, VkCommandPool pool, VkCommandBuffer *commands);
+vkern_status command_buffer_begin(gpu *gpu, VkCommandBuffer commands);
 
 /* Returns when nothing that was submitted is under way, on a stream that has failed too. */
 void stream_drain(gpu *gpu);
@@ -240,21 +278,29 @@ vkern_status batch_begin(gpu *gpu);
 vkern_status batch_cut(gpu *gpu);
 vkern_status batch_submit(gpu *gpu, const gpu_meeting *meeting);
 
+/* copy_queue.c. The choice comes before the device is created. */
+void copy_queue_choose(gpu *gpu, VkPhysicalDevice physical);
+vkern_status copy_queue_create(gpu *gpu);
+void copy_queue_destroy(gpu *gpu);
+
+/* mapping.c. Refuses a job that would race with the host. It needs the stream's lock. */
+vkern_status mappings_check_job(const gpu *gpu, gpu_job *job);
+
 /* faults.c. The first four take the stream's lock if they need it. */
 vkern_status faults_create(gpu *gpu);
 void faults_destroy(gpu *gpu);
 void faults_log_free(gpu *gpu, const gpu_buffer *buffer);
 
-/* `status` is that of the download, which has been waited for unless it failed. */
+/* `status` is that of the download. It waits for the earlier kernels that may find a fault. */
 vkern_status faults_end_read(gpu *gpu, fault_reader *reader, vkern_status status);
 
 /* Gives the job its record, and makes room to log its dispatches. `spans` are the resolved ones. */
 vkern_status faults_begin_job(gpu *gpu, gpu_job *job);
 void faults_log_dispatch(gpu *gpu, const gpu_step *step, const gpu_span *spans);
 
-/* An upload has no reader. */
+/* An upload has no reader. After the first, the second cannot fail. */
+vkern_status faults_reserve_for_transfer(gpu *gpu);
 vkern_status faults_log_transfer(gpu *gpu, gpu_range range, fault_reader *reader);
-void faults_end_batch(gpu *gpu, VkCommandBuffer commands);
 
 /* Plays the log up to the first record whose batch has not run. */
 void faults_collect(gpu *gpu);
@@ -272,8 +318,12 @@ void record_timestamp(gpu *gpu, VkQueryPool timestamps, uint32_t query);
 vkern_status pipelines_create(gpu *gpu, const char *cache_folder);
 void pipelines_destroy(gpu *gpu);
 
-/* compile.c */
-vkern_status pipeline_compile(gpu *gpu, const gpu_step *step, VkPipeline *pipeline);
+/* compile.c. With `unless_it_spills`, it leaves *pipeline alone if the cache remembers spills. */
+vkern_status pipeline_compile(gpu *gpu, const gpu_step *step, bool unless_it_spills,
+                              VkPipeline *pipeline, gpu_statistics *statistics);
+
+/* statistics.c. Adds what the driver reports. */
+vkern_status statistics_read(gpu *gpu, VkPipeline pipeline, gpu_statistics *to);
 
 /* pipeline_cache.c. It serves one compilation. A file that cannot be read or written costs only
  * time. */
@@ -281,9 +331,12 @@ typedef struct pipeline_cache {
     VkPipelineCache handle; /* may be null */
     char *path;
     uint64_t key, stored_hash;
+    gpu_statistics statistics; /* as stored, or zeros */
 } pipeline_cache;
 
 pipeline_cache pipeline_cache_open(gpu *gpu, uint64_t code_hash);
-void pipeline_cache_close(gpu *gpu, pipeline_cache *cache, bool has_compiled);
+
+/* `compiled` is NULL if there is nothing to store. */
+void pipeline_cache_close(gpu *gpu, pipeline_cache *cache, const gpu_statistics *compiled);
 
 #endif

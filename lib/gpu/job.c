@@ -31,7 +31,8 @@ void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch) {
     gpu_step *step = dispatch->groups > 0 ? add_step(job, GPU_STEP_DISPATCH) : NULL;
     if (!step)
         return;
-    step->variant = (gpu_variant){.shader = dispatch->shader};
+    step->variant =
+        (gpu_variant){.shader = dispatch->shader, .subgroup_size = dispatch->subgroup_size};
     memcpy(step->variant.constants, dispatch->constants, dispatch->constant_bytes);
     step->constant_count = (int)(dispatch->constant_bytes / 4);
     step->linker = dispatch->linker;

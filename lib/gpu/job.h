@@ -67,6 +67,7 @@ typedef struct gpu_dispatch {
     double flops;
     const void *constants;
     size_t constant_bytes;
+    int32_t subgroup_size; /* of full subgroups; 0 leaves them to the compiler */
     gpu_linker *linker;    /* may be NULL */
     const gpu_span *spans; /* the inputs, then the outputs */
     int input_count, output_count;
@@ -79,7 +80,16 @@ typedef enum gpu_step_kind { GPU_STEP_DISPATCH, GPU_STEP_TABLE, GPU_STEP_FENCE }
 typedef struct gpu_variant {
     const gpu_shader *shader;
     uint32_t constants[GPU_MAX_CONSTANTS];
+    int64_t subgroup_size; /* so wide that no padding is left: variants are compared as bytes */
 } gpu_variant;
+
+/* What is known of a pipeline. Each figure is 0 if the driver does not report it. */
+typedef struct gpu_statistics {
+    int32_t registers, spills; /* of an invocation, as the driver counts them */
+    int32_t waves;             /* subgroups that can run together on a part of a processor */
+    int32_t workgroup, subgroup_size, shared_bytes;
+    int32_t compile_microseconds;
+} gpu_statistics;
 
 typedef struct gpu_step {
     gpu_step_kind kind;
@@ -95,6 +105,10 @@ typedef struct gpu_step {
     uint32_t words[GPU_PUSH_WORDS]; /* the arguments, or a piece of a table */
     int word_count;
 } gpu_step;
+
+static inline bool step_is_users(const gpu_step *step) {
+    return step->grid_y != 0;
+}
 
 /* The pushed word at which a step that guards its loops gets its fault record. */
 static inline int step_guard_place(const gpu_step *step) {

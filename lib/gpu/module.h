@@ -5,8 +5,12 @@
 #include "gpu/info.h"
 #include "gpu/job.h"
 
-/* The caller frees *words. */
-vkern_status module_prepare(const gpu_info *info, const gpu_step *step, uint32_t **words,
-                            size_t *bytes);
+typedef struct prepared_module {
+    uint32_t *words; /* for the caller to free */
+    size_t bytes;
+    int32_t invocations, shared_bytes; /* of a workgroup */
+} prepared_module;
+
+vkern_status module_prepare(const gpu_info *info, const gpu_step *step, prepared_module *prepared);
 
 #endif

@@ -47,9 +47,9 @@ double pace_work_of(const gpu_dispatch *dispatch) {
     for (int i = 0; i < dispatch->input_count + dispatch->output_count; i++)
         bytes += dispatch->spans[i].end - dispatch->spans[i].begin;
     const uint32_t needs = dispatch->shader->needs;
-    const double flop_work = needs & GPU_FLOAT_64                         ? F64_WORK
-                             : needs & (GPU_MATRIX_F16 | GPU_MATRIX_BF16) ? MATRIX_UNIT_WORK
-                                                                          : 1;
+    const double flop_work = needs & GPU_FLOAT_64   ? F64_WORK
+                             : needs & GPU_MATRICES ? MATRIX_UNIT_WORK
+                                                    : 1;
     return (double)bytes * BYTE_WORK + dispatch->flops * flop_work;
 }
 

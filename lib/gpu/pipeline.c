@@ -38,6 +38,10 @@ void pipelines_destroy(gpu *gpu) {
     free(all->cache_folder);
 }
 
+static uint64_t hash_of(const gpu_step *step) {
+    return hash_bytes(0, &step->variant, sizeof step->variant);
+}
+
 /* These need the lock. */
 
 static gpu_pipeline *hold_if_kept(gpu_pipelines *all, const gpu_variant *variant, uint64_t hash) {
@@ -94,23 +98,25 @@ static gpu_pipeline *keep(gpu *gpu, gpu_pipeline *made) {
     return dropped;
 }
 
-/* Compiling takes up to seconds, so it holds no lock. Of two threads that race, one wins. */
-static vkern_status make_and_hold(gpu *gpu, gpu_step *step, uint64_t hash) {
+/* Compiling takes up to seconds, so it holds no lock. Of two threads that race, one wins. With
+ * `spills`, one that is known to have some is only counted there. */
+static vkern_status make_and_hold(gpu *gpu, gpu_step *step, int32_t *spills) {
     gpu_pipelines *all = &gpu->pipelines;
-    VkPipeline handle = VK_NULL_HANDLE;
     gpu_pipeline *made = malloc(sizeof *made);
-    const vkern_status status = made ? pipeline_compile(gpu, step, &handle) : FAIL_HOST_MEMORY();
-    if (status != VKERN_OK) {
+    if (!made)
+        return FAIL_HOST_MEMORY();
+    *made = (gpu_pipeline){.hash = hash_of(step), .holders = 1, .variant = step->variant};
+    const vkern_status status =
+        pipeline_compile(gpu, step, spills != NULL, &made->handle, &made->statistics);
+    if (spills)
+        *spills = made->statistics.spills;
+    if (status != VKERN_OK || !made->handle) {
         free(made);
         return status;
     }
     os_lock(&all->lock);
-    *made = (gpu_pipeline){.hash = hash,
-                           .handle = handle,
-                           .holders = 1,
-                           .last_found = ++all->searches,
-                           .variant = step->variant};
-    gpu_pipeline *rival = hold_if_kept(all, &step->variant, hash);
+    made->last_found = ++all->searches;
+    gpu_pipeline *rival = hold_if_kept(all, &step->variant, made->hash);
     gpu_pipeline *dropped = rival ? made : keep(gpu, made);
     step->pipeline = rival ? rival : made;
     os_unlock(&all->lock);
@@ -118,20 +124,77 @@ static vkern_status make_and_hold(gpu *gpu, gpu_step *step, uint64_t hash) {
     return VKERN_OK;
 }
 
+/* False if the step needs a pipeline that is yet to be made. */
+static bool hold_if_made(gpu_pipelines *all, gpu_step *step) {
+    if (step->kind != GPU_STEP_DISPATCH || step->pipeline)
+        return true;
+    const uint64_t hash = hash_of(step);
+    os_lock(&all->lock);
+    step->pipeline = hold_if_kept(all, &step->variant, hash);
+    os_unlock(&all->lock);
+    return step->pipeline != NULL;
+}
+
 vkern_status gpu_compile(gpu *gpu, gpu_job *job) {
     TRY(job->status);
-    gpu_pipelines *all = &gpu->pipelines;
+    for (gpu_step *step = job_steps(job); step < job_steps(job) + job->step_count; step++)
+        if (!hold_if_made(&gpu->pipelines, step))
+            TRY(make_and_hold(gpu, step, NULL));
+    return VKERN_OK;
+}
+
+enum { MOST_AT_ONCE = 16 };
+
+typedef struct compilation {
+    gpu *gpu;
+    size_t count;
+    gpu_step *steps[MOST_AT_ONCE];
+    atomic_flag has_failed;
+    vkern_status status; /* of the first that fails */
+    saved_error error;
+} compilation;
+
+static void compile_one(void *context, size_t index) {
+    compilation *all = context;
+    const vkern_status status = make_and_hold(all->gpu, all->steps[index], &(int32_t){0});
+    if (status != VKERN_OK && !atomic_flag_test_and_set(&all->has_failed)) {
+        all->status = status;
+        all->error = error_save();
+    }
+}
+
+static vkern_status compile_in_parallel(gpu *gpu, gpu_job *job) {
+    compilation all = {.gpu = gpu, .has_failed = ATOMIC_FLAG_INIT};
+    for (size_t i = 0; i < job->step_count && all.count < MOST_AT_ONCE; i++) {
+        gpu_step *step = &job_steps(job)[i];
+        bool is_new = !hold_if_made(&gpu->pipelines, step);
+        for (size_t other = 0; other < all.count && is_new; other++)
+            is_new = memcmp(&all.steps[other]->variant, &step->variant, sizeof step->variant) != 0;
+        if (is_new)
+            all.steps[all.count++] = step;
+    }
+    if (all.count > 1)
+        os_parallel_for(all.count, compile_one, NULL, &all);
+    if (all.status != VKERN_OK)
+        error_restore(&all.error);
+    return all.status;
+}
+
+vkern_status gpu_count_spills(gpu *gpu, gpu_job *job, int32_t *spills) {
+    *spills = 0;
+    TRY(job->status);
+    TRY(compile_in_parallel(gpu, job));
     for (gpu_step *step = job_steps(job); step < job_steps(job) + job->step_count; step++) {
-        if (step->kind != GPU_STEP_DISPATCH || step->pipeline)
-            continue;
-        const uint64_t hash = hash_bytes(0, &step->variant, sizeof step->variant);
-        os_lock(&all->lock);
-        step->pipeline = hold_if_kept(all, &step->variant, hash);
-        os_unlock(&all->lock);
-        if (!step->pipeline)
-            TRY(make_and_hold(gpu, step, hash));
+        int32_t own = 0;
+        if (!hold_if_made(&gpu->pipelines, step))
+            TRY(make_and_hold(gpu, step, &own));
+        *spills = MAX(*spills, step->pipeline ? step->pipeline->statistics.spills : own);
     }
     return VKERN_OK;
+}
+
+const gpu_statistics *gpu_statistics_of(const gpu_step *step) {
+    return &step->pipeline->statistics;
 }
 
 void gpu_forget_shader(gpu *gpu, const gpu_shader *shader) {

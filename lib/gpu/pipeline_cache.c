@@ -4,9 +4,9 @@
  * killed loses nothing, processes never undo each other's work, and opening a device reads nothing,
  * which matters where a driver compiles all that a VkPipelineCache starts with, as MoltenVK does.
  *
- * A file is an 8-byte hash and then the driver's data. Drivers have crashed on damaged or foreign
- * data, so the hash covers the data, the code and the identity of the device. It also keeps out a
- * file that is half written. */
+ * A file is an 8-byte hash, the pipeline's statistics and then the driver's data. Drivers have
+ * crashed on damaged or foreign data, so the hash covers the rest of the file, the code and the
+ * identity of the device. It also keeps out a file that is half written. */
 #include "gpu/internal.h"
 
 #include "base/numbers.h"
@@ -21,12 +21,7 @@
 #define BYTES_BETWEEN_PRUNINGS (8 * MIB)
 #define DISK_BLOCK_BYTES (4 * KIB)
 
-static uint64_t key_of(const gpu *gpu, uint64_t code_hash) {
-    const vkern_device_info *facts = &gpu->info.facts;
-    const uint32_t numbers[] = {facts->vendor_id, facts->model_id, gpu->info.features};
-    const uint64_t hash = hash_bytes(code_hash, numbers, sizeof numbers);
-    return hash_text(hash_text(hash, facts->name), facts->driver);
-}
+enum { STATISTICS_AT = sizeof(uint64_t), DATA_AT = STATISTICS_AT + sizeof(gpu_statistics) };
 
 static void load(gpu *gpu, pipeline_cache *cache) {
     VkPipelineCacheCreateInfo info = {.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO};
@@ -34,12 +29,12 @@ static void load(gpu *gpu, pipeline_cache *cache) {
     size_t bytes = 0;
     uint64_t hash = 0;
     if (os_path_kind_of(cache->path) == OS_PATH_FILE &&
-        os_read_file(cache->path, MAX_FILE_BYTES, &file, &bytes) == VKERN_OK &&
-        bytes > sizeof hash) {
+        os_read_file(cache->path, MAX_FILE_BYTES, &file, &bytes) == VKERN_OK && bytes > DATA_AT) {
         hash = hash_bytes(cache->key, file + sizeof hash, bytes - sizeof hash);
         if (memcmp(file, &hash, sizeof hash) == 0) {
-            info.pInitialData = file + sizeof hash;
-            info.initialDataSize = bytes - sizeof hash;
+            memcpy(&cache->statistics, file + STATISTICS_AT, sizeof cache->statistics);
+            info.pInitialData = file + DATA_AT;
+            info.initialDataSize = bytes - DATA_AT;
             cache->stored_hash = hash;
         }
     }
@@ -50,7 +45,7 @@ static void load(gpu *gpu, pipeline_cache *cache) {
 
 pipeline_cache pipeline_cache_open(gpu *gpu, uint64_t code_hash) {
     const char *folder = gpu->pipelines.cache_folder;
-    pipeline_cache cache = {.key = key_of(gpu, code_hash)};
+    pipeline_cache cache = {.key = gpu_hash_of_identity(&gpu->info, code_hash + DATA_AT)};
     const saved_error before = error_save();
     cache.path =
         folder ? text_format("%s/" FILE_PREFIX "%016" PRIx64 ".bin", folder, cache.key) : NULL;
@@ -68,28 +63,29 @@ static void prune_at_times(gpu_pipelines *pipelines, int64_t written) {
         os_prune_folder(pipelines->cache_folder, FILE_PREFIX, MAX_FOLDER_BYTES);
 }
 
-static void store(gpu *gpu, const pipeline_cache *cache) {
-    uint64_t hash = 0;
+static void store(gpu *gpu, const pipeline_cache *cache, const gpu_statistics *statistics) {
     size_t bytes = 0;
     if (gpu->vk.GetPipelineCacheData(gpu->device, cache->handle, &bytes, NULL) != VK_SUCCESS ||
-        sizeof hash + bytes > MAX_FILE_BYTES)
+        DATA_AT + bytes > MAX_FILE_BYTES)
         return;
-    char *file = malloc(sizeof hash + bytes);
-    if (file && gpu->vk.GetPipelineCacheData(gpu->device, cache->handle, &bytes,
-                                             file + sizeof hash) == VK_SUCCESS) {
-        hash = hash_bytes(cache->key, file + sizeof hash, bytes);
+    char *file = malloc(DATA_AT + bytes);
+    if (file && gpu->vk.GetPipelineCacheData(gpu->device, cache->handle, &bytes, file + DATA_AT) ==
+                    VK_SUCCESS) {
+        bytes += DATA_AT;
+        memcpy(file + STATISTICS_AT, statistics, sizeof *statistics);
+        const uint64_t hash = hash_bytes(cache->key, file + sizeof hash, bytes - sizeof hash);
         memcpy(file, &hash, sizeof hash);
         if (hash != cache->stored_hash && os_make_parent_folders(cache->path) == VKERN_OK &&
-            os_write_file(cache->path, file, sizeof hash + bytes) == VKERN_OK)
-            prune_at_times(&gpu->pipelines, (int64_t)(sizeof hash + bytes));
+            os_write_file(cache->path, file, bytes) == VKERN_OK)
+            prune_at_times(&gpu->pipelines, (int64_t)bytes);
     }
     free(file);
 }
 
-void pipeline_cache_close(gpu *gpu, pipeline_cache *cache, bool has_compiled) {
+void pipeline_cache_close(gpu *gpu, pipeline_cache *cache, const gpu_statistics *compiled) {
     const saved_error before = error_save();
-    if (cache->handle && has_compiled)
-        store(gpu, cache);
+    if (cache->handle && compiled)
+        store(gpu, cache, compiled);
     error_restore(&before);
     gpu->vk.DestroyPipelineCache(gpu->device, cache->handle, NULL);
     free(cache->path);

@@ -17,6 +17,8 @@ enum { SPARE_ALLOCATIONS = 128 };
 
 static void release_idle_blocks(gpu *gpu) {
     gpu_pool *pool = &gpu->pool;
+    if (!timeline_has_reached(gpu, &gpu->copies.timeline, gpu->copies.timeline.begun))
+        return;
     for (gpu_block **link = &pool->blocks; *link;) {
         gpu_block *block = *link;
         if (block->parts.taken_count > 0 || !stream_has_completed(gpu, block->last_use)) {
@@ -140,6 +142,34 @@ vkern_status gpu_allocate(gpu *gpu, int64_t bytes, gpu_buffer *buffer) {
     return allocate(gpu, bytes, ROOM_SHARED, buffer);
 }
 
+static uint64_t last_user_of(gpu *gpu, const gpu_buffer *buffer) {
+    const gpu_span span = span_of(buffer->address, buffer->bytes);
+    return stream_find_conflict(gpu, hazard_range_of(&span, true));
+}
+
+vkern_status gpu_allocate_for_upload(gpu *gpu, int64_t bytes, gpu_buffer *buffer) {
+    TRY(gpu_allocate(gpu, bytes, buffer));
+    if (bytes <= INLINE_UPLOAD_BYTES || gpu_is_capturing(gpu))
+        return VKERN_OK;
+    const uint64_t last_user = last_user_of(gpu, buffer);
+    if (!last_user)
+        return VKERN_OK;
+    os_lock(&gpu->pool.lock);
+    const bool is_plentiful = gpu->pool.used_bytes + bytes <= gpu->pool.limit_bytes / 4;
+    os_unlock(&gpu->pool.lock);
+    const saved_error before = error_save();
+    gpu_buffer spare = {0};
+    if (is_plentiful && try_to_allocate(gpu, buffer->bytes, ROOM_SHARED, &spare) == VKERN_OK &&
+        last_user_of(gpu, &spare) < last_user) {
+        const gpu_buffer first = *buffer;
+        *buffer = spare;
+        spare = first;
+    }
+    gpu_free(gpu, &spare);
+    error_restore(&before);
+    return VKERN_OK;
+}
+
 vkern_status pool_allocate_lasting(gpu *gpu, int64_t bytes, gpu_buffer *buffer) {
     return allocate(gpu, bytes, ROOM_LITTLE, buffer);
 }
@@ -161,7 +191,7 @@ void pool_give_back(gpu *gpu, const gpu_buffer *buffer) {
         return;
     }
     extents_give_back(&block->parts, (int64_t)(buffer->address - block->address), buffer->bytes);
-    block->last_use = gpu->stream.begun;
+    block->last_use = gpu->stream.timeline.begun;
     gpu->pool.used_bytes -= buffer->bytes;
 }
 

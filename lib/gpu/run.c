@@ -41,7 +41,8 @@ static void bind(gpu *gpu, const gpu_step *step, const uint32_t *push, uint32_t 
     if (pipeline != stream->bound) {
         gpu->vk.CmdBindPipeline(stream->open, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
         /* The job's letting go publishes it. */
-        atomic_store_explicit(&step->pipeline->last_use, stream->begun, memory_order_relaxed);
+        atomic_store_explicit(&step->pipeline->last_use, stream->timeline.begun,
+                              memory_order_relaxed);
     }
     stream->bound = pipeline;
     gpu->vk.CmdPushConstants(stream->open, gpu->pipelines.layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
@@ -87,6 +88,7 @@ static void record_table(gpu *gpu, const gpu_job *job, const gpu_step *step,
 static vkern_status record_job(gpu *gpu, gpu_job *job, const gpu_buffer *scratch,
                                VkQueryPool timestamps) {
     TRY(stream_enter(gpu));
+    TRY(stream_leave_if_failed(gpu, mappings_check_job(gpu, job)));
     TRY(stream_leave_if_failed(gpu, faults_begin_job(gpu, job)));
     if (timestamps)
         record_timestamp(gpu, timestamps, 0);

@@ -14,9 +14,14 @@ enum {
     STORAGE_PHYSICAL_BUFFER = 5349
 };
 enum {
+    CAN_COMPUTE_IN_F16 = 9,
+    CAN_USE_SUBGROUPS = 61,
+    CAN_SHUFFLE = 65,
     CAN_PRESERVE_DENORMALS = 4464,
     CAN_PRESERVE_SPECIAL_VALUES = 4466,
-    CAN_ROUND_TO_NEAREST = 4467
+    CAN_ROUND_TO_NEAREST = 4467,
+    CAN_USE_MATRICES = 6022,
+    CAN_DOT_PAIRS = 6912
 };
 enum {
     LOCAL_SIZE = 17,
@@ -24,12 +29,13 @@ enum {
     PRESERVES_SPECIAL_VALUES = 4461,
     ROUNDS_TO_NEAREST = 4462
 };
-enum { GLSL_U_MIN = 38, GLSL_U_MAX = 41 };
+enum { GLSL_U_MIN = 38, GLSL_U_MAX = 41, GLSL_PACK_HALVES = 58, GLSL_UNPACK_HALVES = 62 };
 
 enum {
     OP_UNDEF = 1,
     OP_NAME = 5,
     OP_MEMBER_NAME = 6,
+    OP_EXTENSION = 10,
     OP_EXT_INST = 12,
     OP_ENTRY_POINT = 15,
     OP_EXECUTION_MODE = 16,
@@ -66,10 +72,13 @@ enum {
     OP_COMPOSITE_CONSTRUCT = 80,
     OP_COMPOSITE_EXTRACT = 81,
     OP_COMPOSITE_INSERT = 82,
+    OP_COPY_OBJECT = 83,
     OP_CONVERT_F_TO_U = 109,
+    OP_F_CONVERT = 115,
     OP_BITCAST = 124,
     OP_S_NEGATE = 126,
     OP_I_ADD = 128,
+    OP_F_ADD = 129,
     OP_I_SUB = 130,
     OP_I_MUL = 132,
     OP_F_MUL = 133,
@@ -78,6 +87,7 @@ enum {
     OP_U_MOD = 137,
     OP_S_REM = 138,
     OP_S_MOD = 139,
+    OP_DOT = 148,
     OP_LOGICAL_EQUAL = 164,
     OP_LOGICAL_NOT_EQUAL = 165,
     OP_LOGICAL_OR = 166,
@@ -110,7 +120,9 @@ enum {
     OP_BRANCH_CONDITIONAL = 250,
     OP_SWITCH = 251,
     OP_RETURN = 253,
-    OP_RETURN_VALUE = 254
+    OP_RETURN_VALUE = 254,
+    OP_SHUFFLE_XOR = 346,
+    OP_DOT_OF_PAIRS = 6916
 };
 
 static inline uint32_t opcode_of(const uint32_t *instruction) {

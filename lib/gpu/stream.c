@@ -11,9 +11,6 @@
 enum { BATCH_DOUBLINGS = 3, FIRST_BATCH_COMMANDS = BATCH_MOST_COMMANDS >> BATCH_DOUBLINGS };
 #define BATCH_BYTES (32 * MIB)
 
-/* Waking from a blocking wait can take 0.1 ms, which matters until the work is much longer. */
-#define POLL_SECONDS 1e-3
-
 vkern_status stream_check_health(const gpu *gpu) {
     const int failure = gpu->stream.failure;
     if (failure == 0)
@@ -38,53 +35,23 @@ bool gpu_has_starved(const gpu *gpu) {
     return failure == VK_ERROR_OUT_OF_HOST_MEMORY || failure == VK_ERROR_OUT_OF_DEVICE_MEMORY;
 }
 
-static void note_completed(gpu_stream *stream, uint64_t serial) {
-    uint64_t known = stream->completed;
-    while (known < serial && !atomic_compare_exchange_weak(&stream->completed, &known, serial))
-        continue;
-}
-
 bool stream_has_completed(gpu *gpu, uint64_t serial) {
-    gpu_stream *stream = &gpu->stream;
-    if (stream->completed >= serial)
-        return true;
-    uint64_t reached = 0;
-    const VkResult result =
-        gpu->vk.GetSemaphoreCounterValue(gpu->device, stream->timeline, &reached);
-    /* Some drivers set the semaphore of a lost device to its highest value. */
-    if (result == VK_ERROR_DEVICE_LOST || (result == VK_SUCCESS && reached > stream->begun))
-        stream->failure = VK_ERROR_DEVICE_LOST;
-    else if (result == VK_SUCCESS)
-        note_completed(stream, reached);
-    return stream->completed >= serial;
+    return timeline_has_reached(gpu, &gpu->stream.timeline, serial);
 }
 
-static uint64_t nanoseconds_in(double seconds) {
-    return seconds < 1e9 ? (uint64_t)(seconds * 1e9) : UINT64_MAX;
+uint64_t stream_last_conflict(gpu *gpu, hazard_range access) {
+    const gpu_stream *stream = &gpu->stream;
+    for (uint64_t serial = stream->timeline.begun; serial > stream->timeline.completed; serial--)
+        if (usage_conflicts(&stream->slots[serial % STREAM_BATCHES].usage, access))
+            return stream_has_completed(gpu, serial) ? 0 : serial;
+    return 0;
 }
 
-/* Gives up without a failure at the deadline, a time of os_now. */
-static vkern_status wait_for_submitted(gpu *gpu, uint64_t serial, double deadline) {
-    /* On a software device, polling would take a core from the work that it waits for. */
-    const double stop_polling = os_now() + (gpu_is_software(&gpu->info) ? 0 : POLL_SECONDS);
-    const VkSemaphoreWaitInfo wait = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
-                                      .semaphoreCount = 1,
-                                      .pSemaphores = &gpu->stream.timeline,
-                                      .pValues = &serial};
-    while (!stream_has_completed(gpu, serial)) {
-        TRY(stream_check_health(gpu));
-        const double now = os_now();
-        if (now >= deadline)
-            break;
-        if (now < stop_polling)
-            continue;
-        const VkResult result =
-            gpu->vk.WaitSemaphores(gpu->device, &wait, nanoseconds_in(deadline - now));
-        TRY(stream_check_wait(gpu, result, "vkWaitSemaphores"));
-        if (result == VK_SUCCESS && !stream_has_completed(gpu, serial) && !gpu->stream.failure)
-            note_completed(&gpu->stream, serial); /* Only the look at its value has failed. */
-    }
-    return stream_check_health(gpu);
+uint64_t stream_find_conflict(gpu *gpu, hazard_range access) {
+    os_lock(&gpu->stream.lock);
+    const uint64_t serial = stream_last_conflict(gpu, access);
+    os_unlock(&gpu->stream.lock);
+    return serial;
 }
 
 vkern_status stream_leave_if_failed(gpu *gpu, vkern_status status) {
@@ -105,7 +72,7 @@ vkern_status stream_enter(gpu *gpu) {
         if (stream_has_completed(gpu, slots_last_user))
             return stream_leave_if_failed(gpu, batch_begin(gpu));
         os_unlock(&stream->lock);
-        TRY(wait_for_submitted(gpu, slots_last_user, INFINITY));
+        TRY(timeline_wait(gpu, &gpu->stream.timeline, slots_last_user, INFINITY));
     }
 }
 
@@ -124,6 +91,8 @@ void stream_order(gpu *gpu, gpu_stage stage, const gpu_span *spans, int read_cou
     stream->open_commands++;
     for (int i = 0; i < span_count; i++)
         stream->open_bytes += spans[i].end - spans[i].begin;
+    usage_add(&stream->slots[stream->timeline.begun % STREAM_BATCHES].usage, spans, read_count,
+              span_count);
     const unsigned awaited = hazards_enter(&stream->hazards, stage, spans, read_count, span_count);
     if (!awaited)
         return;
@@ -181,15 +150,15 @@ static vkern_status submit_through(gpu *gpu, uint64_t serial) {
 
 vkern_status stream_wait_for(gpu *gpu, uint64_t serial) {
     TRY(submit_through(gpu, serial));
-    return wait_for_submitted(gpu, serial, INFINITY);
+    return timeline_wait(gpu, &gpu->stream.timeline, serial, INFINITY);
 }
 
 vkern_status gpu_flush(gpu *gpu) {
-    return submit_through(gpu, gpu->stream.begun);
+    return submit_through(gpu, gpu->stream.timeline.begun);
 }
 
 vkern_status gpu_settle(gpu *gpu) {
-    return stream_wait_for(gpu, gpu->stream.begun);
+    return gpu_settle_for(gpu, INFINITY, &(bool){false});
 }
 
 vkern_status gpu_wait(gpu *gpu) {
@@ -198,11 +167,14 @@ vkern_status gpu_wait(gpu *gpu) {
 }
 
 vkern_status gpu_settle_for(gpu *gpu, double seconds, bool *is_done) {
-    const uint64_t serial = gpu->stream.begun;
+    gpu_timeline *batches = &gpu->stream.timeline, *copies = &gpu->copies.timeline;
+    const uint64_t batch = batches->begun, copy = copies->begun;
+    const double deadline = os_now() + fmax(seconds, 0);
     *is_done = false;
-    TRY(submit_through(gpu, serial));
-    TRY(wait_for_submitted(gpu, serial, os_now() + fmax(seconds, 0)));
-    *is_done = gpu->stream.completed >= serial;
+    TRY(submit_through(gpu, batch));
+    TRY(timeline_wait(gpu, batches, batch, deadline));
+    TRY(timeline_wait(gpu, copies, copy, deadline));
+    *is_done = batches->completed >= batch && copies->completed >= copy;
     return VKERN_OK;
 }
 

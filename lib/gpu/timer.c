@@ -58,7 +58,7 @@ static vkern_status mark(gpu_timer *timer, uint32_t query) {
     if (timer->timestamps) {
         TRY(stream_enter(gpu));
         record_timestamp(gpu, timer->timestamps, query);
-        timer->last_use = gpu->stream.begun;
+        timer->last_use = gpu->stream.timeline.begun;
         TRY(stream_leave(gpu, query == 1));
     } else {
         TRY(gpu_settle(gpu));
@@ -86,7 +86,7 @@ vkern_status gpu_timer_run(gpu_timer *timer, gpu_job *job) {
         return gpu_timer_stop(timer);
     }
     TRY(run_job(gpu, job, timer->timestamps));
-    timer->last_use = gpu->stream.begun;
+    timer->last_use = gpu->stream.timeline.begun;
     timer->marks_made = 2;
     return VKERN_OK;
 }

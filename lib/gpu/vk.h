@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "gpu/info.h"
 #include "os/thread.h"
+#include <string.h>
 
 #define INSTANCE_FUNCTIONS(X)                                                                      \
     X(CreateDevice)                                                                                \
@@ -79,6 +80,8 @@ typedef struct vk_instance {
 
 typedef struct vk_functions {
     DEVICE_FUNCTIONS(DECLARE_FUNCTION)
+    DECLARE_FUNCTION(GetPipelineExecutablePropertiesKHR) /* these two with GPU_STATISTICS */
+    DECLARE_FUNCTION(GetPipelineExecutableStatisticsKHR)
 } vk_functions;
 
 /* The instance lives while anyone holds it. */
@@ -101,20 +104,45 @@ typedef struct vk_offer {
 vkern_status vk_offer_read(const vk_instance *instance, int index, vk_offer *offer);
 bool vk_offers(const vk_offer *offer, const char *extension);
 
+/* Puts a struct of this type into the chain that begins at `head`. */
+static inline void vk_chain(void *head, void *part, VkStructureType type) {
+    VkBaseOutStructure first;
+    memcpy(&first, head, sizeof first);
+    memcpy(part, &(VkBaseOutStructure){type, first.pNext}, sizeof first);
+    first.pNext = part;
+    memcpy(head, &first, sizeof first);
+}
+
+static inline int32_t vk_capped(uint32_t limit) {
+    return limit < INT32_MAX ? (int32_t)limit : INT32_MAX;
+}
+
+/* Of VK_VALVE_shader_mixed_float_dot_product, which is newer than most systems' headers. */
+#define VK_MIXED_DOT_EXTENSION "VK_VALVE_shader_mixed_float_dot_product"
+enum { VK_MIXED_DOT_FEATURES = 1000673000 };
+
+typedef struct vk_mixed_dot_features {
+    VkStructureType sType;
+    void *pNext;
+    VkBool32 f16_to_f32, f16_to_f16, bf16, f8_to_f32;
+} vk_mixed_dot_features;
+
 /* A chain of feature structs that starts at `all`, and the extensions that they belong to. */
 typedef struct vk_features {
     VkPhysicalDeviceFeatures2 all;
     VkPhysicalDeviceVulkan11Features v11;
     VkPhysicalDeviceVulkan12Features v12;
-#ifdef VK_KHR_cooperative_matrix
     VkPhysicalDeviceSubgroupSizeControlFeatures subgroups;
+    VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics;
+    vk_mixed_dot_features dots;
+#ifdef VK_KHR_cooperative_matrix
     VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix;
 #endif
 #ifdef VK_KHR_shader_bfloat16
     VkPhysicalDeviceShaderBfloat16FeaturesKHR bfloat16;
 #endif
     uint32_t extension_count;
-    const char *extensions[4];
+    const char *extensions[6];
 } vk_features;
 
 /* Sets the optional features and the matrix shapes of a device that has Vulkan 1.2. */
@@ -134,6 +162,9 @@ uint32_t vk_queue_families(const vk_instance *instance, VkPhysicalDevice device,
 
 /* The queue family to run on, or -1 if none computes. */
 int vk_compute_family(const vk_instance *instance, VkPhysicalDevice device);
+
+/* model.c. Sets what the driver tells of the hardware, once the features are known. */
+void vk_describe_model(const vk_offer *offer, gpu_info *info);
 
 vkern_status vk_describe(const vk_instance *instance, int index, gpu_info *info);
 

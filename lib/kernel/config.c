@@ -17,6 +17,10 @@ static bool applies(const parameter *of, const config *config) {
     return of->algorithms == 0 || (algorithm < 32 && (of->algorithms >> algorithm & 1));
 }
 
+static bool is_written(const parameter *of, const config *config, int place) {
+    return applies(of, config) && !(of->is_optional && config->of[place] == 0);
+}
+
 bool config_is_valid(const gpu_info *gpu, const problem *problem, const config *config) {
     const family *family = problem->family;
     for (int i = 0; family->parameters[i].name; i++) {
@@ -43,12 +47,15 @@ static config starting_with(const family *family, int32_t first_value) {
 }
 
 /* Counts up in the parameters from `first` to before `end`. False when all have gone round. */
-static bool advance(const family *family, int first, int end, config *config) {
+static bool advance(const gpu_info *gpu, const family *family, int first, int end, config *config) {
     for (int i = first; i < end; i++) {
         const parameter *digit = &family->parameters[i];
         if (!applies(digit, config))
             continue;
-        const int next = place_of(digit, config->of[i]) + 1;
+        int next = place_of(digit, config->of[i]) + 1;
+        while (next < digit->count && digit->is_offered &&
+               !digit->is_offered(gpu, digit->values[next]))
+            next++;
         config->of[i] = digit->values[next < digit->count ? next : 0];
         if (next < digit->count)
             return true;
@@ -73,8 +80,8 @@ vkern_status config_for_each(const gpu_info *gpu, const problem *problem, config
                 if (all || first_free == count ||
                     family->free_values_promising(gpu, problem, &each))
                     TRY(visit(context, &each));
-            while (advance(family, first_free, count, &each));
-        } while (advance(family, 1, first_free, &each));
+            while (advance(gpu, family, first_free, count, &each));
+        } while (advance(gpu, family, 1, first_free, &each));
     }
     return VKERN_OK;
 }
@@ -82,7 +89,7 @@ vkern_status config_for_each(const gpu_info *gpu, const problem *problem, config
 cJSON *config_to_json(const family *family, const config *config) {
     cJSON *object = cJSON_CreateObject();
     for (int i = 0; object && family->parameters[i].name; i++)
-        if (applies(&family->parameters[i], config) &&
+        if (is_written(&family->parameters[i], config, i) &&
             !cJSON_AddNumberToObject(object, family->parameters[i].name, config->of[i])) {
             cJSON_Delete(object);
             return NULL;
@@ -94,7 +101,7 @@ cJSON *config_to_json(const family *family, const config *config) {
 config_json config_print_json(const family *family, const config *config) {
     config_json json = {"{"};
     for (int i = 0; family->parameters[i].name; i++)
-        if (applies(&family->parameters[i], config))
+        if (is_written(&family->parameters[i], config, i))
             text_append(json.text, sizeof json.text, "%s\"%s\":%" PRId32, i ? "," : "",
                         family->parameters[i].name, config->of[i]);
     text_append(json.text, sizeof json.text, "}");
@@ -125,7 +132,7 @@ vkern_status config_read_json(const family *family, const char *json, config *co
 problem_text config_print(const family *family, const config *config) {
     problem_text result = {""};
     for (int i = 0; family->parameters[i].name; i++)
-        if (applies(&family->parameters[i], config))
+        if (is_written(&family->parameters[i], config, i))
             text_append(result.text, sizeof result.text, "%s%s=%" PRId32, i ? " " : "",
                         family->parameters[i].name, config->of[i]);
     return result;

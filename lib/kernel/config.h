@@ -16,11 +16,26 @@ typedef struct parameter {
     /* Where the family's first parameter is the algorithm: a bit for each of its values under
      * which this one applies. Under the others it is 0, and is neither printed nor stored. */
     uint32_t algorithms;
+    bool is_optional; /* Its first value is 0, which is neither printed nor stored. */
+    /* May be NULL. It spares listing the values that are never valid on a device. */
+    bool (*is_offered)(const gpu_info *gpu, int32_t value);
 } parameter;
 
-#define PARAMETER_OF(algorithms, name, ...)                                                        \
-    { (name), sizeof((int32_t[]){__VA_ARGS__}) / sizeof(int32_t), {__VA_ARGS__}, (algorithms) }
-#define PARAMETER(name, ...) PARAMETER_OF(0, name, __VA_ARGS__)
+#define PARAMETER_VALUES(...)                                                                      \
+    .count = sizeof((int32_t[]){__VA_ARGS__}) / sizeof(int32_t), .values = {__VA_ARGS__}
+#define PARAMETER_OF(mask, text, ...)                                                              \
+    { .name = (text), PARAMETER_VALUES(__VA_ARGS__), .algorithms = (mask) }
+#define PARAMETER(text, ...) PARAMETER_OF(0, text, __VA_ARGS__)
+
+#define SWITCH_OF(mask, text)                                                                      \
+    { .name = (text), PARAMETER_VALUES(0, 1), .algorithms = (mask), .is_optional = true }
+
+/* The size of subgroup that a pipeline requires. */
+#define SUBGROUP_PARAMETER                                                                         \
+    {                                                                                              \
+        .name = "subgroup", PARAMETER_VALUES(0, 4, 8, 16, 32, 64, 128), .is_optional = true,       \
+        .is_offered = gpu_offers_subgroups                                                         \
+    }
 
 typedef struct config {
     int32_t of[CONFIG_MAX_PARAMETERS];

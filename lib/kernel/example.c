@@ -49,3 +49,18 @@ double example_value(const example *of, int operand, int64_t offset) {
     return dtype_decode(dtype, (uint32_t[]){example_cell(of, operand, first),
                                             example_cell(of, operand, first + 1)});
 }
+
+operands example_stand_ins(const problem *problem) {
+    example example = {0};
+    problem->family->describe(problem, &example);
+    operands made = {0};
+    memcpy(made.scalars, example.scalars, sizeof made.scalars);
+    for (int i = 0; i < example.operand_count; i++) {
+        const example_operand *each = &example.operands[i];
+        const uint64_t far_apart = (uint64_t)(i + 1) << 40;
+        if (each->dtype)
+            made.spans[i] = span_of(far_apart + (uint64_t)each->misalignment,
+                                    layout_count(&each->layout) * dtype_bytes(each->dtype));
+    }
+    return made;
+}

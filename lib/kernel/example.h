@@ -62,6 +62,9 @@ static inline uint32_t example_seed(int operand) {
     return 0x9e3779b9U * (uint32_t)(operand + 1);
 }
 
+/* For a job that is only to be compiled: operands that lie apart, at addresses that are made up. */
+operands example_stand_ins(const problem *problem);
+
 /* The cell at an offset from the operand's first element. */
 uint32_t example_cell(const example *of, int operand, int64_t offset);
 

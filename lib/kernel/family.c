@@ -5,6 +5,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+enum { OTHER_REGISTERS = 24 };
+
 void problem_list_add(problem_list *list, const char *format, ...) {
     if (list->count == FAMILY_MAX_LISTED)
         return;
@@ -47,4 +49,14 @@ int64_t large_array_elements(const gpu_info *gpu) {
 
 int32_t workgroup_up_to(const gpu_info *gpu, int32_t wish) {
     return (int32_t)floor_pow2(MIN(wish, gpu->max_invocations));
+}
+
+int64_t held_within_registers(const gpu_info *gpu, int64_t workgroup, int64_t words) {
+    if (gpu_has_many_registers(gpu))
+        return INT32_MAX;
+    return MAX((gpu_registers_for(gpu, workgroup) - OTHER_REGISTERS) / MAX(words, 1), 1);
+}
+
+bool subgroup_promising(const gpu_info *gpu, int32_t size, int64_t lanes) {
+    return size == 0 || (lanes > 1 && gpu_can_shuffle(gpu) && !gpu_is_software(gpu));
 }

@@ -3,7 +3,7 @@
 #ifndef KERNEL_FAMILY_H
 #define KERNEL_FAMILY_H
 
-#include "gpu/job.h"
+#include "gpu/gpu.h"
 #include "kernel/config.h"
 #include <stdatomic.h>
 
@@ -62,8 +62,14 @@ struct family {
     /* Whether the configuration computes the problem correctly on this device. */
     bool (*valid)(const gpu_info *gpu, const problem *problem, const config *config);
 
-    /* A valid and sensible choice for a device that nobody has tuned. */
+    /* A valid and sensible choice for a device that nobody has tuned. It keeps within the model's
+     * registers as far as it can, and so gives the next choices too: see defaults.h. */
     config (*fallback)(const gpu_info *gpu, const problem *problem);
+
+    /* May be NULL. Whether the fallback depends on the model's accelerators, and how to find those
+     * out where they are not known. */
+    bool (*may_use_accelerators)(const problem *problem);
+    gpu_accelerators (*find_accelerators)(gpu *gpu);
 
     void (*record)(gpu_job *job, const gpu_info *gpu, const problem *problem, const config *config,
                    const operands *operands);
@@ -123,6 +129,14 @@ bool family_owns_text(const family *family, const char *problem);
 
 /* The elements in the largest arrays worth tuning on this device: a power of two. */
 int64_t large_array_elements(const gpu_info *gpu);
+
+/* How many things of so many words each invocation of such a workgroup can hold beside its
+ * addresses and counters: at least one. With many registers, the fallbacks' other limits come
+ * first. */
+int64_t held_within_registers(const gpu_info *gpu, int64_t workgroup, int64_t words);
+
+/* For a kernel that adds up so many lanes, by shuffles if it requires a size of subgroup. */
+bool subgroup_promising(const gpu_info *gpu, int32_t size, int64_t lanes);
 
 /* The device's limit on a workgroup, if that is below the wish. */
 int32_t workgroup_up_to(const gpu_info *gpu, int32_t wish);

@@ -20,7 +20,8 @@ typedef enum origin { FROM_USER, FROM_SHIPPED, FROM_RELATED, HINT } origin;
 struct profile_winner {
     origin origin;
     db_kinship kinship;
-    int32_t processors; /* of the GPU on which it won */
+    int32_t processors;       /* of the GPU on which it won */
+    bool has_another_balance; /* That GPU multiplies more, or less, for each byte that it moves. */
     char *problem_text, *config_text;
     char shader_hash[20];
     int64_t time;
@@ -114,7 +115,8 @@ vkern_status profile_add_all_models(profile *profile, db_writer *database) {
     return settle(profile, first, db_writer_scan(database, scope, add_users_row, profile));
 }
 
-/* Related GPUs are those of one vendor and one kind. */
+/* Related GPUs are those of one vendor and one kind. The winners of one with other registers are
+ * only hints. */
 static vkern_status add_shipped_row(void *context, const db_row *row) {
     profile *profile = context;
     if (!row->is_winner || row->device.vendor_id != profile->gpu->facts.vendor_id)
@@ -124,10 +126,16 @@ static vkern_status add_shipped_row(void *context, const db_row *row) {
     if (reading != VKERN_OK || tuned_on.facts.kind != profile->gpu->facts.kind)
         return db_forgive(reading);
     const db_kinship kinship = db_kinship_of(&row->device, profile->gpu);
-    return add_row(profile, row,
-                   (profile_winner){.origin = kinship == KIN_STRANGER ? FROM_RELATED : FROM_SHIPPED,
-                                    .kinship = kinship,
-                                    .processors = tuned_on.processors});
+    return add_row(
+        profile, row,
+        (profile_winner){.origin = kinship != KIN_STRANGER                         ? FROM_SHIPPED
+                                   : tuned_on.registers == profile->gpu->registers ? FROM_RELATED
+                                                                                   : HINT,
+                         .kinship = kinship,
+                         .has_another_balance =
+                             kinship == KIN_STRANGER && tuned_on.multiplications_per_byte !=
+                                                            profile->gpu->multiplications_per_byte,
+                         .processors = tuned_on.processors});
 }
 
 vkern_status profile_add_shipped(profile *profile) {
@@ -210,6 +218,13 @@ static bool serves_this_build(const profile_winner *winner) {
            !(winner->is_set_aside || family_is_users(winner->problem->family));
 }
 
+/* A family that can estimate its times weighs this GPU's arithmetic against its memory, and so
+ * knows better than another GPU's winner. */
+static bool may_serve(const profile_winner *winner) {
+    return serves_this_build(winner) &&
+           !(winner->has_another_balance && winner->problem->family->estimate);
+}
+
 /* The nearest valid winner that is further than *distance, and no further than `limit`. */
 static const profile_winner *next_nearest(profile *profile, const problem *wanted, origin last,
                                           double limit, double *distance) {
@@ -219,7 +234,7 @@ static const profile_winner *next_nearest(profile *profile, const problem *wante
         profile_winner *each = &profile->winners.items[i];
         /* The place in the list breaks ties. */
         const double own = distance_to(profile, each, wanted) + 1e-12 * (double)i;
-        if (own > *distance && own < limit && (last == HINT || serves_this_build(each)) &&
+        if (own > *distance && own < limit && (last == HINT || may_serve(each)) &&
             may_run(profile, each, wanted)) {
             nearest = each;
             limit = own;
@@ -280,18 +295,20 @@ static selection_reason reason_for(const profile_winner *nearest, bool serves) {
 
 static selection selection_of(const profile_winner *winner) {
     return (selection){.config = winner->config,
-                       .source = winner->origin == FROM_USER ? SOURCE_USER : SOURCE_SHIPPED};
+                       .source = winner->origin == FROM_USER ? SOURCE_USER : SOURCE_SHIPPED,
+                       .is_another_models = winner->origin == FROM_RELATED};
 }
 
-selection profile_fallback(const profile *profile, const problem *wanted) {
-    const config fallback = wanted->family->fallback(profile->gpu, wanted);
-    return (selection){fallback, SOURCE_FALLBACK,
-                       faults_show_wrong(&profile->faults, wanted, &fallback)};
+selection profile_default(const profile *profile, const problem *wanted, const config *config) {
+    return (selection){.config = *config,
+                       .source = SOURCE_FALLBACK,
+                       .is_wrong = faults_show_wrong(&profile->faults, wanted, config)};
 }
 
 /* Any winner that is valid, however far, is better than a fallback that is known to be wrong. */
 static selection fall_back(profile *profile, const problem *wanted, selection_reason *reason) {
-    const selection fallback = profile_fallback(profile, wanted);
+    const config first = wanted->family->fallback(profile->gpu, wanted);
+    const selection fallback = profile_default(profile, wanted, &first);
     const fault *fault = faults_find(&profile->faults, wanted->family, &fallback.config);
     double distance = -INFINITY;
     const profile_winner *stand_in =

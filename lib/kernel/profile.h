@@ -12,7 +12,8 @@ typedef enum selection_source { SOURCE_FALLBACK, SOURCE_USER, SOURCE_SHIPPED } s
 typedef struct selection {
     config config;
     selection_source source;
-    bool is_wrong; /* see selection_check */
+    bool is_wrong;          /* see selection_check */
+    bool is_another_models; /* winner */
 } selection;
 
 const char *selection_source_name(selection_source source);
@@ -50,7 +51,8 @@ void profile_forget(profile *profile, const family *family);
 
 void profile_release(profile *profile);
 
-selection profile_fallback(const profile *profile, const problem *wanted);
+/* A configuration that is no winner, with what is known against it. */
+selection profile_default(const profile *profile, const problem *wanted, const config *config);
 
 /* The winner of the nearest tuned problem that is valid for this one and has no fault, or
  * else the fallback.

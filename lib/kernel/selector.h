@@ -2,12 +2,12 @@
 #ifndef KERNEL_SELECTOR_H
 #define KERNEL_SELECTOR_H
 
+#include "kernel/defaults.h"
 #include "kernel/profile.h"
 
 typedef struct selector selector;
 
-/* `gpu` must outlive the selector, which starts with no winners. A reproducible one never gets
- * any. */
+/* It starts with no winners. A reproducible one never gets any. */
 vkern_status selector_create(const gpu_info *gpu, bool is_reproducible, selector **created);
 void selector_destroy(selector *selector);
 
@@ -19,16 +19,16 @@ void selector_forget(selector *selector, const family *family);
 vkern_status selector_load(selector *selector, const char *database);
 vkern_profile_info selector_get_profile(selector *selector);
 
-/* Makes the pipelines that the caller would run in a configuration. */
-typedef struct compiler {
-    vkern_status (*compile)(const void *context, const config *config);
-    const void *context;
-    unsigned way; /* from 0 to 31, where one problem has different pipelines in different calls */
-} compiler;
+/* Finds them out now, unless they are known. Choosing does so when it needs them. */
+void selector_learn_accelerators(selector *selector, const family *family, gpu *gpu);
 
 /* As profile_select, but remembered, logged and recorded. A winner is compiled when it is first
- * chosen, and if that fails for any cause but memory, the fallback takes its place. */
+ * chosen, and if that fails for any cause but memory, the default takes its place. So it does if
+ * the winner is another model's, and spills. */
 selection selector_choose(selector *selector, const problem *wanted, const compiler *compiler);
+
+/* What it would choose if there were no winners. */
+selection selector_default(selector *selector, const problem *wanted, const compiler *compiler);
 
 /* Refuses a choice that a tuner has found wrong on this very problem, as the fallback may be. */
 vkern_status selection_check(const problem *wanted, const selection *chosen);

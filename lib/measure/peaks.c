@@ -40,6 +40,7 @@ static peak matrix_products(gpu *gpu, const gpu_shader *shader, int64_t groups) 
     return (peak){.gpu = gpu,
                   .shader = shader,
                   .constants = {subgroups * info->subgroup_size, largest.m, largest.n, largest.k},
+                  .subgroup_size = info->subgroup_size,
                   .groups = groups,
                   .flops_per_turn = 2 * products * largest.m * largest.n * largest.k,
                   .sum_at_first = MATRIX_CHAINS * (MATRIX_CHAINS - 1) / 2,
@@ -76,6 +77,7 @@ vkern_status peak_time(peak *peak, int calls, double *seconds) {
             job_fence(&job);
         job_dispatch(&job, &(gpu_dispatch){.shader = peak->shader,
                                            .groups = peak->groups,
+                                           .subgroup_size = peak->subgroup_size,
                                            .constants = peak->constants,
                                            .constant_bytes = sizeof peak->constants,
                                            .spans = &sums,

@@ -9,6 +9,7 @@ typedef struct peak {
     gpu *gpu;
     const gpu_shader *shader;
     int32_t constants[4]; /* the workgroup, and a fragment's sides */
+    int32_t subgroup_size;
     int64_t groups;
     uint32_t turns;
     double flops_per_turn;               /* of the whole dispatch */

@@ -81,14 +81,17 @@ static vkern_status time_config(stand *on, const method *method, const config *c
     return VKERN_OK;
 }
 
-static vkern_status check_and_time(stand *on, const method *method, bool with_untuned,
-                                   problem_figures *result) {
+static vkern_status check_and_time(stand *on, selector *selector, const method *method,
+                                   bool with_untuned, problem_figures *result) {
     trial *trial = &on->trial;
+    const compiler compiler = trial_compiler(trial);
+    result->chosen = selector_choose(selector, trial->problem, &compiler);
     const config *chosen = &result->chosen.config;
-    config fallback = trial->problem->family->fallback(trial->for_kernels, trial->problem);
+    config fallback =
+        with_untuned ? selector_default(selector, trial->problem, &compiler).config : *chosen;
     /* A user's default need not suit every size that a winner does. */
-    if (!with_untuned || (family_is_users(trial->problem->family) &&
-                          !config_is_valid(gpu_get_info(trial->gpu), trial->problem, &fallback)))
+    if (family_is_users(trial->problem->family) &&
+        !config_is_valid(gpu_get_info(trial->gpu), trial->problem, &fallback))
         fallback = *chosen;
     const bool differ = config_distance(chosen, &fallback) > 0;
     TRY(checker_create(trial, &on->checker));
@@ -110,10 +113,8 @@ vkern_status measure_problem(vkern_device *device, const method *method, const p
     stand on = {0};
     vkern_status status = trial_create(device->gpu, problem, false, &on.trial);
     on.trial.for_kernels = &device->for_kernels;
-    if (status == VKERN_OK) {
-        result->chosen = trial_select(&on.trial, device->selector);
-        status = check_and_time(&on, method, with_untuned, result);
-    }
+    if (status == VKERN_OK)
+        status = check_and_time(&on, device->selector, method, with_untuned, result);
     checker_release(&on.checker);
     trial_release(&on.trial);
     trial_release(&on.evictor.trial);

@@ -120,17 +120,14 @@ typedef struct launch {
     const operands *operands;
 } launch;
 
-static vkern_status compile_launch(const void *context, const config *config) {
+static void record_launch(const void *context, const config *config, gpu_job *job) {
     const launch *of = context;
-    gpu_job job = {0};
-    of->problem->family->record(&job, &of->device->for_kernels, of->problem, config, of->operands);
-    const vkern_status status = gpu_compile(of->device->gpu, &job);
-    job_release(&job);
-    return status;
+    of->problem->family->record(job, &of->device->for_kernels, of->problem, config, of->operands);
 }
 
 config call_choose(call *call, const problem *problem, const operands *operands) {
-    const compiler compiler = {compile_launch, &(launch){call->device, problem, operands}, 0};
+    const compiler compiler = {call->device->gpu, record_launch,
+                               &(launch){call->device, problem, operands}, 0};
     const selection chosen = selector_choose(call->device->selector, problem, &compiler);
     if (call->job.status == VKERN_OK)
         call->job.status = selection_check(problem, &chosen);

@@ -3,6 +3,7 @@
 #include "base/sized.h"
 #include "gpu/lent.h"
 #include "ops/lazy/lazy.h"
+#include "ops/matmul/matmul.h"
 
 #define FIRST_PLACE_SIZE SIZE_THROUGH(vkern_vulkan_place, offset)
 
@@ -13,7 +14,10 @@ vkern_status vkern_vulkan_open(const vkern_vulkan_context *context,
     vkern_vulkan_context lent = VKERN_VULKAN_CONTEXT_INIT;
     TRY(error_in(__func__, sized_read("context", context,
                                       SIZE_THROUGH(vkern_vulkan_context, lock_context), &lent)));
-    return error_in(__func__, device_open(options, &lent, device));
+    TRY(error_in(__func__, device_open(options, &lent, device)));
+    /* Later, the check's work could queue behind a semaphore that the caller has yet to signal. */
+    selector_learn_accelerators((*device)->selector, &matmul_family, (*device)->gpu);
+    return VKERN_OK;
 }
 
 static vkern_status wrap(vkern_device *device, const vkern_vulkan_place *given, vkern_dtype dtype,

@@ -13,23 +13,20 @@ static vkern_status check_host_data(const vkern_array *array, const void *data, 
     return VKERN_OK;
 }
 
-static int64_t offset_in_buffer(const vkern_array *array) {
-    return (int64_t)(array->view.span.address - array->storage->buffer.address);
-}
-
 static vkern_status download(const vkern_array *dense, void *data) {
     const storage *from = dense->storage;
     const int64_t bytes = view_bytes(&dense->view);
     if (bytes > 0)
-        return gpu_download(from->device->gpu, &from->buffer, offset_in_buffer(dense), data, bytes);
+        return gpu_download(from->device->gpu, &from->buffer, array_offset_in_buffer(dense), data,
+                            bytes);
     /* An empty view depends on no element, but an empty result may have a fault of its own. */
     return gpu_download(from->device->gpu, from->bytes > 0 ? &(gpu_buffer){0} : &from->buffer, 0,
                         data, 0);
 }
 
 static vkern_status upload(const vkern_array *dense, const void *data) {
-    return gpu_upload(dense->storage->device->gpu, &dense->storage->buffer, offset_in_buffer(dense),
-                      data, view_bytes(&dense->view));
+    return gpu_upload(dense->storage->device->gpu, &dense->storage->buffer,
+                      array_offset_in_buffer(dense), data, view_bytes(&dense->view));
 }
 
 static vkern_status read_elements(const vkern_array *array, void *data) {
@@ -45,7 +42,9 @@ static vkern_status read_elements(const vkern_array *array, void *data) {
 static vkern_status upload_new(vkern_device *device, vkern_dtype dtype, const layout *shape,
                                const void *data, vkern_array **array) {
     vkern_array *made = NULL;
-    TRY(array_allocate(device, dtype, shape, &made));
+    gpu_buffer buffer;
+    TRY(gpu_allocate_for_upload(device->gpu, layout_count(shape) * dtype_bytes(dtype), &buffer));
+    TRY(array_adopt(device, buffer, dtype, shape, &made));
     const vkern_status status = upload(made, data);
     if (status == VKERN_OK)
         *array = made;
@@ -76,6 +75,18 @@ vkern_status vkern_array_read(const vkern_array *array, void *data, size_t bytes
     REQUIRE_ARGUMENT(array);
     TRY(error_in(__func__, check_host_data(array, data, bytes)));
     return error_in(__func__, read_elements(array, data));
+}
+
+vkern_status vkern_array_poll(const vkern_array *array, double seconds, bool *is_done) {
+    REQUIRE_ARGUMENT(array);
+    const storage *from = array->storage;
+    /* The kernel that gathers a view with gaps comes after all others. */
+    if (!layout_is_dense(&array->view.layout) || view_bytes(&array->view) == 0 || !(seconds >= 0))
+        return error_in(__func__, vkern_device_poll(from->device, seconds, is_done));
+    REQUIRE_ARGUMENT(is_done);
+    TRY(error_in(__func__, lazies_flush(from->device, false)));
+    return error_in(__func__, gpu_settle_for_reading(from->device->gpu, &from->buffer,
+                                                     &array->view.span, seconds, is_done));
 }
 
 vkern_status vkern_array_write(vkern_array *array, const void *data, size_t bytes) {

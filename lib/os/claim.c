@@ -1,5 +1,7 @@
 #include "os/claim.h"
 
+#include "os/process.h"
+
 #define ENDING ".tmp"
 
 enum { MOST_ATTEMPTS = 8 };
@@ -81,4 +83,18 @@ vkern_status claims_sweep(const char *stem, claim_visitor *visit, void *context)
     system_list_files(folder, os_path_name(stem), remove_if_abandoned, &sweep);
     free(folder);
     return sweep.status;
+}
+
+os_file os_lock_file(const char *path, double patience_seconds) {
+    FILE *stream =
+        os_make_parent_folders(path) == VKERN_OK ? system_open(path, OPEN_TO_APPEND) : NULL;
+    const double end = os_now() + patience_seconds;
+    while (stream && !system_try_lock(stream, LOCK_TO_OWN)) {
+        if (errno != EAGAIN || os_now() > end) {
+            fclose(stream);
+            return (os_file){0};
+        }
+        os_sleep(0.01);
+    }
+    return (os_file){stream, path};
 }

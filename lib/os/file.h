@@ -45,6 +45,10 @@ typedef struct os_file {
 vkern_status os_open_file(const char *path, os_file *file, int64_t *bytes);
 vkern_status os_read_at(const os_file *file, int64_t offset, void *data, size_t bytes);
 
+/* Makes the file and its folders if need be, and holds a lock on it until it is closed. It waits so
+ * long for another holder. All zeros if there is no lock to be had. */
+os_file os_lock_file(const char *path, double patience_seconds);
+
 /* A file that is all zeros is harmless. */
 void os_close_file(const os_file *file);
 

@@ -43,4 +43,7 @@ typedef void (*os_function)(void);
  * loaded. NULL on failure, with the error set. */
 os_function os_load_vulkan_function(const char *name);
 
+/* Of the drivers that are loaded now, those that cannot be loaded again and again stay for good. */
+void os_keep_drivers_loaded(void);
+
 #endif

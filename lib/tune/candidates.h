@@ -6,7 +6,7 @@
 #include "base/table.h"
 #include "kernel/family.h"
 
-enum { MAX_STARTERS = 12 };
+enum { MAX_STARTERS = 15 };
 
 typedef enum candidate_state { UNTRIED, FOUND_RIGHT, REJECTED } candidate_state;
 
@@ -14,6 +14,7 @@ typedef struct candidate {
     config config;
     candidate_state state;
     bool is_put_off;    /* rejected in this run only, which has too little time for it */
+    bool is_incumbent;  /* what programs run now */
     bool was_wrong;     /* in an earlier run, and this one is fresh */
     double seconds;     /* NaN unless it was found right */
     unsigned passed_in; /* the setting-up of the lab in which it was last measured, or 0 */
@@ -27,6 +28,7 @@ typedef struct candidates {
     size_t starters[MAX_STARTERS];
     int starter_count;
     size_t tried_count, rejected_count;
+    size_t spilling_count; /* of the rejected: they took no trial */
 } candidates;
 
 void candidates_release(candidates *all);

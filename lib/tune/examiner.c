@@ -33,9 +33,11 @@ void examiner_tally(examiner *examiner) {
     candidate *fastest = NULL;
     outcome->seconds =
         candidates_fastest(&examiner->candidates, &fastest, 1) ? fastest->seconds : NAN;
-    outcome->variant_count = examiner->candidates.list.count;
-    outcome->tried_count = examiner->candidates.tried_count;
-    outcome->rejected_count = examiner->candidates.rejected_count;
+    const candidates *all = &examiner->candidates;
+    outcome->variant_count = all->list.count - all->spilling_count;
+    outcome->tried_count = all->tried_count - all->spilling_count;
+    outcome->rejected_count = all->rejected_count - all->spilling_count;
+    outcome->planned_count = MIN(outcome->planned_count, outcome->variant_count);
 }
 
 bool examiner_has_time(examiner *examiner) {
@@ -110,8 +112,8 @@ static vkern_status ask(examiner *examiner, const lab_request *request, lab_repl
     if (verdict == VERDICT_RIGHT && request->task != LAB_BEGIN)
         examiner->longest_step = MAX(examiner->longest_step, os_now() - start);
     /* A wrong variant may have written anywhere, the inputs included. */
-    examiner->lab_is_ready &=
-        verdict == VERDICT_RIGHT || (verdict == VERDICT_FAILED && !lab_lacked_memory(reply));
+    examiner->lab_is_ready &= verdict == VERDICT_RIGHT || verdict == VERDICT_SPILLS ||
+                              (verdict == VERDICT_FAILED && !lab_lacked_memory(reply));
     if (verdict != VERDICT_HUNG && verdict != VERDICT_CRASHED)
         return VKERN_OK;
     examiner_has_time(examiner);
@@ -160,8 +162,10 @@ static vkern_status settle(examiner *examiner, candidate *subject, const lab_rep
     if (reply->verdict == VERDICT_STOPPED && subject->state != UNTRIED)
         return VKERN_ERROR_CANCELLED;
     subject->is_put_off = reply->verdict == VERDICT_STOPPED;
-    examiner->outcome->new_count += subject->state == UNTRIED && !subject->is_put_off;
-    if (reply->verdict == VERDICT_RIGHT) {
+    const bool spills = reply->verdict == VERDICT_SPILLS;
+    examiner->candidates.spilling_count += spills;
+    examiner->outcome->new_count += subject->state == UNTRIED && !subject->is_put_off && !spills;
+    if (reply->verdict == VERDICT_RIGHT || spills) {
         candidates_settle(&examiner->candidates, subject, reply->seconds);
         examiner_tally(examiner);
     } else {
@@ -180,13 +184,15 @@ static vkern_status examine(examiner *examiner, lab_task task, candidate *subjec
     /* A commit waits for the disk, and the GPU must not cool meanwhile. */
     const double busy_seconds = MIN(examiner->tuning->commit_seconds, LONGEST_BUSY_SECONDS);
     examiner->may_be_put_off = is_new;
-    const vkern_status status = ask(examiner,
-                                    &(lab_request){.task = task,
-                                                   .count = 1,
-                                                   .configs = {subject->config},
-                                                   .seconds = subject->seconds,
-                                                   .busy_seconds = busy_seconds},
-                                    reply);
+    const vkern_status status =
+        ask(examiner,
+            &(lab_request){.task = task,
+                           .count = 1,
+                           .configs = {subject->config},
+                           .seconds = subject->seconds,
+                           .may_pass_over = is_new && !subject->is_incumbent,
+                           .busy_seconds = busy_seconds},
+            reply);
     examiner->may_be_put_off = false;
     TRY(status);
     if (lab_lacked_memory(reply)) {

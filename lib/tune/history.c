@@ -67,8 +67,10 @@ static vkern_status read_row(void *context, const db_row *row) {
     candidate *known = &examiner->candidates.list.items[place];
     known->is_put_off = verdict == VERDICT_STOPPED;
     known->was_wrong = reading->is_afresh && verdict == VERDICT_WRONG;
-    if (!reading->is_afresh)
-        candidates_settle(&examiner->candidates, known, variant.seconds);
+    if (reading->is_afresh)
+        return VKERN_OK;
+    examiner->candidates.spilling_count += verdict == VERDICT_SPILLS;
+    candidates_settle(&examiner->candidates, known, variant.seconds);
     return VKERN_OK;
 }
 

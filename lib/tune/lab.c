@@ -11,6 +11,10 @@ enum { SAMPLES = 3, CLOCK_RETRIES = 2 };
 /* A device keeps its pipelines, so after this many it is opened anew. */
 enum { MOST_VARIANTS_KEPT = 2000 };
 
+/* A few spills outside its main loop need not slow a variant down. Past this many, on top of twice
+ * those that the problem cannot do without, it has no chance. */
+enum { BEARABLE_SPILLS = 16 };
+
 #define SAMPLE_SECONDS 0.001
 #define FINAL_SAMPLE_SECONDS 0.005
 
@@ -56,7 +60,8 @@ typedef struct batch {
 
 static void compile_one(void *context, size_t index) {
     const batch *batch = context;
-    trial_compile(&batch->lab->trial, &batch->configs[index]);
+    const compiler compiler = trial_compiler(&batch->lab->trial);
+    compiler_run(&compiler, &batch->configs[index], &(int32_t){0});
 }
 
 static void spin(void *context) {
@@ -102,13 +107,23 @@ static vkern_status measure(lab *lab, const lab_request *request, lab_reply *rep
     timed variant = {.config = request->configs[0]};
     verdict verdict;
     lab->variants_compiled++;
+    const compiler compiler = trial_compiler(&lab->trial);
+    int32_t spills = 0;
+    TRY(compiler_run(&compiler, &variant.config, &spills));
+    const bool is_first = lab->best.seconds == 0;
+    if (request->may_pass_over && !is_first &&
+        spills > INT64_C(2) * lab->least_spills + BEARABLE_SPILLS) {
+        reply->verdict = VERDICT_SPILLS;
+        return VKERN_OK;
+    }
     TRY(checker_judge(&lab->checker, &variant.config, &verdict));
     report_verdict(&verdict, "", reply);
     if (verdict.fault)
         return VKERN_OK;
     TRY(time_at_full_clock(lab, &variant));
     reply->seconds = variant.seconds;
-    if (lab->best.seconds == 0 || variant.seconds < lab->best.seconds)
+    lab->least_spills = is_first ? spills : MIN(lab->least_spills, spills);
+    if (is_first || variant.seconds < lab->best.seconds)
         lab->best = variant;
     return keep_busy(&lab->trial, &lab->best, request->busy_seconds);
 }

@@ -24,6 +24,7 @@ typedef struct lab_request {
     int count;
     config configs[LAB_MAX_BATCH];
     double seconds;      /* for LAB_SAMPLE: about how long a call takes */
+    bool may_pass_over;  /* for LAB_MEASURE: it is not run if it spills badly */
     double busy_seconds; /* for LAB_MEASURE: work to leave running, while the result is stored */
 } lab_request;
 
@@ -62,6 +63,7 @@ typedef struct lab {
     problem *problem;
     trial trial;
     checker checker;
+    int32_t least_spills; /* of those found right */
     timed best; /* also the yardstick for the clock; 0 seconds until a variant is found right */
 } lab;
 

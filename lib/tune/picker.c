@@ -29,10 +29,7 @@ static vkern_status find_kernels(picker *picker) {
     picker->kernels = calloc(all->list.count, sizeof *picker->kernels);
     if (!picker->kernels)
         return FAIL_HOST_MEMORY();
-    example example = {0};
-    operands operands = {0};
-    problem->family->describe(problem, &example);
-    memcpy(operands.scalars, example.scalars, sizeof operands.scalars);
+    const operands operands = example_stand_ins(problem);
     for (size_t i = 0; i < all->list.count; i++)
         picker->kernels[i] =
             hash_of_pipelines(picker->examiner, &operands, &all->list.items[i].config);

@@ -31,8 +31,9 @@ static vkern_status set_up(gpu *gpu, const problem *problem, ragged_trials *all)
 static void compile_one(void *context, size_t index) {
     const ragged_trials *all = context;
     const trial *trial = &all->list.items[index].trial;
+    const compiler compiler = trial_compiler(trial);
     if (trial->gpu)
-        trial_compile(trial, all->config);
+        compiler_run(&compiler, all->config, &(int32_t){0});
 }
 
 static vkern_status check_input(const trial *trial, int operand, verdict *result) {

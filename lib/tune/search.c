@@ -6,7 +6,13 @@
 #include "tune/picker.h"
 #include <math.h>
 
-enum { FEWEST_TRIALS = 20, MOST_TRIALS = 200, SUGGESTIONS = 5, MOST_VARIANTS = 200000 };
+enum {
+    FEWEST_TRIALS = 20,
+    MOST_TRIALS = 200,
+    SUGGESTIONS = 5,
+    LIGHTER_DEFAULTS = 2,
+    MOST_VARIANTS = 200000
+};
 
 static size_t trials_among(const tuning_settings *settings, size_t variant_count) {
     if (settings->trials != VKERN_DEFAULT_TRIALS)
@@ -55,6 +61,26 @@ static vkern_status start_with_hints(examiner *examiner, const history *history)
     return VKERN_OK;
 }
 
+/* Programs get these where the fallback spills, or once the accelerators have passed their check.
+ */
+static vkern_status start_with_other_defaults(examiner *examiner, config each) {
+    const problem *problem = examiner->problem;
+    gpu_info model = *examiner->tuning->gpu;
+    size_t place = 0;
+    if (family_is_users(problem->family))
+        return VKERN_OK;
+    if (!model.accelerators.are_known) {
+        model.accelerators = gpu_hoped_accelerators(&model);
+        each = problem->family->fallback(&model, problem);
+        TRY(candidates_start_with(&examiner->candidates, &each, &place));
+    }
+    for (int i = 0; i < LIGHTER_DEFAULTS && (model.features & GPU_STATISTICS) &&
+                    default_after(&model, problem, &each);
+         i++)
+        TRY(candidates_start_with(&examiner->candidates, &each, &place));
+    return VKERN_OK;
+}
+
 /* The fallback is the first candidate. */
 static vkern_status gather(examiner *examiner, history *history, size_t *incumbent) {
     tuning *tuning = examiner->tuning;
@@ -79,8 +105,10 @@ static vkern_status gather(examiner *examiner, history *history, size_t *incumbe
     if (tuning->profile.lacked_memory)
         return FAIL_HOST_MEMORY();
     TRY(candidates_start_with(all, &selected.config, incumbent));
-    if (all->tried_count < goal)
+    if (all->tried_count - all->spilling_count < goal) {
+        TRY(start_with_other_defaults(examiner, fallback));
         TRY(start_with_hints(examiner, history));
+    }
     reject_the_known_faulty(examiner);
     examiner->outcome->planned_count = goal == space ? all->list.count : goal;
     examiner_tally(examiner);
@@ -91,8 +119,8 @@ static bool has_tried_enough(const examiner *examiner, const candidate *incumben
     const candidates *all = &examiner->candidates;
     const bool has_one_right = all->rejected_count < all->tried_count;
     return all->tried_count == all->list.count ||
-           (all->tried_count >= examiner->outcome->planned_count && incumbent->state != UNTRIED &&
-            (has_one_right || all->tried_count >= FEWEST_TRIALS));
+           (all->tried_count - all->spilling_count >= examiner->outcome->planned_count &&
+            incumbent->state != UNTRIED && (has_one_right || all->tried_count >= FEWEST_TRIALS));
 }
 
 static bool must_stop(const examiner *examiner, const candidate *incumbent) {
@@ -142,6 +170,7 @@ static vkern_status run_search(examiner *examiner) {
     size_t place = 0;
     TRY(gather(examiner, &history, &place));
     candidate *incumbent = &examiner->candidates.list.items[place];
+    incumbent->is_incumbent = true;
     outcome->kind = UNFINISHED;
     /* A stored winner that is not the incumbent has since shown a fault. */
     if (history.is_settled && has_tried_enough(examiner, incumbent) &&

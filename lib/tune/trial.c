@@ -121,20 +121,12 @@ void trial_record(const trial *trial, gpu_job *job, const config *config, int se
     trial->problem->family->record(job, trial->for_kernels, trial->problem, config, &operands);
 }
 
-vkern_status trial_compile(const trial *trial, const config *config) {
-    gpu_job job = {0};
-    trial_record(trial, &job, config, 0, NULL);
-    const vkern_status status = gpu_compile(trial->gpu, &job);
-    job_release(&job);
-    return status;
+static void record_call(const void *trial, const config *config, gpu_job *job) {
+    trial_record(trial, job, config, 0, NULL);
 }
 
-static vkern_status compile_for(const void *trial, const config *config) {
-    return trial_compile(trial, config);
-}
-
-selection trial_select(const trial *trial, selector *selector) {
-    return selector_choose(selector, trial->problem, &(compiler){compile_for, trial, 0});
+compiler trial_compiler(const trial *trial) {
+    return (compiler){trial->gpu, record_call, trial, 0};
 }
 
 vkern_status trial_run(const trial *trial, gpu_job *job) {

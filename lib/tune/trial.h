@@ -58,11 +58,8 @@ void trial_reset(const trial *trial, gpu_job *job, int operand, const guarded *m
 void trial_record(const trial *trial, gpu_job *job, const config *config, int set,
                   const guarded *outputs);
 
-/* May be called from several threads at once. */
-vkern_status trial_compile(const trial *trial, const config *config);
-
-/* The variant that a call would get. */
-selection trial_select(const trial *trial, selector *selector);
+/* It may be used from several threads at once. */
+compiler trial_compiler(const trial *trial);
 
 /* Runs and releases a job. */
 vkern_status trial_run(const trial *trial, gpu_job *job);

@@ -1,5 +1,6 @@
 #include "tune/tuning.h"
 
+#include "ops/matmul/accelerators.h"
 #include "os/process.h"
 #include "tune/history.h"
 #include "tune/search.h"
@@ -21,7 +22,9 @@ vkern_status tuning_open(tuning *tuning, bool has_database, const char *database
     const tuning_settings *settings = &tuning->settings;
     tuning->give_up_at = settings->start + settings->budget_seconds +
                          MAX(GRACE_SECONDS, GRACE_SHARE * settings->budget_seconds);
-    tuning->profile.gpu = tuning->gpu;
+    tuning->model = *tuning->gpu;
+    accelerators_recall(&tuning->model);
+    tuning->profile.gpu = tuning->gpu = &tuning->model;
     TRY(db_identity_of(tuning->gpu, &tuning->identity));
     if (!has_database)
         return VKERN_OK;

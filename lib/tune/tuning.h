@@ -58,6 +58,7 @@ typedef struct tuning {
     tuning_settings settings;
     tuning_observer observer;
 
+    gpu_info model;      /* `gpu` then points here: the same, with what a check has found */
     db_writer *database; /* NULL if nothing is to be stored */
     db_identity identity;
     profile profile;   /* as programs had it before the run, and hints */

@@ -118,12 +118,14 @@ void wait_for_threads_to_leave(void) {
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
 }
 
-bool wait_for_device(vkern_device *device) {
+/* For all of the device's work, unless there is an array to be read. */
+static bool wait_for(vkern_device *device, const vkern_array *array) {
     double seconds = SECONDS_BETWEEN_SIGNALS;
     for (;;) {
         const size_t calls_before = calls_made;
         bool is_done = false;
-        if (!CALL(vkern_device_poll(device, seconds, &is_done)))
+        if (!CALL(array ? vkern_array_poll(array, seconds, &is_done)
+                        : vkern_device_poll(device, seconds, &is_done)))
             return false;
         if (is_done)
             return true;
@@ -132,4 +134,12 @@ bool wait_for_device(vkern_device *device) {
         /* Each turn also waits for what other threads have added, and must outlast it sometime. */
         seconds = calls_made - calls_before > 1 ? 2 * seconds : SECONDS_BETWEEN_SIGNALS;
     }
+}
+
+bool wait_for_device(vkern_device *device) {
+    return wait_for(device, NULL);
+}
+
+bool wait_for_array(const vkern_array *array) {
+    return wait_for(NULL, array);
 }

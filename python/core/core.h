@@ -40,6 +40,7 @@ void leave_python(PyGILState_STATE state);
 
 /* A wait that a signal's handler can interrupt. It reports no bad index. */
 bool wait_for_device(vkern_device *device);
+bool wait_for_array(const vkern_array *array); /* as far as reading it needs */
 
 void wait_for_threads_to_leave(void);
 PyObject *note_fork(PyObject *module, PyObject *unused);

@@ -13,6 +13,27 @@ static PyObject *create(PyObject *Py_UNUSED(module), PyObject *arguments) {
                : NULL;
 }
 
+static PyObject *from_host(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    vkern_device *device = NULL;
+    vkern_dtype dtype = VKERN_F32;
+    array_shape shape;
+    Py_buffer host;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&y*", to_device, &device, to_dtype, &dtype, to_shape,
+                          &shape, &host))
+        return NULL;
+    vkern_array *made = NULL;
+    size_t bytes = vkern_dtype_size(dtype);
+    for (int i = 0; i < shape.ndim; i++)
+        bytes *= shape.lengths[i];
+    if (bytes != (size_t)host.len)
+        PyErr_SetString(PyExc_ValueError, "the buffer is not as large as the array");
+    const bool is_made =
+        bytes == (size_t)host.len &&
+        CALL(vkern_array_from_host(device, dtype, shape.ndim, shape.lengths, host.buf, &made));
+    PyBuffer_Release(&host);
+    return is_made ? wrap_array(made) : NULL;
+}
+
 static PyObject *upload(PyObject *Py_UNUSED(module), PyObject *arguments) {
     vkern_array *target = NULL;
     Py_buffer host;
@@ -28,8 +49,8 @@ static PyObject *download(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Py_buffer host;
     if (!PyArg_ParseTuple(arguments, "O&w*", to_array, &source, &host))
         return NULL;
-    const bool is_read = wait_for_device(vkern_array_device(source)) &&
-                         CALL(vkern_array_read(source, host.buf, (size_t)host.len));
+    const bool is_read =
+        wait_for_array(source) && CALL(vkern_array_read(source, host.buf, (size_t)host.len));
     PyBuffer_Release(&host);
     return NONE_IF(is_read);
 }
@@ -119,6 +140,7 @@ static PyObject *reveal_bfloat16(PyObject *Py_UNUSED(module), PyObject *capsule)
 
 PyMethodDef transfer_functions[] = {
     {"create", create, METH_VARARGS, NULL},
+    {"from_host", from_host, METH_VARARGS, NULL},
     {"upload", upload, METH_VARARGS, NULL},
     {"download", download, METH_VARARGS, NULL},
     {"leaves_but_numbers", leaves_but_numbers, METH_O, NULL},

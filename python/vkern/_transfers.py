@@ -26,7 +26,9 @@ PYTHON_DATA = (bool, int, float, complex, list, tuple, range)
 
 
 def upload_bits(host: NDArray[Any], dtype: DType, device: Device) -> Array:
-    made = _core.create(device, dtype, host.shape)
+    if host.flags.c_contiguous:
+        return _core.from_host(device, dtype, host.shape, host.data)
+    made = _core.create(device, dtype, host.shape)  # One that is too large is refused uncopied.
     _core.upload(made, np.ascontiguousarray(host).data)
     return made
 

@@ -5,7 +5,7 @@
 // As a product, each group has a row for each of its filters, a column for each pixel of y in all
 // images, and a k for each channel at each tap of the window.
 #include "reals.glsl"
-#include "activation.glsl"
+#include "product/epilogue.glsl"
 
 layout(constant_id = 1) const bool SPLITS_K = false;  // each split has a y of its own
 layout(constant_id = 2) const bool HAS_BIAS = false;
@@ -45,9 +45,7 @@ uvec2 window_corner(uint in_plane) {
 
 // Stores a quad if y is wide, and else its first element. `row` counts the filters of all groups.
 void store_sums(uint element, uint row, real4 sums) {
-    const uint count = WIDE_Y ? 4 : 1;
-    if (HAS_BIAS) sums += load_real(push.bias, int(row), TYPE);
-    if (HAS_ADD) sums += load_reals(push.add, int(element), TYPE, WIDE_Y, count);
-    [[unroll]] for (uint i = 0; i < count; i++) sums[i] = activated(sums[i], ACTIVATION);
-    store_reals(push.y, int(element), TYPE, WIDE_Y, sums);
+    finish_sums(Epilogue(push.y, push.add, push.bias, real(1), real(1), TYPE, TYPE,
+                         HAS_BIAS ? BIAS_M : BIAS_NONE, ACTIVATION, WIDE_Y, HAS_ADD),
+                int(element), row, 0, sums);
 }

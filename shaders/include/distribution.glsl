@@ -49,8 +49,12 @@ uvec4 values_of(uvec4 words, uint number) {
     precise dvec2 values = dvec2(uniform_of(words.xy), uniform_of(words.zw));
     if (DISTRIBUTION == NORMAL) {
         precise double radius = real_sqrt(-2 * real_log(1 - values.x)) * packDouble2x32(push.key);
-        precise double angle = values.y * 6.283185307179586477lf;
-        values = radius * dvec2(real_cos(angle), real_sin(angle)) + packDouble2x32(push.shift);
+        // Whole quarter turns come off exactly, so no table of pi's digits takes up registers.
+        const int quadrant = int(4 * values.y + 0.5);
+        precise double angle = (4 * values.y - double(quadrant)) * 1.570796326794896619lf;
+        const dvec2 direction =
+            dvec2(fp_sine_in_quadrant(angle, quadrant + 1), fp_sine_in_quadrant(angle, quadrant));
+        values = radius * direction + packDouble2x32(push.shift);
     }
     return uvec4(unpackDouble2x32(values.x), unpackDouble2x32(values.y));
 }

@@ -61,9 +61,9 @@ void store_from_shared(Tile panel, uint start, uvec2 corner, uint turn, bool is_
 
 // A panel inside c stores without a branch, so that its loads overlap. Narrow subgroups are a
 // CPU's, which gains nothing from that and compiles it slowly.
-void store_blocks(Tile panel, uint start, uvec2 corner) {
+void store_blocks(Tile panel, uint start, uvec2 corner, bool may_unroll) {
     const uint turns = (STORES + STORERS - 1) / STORERS;
-    if (SUBGROUP >= 16 && is_in_c(panel.row + PANEL_M - 1, panel.column + PANEL_N - 1)) {
+    if (may_unroll && SUBGROUP >= 16 && is_in_c(panel.row + PANEL_M - 1, panel.column + PANEL_N - 1)) {
         [[unroll]] for (uint turn = 0; turn < turns; turn++)
             store_from_shared(panel, start, corner, turn, true);
     } else {
@@ -72,19 +72,34 @@ void store_blocks(Tile panel, uint start, uvec2 corner) {
     }
 }
 
+void share_blocks(uint first) {
+    [[unroll]] for (uint block = 0; block < STORED_BLOCKS; block++)
+        coopMatStore(sums[first + block], units, gl_SubgroupID * STORED_UNITS + block * FRAGMENT_N / 4,
+                     STORED_PITCH, gl_CooperativeMatrixLayoutRowMajor);
+}
+
+void store_shared_blocks(Tile panel, uint first, bool may_unroll) {
+    wait_for_panel();
+    store_blocks(panel, own_panel_index() * STORED_UNITS,
+                 uvec2(first / BLOCKS_N * FRAGMENT_M, first % BLOCKS_N * FRAGMENT_N), may_unroll);
+    wait_for_panel();
+}
+
 // `panel` is the tile, moved to this subgroup's first sum.
 void store_fragments(Tile panel) {
-    const uint start = gl_SubgroupID * STORED_UNITS;
-    [[unroll]] for (uint i = 0; i < BLOCKS_M; i++) {
-        [[unroll]] for (uint j = 0; j < BLOCKS_N; j += STORED_BLOCKS) {
-            [[unroll]] for (uint block = 0; block < STORED_BLOCKS; block++)
-                coopMatStore(sums[i * BLOCKS_N + j + block], units, start + block * FRAGMENT_N / 4,
-                             STORED_PITCH, gl_CooperativeMatrixLayoutRowMajor);
-            wait_for_panel();
-            store_blocks(panel, own_panel_index() * STORED_UNITS,
-                         uvec2(i * FRAGMENT_M, j * FRAGMENT_N));
-            wait_for_panel();
-        }
+    [[unroll]] for (uint first = 0; first < BLOCKS_M * BLOCKS_N; first += STORED_BLOCKS) {
+        share_blocks(first);
+        store_shared_blocks(panel, first, true);
+    }
+}
+
+// Mesa unrolls no loop that holds another, and would then keep the sums in memory. Here every index
+// into them is a constant anyway.
+void store_fragments_rolled(Tile panel) {
+    [[dont_unroll]] for (uint first = 0; first < BLOCKS_M * BLOCKS_N; first += STORED_BLOCKS) {
+        [[unroll]] for (uint each = 0; each < BLOCKS_M * BLOCKS_N; each += STORED_BLOCKS)
+            if (each == first) share_blocks(each);
+        store_shared_blocks(panel, first, false);
     }
 }
 

@@ -7,7 +7,7 @@
 //   TILE_K          how much of k one turn of the main loop takes: a slice
 //   BAND            rows of tiles that run together, to share b in the cache
 #include "reals.glsl"
-#include "activation.glsl"
+#include "product/epilogue.glsl"
 
 layout(constant_id = 1) const uint TILE_M = 32;
 layout(constant_id = 2) const uint TILE_N = 32;
@@ -31,7 +31,6 @@ layout(constant_id = 19) const uint ACTIVATION = 0;
 
 const bool WHOLE_M = (WHOLE & 1) != 0, WHOLE_N = (WHOLE & 2) != 0, WHOLE_SLICES = (WHOLE & 4) != 0;
 const uint GATE_NONE = 0, GATE_IF_FINITE = 1;  // and 2, which runs otherwise
-const uint BIAS_N = 1, BIAS_M = 2;
 
 struct Strides {
     int outer, inner, leading;  // along the two batch axes, and from stored row to row
@@ -178,14 +177,9 @@ bool is_in_c(uint row, uint column) {
 
 // Stores a quad of sums if c is wide, and else the first of them.
 void store_sums(Tile tile, uint row, uint column, real4 sums) {
-    const int element = tile.c + int(row) * push.c_strides.leading + int(column);
-    const uint count = WIDE_C ? 4 : 1;
-    real4 result = push.alpha * sums;
-    if (ACCUMULATE) result += push.beta * load_reals(push.c_in, element, OUT_TYPE, WIDE_C, count);
-    if (BIAS == BIAS_N) result += load_reals(push.bias, int(column), BIAS_TYPE, false, count);
-    if (BIAS == BIAS_M) result += load_real(push.bias, int(row), BIAS_TYPE);
-    [[unroll]] for (uint i = 0; i < count; i++) result[i] = activated(result[i], ACTIVATION);
-    store_reals(push.c, element, OUT_TYPE, WIDE_C, result);
+    finish_sums(Epilogue(push.c, push.c_in, push.bias, push.alpha, push.beta, OUT_TYPE, BIAS_TYPE,
+                         BIAS, ACTIVATION, WIDE_C, ACCUMULATE),
+                tile.c + int(row) * push.c_strides.leading + int(column), row, column, sums);
 }
 
 // Stores the first `count` sums of a quad. With fewer than 4, c must not be wide.

@@ -15,6 +15,13 @@ vec2 widen_pair(uint pair, uint type) {
     return mix(unpacked, uintBitsToFloat(subnormals), lessThan(magnitudes, uvec2(0x400)));
 }
 
+// Of two pairs of f16. lib/gpu/rewrite/halves.c makes the first form one instruction.
+float dot_of_pairs(uint a, uint b, float sum) {
+    if (HAS_DOT_PRODUCTS) return dot(unpackHalf2x16(a), unpackHalf2x16(b)) + sum;
+    const vec2 x = widen_pair(a, F16), y = widen_pair(b, F16);
+    return fma(x.y, y.y, fma(x.x, y.x, sum));
+}
+
 // value / 2^shift, to the nearest and ties to even.
 uint shift_rounding(uint value, uint shift) {
     return (value + (1u << (shift - 1)) - 1 + (value >> shift & 1)) >> shift;

@@ -10,6 +10,8 @@
 #define real double
 #define real4 dvec4
 #define raw4 dvec4
+#define reals_of(raw) (raw)
+#define raw_of(reals) (reals)
 const int REAL_BIAS = 1023;
 layout(buffer_reference, buffer_reference_align = 8) buffer Doubles { double doubles[]; };
 layout(buffer_reference, buffer_reference_align = 16) buffer DoublePairs { dvec2 pairs[]; };
@@ -17,6 +19,8 @@ layout(buffer_reference, buffer_reference_align = 16) buffer DoublePairs { dvec2
 #define real float
 #define real4 vec4
 #define raw4 uvec4
+#define reals_of uintBitsToFloat
+#define raw_of floatBitsToUint
 const int REAL_BIAS = 127;
 layout(buffer_reference, buffer_reference_align = 4) buffer Words { uint words[]; };
 layout(buffer_reference, buffer_reference_align = 8) buffer WordPairs { uvec2 pairs[]; };
@@ -54,13 +58,20 @@ raw4 load_raw(uvec2 address, uint type, uint count) {
     return raw;
 }
 
+#if ELEMENT_BITS != 64
+// A quad of a 16-bit type, as it lies in memory.
+uvec2 pairs_of(raw4 raw, bool wide) {
+    return wide ? raw.xy : raw.xz | raw.yw << 16;
+}
+#endif
+
 real4 widen(raw4 raw, uint type, bool wide) {
 #if ELEMENT_BITS == 64
     return raw;
 #else
     if (type == F32) return uintBitsToFloat(raw);
-    if (!wide) raw.xy = raw.xz | raw.yw << 16;
-    return vec4(widen_pair(raw.x, type), widen_pair(raw.y, type));
+    const uvec2 pairs = pairs_of(raw, wide);
+    return vec4(widen_pair(pairs.x, type), widen_pair(pairs.y, type));
 #endif
 }
 

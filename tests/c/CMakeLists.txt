@@ -11,7 +11,8 @@ vkern_add_kernel(tune_here ../kernels/axpy.json)
 vkern_add_kernel(tune_here ../kernels/pick.json)
 vkern_add_kernel(tune_here ../kernels/row_sums.json)
 
-add_library(faulty_vulkan MODULE faulty_vulkan.c)
+add_library(faulty_vulkan MODULE faulty_vulkan.c faulty_statistics.c)
+target_compile_options(faulty_vulkan PRIVATE -fno-strict-aliasing) # Chains are walked by their heads.
 target_include_directories(faulty_vulkan SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 target_compile_definitions(faulty_vulkan PRIVATE _GNU_SOURCE)
-target_link_libraries(faulty_vulkan PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(faulty_vulkan PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)

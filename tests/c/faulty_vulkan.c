@@ -6,6 +6,7 @@
  *   FAULTY_LOSS=16,0       or loses the device
  *   FAULTY_COMPILER=16,0   compiling it raises SIGSEGV
  *   FAULTY_REFUSAL=16,0    or fails
+ *   FAULTY_SPILLS=^16,     the driver has statistics, and constants that match this pattern spill
  *   FAULTY_SAY_PIPELINES=1 each new pipeline prints a line
  *   FAULTY_SAY_CONSTANTS=1 or its constants
  *   FAULTY_IDLE=1          no dispatch does anything; with a letter, none on that model
@@ -13,15 +14,14 @@
  *   FAULTY_SLOW=16,0       and a quarter more with just these constants
  *   FAULTY_DRIFT=0.02      and each timing is slower than the last by this share of the first
  */
-#define VK_NO_PROTOTYPES
+#include "faulty_vulkan.h"
+
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
-#include <vulkan/vulkan_core.h>
 
 enum { MOST_GPUS = 4 };
 enum { CRASH, HANG, LOSS, SLOW, FAULTS };
@@ -111,7 +111,7 @@ static VkResult CreateDevice(VkPhysicalDevice gpu, const VkDeviceCreateInfo *inf
     return real.CreateDevice(gpu, info, memory, device);
 }
 
-static const char *text_of(const VkSpecializationInfo *constants) {
+const char *text_of(const VkSpecializationInfo *constants) {
     static _Thread_local char text[640];
     text[0] = '\0';
     for (uint32_t i = 0; i < constants->mapEntryCount; i++)
@@ -202,14 +202,8 @@ static VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *s
     return is_lost ? VK_ERROR_DEVICE_LOST : real.QueueSubmit(queue, count, submits, fence);
 }
 
-#define INTERCEPT(function)                                                                        \
-    if (found && strcmp(name, "vk" #function) == 0) {                                              \
-        real.function = (PFN_vk##function)found;                                                   \
-        return (PFN_vkVoidFunction)(function);                                                     \
-    }
-
 static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice device, const char *name) {
-    const PFN_vkVoidFunction found = real.GetDeviceProcAddr(device, name);
+    const PFN_vkVoidFunction found = with_statistics(name, real.GetDeviceProcAddr(device, name));
     INTERCEPT(CreateComputePipelines)
     INTERCEPT(DestroyPipeline)
     INTERCEPT(CmdBindPipeline)
@@ -226,7 +220,8 @@ __attribute__((visibility("default"))) PFN_vkVoidFunction vkGetInstanceProcAddr(
 PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char *name) {
     void *symbol = dlsym(dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL), "vkGetInstanceProcAddr");
     memcpy(&real.GetInstanceProcAddr, &symbol, sizeof symbol);
-    const PFN_vkVoidFunction found = real.GetInstanceProcAddr(instance, name);
+    const PFN_vkVoidFunction found =
+        with_statistics(name, real.GetInstanceProcAddr(instance, name));
     /* A loader sets up an extension that it does not know only in the instances that ask for it. */
     for (size_t i = 1; instance && i < strlen(models()) && i < MOST_GPUS; i++)
         real.GetInstanceProcAddr(instances[i], name);

@@ -66,6 +66,10 @@ static void fallbacks_are_valid(void) {
         expect_sound_fallback(&many_invocations, work.list.items[i].problem);
         expect_sound_fallback(&much_shared_memory, work.list.items[i].problem);
         expect_sound_fallback(&rich, work.list.items[i].problem);
+        /* A default that spills gives way to that for fewer registers. */
+        gpu_info spilling = i % 3 ? rich : poorest;
+        spilling.registers = (int32_t)(14 + i * 37 % 200);
+        expect_sound_fallback(&spilling, work.list.items[i].problem);
     }
     workload_release(&work);
 }

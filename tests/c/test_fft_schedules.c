@@ -92,10 +92,9 @@ static void every_variant_folds(void) {
         fft_record(&job, &rich, &fft->base, &chosen, &(operands){.spans = {{.address = 256}}});
         EXPECT_OK(job.status);
         for (size_t step = 0; step < MIN(job.step_count, 3); step++) {
-            uint32_t *words = NULL;
-            size_t bytes = 0;
-            EXPECT_OK(module_prepare(&rich, &job_steps(&job)[step], &words, &bytes));
-            free(words);
+            prepared_module made = {0};
+            EXPECT_OK(module_prepare(&rich, &job_steps(&job)[step], &made));
+            free(made.words);
         }
         job_release(&job);
         free(fft);
@@ -104,18 +103,18 @@ static void every_variant_folds(void) {
 
 static void a_shader_that_breaks_the_rules_is_refused(void) {
     extern const gpu_shader shader_reduce_32;
-    uint32_t *words = NULL;
-    size_t bytes = 0;
+    prepared_module made = {0};
     /* 64 points for one invocation, which has places for 32. */
-    gpu_step step = {.variant = {&shader_fft_32, {1, 64, 1, 1, 2, [15] = 1, 1, 1, [19] = 1}},
+    gpu_step step = {.variant = {.shader = &shader_fft_32,
+                                 .constants = {1, 64, 1, 1, 2, [15] = 1, 1, 1, [19] = 1}},
                      .constant_count = GPU_MAX_CONSTANTS};
-    EXPECT(module_prepare(&rich, &step, &words, &bytes) == VKERN_ERROR_DEVICE);
+    EXPECT(module_prepare(&rich, &step, &made) == VKERN_ERROR_DEVICE);
     EXPECT(strstr(vkern_last_error(), "out of range"));
     gpu_shader with_loops = shader_reduce_32;
     with_loops.is_folded = true;
     step = (gpu_step){.variant.shader = &with_loops};
-    EXPECT(module_prepare(&rich, &step, &words, &bytes) != VKERN_OK);
-    EXPECT(!words);
+    EXPECT(module_prepare(&rich, &step, &made) != VKERN_OK);
+    EXPECT(!made.words);
 }
 
 static vkern_status count_one(void *count, const config *config) {

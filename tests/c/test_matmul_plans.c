@@ -18,9 +18,9 @@ static void untuned_vectors_get_no_tiles_of_rows(void) {
     workload_release(&work);
 }
 
-static void untuned_tiles_spare_the_registers_of_other_vendors(void) {
+static void untuned_tiles_follow_the_registers(void) {
     gpu_info other = rich;
-    other.facts.vendor_id = 0;
+    other.registers = 128;
     workload work = {.families = family_set_built_in()};
     EXPECT_OK(workload_add_problem(&work, "matmul f32 96x96x512 batch=5280"));
     const matmul_problem *matmul = (const matmul_problem *)work.list.items[0].problem;
@@ -134,8 +134,7 @@ static void matmul_scratch_is_within_twice_the_operands(void) {
     workload_release(&work);
 }
 
-UNIT_MAIN(CASE(untuned_vectors_get_no_tiles_of_rows),
-          CASE(untuned_tiles_spare_the_registers_of_other_vendors),
+UNIT_MAIN(CASE(untuned_vectors_get_no_tiles_of_rows), CASE(untuned_tiles_follow_the_registers),
           CASE(a_borrowed_winner_is_fitted_or_passed_over),
           CASE(awkward_products_have_variants_to_try),
           CASE(matmul_scratch_is_within_twice_the_operands))

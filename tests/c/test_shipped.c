@@ -57,6 +57,19 @@ static void a_related_gpu_borrows_and_another_vendors_does_not(void) {
     EXPECT(select_on(&gpu, product, &reason).source == SOURCE_FALLBACK);
 }
 
+static void a_relation_borrows_only_what_its_model_agrees_with(void) {
+    static const char product[] = "matmul f32 16x4096x4096 trans=nt",
+                      sum[] = "reduce f32 268435456 op=sum";
+    unsetenv("VKERN_SHIPPED");
+    selection_reason reason;
+    gpu_info gpu = rich;
+    gpu.multiplications_per_byte = 40;
+    EXPECT(select_on(&gpu, product, &reason).source == SOURCE_FALLBACK);
+    EXPECT(select_on(&gpu, sum, &reason).source == SOURCE_SHIPPED);
+    gpu.registers = 128;
+    EXPECT(select_on(&gpu, sum, &reason).source == SOURCE_FALLBACK);
+}
+
 static vkern_status expect_it_runs(void *gpu, const db_row *row) {
     selection_reason reason;
     select_on(gpu, row->problem, &reason);
@@ -72,4 +85,5 @@ static void a_poor_relation_gets_only_what_it_can_run(void) {
 
 UNIT_MAIN(CASE(every_shipped_row_is_valid_on_its_device),
           CASE(a_related_gpu_borrows_and_another_vendors_does_not),
+          CASE(a_relation_borrows_only_what_its_model_agrees_with),
           CASE(a_poor_relation_gets_only_what_it_can_run))

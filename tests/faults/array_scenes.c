@@ -21,6 +21,24 @@ static void play_views(scene *s) {
     scene_note(s, values, sizeof values);
 }
 
+static vkern_status unmap(scene *s) {
+    const vkern_status status = vkern_array_unmap(s->mapping);
+    s->mapping = status == VKERN_ERROR_OUT_OF_MEMORY ? s->mapping : NULL;
+    return status;
+}
+
+/* The array is too large for an upload inside a command buffer. */
+static void play_mappings(scene *s) {
+    vkern_array *a = scene_reals(s, SHAPE(5000)), *other = scene_reals(s, SHAPE(24));
+    INTO(a, vkern_add(a, a, &a));
+    CALL(vkern_array_poll(a, 100, &(bool){false}));
+    CALL(vkern_array_map(a, VKERN_ACCESS_READ_WRITE, &s->mapping));
+    ((float *)vkern_mapping_data(s->mapping))[4999] += 1;
+    INTO(other, vkern_add(other, other, &other));
+    CALL(unmap(s));
+    OPERATION(vkern_add(a, a, OUT));
+}
+
 static void play_maps(scene *s) {
     vkern_array *a = scene_reals(s, SHAPE(4, 6)), *b = scene_reals(s, SHAPE(4, 6));
     OPERATION(vkern_add(a, b, OUT));
@@ -194,6 +212,7 @@ static void play_recordings(scene *s) {
 
 const script array_scripts[] = {
     {.name = "views", .play = play_views},
+    {.name = "mappings", .play = play_mappings},
     {.name = "maps", .play = play_maps},
     {.name = "lazies", .play = play_lazies},
     {.name = "reductions", .play = play_reductions},

@@ -28,15 +28,15 @@ static void set_up_opening(void) {
     stage_write("recorded.txt", "fft c64 8\n", 10);
 }
 
-static vkern_status compile_nothing(const void *context, const config *config) {
+static void record_nothing(const void *context, const config *config, gpu_job *job) {
     (void)context;
     (void)config;
-    return VKERN_OK;
+    (void)job;
 }
 
 /* Without memory a call may get the fallback, but the next one must get the winner. */
 static selection_source source_of(scene *s, const char *text) {
-    const compiler compiler = {compile_nothing, NULL, 0};
+    const compiler compiler = {s->device->gpu, record_nothing, NULL, 0};
     problem *wanted = NULL;
     fault_pause();
     EXPECT_OK(problem_parse(all_families, text, &wanted));

@@ -24,6 +24,7 @@ static VkInstance kept_instance;
 static VkDevice kept_device;
 static VkPipelineLayout kept_layout;
 static PFN_vkGetInstanceProcAddr find_real;
+static pthread_mutex_t queues = PTHREAD_MUTEX_INITIALIZER; /* vkDeviceWaitIdle uses them all. */
 
 long vulkan_objects_alive(void) {
     return objects;
@@ -37,8 +38,11 @@ static VkResult lack_of_memory(void) {
 static VkResult loss_or_lack_of_memory(void) {
     if (fault_strikes(FAULT_LOSS))
         is_lost = true;
-    if (is_lost && kept_device)
+    if (is_lost && kept_device) {
+        pthread_mutex_lock(&queues);
         ((PFN_vkDeviceWaitIdle)find_real(kept_instance, "vkDeviceWaitIdle"))(kept_device);
+        pthread_mutex_unlock(&queues);
+    }
     return is_lost ? VK_ERROR_DEVICE_LOST : lack_of_memory();
 }
 
@@ -117,15 +121,22 @@ FALLIBLE(FlushMappedMemoryRanges, lack_of_memory,
          (VkDevice device, uint32_t count, const VkMappedMemoryRange *all), (device, count, all))
 FALLIBLE(InvalidateMappedMemoryRanges, lack_of_memory,
          (VkDevice device, uint32_t count, const VkMappedMemoryRange *all), (device, count, all))
-FALLIBLE(QueueSubmit, loss_or_lack_of_memory,
-         (VkQueue queue, uint32_t count, const VkSubmitInfo *all, VkFence fence),
-         (queue, count, all, fence))
 FALLIBLE(GetSemaphoreCounterValue, loss_or_lack_of_memory,
          (VkDevice device, VkSemaphore semaphore, uint64_t *value), (device, semaphore, value))
 FALLIBLE(WaitSemaphores, loss_or_lack_of_memory,
          (VkDevice device, const VkSemaphoreWaitInfo *info, uint64_t timeout),
          (device, info, timeout))
 /* clang-format on */
+
+STAND_IN(VkResult, QueueSubmit,
+         (VkQueue queue, uint32_t count, const VkSubmitInfo *all, VkFence fence)) {
+    VkResult result = loss_or_lack_of_memory();
+    pthread_mutex_lock(&queues);
+    if (!result)
+        result = is_lost ? VK_ERROR_DEVICE_LOST : REAL(QueueSubmit)(queue, count, all, fence);
+    pthread_mutex_unlock(&queues);
+    return result;
+}
 
 /* It waits even when it fails, since no caller could do anything about it. */
 STAND_IN(VkResult, QueueWaitIdle, (VkQueue queue)) {

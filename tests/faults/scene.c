@@ -199,6 +199,11 @@ bool scene_play(const script *script, vkern_device *shared, uint64_t *digest) {
     scene s = {.device = shared};
     const bool is_whole = plays_to_the_end(&s, script);
     vkern_memory_info memory = VKERN_MEMORY_INFO_INIT;
+    if (s.mapping) {
+        fault_pause();
+        vkern_array_unmap(s.mapping);
+        fault_resume();
+    }
     release_all(&s.held);
     if (s.held.device) {
         EXPECT_OK(vkern_device_get_memory(s.held.device, &memory));

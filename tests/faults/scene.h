@@ -38,6 +38,7 @@ typedef struct scene {
     uint64_t digest;      /* of the results */
     size_t array_count;
     vkern_array **out;
+    vkern_mapping *mapping; /* not among the handles, since a failure may release it */
     jmp_buf exit;
 
     /* The step under way. */

@@ -15,7 +15,7 @@ FAULTS = {
     **dict.fromkeys(("views", "maps", "lazies", "reductions", "products", "indices"), COMPUTING),
     **dict.fromkeys(("draws", "transforms", "kernels", "timers", "recordings"), COMPUTING),
     **dict.fromkeys(("functions", "gradients", "layers", "training"), COMPUTING),
-    **dict.fromkeys(("transfers", "long_work", "embedding"), COMPUTING),
+    **dict.fromkeys(("mappings", "transfers", "long_work", "embedding"), COMPUTING),
     **dict.fromkeys(("measuring", "ceilings", "ranking"), COMPUTING),
     "benchmarks": ("memory",),
     **dict.fromkeys(("weights", "cache"), (*COMPUTING, "disk")),
@@ -41,13 +41,12 @@ TIMED = {"measuring", "ceilings", "benchmarks", "ranking", "tuning"}
 @pytest.fixture
 def sweep(run, build, tmp_path):
     # The validation layer would take most of the time, and knows nothing of the faults.
-    layers = os.environ.get("VK_INSTANCE_LAYERS", "").split(os.pathsep)
-    env = {
-        "VKERN_VULKAN_LIBRARY": build / "tests" / "faults" / "libfailing_vulkan.so",
-        "VK_INSTANCE_LAYERS": os.pathsep.join(name for name in layers if name != VALIDATION_LAYER),
-    }
-
-    def sweep_scene(scene, fault, most_runs):
+    def sweep_scene(scene, fault, most_runs, **settings):
+        layers = (os.environ | settings).get("VK_INSTANCE_LAYERS", "").split(os.pathsep)
+        env = settings | {
+            "VKERN_VULKAN_LIBRARY": build / "tests" / "faults" / "libfailing_vulkan.so",
+            "VK_INSTANCE_LAYERS": os.pathsep.join(n for n in layers if n != VALIDATION_LAYER),
+        }
         done = run("tests/faults/sweep", scene, fault, most_runs, cwd=tmp_path, env=env)
         return [int(count) for count in re.findall(r"\d+", done.stdout)]
 
@@ -69,6 +68,13 @@ def test_each_fault_in_turn(sweep, gpu, scene):
     for fault in FAULTS[scene]:
         _, runs, struck = sweep(scene, fault, most_runs)
         assert runs >= struck > 0, fault
+
+
+@pytest.mark.parametrize("fault", COMPUTING)
+@pytest.mark.parametrize(("scene", "most_runs"), [("mappings", 60), ("transfers", 8)])
+def test_each_fault_of_staging(sweep, poorer, scene, most_runs, fault):
+    _, runs, struck = sweep(scene, fault, most_runs, **poorer("bus"))
+    assert runs >= struck > 0
 
 
 def test_no_damage_to_the_pipeline_cache_reaches_the_driver(sweep):

@@ -54,14 +54,16 @@ static unsigned traits_named(const char *name, size_t length) {
         {"narrow-types", TRAIT_NARROW_TYPES},
         {"wide-types", TRAIT_WIDE_TYPES},
         {"coherence", TRAIT_COHERENCE},
+        {"bus", TRAIT_BUS},
         {"timestamps", TRAIT_TIMESTAMPS},
         {"heap", TRAIT_HEAP},
         {"watchdog", TRAIT_WATCHDOG},
         {"budget", TRAIT_BUDGET},
         {"arithmetic", TRAIT_ARITHMETIC},
         {"moltenvk", TRAIT_MOLTENVK},
+        {"stranger", TRAIT_STRANGER},
         /* Under another name, the driver would lose its own quirks. */
-        {"all", ~(unsigned)TRAIT_MOLTENVK},
+        {"all", ~(unsigned)(TRAIT_MOLTENVK | TRAIT_STRANGER)},
     };
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strlen(names[i].name) == length && strncmp(name, names[i].name, length) == 0)

@@ -1,4 +1,5 @@
-/* A small heap, a budget, few allocations, and cached memory that is not coherent.
+/* A small heap, a budget, few allocations, device memory that the host cannot reach, and cached
+ * memory that is not coherent.
  *
  * Mapping such memory gives a shadow of it, which starts as rubbish. Only a flush carries the
  * host's writes across, and only an invalidation the device's. */
@@ -35,13 +36,18 @@ static memory_types presented_types(const poor_instance *instance, VkPhysicalDev
         types.real[i] = i;
     for (uint32_t i = 0; i < real.memoryHeapCount && (instance->traits & TRAIT_HEAP); i++)
         types.told.memoryHeaps[i].size = MIN(real.memoryHeaps[i].size, instance->heap_bytes);
-    if (instance->traits & TRAIT_COHERENCE) {
+    if (instance->traits & (TRAIT_COHERENCE | TRAIT_BUS)) {
         const VkMemoryPropertyFlags visible = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT,
                                     coherent = visible | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
         types.told.memoryTypeCount = 0;
         add_type(&types, &real, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0);
-        add_type(&types, &real, coherent, visible | VK_MEMORY_PROPERTY_HOST_CACHED_BIT);
+        add_type(&types, &real, coherent,
+                 (instance->traits & TRAIT_COHERENCE ? visible : coherent) |
+                     VK_MEMORY_PROPERTY_HOST_CACHED_BIT);
         add_type(&types, &real, coherent, coherent);
+        for (uint32_t i = 1; i < types.told.memoryTypeCount && (instance->traits & TRAIT_BUS); i++)
+            types.told.memoryTypes[i].propertyFlags &=
+                ~(VkMemoryPropertyFlags)VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
     }
     return types;
 }
@@ -243,7 +249,7 @@ static VkResult InvalidateMappedMemoryRanges(VkDevice handle, uint32_t count,
     return carry(handle, count, ranges, true);
 }
 
-enum { ANY = TRAIT_LIMITS | TRAIT_COHERENCE | TRAIT_HEAP | TRAIT_BUDGET };
+enum { ANY = TRAIT_LIMITS | TRAIT_BUS | TRAIT_COHERENCE | TRAIT_HEAP | TRAIT_BUDGET };
 
 const hook memory_hooks[] = {HOOK(GetPhysicalDeviceMemoryProperties, ANY),
                              HOOK(GetPhysicalDeviceMemoryProperties2, ANY),

@@ -25,6 +25,11 @@ static void present_basics(unsigned traits, VkPhysicalDeviceProperties *properti
         properties->apiVersion = MIN(properties->apiVersion, VK_API_VERSION_1_2);
         lower_limits(&properties->limits);
     }
+    if (traits & TRAIT_STRANGER) {
+        properties->vendorID = 0xfffe;
+        properties->deviceID = properties->driverVersion = 1;
+        strcpy(properties->deviceName, "Stranger");
+    }
     if (traits & TRAIT_COHERENCE)
         properties->limits.nonCoherentAtomSize = LARGEST_ALIGNMENT;
     if (traits & TRAIT_TIMESTAMPS) {
@@ -75,6 +80,18 @@ static void present_driver(unsigned traits, VkBaseOutStructure *part) {
         properties->driverID = VK_DRIVER_ID_MOLTENVK;
 }
 
+/* These stand both in the struct of Vulkan 1.2 and in that of the extension that they came from. */
+#define HIDE_DRIVER(properties)                                                                    \
+    ((properties)->driverID = (VkDriverId)0xfffe, strcpy((properties)->driverName, "stranger"),    \
+     strcpy((properties)->driverInfo, "1"))
+
+static void hide_driver(VkBaseOutStructure *part) {
+    if (part->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES)
+        HIDE_DRIVER((VkPhysicalDeviceVulkan12Properties *)part);
+    if (part->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES)
+        HIDE_DRIVER((VkPhysicalDeviceDriverProperties *)part);
+}
+
 static void GetPhysicalDeviceProperties(VkPhysicalDevice physical,
                                         VkPhysicalDeviceProperties *properties) {
     const poor_instance *instance = instance_of(physical);
@@ -93,6 +110,8 @@ static void GetPhysicalDeviceProperties2(VkPhysicalDevice physical,
         if (instance->traits & TRAIT_SUBGROUPS)
             keep_basic_subgroups(part);
         present_driver(instance->traits, part);
+        if (instance->traits & TRAIT_STRANGER)
+            hide_driver(part);
     }
 }
 

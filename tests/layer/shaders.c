@@ -6,17 +6,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { OP_F_ADD = 129, OP_F_DIV = 136, OP_F_ORD_LESS_THAN = 184 };
-enum {
-    ABS = 4,
-    SIN = 13,
-    COS = 14,
-    LOG = 28,
-    LOG2 = 30,
-    SQRT = 31,
-    INVERSE_SQRT = 32,
-    UNPACK = 62
-};
+enum { OP_F_DIV = 136, OP_F_ORD_LESS_THAN = 184 };
+enum { ABS = 4, SIN = 13, COS = 14, LOG = 28, LOG2 = 30, SQRT = 31, INVERSE_SQRT = 32 };
 
 /* A constant of a floating type, with this value in each component. */
 static uint32_t constant_of(editor *editor, uint32_t type, double value) {
@@ -76,7 +67,7 @@ static void roughen(editor *editor, word_list *to, const uint32_t *at, void *unu
         follow_with(editor, to, at, OP_F_ADD, 0x1p-12);
     else if (function == LOG || function == LOG2)
         follow_with(editor, to, at, OP_F_ADD, 0x1p-22);
-    else if (function == UNPACK)
+    else if (function == GLSL_UNPACK_HALVES)
         flush_halves(editor, to, at);
     else
         editor_copy(editor, to, at);

@@ -20,6 +20,10 @@ CASES = {
 }
 
 
+def workgroup_of(constants):
+    return int(constants.split(",")[0])
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_the_fallback_runs_and_the_driver_is_asked_once(python, faulty, database, case):
     problem, winner, shape, expression = CASES[case]
@@ -37,7 +41,9 @@ def test_the_fallback_runs_and_the_driver_is_asked_once(python, faulty, database
 
     set_winners(database, {problem: winner})
     log = log_with()
-    constants = re.search(r"\(user: tuned at .*\nconstants (.*)", log)[1]
+    # A winner's pipelines compile side by side, so they come in any order.
+    compiled = re.search(r"\(user: tuned at .*\n((?:constants .*\n)+)", log)[1]
+    constants = min(re.findall(r"constants (.*)", compiled), key=workgroup_of)
     log = log_with(REFUSAL=constants)
     assert re.search(rf"{re.escape(problem)} -> .*fallback: the winner does not compile", log)
     assert log.count(f"constants {constants}\n") == 1

@@ -4,11 +4,13 @@
 #include "base/table.h"
 
 void declare_float_controls(editor *editor, const gpu_float_controls *controls) {
+    /* Matrix units round f32 in their own way, and asking them not to has crashed a compiler. */
+    const uint32_t unasked = editor_find(editor, OP_CAPABILITY, 1, CAN_USE_MATRICES) ? 32 : 0;
     const struct {
         uint32_t widths, capability, mode;
     } all[] = {
         {controls->keeps_special_values, CAN_PRESERVE_SPECIAL_VALUES, PRESERVES_SPECIAL_VALUES},
-        {controls->rounds_to_nearest, CAN_ROUND_TO_NEAREST, ROUNDS_TO_NEAREST},
+        {controls->rounds_to_nearest & ~unasked, CAN_ROUND_TO_NEAREST, ROUNDS_TO_NEAREST},
         {controls->keeps_subnormals, CAN_PRESERVE_DENORMALS, PRESERVES_DENORMALS},
     };
     const uint32_t *entry = editor_find(editor, OP_ENTRY_POINT, 1, MODEL_COMPUTE);

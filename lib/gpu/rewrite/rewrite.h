@@ -27,6 +27,18 @@ void declare_float_controls(editor *editor, const gpu_float_controls *controls);
  * fma(a, b, 0), which turns -0 into +0. */
 void restore_signs_of_products(editor *editor);
 
+/* halves.c */
+
+/* Vulkan leaves the rounding of packHalf2x16 open, but a conversion follows the float controls. */
+void pack_halves_by_conversion(editor *editor);
+
+/* Makes one instruction of each dot(unpackHalf2x16(a), unpackHalf2x16(b)) + sum. GLSL has no
+ * name for it. */
+void fuse_dot_products(editor *editor);
+
+/* shuffles.c. For a module whose shuffles are never reached, so that it loads without them. */
+void remove_shuffles(editor *editor);
+
 /* loops.c. For a user's shader on a driver that silently ends loops after `limit` turns. An
  * invocation to which that happened says so in a fault record, whose address is pushed at this
  * offset after the shader's own constants. */

@@ -49,10 +49,36 @@ VKERN_API vkern_status vkern_array_from_host(vkern_device *device, vkern_dtype d
 VKERN_API void vkern_array_release(vkern_array *array);
 
 /* Copy all elements, in row-major order of the array or view. `bytes` must be their exact size.
- * Reading waits for earlier calls; writing has copied the data when it returns. Large transfers
- * go in pieces, so other threads must leave those elements alone until the call returns. */
+ * Reading waits for the earlier calls that write those elements; writing has copied the data when
+ * it returns. Either overlaps with other calls that are still running. Large transfers go in
+ * pieces, so other threads must leave those elements alone until the call returns. */
 VKERN_API vkern_status vkern_array_read(const vkern_array *array, void *data, size_t bytes);
 VKERN_API vkern_status vkern_array_write(vkern_array *array, const void *data, size_t bytes);
+
+/* As vkern_device_poll, but only for what vkern_array_read would wait for. */
+VKERN_API vkern_status vkern_array_poll(const vkern_array *array, double seconds, bool *is_done);
+
+typedef enum vkern_access {
+    VKERN_ACCESS_READ = 1,
+    VKERN_ACCESS_OVERWRITE = 2, /* The elements are undefined until the program writes them. */
+    VKERN_ACCESS_READ_WRITE = 3
+} vkern_access;
+
+/* An array's elements, where the host can use them. */
+typedef struct vkern_mapping vkern_mapping;
+
+/* Waits for the earlier calls that use the elements, and sets *mapping. The array must be row-major
+ * without gaps. Where the device shares the host's memory, nothing is copied. Elsewhere the mapping
+ * is a copy, which unmapping writes back. Until then, a call that would write those elements is
+ * refused, and so is one that would read them unless the access is VKERN_ACCESS_READ. */
+VKERN_API vkern_status vkern_array_map(vkern_array *array, vkern_access access,
+                                       vkern_mapping **mapping);
+VKERN_API void *vkern_mapping_data(const vkern_mapping *mapping);
+VKERN_API bool vkern_mapping_is_a_copy(const vkern_mapping *mapping);
+
+/* Releases the mapping, which has kept the memory alive. Only after VKERN_ERROR_OUT_OF_MEMORY does
+ * it stay, with what was written, so that the call can be repeated. */
+VKERN_API vkern_status vkern_array_unmap(vkern_mapping *mapping);
 
 /* Each gives 0 or NULL for a NULL array. The pointers live as long as the array, and the device
  * is borrowed: do not close it. Strides are signed and count elements. */

@@ -3,7 +3,6 @@
 #include "ops/conv/plan.h"
 
 #include "base/numbers.h"
-#include "ops/matmul/tiling.h"
 
 #define BUILD_OF(shader, conv) ((conv)->base.dtype == VKERN_F64 ? &shader##_64 : &shader##_32)
 
@@ -13,7 +12,7 @@ enum { PLAIN_WORKGROUP = 128 };
 typedef struct constants {
     int32_t workgroup, splits_k, has_bias, has_add, activation, wide_y;
     int32_t own[14];
-    int32_t tile_slices[4];
+    tiling_constants tiled;
 } constants;
 
 /* Of either kind of scratch memory. Shaders count its elements in 31 bits. */
@@ -25,23 +24,26 @@ bool conv_plan_make(const gpu_info *gpu, const conv_problem *conv, const config 
                     conv_plan *plan) {
     const int32_t *of = config->of;
     const conv_sizes sizes = conv_sizes_of(conv);
-    *plan = (conv_plan){.sizes = sizes, .thread_n = 1, .depth = sizes.channels * sizes.taps};
+    *plan = (conv_plan){.sizes = sizes,
+                        .tiled.sums = of[THREAD_M],
+                        .subgroup = of[SUBGROUP],
+                        .depth = sizes.channels * sizes.taps};
     const bool is_tiled = of[ALGORITHM] == TILED;
     if (is_tiled) {
-        plan->thread_n =
-            tiling_thread_n(gpu, conv->base.dtype,
-                            &(tiling){of[WORKGROUP], of[TILE_M], of[TILE_N], of[TILE_K],
-                                      of[THREAD_M], of[LANES_N], of[STAGES]});
+        const tiling tiles = conv_tiling(config);
+        if (!tiling_plan_make(gpu, conv->base.dtype, &tiles, &plan->tiled))
+            return false;
         plan->depth = round_up(round_up(sizes.channels, 4) * sizes.taps, of[TILE_K]);
         plan->packed_weights = conv->groups * plan->depth * round_up(sizes.filters, of[TILE_M]);
     }
-    if (!gpu_allows_workgroup(gpu, of[WORKGROUP]) || plan->thread_n == 0 ||
+    if (!gpu_allows_workgroup(gpu, of[WORKGROUP]) ||
+        !gpu_allows_subgroups(gpu, of[SUBGROUP], of[WORKGROUP]) ||
         plan->packed_weights > most_scratch_elements(gpu, conv))
         return false;
 
     const int64_t room = MIN(most_scratch_elements(gpu, conv), 8 * MIB);
     const int64_t splits = CLAMP(room / sizes.outputs, 1, of[SPLIT_K]);
-    const int64_t deepest = depth_within_loop_limit(gpu, of[THREAD_M] * plan->thread_n);
+    const int64_t deepest = depth_within_loop_limit(gpu, plan->tiled.sums);
     plan->split_depth = round_up(ceil_div(plan->depth, splits), is_tiled ? of[TILE_K] : 1);
     plan->split_depth = deepest ? MIN(plan->split_depth, deepest) : plan->split_depth;
     plan->splits = ceil_div(plan->depth, plan->split_depth);
@@ -73,6 +75,7 @@ static void dispatch(gpu_job *job, const gpu_shader *shader, const conv_problem 
     job_dispatch(job, &(gpu_dispatch){.shader = shader,
                                       .groups = groups,
                                       .flops = multiplies ? flops : 0,
+                                      .subgroup_size = multiplies ? plan->subgroup : 0,
                                       .constants = constants,
                                       .constant_bytes = sizeof *constants,
                                       .spans = spans,
@@ -105,9 +108,8 @@ static void record_products(gpu_job *job, const conv_problem *conv, const config
                            (int32_t)round_up(channels, 4),
                            (int32_t)conv->window[1],
                            channels % 4 != 0};
-    const int32_t slices[] = {of[THREAD_M], plan->thread_n, of[LANES_N], of[STAGES]};
     memcpy(stores.own, own, sizeof own);
-    memcpy(stores.tile_slices, slices, sizeof slices);
+    stores.tiled = plan->tiled.constants;
     dispatch(job, BUILD_OF(shader_conv_tiled, conv), conv, plan, plan->groups, &stores, spans);
 }
 

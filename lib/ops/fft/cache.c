@@ -95,27 +95,30 @@ typedef struct planning {
     fft_sharing sharing;
 } planning;
 
-static vkern_status compile_plan(const void *context, const config *config) {
+static void record_plan(const void *context, const config *config, gpu_job *job) {
     const planning *of = context;
     fft_schedule schedule;
-    gpu_job job = {0};
-    vkern_status status =
+    job->status =
         schedule_make(&of->device->for_kernels, of->problem, config, of->sharing, &schedule);
-    if (status == VKERN_OK) {
-        schedule_compile(of->device->gpu, &schedule);
-        schedule_record(&job, &schedule, &(operands){0});
-        status = gpu_compile(of->device->gpu, &job);
-    }
-    job_release(&job);
+    if (job->status == VKERN_OK)
+        schedule_record(job, &schedule, &(operands){0});
     schedule_release(&schedule);
-    return status;
+}
+
+/* Only to use all processors. A failure shows when the transform runs. */
+static void compile_ahead(gpu *gpu, const fft_schedule *schedule) {
+    gpu_job job = {0};
+    schedule_record(&job, schedule, &(operands){0});
+    gpu_count_spills(gpu, &job, &(int32_t){0});
+    job_release(&job);
 }
 
 vkern_status cache_find(vkern_device *device, const fft_problem *problem, fft_sharing sharing,
                         cached_plan **plan) {
     if (*plan && serves(*plan, problem, sharing))
         return VKERN_OK;
-    const compiler compiler = {compile_plan, &(planning){device, problem, sharing}, sharing};
+    const compiler compiler = {device->gpu, record_plan, &(planning){device, problem, sharing},
+                               sharing};
     cached_plan wanted = {.sharing = sharing,
                           .chosen = selector_choose(device->selector, &problem->base, &compiler)};
     TRY(selection_check(&problem->base, &wanted.chosen));
@@ -135,7 +138,7 @@ vkern_status cache_find(vkern_device *device, const fft_problem *problem, fft_sh
     os_unlock(&device->fft_lock);
     TRY(status);
     if (is_new)
-        schedule_compile(device->gpu, &found->schedule);
+        compile_ahead(device->gpu, &found->schedule);
     cached_plan_let_go(*plan);
     *plan = found;
     return VKERN_OK;

@@ -1,6 +1,7 @@
 /* The fallback, and which configurations are worth a trial. */
 #include "ops/fft/schedule.h"
 
+#include "ops/fft/group.h"
 #include "ops/fft/host.h"
 
 static bool is_allowed(int place, int32_t value) {
@@ -50,14 +51,17 @@ config fft_fallback(const gpu_info *gpu, const problem *problem) {
     const traits seen = traits_of(problem);
     const bool is_double = seen.complex_bytes == 16;
     const int64_t most_in_a_group = gpu->max_shared_bytes / seen.complex_bytes;
-    const bool forms_planes = seen.plane > 0 && seen.plane <= most_in_a_group * 2 / 3 &&
-                              !seen.has_large_primes && !gpu_is_software(gpu);
+    const int32_t affordable = group_affordable_points(gpu, seen.complex_bytes);
+    const bool forms_planes = seen.plane > 0 && affordable >= 8 &&
+                              seen.plane <= most_in_a_group * 2 / 3 && !seen.has_large_primes &&
+                              !gpu_is_software(gpu);
     const int64_t row = forms_planes ? seen.plane : staged_length(seen.row);
     const int64_t column = staged_length(seen.column);
     const bool takes_passes = row > 2 * most_in_a_group || column > most_in_a_group / 2;
-    /* Few points compile quickly. Only NVIDIA's GPUs are known to have registers for the most. */
-    const int32_t usual = gpu_is_software(gpu) ? 4 : 16;
-    const int32_t most = gpu->facts.vendor_id == GPU_VENDOR_NVIDIA && !is_double ? 32 : usual;
+    /* Few points compile quickly. */
+    const int32_t usual = gpu_is_software(gpu) ? 4 : (int32_t)CLAMP(floor_pow2(affordable), 4, 16);
+    const int32_t most =
+        gpu_has_many_registers(gpu) && !gpu_is_software(gpu) && !is_double ? 32 : usual;
     /* A short row needs invocations enough to read whole pieces of memory. */
     const int32_t row_points = row > 4096 ? most : MIN(usual, row <= 32 ? 4 : row < 128 ? 8 : 16);
     /* Two stages then do, and two workgroups still share a processor. */
@@ -69,9 +73,10 @@ config fft_fallback(const gpu_info *gpu, const problem *problem) {
             64, floor_pow2((seen.has_large_primes ? 64 : 128) * (int64_t)row_points / MAX(row, 1))),
         [FFT_COLUMN_POINTS] = takes_most ? most : usual,
         [FFT_COLUMN_LINES] = (takes_most ? 64 : 128) / seen.complex_bytes,
+        [FFT_SPLIT] = affordable < 2,
         /* Two passes of 1024 would both be narrow. */
         [FFT_SKEW] = row == MIB && !is_double,
-        [FFT_PRIMES] = seen.has_large_primes ? PRIMES_RADER : 0,
+        [FFT_PRIMES] = seen.has_large_primes && affordable >= 4 ? PRIMES_RADER : 0,
         [FFT_PLANES] = forms_planes,
         [FFT_PRODUCTS] = is_double || seen.has_large_primes || takes_passes ? 2 : 1,
     }};
@@ -94,8 +99,9 @@ static bool suits_the_device(const gpu_info *gpu, const fft_launch *launch, int 
     const int64_t point_bytes = (int64_t)of->points * complex_bytes;
     if (gpu_is_software(gpu))
         return of->points <= 16 && (of->workgroup <= 256 || lines == 1);
-    /* Half of a processor's registers, on most GPUs, and as many as one invocation may have. */
-    return of->workgroup * point_bytes <= 128 * KIB && point_bytes <= 400 &&
+    /* Half of a processor's registers, and as many as one invocation may have. */
+    return of->workgroup * point_bytes <= INT64_C(2) * gpu->processor_registers &&
+           (of->points <= 8 || point_bytes <= 400 * gpu->registers / 255) &&
            (of->workgroup <= 512 || lines == 1 || of->loads_across) &&
            (of->stages <= 3 || of->points >= 8);
 }

@@ -6,6 +6,26 @@
  * invocations that run in step. */
 enum { BANK_ROW_BYTES = 128, SECTOR_BYTES = 32, FEWEST_INVOCATIONS = 32 };
 
+enum { OTHER_REGISTERS = 32 };
+
+/* Each point takes as much again, for its twiddle or its butterfly's temporaries. */
+int group_registers(int points, int complex_bytes) {
+    return points * complex_bytes / 2 + OTHER_REGISTERS;
+}
+
+int group_affordable_points(const gpu_info *gpu, int complex_bytes) {
+    return gpu_has_many_registers(gpu) ? FFT_MAX_POINTS
+                                       : (gpu->registers - OTHER_REGISTERS) * 2 / complex_bytes;
+}
+
+/* With few registers, another pass costs less than what a longer line would spill. */
+static int most_invocations(const gpu_info *gpu, const group_needs *needs) {
+    const int affordable =
+        gpu->processor_registers / group_registers(needs->points, needs->complex_bytes);
+    return gpu_has_many_registers(gpu) ? gpu->max_invocations
+                                       : CLAMP(affordable, 128, gpu->max_invocations);
+}
+
 typedef struct radix_search {
     int length, most_points;
     fft_group trial, best;
@@ -63,9 +83,12 @@ static void reverse(int *radices, int count) {
     }
 }
 
-static bool choose_radices(const group_needs *needs, int most_threads, fft_group *group) {
+static bool choose_radices(const gpu_info *gpu, const group_needs *needs, int most_threads,
+                           fft_group *group) {
     const int length = (int)needs->length, first = needs->plane_rows ? needs->plane_rows : length;
     const int fewest_points = (int)ceil_div(length, most_threads);
+    if (fewest_points > needs->points && !gpu_has_many_registers(gpu))
+        return false;
     for (int points = MAX(needs->points, fewest_points); points <= FFT_MAX_POINTS; points++) {
         radix_search search = {.length = length, .most_points = points, .best_cost = INT32_MAX};
         try_radices(&search, first, length / first, points);
@@ -144,17 +167,17 @@ static bool fits_memory(const gpu_info *gpu, const group_needs *needs, bool is_p
 group_fitness group_fit(const gpu_info *gpu, const group_needs *needs, fft_group *group) {
     const bool is_across = needs->loads_across || needs->stores_across;
     const int wide = is_across ? MIN(needs->lines, SECTOR_BYTES / needs->complex_bytes) : 1;
+    const int invocations = most_invocations(gpu, needs);
     if (needs->length * needs->complex_bytes / 2 > gpu->max_shared_bytes ||
-        !(choose_radices(needs, gpu->max_invocations / wide, group) ||
-          choose_radices(needs, gpu->max_invocations, group)))
+        !(choose_radices(gpu, needs, invocations / wide, group) ||
+          choose_radices(gpu, needs, invocations, group)))
         return FIT_NONE;
     group->lines = needs->lines;
     while (2 * group->lines * group->threads <= FEWEST_INVOCATIONS ||
            !gpu_barriers_work(gpu, (int64_t)group->lines * group->threads))
         group->lines *= 2;
     for (; group->lines > 0; group->lines /= 2)
-        if (group->lines * group->threads <= gpu->max_invocations &&
-            fits_memory(gpu, needs, true, group))
+        if (group->lines * group->threads <= invocations && fits_memory(gpu, needs, true, group))
             return group->lines >= wide ? FIT_WIDE : FIT_NARROW;
     group->lines = 1;
     return !fits_memory(gpu, needs, false, group) ? FIT_NONE : wide == 1 ? FIT_WIDE : FIT_NARROW;

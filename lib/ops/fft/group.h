@@ -34,6 +34,10 @@ typedef enum group_fitness {
     FIT_WIDE
 } group_fitness;
 
+/* An estimate for an invocation with so many points, and the most points that fit the device. */
+int group_registers(int points, int complex_bytes);
+int group_affordable_points(const gpu_info *gpu, int complex_bytes);
+
 /* As near to the wishes as the device allows. */
 group_fitness group_fit(const gpu_info *gpu, const group_needs *needs, fft_group *group);
 

@@ -55,36 +55,3 @@ void fft_record(gpu_job *job, const gpu_info *gpu, const problem *problem, const
         job->status = status;
     schedule_release(&schedule);
 }
-
-enum { MOST_AT_ONCE = 16 };
-
-typedef struct compilation {
-    gpu *gpu;
-    vkern_dtype real;
-    size_t count;
-    const fft_launch *launches[MOST_AT_ONCE];
-} compilation;
-
-static void compile_one(void *context, size_t index) {
-    const compilation *all = context;
-    gpu_job job = {0};
-    record_launch(&job, all->real, all->launches[index], (gpu_span[MEMORY_SCRATCH + 1]){{0}},
-                  (scalar[2]){{0}});
-    gpu_compile(all->gpu, &job);
-    job_release(&job);
-}
-
-void schedule_compile(gpu *gpu, const fft_schedule *schedule) {
-    compilation all = {gpu, schedule->real, 0, {0}};
-    for (size_t i = 0; i < schedule->launches.count && all.count < MOST_AT_ONCE; i++) {
-        const fft_launch *each = &schedule->launches.items[i];
-        size_t same = 0;
-        while (same < all.count && memcmp(&all.launches[same]->constants, &each->constants,
-                                          sizeof each->constants) != 0)
-            same++;
-        if (same == all.count)
-            all.launches[all.count++] = each;
-    }
-    if (all.count > 1)
-        os_parallel_for(all.count, compile_one, NULL, &all);
-}

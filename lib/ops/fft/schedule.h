@@ -30,9 +30,6 @@ void schedule_record(gpu_job *job, const fft_schedule *schedule, const operands 
 void fft_record(gpu_job *job, const gpu_info *gpu, const problem *problem, const config *config,
                 const operands *operands);
 
-/* Makes the pipelines side by side. A failure shows again when the schedule runs. */
-void schedule_compile(gpu *gpu, const fft_schedule *schedule);
-
 /* What schedule.c asks of passes.c. */
 
 /* Where the elements of some lines lie. */

@@ -29,7 +29,9 @@ static int64_t row_bytes(const problem *problem) {
 static config fallback(const gpu_info *gpu, const problem *problem) {
     const int32_t bytes = index_widest_unit((const index_problem *)problem);
     /* Neighbouring invocations should still share a cache line. */
-    const int64_t unroll = MIN(floor_pow2(row_bytes(problem) / 128), bytes == 16 ? 2 : 4);
+    const int64_t unroll =
+        MIN(floor_pow2(row_bytes(problem) / 128),
+            MIN(bytes == 16 ? 2 : 4, floor_pow2(held_within_registers(gpu, 256, 8))));
     return (config){{[WORKGROUP] = workgroup_up_to(gpu, 256),
                      [BYTES] = bytes,
                      [UNROLL] = gpu_is_software(gpu) ? 1 : (int32_t)unroll}};

@@ -136,6 +136,12 @@ static bool wants_tiles(const map_problem *map) {
     return staging_of(map).words > 0 || repeats_long_rows(map);
 }
 
+/* Each holds its inputs, and a result with what it is made of. */
+static int64_t most_elements(const gpu_info *gpu, const map_problem *map, int64_t workgroup) {
+    const int64_t words = ceil_div(fused_widest_bytes(map), 4) * (map->op.input_count + 2);
+    return floor_pow2(held_within_registers(gpu, workgroup, words));
+}
+
 /* The largest tile of up to 2048 elements that the matrices fill, or else `plain`. */
 static config tiled_if_possible(const gpu_info *gpu, const map_problem *map, config plain) {
     const int64_t *matrix = map->base.shape + map->base.ndim - 2;
@@ -146,7 +152,8 @@ static config tiled_if_possible(const gpu_info *gpu, const map_problem *map, con
     const bool is_ragged = tiled.of[VECTOR] < plain.of[VECTOR] && tiled.of[VECTOR] == 1;
     tiled.of[WORKGROUP] = is_ragged ? 128 : plain.of[WORKGROUP];
     const int64_t most_rows = staging_of(map).words == 0 ? 16 : tiled.of[VECTOR] > 1 ? 64 : 32;
-    for (tiled.of[UNROLL] = is_ragged ? 16 : 8 / tiled.of[VECTOR]; tiled.of[UNROLL] > 0;
+    const int64_t elements = MIN(is_ragged ? 16 : 8, most_elements(gpu, map, tiled.of[WORKGROUP]));
+    for (tiled.of[UNROLL] = (int32_t)MAX(elements / tiled.of[VECTOR], 1); tiled.of[UNROLL] > 0;
          tiled.of[UNROLL] /= 2) {
         const int64_t rows = MIN(most_rows, group_elements(&tiled) / MIN_TILED_LENGTH);
         tiled.of[TILE] = (int32_t)MIN(rows, ceil_pow2(matrix[0]));
@@ -162,23 +169,25 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
     /* 16 bytes of the widest operand, and no less than a word of the output. */
     const int64_t full =
         MAX(MIN(4, 16 / fused_widest_bytes(map)), 4 / dtype_bytes(expression_gives(&map->op)));
-    int32_t vector = (int32_t)full;
+    const int64_t affordable = most_elements(gpu, map, 256);
+    int32_t vector = (int32_t)MIN(full, affordable);
     while (!allows_vector(map, vector))
         vector /= 2;
     /* Narrow types need more loads in flight. Compiling those takes a software device long. */
     const int64_t unit_bytes = vector * fused_widest_bytes(map);
-    const int32_t unroll = gpu_is_software(gpu) ? 1 : (int32_t)CLAMP(16 / unit_bytes, 1, 4);
+    const int32_t unroll =
+        gpu_is_software(gpu) ? 1 : (int32_t)CLAMP(16 / unit_bytes, 1, MIN(affordable / vector, 4));
     const config plain = {
         {[WORKGROUP] = workgroup_up_to(gpu, 256), [VECTOR] = vector, [UNROLL] = unroll}};
     return wants_tiles(map) && !gpu_is_software(gpu) ? tiled_if_possible(gpu, map, plain) : plain;
 }
 
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {
-    (void)gpu;
     const map_problem *map = (const map_problem *)problem;
     const int64_t copies = (int64_t)config->of[VECTOR] * config->of[UNROLL];
     const int64_t rows = config->of[TILE], columns = group_elements(config) / MAX(rows, 1);
-    return copies <= 16 && copies * map->op.step_count <= 128 &&
+    return copies <= MIN(16, 2 * most_elements(gpu, map, config->of[WORKGROUP])) &&
+           copies * map->op.step_count <= 128 &&
            (rows == 0 || (wants_tiles(map) && columns >= MIN_TILED_LENGTH &&
                           rows <= ceil_pow2(problem->shape[problem->ndim - 2]) &&
                           (columns <= 256 || rows >= problem->shape[problem->ndim - 2])));

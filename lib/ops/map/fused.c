@@ -268,6 +268,7 @@ void fused_dispatch(gpu_job *job, const fused_problem *fused, const fused_pass *
                           .flops = steps * MOST_STEP_FLOPS,
                           .constants = &constants,
                           .constant_bytes = sizeof constants,
+                          .subgroup_size = pass->subgroup,
                           .linker = pass->linker,
                           .spans = spans,
                           .input_count = in_table + op->input_count,

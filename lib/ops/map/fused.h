@@ -73,7 +73,7 @@ typedef struct fused_pass {
     const gpu_shader *shader;
     gpu_linker *linker; /* which calls fused_link */
     int64_t groups;
-    int32_t workgroup, vector, unroll;
+    int32_t workgroup, subgroup, vector, unroll;
     unsigned staged; /* a bit for each such input; the pass then works in tiles */
     vkern_dtype stores;
     int32_t constants[FUSED_OWN_CONSTANTS];

@@ -2,6 +2,7 @@
  * may leave it half empty a few rows further on, or on a GPU with more processors, where even the
  * fallback would be faster. */
 #include "ops/matmul/contest.h"
+#include "ops/matmul/fragments.h"
 
 #include <math.h>
 
@@ -33,8 +34,9 @@ static bool fit(const gpu_info *gpu, const problem *wanted, const lender *from, 
     contest refitted = contest_for(gpu, here.matmul, true);
     contest_enter(&refitted, as_tuned);
     *winner = refitted.best.config;
-    /* Matrix units that the fallback does not trust are worth more than any fit. */
-    const bool is_out_of_its_reach = winner->of[ALGORITHM] >= STAGED && !gpu->trusts_matrix_units;
+    /* Matrix units that the fallback leaves unused are worth more than any fit. */
+    const bool is_out_of_its_reach =
+        winner->of[ALGORITHM] >= STAGED && matrix_speed(gpu, wanted->dtype) == 0;
     return refitted.least_cost <= allowed || is_out_of_its_reach;
 }
 

@@ -3,8 +3,6 @@
 #include "base/numbers.h"
 #include <math.h>
 
-enum { REGISTERS_OF_A_PROCESSOR = 65536 };
-
 /* Both are fitted with the speeds in fallback.c: how much of k takes as long as a tile's first
  * loads and its stores, and what an empty place in the last round costs beside a full one. */
 #define DEPTH_OF_A_TILES_ENDS 19.0
@@ -23,8 +21,9 @@ contest contest_for(const gpu_info *gpu, const matmul_problem *matmul, bool may_
 /* A processor holds several workgroups at once, as far as its registers go. A last round that
  * leaves places empty takes longer than its work would. */
 static double last_round_delay(const contest *contest, const plan *plan) {
-    const int64_t registers = (int64_t)MIN(2 * plan->sums + 40, 255) * plan->kernel.workgroup;
-    const int64_t held = MAX(REGISTERS_OF_A_PROCESSOR / registers, 1);
+    const int64_t registers =
+        (int64_t)MIN(2 * plan->sums + 40, contest->gpu->registers) * plan->kernel.workgroup;
+    const int64_t held = MAX(contest->gpu->processor_registers / registers, 1);
     const int64_t even = ceil_div(plan_groups(&contest->whole, plan), contest->gpu->processors);
     const int64_t empty = even <= held ? 0 : round_up(even, held) - even;
     return 1 + COST_OF_AN_EMPTY_PLACE * (double)empty / (double)even;
@@ -34,7 +33,8 @@ static double cost_of(const contest *contest, const choice *choice, const plan *
     const product *whole = &contest->whole;
     const double processors = contest->gpu->processors;
     const double invocations = (double)(plan_groups(whole, plan) * plan->kernel.workgroup);
-    const double busy = MIN(1, sqrt(invocations / processors / (plan->sums >= 32 ? 256 : 512)));
+    const double ample = contest->gpu->busy_invocations * (plan->sums >= 32 ? 1 : 2);
+    const double busy = MIN(1, sqrt(invocations / processors / ample));
     double fill = plan_fill(contest->gpu, whole, plan);
     if (product_narrowest(whole) <= 16) {
         /* Overhang still costs in full, but fewer than all processors can keep the memory busy. */
@@ -58,7 +58,7 @@ static double cost_of(const contest *contest, const choice *choice, const plan *
                             : contest->matmul->precision ? 5
                                                          : 1);
     return exp2(product_magnitude(whole)) / speed +
-           2 * COST_OF_A_BYTE * (double)plan->scratch_bytes +
+           2.0 * contest->gpu->multiplications_per_byte * (double)plan->scratch_bytes +
            dispatches * processors * COST_OF_A_DISPATCH_FOR_EACH_PROCESSOR;
 }
 
@@ -84,7 +84,7 @@ static bool weigh(contest *contest, const choice *choice) {
     }
     return contest->may_take_scratch && plan.split_depth >= 256 &&
            plan_groups(&contest->whole, &plan) * plan.kernel.workgroup <
-               1024 * (int64_t)contest->gpu->processors;
+               INT64_C(4) * contest->gpu->busy_invocations * contest->gpu->processors;
 }
 
 void contest_enter(contest *contest, choice choice) {

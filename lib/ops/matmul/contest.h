@@ -6,7 +6,6 @@
 #include "ops/matmul/plan.h"
 
 /* Costs count the f32 multiplications that the GPU could have done meanwhile. */
-#define COST_OF_A_BYTE 7.0
 #define COST_OF_A_DISPATCH_FOR_EACH_PROCESSOR 4e5
 
 typedef struct choice {
@@ -31,7 +30,11 @@ double contest_cost(const contest *contest, const choice *choice);
 /* Enters a kernel, with a band, a split of k and a padding that suit the problem. */
 void contest_enter(contest *contest, choice choice);
 
-/* fallback.c: the contest of the kernels that do well on most GPUs. */
+/* fallback_fragments.c: those on matrix units that fit the device, if the model has a speed for
+ * them. */
+void enter_matrix_units(contest *contest);
+
+/* fallback.c: the contest of the kernels that fit the device. */
 contest fallback_contest(const gpu_info *gpu, const matmul_problem *matmul, bool is_plain);
 
 #endif

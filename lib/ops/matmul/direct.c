@@ -5,6 +5,8 @@
 
 extern const gpu_shader shader_matmul_direct_16, shader_matmul_direct_32, shader_matmul_direct_64;
 
+enum { OTHER_REGISTERS = 32 };
+
 /* Neighbouring invocations should read neighbouring elements. Neighbouring tiles lie along n and
  * share their rows of a, so b decides unless it is narrow. */
 static bool lanes_are_adjacent(const matmul_problem *matmul) {
@@ -22,10 +24,15 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
         of[PREFETCH] * (of[THREAD_M] + of[THREAD_N]) > 48 ||
         (of[LANES_K] > 1 && MIN(sum_quads, 4) * quad_bytes * of[WORKGROUP] > gpu->max_shared_bytes))
         return false;
+    const int32_t fetched = 4 * of[PREFETCH] * (of[THREAD_M] + of[THREAD_N]);
+    plan->footprint =
+        (footprint){of[WORKGROUP], (plan->sums + fetched) * quad_bytes / 16 + OTHER_REGISTERS,
+                    of[LANES_K] > 1 ? MIN(sum_quads, 4) * quad_bytes * of[WORKGROUP] : 0};
     const int32_t tile_k = 4 * of[PREFETCH] * of[LANES_K];
     plan->max_depth = depth_within_loop_limit(gpu, plan->sums) * of[LANES_K] / tile_k * tile_k;
     plan->kernel = (kernel){.shader = BUILD_FOR(matmul->base.dtype, shader_matmul_direct),
                             .workgroup = of[WORKGROUP],
+                            .subgroup = of[SUBGROUP],
                             .tile_m = of[THREAD_M],
                             .tile_n = of[THREAD_N],
                             .tile_k = tile_k,
@@ -56,6 +63,11 @@ static bool promising(const gpu_info *gpu, const product *whole, const config *c
     const int32_t *of = config->of;
     if (of[WORKGROUP] < 128 || of[WORKGROUP] > (plan->sums <= 8 ? 512 : 256) || of[PREFETCH] == 3 ||
         plan->sums * of[PREFETCH] > 128 || plan->kernel.tile_k > MAX(4, ceil_pow2(whole->k)))
+        return false;
+    const bool subgroups_matter =
+        of[LANES_K] > 1 || gpu->min_subgroup_size < gpu->max_subgroup_size;
+    if (!footprint_may_fit(gpu, plan->footprint, of[SUBGROUP]) ||
+        (of[SUBGROUP] && !subgroups_matter))
         return false;
     if (product_narrowest(whole) <= 16)
         return suits_skinny(whole, of);

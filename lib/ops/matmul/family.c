@@ -1,3 +1,4 @@
+#include "ops/matmul/accelerators.h"
 #include "ops/matmul/plan.h"
 
 enum { T = 1 << TILED, D = 1 << DIRECT, S = 1 << STAGED, P = 1 << PACKED };
@@ -22,6 +23,9 @@ const parameter matmul_parameters[] = {
     [STAGES] = PARAMETER_OF(T | S, "stages", 1, 2),
     [PREFETCH] = PARAMETER_OF(D | S | P, "prefetch", 1, 2, 3, 4, 8),
     [BY_LANE] = PARAMETER_OF(P, "by_lane", 0, 1),
+    [ROLLED] = SWITCH_OF(T | S | P, "rolled"),
+    [PAIRS] = SWITCH_OF(T, "pairs"),
+    [SUBGROUP] = SUBGROUP_PARAMETER,
     [BAND] = PARAMETER("band", 1, 8, 16),
     [SPLIT_K] =
         PARAMETER("split_k", 1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024),
@@ -49,6 +53,10 @@ static bool valid(const gpu_info *gpu, const problem *problem, const config *con
     return plan_make(gpu, (const matmul_problem *)problem, config, 0, &plan);
 }
 
+static bool may_use_accelerators(const problem *problem) {
+    return dtype_bytes(problem->dtype) == 2 || ((const matmul_problem *)problem)->precision;
+}
+
 static _Atomic uint64_t shader_hash;
 
 const family matmul_family = {
@@ -61,6 +69,8 @@ const family matmul_family = {
     .normalize = matmul_normalize,
     .valid = valid,
     .fallback = matmul_fallback,
+    .may_use_accelerators = may_use_accelerators,
+    .find_accelerators = accelerators_find,
     .record = matmul_record,
     .distance = matmul_distance,
     .max_distance = 2.5,

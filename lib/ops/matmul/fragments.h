@@ -28,14 +28,21 @@ static inline int32_t fragment_code(const gpu_matrix_shape *shape) {
 /* The listed shape for this type that has the most products, or 0 if there is none. */
 int32_t largest_fragment(const gpu_info *gpu, vkern_dtype dtype);
 
+/* That of the model, for products of this type; 0 if its matrix units are not to be used unasked.
+ */
+double matrix_speed(const gpu_info *gpu, vkern_dtype dtype);
+
 /* Fills in all of the plan's kernel but its shader and depth, with the shared memory that storing
  * takes. False unless the device lists the shape for this type. */
 bool shape_fragments(const gpu_info *gpu, vkern_dtype dtype, const config *config, plan *plan);
 
-/* The rules that both algorithms have for what is promising. `held` is the halves of a and b that
- * an invocation keeps in registers. */
+/* Once the kernel is whole. `held` is the halves of a and b that an invocation keeps in registers.
+ */
+void estimate_footprint(plan *plan, int32_t held);
+
+/* The rules that both algorithms have for what is promising. */
 bool fragments_promising(const gpu_info *gpu, const product *whole, const config *config,
-                         const plan *plan, int32_t held);
+                         const plan *plan);
 
 /* The units that a slice of a or b takes in shared memory. */
 int32_t slice_units(int32_t lines, int32_t depth, bool along_k);

@@ -7,7 +7,13 @@
 extern const gpu_shader shader_matmul_packed_f16, shader_matmul_packed_bf16;
 extern const gpu_shader shader_matmul_pack_f16, shader_matmul_pack_bf16, shader_matmul_largest;
 
-enum { OWN_PLANES = OWN_FRAGMENT_COUNT, OWN_BY_LANE, OWN_PREFETCH, OWN_PACKS_B = OWN_PREFETCH };
+enum {
+    OWN_PLANES = OWN_FRAGMENT_COUNT,
+    OWN_BY_LANE,
+    OWN_PREFETCH,
+    OWN_ROLLED,
+    OWN_PACKS_B = OWN_PREFETCH
+};
 enum { PACK_DEPTH = 64, PACK_SUBGROUPS = 4, GATE_WORDS = 4, MAX_STEPS = 16 };
 
 /* An operand once it is packed. Sizes count halves. */
@@ -48,16 +54,17 @@ static int64_t largest_words(const product *of) {
     return GATE_WORDS + line_count(of, MATRIX_A) + line_count(of, MATRIX_B);
 }
 
-static bool fragments_are_units(const gpu_info *gpu, const int32_t *own) {
+static bool fragments_are_units(const kernel *kernel) {
+    const int32_t *own = kernel->own;
     return own[OWN_FRAGMENT_M] == own[OWN_FRAGMENT_N] &&
-           own[OWN_FRAGMENT_M] * own[OWN_FRAGMENT_K] == UNIT_HALVES * gpu->subgroup_size;
+           own[OWN_FRAGMENT_M] * own[OWN_FRAGMENT_K] == UNIT_HALVES * kernel->subgroup;
 }
 
 /* By each invocation, of a and b. */
-static int32_t halves_held(const gpu_info *gpu, const kernel *kernel) {
+static int32_t halves_held(const kernel *kernel) {
     const int32_t *own = kernel->own;
     return own[OWN_PLANES] * own[OWN_PREFETCH] * own[OWN_FRAGMENT_K] *
-           (panel_lines(kernel, MATRIX_A) + panel_lines(kernel, MATRIX_B)) / gpu->subgroup_size;
+           (panel_lines(kernel, MATRIX_A) + panel_lines(kernel, MATRIX_B)) / kernel->subgroup;
 }
 
 static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
@@ -73,10 +80,12 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
     kernel->own[OWN_PREFETCH] = of[PREFETCH];
     kernel->own[OWN_PLANES] = planes;
     kernel->own[OWN_BY_LANE] = of[BY_LANE];
+    kernel->own[OWN_ROLLED] = of[ROLLED];
+    estimate_footprint(plan, halves_held(kernel) * (of[ROLLED] ? 2 : 1));
     const int32_t steps = of[TILE_K] / own[OWN_FRAGMENT_K];
-    if (steps < of[PREFETCH] || steps > MAX_STEPS || halves_held(gpu, kernel) > 256 ||
-        (of[BY_LANE] && !fragments_are_units(gpu, own)) ||
-        PACK_SUBGROUPS * gpu->subgroup_size > gpu->max_invocations)
+    if (steps < of[PREFETCH] || steps > MAX_STEPS || halves_held(kernel) > 256 ||
+        (of[BY_LANE] && !fragments_are_units(kernel)) ||
+        PACK_SUBGROUPS * kernel->subgroup > gpu->max_invocations)
         return false;
     const product whole = product_of(matmul, NULL);
     plan->scratch_bytes = planes == 2 ? 4 * largest_words(&whole) : 0;
@@ -129,8 +138,7 @@ gpu_span record_largest(gpu_job *job, product *of) {
     return all;
 }
 
-void record_packing(gpu_job *job, const gpu_info *gpu, const plan *plan, gpu_span largest,
-                    product *of) {
+void record_packing(gpu_job *job, const plan *plan, gpu_span largest, product *of) {
     const product unpacked = *of;
     for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++) {
         const panels shape = panels_of(&unpacked, &plan->kernel, matrix);
@@ -142,7 +150,8 @@ void record_packing(gpu_job *job, const gpu_info *gpu, const plan *plan, gpu_spa
             dense_matrices(job_scratch(job, shape.bytes), VKERN_F16, shape.batch,
                            shape.count * shape.panel_size, shape.panel_size);
         kernel pack = {.shader = MATRIX_BUILD_FOR(dtype, shader_matmul_pack),
-                       .workgroup = PACK_SUBGROUPS * gpu->subgroup_size,
+                       .workgroup = PACK_SUBGROUPS * plan->kernel.subgroup,
+                       .subgroup = plan->kernel.subgroup,
                        .tile_m = shape.lines,
                        .tile_n = PACK_DEPTH,
                        .tile_k = PACK_DEPTH,
@@ -166,9 +175,9 @@ static bool promising(const gpu_info *gpu, const product *whole, const config *c
     /* Packing pays only if its elements are then read many times. */
     if (product_narrowest(whole) < 256 || product_magnitude(whole) < 29 ||
         planes * config->of[PREFETCH] < 2 || kernel->tile_k < 4 * kernel->own[OWN_FRAGMENT_K] ||
-        config->of[BY_LANE] != fragments_are_units(gpu, kernel->own))
+        config->of[BY_LANE] != (gpu->keeps_fragment_layouts && fragments_are_units(kernel)))
         return false;
-    return fragments_promising(gpu, whole, config, plan, halves_held(gpu, kernel));
+    return fragments_promising(gpu, whole, config, plan);
 }
 
 const algorithm packed_algorithm = {shape, promising};

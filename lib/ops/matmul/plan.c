@@ -7,11 +7,6 @@ const algorithm *const matmul_algorithms[] = {[TILED] = &tiled_algorithm,
                                               [STAGED] = &staged_algorithm,
                                               [PACKED] = &packed_algorithm};
 
-int64_t depth_within_loop_limit(const gpu_info *gpu, int32_t sums) {
-    const int32_t limit = gpu_loop_limit_for_sums(gpu);
-    return limit ? floor_pow2(limit / (2 * MAX(sums, 32))) : 0;
-}
-
 static int64_t scratch_limit(const gpu_info *gpu, const matmul_problem *matmul) {
     int64_t bytes = 0;
     for (int matrix = 0; matrix < MATRIX_COUNT; matrix++)
@@ -35,7 +30,8 @@ bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *
                int64_t spent, plan *plan) {
     *plan = (struct plan){0};
     if (!matmul_algorithms[config->of[ALGORITHM]]->shape(gpu, matmul, config, plan) ||
-        !gpu_allows_workgroup(gpu, plan->kernel.workgroup))
+        !gpu_allows_workgroup(gpu, plan->kernel.workgroup) ||
+        !gpu_allows_subgroups(gpu, config->of[SUBGROUP], plan->kernel.workgroup))
         return false;
     plan->kernel.multiplies = true;
     const int64_t *mnk = matmul->base.shape, k = mnk[MATMUL_K];

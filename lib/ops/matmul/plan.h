@@ -3,7 +3,7 @@
 #define OPS_MATMUL_PLAN_H
 
 #include "ops/matmul/product.h"
-#include "ops/matmul/tiling.h"
+#include "ops/product/tiling.h"
 
 /* Profiles store these values. */
 enum { TILED, DIRECT, STAGED, PACKED, ALGORITHM_COUNT };
@@ -28,6 +28,9 @@ enum {
     STAGES,
     PREFETCH,
     BY_LANE,
+    ROLLED,
+    PAIRS,
+    SUBGROUP,
     BAND,
     SPLIT_K,
     PAD
@@ -38,7 +41,8 @@ extern const parameter matmul_parameters[];
 /* Splitting k and padding go as far as scratch memory allows, so they are always valid. */
 typedef struct plan {
     kernel kernel;
-    int32_t sums;      /* that each invocation holds */
+    int32_t sums; /* that each invocation holds */
+    footprint footprint;
     int64_t max_depth; /* of k for one invocation's loops; 0 for no limit */
     int64_t scratch_bytes;
     bool pads[2]; /* whether a and b are first copied to aligned rows */
@@ -46,8 +50,8 @@ typedef struct plan {
 } plan;
 
 typedef struct algorithm {
-    /* Fills in the kernel, the sums and any scratch of its own; false if the configuration cannot
-     * compute the product on this device. */
+    /* Fills in the kernel, the sums, the footprint and any scratch of its own; false if the
+     * configuration cannot compute the product on this device. */
     bool (*shape)(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
                   plan *plan);
 
@@ -69,14 +73,17 @@ int64_t plan_groups(const product *whole, const plan *plan);
  * waiting for the last workgroups. */
 double plan_fill(const gpu_info *gpu, const product *whole, const plan *plan);
 
+/* tiled.c */
+tiling matmul_tiling(const config *config);
+config matmul_config_of(const tiling *of);
+
 /* pad.c */
 int64_t padded_bytes(const product *of, int matrix);
 void record_padding(gpu_job *job, product *of, int which);
 
 /* packed.c. The first gives the product its gate, and returns each line's largest magnitude. */
 gpu_span record_largest(gpu_job *job, product *of);
-void record_packing(gpu_job *job, const gpu_info *gpu, const plan *plan, gpu_span largest,
-                    product *of);
+void record_packing(gpu_job *job, const plan *plan, gpu_span largest, product *of);
 
 /* record.c */
 void matmul_record(gpu_job *job, const gpu_info *gpu, const problem *problem, const config *config,
@@ -102,7 +109,7 @@ bool matmul_promising(const gpu_info *gpu, const problem *problem, const config 
 /* Shapes near a square read the least, and the more work there is, the larger they should be.
  * The two least values are those for a small product. */
 bool is_near_square(int32_t rows, int32_t columns, int32_t within_factor);
-bool tile_suits_the_work(const product *whole, const plan *plan, int32_t least_sums,
-                         int32_t least_area);
+bool tile_suits_the_work(const gpu_info *gpu, const product *whole, const plan *plan,
+                         int32_t least_sums, int32_t least_area);
 
 #endif

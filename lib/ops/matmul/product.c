@@ -139,6 +139,7 @@ void product_dispatch(gpu_job *job, const product *of, const kernel *kernel) {
                  .shader = kernel->shader,
                  .groups = ceil_div(product_tiles(of, kernel), kernel->tiles_in_group),
                  .flops = kernel->multiplies ? 2 * (double)product_outputs(of) * (double)of->k : 0,
+                 .subgroup_size = kernel->subgroup,
                  .constants = constants,
                  .constant_bytes = sizeof constants,
                  .spans = (gpu_span[]){a->span, b->span, of->c_in, of->bias, of->gate, c->span},

@@ -28,12 +28,13 @@ typedef struct product {
     gate_kind gate_kind;
 } product;
 
-enum { KERNEL_OWN_CONSTANTS = 11 };
+enum { KERNEL_OWN_CONSTANTS = 12 };
 
 /* A shader, and what shapes it. */
 typedef struct kernel {
     const gpu_shader *shader;
     int32_t workgroup, tile_m, tile_n, tile_k, band;
+    int32_t subgroup; /* the size that it requires, or 0 */
     int32_t tiles_in_group;
     int32_t load_run; /* the elements in one of its wide loads */
     bool goes_past_k; /* by whole slices too */

@@ -3,17 +3,25 @@
 
 #include "base/numbers.h"
 
+/* Beside matrix units that are so many times as fast, the plain kernels are not worth a trial. */
+#define CLEARLY_FASTER 3.0
+
 bool is_near_square(int32_t rows, int32_t columns, int32_t within_factor) {
     return MAX(rows, columns) <= within_factor * MIN(rows, columns);
 }
 
-bool tile_suits_the_work(const product *whole, const plan *plan, int32_t least_sums,
-                         int32_t least_area) {
+bool tile_suits_the_work(const gpu_info *gpu, const product *whole, const plan *plan,
+                         int32_t least_sums, int32_t least_area) {
     const kernel *kernel = &plan->kernel;
     const double magnitude = product_magnitude(whole);
     if (magnitude > 29) {
-        least_sums = magnitude > 33 ? 64 : 32;
-        least_area = magnitude > 33 ? 8192 : 4096;
+        /* Mesa's compiler for Intel's GPUs holds the sums of matrix units twice. */
+        const int32_t share = kernel->shader->needs & GPU_MATRICES && gpu->registers <= 128 ? 8 : 4;
+        const int32_t words =
+            whole->of[MATRIX_A].dtype == VKERN_F64 && !gpu_has_many_registers(gpu) ? 2 : 1;
+        const int32_t affordable = (int32_t)floor_pow2((gpu->registers + 1) / share / words);
+        least_sums = MIN(magnitude > 33 ? 64 : 32, affordable);
+        least_area = 128 * least_sums;
     }
     return is_near_square(kernel->tile_m, kernel->tile_n, 3) && plan->sums >= least_sums &&
            kernel->tile_m * kernel->tile_n >= least_area;
@@ -32,7 +40,8 @@ static bool suits_a_cpu(const config *config, const plan *plan) {
     const kernel *kernel = &plan->kernel;
     return plan->sums >= MIN(4, kernel->tile_m * kernel->tile_n) && plan->sums <= 32 &&
            kernel->tile_k <= 16 && kernel->workgroup <= 64 && config->of[STAGES] <= 1 &&
-           config->of[PREFETCH] <= 1;
+           config->of[PREFETCH] <= 1 && !config->of[ROLLED] && !config->of[PAIRS] &&
+           !config->of[SUBGROUP];
 }
 
 /* Tiles that overhang by a third more than the algorithm's small ones would. */
@@ -50,7 +59,9 @@ static bool fills_the_gpu(const gpu_info *gpu, const product *whole, const confi
     const int64_t outputs = product_outputs(whole);
     const bool uses_matrix_units = config->of[ALGORITHM] >= STAGED;
     /* Partial products cost a dispatch and a trip through memory. */
-    const int64_t resident = gpu->processors * CLAMP(32 * KIB / ceil_pow2(plan->sums), 256, 1024);
+    const int64_t resident =
+        gpu->processors * CLAMP(gpu->processor_registers / 2 / ceil_pow2(plan->sums),
+                                gpu->busy_invocations, 4 * (int64_t)gpu->busy_invocations);
     if (plan->splits > 1 &&
         (plan->split_depth < MAX(uses_matrix_units ? 256 : 128, 4 * kernel->tile_k) ||
          invocations > 2 * resident))
@@ -76,8 +87,8 @@ bool matmul_promising(const gpu_info *gpu, const problem *problem, const config 
     const matmul_problem *matmul = (const matmul_problem *)problem;
     const product whole = product_of(matmul, NULL);
     const int32_t algorithm = config->of[ALGORITHM];
-    if (algorithm < STAGED && gpu->trusts_matrix_units && dtype_bytes(problem->dtype) == 2 &&
-        largest_fragment(gpu, problem->dtype) && product_narrowest(&whole) >= 8)
+    if (algorithm < STAGED && dtype_bytes(problem->dtype) == 2 && product_narrowest(&whole) >= 8 &&
+        matrix_speed(gpu, problem->dtype) >= CLEARLY_FASTER)
         return false;
     plan plan;
     plan_make(gpu, matmul, config, 0, &plan);

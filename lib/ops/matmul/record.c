@@ -78,7 +78,7 @@ static void record_split(gpu_job *job, const gpu_info *gpu, const matmul_problem
     const int64_t scratch_mark = job->scratch_used;
     product packed = *whole;
     packed.gate_kind = GATE_IF_FINITE;
-    record_packing(job, gpu, plan, largest, &packed);
+    record_packing(job, plan, largest, &packed);
     record_products(job, plan, &packed);
     job->scratch_used = scratch_mark;
     whole->gate_kind = GATE_UNLESS_FINITE;
@@ -99,7 +99,7 @@ void matmul_record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
         record_split(job, gpu, matmul, &plan, &whole);
     } else {
         if (config->of[ALGORITHM] == PACKED)
-            record_packing(job, gpu, &plan, (gpu_span){0}, &whole);
+            record_packing(job, &plan, (gpu_span){0}, &whole);
         for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++)
             if (plan.pads[matrix])
                 record_padding(job, &whole, matrix);

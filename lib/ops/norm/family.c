@@ -6,13 +6,14 @@
 
 extern const gpu_shader shader_norm_16, shader_norm_32, shader_norm_64;
 
-enum { WORKGROUP, VECTOR, LANES, HELD };
+enum { WORKGROUP, VECTOR, LANES, HELD, SUBGROUP };
 
 static const parameter parameters[] = {
     [WORKGROUP] = PARAMETER("workgroup", 64, 128, 256, 512, 1024),
     [VECTOR] = PARAMETER("vector", 1, 4),
     [LANES] = PARAMETER("lanes", 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024),
     [HELD] = PARAMETER("held", 1, 2, 3, 4, 6, 8, 13, 16, 26, 32),
+    [SUBGROUP] = SUBGROUP_PARAMETER,
     {0},
 };
 
@@ -77,6 +78,7 @@ vkern_status norm_check_length(const gpu_info *gpu, int64_t length) {
 static bool valid(const gpu_info *gpu, const problem *problem, const config *config) {
     const int32_t *of = config->of;
     return of[WORKGROUP] <= gpu->max_invocations && of[LANES] <= of[WORKGROUP] &&
+           gpu_allows_subgroups(gpu, of[SUBGROUP], of[WORKGROUP]) &&
            of[VECTOR] <= widest_vector(problem) &&
            (int64_t)of[HELD] * of[VECTOR] * dtype_bytes(dtype_widened(problem->dtype)) <= 512 &&
            ceil_div(problem->shape[1], of[LANES]) <= most_for_a_lane(gpu);
@@ -90,6 +92,14 @@ static int32_t held_to_cover(int64_t loads, int32_t most) {
     return *values;
 }
 
+/* Each takes its elements, and as much again while they are loaded or stored. */
+static int32_t most_loads(const gpu_info *gpu, const problem *problem, int32_t vector,
+                          int32_t workgroup) {
+    const int64_t words = vector * dtype_bytes(dtype_widened(problem->dtype)) / 2;
+    const int64_t affordable = held_within_registers(gpu, workgroup, words);
+    return (int32_t)(affordable > 4 && affordable < 8 ? affordable / 2 * 2 : MIN(affordable, 8));
+}
+
 static config fallback(const gpu_info *gpu, const problem *problem) {
     /* Most quads of a short row that is no whole quads would be stored in parts. */
     const int32_t vector =
@@ -98,28 +108,37 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
     /* A CPU is quick to compile one short body, whatever the length. */
     const bool is_cpu = gpu_is_software(gpu);
     const bool is_layer = ((const norm_problem *)problem)->op == NORM_LAYER;
-    const int32_t wish = is_cpu ? 16 : vector == 4 ? 4 : 8;
+    const int32_t wish =
+        is_cpu ? 16 : MIN(vector == 4 ? 4 : 8, most_loads(gpu, problem, vector, 128));
     const int64_t side_by_side = is_cpu        ? 1
                                  : vector == 4 ? MIN(loads, 8)
                                                : MIN(ceil_div(loads, is_layer ? 3 : 6), 32);
+    const int64_t most_lanes = floor_pow2(CLAMP(gpu->processor_registers / 64, 128, 1024));
     const int32_t lanes = workgroup_up_to(
-        gpu, (int32_t)MIN(ceil_pow2(MAX(ceil_div(loads, wish), side_by_side)), 1024));
-    const int32_t most = vector == 4 && problem->dtype == VKERN_F64 ? 4 : 8;
+        gpu, (int32_t)MIN(ceil_pow2(MAX(ceil_div(loads, wish), side_by_side)), most_lanes));
+    const int32_t workgroup = MAX(lanes, 128);
+    const int32_t most = MIN(vector == 4 && problem->dtype == VKERN_F64 ? 4 : 8,
+                             most_loads(gpu, problem, vector, workgroup));
     const int64_t own = ceil_div(loads, lanes);
-    /* A row as long as a vocabulary just fits the registers of one of NVIDIA's processors. */
-    if (gpu->facts.vendor_id == GPU_VENDOR_NVIDIA && lanes == 1024 && vector == 4 && most == 8 &&
+    /* A row as long as a vocabulary just fits the registers of a large processor. */
+    if (gpu_has_many_registers(gpu) && !is_cpu && lanes == 1024 && vector == 4 && most == 8 &&
         own > most && own <= 13)
         return is_layer ? (config){{1024, 4, 1024, 13}} : (config){{512, 4, 512, 26}};
-    return (config){{[WORKGROUP] = MAX(lanes, 128),
-                     [VECTOR] = vector,
-                     [LANES] = lanes,
-                     [HELD] = is_cpu ? 2 : held_to_cover(own, own <= most ? most : MIN(wish, 6))}};
+    return (config){
+        {[WORKGROUP] = workgroup,
+         [VECTOR] = vector,
+         [LANES] = lanes,
+         [SUBGROUP] = lanes >= 8 ? gpu_shuffling_subgroup(gpu, workgroup) : 0,
+         [HELD] = is_cpu ? 2 : held_to_cover(own, own <= most ? most : MIN(MIN(wish, 6), most))}};
 }
 
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {
     const int32_t *of = config->of;
     const int64_t length = problem->shape[1], loads = loads_of(problem, of[VECTOR]);
-    return (of[VECTOR] == widest_vector(problem) || length % 4 != 0) &&
+    const int64_t words = of[VECTOR] * dtype_bytes(dtype_widened(problem->dtype)) / 4;
+    return subgroup_promising(gpu, of[SUBGROUP], of[LANES]) &&
+           of[HELD] <= held_within_registers(gpu, of[WORKGROUP], words) &&
+           (of[VECTOR] == widest_vector(problem) || length % 4 != 0) &&
            of[LANES] <= ceil_pow2(loads) && of[WORKGROUP] <= MAX(of[LANES], 256) &&
            (is_one_chunk(problem, config)
                 ? of[HELD] == held_to_cover(ceil_div(loads, of[LANES]), of[HELD])
@@ -157,6 +176,7 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
                                                 : dtype == problem->dtype ? &shader_norm_32
                                                                           : &shader_norm_16,
                                       .groups = ceil_div(rows, of[WORKGROUP] / of[LANES]),
+                                      .subgroup_size = of[SUBGROUP],
                                       .constants = constants,
                                       .constant_bytes = sizeof constants,
                                       .spans = operands->spans,

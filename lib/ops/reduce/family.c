@@ -9,12 +9,15 @@ extern const gpu_shader shader_reduce_32, shader_reduce_64;
 /* The bound on steps is what keeps the error of a sum pairwise. */
 enum { MAX_STEPS = 16 };
 
+enum { SUBGROUP = STEPS + 1 };
+
 static const parameter parameters[] = {
     [WORKGROUP] = PARAMETER("workgroup", 64, 128, 256, 512, 1024),
     [VECTOR] = PARAMETER("vector", 1, 2, 4),
     [LANES] = PARAMETER("lanes", 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024),
     [UNROLL] = PARAMETER("unroll", 1, 2, 4, 8, 16),
     [STEPS] = PARAMETER("steps", 1, 2, 4, 8, MAX_STEPS),
+    [SUBGROUP] = SUBGROUP_PARAMETER,
     {0},
 };
 
@@ -82,6 +85,7 @@ static bool valid(const gpu_info *gpu, const problem *problem, const config *con
                                  (runs_along_rows(&stage) ? 1 : config->of[VECTOR]) *
                                  partial_words(reduce);
     return config->of[WORKGROUP] <= gpu->max_invocations &&
+           gpu_allows_subgroups(gpu, config->of[SUBGROUP], config->of[WORKGROUP]) &&
            config->of[LANES] <= config->of[WORKGROUP] &&
            config->of[VECTOR] <= widest_vector(&stage, &reduce->of) &&
            4 * (shared_words + 1) <= gpu->max_shared_bytes && makes_headway(&stage, config) &&
@@ -89,25 +93,28 @@ static bool valid(const gpu_info *gpu, const problem *problem, const config *con
 }
 
 /* About 64 bytes in flight, as far as the code stays short. */
-static int64_t ample_unroll(const gpu_info *gpu, const fused_problem *of, int64_t vector) {
+static int64_t ample_unroll(const gpu_info *gpu, const fused_problem *of, int64_t vector,
+                            int64_t words) {
     int64_t bytes = 0;
     for (int i = 0; i < of->op.input_count; i++)
         bytes += vector * dtype_bytes(fused_dtype_of(of, i));
     if (gpu_is_software(gpu))
         return of->op.step_count > 0 ? 1 : 2;
-    return MIN(MIN(8, ceil_pow2(ceil_div(64, MAX(bytes, 1)))),
+    const int64_t affordable = held_within_registers(gpu, 256, bytes / 4 + vector * words);
+    return MIN(MIN(floor_pow2(MIN(affordable, 8)), ceil_pow2(ceil_div(64, MAX(bytes, 1)))),
                floor_pow2(128 / vector / (of->op.step_count + 1)));
 }
 
 static config plain_config(const gpu_info *gpu, const line_shape *stage, const fused_problem *of,
                            int64_t words) {
-    const int32_t vector = widest_vector(stage, of);
+    const int32_t vector = (int32_t)MIN(widest_vector(stage, of),
+                                        floor_pow2(held_within_registers(gpu, 256, 3 * words)));
     int32_t workgroup = workgroup_up_to(gpu, 256);
     while (4 * (words * workgroup * (runs_along_rows(stage) ? 1 : vector) + 1) >
            gpu->max_shared_bytes)
         workgroup /= 2;
     const int64_t loads = loads_of(stage, vector);
-    const int64_t unroll = MIN(ample_unroll(gpu, of, vector), ceil_pow2(loads));
+    const int64_t unroll = MIN(ample_unroll(gpu, of, vector, words), ceil_pow2(loads));
     const int64_t side_by_side = MIN(32, ceil_pow2(ceil_div(stage->inner, vector)));
     const int64_t lanes = MIN(workgroup / side_by_side, ceil_pow2(ceil_div(loads, unroll)));
     config plain = {{[WORKGROUP] = workgroup,
@@ -115,6 +122,9 @@ static config plain_config(const gpu_info *gpu, const line_shape *stage, const f
                      [LANES] = (int32_t)lanes,
                      [UNROLL] = (int32_t)unroll,
                      [STEPS] = 1}};
+    /* With shuffles, NVIDIA's compiler keeps longer partial results in memory. */
+    if (lanes > 1 && words <= 2)
+        plain.of[SUBGROUP] = gpu_shuffling_subgroup(gpu, workgroup);
     /* Longer loops where they save a pass, or where there are workgroups to spare. */
     const int64_t rounds = splits_of(stage, &plain);
     const int64_t steps =
@@ -142,7 +152,10 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
     /* Bytes that neighbouring invocations read together, against the most that they could. */
     const int64_t together = 4 * vector * (runs_along_rows(&stage) ? config->of[LANES] : slots);
     const int64_t row_bytes = 4 * (runs_along_rows(&stage) ? stage.extent : stage.inner);
-    return vector == widest_vector(&stage, of) && in_flight * of->op.step_count <= 128 &&
+    const int64_t words = partial_words((const reduce_problem *)problem);
+    return subgroup_promising(gpu, config->of[SUBGROUP], config->of[LANES]) &&
+           in_flight <= MAX(4, held_within_registers(gpu, config->of[WORKGROUP], words)) &&
+           vector == widest_vector(&stage, of) && in_flight * of->op.step_count <= 128 &&
            loads_in_split(config) <= ceil_pow2(loads) &&
            slots <= ceil_pow2(columns_of(&stage, vector)) && in_flight <= 32 &&
            in_flight >= MIN(4, stage.extent) &&
@@ -238,6 +251,7 @@ static fused_pass describe_pass(const reduce_problem *reduce, const reduce_stage
         .linker = link,
         .groups = groups_of(lines, config),
         .workgroup = config->of[WORKGROUP],
+        .subgroup = config->of[SUBGROUP],
         .vector = config->of[VECTOR],
         .unroll = config->of[UNROLL],
         .stores =

@@ -87,11 +87,22 @@ static int64_t load_bytes(const scan_problem *scan, const config *config) {
     return config->of[VECTOR] * dtype_bytes(scan_out_dtype(scan));
 }
 
+/* Beside its items, an invocation holds five partial results for each line of a vector. */
+static int64_t most_loads(const gpu_info *gpu, const scan_problem *scan, const config *config) {
+    const line_shape shape = scan_shape_of(scan);
+    const int64_t words = (dtype_bytes(sums_dtype(scan)) + second_part_bytes(scan)) / 4;
+    return held_within_registers(gpu, config->of[WORKGROUP], words * config->of[VECTOR]) -
+           (runs_along_rows(&shape) ? 1 : 5);
+}
+
 /* What moves memory fastest, whatever the length of a line. It takes one step. */
 static config streaming_config(const gpu_info *gpu, const scan_problem *scan) {
     const line_shape shape = scan_shape_of(scan);
-    const int32_t vector = widest_vector(scan);
-    config plain = {{[WORKGROUP] = workgroup_up_to(gpu, 256), [VECTOR] = vector, [STEPS] = 1}};
+    config plain = {
+        {[WORKGROUP] = workgroup_up_to(gpu, 256), [VECTOR] = widest_vector(scan), [STEPS] = 1}};
+    while (plain.of[VECTOR] > 1 && most_loads(gpu, scan, &plain) < 1)
+        plain.of[VECTOR] /= 2;
+    const int32_t vector = plain.of[VECTOR];
     while (shared_bytes(scan, &plain) > gpu->max_shared_bytes)
         plain.of[WORKGROUP] /= 2;
     const int64_t loads = loads_of(&shape, vector), bytes = load_bytes(scan, &plain);
@@ -102,17 +113,19 @@ static config streaming_config(const gpu_info *gpu, const scan_problem *scan) {
     /* Products spend more on joining their lanes. */
     const int64_t least =
         scan->op == SCAN_PROD && second_part_bytes(scan) > 0 && loads > 64 ? 2 : 1;
-    plain.of[UNROLL] = (int32_t)MIN(MAX(wish, least), ceil_pow2(loads));
+    plain.of[UNROLL] = (int32_t)MIN(MIN(MAX(wish, least), ceil_pow2(loads)),
+                                    floor_pow2(MAX(most_loads(gpu, scan, &plain), 1)));
     plain.of[LANES] = (int32_t)MIN(plain.of[WORKGROUP] / side_by_side,
                                    ceil_pow2(ceil_div(loads, plain.of[UNROLL])));
     return plain;
 }
 
 /* Doubles what a step takes of a line, if that costs less than reading the line twice. */
-static bool lengthen_step(const scan_problem *scan, config *config) {
+static bool lengthen_step(const gpu_info *gpu, const scan_problem *scan, config *config) {
     const int64_t slots = config->of[WORKGROUP] / config->of[LANES];
     const int64_t together = slots * load_bytes(scan, config);
-    if (config->of[UNROLL] < (together >= 128 ? 8 : 2))
+    if (config->of[UNROLL] < (together >= 128 ? 8 : 2) &&
+        config->of[UNROLL] <= most_loads(gpu, scan, config) / 2)
         config->of[UNROLL] *= 2;
     else if (together >= 256)
         config->of[LANES] *= 2;
@@ -134,12 +147,20 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
             whole.of[STEPS] = (int32_t)ceil_pow2(rounds);
             return whole;
         }
-    } while (lengthen_step(scan, &whole));
+    } while (lengthen_step(gpu, scan, &whole));
     if (runs_along_rows(&shape))
         split.of[WORKGROUP] = split.of[LANES] = 64;
     const int64_t most_steps = runs_along_rows(&shape) ? 8 : 16;
     split.of[STEPS] = (int32_t)MIN(most_steps, floor_pow2(groups_of(&shape, &split) / 8192));
+    while (!makes_headway(&shape, &split))
+        split.of[STEPS] *= 2;
     return split;
+}
+
+config scan_inner_config(const gpu_info *gpu, const scan_problem *scan) {
+    gpu_info modest = *gpu;
+    modest.registers = gpu_has_many_registers(gpu) ? gpu->registers : MIN(gpu->registers, 48);
+    return fallback(&modest, &scan->base);
 }
 
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {
@@ -149,7 +170,8 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
     /* Elements that neighbouring invocations read together, against the most that they could. */
     const int64_t together = vector * (runs_along_rows(&shape) ? config->of[LANES] : slots);
     const int64_t row = runs_along_rows(&shape) ? shape.extent : shape.inner;
-    return vector == widest_vector(scan) &&
+    return (vector == widest_vector(scan) || !gpu_has_many_registers(gpu)) &&
+           config->of[UNROLL] <= MAX(2 * most_loads(gpu, scan, config), 1) &&
            loads_in_split(config) <= ceil_pow2(loads_of(&shape, vector)) &&
            slots <= ceil_pow2(columns_of(&shape, vector)) &&
            (splits_of(&shape, config) == 1 || config->of[STEPS] <= 16) &&

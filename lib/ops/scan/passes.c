@@ -66,7 +66,7 @@ static level level_above(gpu_job *job, const gpu_info *gpu, level *below, line_s
         below->totals.seconds = job_scratch(job, count * second_part_bytes(&below->scan));
     const scan_problem scan = scan_problem_of((scan_op)below->scan.op, sums, sums, totals);
     return (level){.scan = scan,
-                   .config = scan_family.fallback(gpu, &scan.base),
+                   .config = scan_inner_config(gpu, &scan),
                    .of_totals = second_part_bytes(&scan) > 0,
                    .from = below->totals,
                    .to = below->totals};

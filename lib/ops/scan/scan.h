@@ -32,6 +32,10 @@ extern const char *const scan_op_names[];
 line_shape scan_shape_of(const scan_problem *scan);
 scan_problem scan_problem_of(scan_op op, vkern_dtype input, vkern_dtype result, line_shape shape);
 
+/* For a small scan inside another kernel's job. That cannot give way if it spills, so it holds
+ * little. */
+config scan_inner_config(const gpu_info *gpu, const scan_problem *scan);
+
 static inline vkern_dtype scan_out_dtype(const scan_problem *scan) {
     return scan->out ? (vkern_dtype)scan->out : scan_result_dtype(scan->base.dtype);
 }

@@ -65,7 +65,7 @@ static void record_radix_pass(const sorting *sort, const gpu_info *gpu, int pass
     if (tiles > 1) {
         const scan_problem sums =
             scan_problem_of(SCAN_SUM, VKERN_U32, VKERN_U32, (line_shape){rows, tiles, DIGITS});
-        const struct config plain = scan_family.fallback(gpu, &sums.base);
+        const struct config plain = scan_inner_config(gpu, &sums);
         scan_family.record(sort->job, gpu, &sums.base, &plain,
                            &(operands){.spans = {counts, counts}});
     }

@@ -75,15 +75,23 @@ static int64_t padded_length(const problem *problem, const config *config) {
                                           : round_up(sort_length(problem), tile_of(config));
 }
 
+/* Its key, where it came from, and where it goes. */
+static int64_t words_of_an_item(const problem *problem) {
+    return is_wide(problem) ? 6 : 5;
+}
+
 /* A merge sort if rows fit in a workgroup, with more items only where that saves much padding. */
 static config fallback(const gpu_info *gpu, const problem *problem) {
     /* A software device takes long to compile, and gains nothing by more items. */
-    const int32_t most_items = gpu_is_software(gpu) ? 9 : 17;
+    const int64_t affordable = held_within_registers(gpu, 256, words_of_an_item(problem));
+    const int64_t filling_a_tile = gpu->max_invocations < 256 ? 5 : 3;
+    const int32_t most_items =
+        gpu_is_software(gpu) ? 9 : (int32_t)CLAMP((affordable - 1) | 1, filling_a_tile, 17);
     config best = {
         {[ALGORITHM] = RADIX, [WORKGROUP] = workgroup_up_to(gpu, 256), [ITEMS] = most_items}};
     if (!valid(gpu, problem, &best))
         best.of[WORKGROUP] = 128;
-    const int32_t fewest_items = (int32_t)CLAMP(sort_length(problem) | 1, 3, 9);
+    const int32_t fewest_items = (int32_t)CLAMP(sort_length(problem) | 1, 3, MIN(most_items, 9));
     for (int32_t items = fewest_items; items <= most_items; items += 4) {
         config merge = {{[ALGORITHM] = MERGE, [ITEMS] = items}};
         merge.of[WORKGROUP] = (int32_t)CLAMP(lanes_of(problem, &merge), 128, 512);
@@ -99,6 +107,9 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
     const int64_t length = sort_length(problem), items = config->of[ITEMS];
     const bool merges = config->of[ALGORITHM] == MERGE;
     if (gpu_is_software(gpu) && (items > 11 || config->of[WORKGROUP] > 512))
+        return false;
+    if (items >
+        2 * held_within_registers(gpu, config->of[WORKGROUP], words_of_an_item(problem)) + 1)
         return false;
     if (2 * padded_length(problem, config) > 3 * MAX(length, 2))
         return false;

@@ -177,6 +177,8 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
                                  .grid_y = grid[1],
                                  .grid_z = grid[2],
                                  .guards_loops = gpu->loop_limit && kernel->interface.has_loops,
+                                 .subgroup_size =
+                                     kernel->shader.needs & GPU_MATRICES ? gpu->subgroup_size : 0,
                                  .constants = config->of,
                                  .constant_bytes = 4 * (size_t)kernel->parameter_count,
                                  .spans = operands->spans,

@@ -1,6 +1,7 @@
 #include "os/posix/dialect.h"
 #include "os/process.h"
 #include "os/system.h"
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -12,6 +13,16 @@ const char system_vulkan_advice[] = "on Debian and Ubuntu it is in libvulkan1";
 
 const clockid_t dialect_steady_clock = CLOCK_MONOTONIC;
 const int dialect_send_flags = MSG_DONTWAIT | MSG_NOSIGNAL;
+
+/* Each time that NVIDIA's is loaded, it takes more of the process's static thread-local storage. */
+void os_keep_drivers_loaded(void) {
+    static const char *const names[] = {"libGLX_nvidia.so.0", "libEGL_nvidia.so.0"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        void *driver = dlopen(names[i], RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+        if (driver)
+            dlclose(driver);
+    }
+}
 
 static char *xdg_folder(const char *variable, const char *under_home) {
     const char *base = os_setting(variable);

@@ -19,6 +19,9 @@ const char *const system_vulkan_libraries[] = {"libvulkan.1.dylib",
                                                NULL};
 const char system_vulkan_advice[] = "install the Vulkan SDK, or Homebrew's molten-vk";
 
+void os_keep_drivers_loaded(void) {
+}
+
 const clockid_t dialect_steady_clock = CLOCK_UPTIME_RAW;
 const int dialect_send_flags = 0; /* They are options of the socket here. */
 

@@ -6,6 +6,9 @@
 const char *const system_vulkan_libraries[] = {"vulkan-1.dll", NULL};
 const char system_vulkan_advice[] = "it comes with the GPU's driver";
 
+void os_keep_drivers_loaded(void) {
+}
+
 double os_now(void) {
     LARGE_INTEGER ticks, each_second;
     QueryPerformanceCounter(&ticks);

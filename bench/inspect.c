@@ -1,0 +1,205 @@
+/* vkbench inspect: what the driver's compiler makes of the pipelines that a program would get. It
+ * submits nothing to the device, and so works with a driver that has no GPU behind it. */
+#include "bench/runs/run.h"
+#include "kernel/example.h"
+#include "ops/matmul/accelerators.h"
+#include "os/process.h"
+#include <math.h>
+
+/* Until a device's accelerators have been checked, a product may get either of two defaults. */
+typedef struct outlook {
+    const char *condition; /* NULL if it is certain */
+    selector *selector;
+} outlook;
+
+typedef struct inspection {
+    vkern_device *device;
+    outlook outlooks[2];
+    int outlook_count;
+    const problem *problem;
+    operands operands;
+    bool has_failed;
+} inspection;
+
+static void record(const void *context, const config *config, gpu_job *job) {
+    const inspection *of = context;
+    of->problem->family->record(job, &of->device->for_kernels, of->problem, config, &of->operands);
+}
+
+static bool add_if_known(cJSON *object, const char *name, int32_t figure) {
+    return figure ? JSON_NUMBER(object, name, figure) : cJSON_AddNullToObject(object, name) != NULL;
+}
+
+static bool add_pipeline(cJSON *list, const inspection *of, const selection *chosen,
+                         const char *condition, const gpu_step *step) {
+    const gpu_statistics *figures = gpu_statistics_of(step);
+    cJSON *item = json_add_object(list);
+    return JSON_STRING(item, "shader", step->variant.shader->name) &&
+           JSON_STRING(item, "variant", config_print(of->problem->family, &chosen->config).text) &&
+           JSON_STRING(item, "source", selection_source_name(chosen->source)) &&
+           (!condition || JSON_STRING(item, "condition", condition)) &&
+           JSON_NUMBER(item, "workgroup", figures->workgroup) &&
+           add_if_known(item, "subgroup_size", figures->subgroup_size) &&
+           add_if_known(item, "registers", figures->registers) &&
+           JSON_NUMBER(item, "spills", figures->spills) &&
+           JSON_NUMBER(item, "shared_bytes", figures->shared_bytes) &&
+           add_if_known(item, "occupancy", figures->waves) &&
+           JSON_NUMBER(item, "compile_seconds", figures->compile_microseconds / 1e6);
+}
+
+static bool is_a_new_pipeline(const gpu_step *first, const gpu_step *step) {
+    while (first < step && first->pipeline != step->pipeline)
+        first++;
+    return step->pipeline && first == step;
+}
+
+static vkern_status add_pipelines(cJSON *list, const inspection *of, const selection *chosen,
+                                  const char *condition) {
+    TRY(selection_check(of->problem, chosen));
+    /* Only a user's default can fail here, and it leaves the reason. */
+    if (!config_is_valid(&of->device->for_kernels, of->problem, &chosen->config))
+        return VKERN_ERROR_ARGUMENT;
+    gpu_job job = {0};
+    record(of, &chosen->config, &job);
+    vkern_status status = gpu_count_spills(of->device->gpu, &job, &(int32_t){0});
+    const gpu_step *steps = job_steps(&job);
+    for (const gpu_step *each = steps; each < steps + job.step_count && status == VKERN_OK; each++)
+        if (is_a_new_pipeline(steps, each) && !add_pipeline(list, of, chosen, condition, each))
+            status = FAIL_HOST_MEMORY();
+    job_release(&job);
+    return status;
+}
+
+static vkern_status add_outlooks(cJSON *list, const inspection *of) {
+    const compiler compiler = {of->device->gpu, record, of, 0};
+    selection chosen[COUNT_OF(of->outlooks)];
+    for (int i = 0; i < of->outlook_count; i++)
+        chosen[i] = selector_choose(of->outlooks[i].selector, of->problem, &compiler);
+    if (of->outlook_count == 1 || config_distance(&chosen[0].config, &chosen[1].config) == 0)
+        return add_pipelines(list, of, &chosen[0], NULL);
+    for (int i = 0; i < of->outlook_count; i++)
+        TRY(add_pipelines(list, of, &chosen[i], of->outlooks[i].condition));
+    return VKERN_OK;
+}
+
+/* A type or a size that the device lacks is no failure. A pipeline that does not compile is. */
+static vkern_status add_result(cJSON *results, inspection *of, const problem *problem) {
+    of->problem = problem;
+    of->operands = example_stand_ins(problem);
+    cJSON *item = json_add_object(results);
+    cJSON *pipelines = JSON_STRING(item, "problem", problem_print(problem).text)
+                           ? cJSON_AddArrayToObject(item, "pipelines")
+                           : NULL;
+    const vkern_status status = pipelines ? add_outlooks(pipelines, of) : FAIL_HOST_MEMORY();
+    if (status == VKERN_OK || status == VKERN_ERROR_OUT_OF_MEMORY)
+        return status;
+    const bool has_failed = status == VKERN_ERROR_DEVICE;
+    of->has_failed |= has_failed;
+    cJSON_DeleteItemFromObject(item, "pipelines");
+    return JSON_STRING(item, "refused", vkern_last_error()) && JSON_BOOL(item, "failed", has_failed)
+               ? VKERN_OK
+               : FAIL_HOST_MEMORY();
+}
+
+static vkern_status add_outlook(inspection *to, const gpu_info *model, const char *condition) {
+    outlook *added = &to->outlooks[to->outlook_count++];
+    added->condition = condition;
+    TRY(selector_create(model, to->device->is_reproducible, &added->selector));
+    const vkern_status status = selector_load(added->selector, to->device->database);
+    return status == VKERN_ERROR_OUT_OF_MEMORY ? status : VKERN_OK;
+}
+
+static vkern_status foresee(inspection *of) {
+    gpu_info model = of->device->for_kernels;
+    if (accelerators_recall(&model))
+        return add_outlook(of, &model, NULL);
+    model.accelerators = gpu_hoped_accelerators(&model);
+    TRY(add_outlook(of, &model, "if the check passes"));
+    model.accelerators = (gpu_accelerators){.are_known = true};
+    return add_outlook(of, &model, "if the check fails");
+}
+
+static void add_to_sheet(sheet *to, const char *problem, const cJSON *pipeline, bool has_spills) {
+    const char *condition = json_text_at(pipeline, "condition");
+    sheet_add(to, "%s", problem);
+    sheet_add(to, "%s", json_text_at(pipeline, "shader"));
+    sheet_add_number(to, "%.0f", json_number_at(pipeline, "subgroup_size"));
+    sheet_add_number(to, "%.0f", json_number_at(pipeline, "registers"));
+    sheet_add_number(to, "%.0f", has_spills ? json_number_at(pipeline, "spills") : NAN);
+    sheet_add_number(to, "%.0f", json_number_at(pipeline, "shared_bytes"));
+    sheet_add_number(to, "%.0f", json_number_at(pipeline, "occupancy"));
+    sheet_add_number(to, "%.0f", 1e3 * json_number_at(pipeline, "compile_seconds"));
+    sheet_add(to, "%s%s%s", json_text_at(pipeline, "variant"), *condition ? ", " : "", condition);
+}
+
+static void describe(printer *to, const void *document) {
+    const bool has_spills = cJSON_IsTrue(json_at(document, "has_statistics"));
+    print_heading(to, "%s, driver %s", json_text_at(document, "device.name"),
+                  json_text_at(document, "device.driver"));
+    sheet sheet = {.columns = {{"problem", -1},
+                               {"shader", -1},
+                               {"subgroup", 1},
+                               {"registers", 1},
+                               {"spills", 1},
+                               {"shared bytes", 1},
+                               {"occupancy", 1},
+                               {"compile ms", 1},
+                               {"variant", -1}}};
+    int count = 0, spilling = 0;
+    const cJSON *result = NULL, *pipeline = NULL;
+    cJSON_ArrayForEach(result, json_at(document, "results")) {
+        bool spills = false;
+        cJSON_ArrayForEach(pipeline, json_at(result, "pipelines")) {
+            add_to_sheet(&sheet, json_text_at(result, "problem"), pipeline, has_spills);
+            spills |= json_number_at(pipeline, "spills") > 0;
+        }
+        count += !json_at(result, "refused");
+        spilling += spills;
+    }
+    print_sheet(to, &sheet);
+    cJSON_ArrayForEach(result, json_at(document, "results")) {
+        if (json_at(result, "refused"))
+            print_paragraph(to, "%s is refused: %s", json_text_at(result, "problem"),
+                            json_text_at(result, "refused"));
+    }
+    if (has_spills)
+        print_paragraph(to, "%d of %d problems spill. These are a compiler's figures, not speeds.",
+                        spilling, count);
+    else
+        print_paragraph(to, "This driver reports no registers, spills or occupancy.");
+}
+
+static vkern_status inspect_all(inspection *of, const workload *work, cJSON *document) {
+    const bool has_statistics = gpu_get_info(of->device->gpu)->features & GPU_STATISTICS;
+    cJSON *results = JSON_BOOL(document, "has_statistics", has_statistics)
+                         ? cJSON_AddArrayToObject(document, "results")
+                         : NULL;
+    TRY(results ? foresee(of) : FAIL_HOST_MEMORY());
+    for (size_t i = 0; i < work->list.count; i++)
+        TRY(add_result(results, of, work->list.items[i].problem));
+    return VKERN_OK;
+}
+
+static int inspect_device(const device_run *on, void *context) {
+    const request *request = context;
+    if (answer_has_files(request) && on->devices_left > 1)
+        return command_fail_usage(request->command,
+                                  "a file holds one device; choose it with --gpu");
+    inspection of = {.device = on->device};
+    cJSON *document = run_begin_document(gpu_get_info(on->device->gpu));
+    const int exit_status =
+        inspect_all(&of, on->work, document) == VKERN_OK
+            ? answer_write(request, &(answer){document, describe, document, NULL, NULL})
+            : command_fail(request->command);
+    for (int i = 0; i < of.outlook_count; i++)
+        selector_destroy(of.outlooks[i].selector);
+    cJSON_Delete(document);
+    if (of.has_failed)
+        command_say(request->command, "some pipelines do not compile");
+    return of.has_failed ? EXIT_FAILED : exit_status;
+}
+
+/* Without the cache, so that the times are those of compiling. */
+int inspect_problems(const request *request) {
+    return command_for_each_device(request->command, "off", inspect_device, (void *)request);
+}
