@@ -100,6 +100,25 @@ def test_export_and_import_lose_nothing(vktune, exported, saved, tmp_path):
     assert not json.loads(vktune("export", "--winners").stdout)["devices"][0]["measurements"]
 
 
+def test_contribute_checks_tunes_and_writes_what_can_be_shipped(vktune, exported, saved, tmp_path):
+    exported["devices"][0].update(name="another GPU", model_id=7)
+    vktune("import", saved(exported))
+    problem, path = "reduce f32 5000 op=sum", tmp_path / "mine.json"
+    done = vktune("contribute", path, "--problem", problem, "--problem", ADD, "--trials", 3)
+    assert "16-bit products use" in done.stderr
+    (device,) = json.loads(path.read_text())["devices"]
+    assert device["name"] != "another GPU"
+    assert {winner["problem"] for winner in device["winners"]} == {problem, ADD}
+    assert not device["measurements"]
+
+
+def test_contribute_refuses_a_bad_file_before_it_tunes(vktune, database):
+    before = database.read_bytes()
+    assert "needs a file to write" in vktune("contribute", status=2).stderr
+    assert "would overwrite it" in vktune("contribute", database, status=1).stderr
+    assert database.read_bytes() == before
+
+
 def test_an_imported_winner_serves(run, vktune, exported, saved, tmp_path):
     config = exported["devices"][0]["winners"][0]["config"] = dict(workgroup=64, vector=2, unroll=8)
     vktune("import", saved(exported), db=tmp_path / "new.db")

@@ -16,23 +16,35 @@ static vkern_status export_row(void *document, const surveyed *found) {
     return db_json_add(document, found->row);
 }
 
-int export_profile(const request *request) {
-    const char *path = request->file_count ? request->files[0] : "-";
-    if (is_database(path)) {
+static const char *path_of_export(const request *request) {
+    return request->file_count ? request->files[0] : "-";
+}
+
+bool may_export_to(const request *request) {
+    const char *path = path_of_export(request);
+    const bool is_refused = is_database(path);
+    if (is_refused)
         command_say(request->command,
                     "%s is a database, and export would overwrite it; to read it, give it as --db",
                     path);
+    return !is_refused;
+}
+
+int export_rows(const request *request, bool only_winners) {
+    if (!may_export_to(request))
         return EXIT_FAILED;
-    }
     cJSON *document = db_json_create();
     vkern_status status = document ? VKERN_OK : FAIL_HOST_MEMORY();
     if (status == VKERN_OK)
-        status =
-            survey_profile(request, NULL, option_of(request, OPTION_WINNERS), export_row, document);
+        status = survey_profile(request, NULL, only_winners, export_row, document);
     if (status == VKERN_OK)
-        status = command_write_json(document, path);
+        status = command_write_json(document, path_of_export(request));
     cJSON_Delete(document);
     return status == VKERN_OK ? EXIT_DONE : command_fail(request->command);
+}
+
+int export_profile(const request *request) {
+    return export_rows(request, option_of(request, OPTION_WINNERS));
 }
 
 typedef struct source {

@@ -44,7 +44,8 @@ static command vktune = {
         "  import FILE...     add exported profiles to the database\n"
         "  merge FILE...      add other databases to it\n"
         "  prune              delete invalid winners, and on request stale rows\n"
-        "  check              verify and time the winners again",
+        "  check              verify and time the winners again\n"
+        "  contribute FILE    check and tune a device, and write its profile for shipping",
     .own_options = options};
 
 #define WITH(name) (1U << OPTION_##name)
@@ -75,6 +76,8 @@ static const action commands[] = {
      0, 0, true},
     {"check", check_winners, WITH(SHIPPED) | WITH(DRY_RUN) | WITH(BUDGET) | WITH(TIMEOUT), 0, 0,
      true},
+    {"contribute", contribute_profile, WITH(BUDGET) | WITH(TRIALS) | WITH(FRESH) | WITH(TIMEOUT), 1,
+     1, true},
 };
 
 static vkern_status find_action(request *request, const action **found) {
@@ -87,8 +90,8 @@ static vkern_status find_action(request *request, const action **found) {
         if (strcmp(vktune.words.items[0], (*found)->name) == 0)
             return VKERN_OK;
     return FAIL(VKERN_ERROR_ARGUMENT,
-                "unknown argument \"%.100s\"; the commands are show, export, import, merge, prune "
-                "and check",
+                "unknown argument \"%.100s\"; the commands are show, export, import, merge, prune, "
+                "check and contribute",
                 vktune.words.items[0]);
 }
 
@@ -100,7 +103,8 @@ static vkern_status check_fit(const action *action, const request *request) {
     if (!action->selects_rows && (vktune.gpu || vktune.names_problems || vktune.work.kernels))
         return FAIL(VKERN_ERROR_ARGUMENT, "%s takes no device, kernel or problem", action->name);
     if (request->file_count < action->fewest_files)
-        return FAIL(VKERN_ERROR_ARGUMENT, "%s needs a file to read", action->name);
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s needs a file to %s", action->name,
+                    action->run == contribute_profile ? "write" : "read");
     if (request->file_count > action->most_files)
         return FAIL(VKERN_ERROR_ARGUMENT,
                     "unknown argument \"%.100s\"; a database is named by --db",

@@ -68,7 +68,8 @@ static vkern_status list_row(void *context, const surveyed *found) {
     if (!row->is_winner) {
         const db_verdict verdict = db_verdict_named(row->verdict);
         counts->all++;
-        counts->rejected += verdict != VERDICT_RIGHT && verdict != VERDICT_STOPPED;
+        counts->rejected +=
+            verdict != VERDICT_RIGHT && verdict != VERDICT_STOPPED && verdict != VERDICT_SPILLS;
         listing->measurements++;
         listing->stale_measurements += is_stale(found->standing);
         return VKERN_OK;

@@ -48,5 +48,10 @@ int export_profile(const request *request);
 int merge_profiles(const request *request);
 int prune_profile(const request *request);
 int check_winners(const request *request);
+int contribute_profile(const request *asked);
+
+/* The parts of export_profile. The first says why not. */
+bool may_export_to(const request *request);
+int export_rows(const request *request, bool only_winners);
 
 #endif
