@@ -1,0 +1,7 @@
+find_path(I915_INCLUDE_DIR i915_drm.h PATH_SUFFIXES libdrm)
+if(I915_INCLUDE_DIR)
+  add_library(i915_shim MODULE i915_shim.c)
+  target_include_directories(i915_shim SYSTEM PRIVATE ${I915_INCLUDE_DIR})
+  target_compile_definitions(i915_shim PRIVATE _GNU_SOURCE)
+  target_link_libraries(i915_shim PRIVATE ${CMAKE_DL_LIBS})
+endif()
