@@ -120,7 +120,7 @@ static size_t tell_regions(struct drm_i915_query_memory_regions *answer) {
 
 /* Masks of bits: for the one slice, for its subslices, and for the units of each. */
 static size_t tell_topology(struct drm_i915_query_topology_info *answer) {
-    const uint16_t subslice_bytes = (model->subslices + 7) / 8;
+    const uint16_t subslice_bytes = (uint16_t)((model->subslices + 7) / 8);
     const uint16_t unit_bytes = model->units_in_a_subslice / 8;
     const size_t all_unit_bytes = (size_t)model->subslices * unit_bytes;
     if (answer) {
