@@ -13,7 +13,8 @@ layout(constant_id = 3) const bool HAS_ADD = false;
 layout(constant_id = 4) const uint ACTIVATION = 0;
 layout(constant_id = 5) const bool WIDE_Y = false;  // the planes of y and add are whole quads
 
-const uint TYPE = ELEMENT_BITS == 64 ? F64 : F32;
+// The host never sets it. As a plain constant in a struct, it crashes the optimizer of glslc 2023.2.
+layout(constant_id = 99) const uint TYPE = ELEMENT_BITS == 64 ? F64 : F32;
 
 // Pairs are for the height and the width.
 layout(push_constant) uniform Push {

@@ -134,7 +134,7 @@ static size_t tell_topology(struct drm_i915_query_topology_info *answer) {
                                                         .eu_stride = unit_bytes};
         answer->data[0] = 1;
         for (int i = 0; i < model->subslices; i++)
-            answer->data[1 + i / 8] |= 1 << i % 8;
+            answer->data[1 + i / 8] |= (uint8_t)(1 << i % 8);
         memset(answer->data + answer->eu_offset, 0xff, all_unit_bytes);
     }
     return sizeof *answer + 1 + subslice_bytes + all_unit_bytes;
