@@ -56,7 +56,7 @@ static vkern_status fill_block(gpu *gpu, gpu_block *block, block_kind kind) {
         buffer_info.usage |=
             VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT;
     const uint32_t families[] = {gpu->queue_family, gpu->copies.family};
-    if (gpu->copies.is_used && families[0] != families[1]) {
+    if (copy_queue_has_own_family(gpu)) {
         buffer_info.sharingMode = VK_SHARING_MODE_CONCURRENT;
         buffer_info.queueFamilyIndexCount = COUNT_OF(families);
         buffer_info.pQueueFamilyIndices = families;

@@ -27,6 +27,10 @@ void copy_queue_choose(gpu *gpu, VkPhysicalDevice physical) {
     copies->index = best_merit == 0 && families[gpu->queue_family].queueCount > 1;
 }
 
+bool copy_queue_has_own_family(const gpu *gpu) {
+    return gpu->copies.is_used && gpu->copies.family != gpu->queue_family;
+}
+
 vkern_status copy_queue_create(gpu *gpu) {
     gpu_copy_queue *copies = &gpu->copies;
     if (!copies->is_used)

@@ -41,10 +41,9 @@ static vkern_status create_device(gpu *gpu, const char *wanted) {
                                                   i == 0 ? gpu->queue_family : gpu->copies.family,
                                               .queueCount = 1 + gpu->copies.index,
                                               .pQueuePriorities = priorities};
-    const bool has_two_families = gpu->copies.is_used && gpu->copies.family != gpu->queue_family;
     const VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                      .pNext = &features.all,
-                                     .queueCreateInfoCount = 1 + has_two_families,
+                                     .queueCreateInfoCount = 1 + copy_queue_has_own_family(gpu),
                                      .pQueueCreateInfos = queues,
                                      .enabledExtensionCount = features.extension_count,
                                      .ppEnabledExtensionNames = features.extensions};

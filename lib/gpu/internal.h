@@ -280,6 +280,7 @@ vkern_status batch_submit(gpu *gpu, const gpu_meeting *meeting);
 
 /* copy_queue.c. The choice comes before the device is created. */
 void copy_queue_choose(gpu *gpu, VkPhysicalDevice physical);
+bool copy_queue_has_own_family(const gpu *gpu);
 vkern_status copy_queue_create(gpu *gpu);
 void copy_queue_destroy(gpu *gpu);
 

@@ -67,7 +67,7 @@ static vkern_status enlist(gpu_mapping *mapping, uint64_t *awaited) {
     return status;
 }
 
-static void discard(gpu_mapping *mapping) {
+void gpu_abandon_mapping(gpu_mapping *mapping) {
     gpu_stream *stream = &mapping->gpu->stream;
     os_lock(&stream->lock);
     gpu_mapping *earlier = stream->mappings;
@@ -125,7 +125,7 @@ vkern_status gpu_map(gpu *gpu, const gpu_buffer *buffer, int64_t offset, int64_t
     if (status == VKERN_OK)
         *mapping = made;
     else
-        discard(made);
+        gpu_abandon_mapping(made);
     return status;
 }
 
@@ -141,10 +141,6 @@ vkern_status gpu_unmap(gpu_mapping *mapping) {
     transfer upload = transfer_of(mapping, NULL);
     if (mapping->access.written)
         TRY(mapping->is_a_copy ? transfer_run(&upload) : log_in_place(mapping, NULL));
-    discard(mapping);
+    gpu_abandon_mapping(mapping);
     return VKERN_OK;
-}
-
-void gpu_abandon_mapping(gpu_mapping *mapping) {
-    discard(mapping);
 }

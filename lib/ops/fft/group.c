@@ -9,7 +9,7 @@ enum { BANK_ROW_BYTES = 128, SECTOR_BYTES = 32, FEWEST_INVOCATIONS = 32 };
 enum { OTHER_REGISTERS = 32 };
 
 /* Each point takes as much again, for its twiddle or its butterfly's temporaries. */
-int group_registers(int points, int complex_bytes) {
+static int group_registers(int points, int complex_bytes) {
     return points * complex_bytes / 2 + OTHER_REGISTERS;
 }
 

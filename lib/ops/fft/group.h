@@ -34,8 +34,7 @@ typedef enum group_fitness {
     FIT_WIDE
 } group_fitness;
 
-/* An estimate for an invocation with so many points, and the most points that fit the device. */
-int group_registers(int points, int complex_bytes);
+/* The most points that an invocation can hold in the device's registers. */
 int group_affordable_points(const gpu_info *gpu, int complex_bytes);
 
 /* As near to the wishes as the device allows. */
