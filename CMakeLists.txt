@@ -48,7 +48,7 @@ include(cmake/Profiles.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS lib/*.c db/*.c)
 list(FILTER library_sources EXCLUDE REGEX "${other_systems_sources}")
-file(GLOB shader_templates CONFIGURE_DEPENDS shaders/*.comp)
+file(GLOB_RECURSE shader_templates CONFIGURE_DEPENDS shaders/*.comp)
 vkern_embed_shaders(shader_sources ${shader_templates})
 vkern_embed_profiles(profile_source)
 

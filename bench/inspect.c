@@ -1,9 +1,9 @@
 /* vkbench inspect: what the driver's compiler makes of the pipelines that a program would get. It
  * submits nothing to the device, and so works with a driver that has no GPU behind it. */
 #include "bench/runs/run.h"
-#include "kernel/example.h"
-#include "ops/matmul/accelerators.h"
+#include "kernels/matmul/accelerators.h"
 #include "os/process.h"
+#include "select/example.h"
 #include <math.h>
 
 /* Until a device's accelerators have been checked, a product may get either of two defaults. */

@@ -2,8 +2,8 @@
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
-#include "device/device.h"
-#include "ops/user/user.h"
+#include "graph/device.h"
+#include "kernels/user/user.h"
 #include "tune/workload.h"
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };

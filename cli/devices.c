@@ -2,7 +2,7 @@
 #include "cli/command.h"
 
 #include "base/numbers.h"
-#include "ops/matmul/accelerators.h"
+#include "kernels/matmul/accelerators.h"
 #include "os/process.h"
 #include <stdio.h>
 

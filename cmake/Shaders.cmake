@@ -1,4 +1,4 @@
-# Compiles each shaders/NAME.comp, and defines `const gpu_shader shader_NAME` over its SPIR-V.
+# Compiles each shaders/FAMILY/NAME.comp, and defines `const gpu_shader shader_NAME` over its SPIR-V.
 #
 # A template with a line such as "// Builds: 16 32" is compiled once for each word, as
 # shader_NAME_16 and so on. The table says what a word defines, and what it needs of a device.

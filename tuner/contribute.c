@@ -1,7 +1,7 @@
 /* vktune contribute: all that it takes to make a device's profile fit to be shipped. */
 #include "base/numbers.h"
-#include "device/device.h"
-#include "ops/matmul/accelerators.h"
+#include "graph/device.h"
+#include "kernels/matmul/accelerators.h"
 #include "os/process.h"
 #include "tuner/vktune.h"
 

@@ -2,7 +2,7 @@
 #ifndef TUNER_WORKER_H
 #define TUNER_WORKER_H
 
-#include "ops/user/user.h"
+#include "kernels/user/user.h"
 #include "os/child.h"
 #include "tune/lab.h"
 

@@ -3,8 +3,8 @@
 #define BENCH_ACCURACY_ACCURACY_H
 
 #include "bench/vkbench.h"
-#include "ops/fft/fft.h"
-#include "ops/fft/host.h"
+#include "kernels/fft/fft.h"
+#include "kernels/fft/host.h"
 
 /* The host holds each transform several times, in double. */
 #define SWEEP_MAX_POINTS (INT64_C(1) << 26)

@@ -4,7 +4,7 @@
  * shares none of the reductions that the shaders make, and is off by a few times 1e-16. */
 #include "bench/accuracy/accuracy.h"
 
-#include "ops/fft/definition.h"
+#include "kernels/fft/definition.h"
 
 typedef struct chirps {
     fft_definition terms;

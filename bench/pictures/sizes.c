@@ -1,7 +1,7 @@
 /* Throughput and error against size. */
 #include "bench/pictures/gallery.h"
 
-#include "ops/fft/fft.h"
+#include "kernels/fft/fft.h"
 #include "tune/sizes.h"
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "bench/runs/run.h"
 
-#include "kernel/recorder.h"
 #include "os/process.h"
+#include "select/recorder.h"
 #include <math.h>
 
 /* Between these, no ratio of two numbers overflows. */

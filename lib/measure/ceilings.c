@@ -1,6 +1,6 @@
 #include "measure/ceilings.h"
 
-#include "array/dtype.h"
+#include "core/dtype.h"
 #include "measure/peaks.h"
 
 const char *const ceiling_names[CEILING_COUNT] = {

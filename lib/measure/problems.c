@@ -1,6 +1,6 @@
 #include "measure/problems.h"
 
-#include "ops/registry.h"
+#include "kernels/registry.h"
 #include "tune/check.h"
 #include "tune/timing.h"
 #include <inttypes.h>

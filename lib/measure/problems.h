@@ -2,7 +2,7 @@
 #ifndef MEASURE_PROBLEMS_H
 #define MEASURE_PROBLEMS_H
 
-#include "device/device.h"
+#include "graph/device.h"
 #include "measure/sampling.h"
 
 typedef struct problem_figures {

@@ -1,9 +1,9 @@
 /* Batch norm, as fused chains and reductions. */
-#include "nn/temporaries.h"
+#include "graph/temporaries.h"
 
 #include "base/sized.h"
-#include "ops/map/recipe.h"
-#include "ops/reduce/reduce.h"
+#include "kernels/reduce/reduce.h"
+#include "ops/recipe.h"
 #include <math.h>
 
 enum { MEAN, VARIANCE, WEIGHT, BIAS, PER_CHANNEL };
@@ -75,7 +75,7 @@ static vkern_status measure(const vkern_array *x, double epsilon, const statisti
                       batch->factor);
 }
 
-static vkern_status add_store(call *call, const char *text, const vkern_operand *operands,
+static vkern_status add_store(encoder *encoder, const char *text, const vkern_operand *operands,
                               size_t count, vkern_array **out) {
     chain chain;
     chain_begin(&chain);
@@ -85,32 +85,32 @@ static vkern_status add_store(call *call, const char *text, const vkern_operand 
     const term result =
         recipe_apply(&(recipe){.text = text, .operands = operands, .count = count}, &chain, terms);
     TRY(chain.builder.status);
-    return recipe_store(call, &chain, result, NULL, out);
+    return recipe_store(encoder, &chain, result, NULL, out);
 }
 
 /* `share` gives the batch's share of the new value, from b. */
-static vkern_status move_toward(call *call, const char *share, const vkern_operand *operands,
+static vkern_status move_toward(encoder *encoder, const char *share, const vkern_operand *operands,
                                 size_t count) {
     vkern_array *running = (vkern_array *)operands[0].array;
     char text[128] = "";
     text_append(text, sizeof text, "OWN(add(mul(WIDE(a),s0),%s))", share);
-    return add_store(call, widening(text, running->view.dtype).text, operands, count, &running);
+    return add_store(encoder, widening(text, running->view.dtype).text, operands, count, &running);
 }
 
-static vkern_status add_writes(call *call, const vkern_array *x,
+static vkern_status add_writes(encoder *encoder, const vkern_array *x,
                                const vkern_array *const given[PER_CHANNEL], const statistics *batch,
                                double momentum, double count, vkern_array **out) {
     const vkern_operand kept = REAL(1 - momentum);
-    TRY(move_toward(call, "mul(b,s1)",
+    TRY(move_toward(encoder, "mul(b,s1)",
                     OPERANDS(OF(given[MEAN]), OF(*batch->mean), kept, REAL(momentum))));
-    TRY(move_toward(call, "mul(mul(b,s1),b)",
+    TRY(move_toward(encoder, "mul(mul(b,s1),b)",
                     OPERANDS(OF(given[VARIANCE]), OF(*batch->spread), kept,
                              REAL(momentum * count / (count - 1)))));
     const vkern_array *with[] = {*batch->mean, *batch->factor, given[WEIGHT], given[BIAS]};
     vkern_operand operands[1 + PER_CHANNEL];
     size_t operand_count = 0;
     const short_text formula = formula_of("c", x, with, operands, &operand_count);
-    return add_store(call, formula.text, operands, operand_count, out);
+    return add_store(encoder, formula.text, operands, operand_count, out);
 }
 
 static vkern_status train(const vkern_array *x, const vkern_array *const given[PER_CHANNEL],
@@ -118,7 +118,7 @@ static vkern_status train(const vkern_array *x, const vkern_array *const given[P
                           const statistics *batch, vkern_array **out) {
     TRY(measure(x, options->epsilon, batch));
     /* One job, so that a failure leaves the running values and the output alone. */
-    call call;
+    encoder call;
     call_begin(&call, x->storage->device);
     return call_end(&call, "normalizing",
                     add_writes(&call, x, given, batch, options->momentum, count, out));

@@ -1,7 +1,7 @@
 /* Dropout: a draw, and then a chain, which a tape differentiates. */
-#include "nn/temporaries.h"
+#include "graph/temporaries.h"
 
-#include "ops/random/random.h"
+#include "kernels/random/random.h"
 
 /* Where a generator stood. */
 typedef struct bookmark {

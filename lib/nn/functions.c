@@ -1,5 +1,5 @@
 /* Dense and the activations. They are made of public calls, and so a tape differentiates them. */
-#include "nn/temporaries.h"
+#include "graph/temporaries.h"
 
 #include "ops/observer.h"
 #include <math.h>

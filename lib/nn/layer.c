@@ -1,9 +1,9 @@
 /* Layers. */
-#include "nn/temporaries.h"
+#include "graph/temporaries.h"
 
 #include "base/sized.h"
+#include "kernels/random/random.h"
 #include "nn/weights.h"
-#include "ops/random/random.h"
 
 struct vkern_layer {
     atomic_long holders;

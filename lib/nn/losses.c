@@ -1,8 +1,8 @@
 /* Losses and penalties. */
-#include "nn/temporaries.h"
+#include "graph/temporaries.h"
 
 #include "base/sized.h"
-#include "ops/index/index.h"
+#include "kernels/index/index.h"
 #include <math.h>
 
 extern const gpu_shader shader_labels;
@@ -22,30 +22,30 @@ static vkern_status check_targets(const vkern_array *predictions, const vkern_ar
 }
 
 /* Gives each row's class as i32, with a last axis of length 1, and -1 for a row to ignore. */
-static vkern_status find_classes(call *call, const vkern_array *labels, int64_t classes,
+static vkern_status find_classes(encoder *encoder, const vkern_array *labels, int64_t classes,
                                  int64_t ignored, vkern_array **out) {
-    TRY(index_check(call, labels, classes, true));
+    TRY(index_check(encoder, labels, classes, true));
     view given = labels->view, found;
     const layout shape = layout_with_unit_axis(given.layout, 0);
     const int64_t count = layout_count(&shape);
-    TRY(call_output(call, VKERN_I32, &shape, out, &found));
+    TRY(call_output(encoder, VKERN_I32, &shape, out, &found));
     if (count == 0)
         return VKERN_OK;
-    TRY(call_pack_as(call, given.dtype, &given));
-    const int32_t constants[] = {workgroup_up_to(&call->device->for_kernels, 256),
+    TRY(encoder_pack_as(encoder, given.dtype, &given));
+    const int32_t constants[] = {workgroup_up_to(&encoder->device->for_kernels, 256),
                                  (int32_t)given.dtype};
     const uint32_t arguments[] = {(uint32_t)count, (uint32_t)classes, (uint32_t)ignored,
                                   (uint32_t)((uint64_t)ignored >> 32)};
     const gpu_span spans[] = {given.span, found.span, SPAN_OF_FAULT_RECORD};
-    job_dispatch(&call->job, &(gpu_dispatch){.shader = &shader_labels,
-                                             .spans = spans,
-                                             .input_count = 1,
-                                             .output_count = 2,
-                                             .groups = ceil_div(count, constants[0]),
-                                             .constants = constants,
-                                             .constant_bytes = sizeof constants,
-                                             .arguments = arguments,
-                                             .argument_bytes = sizeof arguments});
+    job_dispatch(&encoder->job, &(gpu_dispatch){.shader = &shader_labels,
+                                                .spans = spans,
+                                                .input_count = 1,
+                                                .output_count = 2,
+                                                .groups = ceil_div(count, constants[0]),
+                                                .constants = constants,
+                                                .constant_bytes = sizeof constants,
+                                                .arguments = arguments,
+                                                .argument_bytes = sizeof arguments});
     return VKERN_OK;
 }
 
@@ -67,7 +67,7 @@ static vkern_status pick_labels(temporaries *held, operation *what, const vkern_
     const layout *shape = &scores->view.layout;
     vkern_array **classes = temporary(held), **logarithms = temporary(held);
     vkern_array **picked = temporary(held), **count = temporary(held);
-    call call;
+    encoder call;
     call_begin(&call, scores->storage->device);
     TRY(call_end(&call, "labels",
                  find_classes(&call, labels, shape->shape[shape->ndim - 1], options->ignore_index,

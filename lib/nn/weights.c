@@ -1,10 +1,10 @@
 /* Sets of named arrays. */
 #include "nn/weights.h"
 
-#include "array/array.h"
 #include "base/encoding.h"
 #include "base/list.h"
 #include "base/table.h"
+#include "graph/array.h"
 
 typedef struct weight {
     char *name;

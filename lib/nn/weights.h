@@ -2,7 +2,7 @@
 #ifndef NN_WEIGHTS_H
 #define NN_WEIGHTS_H
 
-#include "nn/safetensors/reader.h"
+#include "formats/safetensors/reader.h"
 #include <vkern/weights.h>
 
 /* The owner of a set whose file holds more than its arrays, and who so saves and restores it. */

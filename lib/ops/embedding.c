@@ -2,8 +2,8 @@
  * program's buffer before the program may change it. */
 #include "base/sized.h"
 #include "gpu/lent.h"
+#include "kernels/matmul/matmul.h"
 #include "ops/lazy/lazy.h"
-#include "ops/matmul/matmul.h"
 
 #define FIRST_PLACE_SIZE SIZE_THROUGH(vkern_vulkan_place, offset)
 

@@ -1,6 +1,6 @@
 #include "ops/observer.h"
 
-#include "device/device.h"
+#include "graph/device.h"
 
 _Thread_local observer *thread_observer;
 

@@ -3,8 +3,8 @@
 #ifndef OPS_OBSERVER_H
 #define OPS_OBSERVER_H
 
-#include "array/array.h"
-#include "ops/map/expression.h"
+#include "graph/array.h"
+#include "kernels/map/expression.h"
 #include <vkern/vkern.h>
 
 /* The comments give the inputs, of which some may be NULL, and the details. */

@@ -1,7 +1,7 @@
 /* The public call that tunes. */
 #include "base/sized.h"
-#include "device/device.h"
-#include "ops/user/user.h"
+#include "graph/device.h"
+#include "kernels/user/user.h"
 #include "os/process.h"
 #include "tune/tuning.h"
 #include "tune/workload.h"

@@ -4,7 +4,7 @@
 
 #include "base/list.h"
 #include "base/table.h"
-#include "kernel/family.h"
+#include "select/family.h"
 
 enum { MAX_STARTERS = 15 };
 

@@ -1,7 +1,7 @@
 #include "tune/check.h"
 
-#include "array/dtype.h"
 #include "base/error.h"
+#include "core/dtype.h"
 #include "os/thread.h"
 #include <float.h>
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef TUNE_SIZES_H
 #define TUNE_SIZES_H
 
-#include "kernel/problem.h"
+#include "select/problem.h"
 
 enum { MAX_SWEEPS = 256, SWEEP_MAX_SIZES = 2048 };
 

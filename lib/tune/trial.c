@@ -1,7 +1,7 @@
 #include "tune/trial.h"
 
-#include "array/array.h"
 #include "base/error.h"
+#include "graph/array.h"
 
 extern const gpu_shader shader_trial_fill_8, shader_trial_fill_16, shader_trial_fill_32;
 

@@ -3,8 +3,8 @@
 #define TUNE_TRIAL_H
 
 #include "gpu/gpu.h"
-#include "kernel/example.h"
-#include "kernel/selector.h"
+#include "select/example.h"
+#include "select/selector.h"
 
 /* One operand, between two guards. */
 typedef struct guarded {

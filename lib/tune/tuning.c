@@ -1,6 +1,6 @@
 #include "tune/tuning.h"
 
-#include "ops/matmul/accelerators.h"
+#include "kernels/matmul/accelerators.h"
 #include "os/process.h"
 #include "tune/history.h"
 #include "tune/search.h"

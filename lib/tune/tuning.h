@@ -3,7 +3,7 @@
 #define TUNE_TUNING_H
 
 #include "db/writer.h"
-#include "kernel/profile.h"
+#include "select/profile.h"
 #include "tune/lab.h"
 #include <vkern/tune.h>
 

@@ -1,8 +1,8 @@
 #include "tune/workload.h"
 
 #include "base/encoding.h"
-#include "kernel/recorder.h"
 #include "os/file.h"
+#include "select/recorder.h"
 #include "tune/sizes.h"
 
 static uint64_t bit_of(const workload *work, const family *of) {

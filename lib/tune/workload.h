@@ -4,7 +4,7 @@
 
 #include "base/list.h"
 #include "base/table.h"
-#include "ops/registry.h"
+#include "kernels/registry.h"
 
 typedef struct workload_item {
     problem *problem;

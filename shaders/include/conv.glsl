@@ -1,6 +1,6 @@
 // What the convolution shaders share: their arguments, and how sums are stored.
 // y = activation(x correlated with w + bias + add), where all are row-major. The host's side is
-// lib/ops/conv/record.c.
+// lib/kernels/conv/record.c.
 //
 // As a product, each group has a row for each of its filters, a column for each pixel of y in all
 // images, and a k for each channel at each tap of the window.

@@ -24,7 +24,7 @@ layout(constant_id = 6) const uint TYPE = F32;
 
 const bool IS_NARROW = TYPE == F16 || TYPE == BF16;
 
-// As in lib/ops/random/random.h.
+// As in lib/kernels/random/random.h.
 const uint BITS = 0, UNIFORM = 1, NORMAL = 2, INTEGERS = 3;
 
 layout(push_constant) uniform Push {

@@ -1,5 +1,5 @@
 // A fused expression over strided operands: finding its inputs' elements, loading them, and running
-// its steps. lib/ops/map/fused.c makes the constants, the arguments and the links.
+// its steps. lib/kernels/map/fused.c makes the constants, the arguments and the links.
 //
 // Sizes, strides and scalars are arguments, so they never cost a pipeline. A unit is VECTOR
 // elements with neighbouring row-major indices, and an invocation holds UNROLL of them at a time.
@@ -20,7 +20,7 @@ layout(constant_id = 8) const uint RESULT = 0;    // a register
 layout(constant_id = 9) const uint SIZES = 0;     // 4 bits for each operand: log2 of its bytes
 layout(constant_id = 10) const uint ACCESSES = 0; // likewise
 
-// As in lib/ops/map/fused.h and expression.h.
+// As in lib/kernels/map/fused.h and expression.h.
 const bool IN_TABLE = (FLAGS & 1) != 0;    // the arguments are too many to push
 const bool WHOLE_ROWS = (FLAGS & 2) != 0;  // no unit straddles two rows
 const uint SCALAR_WORDS = 1 + (FLAGS >> 2 & 1);

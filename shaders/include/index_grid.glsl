@@ -1,4 +1,4 @@
-// A grid of invocations over three strided operands, as lib/ops/index/grid.c dispatches it. The
+// A grid of invocations over three strided operands, as lib/kernels/index/grid.c dispatches it. The
 // first operand is the table, in which an index stands in place of the position along AXIS.
 //
 // Lengths and strides count units of 1 << SIZE bytes, which may hold several elements.

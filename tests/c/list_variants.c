@@ -4,8 +4,8 @@
  *   list_variants fallback PROBLEM...   each one's fallback
  */
 #include "base/numbers.h"
-#include "device/device.h"
-#include "ops/registry.h"
+#include "graph/device.h"
+#include "kernels/registry.h"
 #include "unit.h"
 
 enum { SAMPLE_SIZE = 2000 };

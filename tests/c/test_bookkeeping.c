@@ -1,5 +1,5 @@
 /* Hazards and free lists, each against a slow model of what it must guarantee. */
-#include "array/layout.h"
+#include "core/layout.h"
 #include "gpu/extents.h"
 #include "gpu/hazards.h"
 #include "unit.h"

@@ -1,6 +1,6 @@
 /* Which variants the tuner tries and crowns, against a lab whose times are made up. */
+#include "kernels/registry.h"
 #include "mock_devices.h"
-#include "ops/registry.h"
 #include "os/process.h"
 #include "tune/final.h"
 #include "unit.h"

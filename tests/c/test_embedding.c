@@ -1,7 +1,7 @@
 /* vkern on a program's own device. A device that vkern opened plays the program's, so that these
  * tests need not link the loader. */
-#include "device/device.h"
 #include "gpu/internal.h"
+#include "graph/device.h"
 #include "unit.h"
 
 enum { BUFFER_BYTES = 4096, POISON = 0x5a };

@@ -1,9 +1,9 @@
 /* Schedules on devices that the tests cannot run on, and folding their shaders. */
 #include "gpu/module.h"
+#include "kernels/fft/host.h"
+#include "kernels/fft/schedule.h"
+#include "kernels/registry.h"
 #include "mock_devices.h"
-#include "ops/fft/host.h"
-#include "ops/fft/schedule.h"
-#include "ops/registry.h"
 #include "unit.h"
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 /* The formulas of users' kernels, against C's own arithmetic. */
-#include "ops/user/formula.h"
+#include "kernels/user/formula.h"
 #include "unit.h"
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* What matmul chooses and takes on devices that are not here. */
+#include "kernels/matmul/plan.h"
 #include "mock_devices.h"
-#include "ops/matmul/plan.h"
 #include "tune/workload.h"
 #include "unit.h"
 

@@ -1,6 +1,6 @@
 /* The statistics on known samples, the bounds on known ceilings, and the public calls. */
+#include "kernels/registry.h"
 #include "measure/ceilings.h"
-#include "ops/registry.h"
 #include "tune/trial.h"
 #include "unit.h"
 #include <math.h>

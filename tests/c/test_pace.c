@@ -1,6 +1,6 @@
 /* Cutting long work into submissions. */
-#include "device/device.h"
 #include "gpu/internal.h"
+#include "graph/device.h"
 #include "unit.h"
 #include <math.h>
 

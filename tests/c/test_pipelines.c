@@ -1,6 +1,6 @@
 /* How many pipelines a device keeps, and which. */
-#include "device/device.h"
 #include "gpu/internal.h"
+#include "graph/device.h"
 #include "unit.h"
 
 extern const gpu_shader shader_index_mask_pack;

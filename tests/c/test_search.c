@@ -1,5 +1,5 @@
 /* The tuner against a family whose variants are quick because they cheat. */
-#include "ops/map/map.h"
+#include "kernels/map/map.h"
 #include "os/process.h"
 #include "tune/tuning.h"
 #include "unit.h"

@@ -1,8 +1,8 @@
 /* The profiles in db/profiles/, against today's families. It needs none of their GPUs. */
 #include "db/json.h"
-#include "kernel/profile.h"
+#include "kernels/registry.h"
 #include "mock_devices.h"
-#include "ops/registry.h"
+#include "select/profile.h"
 #include "unit.h"
 
 static vkern_status expect_valid(void *count, const db_row *row) {

@@ -1,6 +1,6 @@
 /* Barriers and submissions of real calls, counted. */
-#include "device/device.h"
 #include "gpu/internal.h"
+#include "graph/device.h"
 #include "os/thread.h"
 #include "unit.h"
 

@@ -1,8 +1,8 @@
 /* The way that a transfer takes, and what it waits for. tests/test_transfers.py runs these on each
  * kind of memory. */
-#include "array/array.h"
-#include "device/device.h"
 #include "gpu/internal.h"
+#include "graph/array.h"
+#include "graph/device.h"
 #include "unit.h"
 
 enum { LENGTH = 100000 };

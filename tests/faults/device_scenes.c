@@ -2,8 +2,8 @@
 #include "scene.h"
 
 #include "axpy_kernel.h"
-#include "device/device.h"
-#include "ops/registry.h"
+#include "graph/device.h"
+#include "kernels/registry.h"
 #include "os/file.h"
 #include "stage.h"
 #include <glob.h>

@@ -2,8 +2,8 @@
 
 #include "base/table.h"
 #include "db/writer.h"
-#include "device/device.h"
-#include "ops/registry.h"
+#include "graph/device.h"
+#include "kernels/registry.h"
 #include "os/file.h"
 #include "scene.h"
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef TESTS_STAGE_H
 #define TESTS_STAGE_H
 
-#include "kernel/family.h"
+#include "select/family.h"
 
 #define DATABASE "profiles.db"
 

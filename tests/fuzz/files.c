@@ -1,10 +1,10 @@
 /* Text as editors save it, vkbench's results, measured spaces and safetensors. */
-#include "array/dtype.h"
 #include "base/encoding.h"
 #include "bench/compare/compare.h"
 #include "bench/pictures/gallery.h"
+#include "core/dtype.h"
+#include "formats/safetensors/reader.h"
 #include "fuzz.h"
-#include "nn/safetensors/reader.h"
 #include "tuner/space_file.h"
 #include <math.h>
 

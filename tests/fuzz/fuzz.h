@@ -3,7 +3,7 @@
 #ifndef TESTS_FUZZ_FUZZ_H
 #define TESTS_FUZZ_FUZZ_H
 
-#include "kernel/family.h"
+#include "select/family.h"
 #include "tests/c/unit.h"
 
 /* A copy that the target may change, with a zero after it. */

@@ -1,6 +1,6 @@
 /* Users' own kernels: their formulas, descriptions and SPIR-V. */
 #include "fuzz.h"
-#include "ops/user/user.h"
+#include "kernels/user/user.h"
 
 extern const vkern_kernel axpy_kernel, pick_kernel;
 

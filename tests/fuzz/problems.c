@@ -1,7 +1,7 @@
 /* Problems, their configurations, expressions and workload files. */
 #include "fuzz.h"
-#include "kernel/example.h"
-#include "ops/map/expression.h"
+#include "kernels/map/expression.h"
+#include "select/example.h"
 #include "tune/workload.h"
 #include <math.h>
 

@@ -2,8 +2,8 @@
 #include "base/json.h"
 #include "db/json.h"
 #include "fuzz.h"
-#include "kernel/profile.h"
-#include "ops/registry.h"
+#include "kernels/registry.h"
+#include "select/profile.h"
 #include <math.h>
 
 /* As vktune judges a row: by the limits that are stored with it. */

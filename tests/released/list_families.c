@@ -1,5 +1,5 @@
 /* Prints the keys and the parameters of each family, as lines of surface.txt. */
-#include "ops/registry.h"
+#include "kernels/registry.h"
 #include <inttypes.h>
 #include <stdio.h>
 

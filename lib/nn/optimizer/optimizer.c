@@ -2,8 +2,8 @@
 #include "nn/optimizer/optimizer.h"
 
 #include "base/sized.h"
-#include "nn/tape/tape.h"
-#include "ops/descend/descend.h"
+#include "graph/tape.h"
+#include "kernels/optimizer/step.h"
 #include <math.h>
 
 #define FIRST_OPTIONS_SIZE SIZE_THROUGH(vkern_optimizer_options, steps)

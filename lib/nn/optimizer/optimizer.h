@@ -2,7 +2,7 @@
 #ifndef NN_OPTIMIZER_OPTIMIZER_H
 #define NN_OPTIMIZER_OPTIMIZER_H
 
-#include "nn/temporaries.h"
+#include "graph/temporaries.h"
 #include "nn/weights.h"
 #include "os/thread.h"
 

@@ -1,5 +1,5 @@
 /* The derivatives of the calls that move elements, or sum them along an axis. */
-#include "nn/tape/tape.h"
+#include "graph/tape.h"
 
 enum { VALUES, CHOICE, TARGET };
 

@@ -1,7 +1,7 @@
 /* The derivatives of softmax, of the losses of labels, and of the norms. */
-#include "nn/tape/tape.h"
+#include "graph/tape.h"
 
-#include "ops/norm/norm.h"
+#include "kernels/norm/norm.h"
 #include <math.h>
 
 /* The next two add the sums that a part needs to the gradient a and the result b. With one plain

@@ -1,8 +1,8 @@
 /* The derivatives of matrix products and convolutions, and of their activations. */
-#include "nn/tape/slopes.h"
+#include "ops/slopes.h"
 
-#include "ops/conv/conv.h"
-#include "ops/matmul/views.h"
+#include "kernels/conv/conv.h"
+#include "kernels/matmul/views.h"
 
 enum { FIRST, SECOND, BIAS, ADDED };
 

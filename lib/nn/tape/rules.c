@@ -1,7 +1,7 @@
 /* Which rule serves which operation, and the values that it needs. */
-#include "nn/tape/tape.h"
+#include "graph/tape.h"
 
-#include "ops/pool/pool.h"
+#include "kernels/pool/pool.h"
 
 static vkern_status derive_pool(pass *pass) {
     const place *x = &pass->entry->inputs[0];

@@ -136,17 +136,17 @@ static vkern_status fuse(vkern_device *device, const recipe *recipe, fusion *wal
     }
 }
 
-static vkern_status run_fused(call *call, const char *function, const recipe *recipe,
+static vkern_status run_fused(encoder *encoder, const char *function, const recipe *recipe,
                               bool was_fused, recipe_use *use, const void *context,
                               vkern_array **out) {
     fusion walk;
     walk.stores_reused = true;
     walk.root_was_fused = was_fused;
-    call->has_settled_lazies = true;
-    vkern_status status = fuse(call->device, recipe, &walk);
+    encoder->has_settled_lazies = true;
+    vkern_status status = fuse(encoder->device, recipe, &walk);
     if (status == VKERN_OK)
-        status = use(call, &walk.chain, walk.result, context, out);
-    TRY(call_end(call, function, status));
+        status = use(encoder, &walk.chain, walk.result, context, out);
+    TRY(call_end(encoder, function, status));
     for (int i = 0; i < walk.count; i++)
         walk.fused[i]->was_fused = true;
     return VKERN_OK;
@@ -155,7 +155,7 @@ static vkern_status run_fused(call *call, const char *function, const recipe *re
 static vkern_status compute(vkern_lazy *lazy) {
     if (lazy->array)
         return VKERN_OK;
-    call call;
+    encoder call;
     call_begin(&call, lazy->device);
     const uint64_t own_capture = gpu_capture_swap(lazy->capture);
     const vkern_status status = run_fused(&call, "computing an earlier result", &lazy->recipe,
@@ -234,13 +234,13 @@ vkern_status lazies_flush(vkern_device *device, bool reports_own) {
     return status;
 }
 
-vkern_status lazies_run(call *call, const char *function, const recipe *recipe, recipe_use *use,
-                        const void *context, vkern_array **out) {
-    vkern_device *device = call->device;
+vkern_status lazies_run(encoder *encoder, const char *function, const recipe *recipe,
+                        recipe_use *use, const void *context, vkern_array **out) {
+    vkern_device *device = encoder->device;
     os_lock(&device->lazies.lock);
     vkern_status status = error_in(function, *out ? settle(device, &(*out)->view.span) : VKERN_OK);
     if (status == VKERN_OK)
-        status = run_fused(call, function, recipe, false, use, context, out);
+        status = run_fused(encoder, function, recipe, false, use, context, out);
     os_unlock(&device->lazies.lock);
     return status;
 }

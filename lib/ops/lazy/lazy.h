@@ -3,7 +3,7 @@
 #ifndef OPS_LAZY_LAZY_H
 #define OPS_LAZY_LAZY_H
 
-#include "ops/map/recipe.h"
+#include "ops/recipe.h"
 #include <vkern/lazy.h>
 
 struct vkern_lazy {
@@ -38,8 +38,8 @@ vkern_status lazies_settle(vkern_device *device, const gpu_span *written);
 vkern_status lazies_flush(vkern_device *device, bool reports_own);
 
 /* As recipe_run, for a checked recipe with lazies among its operands, and a call that has begun. */
-vkern_status lazies_run(call *call, const char *function, const recipe *recipe, recipe_use *use,
-                        const void *context, vkern_array **out);
+vkern_status lazies_run(encoder *encoder, const char *function, const recipe *recipe,
+                        recipe_use *use, const void *context, vkern_array **out);
 
 /* A lazy that stands for the array, whose handle it takes over. */
 vkern_status lazy_of_array(vkern_array *array, vkern_lazy **created);

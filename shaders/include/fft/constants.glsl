@@ -1,4 +1,4 @@
-// These are fft_constants in lib/ops/fft/launch.h, which explains them.
+// These are fft_constants in lib/kernels/fft/launch.h, which explains them.
 layout(constant_id = 1) const uint LENGTH = 1;
 layout(constant_id = 2) const uint THREADS = 1;
 layout(constant_id = 3) const uint STAGES = 1;

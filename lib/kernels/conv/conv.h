@@ -1,0 +1,56 @@
+/* The conv family: y = activation(x correlated with w + bias + add), in f32 or f64. The shape is
+ * that of x, NxCxHxW, and all operands are row-major. Gradients are problems of this family too. */
+#ifndef KERNELS_CONV_CONV_H
+#define KERNELS_CONV_CONV_H
+
+#include "select/encoder.h"
+
+enum { CONV_X, CONV_W, CONV_BIAS, CONV_ADD, CONV_Y, CONV_OPERANDS };
+
+/* Pairs are for the height and the width. */
+typedef struct conv_problem {
+    problem base;
+    int64_t filters, window[2], stride[2];
+    int64_t pad[4]; /* before each axis, and then after each; negative ones crop */
+    int64_t dilation[2], groups;
+    int64_t bias, add, activation;
+    int64_t align; /* of y and add */
+} conv_problem;
+
+extern const family conv_family;
+
+/* The problem as a product for each group. */
+typedef struct conv_sizes {
+    int64_t out[2], plane;
+    int64_t channels, filters; /* of one group */
+    int64_t taps, columns, outputs;
+} conv_sizes;
+
+/* problem.c */
+extern const problem_key conv_keys[];
+vkern_status conv_normalize(problem *problem);
+double conv_distance(const problem *first, const problem *second);
+conv_sizes conv_sizes_of(const conv_problem *conv);
+layout conv_layout(const conv_problem *conv, int operand);
+
+/* launch.c. Any views will do; those that are not used are all zeros. The problem gives the
+ * geometry, and the views the rest. */
+vkern_status conv_launch(encoder *encoder, conv_problem conv, const view given[CONV_OPERANDS]);
+conv_problem conv_geometry(const vkern_conv_options *options);
+
+/* gradients.c. From that of y, each sets *out to a new array of this shape. */
+vkern_status conv_input_gradient(const vkern_array *of_y, const vkern_array *weight,
+                                 const vkern_conv_options *options, const layout *shape,
+                                 vkern_array **out);
+vkern_status conv_weight_gradient(const vkern_array *of_y, const vkern_array *x,
+                                  const vkern_conv_options *options, const layout *shape,
+                                  vkern_array **out);
+
+/* trials.c */
+void conv_spread(const gpu_info *gpu, problem_list *list);
+void conv_ragged(const problem *problem, problem_list *list);
+problem_cost conv_cost(const problem *problem);
+void conv_describe(const problem *problem, example *example);
+double conv_reference(const problem *problem, const example *example, int64_t index);
+
+#endif

@@ -1,0 +1,101 @@
+/* The keys, shapes and distances of convolutions. */
+#include "kernels/conv/conv.h"
+
+#include "base/numbers.h"
+#include <inttypes.h>
+#include <math.h>
+
+#define KEY(field, of_kind) KEY_OF(conv_problem, field, of_kind)
+
+const problem_key conv_keys[] = {
+    {KEY(filters, key_number), .initial = 1},
+    {KEY(window, key_numbers), .initial = 1, .extra_values = 1},
+    {KEY(stride, key_numbers), .initial = 1, .extra_values = 1},
+    {KEY(pad, key_numbers), .extra_values = 3},
+    {KEY(dilation, key_numbers), .initial = 1, .extra_values = 1},
+    {KEY(groups, key_number), .initial = 1},
+    {KEY(bias, key_choice), CHOICES("no", "yes")},
+    {KEY(add, key_choice), CHOICES("no", "yes")},
+    {KEY(activation, key_choice), CHOICES("none", "relu", "gelu")},
+    ALIGN_KEY(conv_problem),
+    {0},
+};
+
+/* How far the window can move along an axis. */
+static int64_t room_of(const conv_problem *conv, int axis) {
+    return conv->base.shape[2 + axis] + conv->pad[axis] + conv->pad[2 + axis] -
+           ((conv->window[axis] - 1) * conv->dilation[axis] + 1);
+}
+
+conv_sizes conv_sizes_of(const conv_problem *conv) {
+    conv_sizes sizes = {.channels = conv->base.shape[1] / conv->groups,
+                        .filters = conv->filters / conv->groups,
+                        .taps = conv->window[0] * conv->window[1]};
+    for (int axis = 0; axis < 2; axis++)
+        sizes.out[axis] = room_of(conv, axis) / conv->stride[axis] + 1;
+    sizes.plane = sizes.out[0] * sizes.out[1];
+    sizes.columns = saturating_product(conv->base.shape[0], sizes.plane);
+    sizes.outputs = saturating_product(sizes.columns, conv->filters);
+    return sizes;
+}
+
+static void find_shape(const conv_problem *conv, int operand, int64_t shape[4]) {
+    const conv_sizes sizes = conv_sizes_of(conv);
+    const int64_t w[] = {conv->filters, sizes.channels, conv->window[0], conv->window[1]};
+    const int64_t y[] = {conv->base.shape[0], conv->filters, sizes.out[0], sizes.out[1]};
+    memcpy(shape, operand == CONV_X ? conv->base.shape : operand == CONV_W ? w : y, sizeof w);
+}
+
+layout conv_layout(const conv_problem *conv, int operand) {
+    int64_t shape[4];
+    find_shape(conv, operand, shape);
+    return operand == CONV_BIAS ? layout_dense(1, &conv->filters) : layout_dense(4, shape);
+}
+
+static vkern_status check_axis(const conv_problem *conv, int axis) {
+    const int64_t length = conv->base.shape[2 + axis];
+    if (MIN(conv->window[axis], MIN(conv->stride[axis], conv->dilation[axis])) < 1)
+        return FAIL(VKERN_ERROR_ARGUMENT, "the window, stride and dilation must be at least 1");
+    if (length + imaxabs(conv->pad[axis]) + imaxabs(conv->pad[2 + axis]) > INT32_MAX)
+        return FAIL(VKERN_ERROR_LIMIT, "an axis with its padding is past the limit of 2^31 - 1");
+    if (room_of(conv, axis) < 0)
+        return FAIL(VKERN_ERROR_SHAPE,
+                    "a window of %" PRId64 " with dilation %" PRId64
+                    " does not fit a %s of %" PRId64 " with its padding",
+                    conv->window[axis], conv->dilation[axis], axis ? "width" : "height", length);
+    return VKERN_OK;
+}
+
+vkern_status conv_normalize(problem *problem) {
+    const conv_problem *conv = (const conv_problem *)problem;
+    if (problem->dtype != VKERN_F32 && problem->dtype != VKERN_F64)
+        return FAIL(VKERN_ERROR_DTYPE, "conv takes f32 and f64; the 16-bit types run as f32");
+    if (problem->ndim != 4)
+        return FAIL(VKERN_ERROR_SHAPE, "the shape of conv is NxCxHxW");
+    TRY(problem_check_align(problem->dtype, conv->align));
+    TRY(shape_check_size(problem->dtype, 4, problem->shape));
+    if (conv->groups < 1 || problem->shape[1] % conv->groups || conv->filters % conv->groups)
+        return FAIL(VKERN_ERROR_SHAPE,
+                    "%" PRId64 " groups do not divide %" PRId64 " channels and %" PRId64 " filters",
+                    conv->groups, problem->shape[1], conv->filters);
+    TRY(check_axis(conv, 0));
+    TRY(check_axis(conv, 1));
+    int64_t w[4], y[4];
+    find_shape(conv, CONV_W, w);
+    find_shape(conv, CONV_Y, y);
+    TRY(shape_check_size(problem->dtype, 4, w));
+    return shape_check_size(problem->dtype, 4, y);
+}
+
+double conv_distance(const problem *first, const problem *second) {
+    const conv_problem *p = (const conv_problem *)first, *q = (const conv_problem *)second;
+    const conv_sizes a = conv_sizes_of(p), b = conv_sizes_of(q);
+    if (first->dtype != second->dtype)
+        return INFINITY;
+    const bool is_alike = memcmp(p->stride, q->stride, sizeof p->stride) == 0 && a.taps == b.taps &&
+                          p->add == q->add && p->activation == q->activation;
+    /* A split of k suits only the count of tiles that it was tuned for. */
+    return 2 * size_distance(a.filters, b.filters, 512) +
+           2 * size_distance(a.outputs, b.outputs, 8 * MIB) +
+           size_distance(a.channels * a.taps, b.channels * b.taps, 4096) + 0.25 * !is_alike;
+}

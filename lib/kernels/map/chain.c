@@ -1,0 +1,107 @@
+#include "kernels/map/map.h"
+
+#include "base/numbers.h"
+
+void chain_begin(chain *chain) {
+    builder_begin(&chain->builder);
+    chain->shape.ndim = 0;
+}
+
+static bool lie_alike(const view *a, const view *b) {
+    bool same = a->span.address == b->span.address && a->span.in_scratch == b->span.in_scratch &&
+                layout_same_shape(&a->layout, &b->layout);
+    for (int axis = 0; same && axis < a->layout.ndim; axis++)
+        same &= a->layout.shape[axis] == 1 || a->layout.strides[axis] == b->layout.strides[axis];
+    return same;
+}
+
+static vkern_status add_input(chain *chain, const view *input, int *at) {
+    const int count = chain->builder.draft.input_count;
+    for (*at = 0; *at < count; ++*at)
+        if (chain->inputs[*at].dtype == input->dtype && lie_alike(&chain->inputs[*at], input))
+            return VKERN_OK;
+    if (count == MAP_MAX_INPUTS)
+        return FAIL(VKERN_ERROR_LIMIT, "one kernel reads at most %d arrays", MAP_MAX_INPUTS);
+    chain->inputs[count] = *input;
+    return layout_broadcast_into(&chain->shape, &input->layout);
+}
+
+term chain_input(chain *chain, const view *input) {
+    builder *builder = &chain->builder;
+    int at = 0;
+    if (builder->status == VKERN_OK)
+        builder->status = add_input(chain, input, &at);
+    return builder->status == VKERN_OK ? builder_input(builder, at, input->dtype)
+                                       : builder_fail(builder, builder->status);
+}
+
+static vkern_status broadcast(const layout *from, const layout *to, layout *result) {
+    if (!layout_broadcast(from, to, result))
+        return FAIL(VKERN_ERROR_SHAPE, "shape %s does not broadcast to %s",
+                    text_of_shape(from).text, text_of_shape(to).text);
+    return VKERN_OK;
+}
+
+vkern_status chain_describe(chain *chain, term result, const layout *shape, fused_problem *problem,
+                            layout *layouts, operands *operands) {
+    TRY(builder_finish(&chain->builder, result, &problem->op, operands->scalars));
+    problem->base.dtype = expression_dtype(&problem->op);
+    for (int i = 0; i < problem->op.input_count; i++) {
+        TRY(broadcast(&chain->inputs[i].layout, shape, &layouts[i]));
+        operands->spans[i] = chain->inputs[i].span;
+        problem->aligns[i] = (uint8_t)alignment_of(chain->inputs[i].span.address);
+    }
+    return VKERN_OK;
+}
+
+/* Each invocation reads an element before it writes it, so working in place is safe. */
+static vkern_status move_inputs_away(encoder *encoder, chain *chain, const view *to) {
+    for (int i = 0; i < chain->builder.draft.input_count; i++) {
+        view *input = &chain->inputs[i];
+        if (views_may_overlap(input, to) &&
+            !(lie_alike(input, to) && dtype_bytes(input->dtype) == dtype_bytes(to->dtype)))
+            TRY(encoder_pack(encoder, input));
+    }
+    return VKERN_OK;
+}
+
+vkern_status chain_store(encoder *encoder, chain *chain, term result, const view *to) {
+    result = chain_cast(chain, result, to->dtype);
+    TRY(chain->builder.status);
+    TRY(move_inputs_away(encoder, chain, to));
+    map_problem map;
+    layout layouts[PROBLEM_MAX_OPERANDS];
+    operands operands;
+    problem_init(&map.base, &map_family, to->dtype);
+    TRY(chain_describe(chain, result, &to->layout, &map, layouts, &operands));
+    const int output = map.op.input_count;
+    const int64_t count = layout_count(&to->layout);
+    /* Python's x[key] += y ends by assigning x[key] to itself. */
+    const bool is_in_place_copy =
+        map.op.input_count == 1 && map.op.result == 0 && lie_alike(&chain->inputs[0], to);
+    if (count == 0 || is_in_place_copy)
+        return VKERN_OK;
+    map.has_output = true;
+    map.aligns[output] = (uint8_t)alignment_of(to->span.address);
+    operands.spans[output] = to->span;
+    layouts[output] = to->layout;
+    map_set_layouts(&map, layouts);
+    encoder_launch(encoder, &map.base, &operands);
+    return VKERN_OK;
+}
+
+void map_copy(encoder *encoder, const view *from, const view *to) {
+    chain chain;
+    chain_begin(&chain);
+    const vkern_status status = chain_store(encoder, &chain, chain_input(&chain, from), to);
+    if (status != VKERN_OK)
+        encoder->job.status = status;
+}
+
+vkern_status map_fill(encoder *encoder, const view *result, double value) {
+    uint64_t bits = 0;
+    TRY(dtype_encode(result->dtype, value, &bits)); /* It refuses what a cast would truncate. */
+    chain chain;
+    chain_begin(&chain);
+    return chain_store(encoder, &chain, term_of_real(value), result);
+}

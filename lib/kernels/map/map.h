@@ -1,0 +1,28 @@
+/* The map family: elementwise expressions. Its operands are the inputs and then the output, and
+ * its scalars are elements' bits. */
+#ifndef KERNELS_MAP_MAP_H
+#define KERNELS_MAP_MAP_H
+
+#include "kernels/map/chain.h"
+
+typedef fused_problem map_problem;
+
+extern const family map_family;
+
+/* Takes the operands' layouts, all of one shape, in the order of the output's memory and with
+ * contiguous axes merged. */
+void map_set_layouts(map_problem *map, layout *layouts);
+
+/* Casts and broadcasts. A failure goes to the job. */
+void map_copy(encoder *encoder, const view *from, const view *to);
+
+vkern_status map_fill(encoder *encoder, const view *result, double value);
+
+/* trials.c */
+void map_spread(const gpu_info *gpu, problem_list *list);
+void map_ragged(const problem *problem, problem_list *list);
+problem_cost map_cost(const problem *problem);
+void map_describe(const problem *problem, example *example);
+double map_reference(const problem *problem, const example *example, int64_t index);
+
+#endif

@@ -1,0 +1,128 @@
+/* The fallback's choices on matrix units. Their speeds are those on an H100, and are scaled so that
+ * the best of them has the speed that the model gives. */
+#include "kernels/matmul/contest.h"
+#include "kernels/matmul/fragments.h"
+
+#include "base/numbers.h"
+
+#define FRAGMENTS(down, across, m, n, k)                                                           \
+    [SUBGROUPS_M] = (down), [SUBGROUPS_N] = (across), [BLOCKS_M] = (m), [BLOCKS_N] = (n),          \
+    [TILE_K] = (k), [BAND] = 1, [SPLIT_K] = 1
+#define STAGED_FRAGMENTS(down, across, deep, m, n, k)                                              \
+    {                                                                                              \
+        {                                                                                          \
+            [ALGORITHM] = STAGED,                                                                  \
+            FRAGMENTS(down, across, m, n, k), [SUBGROUPS_K] = (deep), [STAGES] = 1, [PREFETCH] = 1 \
+        }                                                                                          \
+    }
+#define PACKED_FRAGMENTS(m, n, k, steps)                                                           \
+    {                                                                                              \
+        { [ALGORITHM] = PACKED, FRAGMENTS(2, 2, m, n, k), [PREFETCH] = (steps) }                   \
+    }
+
+/* For a device with many registers. They were fitted as the tiles of fallback.c were. */
+static const choice unrolled[] = {
+    {STAGED_FRAGMENTS(2, 2, 1, 4, 4, 64), GPU_FASTEST_MATRIX_UNITS},
+    {STAGED_FRAGMENTS(4, 2, 1, 3, 4, 64), 6.3},
+    {STAGED_FRAGMENTS(2, 4, 1, 3, 3, 64), 5.2},
+    {STAGED_FRAGMENTS(2, 2, 2, 2, 2, 128), 4},
+    {STAGED_FRAGMENTS(2, 2, 1, 2, 2, 64), 3.8},
+    {STAGED_FRAGMENTS(4, 1, 1, 2, 4, 32), 3.7},
+    {STAGED_FRAGMENTS(2, 2, 1, 1, 1, 128), 2.25},
+    {STAGED_FRAGMENTS(1, 1, 1, 2, 2, 32), 2.25},
+    {STAGED_FRAGMENTS(1, 2, 2, 1, 1, 256), 1.6},
+    {STAGED_FRAGMENTS(2, 1, 2, 1, 1, 256), 1.4},
+};
+
+/* For the others. Those of 16 or more subgroups suit fragments of 8 rows, and narrow subgroups. */
+static const config rolled[] = {
+    STAGED_FRAGMENTS(2, 4, 1, 4, 2, 32), STAGED_FRAGMENTS(4, 8, 1, 4, 1, 32),
+    STAGED_FRAGMENTS(4, 4, 1, 4, 1, 32), STAGED_FRAGMENTS(2, 4, 1, 2, 2, 32),
+    STAGED_FRAGMENTS(2, 2, 1, 2, 2, 32), STAGED_FRAGMENTS(4, 8, 1, 2, 1, 32),
+    STAGED_FRAGMENTS(4, 4, 1, 2, 1, 32), STAGED_FRAGMENTS(2, 2, 1, 2, 1, 32),
+    STAGED_FRAGMENTS(2, 2, 1, 1, 1, 64), STAGED_FRAGMENTS(1, 4, 1, 1, 1, 64),
+    STAGED_FRAGMENTS(2, 4, 1, 1, 1, 32), STAGED_FRAGMENTS(4, 1, 1, 1, 1, 64),
+};
+
+/* These are faster than staging only if each invocation loads its own part of a fragment. */
+static const choice packed_halves[] = {{PACKED_FRAGMENTS(4, 4, 256, 3), 7.3},
+                                       {PACKED_FRAGMENTS(2, 2, 128, 4), 5.6}};
+
+static const choice packed_splits[] = {{PACKED_FRAGMENTS(4, 2, 64, 2), 2.3},
+                                       {PACKED_FRAGMENTS(2, 2, 64, 1), 1.5}};
+
+/* A CPU takes minutes to compile long bodies. */
+static bool takes_rolled_loops(const gpu_info *gpu) {
+    return !gpu_has_many_registers(gpu) || gpu_is_software(gpu);
+}
+
+/* False if it does not suit the device. */
+static bool adapt(const contest *contest, config *config, plan *plan) {
+    const matmul_problem *matmul = contest->matmul;
+    const gpu_info *gpu = contest->gpu;
+    int32_t *of = config->of;
+    of[FRAGMENT] = largest_fragment(gpu, matmul->base.dtype);
+    of[SUBGROUP] = gpu_narrowest_subgroup(gpu);
+    of[ROLLED] = takes_rolled_loops(gpu);
+    of[BY_LANE] = of[ALGORITHM] == PACKED && gpu->keeps_fragment_layouts;
+    return plan_make(gpu, matmul, config, 0, plan) &&
+           (!of[ROLLED] || footprint_fits(gpu, plan->footprint)) &&
+           (!gpu_is_software(gpu) || plan->sums <= 8);
+}
+
+/* A step takes some time for its products, and more for each line that its tile loads from global
+ * memory and each subgroup from shared memory. The unrolled choices follow this within a fifth. */
+static double speed_of_shape(const kernel *kernel) {
+    const int32_t *own = kernel->own;
+    const double from_global = 1.0 / kernel->tile_m + 1.0 / kernel->tile_n;
+    const double from_shared = 1.0 / (own[OWN_BLOCKS_M] * own[OWN_FRAGMENT_M]) +
+                               1.0 / (own[OWN_BLOCKS_N] * own[OWN_FRAGMENT_N]);
+    return 1 / (0.05 + 3.5 * from_global + 1.5 * from_shared);
+}
+
+static void enter_scaled(contest *contest, const choice *choices, size_t count, double scale) {
+    for (size_t i = 0; i < count; i++) {
+        choice each = {choices[i].config, choices[i].speed * scale};
+        plan plan;
+        if (adapt(contest, &each.config, &plan))
+            contest_enter(contest, each);
+    }
+}
+
+static void enter_rolled(contest *contest, double best_speed) {
+    choice fitting[COUNT_OF(rolled)];
+    size_t count = 0;
+    double fastest = 0;
+    for (size_t i = 0; i < COUNT_OF(rolled); i++) {
+        config each = rolled[i];
+        plan plan;
+        if (!adapt(contest, &each, &plan))
+            continue;
+        fitting[count] = (choice){each, speed_of_shape(&plan.kernel)};
+        fastest = MAX(fastest, fitting[count].speed);
+        count++;
+    }
+    if (count > 0)
+        enter_scaled(contest, fitting, count, best_speed / fastest);
+}
+
+void enter_matrix_units(contest *contest) {
+    const gpu_info *gpu = contest->gpu;
+    const double speed = matrix_speed(gpu, contest->matmul->base.dtype);
+    const double scale = speed / GPU_FASTEST_MATRIX_UNITS;
+    if (speed == 0)
+        return;
+    if (contest->matmul->precision) {
+        enter_scaled(contest, packed_splits, takes_rolled_loops(gpu) ? 2 : 1, scale);
+        return;
+    }
+    if (product_narrowest(&contest->whole) <= 2)
+        return;
+    if (takes_rolled_loops(gpu)) {
+        enter_rolled(contest, speed);
+        return;
+    }
+    enter_scaled(contest, unrolled, COUNT_OF(unrolled), scale);
+    if (gpu->keeps_fragment_layouts)
+        enter_scaled(contest, packed_halves, COUNT_OF(packed_halves), scale);
+}

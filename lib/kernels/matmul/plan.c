@@ -1,0 +1,70 @@
+#include "kernels/matmul/plan.h"
+
+#include "base/numbers.h"
+
+const algorithm *const matmul_algorithms[] = {[TILED] = &tiled_algorithm,
+                                              [DIRECT] = &direct_algorithm,
+                                              [STAGED] = &staged_algorithm,
+                                              [PACKED] = &packed_algorithm};
+
+static int64_t scratch_limit(const gpu_info *gpu, const matmul_problem *matmul) {
+    int64_t bytes = 0;
+    for (int matrix = 0; matrix < MATRIX_COUNT; matrix++)
+        bytes += matmul_bytes_of(matmul, matrix);
+    /* It is one allocation, whose pieces get rounded up, and may be counted in 16-bit cells. */
+    const int64_t largest = MIN((int64_t)gpu->facts.max_array_bytes, 4 * GIB) - MIB;
+    return MIN(2 * bytes, largest);
+}
+
+static void plan_padding(const matmul_problem *matmul, int64_t room, plan *plan) {
+    const product whole = product_of(matmul, NULL);
+    for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++) {
+        const int64_t bytes = padded_bytes(&whole, matrix);
+        plan->pads[matrix] =
+            whole.of[matrix].run < plan->kernel.load_run && plan->scratch_bytes + bytes <= room;
+        plan->scratch_bytes += plan->pads[matrix] ? bytes : 0;
+    }
+}
+
+bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
+               int64_t spent, plan *plan) {
+    *plan = (struct plan){0};
+    if (!matmul_algorithms[config->of[ALGORITHM]]->shape(gpu, matmul, config, plan) ||
+        !gpu_allows_workgroup(gpu, plan->kernel.workgroup) ||
+        !gpu_allows_subgroups(gpu, config->of[SUBGROUP], plan->kernel.workgroup))
+        return false;
+    plan->kernel.multiplies = true;
+    const int64_t *mnk = matmul->base.shape, k = mnk[MATMUL_K];
+    const bool may_split = config->of[SPLIT_K] > 1;
+    const bool wants_room = plan->scratch_bytes > 0 || config->of[PAD] || may_split;
+    const int64_t room = wants_room ? MAX(scratch_limit(gpu, matmul) - spent, 0) : 0;
+    if (plan->scratch_bytes > room)
+        return false;
+    if (config->of[PAD])
+        plan_padding(matmul, room, plan);
+
+    const int64_t partial_bytes = matmul_batches(matmul) * mnk[MATMUL_M] * mnk[MATMUL_N] *
+                                  dtype_bytes(matmul_sum_type(matmul->base.dtype));
+    const int64_t splits =
+        CLAMP((room - plan->scratch_bytes) / partial_bytes, 1, config->of[SPLIT_K]);
+    plan->split_depth = round_up(ceil_div(k, splits), plan->kernel.tile_k);
+    plan->splits = ceil_div(k, plan->split_depth);
+    if (plan->max_depth)
+        plan->split_depth = MIN(plan->split_depth, plan->max_depth);
+    if (plan->split_depth < k)
+        plan->scratch_bytes += plan->splits * partial_bytes;
+    return true;
+}
+
+int64_t plan_groups(const product *whole, const plan *plan) {
+    return ceil_div(plan->splits * product_tiles(whole, &plan->kernel),
+                    plan->kernel.tiles_in_group);
+}
+
+double plan_fill(const gpu_info *gpu, const product *whole, const plan *plan) {
+    const kernel *kernel = &plan->kernel;
+    const double room = (double)round_up(plan_groups(whole, plan), gpu->processors) *
+                        kernel->tiles_in_group * kernel->tile_m * kernel->tile_n *
+                        (double)MAX(plan->split_depth, ceil_div(whole->k, plan->splits));
+    return (double)product_outputs(whole) * (double)whole->k / room;
+}

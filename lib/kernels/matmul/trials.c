@@ -1,0 +1,124 @@
+/* What tuning and benchmarks need of the matmul family. */
+#include "kernels/matmul/matmul.h"
+
+#include "kernels/map/reference.h"
+#include "select/example.h"
+#include <math.h>
+
+void matmul_spread(const gpu_info *gpu, problem_list *list) {
+    if (gpu_is_software(gpu)) {
+        problem_list_add(list, "matmul f32 256x256x256");
+        return;
+    }
+    const bool is_big =
+        gpu->facts.kind == VKERN_DEVICE_DISCRETE && gpu_memory_for_problems(gpu) >= 4 * GIB;
+    const int largest = is_big ? 4096 : 2048;
+    static const char *const types[] = {"f32", "f16"};
+    for (size_t i = 0; i < (gpu->features & GPU_STORAGE_16 ? COUNT_OF(types) : 1); i++) {
+        for (int side = largest; side >= 256; side /= side == 1024 ? 4 : 2)
+            problem_list_add(list, "matmul %s %dx%dx%d", types[i], side, side, side);
+        problem_list_add(list, "matmul %s 1x%dx%d trans=nt", types[i], largest, largest);
+        problem_list_add(list, "matmul %s 16x%dx%d trans=nt", types[i], largest, largest);
+        problem_list_add(list, "matmul %s 64x64x64 batch=%d", types[i], largest / 4);
+    }
+    if (gpu->features & GPU_MATRIX_F16)
+        problem_list_add(list, "matmul f32 %dx%dx%d precision=split", largest, largest, largest);
+}
+
+void matmul_ragged(const problem *problem, problem_list *list) {
+    const matmul_problem *matmul = (const matmul_problem *)problem;
+    short_text keys = {""};
+    text_append(keys.text, sizeof keys.text, "trans=%s precision=%s",
+                matmul_trans_names[matmul->trans], matmul->precision ? "split" : "full");
+    const char *dtype = vkern_dtype_name(problem->dtype);
+    /* Parts of tiles: with nothing aligned and a result that hides no error in its rounding, and
+     * then with wide accesses, with and without a part of a slice. */
+    problem_list_add(list, "matmul %s 259x261x277 %s out=%s accumulate=yes bias=m", dtype,
+                     keys.text, vkern_dtype_name(matmul_sum_type(problem->dtype)));
+    problem_list_add(list, "matmul %s 136x264x296 %s batch=2 bias=n activation=relu", dtype,
+                     keys.text);
+    problem_list_add(list, "matmul %s 264x136x768 %s", dtype, keys.text);
+}
+
+static int64_t bias_length(const matmul_problem *matmul) {
+    return matmul->bias ? matmul->base.shape[matmul->bias == BIAS_M ? MATMUL_M : MATMUL_N] : 0;
+}
+
+problem_cost matmul_cost(const problem *problem) {
+    const matmul_problem *matmul = (const matmul_problem *)problem;
+    int64_t bytes = bias_length(matmul) * dtype_bytes(matmul_bias_type(matmul));
+    double flops = 2 * (double)matmul_batches(matmul);
+    for (int i = 0; i < MATRIX_COUNT; i++) {
+        bytes += matmul_bytes_of(matmul, i) * (i == MATRIX_C && matmul->accumulate ? 2 : 1);
+        flops *= (double)problem->shape[i];
+    }
+    const bool is_f16 = problem->dtype == VKERN_F16 || matmul->precision;
+    return (problem_cost){.bytes = (double)bytes,
+                          .flops = flops,
+                          .matrix_feature = problem->dtype == VKERN_BF16 ? GPU_MATRIX_BF16
+                                            : is_f16                     ? GPU_MATRIX_F16
+                                                                         : 0,
+                          .matrix_passes = matmul->precision ? 3 : 1};
+}
+
+void matmul_describe(const problem *problem, example *example) {
+    const matmul_problem *matmul = (const matmul_problem *)problem;
+    const vkern_dtype out = matmul_type_of(matmul, MATRIX_C), sum_type = matmul_sum_type(out);
+    const layout c = matmul_stored_layout(matmul, MATRIX_C);
+    example->operand_count = MATMUL_SPAN_C + 1;
+    for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++)
+        example->operands[matrix] = example_input(
+            problem->dtype, matmul_stored_layout(matmul, matrix), matmul->align[matrix]);
+    if (matmul->accumulate)
+        example->operands[MATMUL_SPAN_C_IN] = example_input(out, c, matmul->align[MATRIX_C]);
+    if (matmul->bias)
+        example->operands[MATMUL_SPAN_BIAS] = example_input(
+            matmul_bias_type(matmul), layout_dense(1, (int64_t[]){bias_length(matmul)}), 16);
+    example->operands[MATMUL_SPAN_C] = example_output(out, c, matmul->align[MATRIX_C]);
+    example->scalars[MATMUL_ALPHA].real = matmul->accumulate ? 0.75 : 1;
+    example->scalars[MATMUL_BETA].real = matmul->accumulate ? -0.5 : 0;
+
+    const double k = (double)problem->shape[MATMUL_K];
+    example->scale = sqrt(k) / 3;
+    /* The roundings of one running sum add up like a random walk. Matrix units cut theirs short
+     * instead, and so err to one side. */
+    const double one_sided = problem->dtype == sum_type ? 0 : k / 8;
+    example->tolerance = (8 + 4 * sqrt(k) + one_sided) * dtype_epsilon(sum_type);
+    example->rounding = out == sum_type ? 0 : dtype_epsilon(out) / 2;
+    example->reference_cost = (problem->dtype == VKERN_F32 ? 2 : 8) * k;
+}
+
+double activation_reference(int64_t activation, double x) {
+    if (activation == VKERN_ACTIVATION_GELU)
+        return gelu_reference(x);
+    return activation == VKERN_ACTIVATION_RELU ? MAX(x, 0) : x;
+}
+
+double matmul_reference(const problem *problem, const example *example, int64_t index) {
+    const matmul_problem *matmul = (const matmul_problem *)problem;
+    const int64_t m = problem->shape[MATMUL_M], n = problem->shape[MATMUL_N];
+    const int64_t batch = index / (m * n), lines[] = {index / n % m, index % n};
+    int64_t starts[2], steps[2];
+    for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++) {
+        const int64_t *strides = example->operands[matrix].layout.strides;
+        const bool along_k =
+            matrix == MATRIX_A ? !(matmul->trans & MATMUL_TRANS_A) : matmul->trans & MATMUL_TRANS_B;
+        steps[matrix] = strides[along_k ? STORED_COLUMNS : STORED_ROWS];
+        starts[matrix] = batch / matmul->batch[1] * strides[STORED_OUTER] +
+                         batch % matmul->batch[1] * strides[STORED_INNER] +
+                         lines[matrix] * strides[along_k ? STORED_ROWS : STORED_COLUMNS];
+    }
+    long double sum = 0; /* It also judges f64. */
+    for (int64_t k = 0; k < problem->shape[MATMUL_K]; k++)
+        sum += (long double)example_value(example, MATMUL_SPAN_A,
+                                          starts[MATRIX_A] + k * steps[MATRIX_A]) *
+               example_value(example, MATMUL_SPAN_B, starts[MATRIX_B] + k * steps[MATRIX_B]);
+    sum *= example->scalars[MATMUL_ALPHA].real;
+    if (matmul->accumulate)
+        sum += example->scalars[MATMUL_BETA].real *
+               example_value(example, MATMUL_SPAN_C_IN,
+                             layout_offset_of(&example->operands[MATMUL_SPAN_C].layout, index));
+    if (matmul->bias)
+        sum += example_value(example, MATMUL_SPAN_BIAS, lines[matmul->bias == BIAS_N]);
+    return activation_reference(matmul->activation, (double)sum);
+}

@@ -1,0 +1,170 @@
+/* The public transform, and plans. */
+#include "ops/fft_request.h"
+
+#include "base/sized.h"
+#include "kernels/fft/host.h"
+
+struct vkern_fft_plan {
+    vkern_device *device;
+    fft_request request;
+    view input; /* for its type and shape */
+    cached_plan *cached;
+    gpu_job job; /* It never runs, and holds the tables. */
+    problem_text problem;
+    char *description;
+};
+
+static vkern_status run(const char *function, const fft_request *request, cached_plan *preferred,
+                        const vkern_array *input, vkern_array **out) {
+    encoder call;
+    call_begin(&call, input->storage->device);
+    cached_plan *plan = cached_plan_hold(preferred);
+    view output, spoilt;
+    vkern_status status =
+        call_output(&call, request->dtypes[1], &request->transform.sides[1], out, &output);
+    /* Lazies and tapes must hear that the input may change. One that repeats never does. */
+    if (status == VKERN_OK && request->flags & FFT_INPUT_IS_SPARE &&
+        !layout_may_repeat(&input->view.layout))
+        status = call_target(&call, (vkern_array *)input, &spoilt);
+    if (status == VKERN_OK)
+        status = request_record(&call, request, &input->view, &output, &plan);
+    cached_plan_let_go(plan);
+    return call_end(&call, function, status);
+}
+
+vkern_status vkern_fft(const vkern_array *input, const vkern_fft_options *options,
+                       vkern_array **out) {
+    REQUIRE_ARGUMENT(input);
+    REQUIRE_ARGUMENT(out);
+    fft_request request;
+    TRY(error_in(__func__, request_read(input, options, *out, &request)));
+    return run(__func__, &request, NULL, input, out);
+}
+
+static vkern_status prepare(vkern_fft_plan *plan, const vkern_array *output) {
+    const vkern_dtype dtype = plan->request.dtypes[1];
+    const layout *shape = &plan->request.transform.sides[1];
+    if (output)
+        TRY(array_check_output(output, plan->device, dtype, shape));
+    /* A result that is yet to be allocated lies apart from the input. */
+    const uint64_t apart = (uint64_t)round_up((int64_t)(plan->input.span.end / 2), 256) * 2 + 256;
+    const view to = output ? output->view : view_at(apart, dtype, shape);
+    encoder call;
+    call_begin(&call, plan->device);
+    const vkern_status status =
+        request_record(&call, &plan->request, &plan->input, &to, &plan->cached);
+    plan->job = call.job;
+    TRY(status);
+    if ((uint64_t)plan->job.scratch_bytes > gpu_get_info(plan->device->gpu)->facts.max_array_bytes)
+        return FAIL(VKERN_ERROR_OUT_OF_MEMORY, "out of device memory: it needs %s in one piece",
+                    text_of_bytes(plan->job.scratch_bytes).text);
+    TRY(gpu_compile(plan->device->gpu, &plan->job));
+    TRY(gpu_hold_lookups(plan->device->gpu, &plan->job));
+    if (plan->cached)
+        plan->problem = problem_print(&plan->cached->problem.base);
+    plan->description = plan->cached ? cached_plan_describe(plan->cached)
+                                     : text_format("There is nothing to transform.\n");
+    return plan->description ? VKERN_OK : FAIL_HOST_MEMORY();
+}
+
+vkern_status vkern_fft_plan_create(const vkern_array *input, const vkern_fft_options *options,
+                                   const vkern_array *output, vkern_fft_plan **plan) {
+    REQUIRE_ARGUMENT(input);
+    REQUIRE_ARGUMENT(plan);
+    vkern_fft_plan *made = calloc(1, sizeof *made);
+    if (!made)
+        return FAIL_HOST_MEMORY();
+    made->device = device_retain(input->storage->device);
+    made->input = input->view;
+    vkern_status status = request_read(input, options, output, &made->request);
+    if (status == VKERN_OK)
+        status = prepare(made, output);
+    if (status == VKERN_OK)
+        *plan = made;
+    else
+        vkern_fft_plan_release(made);
+    return error_in(__func__, status);
+}
+
+void vkern_fft_plan_release(vkern_fft_plan *plan) {
+    if (!plan)
+        return;
+    gpu_let_go_of_lookups(plan->device->gpu, &plan->job);
+    job_release(&plan->job);
+    cached_plan_let_go(plan->cached);
+    device_release(plan->device);
+    free(plan->description);
+    free(plan);
+}
+
+static vkern_status check_planned(const vkern_fft_plan *plan, const vkern_array *input) {
+    TRY(call_check_input(&(encoder){.device = plan->device}, "input", input, plan->input.dtype));
+    if (!layout_same_shape(&input->view.layout, &plan->input.layout))
+        return FAIL(VKERN_ERROR_SHAPE, "input has shape %s, and the plan is for %s",
+                    text_of_shape(&input->view.layout).text,
+                    text_of_shape(&plan->input.layout).text);
+    return VKERN_OK;
+}
+
+vkern_status vkern_fft_plan_run(const vkern_fft_plan *plan, const vkern_array *input,
+                                vkern_array **out) {
+    REQUIRE_ARGUMENT(plan);
+    REQUIRE_ARGUMENT(input);
+    REQUIRE_ARGUMENT(out);
+    TRY(error_in(__func__, check_planned(plan, input)));
+    return run(__func__, &plan->request, plan->cached, input, out);
+}
+
+vkern_status vkern_fft_plan_get_info(const vkern_fft_plan *plan, vkern_fft_plan_info *info) {
+    REQUIRE_ARGUMENT(plan);
+    REQUIRE_ARGUMENT(info);
+    vkern_fft_plan_info facts = {.size = sizeof facts,
+                                 .problem = plan->problem.text,
+                                 .description = plan->description,
+                                 .dispatches = plan->job.step_count,
+                                 .scratch_bytes = (uint64_t)plan->job.scratch_bytes};
+    for (size_t i = 0; i < plan->job.lookups.count; i++)
+        facts.table_bytes += (uint64_t)plan->job.lookups.items[i].wanted.bytes;
+    return error_in(__func__, sized_write("info", &facts,
+                                          SIZE_THROUGH(vkern_fft_plan_info, table_bytes), info));
+}
+
+static vkern_status find_real_view(const view *spectrum, int wanted, size_t length, view *real) {
+    if (!dtype_is_complex(spectrum->dtype))
+        return FAIL(VKERN_ERROR_DTYPE, "the spectrum must be complex, and is %s",
+                    vkern_dtype_name(spectrum->dtype));
+    int axis = 0;
+    TRY(layout_find_axis(&spectrum->layout, wanted, &axis));
+    const size_t points = (size_t)spectrum->layout.shape[axis];
+    if (length == 0 || length / 2 + 1 != points)
+        return FAIL(VKERN_ERROR_SHAPE, "a length of %zu does not go with a half spectrum of %zu",
+                    length, points);
+    if (points > 1 && spectrum->layout.strides[axis] != 1)
+        return FAIL(VKERN_ERROR_ARGUMENT, "the spectrum must be contiguous along axis %d", axis);
+    layout parts = view_of_part(spectrum, 0).layout;
+    parts.shape[axis] = (int64_t)length;
+    parts.strides[axis] = 1;
+    *real = view_at(spectrum->span.address, dtype_real(spectrum->dtype), &parts);
+    return VKERN_OK;
+}
+
+vkern_status vkern_fft_real_view(const vkern_array *spectrum, int axis, size_t length,
+                                 vkern_array **view) {
+    REQUIRE_ARGUMENT(spectrum);
+    REQUIRE_ARGUMENT(view);
+    struct view real;
+    TRY(error_in(__func__, find_real_view(&spectrum->view, axis, length, &real)));
+    return error_in(__func__, array_share(spectrum->storage, &real, view));
+}
+
+static bool has_fast_lengths(size_t target) {
+    return target > 0 && target <= UINT64_C(1) << 48;
+}
+
+size_t vkern_fft_next_fast_length(size_t target) {
+    return has_fast_lengths(target) ? (size_t)fast_length_from((int64_t)target) : 0;
+}
+
+size_t vkern_fft_previous_fast_length(size_t target) {
+    return has_fast_lengths(target) ? (size_t)fast_length_up_to((int64_t)target) : 0;
+}

@@ -1,0 +1,200 @@
+#include "ops/fft_request.h"
+
+#include "base/sized.h"
+#include "kernels/map/map.h"
+#include <math.h>
+
+vkern_status fft_read_axes(const layout *shape, int count, const int32_t *named, fft_axes *axes) {
+    if (count < VKERN_ALL_AXES || count > shape->ndim)
+        return FAIL(VKERN_ERROR_SHAPE, "axis_count is %d, and the array has %d axes", count,
+                    shape->ndim);
+    if (count > 0 && !named)
+        return FAIL(VKERN_ERROR_ARGUMENT, "axes is NULL");
+    *axes = (fft_axes){.count = count == VKERN_ALL_AXES ? shape->ndim : count};
+    unsigned seen = 0;
+    for (int i = 0; i < axes->count; i++) {
+        TRY(layout_find_axis(shape, count == VKERN_ALL_AXES ? i : named[i], &axes->of[i]));
+        if (seen >> axes->of[i] & 1)
+            return FAIL(VKERN_ERROR_SHAPE, "axis %d is named twice", axes->of[i]);
+        seen |= 1U << axes->of[i];
+    }
+    return VKERN_OK;
+}
+
+vkern_dtype fft_precision_for(const vkern_device *device, vkern_dtype input) {
+    const bool is_exact = dtype_kind_of(input) <= KIND_INTEGER;
+    return dtype_is_double(input) || (is_exact && vkern_device_supports(device, VKERN_F64))
+               ? VKERN_F64
+               : VKERN_F32;
+}
+
+static fft_kind kind_of(const vkern_fft_options *options) {
+    const bool is_inverse = options->inverse != 0;
+    if (options->kind == VKERN_FFT_COMPLEX)
+        return FFT_C2C;
+    if (options->kind < VKERN_FFT_DCT1)
+        return (options->kind == VKERN_FFT_REAL) != is_inverse ? FFT_R2C : FFT_C2R;
+    /* Types 2 and 3 are each other's inverse, and the others their own. */
+    const fft_kind kind = (fft_kind)(FFT_DCT1 + (options->kind - VKERN_FFT_DCT1));
+    const int type = fft_type_of(kind);
+    return (fft_kind)((int)kind + (is_inverse ? (type == 2) - (type == 3) : 0));
+}
+
+static vkern_status choose_types(const vkern_array *input, fft_request *request) {
+    fft_transform *transform = &request->transform;
+    const vkern_dtype given = input->view.dtype;
+    const vkern_device *device = input->storage->device;
+    transform->real = fft_precision_for(device, given);
+    if (transform->kind == FFT_R2C && dtype_is_complex(given))
+        return FAIL(VKERN_ERROR_DTYPE, "the input of this transform must be real, and is %s",
+                    vkern_dtype_name(given));
+    for (int side = 0; side < 2; side++)
+        request->dtypes[side] = dtype_is_complex(given) && transform->kind >= FFT_DCT1
+                                    ? given
+                                    : fft_side_dtype(transform, side);
+    return gpu_check_features(&device->for_kernels,
+                              transform->real == VKERN_F64 ? GPU_FLOAT_64 : 0);
+}
+
+static int64_t own_length(const fft_transform *of, const layout *input, const vkern_array *output,
+                          int axis) {
+    if (of->kind != FFT_C2R || axis != of->half)
+        return input->shape[axis];
+    const bool output_tells = output && output->view.layout.ndim == input->ndim &&
+                              output->view.layout.shape[axis] / 2 + 1 == input->shape[axis];
+    if (output_tells)
+        return output->view.layout.shape[axis];
+    return input->shape[axis] > 1 ? 2 * (input->shape[axis] - 1) : input->shape[axis];
+}
+
+static vkern_status choose_shapes(const layout *input, const vkern_fft_options *options,
+                                  const vkern_array *output, fft_request *request) {
+    fft_transform *transform = &request->transform;
+    const bool halves = transform->kind == FFT_R2C || transform->kind == FFT_C2R;
+    fft_axes axes;
+    TRY(fft_read_axes(input, options->axis_count, options->axes, &axes));
+    if (halves && axes.count == 0)
+        return FAIL(VKERN_ERROR_SHAPE, "a real transform needs at least one axis");
+    transform->half = halves ? axes.of[axes.count - 1] : -1;
+    layout whole = *input;
+    for (int i = 0; i < axes.count; i++) {
+        const int axis = axes.of[i];
+        const int64_t asked = options->lengths[i];
+        transform->axes |= 1U << axis;
+        whole.shape[axis] =
+            asked == VKERN_FFT_DEFAULT ? own_length(transform, input, output, axis) : asked;
+        const vkern_status status = fft_check_length(transform->kind, whole.shape[axis]);
+        if (status != VKERN_OK)
+            return FAIL(status, "along axis %d, %s", axis, vkern_last_error());
+    }
+    for (int side = 0; side < 2; side++) {
+        layout shape = whole;
+        if (halves && dtype_is_complex(request->dtypes[side]))
+            shape.shape[transform->half] = shape.shape[transform->half] / 2 + 1;
+        TRY(shape_check_size(request->dtypes[side], shape.ndim, shape.shape));
+        transform->sides[side] = layout_dense(shape.ndim, shape.shape);
+    }
+    return VKERN_OK;
+}
+
+static double scale_of(const fft_transform *transform, const vkern_fft_options *options) {
+    const layout *whole = fft_whole_side(transform);
+    double size = 1;
+    for (int axis = 0; axis < whole->ndim; axis++)
+        if (transform->axes >> axis & 1)
+            size *= (double)fft_logical_length(transform->kind, whole->shape[axis]);
+    const vkern_fft_norm divides =
+        options->inverse ? VKERN_FFT_NORM_BACKWARD : VKERN_FFT_NORM_FORWARD;
+    return options->norm == VKERN_FFT_NORM_ORTHO ? 1 / sqrt(size)
+           : options->norm == divides            ? 1 / size
+                                                 : 1;
+}
+
+vkern_status request_read(const vkern_array *input, const vkern_fft_options *options,
+                          const vkern_array *output, fft_request *request) {
+    vkern_fft_options chosen = VKERN_FFT_OPTIONS_INIT;
+    TRY(sized_read("options", options, SIZE_THROUGH(vkern_fft_options, lengths), &chosen));
+    if ((unsigned)chosen.kind > VKERN_FFT_DST4)
+        return FAIL(VKERN_ERROR_ARGUMENT, "kind %d is not a vkern_fft_kind", (int)chosen.kind);
+    if ((unsigned)chosen.norm > VKERN_FFT_NORM_NONE)
+        return FAIL(VKERN_ERROR_ARGUMENT, "norm %d is not a vkern_fft_norm", (int)chosen.norm);
+    *request = (fft_request){.transform.kind = kind_of(&chosen)};
+    TRY(choose_types(input, request));
+    TRY(choose_shapes(&input->view.layout, &chosen, output, request));
+    request->scale = scale_of(&request->transform, &chosen);
+    const bool orthogonalizes = chosen.orthogonalize == VKERN_FFT_DEFAULT
+                                    ? chosen.norm == VKERN_FFT_NORM_ORTHO
+                                    : chosen.orthogonalize != 0;
+    request->flags = (chosen.inverse ? FFT_INVERSE : 0) |
+                     (orthogonalizes ? FFT_ORTHOGONALIZES : 0) |
+                     (chosen.overwrite_input ? FFT_INPUT_IS_SPARE : 0);
+    return VKERN_OK;
+}
+
+/* Whether each line's result replaces just that line. */
+static bool is_in_place(const fft_transform *transform, const view *in, const view *out) {
+    bool same = in->span.address == out->span.address && !layout_may_repeat(&in->layout);
+    for (int axis = 0; axis < in->layout.ndim; axis++) {
+        const int64_t from = in->layout.strides[axis], to = out->layout.strides[axis];
+        if (fft_whole_side(transform)->shape[axis] > 1)
+            same &= axis == transform->half
+                        ? from == 1 && to == 1
+                        : from * dtype_bytes(in->dtype) == to * dtype_bytes(out->dtype);
+    }
+    return same;
+}
+
+/* Cuts the input to the transform's lengths. If it must also be padded, converted or kept from the
+ * output, it is copied: where possible to the output, to be transformed there. */
+static vkern_status fit_input(encoder *encoder, const fft_request *request, const view *output,
+                              view *input) {
+    const layout *wanted = &request->transform.sides[0];
+    for (int axis = 0; axis < wanted->ndim; axis++)
+        input->layout.shape[axis] = MIN(input->layout.shape[axis], wanted->shape[axis]);
+    const bool pads = !layout_same_shape(&input->layout, wanted);
+    const bool overlaps = views_may_overlap(input, output);
+    if (!pads && input->dtype == request->dtypes[0] && request->transform.axes &&
+        (!overlaps || is_in_place(&request->transform, input, output)))
+        return VKERN_OK;
+    view whole = *output;
+    if (request->transform.half >= 0 || (overlaps && request->transform.axes))
+        TRY(encoder_scratch(encoder, request->dtypes[0], wanted, &whole));
+    if (pads)
+        TRY(map_fill(encoder, &whole, 0));
+    view corner = whole;
+    memcpy(corner.layout.shape, input->layout.shape, sizeof corner.layout.shape);
+    if (layout_count(&corner.layout) > 0)
+        map_copy(encoder, input, &corner);
+    *input = whole;
+    return VKERN_OK;
+}
+
+vkern_status request_record(encoder *encoder, const fft_request *request, const view *input,
+                            const view *output, cached_plan **plan) {
+    if (layout_count(&output->layout) == 0)
+        return VKERN_OK;
+    view whole = *input;
+    TRY(fit_input(encoder, request, output, &whole));
+    fft_transform transform = request->transform;
+    const bool by_parts = request->dtypes[0] != fft_side_dtype(&transform, 0);
+    unsigned flags = request->flags | (whole.span.in_scratch ? FFT_INPUT_IS_SPARE : 0);
+    /* A broadcast input has too few places to work in. */
+    if (layout_may_repeat(&whole.layout))
+        flags &= ~(unsigned)FFT_INPUT_IS_SPARE;
+    for (int part = 0; part < (by_parts ? 2 : 1) && transform.axes; part++) {
+        const view from = by_parts ? view_of_part(&whole, part) : whole;
+        const view to = by_parts ? view_of_part(output, part) : *output;
+        transform.sides[0] = from.layout;
+        transform.sides[1] = to.layout;
+        transform.align = alignment_of((transform.kind == FFT_C2R ? to : from).span.address);
+        const fft_problem problem = fft_problem_of(&transform);
+        const operands operands = {{from.span, to.span},
+                                   {{.real = request->scale}, {.bits = flags}}};
+        TRY(cache_find(encoder->device, &problem, fft_sharing_of(&operands), plan));
+        /* The second part takes the same scratch memory as the first. */
+        const int64_t scratch_used = encoder->job.scratch_used;
+        schedule_record(&encoder->job, &(*plan)->schedule, &operands);
+        encoder->job.scratch_used = scratch_used;
+    }
+    return VKERN_OK;
+}

@@ -1,0 +1,35 @@
+/* What a caller's options ask for, and the steps that do it on views. */
+#ifndef OPS_FFT_REQUEST_H
+#define OPS_FFT_REQUEST_H
+
+#include "kernels/fft/cache.h"
+#include <vkern/fft.h>
+
+typedef struct fft_axes {
+    int count;
+    int of[VKERN_MAX_DIMS]; /* from 0, in the caller's order */
+} fft_axes;
+
+/* `count` may be VKERN_ALL_AXES. */
+vkern_status fft_read_axes(const layout *shape, int count, const int32_t *named, fft_axes *axes);
+
+/* f32 or f64: the precision in which an input of this type is transformed. */
+vkern_dtype fft_precision_for(const vkern_device *device, vkern_dtype input);
+
+typedef struct fft_request {
+    fft_transform transform; /* with row-major sides, of which the input is cut or padded */
+    vkern_dtype dtypes[2];
+    double scale;
+    unsigned flags; /* fft_flags */
+} fft_request;
+
+/* `output` may be NULL. */
+vkern_status request_read(const vkern_array *input, const vkern_fft_options *options,
+                          const vkern_array *output, fft_request *request);
+
+/* The output has the request's shape and type. *plan is used if it suits, and else replaced by a
+ * held one that does; it stays as it is if there is nothing to transform. */
+vkern_status request_record(encoder *encoder, const fft_request *request, const view *input,
+                            const view *output, cached_plan **plan);
+
+#endif
