@@ -4,35 +4,36 @@
 #include "os/file.h"
 
 static command_option options[] = {
-    [OPTION_JSON] = {"--json", "FILE", "write the results there too; with -, in place of the table",
-                     NULL},
-    [OPTION_CSV] = {"--csv", "FILE", "likewise", NULL},
-    [OPTION_MARKDOWN] = {"--markdown", "FILE", "likewise", NULL},
-    [OPTION_OUTPUT] = {"--output", "PATH", "plot: the folder; report: the page", NULL},
-    [OPTION_QUICK] = {"--quick", NULL, "fewer samples: a minute for the built-in problems", NULL},
-    [OPTION_CACHE] = {"--cache", "cold|warm", "default: cold, but warm on a software device", NULL},
-    [OPTION_MAX_NOISE] = {"--max-noise", "PERCENT",
-                          "sample until the median is this sure; default 0.5", NULL},
-    [OPTION_MAX_TIME] = {"--max-time", "SECONDS", "or for so long; default 1 on a GPU", NULL},
-    [OPTION_ROWS_ONLY] = {"--rows-only", NULL, "measure only the problems and their own ceilings",
-                          NULL},
-    [OPTION_DRY_RUN] = {"--dry-run", NULL, "print the problems or devices, and measure nothing",
-                        NULL},
-    [OPTION_LABEL] = {"--label", "TEXT", "a name for the run, in pictures and for run:TEXT", NULL},
-    [OPTION_SAVE] = {"--save", NULL, "keep the run, or the files read, in the database of runs",
-                     NULL},
-    [OPTION_RUNS] = {"--runs", "PATH", "that database; default: runs.db beside the profiles", NULL},
-    [OPTION_FAIL_BELOW] = {"--fail-below", "RATIO",
-                           "compare: exit 1 if a row is slower than this, missing or wrong", NULL},
-    [OPTION_THRESHOLD] = {"--threshold", "PERCENT",
-                          "compare, report: the least difference that counts; default 3", NULL},
-    [OPTION_RANKING] = {"--ranking", "NAME", "devices: fft (default), bandwidth, matmul or none",
-                        NULL},
-    [OPTION_MIN_MEM] = {"--min-mem", "BYTES", "devices: the least memory, such as 8G or 512M",
-                        NULL},
-    [OPTION_ONLY_GPU] = {"--only-gpu", NULL, "devices: leave software devices out", NULL},
-    [OPTION_FFT_SHAPE] = {"--fft-shape", "N N ...", "devices: default 16x256x256", NULL},
-    [OPTION_FFT_AXES] = {"--fft-axes", "AXIS AXIS ...", "devices: default -1,-2", NULL},
+    [OPTION_JSON] = OPTION("--json", ONE_VALUE, "FILE",
+                           "write the results there too; with -, in place of the table"),
+    [OPTION_CSV] = OPTION("--csv", ONE_VALUE, "FILE", "likewise"),
+    [OPTION_MARKDOWN] = OPTION("--markdown", ONE_VALUE, "FILE", "likewise"),
+    [OPTION_OUTPUT] = OPTION("--output", ONE_VALUE, "PATH", "plot: the folder; report: the page"),
+    [OPTION_QUICK] = FLAG("--quick", "fewer samples: a minute for the built-in problems"),
+    [OPTION_CACHE] =
+        OPTION("--cache", ONE_VALUE, "cold|warm", "default: cold, but warm on a software device"),
+    [OPTION_MAX_NOISE] = OPTION("--max-noise", ONE_VALUE, "PERCENT",
+                                "sample until the median is this sure; default 0.5"),
+    [OPTION_MAX_TIME] =
+        OPTION("--max-time", ONE_VALUE, "SECONDS", "or for so long; default 1 on a GPU"),
+    [OPTION_ROWS_ONLY] = FLAG("--rows-only", "measure only the problems and their own ceilings"),
+    [OPTION_DRY_RUN] = FLAG("--dry-run", "print the problems or devices, and measure nothing"),
+    [OPTION_LABEL] =
+        OPTION("--label", ONE_VALUE, "TEXT", "a name for the run, in pictures and for run:TEXT"),
+    [OPTION_SAVE] = FLAG("--save", "keep the run, or the files read, in the database of runs"),
+    [OPTION_RUNS] =
+        OPTION("--runs", ONE_VALUE, "PATH", "that database; default: runs.db beside the profiles"),
+    [OPTION_FAIL_BELOW] = OPTION("--fail-below", ONE_VALUE, "RATIO",
+                                 "compare: exit 1 if a row is slower than this, missing or wrong"),
+    [OPTION_THRESHOLD] = OPTION("--threshold", ONE_VALUE, "PERCENT",
+                                "compare, report: the least difference that counts; default 3"),
+    [OPTION_RANKING] =
+        OPTION("--ranking", ONE_VALUE, "NAME", "devices: fft (default), bandwidth, matmul or none"),
+    [OPTION_MIN_MEM] =
+        OPTION("--min-mem", ONE_VALUE, "BYTES", "devices: the least memory, such as 8G or 512M"),
+    [OPTION_ONLY_GPU] = FLAG("--only-gpu", "devices: leave software devices out"),
+    [OPTION_FFT_SHAPE] = OPTION("--fft-shape", NUMBERS, "N N ...", "devices: default 16x256x256"),
+    [OPTION_FFT_AXES] = OPTION("--fft-axes", NUMBERS, "AXIS AXIS ...", "devices: default -1,-2"),
     ACCURACY_OPTIONS,
     {0},
 };
@@ -142,7 +143,7 @@ static vkern_status read_number(bench_option option, double most, double *number
     const char *text = options[option].value;
     if (!text)
         return VKERN_OK;
-    const bool is_percent = strcmp(options[option].value_name, "PERCENT") == 0;
+    const bool is_percent = option == OPTION_MAX_NOISE || option == OPTION_THRESHOLD;
     char *end = NULL;
     const double read = strtod(text, &end);
     if (end == text || end[is_percent && *end == '%'] || !(read >= 0 && read <= most))

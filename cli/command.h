@@ -8,16 +8,23 @@
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
+/* Numbers may come as several words, which are then joined by commas. */
+typedef enum arity { NO_VALUE, ONE_VALUE, VALUE_OR_NONE, NUMBERS, NUMBERS_OR_NONE } arity;
+
 typedef struct command_option {
-    const char *name;       /* with its dashes */
-    const char *value_name; /* NULL if it takes no value; "A B" or "[A...]" for numbers */
-    const char *help;
+    const char *name; /* with its dashes */
+    arity takes;
+    const char *value_name, *help;
     const char *value; /* set by parsing: the latest given, "" for a plain flag, or NULL */
 } command_option;
 
+#define OPTION(name, takes, value_name, help)                                                      \
+    { name, takes, value_name, help, NULL }
+#define FLAG(name, help) OPTION(name, NO_VALUE, "", help)
+
 typedef struct command {
     const char *name;
-    const char *arguments; /* those without a dash, for the help; NULL if it takes none */
+    const char *arguments; /* those without a dash, for the help */
     const char *summary;
     command_option *own_options; /* ends with a NULL name */
 
@@ -26,10 +33,10 @@ typedef struct command {
     bool names_problems;
     workload work;
     user_kernel *templates;
-    LIST_OF(const char *) words;      /* the arguments without a dash */
-    LIST_OF(const char *) gpus;       /* each value of --gpu, of which `gpu` is the last */
-    LIST_OF(const char *) files_read; /* workloads, templates and their SPIR-V */
-    LIST_OF(char *) joined;           /* the values that are several numbers, with commas between */
+    LIST_OF(const char *) words;        /* the arguments without a dash */
+    LIST_OF(const char *) gpus;         /* each value of --gpu, of which `gpu` is the last */
+    LIST_OF(const char *) files_read;   /* workloads, templates and their SPIR-V */
+    LIST_OF(struct given_option) given; /* in their order */
 } command;
 
 /* True if the command should go on. If not, it has said why or done what was asked, and

@@ -2,35 +2,39 @@
 #include "cli/command.h"
 
 #include "os/process.h"
+#include <getopt.h>
 #include <stdio.h>
 
 enum { GPU, LIST, DB, KERNEL, PROBLEM, WORKLOAD, TEMPLATE, SPIRV, HELP, VERSION };
 
 static command_option shared_options[] = {
-    [GPU] = {"--gpu", "[INDEX|NAME|UUID|all]", "the device; the best one if bare or absent", NULL},
-    [LIST] = {"--list", NULL, "list the devices", NULL},
-    [DB] = {"--db", "PATH", "the profile database", NULL},
-    [KERNEL] = {"--kernel", "NAME,...", "only the problems of these kernels", NULL},
-    [PROBLEM] = {"--problem", "TEXT",
-                 "\"matmul f32 64x64x64\", or a sweep: \"matmul f32 NxNxN N=64..4096\"; repeatable",
-                 NULL},
-    [WORKLOAD] = {"--workload", "FILE", "a file with one problem a line; repeatable", NULL},
-    [TEMPLATE] = {"--template", "FILE.json", "a kernel of your own; repeatable", NULL},
-    [SPIRV] = {"--spirv", "FILE", "the last template's shader, instead of running glslc", NULL},
-    [HELP] = {"--help", NULL, "show this text", NULL},
-    [VERSION] = {"--version", NULL, "show the version", NULL},
+    [GPU] = OPTION("--gpu", VALUE_OR_NONE, "[INDEX|NAME|UUID|all]",
+                   "the device; the best one if bare or absent"),
+    [LIST] = FLAG("--list", "list the devices"),
+    [DB] = OPTION("--db", ONE_VALUE, "PATH", "the profile database"),
+    [KERNEL] = OPTION("--kernel", ONE_VALUE, "NAME,...", "only the problems of these kernels"),
+    [PROBLEM] =
+        OPTION("--problem", ONE_VALUE, "TEXT",
+               "\"matmul f32 64x64x64\", or a sweep: \"matmul f32 NxNxN N=64..4096\"; repeatable"),
+    [WORKLOAD] =
+        OPTION("--workload", ONE_VALUE, "FILE", "a file with one problem a line; repeatable"),
+    [TEMPLATE] = OPTION("--template", ONE_VALUE, "FILE.json", "a kernel of your own; repeatable"),
+    [SPIRV] = OPTION("--spirv", ONE_VALUE, "FILE",
+                     "the last template's shader, instead of running glslc"),
+    [HELP] = FLAG("--help", "show this text"),
+    [VERSION] = FLAG("--version", "show the version"),
     {0},
 };
 
 static void print_options(const command_option *options) {
     for (; options->name; options++)
         printf("  %s %-*s %s\n", options->name, 28 - (int)strlen(options->name),
-               options->value_name ? options->value_name : "", options->help);
+               options->value_name, options->help);
 }
 
 static void print_help(const command *command) {
-    printf("Usage: %s [OPTION...]%s%s\n\n%s\n\n", command->name, command->arguments ? " " : "",
-           command->arguments ? command->arguments : "", command->summary);
+    printf("Usage: %s [OPTION...] %s\n\n%s\n\n", command->name, command->arguments,
+           command->summary);
     print_options(command->own_options);
     print_options(shared_options);
     printf("\nKernels:");
@@ -40,59 +44,78 @@ static void print_help(const command *command) {
            "Exit status: 0 done, 1 failed, 2 wrong usage\n");
 }
 
-static command_option *find_option(command_option *options, const char *argument) {
-    const size_t length = strcspn(argument, "=");
-    for (; options->name; options++)
-        if (strlen(options->name) == length && strncmp(options->name, argument, length) == 0)
-            return options;
-    return NULL;
+typedef struct given_option {
+    const command_option *option;
+    char *value;
+} given_option;
+
+/* getopt_long gives 1 for a plain word, and here FIRST_CODE and its place for an option. */
+enum { PLAIN_WORD = 1, FIRST_CODE = 256, SHARED_COUNT = VERSION + 1, MOST_OPTIONS = 80 };
+
+static command_option *option_at(const command *command, int place) {
+    return place < SHARED_COUNT ? &shared_options[place]
+                                : &command->own_options[place - SHARED_COUNT];
 }
 
-static vkern_status join_numbers(command *command, command_option *option, int argc, char **argv,
-                                 int *next) {
-    for (; *next < argc && text_is_digit(argv[*next][argv[*next][0] == '-']); ++*next) {
-        TRY(LIST_RESERVE(&command->joined, command->joined.count + 1));
-        char *longer =
-            text_format("%.200s%s%s", option->value, *option->value ? "," : "", argv[*next]);
-        if (!longer)
-            return FAIL_HOST_MEMORY();
-        option->value = command->joined.items[command->joined.count++] = longer;
+/* getopt_long knows neither an optional value as a word of its own, nor several numbers. */
+static char *take_value(arity takes, int argc, char **argv) {
+    if (takes == VALUE_OR_NONE && !optarg && optind < argc && strncmp(argv[optind], "--", 2) != 0)
+        optarg = argv[optind++];
+    char *value = text_format("%s", optarg ? optarg : "");
+    while (value && takes >= NUMBERS && optind < argc &&
+           text_is_digit(argv[optind][argv[optind][0] == '-'])) {
+        char *longer = text_format("%s%s%s", value, *value ? "," : "", argv[optind++]);
+        free(value);
+        value = longer;
     }
-    return VKERN_OK;
+    return value;
 }
 
-/* Reads the option at argv[*next], and moves past it and its value. A plain word is none. */
-static vkern_status read_option(command *command, int argc, char **argv, int *next,
-                                command_option **found) {
-    const char *argument = argv[(*next)++];
-    if (strcmp(argument, "-h") == 0)
-        argument = "--help";
-    if (command->arguments && (argument[0] != '-' || !argument[1]))
-        return VKERN_OK;
-    command_option *option = find_option(shared_options, argument);
-    if (!option)
-        option = find_option(command->own_options, argument);
-    if (!option)
-        return FAIL(VKERN_ERROR_ARGUMENT, "unknown %s \"%.100s\"",
-                    argument[0] == '-' ? "option" : "argument", argument);
-    const char *equals = strchr(argument, '=');
-    if (equals && !option->value_name)
+static vkern_status take_option(command *command, int code, int argc, char **argv) {
+    const int place = (code == ':' || code == '?' ? optopt : code) - FIRST_CODE;
+    command_option *option = option_at(command, code == 'h' ? HELP : place);
+    /* glibc reports "--list=3" with a question mark, and the BSDs and MinGW with a colon. */
+    if (option->takes == NO_VALUE && (code == '?' || code == ':'))
         return FAIL(VKERN_ERROR_ARGUMENT, "%s takes no value", option->name);
-    option->value = equals ? equals + 1 : "";
-    if (option->value_name &&
-        (strchr(option->value_name, ' ') || strstr(option->value_name, "...]")))
-        TRY(join_numbers(command, option, argc, argv, next));
-    else if (!equals && option->value_name && *next < argc && strncmp(argv[*next], "--", 2) != 0)
-        option->value = argv[(*next)++];
-    if (option->value_name && option->value_name[0] != '[' && !option->value[0])
+    /* In "--db --list", the path was forgotten. */
+    if (code == ':' ||
+        ((option->takes == ONE_VALUE || option->takes == NUMBERS) &&
+         (!*optarg || (optarg == argv[optind - 1] && strncmp(optarg, "--", 2) == 0))))
         return FAIL(VKERN_ERROR_ARGUMENT, "%s needs a value: %s", option->name, option->value_name);
-    *found = option;
-    return VKERN_OK;
+    TRY(LIST_RESERVE(&command->given, command->given.count + 1));
+    char *value = take_value(option->takes, argc, argv);
+    if (!value)
+        return FAIL_HOST_MEMORY();
+    command->given.items[command->given.count++] = (given_option){option, value};
+    option->value = value;
+    if (place == WORKLOAD || place == TEMPLATE || place == SPIRV)
+        return LIST_APPEND(&command->files_read, value);
+    return place == GPU ? LIST_APPEND(&command->gpus, value) : VKERN_OK;
 }
 
-/* Wherever they stand, templates come before the kernels that may name them, and those before the
- * problems, of which they decide which are kept. */
-typedef enum pass { READS_VALUES, READS_TEMPLATES, READS_KERNELS, READS_PROBLEMS } pass;
+static vkern_status read_options(command *command, int argc, char **argv) {
+    struct option known[MOST_OPTIONS + 1] = {{0}};
+    for (int i = 0; i < MOST_OPTIONS && option_at(command, i)->name; i++) {
+        const arity takes = option_at(command, i)->takes;
+        known[i] = (struct option){option_at(command, i)->name + 2,
+                                   takes == NO_VALUE                        ? no_argument
+                                   : takes == ONE_VALUE || takes == NUMBERS ? required_argument
+                                                                            : optional_argument,
+                                   NULL, FIRST_CODE + i};
+    }
+    opterr = 0;
+    /* The dash keeps the words in their order, and the colon reports a missing value. */
+    for (int at = 1, code; (code = getopt_long(argc, argv, "-:h", known, NULL)) != -1;
+         at = optind) {
+        if (code == '?' && optopt < FIRST_CODE)
+            return FAIL(VKERN_ERROR_ARGUMENT, "unknown option \"%.100s\"", argv[at]);
+        TRY(code == PLAIN_WORD ? LIST_APPEND(&command->words, optarg)
+                               : take_option(command, code, argc, argv));
+    }
+    for (; optind < argc; optind++) /* those after "--" */
+        TRY(LIST_APPEND(&command->words, argv[optind]));
+    return VKERN_OK;
+}
 
 static vkern_status load_template(command *command, const char **pending, const char *spirv) {
     if (spirv && !*pending)
@@ -102,35 +125,32 @@ static vkern_status load_template(command *command, const char **pending, const 
     return path ? command_load_template(command, path, spirv) : VKERN_OK;
 }
 
-static vkern_status read_options(command *command, int argc, char **argv, pass pass) {
-    workload *work = &command->work;
+/* Wherever they stand, templates come before the kernels that may name them, and those before the
+ * problems, of which they decide which are kept. */
+static vkern_status read_work(command *command) {
+    const given_option *given = command->given.items;
     const char *template = NULL;
-    for (int next = 1; next < argc;) {
-        command_option *option = NULL;
-        TRY(read_option(command, argc, argv, &next, &option));
-        if (pass == READS_VALUES && !option)
-            TRY(LIST_APPEND(&command->words, argv[next - 1]));
-        if (pass == READS_VALUES && option == &shared_options[GPU])
-            TRY(LIST_APPEND(&command->gpus, option->value));
-        if (pass == READS_VALUES &&
-            (option == &shared_options[WORKLOAD] || option == &shared_options[TEMPLATE] ||
-             option == &shared_options[SPIRV]))
-            TRY(LIST_APPEND(&command->files_read, option->value));
-        if (pass == READS_TEMPLATES && option == &shared_options[SPIRV])
-            TRY(load_template(command, &template, option->value));
-        if (pass == READS_TEMPLATES && option == &shared_options[TEMPLATE]) {
+    for (size_t i = 0; i < command->given.count; i++) {
+        if (given[i].option == &shared_options[SPIRV])
+            TRY(load_template(command, &template, given[i].value));
+        if (given[i].option == &shared_options[TEMPLATE]) {
             TRY(load_template(command, &template, NULL));
-            template = option->value;
+            template = given[i].value;
         }
-        if (pass == READS_KERNELS && option == &shared_options[KERNEL])
-            TRY(workload_limit_to(work, option->value));
-        if (pass == READS_PROBLEMS && option == &shared_options[WORKLOAD])
-            TRY(workload_add_file(work, option->value));
-        if (pass == READS_PROBLEMS && option == &shared_options[PROBLEM] &&
-            workload_add_problem(work, option->value) != VKERN_OK)
-            return FAIL(VKERN_ERROR_ARGUMENT, "\"%.100s\": %s", option->value, vkern_last_error());
     }
-    return load_template(command, &template, NULL);
+    TRY(load_template(command, &template, NULL));
+    for (size_t i = 0; i < command->given.count; i++) {
+        if (given[i].option == &shared_options[KERNEL])
+            TRY(workload_limit_to(&command->work, given[i].value));
+    }
+    for (size_t i = 0; i < command->given.count; i++) {
+        if (given[i].option == &shared_options[WORKLOAD])
+            TRY(workload_add_file(&command->work, given[i].value));
+        if (given[i].option == &shared_options[PROBLEM] &&
+            workload_add_problem(&command->work, given[i].value) != VKERN_OK)
+            return FAIL(VKERN_ERROR_ARGUMENT, "\"%.100s\": %s", given[i].value, vkern_last_error());
+    }
+    return VKERN_OK;
 }
 
 static bool answer_question(const command *command, int *exit_status) {
@@ -150,14 +170,14 @@ bool command_parse(command *command, int argc, char **argv, int *exit_status) {
     command->work.families = family_set_built_in();
     vkern_status status = os_start_command(&argc, &argv);
     if (status == VKERN_OK)
-        status = read_options(command, argc, argv, READS_VALUES);
+        status = read_options(command, argc, argv);
     command->gpu = shared_options[GPU].value;
     command->database = shared_options[DB].value;
     command->names_problems = shared_options[PROBLEM].value || shared_options[WORKLOAD].value;
     if (status == VKERN_OK && answer_question(command, exit_status))
         return false;
-    for (pass each = READS_TEMPLATES; each <= READS_PROBLEMS && status == VKERN_OK; each++)
-        status = read_options(command, argc, argv, each);
+    if (status == VKERN_OK)
+        status = read_work(command);
     if (command->work.lines_skipped > 0)
         command_say(command,
                     "lines passed over: %zu; they name a " USER_PREFIX
@@ -179,9 +199,9 @@ int command_finish(command *command, int exit_status) {
     free(command->words.items);
     free(command->gpus.items);
     free(command->files_read.items);
-    for (size_t i = 0; i < command->joined.count; i++)
-        free(command->joined.items[i]);
-    free(command->joined.items);
+    for (size_t i = 0; i < command->given.count; i++)
+        free(command->given.items[i].value);
+    free(command->given.items);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return exit_status;
     command_say(command, "cannot write to standard output");

@@ -17,6 +17,7 @@ def test_help_and_version_need_no_device(vk, run, command):
         == f"{command} {vk.lib.vkern_version().decode()}\n"
     )
     text = run(command, "--help", env=env).stdout
+    assert run(command, "-h", env=env).stdout == text
     for option in ("--gpu", "--list", "--db", "--kernel", "--problem", "--workload"):
         assert option in text
 
@@ -46,7 +47,11 @@ def test_list_says_what_the_build_lacks_and_names_the_cure(run, build):
         (["matmul"], 'unknown argument "matmul"'),
         (["--db"], "--db needs a value"),
         (["--db", "--list"], "--db needs a value"),
-        (["--list=3"], "takes no value"),
+        (["--db="], "--db needs a value"),
+        (["--list=3"], "--list takes no value"),
+        (["--list", "-x"], 'unknown option "-x"'),
+        (["--d"], 'unknown option "--d"'),
+        (["--", "--list"], 'unknown argument "--list"'),
         (["--kernel", "matmul,fourier"], "the kernels are matmul, reduce, random, map"),
         (["--kernel", "map", "--problem", "matmul f32 8x8x8"], "none of the problems"),
         (["--workload", "/dev/null"], "holds no problem"),

@@ -30,16 +30,16 @@ typedef struct sweep {
 
 /* clang-format off */
 #define ACCURACY_OPTIONS \
-    {"--range", "A B", "accuracy: FFTs of each length from A to B", NULL}, \
-    {"--radix", "[PRIME...]", "accuracy: only lengths of these factors; bare, 2 to 13", NULL}, \
-    {"--bluestein", NULL, "accuracy: only lengths with a prime factor above 13", NULL}, \
-    {"--ndim", "COUNT", "accuracy: so many axes, all of that length; default 1", NULL}, \
-    {"--kind", "NAME,...", "accuracy: c2c, r2c, dct1 to dst4, dct, dst or all", NULL}, \
-    {"--precision", "NAME", "accuracy: single, double or both", NULL}, \
-    {"--inplace", NULL, "accuracy: only in place", NULL}, \
-    {"--out-of-place", NULL, "accuracy: only out of place", NULL}, \
-    {"--fraction", "SHARE", "accuracy: a random share of the cases, above 0 and up to 1", NULL}, \
-    {"--seed", "NUMBER", "accuracy: of that choice and of the data; default 0", NULL}
+    OPTION("--range", NUMBERS, "A B", "accuracy: FFTs of each length from A to B"), \
+    OPTION("--radix", NUMBERS_OR_NONE, "[PRIME...]", "accuracy: only lengths of these factors; bare, 2 to 13"), \
+    FLAG("--bluestein", "accuracy: only lengths with a prime factor above 13"), \
+    OPTION("--ndim", ONE_VALUE, "COUNT", "accuracy: so many axes, all of that length; default 1"), \
+    OPTION("--kind", ONE_VALUE, "NAME,...", "accuracy: c2c, r2c, dct1 to dst4, dct, dst or all"), \
+    OPTION("--precision", ONE_VALUE, "NAME", "accuracy: single, double or both"), \
+    FLAG("--inplace", "accuracy: only in place"), \
+    FLAG("--out-of-place", "accuracy: only out of place"), \
+    OPTION("--fraction", ONE_VALUE, "SHARE", "accuracy: a random share of the cases, above 0 and up to 1"), \
+    OPTION("--seed", ONE_VALUE, "NUMBER", "accuracy: of that choice and of the data; default 0")
 /* clang-format on */
 
 vkern_status sweep_read(const command_option *first, sweep *read);
