@@ -27,3 +27,7 @@ endif()
 find_package(Threads REQUIRED)
 list(APPEND system_libraries Threads::Threads ${CMAKE_DL_LIBS} m)
 set(static_link_flags "-lpthread -ldl -lm")
+if(APPLE) # Linux has iconv in its libc.
+  list(APPEND system_libraries iconv)
+  string(APPEND static_link_flags " -liconv")
+endif()

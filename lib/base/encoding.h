@@ -1,12 +1,8 @@
-/* Text files as editors save them. */
+/* The characters and lines of text in UTF-8. */
 #ifndef BASE_ENCODING_H
 #define BASE_ENCODING_H
 
 #include <vkern/base.h>
-
-/* Drops a byte-order mark, and after one of UTF-16 converts to UTF-8. *text is on the heap, and may
- * be replaced. Zero bytes are refused. */
-vkern_status text_decode(char **text, size_t bytes);
 
 bool text_is_utf8(const char *text);
 

@@ -32,8 +32,12 @@ void os_remove_folder(const char *path);
  * that *bytes does not count. */
 vkern_status os_read_file(const char *path, size_t limit, char **data, size_t *bytes);
 
-/* The same for a text file, which text_decode brings to UTF-8. */
+/* The same for a text file, which os_decode_text brings to UTF-8. */
 vkern_status os_read_text(const char *path, size_t limit, char **text);
+
+/* Drops a byte-order mark, and after one of UTF-16 converts to UTF-8. *text is on the heap, and may
+ * be replaced. Zero bytes are refused. */
+vkern_status os_decode_text(char **text, size_t bytes);
 
 /* An open file. It borrows the path, for messages. */
 typedef struct os_file {

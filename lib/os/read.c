@@ -1,5 +1,4 @@
 /* Reading files, whole or in pieces. */
-#include "base/encoding.h"
 #include "base/list.h"
 #include "base/numbers.h"
 #include "os/system.h"
@@ -37,10 +36,31 @@ vkern_status os_read_stream(FILE *file, const char *path, size_t limit, char **d
     return VKERN_OK;
 }
 
+vkern_status os_decode_text(char **text, size_t bytes) {
+    if (strncmp(*text, "\xff\xfe", 2) == 0 || strncmp(*text, "\xfe\xff", 2) == 0) {
+        char *wide = *text, *narrow = calloc(bytes / 2 * 3 + 1, 1);
+        if (!narrow)
+            return FAIL_HOST_MEMORY();
+        *text = narrow;
+        const vkern_status status =
+            system_from_utf16(wide, &bytes, narrow)
+                ? VKERN_OK
+                : FAIL(VKERN_ERROR_ARGUMENT, "cannot convert its UTF-16 (%s); save it as UTF-8",
+                       strerror(errno));
+        free(wide);
+        TRY(status);
+    }
+    if (strlen(*text) != bytes)
+        return FAIL(VKERN_ERROR_ARGUMENT, "it holds zero bytes, and should be text in UTF-8");
+    if (strncmp(*text, "\xef\xbb\xbf", 3) == 0)
+        memmove(*text, *text + 3, bytes - 2);
+    return VKERN_OK;
+}
+
 vkern_status os_read_text(const char *path, size_t limit, char **text) {
     size_t bytes = 0;
     TRY(os_read_file(path, limit, text, &bytes));
-    const vkern_status status = error_in(path, text_decode(text, bytes));
+    const vkern_status status = error_in(path, os_decode_text(text, bytes));
     if (status != VKERN_OK) {
         free(*text);
         *text = NULL;

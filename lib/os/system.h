@@ -107,6 +107,10 @@ typedef struct listed_file {
 void system_list_files(const char *folder, const char *name_prefix,
                        void (*visit)(const listed_file *file, void *context), void *context);
 
+/* `wide` begins with its byte-order mark, and may be overwritten. `narrow` has three bytes for each
+ * two, and *bytes becomes its length. */
+bool system_from_utf16(char *wide, size_t *bytes, char *narrow);
+
 unsigned system_process_id(void);
 
 /* While it watches, a request to end the process first calls markers_withdraw. */

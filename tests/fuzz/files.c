@@ -5,6 +5,7 @@
 #include "core/dtype.h"
 #include "formats/safetensors/reader.h"
 #include "fuzz.h"
+#include "os/file.h"
 #include "tuner/space_file.h"
 #include <math.h>
 
@@ -13,7 +14,7 @@ bool fuzz_text(input from) {
     EXPECT(text);
     memcpy(text, from.text, from.bytes + 1);
     const bool is_wide = strncmp(text, "\xff\xfe", 2) == 0 || strncmp(text, "\xfe\xff", 2) == 0;
-    const bool is_taken = text_decode(&text, from.bytes) == VKERN_OK;
+    const bool is_taken = os_decode_text(&text, from.bytes) == VKERN_OK;
     EXPECT(!is_taken || !is_wide || text_is_utf8(text));
     for (char *rest = text, *line; is_taken && (line = text_next_line(&rest));) {
         EXPECT(!strpbrk(line, "\r\n"));

@@ -129,8 +129,8 @@ def sound(build):
 # What once went wrong, and must now be refused with these words. None is for one that is taken.
 FOUND = [
     # Half a surrogate pair swallowed the end of its line.
-    ("workload", b"\xff\xfe#\0\x3d\xd8" + "\nmap".encode("utf-16-le"), "line 2"),
-    ("text", b"\xff\xfe\0\xde", None),
+    ("workload", b"\xff\xfe#\0\x3d\xd8" + "\nmap".encode("utf-16-le"), "UTF-16"),
+    ("text", b"\xff\xfe\0\xde", "UTF-16"),
     ("results", '{"format":1,"results":[]}\f' + run("vkern", 1), None),
     # These were only "not valid", and the first was said to end too soon.
     ("description", '{"a": "\\\\",\n"b": "\\"/,]",\n}', "line 2: this is not valid JSON; no comma"),

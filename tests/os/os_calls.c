@@ -84,6 +84,28 @@ static void folders_are_pruned_and_removed(void) {
     free(folder);
 }
 
+static bool reads_as(const char *expected, const char *saved, size_t bytes) {
+    char *text = NULL;
+    EXPECT_OK(os_replace_file("text", saved, bytes));
+    const vkern_status status = os_read_text("text", 100, &text);
+    const bool agrees = status == VKERN_OK ? strcmp(text, expected) == 0
+                                           : *expected && strstr(vkern_last_error(), expected);
+    free(text);
+    return agrees;
+}
+
+#define READS_AS(expected, saved) EXPECT(reads_as(expected, saved, sizeof(saved) - 1))
+
+static void text_is_read_as_editors_save_it(void) {
+    READS_AS("世🙂\r\n", "\xef\xbb\xbf世🙂\r\n");
+    READS_AS("世🙂\r\n", "\xff\xfe\x16\x4e\x3d\xd8\x42\xde\r\0\n\0");
+    READS_AS("世🙂\r\n", "\xfe\xff\x4e\x16\xd8\x3d\xde\x42\0\r\0\n");
+    READS_AS("", "\xff\xfe");
+    READS_AS("cannot convert its UTF-16", "\xff\xfe\x3d\xd8\n\0");
+    READS_AS("cannot convert its UTF-16", "\xff\xfe\n\0\n");
+    READS_AS("zero bytes", "\xff\xfe\0\0\n\0");
+}
+
 static void the_environment_is_utf8(void) {
     const char *value = os_setting("OS_CALLS_FOREIGN");
     EXPECT(os_environment("OS_CALLS_UNSET") == NULL);
@@ -249,6 +271,7 @@ int main(int argc, char **argv) {
     static const unit_case cases[] = {
         CASE(files_keep_their_bytes_under_any_name),
         CASE(folders_are_pruned_and_removed),
+        CASE(text_is_read_as_editors_save_it),
         CASE(the_environment_is_utf8),
         CASE(threads_take_turns),
         CASE(arguments_reach_a_program_unchanged),

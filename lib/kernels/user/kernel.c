@@ -1,11 +1,11 @@
 /* Making a user's kernel, and keeping it with a device. */
 #include "kernels/user/user.h"
 
-#include "base/encoding.h"
 #include "base/json.h"
 #include "base/sized.h"
 #include "base/table.h"
 #include "graph/device.h"
+#include "os/file.h"
 #include <inttypes.h>
 
 void user_kernels_destroy(user_kernel *first) {
@@ -46,7 +46,7 @@ static vkern_status check_push_constants(const user_kernel *kernel) {
 
 static vkern_status parse(user_kernel *kernel) {
     char *text = strdup(kernel->description);
-    vkern_status status = text ? text_decode(&text, strlen(text)) : FAIL_HOST_MEMORY();
+    vkern_status status = text ? os_decode_text(&text, strlen(text)) : FAIL_HOST_MEMORY();
     if (status == VKERN_OK)
         status = json_parse(text, &kernel->document);
     free(text);

@@ -68,6 +68,19 @@ char *narrow_text(const wchar_t *text) {
     return narrow;
 }
 
+bool system_from_utf16(char *wide, size_t *bytes, char *narrow) {
+    if (*bytes % 2 != 0) {
+        errno = EILSEQ;
+        return false;
+    }
+    if (wide[0] == '\xfe')
+        _swab(wide, wide, (int)*bytes);
+    const int units = (int)(*bytes / 2);
+    *bytes = (size_t)WideCharToMultiByte(CP_UTF8, WC_ERR_INVALID_CHARS, (const wchar_t *)wide,
+                                         units, narrow, 3 * units, NULL, NULL);
+    return succeeded(*bytes > 0);
+}
+
 /* C:\x becomes \\?\C:\x, and \\server\x becomes \\?\UNC\server\x. The path has room for that. */
 static void mark_as_long(wchar_t *path) {
     const bool is_remote = path[0] == L'\\';
