@@ -2,8 +2,8 @@
 #
 # A template with a line such as "// Builds: 16 32" is compiled once for each word, as
 # shader_NAME_16 and so on. The table says what a word defines, and what it needs of a device.
-# One with the line "// Linked" keeps its functions and their names, for lib/gpu/link.c, and one
-# with "// Folded" stays as it is written, for lib/gpu/fold/.
+# One with the line "// Linked" keeps its functions and their names, for lib/spirv/link.c, and one
+# with "// Folded" stays as it is written, for lib/spirv/fold/.
 set(VKERN_SHADER_CACHE ${PROJECT_BINARY_DIR}/shader-cache CACHE PATH
     "A folder for compiled shaders, which build trees may share")
 execute_process(COMMAND ${GLSLC} --version OUTPUT_VARIABLE glslc_version)

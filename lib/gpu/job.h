@@ -22,7 +22,7 @@ typedef struct gpu_shader {
     const uint32_t *words;
     size_t bytes;
     uint32_t needs; /* optional features */
-    bool is_folded; /* see fold/fold.h */
+    bool is_folded; /* see spirv/fold/fold.h */
 } gpu_shader;
 
 /* The memory of one operand: the address that the shader gets, and the range that it may touch.
@@ -49,7 +49,7 @@ static inline gpu_span span_advanced(gpu_span span, int64_t bytes) {
     return span;
 }
 
-/* Says which functions a pipeline calls, from its constants alone: see link.h. */
+/* Says which functions a pipeline calls, from its constants alone: see spirv/link.h. */
 typedef struct gpu_links gpu_links;
 typedef void gpu_linker(const uint32_t *constants, gpu_links *links);
 
@@ -62,7 +62,7 @@ typedef struct gpu_dispatch {
     /* If set, the workgroups are `groups` by these two, within the device's limits, and no first
      * one is pushed. Users' shaders are launched so. */
     uint32_t grid_y, grid_z;
-    bool guards_loops; /* of a user's shader: see rewrite/rewrite.h */
+    bool guards_loops; /* of a user's shader: see spirv/rewrite/rewrite.h */
     /* Needed where the arithmetic far outweighs the bytes in the spans: see pace.h. */
     double flops;
     const void *constants;

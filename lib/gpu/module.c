@@ -1,9 +1,10 @@
 #include "gpu/module.h"
 
 #include "base/numbers.h"
-#include "gpu/fold/fold.h"
-#include "gpu/link.h"
-#include "gpu/rewrite/rewrite.h"
+#include "gpu/reports.h"
+#include "spirv/fold/fold.h"
+#include "spirv/link.h"
+#include "spirv/rewrite/rewrite.h"
 #include <inttypes.h>
 
 /* The constants that describe the device. As in device.glsl and shuffles.glsl. */
@@ -57,8 +58,8 @@ static editor open_linked(const gpu_step *step) {
     gpu_links links = {0};
     step->linker(step->variant.constants, &links);
     uint32_t *words = NULL;
-    size_t bytes = 0;
-    const vkern_status status = link_shader(shader, &links, &words, &bytes);
+    size_t bytes = shader->bytes;
+    const vkern_status status = link_shader(shader->words, &bytes, &links, &words);
     const editor linked =
         status == VKERN_OK ? editor_open(words, bytes) : (editor){.status = status};
     free(words);
@@ -104,8 +105,11 @@ vkern_status module_prepare(const gpu_info *info, const gpu_step *step, prepared
     if (!step_is_users(step))
         use_what_the_device_has(&editor, info, step);
     if (step->guards_loops)
-        guard_loops(&editor, 4 * (uint32_t)step_guard_place(step), (uint32_t)info->loop_limit);
-    declare_float_controls(&editor, &info->float_controls);
+        guard_loops(&editor, 4 * (uint32_t)step_guard_place(step), FAULT_KIND_LOOP_CAP,
+                    (uint32_t)info->loop_limit);
+    const gpu_float_controls *controls = &info->float_controls;
+    declare_float_controls(&editor, controls->keeps_special_values, controls->rounds_to_nearest,
+                           controls->keeps_subnormals);
     if (info->translates_to_metal)
         restore_signs_of_products(&editor);
     return editor_close(&editor, &prepared->words, &prepared->bytes);

@@ -3,7 +3,7 @@
 // conjugates both sides. What a real, cosine or sine transform does besides is part of the loads
 // and stores, as are the ends of Bluestein's and Rader's convolutions.
 //
-// It keeps to the rules of lib/gpu/fold/fold.h, which unrolls all its loops.
+// It keeps to the rules of lib/spirv/fold/fold.h, which unrolls all its loops.
 //
 // Builds: 32 64
 // Folded

@@ -15,7 +15,7 @@ vec2 widen_pair(uint pair, uint type) {
     return mix(unpacked, uintBitsToFloat(subnormals), lessThan(magnitudes, uvec2(0x400)));
 }
 
-// Of two pairs of f16. lib/gpu/rewrite/halves.c makes the first form one instruction.
+// Of two pairs of f16. lib/spirv/rewrite/halves.c makes the first form one instruction.
 float dot_of_pairs(uint a, uint b, float sum) {
     if (HAS_DOT_PRODUCTS) return dot(unpackHalf2x16(a), unpackHalf2x16(b)) + sum;
     const vec2 x = widen_pair(a, F16), y = widen_pair(b, F16);

@@ -2,7 +2,7 @@ add_library(poor_device MODULE layer.c features.c memory.c properties.c shaders.
             watchdog.c)
 # The library's editor of SPIR-V, with what that needs.
 add_library(layer_editor OBJECT)
-foreach(source base/error base/list base/table base/text gpu/rewrite/editor gpu/spirv)
+foreach(source base/error base/list base/table base/text spirv/rewrite/editor spirv/spirv)
   target_sources(layer_editor PRIVATE ${PROJECT_SOURCE_DIR}/lib/${source}.c)
 endforeach()
 # clang-tidy loses track of a va_list in a file that it reads twice.

@@ -2,7 +2,7 @@
 #include "layer.h"
 
 #include "base/table.h"
-#include "gpu/rewrite/editor.h"
+#include "spirv/rewrite/editor.h"
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -11,7 +11,7 @@ enum { ABS = 4, SIN = 13, COS = 14, LOG = 28, LOG2 = 30, SQRT = 31, INVERSE_SQRT
 
 /* A constant of a floating type, with this value in each component. */
 static uint32_t constant_of(editor *editor, uint32_t type, double value) {
-    const uint32_t *vector = editor_find(editor, OP_TYPE_VECTOR, 1, type);
+    const uint32_t *vector = spirv_find(&editor->head, OP_TYPE_VECTOR, 1, type);
     if (vector) {
         const int count = (int)vector[3];
         const uint32_t part = constant_of(editor, vector[2], value);
@@ -19,15 +19,15 @@ static uint32_t constant_of(editor *editor, uint32_t type, double value) {
                                (uint32_t[]){part, part, part, part}, count);
     }
     const uint64_t bits = double_bits(value);
-    return editor_find(editor, OP_TYPE_FLOAT, 1, type)[2] == 64
+    return spirv_find(&editor->head, OP_TYPE_FLOAT, 1, type)[2] == 64
                ? editor_constant(editor, OP_CONSTANT, type,
                                  WORDS((uint32_t)bits, (uint32_t)(bits >> 32)))
                : editor_constant(editor, OP_CONSTANT, type, WORDS(float_bits((float)value)));
 }
 
 static uint32_t width_of(const editor *editor, uint32_t type) {
-    const uint32_t *vector = editor_find(editor, OP_TYPE_VECTOR, 1, type);
-    const uint32_t *scalar = editor_find(editor, OP_TYPE_FLOAT, 1, vector ? vector[2] : type);
+    const uint32_t *vector = spirv_find(&editor->head, OP_TYPE_VECTOR, 1, type);
+    const uint32_t *scalar = spirv_find(&editor->head, OP_TYPE_FLOAT, 1, vector ? vector[2] : type);
     return scalar ? scalar[2] : 0;
 }
 
@@ -90,7 +90,7 @@ static void translate_as_moltenvk(editor *editor) {
         if (opcode_of(at) >= OP_SPEC_CONSTANT_TRUE && opcode_of(at) <= OP_SPEC_CONSTANT_OP)
             complain("a specialization constant");
     }
-    const uint32_t *sides = editor_find(editor, OP_EXECUTION_MODE, 2, LOCAL_SIZE);
+    const uint32_t *sides = spirv_find(&editor->head, OP_EXECUTION_MODE, 2, LOCAL_SIZE);
     const uint32_t invocations = sides[3] * sides[4] * sides[5];
     if (invocations > 1 && invocations <= 32 && editor_code_has(editor, OP_CONTROL_BARRIER))
         complain("a barrier among %u invocations", invocations);

@@ -3,9 +3,9 @@
 #ifndef KERNELS_MAP_FUSED_H
 #define KERNELS_MAP_FUSED_H
 
-#include "gpu/link.h"
 #include "graph/array.h"
 #include "kernels/map/expression.h"
+#include "spirv/link.h"
 
 /* The start of both families' problems. Its operands are the inputs, and in a map the output. */
 typedef struct fused_problem {

@@ -4,9 +4,16 @@
 #define KERNELS_USER_USER_H
 
 #include "kernels/user/formula.h"
-#include "kernels/user/spirv.h"
 #include "select/example.h"
+#include "spirv/inspect.h"
 #include <vkern/kernel.h>
+
+_Static_assert((int)SHADER_PUSH_WORDS == GPU_PUSH_WORDS &&
+                   (int)SHADER_NEEDS_STORAGE_16 == GPU_STORAGE_16 &&
+                   (int)SHADER_NEEDS_F64 == GPU_FLOAT_64 &&
+                   (int)SHADER_NEEDS_MATRIX_F16 == GPU_MATRIX_F16 &&
+                   (int)SHADER_NEEDS_MATRIX_BF16 == GPU_MATRIX_BF16,
+               "a shader's interface is read in the device's terms");
 
 enum {
     USER_MAX_CONSTRAINTS = 32,

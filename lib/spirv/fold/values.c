@@ -1,5 +1,5 @@
 /* Arithmetic and variables. */
-#include "gpu/fold/folder.h"
+#include "spirv/fold/folder.h"
 
 #include "base/numbers.h"
 

@@ -1,5 +1,5 @@
 /* Calls, loops and branches. */
-#include "gpu/fold/folder.h"
+#include "spirv/fold/folder.h"
 
 #include "base/numbers.h"
 

@@ -1,4 +1,4 @@
-#include "gpu/rewrite/editor.h"
+#include "spirv/rewrite/editor.h"
 
 static void append_words(editor *editor, word_list *to, const uint32_t *words, size_t count) {
     if (editor->status == VKERN_OK)
@@ -60,14 +60,6 @@ static const uint32_t *find_equal(const editor *editor, uint32_t opcode, const u
         for (int i = 0; i < count && is_equal; i++)
             is_equal = i == skipped || at[1 + i] == operands[i];
         if (is_equal)
-            return at;
-    }
-    return NULL;
-}
-
-const uint32_t *editor_find(const editor *editor, uint32_t opcode, uint32_t place, uint32_t word) {
-    FOR_INSTRUCTIONS(at, &editor->head, HEADER_WORDS) {
-        if (opcode_of(at) == opcode && place < length_of(at) && at[place] == word)
             return at;
     }
     return NULL;

@@ -1,4 +1,4 @@
-#include "gpu/rewrite/rewrite.h"
+#include "spirv/rewrite/rewrite.h"
 
 #include "base/numbers.h"
 #include "base/table.h"
@@ -130,7 +130,8 @@ static void freeze_constant(freezer *freezer, const uint32_t *at, constant_sourc
 
 /* The built-in constant overrides the execution mode, but not every translator looks at it. */
 static void restate_workgroup(freezer *freezer) {
-    uint32_t *mode = (uint32_t *)editor_find(freezer->editor, OP_EXECUTION_MODE, 2, LOCAL_SIZE);
+    uint32_t *mode =
+        (uint32_t *)spirv_find(&freezer->editor->head, OP_EXECUTION_MODE, 2, LOCAL_SIZE);
     FOR_INSTRUCTIONS(at, &freezer->editor->head, HEADER_WORDS) {
         if (!mode || length_of(mode) < 6 || opcode_of(at) != OP_DECORATE || length_of(at) < 4 ||
             at[2] != BUILT_IN || at[3] != WORKGROUP_SIZE)

@@ -8,10 +8,10 @@
  * A template must be compiled without optimization, and keep to these rules. Constants bound its
  * loops, and select its switches and the elements of its arrays, which have one axis. Under a
  * condition that is known only at run time, it has no return, break or continue. */
-#ifndef GPU_FOLD_FOLD_H
-#define GPU_FOLD_FOLD_H
+#ifndef SPIRV_FOLD_FOLD_H
+#define SPIRV_FOLD_FOLD_H
 
-#include "gpu/rewrite/editor.h"
+#include "spirv/rewrite/editor.h"
 
 void fold_shader(editor *editor);
 

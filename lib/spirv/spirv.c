@@ -1,6 +1,26 @@
-#include "gpu/spirv.h"
+#include "spirv/spirv.h"
 
 #include "base/numbers.h"
+
+bool spirv_is_whole(const word_list *module) {
+    if (module->count <= HEADER_WORDS || module->items[0] != SPIRV_MAGIC)
+        return false;
+    size_t at = HEADER_WORDS, last = at;
+    for (; at < module->count && length_of(module->items + at) > 0;
+         at += length_of(module->items + at))
+        last = at;
+    return at == module->count && opcode_of(module->items + last) == OP_FUNCTION_END;
+}
+
+const uint32_t *spirv_find_both(const word_list *module, uint32_t opcode, uint32_t place,
+                                uint32_t word, uint32_t other_place, uint32_t other_word) {
+    FOR_INSTRUCTIONS(at, module, HEADER_WORDS) {
+        if (opcode_of(at) == opcode && MAX(place, other_place) < length_of(at) &&
+            at[place] == word && at[other_place] == other_word)
+            return at;
+    }
+    return NULL;
+}
 
 vkern_status spirv_append(word_list *to, uint32_t opcode, const uint32_t *operands, int count) {
     TRY(LIST_RESERVE(to, to->count + 1 + (size_t)count));

@@ -1,10 +1,10 @@
 /* What the files of this folder share. They run the template with what is known of each value, and
  * write down the instructions that must wait for the GPU. */
-#ifndef GPU_FOLD_FOLDER_H
-#define GPU_FOLD_FOLDER_H
+#ifndef SPIRV_FOLD_FOLDER_H
+#define SPIRV_FOLD_FOLDER_H
 
 #include "base/table.h"
-#include "gpu/spirv.h"
+#include "spirv/spirv.h"
 
 /* All zeros is the content of a variable that was never set. */
 typedef struct value {

@@ -1,13 +1,13 @@
 /* A SPIR-V module that is being changed. After a failure, all steps do nothing of use, and no
  * harm. */
-#ifndef GPU_REWRITE_EDITOR_H
-#define GPU_REWRITE_EDITOR_H
+#ifndef SPIRV_REWRITE_EDITOR_H
+#define SPIRV_REWRITE_EDITOR_H
 
-#include "gpu/spirv.h"
+#include "spirv/spirv.h"
 
 typedef struct editor {
     vkern_status status;
-    word_list head; /* the header, and all that comes before the functions */
+    word_list head; /* all that comes before the functions; a change may move its instructions */
     word_list code;
 } editor;
 
@@ -32,10 +32,6 @@ void editor_copy(editor *editor, word_list *to, const uint32_t *instruction);
 /* Puts an instruction into the head, after the last one with the opcode `after`. */
 void editor_insert(editor *editor, uint32_t after, uint32_t opcode, const uint32_t *operands,
                    int count);
-
-/* The head's first instruction with this opcode and this word at this place, or NULL. It stays
- * where it is until the head changes. */
-const uint32_t *editor_find(const editor *editor, uint32_t opcode, uint32_t place, uint32_t word);
 
 /* These give an id, and declare it if the module has no such thing yet. `operands` follow it. */
 uint32_t editor_type(editor *editor, uint32_t opcode, const uint32_t *operands, int count);

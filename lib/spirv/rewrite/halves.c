@@ -1,5 +1,5 @@
 /* Instructions on f16 numbers, for shaders that hold those as words so as to load on any device. */
-#include "gpu/rewrite/rewrite.h"
+#include "spirv/rewrite/rewrite.h"
 
 #include "base/table.h"
 #include <string.h>
@@ -9,7 +9,7 @@
 static const char extension[(sizeof DOT_EXTENSION + 3) / 4 * 4] = DOT_EXTENSION;
 
 static uint32_t pair_type(editor *editor) {
-    if (!editor_find(editor, OP_CAPABILITY, 1, CAN_COMPUTE_IN_F16))
+    if (!spirv_find(&editor->head, OP_CAPABILITY, 1, CAN_COMPUTE_IN_F16))
         editor_insert(editor, OP_CAPABILITY, OP_CAPABILITY, WORDS(CAN_COMPUTE_IN_F16));
     const uint32_t half = editor_type(editor, OP_TYPE_FLOAT, WORDS(16));
     return editor_type(editor, OP_TYPE_VECTOR, WORDS(half, 2));

@@ -1,9 +1,10 @@
-#include "gpu/link.h"
+#include "spirv/link.h"
 
 #include "base/error.h"
-#include "gpu/spirv.h"
+#include "spirv/spirv.h"
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct id_facts {
     const uint32_t *body; /* of a function */
@@ -107,14 +108,14 @@ static uint32_t *write_linked(const module *code, uint32_t *to) {
     return to;
 }
 
-vkern_status link_shader(const gpu_shader *shader, const gpu_links *links, uint32_t **words,
-                         size_t *bytes) {
-    module code = {.begin = shader->words + HEADER_WORDS,
-                   .end = shader->words + shader->bytes / 4,
-                   .id_bound = shader->words[ID_BOUND_AT]};
+vkern_status link_shader(const uint32_t *shader, size_t *bytes, const gpu_links *links,
+                         uint32_t **words) {
+    module code = {.begin = shader + HEADER_WORDS,
+                   .end = shader + *bytes / 4,
+                   .id_bound = shader[ID_BOUND_AT]};
     code.first_function = code.end;
     code.ids = calloc(code.id_bound, sizeof *code.ids);
-    uint32_t *linked = malloc(shader->bytes);
+    uint32_t *linked = malloc(*bytes);
     vkern_status status = code.ids && linked ? VKERN_OK : FAIL_HOST_MEMORY();
     if (status == VKERN_OK) {
         find_functions(&code);
@@ -123,7 +124,7 @@ vkern_status link_shader(const gpu_shader *shader, const gpu_links *links, uint3
     if (status == VKERN_OK) {
         reach(&code, code.entry);
         mark_dropped(&code);
-        memcpy(linked, shader->words, sizeof(uint32_t[HEADER_WORDS]));
+        memcpy(linked, shader, sizeof(uint32_t[HEADER_WORDS]));
         *bytes = 4 * (size_t)(write_linked(&code, linked + HEADER_WORDS) - linked);
         *words = linked;
     } else {

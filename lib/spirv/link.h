@@ -3,27 +3,27 @@
  * A template that could run any of hundreds of functions at each of its steps has a driver inline
  * them all before it folds them away. This hands it only the functions that one pipeline calls. It
  * generates no code. */
-#ifndef GPU_LINK_H
-#define GPU_LINK_H
+#ifndef SPIRV_LINK_H
+#define SPIRV_LINK_H
 
-#include "gpu/job.h"
+#include <vkern/base.h>
 
 enum { GPU_MAX_LINKS = 128, GPU_LINK_NAME_BYTES = 24 };
 
-struct gpu_links {
+typedef struct gpu_links {
     int count;
     struct {
         char from[GPU_LINK_NAME_BYTES], to[GPU_LINK_NAME_BYTES];
     } of[GPU_MAX_LINKS];
-};
+} gpu_links;
 
 /* Calls of the function `from` are to call `to`, which has the same parameters. If `to` is NULL
  * they are left out, and must return nothing. */
 void links_add(gpu_links *links, const char *from, const char *to);
 
-/* The shader must have been compiled with its names, and without inlining. The caller frees
- * *words. */
-vkern_status link_shader(const gpu_shader *shader, const gpu_links *links, uint32_t **words,
-                         size_t *bytes);
+/* The shader must have been compiled with its names, and without inlining. *bytes becomes the
+ * size of *words, which the caller frees. */
+vkern_status link_shader(const uint32_t *shader, size_t *bytes, const gpu_links *links,
+                         uint32_t **words);
 
 #endif

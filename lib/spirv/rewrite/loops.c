@@ -1,7 +1,6 @@
-#include "gpu/rewrite/rewrite.h"
+#include "spirv/rewrite/rewrite.h"
 
-#include "gpu/job.h"
-#include "gpu/reports.h"
+#include "spirv/inspect.h"
 
 /* Returns the new member's number, and its type, which is that of the first. */
 static uint32_t add_pushed_address(editor *editor, uint32_t block, uint32_t offset,
@@ -13,7 +12,7 @@ static uint32_t add_pushed_address(editor *editor, uint32_t block, uint32_t offs
             editor_copy(editor, &editor->head, at);
             continue;
         }
-        uint32_t members[2 + GPU_PUSH_WORDS];
+        uint32_t members[2 + SHADER_PUSH_WORDS];
         member = length_of(at) - 2;
         memcpy(members, at + 1, 4 * (size_t)(1 + member));
         members[1 + member] = *type = at[2];
@@ -60,13 +59,14 @@ static uint32_t try_a_loop(editor *editor, uint32_t block, uint32_t address) {
                           WORDS(turns, editor_constant(editor, OP_CONSTANT, word, WORDS(TURNS))));
 }
 
-static void report_if(editor *editor, uint32_t condition, uint32_t record, uint32_t limit) {
+static void report_if(editor *editor, uint32_t condition, uint32_t record, uint32_t kind,
+                      uint32_t limit) {
     word_list *code = &editor->code;
     const uint32_t word = editor_type(editor, OP_TYPE_INT, WORDS(32, 0));
     const uint32_t then = editor_new_id(editor), after = editor_new_id(editor);
     const uint32_t head = editor_constant(
         editor, OP_CONSTANT_COMPOSITE, editor_type(editor, OP_TYPE_VECTOR, WORDS(word, 2)),
-        WORDS(editor_constant(editor, OP_CONSTANT, word, WORDS(FAULT_KIND_LOOP_CAP)),
+        WORDS(editor_constant(editor, OP_CONSTANT, word, WORDS(kind)),
               editor_constant(editor, OP_CONSTANT, word, WORDS(limit))));
     editor_append(editor, code, OP_SELECTION_MERGE, WORDS(after, 0));
     editor_append(editor, code, OP_BRANCH_CONDITIONAL, WORDS(condition, then, after));
@@ -77,11 +77,11 @@ static void report_if(editor *editor, uint32_t condition, uint32_t record, uint3
 }
 
 /* A new entry point calls the old one, and then tries a loop. */
-void guard_loops(editor *editor, uint32_t record_offset, uint32_t limit) {
-    const uint32_t *variable = editor_find(editor, OP_VARIABLE, 3, STORAGE_PUSH_CONSTANT);
+void guard_loops(editor *editor, uint32_t record_offset, uint32_t kind, uint32_t limit) {
+    const uint32_t *variable = spirv_find(&editor->head, OP_VARIABLE, 3, STORAGE_PUSH_CONSTANT);
     const uint32_t *pointer =
-        variable ? editor_find(editor, OP_TYPE_POINTER, 1, variable[1]) : NULL;
-    const uint32_t *entry = editor_find(editor, OP_ENTRY_POINT, 1, MODEL_COMPUTE);
+        variable ? spirv_find(&editor->head, OP_TYPE_POINTER, 1, variable[1]) : NULL;
+    const uint32_t *entry = spirv_find(&editor->head, OP_ENTRY_POINT, 1, MODEL_COMPUTE);
     if (!pointer || !entry)
         return;
     const uint32_t pushed = variable[2], old_main = entry[2], main = editor_new_id(editor);
@@ -110,7 +110,7 @@ void guard_loops(editor *editor, uint32_t record_offset, uint32_t limit) {
         editor_compute(editor, code, OP_BITCAST,
                        editor_type(editor, OP_TYPE_POINTER, WORDS(STORAGE_PHYSICAL_BUFFER, pair)),
                        WORDS(editor_compute(editor, code, OP_LOAD, address_type, WORDS(place))));
-    report_if(editor, try_a_loop(editor, block, record), record, limit);
+    report_if(editor, try_a_loop(editor, block, record), record, kind, limit);
     editor_append(editor, code, OP_RETURN, NULL, 0);
     editor_append(editor, code, OP_FUNCTION_END, NULL, 0);
 }

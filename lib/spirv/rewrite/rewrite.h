@@ -1,9 +1,8 @@
 /* Changes to a module that keep drivers from computing anything else than it says. */
-#ifndef GPU_REWRITE_REWRITE_H
-#define GPU_REWRITE_REWRITE_H
+#ifndef SPIRV_REWRITE_REWRITE_H
+#define SPIRV_REWRITE_REWRITE_H
 
-#include "gpu/info.h"
-#include "gpu/rewrite/editor.h"
+#include "spirv/rewrite/editor.h"
 
 /* freeze.c. Turns the specialization constants, and all that is computed from them, into plain
  * constants. MoltenVK before 1.3 sizes arrays by their defaults, and Mesa 22 chooses wrongly
@@ -20,8 +19,9 @@ int64_t workgroup_shared_bytes(editor *editor);
 /* floats.c */
 
 /* Without these, Vulkan promises neither NaNs, infinities and signed zeros, nor rounding to the
- * nearest. */
-void declare_float_controls(editor *editor, const gpu_float_controls *controls);
+ * nearest. Each is a sum of the widths 16, 32 and 64. */
+void declare_float_controls(editor *editor, uint32_t keeps_special_values,
+                            uint32_t rounds_to_nearest, uint32_t keeps_subnormals);
 
 /* Gives each precise product the sign of its factors. SPIRV-Cross writes one for Metal as
  * fma(a, b, 0), which turns -0 into +0. */
@@ -40,8 +40,8 @@ void fuse_dot_products(editor *editor);
 void remove_shuffles(editor *editor);
 
 /* loops.c. For a user's shader on a driver that silently ends loops after `limit` turns. An
- * invocation to which that happened says so in a fault record, whose address is pushed at this
- * offset after the shader's own constants. */
-void guard_loops(editor *editor, uint32_t record_offset, uint32_t limit);
+ * invocation to which that happened writes `kind` and `limit` to a fault record, whose address is
+ * pushed at this offset after the shader's own constants. */
+void guard_loops(editor *editor, uint32_t record_offset, uint32_t kind, uint32_t limit);
 
 #endif

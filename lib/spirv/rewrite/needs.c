@@ -1,11 +1,11 @@
-#include "gpu/rewrite/rewrite.h"
+#include "spirv/rewrite/rewrite.h"
 
 #include "base/numbers.h"
 #include "base/table.h"
 
 uint64_t workgroup_invocations(const editor *editor) {
-    const uint32_t *mode = editor_find(editor, OP_EXECUTION_MODE, 2, LOCAL_SIZE);
-    return mode && length_of(mode) >= 6 ? (uint64_t)mode[3] * mode[4] * mode[5] : 0;
+    const uint32_t *mode = spirv_find(&editor->head, OP_EXECUTION_MODE, 2, LOCAL_SIZE);
+    return (uint64_t)word_of(mode, 3) * word_of(mode, 4) * word_of(mode, 5);
 }
 
 /* For the id at this place: the bytes of a type or of what a pointer into shared memory points to,
@@ -17,7 +17,7 @@ static int64_t number_at(const table *numbers, const uint32_t *at, uint32_t plac
 }
 
 static int64_t number_of(const table *numbers, const uint32_t *at) {
-    const uint32_t second = length_of(at) > 2 ? at[2] : 0, third = length_of(at) > 3 ? at[3] : 0;
+    const uint32_t second = word_of(at, 2), third = word_of(at, 3);
     int64_t sum = 0;
     switch (opcode_of(at)) {
     case OP_TYPE_BOOL:

@@ -1,19 +1,20 @@
-#include "gpu/rewrite/rewrite.h"
+#include "spirv/rewrite/rewrite.h"
 
 #include "base/numbers.h"
 #include "base/table.h"
 
-void declare_float_controls(editor *editor, const gpu_float_controls *controls) {
+void declare_float_controls(editor *editor, uint32_t keeps_special_values,
+                            uint32_t rounds_to_nearest, uint32_t keeps_subnormals) {
     /* Matrix units round f32 in their own way, and asking them not to has crashed a compiler. */
-    const uint32_t unasked = editor_find(editor, OP_CAPABILITY, 1, CAN_USE_MATRICES) ? 32 : 0;
+    const uint32_t unasked = spirv_find(&editor->head, OP_CAPABILITY, 1, CAN_USE_MATRICES) ? 32 : 0;
     const struct {
         uint32_t widths, capability, mode;
     } all[] = {
-        {controls->keeps_special_values, CAN_PRESERVE_SPECIAL_VALUES, PRESERVES_SPECIAL_VALUES},
-        {controls->rounds_to_nearest & ~unasked, CAN_ROUND_TO_NEAREST, ROUNDS_TO_NEAREST},
-        {controls->keeps_subnormals, CAN_PRESERVE_DENORMALS, PRESERVES_DENORMALS},
+        {keeps_special_values, CAN_PRESERVE_SPECIAL_VALUES, PRESERVES_SPECIAL_VALUES},
+        {rounds_to_nearest & ~unasked, CAN_ROUND_TO_NEAREST, ROUNDS_TO_NEAREST},
+        {keeps_subnormals, CAN_PRESERVE_DENORMALS, PRESERVES_DENORMALS},
     };
-    const uint32_t *entry = editor_find(editor, OP_ENTRY_POINT, 1, MODEL_COMPUTE);
+    const uint32_t *entry = spirv_find(&editor->head, OP_ENTRY_POINT, 1, MODEL_COMPUTE);
     const uint32_t main = entry ? entry[2] : 0;
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         if (all[i].widths)
@@ -27,8 +28,8 @@ void declare_float_controls(editor *editor, const gpu_float_controls *controls) 
 
 /* The components of a type of f32, or 0 for any other. */
 static uint32_t floats_in(const editor *editor, uint32_t type) {
-    const uint32_t *vector = editor_find(editor, OP_TYPE_VECTOR, 1, type);
-    const uint32_t *scalar = editor_find(editor, OP_TYPE_FLOAT, 1, vector ? vector[2] : type);
+    const uint32_t *vector = spirv_find(&editor->head, OP_TYPE_VECTOR, 1, type);
+    const uint32_t *scalar = spirv_find(&editor->head, OP_TYPE_FLOAT, 1, vector ? vector[2] : type);
     return !scalar || scalar[2] != 32 ? 0 : vector ? MIN(vector[3], 4) : 1;
 }
 

@@ -1,11 +1,12 @@
-/* The words of SPIR-V that the linker, the folder and the rewrites know. */
-#ifndef GPU_SPIRV_H
-#define GPU_SPIRV_H
+/* Reading SPIR-V, and the specification's numbers that vkern knows. */
+#ifndef SPIRV_SPIRV_H
+#define SPIRV_SPIRV_H
 
 #include "base/list.h"
 
-enum { ID_BOUND_AT = 3, HEADER_WORDS = 5 };
-enum { SPEC_ID = 1, BUILT_IN = 11, OFFSET = 35, NO_CONTRACTION = 42 };
+enum { SPIRV_MAGIC = 0x07230203, SPIRV_1_5 = 0x10500 };
+enum { VERSION_AT = 1, ID_BOUND_AT = 3, HEADER_WORDS = 5 };
+enum { SPEC_ID = 1, BUILT_IN = 11, BINDING = 33, OFFSET = 35, NO_CONTRACTION = 42 };
 enum { MODEL_COMPUTE = 5, WORKGROUP_SIZE = 25, ALIGNED = 2, DONT_UNROLL = 2 };
 enum {
     STORAGE_WORKGROUP = 4,
@@ -14,12 +15,24 @@ enum {
     STORAGE_PHYSICAL_BUFFER = 5349
 };
 enum {
+    CAN_USE_MATRIX_TYPES = 0,
+    CAN_BE_A_SHADER = 1,
     CAN_COMPUTE_IN_F16 = 9,
+    CAN_COMPUTE_IN_F64 = 10,
+    CAN_COMPUTE_IN_I64 = 11,
+    CAN_COMPUTE_IN_I16 = 22,
     CAN_USE_SUBGROUPS = 61,
     CAN_SHUFFLE = 65,
+    CAN_USE_QUADS = 68,
+    CAN_STORE_16_BITS = 4433,
     CAN_PRESERVE_DENORMALS = 4464,
     CAN_PRESERVE_SPECIAL_VALUES = 4466,
     CAN_ROUND_TO_NEAREST = 4467,
+    CAN_USE_BF16 = 5116,
+    CAN_USE_BF16_MATRICES = 5118,
+    CAN_USE_MEMORY_MODEL = 5345,
+    CAN_USE_DEVICE_SCOPE = 5346,
+    CAN_USE_ADDRESSES = 5347,
     CAN_USE_MATRICES = 6022,
     CAN_DOT_PAIRS = 6912
 };
@@ -56,6 +69,7 @@ enum {
     OP_CONSTANT = 43,
     OP_CONSTANT_COMPOSITE = 44,
     OP_SPEC_CONSTANT_TRUE = 48,
+    OP_SPEC_CONSTANT = 50,
     OP_SPEC_CONSTANT_COMPOSITE = 51,
     OP_SPEC_CONSTANT_OP = 52,
     OP_FUNCTION = 54,
@@ -133,11 +147,28 @@ static inline uint32_t length_of(const uint32_t *instruction) {
     return *instruction >> 16;
 }
 
+/* 0 if there is no such instruction or word. An id is never 0, so that leads to nothing further. */
+static inline uint32_t word_of(const uint32_t *instruction, uint32_t place) {
+    return instruction && place < length_of(instruction) ? instruction[place] : 0;
+}
+
 typedef LIST_OF(uint32_t) word_list;
 
 #define FOR_INSTRUCTIONS(at, list, first)                                                          \
     for (const uint32_t *(at) = (list)->count > (first) ? (list)->items + (first) : NULL;          \
          (at) && (at) < (list)->items + (list)->count; (at) += length_of(at))
+
+/* Whether its instructions can be walked, and end with a function. All else here relies on that. */
+bool spirv_is_whole(const word_list *module);
+
+/* The first instruction with this opcode and these words at these places, or NULL. */
+const uint32_t *spirv_find_both(const word_list *module, uint32_t opcode, uint32_t place,
+                                uint32_t word, uint32_t other_place, uint32_t other_word);
+
+static inline const uint32_t *spirv_find(const word_list *module, uint32_t opcode, uint32_t place,
+                                         uint32_t word) {
+    return spirv_find_both(module, opcode, place, word, place, word);
+}
 
 vkern_status spirv_append(word_list *to, uint32_t opcode, const uint32_t *operands, int count);
 

@@ -1,4 +1,4 @@
-#include "gpu/rewrite/rewrite.h"
+#include "spirv/rewrite/rewrite.h"
 
 static void copy_unshuffled(editor *editor, word_list *to, const uint32_t *at, void *unused) {
     (void)unused;
@@ -9,7 +9,7 @@ static void copy_unshuffled(editor *editor, word_list *to, const uint32_t *at, v
 }
 
 void remove_shuffles(editor *editor) {
-    const uint32_t *capability = editor_find(editor, OP_CAPABILITY, 1, CAN_SHUFFLE);
+    const uint32_t *capability = spirv_find(&editor->head, OP_CAPABILITY, 1, CAN_SHUFFLE);
     if (!capability)
         return;
     editor->head.items[capability - editor->head.items + 1] = CAN_USE_SUBGROUPS;

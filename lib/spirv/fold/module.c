@@ -1,7 +1,7 @@
 /* Reading the template's head, and putting the result together. */
-#include "gpu/fold/fold.h"
+#include "spirv/fold/fold.h"
 
-#include "gpu/fold/folder.h"
+#include "spirv/fold/folder.h"
 
 static void read_global(folder *folder, const uint32_t *at) {
     const uint32_t opcode = opcode_of(at);
@@ -75,7 +75,7 @@ static vkern_status fold(folder *folder, editor *editor) {
     if (!folder->ids)
         return FAIL_HOST_MEMORY();
     read_template(folder, editor);
-    const uint32_t *entry = editor_find(editor, OP_ENTRY_POINT, 1, MODEL_COMPUTE);
+    const uint32_t *entry = spirv_find(&editor->head, OP_ENTRY_POINT, 1, MODEL_COMPUTE);
     if (!entry || !folder->ids[entry[2]].definition)
         return FAIL(VKERN_ERROR_DEVICE, "the shader has no entry point");
     write_entry(folder, entry[2]);
