@@ -27,7 +27,7 @@ static vkern_status add_buffer(gpu *gpu, batch_slot *slot) {
 
 vkern_status stream_create(gpu *gpu) {
     gpu_stream *stream = &gpu->stream;
-    stream->queue = gpu->lent.queue;
+    stream->queue = gpu->imported.queue;
     if (!stream->queue)
         gpu->vk.GetDeviceQueue(gpu->device, gpu->queue_family, 0, &stream->queue);
     TRY(timeline_create(gpu, &stream->timeline));
@@ -52,21 +52,21 @@ void stream_destroy(gpu *gpu) {
 
 /* NULL waits for the queue instead. */
 static VkResult use_queue(gpu *gpu, const VkSubmitInfo *submit) {
-    const vkern_vulkan_context *lent = &gpu->lent;
-    /* Several of our devices may have been lent one queue. */
-    static os_mutex lent_queues_lock = OS_MUTEX_INIT;
-    const bool is_unguarded = lent->device && !lent->lock_queue;
+    const vkern_vulkan_context *imported = &gpu->imported;
+    /* Several of our devices may have imported one queue. */
+    static os_mutex imported_queues_lock = OS_MUTEX_INIT;
+    const bool is_unguarded = imported->device && !imported->lock_queue;
     if (is_unguarded)
-        os_lock(&lent_queues_lock);
-    if (lent->lock_queue)
-        lent->lock_queue(lent->lock_context);
+        os_lock(&imported_queues_lock);
+    if (imported->lock_queue)
+        imported->lock_queue(imported->lock_context);
     const VkResult result = submit
                                 ? gpu->vk.QueueSubmit(gpu->stream.queue, 1, submit, VK_NULL_HANDLE)
                                 : gpu->vk.QueueWaitIdle(gpu->stream.queue);
-    if (lent->unlock_queue)
-        lent->unlock_queue(lent->lock_context);
+    if (imported->unlock_queue)
+        imported->unlock_queue(imported->lock_context);
     if (is_unguarded)
-        os_unlock(&lent_queues_lock);
+        os_unlock(&imported_queues_lock);
     return result;
 }
 
@@ -79,7 +79,7 @@ void stream_drain(gpu *gpu) {
                                       .pValues = &stream->submitted};
     /* A program's queue may never be idle. But after a failure, the first pieces of a batch may be
      * under way with no signal to follow them. */
-    const bool is_drained = gpu->lent.device && !stream->failure &&
+    const bool is_drained = gpu->imported.device && !stream->failure &&
                             (stream->submitted == 0 ||
                              gpu->vk.WaitSemaphores(gpu->device, &wait, UINT64_MAX) == VK_SUCCESS);
     if (!is_drained)

@@ -56,9 +56,10 @@ static vkern_status create_device(gpu *gpu, const char *wanted) {
 static vkern_status obtain_device(gpu *gpu, const gpu_options *options) {
     const struct gpu *twin = options->twin;
     if (!twin)
-        return options->lent ? lent_adopt(gpu, options->lent) : create_device(gpu, options->wanted);
-    if (twin->lent.device) {
-        lent_share(gpu, twin);
+        return options->imported ? imported_adopt(gpu, options->imported)
+                                 : create_device(gpu, options->wanted);
+    if (twin->imported.device) {
+        imported_share(gpu, twin);
         return VKERN_OK;
     }
     char index[16];
@@ -89,17 +90,17 @@ static vkern_status learn_device(gpu *gpu) {
     if (!complete)
         return FAIL(VKERN_ERROR_DEVICE, "the driver of %s lacks functions of Vulkan 1.2%s",
                     gpu->info.facts.name,
-                    gpu->lent.device ? ", or the instance's apiVersion is lower" : "");
+                    gpu->imported.device ? ", or the instance's apiVersion is lower" : "");
     return VKERN_OK;
 }
 
 static void give_up_device(gpu *gpu) {
-    if (!gpu->lent.device && gpu->vk.DestroyDevice) {
+    if (!gpu->imported.device && gpu->vk.DestroyDevice) {
         os_hold_thread_exits();
         gpu->vk.DestroyDevice(gpu->device, NULL);
         os_allow_thread_exits();
     }
-    if (!gpu->lent.device && gpu->instance)
+    if (!gpu->imported.device && gpu->instance)
         vk_instance_release();
     free(gpu);
 }
@@ -147,7 +148,7 @@ void gpu_close(gpu *gpu) {
     if (!gpu)
         return;
     /* A batch that was never submitted is dropped, unless a program's buffers outlive us. */
-    if (gpu->lent.device) {
+    if (gpu->imported.device) {
         const saved_error before = error_save();
         gpu_flush(gpu);
         error_restore(&before);

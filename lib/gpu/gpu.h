@@ -1,5 +1,5 @@
 /* An open device, as the rest of vkern sees it. No Vulkan type leaves this folder but through
- * lent.h. Every function here may be called from several threads. */
+ * imported.h. Every function here may be called from several threads. */
 #ifndef GPU_GPU_H
 #define GPU_GPU_H
 
@@ -13,7 +13,7 @@ typedef struct gpu_options {
     const char *cache_folder; /* NULL keeps no pipeline cache */
     uint64_t memory_limit;
     /* Each of these takes the place of `wanted`. */
-    const struct vkern_vulkan_context *lent; /* a program's own device */
+    const struct vkern_vulkan_context *imported; /* a program's own device */
     const gpu *twin; /* the same GPU as this one, with memory and a stream of its own */
 } gpu_options;
 

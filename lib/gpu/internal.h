@@ -6,7 +6,7 @@
 #include "gpu/extents.h"
 #include "gpu/gpu.h"
 #include "gpu/hazards.h"
-#include "gpu/lent.h"
+#include "gpu/imported.h"
 #include "gpu/pace.h"
 #include "gpu/pipeline.h"
 #include "gpu/reports.h"
@@ -164,8 +164,8 @@ struct gpu {
     const vk_instance *instance;
     VkDevice device;
     /* All zeros unless the device is the program's. */
-    vkern_vulkan_context lent;
-    vk_instance lent_instance;
+    vkern_vulkan_context imported;
+    vk_instance imported_instance;
     vk_functions vk;
     VkPhysicalDeviceMemoryProperties memory;
     bool shares_memory; /* Arrays lie in memory that the host maps. */
@@ -203,9 +203,9 @@ int64_t budget_spared_of(int64_t bytes);
 /* What blocks of this kind may take now, or INT64_MAX. It asks the driver, so it is slow. */
 heap_budget budget_for(gpu *gpu, block_kind kind);
 
-/* lent.c. Each takes the place of choosing and creating a device. */
-vkern_status lent_adopt(gpu *gpu, const vkern_vulkan_context *context);
-void lent_share(gpu *gpu, const struct gpu *twin);
+/* imported.c. Each takes the place of choosing and creating a device. */
+vkern_status imported_adopt(gpu *gpu, const vkern_vulkan_context *context);
+void imported_share(gpu *gpu, const struct gpu *twin);
 
 /* pool.c. A large new block would take milliseconds to make, and such a buffer would pin it. */
 vkern_status pool_allocate_lasting(gpu *gpu, int64_t bytes, gpu_buffer *buffer);

@@ -50,9 +50,9 @@ static char *cache_folder(const char *given) {
 }
 
 static vkern_status open_gpu(const vkern_device_options *options,
-                             const struct vkern_vulkan_context *lent, gpu **opened) {
+                             const struct vkern_vulkan_context *imported, gpu **opened) {
     const char *wanted = options->name && *options->name ? options->name : NULL;
-    if (lent && (wanted || options->index != VKERN_DEFAULT_GPU))
+    if (imported && (wanted || options->index != VKERN_DEFAULT_GPU))
         return FAIL(VKERN_ERROR_ARGUMENT, "options chooses a GPU, and the context has one already");
     char index[32];
     if (options->index != VKERN_DEFAULT_GPU) {
@@ -66,7 +66,7 @@ static vkern_status open_gpu(const vkern_device_options *options,
     const gpu_options request = {.wanted = wanted ? wanted : os_setting("VKERN_GPU"),
                                  .cache_folder = folder,
                                  .memory_limit = options->memory_limit,
-                                 .lent = lent};
+                                 .imported = imported};
     const vkern_status status = gpu_open(&request, opened);
     free(folder);
     return status;
@@ -94,7 +94,7 @@ static gpu_info within_budget(const gpu_info *info) {
 }
 
 vkern_status device_open(const vkern_device_options *options,
-                         const struct vkern_vulkan_context *lent, vkern_device **device) {
+                         const struct vkern_vulkan_context *imported, vkern_device **device) {
     vkern_device_options chosen = VKERN_DEVICE_OPTIONS_INIT;
     TRY(sized_read("options", options, SIZE_THROUGH(vkern_device_options, reproducible), &chosen));
     vkern_device *made = calloc(1, sizeof *made);
@@ -106,7 +106,7 @@ vkern_status device_open(const vkern_device_options *options,
     os_mutex_init(&made->trainables.lock);
     os_mutex_init(&made->lazies.lock);
     made->is_reproducible = chosen.reproducible || os_switch("VKERN_REPRODUCIBLE", false);
-    vkern_status status = open_gpu(&chosen, lent, &made->gpu);
+    vkern_status status = open_gpu(&chosen, imported, &made->gpu);
     if (status == VKERN_OK) {
         const gpu_info *info = gpu_get_info(made->gpu);
         made->for_kernels = made->is_reproducible ? gpu_made_common(info) : within_budget(info);

@@ -43,9 +43,9 @@ struct vkern_device {
     void (*release_kernels)(struct user_kernel *first);
 };
 
-/* `lent` is the program's own device, or NULL to choose one. */
+/* `imported` is the program's own device, or NULL to choose one. */
 vkern_status device_open(const vkern_device_options *options,
-                         const struct vkern_vulkan_context *lent, vkern_device **device);
+                         const struct vkern_vulkan_context *imported, vkern_device **device);
 
 vkern_device *device_retain(vkern_device *device);
 void device_release(vkern_device *device);

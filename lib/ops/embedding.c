@@ -1,7 +1,7 @@
 /* The public calls of vulkan.h. They stand among the operations because a lazy must have read a
  * program's buffer before the program may change it. */
 #include "base/sized.h"
-#include "gpu/lent.h"
+#include "gpu/imported.h"
 #include "kernels/matmul/matmul.h"
 #include "ops/lazy/lazy.h"
 
@@ -11,10 +11,11 @@ vkern_status vkern_vulkan_open(const vkern_vulkan_context *context,
                                const vkern_device_options *options, vkern_device **device) {
     REQUIRE_ARGUMENT(context);
     REQUIRE_ARGUMENT(device);
-    vkern_vulkan_context lent = VKERN_VULKAN_CONTEXT_INIT;
-    TRY(error_in(__func__, sized_read("context", context,
-                                      SIZE_THROUGH(vkern_vulkan_context, lock_context), &lent)));
-    TRY(error_in(__func__, device_open(options, &lent, device)));
+    vkern_vulkan_context imported = VKERN_VULKAN_CONTEXT_INIT;
+    TRY(error_in(__func__,
+                 sized_read("context", context, SIZE_THROUGH(vkern_vulkan_context, lock_context),
+                            &imported)));
+    TRY(error_in(__func__, device_open(options, &imported, device)));
     /* Later, the check's work could queue behind a semaphore that the caller has yet to signal. */
     selector_learn_accelerators((*device)->selector, &matmul_family, (*device)->gpu);
     return VKERN_OK;

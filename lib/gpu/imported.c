@@ -20,25 +20,25 @@ static vkern_status check_context(const vkern_vulkan_context *context) {
 }
 
 static void take_handles(gpu *gpu, const vkern_vulkan_context *context) {
-    gpu->lent = *context;
-    gpu->lent.device_create_info = NULL; /* It need not outlive the call that opens. */
+    gpu->imported = *context;
+    gpu->imported.device_create_info = NULL; /* It need not outlive the call that opens. */
     gpu->device = context->device;
     gpu->queue_family = context->queue_family;
-    gpu->instance = &gpu->lent_instance;
+    gpu->instance = &gpu->imported_instance;
 }
 
-void lent_share(gpu *gpu, const struct gpu *twin) {
-    take_handles(gpu, &twin->lent);
-    gpu->lent_instance = twin->lent_instance;
+void imported_share(gpu *gpu, const struct gpu *twin) {
+    take_handles(gpu, &twin->imported);
+    gpu->imported_instance = twin->imported_instance;
     gpu->info = twin->info;
 }
 
-vkern_status lent_adopt(gpu *gpu, const vkern_vulkan_context *context) {
+vkern_status imported_adopt(gpu *gpu, const vkern_vulkan_context *context) {
     TRY(check_context(context));
     take_handles(gpu, context);
     const vk_instance *instance = gpu->instance;
     TRY(vk_instance_borrow(context->instance, context->get_instance_proc_addr,
-                           &gpu->lent_instance));
+                           &gpu->imported_instance));
 
     uint32_t index = 0;
     while (index < instance->device_count && instance->devices[index] != context->physical_device)
@@ -62,7 +62,7 @@ vkern_status lent_adopt(gpu *gpu, const vkern_vulkan_context *context) {
 vkern_status gpu_wrap(gpu *gpu, const vkern_vulkan_place *place, int64_t bytes, int64_t alignment,
                       gpu_buffer *buffer) {
     *buffer = (gpu_buffer){0};
-    if (!gpu->lent.device)
+    if (!gpu->imported.device)
         return FAIL(VKERN_ERROR_ARGUMENT, "the device was not opened by vkern_vulkan_open");
     if (bytes == 0)
         return VKERN_OK;

@@ -1,7 +1,7 @@
 /* What a program that embeds vkern lends it: buffers and semaphores. Its device comes through
  * gpu_options. Only here do Vulkan's types leave this folder, and others just pass them on. */
-#ifndef GPU_LENT_H
-#define GPU_LENT_H
+#ifndef GPU_IMPORTED_H
+#define GPU_IMPORTED_H
 
 #include "gpu/gpu.h"
 #include <vkern/vulkan.h>
