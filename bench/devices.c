@@ -24,14 +24,14 @@ static const char *const kind_names[] = {[VKERN_DEVICE_OTHER] = "other",
 enum { MOST_NAMES = 2 * GPU_MAX_DEVICES };
 
 /* The options, and what they point to. */
-typedef struct wishes {
+typedef struct criteria {
     vkern_rank_options options;
     size_t shape[VKERN_MAX_DIMS];
     int axes[VKERN_MAX_DIMS];
     const char *names[MOST_NAMES];
     char spelled[MOST_NAMES][256];
     problem_text transform;
-} wishes;
+} criteria;
 
 static vkern_status read_ranking(const char *text, vkern_ranking *ranking) {
     for (size_t i = 0; text && i < COUNT_OF(ranking_names); i++)
@@ -74,7 +74,7 @@ static int read_list(const char *text, int64_t least, int64_t most, int64_t *num
     return (int)text_to_integers(text, ",xX", least, most, numbers, VKERN_MAX_DIMS);
 }
 
-static vkern_status read_transform(const request *request, wishes *read) {
+static vkern_status read_transform(const request *request, criteria *read) {
     vkern_rank_options *options = &read->options;
     const char *shape = option_of(request, OPTION_FFT_SHAPE);
     const char *axes = option_of(request, OPTION_FFT_AXES);
@@ -101,7 +101,7 @@ static vkern_status read_transform(const request *request, wishes *read) {
 }
 
 /* A comma in parentheses is part of a name, as in "llvmpipe (LLVM 15.0.6, 256 bits)". */
-static vkern_status add_names(const char *text, wishes *to) {
+static vkern_status add_names(const char *text, criteria *to) {
     while (*text && strcmp(text, "all") != 0) {
         text += strspn(text, " ");
         size_t length = 0;
@@ -119,7 +119,7 @@ static vkern_status add_names(const char *text, wishes *to) {
     return VKERN_OK;
 }
 
-static vkern_status read_wishes(const request *request, wishes *read) {
+static vkern_status read_criteria(const request *request, criteria *read) {
     const command *command = request->command;
     vkern_rank_options *options = &read->options;
     *options = (vkern_rank_options)VKERN_RANK_OPTIONS_INIT;
@@ -143,8 +143,8 @@ static vkern_status read_wishes(const request *request, wishes *read) {
 }
 
 static bool add_measurement(cJSON *item, const gpu_info *gpu, const vkern_device_rank *rank,
-                            const wishes *wished) {
-    const method method = method_for(gpu, wished->options.measuring);
+                            const criteria *asked) {
+    const method method = method_for(gpu, asked->options.measuring);
     const vkern_measurement found = {.seconds = rank->seconds,
                                      .spread = rank->spread,
                                      .samples = rank->samples,
@@ -153,12 +153,12 @@ static bool add_measurement(cJSON *item, const gpu_info *gpu, const vkern_device
                                      .gbytes_per_s = rank->gbytes_per_s,
                                      .gflops = rank->gflops};
     return JSON_STRING(item, "problem",
-                       ranking_problem(wished->options.ranking, gpu, &wished->transform).text) &&
+                       ranking_problem(asked->options.ranking, gpu, &asked->transform).text) &&
            add_figure(item, found) && add_settings(item, &method);
 }
 
 static bool add_device(cJSON *item, const gpu_info *gpu, const vkern_device_rank *rank,
-                       const wishes *wished) {
+                       const criteria *asked) {
     const vkern_device_info *facts = &gpu->facts;
     return JSON_NUMBER(item, "index", facts->index) && JSON_STRING(item, "name", facts->name) &&
            JSON_STRING(item, "kind", kind_names[facts->kind]) &&
@@ -166,23 +166,23 @@ static bool add_device(cJSON *item, const gpu_info *gpu, const vkern_device_rank
            JSON_NUMBER(item, "memory_bytes", facts->memory_bytes) &&
            JSON_STRING(item, "standing", standing_names[rank->standing]) &&
            (!rank->reason[0] || JSON_STRING(item, "reason", rank->reason)) &&
-           (rank->samples == 0 || add_measurement(item, gpu, rank, wished));
+           (rank->samples == 0 || add_measurement(item, gpu, rank, asked));
 }
 
-static vkern_status fill_document(cJSON *root, const wishes *wished, const vkern_device_rank *ranks,
-                                  size_t count) {
+static vkern_status fill_document(cJSON *root, const criteria *asked,
+                                  const vkern_device_rank *ranks, size_t count) {
     gpu_list *list = NULL;
     TRY(gpu_enumerate(&list));
     bool is_complete = JSON_NUMBER(root, "format", RESULTS_FORMAT) &&
                        JSON_STRING(root, "version", vkern_version()) &&
                        JSON_STRING(root, "date", os_date().text) &&
-                       JSON_STRING(root, "ranking", ranking_names[wished->options.ranking]);
+                       JSON_STRING(root, "ranking", ranking_names[asked->options.ranking]);
     cJSON *ranked = cJSON_AddArrayToObject(root, "devices");
     cJSON *skipped = cJSON_AddArrayToObject(root, "skipped");
     for (const vkern_device_rank *each = ranks; each < ranks + count && is_complete; each++)
         is_complete =
             add_device(json_add_object(each->standing == VKERN_STANDING_RANKED ? ranked : skipped),
-                       &list->devices[each->index], each, wished);
+                       &list->devices[each->index], each, asked);
     free(list);
     return is_complete && ranked && skipped ? VKERN_OK : FAIL_HOST_MEMORY();
 }
@@ -223,16 +223,15 @@ static void describe(printer *to, const void *document) {
     }
 }
 
-static int rank_and_answer(const request *request, const wishes *wished, cJSON *document) {
+static int rank_and_answer(const request *request, const criteria *asked, cJSON *document) {
     static const char *const fields[] = {"index",        "name",         "kind",    "driver",
                                          "uuid",         "memory_bytes", "ranking", "problem",
                                          "seconds",      "spread",       "samples", "steady",
                                          "steady_clock", "gbytes_per_s", "gflops",  NULL};
     vkern_device_rank ranks[GPU_MAX_DEVICES] = {VKERN_DEVICE_RANK_INIT};
     size_t count = 0;
-    const vkern_status status =
-        vkern_rank_devices(&wished->options, ranks, COUNT_OF(ranks), &count);
-    if (count == 0 || fill_document(document, wished, ranks, count) != VKERN_OK)
+    const vkern_status status = vkern_rank_devices(&asked->options, ranks, COUNT_OF(ranks), &count);
+    if (count == 0 || fill_document(document, asked, ranks, count) != VKERN_OK)
         return command_fail(request->command);
     const int exit_status =
         answer_write(request, &(answer){document, describe, document, "devices", fields});
@@ -246,11 +245,11 @@ static int rank_and_answer(const request *request, const wishes *wished, cJSON *
 }
 
 int rank_devices(const request *request) {
-    wishes wished;
-    if (read_wishes(request, &wished) != VKERN_OK)
+    criteria asked;
+    if (read_criteria(request, &asked) != VKERN_OK)
         return command_fail_usage(request->command, vkern_last_error());
     cJSON *document = cJSON_CreateObject();
-    const int exit_status = rank_and_answer(request, &wished, document);
+    const int exit_status = rank_and_answer(request, &asked, document);
     cJSON_Delete(document);
     return exit_status;
 }

@@ -1,4 +1,4 @@
-"""Matrix products in each floating type, and what is fused into their store."""
+"""Matrix products in each floating type, and their epilogues."""
 
 import numpy as np
 import pytest

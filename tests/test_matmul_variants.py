@@ -139,7 +139,7 @@ def test_every_fallback_and_measured_winner(vk, run, forcer, kind, trans):
     fallbacks = fallbacks_of(kind)
     if kind in ("f16", "bf16"):  # A call that is short of memory gets one of f32's tiles.
         fallbacks += [variant for variant in fallbacks_of("f32") if variant["algorithm"] == TILED]
-    # A split's count and the band are the same code whatever their value.
+    # A split's count and the tile swizzle are the same code whatever their value.
     by_code = {
         tuple(
             (name, value)

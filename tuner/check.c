@@ -75,23 +75,23 @@ typedef struct findings {
 } findings;
 
 /* The fallback goes first, to be the witness. */
-static vkern_status examine_beside_fallback(examiner *examiner, const config *stored,
-                                            findings *found) {
-    const problem *problem = examiner->problem;
-    const config fallback = problem->family->fallback(examiner->tuning->gpu, problem);
-    candidates *all = &examiner->candidates;
+static vkern_status evaluate_beside_fallback(evaluator *evaluator, const config *stored,
+                                             findings *found) {
+    const problem *problem = evaluator->problem;
+    const config fallback = problem->family->fallback(evaluator->tuning->gpu, problem);
+    candidates *all = &evaluator->candidates;
     size_t place = 0;
-    if (config_is_valid(examiner->tuning->gpu, problem, &fallback))
+    if (config_is_valid(evaluator->tuning->gpu, problem, &fallback))
         TRY(candidates_start_with(all, &fallback, &place));
     TRY(candidates_start_with(all, stored, &place));
     candidate *winner = &all->list.items[place];
-    if (!gpu_is_software(examiner->tuning->gpu))
-        TRY(examiner_compile(examiner, (candidate *[]){all->list.items, winner}, (int)place + 1));
+    if (!gpu_is_software(evaluator->tuning->gpu))
+        TRY(evaluator_compile(evaluator, (candidate *[]){all->list.items, winner}, (int)place + 1));
     double times[2][ROUNDS];
     for (int round = 0; round < ROUNDS; round++)
         for (size_t i = 0; i <= place; i++)
-            TRY(examiner_sample(examiner, &all->list.items[i], &times[i][round]));
-    TRY(examiner_check_ragged(examiner, winner));
+            TRY(evaluator_sample(evaluator, &all->list.items[i], &times[i][round]));
+    TRY(evaluator_check_ragged(evaluator, winner));
     found->is_right = winner->state == FOUND_RIGHT;
     found->seconds = found->is_right ? median_of(times[place], ROUNDS) : NAN;
     if (all->list.items[0].state == FOUND_RIGHT &&
@@ -103,18 +103,18 @@ static vkern_status examine_beside_fallback(examiner *examiner, const config *st
 static vkern_status check_one(checking *checking, const stored_winner *stored, bool may_renew,
                               findings *found) {
     outcome outcome = {.problem = stored->problem, .planned_count = 2};
-    examiner examiner;
-    examiner_init(&examiner, &checking->tuning, INFINITY, &outcome);
+    evaluator evaluator;
+    evaluator_init(&evaluator, &checking->tuning, INFINITY, &outcome);
     /* A fault here deletes no winner of another driver or build, so it would fail every check. */
     vkern_status status =
         checking->tuning.database && is_stale(stored->standing)
-            ? history_has_fault(&examiner, &stored->config, &found->is_known_faulty)
+            ? history_has_fault(&evaluator, &stored->config, &found->is_known_faulty)
             : VKERN_OK;
     if (status == VKERN_OK && !found->is_known_faulty)
-        status = examine_beside_fallback(&examiner, &stored->config, found);
+        status = evaluate_beside_fallback(&evaluator, &stored->config, found);
     if (status == VKERN_OK && found->is_right && may_renew)
-        status = examiner_store_winner(&examiner, &stored->config, found->seconds);
-    examiner_release(&examiner);
+        status = evaluator_store_winner(&evaluator, &stored->config, found->seconds);
+    evaluator_release(&evaluator);
     return status;
 }
 
@@ -169,7 +169,7 @@ static int check_device(const request *request, const gpu_info *gpu) {
     checking checking = {.request = request,
                          .gpu = gpu,
                          .tuning = {.gpu = gpu,
-                                    .lab = &worker.link,
+                                    .runner = &worker.link,
                                     .settings = request->settings,
                                     .observer = progress_observer(&progress)}};
     checking.tuning.settings.wraps_up = false;

@@ -84,7 +84,7 @@ static void tune_device(void *jobs, size_t index) {
     worker worker;
     worker_init(&worker, job->gpu->facts.index, request->command->templates);
     tuning tuning = {.gpu = job->gpu,
-                     .lab = &worker.link,
+                     .runner = &worker.link,
                      .settings = request->settings,
                      .observer = progress_observer(&job->progress)};
     job->has_begun = tuning_open(&tuning, true, request->database) == VKERN_OK;

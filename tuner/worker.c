@@ -60,12 +60,12 @@ static bool greet(const worker *worker, exchange *exchange) {
     return is_sent;
 }
 
-static void ask_worker(lab_link *link, const lab_request *request, lab_reply *reply,
+static void ask_worker(runner_link *link, const runner_request *request, runner_reply *reply,
                        bool (*is_patient)(void *context, double waited), void *context) {
     worker *worker = (struct worker *)link;
     const bool is_new = !worker->child.id;
     if (is_new && os_spawn_self("vktune", WORKER_ARGUMENT, &worker->child) != VKERN_OK) {
-        *reply = (lab_reply){.verdict = VERDICT_CRASHED};
+        *reply = (runner_reply){.verdict = VERDICT_CRASHED};
         snprintf(reply->cause, sizeof reply->cause, "%s", vkern_last_error());
         return;
     }
@@ -80,7 +80,7 @@ static void ask_worker(lab_link *link, const lab_request *request, lab_reply *re
         os_end_child(&worker->child, has_replied || exchange.gave_up ? 0 : EXIT_SECONDS);
     if (has_replied)
         return;
-    *reply = (lab_reply){
+    *reply = (runner_reply){
         .verdict = exchange.gave_up ? VERDICT_HUNG : VERDICT_CRASHED, .seconds = NAN, .error = NAN};
     if (exchange.gave_up)
         snprintf(reply->cause, sizeof reply->cause, "it hung, and the worker was killed after %s",
@@ -130,16 +130,16 @@ int worker_serve(void) {
         last = is_ready ? &(*last)->next : last;
     }
 
-    lab lab;
-    lab_request request;
-    lab_reply reply;
-    lab_init(&lab, greeting.device_index, UINT64_MAX, families.of);
+    runner runner;
+    runner_request request;
+    runner_reply reply;
+    runner_init(&runner, greeting.device_index, UINT64_MAX, families.of);
     while (is_ready && move(&exchange, OS_RECEIVE, &request, sizeof request)) {
-        lab_serve(&lab, &request, &reply);
+        runner_serve(&runner, &request, &reply);
         fflush(stdout); /* A validation layer's words must survive a kill. */
         move(&exchange, OS_SEND, &reply, sizeof reply);
     }
-    lab_release(&lab);
+    runner_release(&runner);
     user_kernels_destroy(templates);
     return is_ready ? EXIT_DONE : EXIT_FAILED;
 }

@@ -7,16 +7,16 @@
 
 #define FIRST_RANK_SIZE SIZE_THROUGH(vkern_device_rank, reason)
 
-typedef struct contest {
+typedef struct ranking {
     vkern_rank_options options;
     vkern_measure_options measuring;
     problem_text transform;
     const char *visible;
     gpu_list *list;
     vkern_device_rank ranks[GPU_MAX_DEVICES];
-} contest;
+} ranking;
 
-static vkern_status read_options(const vkern_rank_options *callers, contest *of) {
+static vkern_status read_options(const vkern_rank_options *callers, ranking *of) {
     vkern_rank_options *options = &of->options;
     *options = (vkern_rank_options)VKERN_RANK_OPTIONS_INIT;
     TRY(sized_read("options", callers, SIZE_THROUGH(vkern_rank_options, database), options));
@@ -33,7 +33,7 @@ static vkern_status read_options(const vkern_rank_options *callers, contest *of)
                              options->fft_axes, &of->transform);
 }
 
-static vkern_status admit(const contest *of, const gpu_info *gpu) {
+static vkern_status admit(const ranking *of, const gpu_info *gpu) {
     const vkern_rank_options *options = &of->options;
     bool is_named = options->name_count == 0;
     short_text names = {""};
@@ -54,7 +54,7 @@ static vkern_status admit(const contest *of, const gpu_info *gpu) {
     return VKERN_OK;
 }
 
-static vkern_status measure_open(const contest *of, vkern_device *device, figure *found) {
+static vkern_status measure_open(const ranking *of, vkern_device *device, figure *found) {
     const gpu_info *gpu = gpu_get_info(device->gpu);
     const method method = method_for(gpu, &of->measuring);
     if (of->options.ranking == VKERN_RANKING_BANDWIDTH)
@@ -63,7 +63,7 @@ static vkern_status measure_open(const contest *of, vkern_device *device, figure
                         ranking_problem(of->options.ranking, gpu, &of->transform).text, found);
 }
 
-static vkern_status try_out(const contest *of, const gpu_info *gpu, vkern_measurement *measured) {
+static vkern_status try_out(const ranking *of, const gpu_info *gpu, vkern_measurement *measured) {
     if (gpu->facts.unusable_reason[0])
         return FAIL(VKERN_ERROR_NO_DEVICE, "it is unusable: %s", gpu->facts.unusable_reason);
     if (of->options.ranking == VKERN_RANKING_NONE)
@@ -81,7 +81,7 @@ static vkern_status try_out(const contest *of, const gpu_info *gpu, vkern_measur
     return status;
 }
 
-static vkern_device_rank judge(const contest *of, const gpu_info *gpu) {
+static vkern_device_rank judge(const ranking *of, const gpu_info *gpu) {
     vkern_device_rank rank = VKERN_DEVICE_RANK_INIT;
     vkern_measurement found = VKERN_MEASUREMENT_INIT;
     rank.index = gpu->facts.index;
@@ -108,7 +108,7 @@ static bool comes_before(vkern_ranking ranking, const vkern_device_rank *a,
                                            : a->gbytes_per_s > b->gbytes_per_s;
 }
 
-static void hold(contest *of) {
+static void hold(ranking *of) {
     int order[GPU_MAX_DEVICES];
     gpu_sort(of->list, of->visible, order);
     for (int i = 0; i < of->list->count; i++) {
@@ -120,7 +120,7 @@ static void hold(contest *of) {
     }
 }
 
-static vkern_status require_a_winner(const contest *of) {
+static vkern_status require_a_winner(const ranking *of) {
     if (of->list->count > 0 && of->ranks[0].standing == VKERN_STANDING_RANKED)
         return VKERN_OK;
     error_set("no device could be ranked");
@@ -130,7 +130,7 @@ static vkern_status require_a_winner(const contest *of) {
     return VKERN_ERROR_NO_DEVICE;
 }
 
-static vkern_status rank(contest *of, const vkern_rank_options *options, size_t capacity,
+static vkern_status rank(ranking *of, const vkern_rank_options *options, size_t capacity,
                          vkern_device_rank *ranks, size_t *count) {
     if (capacity == 0)
         return FAIL(VKERN_ERROR_ARGUMENT, "capacity is 0");
@@ -154,7 +154,7 @@ vkern_status vkern_rank_devices(const vkern_rank_options *options, vkern_device_
     REQUIRE_ARGUMENT(ranks);
     REQUIRE_ARGUMENT(count);
     *count = 0;
-    contest *of = calloc(1, sizeof *of);
+    ranking *of = calloc(1, sizeof *of);
     if (!of)
         return FAIL_HOST_MEMORY();
     const vkern_status status = rank(of, options, capacity, ranks, count);

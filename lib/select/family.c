@@ -47,8 +47,8 @@ int64_t large_array_elements(const gpu_info *gpu) {
     return floor_pow2(MIN(bytes, GIB) / 4);
 }
 
-int32_t workgroup_up_to(const gpu_info *gpu, int32_t wish) {
-    return (int32_t)floor_pow2(MIN(wish, gpu->max_invocations));
+int32_t workgroup_up_to(const gpu_info *gpu, int32_t wanted) {
+    return (int32_t)floor_pow2(MIN(wanted, gpu->max_invocations));
 }
 
 int64_t held_within_registers(const gpu_info *gpu, int64_t workgroup, int64_t words) {

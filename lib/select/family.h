@@ -138,7 +138,7 @@ int64_t held_within_registers(const gpu_info *gpu, int64_t workgroup, int64_t wo
 /* For a kernel that adds up so many lanes, by shuffles if it requires a size of subgroup. */
 bool subgroup_promising(const gpu_info *gpu, int32_t size, int64_t lanes);
 
-/* The device's limit on a workgroup, if that is below the wish. */
-int32_t workgroup_up_to(const gpu_info *gpu, int32_t wish);
+/* The device's limit on a workgroup, if that is below what is wanted. */
+int32_t workgroup_up_to(const gpu_info *gpu, int32_t wanted);
 
 #endif

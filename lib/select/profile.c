@@ -14,7 +14,7 @@
 #define DISTANCE_OF_ANOTHER_MODEL 0.5
 
 /* Of equally near winners, the earlier kind serves. */
-typedef enum origin { FROM_USER, FROM_SHIPPED, FROM_RELATED, HINT } origin;
+typedef enum origin { FROM_USER, FROM_SHIPPED, FROM_RELATED, SUGGESTED } origin;
 
 /* A row is parsed when its family is first used, so opening a device stays quick. */
 struct profile_winner {
@@ -84,7 +84,7 @@ static vkern_status settle(profile *profile, size_t first, vkern_status status) 
     if (profile->winners.count > 0)
         qsort(all, profile->winners.count, sizeof *all, in_order_of_service);
     profile->user_problems = profile->shipped_problems = 0;
-    for (size_t i = 0; i < profile->winners.count && all[i].origin != HINT; i++)
+    for (size_t i = 0; i < profile->winners.count && all[i].origin != SUGGESTED; i++)
         if (i == 0 || all[i].origin != all[i - 1].origin ||
             strcmp(all[i].problem_text, all[i - 1].problem_text) != 0)
             ++*(all[i].origin == FROM_USER ? &profile->user_problems : &profile->shipped_problems);
@@ -97,7 +97,7 @@ static vkern_status add_users_row(void *context, const db_row *row) {
     if (!row->is_winner)
         return kinship == KIN_SAME_DRIVER ? faults_add(&profile->faults, row) : VKERN_OK;
     return add_row(profile, row,
-                   (profile_winner){.origin = kinship == KIN_STRANGER ? HINT : FROM_USER,
+                   (profile_winner){.origin = kinship == KIN_STRANGER ? SUGGESTED : FROM_USER,
                                     .kinship = kinship,
                                     .processors = profile->gpu->processors});
 }
@@ -116,7 +116,7 @@ vkern_status profile_add_all_models(profile *profile, db_writer *database) {
 }
 
 /* Related GPUs are those of one vendor and one kind. The winners of one with other registers are
- * only hints. */
+ * only suggestions. */
 static vkern_status add_shipped_row(void *context, const db_row *row) {
     profile *profile = context;
     if (!row->is_winner || row->device.vendor_id != profile->gpu->facts.vendor_id)
@@ -130,7 +130,7 @@ static vkern_status add_shipped_row(void *context, const db_row *row) {
         profile, row,
         (profile_winner){.origin = kinship != KIN_STRANGER                         ? FROM_SHIPPED
                                    : tuned_on.registers == profile->gpu->registers ? FROM_RELATED
-                                                                                   : HINT,
+                                                                                   : SUGGESTED,
                          .kinship = kinship,
                          .has_another_balance =
                              kinship == KIN_STRANGER && tuned_on.multiplications_per_byte !=
@@ -145,14 +145,16 @@ vkern_status profile_add_shipped(profile *profile) {
     return settle(profile, first, db_scan_shipped(add_shipped_row, profile));
 }
 
-vkern_status profile_add_hint(profile *profile, const problem *problem, const config *config) {
+vkern_status profile_add_suggestion(profile *profile, const problem *problem,
+                                    const config *config) {
     const problem_text text = problem_print(problem);
     const config_json json = config_print_json(problem->family, config);
     return add_row(
         profile,
         &(db_row){.problem = text.text, .config = json.text, .shader_hash = "", .time = ""},
-        (profile_winner){
-            .origin = HINT, .kinship = KIN_SAME_DRIVER, .processors = profile->gpu->processors});
+        (profile_winner){.origin = SUGGESTED,
+                         .kinship = KIN_SAME_DRIVER,
+                         .processors = profile->gpu->processors});
 }
 
 /* False if the row is another family's, or cannot be used. */
@@ -234,7 +236,7 @@ static const profile_winner *next_nearest(profile *profile, const problem *wante
         profile_winner *each = &profile->winners.items[i];
         /* The place in the list breaks ties. */
         const double own = distance_to(profile, each, wanted) + 1e-12 * (double)i;
-        if (own > *distance && own < limit && (last == HINT || may_serve(each)) &&
+        if (own > *distance && own < limit && (last == SUGGESTED || may_serve(each)) &&
             may_run(profile, each, wanted)) {
             nearest = each;
             limit = own;
@@ -341,7 +343,8 @@ int profile_suggest(profile *profile, const problem *wanted, config *suggested, 
     double distance = -INFINITY;
     /* Neighbours often share a winner, and each look goes through all rows. */
     for (int looks = 0; count < most && looks < 4 * most; looks++) {
-        const profile_winner *nearest = next_nearest(profile, wanted, HINT, INFINITY, &distance);
+        const profile_winner *nearest =
+            next_nearest(profile, wanted, SUGGESTED, INFINITY, &distance);
         if (!nearest)
             break;
         fit(profile, nearest, wanted, &suggested[count]);

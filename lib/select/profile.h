@@ -40,11 +40,11 @@ vkern_status profile_add_shipped(profile *profile);
 /* Adds this model's winners and this driver's faults. A failure adds no winner. */
 vkern_status profile_add_database(profile *profile, const char *path);
 
-/* The same through a tuner's connection, with the winners of other models as hints. */
+/* The same through a tuner's connection, with the winners of other models as suggestions. */
 vkern_status profile_add_all_models(profile *profile, db_writer *database);
 
-/* A hint is suggested, and never selected. */
-vkern_status profile_add_hint(profile *profile, const problem *problem, const config *config);
+/* A suggestion starts a search, and is never selected. */
+vkern_status profile_add_suggestion(profile *profile, const problem *problem, const config *config);
 
 /* For a family that is about to be freed. */
 void profile_forget(profile *profile, const family *family);

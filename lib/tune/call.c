@@ -77,12 +77,13 @@ static vkern_status tune(vkern_device *device, const workload *work, listener *l
         outcomes[i] = (outcome){.problem = work->list.items[i].problem, .place = i};
     const gpu_info *gpu = gpu_get_info(device->gpu);
     const vkern_memory_info memory = gpu_get_memory(device->gpu);
-    lab lab;
-    lab_init(&lab, gpu->facts.index, memory.limit_bytes - memory.reserved_bytes, work->families.of);
-    lab.twin = device->gpu;
+    runner runner;
+    runner_init(&runner, gpu->facts.index, memory.limit_bytes - memory.reserved_bytes,
+                work->families.of);
+    runner.twin = device->gpu;
     tuning tuning = {
         .gpu = gpu,
-        .lab = &lab.link,
+        .runner = &runner.link,
         .settings = {.strategy = options->strategy,
                      .trials = options->trials,
                      .fresh = options->fresh != 0,
@@ -99,7 +100,7 @@ static vkern_status tune(vkern_device *device, const workload *work, listener *l
     char cause[ERROR_MESSAGE_BYTES] = "";
     text_append(cause, sizeof cause, "%s", vkern_last_error());
     tuning_close(&tuning);
-    lab_release(&lab);
+    runner_release(&runner);
     count_outcomes(outcomes, count, report);
     free(outcomes);
     const vkern_status reloaded = has_begun ? vkern_device_reload_profile(device) : VKERN_OK;

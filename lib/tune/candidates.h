@@ -17,7 +17,7 @@ typedef struct candidate {
     bool is_incumbent;  /* what programs run now */
     bool was_wrong;     /* in an earlier run, and this one is fresh */
     double seconds;     /* NaN unless it was found right */
-    unsigned passed_in; /* the setting-up of the lab in which it was last measured, or 0 */
+    unsigned passed_in; /* the setting-up of the runner in which it was last measured, or 0 */
 } candidate;
 
 /* All zeros is an empty set. Adding moves the candidates in memory, but not in order. */

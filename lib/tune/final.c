@@ -35,10 +35,10 @@ bool gains_beyond_noise(const double *incumbent, const double *challenger, int r
            MAX(2 * standard_error, rounds < FEWEST_SOUND_ROUNDS ? LEAST_UNSOUND_GAIN : LEAST_GAIN);
 }
 
-double final_seconds(const examiner *examiner) {
-    const double call = isnan(examiner->outcome->seconds) ? 0 : examiner->outcome->seconds;
+double final_seconds(const evaluator *evaluator) {
+    const double call = isnan(evaluator->outcome->seconds) ? 0 : evaluator->outcome->seconds;
     /* The ragged problems have pipelines of their own. */
-    return examiner->longest_step + CHALLENGERS * FEWEST_SOUND_ROUNDS * MAX(call, 0.01);
+    return evaluator->longest_step + CHALLENGERS * FEWEST_SOUND_ROUNDS * MAX(call, 0.01);
 }
 
 static heat line_up(candidates *all, candidate *incumbent) {
@@ -81,26 +81,28 @@ static bool is_undecided(const heat *heat) {
     return false;
 }
 
-static bool needs_another_round(const examiner *examiner, const heat *heat, double round_seconds) {
+static bool needs_another_round(const evaluator *evaluator, const heat *heat,
+                                double round_seconds) {
     if (heat->rounds < FEWEST_SOUND_ROUNDS && round_seconds < QUICK_ROUND_SECONDS)
         return true;
-    const bool has_time = os_now() + round_seconds + examiner->longest_step < examiner->deadline &&
-                          !examiner->tuning->is_cancelled;
+    const bool has_time =
+        os_now() + round_seconds + evaluator->longest_step < evaluator->deadline &&
+        !evaluator->tuning->is_cancelled;
     return has_time && heat->rounds < FINAL_MOST_ROUNDS &&
            (heat->rounds < USUAL_ROUNDS || is_undecided(heat));
 }
 
 /* In turns, so that a drifting clock treats all alike. Leaves no rounds if one is rejected. */
-static vkern_status time_in_turns(examiner *examiner, heat *heat) {
+static vkern_status time_in_turns(evaluator *evaluator, heat *heat) {
     for (int i = 0; i < heat->count; i++)
-        TRY(examiner_measure(examiner, heat->finalists[i]));
-    for (double round_seconds = 0; needs_another_round(examiner, heat, round_seconds);
+        TRY(evaluator_measure(evaluator, heat->finalists[i]));
+    for (double round_seconds = 0; needs_another_round(evaluator, heat, round_seconds);
          heat->rounds++) {
         const double start = os_now();
         for (int turn = 0; turn < heat->count; turn++) {
             /* At its power limit, a GPU's pace depends on what ran just before. */
             const int i = heat->rounds % 2 ? heat->count - 1 - turn : turn;
-            TRY(examiner_sample(examiner, heat->finalists[i], &heat->times[i][heat->rounds]));
+            TRY(evaluator_sample(evaluator, heat->finalists[i], &heat->times[i][heat->rounds]));
             if (heat->finalists[i]->state == REJECTED) {
                 heat->rounds = 0;
                 return VKERN_OK;
@@ -111,44 +113,44 @@ static vkern_status time_in_turns(examiner *examiner, heat *heat) {
     return VKERN_OK;
 }
 
-static vkern_status fail_without_finalists(const examiner *examiner) {
-    if (examiner->starved)
+static vkern_status fail_without_finalists(const evaluator *evaluator) {
+    if (evaluator->starved)
         return FAIL(VKERN_ERROR_OUT_OF_MEMORY,
                     "none of the %zu variants tried could be used; some or all ran out of memory",
-                    examiner->candidates.tried_count);
-    const char *elsewhere = examiner->wrong_elsewhere.text;
+                    evaluator->candidates.tried_count);
+    const char *elsewhere = evaluator->wrong_elsewhere.text;
     error_set("none of the %zu variants tried gives the right result",
-              examiner->candidates.tried_count);
+              evaluator->candidates.tried_count);
     if (elsewhere[0])
         error_set("%s; some or all were wrong on %s, and so may serve no problem",
                   vkern_last_error(), elsewhere);
-    else if (examiner->has_shunned)
+    else if (evaluator->has_shunned)
         error_set("%s; some or all may crash or hang, and only vktune tries those again",
                   vkern_last_error());
-    else if (examiner->outcome->new_count == 0)
+    else if (evaluator->outcome->new_count == 0)
         error_set("%s; a fresh run tries them again", vkern_last_error());
     /* With a kernel of the user's own, the kernel is the likelier culprit. */
-    return family_is_users(examiner->problem->family) ? VKERN_ERROR_ARGUMENT : VKERN_ERROR_DEVICE;
+    return family_is_users(evaluator->problem->family) ? VKERN_ERROR_ARGUMENT : VKERN_ERROR_DEVICE;
 }
 
-vkern_status hold_final(examiner *examiner, candidate *incumbent) {
-    outcome *outcome = examiner->outcome;
+vkern_status hold_final(evaluator *evaluator, candidate *incumbent) {
+    outcome *outcome = evaluator->outcome;
     for (;;) {
-        heat heat = line_up(&examiner->candidates, incumbent);
+        heat heat = line_up(&evaluator->candidates, incumbent);
         if (heat.count == 0)
-            return fail_without_finalists(examiner);
-        TRY(time_in_turns(examiner, &heat));
+            return fail_without_finalists(evaluator);
+        TRY(time_in_turns(evaluator, &heat));
         if (heat.rounds == 0)
             continue;
         const int place = place_of_winner(&heat);
         candidate *winner = heat.finalists[place];
-        TRY(examiner_check_ragged(examiner, winner));
+        TRY(evaluator_check_ragged(evaluator, winner));
         if (winner->state == REJECTED)
             continue;
         outcome->before_seconds = heat.incumbent < 0 ? NAN : median_time(&heat, heat.incumbent);
         outcome->seconds = median_time(&heat, place);
         outcome->winner = winner->config;
         outcome->has_winner = true;
-        return examiner_store_winner(examiner, &winner->config, outcome->seconds);
+        return evaluator_store_winner(evaluator, &winner->config, outcome->seconds);
     }
 }

@@ -5,15 +5,15 @@
 #include <math.h>
 
 typedef struct reading {
-    examiner *examiner;
+    evaluator *evaluator;
     history *history;
     bool is_afresh;
     int64_t last_trial;
 } reading;
 
-static bool is_current(const examiner *examiner, const db_row *row) {
-    return db_kinship_of(&row->device, examiner->tuning->gpu) == KIN_SAME_DRIVER &&
-           strcmp(row->shader_hash, examiner->shader_hash.text) == 0;
+static bool is_current(const evaluator *evaluator, const db_row *row) {
+    return db_kinship_of(&row->device, evaluator->tuning->gpu) == KIN_SAME_DRIVER &&
+           strcmp(row->shader_hash, evaluator->shader_hash.text) == 0;
 }
 
 static void note_stale(history *history, timed variant) {
@@ -28,26 +28,26 @@ static void note_stale(history *history, timed variant) {
 }
 
 /* Twice what was too little, or enough to tell that it hangs. */
-static bool has_time_to_try_again(const examiner *examiner, double stopped_after) {
-    const double timeout = examiner->tuning->settings.timeout_seconds;
-    return examiner->deadline - os_now() >
+static bool has_time_to_try_again(const evaluator *evaluator, double stopped_after) {
+    const double timeout = evaluator->tuning->settings.timeout_seconds;
+    return evaluator->deadline - os_now() >
            fmin(2 * stopped_after, timeout > 0 ? timeout : PATIENCE_SECONDS);
 }
 
 static vkern_status read_row(void *context, const db_row *row) {
     reading *reading = context;
-    examiner *examiner = reading->examiner;
+    evaluator *evaluator = reading->evaluator;
     history *history = reading->history;
     const db_verdict verdict = db_verdict_named(row->verdict);
     const bool is_right = verdict == VERDICT_RIGHT;
     timed variant = {.seconds = is_right ? row->seconds : NAN};
     const vkern_status parsed =
-        config_read_json(examiner->problem->family, row->config, &variant.config);
+        config_read_json(evaluator->problem->family, row->config, &variant.config);
     if (parsed != VKERN_OK ||
-        !config_is_valid(examiner->tuning->gpu, examiner->problem, &variant.config) ||
+        !config_is_valid(evaluator->tuning->gpu, evaluator->problem, &variant.config) ||
         (is_right && !(variant.seconds > 1e-12 && variant.seconds < 1e12)))
         return db_forgive(parsed);
-    if (!is_current(examiner, row)) {
+    if (!is_current(evaluator, row)) {
         if (is_right && !row->is_winner)
             note_stale(history, variant);
         return VKERN_OK;
@@ -57,64 +57,65 @@ static vkern_status read_row(void *context, const db_row *row) {
         history->winner = variant;
         return VKERN_OK;
     }
-    if (verdict == VERDICT_STOPPED && has_time_to_try_again(examiner, row->seconds))
+    if (verdict == VERDICT_STOPPED && has_time_to_try_again(evaluator, row->seconds))
         return VKERN_OK;
     size_t place = 0;
-    if (verdict == VERDICT_SUSPECT && !examiner->tuning->settings.has_no_worker)
-        return candidates_start_with(&examiner->candidates, &variant.config, &place);
+    if (verdict == VERDICT_SUSPECT && !evaluator->tuning->settings.has_no_worker)
+        return candidates_start_with(&evaluator->candidates, &variant.config, &place);
     reading->last_trial = MAX(reading->last_trial, instant_of(row->time));
-    TRY(candidates_include(&examiner->candidates, &variant.config, &place));
-    candidate *known = &examiner->candidates.list.items[place];
+    TRY(candidates_include(&evaluator->candidates, &variant.config, &place));
+    candidate *known = &evaluator->candidates.list.items[place];
     known->is_put_off = verdict == VERDICT_STOPPED;
     known->was_wrong = reading->is_afresh && verdict == VERDICT_WRONG;
     if (reading->is_afresh)
         return VKERN_OK;
-    examiner->candidates.spilling_count += verdict == VERDICT_SPILLS;
-    candidates_settle(&examiner->candidates, known, variant.seconds);
+    evaluator->candidates.spilling_count += verdict == VERDICT_SPILLS;
+    candidates_settle(&evaluator->candidates, known, variant.seconds);
     return VKERN_OK;
 }
 
-static vkern_status scan(examiner *examiner, db_visitor visit, void *context) {
-    const db_scope scope = {.model = examiner->tuning->gpu, .problem = examiner->text.text};
-    return db_writer_scan(examiner->tuning->database, scope, visit, context);
+static vkern_status scan(evaluator *evaluator, db_visitor visit, void *context) {
+    const db_scope scope = {.model = evaluator->tuning->gpu, .problem = evaluator->text.text};
+    return db_writer_scan(evaluator->tuning->database, scope, visit, context);
 }
 
 static vkern_status forget_row(void *context, const db_row *row) {
-    examiner *examiner = context;
+    evaluator *evaluator = context;
     const db_verdict verdict = db_verdict_named(row->verdict);
-    const bool stays = row->is_winner || !is_current(examiner, row) || db_verdict_bars(verdict) ||
+    const bool stays = row->is_winner || !is_current(evaluator, row) || db_verdict_bars(verdict) ||
                        verdict == VERDICT_SUSPECT;
-    return stays ? VKERN_OK : db_delete(examiner->tuning->database, row);
+    return stays ? VKERN_OK : db_delete(evaluator->tuning->database, row);
 }
 
-vkern_status history_read(examiner *examiner, bool afresh, history *history) {
+vkern_status history_read(evaluator *evaluator, bool afresh, history *history) {
     *history = (struct history){0};
     if (afresh) {
-        TRY(db_begin(examiner->tuning->database));
-        TRY(db_end(examiner->tuning->database, scan(examiner, forget_row, examiner)));
+        TRY(db_begin(evaluator->tuning->database));
+        TRY(db_end(evaluator->tuning->database, scan(evaluator, forget_row, evaluator)));
     }
-    return scan(examiner, read_row, &(reading){examiner, history, afresh, NO_INSTANT});
+    return scan(evaluator, read_row, &(reading){evaluator, history, afresh, NO_INSTANT});
 }
 
 typedef struct inquiry {
-    const examiner *examiner;
+    const evaluator *evaluator;
     config_json variant;
     bool *has_fault;
 } inquiry;
 
 static vkern_status note_fault(void *context, const db_row *row) {
     const inquiry *of = context;
-    *of->has_fault |= is_current(of->examiner, row) && strcmp(row->config, of->variant.text) == 0 &&
+    *of->has_fault |= is_current(of->evaluator, row) &&
+                      strcmp(row->config, of->variant.text) == 0 &&
                       db_verdict_deposes(db_verdict_named(row->verdict));
     return VKERN_OK;
 }
 
-vkern_status history_has_fault(examiner *examiner, const config *variant, bool *has_fault) {
-    const family *family = examiner->problem->family;
-    const fault *fault = faults_find(&examiner->tuning->profile.faults, family, variant);
+vkern_status history_has_fault(evaluator *evaluator, const config *variant, bool *has_fault) {
+    const family *family = evaluator->problem->family;
+    const fault *fault = faults_find(&evaluator->tuning->profile.faults, family, variant);
     *has_fault = fault && fault->is_wrong;
-    return scan(examiner, note_fault,
-                &(inquiry){examiner, config_print_json(family, variant), has_fault});
+    return scan(evaluator, note_fault,
+                &(inquiry){evaluator, config_print_json(family, variant), has_fault});
 }
 
 typedef struct standings {

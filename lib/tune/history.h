@@ -2,7 +2,7 @@
 #ifndef TUNE_HISTORY_H
 #define TUNE_HISTORY_H
 
-#include "tune/examiner.h"
+#include "tune/evaluator.h"
 
 enum { STALE_LEADERS = 3 };
 
@@ -22,10 +22,10 @@ typedef struct history {
  *
  * `afresh` settles none, and deletes those measurements. But a fault stays until a new trial of its
  * variant replaces it, since the search may never come to that one. */
-vkern_status history_read(examiner *examiner, bool afresh, history *history);
+vkern_status history_read(evaluator *evaluator, bool afresh, history *history);
 
 /* Whether the variant has failed on this problem, or was wrong on any. */
-vkern_status history_has_fault(examiner *examiner, const config *variant, bool *has_fault);
+vkern_status history_has_fault(evaluator *evaluator, const config *variant, bool *has_fault);
 
 /* Gives each outcome the kind of NOT_REACHED that earlier runs have earned it. */
 vkern_status history_mark_outcomes(tuning *tuning, outcome *outcomes, size_t count);

@@ -6,14 +6,14 @@
 #define GOOD_ENOUGH 0.3
 
 static candidates *candidates_of(const picker *picker) {
-    return &picker->examiner->candidates;
+    return &picker->evaluator->candidates;
 }
 
-static uint64_t hash_of_pipelines(const examiner *examiner, const operands *operands,
+static uint64_t hash_of_pipelines(const evaluator *evaluator, const operands *operands,
                                   const config *config) {
     gpu_job job = {0};
-    examiner->problem->family->record(&job, examiner->tuning->gpu, examiner->problem, config,
-                                      operands);
+    evaluator->problem->family->record(&job, evaluator->tuning->gpu, evaluator->problem, config,
+                                       operands);
     uint64_t hash = 0;
     const gpu_step *steps = job_steps(&job);
     for (size_t i = 0; i < job.step_count; i++)
@@ -25,22 +25,22 @@ static uint64_t hash_of_pipelines(const examiner *examiner, const operands *oper
 
 static vkern_status find_kernels(picker *picker) {
     const candidates *all = candidates_of(picker);
-    const problem *problem = picker->examiner->problem;
+    const problem *problem = picker->evaluator->problem;
     picker->kernels = calloc(all->list.count, sizeof *picker->kernels);
     if (!picker->kernels)
         return FAIL_HOST_MEMORY();
     const operands operands = example_stand_ins(problem);
     for (size_t i = 0; i < all->list.count; i++)
         picker->kernels[i] =
-            hash_of_pipelines(picker->examiner, &operands, &all->list.items[i].config);
+            hash_of_pipelines(picker->evaluator, &operands, &all->list.items[i].config);
     return VKERN_OK;
 }
 
 static vkern_status create_guide(picker *picker) {
-    const examiner *examiner = picker->examiner;
-    const tuning_settings *settings = &examiner->tuning->settings;
+    const evaluator *evaluator = picker->evaluator;
+    const tuning_settings *settings = &evaluator->tuning->settings;
     const candidates *all = candidates_of(picker);
-    const family *family = examiner->problem->family;
+    const family *family = evaluator->problem->family;
     const size_t parameters = (size_t)family_parameter_count(family);
     const size_t axes = parameters + (family->estimate != NULL);
     double *values = calloc(all->list.count, axes * sizeof *values);
@@ -52,7 +52,8 @@ static vkern_status create_guide(picker *picker) {
         for (size_t axis = 0; axis < parameters; axis++)
             point[axis] = config->of[axis];
         if (family->estimate)
-            point[parameters] = family->estimate(examiner->tuning->gpu, examiner->problem, config);
+            point[parameters] =
+                family->estimate(evaluator->tuning->gpu, evaluator->problem, config);
     }
     const vkern_status status = guide_create(values, all->list.count, (int)axes, settings->strategy,
                                              settings->seed, &picker->guide);
@@ -60,14 +61,14 @@ static vkern_status create_guide(picker *picker) {
     return status;
 }
 
-vkern_status picker_create(examiner *examiner, picker *created) {
-    *created = (picker){.examiner = examiner};
-    const candidates *all = &examiner->candidates;
+vkern_status picker_create(evaluator *evaluator, picker *created) {
+    *created = (picker){.evaluator = evaluator};
+    const candidates *all = &evaluator->candidates;
     TRY(create_guide(created));
     for (size_t i = 0; i < all->list.count; i++)
         if (all->list.items[i].state != UNTRIED)
             TRY(picker_learn(created, &all->list.items[i]));
-    return gpu_is_software(examiner->tuning->gpu) ? VKERN_OK : find_kernels(created);
+    return gpu_is_software(evaluator->tuning->gpu) ? VKERN_OK : find_kernels(created);
 }
 
 void picker_release(picker *picker) {
@@ -108,8 +109,8 @@ static size_t most_promising(const picker *picker, bool compiled) {
 
 static vkern_status compile_next_batch(picker *picker) {
     /* Twice the processors evens out their work, when all will be tried anyway. */
-    const int size = MIN(os_cpu_count() * (picker->guide.model ? 1 : 2), LAB_MAX_BATCH);
-    candidate *batch[LAB_MAX_BATCH];
+    const int size = MIN(os_cpu_count() * (picker->guide.model ? 1 : 2), RUNNER_MAX_BATCH);
+    candidate *batch[RUNNER_MAX_BATCH];
     int count = 0;
     while (count < size) {
         size_t place = next_starter(picker, true);
@@ -120,7 +121,7 @@ static vkern_status compile_next_batch(picker *picker) {
             return FAIL_HOST_MEMORY();
         batch[count++] = &candidates_of(picker)->list.items[place];
     }
-    return examiner_compile(picker->examiner, batch, count);
+    return evaluator_compile(picker->evaluator, batch, count);
 }
 
 vkern_status picker_pick(picker *picker, candidate **next) {

@@ -6,11 +6,11 @@
 #ifndef TUNE_PICKER_H
 #define TUNE_PICKER_H
 
-#include "tune/examiner.h"
+#include "tune/evaluator.h"
 #include "tune/guide.h"
 
 typedef struct picker {
-    examiner *examiner;
+    evaluator *evaluator;
     guide guide;
     /* For each candidate, a hash of its pipelines, which many share. NULL on a software device,
      * which compiles only as it runs. */
@@ -19,7 +19,7 @@ typedef struct picker {
 } picker;
 
 /* No candidate may be added afterwards. Release the picker after a failure too. */
-vkern_status picker_create(examiner *examiner, picker *created);
+vkern_status picker_create(evaluator *evaluator, picker *created);
 void picker_release(picker *picker);
 
 /* The starters come first. One candidate must be left. */

@@ -4,7 +4,7 @@
 
 #include "db/writer.h"
 #include "select/profile.h"
-#include "tune/lab.h"
+#include "tune/runner.h"
 #include <vkern/tune.h>
 
 typedef enum outcome_kind {
@@ -54,22 +54,22 @@ typedef struct tuning_observer {
 /* The caller sets the first four, and zeroes the rest. */
 typedef struct tuning {
     const gpu_info *gpu;
-    lab_link *lab;
+    runner_link *runner;
     tuning_settings settings;
     tuning_observer observer;
 
     gpu_info model;      /* `gpu` then points here: the same, with what a check has found */
     db_writer *database; /* NULL if nothing is to be stored */
     db_identity identity;
-    profile profile;   /* as programs had it before the run, and hints */
+    profile profile;   /* as programs had it before the run, and suggestions */
     double give_up_at; /* a little after the budget, so that a final can end */
     bool is_cancelled;
-    int failures_to_begin; /* problems in a row that took the lab down before any variant ran */
+    int failures_to_begin; /* problems in a row that took the runner down before any variant ran */
     double commit_seconds;
     char *marker_stem; /* see suspects.h */
 } tuning;
 
-/* Without a database, only an examiner can work on it. Close it after a failure too. */
+/* Without a database, only an evaluator can work on it. Close it after a failure too. */
 vkern_status tuning_open(tuning *tuning, bool has_database, const char *database);
 void tuning_close(tuning *tuning);
 

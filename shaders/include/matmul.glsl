@@ -5,7 +5,7 @@
 //
 //   TILE_M, TILE_N  the outputs that `locate` hands out at a time
 //   TILE_K          how much of k one turn of the main loop takes: a slice
-//   BAND            rows of tiles that run together, to share b in the cache
+//   BAND            the tile swizzle: rows of tiles that run together, to share b in the cache
 #include "reals.glsl"
 #include "product/epilogue.glsl"
 
@@ -69,7 +69,7 @@ int batch_offset(Strides strides, uint outer, uint inner) {
     return int(outer) * strides.outer + int(inner) * strides.inner;
 }
 
-// Tiles run down a band, then across, then through the bands, the batches and the splits.
+// Tiles run down BAND rows, then across, then through such groups, the batches and the splits.
 Tile locate(uint index) {
     const uint down = ceil_div(push.m, TILE_M), across = ceil_div(push.n, TILE_N);
     const uint matrix = SPLITS_K || BATCH_AXES > 0 ? index / (down * across) : 0;

@@ -85,10 +85,10 @@ static void tune_with_fallback(int cheat) {
     vkern_device *device = NULL;
     EXPECT_OK(vkern_device_open(NULL, &device));
     const gpu_info *gpu = gpu_get_info(device->gpu);
-    lab lab;
-    lab_init(&lab, gpu->facts.index, UINT64_MAX, families);
+    runner runner;
+    runner_init(&runner, gpu->facts.index, UINT64_MAX, families);
     tuning tuning = {.gpu = gpu,
-                     .lab = &lab.link,
+                     .runner = &runner.link,
                      .settings = {.trials = CHEATS, .start = os_now(), .budget_seconds = INFINITY},
                      .observer.on_rejection = note_cause};
     EXPECT_OK(tuning_open(&tuning, true, "profiles.db"));
@@ -110,7 +110,7 @@ static void tune_with_fallback(int cheat) {
     EXPECT_OK(tuning_run(&tuning, &result, 1));
     free(copy);
     tuning_close(&tuning);
-    lab_release(&lab);
+    runner_release(&runner);
     vkern_device_close(device);
 
     EXPECT(result.winner.of[0] == HONEST);

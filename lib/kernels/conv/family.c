@@ -61,21 +61,21 @@ static int32_t loader_registers(const tiling *of) {
     return 3 * (int32_t)ceil_div((int64_t)of->tile_n * of->tile_k / 4, of->workgroup) + 12;
 }
 
-typedef struct contest {
+typedef struct cheapest {
     config best;
     double least;
-} contest;
+} cheapest;
 
-static void enter(contest *contest, const gpu_info *gpu, const problem *problem, config each) {
+static void enter(cheapest *found, const gpu_info *gpu, const problem *problem, config each) {
     for (int split = 0; split < parameters[SPLIT_K].count; split++) {
         each.of[SPLIT_K] = parameters[SPLIT_K].values[split];
         const double cost = estimate(gpu, problem, &each);
-        if (cost < contest->least)
-            *contest = (struct contest){each, cost};
+        if (cost < found->least)
+            *found = (struct cheapest){each, cost};
     }
 }
 
-static void enter_tiles(contest *contest, const gpu_info *gpu, const problem *problem,
+static void enter_tiles(cheapest *found, const gpu_info *gpu, const problem *problem,
                         const config *choices, size_t count) {
     for (size_t i = 0; i < count; i++) {
         config each = choices[i];
@@ -84,7 +84,7 @@ static void enter_tiles(contest *contest, const gpu_info *gpu, const problem *pr
             continue;
         each.of[ROLLED] = tiles.is_rolled;
         each.of[SUBGROUP] = tiles.subgroup;
-        enter(contest, gpu, problem, each);
+        enter(found, gpu, problem, each);
     }
 }
 
@@ -102,13 +102,13 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
     /* A CPU takes long to compile tiles, and gains nothing by a split. */
     if (gpu_is_software(gpu))
         return (config){{DIRECT, 64, [THREAD_M] = 8, [SPLIT_K] = 1}};
-    contest contest = {.least = INFINITY};
-    enter(&contest, gpu, problem, (config){{DIRECT, 128, [THREAD_M] = 1}});
-    enter(&contest, gpu, problem, (config){{DIRECT, 128, [THREAD_M] = 4}});
-    enter_tiles(&contest, gpu, problem, tiles, COUNT_OF(tiles));
+    cheapest found = {.least = INFINITY};
+    enter(&found, gpu, problem, (config){{DIRECT, 128, [THREAD_M] = 1}});
+    enter(&found, gpu, problem, (config){{DIRECT, 128, [THREAD_M] = 4}});
+    enter_tiles(&found, gpu, problem, tiles, COUNT_OF(tiles));
     if (!gpu_has_many_registers(gpu))
-        enter_tiles(&contest, gpu, problem, lighter_tiles, COUNT_OF(lighter_tiles));
-    return contest.best;
+        enter_tiles(&found, gpu, problem, lighter_tiles, COUNT_OF(lighter_tiles));
+    return found.best;
 }
 
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {

@@ -106,8 +106,8 @@ static bool suits_the_device(const gpu_info *gpu, const fft_launch *launch, int 
            (of->stages <= 3 || of->points >= 8);
 }
 
-/* Whether some launch takes these wishes as they are, and none would take smaller ones alike. */
-static bool wishes_hold(const fft_schedule *schedule, const config *config, bool for_rows) {
+/* Whether some launch takes these hints as they are, and none would take smaller ones alike. */
+static bool hints_hold(const fft_schedule *schedule, const config *config, bool for_rows) {
     const int points_at = for_rows ? FFT_ROW_POINTS : FFT_COLUMN_POINTS;
     const int32_t points = config->of[points_at];
     const int32_t lines = config->of[for_rows ? FFT_ROW_LINES : FFT_COLUMN_LINES];
@@ -159,8 +159,8 @@ bool fft_promising(const gpu_info *gpu, const problem *problem, const config *co
     if (!has_a_chance(gpu, &seen, config) || (columns > 1 && columns * seen.complex_bytes < 32))
         return false;
     fft_schedule schedule;
-    bool promises = make(gpu, problem, config, &schedule) && wishes_hold(&schedule, config, true) &&
-                    wishes_hold(&schedule, config, false);
+    bool promises = make(gpu, problem, config, &schedule) && hints_hold(&schedule, config, true) &&
+                    hints_hold(&schedule, config, false);
     for (size_t i = 0; i < schedule.launches.count && promises; i++) {
         const fft_launch *launch = &schedule.launches.items[i];
         promises = suits_the_device(gpu, launch, seen.complex_bytes) &&

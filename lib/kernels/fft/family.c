@@ -18,7 +18,7 @@ static const parameter parameters[] = {
     {0},
 };
 
-/* Every wish yields as far as it must. */
+/* Every hint yields as far as it must. */
 static bool valid(const gpu_info *gpu, const problem *problem, const config *config) {
     (void)gpu;
     (void)problem;

@@ -95,7 +95,7 @@ static inline fft_kind fft_kind_along(const fft_transform *of, int axis) {
 /* Refuses a length that a transform of this kind cannot have. */
 vkern_status fft_check_length(fft_kind kind, int64_t length);
 
-/* The parameters. All are wishes, which yield to a device's limits. docs/fft.md explains them. */
+/* The parameters. All are hints, which yield to a device's limits. docs/fft.md explains them. */
 enum {
     FFT_ROW_POINTS,
     FFT_ROW_LINES,

@@ -15,7 +15,7 @@ typedef struct group_needs {
     int staged_count; /* elements of a line that gather in shared memory for storing, or 0 */
     int reserved;     /* those of them that exchanges must leave alone */
 
-    int points, lines; /* wishes */
+    int points, lines; /* hints */
     bool ascends, by_parts;
 } group_needs;
 
@@ -37,7 +37,7 @@ typedef enum group_fitness {
 /* The most points that an invocation can hold in the device's registers. */
 int group_affordable_points(const gpu_info *gpu, int complex_bytes);
 
-/* As near to the wishes as the device allows. */
+/* As near to the hints as the device allows. */
 group_fitness group_fit(const gpu_info *gpu, const group_needs *needs, fft_group *group);
 
 #endif

@@ -26,7 +26,7 @@ int64_t fft_core_of(fft_kind kind, int64_t size) {
     return reduced(kind, size).core;
 }
 
-static group_needs wishes(const config *config, const fft_line *line, bool is_for_rows) {
+static group_needs hints(const config *config, const fft_line *line, bool is_for_rows) {
     return (group_needs){.complex_bytes = line->complex_bytes,
                          .points = config->of[is_for_rows ? FFT_ROW_POINTS : FFT_COLUMN_POINTS],
                          .lines = config->of[is_for_rows ? FFT_ROW_LINES : FFT_COLUMN_LINES],
@@ -39,7 +39,7 @@ static bool fits_one_pass(const gpu_info *gpu, const config *config, const fft_l
     method->pass_count = 1;
     method->lengths[0] = method->length;
     const bool is_for_rows = method_is_for_rows(line, method);
-    group_needs needs = wishes(config, line, is_for_rows);
+    group_needs needs = hints(config, line, is_for_rows);
     needs.length = method->length;
     needs.loads_across = line->from_across;
     needs.stores_across = line->to_across;
@@ -58,7 +58,7 @@ static bool fits_one_pass(const gpu_info *gpu, const config *config, const fft_l
 
 group_needs method_pass_needs(const config *config, const fft_line *line, int64_t length,
                               bool reorders, bool convolves) {
-    group_needs needs = wishes(config, line, false);
+    group_needs needs = hints(config, line, false);
     needs.length = length;
     needs.loads_across = true;
     needs.stores_across = !reorders || line->from_across || line->to_across;

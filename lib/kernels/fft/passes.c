@@ -53,11 +53,11 @@ static vkern_status append(const route *route, fft_constants constants, const ff
     const fft_sweep *sweep = route->sweep;
     const fft_method *method = route->method;
     fft_schedule *schedule = route->scheduler->schedule;
-    const int32_t *wishes = route->scheduler->config->of;
+    const int32_t *hints = route->scheduler->config->of;
     const bool begins = from == &sweep->from;
     const bool has_no_table = (int64_t)constants.length * constants.earlier > LONGEST_TABLE;
-    constants.computes_twiddles = has_no_table || wishes[FFT_TWIDDLES] == TWIDDLES_COMPUTED;
-    constants.products = (uint32_t)MAX(wishes[FFT_PRODUCTS], (int32_t)has_no_table);
+    constants.computes_twiddles = has_no_table || hints[FFT_TWIDDLES] == TWIDDLES_COMPUTED;
+    constants.products = (uint32_t)MAX(hints[FFT_PRODUCTS], (int32_t)has_no_table);
     constants.axes = (uint32_t)sweep->axis_count;
     constants.part_axis = constants.parts > 1 && (sweep->line.from_across || sweep->line.to_across);
     constants.from_step = step_of(route, from);

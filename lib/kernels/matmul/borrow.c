@@ -1,7 +1,7 @@
 /* Using a winner on a problem near its own. Its tiles and its split of k fill the GPU there, and
  * may leave it half empty a few rows further on, or on a GPU with more processors, where even the
  * fallback would be faster. */
-#include "kernels/matmul/contest.h"
+#include "kernels/matmul/cost_model.h"
 #include "kernels/matmul/fragments.h"
 
 #include <math.h>
@@ -23,16 +23,17 @@ static bool is_nearly_the_same(const matmul_problem *a, const matmul_problem *b)
 }
 
 static bool fit(const gpu_info *gpu, const problem *wanted, const lender *from, config *winner) {
-    const contest there = fallback_contest(from->gpu, (const matmul_problem *)from->problem, false);
-    const contest here = fallback_contest(gpu, (const matmul_problem *)wanted, false);
+    const cost_model there =
+        fallback_model(from->gpu, (const matmul_problem *)from->problem, false);
+    const cost_model here = fallback_model(gpu, (const matmul_problem *)wanted, false);
     const choice as_tuned = {*winner, there.best.speed};
     const double allowed =
-        LEEWAY * here.least_cost * contest_cost(&there, &as_tuned) / there.least_cost;
-    if (contest_cost(&here, &as_tuned) <= allowed)
+        LEEWAY * here.least_cost * cost_model_estimate(&there, &as_tuned) / there.least_cost;
+    if (cost_model_estimate(&here, &as_tuned) <= allowed)
         return true;
 
-    contest refitted = contest_for(gpu, here.matmul, true);
-    contest_enter(&refitted, as_tuned);
+    cost_model refitted = cost_model_for(gpu, here.matmul, true);
+    cost_model_enter(&refitted, as_tuned);
     *winner = refitted.best.config;
     /* Matrix units that the fallback leaves unused are worth more than any fit. */
     const bool is_out_of_its_reach =

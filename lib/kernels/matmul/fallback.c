@@ -1,6 +1,6 @@
 /* The configuration for a problem that nobody has tuned: of a few kernels that fit the device, the
  * one with the least estimated time, with k split as far as that helps. */
-#include "kernels/matmul/contest.h"
+#include "kernels/matmul/cost_model.h"
 
 #include "base/numbers.h"
 #include <math.h>
@@ -38,35 +38,35 @@ static const tile_choice lighter_tiles[] = {
 /* Of reading a skinny product's large operand, for each line of the small one. */
 #define SPEED_OF_A_BYTE (1.0 / 7)
 
-static void enter_fitted(contest *contest, tile_choice each) {
-    const gpu_info *gpu = contest->gpu;
-    if (!tiling_fit(gpu, contest->matmul->base.dtype, 0, &each.tiling))
+static void enter_fitted(cost_model *model, tile_choice each) {
+    const gpu_info *gpu = model->gpu;
+    if (!tiling_fit(gpu, model->matmul->base.dtype, 0, &each.tiling))
         return;
     each.speed *= (each.tiling.is_rolled ? SPEED_OF_A_ROLLED_LOOP : 1) *
                   (gpu->shared_memory_is_cache ? SPEED_WITHOUT_SHARED_MEMORY : 1);
-    contest_enter(contest, (choice){matmul_config_of(&each.tiling), each.speed});
+    cost_model_enter(model, (choice){matmul_config_of(&each.tiling), each.speed});
 }
 
-static void enter_tiles(contest *contest, const tile_choice *choices, size_t count, bool is_plain) {
-    const vkern_dtype dtype = contest->matmul->base.dtype;
-    const double dot_speed =
-        dtype == VKERN_F16 && !is_plain ? contest->gpu->accelerators.dot_f16 : 0;
+static void enter_tiles(cost_model *model, const tile_choice *choices, size_t count,
+                        bool is_plain) {
+    const vkern_dtype dtype = model->matmul->base.dtype;
+    const double dot_speed = dtype == VKERN_F16 && !is_plain ? model->gpu->accelerators.dot_f16 : 0;
     for (size_t i = 0; i < count; i++) {
         tile_choice each = choices[i];
         if (dtype != VKERN_F64 || each.tiling.tile_k == 8) /* Registers run out. */
-            enter_fitted(contest, each);
+            enter_fitted(model, each);
         each.tiling.has_pairs = true;
         each.tiling.tile_k *= 2;
         each.speed *= dot_speed;
         if (dot_speed > 0)
-            enter_fitted(contest, each);
+            enter_fitted(model, each);
     }
 }
 
 /* Loads less far ahead, and then halves the longer side of its tile, until it fits. */
-static void enter_direct(contest *contest, int32_t workgroup, int64_t thread_m, int64_t thread_n,
+static void enter_direct(cost_model *model, int32_t workgroup, int64_t thread_m, int64_t thread_n,
                          int64_t lanes, int32_t prefetch, double speed) {
-    const gpu_info *gpu = contest->gpu;
+    const gpu_info *gpu = model->gpu;
     choice each = {{{[ALGORITHM] = DIRECT,
                      [WORKGROUP] = workgroup,
                      [THREAD_M] = (int32_t)thread_m,
@@ -78,7 +78,7 @@ static void enter_direct(contest *contest, int32_t workgroup, int64_t thread_m, 
                    speed};
     int32_t *of = each.config.of;
     plan plan;
-    while (plan_make(gpu, contest->matmul, &each.config, 0, &plan) &&
+    while (plan_make(gpu, model->matmul, &each.config, 0, &plan) &&
            plan.footprint.registers > gpu->registers && plan.sums > 1) {
         each.speed *= of[PREFETCH] > 1 ? 1 : 0.75;
         of[of[PREFETCH] > 1 ? PREFETCH : of[THREAD_M] >= of[THREAD_N] ? THREAD_M : THREAD_N] /= 2;
@@ -86,13 +86,13 @@ static void enter_direct(contest *contest, int32_t workgroup, int64_t thread_m, 
     of[SUBGROUP] = footprint_subgroup(gpu, plan.footprint);
     if (of[SUBGROUP] == 0 && lanes > 1)
         of[SUBGROUP] = gpu_shuffling_subgroup(gpu, workgroup);
-    contest_enter(contest, each);
+    cost_model_enter(model, each);
 }
 
 /* The narrow side is one tile, and the speed is that of reading the large operand. */
-static void enter_skinny(contest *contest, int64_t most_lines) {
-    const gpu_info *gpu = contest->gpu;
-    const product *whole = &contest->whole;
+static void enter_skinny(cost_model *model, int64_t most_lines) {
+    const gpu_info *gpu = model->gpu;
+    const product *whole = &model->whole;
     const int large = product_larger_operand(whole);
     const int64_t extent = product_extent(whole, large),
                   narrow = MIN(ceil_pow2(product_narrowest(whole)), most_lines);
@@ -105,36 +105,36 @@ static void enter_skinny(contest *contest, int64_t most_lines) {
     const int32_t prefetch = narrow > 4 || gpu_is_software(gpu) ? 1 : 2;
     const double speed =
         MIN((double)narrow * SPEED_OF_A_BYTE / (double)dtype_bytes(whole->of[large].dtype), 0.4);
-    enter_direct(contest, workgroup, large == MATRIX_A ? lines : narrow,
+    enter_direct(model, workgroup, large == MATRIX_A ? lines : narrow,
                  large == MATRIX_A ? narrow : lines, lanes, prefetch, speed);
 }
 
-contest fallback_contest(const gpu_info *gpu, const matmul_problem *matmul, bool is_plain) {
+cost_model fallback_model(const gpu_info *gpu, const matmul_problem *matmul, bool is_plain) {
     const bool is_cpu = gpu_is_software(gpu);
-    contest contest = contest_for(gpu, matmul, !is_plain && !is_cpu);
-    const product *whole = &contest.whole;
-    enter_tiles(&contest, tiles, is_cpu ? 1 : COUNT_OF(tiles), is_plain);
+    cost_model model = cost_model_for(gpu, matmul, !is_plain && !is_cpu);
+    const product *whole = &model.whole;
+    enter_tiles(&model, tiles, is_cpu ? 1 : COUNT_OF(tiles), is_plain);
     if (!gpu_has_many_registers(gpu))
-        enter_tiles(&contest, lighter_tiles, COUNT_OF(lighter_tiles), is_plain);
+        enter_tiles(&model, lighter_tiles, COUNT_OF(lighter_tiles), is_plain);
     /* A CPU takes seconds to compile a long body. */
     if (product_narrowest(whole) <= (is_cpu ? 2 : 16))
-        enter_skinny(&contest, matmul->base.dtype == VKERN_F64 ? 8 : 16);
-    else if (!is_cpu || contest.least_cost == INFINITY)
-        enter_direct(&contest, 128, 4, 4, CLAMP(floor_pow2(whole->k / 32), 1, 16), 2, 0.28);
+        enter_skinny(&model, matmul->base.dtype == VKERN_F64 ? 8 : 16);
+    else if (!is_cpu || model.least_cost == INFINITY)
+        enter_direct(&model, 128, 4, 4, CLAMP(floor_pow2(whole->k / 32), 1, 16), 2, 0.28);
     if (!is_plain)
-        enter_matrix_units(&contest);
-    if (contest.least_cost == INFINITY) { /* Nothing fits the registers, so something must spill. */
+        enter_matrix_units(&model);
+    if (model.least_cost == INFINITY) { /* Nothing fits the registers, so something must spill. */
         tiling smallest = tiles[0].tiling;
         smallest.is_rolled = true;
-        contest_enter(&contest, (choice){matmul_config_of(&smallest), tiles[0].speed});
+        cost_model_enter(&model, (choice){matmul_config_of(&smallest), tiles[0].speed});
     }
-    return contest;
+    return model;
 }
 
 config matmul_fallback(const gpu_info *gpu, const problem *problem) {
-    return fallback_contest(gpu, (const matmul_problem *)problem, false).best.config;
+    return fallback_model(gpu, (const matmul_problem *)problem, false).best.config;
 }
 
 config matmul_plain_config(const gpu_info *gpu, const matmul_problem *matmul) {
-    return fallback_contest(gpu, matmul, true).best.config;
+    return fallback_model(gpu, matmul, true).best.config;
 }

@@ -1,6 +1,6 @@
 /* The fallback's choices on matrix units. Their speeds are those on an H100, and are scaled so that
  * the best of them has the speed that the model gives. */
-#include "kernels/matmul/contest.h"
+#include "kernels/matmul/cost_model.h"
 #include "kernels/matmul/fragments.h"
 
 #include "base/numbers.h"
@@ -57,9 +57,9 @@ static bool takes_rolled_loops(const gpu_info *gpu) {
 }
 
 /* False if it does not suit the device. */
-static bool adapt(const contest *contest, config *config, plan *plan) {
-    const matmul_problem *matmul = contest->matmul;
-    const gpu_info *gpu = contest->gpu;
+static bool adapt(const cost_model *model, config *config, plan *plan) {
+    const matmul_problem *matmul = model->matmul;
+    const gpu_info *gpu = model->gpu;
     int32_t *of = config->of;
     of[FRAGMENT] = largest_fragment(gpu, matmul->base.dtype);
     of[SUBGROUP] = gpu_narrowest_subgroup(gpu);
@@ -80,49 +80,49 @@ static double speed_of_shape(const kernel *kernel) {
     return 1 / (0.05 + 3.5 * from_global + 1.5 * from_shared);
 }
 
-static void enter_scaled(contest *contest, const choice *choices, size_t count, double scale) {
+static void enter_scaled(cost_model *model, const choice *choices, size_t count, double scale) {
     for (size_t i = 0; i < count; i++) {
         choice each = {choices[i].config, choices[i].speed * scale};
         plan plan;
-        if (adapt(contest, &each.config, &plan))
-            contest_enter(contest, each);
+        if (adapt(model, &each.config, &plan))
+            cost_model_enter(model, each);
     }
 }
 
-static void enter_rolled(contest *contest, double best_speed) {
+static void enter_rolled(cost_model *model, double best_speed) {
     choice fitting[COUNT_OF(rolled)];
     size_t count = 0;
     double fastest = 0;
     for (size_t i = 0; i < COUNT_OF(rolled); i++) {
         config each = rolled[i];
         plan plan;
-        if (!adapt(contest, &each, &plan))
+        if (!adapt(model, &each, &plan))
             continue;
         fitting[count] = (choice){each, speed_of_shape(&plan.kernel)};
         fastest = MAX(fastest, fitting[count].speed);
         count++;
     }
     if (count > 0)
-        enter_scaled(contest, fitting, count, best_speed / fastest);
+        enter_scaled(model, fitting, count, best_speed / fastest);
 }
 
-void enter_matrix_units(contest *contest) {
-    const gpu_info *gpu = contest->gpu;
-    const double speed = matrix_speed(gpu, contest->matmul->base.dtype);
+void enter_matrix_units(cost_model *model) {
+    const gpu_info *gpu = model->gpu;
+    const double speed = matrix_speed(gpu, model->matmul->base.dtype);
     const double scale = speed / GPU_FASTEST_MATRIX_UNITS;
     if (speed == 0)
         return;
-    if (contest->matmul->precision) {
-        enter_scaled(contest, packed_splits, takes_rolled_loops(gpu) ? 2 : 1, scale);
+    if (model->matmul->precision) {
+        enter_scaled(model, packed_splits, takes_rolled_loops(gpu) ? 2 : 1, scale);
         return;
     }
-    if (product_narrowest(&contest->whole) <= 2)
+    if (product_narrowest(&model->whole) <= 2)
         return;
     if (takes_rolled_loops(gpu)) {
-        enter_rolled(contest, speed);
+        enter_rolled(model, speed);
         return;
     }
-    enter_scaled(contest, unrolled, COUNT_OF(unrolled), scale);
+    enter_scaled(model, unrolled, COUNT_OF(unrolled), scale);
     if (gpu->keeps_fragment_layouts)
-        enter_scaled(contest, packed_halves, COUNT_OF(packed_halves), scale);
+        enter_scaled(model, packed_halves, COUNT_OF(packed_halves), scale);
 }

@@ -96,13 +96,13 @@ void record_finish(gpu_job *job, const product *of, const matrix *partials, int6
 config matmul_fallback(const gpu_info *gpu, const problem *problem);
 config matmul_plain_config(const gpu_info *gpu, const matmul_problem *matmul);
 
-/* contest.c */
+/* cost_model.c */
 double matmul_estimate(const gpu_info *gpu, const problem *problem, const config *config);
 
 /* borrow.c */
 bool matmul_borrow(const gpu_info *gpu, const problem *wanted, const lender *from, config *winner);
 
-/* promising.c. The second judges the band, the split of k and the padding. */
+/* promising.c. The second judges the tile swizzle, the split of k and the padding. */
 bool matmul_schedule_promising(const gpu_info *gpu, const problem *problem, const config *config);
 bool matmul_promising(const gpu_info *gpu, const problem *problem, const config *config);
 

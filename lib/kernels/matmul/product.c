@@ -111,7 +111,7 @@ void product_dispatch(gpu_job *job, const product *of, const kernel *kernel) {
                 .tile_m = kernel->tile_m,
                 .tile_n = kernel->tile_n,
                 .tile_k = kernel->tile_k,
-                /* Shaders count the tiles of a band in 32 bits. */
+                /* Shaders count the tiles of a swizzled group in 32 bits. */
                 .band = kernel->band * of->n > INT32_MAX ? 1 : kernel->band,
                 .batch_axes = of->batch[0] > 1 ? 2 : of->batch[1] > 1,
                 .splits_k = of->split_depth > 0,

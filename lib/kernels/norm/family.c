@@ -108,14 +108,14 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
     /* A CPU is quick to compile one short body, whatever the length. */
     const bool is_cpu = gpu_is_software(gpu);
     const bool is_layer = ((const norm_problem *)problem)->op == NORM_LAYER;
-    const int32_t wish =
+    const int32_t preferred =
         is_cpu ? 16 : MIN(vector == 4 ? 4 : 8, most_loads(gpu, problem, vector, 128));
     const int64_t side_by_side = is_cpu        ? 1
                                  : vector == 4 ? MIN(loads, 8)
                                                : MIN(ceil_div(loads, is_layer ? 3 : 6), 32);
     const int64_t most_lanes = floor_pow2(CLAMP(gpu->processor_registers / 64, 128, 1024));
     const int32_t lanes = workgroup_up_to(
-        gpu, (int32_t)MIN(ceil_pow2(MAX(ceil_div(loads, wish), side_by_side)), most_lanes));
+        gpu, (int32_t)MIN(ceil_pow2(MAX(ceil_div(loads, preferred), side_by_side)), most_lanes));
     const int32_t workgroup = MAX(lanes, 128);
     const int32_t most = MIN(vector == 4 && problem->dtype == VKERN_F64 ? 4 : 8,
                              most_loads(gpu, problem, vector, workgroup));
@@ -129,7 +129,8 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
          [VECTOR] = vector,
          [LANES] = lanes,
          [SUBGROUP] = lanes >= 8 ? gpu_shuffling_subgroup(gpu, workgroup) : 0,
-         [HELD] = is_cpu ? 2 : held_to_cover(own, own <= most ? most : MIN(MIN(wish, 6), most))}};
+         [HELD] =
+             is_cpu ? 2 : held_to_cover(own, own <= most ? most : MIN(MIN(preferred, 6), most))}};
 }
 
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {

@@ -109,11 +109,13 @@ static config streaming_config(const gpu_info *gpu, const scan_problem *scan) {
     const int64_t side_by_side =
         MIN(MIN(256 / bytes, 64), ceil_pow2(ceil_div(shape.inner, vector)));
     /* An invocation's neighbouring loads part those of its neighbours, unless whole rows do. */
-    const int64_t wish = side_by_side * bytes >= 128 ? 4 : side_by_side == 1 && bytes == 16 ? 1 : 2;
+    const int64_t preferred = side_by_side * bytes >= 128        ? 4
+                              : side_by_side == 1 && bytes == 16 ? 1
+                                                                 : 2;
     /* Products spend more on joining their lanes. */
     const int64_t least =
         scan->op == SCAN_PROD && second_part_bytes(scan) > 0 && loads > 64 ? 2 : 1;
-    plain.of[UNROLL] = (int32_t)MIN(MIN(MAX(wish, least), ceil_pow2(loads)),
+    plain.of[UNROLL] = (int32_t)MIN(MIN(MAX(preferred, least), ceil_pow2(loads)),
                                     floor_pow2(MAX(most_loads(gpu, scan, &plain), 1)));
     plain.of[LANES] = (int32_t)MIN(plain.of[WORKGROUP] / side_by_side,
                                    ceil_pow2(ceil_div(loads, plain.of[UNROLL])));

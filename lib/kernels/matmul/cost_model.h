@@ -1,7 +1,7 @@
 /* Comparing configurations by a rough estimate of their time, for problems that nobody has tuned.
  */
-#ifndef KERNELS_MATMUL_CONTEST_H
-#define KERNELS_MATMUL_CONTEST_H
+#ifndef KERNELS_MATMUL_COST_MODEL_H
+#define KERNELS_MATMUL_COST_MODEL_H
 
 #include "kernels/matmul/plan.h"
 
@@ -13,28 +13,28 @@ typedef struct choice {
     double speed; /* on a problem that fills the GPU; about 1 for the best in f32 */
 } choice;
 
-typedef struct contest {
+typedef struct cost_model {
     const gpu_info *gpu;
     const matmul_problem *matmul;
     product whole;
     bool may_take_scratch;
     choice best;
     double least_cost;
-} contest;
+} cost_model;
 
-contest contest_for(const gpu_info *gpu, const matmul_problem *matmul, bool may_take_scratch);
+cost_model cost_model_for(const gpu_info *gpu, const matmul_problem *matmul, bool may_take_scratch);
 
 /* The estimate for a configuration as it is; infinite if it is not valid. */
-double contest_cost(const contest *contest, const choice *choice);
+double cost_model_estimate(const cost_model *model, const choice *choice);
 
-/* Enters a kernel, with a band, a split of k and a padding that suit the problem. */
-void contest_enter(contest *contest, choice choice);
+/* Enters a kernel, with a tile swizzle, a split of k and a padding that suit the problem. */
+void cost_model_enter(cost_model *model, choice choice);
 
 /* fallback_fragments.c: those on matrix units that fit the device, if the model has a speed for
  * them. */
-void enter_matrix_units(contest *contest);
+void enter_matrix_units(cost_model *model);
 
-/* fallback.c: the contest of the kernels that fit the device. */
-contest fallback_contest(const gpu_info *gpu, const matmul_problem *matmul, bool is_plain);
+/* fallback.c: a model that has weighed the kernels that fit the device. */
+cost_model fallback_model(const gpu_info *gpu, const matmul_problem *matmul, bool is_plain);
 
 #endif

@@ -1,4 +1,4 @@
-#include "kernels/matmul/contest.h"
+#include "kernels/matmul/cost_model.h"
 
 #include "base/numbers.h"
 #include <math.h>
@@ -10,32 +10,33 @@
 
 #define TYPICAL_SPEED_OF_MATRIX_UNITS 5.0
 
-contest contest_for(const gpu_info *gpu, const matmul_problem *matmul, bool may_take_scratch) {
-    return (contest){.gpu = gpu,
-                     .matmul = matmul,
-                     .whole = product_of(matmul, NULL),
-                     .may_take_scratch = may_take_scratch,
-                     .least_cost = INFINITY};
+cost_model cost_model_for(const gpu_info *gpu, const matmul_problem *matmul,
+                          bool may_take_scratch) {
+    return (cost_model){.gpu = gpu,
+                        .matmul = matmul,
+                        .whole = product_of(matmul, NULL),
+                        .may_take_scratch = may_take_scratch,
+                        .least_cost = INFINITY};
 }
 
 /* A processor holds several workgroups at once, as far as its registers go. A last round that
  * leaves places empty takes longer than its work would. */
-static double last_round_delay(const contest *contest, const plan *plan) {
+static double last_round_delay(const cost_model *model, const plan *plan) {
     const int64_t registers =
-        (int64_t)MIN(2 * plan->sums + 40, contest->gpu->registers) * plan->kernel.workgroup;
-    const int64_t held = MAX(contest->gpu->processor_registers / registers, 1);
-    const int64_t even = ceil_div(plan_groups(&contest->whole, plan), contest->gpu->processors);
+        (int64_t)MIN(2 * plan->sums + 40, model->gpu->registers) * plan->kernel.workgroup;
+    const int64_t held = MAX(model->gpu->processor_registers / registers, 1);
+    const int64_t even = ceil_div(plan_groups(&model->whole, plan), model->gpu->processors);
     const int64_t empty = even <= held ? 0 : round_up(even, held) - even;
     return 1 + COST_OF_AN_EMPTY_PLACE * (double)empty / (double)even;
 }
 
-static double cost_of(const contest *contest, const choice *choice, const plan *plan) {
-    const product *whole = &contest->whole;
-    const double processors = contest->gpu->processors;
+static double cost_of(const cost_model *model, const choice *choice, const plan *plan) {
+    const product *whole = &model->whole;
+    const double processors = model->gpu->processors;
     const double invocations = (double)(plan_groups(whole, plan) * plan->kernel.workgroup);
-    const double ample = contest->gpu->busy_invocations * (plan->sums >= 32 ? 1 : 2);
+    const double ample = model->gpu->busy_invocations * (plan->sums >= 32 ? 1 : 2);
     const double busy = MIN(1, sqrt(invocations / processors / ample));
-    double fill = plan_fill(contest->gpu, whole, plan);
+    double fill = plan_fill(model->gpu, whole, plan);
     if (product_narrowest(whole) <= 16) {
         /* Overhang still costs in full, but fewer than all processors can keep the memory busy. */
         const double inside =
@@ -43,7 +44,7 @@ static double cost_of(const contest *contest, const choice *choice, const plan *
                                                      round_up(whole->n, plan->kernel.tile_n));
         fill = inside * cbrt(fill / inside);
     } else {
-        fill /= last_round_delay(contest, plan);
+        fill /= last_round_delay(model, plan);
     }
     double speed = choice->speed * busy * fill;
     const int32_t algorithm = choice->config.of[ALGORITHM];
@@ -54,57 +55,57 @@ static double cost_of(const contest *contest, const choice *choice, const plan *
             algorithm != PACKED)
             speed *= algorithm != STAGED ? 0.93 : plan->kernel.tile_k > 32 ? 0.4 : 0.6;
     const int dispatches = (plan->splits > 1) + (plan->pads[MATRIX_A] || plan->pads[MATRIX_B]) +
-                           (algorithm != PACKED          ? 0
-                            : contest->matmul->precision ? 5
-                                                         : 1);
+                           (algorithm != PACKED        ? 0
+                            : model->matmul->precision ? 5
+                                                       : 1);
     return exp2(product_magnitude(whole)) / speed +
-           2.0 * contest->gpu->multiplications_per_byte * (double)plan->scratch_bytes +
+           2.0 * model->gpu->multiplications_per_byte * (double)plan->scratch_bytes +
            dispatches * processors * COST_OF_A_DISPATCH_FOR_EACH_PROCESSOR;
 }
 
-static bool plan_for(const contest *contest, const choice *choice, plan *plan) {
-    return config_is_valid(contest->gpu, &contest->matmul->base, &choice->config) &&
-           plan_make(contest->gpu, contest->matmul, &choice->config, 0, plan);
+static bool plan_for(const cost_model *model, const choice *choice, plan *plan) {
+    return config_is_valid(model->gpu, &model->matmul->base, &choice->config) &&
+           plan_make(model->gpu, model->matmul, &choice->config, 0, plan);
 }
 
-double contest_cost(const contest *contest, const choice *choice) {
+double cost_model_estimate(const cost_model *model, const choice *choice) {
     plan plan;
-    return plan_for(contest, choice, &plan) ? cost_of(contest, choice, &plan) : INFINITY;
+    return plan_for(model, choice, &plan) ? cost_of(model, choice, &plan) : INFINITY;
 }
 
 /* False if splitting further cannot help. */
-static bool weigh(contest *contest, const choice *choice) {
+static bool weigh(cost_model *model, const choice *choice) {
     plan plan;
-    if (!plan_for(contest, choice, &plan))
+    if (!plan_for(model, choice, &plan))
         return false;
-    const double cost = cost_of(contest, choice, &plan);
-    if (cost < contest->least_cost) {
-        contest->least_cost = cost;
-        contest->best = *choice;
+    const double cost = cost_of(model, choice, &plan);
+    if (cost < model->least_cost) {
+        model->least_cost = cost;
+        model->best = *choice;
     }
-    return contest->may_take_scratch && plan.split_depth >= 256 &&
-           plan_groups(&contest->whole, &plan) * plan.kernel.workgroup <
-               INT64_C(4) * contest->gpu->busy_invocations * contest->gpu->processors;
+    return model->may_take_scratch && plan.split_depth >= 256 &&
+           plan_groups(&model->whole, &plan) * plan.kernel.workgroup <
+               INT64_C(4) * model->gpu->busy_invocations * model->gpu->processors;
 }
 
-void contest_enter(contest *contest, choice choice) {
+void cost_model_enter(cost_model *model, choice choice) {
     int32_t *of = choice.config.of;
-    const product *whole = &contest->whole;
+    const product *whole = &model->whole;
     of[BAND] = product_narrowest(whole) >= 1024 ? 8 : 1;
     const bool is_misaligned =
         MIN(whole->of[MATRIX_A].run, whole->of[MATRIX_B].run) < (of[ALGORITHM] == STAGED ? 8 : 4);
-    of[PAD] = contest->may_take_scratch && is_misaligned && of[ALGORITHM] != PACKED &&
+    of[PAD] = model->may_take_scratch && is_misaligned && of[ALGORITHM] != PACKED &&
               product_narrowest(whole) >= 512;
     const parameter *splits = &matmul_parameters[SPLIT_K];
     for (int i = 0; i < splits->count; i++) {
         of[SPLIT_K] = splits->values[i];
-        if (!weigh(contest, &choice))
+        if (!weigh(model, &choice))
             break;
     }
 }
 
 double matmul_estimate(const gpu_info *gpu, const problem *problem, const config *config) {
-    const contest contest = contest_for(gpu, (const matmul_problem *)problem, true);
+    const cost_model model = cost_model_for(gpu, (const matmul_problem *)problem, true);
     const double speed = config->of[ALGORITHM] >= STAGED ? TYPICAL_SPEED_OF_MATRIX_UNITS : 1;
-    return contest_cost(&contest, &(choice){*config, speed});
+    return cost_model_estimate(&model, &(choice){*config, speed});
 }
