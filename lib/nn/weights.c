@@ -14,7 +14,7 @@ typedef struct weight {
 struct vkern_weights {
     LIST_OF(weight) all;
     table positions; /* by name */
-    weights_owner owner;
+    vkern_optimizer *owner;
 };
 
 static void weight_release(const weight *held) {
@@ -85,8 +85,8 @@ vkern_array *vkern_weights_find(const vkern_weights *weights, const char *name) 
     return position ? vkern_weights_array(weights, *position) : NULL;
 }
 
-weights_owner *weights_owner_of(const vkern_weights *weights) {
-    return (weights_owner *)&weights->owner;
+vkern_optimizer **weights_owner_of(const vkern_weights *weights) {
+    return (vkern_optimizer **)&weights->owner;
 }
 
 vkern_status weights_add_all(vkern_weights *weights, const char *prefix,

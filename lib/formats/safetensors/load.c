@@ -1,5 +1,5 @@
 /* Bringing a file's tensors to a device: into new arrays, or into those that exist. */
-#include "nn/weights.h"
+#include "formats/weights.h"
 
 #include "base/numbers.h"
 #include "graph/array.h"
@@ -147,8 +147,8 @@ static vkern_status restore_from(const tensor_file *from, vkern_weights *weights
                         "plain restore takes a part of a file",
                         name);
     }
-    const weights_owner *owner = weights_owner_of(weights);
-    return owner->restore ? owner->restore(owner->context, from) : weights_read(from, weights);
+    vkern_optimizer *owner = *weights_owner_of(weights);
+    return owner ? checkpoint_restore(owner, from) : weights_read(from, weights);
 }
 
 static vkern_status restore(const char *path, vkern_weights *weights, bool is_strict) {

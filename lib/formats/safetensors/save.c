@@ -1,4 +1,4 @@
-#include "nn/weights.h"
+#include "formats/weights.h"
 
 #include "base/json.h"
 #include "base/numbers.h"
@@ -117,7 +117,7 @@ vkern_status weights_write(const vkern_weights *weights, const cJSON *metadata, 
 vkern_status vkern_weights_save(const vkern_weights *weights, const char *path) {
     REQUIRE_ARGUMENT(weights);
     REQUIRE_ARGUMENT(path);
-    const weights_owner *owner = weights_owner_of(weights);
-    return error_in(__func__, owner->save ? owner->save(owner->context, path)
-                                          : weights_write(weights, NULL, path));
+    vkern_optimizer *owner = *weights_owner_of(weights);
+    return error_in(__func__,
+                    owner ? checkpoint_save(owner, path) : weights_write(weights, NULL, path));
 }

@@ -30,7 +30,7 @@ static vkern_status fill(vkern_optimizer *optimizer, const vkern_weights *weight
                     (int)optimizer->kind);
     TRY(read_options(options, &optimizer->options));
     TRY(vkern_weights_create(&optimizer->state));
-    *weights_owner_of(optimizer->state) = optimizer_as_owner(optimizer);
+    *weights_owner_of(optimizer->state) = optimizer;
     return optimizer_take_weights(optimizer, weights);
 }
 

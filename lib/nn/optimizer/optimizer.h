@@ -55,7 +55,4 @@ static inline vkern_status error_in_weight(const char *name, vkern_status status
                               : FAIL(status, "weight \"%s\": %s", name, vkern_last_error());
 }
 
-/* checkpoint.c */
-weights_owner optimizer_as_owner(vkern_optimizer *optimizer);
-
 #endif

@@ -2,9 +2,10 @@
  * metadata has its kind as "optimizer", and each weight's own count, as in "steps.0.bias".
  *
  * A bare file, which is what 0.1.0 wrote, has no metadata and perhaps no "steps". */
-#include "nn/optimizer/optimizer.h"
+#include "formats/weights.h"
 
 #include "base/json.h"
+#include "nn/optimizer/optimizer.h"
 #include <inttypes.h>
 
 #define STEPS "steps"
@@ -47,8 +48,7 @@ static vkern_status write_state(vkern_optimizer *optimizer, vkern_weights *tenso
                                          : FAIL_HOST_MEMORY();
 }
 
-static vkern_status save(void *context, const char *path) {
-    vkern_optimizer *optimizer = context;
+vkern_status checkpoint_save(vkern_optimizer *optimizer, const char *path) {
     vkern_weights *tensors = NULL;
     TRY(vkern_weights_create(&tensors));
     cJSON *metadata = cJSON_CreateObject();
@@ -220,8 +220,8 @@ static vkern_status read_state(loading *job) {
     return VKERN_OK;
 }
 
-static vkern_status restore(void *context, const tensor_file *from) {
-    loading job = {.optimizer = context, .from = from};
+vkern_status checkpoint_restore(vkern_optimizer *optimizer, const tensor_file *from) {
+    loading job = {.optimizer = optimizer, .from = from};
     os_lock(&job.optimizer->lock);
     const size_t count = vkern_weights_count(job.optimizer->weights);
     job.weights = calloc(count + 1, sizeof *job.weights);
@@ -233,8 +233,4 @@ static vkern_status restore(void *context, const tensor_file *from) {
     free(job.weights);
     vkern_weights_release(job.targets);
     return status;
-}
-
-weights_owner optimizer_as_owner(vkern_optimizer *optimizer) {
-    return (weights_owner){save, restore, optimizer};
 }
