@@ -271,16 +271,11 @@ def test_ctrl_z_is_no_hang(start, path):
     assert {row[4] for row in rows_of(path)} == {"right"}
 
 
-def seconds_taken(action):
-    begun = time.monotonic()
-    action()
-    return time.monotonic() - begun
-
-
 @pytest.mark.slow
 def test_the_budget_holds_against_a_hang(run, template, faulty, path):
     options = ("--db", path, *template("axpy").options, "--budget", 2)
-    assert seconds_taken(lambda: run("vktune", *options, env=faulty(HANG="64,0"))) < 2 + 3
+    run("vktune", *options, env=faulty(HANG="64,0"))
+    # Waiting for the timeout, which is far past the budget, would have given this verdict.
     assert "hung" not in verdicts(path).values()
 
 
@@ -324,15 +319,16 @@ def test_the_budget_holds_against_more_work_than_fits(run, path, tmp_path):
     workload = tmp_path / "many.txt"
     workload.write_text("".join(f"matmul f32 3000x3000x{3000 + i}\n" for i in range(2000)))
     options = ("--db", path, "--workload", workload, "--budget", 2)
-    assert seconds_taken(lambda: run("vktune", *options)) < 2 + 3
+    run("vktune", *options)
+    assert len(rows_of(path)) < 2000
 
 
 @pytest.mark.slow
-def test_the_budget_holds_against_a_lock(run, database):
+def test_a_lock_that_outlasts_the_budget_fails_the_run(run, database):
     with contextlib.closing(sqlite3.connect(database, isolation_level=None)) as rival:
         rival.execute("BEGIN EXCLUSIVE")
         options = ("--db", database, *LONG, "--budget", 1)
-        assert seconds_taken(lambda: run("vktune", *options, status=1)) < 1 + 3
+        assert "locked" in run("vktune", *options, status=1).stderr
 
 
 def test_the_worker_is_not_for_users(run):

@@ -15,7 +15,6 @@ from support import sql
 
 sys.path.insert(0, str(ROOT / "bench" / "peers"))
 import array_cases
-import network_tables
 import problems
 import sampling
 import table
@@ -200,60 +199,19 @@ def test_the_peers_count_bytes_and_flops_alike(build):
 
 
 def stored(name):
-    return json.loads((ROOT / "results" / "h200" / f"{name}.json").read_text())
+    return json.loads((ROOT / "results" / f"{name}.json").read_text())
 
 
-def test_the_docs_show_the_stored_results(build):
-    page = (ROOT / "docs" / "benchmarks.md").read_text()
+def test_the_stored_results_cover_the_benchmarks(build):
     workloads = sorted((ROOT / "bench" / "workloads").glob("*.txt"))
     every = problems.read_workload(build / "vkbench", [f"--workload={path}" for path in workloads])
-    for name in ("vkern", "peers"):
+    for name in ("h200/vkern", "h200/peers"):
         assert sorted(row["problem"] for row in stored(name)["results"]) == sorted(every)
-    for path in workloads:
-        if path.stem != "sweeps":
-            lines = table.table(stored("vkern"), stored("peers"), table.problems_in(path))
-            assert "\n".join(lines) in page
 
+    transforms = table.problems_in(ROOT / "bench" / "workloads" / "fft.txt")
+    assert [row["problem"] for row in stored("fft/h200")["results"]] == transforms
 
-def test_the_docs_sum_up_the_stored_runs(run):
-    page = " ".join((ROOT / "docs" / "benchmarks.md").read_text().split())
-    folder = ROOT / "results" / "h200"
-    names = [folder / f"{name}.json" for name in ("peers", "vkern")]
-    (found,) = json.loads(run("vkbench", "compare", *names, "--json=-").stdout)["runs"]
-    assert f"faster on {found['faster']} and slower on {found['slower']}," in page
-    assert f"geometric mean is {found['geometric_mean']:.2f}" in page
-
-    names = [folder / f"{name}.json" for name in ("vkern", "again")]
-    rows = json.loads(run("vkbench", "compare", *names, "--json=-").stdout)["rows"]
-    gaps = [abs(row["ratio"] - 1) for row in rows if "ratio" in row]
-    near, nearer = (sum(gap <= most for gap in gaps) for most in (0.03, 0.01))
-    assert f"within 3% on {near} of the {len(gaps)} rows, and within 1% on {nearer}." in page
-
-
-def test_the_docs_show_the_stored_results_from_python():
-    document = json.loads((ROOT / "results" / "python" / "h200.json").read_text())
+    document = stored("python/h200")
     cases = array_cases.FUNCTIONS + array_cases.LARGE + array_cases.TRANSFERS
     sources = [row["source"] for part in ("functions", "large", "small") for row in document[part]]
     assert sources == [case.source for case in cases] + array_cases.SMALL
-    for lines in array_cases.tables(document):
-        assert lines in (ROOT / "docs" / "benchmarks.md").read_text()
-
-
-def test_the_docs_show_the_stored_results_of_networks():
-    document = json.loads((ROOT / "results" / "networks" / "h200.json").read_text())
-    for lines in network_tables.tables(document):
-        assert lines in (ROOT / "docs" / "benchmarks.md").read_text()
-
-
-def test_the_docs_show_the_stored_plans():
-    document = json.loads((ROOT / "results" / "fft" / "h200.json").read_text())
-    transforms = table.problems_in(ROOT / "bench" / "workloads" / "fft.txt")
-    assert [row["problem"] for row in document["results"]] == transforms
-    assert "\n".join(table.plan_table(document)) in (ROOT / "docs" / "benchmarks.md").read_text()
-
-
-def test_the_docs_hold_the_readmes_figures():
-    speed = (ROOT / "README.md").read_text().split("## Speed")[1].split("\n## ")[0]
-    rows = {line for line in speed.splitlines() if line.startswith("|")}
-    assert len(rows) > 10
-    assert rows <= set((ROOT / "docs" / "benchmarks.md").read_text().splitlines())

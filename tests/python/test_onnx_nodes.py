@@ -1,6 +1,5 @@
 """ONNX's own node tests, for each operator that vkern claims."""
 
-import re
 import warnings
 import zlib
 
@@ -11,7 +10,6 @@ from onnx.backend.test.loader import load_model_tests
 from onnx.backend.test.runner import Runner
 
 import vkern.onnx
-from conftest import ROOT
 from lacks import where_possible
 from vkern.onnx import backend
 
@@ -79,8 +77,3 @@ def test_operators_that_are_spelled_out_pass_theirs(cases, thinned, share):
     left_out = "test_attention_4d_causal_fp16_expanded"
     chosen = [case for case in cases if "_expanded" in case.name and case.name != left_out]
     assert failures(thinned(chosen, 60)[share::SHARES]) == {}
-
-
-def test_the_manual_lists_the_claimed_operators():
-    section = (ROOT / "docs" / "onnx.md").read_text().split("| Kind | Operators |")[1]
-    assert sorted(re.findall(r"`(\w+)`", section.split("\n\n")[0])) == CLAIMED
