@@ -51,21 +51,6 @@ static bool value_of(const void *context, uint32_t number, uint32_t *value) {
     return true;
 }
 
-static editor open_linked(const gpu_step *step) {
-    const gpu_shader *shader = step->variant.shader;
-    if (!step->linker)
-        return editor_open(shader->words, shader->bytes);
-    gpu_links links = {0};
-    step->linker(step->variant.constants, &links);
-    uint32_t *words = NULL;
-    size_t bytes = shader->bytes;
-    const vkern_status status = link_shader(shader->words, &bytes, &links, &words);
-    const editor linked =
-        status == VKERN_OK ? editor_open(words, bytes) : (editor){.status = status};
-    free(words);
-    return linked;
-}
-
 /* A driver need not refuse these, and may compute anything. */
 static vkern_status check_workgroup(const gpu_info *info, editor *editor, prepared_module *found) {
     const int64_t shared_bytes = workgroup_shared_bytes(editor);
@@ -96,7 +81,12 @@ static void use_what_the_device_has(editor *editor, const gpu_info *info, const 
 }
 
 vkern_status module_prepare(const gpu_info *info, const gpu_step *step, prepared_module *prepared) {
-    editor editor = open_linked(step);
+    editor editor = editor_open(step->variant.shader->words, step->variant.shader->bytes);
+    if (step->linker) {
+        gpu_links links = {0};
+        step->linker(step->variant.constants, &links);
+        link_shader(&editor, &links);
+    }
     freeze_constants(&editor, value_of, &(specialization){info, step});
     if (step->variant.shader->is_folded)
         fold_shader(&editor);

@@ -1,10 +1,8 @@
 #include "spirv/link.h"
 
 #include "base/error.h"
-#include "spirv/spirv.h"
+#include "spirv/rewrite/editor.h"
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 typedef struct id_facts {
     const uint32_t *body; /* of a function */
@@ -13,8 +11,7 @@ typedef struct id_facts {
 } id_facts;
 
 typedef struct module {
-    const uint32_t *begin, *first_function, *end;
-    uint32_t id_bound, entry;
+    editor *editor;
     id_facts *ids;
 } module;
 
@@ -23,22 +20,10 @@ void links_add(gpu_links *links, const char *from, const char *to) {
     snprintf(links->of[links->count++].to, GPU_LINK_NAME_BYTES, "%s", to ? to : "");
 }
 
-static void find_functions(module *code) {
-    for (const uint32_t *at = code->begin; at < code->end; at += length_of(at)) {
-        if (opcode_of(at) == OP_ENTRY_POINT)
-            code->entry = at[2];
-        if (opcode_of(at) != OP_FUNCTION)
-            continue;
-        code->ids[at[2]].body = at;
-        if (at < code->first_function)
-            code->first_function = at;
-    }
-}
-
 /* A function's name is followed by its parameters' types, as in "add_f32(vu4;vu4;vu4;". */
 static vkern_status find_named(const module *code, const char *name, uint32_t *id) {
     const size_t length = strlen(name);
-    for (const uint32_t *at = code->begin; at < code->first_function; at += length_of(at)) {
+    FOR_INSTRUCTIONS(at, &code->editor->head, HEADER_WORDS) {
         const char *text = (const char *)(at + 2);
         if (opcode_of(at) == OP_NAME && code->ids[at[1]].body && strncmp(text, name, length) == 0 &&
             text[length] == '(') {
@@ -78,10 +63,10 @@ static void reach(module *code, uint32_t function) {
  * there too, but only ever have the two decorations that is_wanted_ahead keeps. */
 static void mark_dropped(module *code) {
     bool is_reached = true;
-    for (const uint32_t *at = code->first_function; at < code->end; at += length_of(at)) {
+    FOR_INSTRUCTIONS(at, &code->editor->code, 0) {
         if (opcode_of(at) == OP_FUNCTION)
             is_reached = code->ids[at[2]].is_reached;
-        if (!is_reached && length_of(at) > 2 && at[2] < code->id_bound)
+        if (!is_reached && length_of(at) > 2 && at[2] < code->editor->head.items[ID_BOUND_AT])
             code->ids[at[2]].is_dropped = true;
     }
 }
@@ -92,44 +77,43 @@ static bool is_wanted_ahead(const module *code, const uint32_t *at) {
     return opcode_of(at) != OP_NAME && opcode_of(at) != OP_MEMBER_NAME;
 }
 
-static uint32_t *write_linked(const module *code, uint32_t *to) {
+/* Closes up the instructions that stay. */
+static void keep_linked(const module *code, word_list *list, size_t first) {
     bool is_reached = true;
-    for (const uint32_t *at = code->begin; at < code->end; at += length_of(at)) {
+    uint32_t *to = list->items + first;
+    for (uint32_t *at = to, *next; at < list->items + list->count; at = next) {
+        next = at + length_of(at);
         if (opcode_of(at) == OP_FUNCTION)
             is_reached = code->ids[at[2]].is_reached;
         const bool is_call = opcode_of(at) == OP_FUNCTION_CALL;
         if (!is_reached || (is_call && code->ids[at[3]].calls_vanish) || !is_wanted_ahead(code, at))
             continue;
-        memcpy(to, at, 4 * (size_t)length_of(at));
         if (is_call)
-            to[3] = callee_of(code, at);
-        to += length_of(at);
+            at[3] = callee_of(code, at);
+        memmove(to, at, 4 * (size_t)(next - at));
+        to += next - at;
     }
-    return to;
+    list->count = (size_t)(to - list->items);
 }
 
-vkern_status link_shader(const uint32_t *shader, size_t *bytes, const gpu_links *links,
-                         uint32_t **words) {
-    module code = {.begin = shader + HEADER_WORDS,
-                   .end = shader + *bytes / 4,
-                   .id_bound = shader[ID_BOUND_AT]};
-    code.first_function = code.end;
-    code.ids = calloc(code.id_bound, sizeof *code.ids);
-    uint32_t *linked = malloc(*bytes);
-    vkern_status status = code.ids && linked ? VKERN_OK : FAIL_HOST_MEMORY();
-    if (status == VKERN_OK) {
-        find_functions(&code);
-        status = redirect(&code, links);
+static vkern_status link_module(module *code, const gpu_links *links) {
+    editor *editor = code->editor;
+    FOR_INSTRUCTIONS(at, &editor->code, 0) {
+        if (opcode_of(at) == OP_FUNCTION)
+            code->ids[at[2]].body = at;
     }
-    if (status == VKERN_OK) {
-        reach(&code, code.entry);
-        mark_dropped(&code);
-        memcpy(linked, shader, sizeof(uint32_t[HEADER_WORDS]));
-        *bytes = 4 * (size_t)(write_linked(&code, linked + HEADER_WORDS) - linked);
-        *words = linked;
-    } else {
-        free(linked);
-    }
+    TRY(redirect(code, links));
+    reach(code, word_of(spirv_find(&editor->head, OP_ENTRY_POINT, 1, MODEL_COMPUTE), 2));
+    mark_dropped(code);
+    keep_linked(code, &editor->head, HEADER_WORDS);
+    keep_linked(code, &editor->code, 0);
+    return VKERN_OK;
+}
+
+void link_shader(editor *editor, const gpu_links *links) {
+    if (editor->status != VKERN_OK)
+        return;
+    module code = {editor, calloc(editor->head.items[ID_BOUND_AT], sizeof(id_facts))};
+    editor->status = code.ids ? link_module(&code, links) : FAIL_HOST_MEMORY();
     free(code.ids);
-    return status;
 }

@@ -6,8 +6,6 @@
 #ifndef SPIRV_LINK_H
 #define SPIRV_LINK_H
 
-#include <vkern/base.h>
-
 enum { GPU_MAX_LINKS = 128, GPU_LINK_NAME_BYTES = 24 };
 
 typedef struct gpu_links {
@@ -21,9 +19,8 @@ typedef struct gpu_links {
  * they are left out, and must return nothing. */
 void links_add(gpu_links *links, const char *from, const char *to);
 
-/* The shader must have been compiled with its names, and without inlining. *bytes becomes the
- * size of *words, which the caller frees. */
-vkern_status link_shader(const uint32_t *shader, size_t *bytes, const gpu_links *links,
-                         uint32_t **words);
+/* The shader must have been compiled with its names, and without inlining. */
+struct editor;
+void link_shader(struct editor *editor, const gpu_links *links);
 
 #endif
