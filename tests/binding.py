@@ -17,7 +17,9 @@ Status = enum.IntEnum(
 BF16 = np.uint16  # NumPy has no such type, so the host holds its bits.
 HOST_TYPES = [np.float32, np.int32, np.uint32, np.int64, np.float16, BF16, np.float64]
 HOST_TYPES += [np.bool_, np.complex64, np.complex128]
-DTYPES = {np.dtype(t): i for i, t in enumerate(HOST_TYPES, 1)}
+# Since uint16 stands for bf16 here, u16 is left to the tests of the Python package.
+HOST_TYPES += [np.int8, np.uint8, np.int16, None, np.uint64]
+DTYPES = {np.dtype(t): i for i, t in enumerate(HOST_TYPES, 1) if t}
 ACTIVATIONS = ["none", "relu", "gelu"]
 PRECISIONS = ["full", "split"]
 REDUCTIONS = ["sum", "prod", "max", "min", "mean", "argmax", "argmin", "var", "std", "any", "all"]
@@ -48,6 +50,10 @@ def load(path):
 def call(name, *arguments):
     if status := getattr(lib, f"vkern_{name}")(*arguments):
         raise Error(status)
+
+
+def whole_poison(dtype):
+    return 0x7BADBAD & np.iinfo(dtype).max
 
 
 def sized(*fields, **defaults):
@@ -160,7 +166,7 @@ class Array:
         ndim = lib.vkern_array_ndim(handle)
         self.shape = tuple(lib.vkern_array_shape(handle)[:ndim])
         self.strides = tuple(lib.vkern_array_strides(handle)[:ndim])
-        self.dtype = list(DTYPES)[lib.vkern_array_dtype(handle) - 1]
+        self.dtype = np.dtype(HOST_TYPES[lib.vkern_array_dtype(handle) - 1])
 
     def __del__(self):
         lib.vkern_array_release(self.handle)
@@ -251,7 +257,7 @@ class Device:
     def poisoned(self, shape, dtype=np.float32):
         kind = np.dtype(dtype).kind if dtype != BF16 else "f"
         return self.empty(shape, dtype).fill(
-            1 if kind == "b" else 0x7BADBAD if kind in "iu" else np.nan
+            1 if kind == "b" else whole_poison(dtype) if kind in "iu" else np.nan
         )
 
     def array(self, data, out=None):
@@ -300,6 +306,8 @@ def operand(value):
     dtype = DTYPES[value.dtype] if isinstance(value, np.generic) else 0
     value = value.item() if dtype else value
     kind = 3 + [bool, int, float, complex].index(type(value))
+    if kind == 4 and value >= 2**63:
+        return Operand(7, dtype, integer=value - 2**64)
     return Operand(kind, dtype, integer=value if kind < 5 else 0, real=value.real, imag=value.imag)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 TYPES = [np.bool_, np.int32, np.uint32, np.int64, np.float16, np.float32, np.float64]
 TYPES += [np.complex64, np.complex128]
+TYPES += [np.int8, np.uint8, np.int16, np.uint64]
 
 RENAMED = {
     "sub": "subtract", "mul": "multiply", "div": "divide", "pow": "power",
@@ -82,7 +83,8 @@ def awkward(rng, dtype, count):
         info = np.iinfo(dtype)
         edges = [0, 1, 2, 7, 31, 32, 33, 63, 64, info.max, info.max - 1, info.min]
         edges += [-1, -2, -7, info.min + 1] if info.min else []
-        others = rng.integers(info.min, info.max, count, dtype) >> rng.integers(0, info.bits, count)
+        shifts = rng.integers(0, info.bits, count).astype(dtype)
+        others = rng.integers(info.min, info.max, count, dtype) >> shifts
     return np.concatenate([np.array(edges, dtype), others.astype(dtype)])[:count]
 
 

@@ -11,7 +11,7 @@ from binding import call, produce
 from support import Placed, placements
 
 TYPES = list(binding.DTYPES)
-INDEX_TYPES = [np.int64, np.int32, np.uint32]
+INDEX_TYPES = [np.int64, np.int32, np.uint32, np.int8, np.uint8, np.int16, np.uint64]
 
 
 def handles(arrays):
@@ -96,7 +96,8 @@ class Case:
 
     def indices(self, shape, length):
         dtype = self.choice(INDEX_TYPES)
-        return self.rng.integers(0 if dtype == np.uint32 else -length, length, shape, dtype)
+        info = np.iinfo(dtype)
+        return self.rng.integers(max(info.min, -length), min(info.max + 1, length), shape, dtype)
 
     def place(self, shape, dtype):
         return Placed(self.gpu, shape, dtype, **self.draw(placements(len(shape))))

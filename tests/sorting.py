@@ -13,6 +13,7 @@ from support import placements
 
 SortOptions = binding.sized(*binding.each(c.c_int32, "axis descending"), axis=-1)
 REAL_TYPES = [np.float32, np.float64, np.float16, BF16, np.int32, np.uint32, np.int64, np.bool_]
+REAL_TYPES += [np.int8, np.uint8, np.int16, np.uint64]
 
 
 def scan(name, array, axis, out=None):

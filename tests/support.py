@@ -50,7 +50,9 @@ class Placed:
         reaches = [s * max(n - 1, 0) for s, n in zip(strides, shape, strict=True)]
         first = GUARD + offset - sum(reach for reach in reaches if reach < 0)
         kind = np.dtype(dtype).kind
-        poison = np.nan if kind in "fc" else 0x7FC1 if dtype == binding.BF16 else 0x7BADBAD
+        poison = np.nan if kind in "fc" else 0x7FC1 if dtype == binding.BF16 else None
+        if poison is None:
+            poison = kind == "b" or binding.whole_poison(dtype)
         self.memory = np.full(size + offset + 2 * GUARD, poison, dtype)
         if kind == "b":
             self.memory[::3] = False

@@ -10,7 +10,7 @@ from support import Placed, refused
 pytestmark = pytest.mark.arrays
 
 COMPLEX_TYPES = [np.complex64, np.complex128]
-EXACT_TYPES = [np.int32, np.uint32, np.int64, np.bool_]
+EXACT_TYPES = [np.int32, np.uint32, np.int64, np.bool_, np.int8, np.int16, np.uint64]
 
 
 def drawn(rng, shape, dtype):

@@ -38,7 +38,7 @@ def expected_of(name, operands):
     if result.dtype.kind in "fc" and name not in EXACT_OPS.split() and name != "floordiv":
         wide = [x.astype(np.result_type(x, np.float64)) for x in operands]
         result = np.asarray(numpy_function(name)(*wide), result.dtype)
-    return result.astype(np.int32) if result.dtype == np.int8 else result
+    return result.astype(np.int32) if (dtype, result.dtype) == (bool, np.int8) else result
 
 
 def check_operation(vk, gpu, rng, name, dtype):
@@ -70,7 +70,7 @@ def check_operation(vk, gpu, rng, name, dtype):
 @pytest.mark.parametrize("dtype", TYPES)
 def test_every_operation(vk, gpu, rng, thinned, dtype):
     # Integers have routines of their own, and other tests hold f32 and f64 to their bounds.
-    nth = 2 if dtype in (np.int32, np.int64) else 5
+    nth = {np.int32: 3, np.int64: 3, np.uint64: 4, np.uint8: 12, np.int16: 12}.get(dtype, 6)
     failures = []
     for name in thinned(vk.OPS, nth, TYPES.index(dtype) // 2):
         try:
@@ -87,7 +87,7 @@ def saturated(values, dtype):
 
 
 def test_casts(vk, gpu, rng, thinned):
-    for source, target in thinned(itertools.permutations(TYPES, 2), 3):
+    for source, target in thinned(itertools.permutations(TYPES, 2), 5):
         values = awkward(rng, source, 500)
         if values.dtype.kind == "f":
             values[100:] *= 2.0 ** rng.integers(-30, 70, 400)
@@ -141,6 +141,10 @@ def test_types_promote_as_in_numpy(vk, gpu):
         ("floordiv", np.int32, -7),
         ("lt", np.uint32, -1),
         ("ge", np.int32, 2**40),
+        ("sub", np.int8, -128),
+        ("floordiv", np.uint64, 2**63 + 5),
+        ("lt", np.uint64, -1),
+        ("le", np.int64, 2**63),
         ("sub", np.complex128, 0.1 - 0.3j),
         ("sub", np.float32, 2 - 1j),
     ],
@@ -177,6 +181,23 @@ def test_scalars_that_do_not_fit(vk, gpu):
     with refused("ARGUMENT", "u32 cannot hold the value nan"):
         vk.assign(np.nan, words)
     assert vk.map("clamp", words, -5, 2**40).read().tolist() == [0, 7, 2**32 - 1]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value"), [(np.int8, 128), (np.uint8, 256), (np.int64, 2**63), (np.uint64, -1)]
+)
+def test_scalars_just_past_a_type(vk, gpu, dtype, value):
+    with refused("OVERFLOW", f"cannot hold the value {value}$"):
+        vk.map("add", gpu.empty(1, dtype), value)
+
+
+def test_u64_and_signed_integers_compare_exactly(vk, gpu, thinned):
+    edges = [0, 1, 2**53, 2**53 + 1, 2**63 - 1]
+    pair = np.uint64([*edges, 2**63, 2**64 - 1])[:, None], np.int64([*edges, -1, -(2**63)])
+    cases = itertools.product([pair, pair[::-1]], ["eq", "ne", "lt", "le", "gt", "ge"])
+    for operands, name in thinned(cases, 5):
+        expected = numpy_function(name)(*(x.astype(object) for x in operands))
+        assert_same(vk.map(name, *map(gpu.array, operands)).read(), expected)
 
 
 def test_negative_integer_powers_round_toward_zero(vk, gpu):

@@ -185,6 +185,8 @@ def assert_reported_once(vk, gpu, index, length):
         *((np.int64, bad) for bad in (5, -6, 2**32 + 1, -(2**32), -(2**63), 2**63 - 1)),
         *((np.int32, bad) for bad in (5, -6, -(2**31))),
         (np.uint32, 2**32 - 1),
+        (np.int8, -6),
+        (np.uint8, 255),
     ],
 )
 def test_a_bad_index_touches_nothing_and_is_reported_once(vk, gpu, rng, dtype, bad):
@@ -255,7 +257,7 @@ def test_bad_arguments_are_refused(vk, gpu):
     ):
         with refused("INDEX", "axis of length 0"):
             refusal()
-    with refused("DTYPE", "indices has type f32, and must have type i32, u32 or i64"):
+    with refused("DTYPE", "indices has type f32, and must have an integer type"):
         ix.gather(table, table)
     with refused("SHAPE", r"axis -3 is out of range for shape \(3, 4\)"):
         ix.gather(table, indices, -3)

@@ -121,6 +121,8 @@ def test_one_lane_outlasts_a_drivers_loop_cap(vk, gpu):
     [
         (np.int32, -3, 4),
         (np.int32, 5, 6),
+        (np.int8, -128, 100),
+        (np.int16, -300, 7),
         (np.uint32, 0, 2**32),
         (np.uint32, 7, 2**31 + 8),
         (np.int64, -(2**31), 2**30),

@@ -33,7 +33,7 @@ def elements(rng, name, dtype, shape):
 
 def expected_of(values, name, axis):
     dtype = getattr(np, name)(values.ravel()[:1]).dtype
-    dtype = np.dtype(np.int64) if dtype == np.uint64 else dtype
+    dtype = np.dtype(np.int64) if (values.dtype, dtype) == (np.uint32, np.uint64) else dtype
     is_whole = values.dtype.kind in "biu" and dtype.kind != "f"
     wide = values if is_whole else values.astype(np.result_type(values, np.longdouble))
     return np.asarray(getattr(np, name)(wide, axis=axis)).astype(dtype)
@@ -42,7 +42,7 @@ def expected_of(values, name, axis):
 @pytest.mark.parametrize("dtype", TYPES)
 def test_every_reduction(vk, gpu, rng, thinned, dtype):
     for name, (shape, axis) in thinned(
-        itertools.product(REDUCTIONS, LAYOUTS), 7, TYPES.index(dtype)
+        itertools.product(REDUCTIONS, LAYOUTS), 10, TYPES.index(dtype)
     ):
         values = elements(rng, name, dtype, shape)
         if values.dtype.kind == "c" and name[-3:] in ("max", "min"):

@@ -27,6 +27,10 @@ def is_exact(dtype):
     return dtype != BF16 and np.dtype(dtype).kind in "iub"
 
 
+def total_type(dtype):
+    return np.uint64 if dtype in (np.uint8, np.uint64) else np.int64
+
+
 def scan_input(rng, shape, axis, name, dtype):
     if is_exact(dtype):
         bits = any_bits(rng, shape, dtype)
@@ -44,7 +48,8 @@ def scan_input(rng, shape, axis, name, dtype):
 
 def assert_scan(actual, values, name, axis):
     if is_exact(values.dtype):
-        np.testing.assert_array_equal(actual, getattr(np, name)(values.astype(np.int64), axis))
+        wide = values.astype(total_type(values.dtype))
+        np.testing.assert_array_equal(actual, getattr(np, name)(wide, axis))
         return
     wide = as_numbers(values).astype(np.clongdouble if values.dtype.kind == "c" else np.longdouble)
     expected, length = getattr(np, name)(wide, axis), values.shape[axis]
@@ -58,7 +63,7 @@ def assert_scan(actual, values, name, axis):
 
 
 def check_scan(gpu, values, name, axis, source=None, target=None):
-    dtype = np.int64 if is_exact(values.dtype) else values.dtype
+    dtype = total_type(values.dtype) if is_exact(values.dtype) else values.dtype
     out = Placed(gpu, values.shape, dtype, **target or {})
     placed = Placed(gpu, values.shape, values.dtype, **source or {})
     scan(name, placed.holding(values), axis, out=out.view)

@@ -67,7 +67,7 @@ def test_any_view_of_any_type(gpu, rng):
 
 @pytest.mark.parametrize("dtype", REAL_TYPES)
 def test_short_rows_of_every_type(gpu, rng, dtype):
-    skip_in_a_quick_run(gpu, dtype not in (np.float32, np.int64, np.float16))
+    skip_in_a_quick_run(gpu, dtype not in (np.float32, np.int64, np.float16, np.int8))
     for descending in (False, True):
         check_sort(gpu, sort_input(rng, (19, 300), dtype), 1, descending)
 

@@ -10,7 +10,7 @@ from support import set_winners, sql
 PROBLEMS = [
     "map f32 5000 op=fill",
     "reduce f32 300x8 op=argmin axis=1",
-    "random i64 5000 gen=pcg32 dist=integers",
+    "random u64 5000 gen=pcg32 dist=integers",
     "matmul f32 256x256x256",
 ]
 FEW_VARIANTS = "random f32 4096 gen=xoshiro128pp dist=uniform lanes=7"

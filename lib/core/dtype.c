@@ -4,24 +4,31 @@
 #include "base/numbers.h"
 #include <math.h>
 
+/* The sum of u32 is i64 and not NumPy's u64, as the first release promised. */
 static const struct {
     const char *name;
     size_t bytes;
     dtype_kind kind;
-    int fraction_bits; /* 0 for an integer */
-    int64_t least, most;
+    bool is_signed;
+    int digits; /* binary ones, without the sign; for a complex type, those of a part */
+    vkern_dtype computed, sum;
 } dtypes[] = {
-    [0] = {"unknown", 0, 0, 0, 0, 0},
-    [VKERN_F32] = {"f32", 4, KIND_REAL, 23, 0, 0},
-    [VKERN_I32] = {"i32", 4, KIND_INTEGER, 0, INT32_MIN, INT32_MAX},
-    [VKERN_U32] = {"u32", 4, KIND_INTEGER, 0, 0, UINT32_MAX},
-    [VKERN_I64] = {"i64", 8, KIND_INTEGER, 0, INT64_MIN, INT64_MAX},
-    [VKERN_F16] = {"f16", 2, KIND_REAL, 10, 0, 0},
-    [VKERN_BF16] = {"bf16", 2, KIND_REAL, 7, 0, 0},
-    [VKERN_F64] = {"f64", 8, KIND_REAL, 52, 0, 0},
-    [VKERN_BOOL] = {"bool", 1, KIND_BOOL, 0, 0, 1},
-    [VKERN_C64] = {"c64", 8, KIND_COMPLEX, 23, 0, 0},
-    [VKERN_C128] = {"c128", 16, KIND_COMPLEX, 52, 0, 0},
+    [0] = {"unknown", 0, 0, false, 0, 0, 0},
+    [VKERN_BOOL] = {"bool", 1, KIND_BOOL, false, 1, VKERN_U32, VKERN_I64},
+    [VKERN_I8] = {"i8", 1, KIND_INTEGER, true, 7, VKERN_I32, VKERN_I64},
+    [VKERN_U8] = {"u8", 1, KIND_INTEGER, false, 8, VKERN_U32, VKERN_U64},
+    [VKERN_I16] = {"i16", 2, KIND_INTEGER, true, 15, VKERN_I32, VKERN_I64},
+    [VKERN_U16] = {"u16", 2, KIND_INTEGER, false, 16, VKERN_U32, VKERN_U64},
+    [VKERN_I32] = {"i32", 4, KIND_INTEGER, true, 31, VKERN_I32, VKERN_I64},
+    [VKERN_U32] = {"u32", 4, KIND_INTEGER, false, 32, VKERN_U32, VKERN_I64},
+    [VKERN_I64] = {"i64", 8, KIND_INTEGER, true, 63, VKERN_I64, VKERN_I64},
+    [VKERN_U64] = {"u64", 8, KIND_INTEGER, false, 64, VKERN_U64, VKERN_U64},
+    [VKERN_F16] = {"f16", 2, KIND_REAL, true, 11, VKERN_F32, VKERN_F16},
+    [VKERN_BF16] = {"bf16", 2, KIND_REAL, true, 8, VKERN_F32, VKERN_BF16},
+    [VKERN_F32] = {"f32", 4, KIND_REAL, true, 24, VKERN_F32, VKERN_F32},
+    [VKERN_F64] = {"f64", 8, KIND_REAL, true, 53, VKERN_F64, VKERN_F64},
+    [VKERN_C64] = {"c64", 8, KIND_COMPLEX, true, 24, VKERN_C64, VKERN_C64},
+    [VKERN_C128] = {"c128", 16, KIND_COMPLEX, true, 53, VKERN_C128, VKERN_C128},
 };
 
 static size_t row_of(vkern_dtype dtype) {
@@ -58,27 +65,84 @@ dtype_kind dtype_kind_of(vkern_dtype dtype) {
     return dtypes[row_of(dtype)].kind;
 }
 
+bool dtype_is_signed(vkern_dtype dtype) {
+    return dtypes[row_of(dtype)].is_signed;
+}
+
+vkern_dtype dtype_computed(vkern_dtype dtype) {
+    return dtypes[row_of(dtype)].computed;
+}
+
+vkern_dtype dtype_sum(vkern_dtype dtype) {
+    return dtypes[row_of(dtype)].sum;
+}
+
+/* NumPy's safe casts, by which f64 holds every integer. f16 has the digits for bf16, but not the
+ * range. */
+static bool holds(vkern_dtype wide, vkern_dtype narrow) {
+    if (dtypes[narrow].kind == KIND_REAL && dtypes[wide].bytes == dtypes[narrow].bytes)
+        return wide == narrow;
+    return dtypes[wide].kind >= dtypes[narrow].kind &&
+           dtypes[wide].is_signed >= dtypes[narrow].is_signed &&
+           (dtypes[wide].digits >= dtypes[narrow].digits || dtype_is_double(wide));
+}
+
+/* Of the types that hold both, it is the smallest of the lowest kind. */
 vkern_dtype vkern_dtype_promote(vkern_dtype a, vkern_dtype b) {
     if (row_of(a) == 0 || row_of(b) == 0)
         return (vkern_dtype)0;
-    if (a == b || a == VKERN_BOOL || b == VKERN_BOOL)
-        return a == VKERN_BOOL ? b : a;
-    const dtype_kind kind = MAX(dtype_kind_of(a), dtype_kind_of(b));
-    if (kind == KIND_INTEGER)
-        return VKERN_I64;
-    const bool is_double =
-        dtype_is_integer(a) || dtype_is_integer(b) || dtype_is_double(a) || dtype_is_double(b);
-    const vkern_dtype real = is_double ? VKERN_F64 : VKERN_F32;
-    return kind == KIND_COMPLEX ? dtype_complex(real) : real;
+    if (a == b)
+        return a;
+    vkern_dtype best = VKERN_C128;
+    for (size_t i = 1; i < COUNT_OF(dtypes); i++) {
+        const bool is_less = dtypes[i].kind == dtypes[best].kind
+                                 ? dtypes[i].bytes < dtypes[best].bytes
+                                 : dtypes[i].kind < dtypes[best].kind;
+        if (is_less && holds((vkern_dtype)i, a) && holds((vkern_dtype)i, b))
+            best = (vkern_dtype)i;
+    }
+    return best;
 }
 
 double dtype_epsilon(vkern_dtype dtype) {
-    return ldexp(1, -dtypes[row_of(dtype)].fraction_bits);
+    return ldexp(1, 1 - dtypes[row_of(dtype)].digits);
+}
+
+uint64_t dtype_most(vkern_dtype dtype) {
+    const int digits = dtypes[row_of(dtype)].digits;
+    return digits < 64 ? (UINT64_C(1) << digits) - 1 : UINT64_MAX;
+}
+
+int64_t dtype_least(vkern_dtype dtype) {
+    return dtype_is_signed(dtype) ? (int64_t)~dtype_most(dtype) : 0;
 }
 
 bool dtype_holds_integer(vkern_dtype dtype, int64_t value) {
-    const size_t row = row_of(dtype);
-    return dtypes[row].most > 0 && value >= dtypes[row].least && value <= dtypes[row].most;
+    return dtype_is_whole(dtype) &&
+           (value < 0 ? value >= dtype_least(dtype) : (uint64_t)value <= dtype_most(dtype));
+}
+
+uint64_t dtype_wrap(vkern_dtype dtype, uint64_t bits) {
+    const uint64_t most = dtype_most(dtype);
+    return dtype_is_signed(dtype) && (bits & (most + 1)) ? bits | ~most : bits & most;
+}
+
+uint64_t dtype_saturate(vkern_dtype dtype, double value) {
+    if (isnan(value))
+        return 0;
+    if (value < 0)
+        return (uint64_t)(int64_t)fmax(value, (double)dtype_least(dtype));
+    return value < (double)dtype_most(dtype) ? (uint64_t)value : dtype_most(dtype);
+}
+
+double dtype_integer_value(vkern_dtype dtype, uint64_t bits) {
+    bits = dtype_wrap(dtype, bits);
+    return dtype_is_signed(dtype) ? (double)(int64_t)bits : (double)bits;
+}
+
+bool dtype_holds_real(vkern_dtype dtype, double value) {
+    return dtype_is_whole(dtype) && trunc(value) == value && value >= (double)dtype_least(dtype) &&
+           value < ldexp(1, dtypes[row_of(dtype)].digits);
 }
 
 /* A 16-bit float has a sign, an exponent, and then its fraction. */
@@ -88,7 +152,7 @@ typedef struct narrow_format {
 } narrow_format;
 
 static narrow_format format_of(vkern_dtype dtype) {
-    const int bits = dtypes[row_of(dtype)].fraction_bits;
+    const int bits = dtypes[row_of(dtype)].digits - 1;
     return (narrow_format){bits, 2 - (1 << (14 - bits)), 0x7fffU >> bits << bits};
 }
 
@@ -123,9 +187,8 @@ vkern_status dtype_encode(vkern_dtype dtype, double value, uint64_t *bits) {
         *bits = double_bits(value);
     else if (dtype_is_floating(dtype))
         *bits = encode_narrow(format_of(dtype), value);
-    else if (value >= -0x1p63 && value < 0x1p63 && (double)(int64_t)value == value &&
-             dtype_holds_integer(dtype, (int64_t)value))
-        *bits = (uint64_t)(int64_t)value;
+    else if (dtype_holds_real(dtype, value))
+        *bits = dtype_saturate(dtype, value);
     else
         return FAIL(VKERN_ERROR_ARGUMENT, "%s cannot hold the value %.17g", vkern_dtype_name(dtype),
                     value);
@@ -142,13 +205,9 @@ double dtype_decode(vkern_dtype dtype, const uint32_t *cells) {
     case VKERN_BF16:
         return decode_narrow(format_of(dtype), cells[0]);
     case VKERN_F64:
-        return double_from_bits((uint64_t)cells[1] << 32 | cells[0]);
-    case VKERN_I32:
-        return (int32_t)cells[0];
-    case VKERN_I64:
-        return (double)(int64_t)((uint64_t)cells[1] << 32 | cells[0]);
+        return double_from_bits(dtype_bits(dtype, cells));
     default:
-        return cells[0];
+        return dtype_integer_value(dtype, dtype_bits(dtype, cells));
     }
 }
 

@@ -41,8 +41,20 @@ static inline bool dtype_is_integer(vkern_dtype dtype) {
     return dtype_kind_of(dtype) == KIND_INTEGER;
 }
 
+/* Integers and bool. */
+static inline bool dtype_is_whole(vkern_dtype dtype) {
+    return dtype_kind_of(dtype) == KIND_BOOL || dtype_is_integer(dtype);
+}
+
+/* Shaders hold such an integer in two words. */
+static inline bool dtype_is_long(vkern_dtype dtype) {
+    return dtype_is_integer(dtype) && dtype_bytes(dtype) == 8;
+}
+
+bool dtype_is_signed(vkern_dtype dtype);
+
 static inline bool dtype_is_complex(vkern_dtype dtype) {
-    return dtype == VKERN_C64 || dtype == VKERN_C128;
+    return dtype_kind_of(dtype) == KIND_COMPLEX;
 }
 
 /* Whether arithmetic in it needs a device with f64. */
@@ -64,16 +76,38 @@ static inline int64_t dtype_parts(vkern_dtype dtype) {
     return dtype_is_complex(dtype) ? 2 : 1;
 }
 
-/* What arithmetic runs in: the 16-bit types widen to f32. */
+/* What shaders compute in: a type of less than 32 bits widens to that many. */
+vkern_dtype dtype_computed(vkern_dtype dtype);
+
+/* The same for a floating type. Any other stays as it is. */
 static inline vkern_dtype dtype_widened(vkern_dtype dtype) {
-    return dtype == VKERN_F16 || dtype == VKERN_BF16 ? VKERN_F32 : dtype;
+    return dtype_is_floating(dtype) ? dtype_computed(dtype) : dtype;
 }
+
+/* The type of sums and products of many elements. */
+vkern_dtype dtype_sum(vkern_dtype dtype);
 
 /* The gap between 1 and the next value of a floating type. */
 double dtype_epsilon(vkern_dtype dtype);
 
-/* False for a type that is not an integer. */
+/* These two are false for a type that is not whole, and the five after them need a whole one. */
 bool dtype_holds_integer(vkern_dtype dtype, int64_t value);
+bool dtype_holds_real(vkern_dtype dtype, double value);
+
+int64_t dtype_least(vkern_dtype dtype);
+uint64_t dtype_most(vkern_dtype dtype);
+
+/* Casts from an integer's bits and from a real, as vkern_cast. The sign extends to 64 bits. */
+uint64_t dtype_wrap(vkern_dtype dtype, uint64_t bits);
+uint64_t dtype_saturate(vkern_dtype dtype, double value);
+
+/* The value of the element in the lowest of these bits. */
+double dtype_integer_value(vkern_dtype dtype, uint64_t bits);
+
+/* The first 64 bits, at most, of an element that starts with these cells. */
+static inline uint64_t dtype_bits(vkern_dtype dtype, const uint32_t *cells) {
+    return dtype_bytes(dtype) > 4 ? (uint64_t)cells[1] << 32 | cells[0] : cells[0];
+}
 
 /* Two cells that hold this value, rounded to the nearest: an element of one cell stands in both
  * 32-bit halves. For a complex type, this and the next deal with one part. */

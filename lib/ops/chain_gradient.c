@@ -53,7 +53,8 @@ static vkern_operand scalar_at(const chain_details *chain, int at) {
     vkern_operand value =
         dtype_is_floating(dtype)
             ? REAL(dtype_decode(dtype, (uint32_t[]){(uint32_t)bits, (uint32_t)(bits >> 32)}))
-            : vkern_of_integer((int64_t)bits);
+        : dtype_is_signed(dtype) ? vkern_of_integer((int64_t)bits)
+                                 : vkern_of_unsigned(bits);
     value.dtype = dtype;
     return value;
 }

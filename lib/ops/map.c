@@ -70,8 +70,8 @@ vkern_status vkern_fill(vkern_array *array, double value) {
     return call_end(&call, __func__, status == VKERN_OK ? map_fill(&call, &to, value) : status);
 }
 
-static vkern_status arange(encoder *encoder, vkern_dtype dtype, size_t count,
-                           const vkern_operand *ends, vkern_array **out) {
+static vkern_status arange(encoder *encoder, vkern_dtype dtype, size_t count, vkern_operand *ends,
+                           vkern_array **out) {
     vkern_device *of_arrays = NULL;
     TRY(recipe_check(&(recipe){.operands = ends, .count = 2}, &of_arrays));
     if (of_arrays || ends[0].kind == VKERN_OPERAND_COMPLEX || ends[1].kind == VKERN_OPERAND_COMPLEX)
@@ -84,6 +84,10 @@ static vkern_status arange(encoder *encoder, vkern_dtype dtype, size_t count,
     vkern_dtype exact = VKERN_I64;
     if (ends[0].kind == VKERN_OPERAND_REAL || ends[1].kind == VKERN_OPERAND_REAL)
         exact = vkern_device_supports(encoder->device, VKERN_F64) ? VKERN_F64 : VKERN_F32;
+    /* An unsigned end wraps into i64, and the cast undoes that. */
+    for (int i = 0; i < 2 && exact == VKERN_I64 && dtype_is_integer(dtype); i++)
+        if (ends[i].kind == VKERN_OPERAND_UNSIGNED)
+            ends[i].kind = VKERN_OPERAND_INTEGER;
     chain chain;
     chain_begin(&chain);
     const term index = chain_cast(&chain, builder_index(&chain.builder), exact);

@@ -81,16 +81,19 @@ static vkern_status permutation(drawing *drawing, vkern_dtype dtype, size_t coun
     view result;
     TRY(layout_from_caller(dtype, 1, &count, &shape));
     if (!dtype_is_integer(dtype))
-        return FAIL(VKERN_ERROR_DTYPE, "dtype is %s, and must be i32, u32 or i64",
+        return FAIL(VKERN_ERROR_DTYPE, "dtype is %s, and must be an integer type",
                     vkern_dtype_name(dtype));
+    if (count > 0 && count - 1 > dtype_most(dtype))
+        return FAIL(VKERN_ERROR_OVERFLOW, "%s cannot hold the value %zu", vkern_dtype_name(dtype),
+                    count - 1);
     TRY(call_output(&drawing->call, dtype, &shape, out, &result));
     if (count == 0)
         return VKERN_OK;
-    if (layout_is_dense(&result.layout))
+    if (layout_is_dense(&result.layout) && dtype_computed(dtype) == dtype)
         return permute(drawing, &result);
     /* encoder_redirect would add its copy after the draw, and that could still be refused. */
     view dense;
-    TRY(encoder_scratch(&drawing->call, dtype, &shape, &dense));
+    TRY(encoder_scratch(&drawing->call, dtype_computed(dtype), &shape, &dense));
     TRY(permute(drawing, &dense));
     map_copy(&drawing->call, &dense, &result);
     return VKERN_OK;

@@ -46,7 +46,7 @@ static vkern_status launch(encoder *encoder, const vkern_generator *generator,
     problem_set_shape(&random.base, 1, &count);
     random.gen = state->algorithm;
     random.dist = wanted->dist;
-    if (wanted->dtype != VKERN_I64)
+    if (!dtype_is_long(wanted->dtype))
         random.align =
             alignment_of(result.span.address - (uint64_t)bytes_of_word(wanted->dtype) * start);
     operands operands = {

@@ -19,6 +19,10 @@ vkern_operand vkern_of_integer(int64_t value) {
     return (vkern_operand){.kind = VKERN_OPERAND_INTEGER, .integer = value};
 }
 
+vkern_operand vkern_of_unsigned(uint64_t value) {
+    return (vkern_operand){.kind = VKERN_OPERAND_UNSIGNED, .integer = (int64_t)value};
+}
+
 vkern_operand vkern_of_real(double value) {
     return (vkern_operand){.kind = VKERN_OPERAND_REAL, .real = value};
 }
@@ -48,7 +52,7 @@ vkern_status recipe_check(const recipe *recipe, vkern_device **device) {
     shape.ndim = 0;
     for (size_t i = 0; i < recipe->count; i++) {
         const vkern_operand *operand = &recipe->operands[i];
-        if (operand->kind < VKERN_OPERAND_ARRAY || operand->kind > VKERN_OPERAND_COMPLEX)
+        if (operand->kind < VKERN_OPERAND_ARRAY || operand->kind > VKERN_OPERAND_UNSIGNED)
             return FAIL(VKERN_ERROR_ARGUMENT, "operand %zu has kind %d, which is none", i,
                         (int)operand->kind);
         if (operand_is_scalar(operand)) {
@@ -80,6 +84,8 @@ term chain_operand(chain *chain, const vkern_operand *operand) {
         scalar.kind = KIND_BOOL;
     } else if (operand->kind == VKERN_OPERAND_INTEGER) {
         scalar = term_of_integer(operand->integer);
+    } else if (operand->kind == VKERN_OPERAND_UNSIGNED) {
+        scalar = term_of_unsigned((uint64_t)operand->integer);
     }
     scalar.dtype = operand->dtype;
     if (scalar.dtype && dtype_kind_of(scalar.dtype) >= KIND_REAL) {

@@ -52,7 +52,7 @@ static vkern_status launch(encoder *encoder, scan_op op, const vkern_array *arra
     int axis = 0;
     view result;
     TRY(layout_find_axis(&input->layout, wanted, &axis));
-    TRY(call_output(encoder, scan_result_dtype(input->dtype), &input->layout, out, &result));
+    TRY(call_output(encoder, dtype_sum(input->dtype), &input->layout, out, &result));
     if (op == SCAN_SUM)
         encoder->what =
             (operation){.kind = OPERATION_CUMSUM, .inputs = {array}, .details.axis = axis};

@@ -25,7 +25,7 @@ static bool is_same(const view *a, const view *b) {
 
 static bool spoils_keys(const request *wanted) {
     const view *keys = &wanted->of[KEYS], *sorted = &wanted->of[SORTED];
-    const bool works_in_place = is_same(keys, sorted) && keys->dtype != VKERN_BOOL;
+    const bool works_in_place = is_same(keys, sorted) && dtype_bytes(keys->dtype) > 1;
     return (sorted->dtype && views_may_overlap(keys, sorted) && !works_in_place) ||
            (wanted->of[ORDER].dtype && views_may_overlap(keys, &wanted->of[ORDER]));
 }
@@ -55,7 +55,7 @@ static vkern_status sort_through_copies(encoder *encoder, const request *wanted)
     for (view *result = &dense.of[SORTED]; result <= &dense.of[ORDER]; result++) {
         if (!needs_copy(result))
             continue;
-        if (packs && result == &dense.of[SORTED] && result->dtype != VKERN_BOOL)
+        if (packs && result == &dense.of[SORTED] && dtype_bytes(result->dtype) > 1)
             *result = dense.of[KEYS];
         else
             TRY(encoder_scratch(encoder, result->dtype, &result->layout, result));

@@ -28,7 +28,7 @@ uint32_t example_cell(const example *of, int operand, int64_t offset) {
     const example_operand *input = &of->operands[operand];
     const uint32_t word = hash(operand, offset);
     if (input->content == EXAMPLE_SMALL_INTEGERS)
-        return input->dtype == VKERN_I64 && offset % 2 != 0 ? 0 : word % input->bound;
+        return dtype_is_long(input->dtype) && offset % 2 != 0 ? 0 : word % example_bound(input);
     const vkern_dtype dtype = dtype_real(input->dtype);
     if (input->content == EXAMPLE_BITS || (dtype == VKERN_F64 && offset % 2 == 0))
         return input->content == EXAMPLE_FACTORS ? 0 : word;

@@ -58,6 +58,12 @@ static inline example_operand example_output(vkern_dtype dtype, layout of, int64
     return (example_operand){.dtype = dtype, .layout = of, .misalignment = align % 16};
 }
 
+/* Small integers also stay within their type. */
+static inline uint32_t example_bound(const example_operand *of) {
+    const bool is_cut = of->content == EXAMPLE_SMALL_INTEGERS && of->bound > dtype_most(of->dtype);
+    return is_cut ? (uint32_t)dtype_most(of->dtype) + 1 : of->bound;
+}
+
 static inline uint32_t example_seed(int operand) {
     return 0x9e3779b9U * (uint32_t)(operand + 1);
 }

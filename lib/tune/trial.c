@@ -15,7 +15,7 @@ enum { SETS_FOR_TUNING = 16 };
 static void record_fill(gpu_job *job, uint64_t address, int64_t cells, const example_operand *with,
                         uint32_t seed) {
     const int32_t constants[] = {128, (int32_t)with->content, (int32_t)dtype_real(with->dtype)};
-    const uint32_t arguments[] = {(uint32_t)cells, seed, with->bound};
+    const uint32_t arguments[] = {(uint32_t)cells, seed, example_bound(with)};
     const int64_t cell_bytes = dtype_cell_bytes(with->dtype);
     const gpu_span span = span_of(address, cell_bytes * cells);
     job_dispatch(job, &(gpu_dispatch){.shader = TRIAL_SHADER(fill, with->dtype),

@@ -19,11 +19,12 @@ static inline uint32_t trial_poison_cell(vkern_dtype dtype, uint32_t mark) {
     return (0x7ff8U + mark) * 0x10001U & UINT32_MAX >> (32 - 8 * dtype_cell_bytes(dtype));
 }
 
-/* Of a shader's builds for cells of 8, 16 and 32 bits, the one for this type. */
+/* Of a shader's builds for cells of 8, 16 and 32 bits, the one for this type. The first
+ * also serves 16-bit integers, which must not need 16-bit storage. */
 #define TRIAL_SHADER(name, dtype)                                                                  \
-    (dtype_cell_bytes(dtype) == 1   ? &shader_trial_##name##_8                                     \
-     : dtype_cell_bytes(dtype) == 2 ? &shader_trial_##name##_16                                    \
-                                    : &shader_trial_##name##_32)
+    (dtype_is_whole(dtype) && dtype_bytes(dtype) < 4 ? &shader_trial_##name##_8                    \
+     : dtype_cell_bytes(dtype) == 2                  ? &shader_trial_##name##_16                   \
+                                                     : &shader_trial_##name##_32)
 
 /* Several times the largest last-level cache of today's GPUs. bench/peers uses the same rule. */
 #define TRIAL_UNCACHED_BYTES (256 * MIB)

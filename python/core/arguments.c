@@ -1,18 +1,19 @@
 /* Python's objects as types, shapes, axes, arrays and outputs. */
 #include "core.h"
 
-enum { DTYPE_COUNT = VKERN_C128 };
-
 PyTypeObject *array_class;
 
-static PyObject *dtypes[DTYPE_COUNT + 1];
+static PyObject **dtypes; /* by their numbers, which start at 1, and then NULL */
 static PyObject *axis_error;
 
 PyObject *configure(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *arrays = NULL, *types = NULL, *error = NULL;
     if (!PyArg_ParseTuple(arguments, "O!O!O", &PyType_Type, &arrays, &PyDict_Type, &types, &error))
         return NULL;
-    for (int dtype = 1; dtype <= DTYPE_COUNT; dtype++) {
+    dtypes = PyMem_Calloc((size_t)PyDict_Size(types) + 2, sizeof(PyObject *));
+    if (!dtypes)
+        return PyErr_NoMemory();
+    for (int dtype = 1; vkern_dtype_size((vkern_dtype)dtype) > 0; dtype++) {
         dtypes[dtype] = PyMapping_GetItemString(types, vkern_dtype_name((vkern_dtype)dtype));
         if (!dtypes[dtype])
             return NULL;
@@ -34,7 +35,7 @@ PyObject *dtype_object(vkern_dtype dtype) {
 }
 
 bool find_dtype(PyObject *object, vkern_dtype *dtype) {
-    for (int i = 1; i <= DTYPE_COUNT; i++)
+    for (int i = 1; dtypes[i]; i++)
         if (dtypes[i] == object) {
             *dtype = (vkern_dtype)i;
             return true;

@@ -1,6 +1,13 @@
 /* Elementwise functions, casts and assignment. */
 #include "core.h"
 
+static bool read_unsigned(PyObject *object, vkern_operand *operand) {
+    *operand = vkern_of_unsigned(PyLong_AsUnsignedLongLong(object));
+    const bool fits = !PyErr_Occurred();
+    PyErr_Clear();
+    return fits;
+}
+
 /* Subclasses of Python's numbers are left out, since NumPy's scalars are some. */
 bool read_plain_operand(PyObject *object, vkern_operand *operand) {
     int overflow = 0;
@@ -18,7 +25,7 @@ bool read_plain_operand(PyObject *object, vkern_operand *operand) {
     } else {
         return false;
     }
-    return !overflow;
+    return !overflow || read_unsigned(object, operand);
 }
 
 int to_operand(PyObject *object, vkern_operand *operand) {
@@ -30,7 +37,8 @@ int to_operand(PyObject *object, vkern_operand *operand) {
         return true;
     }
     if (PyLong_CheckExact(object))
-        PyErr_SetString(PyExc_OverflowError, "a Python integer is out of bounds for int64");
+        PyErr_SetString(PyExc_OverflowError,
+                        "a Python integer is out of bounds for int64 and uint64");
     else
         PyErr_Format(PyExc_TypeError, "expected an array or a number, and got %R", Py_TYPE(object));
     return false;

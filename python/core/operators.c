@@ -48,7 +48,7 @@ static PyObject *invert(PyObject *self) {
 }
 
 static bool is_floating(vkern_dtype dtype) {
-    return dtype != VKERN_BOOL && dtype != VKERN_I32 && dtype != VKERN_U32 && dtype != VKERN_I64;
+    return dtype != VKERN_BOOL && !strchr("iu", vkern_dtype_name(dtype)[0]);
 }
 
 /* As in NumPy, three common exponents take a cheaper operation. Any other gives VKERN_OP_POW. */

@@ -13,7 +13,7 @@ from ._arguments import integers_of, is_array
 from ._device import Device, chosen_dtype, default_dtype
 from ._elementwise import floor, make_complex, where
 from ._host import refuse_masked
-from ._operands import INT64, assign
+from ._operands import assign
 from ._transfers import asarray, device_among, on_one_device
 from ._views import broadcast_arrays, diagonal, reshape, with_axes
 
@@ -25,8 +25,6 @@ __all__ = [
     "arange", "diag", "empty", "empty_like", "eye", "full", "full_like", "identity", "linspace",
     "meshgrid", "ones", "ones_like", "tril", "triu", "zeros", "zeros_like",
 ]  # fmt: skip
-
-INTEGER_RANGES = {"int32": range(-(2**31), 2**31), "uint32": range(2**32), "int64": INT64}
 
 
 def empty(shape: Integers, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Array:
@@ -135,7 +133,8 @@ def arange(
         count, step = 1, 1.0  # The step is so long that the quotient is 0.
     gpu = Device(device)
     wanted = chosen_dtype(dtype, gpu, _dtypes.int64 if is_whole else _dtypes.float64)
-    if count > 0 and (held := INTEGER_RANGES.get(wanted.name)):
+    if count > 0 and wanted.kind in "iu":
+        held = range(_dtypes.iinfo(wanted).min, _dtypes.iinfo(wanted).max + 1)
         first, last = int(start), int(start + (count - 1) * step)
         if first not in held or last not in held:
             raise OverflowError(f"{wanted} cannot hold the values from {first} to {last}")

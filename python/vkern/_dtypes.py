@@ -1,4 +1,4 @@
-"""The ten types, and how they combine."""
+"""The types, and how they combine."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DType", "bfloat16", "bool", "bool_", "can_cast", "complex64", "complex128", "dtype", "finfo",
-    "float16", "float32", "float64", "iinfo", "int32", "int64", "isdtype", "promote_types",
-    "result_type", "uint32",
+    "float16", "float32", "float64", "iinfo", "int8", "int16", "int32", "int64", "isdtype",
+    "promote_types", "result_type", "uint8", "uint16", "uint32", "uint64",
 ]  # fmt: skip
 
 BY_NAME: dict[str, DType] = {}
@@ -71,9 +71,14 @@ class DType:
 
 
 bool = bool_ = DType("bool", "bool")
+int8 = DType("int8", "i8")
+uint8 = DType("uint8", "u8")
+int16 = DType("int16", "i16")
+uint16 = DType("uint16", "u16")
 int32 = DType("int32", "i32")
 uint32 = DType("uint32", "u32")
 int64 = DType("int64", "i64")
+uint64 = DType("uint64", "u64")
 float16 = DType("float16", "f16")
 bfloat16 = DType("bfloat16", "bf16", stored_as="uint16")
 float32 = DType("float32", "f32")

@@ -44,7 +44,7 @@ class NamespaceInfo:
         return {
             name: dtype
             for name, dtype in _dtypes.BY_NAME.items()
-            if dtype.itemsize != 2
+            if dtype not in (_dtypes.float16, _dtypes.bfloat16)
             and Device(device).supports(dtype)
             and (kind is None or _dtypes.isdtype(dtype, kind))
         }

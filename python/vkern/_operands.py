@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ._dtypes import DType
     from ._hints import ArrayLike
 
-INT64 = range(-(2**63), 2**63)
+INTEGERS = range(-(2**63), 2**64)
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
@@ -41,7 +41,7 @@ def scalar_operand(value: Any) -> Any:
 
 def within_reach(operand: Any, op: str, beside_floats: bool) -> Any:
     """An integer past 64 bits can still become a float, or be compared."""
-    if type(operand) is not int or operand in INT64:
+    if type(operand) is not int or operand in INTEGERS:
         return operand
     if beside_floats or op == "div":
         return float(operand)

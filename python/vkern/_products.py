@@ -63,7 +63,7 @@ def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     if a.shape[-1] != b.shape[-1]:
         raise ValueError(f"vectors of lengths {a.shape[-1]} and {b.shape[-1]} have no product")
     # Products of 16-bit floats are exact in float32, and would be rounded in their own type.
-    wide = "float32" if a.dtype.itemsize == 2 else None
+    wide = "float32" if a.dtype.kind == "f" and a.dtype.itemsize == 2 else None
     return asarray((conj(asarray(a, wide)) * b).sum(-1), a.dtype)
 
 

@@ -73,7 +73,10 @@ def sum(
     rebroadcast: bool = False,
     out: Array | None = None,
 ) -> Array:
-    """The sum, in int64 for integers and bool. `rebroadcast` repeats it to the shape of x."""
+    """The sum. `rebroadcast` repeats it to the shape of x.
+
+    It is uint64 for uint8, uint16 and uint64, and int64 for the other integers and bool.
+    """
     return reduce("sum", x, axis, dtype, out, keepdims, rebroadcast)
 
 
@@ -88,7 +91,7 @@ def prod(
     rebroadcast: bool = False,
     out: Array | None = None,
 ) -> Array:
-    """The product, in int64 for integers and bool."""
+    """The product, in the type that the sum has."""
     return reduce("prod", x, axis, dtype, out, keepdims, rebroadcast)
 
 

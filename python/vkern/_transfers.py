@@ -171,6 +171,7 @@ def to_dlpack(x: Array, max_version: tuple[int, int] | None) -> object:
     host = download_bits(x)
     is_versioned = max_version is not None and np.lib.NumpyVersion(np.__version__) >= "2.1.0"
     capsule = host.__dlpack__(max_version=max_version) if is_versioned else host.__dlpack__()
-    _core.reveal_bfloat16(capsule)
+    if x.dtype is bfloat16:
+        _core.reveal_bfloat16(capsule)
     _core.mark_copied(capsule)
     return capsule

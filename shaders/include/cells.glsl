@@ -26,9 +26,10 @@ void store_cells(uvec2 base, int cell, uint width, uvec4 cells) {
     else store_words(address, 0, width / 2, uvec4(cells.xz | cells.yw << 16, 0, 0));
 }
 #elif ELEMENT_BITS == 8
+// This build needs no feature, and also serves 16-bit integers. The shader declares TYPE first.
 #include "elements.glsl"
-#define load_cells(base, cell, width) load_element(base, cell, 0)
-#define store_cells(base, cell, width, cells) store_element(base, cell, 0, cells)
+#define load_cells(base, cell, width) load_element(base, cell, TYPE_SIZE(TYPE) & 1)
+#define store_cells(base, cell, width, cells) store_element(base, cell, TYPE_SIZE(TYPE) & 1, cells)
 #else
 #define load_cells load_words
 #define store_cells store_words

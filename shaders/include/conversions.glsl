@@ -27,22 +27,24 @@ float f32_of_halves(float high, uint x) {
     return sum;
 }
 
-// `fraction` has the digits after the leading 1, from bit 62 down.
-uvec2 i64_of_float(uvec2 fraction, int exponent, bool is_negative, bool is_nan) {
-    if (is_nan || exponent < 0) return uvec2(0);
-    if (exponent > 62) return is_negative ? uvec2(0, 0x80000000u) : uvec2(~0u, 0x7fffffffu);
+// `fraction` has the digits after the leading 1, from bit 62 down. It gives an i64 or a u64.
+uvec2 long_of_float(uvec2 fraction, int exponent, bool is_negative, bool is_nan, const bool is_signed) {
+    if (is_nan || exponent < 0 || (is_negative && !is_signed)) return uvec2(0);
+    if (exponent > (is_signed ? 62 : 63))
+        return is_negative ? uvec2(0, 0x80000000u) : uvec2(~0u, is_signed ? 0x7fffffffu : ~0u);
     const uvec2 magnitude = shifted_right64(fraction | uvec2(0, 0x80000000u), 63 - exponent);
     return is_negative ? negated64(magnitude) : magnitude;
 }
 
-uvec2 i64_of_f32_bits(uint bits) {
-    return i64_of_float(uvec2(0, bits << 8), int(bits >> 23 & 0xff) - 127, int(bits) < 0,
-                        bits << 1 > 0xff000000u);
+uvec2 long_of_f32(uvec4 bits, const bool is_signed) {
+    return long_of_float(uvec2(0, bits.x << 8), int(bits.x >> 23 & 0xff) - 127, int(bits.x) < 0,
+                         bits.x << 1 > 0xff000000u, is_signed);
 }
 
-uvec2 i64_of_f64_bits(uvec2 bits) {
-    return i64_of_float(shifted_left64(bits, 11), int(bits.y >> 20 & 0x7ff) - 1023,
-                        is_negative64(bits), (bits.y << 1 | min(bits.x, 1)) > 0xffe00000u);
+uvec2 long_of_f64(uvec4 bits, const bool is_signed) {
+    return long_of_float(shifted_left64(bits.xy, 11), int(bits.y >> 20 & 0x7ff) - 1023,
+                         is_negative64(bits.xy), (bits.y << 1 | min(bits.x, 1)) > 0xffe00000u,
+                         is_signed);
 }
 
 uint saturated_to_i32(uvec2 x) {
@@ -50,7 +52,18 @@ uint saturated_to_i32(uvec2 x) {
 }
 
 uint saturated_to_u32(uvec2 x) {
-    return x.y == 0 ? x.x : is_negative64(x) ? 0 : ~0u;
+    return x.y == 0 ? x.x : ~0u;
+}
+
+// For the types of 8 and 16 bits, whose limits are exact in f32, so that clamping can come first.
+// Quantizing reads four bytes for each element, which leaves no time for the general way.
+int short_of_f32(uvec4 bits, const int least, const int most) {
+    const float x = uintBitsToFloat(bits.x << 1 > 0xff000000u ? 0 : bits.x);
+    return int(clamp(x, float(least), float(most)));
+}
+
+int short_of_f64(uvec4 bits, const int least, const int most) {
+    return clamp(int(saturated_to_i32(long_of_f64(bits, true))), least, most);
 }
 
 #if ELEMENT_BITS == 64

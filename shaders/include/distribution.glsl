@@ -22,7 +22,8 @@ layout(constant_id = 4) const uint DISTRIBUTION = 0;
 layout(constant_id = 5) const bool ALIGNED = false;  // VECTOR elements can be stored as one
 layout(constant_id = 6) const uint TYPE = F32;
 
-const bool IS_NARROW = TYPE == F16 || TYPE == BF16;
+const uint SIZE = TYPE == F64 ? 2 : TYPE_SIZE(TYPE);
+const bool IS_NARROW = SIZE < 2;
 
 // As in lib/kernels/random/random.h.
 const uint BITS = 0, UNIFORM = 1, NORMAL = 2, INTEGERS = 3;
@@ -128,22 +129,25 @@ uvec4 values_of(uvec4 words, uint number) {
     if (DISTRIBUTION == NORMAL) return normals_of(words);
     if (DISTRIBUTION == INTEGERS)
         [[unroll]] for (uint i = 0; i < VECTOR; i++)
-            words[i] = integer_offset(words[i], number + i) + (TYPE == I64 ? 0 : push.shift.x);
-    return words;
+            words[i] = integer_offset(words[i], number + i) + (SIZE == 3 ? 0 : push.shift.x);
+    return IS_NARROW ? words & (SIZE == 0 ? 0xffu : 0xffffu) : words;
 }
 #endif
 
 // Elements before the first have wrapped around, so one comparison rejects both ends.
 void store_value(uint element, uint value) {
     if (element >= push.count) return;
-    if (TYPE == I64)
+    if (SIZE == 3)
         store_words(push.elements, int(2 * element), 2, add64(push.shift, uvec2(value, 0)).xyxy);
     else
-        store_element(push.elements, int(element), IS_NARROW ? 1 : 2, uvec4(value));
+        store_element(push.elements, int(element), SIZE, uvec4(value));
 }
 
 void store_vector(uint element, uvec4 values) {
-    if (IS_NARROW)
+    if (SIZE == 0)
+        store_bytes(address_of(push.elements, int(element), 0), VECTOR,
+                    uvec4(values.x | values.y << 8 | values.z << 16 | values.w << 24));
+    else if (SIZE == 1)
         store_bytes(address_of(push.elements, int(element), 1), 2 * VECTOR,
                     (values.xz | values.yw << 16).xyxy);
     else
@@ -178,7 +182,7 @@ void emit(uint first, uint made, uvec4 words) {
     if (STAGED) {
         [[unroll]] for (uint i = 0; i < VECTOR; i++) staged_values[own_start + i] = values[i];
         barrier();
-        if (IS_NARROW) store_staged_pairs(first - push.lead, made);
+        if (SIZE == 1) store_staged_pairs(first - push.lead, made);
         else [[unroll]] for (uint i = 0; i < VECTOR; i++) {
             const uint at = i * WORKGROUP + gl_LocalInvocationID.x;
             if (at < made) store_value(first + at - push.lead, staged_values[at]);

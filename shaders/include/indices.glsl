@@ -1,10 +1,9 @@
 // Reading indices, and telling the host of bad ones. Include elements.glsl and dtypes.glsl first.
 
-// An i32, u32 or i64, as the two words of an i64.
+// An integer of any type, as the two words of an i64. A u64 saturates, so that it is never negative.
 uvec2 load_index(uvec2 indices, int at, uint type) {
-    if (type == I64) return load_element(indices, at, 3).xy;
-    const uint low = load_word(indices, at);
-    return uvec2(low, type == I32 ? int(low) >> 31 : 0);
+    const uvec2 index = whole_of(load_element(indices, at, TYPE_SIZE(type)).xy, type);
+    return type == U64 && int(index.y) < 0 ? uvec2(~0u, 0x7fffffffu) : index;
 }
 
 // Negative indices count from the end. One that is out of range gives `length`.

@@ -1,6 +1,6 @@
 // Integer arithmetic with NumPy's results where GLSL's are undefined: quotients round down, and
 // dividing by 0 gives 0; shifts by too much, or by less than nothing, shift everything out.
-// An i64 is a uvec2, low word first.
+// An i64 or u64 is a uvec2, low word first.
 
 uvec2 negated64(uvec2 x) {
     return add64(~x, uvec2(1, 0));
@@ -43,7 +43,7 @@ int highest_bit64(uvec2 x) {
     return x.y != 0 ? 32 + findMSB(x.y) : findMSB(x.x);
 }
 
-// These three give the quotient and then the remainder.
+// These four give the quotient and then the remainder.
 uvec2 divided32(uint x, uint y) {
     const uint quotient = x / max(y, 1);
     return y == 0 ? uvec2(0) : uvec2(quotient, x - quotient * y);
@@ -56,9 +56,8 @@ uvec2 divided_signed32(int x, int y) {
     return signs_differ && both.y != 0 ? truncated + uvec2(-1, y) : truncated;
 }
 
-uvec4 divided64(uvec2 x, uvec2 y) {
-    uvec2 rest = magnitude64(x), quotient = uvec2(0);
-    const uvec2 divisor = magnitude64(y);
+uvec4 divided64(uvec2 rest, uvec2 divisor) {
+    uvec2 quotient = uvec2(0);
     if (divisor == uvec2(0)) return uvec4(0);
     if ((rest.y | divisor.y) == 0) {
         const uvec2 both = divided32(rest.x, divisor.x);
@@ -70,23 +69,32 @@ uvec4 divided64(uvec2 x, uvec2 y) {
         rest = add64(rest, negated64(part));
         quotient |= shifted_left64(uvec2(1, 0), bit);
     }
-    if (is_negative64(x)) rest = negated64(rest);
+    return uvec4(quotient, rest);
+}
+
+uvec4 divided_signed64(uvec2 x, uvec2 y) {
+    const uvec4 both = divided64(magnitude64(x), magnitude64(y));
+    const uvec2 quotient = both.xy, rest = is_negative64(x) ? negated64(both.zw) : both.zw;
     if (!is_negative64(x ^ y)) return uvec4(quotient, rest);
     return rest == uvec2(0) ? uvec4(negated64(quotient), rest) : uvec4(~quotient, add64(rest, y));
 }
 
-// A negative power is the true one rounded toward zero, and 0 for a base of 0.
 uvec2 power64(uvec2 base, uvec2 exponent) {
-    if (is_negative64(exponent)) {
-        if (magnitude64(base) != uvec2(1, 0)) return uvec2(0);
-        exponent &= uvec2(1, 0);
-    }
     uvec2 power = uvec2(1, 0);
     for (; exponent != uvec2(0); exponent = shifted_right64(exponent, 1)) {
         if ((exponent.x & 1) != 0) power = product64(power, base);
         base = product64(base, base);
     }
     return power;
+}
+
+// A negative power is the true one rounded toward zero, and 0 for a base of 0.
+uvec2 power_signed64(uvec2 base, uvec2 exponent) {
+    if (is_negative64(exponent)) {
+        if (magnitude64(base) != uvec2(1, 0)) return uvec2(0);
+        exponent &= uvec2(1, 0);
+    }
+    return power64(base, exponent);
 }
 
 uvec2 extended64(uint x) {

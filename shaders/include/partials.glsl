@@ -7,12 +7,12 @@
 // by a low word if TYPE has two, and then by the index. Where indices matter, the two zeros tie.
 
 // As vkern_reduction.
-const uint PROD = 1, MAX = 2, MIN = 3, ARGMAX = 5, ARGMIN = 6, ANY = 9, ALL = 10;
+const uint SUM = 0, PROD = 1, MAX = 2, MIN = 3, ARGMAX = 5, ARGMIN = 6, ANY = 9, ALL = 10;
 
 const bool INDEXED = OPERATION == ARGMAX || OPERATION == ARGMIN;
 const bool SEEKS_LEAST = OPERATION == MIN || OPERATION == ARGMIN || OPERATION == ALL;
 const bool COMPARES = INDEXED || SEEKS_LEAST || OPERATION == MAX || OPERATION == ANY;
-const bool TWO_WORDS = TYPE == F64 || TYPE == I64, FLOATING = TYPE == F32 || TYPE == F64;
+const bool TWO_WORDS = TYPE_IS_LONG(TYPE) || TYPE == F64, FLOATING = TYPE == F32 || TYPE == F64;
 const uint INDEX_AT = TWO_WORDS ? 2 : 1, SIGN = 0x80000000u, LOW_BITS = TWO_WORDS ? ~0u : 0;
 
 struct Partial {
@@ -35,13 +35,13 @@ Partial identity() {
     uvec4 first = uvec4(0);
     if (COMPARES) first.x = SIGN, first[INDEX_AT] = ~0u;
     if (OPERATION == PROD && (TYPE == F64 || TYPE == C128)) first.y = 0x3ff00000u;
-    else if (OPERATION == PROD) first.x = TYPE == I64 ? 1 : 0x3f800000u;
+    else if (OPERATION == PROD) first.x = TYPE_IS_LONG(TYPE) ? 1 : 0x3f800000u;
     return Partial(first, uvec4(0));
 }
 
 // Between the bits of a number and its key, high word first. It is its own inverse.
 uvec2 in_order(uvec2 words) {
-    if (TYPE == U32) words.x ^= SIGN;
+    if (TYPE_IS_UNSIGNED(TYPE)) words.x ^= SIGN;
     if (FLOATING) words ^= uint(int(words.x) >> 31) & uvec2(~SIGN, LOW_BITS);
     return words;
 }

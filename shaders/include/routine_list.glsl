@@ -4,6 +4,14 @@ ADAPTER(hide, x ^ opaque_zero())
 ADAPTER(widen_f16, widen_pair(x.x ^ opaque_zero(), F16).x)
 ADAPTER(widen_bf16, x.x << 16)
 ADAPTER(widen_bool, min(x.x, 1))
+ADAPTER(widen_i8, whole_of(x.xy, I8).x)
+ADAPTER(widen_u8, x.x)
+ADAPTER(widen_i16, whole_of(x.xy, I16).x)
+ADAPTER(widen_u16, x.x)
+ADAPTER(narrow_i8, x.x & 0xff)
+ADAPTER(narrow_u8, x.x & 0xff)
+ADAPTER(narrow_i16, x.x & 0xffff)
+ADAPTER(narrow_u16, x.x & 0xffff)
 ADAPTER(narrow_f16, narrow_one(as_f32(x), F16))
 ADAPTER(narrow_bf16, round_to_narrow(as_f32(x), BF16))
 
@@ -45,6 +53,14 @@ ROUTINE(nextafter_bf16, next_narrow(x.x, y.x, 0x7f80))
     ROUTINE(ge_##type, real_le(Y, X)) \
     ROUTINE(clamp_##type, real_minimum(real_maximum(X, Y), Z)) \
     ROUTINE(angle_##type, real_atan2(as_(uvec4(0)), X)) \
+    ROUTINE(i8_##type, short_of_##type(x, -128, 127)) \
+    ROUTINE(u8_##type, short_of_##type(x, 0, 255)) \
+    ROUTINE(i16_##type, short_of_##type(x, -32768, 32767)) \
+    ROUTINE(u16_##type, short_of_##type(x, 0, 65535)) \
+    ROUTINE(i32_##type, saturated_to_i32(long_of_##type(x, true))) \
+    ROUTINE(u32_##type, saturated_to_u32(long_of_##type(x, false))) \
+    ROUTINE(i64_##type, long_of_##type(x, true)) \
+    ROUTINE(u64_##type, long_of_##type(x, false)) \
     PRODUCT_ROUTINES(type, pair(X, 0)) \
     ROUTINE(sum_##type, plain_sum(X, Y)) \
     ROUTINE(prod_##type, plain_product(X, Y)) \
@@ -97,14 +113,25 @@ ROUTINE(nextafter_bf16, next_narrow(x.x, y.x, 0x7f80))
     ROUTINE(clamp_##type, min(max(X, Y), Z)) \
     ROUTINE(shl_##type, y.x < 32 ? x.x << (y.x & 31) : 0)
 
+#define LONG_ROUTINES(type, is_less, divided) \
+    BIT_ROUTINES(type) \
+    ROUTINE(add_##type, add64(X, Y)) ROUTINE(sub_##type, add64(X, negated64(Y))) \
+    ROUTINE(mul_##type, product64(X, Y)) \
+    ROUTINE(sum_##type, add64(X, Y)) ROUTINE(prod_##type, product64(X, Y)) \
+    ROUTINE(floordiv_##type, divided(X, Y).xy) ROUTINE(mod_##type, divided(X, Y).zw) \
+    ROUTINE(neg_##type, negated64(X)) ROUTINE(square_##type, product64(X, X)) \
+    ROUTINE(lt_##type, is_less(X, Y)) ROUTINE(le_##type, !is_less(Y, X)) \
+    ROUTINE(gt_##type, is_less(Y, X)) ROUTINE(ge_##type, !is_less(X, Y)) \
+    ROUTINE(minimum_##type, is_less(Y, X) ? Y : X) ROUTINE(maximum_##type, is_less(X, Y) ? Y : X) \
+    ROUTINE(clamp_##type, minimum_##type(maximum_##type(x, y, y), z, z)) \
+    ROUTINE(shl_##type, y.y == 0 && y.x < 64 ? shifted_left64(X, y.x) : uvec2(0)) \
+    ROUTINE(bool_##type, X != uvec2(0)) ROUTINE(i32_##type, x.x) ROUTINE(u32_##type, x.x)
+
 #define as_ as_f32
 REAL_ROUTINES(f32, vec2)
 ROUTINE(lone_f32, x.x)
 ROUTINE(complex_f32, uvec2(x.x, y.x))
 ROUTINE(bool_f32, x.x << 1 != 0)
-ROUTINE(i32_f32, saturated_to_i32(i64_of_f32_bits(x.x)))
-ROUTINE(u32_f32, saturated_to_u32(i64_of_f32_bits(x.x)))
-ROUTINE(i64_f32, i64_of_f32_bits(x.x))
 #undef as_
 
 #define as_ as_c64
@@ -130,6 +157,7 @@ ROUTINE(not_u32, X ^ 1)
 ROUTINE(bool_u32, X != 0)
 ROUTINE(i32_u32, X)
 ROUTINE(i64_u32, X)
+ROUTINE(u64_u32, X)
 ROUTINE(f32_u32, f32_of_halves(float(X >> 16), X))
 ROUTINE(f64_u32, f64_bits_of_i64(uvec2(X, 0)))
 #undef as_
@@ -138,7 +166,7 @@ ROUTINE(f64_u32, f64_bits_of_i64(uvec2(X, 0)))
 WORD_ROUTINES(i32)
 ROUTINE(floordiv_i32, divided_signed32(X, Y).x)
 ROUTINE(mod_i32, divided_signed32(X, Y).y)
-ROUTINE(pow_i32, power64(extended64(x.x), extended64(y.x)).x)
+ROUTINE(pow_i32, power_signed64(extended64(x.x), extended64(y.x)).x)
 ROUTINE(reciprocal_i32, X == 1 || X == -1 ? X : 0)
 ROUTINE(abs_i32, X < 0 ? -x.x : x.x)
 ROUTINE(sign_i32, sign(X))
@@ -146,40 +174,32 @@ ROUTINE(shr_i32, X >> min(y.x, 31))
 ROUTINE(bool_i32, X != 0)
 ROUTINE(u32_i32, X)
 ROUTINE(i64_i32, extended64(x.x))
+ROUTINE(u64_i32, extended64(x.x))
 ROUTINE(f32_i32, f32_of_halves(float(X >> 16), x.x))
 ROUTINE(f64_i32, f64_bits_of_i64(extended64(x.x)))
 #undef as_
 
-#define as_ as_i64
-BIT_ROUTINES(i64)
-ROUTINE(add_i64, add64(X, Y))
-ROUTINE(sub_i64, add64(X, negated64(Y)))
-ROUTINE(mul_i64, product64(X, Y))
-ROUTINE(sum_i64, add64(X, Y))
-ROUTINE(prod_i64, product64(X, Y))
-ROUTINE(floordiv_i64, divided64(X, Y).xy)
-ROUTINE(mod_i64, divided64(X, Y).zw)
-ROUTINE(pow_i64, power64(X, Y))
-ROUTINE(neg_i64, negated64(X))
-ROUTINE(square_i64, product64(X, X))
+#define as_ as_long
+LONG_ROUTINES(i64, is_less64, divided_signed64)
+ROUTINE(pow_i64, power_signed64(X, Y))
 ROUTINE(reciprocal_i64, magnitude64(X) == uvec2(1, 0) ? X : uvec2(0))
 ROUTINE(abs_i64, magnitude64(X))
 ROUTINE(sign_i64, extended64(is_negative64(X) ? ~0u : min(x.x | x.y, 1)))
-ROUTINE(lt_i64, is_less64(X, Y))
-ROUTINE(le_i64, !is_less64(Y, X))
-ROUTINE(gt_i64, is_less64(Y, X))
-ROUTINE(ge_i64, !is_less64(X, Y))
-ROUTINE(minimum_i64, is_less64(Y, X) ? Y : X)
-ROUTINE(maximum_i64, is_less64(X, Y) ? Y : X)
-ROUTINE(clamp_i64, minimum_i64(maximum_i64(x, y, y), z, z))
-ROUTINE(shl_i64, y.y == 0 && y.x < 64 ? shifted_left64(X, y.x) : uvec2(0))
 ROUTINE(shr_i64, shifted_right64(X ^ uint(int(x.y) >> 31), y.y == 0 ? min(y.x, 63) : 63) ^
                      uint(int(x.y) >> 31))
-ROUTINE(bool_i64, X != uvec2(0))
-ROUTINE(i32_i64, x.x)
-ROUTINE(u32_i64, x.x)
+ROUTINE(u64_i64, X)
 ROUTINE(f32_i64, f32_bits_of_i64(X))
 ROUTINE(f64_i64, f64_bits_of_i64(X))
+
+LONG_ROUTINES(u64, is_below64, divided64)
+ROUTINE(pow_u64, power64(X, Y))
+ROUTINE(reciprocal_u64, X == uvec2(1, 0))
+ROUTINE(abs_u64, X)
+ROUTINE(sign_u64, X != uvec2(0))
+ROUTINE(shr_u64, y.y == 0 && y.x < 64 ? shifted_right64(X, y.x) : uvec2(0))
+ROUTINE(i64_u64, X)
+ROUTINE(f32_u64, float_bits_of_integer(X, false, 24, 127).x)
+ROUTINE(f64_u64, float_bits_of_integer(X, false, 53, 1023))
 #undef as_
 
 #if ELEMENT_BITS == 64
@@ -188,9 +208,6 @@ REAL_ROUTINES(f64, dvec2)
 ROUTINE(lone_f64, x.xy)
 ROUTINE(complex_f64, uvec4(x.xy, y.xy))
 ROUTINE(bool_f64, (x.x | x.y << 1) != 0)
-ROUTINE(i32_f64, saturated_to_i32(i64_of_f64_bits(x.xy)))
-ROUTINE(u32_f64, saturated_to_u32(i64_of_f64_bits(x.xy)))
-ROUTINE(i64_f64, i64_of_f64_bits(x.xy))
 ROUTINE(f32_f64, real_narrow(X))
 ROUTINE(odd_f32_f64, odd_f32_bits_of_f64(X))
 ROUTINE(f64_f32, real_widen(as_f32(x)))

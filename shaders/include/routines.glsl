@@ -1,7 +1,7 @@
 // Every elementwise operation in every type, as functions that the host links a step to.
 //
 // A routine is named OPERATION_TYPE, and a cast NEW_OLD. All take three elements' bits and give one.
-// The 16-bit types and bool have none of their own: a step widens them to f32 and u32 first.
+// Types of less than 32 bits have none of their own: a step widens them first, and narrows its result.
 
 // A step reads floating operands through this zero, which no compiler can know. So it computes as it
 // would alone. A compiler that sees where bits come from drops a rounding whose result is widened
@@ -25,7 +25,7 @@ uvec4 packed(const vec2 x) { return uvec4(floatBitsToUint(x), 0, 0); }
 #define as_c64(bits) uintBitsToFloat(bits.xy)
 #define as_i32(bits) int(bits.x)
 #define as_u32(bits) bits.x
-#define as_i64(bits) bits.xy
+#define as_long(bits) bits.xy
 #define as_any(bits) bits
 #if ELEMENT_BITS == 64
 uvec4 packed(const double x) { return uvec4(unpackDouble2x32(x), 0, 0); }

@@ -3,7 +3,7 @@
 // A floating one has a second part, which extends its range: see math/accumulation.glsl.
 #include "math/all.glsl"
 
-const bool IS_WHOLE = SUMS == U32 || SUMS == I64, IS_COMPLEX = SUMS == C64 || SUMS == C128;
+const bool IS_WHOLE = TYPE_IS_WHOLE(SUMS), IS_COMPLEX = SUMS == C64 || SUMS == C128;
 const uint FIRST_WORDS = SUMS == C128 ? 4 : SUMS == F32 || SUMS == U32 ? 1 : 2;
 const uint SECOND_WORDS = IS_WHOLE ? 0 : MULTIPLIES ? 2 : FIRST_WORDS;
 

@@ -9,13 +9,13 @@ layout(constant_id = 2) const uint TYPE = F32;
 layout(constant_id = 3) const uint IN_SIZE = 2;  // as in elements.glsl
 
 const uint TILE = WORKGROUP * ITEMS;
-const bool IS_WIDE = TYPE == I64 || TYPE == F64;
+const bool IS_WIDE = TYPE_SIZE(TYPE) == 3;
 
 // `flip` is all ones to sort downward, else 0. The zeros share a key, and all NaNs the largest.
 uvec2 key_of(uvec2 bits, uint flip) {
     const uint SIGN = 0x80000000u;
     uvec2 key = bits;
-    if (TYPE == I32) key.x ^= SIGN;
+    if (TYPE_IS_SIGNED(TYPE) && !IS_WIDE) key.x ^= 1u << ((8u << TYPE_SIZE(TYPE)) - 1 & 31);
     if (TYPE == I64) key.y ^= SIGN;
     if (TYPE == F32 || TYPE == F16 || TYPE == BF16) {
         const uint sign = TYPE == F32 ? SIGN : 0x8000;

@@ -17,7 +17,7 @@ layout(constant_id = 4) const uint TYPE = F32;  // not complex
 layout(constant_id = 5) const bool IS_FIRST_LEVEL = true;
 
 const uint CHUNK = 32;  // as in lib/kernels/index/sums.c
-const bool IS_WHOLE = TYPE == BOOL || TYPE == I32 || TYPE == U32 || TYPE == I64;
+const bool IS_WHOLE = TYPE_IS_WHOLE(TYPE);
 
 // The sums of a unit's elements. Floating ones are taken twice: see math/accumulation.glsl.
 struct Sums {
@@ -39,7 +39,7 @@ uvec4 bits_of(reals x) { return uvec4(unpackDouble2x32(x.x), unpackDouble2x32(x.
 #define bits_of floatBitsToUint
 #endif
 
-// Sums travel as the bits of their type, or of f32 for the 16-bit ones.
+// Sums travel as the bits of their type, or of f32 for the 16-bit floats.
 uvec4 widened(uvec4 unit) {
     if (TYPE != F16 && TYPE != BF16) return unit;
     return floatBitsToUint(vec4(widen_pair(unit.x, TYPE), widen_pair(unit.y, TYPE)));
@@ -65,8 +65,10 @@ uvec4 unit_of(Sums sums) {
 
 uvec4 added(uvec4 a, uvec4 b) {
     if (TYPE == BOOL) return a | b;
-    if (TYPE == I32 || TYPE == U32) return a + b;
-    if (TYPE == I64) return uvec4(add64(a.xy, b.xy), add64(a.zw, b.zw));
+    if (TYPE_IS_LONG(TYPE)) return uvec4(add64(a.xy, b.xy), add64(a.zw, b.zw));
+    // Narrow integers stay packed. Their top bits are added apart, so that none carries into the next.
+    const uint tops = TYPE_SIZE(TYPE) == 0 ? 0x80808080u : TYPE_SIZE(TYPE) == 1 ? 0x80008000u : 0;
+    if (IS_WHOLE) return (a & ~tops) + (b & ~tops) ^ (a ^ b) & tops;
     precise reals sum = reals_of(a) + reals_of(b);
     return bits_of(sum);
 }

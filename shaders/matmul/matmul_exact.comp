@@ -1,4 +1,5 @@
-// Products of integers, which wrap, and of bools. It adds to a row-major result that starts as 0.
+// Products of integers, which wrap, and of bools. It adds to a row-major result that starts as 0,
+// and is u32 for narrower integers.
 //
 // An invocation sums one slice of one element: every `slices`-th k. Atomics gather the slices, since
 // these sums are the same in any order.
@@ -8,7 +9,7 @@
 #include "elements.glsl"
 
 layout(constant_id = 1) const uint TYPE = I32;
-const uint SIZE = TYPE == BOOL ? 0 : TYPE == I64 ? 3 : 2;
+const uint SIZE = TYPE_SIZE(TYPE), SUM_SIZE = TYPE == BOOL || SIZE == 3 ? SIZE : 2;
 
 layout(push_constant) uniform Push {
     uvec2 a, b, c;
@@ -27,14 +28,14 @@ uvec2 product_of(uvec2 x, uvec2 y) {
 }
 
 void add_to_result(uint element, uvec2 sum) {
-    const uvec2 address = address_of(push.c, int(element), SIZE);
+    const uvec2 address = address_of(push.c, int(element), SUM_SIZE);
     Words1 low = Words1(uvec2(address.x & ~3u, address.y));
     if (TYPE == BOOL) {
         if (sum.x != 0) atomicOr(low.words, 1u << 8 * (address.x & 3));
         return;
     }
     const uint before = atomicAdd(low.words, sum.x);
-    if (TYPE == I64) atomicAdd(Words1(word_address(address, 1)).words, add64(uvec2(before, 0), sum).y);
+    if (SIZE == 3) atomicAdd(Words1(word_address(address, 1)).words, add64(uvec2(before, 0), sum).y);
 }
 
 void main() {

@@ -23,7 +23,7 @@ layout(constant_id = 14) const uint FIRST_WORDS = 1;  // of a partial result, wi
 layout(constant_id = 15) const bool ROWS = false;  // inner is 1
 layout(constant_id = 16) const bool FIRST_PASS = false;
 layout(constant_id = 17) const bool LAST_PASS = false;
-// Constant 18, the expression's type, matters to the links alone.
+layout(constant_id = 18) const uint ELEMENTS = F32;  // the expression's type
 layout(constant_id = 19) const uint SECOND_WORDS = 0;
 
 #include "partials.glsl"
@@ -94,11 +94,16 @@ void make_partials(const uint origin, const uint start, const bool near_end) {
         partials[i] = combined(partials[i], partials[i + gap * VECTOR], FIRST_PASS); \
     }
 
+const bool ARE_WHOLE = TYPE_IS_WHOLE(ELEMENTS);
+const bool SUMS_NARROW_INTEGERS = TYPE_SIZE(ELEMENTS) < 2 && ARE_WHOLE && OPERATION == SUM;
+
 void add_round_to_totals() {
     COMBINE_SLOTS(1) COMBINE_SLOTS(2) COMBINE_SLOTS(4) COMBINE_SLOTS(8)
     [[unroll]] for (uint i = 0; i < VECTOR; i++) {
         // The exponent of so few elements fits its low word, and nothing need carry from that.
         if (FIRST_PASS && OPERATION == PROD) partials[i].second.xy = extended64(partials[i].second.x);
+        // So does their sum. Two words for each byte would make the additions slower than memory.
+        if (FIRST_PASS && SUMS_NARROW_INTEGERS) partials[i].first.xy = extended64(partials[i].first.x);
         totals[i] = accumulated(totals[i], partials[i]);
     }
 }

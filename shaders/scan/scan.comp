@@ -115,8 +115,8 @@ void scan_lanes() {
 }
 
 uvec4 widened(uvec4 bits) {
-    if (IN_SIZE == 1) bits.x = floatBitsToUint(widen_pair(bits.x, IN_TYPE).x);
-    if (IN_TYPE == I32) bits.y = uint(int(bits.x) >> 31);
+    if (IS_WHOLE) bits.xy = whole_of(bits.xy, IN_TYPE);
+    else if (IN_SIZE == 1) bits.x = floatBitsToUint(widen_pair(bits.x, IN_TYPE).x);
     return bits;
 }
 

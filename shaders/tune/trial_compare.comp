@@ -6,11 +6,12 @@
 //
 // Builds: 8 16 32 64
 #version 450
+#include "dtypes.glsl"
+layout(constant_id = 2) const uint TYPE = F32;
 #include "reals.glsl"
 #include "math/all.glsl"
 
 layout(constant_id = 1) const uint STEPS = 1;
-layout(constant_id = 2) const uint TYPE = F32;
 
 layout(buffer_reference, buffer_reference_align = 4) buffer Counts {
     uint unwritten, different;

@@ -3,11 +3,11 @@
 //
 // Builds: 8 16 32
 #version 450
-#include "cells.glsl"
 #include "dtypes.glsl"
+layout(constant_id = 2) const uint TYPE = F32;
+#include "cells.glsl"
 
 layout(constant_id = 1) const uint CONTENT = 0;
-layout(constant_id = 2) const uint TYPE = F32;
 const uint POISON = 0, BITS = 1, REALS = 2, FACTORS = 3, SMALL_INTEGERS = 5, LARGER_REALS = 6;
 
 layout(push_constant) uniform Push {
@@ -43,7 +43,7 @@ void main() {
     cell = (cell ^ cell >> 15) * 0x846ca68bu;
     cell ^= cell >> 16;
     if (CONTENT == POISON) cell = push.seed;
-    else if (CONTENT == SMALL_INTEGERS) cell = TYPE == I64 && index % 2 != 0 ? 0 : cell % push.bound;
+    else if (CONTENT == SMALL_INTEGERS) cell = TYPE_IS_LONG(TYPE) && index % 2 != 0 ? 0 : cell % push.bound;
     else if (CONTENT == BITS || (TYPE == F64 && index % 2 == 0)) cell = CONTENT == FACTORS ? 0 : cell;
     else cell = real_cell(real_of(cell));
     store_cell(push.cells, int(index), cell);

@@ -3,6 +3,8 @@
 //
 // Builds: 8 16 32
 #version 450
+#include "dtypes.glsl"
+layout(constant_id = 2) const uint TYPE = F32;
 #include "cells.glsl"
 
 layout(push_constant) uniform Push {

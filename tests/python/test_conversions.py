@@ -13,10 +13,9 @@ import pytest
 from hypothesis import given
 
 import vkern
-from elementwise import TYPES
 from vkern import nn
 
-from .twins import agree, assert_matches, edge_values, examples, outcome, twins
+from .twins import TYPES, agree, assert_matches, edge_values, examples, outcome, twins
 
 pytestmark = pytest.mark.arrays
 
@@ -50,8 +49,20 @@ def test_promotion_and_casting_rules():
         assert vkern.isdtype(a, kind) == np.isdtype(np.dtype(a), kind)
 
 
+def test_bfloat16_promotes_as_float16_does():
+    for other in TYPES:
+        expected = np.promote_types(np.float16, other)
+        if expected == np.float16:
+            expected = "float32" if other is np.float16 else "bfloat16"
+        assert vkern.promote_types("bfloat16", other) == expected
+        assert vkern.promote_types(other, "bfloat16") == expected
+    assert vkern.promote_types("bfloat16", "bfloat16") is vkern.bfloat16
+
+
 def test_limits_of_types():
-    for dtype, name in itertools.product(TYPES[4:], ["bits", "eps", "max", "min", "tiny", "dtype"]):
+    for dtype, name in itertools.product(
+        TYPES[4:9], ["bits", "eps", "max", "min", "tiny", "dtype"]
+    ):
         assert getattr(vkern.finfo(dtype), name) == getattr(np.finfo(dtype), name)
     assert (vkern.iinfo(vkern.uint32).min, vkern.iinfo("int64").max) == (0, 2**63 - 1)
     extremes = np.uint32([0x7F7F0000, 0x00800000, 0x3F810000]).view(np.float32).tolist()
@@ -79,10 +90,10 @@ def test_python_data(data, dtype):
 
 
 def test_types_that_vkern_lacks():
-    pixels = np.uint8([1, 255])
-    with pytest.raises(TypeError, match="no type uint8; its types are bool, int32"):
-        vkern.asarray(pixels)
-    assert_matches(vkern.asarray(pixels, "float32"), np.float32([1, 255]))
+    spans = np.array([1, 255], "timedelta64[s]")
+    with pytest.raises(TypeError, match=r"no type timedelta64\[s\]; its types are bool, int8"):
+        vkern.asarray(spans)
+    assert_matches(vkern.asarray(spans, "float32"), np.float32([1, 255]))
     assert_matches(vkern.asarray(np.array([1, 2], ">f4")), np.float32([1, 2]))
 
 

@@ -9,11 +9,12 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import vkern
-from elementwise import OWN, TYPES
+from elementwise import OWN
 from lacks import where_possible
 
 from .twins import (
     REAL_TYPES,
+    TYPES,
     agree,
     assert_matches,
     edge_values,
@@ -161,7 +162,9 @@ def test_rounded_functions_of_two_operands(name, pair):
             lambda xp, z, x: xp.round(z / 4, 1),
         ]
     ),
-    shapes().flatmap(lambda s: st.tuples(twins(s, TYPES[-2:]), twins(shapes_within(s)))),
+    shapes().flatmap(
+        lambda s: st.tuples(twins(s, [np.complex64, np.complex128]), twins(shapes_within(s)))
+    ),
 )
 def test_complex_operands(code, pair):
     agree(code, *pair, ulps=8, scale=4)
@@ -210,7 +213,7 @@ def test_where_and_clip(arrays, data):
 @examples(6, 400)
 @given(twins(), st.sampled_from(TYPES))
 def test_casts(x, dtype):
-    assume(dtype is not np.uint32 or x.memory.dtype.kind in "biu")
+    assume(np.dtype(dtype).kind != "u" or x.memory.dtype.kind in "biu")
     agree(lambda xp, a: a.astype(dtype), x)
 
 

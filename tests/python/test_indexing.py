@@ -14,13 +14,13 @@ from .twins import Twin, agree, axes, examples, outcome, placed, shapes, shapes_
 
 pytestmark = pytest.mark.arrays
 
-INDEX_TYPES = [np.int64, np.int32, np.uint32]
+INDEX_TYPES = [np.int64, np.int32, np.uint32, np.int8, np.uint16]
 SIDES = (3, 2, 5, 1, 4)
 
 
 def indices(shape, length):
     def values(rng, dtype, count):
-        return rng.integers(0 if dtype is np.uint32 else -length, length, count).astype(dtype)
+        return rng.integers(max(np.iinfo(dtype).min, -length), length, count).astype(dtype)
 
     return twins(shape, INDEX_TYPES, values)
 

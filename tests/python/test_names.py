@@ -11,9 +11,10 @@ from vkern import _core
 
 pytestmark = pytest.mark.arrays
 
-# The main namespace of the Array API standard 2024.12, less the integer types that vkern lacks.
+# The main namespace of the Array API standard 2024.12.
 STANDARD = """
-    e inf nan newaxis pi bool int32 int64 uint32 float32 float64 complex64 complex128
+    e inf nan newaxis pi bool int8 int16 int32 int64 uint8 uint16 uint32 uint64
+    float32 float64 complex64 complex128
     __array_api_version__ __array_namespace_info__
     arange asarray empty empty_like eye from_dlpack full full_like linspace meshgrid ones ones_like
     tril triu zeros zeros_like astype can_cast finfo iinfo isdtype result_type
@@ -35,7 +36,9 @@ def test_the_standards_names_are_there():
     assert vkern.zeros(1).__array_namespace__(api_version="2024.12") is vkern
     info = vkern.__array_namespace_info__()
     assert info.default_dtypes()["real floating"] == vkern.zeros(1).dtype
-    assert list(info.dtypes(kind="integral")) == ["int32", "uint32", "int64"]
+    assert list(info.dtypes(kind="integral")) == [
+        f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u")
+    ]
     assert info.capabilities()["max dimensions"] == vkern.zeros((1,) * 8).ndim
 
 

@@ -101,7 +101,7 @@ def test_a_form_matches_onnxruntime(body, opsets, x):
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.uint64])
-def test_integers_that_vkern_lacks_wrap_and_keep_their_order(dtype):
+def test_integers_wrap_and_keep_their_order(dtype):
     limits = np.iinfo(dtype)
     x = np.array([limits.min, limits.max, limits.max // 2 + 1, 3], dtype)
     body = "s = Add(x, x) y = Div(s, k) z = Less(s, x) f = Cast<to=1>(s)"

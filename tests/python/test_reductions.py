@@ -6,10 +6,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import vkern
-from elementwise import TYPES
 
 from .twins import (
     REAL_TYPES,
+    TYPES,
     agree,
     assert_matches,
     axes,
@@ -86,7 +86,7 @@ def test_an_expression_is_reduced_as_if_it_were_stored(shape, data):
     z, x, mask = (
         data.draw(twins(within, types))
         for within, types in (
-            (shape, TYPES[-2:]),
+            (shape, [np.complex64, np.complex128]),
             (shapes_within(shape), [np.float32, np.int32]),
             (shapes_within(shape), [np.bool_]),
         )

@@ -15,6 +15,7 @@ from vkern.nn import load, restore, save
 pytestmark = pytest.mark.arrays
 
 TYPES = ["bool", "int32", "float16", "int64", "uint32", "float32", "float64", "complex64"]
+TYPES += ["int8", "uint8", "int16", "uint16", "uint64"]
 NAMES = [
     "",
     "layers.0.weight",
@@ -118,7 +119,7 @@ def test_restoring_converts_floats_fills_views_and_ignores_the_rest(path):
         ("absent", lambda: vkern.empty(2), ValueError, '"absent": it is not in the file'),
         ("b", lambda: vkern.empty((1, 2)), ValueError, r'"b": it has shape \(2\), .* \(1, 2\)'),
         ("b", lambda: vkern.empty(2, "int32"), TypeError, '"b": it has type f32, .* type i32'),
-        ("bytes", lambda: vkern.empty(2), TypeError, '"bytes": vkern has no type U8'),
+        ("bytes", lambda: vkern.empty(2), TypeError, '"bytes": it has type u8, .* type f'),
         ("b", lambda: vkern.broadcast_to(vkern.empty(1), 2), ValueError, "read-only|overlap"),
         ("b", lambda: np.zeros(2), TypeError, "ndarray"),
     ],
@@ -182,8 +183,9 @@ def test_what_cannot_be_loaded(path):
     with pytest.raises(OSError, match="not a regular file"):
         load(path)
     path.unlink()
-    safetensors.numpy.save_file({"small": np.int8([1])}, path)
-    with pytest.raises(TypeError, match='tensor "small": vkern has no type I8'):
+    safetensors.numpy.save_file({"small": np.bool_([1])}, path)
+    path.write_bytes(path.read_bytes().replace(b"BOOL", b"F8E4"))
+    with pytest.raises(TypeError, match='tensor "small": vkern has no type F8E4'):
         load(path)
 
 
@@ -204,7 +206,7 @@ def test_offsets_past_32_bits(path):
     [
         ("__metadata__", [1.0], ValueError, "reserves this name"),
         ("z", np.complex128([1]), TypeError, 'tensor "z": safetensors has no type c128'),
-        ("u", np.uint8([1]), TypeError, 'tensor "u": .*uint8'),
+        ("u", np.array([1], "m8[s]"), TypeError, 'tensor "u": .*timedelta'),
         (1, [1.0], TypeError, "must be strings"),
         ("a\0b", [1.0], ValueError, "null character"),
         ("\ud800", [1.0], ValueError, "surrogates"),

@@ -9,16 +9,18 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
+import elementwise
 import vkern
-from elementwise import TYPES, awkward
+from elementwise import awkward
 from lacks import NARROWED, has_f64, where_possible
 
 TESTS_ALL = bool(os.environ.get("VKERN_TEST_ALL"))
 in_full_runs = pytest.mark.skipif(not TESTS_ALL, reason="needs VKERN_TEST_ALL=1")
+TYPES = [*elementwise.TYPES, np.uint16]
 REAL_TYPES = [dtype for dtype in TYPES if np.dtype(dtype).kind != "c"]
 ERRORS = (np.exceptions.AxisError, IndexError, TypeError, OverflowError, ValueError)
 
-# What NumPy gives where vkern lacks the type.
+# What vkern gives in place of NumPy's types, for arithmetic on bools and for sums of uint32.
 STAND_INS = {np.dtype(np.int8): np.dtype(np.int32), np.dtype(np.uint64): np.dtype(np.int64)}
 
 
@@ -101,7 +103,7 @@ def assert_matches(actual, expected, ulps=0, scale=None):
     if not isinstance(expected, np.ndarray | np.generic):
         assert (type(actual), actual) == (type(expected), expected)
         return
-    expected = np.asarray(expected).astype(STAND_INS.get(expected.dtype, expected.dtype))
+    expected = np.asarray(expected)
     assert isinstance(actual, vkern.Array)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
     if ulps == 0 or expected.dtype.kind not in "fc":
@@ -142,11 +144,13 @@ def operands_in(values):
             yield value
 
 
-def narrowed_as(actual, expected):
-    """NumPy's results, in 32 bits where vkern's are, as on a device without 64-bit floats."""
+def narrowed_as(actual, expected, table=NARROWED):
+    """NumPy's results, in the table's types where vkern's are, as on a device without f64."""
     if isinstance(expected, tuple | list):
-        return list(map(narrowed_as, actual, expected)) + list(expected[len(actual) :])
-    narrow = NARROWED.get(getattr(expected, "dtype", None))
+        return list(map(narrowed_as, actual, expected, [table] * len(expected))) + list(
+            expected[len(actual) :]
+        )
+    narrow = table.get(getattr(expected, "dtype", None))
     return expected.astype(narrow) if narrow is not None and actual.dtype == narrow else expected
 
 
@@ -165,5 +169,7 @@ def agree(code, *arguments, ulps=0, scale=None):
             actual = code(vkern, *given)
             if not has_f64() and not any(x.dtype in NARROWED for x in on_host):
                 expected = narrowed_as(actual, expected)
+            if all(x.dtype in (bool, np.uint32) for x in on_host):
+                expected = narrowed_as(actual, expected, STAND_INS)
             assert_matches(actual, expected, ulps, scale)
         assert_matches(on_device, on_host, ulps, scale)

@@ -18,9 +18,10 @@ enum {
 };
 
 static const char *const type_names[] = {
-    [VKERN_BOOL] = "BOOL", [VKERN_I32] = "I32", [VKERN_U32] = "U32",
-    [VKERN_I64] = "I64",   [VKERN_F16] = "F16", [VKERN_BF16] = "BF16",
-    [VKERN_F32] = "F32",   [VKERN_F64] = "F64", [VKERN_C64] = "C64",
+    [VKERN_BOOL] = "BOOL", [VKERN_I32] = "I32",   [VKERN_U32] = "U32", [VKERN_I64] = "I64",
+    [VKERN_F16] = "F16",   [VKERN_BF16] = "BF16", [VKERN_F32] = "F32", [VKERN_F64] = "F64",
+    [VKERN_C64] = "C64",   [VKERN_I8] = "I8",     [VKERN_U8] = "U8",   [VKERN_I16] = "I16",
+    [VKERN_U16] = "U16",   [VKERN_U64] = "U64",
 };
 
 static inline vkern_status error_in_tensor(const char *name, vkern_status status) {

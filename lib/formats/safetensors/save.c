@@ -15,7 +15,7 @@ typedef struct saving {
 static vkern_status check_savable(const char *name, vkern_dtype dtype) {
     if (strcmp(name, METADATA) == 0)
         return FAIL(VKERN_ERROR_ARGUMENT, "safetensors reserves this name");
-    if (dtype >= COUNT_OF(type_names))
+    if (dtype >= COUNT_OF(type_names) || !type_names[dtype])
         return FAIL(VKERN_ERROR_DTYPE, "safetensors has no type %s", vkern_dtype_name(dtype));
     return VKERN_OK;
 }

@@ -14,9 +14,14 @@ typedef enum vkern_dtype {
     VKERN_F16 = 5,  /* IEEE 754 binary16 */
     VKERN_BF16 = 6, /* the upper half of an f32 */
     VKERN_F64 = 7,
-    VKERN_BOOL = 8, /* one byte: 0 is false, and all else true */
-    VKERN_C64 = 9,  /* two f32: the real part, and then the imaginary */
-    VKERN_C128 = 10 /* two f64 */
+    VKERN_BOOL = 8,  /* one byte: 0 is false, and all else true */
+    VKERN_C64 = 9,   /* two f32: the real part, and then the imaginary */
+    VKERN_C128 = 10, /* two f64 */
+    VKERN_I8 = 11,
+    VKERN_U8 = 12,
+    VKERN_I16 = 13,
+    VKERN_U16 = 14,
+    VKERN_U64 = 15
 } vkern_dtype;
 
 /* Bytes per element and a name such as "f32"; 0 and "unknown" for a value that is no type. */

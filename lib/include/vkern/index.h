@@ -1,9 +1,9 @@
 /* Moving elements by indices and by masks, in any type.
  *
- * Indices are i32, u32 or i64, and negative ones count from the end, as do negative axes. One that
- * is out of range is found on the GPU. It touches no memory. VKERN_ERROR_INDEX then comes, once to
- * each thread, from a read of the result or of anything computed from it, or from a wait by the
- * thread that made the call. */
+ * Indices have any integer type, and negative ones count from the end, as do negative axes. One
+ * that is out of range is found on the GPU. It touches no memory. VKERN_ERROR_INDEX then comes,
+ * once to each thread, from a read of the result or of anything computed from it, or from a wait by
+ * the thread that made the call. */
 #ifndef VKERN_INDEX_H
 #define VKERN_INDEX_H
 

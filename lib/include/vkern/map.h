@@ -101,7 +101,8 @@ typedef enum vkern_operand_kind {
     VKERN_OPERAND_BOOL = 3,
     VKERN_OPERAND_INTEGER = 4,
     VKERN_OPERAND_REAL = 5,
-    VKERN_OPERAND_COMPLEX = 6
+    VKERN_OPERAND_COMPLEX = 6,
+    VKERN_OPERAND_UNSIGNED = 7 /* an integer, which may be 2^63 or more */
 } vkern_operand_kind;
 
 /* An array or a scalar, as the functions below make it. It owns nothing, and will never grow.
@@ -114,7 +115,7 @@ typedef struct vkern_operand {
     vkern_dtype dtype;
     const vkern_array *array;
     vkern_lazy *lazy;
-    int64_t integer; /* or a bool */
+    int64_t integer; /* or a bool, or the bits of an unsigned one */
     double real, imag;
 } vkern_operand;
 
@@ -122,6 +123,7 @@ VKERN_API vkern_operand vkern_of_array(const vkern_array *array);
 VKERN_API vkern_operand vkern_of_lazy(vkern_lazy *lazy);
 VKERN_API vkern_operand vkern_of_bool(bool value);
 VKERN_API vkern_operand vkern_of_integer(int64_t value);
+VKERN_API vkern_operand vkern_of_unsigned(uint64_t value);
 VKERN_API vkern_operand vkern_of_real(double value);
 VKERN_API vkern_operand vkern_of_complex(double real, double imag);
 

@@ -51,7 +51,7 @@ VKERN_API vkern_status vkern_random_normal(vkern_generator *generator, vkern_dty
                                            const size_t *shape, const vkern_normal_options *options,
                                            vkern_array **out);
 
-/* i32, u32 or i64 in [low, high), without bias. high - low is at most 2^32. */
+/* Any integer type in [low, high), without bias. high - low is at most 2^32. */
 VKERN_API vkern_status vkern_random_integers(vkern_generator *generator, vkern_dtype dtype,
                                              int ndim, const size_t *shape, int64_t low,
                                              int64_t high, vkern_array **out);

@@ -36,7 +36,7 @@ typedef struct vkern_reduce_options {
 /* Reduces an array, with NumPy's results for NaN and for empty axes.
  *
  *                    floating     complex        integers and bool
- *   SUM, PROD        the same     the same       i64, which wraps
+ *   SUM, PROD        the same     the same       i64, which wraps; u64 for u8, u16 and u64
  *   MEAN             the same     the same       f64
  *   VAR, STD         the same     its real type  f64
  *   MAX, MIN         the same     refused        the same

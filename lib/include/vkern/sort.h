@@ -28,8 +28,8 @@ VKERN_API vkern_status vkern_argsort(const vkern_array *array, const vkern_sort_
 VKERN_API vkern_status vkern_quantile(const vkern_array *array, const double *levels, size_t count,
                                       const vkern_reduce_options *options, vkern_array **out);
 
-/* 0 to count - 1 as i32, u32 or i64, with every order equally likely. It draws four words, unless
- * count is 0 or the call is refused. */
+/* 0 to count - 1 in an integer type that holds them, with every order equally likely. It draws four
+ * words, unless count is 0 or the call is refused. */
 VKERN_API vkern_status vkern_random_permutation(vkern_generator *generator, vkern_dtype dtype,
                                                 size_t count, vkern_array **out);
 

@@ -93,7 +93,7 @@ static vkern_status check_keys(const index_problem *of) {
     if (of->axes >> ndim || (of->axes & (of->axes - 1)))
         return FAIL(VKERN_ERROR_SHAPE, "axis must be one of the %d axes", ndim);
     if (!dtype_is_integer(index_type(of)))
-        return FAIL(VKERN_ERROR_DTYPE, "indices must be i32, u32 or i64");
+        return FAIL(VKERN_ERROR_DTYPE, "indices must have an integer type");
     if (of->strides.operand_count > 0 &&
         (of->strides.operand_count != INDEX_OPERANDS || of->strides.axis_count != ndim))
         return FAIL(VKERN_ERROR_SHAPE, "strides needs %d lists of %d", INDEX_OPERANDS, ndim);

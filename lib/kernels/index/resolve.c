@@ -32,7 +32,7 @@ vkern_status index_check(const encoder *encoder, const vkern_array *indices, int
                          bool is_used) {
     TRY(call_check_input(encoder, "indices", indices, indices->view.dtype));
     if (!dtype_is_integer(indices->view.dtype))
-        return FAIL(VKERN_ERROR_DTYPE, "indices has type %s, and must have type i32, u32 or i64",
+        return FAIL(VKERN_ERROR_DTYPE, "indices has type %s, and must have an integer type",
                     vkern_dtype_name(indices->view.dtype));
     if (length == 0 && is_used)
         return FAIL(VKERN_ERROR_INDEX, "every index is out of range for an axis of length 0");

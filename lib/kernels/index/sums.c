@@ -46,8 +46,8 @@ vkern_status index_add(encoder *encoder, const view views[INDEX_OPERANDS], int a
     index_resolve(encoder, RESOLVE_KEYS, &indices, problem.length, keys.span);
     TRY(sort_along(encoder, &keys, 0, false, &sorted, &order));
 
-    /* The sums of 16-bit elements take twice their room. */
-    const int32_t most_bytes = dtype_bytes(dtype) == 2 ? UNIT_BYTES / 2 : UNIT_BYTES;
+    /* The sums of 16-bit floats take twice their room. */
+    const int32_t most_bytes = dtype_widened(dtype) != dtype ? UNIT_BYTES / 2 : UNIT_BYTES;
     const index_grid grid = index_grid_of(&problem, MIN(index_widest_unit(&problem), most_bytes));
     record_levels(
         &encoder->job, grid,

@@ -22,8 +22,9 @@ static double (*const functions[OP_LAST_PUBLIC + 1])(double) = {
     [VKERN_OP_LOG2] = log2,   [VKERN_OP_LOG10] = log10, [VKERN_OP_LOG1P] = log1p,
     [VKERN_OP_SQRT] = sqrt,   [VKERN_OP_ERF] = erf,     [VKERN_OP_GELU] = gelu_reference};
 
-static estimate of_integer(int64_t value) {
-    return (estimate){.integer = value, .real = (double)value};
+static estimate of_integer(vkern_dtype dtype, uint64_t bits) {
+    return (estimate){.integer = (int64_t)dtype_wrap(dtype, bits),
+                      .real = dtype_integer_value(dtype, bits)};
 }
 
 static double floored_remainder(double x, double y) {
@@ -103,24 +104,32 @@ static double complex complex_value(int op, double complex x, double complex y) 
     /* clang-format on */
 }
 
-static uint64_t integer_power(int64_t base, int64_t exponent) {
-    if (exponent < 0)
-        return base == 1 || base == -1 ? (uint64_t)(exponent % 2 ? base : 1) : 0;
-    uint64_t power = 1;
-    for (uint64_t square = (uint64_t)base; exponent > 0; exponent /= 2, square *= square)
-        power *= exponent % 2 ? square : 1;
+static uint64_t magnitude(const estimate *x) {
+    return x->real < 0 ? 0 - (uint64_t)x->integer : (uint64_t)x->integer;
+}
+
+static uint64_t integer_power(const estimate *base, const estimate *exponent) {
+    if (exponent->real < 0 && magnitude(base) != 1)
+        return 0;
+    uint64_t power = 1, square = (uint64_t)base->integer;
+    for (uint64_t rest = magnitude(exponent); rest > 0; rest /= 2, square *= square)
+        power *= rest % 2 ? square : 1;
     return power;
 }
 
-static uint64_t floored_quotient(int64_t x, int64_t y) {
-    if (y == 0 || y == -1)
-        return y == 0 ? 0 : 0 - (uint64_t)x;
-    return (uint64_t)(x / y - (x % y != 0 && (x < 0) != (y < 0)));
+static uint64_t floored_quotient(const estimate *x, const estimate *y) {
+    const uint64_t size = magnitude(x), divisor = magnitude(y);
+    if (divisor == 0)
+        return 0;
+    return (x->real < 0) == (y->real < 0) ? size / divisor
+                                          : 0 - size / divisor - (size % divisor != 0);
 }
 
-/* All three types wrap as i64 does, and are cut to their own width afterwards. */
-static uint64_t integer_value(int op, int64_t x, int64_t y, int64_t z) {
-    const uint64_t a = (uint64_t)x, b = (uint64_t)y;
+/* All types wrap at 64 bits, and are cut to their own width afterwards. */
+static uint64_t integer_value(int op, const estimate *x, const estimate *y, const estimate *z) {
+    const uint64_t a = (uint64_t)x->integer, b = (uint64_t)y->integer;
+    const int order = estimate_order(x, y);
+    const estimate *larger = order < 0 ? y : x;
     /* clang-format off */
     switch (op) {
     case VKERN_OP_ADD: return a + b;
@@ -128,44 +137,35 @@ static uint64_t integer_value(int op, int64_t x, int64_t y, int64_t z) {
     case VKERN_OP_MUL: return a * b;
     case VKERN_OP_POW: return integer_power(x, y);
     case VKERN_OP_FLOORDIV: return floored_quotient(x, y);
-    case VKERN_OP_MOD: return y == 0 ? 0 : a - b * floored_quotient(x, y);
+    case VKERN_OP_MOD: return b == 0 ? 0 : a - b * floored_quotient(x, y);
     case VKERN_OP_NEG: return 0 - a;
     case VKERN_OP_SQUARE: return a * a;
-    case VKERN_OP_RECIPROCAL: return integer_power(x, -1);
-    case VKERN_OP_ABS: return x < 0 ? 0 - a : a;
-    case VKERN_OP_SIGN: return (uint64_t)(x > 0) - (x < 0);
-    case VKERN_OP_MINIMUM: return MIN(x, y);
-    case VKERN_OP_MAXIMUM: return MAX(x, y);
-    case VKERN_OP_CLAMP: return MIN(MAX(x, y), z);
+    case VKERN_OP_RECIPROCAL: return magnitude(x) == 1 ? a : 0;
+    case VKERN_OP_ABS: return magnitude(x);
+    case VKERN_OP_SIGN: return (uint64_t)(x->real > 0) - (x->real < 0);
+    case VKERN_OP_MINIMUM: return order < 0 ? a : b;
+    case VKERN_OP_MAXIMUM: return order < 0 ? b : a;
+    case VKERN_OP_CLAMP: return (uint64_t)(estimate_order(larger, z) < 0 ? larger : z)->integer;
     case VKERN_OP_AND: case VKERN_OP_BITAND: return a & b;
     case VKERN_OP_OR: case VKERN_OP_BITOR: return a | b;
     case VKERN_OP_XOR: case VKERN_OP_BITXOR: return a ^ b;
     case VKERN_OP_NOT: return !a;
     case VKERN_OP_BITNOT: return ~a;
     case VKERN_OP_SHL: return b < 64 ? a << b : 0;
-    case VKERN_OP_SHR: return x < 0 ? ~(~a >> MIN(b, 63)) : a >> MIN(b, 63);
-    default: return (uint64_t)real_value(op, (x > y) - (x < y), 0, 0);
+    case VKERN_OP_SHR: return x->real < 0 ? ~(~a >> MIN(b, 63)) : b < 64 ? a >> b : 0;
+    default: return (uint64_t)real_value(op, order, 0, 0);
     }
     /* clang-format on */
 }
 
-static int64_t saturated(double value, vkern_dtype dtype) {
-    if (dtype == VKERN_I64)
-        return value >= 0x1p63 ? INT64_MAX : isnan(value) ? 0 : (int64_t)fmax(value, -0x1p63);
-    const double least = dtype == VKERN_I32 ? INT32_MIN : 0;
-    return isnan(value) ? 0 : (int64_t)CLAMP(value, least, least + UINT32_MAX);
-}
-
 static estimate in_type(estimate value, bool is_integer, vkern_dtype dtype) {
     if (dtype == VKERN_BOOL)
-        return of_integer(value.real != 0 || value.imag != 0);
+        return of_integer(dtype, value.real != 0 || value.imag != 0);
     if (!dtype_is_integer(dtype))
         return (estimate){.real = dtype_round(dtype, value.real),
                           .imag = dtype_round(dtype, value.imag)};
-    const int64_t whole = is_integer ? value.integer : saturated(value.real, dtype);
-    return of_integer(dtype == VKERN_I32   ? (int32_t)whole
-                      : dtype == VKERN_U32 ? (int64_t)(uint32_t)whole
-                                           : whole);
+    return of_integer(dtype,
+                      is_integer ? (uint64_t)value.integer : dtype_saturate(dtype, value.real));
 }
 
 static double complex as_complex(const estimate *x) {
@@ -175,12 +175,12 @@ static double complex as_complex(const estimate *x) {
 }
 
 static estimate step_value(int op, vkern_dtype takes, vkern_dtype gives, const estimate *x) {
-    const bool is_integer = dtype_kind_of(takes) <= KIND_INTEGER;
+    const bool is_integer = dtype_is_whole(takes);
     estimate value = x[0];
     if (op == VKERN_OP_COMPLEX) {
         value.imag = x[1].real;
     } else if (op != OP_CAST && is_integer) {
-        value = of_integer((int64_t)integer_value(op, x[0].integer, x[1].integer, x[2].integer));
+        value = of_integer(takes, integer_value(op, &x[0], &x[1], &x[2]));
     } else if (op != OP_CAST && dtype_is_complex(takes)) {
         const double complex result = complex_value(op, as_complex(&x[0]), as_complex(&x[1]));
         value = (estimate){.real = creal(result), .imag = cimag(result)};
@@ -196,13 +196,13 @@ static bool is_inexact(int op, vkern_dtype takes) {
         return dtype_is_complex(takes);
     return (op >= VKERN_OP_DIV && op <= VKERN_OP_FLOORDIV) || op == VKERN_OP_RECIPROCAL ||
            op == VKERN_OP_NEXTAFTER || (op >= VKERN_OP_SIN && op <= VKERN_OP_ERF) ||
-           op == VKERN_OP_ANGLE || op == VKERN_OP_GELU || (op == OP_CAST && takes == VKERN_I64);
+           op == VKERN_OP_ANGLE || op == VKERN_OP_GELU || (op == OP_CAST && dtype_is_long(takes));
 }
 
 /* How far the result moves when an operand moves by its error, in each part and both ways. */
 static double error_from(int operand, int op, vkern_dtype takes, vkern_dtype gives,
                          const estimate *x, const estimate *value) {
-    if (dtype_kind_of(takes) <= KIND_INTEGER || op == VKERN_OP_EQ || op == VKERN_OP_NE) {
+    if (dtype_is_whole(takes) || op == VKERN_OP_EQ || op == VKERN_OP_NE) {
         const double gap = cabs(as_complex(&x[0]) - as_complex(&x[1]));
         return op_compares(op) && gap > x[0].error + x[1].error ? 0 : INFINITY;
     }

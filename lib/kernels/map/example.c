@@ -10,10 +10,8 @@ static estimate of_cells(vkern_dtype dtype, const uint32_t *cells) {
     estimate value = {.real = dtype_decode(dtype, cells)};
     if (dtype_is_complex(dtype))
         value.imag = dtype_decode(dtype, cells + dtype_cells(dtype) / 2);
-    else if (dtype == VKERN_I64)
-        value.integer = (int64_t)((uint64_t)cells[1] << 32 | cells[0]);
-    else if (!dtype_is_floating(dtype))
-        value.integer = (int64_t)value.real;
+    else if (dtype_is_whole(dtype))
+        value.integer = (int64_t)dtype_wrap(dtype, dtype_bits(dtype, cells));
     return value;
 }
 

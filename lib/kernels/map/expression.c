@@ -69,15 +69,25 @@ term builder_index(builder *builder) {
     return add_step(builder, (map_step){.op = OP_INDEX}, VKERN_U32);
 }
 
+static bool is_past_i64(const term *x) {
+    return x->integer < 0 && x->real > 0;
+}
+
+static bool is_out_of_range(const term *x, vkern_dtype dtype) {
+    return x->kind == KIND_INTEGER && dtype_is_integer(dtype) &&
+           (is_past_i64(x) ? (uint64_t)x->integer > dtype_most(dtype)
+                           : !dtype_holds_integer(dtype, x->integer));
+}
+
 static vkern_status encode_integer(const term *x, vkern_dtype dtype, uint64_t *bits) {
-    if (x->kind == KIND_REAL && !(x->real >= -0x1p63 && x->real < 0x1p63))
+    const char *name = vkern_dtype_name(dtype);
+    if (x->kind == KIND_REAL && !dtype_holds_real(dtype, trunc(x->real)))
         return FAIL(isnan(x->real) ? VKERN_ERROR_ARGUMENT : VKERN_ERROR_OVERFLOW,
-                    "%s cannot hold the value %g", vkern_dtype_name(dtype), x->real);
-    const int64_t value = x->kind == KIND_REAL ? (int64_t)x->real : x->integer;
-    if (!dtype_holds_integer(dtype, value))
-        return FAIL(VKERN_ERROR_OVERFLOW, "%s cannot hold the value %" PRId64,
-                    vkern_dtype_name(dtype), value);
-    *bits = (uint64_t)value;
+                    "%s cannot hold the value %.17g", name, x->real);
+    *bits = x->kind == KIND_REAL ? dtype_saturate(dtype, x->real) : (uint64_t)x->integer;
+    if (is_out_of_range(x, dtype))
+        return FAIL(VKERN_ERROR_OVERFLOW, "%s cannot hold the value %s%" PRIu64, name,
+                    x->real < 0 ? "-" : "", x->real < 0 ? 0 - *bits : *bits);
     return VKERN_OK;
 }
 
@@ -155,35 +165,30 @@ static vkern_dtype promoted_type(const builder *builder, const term *operands, i
     return with_scalar(strong ? strong : builder->context, weak);
 }
 
-static bool is_out_of_range(const term *x, vkern_dtype dtype) {
-    return x->kind == KIND_INTEGER && dtype_is_integer(dtype) &&
-           !dtype_holds_integer(dtype, x->integer);
-}
-
 /* A bound that no element can pass is as good as the type's own. */
 static term within_range(term bound, bool is_upper, vkern_dtype dtype) {
-    if (!is_out_of_range(&bound, dtype) || is_upper != (bound.integer > 0))
+    if (!is_out_of_range(&bound, dtype) || is_upper != (bound.real > 0))
         return bound;
-    if (dtype == VKERN_U32)
-        return term_of_integer(is_upper ? UINT32_MAX : 0);
-    return term_of_integer(is_upper ? INT32_MAX : INT32_MIN);
+    return is_upper ? term_of_unsigned(dtype_most(dtype)) : term_of_integer(dtype_least(dtype));
 }
 
 static vkern_status plan_step(const builder *builder, vkern_op op, const term *operands,
                               op_plan *plan) {
-    const int first = first_promoted(op);
-    vkern_dtype promoted = promoted_type(builder, operands + first, vkern_op_arity(op) - first);
-    if (op_compares(op) &&
-        (is_out_of_range(&operands[0], promoted) || is_out_of_range(&operands[1], promoted)))
-        promoted = VKERN_I64;
+    const int first = first_promoted(op), count = vkern_op_arity(op) - first;
+    vkern_dtype promoted = promoted_type(builder, operands + first, count);
+    /* i8 and u8 meet in i16, but f16 holds each. */
+    if (count == 2 && operands[0].dtype && operands[1].dtype && op_floats_integers(op) &&
+        dtype_is_integer(promoted))
+        promoted = vkern_dtype_promote(vkern_dtype_promote(VKERN_F16, operands[0].dtype),
+                                       operands[1].dtype);
     TRY(op_plan_for(op, promoted, plan));
     if (op == VKERN_OP_POW && dtype_is_integer(plan->takes) && operands[1].kind &&
-        operands[1].integer < 0)
+        operands[1].real < 0)
         return FAIL(VKERN_ERROR_ARGUMENT, "integers cannot be raised to a negative power");
     return VKERN_OK;
 }
 
-term builder_apply(builder *builder, vkern_op op, const term *operands) {
+static term apply(builder *builder, vkern_op op, const term *operands) {
     op_plan plan;
     if (builder->status == VKERN_OK)
         builder->status = plan_step(builder, op, operands, &plan);
@@ -200,6 +205,41 @@ term builder_apply(builder *builder, vkern_op op, const term *operands) {
             builder_cast(builder, operand, i < first_promoted(op) ? VKERN_BOOL : plan.takes).at;
     }
     return add_step(builder, step, plan.gives);
+}
+
+/* No integer type holds u64 and a signed one, and f64 would round them. Both are compared as u64,
+ * unless the sign decides. */
+static term compare_across_signs(builder *builder, vkern_op op, const term *operands) {
+    const bool first_is_signed = dtype_is_signed(operands[0].dtype);
+    term pair[MAP_MAX_ARITY] = {builder_settle(builder, operands[0]),
+                                builder_settle(builder, operands[1])};
+    const term with_zero[MAP_MAX_ARITY] = {pair[!first_is_signed], term_of_integer(0)};
+    const bool holds_if_negative =
+        op == VKERN_OP_NE || (first_is_signed ? op == VKERN_OP_LT || op == VKERN_OP_LE
+                                              : op == VKERN_OP_GT || op == VKERN_OP_GE);
+    pair[!first_is_signed] = builder_cast(builder, with_zero[0], VKERN_U64);
+    const term by_size = apply(builder, op, pair);
+    const term by_sign = apply(builder, holds_if_negative ? VKERN_OP_LT : VKERN_OP_GE, with_zero);
+    return apply(builder, holds_if_negative ? VKERN_OP_OR : VKERN_OP_AND,
+                 (term[MAP_MAX_ARITY]){by_sign, by_size});
+}
+
+/* Integers compare exactly, whatever their types and sizes. */
+static term compare(builder *builder, vkern_op op, const term *operands) {
+    term pair[MAP_MAX_ARITY] = {operands[0], operands[1]};
+    const vkern_dtype promoted = promoted_type(builder, pair, 2);
+    if (is_out_of_range(&pair[0], promoted) || is_out_of_range(&pair[1], promoted))
+        for (int i = 0; i < 2; i++)
+            if (pair[i].kind)
+                pair[i].dtype = is_past_i64(&pair[i]) ? VKERN_U64 : VKERN_I64;
+    if (pair[0].dtype != pair[1].dtype && dtype_is_integer(pair[0].dtype) &&
+        dtype_is_integer(pair[1].dtype) && !dtype_is_integer(promoted_type(builder, pair, 2)))
+        return compare_across_signs(builder, op, pair);
+    return apply(builder, op, pair);
+}
+
+term builder_apply(builder *builder, vkern_op op, const term *operands) {
+    return op_compares(op) ? compare(builder, op, operands) : apply(builder, op, operands);
 }
 
 typedef struct renumbering {

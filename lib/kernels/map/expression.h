@@ -54,12 +54,16 @@ typedef struct term {
     vkern_dtype dtype; /* 0 for a scalar that takes the type of what stands beside it */
     dtype_kind kind;   /* of a scalar's value; 0 for a register */
     uint8_t at;        /* the register; or for a scalar, its number from 1 if it has one */
-    int64_t integer;
+    int64_t integer;   /* modulo 2^64: `real` has the true sign */
     double real, imag;
 } term;
 
 static inline term term_of_integer(int64_t value) {
     return (term){.kind = KIND_INTEGER, .integer = value, .real = (double)value};
+}
+
+static inline term term_of_unsigned(uint64_t value) {
+    return (term){.kind = KIND_INTEGER, .integer = (int64_t)value, .real = (double)value};
 }
 
 static inline term term_of_real(double value) {

@@ -221,7 +221,9 @@ static int list_arguments(const fused_problem *fused, const fused_pass *pass,
     int count = pass->argument_count;
     memcpy(words, pass->arguments, sizeof pass->arguments);
     for (int i = 0; i < fused->op.scalar_count; i++) {
-        words[count++] = (uint32_t)scalars[i].bits;
+        /* In a shader, the bits above a narrow element are 0. */
+        const int64_t bytes = dtype_cell_bytes(fused->op.types[FIRST_SCALAR_REGISTER + i]);
+        words[count++] = (uint32_t)scalars[i].bits & UINT32_MAX >> (32 - 8 * bytes);
         if (constants->flags & FUSED_WIDE_SCALARS)
             words[count++] = (uint32_t)(scalars[i].bits >> 32);
     }

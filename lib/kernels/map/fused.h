@@ -104,9 +104,4 @@ void link_narrowing(gpu_links *links, const char *hook, vkern_dtype to);
 void link_cast(gpu_links *links, const char *hook, vkern_dtype from, vkern_dtype to);
 void link_routine(gpu_links *links, const char *hook, const char *operation, vkern_dtype dtype);
 
-/* The type whose routines serve this one. */
-static inline vkern_dtype routine_dtype(vkern_dtype dtype) {
-    return dtype == VKERN_BOOL ? VKERN_U32 : dtype_widened(dtype);
-}
-
 #endif

@@ -28,19 +28,22 @@ void link_routine(gpu_links *links, const char *hook, const char *operation, vke
 }
 
 void link_widening(gpu_links *links, const char *hook, vkern_dtype from) {
-    if (routine_dtype(from) != from)
+    if (dtype_computed(from) != from)
         link_routine(links, hook, "widen", from);
 }
 
 void link_narrowing(gpu_links *links, const char *hook, vkern_dtype to) {
-    if (dtype_widened(to) != to)
+    if (to != VKERN_BOOL && dtype_computed(to) != to)
         link_routine(links, hook, "narrow", to);
 }
 
-/* A real number is the first part of a complex one, whose second is 0 already. */
+/* A real number is the first part of a complex one, whose second is 0 already. A cast that
+ * saturates, or gives bool, has a routine for that very type. */
 void link_cast(gpu_links *links, const char *hook, vkern_dtype from, vkern_dtype to) {
-    const vkern_dtype source = routine_dtype(from);
-    const vkern_dtype target = dtype_is_complex(from) ? to : dtype_real(dtype_widened(to));
+    const vkern_dtype source = dtype_computed(from);
+    const bool is_direct = dtype_is_complex(from) || to == VKERN_BOOL ||
+                           (dtype_is_floating(from) && dtype_is_integer(to));
+    const vkern_dtype target = is_direct ? to : dtype_real(dtype_computed(to));
     if (source == VKERN_F64 && dtype_widened(to) != to)
         link_routine(links, hook, "odd_f32", source);
     else if (source != target)
@@ -82,7 +85,7 @@ static void link_step(const uint32_t *constants, int step, gpu_links *links) {
         link_cast(links, routine.text, takes, plan.gives);
     } else {
         op_plan_for((vkern_op)op, takes, &plan);
-        link_routine(links, routine.text, vkern_op_name((vkern_op)op), routine_dtype(takes));
+        link_routine(links, routine.text, vkern_op_name((vkern_op)op), dtype_computed(takes));
     }
     link_narrowing(links, numbered("narrow", step).text, plan.gives);
 }

@@ -8,8 +8,9 @@ typedef enum result_rule { GIVES_SAME, GIVES_BOOL, GIVES_PART, GIVES_COMPLEX } r
 /* `kinds` says what becomes of bool, integer, real and complex operands, as in NumPy:
  *
  *   k  kept          =  they are the result     -  refused
- *   b  to bool       i  to i32                  h  to f16      s  to f32      d  to f64
- *   w  widened       a, o, n  kept, and the operation is and, or, not */
+ *   b  to bool       i  to i32                  s  to f32      d  to f64
+ *   f  to the least floating type that holds them              w  likewise, and at least f32
+ *   a, o, n  kept, and the operation is and, or, not */
 static const struct {
     const char *name;
     int arity;
@@ -28,8 +29,8 @@ static const struct {
     [VKERN_OP_RECIPROCAL] = {"reciprocal", 1, GIVES_SAME, "ikkk"},
     [VKERN_OP_ABS] = {"abs", 1, GIVES_PART, "=kkk"},
     [VKERN_OP_SIGN] = {"sign", 1, GIVES_SAME, "-kkk"},
-    [VKERN_OP_COPYSIGN] = {"copysign", 2, GIVES_SAME, "hdk-"},
-    [VKERN_OP_NEXTAFTER] = {"nextafter", 2, GIVES_SAME, "hdk-"},
+    [VKERN_OP_COPYSIGN] = {"copysign", 2, GIVES_SAME, "ffk-"},
+    [VKERN_OP_NEXTAFTER] = {"nextafter", 2, GIVES_SAME, "ffk-"},
     [VKERN_OP_MINIMUM] = {"minimum", 2, GIVES_SAME, "kkk-"},
     [VKERN_OP_MAXIMUM] = {"maximum", 2, GIVES_SAME, "kkk-"},
     [VKERN_OP_CLAMP] = {"clamp", 3, GIVES_SAME, "kkk-"},
@@ -58,37 +59,37 @@ static const struct {
     [VKERN_OP_BITNOT] = {"bitnot", 1, GIVES_SAME, "nk--"},
     [VKERN_OP_SHL] = {"shl", 2, GIVES_SAME, "ik--"},
     [VKERN_OP_SHR] = {"shr", 2, GIVES_SAME, "ik--"},
-    [VKERN_OP_SIN] = {"sin", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_COS] = {"cos", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_TAN] = {"tan", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_ASIN] = {"asin", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_ACOS] = {"acos", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_ATAN] = {"atan", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_ATAN2] = {"atan2", 2, GIVES_SAME, "hdk-"},
-    [VKERN_OP_SINH] = {"sinh", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_COSH] = {"cosh", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_TANH] = {"tanh", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_ASINH] = {"asinh", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_ACOSH] = {"acosh", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_ATANH] = {"atanh", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_EXP] = {"exp", 1, GIVES_SAME, "hdkk"},
-    [VKERN_OP_EXP2] = {"exp2", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_EXPM1] = {"expm1", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_LOG] = {"log", 1, GIVES_SAME, "hdkk"},
-    [VKERN_OP_LOG2] = {"log2", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_LOG10] = {"log10", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_LOG1P] = {"log1p", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_LOGADDEXP] = {"logaddexp", 2, GIVES_SAME, "hdk-"},
-    [VKERN_OP_SQRT] = {"sqrt", 1, GIVES_SAME, "hdkk"},
-    [VKERN_OP_RSQRT] = {"rsqrt", 1, GIVES_SAME, "hdk-"},
-    [VKERN_OP_HYPOT] = {"hypot", 2, GIVES_SAME, "hdk-"},
-    [VKERN_OP_ERF] = {"erf", 1, GIVES_SAME, "hdk-"},
+    [VKERN_OP_SIN] = {"sin", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_COS] = {"cos", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_TAN] = {"tan", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_ASIN] = {"asin", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_ACOS] = {"acos", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_ATAN] = {"atan", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_ATAN2] = {"atan2", 2, GIVES_SAME, "ffk-"},
+    [VKERN_OP_SINH] = {"sinh", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_COSH] = {"cosh", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_TANH] = {"tanh", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_ASINH] = {"asinh", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_ACOSH] = {"acosh", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_ATANH] = {"atanh", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_EXP] = {"exp", 1, GIVES_SAME, "ffkk"},
+    [VKERN_OP_EXP2] = {"exp2", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_EXPM1] = {"expm1", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_LOG] = {"log", 1, GIVES_SAME, "ffkk"},
+    [VKERN_OP_LOG2] = {"log2", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_LOG10] = {"log10", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_LOG1P] = {"log1p", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_LOGADDEXP] = {"logaddexp", 2, GIVES_SAME, "ffk-"},
+    [VKERN_OP_SQRT] = {"sqrt", 1, GIVES_SAME, "ffkk"},
+    [VKERN_OP_RSQRT] = {"rsqrt", 1, GIVES_SAME, "ffk-"},
+    [VKERN_OP_HYPOT] = {"hypot", 2, GIVES_SAME, "ffk-"},
+    [VKERN_OP_ERF] = {"erf", 1, GIVES_SAME, "ffk-"},
     [VKERN_OP_REAL] = {"real", 1, GIVES_PART, "===k"},
     [VKERN_OP_IMAG] = {"imag", 1, GIVES_PART, "kkkk"},
     [VKERN_OP_CONJ] = {"conj", 1, GIVES_SAME, "===k"},
-    [VKERN_OP_ANGLE] = {"angle", 1, GIVES_PART, "ddkk"},
-    [VKERN_OP_COMPLEX] = {"complex", 2, GIVES_COMPLEX, "sdw-"},
-    [VKERN_OP_GELU] = {"gelu", 1, GIVES_SAME, "hdk-"},
+    [VKERN_OP_ANGLE] = {"angle", 1, GIVES_PART, "dfkk"},
+    [VKERN_OP_COMPLEX] = {"complex", 2, GIVES_COMPLEX, "www-"},
+    [VKERN_OP_GELU] = {"gelu", 1, GIVES_SAME, "ffk-"},
 };
 
 const char *vkern_op_name(vkern_op op) {
@@ -118,17 +119,21 @@ static vkern_dtype type_taken(char rule, vkern_dtype promoted) {
         return VKERN_BOOL;
     case 'i':
         return VKERN_I32;
-    case 'h':
-        return VKERN_F16;
+    case 'f':
+        return vkern_dtype_promote(promoted, VKERN_F16);
     case 's':
         return VKERN_F32;
     case 'd':
         return VKERN_F64;
     case 'w':
-        return dtype_widened(promoted);
+        return vkern_dtype_promote(promoted, VKERN_F32);
     default:
         return promoted;
     }
+}
+
+bool op_floats_integers(vkern_op op) {
+    return ops[op].kinds[KIND_INTEGER - KIND_BOOL] == 'f';
 }
 
 vkern_status op_plan_for(vkern_op op, vkern_dtype promoted, op_plan *plan) {

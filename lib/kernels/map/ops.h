@@ -21,6 +21,9 @@ vkern_status op_check(vkern_op op);
 /* Refuses a type that the operation does not take. */
 vkern_status op_plan_for(vkern_op op, vkern_dtype promoted, op_plan *plan);
 
+/* Whether each integer operand becomes the least floating type that holds it. */
+bool op_floats_integers(vkern_op op);
+
 /* 0 if there is none of that name. */
 int op_named(const char *name);
 

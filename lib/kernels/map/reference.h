@@ -7,10 +7,16 @@
 
 /* A value of any type. Integers and bools have `integer` and `real` both. */
 typedef struct estimate {
-    int64_t integer;
+    int64_t integer; /* modulo 2^64 */
     double real, imag;
     double error; /* how far a right device's value may lie from it */
 } estimate;
+
+/* -1, 0 or 1, for two integers. `real` is rounded, but never to the wrong side of another. */
+static inline int estimate_order(const estimate *x, const estimate *y) {
+    const int64_t gap = (int64_t)((uint64_t)x->integer - (uint64_t)y->integer);
+    return x->real != y->real ? (x->real > y->real) - (x->real < y->real) : (gap > 0) - (gap < 0);
+}
 
 /* Rounds as each step's type does. `registers` starts with the inputs and the scalars. */
 estimate expression_estimate(const expression *of, estimate registers[MAP_REGISTERS]);

@@ -40,7 +40,7 @@ vkern_status random_check_dtype(int64_t dist, vkern_dtype dtype) {
     if (dist == DIST_BITS)
         wanted = is_word ? NULL : "u32 or i32";
     else if (dist == DIST_INTEGERS)
-        wanted = is_word || dtype == VKERN_I64 ? NULL : "i32, u32 or i64";
+        wanted = dtype_is_integer(dtype) ? NULL : "an integer type";
     else
         wanted = dtype_is_floating(dtype) ? NULL : "f16, bf16, f32 or f64";
     if (wanted)
@@ -52,7 +52,7 @@ vkern_status random_check_dtype(int64_t dist, vkern_dtype dtype) {
 static vkern_status normalize(problem *problem) {
     random_problem *random = (random_problem *)problem;
     TRY(random_check_dtype(random->dist, problem->dtype));
-    TRY(problem_check_align(problem->dtype == VKERN_I64 ? VKERN_U32 : problem->dtype,
+    TRY(problem_check_align(dtype_is_long(problem->dtype) ? VKERN_U32 : problem->dtype,
                             random->align));
     if (random->gen != VKERN_XOSHIRO128PP && random->lanes != VKERN_DEFAULT_LANES)
         return FAIL(VKERN_ERROR_ARGUMENT, "only xoshiro128pp has lanes");
@@ -61,7 +61,7 @@ static vkern_status normalize(problem *problem) {
     TRY(shape_check_size(problem->dtype, problem->ndim, problem->shape));
     const layout dense = layout_dense(problem->ndim, problem->shape);
     problem_set_shape(problem, 1, (int64_t[]){layout_count(&dense)});
-    if (problem->dtype == VKERN_I64)
+    if (dtype_is_long(problem->dtype))
         random->align = 16; /* They are stored one by one. */
     return VKERN_OK;
 }
@@ -82,7 +82,7 @@ static bool allows_vector(const random_problem *random, int64_t vector) {
 }
 
 bool random_stores_vectors(const random_problem *random, int64_t vector) {
-    return random->base.dtype != VKERN_I64 &&
+    return !dtype_is_long(random->base.dtype) &&
            bytes_of_word(random->base.dtype) * vector <= random->align;
 }
 

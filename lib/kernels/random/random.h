@@ -14,7 +14,8 @@ typedef struct random_problem {
     int64_t gen;   /* a vkern_random_algorithm */
     int64_t dist;  /* a distribution */
     int64_t lanes; /* of xoshiro */
-    int64_t align; /* of where word 0 of the stream would lie in the output; 16 for i64 */
+    int64_t
+        align; /* of where word 0 of the stream would lie in the output; 16 for 64-bit integers */
 } random_problem;
 
 /* Only xoshiro has lanes. In a user's call the two are the same memory. */

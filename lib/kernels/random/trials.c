@@ -37,10 +37,11 @@ void random_describe(const problem *problem, example *example) {
     const int64_t inside_block = problem->shape[0] * words_of_value(problem->dtype) % 4;
     const uint64_t start = inside_block ? (UINT64_C(4) << 32) - 1024 + (uint64_t)inside_block : 0;
     example->operand_count = 3;
-    example->operands[RANDOM_SPAN_ELEMENTS] = example_output(
-        problem->dtype, layout_dense(1, problem->shape),
-        problem->dtype == VKERN_I64 ? 16
-                                    : random->align + bytes_of_word(problem->dtype) * inside_block);
+    example->operands[RANDOM_SPAN_ELEMENTS] =
+        example_output(problem->dtype, layout_dense(1, problem->shape),
+                       dtype_is_long(problem->dtype)
+                           ? 16
+                           : random->align + bytes_of_word(problem->dtype) * inside_block);
     example->reference_cost = 64;
     if (random->gen == VKERN_XOSHIRO128PP) {
         const layout states = layout_dense(2, (int64_t[]){random->lanes, 4});
@@ -61,7 +62,8 @@ void random_describe(const problem *problem, example *example) {
         example->rounding = dtype_bytes(problem->dtype) == 2 ? dtype_epsilon(problem->dtype) : 0;
     } else if (random->dist == DIST_INTEGERS) {
         scalars[RANDOM_LOW].bits = 5;
-        scalars[RANDOM_LARGEST].bits = 9999999; /* About one word in 900 is rejected. */
+        /* In the wide types, about one word in 900 is rejected. */
+        scalars[RANDOM_LARGEST].bits = MIN(9999999, dtype_most(problem->dtype) - 5);
     }
 }
 

@@ -212,7 +212,7 @@ static void link(const uint32_t *constants, gpu_links *links) {
     link_widening(links, "widen_element", elements);
     if (op == VKERN_ANY || op == VKERN_ALL)
         link_cast(links, "cast_element", elements, VKERN_BOOL);
-    else if (total != routine_dtype(elements))
+    else if (total != dtype_computed(elements))
         link_cast(links, "cast_element", elements, total);
     if (own[SECOND_WORDS_AT] > 0)
         link_extended(links, op, total);

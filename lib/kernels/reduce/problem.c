@@ -19,20 +19,22 @@ vkern_status reduction_check_dtype(int64_t op, vkern_dtype elements) {
 }
 
 vkern_dtype reduction_result_dtype(int64_t op, vkern_dtype elements) {
-    const bool is_whole = dtype_kind_of(elements) <= KIND_INTEGER;
     if (reduction_seeks_extreme(op))
         return reduction_gives_indices(op) ? VKERN_I64 : elements;
     if (op == VKERN_ANY || op == VKERN_ALL)
         return VKERN_BOOL;
     if (op == VKERN_SUM || op == VKERN_PROD)
-        return is_whole ? VKERN_I64 : elements;
-    return is_whole ? VKERN_F64 : op == VKERN_MEAN ? elements : dtype_real(elements);
+        return dtype_sum(elements);
+    return dtype_is_whole(elements) ? VKERN_F64
+           : op == VKERN_MEAN       ? elements
+                                    : dtype_real(elements);
 }
 
 vkern_dtype reduction_accumulator(int64_t op, vkern_dtype elements) {
     if (reduction_gives_indices(op))
-        return routine_dtype(elements);
-    return routine_dtype(reduction_result_dtype(reduction_squares(op) ? VKERN_MEAN : op, elements));
+        return dtype_computed(elements);
+    return dtype_computed(
+        reduction_result_dtype(reduction_squares(op) ? VKERN_MEAN : op, elements));
 }
 
 static bool joins_previous(const layout *inputs, int count, int kept, int axis) {

@@ -127,8 +127,8 @@ typedef struct one_output {
 static void keep_extreme(const one_output *output, tally *best, const tally *later) {
     const int64_t op = output->reduce->op;
     const estimate *a = &best->total, *b = &later->total;
-    const int order = output->is_whole ? (b->integer > a->integer) - (b->integer < a->integer)
-                                       : (b->real > a->real) - (b->real < a->real);
+    const int order =
+        output->is_whole ? estimate_order(b, a) : (b->real > a->real) - (b->real < a->real);
     const double errors = isnan(a->real + b->real) ? INFINITY : a->error + b->error;
     const bool is_close = errors > 0 && !(fabs(a->real - b->real) > errors);
     const double error =
@@ -218,7 +218,9 @@ double reduce_reference(const problem *problem, const example *example, int64_t 
     if (reduction_gives_indices(reduce->op))
         return isinf(total->error) ? NAN : (double)sum.extreme_at;
     if (output.is_whole)
-        return total->error > 0 ? NAN : (double)total->integer;
+        return total->error > 0
+                   ? NAN
+                   : dtype_integer_value(result_dtype(reduce), (uint64_t)total->integer);
     const bool divides = reduce->op == VKERN_MEAN || reduction_squares(reduce->op);
     const double divisor = divides ? (double)length : 1;
     double value = (index % parts ? total->imag : total->real) / divisor;

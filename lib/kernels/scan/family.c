@@ -38,14 +38,14 @@ scan_problem scan_problem_of(scan_op op, vkern_dtype input, vkern_dtype result, 
     problem_set_shape(&scan.base, ndim, lengths + 1 - axis);
     scan.op = op;
     scan.axes = ndim == 1 ? 0 : 1 << axis;
-    scan.out = result == scan_result_dtype(input) ? 0 : result;
+    scan.out = result == dtype_sum(input) ? 0 : result;
     return scan;
 }
 
 static vkern_status normalize(problem *problem) {
     scan_problem *scan = (scan_problem *)problem;
     const vkern_dtype in = problem->dtype, out = scan_out_dtype(scan);
-    if (out != scan_result_dtype(in) && !(out == VKERN_U32 && (in == out || in == VKERN_BOOL)))
+    if (out != dtype_sum(in) && !(out == VKERN_U32 && (in == out || in == VKERN_BOOL)))
         return FAIL(VKERN_ERROR_DTYPE, "a scan of %s cannot give %s", vkern_dtype_name(in),
                     vkern_dtype_name(out));
     TRY(problem_check_align(in, scan->align));

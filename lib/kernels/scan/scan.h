@@ -10,20 +10,16 @@
 typedef enum scan_op { SCAN_SUM, SCAN_PROD } scan_op;
 
 /* Each element of the result includes its own input. The views have one shape and any strides, and
- * may be empty or overlap. The result's type is scan_result_dtype's, or u32, which wraps, for an
+ * may be empty or overlap. The result's type is dtype_sum's, or u32, which wraps, for an
  * input of u32 or bool. Later steps of the call may read the result. `axis` counts from 0. */
 vkern_status scan_along(encoder *encoder, scan_op op, const view *input, int axis,
                         const view *result);
-
-static inline vkern_dtype scan_result_dtype(vkern_dtype input) {
-    return dtype_kind_of(input) <= KIND_INTEGER ? VKERN_I64 : input;
-}
 
 typedef struct scan_problem {
     problem base;
     int64_t op;    /* a scan_op */
     int64_t axes;  /* the bit of the one axis; 0 if there is no other */
-    int64_t out;   /* the result's type; 0 for scan_result_dtype's */
+    int64_t out;   /* the result's type; 0 for dtype_sum's */
     int64_t align; /* of both operands */
 } scan_problem;
 
@@ -38,7 +34,7 @@ scan_problem scan_problem_of(scan_op op, vkern_dtype input, vkern_dtype result, 
 config scan_inner_config(const gpu_info *gpu, const scan_problem *scan);
 
 static inline vkern_dtype scan_out_dtype(const scan_problem *scan) {
-    return scan->out ? (vkern_dtype)scan->out : scan_result_dtype(scan->base.dtype);
+    return scan->out ? (vkern_dtype)scan->out : dtype_sum(scan->base.dtype);
 }
 
 /* trials.c */

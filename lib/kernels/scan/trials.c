@@ -69,13 +69,13 @@ typedef struct prefix {
 static double integer_reference(const scan_problem *scan, const example *example, prefix of) {
     uint64_t result = scan->op == SCAN_PROD;
     for (int64_t at = of.first; at <= of.last; at += of.step) {
-        const uint64_t value = scan->base.dtype == VKERN_I64
+        const uint64_t value = dtype_is_long(scan->base.dtype)
                                    ? (uint64_t)example_cell(example, 0, 2 * at + 1) << 32 |
                                          example_cell(example, 0, 2 * at)
                                    : (uint64_t)(int64_t)example_value(example, 0, at);
         result = scan->op == SCAN_PROD ? result * value : result + value;
     }
-    return scan_out_dtype(scan) == VKERN_U32 ? (double)(uint32_t)result : (double)(int64_t)result;
+    return dtype_integer_value(scan_out_dtype(scan), result);
 }
 
 /* In long double, since a serial sum in f64 would err more than the kernel does. */

@@ -23,7 +23,7 @@ typedef struct sort_problem {
 } sort_problem;
 
 /* The operands are the keys and then the results that the problem gives, the order last. The sorted
- * keys may be the same memory as the keys, unless they are bool. */
+ * keys may be the same memory as the keys, unless each is one byte, which takes one pass. */
 enum { SORT_DESCENDING }; /* the one scalar: 0 or 1, in bits */
 
 extern const family sort_family;

@@ -71,7 +71,7 @@ double sort_reference(const problem *problem, const example *example, int64_t in
     const sort_problem *sort = (const sort_problem *)problem;
     const int64_t length = sort_length(problem), count = sort_rows(problem) * length;
     const int64_t first = index % count / length * length;
-    const double reach = dtype_is_floating(problem->dtype) ? 1 : 0x1p63;
+    const double reach = dtype_is_floating(problem->dtype) ? 1 : 0x1p64;
     int64_t rank = index % length;
     bin range = {.least = -reach, .largest = reach};
     while (range.least < range.largest)

@@ -177,8 +177,8 @@ static vkern_status read_buffer(user_kernel *kernel, const cJSON *item, int inde
     TRY(check_fields(item, "name type shape access positive below "));
     TRY(json_text(item, "name", &of->name));
     TRY(read_type(item, &of->dtype));
-    if (of->dtype == VKERN_I64)
-        return FAIL(VKERN_ERROR_DTYPE, "a buffer cannot have type i64");
+    if (dtype_is_long(of->dtype))
+        return FAIL(VKERN_ERROR_DTYPE, "a buffer cannot have type %s", vkern_dtype_name(of->dtype));
     TRY(read_access(item, of));
     if (!of->is_written && kernel->input_count++ < index)
         return FAIL(VKERN_ERROR_ARGUMENT, "buffers that are only read must come first");

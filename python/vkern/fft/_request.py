@@ -7,11 +7,9 @@ import operator
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from .. import _core
 from .._arguments import Function, axes_of, integers_of, is_array
-from .._device import Device, default_dtype
+from .._device import Device
 from .._operands import deliver
 from .._transfers import asarray, device_among
 
@@ -41,16 +39,7 @@ class Kind(NamedTuple):
 
 
 def as_input(x: ArrayLike, *beside: object) -> Array:
-    """Integers of a width that vkern lacks, as images have, become floats on the host."""
-    if is_array(x):
-        return x
-    device = device_among(*beside)
-    try:
-        return asarray(x, device=device)
-    except TypeError:
-        if np.asarray(x).dtype.kind not in "iu":
-            raise
-    return asarray(x, default_dtype(device), device=device)
+    return x if is_array(x) else asarray(x, device=device_among(*beside))
 
 
 def read_shape(x: Array, s: Integers | None, axes: Integers | None) -> tuple[tuple[int, ...], ...]:

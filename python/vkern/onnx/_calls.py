@@ -12,7 +12,7 @@ from vkern import Array, Device
 
 from ._graph import Graph, Node, needs_host
 from ._operators import OPERATORS
-from ._tensors import CARRIERS, NARROW, conform, is_small, to_device, to_host
+from ._tensors import CARRIERS, conform, is_small, to_device, to_host
 
 
 def setting_of(value: Any) -> Any:
@@ -29,7 +29,7 @@ class Call:
         self.operand_types: list[Any] = [graph.types.get(n) for n in node.inputs[: self.operands]]
         self.result_types = [graph.types.get(name) for name in node.outputs]
         first: Any = self.result_types[0]
-        self.own_type = None if first in NARROW else CARRIERS.get(first)
+        self.own_type = CARRIERS.get(first)
         self.needs_host = self.operator.reads_only_shape or bool(needs_host(node, graph.types))
         context = {
             "opset": graph.opset,

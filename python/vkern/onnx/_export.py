@@ -142,7 +142,7 @@ def softmax(graph: Exporter, layer: nn.Softmax, x: Port) -> Port:
 
 
 def embedding(graph: Exporter, layer: nn.Embedding, x: Port) -> Port:
-    if x.dtype == "uint32":
+    if x.dtype not in ("int32", "int64"):
         x = graph.node("Cast", x, to=onnx.TensorProto.INT64)
     return graph.node("Gather", layer.weight, x)
 

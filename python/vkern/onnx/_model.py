@@ -14,7 +14,7 @@ from ._calls import Call
 from ._graph import Graph, Port, Source, needed_for, read
 from ._plans import Plan, run_and_plan
 from ._rewrites import simplified
-from ._tensors import CARRIERS, NARROW, is_small, to_device, to_host
+from ._tensors import CARRIERS, is_small, to_device, to_host
 
 if TYPE_CHECKING:
     from vkern._hints import DeviceLike
@@ -123,7 +123,7 @@ def handed_out(value: Any, port: Port, device: Device) -> Any:
     """A copy, since a result may be a view of a weight, of a feed or of another result."""
     if port.dtype is None:
         return copy.deepcopy(value)
-    if port.dtype in NARROW or port.dtype not in CARRIERS:
+    if port.dtype not in CARRIERS:
         return to_host(value, port.dtype).copy()
     return to_device(value, device).copy()
 

@@ -1,4 +1,4 @@
-"""Where tensors of ONNX's types live: on the device, there in a wider type, or on the host."""
+"""Where tensors of ONNX's types live: on the device or on the host."""
 
 from __future__ import annotations
 
@@ -28,12 +28,10 @@ def type_of(code: int) -> Type:
     return dtype
 
 
-NARROW = {np.dtype(name): np.iinfo(name) for name in ("int8", "uint8", "int16", "uint16")}
 # A type that has no carrier is computed on the host.
 CARRIERS: dict[Type, DType] = {
     **BY_NUMPY,
     type_of(onnx.TensorProto.BFLOAT16): vkern.bfloat16,
-    **dict.fromkeys(NARROW, vkern.int32),
 }
 
 
@@ -54,18 +52,12 @@ def to_device(value: Tensor, device: Device) -> Array:
     if isinstance(value, Array):
         return value
     distinct = value[(*(slice(None if stride else 1) for stride in value.strides), ...)]
-    carrier = vkern.int32 if value.dtype in NARROW else None
-    sent = vkern.asarray(distinct, carrier, device=device)
+    sent = vkern.asarray(distinct, device=device)
     return sent if sent.shape == value.shape else vkern.broadcast_to(sent, value.shape)
 
 
 def conform(result: Array, dtype: Type) -> Array:
-    """An operator's result in the type that carries `dtype`, wrapped to that one's range."""
-    if result.dtype is not (carrier := CARRIERS[dtype]):
-        result = result.astype(carrier)
-    if limits := NARROW.get(dtype):
-        return ((result - limits.min) & (limits.max - limits.min)) + limits.min
-    return result
+    return result.astype(CARRIERS[dtype], copy=False)
 
 
 def widened(x: Values) -> Values:
