@@ -3,7 +3,7 @@
 cmake_minimum_required(VERSION 3.20)
 
 separate_arguments(FLAGS)
-set(compile "${GLSLC}" ${FLAGS} -I "${INCLUDES}" "${SOURCE}")
+set(compile "${GLSLC}" ${FLAGS} -I "${INCLUDES}" -I "${GENERATED}" "${SOURCE}")
 execute_process(COMMAND ${compile} -E OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX REPLACE "#line [^\n]*" "" text "${text}") # These name the checkout.
 string(SHA256 key "${VERSION} ${FLAGS} ${text}")

@@ -36,6 +36,7 @@ else()
 endif()
 
 if(NOT SKBUILD)
+  configure_file(${generated}/_table_functions.py ${package}/_table_functions.py COPYONLY)
   file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
        python/vkern/*.py python/vkern/*.pyi python/vkern/py.typed)
   foreach(module IN LISTS modules)
@@ -51,6 +52,7 @@ if(NOT SKBUILD)
 endif()
 
 install(TARGETS vkern_python DESTINATION vkern)
+install(FILES ${generated}/_table_functions.py DESTINATION vkern)
 install(TARGETS vktune vkbench DESTINATION vkern/bin)
 install(DIRECTORY bench/workloads DESTINATION vkern)
 

@@ -4,6 +4,8 @@
 # shader_NAME_16 and so on. The table says what a word defines, and what it needs of a device.
 # One with the line "// Linked" keeps its functions and their names, for lib/spirv/link.c, and one
 # with "// Folded" stays as it is written, for lib/spirv/fold/.
+include(${CMAKE_CURRENT_LIST_DIR}/Functions.cmake)
+
 set(VKERN_SHADER_CACHE ${PROJECT_BINARY_DIR}/shader-cache CACHE PATH
     "A folder for compiled shaders, which build trees may share")
 execute_process(COMMAND ${GLSLC} --version OUTPUT_VARIABLE glslc_version)
@@ -29,10 +31,11 @@ function(vkern_embed_shader template name build)
     OUTPUT ${stem}.inc
     COMMAND ${CMAKE_COMMAND} -DGLSLC=${GLSLC} -DVERSION=${glslc_version}
             "-DFLAGS=--target-env=vulkan1.2 ${optimization} -Werror ${macros}"
-            -DINCLUDES=${PROJECT_SOURCE_DIR}/shaders/include -DSOURCE=${template}
+            -DINCLUDES=${PROJECT_SOURCE_DIR}/shaders/include -DGENERATED=${generated}
+            -DSOURCE=${template}
             -DSTORE=${VKERN_SHADER_CACHE} -DOUTPUT=${stem}.inc
             -P ${PROJECT_SOURCE_DIR}/cmake/CompileShader.cmake
-    DEPENDS ${template} ${includes} ${GLSLC}
+    DEPENDS ${template} ${includes} ${generated}/table_functions.glsl ${GLSLC}
     COMMENT "Compiling shader ${name}"
     VERBATIM)
   configure_file(${PROJECT_SOURCE_DIR}/cmake/shader.c.in ${stem}.c @ONLY)

@@ -1,83 +1,8 @@
-/* A formula is right wherever the slope can be represented. So it does not use the operation's
- * result, which may have overflowed or lost the digits that matter, and G meets the factors one by
- * one, in an order in which no partial result leaves the range that the whole is in. */
 #include "ops/slopes.h"
 
 #include "ops/recipe.h"
 #include <float.h>
 #include <math.h>
-
-/* A is the larger size, and B and C are X and Y in that unit, be it zero or infinite. */
-#define IN_UNITS                                                                                   \
-    "maximum(abs(X),abs(Y))/where(eq(abs(X),A),sign(X),div(X,A))/"                                 \
-    "where(eq(abs(Y),A),sign(Y),div(Y,A))/"
-#define SHARE_OF_LENGTH(side) IN_UNITS "mul(G,div(" side ",maximum(hypot(B,C),1)))"
-#define TURN(side, in_units)                                                                       \
-    IN_UNITS "where(and(" side ",lt(abs(" in_units "),N)),mul(div(div(G,A),A)," side "),"          \
-             "div(mul(G,div(" in_units ",add(square(B),square(C)))),A))"
-
-/* Equal infinities share it, as any tie does. */
-#define SHARE_OF_SUM(own, other)                                                                   \
-    "where(eq(X,Y),0,sub(" own "," other "))/exp(neg(abs(A)))/"                                    \
-    "div(where(signbit(A),mul(G,B),G),add(B,1))"
-
-/* B is the normal distribution up to X, which 1 + erf would lose in the lower tail. */
-const char gelu_slope[] = "exp(neg(mul(square(X),H)))/where(lt(square(X),N),H,div(gelu(X),X))/"
-                          "mul(G,where(A,add(B,mul(mul(mul(mul(X,A),P),Q),H)),gt(X,0)))";
-
-static const char *const slopes[OP_LAST_PUBLIC + 1][MAP_MAX_ARITY] = {
-    [VKERN_OP_ADD] = {"G", "G"},
-    [VKERN_OP_SUB] = {"G", "neg(G)"},
-    [VKERN_OP_MUL] = {"mul(G,Y)", "mul(G,X)"},
-    /* Where one order of the factors leaves the normal numbers, the other does not. */
-    [VKERN_OP_DIV] = {"div(G,Y)",
-                      "div(X,Y)/mul(G,A)/and(isfinite(B),ge(minimum(abs(A),abs(B)),N))/"
-                      "or(C,and(eq(A,X),not(A)))/neg(where(D,div(B,Y),mul(div(div(G,Y),Y),X)))"},
-    /* Where Y - 1 is rounded, or its power might overflow, X^Y / X stands in. */
-    [VKERN_OP_POW] = {"sub(Y,1)/and(or(signbit(add(A,H)),ne(sub(Y,A),1)),and(X,isfinite(X)))/"
-                      "pow(X,where(B,Y,A))/mul(mul(G,Y),C)/where(and(C,Y),where(B,div(D,X),D),0)",
-                      "pow(X,mul(Y,H))/where(and(A,X),mul(mul(G,mul(A,log(X))),A),0)"},
-    [VKERN_OP_MOD] = {"G", "neg(mul(G,floordiv(X,Y)))"},
-    [VKERN_OP_NEG] = {"neg(G)"},
-    [VKERN_OP_SQUARE] = {"mul(mul(G,X),2)"},
-    [VKERN_OP_RECIPROCAL] = {"neg(div(div(G,X),X))"},
-    [VKERN_OP_ABS] = {"mul(G,sign(X))"},
-    [VKERN_OP_COPYSIGN] = {"mul(G,mul(sign(X),sign(copysign(X,Y))))"},
-    [VKERN_OP_NEXTAFTER] = {"G"},
-    [VKERN_OP_MINIMUM] = {"where(gt(X,Y),0,where(eq(X,Y),mul(G,H),G))",
-                          "where(lt(X,Y),0,where(eq(X,Y),mul(G,H),G))"},
-    [VKERN_OP_MAXIMUM] = {"where(lt(X,Y),0,where(eq(X,Y),mul(G,H),G))",
-                          "where(gt(X,Y),0,where(eq(X,Y),mul(G,H),G))"},
-    [VKERN_OP_CLAMP] = {"where(or(lt(X,Y),gt(X,Z)),0,G)", "where(and(lt(X,Y),le(Y,Z)),G,0)",
-                        "where(gt(maximum(X,Y),Z),G,0)"},
-    [VKERN_OP_WHERE] = {NULL, "where(X,G,0)", "where(X,0,G)"},
-    [VKERN_OP_SIN] = {"mul(G,cos(X))"},
-    [VKERN_OP_COS] = {"neg(mul(G,sin(X)))"},
-    [VKERN_OP_TAN] = {"mul(G,add(square(tan(X)),1))"},
-    [VKERN_OP_ASIN] = {"mul(G,rsqrt(mul(sub(1,X),add(1,X))))"},
-    [VKERN_OP_ACOS] = {"neg(mul(G,rsqrt(mul(sub(1,X),add(1,X)))))"},
-    [VKERN_OP_ATAN] = {"add(square(X),1)/where(isinf(A),div(div(G,X),X),div(G,A))"},
-    [VKERN_OP_ATAN2] = {TURN("Y", "C") "/where(A,D,A)", TURN("X", "B") "/where(A,neg(D),A)"},
-    [VKERN_OP_SINH] = {"mul(G,cosh(X))"},
-    [VKERN_OP_COSH] = {"mul(G,sinh(X))"},
-    [VKERN_OP_TANH] = {"cosh(X)/div(div(G,A),A)"},
-    [VKERN_OP_ASINH] = {"div(G,hypot(X,1))"},
-    [VKERN_OP_ACOSH] = {"mul(G,mul(rsqrt(sub(X,1)),rsqrt(add(X,1))))"},
-    [VKERN_OP_ATANH] = {"div(G,mul(sub(1,X),add(1,X)))"},
-    [VKERN_OP_EXP] = {"mul(G,exp(X))"},
-    [VKERN_OP_EXP2] = {"exp2(mul(X,H))/mul(mul(G,mul(A,L)),A)"},
-    [VKERN_OP_EXPM1] = {"mul(G,exp(X))"},
-    [VKERN_OP_LOG] = {"div(G,X)"},
-    [VKERN_OP_LOG2] = {"div(div(G,X),L)"},
-    [VKERN_OP_LOG10] = {"div(div(G,T),X)"},
-    [VKERN_OP_LOG1P] = {"div(G,add(X,1))"},
-    [VKERN_OP_LOGADDEXP] = {SHARE_OF_SUM("X", "Y"), SHARE_OF_SUM("Y", "X")},
-    [VKERN_OP_SQRT] = {"div(mul(G,H),sqrt(X))"},
-    [VKERN_OP_RSQRT] = {"neg(div(mul(mul(G,H),rsqrt(X)),X))"},
-    [VKERN_OP_HYPOT] = {SHARE_OF_LENGTH("B"), SHARE_OF_LENGTH("C")},
-    [VKERN_OP_ERF] = {"mul(G,mul(exp(neg(square(X))),P))"},
-    [VKERN_OP_GELU] = {gelu_slope},
-};
 
 const char sigmoid_slope[] = "exp(neg(abs(X)))/mul(G,div(A,square(add(A,1))))";
 
@@ -85,7 +10,7 @@ static const char constant_letters[] = "HLTPQ";
 static const double constants[] = {0.5, M_LN2, M_LN10, M_2_SQRTPI, M_SQRT1_2};
 
 const char *slope_of(const map_step *step, int operand) {
-    return step->op == OP_CAST ? "G" : step->op > OP_LAST_PUBLIC ? NULL : slopes[step->op][operand];
+    return op_slope(step->op, operand);
 }
 
 static vkern_operand hold(lazy_part *part, vkern_status status, vkern_lazy *made) {

@@ -1,8 +1,4 @@
-/* The slopes of elementwise operations, as formulas from which lazies are built.
- *
- * In a formula G is the result's gradient, and X, Y and Z are the operands. Terms that end in "/"
- * are A to E in what follows them. Digits are numbers, and so are H (a half), L (ln 2), T (ln 10),
- * N (the least normal number), P (2 / sqrt(pi)) and Q (sqrt(1/2)). */
+/* Building lazies from the formulas of slopes, which kernels/map/op_table.h explains. */
 #ifndef OPS_SLOPES_H
 #define OPS_SLOPES_H
 
@@ -11,8 +7,8 @@
 /* What an operand of a step gets. NULL if the step is flat wherever it has a slope. */
 const char *slope_of(const map_step *step, int operand);
 
-/* Those of activations, which are no steps. */
-extern const char sigmoid_slope[], gelu_slope[];
+/* That of an activation which is no step. */
+extern const char sigmoid_slope[];
 
 static inline bool slope_reads(const char *slope, int operand) {
     return slope && strchr(slope, 'X' + operand);

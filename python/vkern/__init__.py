@@ -23,6 +23,9 @@ from ._measuring import *
 from ._products import *
 from ._reductions import *
 from ._sorting import *
+
+# The build writes this module: see cmake/Functions.cmake.
+from ._table_functions import *  # type: ignore[import-not-found, import-untyped, unused-ignore]
 from ._transfers import *
 from ._views import *
 

@@ -30,24 +30,17 @@ ROUTINE(nextafter_bf16, next_narrow(x.x, y.x, 0x7f80))
     ROUTINE(new_exponent_##type, normalized(number, true)) \
     ROUTINE(scaled_##type, product_value(number, y.xy))
 #define REAL_ROUTINES(type, pair) \
+    TABLE_FUNCTIONS(type) \
     FUNCTION_OF_2(add, type) FUNCTION_OF_2(sub, type) FUNCTION_OF_2(mul, type) \
     FUNCTION_OF_2(div, type) FUNCTION_OF_2(pow, type) FUNCTION_OF_2(floordiv, type) \
-    FUNCTION_OF_2(mod, type) FUNCTION_OF_2(copysign, type) FUNCTION_OF_2(nextafter, type) \
-    FUNCTION_OF_2(minimum, type) FUNCTION_OF_2(maximum, type) FUNCTION_OF_2(atan2, type) \
-    FUNCTION_OF_2(logaddexp, type) FUNCTION_OF_2(hypot, type) FUNCTION_OF_2(eq, type) \
-    FUNCTION_OF_2(lt, type) FUNCTION_OF_2(le, type) \
-    FUNCTION_OF_1(neg, type) FUNCTION_OF_1(square, type) FUNCTION_OF_1(reciprocal, type) \
-    FUNCTION_OF_1(abs, type) FUNCTION_OF_1(sign, type) FUNCTION_OF_1(floor, type) \
-    FUNCTION_OF_1(ceil, type) FUNCTION_OF_1(trunc, type) FUNCTION_OF_1(round, type) \
-    FUNCTION_OF_1(sin, type) FUNCTION_OF_1(cos, type) FUNCTION_OF_1(tan, type) \
-    FUNCTION_OF_1(asin, type) FUNCTION_OF_1(acos, type) FUNCTION_OF_1(atan, type) \
-    FUNCTION_OF_1(sinh, type) FUNCTION_OF_1(cosh, type) FUNCTION_OF_1(tanh, type) \
-    FUNCTION_OF_1(asinh, type) FUNCTION_OF_1(acosh, type) FUNCTION_OF_1(atanh, type) \
-    FUNCTION_OF_1(exp, type) FUNCTION_OF_1(exp2, type) FUNCTION_OF_1(expm1, type) \
-    FUNCTION_OF_1(log, type) FUNCTION_OF_1(log2, type) FUNCTION_OF_1(log10, type) \
-    FUNCTION_OF_1(log1p, type) FUNCTION_OF_1(sqrt, type) FUNCTION_OF_1(rsqrt, type) \
-    FUNCTION_OF_1(erf, type) FUNCTION_OF_1(isnan, type) FUNCTION_OF_1(isinf, type) \
-    FUNCTION_OF_1(isfinite, type) FUNCTION_OF_1(signbit, type) FUNCTION_OF_1(gelu, type) \
+    FUNCTION_OF_2(mod, type) FUNCTION_OF_2(copysign, type) FUNCTION_OF_2(minimum, type) \
+    FUNCTION_OF_2(maximum, type) FUNCTION_OF_2(eq, type) FUNCTION_OF_2(lt, type) \
+    FUNCTION_OF_2(le, type) FUNCTION_OF_1(neg, type) FUNCTION_OF_1(square, type) \
+    FUNCTION_OF_1(reciprocal, type) FUNCTION_OF_1(abs, type) FUNCTION_OF_1(sign, type) \
+    FUNCTION_OF_1(floor, type) FUNCTION_OF_1(ceil, type) FUNCTION_OF_1(trunc, type) \
+    FUNCTION_OF_1(round, type) FUNCTION_OF_1(exp, type) FUNCTION_OF_1(log, type) \
+    FUNCTION_OF_1(sqrt, type) FUNCTION_OF_1(isnan, type) FUNCTION_OF_1(isinf, type) \
+    FUNCTION_OF_1(isfinite, type) FUNCTION_OF_1(signbit, type) \
     ROUTINE(ne_##type, !real_eq(X, Y)) \
     ROUTINE(gt_##type, real_lt(Y, X)) \
     ROUTINE(ge_##type, real_le(Y, X)) \

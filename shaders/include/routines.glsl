@@ -13,6 +13,7 @@ uint opaque_zero();
 #include "math/all.glsl"
 #include "narrow.glsl"
 #include "conversions.glsl"
+#include "table_functions.glsl"  // which cmake/Functions.cmake writes
 
 uvec4 packed(const uint x) { return uvec4(x, 0, 0, 0); }
 uvec4 packed(const int x) { return uvec4(x, 0, 0, 0); }

@@ -12,8 +12,7 @@ enum {
     MAP_MAX_STEPS = VKERN_FUSE_MAX_STEPS,
     FIRST_SCALAR_REGISTER = MAP_MAX_INPUTS,
     FIRST_STEP_REGISTER = FIRST_SCALAR_REGISTER + MAP_MAX_SCALARS,
-    MAP_REGISTERS = FIRST_STEP_REGISTER + MAP_MAX_STEPS,
-    MAP_MAX_ARITY = 3
+    MAP_REGISTERS = FIRST_STEP_REGISTER + MAP_MAX_STEPS
 };
 
 /* All its operands have one type, but for where's condition. Those past its arity are 0. */

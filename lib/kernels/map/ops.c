@@ -5,91 +5,17 @@
 
 typedef enum result_rule { GIVES_SAME, GIVES_BOOL, GIVES_PART, GIVES_COMPLEX } result_rule;
 
-/* `kinds` says what becomes of bool, integer, real and complex operands, as in NumPy:
- *
- *   k  kept          =  they are the result     -  refused
- *   b  to bool       i  to i32                  s  to f32      d  to f64
- *   f  to the least floating type that holds them              w  likewise, and at least f32
- *   a, o, n  kept, and the operation is and, or, not */
+typedef enum exactness { EXACT, EXACT_IF_REAL, INEXACT } exactness;
+
 static const struct {
-    const char *name;
+    const char *name, *kinds, *slopes[MAP_MAX_ARITY];
     int arity;
     result_rule gives;
-    const char *kinds;
+    exactness exactness;
 } ops[] = {
-    [VKERN_OP_ADD] = {"add", 2, GIVES_SAME, "okkk"},
-    [VKERN_OP_SUB] = {"sub", 2, GIVES_SAME, "-kkk"},
-    [VKERN_OP_MUL] = {"mul", 2, GIVES_SAME, "akkk"},
-    [VKERN_OP_DIV] = {"div", 2, GIVES_SAME, "ddkk"},
-    [VKERN_OP_POW] = {"pow", 2, GIVES_SAME, "ikkk"},
-    [VKERN_OP_FLOORDIV] = {"floordiv", 2, GIVES_SAME, "ikk-"},
-    [VKERN_OP_MOD] = {"mod", 2, GIVES_SAME, "ikk-"},
-    [VKERN_OP_NEG] = {"neg", 1, GIVES_SAME, "-kkk"},
-    [VKERN_OP_SQUARE] = {"square", 1, GIVES_SAME, "ikkk"},
-    [VKERN_OP_RECIPROCAL] = {"reciprocal", 1, GIVES_SAME, "ikkk"},
-    [VKERN_OP_ABS] = {"abs", 1, GIVES_PART, "=kkk"},
-    [VKERN_OP_SIGN] = {"sign", 1, GIVES_SAME, "-kkk"},
-    [VKERN_OP_COPYSIGN] = {"copysign", 2, GIVES_SAME, "ffk-"},
-    [VKERN_OP_NEXTAFTER] = {"nextafter", 2, GIVES_SAME, "ffk-"},
-    [VKERN_OP_MINIMUM] = {"minimum", 2, GIVES_SAME, "kkk-"},
-    [VKERN_OP_MAXIMUM] = {"maximum", 2, GIVES_SAME, "kkk-"},
-    [VKERN_OP_CLAMP] = {"clamp", 3, GIVES_SAME, "kkk-"},
-    [VKERN_OP_WHERE] = {"where", 3, GIVES_SAME, "kkkk"},
-    [VKERN_OP_FLOOR] = {"floor", 1, GIVES_SAME, "==k-"},
-    [VKERN_OP_CEIL] = {"ceil", 1, GIVES_SAME, "==k-"},
-    [VKERN_OP_TRUNC] = {"trunc", 1, GIVES_SAME, "==k-"},
-    [VKERN_OP_ROUND] = {"round", 1, GIVES_SAME, "==kk"},
-    [VKERN_OP_EQ] = {"eq", 2, GIVES_BOOL, "kkkk"},
-    [VKERN_OP_NE] = {"ne", 2, GIVES_BOOL, "kkkk"},
-    [VKERN_OP_LT] = {"lt", 2, GIVES_BOOL, "kkk-"},
-    [VKERN_OP_LE] = {"le", 2, GIVES_BOOL, "kkk-"},
-    [VKERN_OP_GT] = {"gt", 2, GIVES_BOOL, "kkk-"},
-    [VKERN_OP_GE] = {"ge", 2, GIVES_BOOL, "kkk-"},
-    [VKERN_OP_ISNAN] = {"isnan", 1, GIVES_BOOL, "sskk"},
-    [VKERN_OP_ISINF] = {"isinf", 1, GIVES_BOOL, "sskk"},
-    [VKERN_OP_ISFINITE] = {"isfinite", 1, GIVES_BOOL, "sskk"},
-    [VKERN_OP_SIGNBIT] = {"signbit", 1, GIVES_BOOL, "ssk-"},
-    [VKERN_OP_AND] = {"and", 2, GIVES_BOOL, "bbbb"},
-    [VKERN_OP_OR] = {"or", 2, GIVES_BOOL, "bbbb"},
-    [VKERN_OP_XOR] = {"xor", 2, GIVES_BOOL, "bbbb"},
-    [VKERN_OP_NOT] = {"not", 1, GIVES_BOOL, "bbbb"},
-    [VKERN_OP_BITAND] = {"bitand", 2, GIVES_SAME, "kk--"},
-    [VKERN_OP_BITOR] = {"bitor", 2, GIVES_SAME, "kk--"},
-    [VKERN_OP_BITXOR] = {"bitxor", 2, GIVES_SAME, "kk--"},
-    [VKERN_OP_BITNOT] = {"bitnot", 1, GIVES_SAME, "nk--"},
-    [VKERN_OP_SHL] = {"shl", 2, GIVES_SAME, "ik--"},
-    [VKERN_OP_SHR] = {"shr", 2, GIVES_SAME, "ik--"},
-    [VKERN_OP_SIN] = {"sin", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_COS] = {"cos", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_TAN] = {"tan", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_ASIN] = {"asin", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_ACOS] = {"acos", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_ATAN] = {"atan", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_ATAN2] = {"atan2", 2, GIVES_SAME, "ffk-"},
-    [VKERN_OP_SINH] = {"sinh", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_COSH] = {"cosh", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_TANH] = {"tanh", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_ASINH] = {"asinh", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_ACOSH] = {"acosh", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_ATANH] = {"atanh", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_EXP] = {"exp", 1, GIVES_SAME, "ffkk"},
-    [VKERN_OP_EXP2] = {"exp2", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_EXPM1] = {"expm1", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_LOG] = {"log", 1, GIVES_SAME, "ffkk"},
-    [VKERN_OP_LOG2] = {"log2", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_LOG10] = {"log10", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_LOG1P] = {"log1p", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_LOGADDEXP] = {"logaddexp", 2, GIVES_SAME, "ffk-"},
-    [VKERN_OP_SQRT] = {"sqrt", 1, GIVES_SAME, "ffkk"},
-    [VKERN_OP_RSQRT] = {"rsqrt", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_HYPOT] = {"hypot", 2, GIVES_SAME, "ffk-"},
-    [VKERN_OP_ERF] = {"erf", 1, GIVES_SAME, "ffk-"},
-    [VKERN_OP_REAL] = {"real", 1, GIVES_PART, "===k"},
-    [VKERN_OP_IMAG] = {"imag", 1, GIVES_PART, "kkkk"},
-    [VKERN_OP_CONJ] = {"conj", 1, GIVES_SAME, "===k"},
-    [VKERN_OP_ANGLE] = {"angle", 1, GIVES_PART, "dfkk"},
-    [VKERN_OP_COMPLEX] = {"complex", 2, GIVES_COMPLEX, "www-"},
-    [VKERN_OP_GELU] = {"gelu", 1, GIVES_SAME, "ffk-"},
+#define OP(op, name, arity, gives, kinds, exactness, integer, real, of_complex, ...)               \
+    [VKERN_OP_##op] = {#name, kinds, {__VA_ARGS__}, arity, GIVES_##gives, exactness},
+#include "kernels/map/op_table.h"
 };
 
 const char *vkern_op_name(vkern_op op) {
@@ -107,10 +33,21 @@ vkern_status op_check(vkern_op op) {
 }
 
 int op_named(const char *name) {
-    for (int op = 1; op <= OP_LAST_PUBLIC; op++)
+    for (int op = 1; op < (int)COUNT_OF(ops); op++)
         if (strcmp(name, ops[op].name) == 0)
             return op;
     return 0;
+}
+
+const char *op_slope(int op, int operand) {
+    return op == OP_CAST ? "G" : op == OP_INDEX ? NULL : ops[op].slopes[operand];
+}
+
+bool op_is_inexact(int op, vkern_dtype takes) {
+    if (op == OP_CAST)
+        return dtype_is_long(takes);
+    return ops[op].exactness == INEXACT ||
+           (ops[op].exactness == EXACT_IF_REAL && dtype_is_complex(takes));
 }
 
 static vkern_dtype type_taken(char rule, vkern_dtype promoted) {

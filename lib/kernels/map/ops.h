@@ -1,4 +1,4 @@
-/* The table of elementwise operations: their names, and the types that they take and give. */
+/* What op_table.h says of each elementwise operation. */
 #ifndef KERNELS_MAP_OPS_H
 #define KERNELS_MAP_OPS_H
 
@@ -6,7 +6,9 @@
 #include <vkern/map.h>
 
 /* Steps that are no vkern_op. OP_INDEX gives each element's row-major index, as u32. */
-enum { OP_LAST_PUBLIC = VKERN_OP_GELU, OP_INDEX = 126, OP_CAST = 127 };
+enum { OP_INDEX = 126, OP_CAST = 127 };
+
+enum { MAP_MAX_ARITY = 3 };
 
 /* What a step does, once its operands' types have been promoted. */
 typedef struct op_plan {
@@ -23,6 +25,13 @@ vkern_status op_plan_for(vkern_op op, vkern_dtype promoted, op_plan *plan);
 
 /* Whether each integer operand becomes the least floating type that holds it. */
 bool op_floats_integers(vkern_op op);
+
+/* The formula for what an operand of a step gets. NULL if the step is flat wherever it has a slope.
+ */
+const char *op_slope(int op, int operand);
+
+/* Whether the device may differ from the rounded result on the same operands. */
+bool op_is_inexact(int op, vkern_dtype takes);
 
 /* 0 if there is none of that name. */
 int op_named(const char *name);

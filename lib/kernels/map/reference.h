@@ -36,6 +36,7 @@ typical_values fused_describe(const fused_problem *fused, example *example);
 /* Each input's distinct elements, and the output's if there is one. */
 problem_cost fused_cost(const fused_problem *fused);
 
-double gelu_reference(double x);
+/* An operation on reals, before any rounding. */
+double op_real_value(vkern_op op, double x, double y, double z);
 
 #endif

@@ -90,7 +90,7 @@ void matmul_describe(const problem *problem, example *example) {
 
 double activation_reference(int64_t activation, double x) {
     if (activation == VKERN_ACTIVATION_GELU)
-        return gelu_reference(x);
+        return op_real_value(VKERN_OP_GELU, x, 0, 0);
     return activation == VKERN_ACTIVATION_RELU ? MAX(x, 0) : x;
 }
 

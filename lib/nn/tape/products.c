@@ -29,7 +29,7 @@ static vkern_status undo_activation(pass *pass, vkern_activation activation) {
     vkern_array **made = temporary(&pass->held);
     if (activation == VKERN_ACTIVATION_GELU) {
         TRY(compute_argument(pass->entry, made));
-        return undo_function(pass, gelu_slope, *made);
+        return undo_function(pass, op_slope(VKERN_OP_GELU, 0), *made);
     }
     TRY(vkern_fuse("where(le(b,s0),s0,a)",
                    OPERANDS(OF(pass->gradient), OF(pass->entry->result.kept), REAL(0)), made));
