@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from elementwise import erf, gelu, numpy_function
+from elementwise import erf, erfc, gelu, numpy_function
 
 MANUAL = Path(__file__).resolve().parents[1] / "docs" / "accuracy.md"
 
@@ -37,7 +37,7 @@ def widened(values):
 
 
 def reference(name, *operands):
-    own = {"erf": erf, "gelu": gelu}
+    own = {"erf": erf, "erfc": erfc, "gelu": gelu}
     return (own.get(name) or numpy_function(name))(*map(widened, operands))
 
 

@@ -41,6 +41,18 @@ def erf(x):
     return np.copysign(size * total * np.exp(-size * size) / np.sqrt(np.arctan(x.dtype.type(1))), x)
 
 
+def erfc(x):
+    """By erf near 0, and by Laplace's continued fraction in the tails, where erf would cancel."""
+    size = np.minimum(np.abs(x), 30)
+    fraction = np.maximum(size, 1)
+    for n in range(400, 0, -1):
+        fraction = np.maximum(size, 1) + n / 2 / fraction
+    head, one = np.round(size * 1024) / 1024, x.dtype.type(1)
+    density = np.exp(-head * head) * np.exp((head - size) * (head + size))
+    tail = np.where(size < 1, 1 - erf(size), density / np.sqrt(4 * np.arctan(one)) / fraction)
+    return np.where(np.signbit(x), 2 - tail, tail)
+
+
 def gelu(x):
     """By erf near 0, and by Laplace's continued fraction in the tails, where erf would cancel."""
     size = np.minimum(np.abs(x), 50)
@@ -58,6 +70,7 @@ def gelu(x):
 OWN = {
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "erf": lambda x: np.vectorize(math.erf)(x).astype(floating(x).dtype),
+    "erfc": lambda x: np.vectorize(math.erfc)(x).astype(floating(x).dtype),
     "gelu": lambda x: gelu(x.astype(np.longdouble)).astype(floating(x).dtype),
     "complex": joined,
 }

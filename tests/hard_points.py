@@ -55,10 +55,11 @@ def landmarks(dtype):
     info = np.finfo(dtype)
     ends = np.float64([info.max, info.tiny, info.smallest_subnormal, info.eps])
     logs = [np.log(ends), np.log(ends) / 2, np.log(ends) + np.log(2), np.log(ends) - np.log(2)]
+    tails = np.sqrt(-np.log(ends[1:3]) - 3)  # Near these, erfc leaves the normal numbers and ends.
     plain = [0, 0.5, 0.55, 1, 1, 1, 2, 4, 6, np.pi / 4, np.log(2) / 2, 0.5**0.5, 2**0.5, 2**0.5 - 1]
-    return np.concatenate([ends, 1 / ends[3:], ends**0.5, np.log2(ends), *logs, plain]).astype(
-        dtype
-    )
+    return np.concatenate(
+        [ends, 1 / ends[3:], ends**0.5, np.log2(ends), tails, *logs, plain]
+    ).astype(dtype)
 
 
 def scaled_arccot(n):

@@ -61,7 +61,15 @@ def check_operation(vk, gpu, rng, name, dtype):
         return
     out = Placed(gpu, expected.shape, expected.dtype)
     is_exact = name in EXACT_OPS.split() and (kind != "c" or name not in "mul square abs sign")
-    ulps = 0 if is_exact else 40 if (name, kind) == ("pow", "c") else 8 if name == "gelu" else 5
+    ulps = (
+        0
+        if is_exact
+        else 40
+        if (name, kind) == ("pow", "c")
+        else 8
+        if name in ("gelu", "erfc")
+        else 5
+    )
     with where_possible(dtype, expected.dtype):
         vk.map(name, *arrays, out=out.view)
         assert_same(out.result(), expected, ulps)

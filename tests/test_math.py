@@ -167,6 +167,7 @@ C99 = {
     "cosh": [(0.0, 1), (-0.0, 1), (inf, inf), (-inf, inf), (-1e4, inf)],
     "acosh": [(1, 0.0), (inf, inf), (0.5, nan), (-0.0, nan), (-1e30, nan), (-inf, nan)],
     "gelu": [*ZEROS, (inf, inf), (-inf, -0.0), (1e30, 1e30), (-1e30, -0.0), (-100, -0.0)],
+    "erfc": [(0.0, 1), (-0.0, 1), (inf, 0.0), (-inf, 2), (30, 0.0), (-30, 2), (1e30, 0.0)],
     "exp": EXPONENTIAL,
     "exp2": [*EXPONENTIAL, *((n, 2.0**n) for n in range(-149, 128))],
     "expm1": [*ZEROS, (inf, inf), (-inf, -1), (1e4, inf), (-1e4, -1)],

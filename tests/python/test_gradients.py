@@ -17,7 +17,7 @@ from .twins import TESTS_ALL
 pytestmark = pytest.mark.arrays
 
 UNARY = """negative square reciprocal abs sin cos tan asin acos atan sinh cosh tanh asinh atanh exp
-    exp2 expm1 log log2 log10 log1p sqrt rsqrt erf floor"""
+    exp2 expm1 log log2 log10 log1p sqrt rsqrt erf erfc floor"""
 BINARY = "add subtract multiply divide pow remainder copysign minimum maximum atan2 logaddexp hypot"
 
 

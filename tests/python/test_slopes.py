@@ -94,6 +94,7 @@ UNARY = {
     "asinh": lambda x: 1 / np.sqrt(1 + x * x),
     "acosh": lambda x: inside(x > 1, 1 / np.sqrt((x - 1) * (x + 1))),
     "atanh": lambda x: inside(abs(x) < 1, 1 / ((1 - x) * (1 + x))),
+    "erfc": lambda x: -UNARY["erf"](x),
     "erf": lambda x: np.exp(-x * x) * 2 / np.sqrt(np.arccos(WIDE(-1))),
 }
 
@@ -112,7 +113,7 @@ def test_functions_of_one_array(name, dtype):
     points = [*spread(dtype, 200), *np.linspace(-110, 110, 301)]
     found, x = slopes_of(function, dtype, points)
     # The rounding of an exponential's argument counts as often as that is large.
-    assert_slopes(found, UNARY[name](x), dtype, 8 + np.minimum(x * x, 800) * (name == "erf"), x)
+    assert_slopes(found, UNARY[name](x), dtype, 8 + np.minimum(x * x, 800) * ("erf" in name), x)
 
 
 def of_pow(x, y):

@@ -86,7 +86,8 @@ typedef enum vkern_op {
     VKERN_OP_ANGLE = 71,
     VKERN_OP_COMPLEX = 72, /* of the real part and the imaginary */
 
-    VKERN_OP_GELU = 73 /* x times the normal distribution up to x */
+    VKERN_OP_GELU = 73, /* x times the normal distribution up to x */
+    VKERN_OP_ERFC = 74  /* 1 - erf(x), without the cancellation */
 } vkern_op;
 
 /* Such as "floordiv", and how many operands it takes; NULL and 0 for a value that is no op. */

@@ -151,6 +151,7 @@ OP(COMPLEX, complex, 2, COMPLEX, "www-", EXACT, 0, 0, 0, NULL)
 FUNCTION(GELU, gelu, 1, x * erfc(-x / sqrt(2)) / 2,
          "exp(neg(mul(square(X),H)))/where(lt(square(X),N),H,div(gelu(X),X))/"
          "mul(G,where(A,add(B,mul(mul(mul(mul(X,A),P),Q),H)),gt(X,0)))")
+FUNCTION(ERFC, erfc, 1, erfc(x), "neg(mul(G,mul(exp(neg(square(X))),P)))")
 /* NOLINTEND(bugprone-branch-clone) */
 /* clang-format on */
 

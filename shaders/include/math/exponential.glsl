@@ -120,6 +120,22 @@ precise Fp real_erf(Fp x) {
     return real_copysign(result, x);
 }
 
+// From 1/2 on, where 1 - erf would cancel, it is twice the normal tail past x sqrt(2).
+precise Fp real_erfc(Fp x) {
+    const Fp size = min(abs(x), FP(NORMAL_TAIL_END) * Fp(0.707)), root_8 = Fp(2.8284271247461901lf);
+    // The head's square is exact, so a large exponent loses no digits.
+    const Fp head = fp_head(size), rest = (size - head) * (size + head);
+    int count;
+    const Fp2 parts = fp_reduce_by_ln2(-head * head, -rest, count);
+    const Fp t = fp_quotient(root_8, root_8 + size);
+    const Fp digits = 2 * t * fp_normal_tail_series(fma(t, Fp(2), Fp(-1))) *
+                      fp_reduced_exp(parts.x + parts.y);
+    const Fp near = (1 - size) - fp_erf_series(size * size) * size;
+    Fp tail = size < 0.5 ? near : fp_shrink(digits, count);
+    FP_RARELY(count < 8 - FP(BIAS)) tail = fp_scale(digits, count);
+    return real_isnan(x) ? x : real_signbit(x) ? 2 - tail : tail;
+}
+
 // GELU is x times the normal distribution up to x. It is made of the tail beyond |x|, which does not
 // cancel. This is |x| times that tail, but for its factor exp(-x^2 / 2).
 Fp fp_gelu_tail(Fp size) {
