@@ -14,6 +14,7 @@ COUNT = 4099
 NAMES = {
     np.bool_: "bool", np.int32: "i32", np.uint32: "u32", np.int64: "i64", np.float16: "f16",
     BF16: "bf16", np.float32: "f32", np.float64: "f64", np.complex64: "c64", np.complex128: "c128",
+    np.int8: "i8", np.uint8: "u8", np.int16: "i16", np.uint64: "u64",
 }  # fmt: skip
 NARROW = [np.float16, BF16]
 # Compilers regroup and contract these, so they come up most.

@@ -9,7 +9,7 @@ from support import set_winners, sql
 
 PROBLEMS = [
     "map f32 5000 op=fill",
-    "reduce f32 300x8 op=argmin axis=1",
+    "reduce i16 300x8 op=argmin axis=1",
     "random u64 5000 gen=pcg32 dist=integers",
     "matmul f32 256x256x256",
 ]

@@ -173,8 +173,11 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
     int32_t vector = (int32_t)MIN(full, affordable);
     while (!allows_vector(map, vector))
         vector /= 2;
-    /* Narrow types need more loads in flight. Compiling those takes a software device long. */
-    const int64_t unit_bytes = vector * fused_widest_bytes(map);
+    /* Narrow types need more loads in flight, and narrow integers even where the result is wide.
+     * Compiling those takes a software device long. */
+    const bool is_narrow = dtype_is_integer(problem->dtype) && dtype_bytes(problem->dtype) < 4;
+    const int64_t unit_bytes =
+        vector * (is_narrow ? dtype_bytes(problem->dtype) : fused_widest_bytes(map));
     const int32_t unroll =
         gpu_is_software(gpu) ? 1 : (int32_t)CLAMP(16 / unit_bytes, 1, MIN(affordable / vector, 4));
     const config plain = {
