@@ -62,7 +62,7 @@ static vkern_status add_pipelines(cJSON *list, const inspection *of, const selec
     gpu_job job = {0};
     record(of, &chosen->config, &job);
     vkern_status status = gpu_count_spills(of->device->gpu, &job, &(int32_t){0});
-    const gpu_step *steps = job_steps(&job);
+    const gpu_step *steps = job.steps;
     for (const gpu_step *each = steps; each < steps + job.step_count && status == VKERN_OK; each++)
         if (is_a_new_pipeline(steps, each) && !add_pipeline(list, of, chosen, condition, each))
             status = FAIL_HOST_MEMORY();

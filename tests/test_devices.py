@@ -100,7 +100,7 @@ def test_exhausted_memory_is_an_error_that_passes(vk):
     with vk.Device(memory_limit=64 * MIB) as gpu:
         kept = gpu.empty(10 * MIB).fill(2)
         with refused("OUT_OF_MEMORY", "40.00 MiB more are needed with 40.00 MiB in use"):
-            vk.copy(kept)
+            vk.copy(kept).read()
         # The scratch memory for an overlap is missing, so the whole call is refused.
         with refused("OUT_OF_MEMORY", "the limit is 64.00 MiB"):
             vk.add(kept.slice(0, 10 * MIB - 1, 10 * MIB, -1), kept, out=kept)
@@ -173,17 +173,15 @@ def test_the_cache_folder_is_bounded_and_only_our_files_go(run, tmp_path):
     assert [(tmp_path / name).exists() for name in names] == [True, False, True]
 
 
-def test_a_replay_that_lacks_memory_has_done_nothing(vk):
+def test_a_replay_needs_no_more_memory(vk):
     with vk.Device(memory_limit=8 * MIB) as gpu:
         counts, recording = gpu.empty(MIB // 2).fill(1), c.c_void_p()
         vk.call("recording_begin", gpu, c.byref(recording))
         vk.add(counts, counts, out=counts)
         vk.copy(counts.slice(0, MIB // 2 - 1, MIB // 2, -1), out=counts)  # through scratch memory
         vk.call("recording_end", recording)
-        ballast = gpu.empty(5 * MIB // 4)
-        with refused("OUT_OF_MEMORY", "2.00 MiB more are needed"):
-            vk.call("recording_replay", recording)
-        del ballast
+        ballast = gpu.empty((8 * MIB - gpu.memory().used_bytes) // 4)
         vk.call("recording_replay", recording)
+        del ballast
         assert (counts.read() == 4).all()
         vk.lib.vkern_recording_release(recording)

@@ -186,8 +186,8 @@ def test_chains_are_recorded_tuned_and_timed(vk, run, tmp_path, monkeypatch, pri
     def program(**options):
         with vk.Device(**options) as gpu:
             z, x, mask = (gpu.empty((40, 36), t).fill(1) for t in (np.complex64, np.float32, bool))
-            vk.fuse("gt(log(a),mul(b,s0))", x, x.slice(0, 0, 1), 0.5)
-            vk.reduce(("mul(mul(a,b),c)", z, x, mask), "sum", 1)
+            vk.fuse("gt(log(a),mul(b,s0))", x, x.slice(0, 0, 1), 0.5).read()
+            vk.reduce(("mul(mul(a,b),c)", z, x, mask), "sum", 1).read()
 
     with monkeypatch.context() as recording:
         recording.setenv("VKERN_RECORD", str(workload))

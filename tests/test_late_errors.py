@@ -80,8 +80,9 @@ def test_each_result_has_its_own_error(vk, gpu, gathered):
         vk.call("device_wait", gpu)
 
 
-def test_a_wait_does_not_repeat_what_a_read_has_said(gathered):
+def test_a_wait_does_not_repeat_what_a_read_has_said(vk, gpu, gathered):
     first, _ = gathered(7), gathered(7)
+    vk.call("device_flush", gpu)
     assert_raises_once(first, 7, [20, 0])
 
 
@@ -134,6 +135,7 @@ def test_memory_that_is_handed_out_again_is_clean(vk):
     with vk.Device() as gpu:
         table, indices = gpu.array(np.float32([10, 20, 30])), gpu.array(np.array([1, 7]))
         ix.gather(table, indices)
+        vk.call("device_flush", gpu)
         assert gpu.empty(2).read().tolist() == [20, 0]
         with bad(7):
             vk.call("device_wait", gpu)

@@ -90,10 +90,9 @@ def test_a_loop_that_looks_at_its_state_settles_on_a_few_pipelines(vk, logged):
     assert len(problems()) <= 3
 
 
-def test_pending_lazies_hold_a_bounded_number_of_inputs(vk):
-    with vk.Device() as gpu:
+def test_pending_lazies_give_their_inputs_up_when_memory_is_short(vk):
+    with vk.Device(memory_limit=16 << 20) as gpu:
         held = [vk.lazy("neg", gpu.empty(2**16).slice(0, 0, 1).fill(i)) for i in range(200)]
-        assert gpu.memory().used_bytes < 66 * 4 * 2**16
         assert [x.read()[0] for x in held] == [-i for i in range(200)]
         held.clear()
         assert gpu.memory().used_bytes == 0

@@ -18,7 +18,9 @@ def logged(vk, database, printed, monkeypatch):
         if winners is not None:
             set_winners(database, winners)
         with vk.Device(database=database) as gpu:
-            work(gpu)
+            result = work(gpu)
+            vk.call("device_wait", gpu)
+            del result
         return printed().splitlines()[-1]
 
     return last_line

@@ -13,7 +13,8 @@ ADD, SUM = "map f32 3000 op=add", "reduce f32 3000 op=sum"
 
 def work(vk, gpu):
     a, b = (gpu.array(np.ones(3000, np.float32)) for _ in range(2))
-    assert vk.reduce(vk.add(a, b), "sum").read() == 6000
+    total = vk.add(a, b, out=a)
+    assert vk.reduce(total, "sum").read() == 6000
 
 
 @pytest.fixture
@@ -38,10 +39,10 @@ def test_each_problem_is_recorded_once_and_at_once(vk, recording, monkeypatch):
 def test_whatever_is_recorded_can_be_tuned(vk, run, recording, rng):
     with vk.Device() as gpu:
         odd = Placed(gpu, (5, 6), offset=1, steps=[-1, 2]).holding(reals(rng, (5, 6)))
-        vk.reduce(odd, "argmax", 0)
-        vk.add(odd, gpu.array(reals(rng, 6)))
+        vk.reduce(odd, "argmax", 0).read()
+        vk.add(odd, gpu.array(reals(rng, 6))).read()
         tall = Placed(gpu, (2, 6, 4), pad=1, offset=2).holding(reals(rng, (2, 6, 4)))
-        vk.matmul(odd, tall, bias=gpu.array(reals(rng, 4)), activation="relu")
+        vk.matmul(odd, tall, bias=gpu.array(reals(rng, 4)), activation="relu").read()
         vk.Generator(gpu, "xoshiro128pp", lanes=5).normal(7)
     lines = recording.read_text().splitlines()
     assert {line.split()[0] for line in lines} == {"map", "reduce", "matmul", "random"}

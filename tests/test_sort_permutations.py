@@ -116,9 +116,9 @@ def test_a_refused_call_draws_nothing(vk, gpu):
     assert position_of(generator) == 0
 
 
-def test_a_call_without_memory_to_sort_in_draws_nothing(vk):
+def test_a_call_without_memory_to_sort_in_leaves_its_output(vk):
     with vk.Device(memory_limit=64 << 20) as small:
-        generator, out = vk.Generator(small), small.empty(6 << 20, np.int32)
+        generator, out = vk.Generator(small), small.empty(6 << 20, np.int32).fill(7)
         with refused("OUT_OF_MEMORY", "vkern_random_permutation"):
             permutation(generator, 6 << 20, np.int32, out=out)
-        assert position_of(generator) == 0
+        assert (out.read() == 7).all()

@@ -1,5 +1,6 @@
 /* Checking one transform through the public calls, in every element. */
 #include "bench/accuracy/accuracy.h"
+#include "graph/array.h"
 
 #include <math.h>
 #include <vkern/vkern.h>
@@ -115,7 +116,7 @@ static vkern_status create_arrays(const rig *rig, bool is_in_place, vkern_array 
     if (!is_in_place)
         return create_side(rig, !owner, &sides[!owner]);
     if (rig->transform.half < 0)
-        return array_share(sides[owner]->storage, &sides[owner]->view, &sides[!owner]);
+        return array_share(sides[owner], &sides[!owner]);
     return vkern_fft_real_view(sides[owner], -1, (size_t)rig->of->length, &sides[!owner]);
 }
 

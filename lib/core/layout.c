@@ -260,3 +260,43 @@ layout layout_with_unit_axis(layout of, int axes_after) {
     of.strides[place] = 0;
     return of;
 }
+
+bool layouts_lie_alike(const layout *a, const layout *b) {
+    bool same = layout_same_shape(a, b);
+    for (int axis = 0; same && axis < a->ndim; axis++)
+        same = a->shape[axis] == 1 || a->strides[axis] == b->strides[axis];
+    return same;
+}
+
+static layout spliced(const layout *of, int first, int count, const layout *with) {
+    layout result = {.ndim = of->ndim - count + with->ndim};
+    for (int axis = 0; axis < result.ndim; axis++) {
+        const bool is_new = axis >= first && axis < first + with->ndim;
+        const int own = axis < first ? axis : is_new ? axis - first : axis - with->ndim + count;
+        result.shape[axis] = (is_new ? with : of)->shape[own];
+        result.strides[axis] = (is_new ? with : of)->strides[own];
+    }
+    return result;
+}
+
+vkern_status shape_with_axes_replaced(const layout *of, int first, int count, const layout *with,
+                                      layout *result) {
+    const int ndim = of->ndim - count + with->ndim;
+    if (ndim > VKERN_MAX_DIMS)
+        return FAIL(VKERN_ERROR_LIMIT, "the result would have %d axes, and the limit is %d", ndim,
+                    VKERN_MAX_DIMS);
+    *result = spliced(of, first, count, with);
+    return VKERN_OK;
+}
+
+bool layout_join_axes(layout *of, int first, int count) {
+    layout joined = {.ndim = count};
+    for (int axis = 0; axis < count; axis++) {
+        joined.shape[axis] = of->shape[first + axis];
+        joined.strides[axis] = of->strides[first + axis];
+    }
+    layouts_merge_axes(&joined, 1);
+    if (joined.ndim == 1)
+        *of = spliced(of, first, count, &joined);
+    return joined.ndim == 1;
+}

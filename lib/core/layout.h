@@ -26,6 +26,7 @@ vkern_status layout_find_axis(const layout *of, int64_t wanted, int *axis);
 int64_t layout_count(const layout *of);
 bool layout_is_dense(const layout *of);
 bool layout_same_shape(const layout *a, const layout *b);
+bool layouts_lie_alike(const layout *a, const layout *b); /* with the same strides too */
 
 /* False only if all elements are sure to lie in different places. */
 bool layout_may_repeat(const layout *of);
@@ -60,6 +61,13 @@ vkern_status layout_broadcast_into(layout *shape, const layout *other);
 
 /* The strides that give the same elements the shape of *to. False if there are none. */
 bool layout_reshape(const layout *from, layout *to);
+
+/* `count` axes from `first` on are replaced by those of `with`. Each axis keeps its stride. */
+vkern_status shape_with_axes_replaced(const layout *of, int first, int count, const layout *with,
+                                      layout *result);
+
+/* Makes one axis of `count` from `first` on. False, with no change, if the strides forbid it. */
+bool layout_join_axes(layout *of, int first, int count);
 
 /* Such as "(2, 3)". */
 short_text text_of_shape(const layout *of);

@@ -27,6 +27,7 @@ static vkern_status add_buffer(gpu *gpu, batch_slot *slot) {
 
 vkern_status stream_create(gpu *gpu) {
     gpu_stream *stream = &gpu->stream;
+    stream->commands.cut = batch_cut;
     stream->queue = gpu->imported.queue;
     if (!stream->queue)
         gpu->vk.GetDeviceQueue(gpu->device, gpu->queue_family, 0, &stream->queue);
@@ -92,10 +93,10 @@ static vkern_status open_buffer(gpu *gpu, batch_slot *slot, size_t cuts) {
         TRY(add_buffer(gpu, slot));
     TRY(command_buffer_begin(gpu, slot->buffers.items[cuts]));
     gpu_stream *stream = &gpu->stream;
-    stream->open = slot->buffers.items[cuts];
+    stream->commands.open = slot->buffers.items[cuts];
     stream->open_cuts = cuts;
-    stream->open_work = 0;
-    stream->bound = VK_NULL_HANDLE;
+    stream->commands.work = 0;
+    stream->commands.bound = VK_NULL_HANDLE;
     return VKERN_OK;
 }
 
@@ -103,16 +104,18 @@ vkern_status batch_begin(gpu *gpu) {
     gpu_stream *stream = &gpu->stream;
     const uint64_t serial = stream->submitted + 1;
     batch_slot *slot = &stream->slots[serial % STREAM_BATCHES];
-    TRY(stream_check_health(gpu));
+    TRY(gpu_check_health(gpu));
     TRY(VK_CALL(gpu->vk, ResetCommandPool, gpu->device, slot->pool, 0));
     TRY(open_buffer(gpu, slot, 0));
     /* Once the host has seen all batches end, the next submission is a barrier in itself. */
     if (stream->timeline.completed == stream->submitted)
-        hazards_clear(&stream->hazards);
+        hazards_clear(&stream->commands.hazards);
     faults_collect(gpu);
     usage_clear(&slot->usage);
-    stream->open_commands = 0;
-    stream->open_bytes = 0;
+    stream->commands.usage = &slot->usage;
+    stream->commands.serial = serial;
+    stream->commands.count = 0;
+    stream->commands.bytes = 0;
     stream->timeline.begun = serial;
     return VKERN_OK;
 }
@@ -125,8 +128,8 @@ static vkern_status submit_buffer(gpu *gpu, bool is_last, const gpu_meeting *mee
     const gpu_meeting copy = {copies->timeline.semaphore, copies->timeline.begun, .is_wait = true};
     meeting = copies->awaited < copy.value ? &copy : meeting;
     copies->awaited = copy.value;
-    VkCommandBuffer commands = stream->open;
-    stream->open = VK_NULL_HANDLE;
+    VkCommandBuffer commands = stream->commands.open;
+    stream->commands.open = VK_NULL_HANDLE;
     TRY(stream_check_fatal(gpu, gpu->vk.EndCommandBuffer(commands)));
 
     const VkSemaphore semaphores[] = {stream->timeline.semaphore,
@@ -154,7 +157,8 @@ static vkern_status submit_buffer(gpu *gpu, bool is_last, const gpu_meeting *mee
     return VKERN_OK;
 }
 
-vkern_status batch_cut(gpu *gpu) {
+vkern_status batch_cut(gpu *gpu, gpu_commands *commands) {
+    (void)commands;
     gpu_stream *stream = &gpu->stream;
     TRY(submit_buffer(gpu, false, NULL));
     const vkern_status status = open_buffer(
@@ -170,9 +174,10 @@ static void show_writes_to_host(gpu *gpu) {
         .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
         .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT,
         .dstAccessMask = VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT};
-    gpu->vk.CmdPipelineBarrier(
-        gpu->stream.open, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT,
-        VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &for_host, 0, NULL, 0, NULL);
+    gpu->vk.CmdPipelineBarrier(gpu->stream.commands.open,
+                               VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT |
+                                   VK_PIPELINE_STAGE_TRANSFER_BIT,
+                               VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &for_host, 0, NULL, 0, NULL);
 }
 
 vkern_status batch_submit(gpu *gpu, const gpu_meeting *meeting) {

@@ -74,7 +74,7 @@ vkern_status copy_queue_submit(gpu *gpu, const staged_copy *copy) {
     gpu_copy_queue *copies = &gpu->copies;
     TRY(record(gpu, copy));
     /* What has been gathered would otherwise wait for the copy. */
-    if (gpu->stream.open)
+    if (gpu->stream.commands.open)
         TRY(batch_submit(gpu, NULL));
     const uint64_t conflicting = stream_last_conflict(gpu, copy->access);
     const uint64_t awaited = MAX(conflicting, gpu->stream.timeline.completed);

@@ -7,7 +7,7 @@
 #include "gpu/internal.h"
 
 /* Each job has a command, so no more of them can be under way. */
-enum { RECORDS = STREAM_BATCHES * BATCH_MOST_COMMANDS };
+enum { RECORDS = STREAM_BATCHES * (BATCH_MOST_COMMANDS + SECTION_MOST_RECORDS) };
 
 typedef enum event_kind {
     EVENT_JOB,              /* one that has a record; those after it wait until it has run */
@@ -133,38 +133,14 @@ static fault_event *append(gpu_faults *faults, event_kind kind) {
 }
 
 /* Whether the job uses what the range held before. */
-static bool reads_before_writing(gpu_job *job, gpu_range range) {
-    const gpu_step *steps = job_steps(job);
+static bool reads_before_writing(const gpu_job *job, const gpu_span *range) {
     for (size_t i = 0; i < job->step_count; i++)
-        for (int j = 0; steps[i].kind == GPU_STEP_DISPATCH && j < steps[i].span_count; j++) {
-            const gpu_span *span = &steps[i].spans[j];
-            if (!span->in_scratch && !span->lookup && span->begin < range.end &&
-                range.begin < span->end)
-                return j < steps[i].input_count;
+        for (int j = 0; j < job->steps[i].span_count; j++) {
+            const gpu_span span = job_operand(job, &job->steps[i].spans[j]);
+            if (span.begin < range->end && range->begin < span.end)
+                return j < job->steps[i].input_count;
         }
     return false;
-}
-
-vkern_status faults_begin_job(gpu *gpu, gpu_job *job) {
-    gpu_faults *faults = &gpu->faults;
-    if (!faults->is_logging && !job->may_fault)
-        return VKERN_OK;
-    TRY(reserve(faults, 1 + GPU_MAX_RESULTS + job->step_count * (1 + 2 * GPU_MAX_SPANS)));
-    faults->is_logging = true;
-    faults->logged_jobs++;
-    if (job->may_fault) {
-        const size_t place = faults->records_used++ % RECORDS;
-        fault_event *event = append(faults, EVENT_JOB);
-        event->job.serial = faults->last_serial = gpu->stream.timeline.begun;
-        event->job.caller = gpu_thread_number();
-        event->job.record = (fault_record *)faults->records->mapped + place;
-        faults->open_record = faults->records->address + place * sizeof(fault_record);
-    }
-    for (int i = 0; i < job->overwritten_count; i++)
-        if (job->overwritten[i].begin < job->overwritten[i].end &&
-            !reads_before_writing(job, job->overwritten[i]))
-            append(faults, EVENT_CLEAN)->range = job->overwritten[i];
-    return VKERN_OK;
 }
 
 static void log_spans(gpu_faults *faults, event_kind kind, const gpu_span *spans, int first,
@@ -174,7 +150,7 @@ static void log_spans(gpu_faults *faults, event_kind kind, const gpu_span *spans
             append(faults, kind)->range = (gpu_range){spans[i].begin, spans[i].end};
 }
 
-void faults_log_dispatch(gpu *gpu, const gpu_step *step, const gpu_span *spans) {
+static void log_dispatch(gpu *gpu, const gpu_step *step, const gpu_span *spans) {
     bool is_at_risk = step->guards_loops;
     int outputs = 0;
     for (int i = 0; i < step->span_count; i++) {
@@ -186,6 +162,45 @@ void faults_log_dispatch(gpu *gpu, const gpu_step *step, const gpu_span *spans) 
     log_spans(&gpu->faults, EVENT_READ, spans, 0,
               outputs > 1 ? step->span_count : step->input_count);
     log_spans(&gpu->faults, EVENT_WRITE, spans, step->input_count, step->span_count);
+}
+
+vkern_status faults_reserve_for_jobs(gpu *gpu, const gpu_job *jobs, size_t count) {
+    bool logs = gpu->faults.is_logging;
+    size_t events = 0;
+    for (size_t i = 0; i < count; i++) {
+        logs |= jobs[i].may_fault;
+        events += 2 + GPU_MAX_RESULTS + jobs[i].step_count * (1 + 2 * GPU_MAX_SPANS);
+    }
+    return logs ? reserve(&gpu->faults, events) : VKERN_OK;
+}
+
+void faults_log_job(gpu *gpu, const gpu_job *job, job_places *places) {
+    gpu_faults *faults = &gpu->faults;
+    if (!faults->is_logging && !job->may_fault)
+        return;
+    faults->is_logging = true;
+    faults->logged_jobs++;
+    if (job->may_fault) {
+        const size_t place = faults->records_used++ % RECORDS;
+        fault_event *event = append(faults, EVENT_JOB);
+        event->job.serial = faults->last_serial = gpu->stream.timeline.begun;
+        event->job.caller = job->caller ? job->caller : gpu_thread_number();
+        event->job.record = (fault_record *)faults->records->mapped + place;
+        places->fault_record = faults->records->address + place * sizeof(fault_record);
+    }
+    gpu_span spans[GPU_MAX_SPANS];
+    for (int i = 0; i < job->overwritten_count; i++) {
+        spans[0] = job_operand(job, &job->overwritten[i]);
+        log_spans(faults, EVENT_CLEAN, spans, 0, !reads_before_writing(job, spans));
+    }
+    for (const gpu_step *step = job->steps; step && step < job->steps + job->step_count; step++)
+        if (step->kind == GPU_STEP_DISPATCH) {
+            job_resolve(job, step, places, spans);
+            log_dispatch(gpu, step, spans);
+        }
+    /* A program's next job has the same scratch memory. */
+    spans[0] = span_of(places->scratch, job->scratch_bytes);
+    log_spans(faults, EVENT_CLEAN, spans, 0, 1);
 }
 
 vkern_status faults_reserve_for_transfer(gpu *gpu) {

@@ -156,7 +156,6 @@ void gpu_close(gpu *gpu) {
     stream_drain(gpu);
     copy_queue_destroy(gpu);
     gpu_drop_idle_lookups(gpu);
-    free(gpu->recordings.retired.items);
     stream_destroy(gpu);
     pipelines_destroy(gpu);
     faults_destroy(gpu);

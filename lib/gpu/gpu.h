@@ -30,7 +30,6 @@ typedef struct gpu_buffer {
     struct gpu_block *block;
     uint64_t address;
     int64_t bytes;
-    uint64_t capture;     /* the recording that it was allocated in, or 0 */
     uint64_t logged_jobs; /* by then: see faults.c */
 } gpu_buffer;
 
@@ -42,6 +41,9 @@ vkern_status gpu_allocate_for_upload(gpu *gpu, int64_t bytes, gpu_buffer *buffer
 
 /* Work that is already in the stream may still use the memory. */
 void gpu_free(gpu *gpu, gpu_buffer *buffer);
+
+/* The most that the device was ever allowed to take. */
+int64_t gpu_memory_limit(const gpu *gpu);
 
 vkern_status gpu_trim(gpu *gpu);
 void gpu_forget_peak(gpu *gpu);
@@ -88,6 +90,9 @@ typedef struct gpu_lookup_use {
 gpu_lookup_use gpu_get_lookup_use(gpu *gpu);
 
 /* The stream. */
+
+/* Calls that were accepted are lost with a batch, so after a failure no result could be trusted. */
+vkern_status gpu_check_health(const gpu *gpu);
 
 /* Refuses what needs features that the device lacks. */
 vkern_status gpu_check_features(const gpu_info *info, uint32_t needs);
@@ -139,37 +144,18 @@ typedef struct gpu_counters {
 
 gpu_counters gpu_get_counters(gpu *gpu);
 
-/* Recordings. An open one captures the jobs and uploads of the threads that bear its number. The
- * memory that those touch stays out of the pool until the recording is released. */
+/* Programs: jobs whose command buffers are recorded once, and submitted many times. Each belongs to
+ * one thread at a time. The jobs and their operands' memory must outlive it. */
 
-typedef struct gpu_recording gpu_recording;
+typedef struct gpu_program gpu_program;
 
-extern _Thread_local uint64_t gpu_thread_capture; /* 0 for none */
+vkern_status gpu_program_create(gpu *gpu, gpu_job *jobs, size_t count, gpu_program **program);
 
-/* Returns the number that the thread bore. */
-static inline uint64_t gpu_capture_swap(uint64_t capture) {
-    const uint64_t before = gpu_thread_capture;
-    gpu_thread_capture = capture;
-    return before;
-}
+/* The jobs that have state take what their tables hold now. */
+vkern_status gpu_program_run(gpu_program *program);
 
-vkern_status gpu_recording_begin(gpu *gpu, gpu_recording **recording);
-vkern_status gpu_recording_end(gpu_recording *recording);
-vkern_status gpu_recording_replay(gpu_recording *recording);
-void gpu_recording_release(gpu_recording *recording);
-
-/* Work that a replay must do anew, because the host's state decides its arguments. */
-typedef struct gpu_action {
-    vkern_status (*run)(void *context);
-    void (*release)(void *context);
-    void *context;
-} gpu_action;
-
-bool gpu_is_capturing(gpu *gpu);
-
-/* For a thread that is capturing, and has just done the work uncaptured. An action without a
- * context is one that lacked memory, and makes the recording fail at its end. */
-void gpu_capture_action(gpu *gpu, gpu_action action);
+/* Waits for its last run. */
+void gpu_program_destroy(gpu_program *program);
 
 /* Timers. Each belongs to one thread at a time. */
 

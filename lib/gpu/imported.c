@@ -92,10 +92,8 @@ vkern_status gpu_wrap(gpu *gpu, const vkern_vulkan_place *place, int64_t bytes, 
         return FAIL(VKERN_ERROR_ARGUMENT, "the buffer's address is no multiple of 16");
 
     gpu_block *block = malloc(sizeof *block);
-    if (!block || pool_adopt(gpu) != VKERN_OK) {
-        free(block);
+    if (!block)
         return FAIL_HOST_MEMORY();
-    }
     *block = (gpu_block){
         .buffer = place->buffer, .bytes = (int64_t)place->buffer_bytes, .address = address};
     *buffer = (gpu_buffer){.block = block,
@@ -120,14 +118,14 @@ static void record_host_barrier(gpu *gpu, bool is_wait) {
         .srcAccessMask = is_wait ? VK_ACCESS_HOST_WRITE_BIT : VK_ACCESS_MEMORY_WRITE_BIT,
         .dstAccessMask = is_wait ? VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT
                                  : VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT};
-    gpu->vk.CmdPipelineBarrier(gpu->stream.open, is_wait ? host : ours, is_wait ? ours : host, 0, 1,
-                               &barrier, 0, NULL, 0, NULL);
+    gpu->vk.CmdPipelineBarrier(gpu->stream.commands.open, is_wait ? host : ours,
+                               is_wait ? ours : host, 0, 1, &barrier, 0, NULL, 0, NULL);
 }
 
 vkern_status gpu_meet(gpu *gpu, const gpu_meeting *meeting) {
     TRY(stream_enter(gpu));
     /* Earlier calls must not be held up, and their results must be there to read. */
-    while (meeting->is_wait && gpu->stream.open_commands > 0) {
+    while (meeting->is_wait && gpu->stream.commands.count > 0) {
         TRY(stream_leave(gpu, true));
         TRY(stream_enter(gpu));
     }

@@ -43,6 +43,9 @@ typedef struct gpu_pool {
     gpu_block *blocks;
     int block_count;
     int64_t used_bytes, reserved_bytes, limit_bytes, peak_bytes;
+    int64_t peak_used_bytes;
+    int64_t largest_released_bytes; /* of the idle blocks that went back to the driver */
+    int64_t kept_bytes;             /* Up to this size, the pool keeps those. */
 } gpu_pool;
 
 #define INLINE_UPLOAD_BYTES (16 * KIB)
@@ -87,6 +90,9 @@ typedef struct gpu_lookups {
 /* No job begins in a batch that has so many commands. */
 enum { STREAM_BATCHES = 8, BATCH_MOST_COMMANDS = 256 };
 
+/* The jobs that may find a fault, of those that a program puts in the stream at once. */
+enum { SECTION_MOST_RECORDS = 128 };
+
 typedef struct batch_slot {
     VkCommandPool pool;
     LIST_OF(VkCommandBuffer) buffers;
@@ -98,6 +104,20 @@ typedef struct gpu_timeline {
     _Atomic uint64_t begun, completed;
 } gpu_timeline;
 
+/* Commands on their way into command buffers: a batch's, or a program's. */
+typedef struct gpu_commands {
+    VkCommandBuffer open; /* the one being filled, if any */
+    VkPipeline bound;
+    double work;     /* in that one */
+    uint64_t serial; /* of the batch, or 0 */
+    int count;
+    uint64_t bytes, dispatches, barriers;
+    hazards hazards;
+    usage *usage;
+    /* Ends the open command buffer and opens the next. After a failure, none is open. */
+    vkern_status (*cut)(gpu *gpu, struct gpu_commands *commands);
+} gpu_commands;
+
 /* Batches take the slots in rotation, and are numbered from 1. The timeline semaphore reaches a
  * batch's serial when the batch has run. A batch is one command buffer, unless it is too long for
  * one submission and is cut. */
@@ -106,15 +126,11 @@ typedef struct gpu_stream {
     VkQueue queue;
     gpu_timeline timeline;
     batch_slot slots[STREAM_BATCHES];
-    VkCommandBuffer open; /* the one being filled, if any */
+    gpu_commands commands;
     size_t open_cuts;
-    double open_work; /* since the last cut */
-    VkPipeline bound;
-    int open_commands, doublings;
-    uint64_t open_bytes;
+    int doublings;
     uint64_t submitted;
     _Atomic int failure; /* the VkResult after which the stream is of no more use, or 0 */
-    hazards hazards;
     gpu_mapping *_Atomic mappings;
     gpu_counters counters;
 } gpu_stream;
@@ -135,8 +151,7 @@ typedef struct gpu_faults {
     _Atomic uint64_t logged_jobs;
     gpu_block *records; /* of fault_record, taken in rotation */
     size_t records_used;
-    uint64_t open_record; /* the address of the latest */
-    uint64_t last_serial; /* of the batch that has it */
+    uint64_t last_serial; /* of the batch that has the latest */
     LIST_OF(struct fault_event) log;
     size_t played;
     fault_reports reports;
@@ -149,14 +164,6 @@ typedef struct fault_reader {
     uint64_t serial; /* of the last batch before it that may find a fault */
     fault_record fault;
 } fault_reader;
-
-/* Under the pool's lock. */
-typedef struct gpu_recordings {
-    gpu_recording *newest, *open;
-    _Atomic uint64_t open_capture; /* 0 if none is open */
-    LIST_OF(gpu_buffer) retired;   /* freed, and touched by a recording */
-    size_t buffer_count;           /* in use or retired, with those in a program's buffers */
-} gpu_recordings;
 
 struct gpu {
     gpu_info info;
@@ -178,7 +185,6 @@ struct gpu {
     gpu_lookups lookups;
     gpu_stream stream;
     gpu_copy_queue copies;
-    gpu_recordings recordings;
     gpu_faults faults;
 };
 
@@ -210,27 +216,34 @@ void imported_share(gpu *gpu, const struct gpu *twin);
 /* pool.c. A large new block would take milliseconds to make, and such a buffer would pin it. */
 vkern_status pool_allocate_lasting(gpu *gpu, int64_t bytes, gpu_buffer *buffer);
 
-/* Counts a buffer that lies in a program's own. */
-vkern_status pool_adopt(gpu *gpu);
+/* commands.c */
 
-/* The caller has the pool's lock. */
-void pool_give_back(gpu *gpu, const gpu_buffer *buffer);
+/* Where the memory lies that a job has of its own. */
+typedef struct job_places {
+    uint64_t scratch, table, fault_record;
+} job_places;
 
-/* recording.c. The first three need the pool's lock: they make room to list one more buffer, keep a
- * freed one that a recording has touched, and hand out again one that the open recording has both
- * allocated and freed. */
-vkern_status recordings_reserve(gpu *gpu);
-bool recordings_retire(gpu *gpu, const gpu_buffer *buffer);
-bool recordings_reuse(gpu *gpu, int64_t bytes, gpu_buffer *buffer);
-void recordings_capture_job(gpu *gpu, gpu_job *job);
-void recordings_capture_upload(gpu *gpu, const gpu_buffer *to, int64_t offset, const void *data,
-                               int64_t bytes);
+void job_resolve(const gpu_job *job, const gpu_step *step, const job_places *places,
+                 gpu_span spans[GPU_MAX_SPANS]);
+
+/* Records a barrier if the next command needs one. Arguments as for hazards_enter. */
+void commands_order(gpu *gpu, gpu_commands *commands, gpu_stage stage, const gpu_span *spans,
+                    int read_count, int span_count);
+
+/* Makes room for this much work, by a cut if need be. False if no command buffer is open. */
+bool commands_make_room(gpu *gpu, gpu_commands *commands, double work);
+
+/* Writes words to the buffer, from inside the command buffer. */
+void commands_update(gpu *gpu, gpu_commands *commands, const gpu_buffer *buffer, uint64_t address,
+                     const uint32_t *words, size_t count);
+
+/* The job holds its pipelines and lookup tables. */
+void commands_add_job(gpu *gpu, gpu_commands *commands, const gpu_job *job,
+                      const job_places *places);
 
 /* stream.c */
 
-/* Calls that were accepted are lost with a batch, so after a failure no result could be trusted.
- * The second marks one. */
-vkern_status stream_check_health(const gpu *gpu);
+/* Marks a failure, after which gpu_check_health refuses all. */
 vkern_status stream_check_fatal(gpu *gpu, VkResult result);
 
 /* A wait that fails loses no batch, unless the device is lost. */
@@ -239,14 +252,8 @@ vkern_status stream_check_wait(gpu *gpu, VkResult result, const char *call);
 /* Takes the stream's lock, with a batch open to record into. */
 vkern_status stream_enter(gpu *gpu);
 
-/* Records a barrier if the next command needs one. Arguments as for hazards_enter. */
-void stream_order(gpu *gpu, gpu_stage stage, const gpu_span *spans, int read_count, int span_count);
-
-/* Makes room for this much work, by submitting what there is if need be. After a failure nothing
- * more may be recorded, and stream_leave reports it. */
-bool stream_make_room(gpu *gpu, double work);
-
-/* Submits the batch if it is full or `submit` is set, and lets go of the lock. */
+/* Submits the batch if it is full or `submit` is set, and lets go of the lock. It reports a cut
+ * that has failed. */
 vkern_status stream_leave(gpu *gpu, bool submit);
 
 /* Lets go of the lock if the status is a failure, from before anything was recorded. */
@@ -254,6 +261,9 @@ vkern_status stream_leave_if_failed(gpu *gpu, vkern_status status);
 
 bool stream_has_completed(gpu *gpu, uint64_t serial);
 vkern_status stream_wait_for(gpu *gpu, uint64_t serial);
+
+/* A wait that cannot fail, before something that the batch uses is destroyed. */
+void stream_outlast(gpu *gpu, uint64_t serial);
 
 /* The last unfinished batch that this access must follow, or 0. It needs the stream's lock. */
 uint64_t stream_last_conflict(gpu *gpu, hazard_range access);
@@ -275,7 +285,7 @@ void stream_drain(gpu *gpu);
 
 /* These need the stream's lock. A cut submits what there is, and leaves the batch open. */
 vkern_status batch_begin(gpu *gpu);
-vkern_status batch_cut(gpu *gpu);
+vkern_status batch_cut(gpu *gpu, gpu_commands *commands);
 vkern_status batch_submit(gpu *gpu, const gpu_meeting *meeting);
 
 /* copy_queue.c. The choice comes before the device is created. */
@@ -285,7 +295,7 @@ vkern_status copy_queue_create(gpu *gpu);
 void copy_queue_destroy(gpu *gpu);
 
 /* mapping.c. Refuses a job that would race with the host. It needs the stream's lock. */
-vkern_status mappings_check_job(const gpu *gpu, gpu_job *job);
+vkern_status mappings_check_job(const gpu *gpu, const gpu_job *job);
 
 /* faults.c. The first four take the stream's lock if they need it. */
 vkern_status faults_create(gpu *gpu);
@@ -295,9 +305,10 @@ void faults_log_free(gpu *gpu, const gpu_buffer *buffer);
 /* `status` is that of the download. It waits for the earlier kernels that may find a fault. */
 vkern_status faults_end_read(gpu *gpu, fault_reader *reader, vkern_status status);
 
-/* Gives the job its record, and makes room to log its dispatches. `spans` are the resolved ones. */
-vkern_status faults_begin_job(gpu *gpu, gpu_job *job);
-void faults_log_dispatch(gpu *gpu, const gpu_step *step, const gpu_span *spans);
+/* After the first, logging so many jobs cannot fail. The second sets places->fault_record, if the
+ * job may find a fault. */
+vkern_status faults_reserve_for_jobs(gpu *gpu, const gpu_job *jobs, size_t count);
+void faults_log_job(gpu *gpu, const gpu_job *job, job_places *places);
 
 /* An upload has no reader. After the first, the second cannot fail. */
 vkern_status faults_reserve_for_transfer(gpu *gpu);
@@ -308,9 +319,6 @@ void faults_collect(gpu *gpu);
 
 /* run.c. With `timestamps`, the job runs between that pool's two queries. */
 vkern_status run_job(gpu *gpu, gpu_job *job, VkQueryPool timestamps);
-
-/* As gpu_run, for a job that holds its pipelines and tables. Later ones may reuse the scratch. */
-vkern_status run_prepared(gpu *gpu, gpu_job *job, const gpu_buffer *scratch);
 
 /* timer.c. The caller has entered the stream. */
 void record_timestamp(gpu *gpu, VkQueryPool timestamps, uint32_t query);

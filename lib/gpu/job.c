@@ -6,17 +6,15 @@
 #include "gpu/pipeline.h"
 
 static gpu_step *add_step(gpu_job *job, gpu_step_kind kind) {
-    if (job->status == VKERN_OK && job->step_count >= GPU_INLINE_STEPS) {
+    if (job->status == VKERN_OK)
         job->status =
-            list_reserve(&job->many_steps, &job->capacity, job->step_count + 1, sizeof(gpu_step));
-        if (job->status == VKERN_OK && job->step_count == GPU_INLINE_STEPS)
-            memcpy(job->many_steps, job->few_steps, sizeof job->few_steps);
-    }
+            list_reserve(&job->steps, &job->capacity, job->step_count + 1, sizeof(gpu_step));
     if (job->status != VKERN_OK)
         return NULL;
-    gpu_step *step = &job_steps(job)[job->step_count++];
+    gpu_step *step = &job->steps[job->step_count++];
     step->kind = kind;
     step->pipeline = NULL;
+    step->span_count = 0;
     return step;
 }
 
@@ -56,32 +54,26 @@ void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch) {
                            4 * (GPU_PUSH_WORDS - 2));
 }
 
-static gpu_span scratch_span(uint64_t offset, int64_t bytes) {
-    gpu_span span = span_of(offset, bytes);
-    span.in_scratch = true;
-    return span;
-}
-
 gpu_span job_scratch(gpu_job *job, int64_t bytes) {
-    const gpu_span span = scratch_span((uint64_t)job->scratch_used, bytes);
+    gpu_span span = span_of((uint64_t)job->scratch_used, bytes);
+    span.in_scratch = true;
     job->scratch_used += round_up(bytes, GPU_BUFFER_ALIGNMENT);
     job->scratch_bytes = MAX(job->scratch_bytes, job->scratch_used);
     return span;
 }
 
 gpu_span job_table(gpu_job *job, const uint32_t *words, int count) {
-    const gpu_span table = job_scratch(job, 4 * (int64_t)count);
-    for (int first = 0; first < count; first += GPU_PUSH_WORDS) {
-        gpu_step *step = add_step(job, GPU_STEP_TABLE);
-        if (!step)
-            break;
-        step->word_count = MIN(count - first, GPU_PUSH_WORDS);
-        memcpy(step->words, words + first, 4 * (size_t)step->word_count);
-        step->spans[0] =
-            scratch_span(table.address + 4 * (uint64_t)first, 4 * (int64_t)step->word_count);
-        step->span_count = 1;
-    }
-    return table;
+    const size_t first = job->table.count, padded = (size_t)round_up(count, GPU_VECTOR_BYTES / 4);
+    if (job->status == VKERN_OK)
+        job->status = LIST_RESERVE(&job->table, first + padded);
+    if (job->status != VKERN_OK)
+        return (gpu_span){0};
+    memset(job->table.items + first, 0, 4 * padded);
+    memcpy(job->table.items + first, words, 4 * (size_t)count);
+    job->table.count += padded;
+    gpu_span span = span_of(4 * first, 4 * (int64_t)count);
+    span.in_table = true;
+    return span;
 }
 
 gpu_span job_lookup(gpu_job *job, const gpu_lookup *wanted) {
@@ -103,33 +95,52 @@ void job_fence(gpu_job *job) {
     job->scratch_used = 0;
 }
 
-static void add_holders(gpu_job *job, long change) {
-    const gpu_step *steps = job_steps(job);
-    for (size_t i = 0; i < job->step_count; i++)
-        if (steps[i].pipeline)
-            steps[i].pipeline->holders += change;
+static bool steps_are_equal(const gpu_step *a, const gpu_step *b) {
+    bool same = memcmp(&a->variant, &b->variant, sizeof a->variant) == 0 &&
+                a->groups == b->groups && a->span_count == b->span_count &&
+                a->word_count == b->word_count &&
+                memcmp(a->words, b->words, 4 * (size_t)a->word_count) == 0;
+    for (int i = 0; same && i < a->span_count; i++)
+        same = a->spans[i].address == b->spans[i].address && a->spans[i].end == b->spans[i].end;
+    return same;
+}
+
+bool jobs_have_same_commands(const gpu_job *a, const gpu_job *b) {
+    bool same = a->step_count == b->step_count && a->table.count == b->table.count;
+    for (size_t i = 0; same && i < a->step_count; i++)
+        same = steps_are_equal(&a->steps[i], &b->steps[i]);
+    return same;
+}
+
+void job_let_go_of_pipelines(gpu_job *job) {
+    for (size_t i = 0; i < job->step_count; i++) {
+        if (job->steps[i].pipeline)
+            job->steps[i].pipeline->holders--;
+        job->steps[i].pipeline = NULL;
+    }
 }
 
 void job_release(gpu_job *job) {
-    add_holders(job, -1);
-    free(job->many_steps);
-    job->many_steps = NULL;
-    job->step_count = job->capacity = 0;
+    job_let_go_of_pipelines(job);
+    free(job->steps);
+    free(job->table.items);
     free(job->lookups.items);
-    memset(&job->lookups, 0, sizeof job->lookups);
+    *job = (gpu_job){0};
 }
 
 vkern_status job_copy(const gpu_job *job, gpu_job *copy) {
-    *copy = *job;
-    copy->many_steps = NULL;
-    copy->step_count = copy->capacity = 0;
-    memset(&copy->lookups, 0, sizeof copy->lookups);
-    if (job->many_steps) {
-        TRY(list_reserve(&copy->many_steps, &copy->capacity, job->step_count, sizeof(gpu_step)));
-        memcpy(copy->many_steps, job->many_steps, job->step_count * sizeof(gpu_step));
+    *copy = (gpu_job){.may_fault = job->may_fault,
+                      .overwritten_count = job->overwritten_count,
+                      .scratch_bytes = job->scratch_bytes};
+    memcpy(copy->overwritten, job->overwritten, sizeof job->overwritten);
+    TRY(list_reserve(&copy->steps, &copy->capacity, job->step_count, sizeof(gpu_step)));
+    for (; copy->step_count < job->step_count; copy->step_count++) {
+        copy->steps[copy->step_count] = job->steps[copy->step_count];
+        if (job->steps[copy->step_count].pipeline)
+            job->steps[copy->step_count].pipeline->holders++;
     }
-    copy->step_count = job->step_count;
-    add_holders(copy, 1);
+    for (size_t i = 0; i < job->table.count; i++)
+        TRY(LIST_APPEND(&copy->table, job->table.items[i]));
     for (size_t i = 0; i < job->lookups.count; i++)
         TRY(LIST_APPEND(&copy->lookups, (gpu_job_lookup){.wanted = job->lookups.items[i].wanted}));
     return VKERN_OK;

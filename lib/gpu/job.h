@@ -13,8 +13,7 @@ enum {
     GPU_MAX_CONSTANTS = 52,
     GPU_MAX_SPANS = 8,
     GPU_MAX_RESULTS = 4,
-    GPU_PUSH_WORDS = 32, /* the 128 bytes that every device has */
-    GPU_INLINE_STEPS = 4
+    GPU_PUSH_WORDS = 32 /* the 128 bytes that every device has */
 };
 
 typedef struct gpu_shader {
@@ -31,6 +30,7 @@ typedef struct gpu_span {
     uint64_t address;
     uint64_t begin, end;
     bool in_scratch; /* the three above count from the start of the job's scratch memory */
+    bool in_table;   /* or from that of its table */
     bool is_fault_record;
     uint16_t lookup; /* if not 0, they count from the start of the job's lookup of this number */
 } gpu_span;
@@ -75,7 +75,7 @@ typedef struct gpu_dispatch {
     size_t argument_bytes;
 } gpu_dispatch;
 
-typedef enum gpu_step_kind { GPU_STEP_DISPATCH, GPU_STEP_TABLE, GPU_STEP_FENCE } gpu_step_kind;
+typedef enum gpu_step_kind { GPU_STEP_DISPATCH, GPU_STEP_FENCE } gpu_step_kind;
 
 typedef struct gpu_variant {
     const gpu_shader *shader;
@@ -102,7 +102,7 @@ typedef struct gpu_step {
     double work; /* see pace.h */
     gpu_span spans[GPU_MAX_SPANS];
     int input_count, span_count;
-    uint32_t words[GPU_PUSH_WORDS]; /* the arguments, or a piece of a table */
+    uint32_t words[GPU_PUSH_WORDS]; /* the arguments */
     int word_count;
 } gpu_step;
 
@@ -133,26 +133,46 @@ typedef struct gpu_job_lookup {
     struct gpu_kept_lookup *kept; /* while the job holds it */
 } gpu_job_lookup;
 
+/* A job can be built before its operands have memory, and run many times on different memory. Each
+ * operand then has a slot, numbered from 1, and an address that stands in for the slot's. */
+enum { SLOT_SHIFT = 40 };
+
+static inline uint64_t slot_origin(size_t slot) {
+    return (2 * (uint64_t)slot + 1) << (SLOT_SHIFT - 1);
+}
+
 /* All zeros is an empty job. After a failure, adding does nothing and gpu_run reports it. */
 typedef struct gpu_job {
     vkern_status status;
     bool may_fault;
+    /* Set before it is built. Arguments that follow the host's state then go in the table. */
+    bool has_state;
     uint8_t overwritten_count;
+    uint64_t caller; /* the thread that is to hear of its faults; 0 for the one that runs it */
     size_t step_count, capacity;
-    gpu_step *many_steps;
+    gpu_step *steps;
     int64_t scratch_bytes, scratch_used;
+    LIST_OF(uint32_t) table;
     LIST_OF(gpu_job_lookup) lookups;
-    gpu_step few_steps[GPU_INLINE_STEPS];
-    gpu_range overwritten[GPU_MAX_RESULTS];
+    gpu_span overwritten[GPU_MAX_RESULTS];
+    const uint64_t *shifts; /* from each slot's origin to its memory, or NULL without slots */
 } gpu_job;
 
-/* Makes an empty job without clearing its steps, which a tiny call would feel. */
-static inline void job_begin(gpu_job *job) {
-    memset(job, 0, offsetof(gpu_job, few_steps));
+/* The slot of a span of such a job, or 0 if it is no operand's. */
+static inline size_t span_slot(const gpu_span *span) {
+    return span->in_scratch || span->in_table || span->lookup ? 0 : span->begin >> SLOT_SHIFT;
 }
 
-static inline gpu_step *job_steps(gpu_job *job) {
-    return job->many_steps ? job->many_steps : job->few_steps;
+static inline gpu_span span_moved(const gpu_span *span, uint64_t by) {
+    return (gpu_span){
+        .address = span->address + by, .begin = span->begin + by, .end = span->end + by};
+}
+
+/* Where a span lies now. All zeros for the job's own memory. */
+static inline gpu_span job_operand(const gpu_job *job, const gpu_span *span) {
+    if (span->in_scratch || span->in_table || span->lookup)
+        return (gpu_span){0};
+    return span_moved(span, job->shifts ? job->shifts[span_slot(span)] : 0);
 }
 
 void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch);
@@ -160,13 +180,13 @@ void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch);
 /* Says that the job writes every byte of a result, which so loses the faults of its old value. A
  * span alone cannot tell, since a dispatch may skip parts of it, or add to them. */
 static inline void job_overwrites(gpu_job *job, const gpu_span *result) {
-    job->overwritten[job->overwritten_count++] = (gpu_range){result->begin, result->end};
+    job->overwritten[job->overwritten_count++] = *result;
 }
 
 /* Memory that lives until the job's end or next fence. */
 gpu_span job_scratch(gpu_job *job, int64_t bytes);
 
-/* Scratch memory that holds these words: for arguments too many to push. */
+/* Memory that holds these words: for arguments too many to push, or that a replay changes. */
 gpu_span job_table(gpu_job *job, const uint32_t *words, int count);
 
 /* The memory of a lookup table, to read. One of no bytes is an operand that is not used. */
@@ -177,6 +197,12 @@ void job_fence(gpu_job *job);
 
 /* The caller releases the copy, on failure too. */
 vkern_status job_copy(const gpu_job *job, gpu_job *copy);
+
+/* Whether the two differ in nothing but the words of their tables. */
+bool jobs_have_same_commands(const gpu_job *a, const gpu_job *b);
+
+/* For a job that is kept, so that it does not keep its pipelines too. */
+void job_let_go_of_pipelines(gpu_job *job);
 
 /* A job that has been compiled must be released before its device closes. */
 void job_release(gpu_job *job);

@@ -23,12 +23,12 @@ static vkern_status check_span(const gpu *gpu, const gpu_span *span, bool writes
     return VKERN_OK;
 }
 
-vkern_status mappings_check_job(const gpu *gpu, gpu_job *job) {
-    const gpu_step *steps = job_steps(job);
+vkern_status mappings_check_job(const gpu *gpu, const gpu_job *job) {
     for (size_t i = 0; gpu->stream.mappings && i < job->step_count; i++)
-        for (int j = 0; steps[i].kind == GPU_STEP_DISPATCH && j < steps[i].span_count; j++)
-            if (!steps[i].spans[j].in_scratch && !steps[i].spans[j].lookup)
-                TRY(check_span(gpu, &steps[i].spans[j], j >= steps[i].input_count));
+        for (int j = 0; j < job->steps[i].span_count; j++) {
+            const gpu_span span = job_operand(job, &job->steps[i].spans[j]);
+            TRY(check_span(gpu, &span, j >= job->steps[i].input_count));
+        }
     return VKERN_OK;
 }
 
@@ -109,9 +109,6 @@ static vkern_status obtain(gpu_mapping *mapping, bool reads) {
 
 vkern_status gpu_map(gpu *gpu, const gpu_buffer *buffer, int64_t offset, int64_t bytes, bool reads,
                      bool writes, gpu_mapping **mapping) {
-    if (gpu_is_capturing(gpu))
-        return FAIL(VKERN_ERROR_ARGUMENT, "nothing can be mapped while recording, since a replay "
-                                          "could not repeat what the host does with it");
     gpu_mapping *made = malloc(sizeof *made);
     if (!made)
         return FAIL_HOST_MEMORY();

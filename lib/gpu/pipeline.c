@@ -137,7 +137,7 @@ static bool hold_if_made(gpu_pipelines *all, gpu_step *step) {
 
 vkern_status gpu_compile(gpu *gpu, gpu_job *job) {
     TRY(job->status);
-    for (gpu_step *step = job_steps(job); step < job_steps(job) + job->step_count; step++)
+    for (gpu_step *step = job->steps; step < job->steps + job->step_count; step++)
         if (!hold_if_made(&gpu->pipelines, step))
             TRY(make_and_hold(gpu, step, NULL));
     return VKERN_OK;
@@ -166,7 +166,7 @@ static void compile_one(void *context, size_t index) {
 static vkern_status compile_in_parallel(gpu *gpu, gpu_job *job) {
     compilation all = {.gpu = gpu, .has_failed = ATOMIC_FLAG_INIT};
     for (size_t i = 0; i < job->step_count && all.count < MOST_AT_ONCE; i++) {
-        gpu_step *step = &job_steps(job)[i];
+        gpu_step *step = &job->steps[i];
         bool is_new = !hold_if_made(&gpu->pipelines, step);
         for (size_t other = 0; other < all.count && is_new; other++)
             is_new = memcmp(&all.steps[other]->variant, &step->variant, sizeof step->variant) != 0;
@@ -184,7 +184,7 @@ vkern_status gpu_count_spills(gpu *gpu, gpu_job *job, int32_t *spills) {
     *spills = 0;
     TRY(job->status);
     TRY(compile_in_parallel(gpu, job));
-    for (gpu_step *step = job_steps(job); step < job_steps(job) + job->step_count; step++) {
+    for (gpu_step *step = job->steps; step < job->steps + job->step_count; step++) {
         int32_t own = 0;
         if (!hold_if_made(&gpu->pipelines, step))
             TRY(make_and_hold(gpu, step, &own));

@@ -28,9 +28,24 @@ static void release_idle_blocks(gpu *gpu) {
         *link = block->next;
         block->next = NULL;
         pool->reserved_bytes -= block->bytes;
+        pool->largest_released_bytes = MAX(pool->largest_released_bytes, block->bytes);
         pool->block_count--;
         block_destroy_all(gpu, block);
     }
+}
+
+/* Blocks that stand empty were no use for this request, and other processes may need the memory.
+ * Small requests leave them be, since large ones tend to come again. A request that a released
+ * block would have served shows a loop, which would give back and take again in every round: the
+ * pool then keeps more, until the loop asks the driver for nothing. */
+static void make_way_for_block(gpu *gpu, int64_t bytes) {
+    gpu_pool *pool = &gpu->pool;
+    if (bytes < MIN_BLOCK_BYTES || pool->reserved_bytes + bytes <= pool->kept_bytes)
+        return;
+    if (bytes <= pool->largest_released_bytes)
+        pool->kept_bytes = MAX(pool->reserved_bytes + bytes, 2 * pool->peak_used_bytes);
+    else
+        release_idle_blocks(gpu);
 }
 
 /* How large a new block is: as needed, a whole granule, or with room for other arrays. */
@@ -86,25 +101,18 @@ static gpu_block *find_block(const gpu_pool *pool, int64_t bytes, bool is_choosy
 
 static vkern_status allocate_locked(gpu *gpu, int64_t bytes, block_room room, gpu_buffer *buffer) {
     gpu_pool *pool = &gpu->pool;
-    const uint64_t capture = gpu_is_capturing(gpu) ? gpu_thread_capture : 0;
-    if (capture && recordings_reuse(gpu, bytes, buffer))
-        return VKERN_OK;
-    TRY(recordings_reserve(gpu));
     gpu_block *block = find_block(pool, bytes, room != ROOM_NONE);
     if (!block) {
-        /* Blocks that stand empty were no use for this request, and other processes may need
-         * the memory. Small requests leave them be, since large ones tend to come again. */
-        if (bytes >= MIN_BLOCK_BYTES)
-            release_idle_blocks(gpu);
+        make_way_for_block(gpu, bytes);
         TRY(add_block(gpu, bytes, room));
         block = pool->blocks;
     }
     int64_t offset = 0;
     TRY(extents_take(&block->parts, extents_best_fit(&block->parts, bytes), bytes, &offset));
     pool->used_bytes += bytes;
-    gpu->recordings.buffer_count++;
-    *buffer = (gpu_buffer){block, block->address + (uint64_t)offset, bytes, capture,
-                           gpu->faults.logged_jobs};
+    pool->peak_used_bytes = MAX(pool->peak_used_bytes, pool->used_bytes);
+    *buffer =
+        (gpu_buffer){block, block->address + (uint64_t)offset, bytes, gpu->faults.logged_jobs};
     return VKERN_OK;
 }
 
@@ -149,7 +157,7 @@ static uint64_t last_user_of(gpu *gpu, const gpu_buffer *buffer) {
 
 vkern_status gpu_allocate_for_upload(gpu *gpu, int64_t bytes, gpu_buffer *buffer) {
     TRY(gpu_allocate(gpu, bytes, buffer));
-    if (bytes <= INLINE_UPLOAD_BYTES || gpu_is_capturing(gpu))
+    if (bytes <= INLINE_UPLOAD_BYTES)
         return VKERN_OK;
     const uint64_t last_user = last_user_of(gpu, buffer);
     if (!last_user)
@@ -174,35 +182,26 @@ vkern_status pool_allocate_lasting(gpu *gpu, int64_t bytes, gpu_buffer *buffer) 
     return allocate(gpu, bytes, ROOM_LITTLE, buffer);
 }
 
-vkern_status pool_adopt(gpu *gpu) {
-    os_lock(&gpu->pool.lock);
-    const vkern_status status = recordings_reserve(gpu);
-    gpu->recordings.buffer_count += status == VKERN_OK;
-    os_unlock(&gpu->pool.lock);
-    return status;
-}
-
-void pool_give_back(gpu *gpu, const gpu_buffer *buffer) {
-    gpu_block *block = buffer->block;
-    faults_log_free(gpu, buffer);
-    gpu->recordings.buffer_count--;
-    if (!block->memory) {
-        free(block);
-        return;
-    }
-    extents_give_back(&block->parts, (int64_t)(buffer->address - block->address), buffer->bytes);
-    block->last_use = gpu->stream.timeline.begun;
-    gpu->pool.used_bytes -= buffer->bytes;
-}
-
 void gpu_free(gpu *gpu, gpu_buffer *buffer) {
-    if (!buffer->block)
+    gpu_block *block = buffer->block;
+    if (!block)
         return;
     os_lock(&gpu->pool.lock);
-    if (!recordings_retire(gpu, buffer))
-        pool_give_back(gpu, buffer);
+    faults_log_free(gpu, buffer);
+    if (block->memory) {
+        extents_give_back(&block->parts, (int64_t)(buffer->address - block->address),
+                          buffer->bytes);
+        block->last_use = gpu->stream.timeline.begun;
+        gpu->pool.used_bytes -= buffer->bytes;
+    } else {
+        free(block);
+    }
     os_unlock(&gpu->pool.lock);
     *buffer = (gpu_buffer){0};
+}
+
+int64_t gpu_memory_limit(const gpu *gpu) {
+    return gpu->pool.limit_bytes;
 }
 
 vkern_status gpu_trim(gpu *gpu) {
@@ -217,6 +216,7 @@ vkern_status gpu_trim(gpu *gpu) {
 void gpu_forget_peak(gpu *gpu) {
     os_lock(&gpu->pool.lock);
     gpu->pool.peak_bytes = gpu->pool.reserved_bytes;
+    gpu->pool.peak_used_bytes = gpu->pool.largest_released_bytes = gpu->pool.kept_bytes = 0;
     os_unlock(&gpu->pool.lock);
 }
 

@@ -72,7 +72,7 @@ void staged_copy_record(gpu *gpu, const staged_copy *copy, VkCommandBuffer comma
 static vkern_status send_aside(const transfer *of, const staged_copy *copy, const gpu_span *span) {
     gpu *gpu = of->gpu;
     os_lock(&gpu->stream.lock);
-    vkern_status status = stream_check_health(gpu);
+    vkern_status status = gpu_check_health(gpu);
     if (status == VKERN_OK)
         status = faults_reserve_for_transfer(gpu);
     if (status == VKERN_OK)
@@ -96,7 +96,7 @@ static vkern_status send_copy(const transfer *of, gpu_block *staging, int64_t be
     if (of->goes_aside)
         return send_aside(of, &copy, &span);
     TRY(transfer_enter_stream(of, begin, bytes));
-    staged_copy_record(gpu, &copy, gpu->stream.open);
+    staged_copy_record(gpu, &copy, gpu->stream.commands.open);
     staging->last_use = gpu->stream.timeline.begun;
     gpu->stream.counters.copies++;
     return stream_leave(gpu, true);

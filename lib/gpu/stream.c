@@ -11,7 +11,7 @@
 enum { BATCH_DOUBLINGS = 3, FIRST_BATCH_COMMANDS = BATCH_MOST_COMMANDS >> BATCH_DOUBLINGS };
 #define BATCH_BYTES (32 * MIB)
 
-vkern_status stream_check_health(const gpu *gpu) {
+vkern_status gpu_check_health(const gpu *gpu) {
     const int failure = gpu->stream.failure;
     if (failure == 0)
         return VKERN_OK;
@@ -22,7 +22,7 @@ vkern_status stream_check_health(const gpu *gpu) {
 vkern_status stream_check_fatal(gpu *gpu, VkResult result) {
     if (result < VK_SUCCESS)
         gpu->stream.failure = result;
-    return stream_check_health(gpu);
+    return gpu_check_health(gpu);
 }
 
 vkern_status stream_check_wait(gpu *gpu, VkResult result, const char *call) {
@@ -63,9 +63,9 @@ vkern_status stream_leave_if_failed(gpu *gpu, vkern_status status) {
 vkern_status stream_enter(gpu *gpu) {
     gpu_stream *stream = &gpu->stream;
     for (;;) {
-        TRY(stream_check_health(gpu));
+        TRY(gpu_check_health(gpu));
         os_lock(&stream->lock);
-        if (stream->open)
+        if (stream->commands.open)
             return VKERN_OK;
         const uint64_t next = stream->submitted + 1;
         const uint64_t slots_last_user = next > STREAM_BATCHES ? next - STREAM_BATCHES : 0;
@@ -76,62 +76,19 @@ vkern_status stream_enter(gpu *gpu) {
     }
 }
 
-void stream_order(gpu *gpu, gpu_stage stage, const gpu_span *spans, int read_count,
-                  int span_count) {
-    static const struct {
-        VkPipelineStageFlags stage;
-        VkAccessFlags read, write;
-    } masks[STAGE_COUNT] = {
-        [STAGE_COMPUTE] = {VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_READ_BIT,
-                           VK_ACCESS_SHADER_WRITE_BIT},
-        [STAGE_TRANSFER] = {VK_PIPELINE_STAGE_TRANSFER_BIT, VK_ACCESS_TRANSFER_READ_BIT,
-                            VK_ACCESS_TRANSFER_WRITE_BIT},
-    };
-    gpu_stream *stream = &gpu->stream;
-    stream->open_commands++;
-    for (int i = 0; i < span_count; i++)
-        stream->open_bytes += spans[i].end - spans[i].begin;
-    usage_add(&stream->slots[stream->timeline.begun % STREAM_BATCHES].usage, spans, read_count,
-              span_count);
-    const unsigned awaited = hazards_enter(&stream->hazards, stage, spans, read_count, span_count);
-    if (!awaited)
-        return;
-
-    VkMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
-                               .dstAccessMask = masks[stage].read | masks[stage].write};
-    VkPipelineStageFlags earlier = 0;
-    for (int i = 0; i < STAGE_COUNT; i++)
-        if (awaited >> i & 1) {
-            earlier |= masks[i].stage;
-            barrier.srcAccessMask |= masks[i].write;
-        }
-    gpu->vk.CmdPipelineBarrier(stream->open, earlier, masks[stage].stage, 0, 1, &barrier, 0, NULL,
-                               0, NULL);
-    stream->counters.barriers++;
-}
-
-bool stream_make_room(gpu *gpu, double work) {
-    gpu_stream *stream = &gpu->stream;
-    if (stream->open_work > 0 && stream->open_work + work > gpu->pace.submission_work &&
-        batch_cut(gpu) != VKERN_OK)
-        return false;
-    stream->open_work += work;
-    return true;
-}
-
 /* One that was cut is partly under way, and only its end signals the semaphore. */
 static bool batch_is_full(const gpu_stream *stream) {
     const int most_commands = FIRST_BATCH_COMMANDS << stream->doublings;
-    return stream->open_cuts > 0 || stream->open_bytes >= BATCH_BYTES ||
-           stream->open_commands >= most_commands;
+    return stream->open_cuts > 0 || stream->commands.bytes >= BATCH_BYTES ||
+           stream->commands.count >= most_commands;
 }
 
 vkern_status stream_leave(gpu *gpu, bool submit) {
     gpu_stream *stream = &gpu->stream;
     const bool is_full = batch_is_full(stream);
-    const vkern_status status = !stream->open       ? stream_check_health(gpu)
-                                : submit || is_full ? batch_submit(gpu, NULL)
-                                                    : VKERN_OK;
+    const vkern_status status = !stream->commands.open ? gpu_check_health(gpu)
+                                : submit || is_full    ? batch_submit(gpu, NULL)
+                                                       : VKERN_OK;
     stream->doublings = MIN(stream->doublings + is_full, BATCH_DOUBLINGS);
     os_unlock(&gpu->stream.lock);
     return status;
@@ -140,9 +97,9 @@ vkern_status stream_leave(gpu *gpu, bool submit) {
 static vkern_status submit_through(gpu *gpu, uint64_t serial) {
     gpu_stream *stream = &gpu->stream;
     os_lock(&stream->lock);
-    const vkern_status status = stream->open && serial > stream->submitted
+    const vkern_status status = stream->commands.open && serial > stream->submitted
                                     ? batch_submit(gpu, NULL)
-                                    : stream_check_health(gpu);
+                                    : gpu_check_health(gpu);
     stream->doublings = 0;
     os_unlock(&stream->lock);
     return status;
@@ -151,6 +108,13 @@ static vkern_status submit_through(gpu *gpu, uint64_t serial) {
 vkern_status stream_wait_for(gpu *gpu, uint64_t serial) {
     TRY(submit_through(gpu, serial));
     return timeline_wait(gpu, &gpu->stream.timeline, serial, INFINITY);
+}
+
+void stream_outlast(gpu *gpu, uint64_t serial) {
+    const saved_error before = error_save();
+    if (stream_wait_for(gpu, serial) != VKERN_OK)
+        stream_drain(gpu);
+    error_restore(&before);
 }
 
 vkern_status gpu_flush(gpu *gpu) {
@@ -180,7 +144,9 @@ vkern_status gpu_settle_for(gpu *gpu, double seconds, bool *is_done) {
 
 gpu_counters gpu_get_counters(gpu *gpu) {
     os_lock(&gpu->stream.lock);
-    const gpu_counters counters = gpu->stream.counters;
+    gpu_counters counters = gpu->stream.counters;
+    counters.dispatches = gpu->stream.commands.dispatches;
+    counters.barriers = gpu->stream.commands.barriers;
     os_unlock(&gpu->stream.lock);
     return counters;
 }

@@ -49,7 +49,7 @@ vkern_status timeline_wait(gpu *gpu, gpu_timeline *timeline, uint64_t serial, do
                                       .pSemaphores = &timeline->semaphore,
                                       .pValues = &serial};
     while (!timeline_has_reached(gpu, timeline, serial)) {
-        TRY(stream_check_health(gpu));
+        TRY(gpu_check_health(gpu));
         const double now = os_now();
         if (now >= deadline)
             break;
@@ -62,5 +62,5 @@ vkern_status timeline_wait(gpu *gpu, gpu_timeline *timeline, uint64_t serial, do
             !gpu->stream.failure)
             note_completed(timeline, serial); /* Only the look at its value has failed. */
     }
-    return stream_check_health(gpu);
+    return gpu_check_health(gpu);
 }

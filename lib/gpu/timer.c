@@ -34,16 +34,13 @@ void gpu_timer_destroy(gpu_timer *timer) {
     if (!timer)
         return;
     gpu *gpu = timer->gpu;
-    const saved_error before = error_save();
-    if (stream_wait_for(gpu, timer->last_use) != VKERN_OK)
-        stream_drain(gpu);
-    error_restore(&before);
+    stream_outlast(gpu, timer->last_use);
     gpu->vk.DestroyQueryPool(gpu->device, timer->timestamps, NULL);
     free(timer);
 }
 
 void record_timestamp(gpu *gpu, VkQueryPool timestamps, uint32_t query) {
-    VkCommandBuffer commands = gpu->stream.open;
+    VkCommandBuffer commands = gpu->stream.commands.open;
     gpu->vk.CmdResetQueryPool(commands, timestamps, query, 1);
     /* Work after the first mark must not get a head start beside the work before it. */
     if (query == 0)

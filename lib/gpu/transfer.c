@@ -36,7 +36,7 @@ vkern_status transfer_enter_stream(const transfer *of, int64_t begin, int64_t by
     TRY(stream_enter(gpu));
     TRY(stream_leave_if_failed(
         gpu, faults_log_transfer(gpu, (gpu_range){span.begin, span.end}, of->reader)));
-    stream_order(gpu, STAGE_TRANSFER, &span, of->reader ? 1 : 0, 1);
+    commands_order(gpu, &gpu->stream.commands, STAGE_TRANSFER, &span, of->reader ? 1 : 0, 1);
     return VKERN_OK;
 }
 
@@ -62,7 +62,7 @@ static vkern_status copy_in_place(const transfer *of, int64_t begin, int64_t end
 static vkern_status move_in_place(transfer *of, uint64_t *awaited) {
     gpu *gpu = of->gpu;
     const gpu_span span = transfer_span(of, 0, of->bytes);
-    TRY(stream_check_health(gpu));
+    TRY(gpu_check_health(gpu));
     os_lock(&gpu->stream.lock);
     *awaited = stream_last_conflict(gpu, hazard_range_of(&span, !of->reader));
     const vkern_status status =
@@ -85,7 +85,7 @@ static bool fits_inline(const transfer *of) {
 static vkern_status upload_inline(const transfer *of) {
     gpu *gpu = of->gpu;
     TRY(transfer_enter_stream(of, 0, of->bytes));
-    gpu->vk.CmdUpdateBuffer(gpu->stream.open, of->buffer->block->buffer,
+    gpu->vk.CmdUpdateBuffer(gpu->stream.commands.open, of->buffer->block->buffer,
                             transfer_offset_in_block(of), (VkDeviceSize)of->bytes, of->source);
     return stream_leave(gpu, false);
 }
@@ -123,17 +123,11 @@ vkern_status gpu_upload(gpu *gpu, const gpu_buffer *to, int64_t offset, const vo
                         int64_t bytes) {
     transfer upload = {.gpu = gpu, .buffer = to, .offset = offset, .bytes = bytes, .source = data};
     TRY(mappings_check_transfer(&upload));
-    TRY(transfer_run(&upload));
-    if (bytes > 0 && gpu_is_capturing(gpu))
-        recordings_capture_upload(gpu, to, offset, data, bytes);
-    return VKERN_OK;
+    return transfer_run(&upload);
 }
 
 vkern_status gpu_download(gpu *gpu, const gpu_buffer *from, int64_t offset, void *data,
                           int64_t bytes) {
-    if (gpu_is_capturing(gpu))
-        return FAIL(VKERN_ERROR_ARGUMENT, "nothing can be read from the device while recording, "
-                                          "since a replay could not act on what it would read");
     transfer download = {.gpu = gpu,
                          .buffer = from,
                          .offset = offset,

@@ -22,6 +22,11 @@ void usage_add(usage *of, const gpu_span *spans, int read_count, int span_count)
             add(of, hazard_range_of(&spans[i], i >= read_count));
 }
 
+void usage_add_all(usage *of, const usage *more) {
+    for (int i = 0; i < more->count; i++)
+        add(of, more->ranges[i]);
+}
+
 bool usage_conflicts(const usage *of, hazard_range access) {
     return hazard_conflicts(of->ranges, of->count, access);
 }

@@ -19,6 +19,7 @@ static inline void usage_clear(usage *of) {
 
 /* Arguments as for hazards_enter. */
 void usage_add(usage *of, const gpu_span *spans, int read_count, int span_count);
+void usage_add_all(usage *of, const usage *more);
 
 bool usage_conflicts(const usage *of, hazard_range access);
 

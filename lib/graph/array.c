@@ -1,92 +1,143 @@
 #include "graph/array.h"
 
-#include "base/error.h"
+#include "base/numbers.h"
 #include "graph/device.h"
-#include <stdlib.h>
 
-view view_at(uint64_t address, vkern_dtype dtype, const layout *of) {
-    view result = {.dtype = dtype, .layout = *of, .span = span_of(address, 0)};
-    if (layout_count(of) > 0) {
-        int64_t lowest = 0, highest = 0;
-        layout_reach(of, &lowest, &highest);
-        result.span.begin += (uint64_t)(lowest * dtype_bytes(dtype));
-        result.span.end += (uint64_t)((highest + 1) * dtype_bytes(dtype));
-    }
-    return result;
+enum { HOLDERS_GONE = -1 };
+
+storage *storage_create(vkern_device *device, int64_t bytes) {
+    storage *made = malloc(sizeof *made);
+    if (made)
+        *made = (storage){.holders = 1, .watchers = 1, .device = device, .bytes = bytes};
+    return made;
 }
 
-bool views_may_overlap(const view *a, const view *b) {
-    return a->span.in_scratch == b->span.in_scratch && a->span.begin < b->span.end &&
-           b->span.begin < a->span.end;
+vkern_status storage_create_arena(vkern_device *device, int64_t bytes, storage **arena) {
+    storage *made = storage_create(device, bytes);
+    const vkern_status status =
+        made ? gpu_allocate(device->gpu, bytes, &made->buffer) : FAIL_HOST_MEMORY();
+    if (status == VKERN_OK)
+        *arena = made;
+    else
+        free(made);
+    return status;
 }
 
-view view_of_part(const view *of, int part) {
-    view parts = *of;
-    parts.dtype = dtype_real(of->dtype);
-    for (int axis = 0; axis < parts.layout.ndim; axis++)
-        parts.layout.strides[axis] *= 2;
-    parts.span = span_advanced(parts.span, part * dtype_bytes(parts.dtype));
-    return parts;
+void storage_place(storage *value, storage *arena, int64_t offset, int64_t bytes) {
+    atomic_fetch_add_explicit(&arena->holders, 1, memory_order_relaxed);
+    value->arena = arena;
+    value->buffer = arena->buffer;
+    value->buffer.address += (uint64_t)offset;
+    value->buffer.bytes = bytes;
+}
+
+void storage_drop_memory(storage *value) {
+    if (value->arena)
+        storage_release(value->arena);
+    else
+        gpu_free(value->device->gpu, &value->buffer);
+    value->arena = NULL;
+    value->buffer = (gpu_buffer){0};
+}
+
+/* The thread that released it last may still be giving its memory back. */
+void storage_revive(storage *watched) {
+    while (watched->holders != HOLDERS_GONE)
+        continue;
+    watched->holders = 1;
+    watched->watchers++;
 }
 
 void storage_unwatch(storage *watched) {
-    if (atomic_fetch_sub(&watched->watchers, 1) == 1)
+    if (watched->watchers == 1 || atomic_fetch_sub(&watched->watchers, 1) == 1)
         free(watched);
 }
 
-static void storage_release(storage *held) {
+void storage_release(storage *held) {
     if (atomic_fetch_sub(&held->holders, 1) > 1)
         return;
-    gpu_buffer buffer = held->buffer; /* Watchers may be reading the address. */
-    gpu_free(held->device->gpu, &buffer);
-    device_release(held->device);
+    storage_drop_memory(held);
+    atomic_store_explicit(&held->holders, HOLDERS_GONE, memory_order_release);
     storage_unwatch(held);
 }
 
-vkern_status array_share(storage *shared, const view *elements, vkern_array **array) {
+bool storage_try_to_hold(storage *of) {
+    long holders = of->holders;
+    while (holders > 0 && !atomic_compare_exchange_weak(&of->holders, &holders, holders + 1))
+        continue;
+    return holders > 0;
+}
+
+void storage_take_handle(storage *of) {
+    if (atomic_fetch_add_explicit(&of->handles, 1, memory_order_relaxed) > 0)
+        return;
+    atomic_fetch_add_explicit(&of->holders, 1, memory_order_relaxed);
+    device_retain(of->device);
+}
+
+/* Eight large arrays count as much as an eighth of all memory, so that a large GPU too gets them
+ * back soon. */
+void storage_release_handle(storage *of) {
+    if (atomic_fetch_sub(&of->handles, 1) > 1)
+        return;
+    vkern_device *device = of->device;
+    if (of->holders > 1 && !of->producer)
+        device->graph.orphaned_bytes +=
+            of->bytes < MIB ? of->bytes : MAX(of->bytes, gpu_memory_limit(device->gpu) / 64);
+    storage_release(of);
+    device_release(device);
+}
+
+bool arrays_are_same(const vkern_array *a, const vkern_array *b) {
+    return a->storage == b->storage && a->offset == b->offset && a->dtype == b->dtype &&
+           layouts_lie_alike(&a->layout, &b->layout);
+}
+
+bool arrays_may_overlap(const vkern_array *a, const vkern_array *b) {
+    if (a->storage != b->storage)
+        return false;
+    const view first = view_at((uint64_t)a->offset, a->dtype, &a->layout);
+    const view second = view_at((uint64_t)b->offset, b->dtype, &b->layout);
+    return views_may_overlap(&first, &second);
+}
+
+void array_set_layout(vkern_array *of, const layout *to) {
+    of->layout = *to;
+    for (int axis = 0; axis < to->ndim; axis++) {
+        of->shape[axis] = (size_t)to->shape[axis];
+        of->strides[axis] = (ptrdiff_t)to->strides[axis];
+    }
+}
+
+vkern_status array_share_as(const vkern_array *base, int64_t offset, const layout *as,
+                            vkern_array **array) {
     vkern_array *made = malloc(sizeof *made);
     if (!made)
         return FAIL_HOST_MEMORY();
-    *made = (vkern_array){.storage = shared, .view = *elements};
-    for (int axis = 0; axis < elements->layout.ndim; axis++) {
-        made->shape[axis] = (size_t)elements->layout.shape[axis];
-        made->strides[axis] = (ptrdiff_t)elements->layout.strides[axis];
-    }
-    atomic_fetch_add(&shared->holders, 1);
+    made->storage = base->storage;
+    made->dtype = base->dtype;
+    made->offset = base->offset + offset * dtype_bytes(base->dtype);
+    array_set_layout(made, as);
+    storage_take_handle(made->storage);
     *array = made;
     return VKERN_OK;
 }
 
-vkern_status array_adopt(vkern_device *device, gpu_buffer buffer, vkern_dtype dtype,
-                         const layout *shape, vkern_array **array) {
-    storage *made = calloc(1, sizeof *made);
-    if (!made) {
-        gpu_free(device->gpu, &buffer);
-        return FAIL_HOST_MEMORY();
-    }
-    atomic_init(&made->holders, 1);
-    atomic_init(&made->watchers, 1);
-    made->device = device_retain(device);
-    made->buffer = buffer;
-    made->bytes = layout_count(shape) * dtype_bytes(dtype);
-    const layout dense = layout_dense(shape->ndim, shape->shape);
-    const view elements = view_at(buffer.address, dtype, &dense);
-    const vkern_status status = array_share(made, &elements, array);
-    storage_release(made);
-    return status;
+vkern_status array_share(const vkern_array *like, vkern_array **array) {
+    return array_share_as(like, 0, &like->layout, array);
 }
 
-vkern_status array_allocate(vkern_device *device, vkern_dtype dtype, const layout *shape,
-                            vkern_array **array) {
-    gpu_buffer buffer;
-    TRY(gpu_allocate(device->gpu, layout_count(shape) * dtype_bytes(dtype), &buffer));
-    return array_adopt(device, buffer, dtype, shape, array);
+vkern_status array_check_dtype(const char *name, const vkern_array *array, vkern_dtype dtype) {
+    if (array->dtype != dtype)
+        return FAIL(VKERN_ERROR_DTYPE, "%s has type %s, and must have type %s", name,
+                    vkern_dtype_name(array->dtype), vkern_dtype_name(dtype));
+    return VKERN_OK;
 }
 
 vkern_status array_check_floating(const char *name, const vkern_array *array) {
-    if (!dtype_is_floating(array->view.dtype))
+    if (!dtype_is_floating(array->dtype))
         return FAIL(VKERN_ERROR_DTYPE, "%s has type %s, and must have a real floating type", name,
-                    vkern_dtype_name(array->view.dtype));
+                    vkern_dtype_name(array->dtype));
     return VKERN_OK;
 }
 
@@ -94,30 +145,21 @@ vkern_status array_check_output(const vkern_array *out, const vkern_device *devi
                                 vkern_dtype dtype, const layout *shape) {
     if (out->storage->device != device)
         return FAIL(VKERN_ERROR_ARGUMENT, "out is on another device");
-    if (out->view.dtype != dtype)
+    if (out->dtype != dtype)
         return FAIL(VKERN_ERROR_DTYPE, "out has type %s, and the result has type %s",
-                    vkern_dtype_name(out->view.dtype), vkern_dtype_name(dtype));
-    if (!layout_same_shape(&out->view.layout, shape))
+                    vkern_dtype_name(out->dtype), vkern_dtype_name(dtype));
+    if (!layout_same_shape(&out->layout, shape))
         return FAIL(VKERN_ERROR_SHAPE, "out has shape %s, and the result has shape %s",
-                    text_of_shape(&out->view.layout).text, text_of_shape(shape).text);
-    if (layout_may_repeat(&out->view.layout))
+                    text_of_shape(&out->layout).text, text_of_shape(shape).text);
+    if (layout_may_repeat(&out->layout))
         return FAIL(VKERN_ERROR_ARGUMENT,
                     "cannot write to a view whose strides let its elements overlap");
     return VKERN_OK;
 }
 
-vkern_status vkern_array_create(vkern_device *device, vkern_dtype dtype, int ndim,
-                                const size_t *shape, vkern_array **array) {
-    REQUIRE_ARGUMENT(device);
-    REQUIRE_ARGUMENT(array);
-    layout dense;
-    TRY(error_in(__func__, layout_from_caller(dtype, ndim, shape, &dense)));
-    return error_in(__func__, array_allocate(device, dtype, &dense, array));
-}
-
 void vkern_array_release(vkern_array *array) {
     if (array)
-        storage_release(array->storage);
+        storage_release_handle(array->storage);
     free(array);
 }
 
@@ -131,11 +173,11 @@ vkern_device *vkern_array_device(const vkern_array *array) {
 }
 
 vkern_dtype vkern_array_dtype(const vkern_array *array) {
-    return array ? array->view.dtype : (vkern_dtype)0;
+    return array ? array->dtype : (vkern_dtype)0;
 }
 
 int vkern_array_ndim(const vkern_array *array) {
-    return array ? array->view.layout.ndim : 0;
+    return array ? array->layout.ndim : 0;
 }
 
 const size_t *vkern_array_shape(const vkern_array *array) {
@@ -147,5 +189,5 @@ const ptrdiff_t *vkern_array_strides(const vkern_array *array) {
 }
 
 size_t vkern_array_count(const vkern_array *array) {
-    return array ? (size_t)layout_count(&array->view.layout) : 0;
+    return array ? (size_t)layout_count(&array->layout) : 0;
 }

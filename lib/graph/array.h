@@ -1,77 +1,87 @@
-/* Arrays, as operations see them. */
+/* Arrays, and the values that they are views of. */
 #ifndef GRAPH_ARRAY_H
 #define GRAPH_ARRAY_H
 
-#include "core/dtype.h"
-#include "core/layout.h"
 #include "gpu/gpu.h"
+#include "select/view.h"
 #include <stdatomic.h>
 
-/* Elements in device memory or in a job's scratch. It owns nothing. */
-typedef struct view {
-    vkern_dtype dtype;
-    layout layout;
-    gpu_span span; /* its address is the first element's */
-} view;
-
-view view_at(uint64_t address, vkern_dtype dtype, const layout *of);
-
-static inline int64_t view_bytes(const view *of) {
-    return layout_count(&of->layout) * dtype_bytes(of->dtype);
-}
-
-/* True also for views that interleave without sharing an element. */
-bool views_may_overlap(const view *a, const view *b);
-
-/* The real parts of a complex view for 0, and the imaginary ones for 1. */
-view view_of_part(const view *of, int part);
-
-/* The largest of 1, 2, 4, 8 and 16 that divides the address. */
-static inline int64_t alignment_of(uint64_t address) {
-    const uint64_t capped = address | 16;
-    return (int64_t)(capped & (0 - capped));
-}
-
+/* A value's memory. While the node that produces it is pending, the value is deferred and has none.
+ * Nothing in this file takes the graph's lock, so releasing an array never waits. */
 typedef struct storage {
-    atomic_long holders;
+    atomic_long handles;  /* They keep the device open, and together count as one holder. */
+    atomic_long holders;  /* of the memory: those, pending nodes and recordings */
+    atomic_long watchers; /* of this struct: tapes and recordings, and the holders as one */
     vkern_device *device;
-    gpu_buffer buffer;
     int64_t bytes; /* as asked for; the buffer may be larger */
-
-    /* These serve gradients. Watchers keep this struct, and not the memory; the holders together
-     * count as one. */
-    atomic_long watchers;
+    gpu_buffer buffer;
+    struct storage *arena; /* whose memory it has a part of, or NULL */
+    struct node *_Atomic producer;
     _Atomic uint64_t writes;
     _Atomic bool is_trainable;
-    bool is_listed; /* among the device's trainables, under their lock */
+    atomic_int exposures; /* to the host or to a program's own shaders: wrapped, located, mapped */
+
+    /* Its latest slot in a batch, under the graph's lock. */
+    uint64_t batch;
+    uint32_t slot;
 } storage;
 
+/* With no memory, and one holder. NULL if the host has none. */
+storage *storage_create(vkern_device *device, int64_t bytes);
+
+/* Sets *arena to one with memory, for values that have parts of it. */
+vkern_status storage_create_arena(vkern_device *device, int64_t bytes, storage **arena);
+void storage_place(storage *value, storage *arena, int64_t offset, int64_t bytes);
+void storage_drop_memory(storage *value);
+
+/* Gives a holder to one that is only watched any more. It has no memory. */
+void storage_revive(storage *watched);
+
+/* For a storage that has a holder, and for one that may have none. */
+void storage_take_handle(storage *of);
+bool storage_try_to_hold(storage *of);
+
+void storage_release_handle(storage *of);
+void storage_release(storage *held);
 void storage_unwatch(storage *watched);
 
 struct vkern_array {
     storage *storage;
-    view view;
+    vkern_dtype dtype;
+    int64_t offset; /* of the first element, in bytes */
+    layout layout;
     size_t shape[VKERN_MAX_DIMS]; /* the layout again, in the types that callers get */
     ptrdiff_t strides[VKERN_MAX_DIMS];
 };
 
-static inline int64_t array_offset_in_buffer(const vkern_array *array) {
-    return (int64_t)(array->view.span.address - array->storage->buffer.address);
+static inline int64_t array_bytes(const vkern_array *of) {
+    return layout_count(&of->layout) * dtype_bytes(of->dtype);
 }
 
-/* A row-major array of a shape whose size has been checked. */
-vkern_status array_allocate(vkern_device *device, vkern_dtype dtype, const layout *shape,
+/* For one that is not deferred. */
+static inline view array_view(const vkern_array *of) {
+    return view_at(of->storage->buffer.address + (uint64_t)of->offset, of->dtype, &of->layout);
+}
+
+/* Whether the two are the same elements in the same order. */
+bool arrays_are_same(const vkern_array *a, const vkern_array *b);
+
+/* Within one storage. True also for views that interleave without sharing an element. */
+bool arrays_may_overlap(const vkern_array *a, const vkern_array *b);
+
+/* Gives it this layout, in both forms. */
+void array_set_layout(vkern_array *of, const layout *to);
+
+/* A new handle on the storage, type, offset and layout of `like`, which need be no handle. */
+vkern_status array_share(const vkern_array *like, vkern_array **array);
+
+/* The same in another layout, and moved by so many elements. */
+vkern_status array_share_as(const vkern_array *base, int64_t offset, const layout *as,
                             vkern_array **array);
-
-/* The same in a buffer that it takes over, on failure too. */
-vkern_status array_adopt(vkern_device *device, gpu_buffer buffer, vkern_dtype dtype,
-                         const layout *shape, vkern_array **array);
-
-/* A new handle on the storage, which must contain the view. */
-vkern_status array_share(storage *shared, const view *elements, vkern_array **array);
 
 /* Refuses a type that is not real floating. `name` is the argument's. */
 vkern_status array_check_floating(const char *name, const vkern_array *array);
+vkern_status array_check_dtype(const char *name, const vkern_array *array, vkern_dtype dtype);
 
 /* Checks that an existing array can take a result. */
 vkern_status array_check_output(const vkern_array *out, const vkern_device *device,

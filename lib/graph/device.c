@@ -1,4 +1,4 @@
-#include "graph/device.h"
+#include "graph/batch.h"
 
 #include "base/numbers.h"
 #include "base/sized.h"
@@ -101,10 +101,12 @@ vkern_status device_open(const vkern_device_options *options,
     if (!made)
         return FAIL_HOST_MEMORY();
     atomic_init(&made->holders, 1);
-    os_mutex_init(&made->kernels_lock);
-    os_mutex_init(&made->fft_lock);
-    os_mutex_init(&made->trainables.lock);
-    os_mutex_init(&made->lazies.lock);
+    fft_cache_init(&made->fft_cache);
+    os_mutex_init(&made->kernels.lock);
+    os_mutex_init(&made->graph.lock);
+    os_mutex_init(&made->graph.state_lock);
+    made->graph.is_off = !os_switch("VKERN_GRAPH", true);
+    made->graph.batch_number = 1;
     made->is_reproducible = chosen.reproducible || os_switch("VKERN_REPRODUCIBLE", false);
     vkern_status status = open_gpu(&chosen, imported, &made->gpu);
     if (status == VKERN_OK) {
@@ -128,7 +130,7 @@ vkern_status vkern_device_open(const vkern_device_options *options, vkern_device
 }
 
 vkern_device *device_retain(vkern_device *device) {
-    atomic_fetch_add(&device->holders, 1);
+    atomic_fetch_add_explicit(&device->holders, 1, memory_order_relaxed);
     return device;
 }
 
@@ -137,22 +139,36 @@ void vkern_device_close(vkern_device *device) {
         device_release(device);
 }
 
+void device_begin_job(vkern_device *device, encoder *encoder) {
+    memset(encoder, 0, offsetof(struct encoder, redirected));
+    encoder->gpu = device->gpu;
+    encoder->info = &device->for_kernels;
+    encoder->selector = device->selector;
+}
+
+/* Nothing can read what is still pending. */
+static void graph_release(graph *graph) {
+    while (graph->newest)
+        pending_remove(graph, graph->newest);
+    schedules_clear(graph);
+    void *const lists[] = {graph->batch.items,      graph->key.items,   graph->shifts.items,
+                           graph->edge_slots.items, graph->slots.items, graph->arenas.items,
+                           graph->views.items};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        free(lists[i]);
+    os_mutex_destroy(&graph->lock);
+    os_mutex_destroy(&graph->state_lock);
+}
+
 void device_release(vkern_device *device) {
     if (atomic_fetch_sub(&device->holders, 1) > 1)
         return;
+    graph_release(&device->graph);
     selector_destroy(device->selector);
     gpu_close(device->gpu);
-    if (device->kernels)
-        device->release_kernels(device->kernels);
-    if (device->fft_cache)
-        device->release_fft_cache(device->fft_cache);
-    for (size_t i = 0; i < device->trainables.all.count; i++)
-        device->trainables.unwatch(device->trainables.all.items[i]);
-    free(device->trainables.all.items);
-    os_mutex_destroy(&device->trainables.lock);
-    os_mutex_destroy(&device->fft_lock);
-    os_mutex_destroy(&device->kernels_lock);
-    os_mutex_destroy(&device->lazies.lock);
+    user_kernels_destroy(device->kernels.newest);
+    os_mutex_destroy(&device->kernels.lock);
+    fft_cache_release(&device->fft_cache);
     free(device->database);
     free(device);
 }
@@ -167,6 +183,7 @@ vkern_status vkern_device_get_info(const vkern_device *device, vkern_device_info
 vkern_status vkern_device_get_memory(vkern_device *device, vkern_memory_info *info) {
     REQUIRE_ARGUMENT(device);
     REQUIRE_ARGUMENT(info);
+    graph_flush(device, FLUSH_WORK);
     const vkern_memory_info memory = gpu_get_memory(device->gpu);
     return error_in(
         __func__, sized_write("info", &memory, SIZE_THROUGH(vkern_memory_info, peak_bytes), info));
@@ -174,6 +191,10 @@ vkern_status vkern_device_get_memory(vkern_device *device, vkern_memory_info *in
 
 vkern_status vkern_device_trim(vkern_device *device) {
     REQUIRE_ARGUMENT(device);
+    graph_flush(device, FLUSH_WORK);
+    os_lock(&device->graph.lock);
+    schedules_clear(&device->graph);
+    os_unlock(&device->graph.lock);
     TRY(gpu_trim(device->gpu));
     TRY(gpu_drop_idle_pipelines(device->gpu));
     gpu_forget_peak(device->gpu);
@@ -191,5 +212,6 @@ vkern_status vkern_device_get_profile(vkern_device *device, vkern_profile_info *
 
 vkern_status vkern_device_reload_profile(vkern_device *device) {
     REQUIRE_ARGUMENT(device);
+    graph_flush(device, FLUSH_WORK);
     return selector_load(device->selector, device->database);
 }

@@ -1,26 +1,45 @@
-/* A device as users hold it: an open GPU, and the profile that chooses its kernels. */
+/* A device as users hold it: an open GPU, the profile that chooses its kernels, and its graph. */
 #ifndef GRAPH_DEVICE_H
 #define GRAPH_DEVICE_H
 
-#include "gpu/gpu.h"
-#include "os/thread.h"
-#include "select/selector.h"
-#include <stdatomic.h>
+#include "base/table.h"
+#include "kernels/fft/cache.h"
+#include "kernels/user/kept.h"
+#include "select/encoder.h"
 
-/* See ops/lazy/. */
-typedef struct device_lazies {
-    os_mutex lock;
-    struct vkern_lazy *oldest, *newest;
-    atomic_int pending_count;
-    uint64_t visits;
-} device_lazies;
+/* Memory that the jobs of a batch count addresses from: see gpu/job.h. */
+typedef struct memory_slot {
+    struct storage *storage;
+    int64_t offset;
+    uint32_t previous; /* of the same storage, or 0 */
+    bool is_shared;    /* by all views of the storage */
+} memory_slot;
 
-/* The memory that has ever been marked trainable, watched and not held. See nn/tape/tape.c. */
-typedef struct device_trainables {
+/* See graph.h. Its lock is held while a batch is planned and goes into the stream. */
+typedef struct graph {
+    os_mutex state_lock; /* over the state of generators and over a replay, and taken first */
     os_mutex lock;
-    LIST_OF(struct storage *) all;
-    void (*unwatch)(struct storage *watched);
-} device_trainables;
+    bool is_off; /* Each call runs when it is made. */
+    struct node *oldest, *newest;
+    size_t count, left_behind; /* The second is the count after the last flush. */
+    size_t work_count;         /* These two are of the nodes that are not elementwise. */
+    int64_t work_bytes;
+    _Atomic int64_t orphaned_bytes; /* roughly, of released arrays that nodes still read */
+    struct vkern_recording *_Atomic recordings; /* the open ones */
+
+    table schedules;
+    size_t scheduled_nodes;
+    uint64_t selector_generation;
+
+    /* The batch that is running. The lists keep their room. */
+    uint64_t batch_number;
+    LIST_OF(struct node *) batch;
+    LIST_OF(uint64_t) key, shifts;
+    LIST_OF(uint32_t) edge_slots;
+    LIST_OF(memory_slot) slots;
+    LIST_OF(struct storage *) arenas;
+    LIST_OF(view) views;
+} graph;
 
 struct vkern_device {
     atomic_long holders;
@@ -29,18 +48,9 @@ struct vkern_device {
     gpu_info for_kernels; /* what configurations are chosen and recorded for */
     selector *selector;
     char *database; /* NULL if there is no place for one */
-    device_lazies lazies;
-    device_trainables trainables;
-
-    /* See ops/fft/cache.c, which makes it on first use. */
-    os_mutex fft_lock;
-    struct fft_cache *fft_cache;
-    void (*release_fft_cache)(struct fft_cache *cache);
-
-    /* The user's kernels that have run here. Pipelines and choices point into them. */
-    os_mutex kernels_lock;
-    struct user_kernel *kernels;
-    void (*release_kernels)(struct user_kernel *first);
+    fft_cache fft_cache;
+    kept_kernels kernels;
+    graph graph;
 };
 
 /* `imported` is the program's own device, or NULL to choose one. */
@@ -49,6 +59,9 @@ vkern_status device_open(const vkern_device_options *options,
 
 vkern_device *device_retain(vkern_device *device);
 void device_release(vkern_device *device);
+
+/* Starts an empty job. */
+void device_begin_job(vkern_device *device, encoder *encoder);
 
 /* Where the profile database lies: `given`, or the default. The caller frees it. NULL if the
  * user has no home. */

@@ -1,12 +1,14 @@
 /* Opening a tape, and noting calls on it. */
 #include "graph/tape.h"
 
-#include "graph/device.h"
+static _Thread_local vkern_tape *open_tape, *listener;
 
-static _Thread_local vkern_tape *open_tape;
+static void choose_listener(void) {
+    listener = open_tape && open_tape->pauses == 0 ? open_tape : NULL;
+}
 
-static void choose_observer(void) {
-    thread_observer = open_tape && open_tape->pauses == 0 ? &open_tape->observer : NULL;
+bool tape_is_listening(void) {
+    return listener;
 }
 
 long tape_find_slot(const vkern_tape *tape, const storage *memory) {
@@ -30,191 +32,124 @@ static long add_slot(vkern_tape *tape, storage *memory) {
 }
 
 static long followed_slot(vkern_tape *tape, const vkern_array *array) {
-    if (!array || dtype_kind_of(array->view.dtype) < KIND_REAL)
+    if (!array || !array->storage || dtype_kind_of(array->dtype) < KIND_REAL)
         return NO_SLOT;
     return array->storage->is_trainable ? add_slot(tape, array->storage)
                                         : tape_find_slot(tape, array->storage);
 }
 
-static bool follows(observer *self, const vkern_array *array) {
-    return followed_slot((vkern_tape *)self, array) != NO_SLOT;
+/* Its entries follow one another, and the first has the node. */
+static bool owns_node(const vkern_tape *tape, size_t at) {
+    return at == 0 || tape->entries.items[at - 1].node != tape->entries.items[at].node;
 }
 
-place place_of(long slot, const vkern_array *array) {
-    const view *of = &array->view;
-    const int64_t bytes = (int64_t)(of->span.address - array->storage->buffer.address);
-    return (place){.slot = slot,
-                   .dtype = of->dtype,
-                   .layout = of->layout,
-                   .offset = bytes / dtype_bytes(of->dtype)};
+static void release_node(node *of) {
+    for (size_t i = 0; i < of->input_count + of->output_count; i++)
+        if (of->inputs[i].is_kept)
+            storage_release_handle(of->inputs[i].array.storage);
+    node_release(of);
 }
 
-static void entry_release(const entry *of) {
-    vkern_array_release(of->result.kept);
-    for (size_t i = 0; i < of->input_count; i++)
-        vkern_array_release(of->inputs[i].kept);
-    free(of->inputs);
-    if (of->kind == OPERATION_CUSTOM && of->details.custom.release)
-        of->details.custom.release(of->details.custom.context);
+static void add_entry(vkern_tape *tape, entry made) {
+    if (LIST_APPEND(&tape->entries, made) != VKERN_OK)
+        tape->lacked_memory = true;
+    else if (owns_node(tape, tape->entries.count - 1))
+        made.node->holders++;
 }
 
-static bool reads_between(gpu_job *job, uint64_t begin, uint64_t end) {
-    for (const gpu_step *step = job_steps(job); step < job_steps(job) + job->step_count; step++)
-        for (int i = 0; step->kind == GPU_STEP_DISPATCH && i < step->input_count; i++) {
-            const gpu_span *span = &step->spans[i];
-            if (!span->in_scratch && !span->lookup && span->begin < end && begin < span->end)
-                return true;
-        }
-    return false;
-}
+static const definition unheard_definition = {.name = "a write that the tape was paused for"},
+                        constants_definition = {.name = "a write by the host"};
 
-static bool touches(gpu_job *job, const storage *memory) {
-    const uint64_t begin = memory->buffer.address;
-    /* Without holders, another array may have its address by now. */
-    return memory->holders > 0 && reads_between(job, begin, begin + (uint64_t)memory->bytes);
-}
-
-/* An unknown call may be the first to read a weight. */
-static void follow_trainables(vkern_tape *tape, device_trainables *of, gpu_job *job) {
-    os_lock(&of->lock);
-    for (size_t i = 0; i < of->all.count; i++)
-        if (of->all.items[i]->is_trainable && touches(job, of->all.items[i]))
-            add_slot(tape, of->all.items[i]);
-    os_unlock(&of->lock);
-}
-
-/* Only the memory is known, and that only so as to refuse a gradient that would pass through. */
-static vkern_status find_unknown_inputs(vkern_tape *tape, gpu_job *job,
-                                        const written_array *written, entry *made) {
-    /* A draw reads nothing, and a long tape with many must not be searched for each. */
-    if (!job || (written->kind != WRITE_CHANGES && !reads_between(job, 0, UINT64_MAX)))
-        return VKERN_OK;
-    const storage *result = written->array->storage;
-    follow_trainables(tape, &result->device->trainables, job);
-    LIST_OF(place) found = {0};
-    vkern_status status = VKERN_OK;
-    for (size_t slot = 0; slot < tape->slots.count && status == VKERN_OK; slot++) {
-        const storage *memory = tape->slots.items[slot].memory;
-        if ((memory == result && written->kind == WRITE_CHANGES) || touches(job, memory))
-            status = LIST_APPEND(&found, ((place){.slot = (long)slot, .dtype = VKERN_F32}));
-    }
-    made->inputs = found.items;
-    made->input_count = found.count;
-    return status;
-}
-
-static vkern_status keep(place *at, const vkern_array *array, bool is_overwritten) {
-    at->must_stay = true;
-    at->writes = array->storage->writes - is_overwritten;
-    return array_share(array->storage, &array->view, &at->kept);
+/* NULL without memory. */
+static node *node_of_write(vkern_tape *tape, const definition *kind, const vkern_array *array) {
+    node *made = NULL;
+    const call write = {kind->name, kind, .inputs = &array,
+                        .input_count = kind == &unheard_definition,
+                        .outputs = (vkern_array **)&array};
+    tape->lacked_memory |= node_create(&write, &made) != VKERN_OK;
+    return made;
 }
 
 /* A write that the tape did not hear of becomes an entry that no gradient can pass. */
-static vkern_status catch_up(vkern_tape *tape, const vkern_array *array, uint64_t known_writes) {
-    const long at = array ? tape_find_slot(tape, array->storage) : NO_SLOT;
-    if (at == NO_SLOT || !slot_is_stale(&tape->slots.items[at], known_writes))
-        return VKERN_OK;
-    tape->slots.items[at].writes = array->storage->writes - known_writes;
-    TRY(LIST_RESERVE(&tape->entries, tape->entries.count + 1));
-    place *input = malloc(sizeof *input);
-    if (!input)
-        return FAIL_HOST_MEMORY();
-    *input = place_of(at, array);
-    tape->entries.items[tape->entries.count++] =
-        (entry){.function = "a write that the tape was paused for",
-                .result = *input,
-                .inputs = input,
-                .input_count = 1};
-    return VKERN_OK;
+static void catch_up(vkern_tape *tape, const vkern_array *array) {
+    const long at = array->storage ? tape_find_slot(tape, array->storage) : NO_SLOT;
+    if (at == NO_SLOT || !slot_is_stale(&tape->slots.items[at]))
+        return;
+    tape->slots.items[at].writes = array->storage->writes;
+    node *made = node_of_write(tape, &unheard_definition, array);
+    if (made) {
+        made->inputs[0].is_followed = true;
+        add_entry(tape, (entry){made, made->outputs, at, false});
+    }
+    node_release(made);
 }
 
-static vkern_status take_inputs(vkern_tape *tape, const operation *what, const vkern_array *result,
-                                entry *made) {
-    const vkern_array *const *inputs = what->many ? what->many : what->inputs;
-    const size_t count = what->many ? what->many_count : MAP_MAX_INPUTS;
+void tape_look_ahead(const node *next) {
+    for (size_t i = 0; listener && i < next->input_count + next->output_count; i++)
+        catch_up(listener, &next->inputs[i].array);
+}
+
+static void keep_values(node *of) {
+    const definition *kind = of->definition;
+    const unsigned keeps = kind->keeps | (kind->also_keeps ? kind->also_keeps(of) : 0);
+    const edge *result = of->outputs;
+    for (size_t i = 0; i <= of->input_count; i++) {
+        edge *each = &of->inputs[i];
+        if (!each->array.storage)
+            continue;
+        each->is_kept =
+            each == result ? keeps & KEEPS_RESULT : i < MAP_MAX_INPUTS && keeps >> i & 1;
+        each->must_stay = each->is_kept || (each->is_followed && keeps & KEEPS_UNCHANGED);
+        each->writes = each->array.storage->writes -
+                       (each != result && arrays_may_overlap(&each->array, &result->array));
+        if (each->is_kept)
+            storage_take_handle(each->array.storage);
+    }
+}
+
+void tape_note(node *done) {
+    vkern_tape *tape = listener;
+    if (!tape)
+        return;
     bool follows_any = false;
-    for (size_t i = 0; i < count; i++) {
-        TRY(catch_up(tape, inputs[i], inputs[i] && inputs[i]->storage == result->storage));
-        follows_any |= followed_slot(tape, inputs[i]) != NO_SLOT;
+    for (size_t i = 0; i < done->input_count; i++)
+        follows_any |= done->inputs[i].is_followed =
+            followed_slot(tape, &done->inputs[i].array) != NO_SLOT;
+    const size_t first_entry = tape->entries.count;
+    bool has_derivative = false;
+    for (const edge *result = done->outputs; result < done->outputs + done->output_count;
+         result++) {
+        storage *memory = result->array.storage;
+        const bool depends =
+            follows_any && !result->is_constant && dtype_kind_of(result->array.dtype) >= KIND_REAL;
+        const long known = followed_slot(tape, &result->array),
+                   at = depends ? add_slot(tape, memory) : known;
+        /* New constants in a weight, such as its first ones, leave it the same weight. */
+        if (at == NO_SLOT || !(depends || tape->slots.items[at].is_computed))
+            continue;
+        tape->slots.items[at] =
+            (slot){memory, memory->writes, .is_computed = true, .is_rewritten = known != NO_SLOT};
+        add_entry(tape, (entry){done, result, at, known == NO_SLOT});
+        has_derivative |= depends;
     }
-    if (!follows_any)
-        return VKERN_OK;
-    made->inputs = calloc(count, sizeof(place));
-    if (!made->inputs)
-        return FAIL_HOST_MEMORY();
-    made->input_count = count;
-    for (size_t i = 0; i < count; i++)
-        if (inputs[i])
-            made->inputs[i] = place_of(followed_slot(tape, inputs[i]), inputs[i]);
-    for (size_t i = 0; i < count && made->kind == OPERATION_CUSTOM; i++) {
-        made->inputs[i].must_stay = place_is_followed(&made->inputs[i]);
-        made->inputs[i].writes = inputs[i]->storage->writes;
-    }
-    const unsigned keeps = rule_keeps(made);
-    for (size_t i = 0; i < MIN(count, MAP_MAX_INPUTS); i++)
-        if (inputs[i] && keeps >> i & 1)
-            TRY(keep(&made->inputs[i], inputs[i],
-                     views_may_overlap(&inputs[i]->view, &result->view)));
-    return keeps & KEEPS_RESULT ? keep(&made->result, result, false) : VKERN_OK;
+    if (has_derivative && tape->entries.count > first_entry)
+        keep_values(done);
 }
 
-static vkern_status describe(vkern_tape *tape, const written_array *written, const operation *what,
-                             gpu_job *job, entry *made) {
-    TRY(catch_up(tape, written->array, 1));
-    if (dtype_kind_of(written->array->view.dtype) < KIND_REAL)
-        return VKERN_OK;
-    return what->kind == OPERATION_UNKNOWN ? find_unknown_inputs(tape, job, written, made)
-                                           : take_inputs(tape, what, written->array, made);
-}
-
-static void note(observer *self, const written_array *written, const operation *what,
-                 gpu_job *job) {
-    vkern_tape *tape = (vkern_tape *)self;
-    const vkern_array *result = written->array;
-    entry made = {.kind = what->kind,
-                  .function = what->function,
-                  .result = place_of(followed_slot(tape, result), result),
-                  .details = what->details};
-    made.is_birth = made.result.slot == NO_SLOT;
-    vkern_status status = describe(tape, written, what, job, &made);
-    if (made.input_count > 0)
-        made.result.slot = add_slot(tape, result->storage);
-    slot *own = made.result.slot == NO_SLOT ? NULL : &tape->slots.items[made.result.slot];
-    /* New constants in a weight, such as its first ones, leave it the same weight. */
-    const bool matters = status == VKERN_OK && own && (own->is_computed || made.input_count > 0);
-    if (matters) {
-        *own = (slot){own->memory, own->memory->writes, .is_computed = true,
-                      .is_rewritten = !made.is_birth};
-        status = LIST_APPEND(&tape->entries, made);
-    }
-    tape->lacked_memory |= status != VKERN_OK;
-    if (!matters || status != VKERN_OK)
-        entry_release(&made);
-}
-
-static vkern_status list_trainable(storage *memory) {
-    device_trainables *of = &memory->device->trainables;
-    of->unwatch = storage_unwatch;
-    for (size_t i = of->all.count == of->all.capacity ? of->all.count : 0; i-- > 0;)
-        if (of->all.items[i]->holders == 0) {
-            storage_unwatch(of->all.items[i]);
-            of->all.items[i] = of->all.items[--of->all.count];
-        }
-    TRY(LIST_APPEND(&of->all, memory));
-    atomic_fetch_add(&memory->watchers, 1);
-    memory->is_listed = true;
-    return VKERN_OK;
+void tape_note_constants(const vkern_array *target) {
+    node *made = listener ? node_of_write(listener, &constants_definition, target) : NULL;
+    if (made)
+        tape_look_ahead(made);
+    target->storage->writes++;
+    if (made)
+        tape_note(made);
+    node_release(made);
 }
 
 vkern_status vkern_array_set_trainable(vkern_array *array, bool is_trainable) {
     REQUIRE_ARGUMENT(array);
     TRY(error_in(__func__, array_check_floating("array", array)));
-    storage *memory = array->storage;
-    os_lock(&memory->device->trainables.lock);
-    const vkern_status status = memory->is_listed ? VKERN_OK : list_trainable(memory);
-    os_unlock(&memory->device->trainables.lock);
-    TRY(status);
-    memory->is_trainable = is_trainable;
+    array->storage->is_trainable = is_trainable;
     return VKERN_OK;
 }
 
@@ -229,18 +164,18 @@ vkern_status vkern_tape_begin(vkern_tape **tape) {
     vkern_tape *made = calloc(1, sizeof *made);
     if (!made)
         return FAIL_HOST_MEMORY();
-    made->observer = (observer){follows, note};
     atomic_init(&made->holders, 2);
     *tape = open_tape = made;
-    choose_observer();
+    choose_listener();
     return VKERN_OK;
 }
 
 static void let_go(vkern_tape *tape, int holders) {
     if (atomic_fetch_sub(&tape->holders, holders) > holders)
         return;
-    for (size_t i = 0; i < tape->entries.count; i++)
-        entry_release(&tape->entries.items[i]);
+    for (size_t i = tape->entries.count; i-- > 0;)
+        if (owns_node(tape, i))
+            release_node(tape->entries.items[i].node);
     for (size_t i = 0; i < tape->slots.count; i++)
         storage_unwatch(tape->slots.items[i].memory);
     free(tape->entries.items);
@@ -253,7 +188,7 @@ static bool close_if_open(const vkern_tape *tape) {
     if (!tape || tape != open_tape)
         return false;
     open_tape = NULL;
-    choose_observer();
+    choose_listener();
     return true;
 }
 
@@ -277,47 +212,17 @@ vkern_status vkern_tape_watch(vkern_tape *tape, const vkern_array *array) {
 }
 
 bool vkern_tape_follows(const vkern_array *array) {
-    return thread_observer && follows(thread_observer, array);
+    return listener && followed_slot(listener, array) != NO_SLOT;
 }
 
 void vkern_tape_pause(void) {
     if (open_tape)
         open_tape->pauses++;
-    choose_observer();
+    choose_listener();
 }
 
 void vkern_tape_resume(void) {
     if (open_tape && open_tape->pauses > 0)
         open_tape->pauses--;
-    choose_observer();
-}
-
-static vkern_status check_custom(const vkern_array *const *inputs, size_t count,
-                                 const vkern_array *result, vkern_backward *backward) {
-    if (!inputs || !result || !backward)
-        return FAIL(VKERN_ERROR_ARGUMENT, "%s is NULL",
-                    !inputs   ? "inputs"
-                    : !result ? "result"
-                              : "backward");
-    for (size_t i = 0; i < count; i++)
-        if (!inputs[i] || inputs[i]->storage == result->storage)
-            return FAIL(VKERN_ERROR_ARGUMENT, "inputs[%zu] is NULL, or has the result's memory", i);
-    if (layout_may_repeat(&result->view.layout))
-        return FAIL(VKERN_ERROR_ARGUMENT, "the result's strides let its elements overlap");
-    return array_check_floating("result", result);
-}
-
-vkern_status vkern_tape_custom(const vkern_array *const *inputs, size_t count,
-                               const vkern_array *result, vkern_backward *backward, void *context,
-                               void (*release)(void *context)) {
-    const vkern_status status = check_custom(inputs, count, result, backward);
-    if (status == VKERN_OK && thread_observer)
-        observe_whole(result, &(operation){.kind = OPERATION_CUSTOM,
-                                           .function = __func__,
-                                           .many = inputs,
-                                           .many_count = count,
-                                           .details.custom = {backward, context, release}});
-    else if (release)
-        release(context);
-    return error_in(__func__, status);
+    choose_listener();
 }

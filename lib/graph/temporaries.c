@@ -3,17 +3,14 @@
 vkern_status temporary_view(temporaries *held, const vkern_array **array, int64_t offset,
                             const layout *as) {
     vkern_array **made = temporary(held);
-    const view *base = &(*array)->view;
-    const gpu_span moved = span_advanced(base->span, offset * dtype_bytes(base->dtype));
-    const view elements = view_at(moved.address, base->dtype, as);
-    TRY(array_share((*array)->storage, &elements, made));
+    TRY(array_share_as(*array, offset, as, made));
     *array = *made;
     return VKERN_OK;
 }
 
 vkern_status temporary_reshape(temporaries *held, const vkern_array **array, const layout *shape) {
     layout wanted = layout_dense(shape->ndim, shape->shape);
-    if (!layout_reshape(&(*array)->view.layout, &wanted)) {
+    if (!layout_reshape(&(*array)->layout, &wanted)) {
         vkern_array **copy = temporary(held);
         TRY(vkern_copy(*array, copy));
         *array = *copy;
@@ -23,7 +20,7 @@ vkern_status temporary_reshape(temporaries *held, const vkern_array **array, con
 }
 
 vkern_status temporary_cast(temporaries *held, const vkern_array **array, vkern_dtype dtype) {
-    if ((*array)->view.dtype == dtype)
+    if ((*array)->dtype == dtype)
         return VKERN_OK;
     vkern_array **cast = temporary(held);
     TRY(vkern_cast(*array, dtype, cast));
@@ -31,10 +28,15 @@ vkern_status temporary_cast(temporaries *held, const vkern_array **array, vkern_
     return VKERN_OK;
 }
 
+vkern_status pass_on(const vkern_array *x, vkern_array **out) {
+    return *out ? vkern_copy(x, out) : array_share(x, out);
+}
+
 vkern_status make_filled(vkern_device *device, vkern_dtype dtype, const layout *shape, double value,
                          vkern_array **made) {
-    TRY(array_allocate(device, dtype, shape, made));
-    return vkern_fill(*made, value);
+    vkern_array like;
+    array_set_layout(&like, shape);
+    return vkern_full(device, dtype, shape->ndim, like.shape, REAL(value), made);
 }
 
 vkern_reduce_options reducing(unsigned axes, bool keepdims) {

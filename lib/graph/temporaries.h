@@ -35,7 +35,11 @@ vkern_status temporary_reshape(temporaries *held, const vkern_array **array, con
 /* Leaves an array that has the type already. */
 vkern_status temporary_cast(temporaries *held, const vkern_array **array, vkern_dtype dtype);
 
-/* Sets *made to a new row-major array of one value. The caller releases it, on failure too. */
+/* Gives x as a result, by the rule for outputs. A new one is a handle on the same elements. */
+vkern_status pass_on(const vkern_array *x, vkern_array **out);
+
+/* Sets *made to a new row-major array of one value, which is deferred like any elementwise result.
+ */
 vkern_status make_filled(vkern_device *device, vkern_dtype dtype, const layout *shape, double value,
                          vkern_array **made);
 

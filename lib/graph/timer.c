@@ -1,5 +1,5 @@
 /* The public timer. */
-#include "graph/device.h"
+#include "graph/graph.h"
 
 #include <vkern/timer.h>
 
@@ -33,11 +33,13 @@ void vkern_timer_release(vkern_timer *timer) {
 
 vkern_status vkern_timer_start(vkern_timer *timer) {
     REQUIRE_ARGUMENT(timer);
+    graph_flush(timer->device, FLUSH_QUIET);
     return error_in(__func__, gpu_timer_start(timer->timer));
 }
 
 vkern_status vkern_timer_stop(vkern_timer *timer) {
     REQUIRE_ARGUMENT(timer);
+    graph_flush(timer->device, FLUSH_QUIET);
     return error_in(__func__, gpu_timer_stop(timer->timer));
 }
 

@@ -2,8 +2,8 @@
 #include "graph/temporaries.h"
 
 #include "base/sized.h"
-#include "kernels/random/random.h"
 #include "nn/weights.h"
+#include "ops/generator.h"
 
 struct vkern_layer {
     atomic_long holders;
@@ -95,7 +95,7 @@ static vkern_status add_drawn_affine(vkern_layer *layer, vkern_generator *genera
     const size_t count = vkern_array_count(layer->weight);
     if (count == 0)
         return FAIL(VKERN_ERROR_SHAPE, "the weight would have shape %s, which is empty",
-                    text_of_shape(&layer->weight->view.layout).text);
+                    text_of_shape(&layer->weight->layout).text);
     return vkern_he_normal(generator, count / shape[0], (vkern_array *)layer->weight);
 }
 
@@ -229,10 +229,6 @@ vkern_status vkern_layer_create_pool(vkern_pooling pooling, const vkern_pool_opt
     CREATE(layer, run_pool, NULL, make_pool(made, pooling, options));
 }
 
-static vkern_status pass_on(const vkern_array *x, vkern_array **out) {
-    return *out ? vkern_copy(x, out) : array_share(x->storage, &x->view, out);
-}
-
 static vkern_status run_dropout(void *context, const vkern_array *x, bool training,
                                 vkern_array **out) {
     const vkern_layer *layer = context;
@@ -251,19 +247,9 @@ vkern_status vkern_layer_create_dropout(vkern_generator *generator, double rate,
     CREATE(layer, run_dropout, NULL, make_dropout(made, generator, rate));
 }
 
-static vkern_status flatten(temporaries *held, const vkern_array *x, vkern_array **out) {
-    const layout *of = &x->view.layout;
-    if (of->ndim == 0)
-        return FAIL(VKERN_ERROR_SHAPE, "x has no first axis to keep");
-    const layout rest = layout_dense(of->ndim - 1, of->shape + 1);
-    TRY(temporary_reshape(held, &x, &(layout){2, {of->shape[0], layout_count(&rest)}, {0}}));
-    return pass_on(x, out);
-}
-
 static vkern_status run_function(void *context, const vkern_array *x, bool training,
                                  vkern_array **out) {
     (void)training;
-    temporaries held = {0};
     switch (((const vkern_layer *)context)->choice) {
     case VKERN_LAYER_RELU:
         return vkern_relu(x, out);
@@ -274,7 +260,7 @@ static vkern_status run_function(void *context, const vkern_array *x, bool train
     case VKERN_LAYER_SOFTMAX:
         return vkern_softmax(x, NULL, out);
     default:
-        return temporaries_release(&held, flatten(&held, x, out));
+        return vkern_flatten(x, out);
     }
 }
 

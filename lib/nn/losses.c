@@ -1,132 +1,44 @@
 /* Losses and penalties. */
-#include "graph/temporaries.h"
+#include "nn/losses.h"
 
-#include "base/sized.h"
-#include "kernels/index/index.h"
 #include <math.h>
-
-extern const gpu_shader shader_labels;
 
 static vkern_status check_targets(const vkern_array *predictions, const vkern_array *targets,
                                   bool are_labels) {
-    layout shape = predictions->view.layout;
+    layout shape = predictions->layout;
     shape.ndim -= are_labels;
-    if (!layout_same_shape(&targets->view.layout, &shape))
-        return FAIL(
-            VKERN_ERROR_SHAPE, "predictions have shape %s, so %s must have shape %s, not %s",
-            text_of_shape(&predictions->view.layout).text, are_labels ? "labels" : "targets",
-            text_of_shape(&shape).text, text_of_shape(&targets->view.layout).text);
-    if (dtype_is_complex(targets->view.dtype))
+    if (!layout_same_shape(&targets->layout, &shape))
+        return FAIL(VKERN_ERROR_SHAPE,
+                    "predictions have shape %s, so %s must have shape %s, not %s",
+                    text_of_shape(&predictions->layout).text, are_labels ? "labels" : "targets",
+                    text_of_shape(&shape).text, text_of_shape(&targets->layout).text);
+    if (dtype_is_complex(targets->dtype))
         return FAIL(VKERN_ERROR_DTYPE, "targets cannot be complex");
     return VKERN_OK;
 }
 
-/* Gives each row's class as i32, with a last axis of length 1, and -1 for a row to ignore. */
-static vkern_status find_classes(encoder *encoder, const vkern_array *labels, int64_t classes,
-                                 int64_t ignored, vkern_array **out) {
-    TRY(index_check(encoder, labels, classes, true));
-    view given = labels->view, found;
-    const layout shape = layout_with_unit_axis(given.layout, 0);
-    const int64_t count = layout_count(&shape);
-    TRY(call_output(encoder, VKERN_I32, &shape, out, &found));
-    if (count == 0)
-        return VKERN_OK;
-    TRY(encoder_pack_as(encoder, given.dtype, &given));
-    const int32_t constants[] = {workgroup_up_to(&encoder->device->for_kernels, 256),
-                                 (int32_t)given.dtype};
-    const uint32_t arguments[] = {(uint32_t)count, (uint32_t)classes, (uint32_t)ignored,
-                                  (uint32_t)((uint64_t)ignored >> 32)};
-    const gpu_span spans[] = {given.span, found.span, SPAN_OF_FAULT_RECORD};
-    job_dispatch(&encoder->job, &(gpu_dispatch){.shader = &shader_labels,
-                                                .spans = spans,
-                                                .input_count = 1,
-                                                .output_count = 2,
-                                                .groups = ceil_div(count, constants[0]),
-                                                .constants = constants,
-                                                .constant_bytes = sizeof constants,
-                                                .arguments = arguments,
-                                                .argument_bytes = sizeof arguments});
-    return VKERN_OK;
-}
-
-/* The sum of a formula over each row, or over all. Its scalars make a mean of that, but the mean of
- * no rows is NaN. */
-static vkern_status sum_rows(const char *text, const vkern_operand *operands, size_t count,
-                             vkern_loss_reduction reduction, vkern_array **out) {
+vkern_status sum_rows(const char *text, const vkern_operand *operands, size_t count,
+                      vkern_loss_reduction reduction, vkern_array **out) {
     const vkern_array *rows = operands[0].array;
-    const vkern_reduce_options last = reducing(1U << (rows->view.layout.ndim - 1), false);
+    const vkern_reduce_options last = reducing(1U << (rows->layout.ndim - 1), false);
     const bool is_undefined = vkern_array_count(rows) == 0 && reduction == VKERN_LOSS_MEAN;
     return vkern_fuse_reduce(text, operands, count, is_undefined ? VKERN_MEAN : VKERN_SUM,
                              reduction == VKERN_LOSS_EACH ? &last : NULL, out);
-}
-
-/* Fills in the inputs of `what`, of which the first is given. */
-static vkern_status pick_labels(temporaries *held, operation *what, const vkern_array *labels,
-                                const vkern_loss_options *options, vkern_array **out) {
-    const vkern_array *scores = what->inputs[0];
-    const layout *shape = &scores->view.layout;
-    vkern_array **classes = temporary(held), **logarithms = temporary(held);
-    vkern_array **picked = temporary(held), **count = temporary(held);
-    encoder call;
-    call_begin(&call, scores->storage->device);
-    TRY(call_end(&call, "labels",
-                 find_classes(&call, labels, shape->shape[shape->ndim - 1], options->ignore_index,
-                              classes)));
-    const bool is_of_logits = what->details.loss.is_of_logits;
-    if (is_of_logits) {
-        TRY(vkern_log_softmax(scores, NULL, logarithms));
-        scores = *logarithms;
-    }
-    TRY(vkern_gather_along(scores, *classes, -1, picked));
-    const vkern_operand zero = vkern_of_integer(0);
-    if (options->reduction == VKERN_LOSS_MEAN)
-        TRY(vkern_fuse_reduce(widening("WIDE(ge(a,s0))", scores->view.dtype).text,
-                              OPERANDS(OF(*classes), zero), VKERN_SUM, NULL, count));
-    what->inputs[1] = scores;
-    what->inputs[2] = *classes;
-    what->inputs[3] = *count;
-
-    vkern_operand operands[5] = {OF(*picked), OF(*classes), zero};
-    size_t given = 3;
-    if (!is_of_logits)
-        operands[given++] = REAL(options->epsilon);
-    if (*count)
-        operands[given++] = OF(*count);
-    char text[96] = "";
-    text_append(text, sizeof text, "where(lt(b,s0),s0,sub(s0,%s))%s",
-                is_of_logits ? "a" : "log(add(a,s1))", *count ? "/div(t0,c)" : "");
-    return sum_rows(text, operands, given, options->reduction, out);
-}
-
-/* A tape hears of it as one call, so that nothing of an ignored row reaches the gradient. */
-static vkern_status of_labels(temporaries *held, bool of_logits, const vkern_array *predictions,
-                              const vkern_array *labels, const vkern_loss_options *options,
-                              vkern_array **out) {
-    operation what = {.kind = OPERATION_LABEL_LOSS,
-                      .function = "vkern_loss",
-                      .inputs = {predictions},
-                      .details.loss = {of_logits, options->epsilon}};
-    vkern_tape_pause();
-    const vkern_status status = pick_labels(held, &what, labels, options, out);
-    vkern_tape_resume();
-    TRY(status);
-    observe_whole(*out, &what);
-    return VKERN_OK;
 }
 
 /* A class without weight adds nothing, even if its logarithm is -inf. */
 static vkern_status cross_entropy(temporaries *held, bool of_logits, const vkern_array *predictions,
                                   const vkern_array *targets, const vkern_loss_options *options,
                                   vkern_array **out) {
-    const int ndim = predictions->view.layout.ndim;
+    const int ndim = predictions->layout.ndim;
     if (ndim == 0 || predictions->shape[ndim - 1] == 0)
         return FAIL(VKERN_ERROR_SHAPE, "predictions need a last axis that holds the classes");
-    const bool are_labels = dtype_is_integer(targets->view.dtype);
+    const bool are_labels = dtype_is_integer(targets->dtype);
     TRY(check_targets(predictions, targets, are_labels));
     if (are_labels)
-        return of_labels(held, of_logits, predictions, targets, options, out);
+        return loss_of_labels(held, of_logits, predictions, targets, options, out);
     vkern_array **logarithms = temporary(held);
-    TRY(temporary_cast(held, &targets, predictions->view.dtype));
+    TRY(temporary_cast(held, &targets, predictions->dtype));
     if (of_logits)
         TRY(vkern_log_softmax(predictions, NULL, logarithms));
     const double rows =
@@ -143,7 +55,7 @@ static vkern_status distance(temporaries *held, bool is_huber, const vkern_array
                              const vkern_array *targets, const vkern_loss_options *options,
                              vkern_array **out) {
     TRY(check_targets(predictions, targets, false));
-    TRY(temporary_cast(held, &targets, predictions->view.dtype));
+    TRY(temporary_cast(held, &targets, predictions->dtype));
     const char *text =
         is_huber ? "abs(sub(a,b))/minimum(t0,s0)/mul(t1,sub(t0,mul(t1,s1)))" : "square(sub(a,b))";
     const vkern_operand operands[] = {OF(predictions), OF(targets), REAL(options->delta),
@@ -167,7 +79,7 @@ static vkern_status loss(temporaries *held, vkern_loss_kind kind, const vkern_ar
     TRY(check_real("epsilon", options.epsilon, 0, INFINITY));
     TRY(check_real("delta", options.delta, 0, INFINITY));
     TRY(array_check_floating("predictions", predictions));
-    TRY(temporary_cast(held, &predictions, dtype_widened(predictions->view.dtype)));
+    TRY(temporary_cast(held, &predictions, dtype_widened(predictions->dtype)));
     return kind >= VKERN_LOSS_MSE
                ? distance(held, kind == VKERN_LOSS_HUBER, predictions, targets, &options, out)
                : cross_entropy(held, kind == VKERN_LOSS_SOFTMAX_CROSS_ENTROPY, predictions, targets,
@@ -193,9 +105,8 @@ vkern_status vkern_penalty(const vkern_array *w, double l1, double l2, vkern_arr
     TRY(error_in(__func__, check_real("l2", l2, 0, INFINITY)));
     /* A square alone may overflow or vanish where its term does not, and must not meet an l2 of 0.
      */
-    const short_text term =
-        widening(l2 == 0 ? "mul(abs(WIDE(a)),s0)" : "abs(WIDE(a))/mul(t0,add(mul(t0,s1),s0))",
-                 w->view.dtype);
+    const short_text term = widening(
+        l2 == 0 ? "mul(abs(WIDE(a)),s0)" : "abs(WIDE(a))/mul(t0,add(mul(t0,s1),s0))", w->dtype);
     const vkern_operand operands[] = {OF(w), REAL(l1), REAL(l2)};
     return error_in(__func__, vkern_fuse_reduce(term.text, operands, COUNT_OF(operands) - (l2 == 0),
                                                 VKERN_SUM, NULL, out));

@@ -49,7 +49,7 @@ static vkern_status add(vkern_weights *weights, const char *name, const vkern_ar
     const size_t position = weights->all.count;
     weight made = {0};
     TRY(LIST_RESERVE(&weights->all, position + 1));
-    TRY(array_share(array->storage, &array->view, &made.array));
+    TRY(array_share(array, &made.array));
     made.name = strdup(name);
     if (!made.name ||
         !table_insert(&weights->positions, name, strlen(name), &position, sizeof position)) {

@@ -1,61 +1,10 @@
-/* From views to a problem, and the public call. */
+/* Convolution, and its gradients. The attributes are the public options. */
 #include "kernels/conv/conv.h"
-
-#include "base/numbers.h"
-#include "base/sized.h"
-#include "kernels/map/map.h"
+#include "ops/definitions.h"
 #include <inttypes.h>
 
-conv_problem conv_geometry(const vkern_conv_options *options) {
-    conv_problem conv;
-    problem_init(&conv.base, &conv_family, VKERN_F32);
-    for (int axis = 0; axis < 2; axis++) {
-        conv.stride[axis] = options->stride[axis];
-        conv.dilation[axis] = options->dilation[axis];
-        conv.pad[axis] = options->padding_before[axis];
-        conv.pad[2 + axis] = options->padding_after[axis];
-    }
-    conv.groups = options->groups;
-    return conv;
-}
-
-static void take_shapes(conv_problem *conv, const view *x, const view *w) {
-    conv->base.dtype = dtype_widened(x->dtype);
-    problem_set_shape(&conv->base, 4, x->layout.shape);
-    conv->filters = w->layout.shape[0];
-    memcpy(conv->window, &w->layout.shape[2], sizeof conv->window);
-}
-
-vkern_status conv_launch(encoder *encoder, conv_problem conv, const view given[CONV_OPERANDS]) {
-    take_shapes(&conv, &given[CONV_X], &given[CONV_W]);
-    conv.bias = given[CONV_BIAS].dtype != 0;
-    conv.add = given[CONV_ADD].dtype != 0;
-    const int64_t scratch_mark = encoder->job.scratch_used;
-    const vkern_dtype dtype = conv.base.dtype;
-    operands operands = {0};
-    view y = given[CONV_Y];
-    bool takes_detour = y.dtype != dtype || !layout_is_dense(&y.layout);
-    for (int i = 0; i < CONV_Y; i++) {
-        view input = given[i];
-        TRY(encoder_pack_as(encoder, dtype, &input));
-        takes_detour |= views_may_overlap(&input, &y);
-        operands.spans[i] = input.span;
-    }
-    if (takes_detour)
-        TRY(encoder_scratch(encoder, dtype, &given[CONV_Y].layout, &y));
-    operands.spans[CONV_Y] = y.span;
-    conv.align = alignment_of(y.span.address | operands.spans[CONV_ADD].address);
-    encoder_launch(encoder, &conv.base, &operands);
-    if (takes_detour)
-        map_copy(encoder, &y, &given[CONV_Y]);
-    encoder->job.scratch_used = scratch_mark;
-    return VKERN_OK;
-}
-
 static vkern_status check_options(const vkern_conv_options *options) {
-    if ((unsigned)options->activation > VKERN_ACTIVATION_GELU)
-        return FAIL(VKERN_ERROR_ARGUMENT, "activation %d is not a vkern_activation",
-                    (int)options->activation);
+    TRY(activation_check(options->activation));
     for (int axis = 0; axis < 2; axis++)
         if (options->padding_before[axis] < 0 || options->padding_after[axis] < 0)
             return FAIL(VKERN_ERROR_ARGUMENT, "padding cannot be negative");
@@ -73,45 +22,113 @@ static vkern_status check_images(const layout *x, const layout *w, int64_t group
     return VKERN_OK;
 }
 
-static vkern_status convolve(encoder *encoder, const vkern_array *x, const vkern_array *weight,
-                             const vkern_conv_options *given, vkern_array **out) {
-    static const char *const names[] = {"x", "weight", "bias", "add"};
-    vkern_conv_options options = VKERN_CONV_OPTIONS_INIT;
-    TRY(sized_read("options", given, SIZE_THROUGH(vkern_conv_options, add), &options));
-    TRY(check_options(&options));
-    TRY(array_check_floating("x", x));
-    TRY(check_images(&x->view.layout, &weight->view.layout, options.groups));
-    conv_problem conv = conv_geometry(&options);
-    conv.activation = options.activation;
-    take_shapes(&conv, &x->view, &weight->view);
-    TRY(conv_normalize(&conv.base));
+static vkern_status find_problem(const node *of, conv_problem *conv) {
+    const vkern_conv_options *own = of->attributes;
+    const vkern_array *x = node_input(of, CONV_X), *weight = node_input(of, CONV_W);
+    *conv = conv_geometry(own);
+    conv->activation = own->activation;
+    conv_take_shapes(conv, &(view){x->dtype, x->layout, {0}},
+                     &(view){x->dtype, weight->layout, {0}});
+    return conv_normalize(&conv->base);
+}
 
-    encoder->what = (operation){.kind = OPERATION_CONV,
-                                .inputs = {x, weight, options.bias, options.add},
-                                .details.conv = options};
-    view views[CONV_OPERANDS] = {0};
-    for (int i = 0; i < CONV_Y; i++) {
-        const vkern_array *input = encoder->what.inputs[i];
-        if (!input)
-            continue;
+static vkern_status infer_conv(node *of) {
+    vkern_conv_options *own = of->attributes;
+    const vkern_array *x = node_input(of, CONV_X);
+    own->bias = own->add = NULL;
+    TRY(check_options(own));
+    TRY(array_check_floating("x", x));
+    TRY(check_images(&x->layout, &node_input(of, CONV_W)->layout, own->groups));
+    conv_problem conv;
+    TRY(find_problem(of, &conv));
+    for (int i = CONV_W; i < CONV_Y; i++) {
+        const vkern_array *input = node_input(of, i);
+        const char *name = of->definition->input_names[i];
         const layout shape = conv_layout(&conv, i);
-        TRY(call_check_input(encoder, names[i], input, x->view.dtype));
-        if (!layout_same_shape(&input->view.layout, &shape))
-            return FAIL(VKERN_ERROR_SHAPE, "%s has shape %s, and must have shape %s", names[i],
-                        text_of_shape(&input->view.layout).text, text_of_shape(&shape).text);
-        views[i] = input->view;
+        TRY(input ? array_check_dtype(name, input, x->dtype) : VKERN_OK);
+        if (input && !layout_same_shape(&input->layout, &shape))
+            return FAIL(VKERN_ERROR_SHAPE, "%s has shape %s, and must have shape %s", name,
+                        text_of_shape(&input->layout).text, text_of_shape(&shape).text);
     }
     const layout shape = conv_layout(&conv, CONV_Y);
-    TRY(call_output(encoder, x->view.dtype, &shape, out, &views[CONV_Y]));
-    return layout_count(&shape) > 0 ? conv_launch(encoder, conv, views) : VKERN_OK;
+    return node_gives(of, 0, x->dtype, &shape);
 }
+
+static vkern_status lower_conv(const lowering *to) {
+    conv_problem conv;
+    TRY(find_problem(to->node, &conv));
+    return conv_launch(to->encoder, conv, to->inputs /* and then the output */);
+}
+
+/* Its inputs are the gradient of y, and the other factor. */
+typedef struct conv_gradient_attributes {
+    vkern_conv_options options;
+    int64_t factor, shape[4];
+} conv_gradient_attributes;
+
+static vkern_status infer_conv_gradient(node *of) {
+    const layout shape = layout_dense(4, ((const conv_gradient_attributes *)of->attributes)->shape);
+    return node_gives(of, 0, node_input(of, 0)->dtype, &shape);
+}
+
+static vkern_status lower_conv_gradient(const lowering *to) {
+    const conv_gradient_attributes *own = to->attributes;
+    const conv_problem forward = conv_geometry(&own->options);
+    return (own->factor == CONV_X ? conv_input_gradient : conv_weight_gradient)(
+        to->encoder, to->inputs[0], &to->inputs[1], &forward, to->outputs);
+}
+
+const definition conv_gradient_definition = {
+    .name = "conv_gradient", .infer = infer_conv_gradient, .lower = lower_conv_gradient};
+
+static vkern_status derive_conv(pass *pass) {
+    const edge *inputs = pass->inputs;
+    conv_gradient_attributes own = {.options = *(const vkern_conv_options *)pass->attributes};
+    vkern_array **argument = temporary(&pass->held);
+    if (own.options.activation == VKERN_ACTIVATION_GELU) {
+        vkern_conv_options plain = own.options;
+        plain.activation = VKERN_ACTIVATION_NONE;
+        plain.bias = kept(&inputs[CONV_BIAS]);
+        plain.add = kept(&inputs[CONV_ADD]);
+        TRY(vkern_conv2d(kept(&inputs[CONV_X]), kept(&inputs[CONV_W]), &plain, argument));
+    }
+    TRY(activation_undo(pass, own.options.activation, *argument));
+    edge bias = inputs[CONV_BIAS];
+    bias.array.layout = layout_with_unit_axis(layout_with_unit_axis(bias.array.layout, 0), 0);
+    TRY(pass_give(pass, &bias, pass->gradient));
+    TRY(pass_give(pass, &inputs[CONV_ADD], pass->gradient));
+    for (own.factor = CONV_X; own.factor <= CONV_W; own.factor++) {
+        if (!pass_wants(pass, &inputs[own.factor]))
+            continue;
+        vkern_array **part = temporary(&pass->held);
+        memcpy(own.shape, inputs[own.factor].array.layout.shape, sizeof own.shape);
+        TRY(graph_call(&(call){"the gradient of a convolution", &conv_gradient_definition,
+                               ATTRIBUTES(own), INPUTS(pass->gradient, kept(&inputs[!own.factor])),
+                               .outputs = part}));
+        TRY(pass_give(pass, &inputs[own.factor], *part));
+    }
+    return VKERN_OK;
+}
+
+static unsigned conv_keeps(const node *of) {
+    return product_keeps(of, ((const vkern_conv_options *)of->attributes)->activation);
+}
+
+const definition conv_definition = {.name = "conv",
+                                    .input_names = {"x", "weight", "bias", "add"},
+                                    .infer = infer_conv,
+                                    .lower = lower_conv,
+                                    .gradient = derive_conv,
+                                    .also_keeps = conv_keeps};
 
 vkern_status vkern_conv2d(const vkern_array *x, const vkern_array *weight,
                           const vkern_conv_options *options, vkern_array **out) {
     REQUIRE_ARGUMENT(x);
     REQUIRE_ARGUMENT(weight);
     REQUIRE_ARGUMENT(out);
-    encoder call;
-    call_begin(&call, x->storage->device);
-    return call_end(&call, __func__, convolve(&call, x, weight, options, out));
+    vkern_conv_options own = VKERN_CONV_OPTIONS_INIT;
+    TRY(error_in(__func__,
+                 sized_read("options", options, SIZE_THROUGH(vkern_conv_options, add), &own)));
+    return graph_call(&(call){__func__, &conv_definition, ATTRIBUTES(own),
+                              INPUTS(x, weight, own.bias, own.add), .outputs = out});
 }

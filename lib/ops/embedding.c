@@ -1,9 +1,12 @@
-/* The public calls of vulkan.h. They stand among the operations because a lazy must have read a
- * program's buffer before the program may change it. */
+/* The public calls of vulkan.h. */
 #include "base/sized.h"
 #include "gpu/imported.h"
+#include "graph/graph.h"
+#include "graph/recording.h"
 #include "kernels/matmul/matmul.h"
-#include "ops/lazy/lazy.h"
+
+/* Above any count of mappings. */
+enum { EXPOSED_FOR_GOOD = 1 << 30 };
 
 #define FIRST_PLACE_SIZE SIZE_THROUGH(vkern_vulkan_place, offset)
 
@@ -30,7 +33,9 @@ static vkern_status wrap(vkern_device *device, const vkern_vulkan_place *given, 
     gpu_buffer buffer;
     TRY(gpu_wrap(device->gpu, &place, layout_count(&dense) * dtype_bytes(dtype), dtype_bytes(dtype),
                  &buffer));
-    return array_adopt(device, buffer, dtype, &dense, array);
+    TRY(array_adopt(device, buffer, dtype, &dense, array));
+    (*array)->storage->exposures = EXPOSED_FOR_GOOD;
+    return VKERN_OK;
 }
 
 vkern_status vkern_vulkan_wrap(vkern_device *device, const vkern_vulkan_place *place,
@@ -46,17 +51,25 @@ vkern_status vkern_vulkan_locate(const vkern_array *array, vkern_vulkan_place *p
     REQUIRE_ARGUMENT(array);
     REQUIRE_ARGUMENT(place);
     vkern_vulkan_place found = VKERN_VULKAN_PLACE_INIT;
-    if (view_bytes(&array->view) > 0)
-        found = gpu_locate(&array->storage->buffer, array->view.span.address);
+    /* From now on the program may change it unseen, so what is pending reads it first. */
+    TRY(error_in(__func__, graph_materialize(array)));
+    if (array->storage->exposures < EXPOSED_FOR_GOOD) {
+        recording_pause();
+        const vkern_status status = graph_prepare_write(array);
+        recording_resume();
+        TRY(error_in(__func__, status));
+    }
+    array->storage->exposures |= EXPOSED_FOR_GOOD;
+    if (array_bytes(array) > 0)
+        found = gpu_locate(&array->storage->buffer, array_view(array).span.address);
     return error_in(__func__, sized_write("place", &found, FIRST_PLACE_SIZE, place));
 }
 
 static vkern_status meet(vkern_device *device, gpu_meeting meeting) {
-    if (gpu_is_capturing(device->gpu))
-        return FAIL(
-            VKERN_ERROR_ARGUMENT,
-            "a semaphore cannot be part of a recording, since a replay would repeat its value");
-    TRY(lazies_settle(device, NULL));
+    TRY(recording_refuse(
+        device,
+        "a semaphore cannot be part of a recording, since a replay would repeat its value"));
+    TRY(graph_flush(device, FLUSH_ALL));
     return gpu_meet(device->gpu, &meeting);
 }
 

@@ -14,22 +14,45 @@ struct vkern_fft_plan {
     char *description;
 };
 
+typedef struct fft_attributes {
+    fft_request request;
+    cached_plan *preferred; /* held; may be NULL */
+} fft_attributes;
+
+static vkern_status infer_fft(node *of) {
+    const fft_request *request = &((const fft_attributes *)of->attributes)->request;
+    return node_gives(of, 0, request->dtypes[1], &request->transform.sides[1]);
+}
+
+static vkern_status lower_fft(const lowering *to) {
+    const fft_attributes *own = to->attributes;
+    cached_plan *plan = cached_plan_hold(own->preferred);
+    const vkern_status status = request_record(to->encoder, &to->node->device->fft_cache,
+                                               &own->request, to->inputs, to->outputs, &plan);
+    cached_plan_let_go(plan);
+    return status;
+}
+
+static void release_fft(void *attributes) {
+    cached_plan_let_go(((fft_attributes *)attributes)->preferred);
+}
+
+const definition fft_definition = {.name = "fft",
+                                   .traits = TRAIT_LOWERED_ANEW,
+                                   .infer = infer_fft,
+                                   .lower = lower_fft,
+                                   .release = release_fft};
+
 static vkern_status run(const char *function, const fft_request *request, cached_plan *preferred,
                         const vkern_array *input, vkern_array **out) {
-    encoder call;
-    call_begin(&call, input->storage->device);
-    cached_plan *plan = cached_plan_hold(preferred);
-    view output, spoilt;
-    vkern_status status =
-        call_output(&call, request->dtypes[1], &request->transform.sides[1], out, &output);
-    /* Lazies and tapes must hear that the input may change. One that repeats never does. */
-    if (status == VKERN_OK && request->flags & FFT_INPUT_IS_SPARE &&
-        !layout_may_repeat(&input->view.layout))
-        status = call_target(&call, (vkern_array *)input, &spoilt);
-    if (status == VKERN_OK)
-        status = request_record(&call, request, &input->view, &output, &plan);
-    cached_plan_let_go(plan);
-    return call_end(&call, function, status);
+    const fft_attributes own = {*request, cached_plan_hold(preferred)};
+    /* An input that may be spoilt is an output too. One that repeats never is. */
+    const bool spoils = request->flags & FFT_INPUT_IS_SPARE && !layout_may_repeat(&input->layout);
+    vkern_array *outputs[] = {*out, (vkern_array *)input};
+    TRY(graph_call(&(call){function, &fft_definition, ATTRIBUTES(own), INPUTS(input),
+                           .outputs = outputs, .output_count = 1 + spoils}));
+    *out = outputs[0];
+    return VKERN_OK;
 }
 
 vkern_status vkern_fft(const vkern_array *input, const vkern_fft_options *options,
@@ -41,19 +64,23 @@ vkern_status vkern_fft(const vkern_array *input, const vkern_fft_options *option
     return run(__func__, &request, NULL, input, out);
 }
 
-static vkern_status prepare(vkern_fft_plan *plan, const vkern_array *output) {
+static vkern_status prepare(vkern_fft_plan *plan, const vkern_array *input,
+                            const vkern_array *output) {
     const vkern_dtype dtype = plan->request.dtypes[1];
     const layout *shape = &plan->request.transform.sides[1];
     if (output)
         TRY(array_check_output(output, plan->device, dtype, shape));
-    /* A result that is yet to be allocated lies apart from the input. */
-    const uint64_t apart = (uint64_t)round_up((int64_t)(plan->input.span.end / 2), 256) * 2 + 256;
-    const view to = output ? output->view : view_at(apart, dtype, shape);
-    encoder call;
-    call_begin(&call, plan->device);
-    const vkern_status status =
-        request_record(&call, &plan->request, &plan->input, &to, &plan->cached);
-    plan->job = call.job;
+    /* Either may be deferred, so it is only told how they lie to each other. */
+    plan->input = view_at(slot_origin(1) + (uint64_t)input->offset, input->dtype, &input->layout);
+    const view to = output ? view_at(slot_origin(output->storage == input->storage ? 1 : 2) +
+                                         (uint64_t)output->offset,
+                                     dtype, &output->layout)
+                           : view_at(slot_origin(2), dtype, shape);
+    encoder encoder;
+    device_begin_job(plan->device, &encoder);
+    const vkern_status status = request_record(&encoder, &plan->device->fft_cache, &plan->request,
+                                               &plan->input, &to, &plan->cached);
+    plan->job = encoder.job;
     TRY(status);
     if ((uint64_t)plan->job.scratch_bytes > gpu_get_info(plan->device->gpu)->facts.max_array_bytes)
         return FAIL(VKERN_ERROR_OUT_OF_MEMORY, "out of device memory: it needs %s in one piece",
@@ -75,10 +102,9 @@ vkern_status vkern_fft_plan_create(const vkern_array *input, const vkern_fft_opt
     if (!made)
         return FAIL_HOST_MEMORY();
     made->device = device_retain(input->storage->device);
-    made->input = input->view;
     vkern_status status = request_read(input, options, output, &made->request);
     if (status == VKERN_OK)
-        status = prepare(made, output);
+        status = prepare(made, input, output);
     if (status == VKERN_OK)
         *plan = made;
     else
@@ -98,11 +124,12 @@ void vkern_fft_plan_release(vkern_fft_plan *plan) {
 }
 
 static vkern_status check_planned(const vkern_fft_plan *plan, const vkern_array *input) {
-    TRY(call_check_input(&(encoder){.device = plan->device}, "input", input, plan->input.dtype));
-    if (!layout_same_shape(&input->view.layout, &plan->input.layout))
+    if (input->storage->device != plan->device)
+        return FAIL(VKERN_ERROR_ARGUMENT, "input is on another device");
+    TRY(array_check_dtype("input", input, plan->input.dtype));
+    if (!layout_same_shape(&input->layout, &plan->input.layout))
         return FAIL(VKERN_ERROR_SHAPE, "input has shape %s, and the plan is for %s",
-                    text_of_shape(&input->view.layout).text,
-                    text_of_shape(&plan->input.layout).text);
+                    text_of_shape(&input->layout).text, text_of_shape(&plan->input.layout).text);
     return VKERN_OK;
 }
 
@@ -129,7 +156,8 @@ vkern_status vkern_fft_plan_get_info(const vkern_fft_plan *plan, vkern_fft_plan_
                                           SIZE_THROUGH(vkern_fft_plan_info, table_bytes), info));
 }
 
-static vkern_status find_real_view(const view *spectrum, int wanted, size_t length, view *real) {
+static vkern_status find_real_view(const vkern_array *spectrum, int wanted, size_t length,
+                                   vkern_array *real) {
     if (!dtype_is_complex(spectrum->dtype))
         return FAIL(VKERN_ERROR_DTYPE, "the spectrum must be complex, and is %s",
                     vkern_dtype_name(spectrum->dtype));
@@ -141,10 +169,11 @@ static vkern_status find_real_view(const view *spectrum, int wanted, size_t leng
                     length, points);
     if (points > 1 && spectrum->layout.strides[axis] != 1)
         return FAIL(VKERN_ERROR_ARGUMENT, "the spectrum must be contiguous along axis %d", axis);
-    layout parts = view_of_part(spectrum, 0).layout;
+    layout parts = view_of_part(&(view){spectrum->dtype, spectrum->layout, {0}}, 0).layout;
     parts.shape[axis] = (int64_t)length;
     parts.strides[axis] = 1;
-    *real = view_at(spectrum->span.address, dtype_real(spectrum->dtype), &parts);
+    *real = (vkern_array){spectrum->storage, dtype_real(spectrum->dtype), spectrum->offset,
+                          .layout = parts};
     return VKERN_OK;
 }
 
@@ -152,9 +181,9 @@ vkern_status vkern_fft_real_view(const vkern_array *spectrum, int axis, size_t l
                                  vkern_array **view) {
     REQUIRE_ARGUMENT(spectrum);
     REQUIRE_ARGUMENT(view);
-    struct view real;
-    TRY(error_in(__func__, find_real_view(&spectrum->view, axis, length, &real)));
-    return error_in(__func__, array_share(spectrum->storage, &real, view));
+    vkern_array real;
+    TRY(error_in(__func__, find_real_view(spectrum, axis, length, &real)));
+    return error_in(__func__, array_share(&real, view));
 }
 
 static bool has_fast_lengths(size_t target) {

@@ -85,17 +85,17 @@ static vkern_status plan_convolution(const vkern_array *a, const vkern_array *b,
         return FAIL(VKERN_ERROR_ARGUMENT, "mode %d is not a vkern_convolve_mode", (int)chosen.mode);
     if (b->storage->device != a->storage->device)
         return FAIL(VKERN_ERROR_ARGUMENT, "b is on another device");
-    const vkern_dtype common = vkern_dtype_promote(a->view.dtype, b->view.dtype);
+    const vkern_dtype common = vkern_dtype_promote(a->dtype, b->dtype);
     *plan = (convolution){.forward = VKERN_FFT_OPTIONS_INIT,
                           .real = fft_precision_for(a->storage->device, common)};
     plan->dtype = dtype_is_complex(common) ? common : plan->real;
     plan->forward.kind = dtype_is_complex(common) ? VKERN_FFT_COMPLEX : VKERN_FFT_REAL;
-    return plan_shapes(&a->view.layout, &b->view.layout, &chosen, plan);
+    return plan_shapes(&a->layout, &b->layout, &chosen, plan);
 }
 
 static vkern_status spectrum_of(const convolution *plan, const vkern_array *operand,
                                 vkern_array **widened, vkern_array **spectrum) {
-    if (fft_precision_for(operand->storage->device, operand->view.dtype) != plan->real)
+    if (fft_precision_for(operand->storage->device, operand->dtype) != plan->real)
         TRY(vkern_cast(operand, plan->dtype, widened));
     return vkern_fft(*widened ? *widened : operand, &plan->forward, spectrum);
 }
@@ -106,7 +106,7 @@ static vkern_status convolve(const convolution *plan, const vkern_array *a, cons
     TRY(spectrum_of(plan, b, &temporaries[WIDENED_B], &temporaries[SPECTRUM_B]));
     const vkern_array *of_a = temporaries[SPECTRUM_A], *of_b = temporaries[SPECTRUM_B];
     layout repeated;
-    const bool fits_a = layout_broadcast(&of_b->view.layout, &of_a->view.layout, &repeated);
+    const bool fits_a = layout_broadcast(&of_b->layout, &of_a->layout, &repeated);
     vkern_array **product = &temporaries[fits_a ? SPECTRUM_A : PRODUCT];
     TRY(vkern_map(VKERN_OP_MUL, (vkern_operand[]){vkern_of_array(of_a), vkern_of_array(of_b)}, 2,
                   product));

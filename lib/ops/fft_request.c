@@ -42,7 +42,7 @@ static fft_kind kind_of(const vkern_fft_options *options) {
 
 static vkern_status choose_types(const vkern_array *input, fft_request *request) {
     fft_transform *transform = &request->transform;
-    const vkern_dtype given = input->view.dtype;
+    const vkern_dtype given = input->dtype;
     const vkern_device *device = input->storage->device;
     transform->real = fft_precision_for(device, given);
     if (transform->kind == FFT_R2C && dtype_is_complex(given))
@@ -60,10 +60,10 @@ static int64_t own_length(const fft_transform *of, const layout *input, const vk
                           int axis) {
     if (of->kind != FFT_C2R || axis != of->half)
         return input->shape[axis];
-    const bool output_tells = output && output->view.layout.ndim == input->ndim &&
-                              output->view.layout.shape[axis] / 2 + 1 == input->shape[axis];
+    const bool output_tells = output && output->layout.ndim == input->ndim &&
+                              output->layout.shape[axis] / 2 + 1 == input->shape[axis];
     if (output_tells)
-        return output->view.layout.shape[axis];
+        return output->layout.shape[axis];
     return input->shape[axis] > 1 ? 2 * (input->shape[axis] - 1) : input->shape[axis];
 }
 
@@ -120,7 +120,7 @@ vkern_status request_read(const vkern_array *input, const vkern_fft_options *opt
         return FAIL(VKERN_ERROR_ARGUMENT, "norm %d is not a vkern_fft_norm", (int)chosen.norm);
     *request = (fft_request){.transform.kind = kind_of(&chosen)};
     TRY(choose_types(input, request));
-    TRY(choose_shapes(&input->view.layout, &chosen, output, request));
+    TRY(choose_shapes(&input->layout, &chosen, output, request));
     request->scale = scale_of(&request->transform, &chosen);
     const bool orthogonalizes = chosen.orthogonalize == VKERN_FFT_DEFAULT
                                     ? chosen.norm == VKERN_FFT_NORM_ORTHO
@@ -169,8 +169,8 @@ static vkern_status fit_input(encoder *encoder, const fft_request *request, cons
     return VKERN_OK;
 }
 
-vkern_status request_record(encoder *encoder, const fft_request *request, const view *input,
-                            const view *output, cached_plan **plan) {
+vkern_status request_record(encoder *encoder, fft_cache *cache, const fft_request *request,
+                            const view *input, const view *output, cached_plan **plan) {
     if (layout_count(&output->layout) == 0)
         return VKERN_OK;
     view whole = *input;
@@ -190,7 +190,7 @@ vkern_status request_record(encoder *encoder, const fft_request *request, const 
         const fft_problem problem = fft_problem_of(&transform);
         const operands operands = {{from.span, to.span},
                                    {{.real = request->scale}, {.bits = flags}}};
-        TRY(cache_find(encoder->device, &problem, fft_sharing_of(&operands), plan));
+        TRY(cache_find(cache, encoder, &problem, fft_sharing_of(&operands), plan));
         /* The second part takes the same scratch memory as the first. */
         const int64_t scratch_used = encoder->job.scratch_used;
         schedule_record(&encoder->job, &(*plan)->schedule, &operands);

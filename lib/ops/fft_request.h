@@ -2,8 +2,7 @@
 #ifndef OPS_FFT_REQUEST_H
 #define OPS_FFT_REQUEST_H
 
-#include "kernels/fft/cache.h"
-#include <vkern/fft.h>
+#include "ops/definitions.h"
 
 typedef struct fft_axes {
     int count;
@@ -29,7 +28,7 @@ vkern_status request_read(const vkern_array *input, const vkern_fft_options *opt
 
 /* The output has the request's shape and type. *plan is used if it suits, and else replaced by a
  * held one that does; it stays as it is if there is nothing to transform. */
-vkern_status request_record(encoder *encoder, const fft_request *request, const view *input,
-                            const view *output, cached_plan **plan);
+vkern_status request_record(encoder *encoder, fft_cache *cache, const fft_request *request,
+                            const view *input, const view *output, cached_plan **plan);
 
 #endif

@@ -21,23 +21,32 @@ static void roll(encoder *encoder, const fft_axes *axes, int done, bool undoes, 
     roll(encoder, axes, done + 1, undoes, &tails[0], &tails[1]);
 }
 
-static vkern_status launch(encoder *encoder, view input, int axis_count, const int *named,
-                           bool undoes, vkern_array **out) {
+typedef struct shift_attributes {
     fft_axes axes;
-    view output;
-    TRY(fft_read_axes(&input.layout, axis_count, named, &axes));
-    TRY(call_output(encoder, input.dtype, &input.layout, out, &output));
-    if (views_may_overlap(&input, &output))
-        TRY(encoder_pack(encoder, &input));
-    roll(encoder, &axes, 0, undoes, &input, &output);
+    int undoes;
+} shift_attributes;
+
+static vkern_status infer_shift(node *of) {
+    return node_gives(of, 0, node_input(of, 0)->dtype, &node_input(of, 0)->layout);
+}
+
+static vkern_status lower_shift(const lowering *to) {
+    const shift_attributes *own = to->attributes;
+    if (views_may_overlap(to->inputs, to->outputs))
+        TRY(encoder_pack(to->encoder, to->inputs));
+    roll(to->encoder, &own->axes, 0, own->undoes, to->inputs, to->outputs);
     return VKERN_OK;
 }
 
+const definition fftshift_definition = {
+    .name = "fftshift", .infer = infer_shift, .lower = lower_shift};
+
 static vkern_status shift(const char *function, const vkern_array *array, int axis_count,
                           const int *axes, bool undoes, vkern_array **out) {
-    encoder call;
-    call_begin(&call, array->storage->device);
-    return call_end(&call, function, launch(&call, array->view, axis_count, axes, undoes, out));
+    shift_attributes own = {.undoes = undoes};
+    TRY(error_in(function, fft_read_axes(&array->layout, axis_count, axes, &own.axes)));
+    return graph_call(
+        &(call){function, &fftshift_definition, ATTRIBUTES(own), INPUTS(array), .outputs = out});
 }
 
 vkern_status vkern_fftshift(const vkern_array *array, int axis_count, const int *axes,

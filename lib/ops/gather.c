@@ -1,20 +1,12 @@
-/* The public calls that gather. */
-#include "kernels/index/index.h"
+/* Reading by indices. The attribute is the axis, and the views are those of an index problem. */
+#include "ops/indices.h"
 
-void index_gather(encoder *encoder, const view views[INDEX_OPERANDS], int axis) {
-    const index_problem problem = index_problem_of(views, axis);
-    encoder_launch(encoder, &problem.base,
-                   &(operands){.spans = {views[0].span, views[1].span, views[2].span}});
-}
-
-/* Takes the axis and the inputs as they are. */
-static vkern_status take_inputs(const encoder *encoder, const vkern_array *array,
-                                const vkern_array *indices, int wanted, view *views, int *axis) {
-    views[INDEX_TABLE] = array->view;
-    views[INDEX_INDICES] = indices->view;
-    TRY(layout_find_axis(&array->view.layout, wanted, axis));
-    return index_check(encoder, indices, array->view.layout.shape[*axis],
-                       layout_count(&indices->view.layout) > 0);
+static vkern_status check_inputs(node *of) {
+    const layout *table = &node_input(of, VALUES)->layout;
+    const vkern_array *indices = node_input(of, CHOICE);
+    int *axis = of->attributes;
+    TRY(layout_find_axis(table, *axis, axis));
+    return index_check(indices, table->shape[*axis], layout_count(&indices->layout) > 0);
 }
 
 static bool result_overlaps(const view *views) {
@@ -22,19 +14,21 @@ static bool result_overlaps(const view *views) {
            views_may_overlap(&views[INDEX_ELEMENTS], &views[INDEX_INDICES]);
 }
 
-static vkern_status gather(encoder *encoder, const vkern_array *array, const vkern_array *indices,
-                           int wanted, vkern_array **out) {
-    view views[INDEX_OPERANDS], *chosen = &views[INDEX_INDICES], *result = &views[INDEX_ELEMENTS];
-    int axis = 0;
-    TRY(take_inputs(encoder, array, indices, wanted, views, &axis));
-    encoder->what =
-        (operation){.kind = OPERATION_GATHER, .inputs = {array, indices}, .details.axis = axis};
-    const int index_axes = chosen->layout.ndim;
+static vkern_status infer_gather(node *of) {
+    const vkern_array *array = node_input(of, VALUES);
     layout shape;
-    TRY(shape_with_axes_replaced(&array->view.layout, axis, 1, &chosen->layout, &shape));
-    TRY(call_output(encoder, array->view.dtype, &shape, out, result));
-    if (layout_count(&shape) == 0)
-        return index_only_check(encoder, *chosen, array->view.layout.shape[axis]);
+    TRY(check_inputs(of));
+    TRY(shape_with_axes_replaced(&array->layout, *(int *)of->attributes, 1,
+                                 &node_input(of, CHOICE)->layout, &shape));
+    return node_gives(of, 0, array->dtype, &shape);
+}
+
+static vkern_status lower_gather(const lowering *to) {
+    encoder *encoder = to->encoder;
+    view *views = to->inputs, *chosen = &views[INDEX_INDICES], *result = &views[INDEX_ELEMENTS];
+    const int axis = *(const int *)to->attributes, index_axes = chosen->layout.ndim;
+    if (layout_count(&result->layout) == 0)
+        return index_only_check(to, *chosen, views[INDEX_TABLE].layout.shape[axis]);
     if (result_overlaps(views) || !layout_join_axes(&result->layout, axis, index_axes)) {
         TRY(encoder_redirect(encoder, result, false));
         layout_join_axes(&result->layout, axis, index_axes);
@@ -46,14 +40,29 @@ static vkern_status gather(encoder *encoder, const vkern_array *array, const vke
     return VKERN_OK;
 }
 
-static vkern_status gather_along(encoder *encoder, const vkern_array *array,
-                                 const vkern_array *indices, int wanted, vkern_array **out) {
-    view views[INDEX_OPERANDS];
-    int axis = 0;
-    TRY(take_inputs(encoder, array, indices, wanted, views, &axis));
-    encoder->what = (operation){
-        .kind = OPERATION_GATHER_ALONG, .inputs = {array, indices}, .details.axis = axis};
-    layout *table = &views[INDEX_TABLE].layout, *chosen = &views[INDEX_INDICES].layout;
+static vkern_status derive_gather(pass *pass) {
+    const edge *inputs = pass->inputs;
+    vkern_array **part = temporary(&pass->held);
+    TRY(make_filled(pass->gradient->storage->device, inputs[VALUES].array.dtype,
+                    &inputs[VALUES].array.layout, 0, part));
+    TRY(vkern_scatter_add(pass->gradient, kept(&inputs[CHOICE]), *(const int *)pass->attributes,
+                          *part));
+    return pass_give(pass, &inputs[VALUES], *part);
+}
+
+const definition gather_definition = {.name = "gather",
+                                      .input_names = {"array", "indices"},
+                                      .traits = TRAIT_MAY_FAULT,
+                                      .infer = infer_gather,
+                                      .lower = lower_gather,
+                                      .gradient = derive_gather,
+                                      .keeps = KEEPS_SECOND};
+
+static vkern_status infer_gather_along(node *of) {
+    TRY(check_inputs(of));
+    const layout *table = &node_input(of, VALUES)->layout,
+                 *chosen = &node_input(of, CHOICE)->layout;
+    const int axis = *(int *)of->attributes;
     layout shape, across = *table;
     across.shape[axis] = 1;
     if (table->ndim != chosen->ndim || !layouts_common_shape(&across, chosen, &shape))
@@ -61,26 +70,49 @@ static vkern_status gather_along(encoder *encoder, const vkern_array *array,
                     "array has shape %s and indices has shape %s; they must have as many axes, and "
                     "broadcast in all but axis %d",
                     text_of_shape(table).text, text_of_shape(chosen).text, axis);
-    TRY(call_output(encoder, array->view.dtype, &shape, out, &views[INDEX_ELEMENTS]));
+    return node_gives(of, 0, node_input(of, VALUES)->dtype, &shape);
+}
+
+static vkern_status lower_gather_along(const lowering *to) {
+    view *views = to->inputs;
+    layout *table = &views[INDEX_TABLE].layout, *chosen = &views[INDEX_INDICES].layout;
+    layout shape = views[INDEX_ELEMENTS].layout;
+    const int axis = *(const int *)to->attributes;
     if (layout_count(&shape) == 0)
-        return index_only_check(encoder, indices->view, table->shape[axis]);
+        return index_only_check(to, views[INDEX_INDICES], table->shape[axis]);
     if (result_overlaps(views))
-        TRY(encoder_redirect(encoder, &views[INDEX_ELEMENTS], false));
+        TRY(encoder_redirect(to->encoder, &views[INDEX_ELEMENTS], false));
     layout_broadcast(chosen, &shape, chosen);
     shape.shape[axis] = table->shape[axis];
     layout_broadcast(table, &shape, table);
-    index_gather(encoder, views, axis);
+    index_gather(to->encoder, views, axis);
     return VKERN_OK;
 }
+
+static vkern_status derive_gather_along(pass *pass) {
+    const vkern_array *positions = NULL;
+    vkern_array **origins = temporary(&pass->held);
+    TRY(number_values(pass, &positions));
+    TRY(vkern_gather_along(positions, kept(&pass->inputs[CHOICE]), *(const int *)pass->attributes,
+                           origins));
+    return give_by_origin(pass, *origins);
+}
+
+const definition gather_along_definition = {.name = "gather_along",
+                                            .input_names = {"array", "indices"},
+                                            .traits = TRAIT_MAY_FAULT,
+                                            .infer = infer_gather_along,
+                                            .lower = lower_gather_along,
+                                            .gradient = derive_gather_along,
+                                            .keeps = KEEPS_SECOND};
 
 vkern_status vkern_gather(const vkern_array *array, const vkern_array *indices, int axis,
                           vkern_array **out) {
     REQUIRE_ARGUMENT(array);
     REQUIRE_ARGUMENT(indices);
     REQUIRE_ARGUMENT(out);
-    encoder call;
-    call_begin(&call, array->storage->device);
-    return call_end(&call, __func__, gather(&call, array, indices, axis, out));
+    return graph_call(&(call){__func__, &gather_definition, ATTRIBUTES(axis),
+                              INPUTS(array, indices), .outputs = out});
 }
 
 vkern_status vkern_gather_along(const vkern_array *array, const vkern_array *indices, int axis,
@@ -88,7 +120,6 @@ vkern_status vkern_gather_along(const vkern_array *array, const vkern_array *ind
     REQUIRE_ARGUMENT(array);
     REQUIRE_ARGUMENT(indices);
     REQUIRE_ARGUMENT(out);
-    encoder call;
-    call_begin(&call, array->storage->device);
-    return call_end(&call, __func__, gather_along(&call, array, indices, axis, out));
+    return graph_call(&(call){__func__, &gather_along_definition, ATTRIBUTES(axis),
+                              INPUTS(array, indices), .outputs = out});
 }

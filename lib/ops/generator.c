@@ -1,10 +1,9 @@
 /* Generators: making them, and reading and setting their state. */
-#include "kernels/random/random.h"
+#include "ops/generator.h"
 
-#include "base/sized.h"
+#include "graph/recording.h"
 #include "kernels/random/algorithms.h"
 #include <inttypes.h>
-#include <vkern/map.h>
 
 #define FIRST_STATE_SIZE SIZE_THROUGH(vkern_generator_state, inside_pair)
 
@@ -16,7 +15,6 @@ static vkern_status check_stream(vkern_random_algorithm algorithm, uint64_t stre
     return VKERN_OK;
 }
 
-/* The new states replace the old array, so a failure half way leaves the generator as it was. */
 static vkern_status upload_lanes(vkern_device *device, const uint32_t *words, size_t lane_count,
                                  vkern_array **lanes) {
     for (size_t lane = 0; lane < lane_count; lane++) {
@@ -67,7 +65,6 @@ static vkern_status create(vkern_device *device, const vkern_generator_options *
     }
     atomic_init(&made->holders, 1);
     made->device = device_retain(device);
-    os_mutex_init(&made->lock);
     made->state = (vkern_generator_state){.size = sizeof made->state,
                                           .algorithm = options.algorithm,
                                           .lanes = lanes ? options.lanes : 0,
@@ -82,7 +79,10 @@ vkern_status vkern_generator_create(vkern_device *device, const vkern_generator_
                                     vkern_generator **generator) {
     REQUIRE_ARGUMENT(device);
     REQUIRE_ARGUMENT(generator);
-    return error_in(__func__, create(device, options, generator));
+    recording_pause();
+    const vkern_status status = create(device, options, generator);
+    recording_resume();
+    return error_in(__func__, status);
 }
 
 void vkern_generator_release(vkern_generator *generator) {
@@ -90,14 +90,85 @@ void vkern_generator_release(vkern_generator *generator) {
         return;
     vkern_array_release(generator->lanes);
     device_release(generator->device);
-    os_mutex_destroy(&generator->lock);
     free(generator);
 }
 
+void release_generator(void *attributes) {
+    vkern_generator_release(((generator_move *)attributes)->generator);
+}
+
+static vkern_status plan_move(generator_move *move) {
+    move->before = move->generator->state;
+    return move->advance ? move->advance(move) : VKERN_OK;
+}
+
+vkern_status generator_call(call call, generator_move *move, vkern_array **out) {
+    vkern_generator *generator = move->generator;
+    vkern_array *outputs[] = {out ? *out : NULL, generator->lanes};
+    call.device = generator->device;
+    call.outputs = outputs;
+    call.output_count = generator->lanes ? 2 : 1;
+    os_lock(&call.device->graph.state_lock);
+    vkern_status status = error_in(call.function, plan_move(move));
+    if (status == VKERN_OK) {
+        generator_retain(generator);
+        status = graph_call(&call);
+    }
+    if (status == VKERN_OK)
+        generator->state = move->after;
+    os_unlock(&call.device->graph.state_lock);
+    if (out)
+        *out = outputs[0];
+    else
+        vkern_array_release(outputs[0]);
+    return status;
+}
+
+vkern_status renew_generator_call(const node *recorded, node **renewed) {
+    generator_retain(((generator_move *)recorded->attributes)->generator);
+    vkern_array *outputs[] = {&recorded->outputs[0].array,
+                              &recorded->outputs[recorded->output_count - 1].array};
+    const vkern_array *input = recorded->input_count ? node_input(recorded, 0) : NULL;
+    TRY(node_create(&(call){recorded->function, recorded->definition, recorded->device,
+                            recorded->attributes, recorded->attribute_bytes, &input,
+                            recorded->input_count, outputs, .output_count = recorded->output_count},
+                    renewed));
+    generator_move *move = (*renewed)->attributes;
+    const vkern_status status = plan_move(move);
+    if (status == VKERN_OK)
+        move->generator->state = move->after;
+    else
+        node_release(*renewed);
+    return status;
+}
+
+void retract_generator_call(const node *renewed) {
+    const generator_move *move = renewed->attributes;
+    move->generator->state = move->before;
+}
+
+/* Setting the state is a node, so that a replay sets it again. Its first output has no elements. */
+static vkern_status infer_state(node *of) {
+    return node_gives(of, 0, VKERN_U32, &(layout){.ndim = 1});
+}
+
+static vkern_status lower_state(const lowering *to) {
+    map_copy(to->encoder, to->inputs, &to->outputs[1]);
+    return VKERN_OK;
+}
+
+const definition generator_state_definition = {.name = "generator_state",
+                                               .traits = TRAIT_LOWERED_ANEW | TRAIT_AT_ONCE,
+                                               .infer = infer_state,
+                                               .lower = lower_state,
+                                               .renew = renew_generator_call,
+                                               .retract = retract_generator_call,
+                                               .release = release_generator};
+
 static vkern_generator_state current_state(vkern_generator *generator) {
-    os_lock(&generator->lock);
+    os_lock(&generator->device->graph.state_lock);
     const vkern_generator_state state = generator->state;
-    os_unlock(&generator->lock);
+    os_unlock(&generator->device->graph.state_lock);
     return state;
 }
 
@@ -115,10 +186,10 @@ static vkern_status get_state(vkern_generator *generator, vkern_generator_state 
         TRY(check_lane_words(current_state(generator).lanes, lane_states, word_count));
     /* A copy on the device fixes the moment, so that the wait needs no lock. */
     vkern_array *snapshot = NULL;
-    os_lock(&generator->lock);
+    os_lock(&generator->device->graph.state_lock);
     const vkern_generator_state now = generator->state;
     vkern_status status = word_count > 0 ? vkern_copy(generator->lanes, &snapshot) : VKERN_OK;
-    os_unlock(&generator->lock);
+    os_unlock(&generator->device->graph.state_lock);
     if (status == VKERN_OK)
         status = sized_write("state", &now, FIRST_STATE_SIZE, state);
     if (status == VKERN_OK && snapshot)
@@ -153,13 +224,12 @@ static vkern_status set_state(vkern_generator *generator, const vkern_generator_
     if (wanted.lanes > 0)
         TRY(upload_lanes(generator->device, lane_states, wanted.lanes, &lanes));
 
-    os_lock(&generator->lock);
-    vkern_array *old_lanes = generator->lanes;
-    generator->lanes = lanes;
-    generator->state = wanted;
-    os_unlock(&generator->lock);
-    vkern_array_release(old_lanes);
-    return VKERN_OK;
+    generator_move move = {generator, .after = wanted};
+    const vkern_status status = generator_call(
+        (call){"setting it", &generator_state_definition, ATTRIBUTES(move), INPUTS(lanes)}, &move,
+        NULL);
+    vkern_array_release(lanes);
+    return status;
 }
 
 vkern_status vkern_generator_set_state(vkern_generator *generator,

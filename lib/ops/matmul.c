@@ -1,21 +1,18 @@
-/* The public call that multiplies matrices: its arguments, and NumPy's rules for their shapes. */
+/* Matrix products, by NumPy's rules for their shapes. The attributes are the public options, and
+ * the inputs are a, b, the bias, and the output if beta is not 0. */
 #include "kernels/matmul/views.h"
-
-#include "base/numbers.h"
-#include "base/sized.h"
+#include "ops/definitions.h"
 #include <inttypes.h>
 
 /* Gives a layout of the result's shape the axes that vectors took from it. */
 static layout as_matrices(layout of, const vkern_array *a, const vkern_array *b) {
-    if (b->view.layout.ndim == 1)
+    if (b->layout.ndim == 1)
         of = layout_with_unit_axis(of, 0);
-    return a->view.layout.ndim == 1 ? layout_with_unit_axis(of, 1) : of;
+    return a->layout.ndim == 1 ? layout_with_unit_axis(of, 1) : of;
 }
 
 static vkern_status check_options(const vkern_matmul_options *options, const vkern_array *out) {
-    if ((unsigned)options->activation > VKERN_ACTIVATION_GELU)
-        return FAIL(VKERN_ERROR_ARGUMENT, "activation %d is not a vkern_activation",
-                    (int)options->activation);
+    TRY(activation_check(options->activation));
     if ((unsigned)options->precision > VKERN_PRECISION_SPLIT)
         return FAIL(VKERN_ERROR_ARGUMENT, "precision %d is not a vkern_precision",
                     (int)options->precision);
@@ -37,23 +34,22 @@ static vkern_status check_type(vkern_dtype dtype, const vkern_matmul_options *op
     return VKERN_OK;
 }
 
-static vkern_status take_input(const char *name, const vkern_array *array, bool transpose,
-                               int vector_axes_after, view *input) {
-    *input = array->view;
-    if (input->layout.ndim == 0)
-        return FAIL(VKERN_ERROR_SHAPE, "%s has shape (), and needs at least 1 axis", name);
-    if (input->layout.ndim == 1)
-        input->layout = layout_with_unit_axis(input->layout, vector_axes_after);
-    else if (transpose)
-        input->layout = matrices_transposed(&input->layout);
-    return VKERN_OK;
+static layout factor_of(const vkern_array *array, bool transpose, int vector_axes_after) {
+    return array->layout.ndim == 1 ? layout_with_unit_axis(array->layout, vector_axes_after)
+           : transpose             ? matrices_transposed(&array->layout)
+                                   : array->layout;
 }
 
 static vkern_status find_result_shape(const vkern_array *a, const vkern_array *b,
-                                      const matmul_views *views, layout *shape) {
-    const layout *left = &views->of[MATRIX_A].layout, *right = &views->of[MATRIX_B].layout;
-    const layout *a_shape = a->view.layout.ndim == 1 ? &a->view.layout : left;
-    const layout *b_shape = b->view.layout.ndim == 1 ? &b->view.layout : right;
+                                      const vkern_matmul_options *options, layout *shape) {
+    if (a->layout.ndim == 0 || b->layout.ndim == 0)
+        return FAIL(VKERN_ERROR_SHAPE, "%s has shape (), and needs at least 1 axis",
+                    a->layout.ndim ? "b" : "a");
+    const layout factors[] = {factor_of(a, options->transpose_a, 1),
+                              factor_of(b, options->transpose_b, 0)};
+    const layout *left = &factors[0], *right = &factors[1];
+    const layout *a_shape = a->layout.ndim == 1 ? &a->layout : left;
+    const layout *b_shape = b->layout.ndim == 1 ? &b->layout : right;
     if (columns_of(left) != rows_of(right))
         return FAIL(VKERN_ERROR_SHAPE,
                     "the inner sizes differ, %" PRId64 " and %" PRId64
@@ -72,19 +68,6 @@ static vkern_status find_result_shape(const vkern_array *a, const vkern_array *b
     return VKERN_OK;
 }
 
-/* Leaves the bias in the result's shape. */
-static vkern_status take_bias(const encoder *encoder, const vkern_array *bias, vkern_dtype operands,
-                              const layout *shape, view *taken) {
-    *taken = bias->view;
-    TRY(call_check_input(encoder, "bias", bias, taken->dtype));
-    TRY(matmul_check_wider_type("bias", operands, taken->dtype));
-    if (!layout_broadcast(&bias->view.layout, shape, &taken->layout))
-        return FAIL(VKERN_ERROR_SHAPE,
-                    "bias has shape %s, which does not broadcast to the result's %s",
-                    text_of_shape(&bias->view.layout).text, text_of_shape(shape).text);
-    return VKERN_OK;
-}
-
 static vkern_status check_bias_axes(const layout *bias) {
     int varying = 0;
     for (int axis = 0; axis < bias->ndim; axis++)
@@ -97,64 +80,151 @@ static vkern_status check_bias_axes(const layout *bias) {
     return VKERN_OK;
 }
 
-typedef struct request {
-    const vkern_array *a, *b;
-    const vkern_matmul_options *options;
-} request;
+static vkern_status check_bias(const vkern_array *bias, const vkern_array *a, const vkern_array *b,
+                               const layout *shape) {
+    layout spread;
+    TRY(matmul_check_wider_type("bias", a->dtype, bias->dtype));
+    if (!layout_broadcast(&bias->layout, shape, &spread))
+        return FAIL(VKERN_ERROR_SHAPE,
+                    "bias has shape %s, which does not broadcast to the result's %s",
+                    text_of_shape(&bias->layout).text, text_of_shape(shape).text);
+    spread = as_matrices(spread, a, b);
+    return check_bias_axes(&spread);
+}
 
-static vkern_status multiply(encoder *encoder, const void *context, bool spares_memory,
-                             vkern_array **out) {
-    const request *given = context;
-    const vkern_array *a = given->a, *b = given->b;
-    vkern_matmul_options options = VKERN_MATMUL_OPTIONS_INIT;
-    TRY(sized_read("options", given->options, SIZE_THROUGH(vkern_matmul_options, out_dtype),
-                   &options));
-    TRY(check_options(&options, *out));
-    const vkern_dtype dtype = a->view.dtype;
-    TRY(check_type(dtype, &options));
-    TRY(call_check_input(encoder, "b", b, dtype));
-    const int64_t out_dtype = options.out_dtype ? options.out_dtype
-                              : *out            ? (*out)->view.dtype
-                                                : dtype;
-    TRY(matmul_check_wider_type(options.out_dtype ? "the result" : "out", dtype, out_dtype));
-
-    matmul_views views = {.spares_memory = spares_memory};
+static vkern_status infer_matmul(node *of) {
+    vkern_matmul_options *own = of->attributes;
+    const vkern_array *a = node_input(of, PRODUCT_FIRST), *b = node_input(of, PRODUCT_SECOND);
+    const vkern_array *bias = node_input(of, PRODUCT_BIAS), *out = node_existing_output(of, 0);
+    TRY(check_options(own, out));
+    TRY(check_type(a->dtype, own));
+    TRY(array_check_dtype("b", b, a->dtype));
+    const int64_t dtype = own->out_dtype ? own->out_dtype : out ? out->dtype : a->dtype;
+    TRY(matmul_check_wider_type(own->out_dtype ? "the result" : "out", a->dtype, dtype));
+    own->out_dtype = dtype;
+    own->bias = NULL;
     layout shape;
-    TRY(take_input("a", a, options.transpose_a, 1, &views.of[MATRIX_A]));
-    TRY(take_input("b", b, options.transpose_b, 0, &views.of[MATRIX_B]));
-    TRY(find_result_shape(a, b, &views, &shape));
-    if (options.bias) {
-        TRY(take_bias(encoder, options.bias, dtype, &shape, &views.bias));
-        views.bias.layout = as_matrices(views.bias.layout, a, b);
-        TRY(check_bias_axes(&views.bias.layout));
-    }
-    encoder->what = (operation){.kind = OPERATION_MATMUL,
-                                .inputs = {a, b, options.bias, options.beta != 0 ? *out : NULL},
-                                .details.matmul = options};
-    view *result = &views.of[MATRIX_C];
-    TRY(call_output(encoder, (vkern_dtype)out_dtype, &shape, out, result));
-    result->layout = as_matrices(result->layout, a, b);
-    return layout_count(&shape) > 0 ? matmul_launch_any(encoder, &views, &options) : VKERN_OK;
+    TRY(find_result_shape(a, b, own, &shape));
+    TRY(bias ? check_bias(bias, a, b, &shape) : VKERN_OK);
+    return node_gives(of, 0, (vkern_dtype)dtype, &shape);
 }
 
-vkern_status matmul_call(const char *function, vkern_device *device, matmul_body *body,
-                         const void *context, vkern_array **out) {
-    /* Scratch memory that only buys speed must not make a call fail. But doing without changes the
-     * order of the sums. */
-    const int attempts = device->is_reproducible ? 1 : 2;
-    vkern_status status = VKERN_ERROR_OUT_OF_MEMORY;
-    for (int attempt = 0; attempt < attempts && status == VKERN_ERROR_OUT_OF_MEMORY; attempt++) {
-        encoder call;
-        call_begin(&call, device);
-        status = call_end(&call, function, body(&call, context, attempt > 0, out));
+static vkern_status lower_matmul(const lowering *to) {
+    const vkern_matmul_options *own = to->attributes;
+    const vkern_array *a = node_input(to->node, PRODUCT_FIRST),
+                      *b = node_input(to->node, PRODUCT_SECOND);
+    matmul_views views = {{to->inputs[PRODUCT_FIRST], to->inputs[PRODUCT_SECOND], to->outputs[0]},
+                          to->inputs[PRODUCT_BIAS]};
+    views.of[MATRIX_A].layout = factor_of(a, own->transpose_a, 1);
+    views.of[MATRIX_B].layout = factor_of(b, own->transpose_b, 0);
+    views.of[MATRIX_C].layout = as_matrices(to->outputs[0].layout, a, b);
+    if (views.bias.dtype) {
+        layout_broadcast(&views.bias.layout, &to->outputs[0].layout, &views.bias.layout);
+        views.bias.layout = as_matrices(views.bias.layout, a, b);
     }
-    return status;
+    return matmul_launch_any(to->encoder, &views, own);
 }
+
+/* One side of a product, as matrices. */
+typedef struct factor {
+    edge edge;
+    const vkern_array *value; /* NULL unless it was kept */
+} factor;
+
+static vkern_status take_factor(pass *pass, int side, bool is_transposed, factor *taken) {
+    *taken = (factor){pass->inputs[side], kept(&pass->inputs[side])};
+    layout *of = &taken->edge.array.layout;
+    if (of->ndim == 1)
+        *of = layout_with_unit_axis(*of, side == PRODUCT_FIRST);
+    else if (is_transposed)
+        *of = matrices_transposed(of);
+    return taken->value ? temporary_view(&pass->held, &taken->value, 0, of) : VKERN_OK;
+}
+
+/* Gives a factor the product of two others, either of which is to be transposed. */
+static vkern_status give_product(pass *pass, edge to, const vkern_array *left,
+                                 const vkern_array *right, bool transposes_left) {
+    if (!pass_wants(pass, &to))
+        return VKERN_OK;
+    /* A part that lies as the factor does needs no copy. */
+    if (!has_adjacent_columns(&to.array.layout) && rows_of(&to.array.layout) > 1) {
+        to.array.layout = matrices_transposed(&to.array.layout);
+        const vkern_array *swapped = left;
+        left = right;
+        right = swapped;
+    }
+    const vkern_matmul_options *own = pass->attributes;
+    vkern_matmul_options options = VKERN_MATMUL_OPTIONS_INIT;
+    options.alpha = own->alpha;
+    options.precision = own->precision;
+    options.transpose_a = transposes_left;
+    options.transpose_b = !transposes_left;
+    /* One matrix that met many gets a single product, and not one for each of them. */
+    const layout *of = &left->layout;
+    const int batch_axes = of->ndim - 2;
+    vkern_array **part = temporary(&pass->held);
+    if (to.array.layout.ndim == 2 && batch_axes > 0 && options.alpha == 1) {
+        int axes[VKERN_MAX_DIMS] = {0, 1, 2, 3, 4, 5, 6, 7};
+        axes[batch_axes] = batch_axes + !transposes_left;
+        TRY(vkern_tensordot(left, right, batch_axes + 1, axes, axes, part));
+    } else {
+        TRY(vkern_matmul(left, right, &options, part));
+    }
+    return pass_give(pass, &to, *part);
+}
+
+static vkern_status derive_matmul(pass *pass) {
+    const edge *inputs = pass->inputs;
+    const vkern_matmul_options *options = pass->attributes;
+    vkern_array **argument = temporary(&pass->held);
+    if (options->activation == VKERN_ACTIVATION_GELU) {
+        vkern_matmul_options plain = *options;
+        plain.activation = VKERN_ACTIVATION_NONE;
+        plain.bias = kept(&inputs[PRODUCT_BIAS]);
+        TRY(vkern_matmul(kept(&inputs[PRODUCT_FIRST]), kept(&inputs[PRODUCT_SECOND]), &plain,
+                         argument));
+    }
+    TRY(activation_undo(pass, options->activation, *argument));
+    const vkern_array *g = pass->gradient;
+    TRY(pass_give(pass, &inputs[PRODUCT_BIAS], g));
+    if (pass_wants(pass, &inputs[PRODUCT_ADDED])) {
+        vkern_array **scaled = temporary(&pass->held);
+        TRY(vkern_map(VKERN_OP_MUL, OPERANDS(OF(g), REAL(options->beta)), scaled));
+        TRY(pass_give(pass, &inputs[PRODUCT_ADDED], *scaled));
+    }
+    factor a, b;
+    TRY(take_factor(pass, PRODUCT_FIRST, options->transpose_a, &a));
+    TRY(take_factor(pass, PRODUCT_SECOND, options->transpose_b, &b));
+    TRY(temporary_cast(&pass->held, &g, a.edge.array.dtype));
+    layout matrices = g->layout;
+    if (inputs[PRODUCT_SECOND].array.layout.ndim == 1)
+        matrices = layout_with_unit_axis(matrices, 0);
+    if (inputs[PRODUCT_FIRST].array.layout.ndim == 1)
+        matrices = layout_with_unit_axis(matrices, 1);
+    TRY(temporary_view(&pass->held, &g, 0, &matrices));
+    TRY(give_product(pass, a.edge, g, b.value, false));
+    return give_product(pass, b.edge, a.value, g, true);
+}
+
+static unsigned matmul_keeps(const node *of) {
+    return product_keeps(of, ((const vkern_matmul_options *)of->attributes)->activation);
+}
+
+const definition matmul_definition = {.name = "matmul",
+                                      .input_names = {"a", "b", "bias", "out"},
+                                      .infer = infer_matmul,
+                                      .lower = lower_matmul,
+                                      .gradient = derive_matmul,
+                                      .also_keeps = matmul_keeps};
 
 vkern_status vkern_matmul(const vkern_array *a, const vkern_array *b,
                           const vkern_matmul_options *options, vkern_array **out) {
     REQUIRE_ARGUMENT(a);
     REQUIRE_ARGUMENT(b);
     REQUIRE_ARGUMENT(out);
-    return matmul_call(__func__, a->storage->device, multiply, &(request){a, b, options}, out);
+    vkern_matmul_options own = VKERN_MATMUL_OPTIONS_INIT;
+    TRY(error_in(__func__, sized_read("options", options,
+                                      SIZE_THROUGH(vkern_matmul_options, out_dtype), &own)));
+    return graph_call(&(call){__func__, &matmul_definition, ATTRIBUTES(own),
+                              INPUTS(a, b, own.bias, own.beta != 0 ? *out : NULL), .outputs = out});
 }

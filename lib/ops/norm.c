@@ -1,11 +1,7 @@
-/* The public calls: from views to rows. */
-#include "kernels/norm/norm.h"
+/* Softmax and layer norm: from views to rows. */
+#include "ops/norm.h"
 
-#include "base/numbers.h"
-#include "base/sized.h"
 #include <math.h>
-
-static const char *const names[] = {"x", "add", "weight", "bias"};
 
 static layout with_axis_last(const layout *of, int axis) {
     int order[VKERN_MAX_DIMS] = {0};
@@ -28,11 +24,11 @@ static void find_added_rows(norm_problem *norm, layout *add, int row_axis) {
 }
 
 /* Rows are the axes from `row_axis` on. */
-static vkern_status launch(encoder *encoder, norm_op op, view views[NORM_OPERANDS], int row_axis) {
+static vkern_status launch(encoder *encoder, norm_op op, const norm_attributes *own,
+                           view views[NORM_OPERANDS], int row_axis) {
     const layout *x = &views[NORM_X].layout;
     const layout row = layout_dense(x->ndim - row_axis, x->shape + row_axis);
     const int64_t length = layout_count(&row);
-    TRY(norm_check_length(&encoder->device->for_kernels, length));
     norm_problem norm;
     problem_init(&norm.base, &norm_family, views[NORM_X].dtype);
     problem_set_shape(&norm.base, 2, (int64_t[]){layout_count(x) / length, length});
@@ -52,8 +48,7 @@ static vkern_status launch(encoder *encoder, norm_op op, view views[NORM_OPERAND
     if (redirects)
         TRY(encoder_redirect(encoder, y, false));
     operands operands = {
-        .scalars = {[NORM_SCALE] = {.real = encoder->what.details.norm.scale},
-                    [NORM_EPSILON] = {.real = encoder->what.details.norm.epsilon}}};
+        .scalars = {[NORM_SCALE] = {.real = own->scale}, [NORM_EPSILON] = {.real = own->epsilon}}};
     for (int i = 0; i < NORM_OPERANDS; i++) {
         operands.spans[i] = views[i].span;
         norm.align = MIN(norm.align, alignment_of(views[i].span.address));
@@ -62,64 +57,86 @@ static vkern_status launch(encoder *encoder, norm_op op, view views[NORM_OPERAND
     return VKERN_OK;
 }
 
-/* The call's description holds the request. */
-static vkern_status normalize(encoder *encoder, norm_op op, int64_t wanted_axis,
-                              vkern_array **out) {
-    const vkern_array *const *inputs = encoder->what.inputs;
-    const view *given = &inputs[NORM_X]->view;
-    const layout *x = &given->layout;
-    int *axis = &encoder->what.details.norm.axis;
-    TRY(array_check_floating("x", inputs[NORM_X]));
-    TRY(layout_find_axis(x, wanted_axis, axis));
-    const layout row = layout_dense(x->ndim - *axis, x->shape + *axis);
-    view views[NORM_OPERANDS] = {0};
-    for (int i = 0; i < NORM_Y; i++) {
-        if (!inputs[i])
-            continue;
-        const layout *shape = i >= NORM_WEIGHT ? &row : x;
-        TRY(call_check_input(encoder, names[i], inputs[i], given->dtype));
-        views[i] = inputs[i]->view;
-        if (!layout_broadcast(&inputs[i]->view.layout, shape, &views[i].layout))
-            return FAIL(VKERN_ERROR_SHAPE, "%s has shape %s, which does not broadcast to %s",
-                        names[i], text_of_shape(&inputs[i]->view.layout).text,
-                        text_of_shape(shape).text);
-    }
-    TRY(call_output(encoder, views[NORM_X].dtype, x, out, &views[NORM_Y]));
-    if (layout_count(x) == 0)
-        return VKERN_OK;
-    if (op == NORM_LAYER)
-        return launch(encoder, op, views, *axis);
-    for (int i = 0; i < NORM_OPERANDS; i++)
-        if (views[i].dtype)
-            views[i].layout = with_axis_last(&views[i].layout, *axis);
-    return launch(encoder, op, views, x->ndim - 1);
+static layout row_of(const layout *x, int64_t axis) {
+    return layout_dense(x->ndim - (int)axis, x->shape + axis);
 }
 
-static vkern_status softmax(const char *function, norm_op op, const vkern_array *x,
+static vkern_status infer_norm(node *of) {
+    norm_attributes *own = of->attributes;
+    const vkern_array *x = node_input(of, NORM_X);
+    int axis = 0;
+    TRY(array_check_floating("x", x));
+    TRY(layout_find_axis(&x->layout, own->axis, &axis));
+    own->axis = axis;
+    const layout row = row_of(&x->layout, axis);
+    for (int i = NORM_ADD; i < NORM_Y; i++) {
+        const vkern_array *input = node_input(of, i);
+        const char *name = of->definition->input_names[i];
+        const layout *shape = i >= NORM_WEIGHT ? &row : &x->layout;
+        TRY(input ? array_check_dtype(name, input, x->dtype) : VKERN_OK);
+        if (input && !layout_broadcast(&input->layout, shape, &(layout){0}))
+            return FAIL(VKERN_ERROR_SHAPE, "%s has shape %s, which does not broadcast to %s", name,
+                        text_of_shape(&input->layout).text, text_of_shape(shape).text);
+    }
+    TRY(node_gives(of, 0, x->dtype, &x->layout));
+    const int64_t length =
+        of->definition == &layer_norm_definition ? layout_count(&row) : row.shape[0];
+    return layout_count(&x->layout) > 0 ? norm_check_length(&of->device->for_kernels, length)
+                                        : VKERN_OK;
+}
+
+static vkern_status lower_norm(const lowering *to) {
+    const norm_attributes *own = to->attributes;
+    const definition *kind = to->node->definition;
+    view *views = to->inputs; /* and then the output */
+    const layout x = views[NORM_X].layout, row = row_of(&x, own->axis);
+    for (int i = NORM_ADD; i < NORM_Y; i++)
+        if (views[i].dtype)
+            layout_broadcast(&views[i].layout, i >= NORM_WEIGHT ? &row : &x, &views[i].layout);
+    if (kind == &layer_norm_definition)
+        return launch(to->encoder, NORM_LAYER, own, views, (int)own->axis);
+    for (int i = 0; i < NORM_OPERANDS; i++)
+        if (views[i].dtype)
+            views[i].layout = with_axis_last(&views[i].layout, (int)own->axis);
+    return launch(to->encoder, kind == &softmax_definition ? NORM_SOFTMAX : NORM_LOG_SOFTMAX, own,
+                  views, x.ndim - 1);
+}
+
+#define NORM_DEFINITION                                                                            \
+    .input_names = {"x", "add", "weight", "bias"}, .infer = infer_norm, .lower = lower_norm,       \
+    .rewrite = rewrite_norm
+
+const definition softmax_definition = {
+    .name = "softmax", NORM_DEFINITION, .gradient = derive_softmax, .keeps = KEEPS_RESULT};
+const definition log_softmax_definition = {
+    .name = "log_softmax", NORM_DEFINITION, .gradient = derive_softmax, .keeps = KEEPS_RESULT};
+const definition layer_norm_definition = {.name = "layer_norm",
+                                          NORM_DEFINITION,
+                                          .gradient = derive_layer_norm,
+                                          .keeps = KEEPS_FIRST | KEEPS_SECOND | KEEPS_THIRD};
+
+static vkern_status softmax(const char *function, const definition *kind, const vkern_array *x,
                             const vkern_softmax_options *given, vkern_array **out) {
     vkern_softmax_options options = VKERN_SOFTMAX_OPTIONS_INIT;
     TRY(error_in(function,
                  sized_read("options", given, SIZE_THROUGH(vkern_softmax_options, add), &options)));
-    encoder call;
-    call_begin(&call, x->storage->device);
-    call.what = (operation){.kind = op == NORM_SOFTMAX ? OPERATION_SOFTMAX : OPERATION_LOG_SOFTMAX,
-                            .inputs = {x, options.add},
-                            .details.norm = {.scale = options.scale}};
-    return call_end(&call, function, normalize(&call, op, options.axis, out));
+    const norm_attributes own = {options.axis, options.scale, 0};
+    return graph_call(&(call){function, kind, ATTRIBUTES(own), INPUTS(x, options.add, NULL, NULL),
+                              .outputs = out});
 }
 
 vkern_status vkern_softmax(const vkern_array *x, const vkern_softmax_options *options,
                            vkern_array **out) {
     REQUIRE_ARGUMENT(x);
     REQUIRE_ARGUMENT(out);
-    return softmax(__func__, NORM_SOFTMAX, x, options, out);
+    return softmax(__func__, &softmax_definition, x, options, out);
 }
 
 vkern_status vkern_log_softmax(const vkern_array *x, const vkern_softmax_options *options,
                                vkern_array **out) {
     REQUIRE_ARGUMENT(x);
     REQUIRE_ARGUMENT(out);
-    return softmax(__func__, NORM_LOG_SOFTMAX, x, options, out);
+    return softmax(__func__, &log_softmax_definition, x, options, out);
 }
 
 vkern_status vkern_layer_norm(const vkern_array *x, const vkern_layer_norm_options *options,
@@ -130,10 +147,7 @@ vkern_status vkern_layer_norm(const vkern_array *x, const vkern_layer_norm_optio
     TRY(error_in(__func__, sized_read("options", options,
                                       SIZE_THROUGH(vkern_layer_norm_options, add), &chosen)));
     TRY(error_in(__func__, check_real("epsilon", chosen.epsilon, 0, INFINITY)));
-    encoder call;
-    call_begin(&call, x->storage->device);
-    call.what = (operation){.kind = OPERATION_LAYER_NORM,
-                            .inputs = {x, chosen.add, chosen.weight, chosen.bias},
-                            .details.norm = {.scale = 1, .epsilon = chosen.epsilon}};
-    return call_end(&call, __func__, normalize(&call, NORM_LAYER, chosen.axis, out));
+    const norm_attributes own = {chosen.axis, 1, chosen.epsilon};
+    return graph_call(&(call){__func__, &layer_norm_definition, ATTRIBUTES(own),
+                              INPUTS(x, chosen.add, chosen.weight, chosen.bias), .outputs = out});
 }

@@ -1,11 +1,15 @@
-/* The public call and its gradient: from options and views to problems. */
+/* Pooling, and its gradient. */
 #include "kernels/pool/pool.h"
+#include "ops/definitions.h"
 
-#include "base/sized.h"
-#include "kernels/map/map.h"
+typedef struct pool_attributes {
+    vkern_pool_options options;
+    int64_t pooling;
+    int64_t shape[VKERN_MAX_DIMS]; /* of x, in a gradient */
+} pool_attributes;
 
 /* Leaves the type to `launch`. */
-static vkern_status find_problem(const encoder *encoder, const layout *x, vkern_pooling pooling,
+static vkern_status find_problem(const gpu_info *gpu, const layout *x, vkern_pooling pooling,
                                  const vkern_pool_options *options, pool_problem *pool) {
     const int axes = x->ndim - 2;
     if (axes < 1 || axes > POOL_AXES)
@@ -24,13 +28,11 @@ static vkern_status find_problem(const encoder *encoder, const layout *x, vkern_
     pool->ceil_mode = options->ceil_mode != 0;
     pool->count_padding = options->count_padding && pooling == VKERN_POOL_AVERAGE;
     TRY(pool_check_axes(pool));
-    return pool_check_window(&encoder->device->for_kernels, pool);
+    return pool_check_window(gpu, pool);
 }
 
 static vkern_status launch(encoder *encoder, pool_problem *pool, view x, gpu_span positions,
                            const view *result) {
-    if (layout_count(&result->layout) == 0)
-        return VKERN_OK;
     pool->base.dtype = dtype_widened(x.dtype);
     TRY(encoder_pack_as(encoder, pool->base.dtype, &x));
     view y = *result;
@@ -45,55 +47,78 @@ static vkern_status launch(encoder *encoder, pool_problem *pool, view x, gpu_spa
     return VKERN_OK;
 }
 
-static vkern_status forward(encoder *encoder, const vkern_array *x, vkern_pooling pooling,
-                            const vkern_pool_options *given, vkern_array **out) {
-    vkern_pool_options options = VKERN_POOL_OPTIONS_INIT;
-    TRY(sized_read("options", given, SIZE_THROUGH(vkern_pool_options, count_padding), &options));
-    if ((unsigned)pooling > VKERN_POOL_ARGMAX)
-        return FAIL(VKERN_ERROR_ARGUMENT, "pooling %d is not a vkern_pooling", (int)pooling);
+static vkern_status infer_pool(node *of) {
+    const pool_attributes *own = of->attributes;
+    const vkern_array *x = node_input(of, 0);
     TRY(array_check_floating("x", x));
     pool_problem pool;
-    TRY(find_problem(encoder, &x->view.layout, pooling, &options, &pool));
+    TRY(find_problem(&of->device->for_kernels, &x->layout, (vkern_pooling)own->pooling,
+                     &own->options, &pool));
     const layout pooled = pool_shape(&pool, POOL_Y);
-    view result;
-    TRY(call_output(encoder, pooling == VKERN_POOL_ARGMAX ? VKERN_I64 : x->view.dtype, &pooled, out,
-                    &result));
-    encoder->what = (operation){.kind = pooling == VKERN_POOL_AVERAGE ? OPERATION_AVERAGE_POOL
-                                                                      : OPERATION_MAX_POOL,
-                                .inputs = {x},
-                                .details.pool = options};
-    return launch(encoder, &pool, x->view, (gpu_span){0}, &result);
+    return node_gives(of, 0, own->pooling == VKERN_POOL_ARGMAX ? VKERN_I64 : x->dtype, &pooled);
 }
+
+static vkern_status lower_pool(const lowering *to) {
+    const pool_attributes *own = to->attributes;
+    pool_problem pool;
+    TRY(find_problem(to->encoder->info, &to->inputs[0].layout, (vkern_pooling)own->pooling,
+                     &own->options, &pool));
+    return launch(to->encoder, &pool, to->inputs[0], (gpu_span){0}, to->outputs);
+}
+
+static vkern_status derive_pool(pass *pass) {
+    pool_attributes own = *(const pool_attributes *)pass->attributes;
+    const layout *x = &pass->inputs[0].array.layout;
+    memcpy(own.shape, x->shape, (size_t)x->ndim * sizeof *own.shape);
+    vkern_array **positions = temporary(&pass->held), **part = temporary(&pass->held);
+    if (own.pooling == VKERN_POOL_MAX)
+        TRY(vkern_pool(kept(pass->inputs), VKERN_POOL_ARGMAX, &own.options, positions));
+    TRY(graph_call(&(call){"the gradient of pooling", &pool_gradient_definition, ATTRIBUTES(own),
+                           INPUTS(pass->gradient, *positions), .outputs = part}));
+    return pass_give(pass, pass->inputs, *part);
+}
+
+static unsigned pool_keeps(const node *of) {
+    return ((const pool_attributes *)of->attributes)->pooling == VKERN_POOL_MAX ? KEEPS_FIRST : 0;
+}
+
+const definition pool_definition = {.name = "pool",
+                                    .infer = infer_pool,
+                                    .lower = lower_pool,
+                                    .gradient = derive_pool,
+                                    .also_keeps = pool_keeps};
+
+static vkern_status infer_pool_gradient(node *of) {
+    const vkern_array *of_y = node_input(of, POOL_X);
+    const layout shape =
+        layout_dense(of_y->layout.ndim, ((const pool_attributes *)of->attributes)->shape);
+    return node_gives(of, 0, of_y->dtype, &shape);
+}
+
+static vkern_status lower_pool_gradient(const lowering *to) {
+    const pool_attributes *own = to->attributes;
+    pool_problem pool;
+    TRY(find_problem(to->encoder->info, &to->outputs[0].layout, (vkern_pooling)own->pooling,
+                     &own->options, &pool));
+    pool.gradient = true;
+    return launch(to->encoder, &pool, to->inputs[POOL_X], to->inputs[POOL_POSITIONS].span,
+                  to->outputs);
+}
+
+const definition pool_gradient_definition = {
+    .name = "pool_gradient", .infer = infer_pool_gradient, .lower = lower_pool_gradient};
 
 vkern_status vkern_pool(const vkern_array *x, vkern_pooling pooling,
                         const vkern_pool_options *options, vkern_array **out) {
     REQUIRE_ARGUMENT(x);
     REQUIRE_ARGUMENT(out);
-    encoder call;
-    call_begin(&call, x->storage->device);
-    return call_end(&call, __func__, forward(&call, x, pooling, options, out));
-}
-
-static vkern_status backward(encoder *encoder, const view *of_y, const vkern_array *x,
-                             const layout *shape, const vkern_pool_options *options,
-                             vkern_array **out) {
-    pool_problem pool;
-    view result, positions = {0};
-    TRY(find_problem(encoder, shape, x ? VKERN_POOL_ARGMAX : VKERN_POOL_AVERAGE, options, &pool));
-    TRY(call_output(encoder, of_y->dtype, shape, out, &result));
-    if (x) {
-        TRY(encoder_scratch(encoder, VKERN_I64, &of_y->layout, &positions));
-        TRY(launch(encoder, &pool, x->view, (gpu_span){0}, &positions));
-        pool.op = VKERN_POOL_MAX;
-    }
-    pool.gradient = true;
-    return launch(encoder, &pool, *of_y, positions.span, &result);
-}
-
-vkern_status pool_gradient(const vkern_array *of_y, const vkern_array *x, const layout *shape,
-                           const vkern_pool_options *options, vkern_array **out) {
-    encoder call;
-    call_begin(&call, of_y->storage->device);
-    return call_end(&call, "the gradient of pooling",
-                    backward(&call, &of_y->view, x, shape, options, out));
+    pool_attributes own = {VKERN_POOL_OPTIONS_INIT, pooling, {0}};
+    TRY(error_in(__func__,
+                 sized_read("options", options, SIZE_THROUGH(vkern_pool_options, count_padding),
+                            &own.options)));
+    if ((unsigned)pooling > VKERN_POOL_ARGMAX)
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s: pooling %d is not a vkern_pooling", __func__,
+                    (int)pooling);
+    return graph_call(
+        &(call){__func__, &pool_definition, ATTRIBUTES(own), INPUTS(x), .outputs = out});
 }

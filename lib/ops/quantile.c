@@ -1,12 +1,7 @@
 /* Quantiles: one sort, and then an interpolation between two of its columns for each level. */
 #include "kernels/sort/sort.h"
-
-#include "base/numbers.h"
-#include "base/sized.h"
-#include "kernels/map/map.h"
-#include "kernels/reduce/reduce.h"
+#include "ops/reduce.h"
 #include <float.h>
-#include <vkern/sort.h>
 
 static vkern_status check_levels(const double *levels, size_t count) {
     if (count > 0 && !levels)
@@ -92,16 +87,6 @@ static vkern_status interpolate(encoder *encoder, const view *first_column, int6
                        chain_ternary(&chain, VKERN_OP_WHERE, has_nan, largest, between), result);
 }
 
-static vkern_status take_output(encoder *encoder, vkern_dtype dtype, size_t count,
-                                const layout *each, vkern_array **out, view *result) {
-    if (each->ndim == VKERN_MAX_DIMS)
-        return FAIL(VKERN_ERROR_LIMIT, "with the levels' axis, the result has more than %d axes",
-                    VKERN_MAX_DIMS);
-    layout shape = {.ndim = each->ndim + 1, .shape = {(int64_t)count}};
-    memcpy(shape.shape + 1, each->shape, sizeof(int64_t) * (size_t)each->ndim);
-    return call_output(encoder, dtype_is_floating(dtype) ? dtype : VKERN_F64, &shape, out, result);
-}
-
 static view result_of_level(const view *results, size_t level) {
     view one = advanced(*results, (int64_t)level * results->layout.strides[0]);
     one.layout.ndim--;
@@ -112,44 +97,73 @@ static view result_of_level(const view *results, size_t level) {
     return one;
 }
 
-static vkern_status quantile(encoder *encoder, const view *input, const double *levels,
-                             size_t count, const vkern_reduce_options *given, vkern_array **out) {
-    vkern_reduce_options options = VKERN_REDUCE_OPTIONS_INIT;
-    unsigned axes = 0;
-    TRY(sized_read("options", given, SIZE_THROUGH(vkern_reduce_options, correction), &options));
+typedef struct quantile_attributes {
+    uint32_t axes;
+    uint16_t keepdims, rebroadcast;
+    int64_t count;
+    double levels[];
+} quantile_attributes;
+
+static vkern_status infer_quantile(node *of) {
+    const quantile_attributes *own = of->attributes;
+    const vkern_array *input = node_input(of, 0);
     TRY(sort_check_dtype(input->dtype));
-    TRY(check_levels(levels, count));
-    TRY(reduce_find_axes(&input->layout, &options, &axes));
-    const layout column =
-        reduce_result_shape(&input->layout, axes, options.keepdims || options.rebroadcast);
-    view results, sorted;
-    TRY(take_output(encoder, input->dtype, count, options.rebroadcast ? &input->layout : &column,
-                    out, &results));
-    const layout rows = shape_of_rows(&input->layout, axes);
-    const int64_t length = rows.shape[rows.ndim - 1];
-    if (length == 0)
+    layout shape = own->rebroadcast ? input->layout
+                                    : reduce_result_shape(&input->layout, own->axes, own->keepdims);
+    if (shape.ndim == VKERN_MAX_DIMS)
+        return FAIL(VKERN_ERROR_LIMIT, "with the levels' axis, the result has more than %d axes",
+                    VKERN_MAX_DIMS);
+    shape_with_axes_replaced(&shape, 0, 0, &(layout){1, {own->count}, {0}}, &shape);
+    TRY(node_gives(of, 0, dtype_is_floating(input->dtype) ? input->dtype : VKERN_F64, &shape));
+    const layout rows = shape_of_rows(&input->layout, own->axes);
+    if (rows.shape[rows.ndim - 1] == 0)
         return FAIL(VKERN_ERROR_SHAPE, "there is no quantile of an empty axis, and the shape is %s",
                     text_of_shape(&input->layout).text);
-    if (layout_count(&results.layout) == 0)
-        return VKERN_OK;
-    TRY(encoder_scratch(encoder, input->dtype, &rows, &sorted));
-    TRY(sort_rows_of(encoder, *input, axes, &sorted));
+    return VKERN_OK;
+}
 
+static vkern_status lower_quantile(const lowering *to) {
+    const quantile_attributes *own = to->attributes;
+    const view *input = to->inputs;
+    const layout column = reduce_result_shape(&input->layout, own->axes, own->keepdims);
+    const layout rows = shape_of_rows(&input->layout, own->axes);
+    const int64_t length = rows.shape[rows.ndim - 1];
+    view sorted;
+    TRY(encoder_scratch(to->encoder, input->dtype, &rows, &sorted));
+    TRY(sort_rows_of(to->encoder, *input, own->axes, &sorted));
     view first_column = {sorted.dtype, layout_dense(column.ndim, column.shape), sorted.span};
     for (int axis = 0; axis < column.ndim; axis++)
         first_column.layout.strides[axis] *= length;
-    for (size_t i = 0; i < count; i++) {
-        const view result = result_of_level(&results, i);
-        TRY(interpolate(encoder, &first_column, length, levels[i], &result));
+    for (int64_t i = 0; i < own->count; i++) {
+        const view result = result_of_level(to->outputs, (size_t)i);
+        TRY(interpolate(to->encoder, &first_column, length, own->levels[i], &result));
     }
     return VKERN_OK;
 }
+
+const definition quantile_definition = {
+    .name = "quantile", .infer = infer_quantile, .lower = lower_quantile};
 
 vkern_status vkern_quantile(const vkern_array *array, const double *levels, size_t count,
                             const vkern_reduce_options *options, vkern_array **out) {
     REQUIRE_ARGUMENT(array);
     REQUIRE_ARGUMENT(out);
-    encoder call;
-    call_begin(&call, array->storage->device);
-    return call_end(&call, __func__, quantile(&call, &array->view, levels, count, options, out));
+    vkern_reduce_options chosen = VKERN_REDUCE_OPTIONS_INIT;
+    unsigned axes = 0;
+    TRY(error_in(__func__, sized_read("options", options,
+                                      SIZE_THROUGH(vkern_reduce_options, correction), &chosen)));
+    TRY(error_in(__func__, check_levels(levels, count)));
+    TRY(error_in(__func__, reduce_find_axes(&array->layout, &chosen, &axes)));
+    const size_t bytes = sizeof(quantile_attributes) + count * sizeof *levels;
+    quantile_attributes *own = malloc(bytes);
+    if (!own)
+        return FAIL_HOST_MEMORY();
+    *own = (quantile_attributes){axes, chosen.keepdims || chosen.rebroadcast,
+                                 chosen.rebroadcast != 0, (int64_t)count};
+    for (size_t i = 0; i < count; i++)
+        own->levels[i] = levels[i];
+    const vkern_status status = graph_call(
+        &(call){__func__, &quantile_definition, NULL, own, bytes, INPUTS(array), .outputs = out});
+    free(own);
+    return status;
 }

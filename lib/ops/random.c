@@ -1,16 +1,17 @@
-/* The public calls that draw random numbers. */
-#include "kernels/random/random.h"
+/* Drawing random numbers. */
+#include "ops/generator.h"
 
-#include "base/sized.h"
 #include <inttypes.h>
 #include <math.h>
 
 typedef struct request {
+    generator_move move;
     distribution dist;
     vkern_dtype dtype;
-    int ndim;
-    const size_t *shape;
     scalar low, largest;
+    layout shape;
+    uint64_t start; /* the position of the first element's word */
+    bool has_started, has_any_alignment;
 } request;
 
 /* A normal shares the words of its pair with nothing but another that takes as many. */
@@ -22,116 +23,99 @@ static uint64_t words_to_skip(const vkern_generator_state *state, const request 
     return state->inside_pair + (0 - state->position - state->inside_pair) % joint;
 }
 
-static vkern_status launch(encoder *encoder, const vkern_generator *generator,
-                           const request *wanted, vkern_array **out, vkern_generator_state *after) {
-    layout shape;
-    view result;
-    TRY(layout_from_caller(wanted->dtype, wanted->ndim, wanted->shape, &shape));
-    TRY(random_check_dtype(wanted->dist, wanted->dtype));
-    TRY(call_output(encoder, wanted->dtype, &shape, out, &result));
-    const int64_t count = layout_count(&shape);
-    if (count == 0)
-        return VKERN_OK;
-    const vkern_generator_state *state = &generator->state;
-    const uint64_t skipped = words_to_skip(state, wanted);
-    const uint64_t words = (uint64_t)(count * words_of_value(wanted->dtype));
-    if (state->position >= UINT64_MAX - skipped - words)
-        return FAIL(VKERN_ERROR_LIMIT, "the draw would reach the stream's limit of 2^64 - 1 words");
-    if (!layout_is_dense(&result.layout))
-        TRY(encoder_redirect(encoder, &result, false));
-
-    const uint64_t start = state->position + skipped;
+static random_problem problem_of(const request *wanted) {
     random_problem random;
     problem_init(&random.base, &random_family, wanted->dtype);
-    problem_set_shape(&random.base, 1, &count);
-    random.gen = state->algorithm;
+    problem_set_shape(&random.base, 1, (int64_t[]){layout_count(&wanted->shape)});
+    random.gen = wanted->move.before.algorithm;
     random.dist = wanted->dist;
-    if (!dtype_is_long(wanted->dtype))
-        random.align =
-            alignment_of(result.span.address - (uint64_t)bytes_of_word(wanted->dtype) * start);
-    operands operands = {
-        .spans = {[RANDOM_SPAN_ELEMENTS] = result.span},
-        .scalars = {[RANDOM_SEED] = {.bits = state->seed},
-                    [RANDOM_STREAM] = {.bits = state->stream},
-                    [RANDOM_START] = {.bits = start},
-                    [RANDOM_LANES_AT] = {.bits = state->position - state->inside_pair},
-                    [RANDOM_LOW] = wanted->low,
-                    [RANDOM_LARGEST] = wanted->largest}};
-    if (generator->lanes) {
-        random.lanes = state->lanes;
-        operands.spans[RANDOM_SPAN_LANES_IN] = generator->lanes->view.span;
-        operands.spans[RANDOM_SPAN_LANES_OUT] = generator->lanes->view.span;
-    }
-    encoder_launch(encoder, &random.base, &operands);
-    after->position = start + words;
-    after->inside_pair = after->position - lanes_position_after(&random, after->position);
+    if (wanted->move.before.lanes)
+        random.lanes = wanted->move.before.lanes;
+    return random;
+}
+
+static vkern_status advance(generator_move *move) {
+    request *wanted = (request *)move;
+    const vkern_generator_state *state = &move->before;
+    const uint64_t skipped = words_to_skip(state, wanted);
+    const uint64_t words = (uint64_t)(layout_count(&wanted->shape) * words_of_value(wanted->dtype));
+    move->after = *state;
+    if (words == 0)
+        return VKERN_OK;
+    if (state->position >= UINT64_MAX - skipped - words)
+        return FAIL(VKERN_ERROR_LIMIT, "the draw would reach the stream's limit of 2^64 - 1 words");
+    /* Replays that start at different places in a block of words share one kernel. */
+    const uint64_t start = state->position + skipped;
+    wanted->has_any_alignment |= wanted->has_started && (start - wanted->start) % 8 != 0;
+    wanted->has_started = true;
+    wanted->start = start;
+    const random_problem random = problem_of(wanted);
+    move->after.position = start + words;
+    move->after.inside_pair = start + words - lanes_position_after(&random, start + words);
     return VKERN_OK;
 }
 
-static vkern_status draw(const char *function, vkern_generator *generator, const request *wanted,
-                         vkern_array **out);
-
-/* A replay draws anew, into the same array. */
-typedef struct recorded_draw {
-    vkern_generator *generator;
-    request wanted;
-    vkern_array *out;
-} recorded_draw;
-
-static vkern_status draw_again(void *context) {
-    recorded_draw *recorded = context;
-    return draw("a recorded draw", recorded->generator, &recorded->wanted, &recorded->out);
+static vkern_status infer_draw(node *of) {
+    const request *wanted = of->attributes;
+    return node_gives(of, 0, wanted->dtype, &wanted->shape);
 }
 
-static void forget_draw(void *context) {
-    recorded_draw *recorded = context;
-    vkern_generator_release(recorded->generator);
-    vkern_array_release(recorded->out);
-    free(recorded);
+static vkern_status lower_draw(const lowering *to) {
+    const request *wanted = to->attributes;
+    const vkern_generator_state *state = &wanted->move.before;
+    view *result = to->outputs;
+    if (layout_count(&result->layout) == 0)
+        return VKERN_OK;
+    if (!layout_is_dense(&result->layout))
+        TRY(encoder_redirect(to->encoder, result, false));
+    random_problem random = problem_of(wanted);
+    const uint64_t word_bytes = (uint64_t)bytes_of_word(wanted->dtype);
+    if (!dtype_is_long(wanted->dtype))
+        random.align = alignment_of(wanted->has_any_alignment
+                                        ? (uint64_t)dtype_bytes(wanted->dtype)
+                                        : result->span.address - word_bytes * wanted->start);
+    const gpu_span lanes = state->lanes ? to->outputs[1].span : (gpu_span){0};
+    encoder_launch(
+        to->encoder, &random.base,
+        &(operands){.spans = {[RANDOM_SPAN_LANES_IN] = lanes,
+                              [RANDOM_SPAN_LANES_OUT] = lanes,
+                              [RANDOM_SPAN_ELEMENTS] = result->span},
+                    .scalars = {[RANDOM_SEED] = {.bits = state->seed},
+                                [RANDOM_STREAM] = {.bits = state->stream},
+                                [RANDOM_START] = {.bits = wanted->start},
+                                [RANDOM_LANES_AT] = {.bits = state->position - state->inside_pair},
+                                [RANDOM_LOW] = wanted->low,
+                                [RANDOM_LARGEST] = wanted->largest}});
+    return VKERN_OK;
 }
 
-static recorded_draw *record_draw(vkern_generator *generator, const request *wanted,
-                                  const vkern_array *out) {
-    recorded_draw *recorded = malloc(sizeof *recorded);
-    if (!recorded || array_share(out->storage, &out->view, &recorded->out) != VKERN_OK) {
-        free(recorded);
-        return NULL;
-    }
-    recorded->generator = generator_retain(generator);
-    recorded->wanted = *wanted;
-    recorded->wanted.shape = recorded->out->shape;
-    return recorded;
-}
+const definition draw_definition = {.name = "draw",
+                                    .traits = TRAIT_LOWERED_ANEW | TRAIT_AT_ONCE,
+                                    .infer = infer_draw,
+                                    .lower = lower_draw,
+                                    .renew = renew_generator_call,
+                                    .retract = retract_generator_call,
+                                    .release = release_generator};
 
-static vkern_status draw(const char *function, vkern_generator *generator, const request *wanted,
-                         vkern_array **out) {
+static vkern_status draw(const char *function, vkern_generator *generator, request wanted, int ndim,
+                         const size_t *shape, vkern_array **out) {
     if (!generator || !out)
         return FAIL(VKERN_ERROR_ARGUMENT, "%s: %s is NULL", function, out ? "generator" : "out");
-    encoder call;
-    call_begin(&call, generator->device);
-    const uint64_t capture = gpu_capture_swap(0);
-    os_lock(&generator->lock);
-    vkern_generator_state after = generator->state;
-    const vkern_status status =
-        call_end(&call, function, launch(&call, generator, wanted, out, &after));
-    if (status == VKERN_OK)
-        generator->state = after;
-    os_unlock(&generator->lock);
-    gpu_capture_swap(capture);
-    if (status == VKERN_OK && gpu_is_capturing(call.device->gpu))
-        gpu_capture_action(call.device->gpu, (gpu_action){draw_again, forget_draw,
-                                                          record_draw(generator, wanted, *out)});
-    return status;
+    TRY(error_in(function, layout_from_caller(wanted.dtype, ndim, shape, &wanted.shape)));
+    TRY(error_in(function, random_check_dtype(wanted.dist, wanted.dtype)));
+    wanted.move = (generator_move){generator, .advance = advance};
+    return generator_call((call){function, &draw_definition, ATTRIBUTES(wanted)}, &wanted.move,
+                          out);
 }
 
 vkern_status vkern_random_bits(vkern_generator *generator, vkern_dtype dtype, int ndim,
                                const size_t *shape, vkern_array **out) {
-    return draw(__func__, generator, &(request){DIST_BITS, dtype, ndim, shape, {0}, {0}}, out);
+    return draw(__func__, generator, (request){.dist = DIST_BITS, dtype}, ndim, shape, out);
 }
 
 vkern_status vkern_random_uniform(vkern_generator *generator, vkern_dtype dtype, int ndim,
                                   const size_t *shape, vkern_array **out) {
-    return draw(__func__, generator, &(request){DIST_UNIFORM, dtype, ndim, shape, {0}, {0}}, out);
+    return draw(__func__, generator, (request){.dist = DIST_UNIFORM, dtype}, ndim, shape, out);
 }
 
 vkern_status vkern_random_normal(vkern_generator *generator, vkern_dtype dtype, int ndim,
@@ -149,8 +133,8 @@ vkern_status vkern_random_normal(vkern_generator *generator, vkern_dtype dtype, 
                     "negative",
                     __func__, chosen.mean, chosen.stddev, vkern_dtype_name(dtype));
     const request wanted = {
-        DIST_NORMAL, dtype, ndim, shape, {.real = chosen.mean}, {.real = chosen.stddev}};
-    return draw(__func__, generator, &wanted, out);
+        .dist = DIST_NORMAL, dtype, {.real = chosen.mean}, {.real = chosen.stddev}};
+    return draw(__func__, generator, wanted, ndim, shape, out);
 }
 
 static vkern_status check_range(vkern_dtype dtype, int64_t low, int64_t high) {
@@ -171,11 +155,9 @@ vkern_status vkern_random_integers(vkern_generator *generator, vkern_dtype dtype
                                    vkern_array **out) {
     REQUIRE_ARGUMENT(generator);
     TRY(error_in(__func__, check_range(dtype, low, high)));
-    const request wanted = {DIST_INTEGERS,
+    const request wanted = {.dist = DIST_INTEGERS,
                             dtype,
-                            ndim,
-                            shape,
                             {.bits = (uint64_t)low},
                             {.bits = (uint64_t)high - (uint64_t)low - 1}};
-    return draw(__func__, generator, &wanted, out);
+    return draw(__func__, generator, wanted, ndim, shape, out);
 }

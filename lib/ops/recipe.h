@@ -1,8 +1,8 @@
-/* What a caller asks to have computed elementwise, before it becomes a chain. */
+/* What a caller asks to have computed elementwise, before it is an expression. */
 #ifndef OPS_RECIPE_H
 #define OPS_RECIPE_H
 
-#include "kernels/map/chain.h"
+#include "ops/definitions.h"
 
 /* An operation, or else a text, or else the one operand as it is; and then perhaps a cast. */
 typedef struct recipe {
@@ -17,30 +17,23 @@ static inline bool operand_is_scalar(const vkern_operand *operand) {
     return operand->kind >= VKERN_OPERAND_BOOL;
 }
 
-/* Checks the operands, and that they broadcast. Sets *device if it is NULL and they have one. */
-vkern_status recipe_check(const recipe *recipe, vkern_device **device);
+vkern_status operands_check(const vkern_operand *operands, size_t count);
+term term_of_scalar(const vkern_operand *operand);
 
-/* Applies the recipe to terms that stand for its operands. */
-term recipe_apply(const recipe *recipe, chain *chain, const term *operands);
+/* Gives the expression, and the distinct arrays that it reads. */
+vkern_status recipe_build(const recipe *recipe, elementwise *built,
+                          const vkern_array *inputs[MAP_MAX_INPUTS]);
 
-/* For an operand that is no lazy. */
-term chain_operand(chain *chain, const vkern_operand *operand);
+/* A whole public call, for a definition whose attributes are just the expression. */
+vkern_status recipe_call(const recipe *recipe, call call);
 
-/* Adds the rest of a call to its job, given the chain that the recipe has become. */
-typedef vkern_status recipe_use(encoder *encoder, chain *chain, term result, const void *context,
-                                vkern_array **out);
+/* What the definitions share that are an expression and no more. */
+vkern_status infer_elementwise(node *of);
+vkern_status lower_elementwise(const lowering *to);
 
-/* Stores the result by the rule for outputs. */
-recipe_use recipe_store;
-
-/* Whether this thread's observer follows an operand, or `out`, which may be NULL. Nothing is then
- * deferred, since the observer must hear of it now. */
-bool recipe_is_followed(const recipe *recipe, const vkern_array *out);
-
-/* A whole public call, named `function` in messages. *out may be an array that it writes to. */
-vkern_status recipe_run(const char *function, const recipe *recipe, recipe_use *use,
-                        const void *context, vkern_array **out);
-
-enum { RECIPE_MAX_OPERANDS = MAP_MAX_INPUTS + MAP_MAX_SCALARS };
+/* chain_gradient.c. `scale` multiplies the gradient of the expression's elements. */
+vkern_status derive_expression(pass *pass, const vkern_array *of_elements, double scale);
+vkern_status recompute_expression(pass *pass, vkern_array **elements);
+unsigned expression_keeps(const node *node, bool needs_elements);
 
 #endif

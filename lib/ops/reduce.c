@@ -1,11 +1,7 @@
-/* The public calls that reduce. */
-#include "kernels/reduce/reduce.h"
+/* Reductions. */
+#include "ops/reduce.h"
 
-#include "base/sized.h"
-#include "kernels/map/map.h"
-#include "ops/recipe.h"
 #include <math.h>
-#include <vkern/lazy.h>
 
 vkern_status reduce_find_axes(const layout *of, const vkern_reduce_options *options,
                               unsigned *axes) {
@@ -101,7 +97,6 @@ static vkern_status chain_reduce(encoder *encoder, chain *chain, term elements, 
     operands operands;
     problem_init(&reduce.of.base, &reduce_family, elements.dtype);
     TRY(chain_describe(chain, elements, &chain->shape, &reduce.of, inputs, &operands));
-    TRY(shape_check_size(VKERN_BOOL, chain->shape.ndim, chain->shape.shape));
     if (reduces_an_empty_axis(&chain->shape, axes))
         return map_fill(encoder, &result, result_of_nothing(op, correction));
     if (layout_count(&result.layout) == 0)
@@ -163,86 +158,89 @@ static vkern_status reduce_variance(encoder *encoder, chain *chain, term element
                         correction, axes, *result);
 }
 
-typedef struct request {
-    vkern_reduction reduction; /* or REDUCE_RMS */
-    vkern_reduce_options options;
-} request;
-
-static vkern_status reduce(encoder *encoder, chain *chain, term elements, const void *context,
-                           vkern_array **out) {
-    const vkern_reduction reduction = ((const request *)context)->reduction;
-    const vkern_reduce_options *options = &((const request *)context)->options;
-    const layout input = chain->shape;
-    unsigned axes = 0;
-    if (chain->builder.draft.input_count == 0)
-        return FAIL(VKERN_ERROR_ARGUMENT, "some operand must be an array");
-    TRY(reduction_check_dtype(reduction, elements.dtype));
-    TRY(reduce_find_axes(&input, options, &axes));
-    if (reduces_an_empty_axis(&input, axes) && reduction_seeks_extreme(reduction))
+static vkern_status infer_reduce(node *of) {
+    reduce_attributes *own = of->attributes;
+    const vkern_dtype elements = expression_gives(&own->of.steps);
+    layout input;
+    TRY(node_broadcast_inputs(of, &input));
+    TRY(reduction_check_dtype(own->reduction, elements));
+    TRY(reduce_find_axes(&input, &own->options, &own->axes));
+    if (reduces_an_empty_axis(&input, own->axes) && reduction_seeks_extreme(own->reduction))
         return FAIL(VKERN_ERROR_SHAPE, "there is no %s of an empty axis, and the shape is %s",
-                    reduction_names[reduction], text_of_shape(&input).text);
+                    reduction_names[own->reduction], text_of_shape(&input).text);
+    own->rebroadcast = own->options.rebroadcast != 0;
+    own->keepdims = own->options.keepdims || own->rebroadcast;
+    own->correction = own->options.correction;
+    memset(&own->options, 0, sizeof own->options);
+    const layout shape = reduce_result_shape(&input, own->axes, own->keepdims);
+    TRY(node_gives(of, 0, reduction_result_dtype(own->reduction, elements),
+                   own->rebroadcast ? &input : &shape));
+    if (expression_needs_f64(&own->of.steps))
+        TRY(gpu_check_features(&of->device->for_kernels, GPU_FLOAT_64));
+    return shape_check_size(VKERN_BOOL, input.ndim, input.shape);
+}
 
-    const vkern_dtype dtype = reduction_result_dtype(reduction, elements.dtype);
-    const layout shape =
-        reduce_result_shape(&input, axes, options->keepdims || options->rebroadcast);
-    if (encoder->what.kind == OPERATION_CHAIN) {
-        encoder->what.kind = OPERATION_REDUCE;
-        encoder->what.details.chain.reduction = reduction;
-        encoder->what.details.chain.axes = axes;
-        encoder->what.details.chain.correction = options->correction;
-    }
-    view whole, result;
-    TRY(call_output(encoder, dtype, options->rebroadcast ? &input : &shape, out, &whole));
-    result = whole;
-    if (options->rebroadcast)
-        TRY(encoder_scratch(encoder, dtype, &shape, &result));
-    else if (!options->keepdims)
-        result.layout = with_reduced_axes(&whole.layout, &input, axes);
-    if (reduction == VKERN_VAR || reduction == VKERN_STD)
-        TRY(reduce_variance(encoder, chain, elements, reduction == VKERN_STD, options->correction,
-                            axes, &result));
+static vkern_status lower_reduce(const lowering *to) {
+    const reduce_attributes *own = to->attributes;
+    const layout input = to->chain->shape, shape = reduce_result_shape(&input, own->axes, true);
+    view result = to->outputs[0];
+    if (own->rebroadcast)
+        TRY(encoder_scratch(to->encoder, result.dtype, &shape, &result));
+    else if (!own->keepdims)
+        result.layout = with_reduced_axes(&result.layout, &input, own->axes);
+
+    if (own->reduction == VKERN_VAR || own->reduction == VKERN_STD)
+        TRY(reduce_variance(to->encoder, to->chain, to->elements, own->reduction == VKERN_STD,
+                            own->correction, own->axes, &result));
     else
-        TRY(chain_reduce(encoder, chain, elements, reduction, 0, axes, result));
-    if (options->rebroadcast)
-        map_copy(encoder, &result, &whole);
+        TRY(chain_reduce(to->encoder, to->chain, to->elements, own->reduction, 0, own->axes,
+                         result));
+    if (own->rebroadcast)
+        map_copy(to->encoder, &result, to->outputs);
     return VKERN_OK;
 }
 
-static vkern_status run(const char *function, const recipe *recipe, vkern_reduction reduction,
-                        const vkern_reduce_options *options, vkern_array **out) {
-    request wanted = {reduction, VKERN_REDUCE_OPTIONS_INIT};
+const definition reduce_definition = {.name = "reduce",
+                                      .fusion = FUSES_INPUTS,
+                                      .infer = infer_reduce,
+                                      .lower = lower_reduce,
+                                      .gradient = derive_reduce,
+                                      .also_keeps = reduce_keeps};
+
+static vkern_status reduce(const char *function, const recipe *recipe, int reduction,
+                           const vkern_reduce_options *options, vkern_array **out) {
+    reduce_attributes own = {.options = VKERN_REDUCE_OPTIONS_INIT, .reduction = reduction};
+    const vkern_array *inputs[MAP_MAX_INPUTS];
     TRY(error_in(function,
                  sized_read("options", options, SIZE_THROUGH(vkern_reduce_options, correction),
-                            &wanted.options)));
-    if ((unsigned)reduction > VKERN_ALL)
-        return FAIL(VKERN_ERROR_ARGUMENT, "%s: reduction %d is not a vkern_reduction", function,
-                    (int)reduction);
-    if (isnan(wanted.options.correction))
+                            &own.options)));
+    if (isnan(own.options.correction))
         return FAIL(VKERN_ERROR_ARGUMENT, "%s: correction is NaN", function);
-    return recipe_run(function, recipe, reduce, &wanted, out);
+    TRY(error_in(function, recipe_build(recipe, &own.of, inputs)));
+    if (own.of.steps.input_count == 0)
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s: some operand must be an array", function);
+    return graph_call(&(call){function, &reduce_definition, NULL, ATTRIBUTES(own), inputs,
+                              own.of.steps.input_count, out});
+}
+
+static vkern_status check_reduction(vkern_reduction reduction) {
+    if ((unsigned)reduction > VKERN_ALL)
+        return FAIL(VKERN_ERROR_ARGUMENT, "reduction %d is not a vkern_reduction", (int)reduction);
+    return VKERN_OK;
 }
 
 vkern_status reduce_spread_around(const vkern_array *x, const vkern_array *mean,
                                   const vkern_reduce_options *options, vkern_array **out) {
-    const vkern_operand operands[] = {vkern_of_array(x), vkern_of_array(mean)};
-    return recipe_run(__func__, &(recipe){.text = "sub(a,b)", .operands = operands, .count = 2},
-                      reduce, &(request){(vkern_reduction)REDUCE_RMS, *options}, out);
+    return reduce(__func__, &(recipe){.text = "sub(a,b)", .operands = OPERANDS(OF(x), OF(mean))},
+                  REDUCE_RMS, options, out);
 }
 
 vkern_status vkern_reduce(const vkern_array *array, vkern_reduction reduction,
                           const vkern_reduce_options *options, vkern_array **out) {
     REQUIRE_ARGUMENT(array);
     REQUIRE_ARGUMENT(out);
-    const vkern_operand operand = vkern_of_array(array);
-    return run(__func__, &(recipe){.operands = &operand, .count = 1}, reduction, options, out);
-}
-
-vkern_status vkern_lazy_reduce(vkern_lazy *lazy, vkern_reduction reduction,
-                               const vkern_reduce_options *options, vkern_array **out) {
-    REQUIRE_ARGUMENT(lazy);
-    REQUIRE_ARGUMENT(out);
-    const vkern_operand operand = vkern_of_lazy(lazy);
-    return run(__func__, &(recipe){.operands = &operand, .count = 1}, reduction, options, out);
+    TRY(error_in(__func__, check_reduction(reduction)));
+    return reduce(__func__, &(recipe){.operands = OPERANDS(OF(array))}, reduction, options, out);
 }
 
 vkern_status vkern_fuse_reduce(const char *expression, const vkern_operand *operands, size_t count,
@@ -250,6 +248,7 @@ vkern_status vkern_fuse_reduce(const char *expression, const vkern_operand *oper
                                vkern_array **out) {
     REQUIRE_ARGUMENT(expression);
     REQUIRE_ARGUMENT(out);
-    return run(__func__, &(recipe){.text = expression, .operands = operands, .count = count},
-               reduction, options, out);
+    TRY(error_in(__func__, check_reduction(reduction)));
+    return reduce(__func__, &(recipe){.text = expression, .operands = operands, .count = count},
+                  reduction, options, out);
 }

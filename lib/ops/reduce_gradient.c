@@ -1,7 +1,6 @@
-/* The derivatives of the reductions that are not linear. */
-#include "graph/tape.h"
+/* The derivatives of reductions. */
+#include "ops/reduce.h"
 
-#include "kernels/reduce/reduce.h"
 #include <math.h>
 
 /* x is fraction * 2^exponent, and the fraction's size is from sqrt(1/2) to sqrt(2). A zero, an
@@ -64,7 +63,7 @@ static vkern_status undo_product(temporaries *held, const vkern_array *x, const 
     TRY(vkern_fuse("clamp(add(sub(d,e),f),neg(s0),s0)/" SCALED("mul(div(a,b),c)", "s1"),
                    OPERANDS(product.fraction, factors.fraction, given.fraction, product.exponent,
                             factors.exponent, given.exponent,
-                            REAL(x->view.dtype == VKERN_F64 ? 2000 : 250), REAL(0.5)),
+                            REAL(x->dtype == VKERN_F64 ? 2000 : 250), REAL(0.5)),
                    finite));
     TRY(vkern_fuse_reduce(ODDITIES, OPERANDS(OF(x)), VKERN_SUM, axes, odd));
     return vkern_fuse(ODDITIES "/sub(b,t1)/mul(where(real(t2),s0,d),where(imag(t2),s1,d))/"
@@ -96,8 +95,7 @@ static vkern_status undo_variance(temporaries *held, bool is_root, double diviso
                                   const vkern_reduce_options *axes, vkern_array **result) {
     vkern_array **top = temporary(held), **mean = temporary(held), **rest = temporary(held);
     vkern_array **squares = temporary(held);
-    const vkern_operand x = OF(elements),
-                        reach = REAL(elements->view.dtype == VKERN_F64 ? 1022 : 126);
+    const vkern_operand x = OF(elements), reach = REAL(elements->dtype == VKERN_F64 ? 1022 : 126);
     TRY(vkern_fuse_reduce("abs(a)", &x, 1, VKERN_MAX, axes, top));
     TRY(vkern_fuse_reduce(IN_UNITS, OPERANDS(x, OF(*top), reach), VKERN_MEAN, axes, mean));
     TRY(vkern_fuse_reduce(IN_UNITS "/sub(t1,c)", OPERANDS(x, OF(*top), OF(*mean), reach),
@@ -115,21 +113,55 @@ static vkern_status undo_variance(temporaries *held, bool is_root, double diviso
                       result);
 }
 
-static vkern_status spread(temporaries *held, const chain_details *chain, const vkern_array *x,
+static vkern_status spread(temporaries *held, const reduce_attributes *own, const vkern_array *x,
                            const vkern_array *g, vkern_array **result) {
-    const vkern_reduce_options axes = reducing(chain->axes, true);
-    if (reduction_seeks_extreme(chain->reduction))
-        return undo_extreme(held, chain->reduction, x, g, &axes, result);
-    TRY(temporary_cast(held, &x, dtype_widened(x->view.dtype)));
-    if (chain->reduction == VKERN_PROD)
+    const vkern_reduce_options axes = reducing(own->axes, true);
+    if (reduction_seeks_extreme(own->reduction))
+        return undo_extreme(held, (vkern_reduction)own->reduction, x, g, &axes, result);
+    TRY(temporary_cast(held, &x, dtype_widened(x->dtype)));
+    if (own->reduction == VKERN_PROD)
         return undo_product(held, x, g, &axes, result);
     const double count = (double)vkern_array_count(x) / (double)vkern_array_count(g);
-    return undo_variance(held, chain->reduction == VKERN_STD, fmax(count - chain->correction, 0), x,
-                         g, &axes, result);
+    return undo_variance(held, own->reduction == VKERN_STD, fmax(count - own->correction, 0), x, g,
+                         &axes, result);
 }
 
-vkern_status spread_gradient(const chain_details *chain, const vkern_array *elements,
-                             const vkern_array *of_result, vkern_array **of_elements) {
+static bool is_linear(const reduce_attributes *of) {
+    return of->reduction == VKERN_SUM || of->reduction == VKERN_MEAN;
+}
+
+unsigned reduce_keeps(const node *of) {
+    return expression_keeps(of, !is_linear(of->attributes));
+}
+
+static vkern_status undo_nonlinear(pass *pass, const vkern_array *gradient) {
+    vkern_array **elements = temporary(&pass->held), **of_elements = temporary(&pass->held);
+    TRY(recompute_expression(pass, elements));
     temporaries held = {0};
-    return temporaries_release(&held, spread(&held, chain, elements, of_result, of_elements));
+    TRY(temporaries_release(&held,
+                            spread(&held, pass->attributes, *elements, gradient, of_elements)));
+    return derive_expression(pass, *of_elements, 1);
+}
+
+vkern_status derive_reduce(pass *pass) {
+    const reduce_attributes *own = pass->attributes;
+    const vkern_array *gradient = pass->gradient;
+    layout shape;
+    TRY(node_broadcast_inputs(pass->node, &shape));
+    const layout reduced = reduce_result_shape(&shape, own->axes, true);
+    /* A share of one in many would have few digits in 16 bits. */
+    TRY(temporary_cast(&pass->held, &gradient, dtype_widened(gradient->dtype)));
+    if (layout_count(&gradient->layout) != layout_count(&reduced)) { /* rebroadcast */
+        const vkern_reduce_options axes = reducing(own->axes, true);
+        vkern_array **sum = temporary(&pass->held);
+        TRY(vkern_reduce(gradient, VKERN_SUM, &axes, sum));
+        gradient = *sum;
+    }
+    TRY(temporary_reshape(&pass->held, &gradient, &reduced));
+    const double count = (double)layout_count(&shape) / (double)layout_count(&reduced);
+    if (!is_linear(own) && count > 0)
+        return undo_nonlinear(pass, gradient);
+    layout_broadcast(&gradient->layout, &shape, &shape);
+    TRY(temporary_view(&pass->held, &gradient, 0, &shape));
+    return derive_expression(pass, gradient, own->reduction == VKERN_MEAN ? 1 / count : 1);
 }

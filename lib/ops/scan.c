@@ -1,79 +1,44 @@
-/* Scans of views, and the public calls. */
+/* Running sums and products. Their attribute is the axis. */
 #include "kernels/scan/scan.h"
+#include "ops/definitions.h"
 
-#include "base/numbers.h"
-#include "kernels/map/map.h"
-#include <vkern/scan.h>
-
-/* A transposed view is row-major in some order of its axes, and taking them so saves copies. */
-static void follow_memory_order(view *input, view *result, int *axis) {
-    int order[VKERN_MAX_DIMS];
-    layout_memory_order(&result->layout, order);
-    input->layout = layout_permuted(&input->layout, order);
-    result->layout = layout_permuted(&result->layout, order);
-    int moved = 0;
-    while (order[moved] != *axis)
-        moved++;
-    *axis = moved;
+static vkern_status infer_scan(node *of) {
+    const vkern_array *array = node_input(of, 0);
+    int *axis = of->attributes;
+    TRY(layout_find_axis(&array->layout, *axis, axis));
+    return node_gives(of, 0, dtype_sum(array->dtype), &array->layout);
 }
 
-vkern_status scan_along(encoder *encoder, scan_op op, const view *input, int axis,
-                        const view *result) {
-    if (layout_count(&input->layout) == 0)
-        return VKERN_OK;
-    view from = *input, destination = *result;
-    follow_memory_order(&from, &destination, &axis);
-    const bool is_in_place = from.dtype == destination.dtype &&
-                             from.span.address == destination.span.address &&
-                             layout_is_dense(&destination.layout);
-    const bool packs =
-        !layout_is_dense(&from.layout) || (views_may_overlap(&from, &destination) && !is_in_place);
-    if (packs)
-        TRY(encoder_pack(encoder, &from));
-    const bool redirects = !layout_is_dense(&destination.layout);
-    view to = destination;
-    if (redirects && packs && from.dtype == to.dtype)
-        to = from;
-    else if (redirects)
-        TRY(encoder_scratch(encoder, to.dtype, &to.layout, &to));
-
-    scan_problem scan = scan_problem_of(op, from.dtype, to.dtype,
-                                        line_shape_around(to.layout.ndim, to.layout.shape, axis));
-    scan.align = MIN(alignment_of(from.span.address), alignment_of(to.span.address));
-    encoder_launch(encoder, &scan.base, &(operands){.spans = {from.span, to.span}});
-    if (redirects)
-        map_copy(encoder, &to, &destination);
-    return VKERN_OK;
+static vkern_status lower_scan(const lowering *to) {
+    const scan_op op = to->node->definition == &cumsum_definition ? SCAN_SUM : SCAN_PROD;
+    return scan_along(to->encoder, op, to->inputs, *(const int *)to->attributes, to->outputs);
 }
 
-static vkern_status launch(encoder *encoder, scan_op op, const vkern_array *array, int wanted,
-                           vkern_array **out) {
-    const view *input = &array->view;
-    int axis = 0;
-    view result;
-    TRY(layout_find_axis(&input->layout, wanted, &axis));
-    TRY(call_output(encoder, dtype_sum(input->dtype), &input->layout, out, &result));
-    if (op == SCAN_SUM)
-        encoder->what =
-            (operation){.kind = OPERATION_CUMSUM, .inputs = {array}, .details.axis = axis};
-    return scan_along(encoder, op, input, axis, &result);
+static vkern_status derive_cumsum(pass *pass) {
+    const int axis = *(const int *)pass->attributes;
+    const size_t length = pass->gradient->shape[axis];
+    vkern_array **reversed = temporary(&pass->held), **sums = temporary(&pass->held);
+    vkern_array **part = temporary(&pass->held);
+    TRY(vkern_array_slice(pass->gradient, axis, length - 1, length, -1, reversed));
+    TRY(vkern_cumsum(*reversed, axis, sums));
+    TRY(vkern_array_slice(*sums, axis, length - 1, length, -1, part));
+    return pass_give(pass, pass->inputs, *part);
 }
 
-static vkern_status scan(const char *function, scan_op op, const vkern_array *array, int axis,
-                         vkern_array **out) {
-    encoder call;
-    call_begin(&call, array->storage->device);
-    return call_end(&call, function, launch(&call, op, array, axis, out));
-}
+const definition cumsum_definition = {
+    .name = "cumsum", .infer = infer_scan, .lower = lower_scan, .gradient = derive_cumsum};
+const definition cumprod_definition = {.name = "cumprod", .infer = infer_scan, .lower = lower_scan};
 
 vkern_status vkern_cumsum(const vkern_array *array, int axis, vkern_array **out) {
     REQUIRE_ARGUMENT(array);
     REQUIRE_ARGUMENT(out);
-    return scan(__func__, SCAN_SUM, array, axis, out);
+    return graph_call(
+        &(call){__func__, &cumsum_definition, ATTRIBUTES(axis), INPUTS(array), .outputs = out});
 }
 
 vkern_status vkern_cumprod(const vkern_array *array, int axis, vkern_array **out) {
     REQUIRE_ARGUMENT(array);
     REQUIRE_ARGUMENT(out);
-    return scan(__func__, SCAN_PROD, array, axis, out);
+    return graph_call(
+        &(call){__func__, &cumprod_definition, ATTRIBUTES(axis), INPUTS(array), .outputs = out});
 }

@@ -1,8 +1,5 @@
-/* The public calls that write by indices. */
-#include "kernels/index/index.h"
-
-#include "base/numbers.h"
-#include "kernels/map/map.h"
+/* Writing by indices. */
+#include "ops/indices.h"
 
 static void store_last(encoder *encoder, const view *views, const view *dense_indices, int axis) {
     const layout *values = &views[INDEX_ELEMENTS].layout;
@@ -16,24 +13,37 @@ static void store_last(encoder *encoder, const view *views, const view *dense_in
     index_scatter(encoder, views, axis, last_positions);
 }
 
-static vkern_status scatter(encoder *encoder, const vkern_array *values, const vkern_array *indices,
-                            int wanted, bool adds, vkern_array *target) {
-    view views[INDEX_OPERANDS], *table = &views[INDEX_TABLE], *elements = &views[INDEX_ELEMENTS];
-    view chosen = indices->view;
-    int axis = 0;
+/* The attribute is the axis. */
+static vkern_status shape_of_chosen(const node *of, layout *shape) {
+    return shape_with_axes_replaced(&node_input(of, TARGET)->layout, *(const int *)of->attributes,
+                                    1, &node_input(of, CHOICE)->layout, shape);
+}
+
+static vkern_status infer_scatter(node *of) {
+    const vkern_array *target = node_input(of, TARGET), *indices = node_input(of, CHOICE);
+    int *axis = of->attributes;
     layout shape;
-    TRY(call_target(encoder, target, table));
-    TRY(layout_find_axis(&table->layout, wanted, &axis));
-    encoder->what = (operation){.kind = adds ? OPERATION_SCATTER_ADD : OPERATION_SCATTER,
-                                .inputs = {values, indices, target},
-                                .details.axis = axis};
-    const int64_t length = table->layout.shape[axis];
-    TRY(index_check(encoder, indices, length, layout_count(&chosen.layout) > 0));
-    TRY(shape_with_axes_replaced(&table->layout, axis, 1, &chosen.layout, &shape));
-    TRY(shape_check_size(table->dtype, shape.ndim, shape.shape));
-    TRY(index_take_values(encoder, values, table, &shape, elements));
+    TRY(node_gives(of, 0, target->dtype, &target->layout));
+    TRY(layout_find_axis(&target->layout, *axis, axis));
+    TRY(index_check(indices, target->layout.shape[*axis], layout_count(&indices->layout) > 0));
+    TRY(shape_of_chosen(of, &shape));
+    TRY(shape_check_size(target->dtype, shape.ndim, shape.shape));
+    return index_check_values(node_input(of, VALUES), target, &shape);
+}
+
+static vkern_status lower_scatter(const lowering *to) {
+    encoder *encoder = to->encoder;
+    view views[INDEX_OPERANDS] = {
+        [INDEX_TABLE] = to->outputs[0], [INDEX_ELEMENTS] = to->inputs[VALUES]};
+    view *table = &views[INDEX_TABLE], *elements = &views[INDEX_ELEMENTS],
+         chosen = to->inputs[CHOICE];
+    const int axis = *(const int *)to->attributes;
+    layout shape;
+    TRY(shape_of_chosen(to->node, &shape));
+    TRY(index_take_values(encoder, table, &shape, elements));
     if (layout_count(&shape) == 0)
-        return index_only_check(encoder, chosen, length);
+        return index_only_check(to, chosen, table->layout.shape[axis]);
+
     if (!layout_join_axes(&elements->layout, axis, chosen.layout.ndim)) {
         TRY(encoder_pack(encoder, elements));
         layout_join_axes(&elements->layout, axis, chosen.layout.ndim);
@@ -41,50 +51,88 @@ static vkern_status scatter(encoder *encoder, const vkern_array *values, const v
     if (!layout_is_dense(&chosen.layout) || views_may_overlap(&chosen, table))
         TRY(encoder_pack(encoder, &chosen));
     views[INDEX_INDICES] = indices_along(&chosen, &elements->layout, axis);
-    if (adds)
+    if (to->node->definition == &scatter_add_definition)
         return index_add(encoder, views, axis);
     store_last(encoder, views, &chosen, axis);
     return VKERN_OK;
 }
 
+static vkern_status scatter_positions(const pass *pass, const vkern_array *positions,
+                                      vkern_array *origins) {
+    return vkern_scatter(positions, kept(&pass->inputs[CHOICE]), *(const int *)pass->attributes,
+                         origins);
+}
+
+static vkern_status derive_scatter(pass *pass) {
+    return derive_overwrite(pass, scatter_positions);
+}
+
+static vkern_status derive_scatter_add(pass *pass) {
+    const edge *inputs = pass->inputs;
+    if (pass_wants(pass, &inputs[VALUES])) {
+        vkern_array **part = temporary(&pass->held);
+        TRY(vkern_gather(pass->gradient, kept(&inputs[CHOICE]), *(const int *)pass->attributes,
+                         part));
+        TRY(pass_give(pass, &inputs[VALUES], *part));
+    }
+    return pass_give(pass, &inputs[TARGET], pass->gradient);
+}
+
+#define SCATTER_DEFINITION                                                                         \
+    .input_names = {"values", "indices"}, .traits = TRAIT_MAY_FAULT | TRAIT_CHANGES_OUTPUTS,       \
+    .infer = infer_scatter, .lower = lower_scatter, .keeps = KEEPS_SECOND
+
+const definition scatter_definition = {
+    .name = "scatter", SCATTER_DEFINITION, .gradient = derive_scatter};
+const definition scatter_add_definition = {
+    .name = "scatter_add", SCATTER_DEFINITION, .gradient = derive_scatter_add};
+
 static vkern_status run_scatter(const char *function, const vkern_array *values,
-                                const vkern_array *indices, int axis, bool adds,
+                                const vkern_array *indices, int axis, const definition *kind,
                                 vkern_array *target) {
     const char *missing = !values ? "values" : !indices ? "indices" : "target";
     if (!values || !indices || !target)
         return FAIL(VKERN_ERROR_ARGUMENT, "%s: %s is NULL", function, missing);
-    encoder call;
-    call_begin(&call, target->storage->device);
-    return call_end(&call, function, scatter(&call, values, indices, axis, adds, target));
+    return graph_call(&(call){function, kind, target->storage->device, ATTRIBUTES(axis),
+                              INPUTS(values, indices, target), .outputs = &target});
 }
 
 vkern_status vkern_scatter(const vkern_array *values, const vkern_array *indices, int axis,
                            vkern_array *target) {
-    return run_scatter(__func__, values, indices, axis, false, target);
+    return run_scatter(__func__, values, indices, axis, &scatter_definition, target);
 }
 
 vkern_status vkern_scatter_add(const vkern_array *values, const vkern_array *indices, int axis,
                                vkern_array *target) {
-    return run_scatter(__func__, values, indices, axis, true, target);
+    return run_scatter(__func__, values, indices, axis, &scatter_add_definition, target);
 }
 
-static vkern_status one_hot(encoder *encoder, const vkern_array *indices, size_t classes,
-                            vkern_dtype dtype, vkern_array **out) {
-    view views[INDEX_OPERANDS] = {[INDEX_INDICES] = indices->view};
-    view *result = &views[INDEX_TABLE], *chosen = &views[INDEX_INDICES];
-    view *ones = &views[INDEX_ELEMENTS];
+typedef struct one_hot_attributes {
+    int64_t classes, dtype;
+} one_hot_attributes;
+
+static vkern_status infer_one_hot(node *of) {
+    const one_hot_attributes *own = of->attributes;
+    const layout *chosen = &node_input(of, 0)->layout;
+    layout shape;
+    TRY(index_check(node_input(of, 0), own->classes, layout_count(chosen) > 0));
+    TRY(shape_with_axes_replaced(chosen, chosen->ndim, 0, &(layout){1, {own->classes}, {1}},
+                                 &shape));
+    return node_gives(of, 0, (vkern_dtype)own->dtype, &shape);
+}
+
+static vkern_status lower_one_hot(const lowering *to) {
+    encoder *encoder = to->encoder;
+    view views[INDEX_OPERANDS] = {to->outputs[0], to->inputs[0]};
+    view *result = &views[INDEX_TABLE], *chosen = &views[INDEX_INDICES],
+         *ones = &views[INDEX_ELEMENTS];
     const int axis = chosen->layout.ndim;
-    layout row, shape;
-    TRY(layout_from_caller(dtype, 1, &classes, &row));
-    TRY(index_check(encoder, indices, row.shape[0], layout_count(&chosen->layout) > 0));
-    TRY(shape_with_axes_replaced(&chosen->layout, axis, 0, &row, &shape));
-    TRY(call_output(encoder, dtype, &shape, out, result));
-    if (layout_count(&shape) == 0)
+    if (layout_count(&result->layout) == 0)
         return VKERN_OK;
     if (views_may_overlap(chosen, result))
         TRY(encoder_pack(encoder, chosen));
     TRY(map_fill(encoder, result, 0));
-    TRY(encoder_scratch(encoder, dtype, &(layout){0}, ones));
+    TRY(encoder_scratch(encoder, result->dtype, &(layout){0}, ones));
     TRY(map_fill(encoder, ones, 1));
     layout_join_axes(&chosen->layout, axis, 0);
     layout_broadcast(&ones->layout, &chosen->layout, &ones->layout);
@@ -92,11 +140,16 @@ static vkern_status one_hot(encoder *encoder, const vkern_array *indices, size_t
     return VKERN_OK;
 }
 
+const definition one_hot_definition = {
+    .name = "one_hot", .traits = TRAIT_MAY_FAULT, .infer = infer_one_hot, .lower = lower_one_hot};
+
 vkern_status vkern_one_hot(const vkern_array *indices, size_t classes, vkern_dtype dtype,
                            vkern_array **out) {
     REQUIRE_ARGUMENT(indices);
     REQUIRE_ARGUMENT(out);
-    encoder call;
-    call_begin(&call, indices->storage->device);
-    return call_end(&call, __func__, one_hot(&call, indices, classes, dtype, out));
+    layout row;
+    TRY(error_in(__func__, layout_from_caller(dtype, 1, &classes, &row)));
+    const one_hot_attributes own = {row.shape[0], dtype};
+    return graph_call(
+        &(call){__func__, &one_hot_definition, ATTRIBUTES(own), INPUTS(indices), .outputs = out});
 }

@@ -1,6 +1,5 @@
 #include "ops/slopes.h"
 
-#include "ops/recipe.h"
 #include <float.h>
 #include <math.h>
 
@@ -13,44 +12,39 @@ const char *slope_of(const map_step *step, int operand) {
     return op_slope(step->op, operand);
 }
 
-static vkern_operand hold(lazy_part *part, vkern_status status, vkern_lazy *made) {
-    part->status = status == VKERN_OK ? LIST_APPEND(&part->lazies, made) : status;
+static vkern_operand hold(part_builder *part, vkern_status status, vkern_array *made) {
+    part->status = status == VKERN_OK ? LIST_APPEND(&part->values, made) : status;
     if (part->status != VKERN_OK)
-        vkern_lazy_release(made);
-    return vkern_of_lazy(part->status == VKERN_OK ? made : NULL);
+        vkern_array_release(made);
+    return OF(part->status == VKERN_OK ? made : NULL);
 }
 
-/* A lazy needs an array among its operands. */
-static vkern_status store_scalar(const pass *pass, vkern_operand *scalar, vkern_array **stored) {
-    const vkern_dtype dtype = scalar->dtype ? scalar->dtype : pass->gradient->view.dtype;
-    TRY(vkern_array_create(pass->gradient->storage->device, dtype, 0, NULL, stored));
-    TRY(vkern_assign(*scalar, *stored));
-    *scalar = OF(*stored);
-    return VKERN_OK;
-}
-
-vkern_operand part_apply(lazy_part *part, int op, vkern_dtype dtype, vkern_operand *operands) {
-    if (part->status != VKERN_OK)
-        return vkern_of_lazy(NULL);
+vkern_operand part_apply(part_builder *part, int op, vkern_dtype dtype, vkern_operand *operands) {
     const int arity = op == OP_CAST ? 1 : vkern_op_arity((vkern_op)op);
     bool has_array = false;
     for (int i = 0; i < arity; i++)
         has_array |= !operand_is_scalar(&operands[i]);
-    vkern_array *stored = NULL;
-    vkern_lazy *made = NULL;
-    vkern_status status = has_array ? VKERN_OK : store_scalar(part->pass, operands, &stored);
-    if (status == VKERN_OK)
-        status = op == OP_CAST ? vkern_lazy_cast(operands[0], dtype, &made)
-                               : vkern_lazy_map((vkern_op)op, operands, (size_t)arity, &made);
-    vkern_array_release(stored);
+    vkern_array *first = NULL, *made = NULL;
+    if (part->status == VKERN_OK && !has_array) {
+        const vkern_array *like = part->pass->gradient;
+        const vkern_status status =
+            vkern_full(like->storage->device, operands->dtype ? operands->dtype : like->dtype, 0,
+                       NULL, *operands, &first);
+        *operands = hold(part, status, first);
+    }
+    if (part->status != VKERN_OK)
+        return OF(NULL);
+    const vkern_status status = op == OP_CAST
+                                    ? vkern_cast(operands->array, dtype, &made)
+                                    : vkern_map((vkern_op)op, operands, (size_t)arity, &made);
     return hold(part, status, made);
 }
 
 static vkern_dtype dtype_of(vkern_operand x) {
-    return x.array ? x.array->view.dtype : x.lazy ? vkern_lazy_dtype(x.lazy) : x.dtype;
+    return x.array ? x.array->dtype : x.dtype;
 }
 
-vkern_operand part_widen(lazy_part *part, vkern_operand x) {
+vkern_operand part_widen(part_builder *part, vkern_operand x) {
     const vkern_dtype dtype = dtype_of(x);
     if (dtype != VKERN_F16 && dtype != VKERN_BF16)
         return x;
@@ -61,7 +55,7 @@ vkern_operand part_widen(lazy_part *part, vkern_operand x) {
 }
 
 typedef struct reading {
-    lazy_part *part;
+    part_builder *part;
     const char *at;
     vkern_operand letters['Z' - 'A' + 1];
 } reading;
@@ -83,7 +77,7 @@ static vkern_operand read_term(reading *from) {
                                     : from->letters[name[0] - 'A'];
 }
 
-vkern_operand part_along(lazy_part *part, const char *slope, vkern_operand gradient,
+vkern_operand part_along(part_builder *part, const char *slope, vkern_operand gradient,
                          const vkern_operand operands[MAP_MAX_ARITY]) {
     if (strcmp(slope, "G") == 0)
         return gradient;
@@ -108,28 +102,21 @@ vkern_operand part_along(lazy_part *part, const char *slope, vkern_operand gradi
     return part_apply(part, VKERN_OP_WHERE, 0, (vkern_operand[]){g, last, g});
 }
 
-vkern_status part_end(lazy_part *part, const vkern_lazy *spared) {
-    size_t kept = 0;
-    for (size_t i = 0; i < part->lazies.count; i++)
-        if (part->lazies.items[i] == spared)
-            part->lazies.items[kept++] = part->lazies.items[i];
-        else
-            vkern_lazy_release(part->lazies.items[i]);
-    part->lazies.count = kept;
-    if (!spared)
-        free(part->lazies.items);
+vkern_status part_end(part_builder *part, vkern_operand wanted, vkern_array **result) {
+    if (part->status == VKERN_OK && wanted.array)
+        part->status = array_share(wanted.array, result);
+    for (size_t i = 0; i < part->values.count; i++)
+        vkern_array_release(part->values.items[i]);
+    free(part->values.items);
     return part->status;
 }
 
 vkern_status undo_function(pass *pass, const char *slope, const vkern_array *x) {
-    lazy_part part = {.pass = pass};
+    part_builder part = {.pass = pass};
     vkern_operand wide =
         part_along(&part, slope, OF(pass->gradient), (vkern_operand[MAP_MAX_ARITY]){OF(x)});
-    const vkern_operand result = part_apply(&part, OP_CAST, pass->gradient->view.dtype, &wide);
-    vkern_array **computed = temporary(&pass->held);
-    if (part.status == VKERN_OK)
-        part.status = vkern_lazy_compute(result.lazy, computed);
-    TRY(part_end(&part, NULL));
-    pass->gradient = *computed;
+    vkern_array **result = temporary(&pass->held);
+    TRY(part_end(&part, part_apply(&part, OP_CAST, pass->gradient->dtype, &wide), result));
+    pass->gradient = *result;
     return VKERN_OK;
 }

@@ -1,8 +1,8 @@
-/* Building lazies from the formulas of slopes, which kernels/map/op_table.h explains. */
+/* Building nodes from the formulas of slopes, which kernels/map/op_table.h explains. */
 #ifndef OPS_SLOPES_H
 #define OPS_SLOPES_H
 
-#include "graph/tape.h"
+#include "ops/recipe.h"
 
 /* What an operand of a step gets. NULL if the step is flat wherever it has a slope. */
 const char *slope_of(const map_step *step, int operand);
@@ -14,25 +14,26 @@ static inline bool slope_reads(const char *slope, int operand) {
     return slope && strchr(slope, 'X' + operand);
 }
 
-/* The lazies of one part. After a failure, building does nothing. */
-typedef struct lazy_part {
+/* The values of one part. After a failure, building does nothing. */
+typedef struct part_builder {
     pass *pass;
     vkern_status status;
-    LIST_OF(vkern_lazy *) lazies;
-} lazy_part;
+    LIST_OF(vkern_array *) values;
+} part_builder;
 
 /* OP_CAST goes to `dtype`. */
-vkern_operand part_apply(lazy_part *part, int op, vkern_dtype dtype, vkern_operand *operands);
+vkern_operand part_apply(part_builder *part, int op, vkern_dtype dtype, vkern_operand *operands);
 
 /* Takes a 16-bit operand to f32, and leaves any other. */
-vkern_operand part_widen(lazy_part *part, vkern_operand x);
+vkern_operand part_widen(part_builder *part, vkern_operand x);
 
 /* Only the operands that the formula reads need be given. */
-vkern_operand part_along(lazy_part *part, const char *slope, vkern_operand gradient,
+vkern_operand part_along(part_builder *part, const char *slope, vkern_operand gradient,
                          const vkern_operand operands[MAP_MAX_ARITY]);
 
-/* Releases the lazies, and returns the status. One that is spared stays for a later call. */
-vkern_status part_end(lazy_part *part, const vkern_lazy *spared);
+/* Releases the values, which would else be stored when the graph is cut. If `wanted` is an
+ * array, *result gets a handle on it first. */
+vkern_status part_end(part_builder *part, vkern_operand wanted, vkern_array **result);
 
 /* Takes the pass's gradient back through a function of x. */
 vkern_status undo_function(pass *pass, const char *slope, const vkern_array *x);

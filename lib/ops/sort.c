@@ -1,153 +1,58 @@
-/* Sorting views, and the public calls that do only that. */
+/* Sorting. The attributes are the public options. */
 #include "kernels/sort/sort.h"
+#include "ops/indices.h"
 
-#include "base/numbers.h"
-#include "base/sized.h"
-#include "kernels/map/map.h"
-#include <vkern/sort.h>
-
-enum { KEYS, SORTED, ORDER, VIEW_COUNT };
-
-/* Copies of this many elements, and what sorting them needs, fit in any job's scratch memory. */
-enum { PIECE_ELEMENTS = 1 << 25 };
-
-/* Views of one shape whose last axis is to be sorted. A result that is not wanted has no type. */
-typedef struct request {
-    view of[VIEW_COUNT];
-    bool descending;
-} request;
-
-static bool is_same(const view *a, const view *b) {
-    return a->span.address == b->span.address && a->span.in_scratch == b->span.in_scratch &&
-           memcmp(a->layout.strides, b->layout.strides, sizeof(int64_t) * (size_t)a->layout.ndim) ==
-               0;
-}
-
-static bool spoils_keys(const request *wanted) {
-    const view *keys = &wanted->of[KEYS], *sorted = &wanted->of[SORTED];
-    const bool works_in_place = is_same(keys, sorted) && dtype_bytes(keys->dtype) > 1;
-    return (sorted->dtype && views_may_overlap(keys, sorted) && !works_in_place) ||
-           (wanted->of[ORDER].dtype && views_may_overlap(keys, &wanted->of[ORDER]));
-}
-
-static bool needs_copy(const view *of) {
-    return of->dtype && !layout_is_dense(&of->layout);
-}
-
-static void launch(encoder *encoder, const request *dense) {
-    const view *sorted = &dense->of[SORTED], *order = &dense->of[ORDER];
-    sort_problem sort;
-    problem_init(&sort.base, &sort_family, dense->of[KEYS].dtype);
-    sort_set_shape(&sort, &dense->of[KEYS].layout);
-    sort.gives = !order->dtype ? GIVES_KEYS : sorted->dtype ? GIVES_BOTH : GIVES_ORDER;
-    sort.index = order->dtype == VKERN_U32 ? VKERN_U32 : 0;
-    encoder_launch(encoder, &sort.base,
-                   &(operands){.spans = {dense->of[KEYS].span,
-                                         (sorted->dtype ? sorted : order)->span, order->span},
-                               .scalars[SORT_DESCENDING].bits = dense->descending});
-}
-
-static vkern_status sort_through_copies(encoder *encoder, const request *wanted) {
-    request dense = *wanted;
-    const bool packs = needs_copy(&wanted->of[KEYS]);
-    if (packs)
-        TRY(encoder_pack(encoder, &dense.of[KEYS]));
-    for (view *result = &dense.of[SORTED]; result <= &dense.of[ORDER]; result++) {
-        if (!needs_copy(result))
-            continue;
-        if (packs && result == &dense.of[SORTED] && dtype_bytes(result->dtype) > 1)
-            *result = dense.of[KEYS];
-        else
-            TRY(encoder_scratch(encoder, result->dtype, &result->layout, result));
-    }
-    launch(encoder, &dense);
-    for (int i = SORTED; i <= ORDER; i++)
-        if (needs_copy(&wanted->of[i]))
-            map_copy(encoder, &dense.of[i], &wanted->of[i]);
-    return VKERN_OK;
-}
-
-/* Cuts the longest of the other axes. The pieces use the same scratch memory one after the other,
- * which is safe because barriers follow addresses. */
-static vkern_status sort_in_pieces(encoder *encoder, const request *whole) {
-    const layout *shape = &whole->of[KEYS].layout;
-    int cut = 0;
-    for (int axis = 1; axis < shape->ndim - 1; axis++)
-        cut = shape->shape[axis] > shape->shape[cut] ? axis : cut;
-    const int64_t length = shape->shape[cut];
-    const int64_t step = floor_pow2(PIECE_ELEMENTS / (layout_count(shape) / length));
-    const int64_t scratch_used = encoder->job.scratch_used;
-    for (int64_t first = 0; first < length; first += step) {
-        request piece = *whole;
-        for (view *each = piece.of; each < piece.of + VIEW_COUNT; each++)
-            if (each->dtype)
-                *each = view_stretch(*each, cut, first, MIN(step, length - first));
-        encoder->job.scratch_used = scratch_used;
-        TRY(sort_through_copies(encoder, &piece));
-    }
-    return VKERN_OK;
-}
-
-/* The other axes go in the order of the keys' memory, so that a transposed view needs no copy. */
-static void put_axis_last(request *wanted, int axis) {
-    int in_memory[VKERN_MAX_DIMS], order[VKERN_MAX_DIMS], placed = 0;
-    layout_memory_order(&wanted->of[KEYS].layout, in_memory);
-    for (int i = 0; i < wanted->of[KEYS].layout.ndim; i++)
-        if (in_memory[i] != axis)
-            order[placed++] = in_memory[i];
-    order[placed] = axis;
-    for (view *each = wanted->of; each < wanted->of + VIEW_COUNT; each++)
-        each->layout = layout_permuted(&each->layout, order);
-}
-
-vkern_status sort_along(encoder *encoder, const view *keys, int axis, bool descending,
-                        const view *sorted, const view *order) {
-    const int64_t count = layout_count(&keys->layout);
-    if (count == 0)
-        return VKERN_OK;
-    request wanted = {{*keys, sorted ? *sorted : (view){0}, order ? *order : (view){0}},
-                      descending};
-    put_axis_last(&wanted, axis);
-    if (spoils_keys(&wanted))
-        TRY(encoder_pack(encoder, &wanted.of[KEYS]));
-    const bool copies = needs_copy(&wanted.of[KEYS]) || needs_copy(&wanted.of[SORTED]) ||
-                        needs_copy(&wanted.of[ORDER]);
-    if (copies && keys->layout.ndim > 1 && count > PIECE_ELEMENTS)
-        return sort_in_pieces(encoder, &wanted);
-    return sort_through_copies(encoder, &wanted);
-}
-
-static vkern_status sort_array(encoder *encoder, const vkern_array *array,
-                               const vkern_sort_options *given, sort_gives gives,
-                               vkern_array **out) {
-    const view *keys = &array->view;
-    vkern_sort_options options = VKERN_SORT_OPTIONS_INIT;
-    TRY(sized_read("options", given, SIZE_THROUGH(vkern_sort_options, descending), &options));
+static vkern_status infer_sort(node *of) {
+    vkern_sort_options *own = of->attributes;
+    const vkern_array *keys = node_input(of, 0);
     TRY(sort_check_dtype(keys->dtype));
-    int axis = 0;
-    view result;
-    TRY(layout_find_axis(&keys->layout, options.axis, &axis));
-    TRY(call_output(encoder, gives == GIVES_KEYS ? keys->dtype : VKERN_I64, &keys->layout, out,
-                    &result));
-    encoder->what = (operation){.kind = OPERATION_SORT, .inputs = {array}, .details.sort = options};
-    return sort_along(encoder, keys, axis, options.descending, gives == GIVES_KEYS ? &result : NULL,
-                      gives == GIVES_KEYS ? NULL : &result);
+    TRY(layout_find_axis(&keys->layout, own->axis, &own->axis));
+    return node_gives(of, 0, of->definition == &sort_definition ? keys->dtype : VKERN_I64,
+                      &keys->layout);
+}
+
+static vkern_status lower_sort(const lowering *to) {
+    const vkern_sort_options *own = to->attributes;
+    const bool gives_keys = to->node->definition == &sort_definition;
+    return sort_along(to->encoder, to->inputs, own->axis, own->descending,
+                      gives_keys ? to->outputs : NULL, gives_keys ? NULL : to->outputs);
+}
+
+static vkern_status derive_sort(pass *pass) {
+    const vkern_sort_options *own = pass->attributes;
+    const vkern_array *positions = NULL;
+    vkern_array **order = temporary(&pass->held), **origins = temporary(&pass->held);
+    TRY(number_values(pass, &positions));
+    TRY(vkern_argsort(kept(pass->inputs), own, order));
+    TRY(vkern_gather_along(positions, *order, own->axis, origins));
+    return give_by_origin(pass, *origins);
+}
+
+const definition sort_definition = {.name = "sort",
+                                    .infer = infer_sort,
+                                    .lower = lower_sort,
+                                    .gradient = derive_sort,
+                                    .keeps = KEEPS_FIRST};
+const definition argsort_definition = {.name = "argsort", .infer = infer_sort, .lower = lower_sort};
+
+static vkern_status sort(const char *function, const definition *kind, const vkern_array *array,
+                         const vkern_sort_options *options, vkern_array **out) {
+    vkern_sort_options own = VKERN_SORT_OPTIONS_INIT;
+    TRY(error_in(function, sized_read("options", options,
+                                      SIZE_THROUGH(vkern_sort_options, descending), &own)));
+    return graph_call(&(call){function, kind, ATTRIBUTES(own), INPUTS(array), .outputs = out});
 }
 
 vkern_status vkern_sort(const vkern_array *array, const vkern_sort_options *options,
                         vkern_array **out) {
     REQUIRE_ARGUMENT(array);
     REQUIRE_ARGUMENT(out);
-    encoder call;
-    call_begin(&call, array->storage->device);
-    return call_end(&call, __func__, sort_array(&call, array, options, GIVES_KEYS, out));
+    return sort(__func__, &sort_definition, array, options, out);
 }
 
 vkern_status vkern_argsort(const vkern_array *array, const vkern_sort_options *options,
                            vkern_array **out) {
     REQUIRE_ARGUMENT(array);
     REQUIRE_ARGUMENT(out);
-    encoder call;
-    call_begin(&call, array->storage->device);
-    return call_end(&call, __func__, sort_array(&call, array, options, GIVES_ORDER, out));
+    return sort(__func__, &argsort_definition, array, options, out);
 }

@@ -1,40 +1,34 @@
 /* Sums over pairs of axes, as a product of matrices. */
 #include "kernels/matmul/views.h"
-
-#include "base/numbers.h"
-#include "kernels/index/index.h"
-#include "kernels/map/map.h"
+#include "ops/definitions.h"
 
 /* Batches of fewer rows than this would leave most of a tile idle, and a copy is faster. */
 enum { FEWEST_ROWS = 16 };
 
 typedef struct contraction {
-    const vkern_array *arrays[2];
-    int count;
-    const int *axes[2];
+    int count, axes[2][VKERN_MAX_DIMS];
 } contraction;
 
-/* Puts an array's free axes first, and then the summed ones in the order given. */
-static vkern_status take_factor(const contraction *wanted, int side, view *factor) {
-    *factor = wanted->arrays[side]->view;
-    const int ndim = factor->layout.ndim;
-    int summed[VKERN_MAX_DIMS], order[VKERN_MAX_DIMS], placed = 0;
-    unsigned taken = 0;
-    for (int i = 0; i < wanted->count; i++) {
-        int axis = 0;
-        TRY(error_in(side ? "b_axes" : "a_axes",
-                     layout_find_axis(&factor->layout, wanted->axes[side][i], &axis)));
-        if (taken >> axis & 1)
-            return FAIL(VKERN_ERROR_SHAPE, "%s_axes names axis %d twice", side ? "b" : "a", axis);
-        taken |= 1U << axis;
-        summed[i] = axis;
-    }
+/* The axes that a side does not sum, in order. Returns how many. */
+static int list_free_axes(const contraction *own, int side, int ndim, int *axes) {
+    unsigned summed = 0;
+    int count = 0;
+    for (int i = 0; i < own->count; i++)
+        summed |= 1U << own->axes[side][i];
     for (int axis = 0; axis < ndim; axis++)
-        if (!(taken >> axis & 1))
-            order[placed++] = axis;
-    memcpy(order + placed, summed, (size_t)wanted->count * sizeof(int));
-    factor->layout = layout_permuted(&factor->layout, order);
-    return VKERN_OK;
+        if (!(summed >> axis & 1))
+            axes[count++] = axis;
+    return count;
+}
+
+/* With the free axes first, and then the summed ones in the order given. */
+static layout factor_of(const node *of, int side) {
+    const contraction *own = of->attributes;
+    const layout *given = &of->inputs[side].array.layout;
+    int order[VKERN_MAX_DIMS];
+    const int placed = list_free_axes(own, side, given->ndim, order);
+    memcpy(order + placed, own->axes[side], (size_t)own->count * sizeof(int));
+    return layout_permuted(given, order);
 }
 
 static layout last_axes(const layout *of, int count) {
@@ -102,8 +96,8 @@ static void cross_batches(layout *a, layout *b, layout *c) {
     *b = (layout){3, {b->shape[0], k, n}, {b->strides[0], b->strides[2], b->strides[1]}};
 }
 
-static vkern_status find_result_shape(const view factors[2], int count, layout *shape) {
-    const layout *a = &factors[0].layout, *b = &factors[1].layout;
+static vkern_status find_result_shape(const layout factors[2], int count, layout *shape) {
+    const layout *a = &factors[0], *b = &factors[1];
     const layout a_summed = last_axes(a, count), b_summed = last_axes(b, count);
     if (!layout_same_shape(&a_summed, &b_summed))
         return FAIL(VKERN_ERROR_SHAPE, "the summed axes differ: those of a are %s, and of b %s",
@@ -113,51 +107,98 @@ static vkern_status find_result_shape(const view factors[2], int count, layout *
     return shape_with_axes_replaced(a, a->ndim - count, count, &b_free, shape);
 }
 
-static void describe(encoder *encoder, const contraction *wanted) {
-    encoder->what = (operation){.kind = OPERATION_TENSORDOT,
-                                .inputs = {wanted->arrays[0], wanted->arrays[1]},
-                                .details.pairs.count = wanted->count};
-    for (int side = 0; side < 2; side++)
-        for (int i = 0; i < wanted->count; i++)
-            layout_find_axis(&wanted->arrays[side]->view.layout, wanted->axes[side][i],
-                             &encoder->what.details.pairs.axes[side][i]);
+static vkern_status infer_tensordot(node *of) {
+    contraction *own = of->attributes;
+    TRY(array_check_dtype("b", node_input(of, 1), node_input(of, 0)->dtype));
+    for (int side = 0; side < 2; side++) {
+        unsigned taken = 0;
+        for (int *axis = own->axes[side]; axis < own->axes[side] + own->count; axis++) {
+            TRY(error_in(side ? "b_axes" : "a_axes",
+                         layout_find_axis(&node_input(of, side)->layout, *axis, axis)));
+            if (taken >> *axis & 1)
+                return FAIL(VKERN_ERROR_SHAPE, "%s_axes names axis %d twice", side ? "b" : "a",
+                            *axis);
+            taken |= 1U << *axis;
+        }
+    }
+    layout shape;
+    TRY(find_result_shape((layout[]){factor_of(of, 0), factor_of(of, 1)}, own->count, &shape));
+    return node_gives(of, 0, node_input(of, 0)->dtype, &shape);
 }
 
-static vkern_status contract(encoder *encoder, const void *context, bool spares_memory,
-                             vkern_array **out) {
-    const contraction *wanted = context;
-    const vkern_dtype dtype = wanted->arrays[0]->view.dtype;
-    TRY(call_check_input(encoder, "b", wanted->arrays[1], dtype));
-    matmul_views views = {.spares_memory = spares_memory};
+static vkern_status lower_tensordot(const lowering *to) {
+    const int count = ((const contraction *)to->attributes)->count;
+    matmul_views views = {.of = {to->inputs[0], to->inputs[1], to->outputs[0]}};
     view *a = &views.of[MATRIX_A], *b = &views.of[MATRIX_B], *c = &views.of[MATRIX_C];
-    layout shape;
-    TRY(take_factor(wanted, 0, a));
-    TRY(take_factor(wanted, 1, b));
-    TRY(find_result_shape(views.of, wanted->count, &shape));
-    TRY(call_output(encoder, dtype, &shape, out, c));
-    describe(encoder, wanted);
+    a->layout = factor_of(to->node, 0);
+    b->layout = factor_of(to->node, 1);
     if (layout_count(&a->layout) == 0 || layout_count(&b->layout) == 0)
-        return map_fill(encoder, c, 0);
-    order_pairs(views.of, wanted->count);
-    TRY(make_one_matrix(encoder, c, a->layout.ndim - wanted->count));
-    TRY(make_matrices(encoder, a, wanted->count));
-    TRY(make_matrices(encoder, b, wanted->count));
+        return map_fill(to->encoder, c, 0);
+
+    order_pairs(views.of, count);
+    TRY(make_one_matrix(to->encoder, c, a->layout.ndim - count));
+    TRY(make_matrices(to->encoder, a, count));
+    TRY(make_matrices(to->encoder, b, count));
     cross_batches(&a->layout, &b->layout, &c->layout);
-    return matmul_launch_any(encoder, &views, &(vkern_matmul_options)VKERN_MATMUL_OPTIONS_INIT);
+    return matmul_launch_any(to->encoder, &views, &(vkern_matmul_options)VKERN_MATMUL_OPTIONS_INIT);
 }
+
+/* Summed with the other side over that one's free axes, the gradient leaves this side's free axes,
+ * and then its summed ones in the order in which the other side has their partners. */
+static vkern_status give_contraction(pass *pass, int side) {
+    const contraction *own = pass->attributes;
+    const edge *other = &pass->inputs[!side];
+    edge to = pass->inputs[side];
+    if (!pass_wants(pass, &to))
+        return VKERN_OK;
+    int order[VKERN_MAX_DIMS], others[VKERN_MAX_DIMS], in_result[VKERN_MAX_DIMS];
+    int placed = list_free_axes(own, side, to.array.layout.ndim, order);
+    const int count = list_free_axes(own, !side, other->array.layout.ndim, others);
+    for (int i = 0; i < count; i++)
+        in_result[i] = i + (side == PRODUCT_FIRST ? placed : 0);
+    for (int axis = 0; axis < other->array.layout.ndim; axis++)
+        for (int i = 0; i < own->count; i++)
+            if (own->axes[!side][i] == axis)
+                order[placed++] = own->axes[side][i];
+    vkern_array **part = temporary(&pass->held);
+    TRY(vkern_tensordot(pass->gradient, kept(other), count, in_result, others, part));
+    to.array.layout = layout_permuted(&to.array.layout, order);
+    return pass_give(pass, &to, *part);
+}
+
+static vkern_status derive_tensordot(pass *pass) {
+    TRY(give_contraction(pass, PRODUCT_FIRST));
+    return give_contraction(pass, PRODUCT_SECOND);
+}
+
+static unsigned tensordot_keeps(const node *of) {
+    return product_keeps(of, VKERN_ACTIVATION_NONE);
+}
+
+const definition tensordot_definition = {.name = "tensordot",
+                                         .input_names = {"a", "b"},
+                                         .infer = infer_tensordot,
+                                         .lower = lower_tensordot,
+                                         .gradient = derive_tensordot,
+                                         .also_keeps = tensordot_keeps};
 
 vkern_status vkern_tensordot(const vkern_array *a, const vkern_array *b, int count,
                              const int *a_axes, const int *b_axes, vkern_array **out) {
     REQUIRE_ARGUMENT(a);
     REQUIRE_ARGUMENT(b);
     REQUIRE_ARGUMENT(out);
-    if (count < 0 || count > MIN(a->view.layout.ndim, b->view.layout.ndim))
+    if (count < 0 || count > MIN(a->layout.ndim, b->layout.ndim))
         return FAIL(VKERN_ERROR_SHAPE, "%s: count is %d, and a has %d axes and b has %d", __func__,
-                    count, a->view.layout.ndim, b->view.layout.ndim);
+                    count, a->layout.ndim, b->layout.ndim);
     if (count > 0) {
         REQUIRE_ARGUMENT(a_axes);
         REQUIRE_ARGUMENT(b_axes);
     }
-    const contraction wanted = {{a, b}, count, {a_axes, b_axes}};
-    return matmul_call(__func__, a->storage->device, contract, &wanted, out);
+    contraction own = {.count = count};
+    for (int i = 0; i < count; i++) {
+        own.axes[0][i] = a_axes[i];
+        own.axes[1][i] = b_axes[i];
+    }
+    return graph_call(
+        &(call){__func__, &tensordot_definition, ATTRIBUTES(own), INPUTS(a, b), .outputs = out});
 }

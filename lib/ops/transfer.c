@@ -1,13 +1,15 @@
 /* The public calls that move elements between host and device. They stand among the operations
  * because a view with gaps takes a kernel to gather or scatter. */
-#include "ops/lazy/lazy.h"
+#include "graph/graph.h"
+#include "graph/recording.h"
+#include "graph/tape.h"
+#include <vkern/map.h>
 
 static vkern_status check_host_data(const vkern_array *array, const void *data, size_t bytes) {
-    const size_t exact = (size_t)view_bytes(&array->view);
+    const size_t exact = (size_t)array_bytes(array);
     if (bytes != exact)
         return FAIL(VKERN_ERROR_ARGUMENT, "bytes is %zu, and shape %s in %s takes %zu", bytes,
-                    text_of_shape(&array->view.layout).text, vkern_dtype_name(array->view.dtype),
-                    exact);
+                    text_of_shape(&array->layout).text, vkern_dtype_name(array->dtype), exact);
     if (!data && bytes > 0)
         return FAIL(VKERN_ERROR_ARGUMENT, "data is NULL");
     return VKERN_OK;
@@ -15,22 +17,25 @@ static vkern_status check_host_data(const vkern_array *array, const void *data, 
 
 static vkern_status download(const vkern_array *dense, void *data) {
     const storage *from = dense->storage;
-    const int64_t bytes = view_bytes(&dense->view);
+    const int64_t bytes = array_bytes(dense);
+    TRY(graph_materialize(dense));
     if (bytes > 0)
-        return gpu_download(from->device->gpu, &from->buffer, array_offset_in_buffer(dense), data,
-                            bytes);
+        return gpu_download(from->device->gpu, &from->buffer, dense->offset, data, bytes);
     /* An empty view depends on no element, but an empty result may have a fault of its own. */
     return gpu_download(from->device->gpu, from->bytes > 0 ? &(gpu_buffer){0} : &from->buffer, 0,
                         data, 0);
 }
 
 static vkern_status upload(const vkern_array *dense, const void *data) {
-    return gpu_upload(dense->storage->device->gpu, &dense->storage->buffer,
-                      array_offset_in_buffer(dense), data, view_bytes(&dense->view));
+    return gpu_upload(dense->storage->device->gpu, &dense->storage->buffer, dense->offset, data,
+                      array_bytes(dense));
 }
 
 static vkern_status read_elements(const vkern_array *array, void *data) {
-    if (layout_is_dense(&array->view.layout) || view_bytes(&array->view) == 0)
+    TRY(recording_refuse(array->storage->device,
+                         "nothing can be read from the device while recording, since a replay "
+                         "could not act on what it would read"));
+    if (layout_is_dense(&array->layout) || array_bytes(array) == 0)
         return download(array, data);
     vkern_array *dense = NULL;
     TRY(vkern_copy(array, &dense));
@@ -42,9 +47,7 @@ static vkern_status read_elements(const vkern_array *array, void *data) {
 static vkern_status upload_new(vkern_device *device, vkern_dtype dtype, const layout *shape,
                                const void *data, vkern_array **array) {
     vkern_array *made = NULL;
-    gpu_buffer buffer;
-    TRY(gpu_allocate_for_upload(device->gpu, layout_count(shape) * dtype_bytes(dtype), &buffer));
-    TRY(array_adopt(device, buffer, dtype, shape, &made));
+    TRY(array_allocate(device, dtype, shape, true, &made));
     const vkern_status status = upload(made, data);
     if (status == VKERN_OK)
         *array = made;
@@ -53,20 +56,28 @@ static vkern_status upload_new(vkern_device *device, vkern_dtype dtype, const la
     return status;
 }
 
+/* A recording keeps the data on the device, and each replay copies them from there. */
 static vkern_status write_elements(vkern_device *device, vkern_dtype dtype, const layout *shape,
                                    const void *data, vkern_array **out) {
-    if (!*out)
+    const bool is_recorded = recording_is_open(device);
+    if (!*out && !is_recorded)
         return upload_new(device, dtype, shape, data, out);
-    TRY(array_check_output(*out, device, dtype, shape));
-    TRY(lazies_settle(device, &(*out)->view.span));
-    if (layout_is_dense(&(*out)->view.layout)) {
+    if (*out)
+        TRY(array_check_output(*out, device, dtype, shape));
+    if (!is_recorded && layout_is_dense(&(*out)->layout)) {
+        TRY(graph_prepare_write(*out));
         TRY(upload(*out, data));
-        observe_write(&(written_array){*out, WRITE_REPLACES}, NULL, NULL);
+        tape_note_constants(*out);
         return VKERN_OK;
     }
     vkern_array *dense = NULL;
-    TRY(upload_new(device, dtype, shape, data, &dense));
-    const vkern_status status = vkern_copy(dense, out);
+    recording_pause();
+    vkern_status status = upload_new(device, dtype, shape, data, &dense);
+    recording_resume();
+    TRY(status);
+    if (is_recorded)
+        recording_keep_constant(dense);
+    status = vkern_copy(dense, out);
     vkern_array_release(dense);
     return status;
 }
@@ -80,20 +91,23 @@ vkern_status vkern_array_read(const vkern_array *array, void *data, size_t bytes
 vkern_status vkern_array_poll(const vkern_array *array, double seconds, bool *is_done) {
     REQUIRE_ARGUMENT(array);
     const storage *from = array->storage;
-    /* The kernel that gathers a view with gaps comes after all others. */
-    if (!layout_is_dense(&array->view.layout) || view_bytes(&array->view) == 0 || !(seconds >= 0))
-        return error_in(__func__, vkern_device_poll(from->device, seconds, is_done));
     REQUIRE_ARGUMENT(is_done);
-    TRY(error_in(__func__, lazies_flush(from->device, false)));
-    return error_in(__func__, gpu_settle_for_reading(from->device->gpu, &from->buffer,
-                                                     &array->view.span, seconds, is_done));
+    if (!(seconds >= 0))
+        return error_in(__func__, vkern_device_poll(from->device, seconds, is_done));
+    TRY(error_in(__func__, graph_materialize(array)));
+    /* The kernel that gathers a view with gaps comes after all others. */
+    const view elements = array_view(array);
+    return error_in(__func__, !layout_is_dense(&array->layout) || array_bytes(array) == 0
+                                  ? gpu_settle_for(from->device->gpu, seconds, is_done)
+                                  : gpu_settle_for_reading(from->device->gpu, &from->buffer,
+                                                           &elements.span, seconds, is_done));
 }
 
 vkern_status vkern_array_write(vkern_array *array, const void *data, size_t bytes) {
     REQUIRE_ARGUMENT(array);
     TRY(error_in(__func__, check_host_data(array, data, bytes)));
-    return error_in(__func__, write_elements(array->storage->device, array->view.dtype,
-                                             &array->view.layout, data, &array));
+    return error_in(__func__, write_elements(array->storage->device, array->dtype, &array->layout,
+                                             data, &array));
 }
 
 vkern_status vkern_array_from_host(vkern_device *device, vkern_dtype dtype, int ndim,

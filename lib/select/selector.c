@@ -29,6 +29,7 @@ struct selector {
     table remembered[COMPILER_WAYS];
     table refused; /* the variants that the driver could not compile */
     recorder recorder;
+    _Atomic uint64_t generation;
 };
 
 vkern_status selector_create(const gpu_info *gpu, bool is_reproducible, selector **created) {
@@ -48,7 +49,12 @@ vkern_status selector_create(const gpu_info *gpu, bool is_reproducible, selector
     return VKERN_OK;
 }
 
+uint64_t selector_generation(const selector *selector) {
+    return selector->generation;
+}
+
 static void forget_choices(selector *selector) {
+    selector->generation++;
     for (int way = 0; way < COMPILER_WAYS; way++)
         table_clear(&selector->remembered[way], NULL, NULL);
     table_clear(&selector->refused, NULL, NULL);
@@ -274,6 +280,8 @@ selection selector_choose(selector *selector, const problem *wanted, const compi
     known = table_find(remembered, wanted, bytes);
     if (made.is_final && known && config_distance(&known->selected.config, &first.config) == 0)
         *known = made;
+    else
+        selector->generation++;
     os_unlock(&selector->lock);
     return made.selected;
 }

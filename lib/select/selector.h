@@ -19,6 +19,9 @@ void selector_forget(selector *selector, const family *family);
 vkern_status selector_load(selector *selector, const char *database);
 vkern_profile_info selector_get_profile(selector *selector);
 
+/* It changes whenever a problem may get another choice than it last got. */
+uint64_t selector_generation(const selector *selector);
+
 /* Finds them out now, unless they are known. Choosing does so when it needs them. */
 void selector_learn_accelerators(selector *selector, const family *family, gpu *gpu);
 

@@ -44,7 +44,8 @@ static vkern_status read_problems(vkern_device *device, size_t count, const char
     for (size_t i = 0; i < options->kernel_count; i++) {
         const user_kernel *kernel = NULL;
         /* A kernel that has been tuned is meant to run, and is never let go. */
-        TRY(user_kernel_on(device, options->kernels[i], &kernel));
+        TRY(user_kernel_on(&device->kernels, device->gpu, device->selector, options->kernels[i],
+                           &kernel));
         TRY(family_set_add(&work->families, &kernel->family));
     }
     for (size_t i = 0; i < count; i++) {

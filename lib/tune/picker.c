@@ -15,7 +15,7 @@ static uint64_t hash_of_pipelines(const evaluator *evaluator, const operands *op
     evaluator->problem->family->record(&job, evaluator->tuning->gpu, evaluator->problem, config,
                                        operands);
     uint64_t hash = 0;
-    const gpu_step *steps = job_steps(&job);
+    const gpu_step *steps = job.steps;
     for (size_t i = 0; i < job.step_count; i++)
         if (steps[i].kind == GPU_STEP_DISPATCH)
             hash = hash_bytes(hash, &steps[i].variant, sizeof steps[i].variant);

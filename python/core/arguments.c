@@ -140,17 +140,7 @@ bool read_axes(PyObject *object, int ndim, axis_list *axes) {
 int to_array(PyObject *object, const vkern_array **array) {
     if (!check_array(object) || !may_use_library())
         return false;
-    array_object *self = (array_object *)object;
-    if (!self->array) {
-        vkern_array *computed = NULL;
-        if (!CALL(vkern_lazy_compute(self->lazy, &computed)))
-            return false;
-        if (self->array) /* Another thread was quicker. */
-            vkern_array_release(computed);
-        else
-            self->array = computed;
-    }
-    *array = self->array;
+    *array = ((array_object *)object)->array;
     return true;
 }
 

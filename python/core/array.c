@@ -1,4 +1,4 @@
-/* The base of the package's Array: its handles, and what is known without computing. */
+/* The base of the package's Array: its handle, and its attributes. */
 #include "core.h"
 
 bool is_array(PyObject *object) {
@@ -11,31 +11,19 @@ bool check_array(PyObject *object) {
     return is_array(object);
 }
 
-static void release_handles(vkern_array *array, vkern_lazy *lazy) {
-    if (is_forked() || !enter_library())
-        return;
-    vkern_array_release(array);
-    vkern_lazy_release(lazy);
-    leave_library(VKERN_OK);
-}
-
-static PyObject *wrap(vkern_array *array, vkern_lazy *lazy) {
-    array_object *self = (array_object *)PyType_GenericAlloc(array_class, 0);
-    if (!self) {
-        release_handles(array, lazy);
-        return NULL;
-    }
-    self->array = array;
-    self->lazy = lazy;
-    return &self->base;
+/* Releasing an array waits for nothing, and the package's devices stay open, so the GIL is kept. */
+static void release_handle(vkern_array *array) {
+    if (!is_forked())
+        vkern_array_release(array);
 }
 
 PyObject *wrap_array(vkern_array *array) {
-    return wrap(array, NULL);
-}
-
-PyObject *wrap_lazy(vkern_lazy *lazy) {
-    return wrap(NULL, lazy);
+    array_object *self = (array_object *)PyType_GenericAlloc(array_class, 0);
+    if (self)
+        self->array = array;
+    else
+        release_handle(array);
+    return (PyObject *)self;
 }
 
 /* A view of a read-only array is read-only. */
@@ -59,31 +47,25 @@ static PyObject *refuse_new(PyTypeObject *Py_UNUSED(type), PyObject *Py_UNUSED(a
 
 static void array_dealloc(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
-    release_handles(((array_object *)object)->array, ((array_object *)object)->lazy);
+    release_handle(((array_object *)object)->array);
     (__extension__(freefunc) PyType_GetSlot(type, Py_tp_free))(object);
     Py_DECREF(type);
 }
 
+static const vkern_array *handle_of(PyObject *array) {
+    return ((array_object *)array)->array;
+}
+
 vkern_dtype array_dtype(PyObject *array) {
-    const array_object *self = (array_object *)array;
-    return self->array ? vkern_array_dtype(self->array) : vkern_lazy_dtype(self->lazy);
+    return vkern_array_dtype(handle_of(array));
 }
 
 int array_ndim(PyObject *array) {
-    const array_object *self = (array_object *)array;
-    return self->array ? vkern_array_ndim(self->array) : vkern_lazy_ndim(self->lazy);
-}
-
-static const size_t *array_lengths(PyObject *array) {
-    const array_object *self = (array_object *)array;
-    return self->array ? vkern_array_shape(self->array) : vkern_lazy_shape(self->lazy);
+    return vkern_array_ndim(handle_of(array));
 }
 
 size_t array_count(PyObject *array) {
-    size_t count = 1;
-    for (int axis = 0; axis < array_ndim(array); axis++)
-        count *= array_lengths(array)[axis];
-    return count;
+    return vkern_array_count(handle_of(array));
 }
 
 static PyObject *get_dtype(PyObject *self, void *Py_UNUSED(unused)) {
@@ -95,7 +77,7 @@ static PyObject *get_ndim(PyObject *self, void *Py_UNUSED(unused)) {
 }
 
 static PyObject *get_shape(PyObject *self, void *Py_UNUSED(unused)) {
-    return shape_object(array_ndim(self), array_lengths(self));
+    return shape_object(array_ndim(self), vkern_array_shape(handle_of(self)));
 }
 
 static PyObject *get_size(PyObject *self, void *Py_UNUSED(unused)) {
@@ -119,9 +101,7 @@ static PyObject *get_transposed(PyObject *self, void *Py_UNUSED(unused)) {
 }
 
 static PyObject *get_device(PyObject *object, void *Py_UNUSED(unused)) {
-    const array_object *self = (array_object *)object;
-    return device_object(self->array ? vkern_array_device(self->array)
-                                     : vkern_lazy_device(self->lazy));
+    return device_object(vkern_array_device(handle_of(object)));
 }
 
 static PyGetSetDef attributes[] = {

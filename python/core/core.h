@@ -123,12 +123,9 @@ const vkern_array **read_arrays(PyObject *tuple, array_reader *read, size_t *cou
 
 /* ---- array.c ---- */
 
-/* It has one handle or both. A lazy stays after it was computed, since another thread may be using
- * it just then. */
 typedef struct array_object {
     PyObject base;
     vkern_array *array;
-    vkern_lazy *lazy;
     bool is_read_only;
 } array_object;
 
@@ -139,13 +136,11 @@ bool check_array(PyObject *object);
 
 /* These take over the handle, even if they fail. */
 PyObject *wrap_array(vkern_array *array);
-PyObject *wrap_lazy(vkern_lazy *lazy);
 PyObject *wrap_view(vkern_array *view, PyObject *base);
 
 /* An object with a handle of its own. */
 PyObject *wrap_borrowed(const vkern_array *array);
 
-/* These compute nothing. */
 vkern_dtype array_dtype(PyObject *array);
 int array_ndim(PyObject *array);
 size_t array_count(PyObject *array);

@@ -167,7 +167,7 @@ static PyMethodDef methods[] = {
     {"wait", device_wait, METH_NOARGS, "Returns once every earlier call has run."},
     {"flush", device_flush, METH_NOARGS, "Sends all earlier calls to the GPU, and does not wait."},
     {"trim", device_trim, METH_NOARGS, "Waits, and hands unused memory back to the driver."},
-    {"reload_profile", device_reload_profile, METH_NOARGS, "Reads what vktune has stored since."},
+    {"reload_profile", device_reload_profile, METH_NOARGS, NULL},
     {"_open", device_open, METH_VARARGS | METH_CLASS, NULL},
     {"_memory", device_memory, METH_NOARGS, NULL},
     {"_supports", device_supports, METH_O, NULL},

@@ -12,8 +12,7 @@ static bool read_unsigned(PyObject *object, vkern_operand *operand) {
 bool read_plain_operand(PyObject *object, vkern_operand *operand) {
     int overflow = 0;
     if (is_array(object)) {
-        const array_object *self = (array_object *)object;
-        *operand = self->array ? vkern_of_array(self->array) : vkern_of_lazy(self->lazy);
+        *operand = vkern_of_array(((array_object *)object)->array);
     } else if (PyFloat_CheckExact(object)) {
         *operand = vkern_of_real(PyFloat_AsDouble(object));
     } else if (PyLong_CheckExact(object)) {
@@ -46,10 +45,9 @@ int to_operand(PyObject *object, vkern_operand *operand) {
 
 static PyObject *apply(vkern_op op, const vkern_operand *operands, size_t count,
                        vkern_array *target, PyObject *out) {
-    if (target)
-        return CALL(vkern_map(op, operands, count, &target)) ? Py_NewRef(out) : NULL;
-    vkern_lazy *lazy = NULL;
-    return CALL(vkern_lazy_map(op, operands, count, &lazy)) ? wrap_lazy(lazy) : NULL;
+    return CALL(vkern_map(op, operands, count, &target))
+               ? output_object(&(output){out == Py_None ? NULL : out, target})
+               : NULL;
 }
 
 PyObject *try_elementwise(vkern_op op, PyObject *const *objects, size_t count, PyObject *out) {
@@ -82,11 +80,10 @@ static PyObject *map(PyObject *Py_UNUSED(module), PyObject *arguments) {
 }
 
 PyObject *converted(PyObject *array, vkern_dtype dtype) {
-    vkern_operand source;
-    vkern_lazy *lazy = NULL;
-    return to_operand(array, &source) && CALL(vkern_lazy_cast(source, dtype, &lazy))
-               ? wrap_lazy(lazy)
-               : NULL;
+    const vkern_array *source = NULL;
+    vkern_array *made = NULL;
+    return to_array(array, &source) && CALL(vkern_cast(source, dtype, &made)) ? wrap_array(made)
+                                                                              : NULL;
 }
 
 static PyObject *cast(PyObject *Py_UNUSED(module), PyObject *arguments) {

@@ -91,16 +91,17 @@ static PyObject *batch_norm(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return RESULT(true, vkern_batch_norm(x, running[0], running[1], &of, &made));
 }
 
-#define DEFINE_ACTIVATION(name)                                                                    \
+#define DEFINE_UNARY(name)                                                                         \
     static PyObject *name(PyObject *Py_UNUSED(module), PyObject *object) {                         \
         const vkern_array *x = NULL;                                                               \
         vkern_array *made = NULL;                                                                  \
         return RESULT(to_array(object, &x), vkern_##name(x, &made));                               \
     }
 
-DEFINE_ACTIVATION(relu)
-DEFINE_ACTIVATION(sigmoid)
-DEFINE_ACTIVATION(gelu)
+DEFINE_UNARY(relu)
+DEFINE_UNARY(sigmoid)
+DEFINE_UNARY(gelu)
+DEFINE_UNARY(flatten)
 
 static PyObject *dropout(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const vkern_array *x = NULL;
@@ -204,6 +205,7 @@ PyMethodDef nn_functions[] = {
     {"relu", relu, METH_O, NULL},
     {"sigmoid", sigmoid, METH_O, NULL},
     {"gelu", gelu, METH_O, NULL},
+    {"flatten", flatten, METH_O, NULL},
     {"dropout", dropout, METH_VARARGS, NULL},
     {"loss", loss, METH_VARARGS, NULL},
     {"penalty", penalty, METH_VARARGS, NULL},

@@ -33,10 +33,7 @@ PyObject *reduced(PyObject *array, vkern_reduction kind, PyObject *axis,
     if (!check_array(array) || !read_reduced_axes(axis, array, &options) ||
         !to_output(out, &result))
         return NULL;
-    const vkern_array *computed = ((array_object *)array)->array;
-    vkern_lazy *lazy = ((array_object *)array)->lazy;
-    return CALL(computed ? vkern_reduce(computed, kind, &options, &result.array)
-                         : vkern_lazy_reduce(lazy, kind, &options, &result.array))
+    return CALL(vkern_reduce(((array_object *)array)->array, kind, &options, &result.array))
                ? output_object(&result)
                : NULL;
 }
@@ -88,6 +85,34 @@ static PyObject *sort(PyObject *Py_UNUSED(module), PyObject *arguments) {
                : NULL;
 }
 
+static PyObject *searchsorted(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *sorted = NULL, *values = NULL;
+    int goes_after = 0;
+    vkern_array *made = NULL;
+    return PyArg_ParseTuple(arguments, "O&O&p", to_array, &sorted, to_array, &values,
+                            &goes_after) &&
+                   CALL(vkern_searchsorted(sorted, values, goes_after, &made))
+               ? wrap_array(made)
+               : NULL;
+}
+
+/* Gives the values, the indices, the inverse and the counts, with None for what is not wanted. */
+static PyObject *unique(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *array = NULL;
+    int joins_nans = 0, wants[3] = {0};
+    vkern_array *made[4] = {0};
+    if (!PyArg_ParseTuple(arguments, "O&pppp", to_array, &array, &joins_nans, &wants[0], &wants[1],
+                          &wants[2]) ||
+        !wait_for_device(vkern_array_device(array)) ||
+        !CALL(vkern_unique(array, joins_nans, made, wants[0] ? &made[1] : NULL,
+                           wants[1] ? &made[2] : NULL, wants[2] ? &made[3] : NULL)))
+        return NULL;
+    PyObject *objects[4];
+    for (int i = 0; i < 4; i++)
+        objects[i] = made[i] ? wrap_array(made[i]) : Py_NewRef(Py_None);
+    return Py_BuildValue("NNNN", objects[0], objects[1], objects[2], objects[3]);
+}
+
 PyObject *matrix_product(PyObject *a, PyObject *b, const vkern_matmul_options *options,
                          PyObject *out) {
     const vkern_array *left = NULL, *right = NULL;
@@ -129,6 +154,8 @@ PyMethodDef reduction_functions[] = {
     {"quantile", quantile, METH_VARARGS, NULL},
     {"scan", scan, METH_VARARGS, NULL},
     {"sort", sort, METH_VARARGS, NULL},
+    {"searchsorted", searchsorted, METH_VARARGS, NULL},
+    {"unique", unique, METH_VARARGS, NULL},
     {"matmul", matmul, METH_VARARGS, NULL},
     {"tensordot", tensordot, METH_VARARGS, NULL},
     {0},

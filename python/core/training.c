@@ -230,6 +230,16 @@ static PyObject *recording_replay(PyObject *Py_UNUSED(module), PyObject *handle)
     return NONE_IF(to_recording(handle, &recording) && CALL(vkern_recording_replay(recording)));
 }
 
+static PyObject *recording_uses(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    vkern_recording *recording = NULL;
+    const vkern_array *array = NULL;
+    unsigned uses = 0;
+    return PyArg_ParseTuple(arguments, "O&O&", to_recording, &recording, to_array, &array) &&
+                   CALL((uses = vkern_recording_uses(recording, array), VKERN_OK))
+               ? PyLong_FromUnsignedLong(uses)
+               : NULL;
+}
+
 PyMethodDef training_functions[] = {
     {"set_trainable", set_trainable, METH_VARARGS, NULL},
     {"is_trainable", is_trainable, METH_O, NULL},
@@ -251,5 +261,6 @@ PyMethodDef training_functions[] = {
     {"recording_begin", recording_begin, METH_O, NULL},
     {"recording_end", recording_end, METH_O, NULL},
     {"recording_replay", recording_replay, METH_O, NULL},
+    {"recording_uses", recording_uses, METH_VARARGS, NULL},
     {0},
 };

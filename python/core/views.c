@@ -120,11 +120,22 @@ static PyObject *diagonal(PyObject *Py_UNUSED(module), PyObject *self) {
                : NULL;
 }
 
+static PyObject *broadcast_shapes(PyObject *Py_UNUSED(module), PyObject *shapes) {
+    array_shape common = {0}, each;
+    for (Py_ssize_t i = 0; i < PyTuple_Size(shapes); i++)
+        if (!to_shape(PyTuple_GetItem(shapes, i), &each) ||
+            !succeeded(
+                vkern_shape_broadcast(each.ndim, each.lengths, &common.ndim, common.lengths)))
+            return NULL;
+    return shape_object(common.ndim, common.lengths);
+}
+
 PyMethodDef view_functions[] = {
     {"diagonal", diagonal, METH_O, NULL},
     {"transpose", transpose, METH_VARARGS, NULL},
     {"reshape", reshape, METH_VARARGS, NULL},
     {"broadcast", broadcast, METH_VARARGS, NULL},
+    {"broadcast_shapes", broadcast_shapes, METH_VARARGS, NULL},
     {"part", part, METH_VARARGS, NULL},
     {"reinterpret", reinterpret, METH_VARARGS, NULL},
     {0},

@@ -6,6 +6,7 @@ import atexit
 import operator
 import os
 import sys
+from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import _core, _dtypes
@@ -77,6 +78,11 @@ class Device(_core.DeviceBase):
         """What vkern holds of the device's memory."""
         return MemoryInfo(*self._memory())
 
+    def reload_profile(self) -> None:
+        """Reads what vktune has stored since."""
+        super().reload_profile()
+        profile_loads[self] += 1
+
     def supports(self, dtype: DTypeLike, /) -> bool:
         """Whether the device computes in this type. Any device stores and copies any type."""
         return self._supports(_dtypes.dtype(dtype))
@@ -89,6 +95,7 @@ class Device(_core.DeviceBase):
 
 
 opened: dict[int | str | None, Device] = {}
+profile_loads: Counter[Device] = Counter()  # A recording keeps the variants that it was made with.
 
 
 def list_devices() -> list[DeviceInfo]:

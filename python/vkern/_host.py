@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
 
 # Sequences that cannot hold an array.
 FLAT = (str, bytes, range, memoryview)
+
+# While a thread records a step, this is told of the data that the step takes from the host.
+LISTENER: ContextVar[Callable[[object], None] | None] = ContextVar("listener", default=None)
 
 
 def refuse_masked(data: object) -> None:
@@ -34,6 +38,8 @@ def refuse_masked(data: object) -> None:
 
 def host_array(data: object, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """numpy.asarray, in this machine's byte order."""
+    if listener := LISTENER.get():
+        listener(data)
     if type(data) is not np.ndarray:
         refuse_masked(data)
     host = np.asanyarray(data, dtype)

@@ -108,7 +108,7 @@ class Selection:
         end = self.place + len(given)
         lengths = shape[self.place : end]
         try:
-            is_empty = 0 in np.broadcast_shapes(*(item.shape for item in given))
+            is_empty = 0 in _core.broadcast_shapes(*(item.shape for item in given))
         except ValueError:
             shapes = ", ".join(str(item.shape) for item in given)
             raise IndexError(f"indices of shapes {shapes} do not broadcast together") from None

@@ -6,12 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from . import _core, _dtypes
+from . import _core
 from ._arguments import axis_of, integers_of
-from ._creation import empty, full, ones, zeros
-from ._elementwise import isnan, minimum, where
-from ._indexing import flatnonzero, take
-from ._reductions import diff
+from ._indexing import take
 from ._transfers import asarray, asnumpy, on_one_device
 from ._views import reshape
 
@@ -85,21 +82,10 @@ def searchsorted(
     if side not in ("left", "right"):
         raise ValueError(f"side is {side!r}, and must be 'left' or 'right'")
     table, values = on_one_device(x1, x2)
-    if table.ndim != 1:
-        raise ValueError(f"x1 must have one axis, and has {table.ndim}")
-    shape, table = table.shape, table if sorter is None else take(table, sorter)
+    shape, table = table.shape, table if sorter is None or table.ndim != 1 else take(table, sorter)
     if table.shape != shape:
         raise ValueError(f"sorter has shape {table.shape}, and x1 has shape {shape}")
-    passed = zeros(values.shape, _dtypes.int64, device=values.device)
-    for bit in reversed(range(table.size.bit_length())):
-        further = minimum(passed + (1 << bit), table.size)
-        entries = take(table, further - 1)
-        if side == "left":
-            are_before = (entries < values) | isnan(values) & ~isnan(entries)
-        else:
-            are_before = (entries <= values) | isnan(values)
-        passed = _core.copy(where(are_before, further, passed))
-    return passed
+    return _core.searchsorted(table, values, side == "right")
 
 
 class UniqueAll(NamedTuple):
@@ -119,47 +105,29 @@ class UniqueInverse(NamedTuple):
     inverse_indices: Array
 
 
-def run_starts(in_order: Array) -> Array:
-    starts = ones(in_order.size, _dtypes.bool, device=in_order.device)
-    starts[1:] = in_order[1:] != in_order[:-1]
-    return starts
-
-
 def unique_all(x: ArrayLike, /) -> UniqueAll:
     """The distinct values in order, where each first occurs, which one each element is, and how
     often each occurs. Every NaN is distinct. It waits."""
-    x = asarray(x)
-    order = argsort(x, None)
-    in_order = take(x, order)
-    starts = run_starts(in_order)
-    positions = flatnonzero(starts)
-    inverse = empty(x.size, _dtypes.int64, device=x.device)
-    inverse[order] = starts.cumsum() - 1
-    counts = diff(positions, append=full(1, x.size, device=x.device))
-    return UniqueAll(in_order[positions], order[positions], reshape(inverse, x.shape), counts)
+    return UniqueAll(*_core.unique(asarray(x), False, True, True, True))
 
 
 def unique_counts(x: ArrayLike, /) -> UniqueCounts:
     """The values and counts of unique_all."""
-    found = unique_all(x)
-    return UniqueCounts(found.values, found.counts)
+    values, _, _, counts = _core.unique(asarray(x), False, False, False, True)
+    return UniqueCounts(values, counts)
 
 
 def unique_inverse(x: ArrayLike, /) -> UniqueInverse:
     """The values and inverse indices of unique_all."""
-    found = unique_all(x)
-    return UniqueInverse(found.values, found.inverse_indices)
+    values, _, inverse, _ = _core.unique(asarray(x), False, False, True, False)
+    return UniqueInverse(values, inverse)
 
 
 def unique_values(x: ArrayLike, /) -> Array:
     """The values of unique_all."""
-    in_order = sort(x, None)
-    return in_order[run_starts(in_order)]
+    return _core.unique(asarray(x), False, False, False, False)[0]
 
 
 def unique(x: ArrayLike, /) -> Array:
     """As unique_values, with at most one NaN."""
-    in_order = sort(x, None)
-    starts = run_starts(in_order)
-    starts[1:] &= ~isnan(in_order[:-1])
-    return in_order[starts]
+    return _core.unique(asarray(x), True, False, False, False)[0]

@@ -135,7 +135,7 @@ def broadcast_to(x: ArrayLike, /, shape: Integers) -> Array:
 
 def broadcast_shapes(*shapes: Integers) -> tuple[int, ...]:
     """The shape that arrays of these shapes broadcast to."""
-    return tuple(np.broadcast_shapes(*map(integers_of, shapes)))
+    return _core.broadcast_shapes(*map(integers_of, shapes))
 
 
 def broadcast_arrays(*arrays: ArrayLike) -> list[Array]:

@@ -21,6 +21,7 @@ layout(constant_id = 3) const bool STAGED = false;
 layout(constant_id = 4) const uint DISTRIBUTION = 0;
 layout(constant_id = 5) const bool ALIGNED = false;  // VECTOR elements can be stored as one
 layout(constant_id = 6) const uint TYPE = F32;
+layout(constant_id = 7) const bool IN_TABLE = false;  // as in a replay
 
 const uint SIZE = TYPE == F64 ? 2 : TYPE_SIZE(TYPE);
 const bool IS_NARROW = SIZE < 2;
@@ -28,17 +29,25 @@ const bool IS_NARROW = SIZE < 2;
 // As in lib/kernels/random/random.h.
 const uint BITS = 0, UNIFORM = 1, NORMAL = 2, INTEGERS = 3;
 
-layout(push_constant) uniform Push {
-    uvec2 source, lanes_out, elements;
-    uint first_group;
+struct Draw {
     uint lead, count;
     uint largest;  // of integers: high - low - 1
+    uint rejected_below;
     uvec2 origin;  // the position in the stream of word 0
     uvec2 shift;   // low; or the mean and the standard deviation; or the mean in f64
     uvec2 key;     // for the retries of integers; or the standard deviation in f64
     uvec2 own[4];  // for the generator
-    uint rejected_below;
+};
+
+layout(buffer_reference, buffer_reference_align = 16) readonly buffer Table { Draw draw; };
+
+layout(push_constant) uniform Push {
+    uvec2 table, source, lanes_out, elements;
+    uint first_group;
+    Draw draw;
 } push;
+
+Draw draw = IN_TABLE ? Table(push.table).draw : push.draw;
 
 #if ELEMENT_BITS == 64
 double uniform_of(uvec2 words) {
@@ -49,13 +58,13 @@ double uniform_of(uvec2 words) {
 uvec4 values_of(uvec4 words, uint number) {
     precise dvec2 values = dvec2(uniform_of(words.xy), uniform_of(words.zw));
     if (DISTRIBUTION == NORMAL) {
-        precise double radius = real_sqrt(-2 * real_log(1 - values.x)) * packDouble2x32(push.key);
+        precise double radius = real_sqrt(-2 * real_log(1 - values.x)) * packDouble2x32(draw.key);
         // Whole quarter turns come off exactly, so no table of pi's digits takes up registers.
         const int quadrant = int(4 * values.y + 0.5);
         precise double angle = (4 * values.y - double(quadrant)) * 1.570796326794896619lf;
         const dvec2 direction =
             dvec2(fp_sine_in_quadrant(angle, quadrant + 1), fp_sine_in_quadrant(angle, quadrant));
-        values = radius * direction + packDouble2x32(push.shift);
+        values = radius * direction + packDouble2x32(draw.shift);
     }
     return uvec4(unpackDouble2x32(values.x), unpackDouble2x32(values.y));
 }
@@ -91,19 +100,19 @@ precise vec2 direction(uint word) {
 }
 
 vec2 normal_pair(uvec2 words) {
-    precise float radius = sqrt(squared_radius(words.x)) * uintBitsToFloat(push.shift.y);
-    precise vec2 pair = fma(vec2(radius), direction(words.y), vec2(uintBitsToFloat(push.shift.x)));
+    precise float radius = sqrt(squared_radius(words.x)) * uintBitsToFloat(draw.shift.y);
+    precise vec2 pair = fma(vec2(radius), direction(words.y), vec2(uintBitsToFloat(draw.shift.x)));
     return pair;
 }
 
 // Lemire's method. Retries come from a stream of their own, so each element takes one word.
 uint integer_offset(uint word, uint number) {
-    if (push.largest == 0xffffffffu) return word;
+    if (draw.largest == 0xffffffffu) return word;
     uint high, low;
-    umulExtended(word, push.largest + 1, high, low);
-    for (uint attempt = 0; low < push.rejected_below; attempt++) {
-        const uvec4 counter = uvec4(add64(push.origin, uvec2(number, 0)), word, attempt);
-        umulExtended(philox(counter, push.key).x, push.largest + 1, high, low);
+    umulExtended(word, draw.largest + 1, high, low);
+    for (uint attempt = 0; low < draw.rejected_below; attempt++) {
+        const uvec4 counter = uvec4(add64(draw.origin, uvec2(number, 0)), word, attempt);
+        umulExtended(philox(counter, draw.key).x, draw.largest + 1, high, low);
     }
     return high;
 }
@@ -129,16 +138,16 @@ uvec4 values_of(uvec4 words, uint number) {
     if (DISTRIBUTION == NORMAL) return normals_of(words);
     if (DISTRIBUTION == INTEGERS)
         [[unroll]] for (uint i = 0; i < VECTOR; i++)
-            words[i] = integer_offset(words[i], number + i) + (SIZE == 3 ? 0 : push.shift.x);
+            words[i] = integer_offset(words[i], number + i) + (SIZE == 3 ? 0 : draw.shift.x);
     return IS_NARROW ? words & (SIZE == 0 ? 0xffu : 0xffffu) : words;
 }
 #endif
 
 // Elements before the first have wrapped around, so one comparison rejects both ends.
 void store_value(uint element, uint value) {
-    if (element >= push.count) return;
+    if (element >= draw.count) return;
     if (SIZE == 3)
-        store_words(push.elements, int(2 * element), 2, add64(push.shift, uvec2(value, 0)).xyxy);
+        store_words(push.elements, int(2 * element), 2, add64(draw.shift, uvec2(value, 0)).xyxy);
     else
         store_element(push.elements, int(element), SIZE, uvec4(value));
 }
@@ -163,7 +172,7 @@ void store_staged_pairs(uint first_element, uint made) {
         const uvec2 at = 2 * (i * WORKGROUP + gl_LocalInvocationID.x) - starts_odd + uvec2(0, 1);
         const uvec2 elements = first_element + at;
         const bvec2 is_made = lessThan(at, uvec2(made));
-        if (all(is_made) && all(lessThan(elements, uvec2(push.count)))) {
+        if (all(is_made) && all(lessThan(elements, uvec2(draw.count)))) {
             store_word(address_of(push.elements, int(elements.x), 1), 0,
                        staged_values[at.x] | staged_values[at.y] << 16);
             continue;
@@ -178,18 +187,18 @@ void store_staged_pairs(uint first_element, uint made) {
 void emit(uint first, uint made, uvec4 words) {
     const uint own_start = gl_LocalInvocationID.x * VECTOR;
     const uvec4 values = values_of(words, first + own_start);
-    const uint element = first + own_start - push.lead;
+    const uint element = first + own_start - draw.lead;
     if (STAGED) {
         [[unroll]] for (uint i = 0; i < VECTOR; i++) staged_values[own_start + i] = values[i];
         barrier();
-        if (SIZE == 1) store_staged_pairs(first - push.lead, made);
+        if (SIZE == 1) store_staged_pairs(first - draw.lead, made);
         else [[unroll]] for (uint i = 0; i < VECTOR; i++) {
             const uint at = i * WORKGROUP + gl_LocalInvocationID.x;
-            if (at < made) store_value(first + at - push.lead, staged_values[at]);
+            if (at < made) store_value(first + at - draw.lead, staged_values[at]);
         }
         barrier();
     } else if (own_start < made) {
-        if (ALIGNED && element < push.count && element + VECTOR <= push.count) {
+        if (ALIGNED && element < draw.count && element + VECTOR <= draw.count) {
             store_vector(element, values);
         } else {
             [[unroll]] for (uint i = 0; i < VECTOR; i++) store_value(element + i, values[i]);
@@ -202,8 +211,8 @@ const uint GROUP_WORDS = WORKGROUP * VECTOR;
 // Whether all STEPS rounds of a workgroup are wanted whole. Then emit_whole can serve, which spends
 // no instructions on bounds and few on addresses: enough to matter for normals and pcg32.
 bool is_wanted_whole(uint first) {
-    return ALIGNED && VECTOR == 4 && first >= push.lead &&
-           first - push.lead + STEPS * GROUP_WORDS <= push.count;
+    return ALIGNED && VECTOR == 4 && first >= draw.lead &&
+           first - draw.lead + STEPS * GROUP_WORDS <= draw.count;
 }
 
 layout(buffer_reference, buffer_reference_align = 16) buffer Vectors { uvec4 at[]; };
@@ -211,6 +220,6 @@ layout(buffer_reference, buffer_reference_align = 16) buffer Vectors { uvec4 at[
 void emit_whole(uint first, uint step, uvec4 words) {
     const uint own = first + gl_LocalInvocationID.x * VECTOR;
     const uvec4 values = values_of(words, own + step * GROUP_WORDS);
-    if (IS_NARROW) store_vector(own - push.lead + step * GROUP_WORDS, values);
-    else Vectors(word_address(push.elements, int(own - push.lead))).at[step * WORKGROUP] = values;
+    if (IS_NARROW) store_vector(own - draw.lead + step * GROUP_WORDS, values);
+    else Vectors(word_address(push.elements, int(own - draw.lead))).at[step * WORKGROUP] = values;
 }

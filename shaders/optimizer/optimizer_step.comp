@@ -17,24 +17,33 @@ layout(constant_id = 1) const bool WIDE = false;
 layout(constant_id = 2) const bool HAS_FIRST = false;
 layout(constant_id = 3) const bool HAS_SECOND = false;
 layout(constant_id = 4) const bool DIVIDES_LAST = false;
+layout(constant_id = 5) const bool IN_TABLE = false;  // as in a replay
 
 const uint TYPE = ELEMENT_BITS == 64 ? F64 : F32, COUNT = WIDE ? 4 : 1;
 
-layout(push_constant) uniform Push {
-    uvec2 gradient, weight, first, second;
-    uint first_group, count;
+struct Rule {
     real shrink, rate, first_decay, first_gain, second_decay, second_gain, root_scale, epsilon;
+};
+
+layout(buffer_reference, buffer_reference_align = 16) readonly buffer Table { Rule rule; };
+
+layout(push_constant) uniform Push {
+    uvec2 table, gradient, weight, first, second;
+    uint first_group, count;
+    Rule rule;
 } push;
+
+Rule rule = IN_TABLE ? Table(push.table).rule : push.rule;
 
 // Updates the second moment, and returns its root. One that would overflow is kept as minus its root.
 real update_second(inout real second, real gradient) {
     const real before = second;
-    second = push.second_decay * second + push.second_gain * gradient * gradient;
+    second = rule.second_decay * second + rule.second_gain * gradient * gradient;
     real root = quick_sqrt(second);
     FP_RARELY(is_negative(before) || !real_isfinite(second)) {
         const real old_root = is_negative(before) ? -before : real_sqrt(before);
-        root = real_hypot(real_sqrt(push.second_decay) * old_root,
-                          real_sqrt(push.second_gain) * gradient);
+        root = real_hypot(real_sqrt(rule.second_decay) * old_root,
+                          real_sqrt(rule.second_gain) * gradient);
         second = real_square(root);
         if (real_isinf(second) && real_isfinite(root)) second = -root;
     }
@@ -43,7 +52,7 @@ real update_second(inout real second, real gradient) {
 
 real4 divided(real4 move, real4 roots) {
     [[unroll]] for (uint i = 0; i < COUNT; i++)
-        move[i] = quick_div(move[i], push.root_scale * roots[i] + push.epsilon);
+        move[i] = quick_div(move[i], rule.root_scale * roots[i] + rule.epsilon);
     return move;
 }
 
@@ -60,10 +69,10 @@ void main() {
     [[unroll]] for (uint i = 0; i < (HAS_SECOND ? COUNT : 0); i++)
         roots[i] = update_second(second[i], move[i]);
     if (HAS_SECOND && !DIVIDES_LAST) move = divided(move, roots);
-    if (HAS_FIRST) move = first = push.first_decay * first + push.first_gain * move;
+    if (HAS_FIRST) move = first = rule.first_decay * first + rule.first_gain * move;
     if (HAS_SECOND && DIVIDES_LAST) move = divided(move, roots);
 
     if (HAS_FIRST) store_reals(push.first, at, TYPE, WIDE, first);
     if (HAS_SECOND) store_reals(push.second, at, TYPE, WIDE, second);
-    store_reals(push.weight, at, TYPE, WIDE, push.shrink * weight - push.rate * move);
+    store_reals(push.weight, at, TYPE, WIDE, rule.shrink * weight - rule.rate * move);
 }

@@ -19,7 +19,7 @@ uvec2 multiply64(uvec2 a, uvec2 b) {
 
 // Brown's method: square the step, and apply it where the distance has a bit set.
 uvec2 jump(uvec2 state, uint distance) {
-    uvec2 multiplier = MULTIPLIER, increment = push.own[1];
+    uvec2 multiplier = MULTIPLIER, increment = draw.own[1];
     for (; distance != 0; distance >>= 1) {
         if ((distance & 1) != 0) state = add64(multiply64(state, multiplier), increment);
         increment = add64(multiply64(increment, multiplier), increment);
@@ -40,19 +40,19 @@ uvec4 next_words(inout uvec2 state) {
     uvec2 next = state;
     [[unroll]] for (uint i = 0; i < VECTOR; i++) {
         words[i] = word_of(next);
-        next = add64(multiply64(next, MULTIPLIER), push.own[1]);
+        next = add64(multiply64(next, MULTIPLIER), draw.own[1]);
     }
-    state = add64(multiply64(state, push.own[2]), push.own[3]);
+    state = add64(multiply64(state, draw.own[2]), draw.own[3]);
     return words;
 }
 
 void main() {
     const uint first = group_index() * (STEPS * GROUP_WORDS);
-    uvec2 state = jump(push.own[0], first + gl_LocalInvocationID.x * VECTOR);
+    uvec2 state = jump(draw.own[0], first + gl_LocalInvocationID.x * VECTOR);
     if (is_wanted_whole(first)) {
         for (uint step = 0; step < STEPS; step++) emit_whole(first, step, next_words(state));
         return;
     }
-    for (uint step = 0; step < STEPS && first + step * GROUP_WORDS < push.lead + push.count; step++)
+    for (uint step = 0; step < STEPS && first + step * GROUP_WORDS < draw.lead + draw.count; step++)
         emit(first + step * GROUP_WORDS, GROUP_WORDS, next_words(state));
 }

@@ -7,9 +7,9 @@
 #include "distribution.glsl"
 
 uvec4 own_block(uint first, uint step) {
-    const uvec2 block_0 = uvec2(push.origin.x >> 2 | push.origin.y << 30, push.origin.y >> 2);
+    const uvec2 block_0 = uvec2(draw.origin.x >> 2 | draw.origin.y << 30, draw.origin.y >> 2);
     const uint number = first / 4 + gl_LocalInvocationID.x + step * WORKGROUP;
-    return philox(uvec4(add64(block_0, uvec2(number, 0)), push.own[1]), push.own[0]);
+    return philox(uvec4(add64(block_0, uvec2(number, 0)), draw.own[1]), draw.own[0]);
 }
 
 void main() {
@@ -18,6 +18,6 @@ void main() {
         for (uint step = 0; step < STEPS; step++) emit_whole(first, step, own_block(first, step));
         return;
     }
-    for (uint step = 0; step < STEPS && first + step * GROUP_WORDS < push.lead + push.count; step++)
+    for (uint step = 0; step < STEPS && first + step * GROUP_WORDS < draw.lead + draw.count; step++)
         emit(first + step * GROUP_WORDS, GROUP_WORDS, own_block(first, step));
 }

@@ -11,5 +11,5 @@
 void main() {
     const uint first = group_index() * GROUP_WORDS;
     const uint own = first + gl_LocalInvocationID.x * VECTOR;
-    emit(first, GROUP_WORDS, load_words(push.source, own < push.lead + push.count ? int(own) : 0, 4));
+    emit(first, GROUP_WORDS, load_words(push.source, own < draw.lead + draw.count ? int(own) : 0, 4));
 }

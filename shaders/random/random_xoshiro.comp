@@ -36,13 +36,13 @@ Lanes load_lanes(uint first_lane) {
 }
 
 void main() {
-    const uint lane_count = push.own[0].x, phase = push.own[0].y;
-    const uint saved_at = push.own[1].x, rows = push.own[1].y;
+    const uint lane_count = draw.own[0].x, phase = draw.own[0].y;
+    const uint saved_at = draw.own[1].x, rows = draw.own[1].y;
     const uint group_lane = group_index() * GROUP_WORDS;
     if (group_lane >= lane_count) return;
     const uint made = min(GROUP_WORDS, lane_count - group_lane);
     const uint next_word = group_lane + made > phase ? group_lane : group_lane + lane_count;
-    if (next_word >= push.lead + push.count) return;
+    if (next_word >= draw.lead + draw.count) return;
 
     const uint own_lane = group_lane + gl_LocalInvocationID.x * VECTOR;
     const bool has_lanes = own_lane < lane_count;

@@ -93,7 +93,7 @@ static void every_variant_folds(void) {
         EXPECT_OK(job.status);
         for (size_t step = 0; step < MIN(job.step_count, 3); step++) {
             prepared_module made = {0};
-            EXPECT_OK(module_prepare(&rich, &job_steps(&job)[step], &made));
+            EXPECT_OK(module_prepare(&rich, &job.steps[step], &made));
             free(made.words);
         }
         job_release(&job);

@@ -1,4 +1,5 @@
 /* The tuner against a family whose variants are quick because they cheat. */
+#include "graph/device.h"
 #include "kernels/map/map.h"
 #include "os/process.h"
 #include "tune/tuning.h"

@@ -34,8 +34,9 @@ static uint64_t copies(void) {
 
 /* A batch that has not been submitted cannot end, however fast the device. */
 static void pretend_a_kernel_writes(const vkern_array *array) {
+    const gpu_span span = array_view(array).span;
     EXPECT_OK(stream_enter(device->gpu));
-    stream_order(device->gpu, STAGE_TRANSFER, &array->view.span, 0, 1);
+    commands_order(device->gpu, &device->gpu->stream.commands, STAGE_TRANSFER, &span, 0, 1);
     os_unlock(&device->gpu->stream.lock);
 }
 
@@ -74,7 +75,7 @@ static void an_upload_overtakes_work_on_other_memory(void) {
 
 static void a_new_upload_avoids_memory_that_is_still_in_use(void) {
     set_up();
-    const uint64_t busy = second->view.span.begin;
+    const uint64_t busy = array_view(second).span.begin;
     for (int is_busy = 0; is_busy < 2; is_busy++) {
         EXPECT_OK(vkern_device_wait(device));
         if (is_busy)
@@ -82,7 +83,7 @@ static void a_new_upload_avoids_memory_that_is_still_in_use(void) {
         vkern_array_release(second);
         second = NULL;
         EXPECT_OK(vkern_array_from_host(device, VKERN_F32, 1, (size_t[]){LENGTH}, values, &second));
-        EXPECT((second->view.span.begin != busy) == is_busy);
+        EXPECT((array_view(second).span.begin != busy) == is_busy);
     }
     tear_down();
 }

@@ -12,6 +12,7 @@ int main(int argc, char **argv) {
     EXPECT_OK(vkern_device_open(NULL, &device));
     EXPECT_OK(vkern_array_from_host(device, VKERN_F32, 1, (size_t[]){4096}, values, &x));
     EXPECT_OK(vkern_copy(x, &y));
+    EXPECT_OK(vkern_device_wait(device));
 
     vkern_tune_options options = VKERN_TUNE_OPTIONS_INIT;
     options.kernels = (const vkern_kernel *[]){&axpy_kernel};

@@ -11,6 +11,7 @@ static void play_views(scene *s) {
     NEW(turned, vkern_array_transpose(a, NULL, OUT));
     NEW(flat, vkern_array_reshape(a, SHAPE(24), OUT));
     STEP(STEP_NEW, NULL, vkern_array_broadcast(any, SHAPE(2, 5), OUT));
+    CALL(vkern_shape_broadcast(SHAPE(2, 5), &(int){0}, (size_t[VKERN_MAX_DIMS]){0}));
     STEP(STEP_NEW, NULL, vkern_array_reinterpret(flat, VKERN_U32, OUT));
     float values[24] = {1, 2, 3};
     NEW(numbers, vkern_array_from_host(s->device, VKERN_C64, SHAPE(12), values, OUT));
@@ -49,6 +50,7 @@ static void play_maps(scene *s) {
     OPERATION(vkern_arange(s->device, VKERN_I32, 9, vkern_of_integer(1), vkern_of_integer(2), OUT));
     NEW(blank, vkern_array_create(s->device, VKERN_F32, SHAPE(4, 6), OUT));
     CALL(vkern_fill(blank, 3));
+    OPERATION(vkern_full(s->device, VKERN_F16, SHAPE(2, 3), vkern_of_real(2), OUT));
     INTO(b, vkern_assign(OF(blank), b));
 }
 
@@ -80,6 +82,9 @@ static void play_reductions(scene *s) {
     OPERATION(vkern_sort(a, NULL, OUT));
     OPERATION(vkern_argsort(a, NULL, OUT));
     OPERATION(vkern_quantile(a, (double[]){0.25, 0.5}, 2, NULL, OUT));
+    STEP(STEP_NEW, NULL, vkern_unique(a, true, OUT, NULL, NULL, NULL));
+    const vkern_array *table = scene_reals(s, SHAPE(3));
+    OPERATION(vkern_searchsorted(table, a, false, OUT));
 }
 
 static void play_products(scene *s) {
@@ -90,6 +95,7 @@ static void play_products(scene *s) {
     INTO(a, vkern_matmul(a, a, NULL, &a));
     OPERATION(vkern_conv2d(images, filters, NULL, OUT));
     OPERATION(vkern_pool(images, VKERN_POOL_MAX, NULL, OUT));
+    OPERATION(vkern_flatten(images, OUT));
     OPERATION(vkern_softmax(a, NULL, OUT));
     OPERATION(vkern_log_softmax(a, NULL, OUT));
     OPERATION(vkern_layer_norm(a, NULL, OUT));

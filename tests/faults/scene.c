@@ -206,7 +206,9 @@ bool scene_play(const script *script, vkern_device *shared, uint64_t *digest) {
     }
     release_all(&s.held);
     if (s.held.device) {
+        fault_pause(); /* Calls that are still pending need memory to run, and hold their inputs. */
         EXPECT_OK(vkern_device_get_memory(s.held.device, &memory));
+        fault_resume();
         EXPECT(memory.used_bytes == 0);
     }
     vkern_device_close(s.held.device);

@@ -188,14 +188,15 @@ def test_a_replay_keeps_its_constants_and_draws_anew():
 
 def test_a_recording_reuses_its_own_memory():
     def deep(x):
-        for _ in range(20):
+        for _ in range(200):
             x = nn.relu(x)
         return x
 
     x = vkern.ones(1 << 16, "float32")
     before = x.device.memory().used_bytes
     recording = nn.Recording(deep, x)
-    assert x.device.memory().used_bytes - before <= 3 * x.nbytes
+    # The input, the result, and two values that take turns.
+    assert x.device.memory().used_bytes - before <= 4 * x.nbytes
     assert np.all(np.asarray(recording(x * 2)) == 2)
 
 

@@ -2,13 +2,13 @@
 #include "formats/weights.h"
 
 #include "base/numbers.h"
-#include "graph/array.h"
+#include "graph/graph.h"
 #include <vkern/map.h>
 
 /* The caller releases *array, even after a failure. */
 static vkern_status upload(vkern_device *device, const tensor *stored, const char *data,
                            vkern_array **array) {
-    TRY(array_allocate(device, stored->dtype, &stored->shape, array));
+    TRY(array_allocate(device, stored->dtype, &stored->shape, true, array));
     return vkern_array_write(*array, data, (size_t)tensor_bytes(stored));
 }
 
@@ -59,7 +59,7 @@ static vkern_status check_restorable(tensor *stored, const vkern_array *target) 
         return FAIL(VKERN_ERROR_ARGUMENT, "it is not in the file");
     TRY(tensor_describe(stored));
     const vkern_device *device = target->storage->device;
-    const view *to = &target->view;
+    const vkern_array *to = target;
     if (!layout_same_shape(&stored->shape, &to->layout))
         return FAIL(VKERN_ERROR_SHAPE, "it has shape %s, and the array has shape %s",
                     text_of_shape(&stored->shape).text, text_of_shape(&to->layout).text);
@@ -75,12 +75,12 @@ static vkern_status check_restorable(tensor *stored, const vkern_array *target) 
 }
 
 static vkern_status write_into(const tensor *stored, const char *data, vkern_array *target) {
-    if (stored->dtype == target->view.dtype)
+    if (stored->dtype == target->dtype)
         return vkern_array_write(target, data, (size_t)tensor_bytes(stored));
     vkern_array *source = NULL;
     vkern_status status = upload(target->storage->device, stored, data, &source);
     if (status == VKERN_OK)
-        status = vkern_cast(source, target->view.dtype, &target);
+        status = vkern_cast(source, target->dtype, &target);
     vkern_array_release(source);
     return status;
 }

@@ -38,15 +38,15 @@ static vkern_status add_entries(const vkern_weights *weights, cJSON *header) {
     int64_t next_offsets[WIDEST_ELEMENT + 1] = {0}; /* by the width of an element */
     for (size_t i = 0; i < vkern_weights_count(weights); i++) {
         const char *name = vkern_weights_name(weights, i);
-        const view *elements = &vkern_weights_array(weights, i)->view;
+        const vkern_array *elements = vkern_weights_array(weights, i);
         TRY(error_in_tensor(name, check_savable(name, elements->dtype)));
         for (int64_t width = 1; width < dtype_bytes(elements->dtype); width *= 2)
-            next_offsets[width] += view_bytes(elements);
+            next_offsets[width] += array_bytes(elements);
     }
     for (size_t i = 0; i < vkern_weights_count(weights); i++) {
-        const view *elements = &vkern_weights_array(weights, i)->view;
+        const vkern_array *elements = vkern_weights_array(weights, i);
         int64_t *next = &next_offsets[dtype_bytes(elements->dtype)];
-        const int64_t offsets[] = {*next, *next + view_bytes(elements)};
+        const int64_t offsets[] = {*next, *next + array_bytes(elements)};
         *next = offsets[1];
         cJSON *entry = cJSON_AddObjectToObject(header, vkern_weights_name(weights, i));
         if (!JSON_STRING(entry, "dtype", type_names[elements->dtype]) ||
@@ -76,11 +76,11 @@ static vkern_status print_header(saving *job, const cJSON *metadata) {
 }
 
 static vkern_status write_array(const os_file *file, const vkern_array *array) {
-    const int64_t bytes = view_bytes(&array->view);
+    const int64_t bytes = array_bytes(array);
     char *data = NULL;
     TRY(allocate_bytes(bytes, &data));
     vkern_status status = vkern_array_read(array, data, (size_t)bytes);
-    if (array->view.dtype == VKERN_BOOL) /* Other readers take only 1 for true. */
+    if (array->dtype == VKERN_BOOL) /* Other readers take only 1 for true. */
         for (int64_t i = 0; i < bytes; i++)
             data[i] = (char)(data[i] != 0);
     if (status == VKERN_OK)
@@ -99,7 +99,7 @@ static vkern_status write_file(const os_file *file, const void *context) {
     for (int64_t width = WIDEST_ELEMENT; width > 0; width /= 2)
         for (size_t i = 0; i < vkern_weights_count(job->weights); i++) {
             const vkern_array *array = vkern_weights_array(job->weights, i);
-            if (dtype_bytes(array->view.dtype) == width)
+            if (dtype_bytes(array->dtype) == width)
                 TRY(write_array(file, array));
         }
     return VKERN_OK;

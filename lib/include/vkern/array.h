@@ -119,6 +119,11 @@ VKERN_API vkern_status vkern_array_reshape(const vkern_array *base, int ndim, co
 VKERN_API vkern_status vkern_array_broadcast(const vkern_array *base, int ndim, const size_t *shape,
                                              vkern_array **view);
 
+/* Makes `common`, which has *common_ndim axes and room for VKERN_MAX_DIMS, the shape that it and
+ * `shape` broadcast to. */
+VKERN_API vkern_status vkern_shape_broadcast(int ndim, const size_t *shape, int *common_ndim,
+                                             size_t *common);
+
 /* The real or the imaginary parts of a complex array. */
 VKERN_API vkern_status vkern_array_real(const vkern_array *base, vkern_array **view);
 VKERN_API vkern_status vkern_array_imag(const vkern_array *base, vkern_array **view);

@@ -162,6 +162,10 @@ VKERN_API vkern_status vkern_assign(vkern_operand source, vkern_array *target);
 /* Sets every element. An integer array takes only a value that it can hold exactly. */
 VKERN_API vkern_status vkern_fill(vkern_array *array, double value);
 
+/* An array whose elements are all one scalar, which is cast as by vkern_assign. */
+VKERN_API vkern_status vkern_full(vkern_device *device, vkern_dtype dtype, int ndim,
+                                  const size_t *shape, vkern_operand value, vkern_array **out);
+
 /* start + i * step for i below count, from two scalars. It is computed in i64 if both are integers,
  * else in f64 where the device has that, and then cast. */
 VKERN_API vkern_status vkern_arange(vkern_device *device, vkern_dtype dtype, size_t count,

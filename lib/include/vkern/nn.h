@@ -16,6 +16,9 @@ VKERN_API vkern_status vkern_relu(const vkern_array *x, vkern_array **out);
 VKERN_API vkern_status vkern_sigmoid(const vkern_array *x, vkern_array **out);
 VKERN_API vkern_status vkern_gelu(const vkern_array *x, vkern_array **out);
 
+/* Joins the axes after the first. A new result is a view, if the strides allow one. */
+VKERN_API vkern_status vkern_flatten(const vkern_array *x, vkern_array **out);
+
 /* Zeroes the elements whose f32 uniform number is below `rate`, and divides the rest by 1 - rate.
  */
 VKERN_API vkern_status vkern_dropout(const vkern_array *x, double rate, vkern_generator *generator,

@@ -28,6 +28,18 @@ VKERN_API vkern_status vkern_argsort(const vkern_array *array, const vkern_sort_
 VKERN_API vkern_status vkern_quantile(const vkern_array *array, const double *levels, size_t count,
                                       const vkern_reduce_options *options, vkern_array **out);
 
+/* i64 of the values' shape: where each would go in the sorted vector, before the elements that it
+ * equals or after them. */
+VKERN_API vkern_status vkern_searchsorted(const vkern_array *sorted, const vkern_array *values,
+                                          bool goes_after, vkern_array **out);
+
+/* Sets *values to the distinct elements in order, among which each NaN is one unless `joins_nans`.
+ * The other three may be NULL, and are set to i64: where each value first occurs in row-major
+ * order, which value each element is, and how often each occurs. It waits for the device. */
+VKERN_API vkern_status vkern_unique(const vkern_array *array, bool joins_nans, vkern_array **values,
+                                    vkern_array **indices, vkern_array **inverse,
+                                    vkern_array **counts);
+
 /* 0 to count - 1 in an integer type that holds them, with every order equally likely. It draws four
  * words, unless count is 0 or the call is refused. */
 VKERN_API vkern_status vkern_random_permutation(vkern_generator *generator, vkern_dtype dtype,

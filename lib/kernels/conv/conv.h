@@ -4,6 +4,7 @@
 #define KERNELS_CONV_CONV_H
 
 #include "select/encoder.h"
+#include <vkern/conv.h>
 
 enum { CONV_X, CONV_W, CONV_BIAS, CONV_ADD, CONV_Y, CONV_OPERANDS };
 
@@ -33,18 +34,17 @@ double conv_distance(const problem *first, const problem *second);
 conv_sizes conv_sizes_of(const conv_problem *conv);
 layout conv_layout(const conv_problem *conv, int operand);
 
-/* launch.c. Any views will do; those that are not used are all zeros. The problem gives the
+/* views.c. Any views will do; those that are not used are all zeros. The problem gives the
  * geometry, and the views the rest. */
 vkern_status conv_launch(encoder *encoder, conv_problem conv, const view given[CONV_OPERANDS]);
 conv_problem conv_geometry(const vkern_conv_options *options);
+void conv_take_shapes(conv_problem *conv, const view *x, const view *w);
 
-/* gradients.c. From that of y, each sets *out to a new array of this shape. */
-vkern_status conv_input_gradient(const vkern_array *of_y, const vkern_array *weight,
-                                 const vkern_conv_options *options, const layout *shape,
-                                 vkern_array **out);
-vkern_status conv_weight_gradient(const vkern_array *of_y, const vkern_array *x,
-                                  const vkern_conv_options *options, const layout *shape,
-                                  vkern_array **out);
+/* gradients.c. Each takes the gradient of y, which has elements, and the other factor. */
+vkern_status conv_input_gradient(encoder *encoder, view of_y, const view *weight,
+                                 const conv_problem *forward, const view *result);
+vkern_status conv_weight_gradient(encoder *encoder, view of_y, const view *x,
+                                  const conv_problem *forward, const view *result);
 
 /* trials.c */
 void conv_spread(const gpu_info *gpu, problem_list *list);

@@ -66,8 +66,8 @@ static bool take_phase(const conv_problem *forward, int axis, int64_t phase, con
     return true;
 }
 
-static vkern_status input_gradient(encoder *encoder, view of_y, const view *weight,
-                                   const conv_problem *forward, const view *result) {
+vkern_status conv_input_gradient(encoder *encoder, view of_y, const view *weight,
+                                 const conv_problem *forward, const view *result) {
     const view by_channel = with_first_axes_swapped(*weight);
     view w = regrouped(&by_channel, forward->groups, (int[]){1, 0, 2, 3, 4});
     TRY(pack_joined(encoder, &w, 0));
@@ -88,8 +88,8 @@ static vkern_status input_gradient(encoder *encoder, view of_y, const view *weig
 
 /* Images and channels change places, as do the stride and the dilation, and the gradient of y is
  * the window. */
-static vkern_status weight_gradient(encoder *encoder, view of_y, const view *x,
-                                    const conv_problem *forward, const view *result) {
+vkern_status conv_weight_gradient(encoder *encoder, view of_y, const view *x,
+                                  const conv_problem *forward, const view *result) {
     view views[CONV_OPERANDS] = {
         regrouped(x, forward->groups, (int[]){2, 1, 0, 3, 4}),
         with_first_axes_swapped(of_y), [CONV_Y] = with_first_axes_swapped(*result)};
@@ -99,33 +99,4 @@ static vkern_status weight_gradient(encoder *encoder, view of_y, const view *x,
     memcpy(conv.dilation, forward->stride, sizeof conv.dilation);
     fit_padding(&conv, views);
     return conv_launch(encoder, conv, views);
-}
-
-typedef vkern_status gradient_body(encoder *encoder, view of_y, const view *other,
-                                   const conv_problem *forward, const view *result);
-
-static vkern_status run(gradient_body *body, const vkern_array *of_y, const vkern_array *other,
-                        const vkern_conv_options *options, const layout *shape, vkern_array **out) {
-    const conv_problem forward = conv_geometry(options);
-    encoder call;
-    view result;
-    call_begin(&call, of_y->storage->device);
-    vkern_status status = call_output(&call, of_y->view.dtype, shape, out, &result);
-    if (status == VKERN_OK)
-        status = view_bytes(&of_y->view) == 0
-                     ? map_fill(&call, &result, 0)
-                     : body(&call, of_y->view, &other->view, &forward, &result);
-    return call_end(&call, "the gradient of a convolution", status);
-}
-
-vkern_status conv_input_gradient(const vkern_array *of_y, const vkern_array *weight,
-                                 const vkern_conv_options *options, const layout *shape,
-                                 vkern_array **out) {
-    return run(input_gradient, of_y, weight, options, shape, out);
-}
-
-vkern_status conv_weight_gradient(const vkern_array *of_y, const vkern_array *x,
-                                  const vkern_conv_options *options, const layout *shape,
-                                  vkern_array **out) {
-    return run(weight_gradient, of_y, x, options, shape, out);
 }

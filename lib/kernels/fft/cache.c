@@ -1,15 +1,6 @@
 #include "kernels/fft/cache.h"
 
-#include "base/sized.h"
-#include <vkern/fft.h>
-
 enum { DEFAULT_PLAN_LIMIT = 128 };
-
-/* Under the device's fft_lock. It holds each plan that it lists. */
-typedef struct fft_cache {
-    cached_plan *newest;
-    vkern_fft_cache_info counts;
-} fft_cache;
 
 cached_plan *cached_plan_hold(cached_plan *plan) {
     if (plan)
@@ -24,7 +15,7 @@ void cached_plan_let_go(cached_plan *plan) {
     free(plan);
 }
 
-static void keep_newest(fft_cache *cache, uint64_t count) {
+void fft_cache_keep_newest(fft_cache *cache, uint64_t count) {
     cached_plan **link = &cache->newest;
     for (cache->counts.plans = 0; *link && cache->counts.plans < count; cache->counts.plans++)
         link = &(*link)->older;
@@ -35,24 +26,15 @@ static void keep_newest(fft_cache *cache, uint64_t count) {
     }
 }
 
-static void destroy(fft_cache *cache) {
-    keep_newest(cache, 0);
-    free(cache);
+void fft_cache_init(fft_cache *cache) {
+    os_mutex_init(&cache->lock);
+    cache->counts =
+        (vkern_fft_cache_info){.size = sizeof cache->counts, .plan_limit = DEFAULT_PLAN_LIMIT};
 }
 
-/* Takes the lock, unless it fails. */
-static vkern_status enter(vkern_device *device) {
-    os_lock(&device->fft_lock);
-    if (device->fft_cache)
-        return VKERN_OK;
-    device->fft_cache = calloc(1, sizeof(fft_cache));
-    if (!device->fft_cache) {
-        os_unlock(&device->fft_lock);
-        return FAIL_HOST_MEMORY();
-    }
-    device->fft_cache->counts.plan_limit = DEFAULT_PLAN_LIMIT;
-    device->release_fft_cache = destroy;
-    return VKERN_OK;
+void fft_cache_release(fft_cache *cache) {
+    fft_cache_keep_newest(cache, 0);
+    os_mutex_destroy(&cache->lock);
 }
 
 static bool serves(const cached_plan *plan, const fft_problem *problem, fft_sharing sharing) {
@@ -73,15 +55,14 @@ static cached_plan *take_out(fft_cache *cache, const cached_plan *wanted) {
     return NULL;
 }
 
-static vkern_status make(const vkern_device *device, const cached_plan *wanted,
-                         cached_plan **plan) {
+static vkern_status make(const gpu_info *gpu, const cached_plan *wanted, cached_plan **plan) {
     cached_plan *made = malloc(sizeof *made);
     if (!made)
         return FAIL_HOST_MEMORY();
     memcpy(made, wanted, sizeof *made);
     atomic_init(&made->holders, 1);
-    const vkern_status status = schedule_make(&device->for_kernels, &made->problem,
-                                              &made->chosen.config, made->sharing, &made->schedule);
+    const vkern_status status =
+        schedule_make(gpu, &made->problem, &made->chosen.config, made->sharing, &made->schedule);
     if (status == VKERN_OK)
         *plan = made;
     else
@@ -90,7 +71,7 @@ static vkern_status make(const vkern_device *device, const cached_plan *wanted,
 }
 
 typedef struct planning {
-    vkern_device *device;
+    const gpu_info *gpu;
     const fft_problem *problem;
     fft_sharing sharing;
 } planning;
@@ -98,8 +79,7 @@ typedef struct planning {
 static void record_plan(const void *context, const config *config, gpu_job *job) {
     const planning *of = context;
     fft_schedule schedule;
-    job->status =
-        schedule_make(&of->device->for_kernels, of->problem, config, of->sharing, &schedule);
+    job->status = schedule_make(of->gpu, of->problem, config, of->sharing, &schedule);
     if (job->status == VKERN_OK)
         schedule_record(job, &schedule, &(operands){0});
     schedule_release(&schedule);
@@ -113,67 +93,32 @@ static void compile_ahead(gpu *gpu, const fft_schedule *schedule) {
     job_release(&job);
 }
 
-vkern_status cache_find(vkern_device *device, const fft_problem *problem, fft_sharing sharing,
-                        cached_plan **plan) {
+vkern_status cache_find(fft_cache *cache, const encoder *encoder, const fft_problem *problem,
+                        fft_sharing sharing, cached_plan **plan) {
     if (*plan && serves(*plan, problem, sharing))
         return VKERN_OK;
-    const compiler compiler = {device->gpu, record_plan, &(planning){device, problem, sharing},
-                               sharing};
+    const compiler compiler = {encoder->gpu, record_plan,
+                               &(planning){encoder->info, problem, sharing}, sharing};
     cached_plan wanted = {.sharing = sharing,
-                          .chosen = selector_choose(device->selector, &problem->base, &compiler)};
+                          .chosen = selector_choose(encoder->selector, &problem->base, &compiler)};
     TRY(selection_check(&problem->base, &wanted.chosen));
     memcpy(&wanted.problem, problem, sizeof *problem);
-    TRY(enter(device));
-    fft_cache *cache = device->fft_cache;
+    os_lock(&cache->lock);
     cached_plan *found = take_out(cache, &wanted);
     const bool is_new = !found;
     ++*(is_new ? &cache->counts.misses : &cache->counts.hits);
-    const vkern_status status = is_new ? make(device, &wanted, &found) : VKERN_OK;
+    const vkern_status status = is_new ? make(encoder->info, &wanted, &found) : VKERN_OK;
     if (status == VKERN_OK) {
         found->older = cache->newest;
         cache->newest = cached_plan_hold(found);
         if (is_new)
-            keep_newest(cache, cache->counts.plan_limit);
+            fft_cache_keep_newest(cache, cache->counts.plan_limit);
     }
-    os_unlock(&device->fft_lock);
+    os_unlock(&cache->lock);
     TRY(status);
     if (is_new)
-        compile_ahead(device->gpu, &found->schedule);
+        compile_ahead(encoder->gpu, &found->schedule);
     cached_plan_let_go(*plan);
     *plan = found;
-    return VKERN_OK;
-}
-
-vkern_status vkern_fft_cache_get_info(vkern_device *device, vkern_fft_cache_info *info) {
-    REQUIRE_ARGUMENT(device);
-    REQUIRE_ARGUMENT(info);
-    TRY(enter(device));
-    vkern_fft_cache_info counts = device->fft_cache->counts;
-    os_unlock(&device->fft_lock);
-    const gpu_lookup_use tables = gpu_get_lookup_use(device->gpu);
-    counts.size = sizeof counts;
-    counts.table_bytes = (uint64_t)tables.bytes;
-    counts.table_limit_bytes = (uint64_t)tables.limit_bytes;
-    return error_in(__func__,
-                    sized_write("info", &counts, SIZE_THROUGH(vkern_fft_cache_info, misses), info));
-}
-
-vkern_status vkern_fft_cache_set_limits(vkern_device *device, uint64_t plans,
-                                        uint64_t table_bytes) {
-    REQUIRE_ARGUMENT(device);
-    TRY(enter(device));
-    device->fft_cache->counts.plan_limit = plans;
-    keep_newest(device->fft_cache, plans);
-    os_unlock(&device->fft_lock);
-    gpu_limit_lookups(device->gpu, (int64_t)MIN(table_bytes, INT64_MAX));
-    return VKERN_OK;
-}
-
-vkern_status vkern_fft_cache_clear(vkern_device *device) {
-    REQUIRE_ARGUMENT(device);
-    TRY(enter(device));
-    keep_newest(device->fft_cache, 0);
-    os_unlock(&device->fft_lock);
-    gpu_drop_idle_lookups(device->gpu);
     return VKERN_OK;
 }

@@ -69,10 +69,16 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
                                           [GRID_TO] = operands->spans[INDEX_ELEMENTS]}});
 }
 
+void index_gather(encoder *encoder, const view views[INDEX_OPERANDS], int axis) {
+    const index_problem problem = index_problem_of(views, axis);
+    encoder_launch(encoder, &problem.base,
+                   &(operands){.spans = {views[0].span, views[1].span, views[2].span}});
+}
+
 void index_scatter(encoder *encoder, const view views[INDEX_OPERANDS], int axis,
                    gpu_span last_positions) {
     const index_problem problem = index_problem_of(views, axis);
-    const config chosen = fallback(&encoder->device->for_kernels, &problem.base);
+    const config chosen = fallback(encoder->info, &problem.base);
     dispatch_move(&encoder->job, &problem, &chosen,
                   last_positions.end ? MOVE_SCATTER_LAST : MOVE_SCATTER_ALL,
                   (grid_kernel){.spans = {[GRID_INDICES] = views[INDEX_INDICES].span,

@@ -6,7 +6,7 @@
 #ifndef KERNELS_INDEX_INDEX_H
 #define KERNELS_INDEX_INDEX_H
 
-#include "select/encoder.h"
+#include "kernels/map/map.h"
 #include <vkern/index.h>
 
 enum { INDEX_TABLE, INDEX_INDICES, INDEX_ELEMENTS, INDEX_OPERANDS };
@@ -74,7 +74,7 @@ void index_grid_dispatch(gpu_job *job, const index_grid *grid, grid_kernel *kern
 void index_scatter(encoder *encoder, const view views[INDEX_OPERANDS], int axis,
                    gpu_span last_positions);
 
-/* gather.c. The elements overlap neither of the others. */
+/* The elements overlap neither of the others. */
 void index_gather(encoder *encoder, const view views[INDEX_OPERANDS], int axis);
 
 /* sums.c. Adds the elements to the table, by indices that are a dense vector along the axis. */
@@ -96,29 +96,12 @@ typedef enum resolve_task {
 void index_resolve(encoder *encoder, resolve_task task, const view *indices, int64_t length,
                    gpu_span results);
 
-/* Checks the device and the type of indices, and that there is something to index if `is_used`. */
-vkern_status index_check(const encoder *encoder, const vkern_array *indices, int64_t length,
-                         bool is_used);
-
-/* For a call that moves no element: only reports those that are out of range. */
-vkern_status index_only_check(encoder *encoder, view indices, int64_t length);
-
-/* axes.c */
-
-/* `count` axes from `first` on are replaced by those of `with`. Each axis keeps its stride. */
-vkern_status shape_with_axes_replaced(const layout *of, int first, int count, const layout *with,
-                                      layout *result);
-
-/* Makes one axis of `count` from `first` on. False, with no change, if the strides forbid it. */
-bool layout_join_axes(layout *of, int first, int count);
+/* The same where they are one of several, which ravel to a place below `whole_length`. */
+void index_resolve_within(encoder *encoder, resolve_task task, const view *indices, int64_t length,
+                          int64_t whole_length, gpu_span results);
 
 /* A dense vector of indices that repeats along all axes of the shape but one. */
 view indices_along(const view *dense, const layout *shape, int axis);
-
-/* Checks the values that are to be written to the target, and broadcasts them. They are copied if
- * they overlap it. */
-vkern_status index_take_values(encoder *encoder, const vkern_array *values, const view *target,
-                               const layout *shape, view *taken);
 
 /* trials.c */
 void index_spread(const gpu_info *gpu, problem_list *list);

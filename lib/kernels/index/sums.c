@@ -35,7 +35,7 @@ static void record_levels(gpu_job *job, index_grid grid, grid_kernel kernel) {
 }
 
 vkern_status index_add(encoder *encoder, const view views[INDEX_OPERANDS], int axis) {
-    const gpu_info *gpu = &encoder->device->for_kernels;
+    const gpu_info *gpu = encoder->info;
     const vkern_dtype dtype = views[INDEX_TABLE].dtype;
     const index_problem problem = index_problem_of(views, axis);
     view indices = views[INDEX_INDICES], keys, sorted, order;

@@ -8,11 +8,8 @@ void chain_begin(chain *chain) {
 }
 
 static bool lie_alike(const view *a, const view *b) {
-    bool same = a->span.address == b->span.address && a->span.in_scratch == b->span.in_scratch &&
-                layout_same_shape(&a->layout, &b->layout);
-    for (int axis = 0; same && axis < a->layout.ndim; axis++)
-        same &= a->layout.shape[axis] == 1 || a->layout.strides[axis] == b->layout.strides[axis];
-    return same;
+    return a->span.address == b->span.address && a->span.in_scratch == b->span.in_scratch &&
+           layouts_lie_alike(&a->layout, &b->layout);
 }
 
 static vkern_status add_input(chain *chain, const view *input, int *at) {

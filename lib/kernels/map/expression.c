@@ -207,6 +207,31 @@ static term apply(builder *builder, vkern_op op, const term *operands) {
     return add_step(builder, step, plan.gives);
 }
 
+term builder_splice(builder *builder, const expression *steps, const scalar *scalars,
+                    const term *inputs) {
+    expression *draft = &builder->draft;
+    uint8_t moved_to[MAP_REGISTERS];
+    for (int i = 0; i < steps->input_count; i++)
+        moved_to[i] = inputs[i].at;
+    for (int i = 0; i < steps->scalar_count; i++) {
+        const int at = draft->scalar_count++;
+        builder->scalars[at] = scalars[i];
+        builder->scalar_numbers[at] = 0;
+        moved_to[FIRST_SCALAR_REGISTER + i] =
+            in_register(builder, FIRST_SCALAR_REGISTER + at,
+                        (vkern_dtype)steps->types[FIRST_SCALAR_REGISTER + i])
+                .at;
+    }
+    for (int i = 0; i < steps->step_count; i++) {
+        map_step step = steps->steps[i];
+        for (int j = 0; j < step_arity(&step); j++)
+            step.operands[j] = moved_to[step.operands[j]];
+        moved_to[FIRST_STEP_REGISTER + i] =
+            add_step(builder, step, (vkern_dtype)steps->types[FIRST_STEP_REGISTER + i]).at;
+    }
+    return (term){.dtype = expression_gives(steps), .at = moved_to[steps->result]};
+}
+
 /* No integer type holds u64 and a signed one, and f64 would round them. Both are compared as u64,
  * unless the sign decides. */
 static term compare_across_signs(builder *builder, vkern_op op, const term *operands) {

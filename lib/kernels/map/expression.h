@@ -86,6 +86,11 @@ term builder_index(builder *builder);
 term builder_cast(builder *builder, term x, vkern_dtype dtype);
 term builder_apply(builder *builder, vkern_op op, const term *operands);
 
+/* Adds a finished expression, whose inputs are these registers. There must be room for its
+ * scalars. */
+term builder_splice(builder *builder, const expression *steps, const scalar *scalars,
+                    const term *inputs);
+
 /* Gives a scalar a register, in its own type. */
 term builder_settle(builder *builder, term x);
 

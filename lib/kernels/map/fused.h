@@ -3,8 +3,8 @@
 #ifndef KERNELS_MAP_FUSED_H
 #define KERNELS_MAP_FUSED_H
 
-#include "graph/array.h"
 #include "kernels/map/expression.h"
+#include "select/view.h"
 #include "spirv/link.h"
 
 /* The start of both families' problems. Its operands are the inputs, and in a map the output. */

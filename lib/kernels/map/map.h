@@ -18,6 +18,21 @@ void map_copy(encoder *encoder, const view *from, const view *to);
 
 vkern_status map_fill(encoder *encoder, const view *result, double value);
 
+/* copies.c */
+
+/* Replaces an input by a row-major copy in scratch memory. */
+vkern_status encoder_pack(encoder *encoder, view *input);
+
+/* Leaves an input row-major and in this type, by a copy if it is not. One of no type stays so. */
+vkern_status encoder_pack_as(encoder *encoder, vkern_dtype dtype, view *input);
+
+/* Replaces the result by row-major scratch memory, which encoder_finish copies to where it belongs.
+ * With `keep_content`, the scratch memory starts as a copy of the result. */
+vkern_status encoder_redirect(encoder *encoder, view *result, bool keep_content);
+
+/* Ends the job, and gives its status. */
+vkern_status encoder_finish(encoder *encoder);
+
 /* trials.c */
 void map_spread(const gpu_info *gpu, problem_list *list);
 void map_ragged(const problem *problem, problem_list *list);

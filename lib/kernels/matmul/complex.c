@@ -56,7 +56,7 @@ static vkern_status by_expanding_b(encoder *encoder, matmul_views *views,
 static vkern_status by_splitting_a(encoder *encoder, matmul_views *views,
                                    const vkern_matmul_options *options) {
     view *a = &views->of[MATRIX_A], *b = &views->of[MATRIX_B], *c = &views->of[MATRIX_C];
-    matmul_views reals = {.spares_memory = views->spares_memory};
+    matmul_views reals = {0};
     view parts[2], stacked, products[2];
     TRY(make_doubled(encoder, dtype_real(a->dtype), a->layout, a->layout.ndim - 2,
                      &reals.of[MATRIX_A], parts));

@@ -146,7 +146,7 @@ vkern_status matmul_launch(encoder *encoder, matmul_views *views,
     operands operands = {.spans[MATMUL_SPAN_BIAS] = views->bias.span,
                          .scalars = {[MATMUL_ALPHA] = {.real = alpha},
                                      [MATMUL_BETA] = {.real = options->beta},
-                                     [MATMUL_SPARES_MEMORY] = {.bits = views->spares_memory}}};
+                                     [MATMUL_SPARES_MEMORY] = {.bits = encoder->spares_memory}}};
     launch_batches(encoder, views, &matmul, &operands);
     return VKERN_OK;
 }

@@ -2,12 +2,12 @@
 #ifndef KERNELS_MATMUL_VIEWS_H
 #define KERNELS_MATMUL_VIEWS_H
 
+#include "kernels/map/map.h"
 #include "kernels/matmul/matmul.h"
 
 typedef struct matmul_views {
     view of[MATRIX_COUNT]; /* the batches of a and b broadcast to those of c, which is not empty */
     view bias;             /* of c's shape, varying along one axis at most; or all zeros */
-    bool spares_memory;    /* whatever that costs in speed */
 } matmul_views;
 
 /* The first takes every type, and passes it to one of the others: for reals, for complex numbers,
@@ -19,12 +19,6 @@ vkern_status matmul_launch(encoder *encoder, matmul_views *views,
 vkern_status matmul_launch_complex(encoder *encoder, matmul_views *views,
                                    const vkern_matmul_options *options);
 vkern_status matmul_launch_exact(encoder *encoder, matmul_views *views);
-
-/* Runs a public call, and once more with `spares_memory` if memory runs out. */
-typedef vkern_status matmul_body(encoder *encoder, const void *context, bool spares_memory,
-                                 vkern_array **out);
-vkern_status matmul_call(const char *function, vkern_device *device, matmul_body *body,
-                         const void *context, vkern_array **out);
 
 static inline int64_t rows_of(const layout *of) {
     return of->shape[of->ndim - 2];

@@ -3,7 +3,8 @@
 #ifndef KERNELS_POOL_POOL_H
 #define KERNELS_POOL_POOL_H
 
-#include "select/encoder.h"
+#include "select/family.h"
+#include <vkern/conv.h>
 
 /* In a gradient, x is that of the pooled array, and y has the problem's shape. Only the gradient of
  * a maximum has the positions, which ARGMAX gave. */
@@ -42,11 +43,6 @@ vkern_dtype pool_dtype(const pool_problem *pool, int operand); /* 0 if it is not
 
 /* family.c. Refuses a window that is too large for a driver that caps loops. */
 vkern_status pool_check_window(const gpu_info *gpu, const pool_problem *pool);
-
-/* calls.c. Sets *out to a new array: the gradient of an input of this shape, from that of the
- * result. Only a maximum has `x`. */
-vkern_status pool_gradient(const vkern_array *of_y, const vkern_array *x, const layout *shape,
-                           const vkern_pool_options *options, vkern_array **out);
 
 /* trials.c */
 void pool_spread(const gpu_info *gpu, problem_list *list);

@@ -2,7 +2,6 @@
 #ifndef KERNELS_RANDOM_RANDOM_H
 #define KERNELS_RANDOM_RANDOM_H
 
-#include "os/thread.h"
 #include "select/encoder.h"
 #include <vkern/random.h>
 
@@ -70,19 +69,6 @@ bool random_stores_vectors(const random_problem *random, int64_t vector);
 /* record.c */
 void random_record(gpu_job *job, const gpu_info *gpu, const problem *problem, const config *config,
                    const operands *operands);
-
-struct vkern_generator {
-    atomic_long holders;
-    vkern_device *device;
-    os_mutex lock; /* over the state, and over putting work on the lanes in the stream */
-    vkern_generator_state state;
-    vkern_array *lanes;
-};
-
-static inline vkern_generator *generator_retain(vkern_generator *generator) {
-    atomic_fetch_add(&generator->holders, 1);
-    return generator;
-}
 
 /* trials.c */
 void random_spread(const gpu_info *gpu, problem_list *list);

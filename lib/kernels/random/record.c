@@ -29,7 +29,8 @@ static void dispatch_draw(gpu_job *job, const gpu_shader *shader, const draw *dr
                                  of[RANDOM_STAGED],
                                  (int32_t)draw->random->dist,
                                  random_stores_vectors(draw->random, of[RANDOM_VECTOR]),
-                                 (int32_t)draw->random->base.dtype};
+                                 (int32_t)draw->random->base.dtype,
+                                 job->has_state};
     uint64_t shift = scalars[RANDOM_LOW].bits, largest = UINT32_MAX;
     uint64_t key = retry_key(scalars[RANDOM_SEED].bits, scalars[RANDOM_STREAM].bits);
     if (draw->random->base.dtype == VKERN_F64)
@@ -41,34 +42,38 @@ static void dispatch_draw(gpu_job *job, const gpu_shader *shader, const draw *dr
         largest = scalars[RANDOM_LARGEST].bits;
     const uint64_t pairs[] = {origin, shift, key, own[0], own[1], own[2], own[3]};
 
-    uint32_t arguments[3 + 2 * COUNT_OF(pairs) + 1] = {(uint32_t)(start_of(draw) - origin),
-                                                       (uint32_t)draw->count, (uint32_t)largest};
+    /* The first word only aligns the rest. */
+    uint32_t arguments[5 + 2 * COUNT_OF(pairs)] = {0, (uint32_t)(start_of(draw) - origin),
+                                                   (uint32_t)draw->count, (uint32_t)largest,
+                                                   (uint32_t)((UINT64_C(1) << 32) % (largest + 1))};
     for (size_t i = 0; i < 2 * COUNT_OF(pairs); i++)
-        arguments[3 + i] = (uint32_t)(pairs[i / 2] >> (i % 2 * 32));
-    arguments[COUNT_OF(arguments) - 1] = (uint32_t)((UINT64_C(1) << 32) % (largest + 1));
-    job_dispatch(job, &(gpu_dispatch){
-                          .shader = shader,
-                          .groups = groups,
-                          .constants = constants,
-                          .constant_bytes = sizeof constants,
-                          .spans = draw->operands.spans,
-                          .input_count = 1,
-                          .output_count = 2,
-                          .arguments = arguments,
-                          .argument_bytes = sizeof arguments,
-                      });
+        arguments[5 + i] = (uint32_t)(pairs[i / 2] >> (i % 2 * 32));
+    const gpu_span *given = draw->operands.spans;
+    const gpu_span spans[] = {
+        job->has_state ? job_table(job, arguments + 1, COUNT_OF(arguments) - 1) : (gpu_span){0},
+        given[0], given[1], given[2]};
+    job_dispatch(job, &(gpu_dispatch){.shader = shader,
+                                      .groups = groups,
+                                      .constants = constants,
+                                      .constant_bytes = sizeof constants,
+                                      .spans = spans,
+                                      .input_count = 2,
+                                      .output_count = 2,
+                                      .arguments = arguments,
+                                      .argument_bytes = job->has_state ? 0 : sizeof arguments});
 }
 
 static int64_t group_words(const config *config) {
     return (int64_t)config->of[RANDOM_WORKGROUP] * config->of[RANDOM_VECTOR];
 }
 
-/* For the generators that can start anywhere: they start at the block of the first word. */
+/* For the generators that can start anywhere: they start at the block of the first word. A replay
+ * has the same workgroups wherever in the block that is. */
 static void dispatch_blocks(gpu_job *job, const gpu_shader *shader, const draw *draw,
                             const uint64_t own[4]) {
     const int64_t lead = (int64_t)(start_of(draw) % 4);
-    const int64_t groups =
-        ceil_div(lead + draw->count, group_words(draw->config) * draw->config->of[RANDOM_STEPS]);
+    const int64_t groups = ceil_div((job->has_state ? 3 : lead) + draw->count,
+                                    group_words(draw->config) * draw->config->of[RANDOM_STEPS]);
     dispatch_draw(job, shader, draw, groups, start_of(draw) - (uint64_t)lead, own);
 }
 

@@ -68,19 +68,6 @@ typedef struct reduce_stage {
  * first stage. */
 reduce_stage reduce_next_stage(const reduce_shape *shape);
 
-/* calls.c */
-
-/* Sets a bit for each axis that the options name. */
-vkern_status reduce_find_axes(const layout *of, const vkern_reduce_options *options,
-                              unsigned *axes);
-
-/* Without strides. */
-layout reduce_result_shape(const layout *input, unsigned axes, bool keepdims);
-
-/* The standard deviation, for a caller that has the mean. It has no derivative. */
-vkern_status reduce_spread_around(const vkern_array *x, const vkern_array *mean,
-                                  const vkern_reduce_options *options, vkern_array **out);
-
 /* trials.c */
 void reduce_spread(const gpu_info *gpu, problem_list *list);
 void reduce_ragged(const problem *problem, problem_list *list);

@@ -93,11 +93,6 @@ vkern_status user_kernel_create(const char *description, const uint32_t *spirv, 
 /* Destroys those that follow it too. */
 void user_kernels_destroy(user_kernel *first);
 
-/* The device's copy, which is made if there is none. It stays at least until the caller lets go. */
-vkern_status user_kernel_on(vkern_device *device, const vkern_kernel *given,
-                            const user_kernel **found);
-void user_kernel_let_go(const user_kernel *kernel);
-
 /* description.c: fills the kernel in from its document. */
 vkern_status user_read_description(user_kernel *kernel);
 

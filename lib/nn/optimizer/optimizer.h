@@ -1,4 +1,4 @@
-/* Optimizers. ops/descend/ has their kernel. */
+/* Optimizers. kernels/optimizer/ has their kernel. */
 #ifndef NN_OPTIMIZER_OPTIMIZER_H
 #define NN_OPTIMIZER_OPTIMIZER_H
 
@@ -37,6 +37,7 @@ static inline bool optimizer_needs(const vkern_optimizer *optimizer, int moment)
 
 /* trainees.c. The caller has the lock. */
 
+void trainee_release(trainee *of);
 void trainees_release(trainee **all, size_t count);
 
 /* As in "0.bias.first", for the caller to free. NULL without memory. */

@@ -1,7 +1,10 @@
 /* Which weights an optimizer has, and their moments. */
 #include "nn/optimizer/optimizer.h"
 
-static void trainee_release(trainee *of) {
+#include "graph/graph.h"
+#include "graph/recording.h"
+
+void trainee_release(trainee *of) {
     if (!of || atomic_fetch_sub(&of->holders, 1) > 1)
         return;
     vkern_array_release(of->weight);
@@ -21,28 +24,23 @@ char *name_of_moment(const char *weight, int moment) {
 }
 
 static bool have_same_elements(const vkern_array *a, const vkern_array *b) {
-    return a->storage == b->storage && a->view.dtype == b->view.dtype &&
-           a->view.span.begin == b->view.span.begin && a->view.span.end == b->view.span.end &&
-           view_bytes(&a->view) == view_bytes(&b->view);
-}
-
-static bool are_same_view(const vkern_array *a, const vkern_array *b) {
-    return have_same_elements(a, b) && layout_same_shape(&a->view.layout, &b->view.layout) &&
-           memcmp(a->strides, b->strides, (size_t)a->view.layout.ndim * sizeof *a->strides) == 0;
+    const gpu_span first = view_at((uint64_t)a->offset, a->dtype, &a->layout).span,
+                   second = view_at((uint64_t)b->offset, b->dtype, &b->layout).span;
+    return a->storage == b->storage && a->dtype == b->dtype && first.begin == second.begin &&
+           first.end == second.end && array_bytes(a) == array_bytes(b);
 }
 
 static vkern_status admit(const vkern_optimizer *optimizer, trainee *of) {
     const vkern_array *weight = of->weight;
     for (size_t i = 0; i < vkern_weights_count(optimizer->weights); i++) {
         const trainee *other = optimizer->trainees[i];
-        if (other && other->is_admitted && other->weight->storage == weight->storage &&
-            views_may_overlap(&other->weight->view, &weight->view))
+        if (other && other->is_admitted && arrays_may_overlap(other->weight, weight))
             return FAIL(VKERN_ERROR_ARGUMENT, "it shares a part of its memory with another");
     }
-    if (weight->view.dtype != VKERN_F32 && weight->view.dtype != VKERN_F64)
+    if (weight->dtype != VKERN_F32 && weight->dtype != VKERN_F64)
         return FAIL(VKERN_ERROR_DTYPE, "it has type %s, and optimizers train f32 and f64",
-                    vkern_dtype_name(weight->view.dtype));
-    TRY(array_check_output(weight, optimizer->device, weight->view.dtype, &weight->view.layout));
+                    vkern_dtype_name(weight->dtype));
+    TRY(array_check_output(weight, optimizer->device, weight->dtype, &weight->layout));
     of->is_admitted = true;
     return VKERN_OK;
 }
@@ -50,14 +48,18 @@ static vkern_status admit(const vkern_optimizer *optimizer, trainee *of) {
 vkern_status trainee_equip(vkern_optimizer *optimizer, trainee *of, bool keeps_first) {
     if (!of->is_admitted)
         TRY(admit(optimizer, of));
-    const view *weight = &of->weight->view;
+    const vkern_array *weight = of->weight;
     for (int moment = 0; moment < MOMENTS; moment++) {
         if (of->moments[moment] ||
             !(optimizer_needs(optimizer, moment) || (keeps_first && moment == FIRST_MOMENT)))
             continue;
         vkern_array *zeros = NULL;
-        const vkern_status status =
+        recording_pause(); /* A replay must not zero them. */
+        vkern_status status =
             make_filled(optimizer->device, weight->dtype, &weight->layout, 0, &zeros);
+        recording_resume();
+        if (status == VKERN_OK)
+            status = graph_materialize(zeros);
         if (status != VKERN_OK) {
             vkern_array_release(zeros);
             return status;
@@ -95,7 +97,7 @@ vkern_status optimizer_update_state(vkern_optimizer *optimizer) {
 static vkern_status find_trainee(const vkern_optimizer *old, const vkern_array *weight,
                                  trainee **found) {
     for (size_t i = 0; i < vkern_weights_count(old->weights); i++)
-        if (old->trainees[i] && are_same_view(old->trainees[i]->weight, weight)) {
+        if (old->trainees[i] && arrays_are_same(old->trainees[i]->weight, weight)) {
             *found = old->trainees[i];
             atomic_fetch_add(&(*found)->holders, 1);
             return VKERN_OK;
@@ -106,7 +108,7 @@ static vkern_status find_trainee(const vkern_optimizer *old, const vkern_array *
     atomic_init(&made->holders, 1);
     made->was_trainable_at_first = !old->weights && vkern_array_is_trainable(weight);
     made->steps = made->was_trainable_at_first ? old->options.steps : 0;
-    return array_share(weight->storage, &weight->view, &made->weight);
+    return array_share(weight, &made->weight);
 }
 
 /* That of the first weight which is trainable, or else of the first which could be. */
@@ -116,7 +118,7 @@ static vkern_device *device_among(const vkern_weights *weights) {
         const vkern_array *weight = vkern_weights_array(weights, i);
         if (vkern_array_is_trainable(weight))
             return weight->storage->device;
-        if (!found && dtype_is_floating(weight->view.dtype))
+        if (!found && dtype_is_floating(weight->dtype))
             found = weight->storage->device;
     }
     return found;

@@ -476,4 +476,4 @@ class Flatten(Layer):
     """Joins the axes after the first."""
 
     def forward(self, x: Array) -> Array:
-        return x.reshape(len(x), math.prod(x.shape[1:]))
+        return _core.flatten(x)

@@ -10,6 +10,7 @@ import numpy as np
 from .. import _core
 from .._arguments import is_array
 from .._device import default_dtype
+from .._host import host_array
 from .._transfers import device_among, on_device
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ REDUCTIONS = ("mean", "sum", "none")
 
 def checked_labels(targets: ArrayLike, predictions: Array, ignore_index: int) -> ArrayLike:
     """Labels from the host are checked at once. The GPU checks the others as it uses them."""
-    labels, classes = np.asanyarray(targets), predictions.shape[-1]
+    labels, classes = host_array(targets), predictions.shape[-1]
     if labels.dtype.kind not in "iu" or labels.shape != predictions.shape[:-1] or not classes:
         return targets
     wrong = labels[((labels < 0) | (labels >= classes)) & (labels != ignore_index)]

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from .. import _core
 from .._arguments import is_array
 from .._device import Device
-from .._host import host_array
+from .._host import LISTENER, host_array
 from .._transfers import array, device_among
+from ._surroundings import MAKES, WRITES, Surroundings, beside, places_of
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -23,10 +25,10 @@ Result = TypeVar("Result")
 class Recording(Generic[Result]):
     """Runs function(*inputs) once, on copies of the inputs, and records its work on the device.
 
-    Calling the recording replays that on new inputs of the same shapes, without the function.
-    Random numbers go on, and optimizers take their present settings. All else that Python decided
-    stays as it was. Each replay overwrites the arrays of `result`, and returns it. Layers,
-    optimizers and other state must exist beforehand.
+    Calling the recording replays that on new inputs of the same shapes, without the function, and
+    returns a result of its own. Random numbers go on, and optimizers take their present settings.
+    All else that Python decided stays as it was. Each replay overwrites the arrays of `result`.
+    Layers, optimizers and other state must exist beforehand, and change only in place.
     """
 
     def __init__(
@@ -34,11 +36,30 @@ class Recording(Generic[Result]):
     ) -> None:
         place = device_among(*inputs) if device is None else Device(device)
         self.inputs = tuple(array(x, device=place) for x in inputs)
+        self._surroundings = Surroundings(function)
         self._handle = _core.recording_begin(place)
+        outer = LISTENER.set(self._surroundings.note_upload)
         try:
+            # This runs no kernel. It tells the library that the inputs are new in each replay.
+            for own in self.inputs:
+                own[...] = own
             self.result = function(*self.inputs)
-        finally:
+            self._surroundings.finish(self._handle, self.result)
             _core.recording_end(self._handle)
+        except BaseException:
+            del self._handle  # which closes the recording
+            raise
+        finally:
+            LISTENER.reset(outer)
+        root = [self.result]
+        places = [each for each in places_of(root) if self._is_overwritten(each.array)]
+        self._overwritten = {id(each.array): each.array for each in places}
+        self._lasting = beside(root, places)
+
+    def _is_overwritten(self, x: object) -> bool:
+        """State that the step returns is the same array each time, as it is without a recording."""
+        is_changed = is_array(x) and _core.recording_uses(self._handle, x) & (WRITES | MAKES)
+        return bool(is_changed) and id(x) not in self._surroundings.earlier
 
     def __call__(self, *inputs: ArrayLike) -> Result:
         """With no inputs, it takes what `self.inputs` hold."""
@@ -49,9 +70,16 @@ class Recording(Generic[Result]):
         for own, new in zip(self.inputs, given, strict=False):
             if own.dtype.kind in "biu" and own.dtype.name != new.dtype.name:
                 raise TypeError(f"an input has type {new.dtype}, and was recorded with {own.dtype}")
-        # A cast stands for the values of now, even if they are those of another of the inputs.
-        given = [_core.cast(x, x.dtype) if is_array(x) else x for x in given]
+        self._surroundings.check()
+        # A copy stands for the values of now, even if they are those of another of the inputs.
+        given = [_core.copy(x) if is_array(x) else x for x in given]
         for own in self.inputs[: len(given)]:
             own[...] = given.pop(0)
         _core.recording_replay(self._handle)
-        return self.result
+        if not self._overwritten:
+            return self.result
+        # These copies are deferred, so they cost nothing unless they outlive the next replay.
+        copies = {key: _core.copy(x) for key, x in self._overwritten.items()}
+        if id(self.result) in copies:
+            return copies[id(self.result)]  # type: ignore[return-value]
+        return copy.deepcopy(self.result, self._lasting | copies)

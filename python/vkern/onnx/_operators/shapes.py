@@ -77,7 +77,7 @@ def transpose(x: Any, *, perm: Integers | None = None) -> Any:
 
 @rearranging("Expand")
 def expand(x: Any, shape: Integers) -> Any:
-    return namespace(x).broadcast_to(x, np.broadcast_shapes(x.shape, shape))
+    return namespace(x).broadcast_to(x, namespace(x).broadcast_shapes(x.shape, shape))
 
 
 @rearranging("Tile")

@@ -1,0 +1,241 @@
+/* Programs. Their commands lie in secondary command buffers, which a batch executes. All that
+ * changes from run to run is in device memory, and one command writes it: the tables of the jobs
+ * that have state, and empty fault records. Those are copied to the stream's own afterwards. */
+#include "gpu/internal.h"
+
+#include "base/numbers.h"
+
+/* As much work as one submission may have. */
+typedef struct piece {
+    VkCommandBuffer buffer;
+    double work;
+} piece;
+
+/* Whole jobs that enter the stream together. It has fault records for only so many. */
+typedef struct section {
+    size_t job_end, piece_end;
+} section;
+
+struct gpu_program {
+    gpu_commands commands; /* first, so that a cut finds the rest */
+    gpu *gpu;
+    gpu_job *jobs;
+    size_t job_count, held_count;
+    job_places *places;
+    VkCommandPool pool;
+    LIST_OF(piece) pieces;
+    LIST_OF(section) sections;
+    usage usage;
+    gpu_buffer scratch, tables;
+    LIST_OF(uint32_t) words; /* as `tables` holds them, with those that change first */
+    size_t changing_words;
+    vkern_status status; /* of the last cut */
+    uint64_t last_use;
+};
+
+static vkern_status open_piece(gpu_program *program) {
+    gpu *gpu = program->gpu;
+    const VkCommandBufferAllocateInfo info = {.sType =
+                                                  VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                              .commandPool = program->pool,
+                                              .level = VK_COMMAND_BUFFER_LEVEL_SECONDARY,
+                                              .commandBufferCount = 1};
+    const VkCommandBufferInheritanceInfo nothing = {
+        .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_INHERITANCE_INFO};
+    const VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                            .flags = VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT,
+                                            .pInheritanceInfo = &nothing};
+    VkCommandBuffer made = VK_NULL_HANDLE;
+    TRY(VK_CALL(gpu->vk, AllocateCommandBuffers, gpu->device, &info, &made));
+    TRY(VK_CALL(gpu->vk, BeginCommandBuffer, made, &begin));
+    program->commands.open = made;
+    program->commands.bound = VK_NULL_HANDLE;
+    program->commands.work = 0;
+    return VKERN_OK;
+}
+
+static vkern_status close_piece(gpu_program *program) {
+    const piece done = {program->commands.open, program->commands.work};
+    program->commands.open = VK_NULL_HANDLE;
+    TRY(VK_CALL(program->gpu->vk, EndCommandBuffer, done.buffer));
+    return LIST_APPEND(&program->pieces, done);
+}
+
+static vkern_status cut(gpu *gpu, gpu_commands *commands) {
+    (void)gpu;
+    gpu_program *program = (gpu_program *)commands;
+    program->status = close_piece(program);
+    if (program->status == VKERN_OK)
+        program->status = open_piece(program);
+    return program->status;
+}
+
+static uint64_t take_words(gpu_program *program, const uint32_t *words, size_t count) {
+    const size_t first = program->words.count;
+    for (size_t i = 0; i < count; i++)
+        program->words.items[program->words.count++] = words[i];
+    return program->tables.address + 4 * first;
+}
+
+static vkern_status place_jobs(gpu_program *program) {
+    static const uint32_t no_fault[sizeof(fault_record) / 4];
+    const gpu_job *jobs = program->jobs;
+    int64_t scratch_bytes = 0;
+    size_t words = 0;
+    for (size_t i = 0; i < program->job_count; i++) {
+        scratch_bytes = MAX(scratch_bytes, jobs[i].scratch_bytes);
+        words += jobs[i].table.count + jobs[i].may_fault * COUNT_OF(no_fault);
+    }
+    TRY(LIST_RESERVE(&program->words, words));
+    TRY(gpu_allocate(program->gpu, scratch_bytes, &program->scratch));
+    TRY(gpu_allocate(program->gpu, 4 * (int64_t)words, &program->tables));
+    for (size_t i = 0; i < program->job_count; i++) {
+        program->places[i].scratch = program->scratch.address;
+        program->places[i].fault_record =
+            take_words(program, no_fault, jobs[i].may_fault * COUNT_OF(no_fault));
+        program->places[i].table =
+            take_words(program, jobs[i].table.items, jobs[i].has_state * jobs[i].table.count);
+    }
+    program->changing_words = program->words.count;
+    for (size_t i = 0; i < program->job_count; i++)
+        if (!jobs[i].has_state)
+            program->places[i].table =
+                take_words(program, jobs[i].table.items, jobs[i].table.count);
+    return gpu_upload(program->gpu, &program->tables, 0, program->words.items, 4 * (int64_t)words);
+}
+
+static vkern_status record(gpu_program *program) {
+    gpu *gpu = program->gpu;
+    const VkCommandPoolCreateInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                          .queueFamilyIndex = gpu->queue_family};
+    VkCommandPool pool = VK_NULL_HANDLE;
+    TRY(VK_CALL(gpu->vk, CreateCommandPool, gpu->device, &info, NULL, &pool));
+    program->pool = pool;
+    for (size_t i = 0; i < program->job_count;) {
+        TRY(open_piece(program));
+        for (int records = 0; i < program->job_count && records < SECTION_MOST_RECORDS; i++) {
+            commands_add_job(gpu, &program->commands, &program->jobs[i], &program->places[i]);
+            TRY(program->status);
+            records += program->jobs[i].may_fault;
+        }
+        TRY(close_piece(program));
+        TRY(LIST_APPEND(&program->sections, ((section){i, program->pieces.count})));
+    }
+    return VKERN_OK;
+}
+
+static vkern_status build(gpu_program *program) {
+    program->places = calloc(program->job_count + 1, sizeof *program->places);
+    if (!program->places)
+        return FAIL_HOST_MEMORY();
+    for (; program->held_count < program->job_count; program->held_count++) {
+        TRY(gpu_compile(program->gpu, &program->jobs[program->held_count]));
+        TRY(gpu_hold_lookups(program->gpu, &program->jobs[program->held_count]));
+    }
+    TRY(place_jobs(program));
+    return record(program);
+}
+
+vkern_status gpu_program_create(gpu *gpu, gpu_job *jobs, size_t count, gpu_program **program) {
+    gpu_program *made = malloc(sizeof *made);
+    if (!made)
+        return FAIL_HOST_MEMORY();
+    *made = (gpu_program){.commands = {.usage = &made->usage, .cut = cut},
+                          .gpu = gpu,
+                          .jobs = jobs,
+                          .job_count = count};
+    const vkern_status status = build(made);
+    if (status == VKERN_OK)
+        *program = made;
+    else
+        gpu_program_destroy(made);
+    return status;
+}
+
+void gpu_program_destroy(gpu_program *program) {
+    if (!program)
+        return;
+    gpu *gpu = program->gpu;
+    stream_outlast(gpu, program->last_use);
+    gpu->vk.DestroyCommandPool(gpu->device, program->pool, NULL);
+    for (size_t i = 0; i < program->held_count; i++)
+        gpu_let_go_of_lookups(gpu, &program->jobs[i]);
+    gpu_free(gpu, &program->scratch);
+    gpu_free(gpu, &program->tables);
+    free(program->pieces.items);
+    free(program->sections.items);
+    free(program->words.items);
+    free(program->places);
+    free(program);
+}
+
+/* The first section takes the state of all. */
+static void update_state(gpu_program *program) {
+    for (size_t i = 0; i < program->job_count; i++) {
+        const gpu_job *job = &program->jobs[i];
+        if (job->has_state && job->table.count > 0)
+            memcpy(program->words.items + (program->places[i].table - program->tables.address) / 4,
+                   job->table.items, 4 * job->table.count);
+    }
+    commands_update(program->gpu, &program->gpu->stream.commands, &program->tables,
+                    program->tables.address, program->words.items, program->changing_words);
+}
+
+/* Nothing is known of the hazards inside, so a barrier stands on each side. */
+static void execute(gpu_program *program, size_t first, size_t end) {
+    gpu *gpu = program->gpu;
+    gpu_commands *batch = &gpu->stream.commands;
+    hazards_fence(&batch->hazards);
+    commands_order(gpu, batch, STAGE_COMPUTE, NULL, 0, 0);
+    for (size_t i = first; i < end && commands_make_room(gpu, batch, program->pieces.items[i].work);
+         i++)
+        gpu->vk.CmdExecuteCommands(batch->open, 1, &program->pieces.items[i].buffer);
+    hazards_fence(&batch->hazards);
+    usage_add_all(batch->usage, &program->usage);
+    batch->bound = VK_NULL_HANDLE;
+    batch->count += program->commands.count;
+    batch->bytes += program->commands.bytes;
+    program->last_use = batch->serial;
+}
+
+static vkern_status run_section(gpu_program *program, section from, section to) {
+    gpu *gpu = program->gpu;
+    gpu_commands *batch = &gpu->stream.commands;
+    const gpu_block *own = program->tables.block, *shared = gpu->faults.records;
+    TRY(stream_enter(gpu));
+    for (size_t i = from.job_end; gpu->stream.mappings && i < program->job_count; i++)
+        TRY(stream_leave_if_failed(gpu, mappings_check_job(gpu, &program->jobs[i])));
+    TRY(stream_leave_if_failed(gpu, faults_reserve_for_jobs(gpu, program->jobs + from.job_end,
+                                                            to.job_end - from.job_end)));
+
+    VkBufferCopy records[SECTION_MOST_RECORDS];
+    uint32_t record_count = 0;
+    for (size_t i = from.job_end; i < to.job_end; i++) {
+        job_places places = program->places[i];
+        faults_log_job(gpu, &program->jobs[i], &places);
+        if (program->jobs[i].may_fault)
+            records[record_count++] =
+                (VkBufferCopy){program->places[i].fault_record - own->address,
+                               places.fault_record - shared->address, sizeof(fault_record)};
+    }
+    if (from.job_end == 0 && program->changing_words > 0)
+        update_state(program);
+    execute(program, from.piece_end, to.piece_end);
+    if (record_count > 0 && batch->open) {
+        const gpu_span read = span_of(program->tables.address, program->tables.bytes);
+        commands_order(gpu, batch, STAGE_TRANSFER, &read, 1, 1);
+        gpu->vk.CmdCopyBuffer(batch->open, own->buffer, shared->buffer, record_count, records);
+    }
+    if (from.job_end == 0) {
+        batch->dispatches += program->commands.dispatches;
+        batch->barriers += program->commands.barriers;
+    }
+    return stream_leave(gpu, false);
+}
+
+vkern_status gpu_program_run(gpu_program *program) {
+    const section *sections = program->sections.items;
+    for (size_t i = 0; i < program->sections.count; i++)
+        TRY(run_section(program, i > 0 ? sections[i - 1] : (section){0}, sections[i]));
+    return VKERN_OK;
+}

@@ -1,0 +1,163 @@
+/* An operation is one definition, and a call of it is one node. */
+#ifndef GRAPH_DEFINITION_H
+#define GRAPH_DEFINITION_H
+
+#include "base/numbers.h"
+#include "graph/array.h"
+#include "kernels/map/map.h"
+
+typedef struct node node;
+
+/* A node's input or output. It holds nothing, and has no storage where it is not given. */
+typedef struct edge {
+    vkern_array array;
+    bool is_new;      /* an output that the call allocates */
+    bool is_constant; /* an output that is state, and that no gradient passes */
+
+    /* A tape's. */
+    bool is_followed;
+    bool is_kept;    /* so `array` serves as a handle */
+    bool must_stay;  /* as that must, or as a custom derivative needs */
+    uint64_t writes; /* that the memory had seen by then */
+} edge;
+
+/* A node, or a group of them that is fused, on its way to a job. */
+typedef struct lowering {
+    encoder *encoder;
+    const node *node;
+    const void *attributes;
+    view *inputs, *outputs; /* which it may change */
+    chain *chain;           /* in place of the inputs, for a definition that fuses */
+    term elements;
+} lowering;
+
+typedef enum fusion {
+    FUSES_NOT,
+    /* The attributes of these two begin with an `elementwise`. Deferred elementwise inputs join
+     * that expression. The second is itself one, and is not computed unless something needs it. */
+    FUSES_INPUTS,
+    FUSES_ELEMENTWISE
+} fusion;
+
+/* An expression of all a node's inputs. The scalars are no part of a schedule's key. */
+typedef struct elementwise {
+    expression steps;
+    scalar scalars[MAP_MAX_SCALARS];
+} elementwise;
+
+typedef enum trait {
+    TRAIT_MAY_FAULT = 1,       /* It checks indices, even for a result without elements. */
+    TRAIT_CHANGES_OUTPUTS = 2, /* They keep a part of what they held. */
+    TRAIT_LOWERED_ANEW = 4,    /* Its attributes point to things, so its job is not kept. */
+    TRAIT_AT_ONCE = 8          /* It is never deferred. */
+} trait;
+
+/* Beside a bit for each of the first six inputs. With the second, followed inputs must not change.
+ */
+enum { KEEPS_RESULT = 1U << MAP_MAX_INPUTS, KEEPS_UNCHANGED = 2 * KEEPS_RESULT };
+
+struct pass; /* see gradient.h */
+
+typedef struct definition {
+    const char *name;
+    /* For messages. With `lists_inputs`, the one name of them all. */
+    const char *input_names[MAP_MAX_INPUTS];
+    bool lists_inputs;
+    fusion fusion;
+    unsigned traits;
+
+    /* Refuses what cannot run, and calls node_gives for each output. It brings the attributes to
+     * one form, since they are compared as bytes. NULL takes existing outputs as they are. */
+    vkern_status (*infer)(node *node);
+
+    /* Adds problems to the job. That may depend only on the attributes, and on the views' layouts,
+     * alignments and overlaps. Without TRAIT_MAY_FAULT, some output has elements. NULL for an
+     * operation that runs as others, and that only a tape takes as one. */
+    vkern_status (*lower)(const lowering *to);
+
+    /* May be NULL. Just before the node runs, it may put another in its place: see graph_replace.
+     */
+    bool (*rewrite)(node *node);
+
+    /* NULL if it has none. It gives each input its part, by calls of other operations. Those may
+     * read the values that the next two name. */
+    vkern_status (*gradient)(struct pass *pass);
+    unsigned keeps;
+    unsigned (*also_keeps)(const node *node);
+
+    /* For an operation on the host's state, in a replay. The first makes the node that a call would
+     * make now, and moves that state on. The second takes that back. */
+    vkern_status (*renew)(const node *recorded, node **renewed);
+    void (*retract)(const node *renewed);
+
+    void (*release)(void *attributes); /* may be NULL */
+} definition;
+
+struct node {
+    const definition *definition;
+    const char *function; /* the public one */
+    vkern_device *device;
+    void *attributes;
+    size_t attribute_bytes, input_count, output_count;
+    edge *outputs;
+    atomic_int holders; /* the graph while it is pending, a tape, a recording */
+
+    /* The rest is under the graph's lock. */
+    node *older, *newer;
+    uint64_t thread;
+    struct vkern_recording *recording;
+    int64_t bytes;              /* that it reads and writes, unless it is elementwise */
+    bool writes;                /* to an array that exists */
+    bool was_fused;             /* A kernel has computed it on the way to something else. */
+    bool has_failed;            /* to be computed, which is then left to those who need it */
+    uint64_t reached_in, batch; /* the last search and the last batch that took it */
+    bool is_target, is_held, is_read_later; /* as that batch found it */
+    uint32_t position, first_edge, uses;
+
+    edge inputs[];
+};
+
+/* A call, before it is a node. */
+typedef struct call {
+    const char *function;
+    const definition *definition;
+    vkern_device *device; /* may be NULL if there is an input or an existing output */
+    const void *attributes;
+    size_t attribute_bytes;
+    const vkern_array *const *inputs; /* some may be NULL */
+    size_t input_count;
+    vkern_array **outputs; /* by the rule for outputs */
+    size_t output_count;   /* 0 counts as 1 */
+    bool is_lazy;          /* It is deferred even if it reads memory that others can see. */
+} call;
+
+#define ATTRIBUTES(value) .attributes = &(value), .attribute_bytes = sizeof(value)
+#define INPUTS(...)                                                                                \
+    .inputs = (const vkern_array *[]){__VA_ARGS__},                                                \
+    .input_count = COUNT_OF(((const vkern_array *[]){__VA_ARGS__}))
+
+/* Checks the call. The node takes over what the attributes hold, on failure too. */
+vkern_status node_create(const call *call, node **created);
+void node_release(node *of);
+
+/* NULL for one that is not given. */
+static inline const vkern_array *node_input(const node *of, size_t input) {
+    return of->inputs[input].array.storage ? &of->inputs[input].array : NULL;
+}
+
+static inline const vkern_array *node_existing_output(const node *of, size_t output) {
+    return of->outputs[output].is_new ? NULL : &of->outputs[output].array;
+}
+
+/* Says what an output is to be, and checks one that exists. */
+vkern_status node_gives(node *of, size_t output, vkern_dtype dtype, const layout *shape);
+
+/* The shape that all inputs broadcast to. */
+vkern_status node_broadcast_inputs(const node *of, layout *shape);
+
+/* Builds its job from the views of its edges, or from the chain. The caller releases the job, on
+ * failure too. */
+vkern_status node_lower(const node *of, view *views, chain *chain, term elements,
+                        bool spares_memory, gpu_job *job);
+
+#endif

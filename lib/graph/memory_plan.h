@@ -1,0 +1,26 @@
+/* Places values in arenas, so that those which are never alive together share memory. */
+#ifndef GRAPH_MEMORY_PLAN_H
+#define GRAPH_MEMORY_PLAN_H
+
+#include "graph/array.h"
+
+typedef struct lifetime {
+    int64_t bytes;
+    size_t first, last; /* the steps that use it */
+    size_t owner;       /* the caller's number for it */
+    size_t arena;       /* These two are the plan. */
+    int64_t offset;
+} lifetime;
+
+typedef struct arena_plan {
+    int64_t bytes;
+    size_t last;
+} arena_plan;
+
+typedef LIST_OF(lifetime) lifetimes;
+typedef LIST_OF(arena_plan) arena_plans;
+
+/* It reorders the values, none of which is empty. The caller frees the arenas, on failure too. */
+vkern_status plan_memory(const gpu *gpu, lifetimes *values, arena_plans *arenas);
+
+#endif

@@ -1,0 +1,121 @@
+#include "graph/definition.h"
+
+#include "graph/device.h"
+
+static vkern_status check_devices(node *made) {
+    for (size_t i = 0; !made->device && i < made->input_count + made->output_count; i++)
+        made->device = made->inputs[i].array.storage ? made->inputs[i].array.storage->device : NULL;
+    if (!made->device)
+        return FAIL(VKERN_ERROR_ARGUMENT, "some operand must be an array");
+    const char *const *names = made->definition->input_names;
+    for (size_t i = 0; i < made->input_count; i++) {
+        const vkern_array *input = node_input(made, i);
+        if (made->definition->lists_inputs && (!input || input->storage->device != made->device))
+            return FAIL(VKERN_ERROR_ARGUMENT, "%s[%zu] is %s", names[0], i,
+                        input ? "on another device" : "NULL");
+        if (input && input->storage->device != made->device)
+            return FAIL(VKERN_ERROR_ARGUMENT, "%s is on another device",
+                        i < MAP_MAX_INPUTS && names[i] ? names[i] : "an input");
+    }
+    return VKERN_OK;
+}
+
+static void take_edge(edge *to, const vkern_array *array) {
+    if (array)
+        *to = (edge){.array = *array};
+    else
+        *to = (edge){.is_new = true};
+}
+
+vkern_status node_create(const call *call, node **created) {
+    const size_t outputs = MAX(call->output_count, 1), edges = call->input_count + outputs;
+    node *made = edges < INT32_MAX / sizeof(edge)
+                     ? malloc(sizeof *made + edges * sizeof(edge) + call->attribute_bytes)
+                     : NULL;
+    if (!made) {
+        if (call->definition->release)
+            call->definition->release((void *)call->attributes);
+        return FAIL_HOST_MEMORY();
+    }
+    *made = (node){.definition = call->definition,
+                   .function = call->function,
+                   .device = call->device,
+                   .attributes = made->inputs + edges,
+                   .attribute_bytes = call->attribute_bytes,
+                   .input_count = call->input_count,
+                   .output_count = outputs,
+                   .outputs = made->inputs + call->input_count,
+                   .holders = 1};
+    if (call->attribute_bytes > 0)
+        memcpy(made->attributes, call->attributes, call->attribute_bytes);
+    for (size_t i = 0; i < call->input_count; i++)
+        take_edge(&made->inputs[i], call->inputs[i]);
+    for (size_t i = 0; i < outputs; i++) {
+        take_edge(&made->outputs[i], call->outputs[i]);
+        made->writes |= call->outputs[i] != NULL;
+    }
+    vkern_status status = check_devices(made);
+    if (status == VKERN_OK && call->definition->infer)
+        status = call->definition->infer(made);
+    if (status == VKERN_OK)
+        *created = made;
+    else
+        node_release(made);
+    return status;
+}
+
+void node_release(node *of) {
+    if (!of || (of->holders > 1 && atomic_fetch_sub(&of->holders, 1) > 1))
+        return;
+    if (of->definition->release)
+        of->definition->release(of->attributes);
+    free(of);
+}
+
+vkern_status node_gives(node *of, size_t output, vkern_dtype dtype, const layout *shape) {
+    vkern_array *result = &of->outputs[output].array;
+    if (!of->outputs[output].is_new)
+        return array_check_output(result, of->device, dtype, shape);
+    TRY(shape_check_size(dtype, shape->ndim, shape->shape));
+    const layout dense = layout_dense(shape->ndim, shape->shape);
+    result->dtype = dtype;
+    array_set_layout(result, &dense);
+    return VKERN_OK;
+}
+
+vkern_status node_broadcast_inputs(const node *of, layout *shape) {
+    shape->ndim = 0;
+    for (size_t i = 0; i < of->input_count; i++)
+        TRY(layout_broadcast_into(shape, &of->inputs[i].array.layout));
+    return VKERN_OK;
+}
+
+/* Such an output loses the faults of its old value. A view with gaps leaves those as they are. */
+static bool is_overwritten(const node *of, const edge *output, const view *elements) {
+    bool is_read = of->definition->traits & TRAIT_CHANGES_OUTPUTS;
+    for (size_t i = 0; !is_read && i < of->input_count; i++)
+        is_read = node_input(of, i) && arrays_are_same(node_input(of, i), &output->array);
+    return !is_read && (uint64_t)view_bytes(elements) == elements->span.end - elements->span.begin;
+}
+
+vkern_status node_lower(const node *of, view *views, chain *chain, term elements,
+                        bool spares_memory, gpu_job *job) {
+    encoder encoder;
+    device_begin_job(of->device, &encoder);
+    /* Doing without scratch memory changes the order of sums. */
+    encoder.spares_memory = spares_memory && !of->device->is_reproducible;
+    encoder.job.has_state = job->has_state;
+    view *outputs = views + of->input_count;
+    bool has_work = of->definition->traits & TRAIT_MAY_FAULT;
+    for (size_t i = 0; i < of->output_count; i++) {
+        has_work |= layout_count(&outputs[i].layout) > 0;
+        if (i < GPU_MAX_RESULTS && is_overwritten(of, &of->outputs[i], &outputs[i]))
+            job_overwrites(&encoder.job, &outputs[i].span);
+    }
+    const lowering to = {&encoder, of, of->attributes, views, outputs, chain, elements};
+    vkern_status status = has_work ? of->definition->lower(&to) : VKERN_OK;
+    if (status == VKERN_OK)
+        status = encoder_finish(&encoder);
+    *job = encoder.job;
+    return status;
+}

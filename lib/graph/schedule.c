@@ -1,0 +1,175 @@
+/* A schedule is a batch's fusion groups, their jobs, and the places of the values that do not
+ * outlive it. It is kept under the batch's key, so a loop plans once, and then only supplies
+ * addresses. */
+#include "graph/batch.h"
+
+#include "graph/memory_plan.h"
+#include "graph/recording.h"
+
+/* A program that runs ever new shapes must not grow without end. */
+enum { MOST_SCHEDULED_NODES = 16384 };
+
+typedef struct schedule {
+    size_t count;
+    scheduled *plan;
+    arena_plans arenas;
+} schedule;
+
+static void release_schedule(void *value, void *unused) {
+    (void)unused;
+    schedule *of = value;
+    for (size_t i = 0; of->plan && i < of->count; i++)
+        job_release(&of->plan[i].job);
+    free(of->plan);
+    free(of->arenas.items);
+}
+
+void schedules_clear(graph *graph) {
+    table_clear(&graph->schedules, release_schedule, NULL);
+    graph->scheduled_nodes = 0;
+}
+
+static vkern_status place_values(const graph *graph, schedule *of) {
+    lifetimes values = {0};
+    vkern_status status = VKERN_OK;
+    for (size_t i = 0; i < of->count && status == VKERN_OK; i++) {
+        const node *each = graph->batch.items[i];
+        if (of->plan[i].root == i && !of->plan[i].escapes && !each->writes &&
+            node_output_bytes(each, 0) > 0)
+            status = LIST_APPEND(&values, ((lifetime){node_output_bytes(each, 0), i,
+                                                      of->plan[i].last_use, .owner = i}));
+    }
+    if (status == VKERN_OK)
+        status = plan_memory(graph->batch.items[0]->device->gpu, &values, &of->arenas);
+    for (size_t i = 0; i < values.count; i++) {
+        of->plan[values.items[i].owner].arena = values.items[i].arena + 1;
+        of->plan[values.items[i].owner].offset = values.items[i].offset;
+    }
+    free(values.items);
+    return status;
+}
+
+static vkern_status find_schedule(graph *graph, bool spares_memory, schedule **found) {
+    const uint64_t generation = selector_generation(graph->batch.items[0]->device->selector);
+    if (generation != graph->selector_generation)
+        schedules_clear(graph);
+    graph->selector_generation = generation;
+    *found = table_find(&graph->schedules, graph->key.items, 8 * graph->key.count);
+    if (*found)
+        return VKERN_OK;
+    if (graph->scheduled_nodes + graph->batch.count > MOST_SCHEDULED_NODES)
+        schedules_clear(graph);
+    schedule made = {graph->batch.count, calloc(graph->batch.count, sizeof(scheduled)), {0}};
+    vkern_status status = made.plan ? fusion_group(graph, made.plan) : FAIL_HOST_MEMORY();
+    /* An arena lasts as long as its last value, and values with memory of their own go one by one.
+     */
+    if (status == VKERN_OK && !spares_memory)
+        status = place_values(graph, &made);
+    if (status == VKERN_OK)
+        *found = table_insert(&graph->schedules, graph->key.items, 8 * graph->key.count, &made,
+                              sizeof made);
+    if (!*found) {
+        release_schedule(&made, NULL);
+        return FAIL_HOST_MEMORY();
+    }
+    graph->scheduled_nodes += made.count + graph->edge_slots.count / 8;
+    return VKERN_OK;
+}
+
+static vkern_status lower(graph *graph, scheduled *plan, const node *root, bool spares_memory) {
+    scheduled *own = &plan[root->position];
+    const size_t edges = root->input_count + root->output_count;
+    TRY(LIST_RESERVE(&graph->views, edges));
+    for (size_t i = 0; i < edges; i++)
+        graph->views.items[i] = batch_view(graph, root, i);
+    chain chain;
+    const bool fuses = root->definition->fusion != FUSES_NOT;
+    const term elements = fuses ? fusion_build(graph, plan, root, &chain) : (term){0};
+    job_release(&own->job);
+    return node_lower(root, graph->views.items, fuses ? &chain : NULL, elements, spares_memory,
+                      &own->job);
+}
+
+static vkern_status give_memory(graph *graph, const schedule *of, const node *root, size_t output) {
+    const scheduled *own = &of->plan[root->position];
+    storage *value = root->outputs[output].array.storage;
+    if (own->arena) {
+        storage **arena = &graph->arenas.items[own->arena - 1];
+        if (!*arena)
+            TRY(storage_create_arena(root->device, of->arenas.items[own->arena - 1].bytes, arena));
+        storage_place(value, *arena, own->offset, node_output_bytes(root, output));
+    } else {
+        TRY(gpu_allocate(root->device->gpu, node_output_bytes(root, output), &value->buffer));
+    }
+    graph->shifts.items[value->slot] = value->buffer.address - slot_origin(value->slot);
+    return VKERN_OK;
+}
+
+static vkern_status run_group(graph *graph, const schedule *of, node *root, bool spares_memory) {
+    scheduled *own = &of->plan[root->position];
+    if (!own->is_lowered)
+        TRY(lower(graph, of->plan, root, spares_memory));
+    own->is_lowered = !(root->definition->traits & TRAIT_LOWERED_ANEW);
+    for (size_t i = 0; i < root->output_count; i++)
+        if (root->outputs[i].is_new)
+            TRY(give_memory(graph, of, root, i));
+    own->job.shifts = graph->shifts.items;
+    own->job.caller = root->thread;
+    if (own->job.step_count > 0)
+        TRY(gpu_run(root->device->gpu, &own->job));
+    if (root->recording)
+        recording_keep(root, &own->job, graph->slots.items);
+    return VKERN_OK;
+}
+
+/* A group is lowered again when a scalar of one of its nodes has changed. */
+static void take_scalars(scheduled *plan, const node *of) {
+    const elementwise *own = of->attributes;
+    const size_t bytes = own->steps.scalar_count * sizeof(scalar);
+    if (bytes > 0 && memcmp(plan[of->position].scalars, own->scalars, bytes) != 0) {
+        memcpy(plan[of->position].scalars, own->scalars, bytes);
+        plan[plan[of->position].root].is_lowered = false;
+    }
+}
+
+static vkern_status run_node(graph *graph, const schedule *of, node *each, bool spares_memory) {
+    scheduled *own = &of->plan[each->position];
+    if (each->definition->fusion != FUSES_NOT)
+        take_scalars(of->plan, each);
+    if (own->root != each->position) {
+        each->was_fused = true;
+        return VKERN_OK;
+    }
+    const vkern_status status = run_group(graph, of, each, spares_memory);
+    (own->is_lowered ? job_let_go_of_pipelines : job_release)(&own->job);
+    for (size_t i = 0; status != VKERN_OK && i < each->output_count; i++)
+        if (each->outputs[i].is_new)
+            storage_drop_memory(each->outputs[i].array.storage);
+    TRY(status);
+    pending_remove(graph, each);
+    return VKERN_OK;
+}
+
+static void release_arenas(graph *graph, const schedule *of, size_t through) {
+    for (size_t i = 0; i < of->arenas.count; i++)
+        if (graph->arenas.items[i] && of->arenas.items[i].last <= through) {
+            storage_release(graph->arenas.items[i]);
+            graph->arenas.items[i] = NULL;
+        }
+}
+
+vkern_status batch_run(graph *graph, bool spares_memory, node **failed) {
+    schedule *found = NULL;
+    TRY(batch_describe(graph, spares_memory));
+    TRY(find_schedule(graph, spares_memory, &found));
+    TRY(LIST_RESERVE(&graph->arenas, found->arenas.count));
+    for (size_t i = 0; i < found->arenas.count; i++)
+        graph->arenas.items[i] = NULL;
+    vkern_status status = VKERN_OK;
+    for (size_t i = 0; i < found->count && status == VKERN_OK; i++) {
+        status = run_node(graph, found, graph->batch.items[i], spares_memory);
+        *failed = status == VKERN_OK ? NULL : graph->batch.items[i];
+        release_arenas(graph, found, status == VKERN_OK ? i : SIZE_MAX);
+    }
+    return status;
+}

@@ -1,0 +1,80 @@
+/* Activations, alone and after a product. */
+#include "ops/slopes.h"
+
+vkern_status activation_check(vkern_activation activation) {
+    if ((unsigned)activation > VKERN_ACTIVATION_GELU)
+        return FAIL(VKERN_ERROR_ARGUMENT, "activation %d is not a vkern_activation",
+                    (int)activation);
+    return VKERN_OK;
+}
+
+/* Each factor is needed for the other's part. GELU's argument is computed again. */
+unsigned product_keeps(const node *product, vkern_activation activation) {
+    if (activation == VKERN_ACTIVATION_GELU)
+        return KEEPS_RESULT - 1;
+    return (product->inputs[PRODUCT_FIRST].is_followed ? KEEPS_SECOND : 0) |
+           (product->inputs[PRODUCT_SECOND].is_followed ? KEEPS_FIRST : 0) |
+           (activation ? KEEPS_RESULT : 0);
+}
+
+vkern_status activation_undo(pass *pass, vkern_activation activation, const vkern_array *argument) {
+    if (activation != VKERN_ACTIVATION_RELU)
+        return activation ? undo_function(pass, op_slope(VKERN_OP_GELU, 0), argument) : VKERN_OK;
+    vkern_array **made = temporary(&pass->held);
+    TRY(vkern_fuse("where(le(b,s0),s0,a)",
+                   OPERANDS(OF(pass->gradient), OF(kept(pass->result)), REAL(0)), made));
+    pass->gradient = *made;
+    return VKERN_OK;
+}
+
+static vkern_status derive_relu(pass *pass) {
+    TRY(activation_undo(pass, VKERN_ACTIVATION_RELU, NULL));
+    return pass_give(pass, pass->inputs, pass->gradient);
+}
+
+/* It keeps its result, which the next layer keeps anyway. */
+const definition relu_definition = {.name = "relu",
+                                    .fusion = FUSES_ELEMENTWISE,
+                                    .infer = infer_elementwise,
+                                    .lower = lower_elementwise,
+                                    .rewrite = rewrite_elementwise,
+                                    .gradient = derive_relu,
+                                    .keeps = KEEPS_RESULT};
+
+static vkern_status derive_sigmoid(pass *pass) {
+    TRY(undo_function(pass, sigmoid_slope, kept(pass->inputs)));
+    return pass_give(pass, pass->inputs, pass->gradient);
+}
+
+const definition sigmoid_definition = {.name = "sigmoid",
+                                       .fusion = FUSES_ELEMENTWISE,
+                                       .infer = infer_elementwise,
+                                       .lower = lower_elementwise,
+                                       .gradient = derive_sigmoid,
+                                       .keeps = KEEPS_FIRST};
+
+static vkern_status activate(const char *function, const definition *kind, const char *expression,
+                             const vkern_operand *operands, size_t count, vkern_array **out) {
+    if (!operands[0].array || !out)
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s: %s is NULL", function, out ? "x" : "out");
+    TRY(error_in(function, array_check_floating("x", operands[0].array)));
+    const short_text typed = widening(expression, operands[0].array->dtype);
+    return recipe_call(&(recipe){.text = typed.text, .operands = operands, .count = count},
+                       (call){function, kind, .outputs = out});
+}
+
+vkern_status vkern_relu(const vkern_array *x, vkern_array **out) {
+    return activate(__func__, &relu_definition, "where(le(a,s0),s0,a)", OPERANDS(OF(x), REAL(0)),
+                    out);
+}
+
+/* In this form nothing overflows or cancels. */
+vkern_status vkern_sigmoid(const vkern_array *x, vkern_array **out) {
+    return activate(__func__, &sigmoid_definition,
+                    "exp(neg(abs(WIDE(a))))/OWN(div(where(signbit(a),t0,s0),add(t0,s0)))",
+                    OPERANDS(OF(x), REAL(1)), out);
+}
+
+vkern_status vkern_gelu(const vkern_array *x, vkern_array **out) {
+    return activate(__func__, &map_definition, "gelu(a)", OPERANDS(OF(x)), out);
+}

@@ -1,0 +1,39 @@
+/* The table of all operations, and what their files share. */
+#ifndef OPS_DEFINITIONS_H
+#define OPS_DEFINITIONS_H
+
+#include "base/sized.h"
+#include "graph/gradient.h"
+
+/* clang-format off */
+#define FOR_EACH_DEFINITION(X) \
+    X(map) X(assign) X(arange) X(relu) X(sigmoid) X(reduce) X(cumsum) X(cumprod) \
+    X(matmul) X(tensordot) X(conv) X(conv_gradient) X(pool) X(pool_gradient) \
+    X(softmax) X(log_softmax) X(layer_norm) X(batch_norm) X(labels) X(label_loss) \
+    X(concatenate) X(gather) X(gather_along) X(scatter) X(scatter_add) X(one_hot) X(ravel_indices) \
+    X(compaction) X(nonzero) X(mask_read) X(mask_write) \
+    X(sort) X(argsort) X(quantile) X(permutation) X(draw) X(generator_state) \
+    X(fft) X(fftshift) X(kernel) X(optimizer_step) X(custom)
+/* clang-format on */
+
+#define DECLARE_DEFINITION(name) extern const definition name##_definition;
+FOR_EACH_DEFINITION(DECLARE_DEFINITION)
+
+/* For `keeps`. */
+enum { KEEPS_FIRST = 1, KEEPS_SECOND = 2, KEEPS_THIRD = 4, KEEPS_FOURTH = 8 };
+
+/* activations.c, for the products. Their inputs are two factors, a bias and something that is
+ * added.
+ */
+enum { PRODUCT_FIRST, PRODUCT_SECOND, PRODUCT_BIAS, PRODUCT_ADDED };
+vkern_status activation_check(vkern_activation activation);
+unsigned product_keeps(const node *product, vkern_activation activation);
+
+/* Takes the pass's gradient back through the activation. `argument` is needed for GELU alone. */
+vkern_status activation_undo(pass *pass, vkern_activation activation, const vkern_array *argument);
+
+/* rewrites.c */
+bool rewrite_elementwise(node *of);
+bool rewrite_norm(node *of);
+
+#endif
