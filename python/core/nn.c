@@ -103,6 +103,17 @@ DEFINE_UNARY(sigmoid)
 DEFINE_UNARY(gelu)
 DEFINE_UNARY(flatten)
 
+static PyObject *pad(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *x = NULL;
+    array_shape before = {0}, after = {0};
+    int mode = 0;
+    vkern_operand value;
+    vkern_array *made = NULL;
+    return RESULT(PyArg_ParseTuple(arguments, "O&O&O&iO&", to_array, &x, to_shape, &before,
+                                   to_shape, &after, &mode, to_operand, &value),
+                  vkern_pad(x, before.lengths, after.lengths, (vkern_pad_mode)mode, value, &made));
+}
+
 static PyObject *dropout(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const vkern_array *x = NULL;
     double rate = 0;
@@ -206,6 +217,7 @@ PyMethodDef nn_functions[] = {
     {"sigmoid", sigmoid, METH_O, NULL},
     {"gelu", gelu, METH_O, NULL},
     {"flatten", flatten, METH_O, NULL},
+    {"pad", pad, METH_VARARGS, NULL},
     {"dropout", dropout, METH_VARARGS, NULL},
     {"loss", loss, METH_VARARGS, NULL},
     {"penalty", penalty, METH_VARARGS, NULL},

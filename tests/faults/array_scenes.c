@@ -95,6 +95,8 @@ static void play_products(scene *s) {
     INTO(a, vkern_matmul(a, a, NULL, &a));
     OPERATION(vkern_conv2d(images, filters, NULL, OUT));
     OPERATION(vkern_pool(images, VKERN_POOL_MAX, NULL, OUT));
+    OPERATION(
+        vkern_pad(a, (size_t[]){1, 0}, (size_t[]){2, 7}, VKERN_PAD_REFLECT, vkern_of_real(0), OUT));
     OPERATION(vkern_flatten(images, OUT));
     OPERATION(vkern_softmax(a, NULL, OUT));
     OPERATION(vkern_log_softmax(a, NULL, OUT));

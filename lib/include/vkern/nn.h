@@ -3,6 +3,7 @@
 #ifndef VKERN_NN_H
 #define VKERN_NN_H
 
+#include <vkern/map.h>
 #include <vkern/matmul.h>
 #include <vkern/random.h>
 
@@ -18,6 +19,19 @@ VKERN_API vkern_status vkern_gelu(const vkern_array *x, vkern_array **out);
 
 /* Joins the axes after the first. A new result is a view, if the strides allow one. */
 VKERN_API vkern_status vkern_flatten(const vkern_array *x, vkern_array **out);
+
+typedef enum vkern_pad_mode {
+    VKERN_PAD_CONSTANT = 0,  /* v v | a b c | v v */
+    VKERN_PAD_EDGE = 1,      /* a a | a b c | c c */
+    VKERN_PAD_REFLECT = 2,   /* c b | a b c | b a */
+    VKERN_PAD_SYMMETRIC = 3, /* b a | a b c | c b */
+    VKERN_PAD_WRAP = 4       /* b c | a b c | a b */
+} vkern_pad_mode;
+
+/* numpy.pad, in any type. `before` and `after` have a count for each axis of x, which may exceed
+ * its length. `value` is a scalar, for VKERN_PAD_CONSTANT. */
+VKERN_API vkern_status vkern_pad(const vkern_array *x, const size_t *before, const size_t *after,
+                                 vkern_pad_mode mode, vkern_operand value, vkern_array **out);
 
 /* Zeroes the elements whose f32 uniform number is below `rate`, and divides the rest by 1 - rate.
  */

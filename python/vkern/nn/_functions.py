@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._arguments import integers_of, is_array
+from .._operands import is_scalar, scalar_operand
 from .._transfers import asarray, device_among, on_device
 
 if TYPE_CHECKING:
@@ -17,10 +18,11 @@ if TYPE_CHECKING:
 
 __all__ = [
     "argmax_pool", "average_pool", "batch_norm", "conv2d", "dense", "dropout", "gelu", "layer_norm",
-    "log_softmax", "max_pool", "relu", "sigmoid", "softmax",
+    "log_softmax", "max_pool", "pad", "relu", "sigmoid", "softmax",
 ]  # fmt: skip
 
 MAX, AVERAGE, ARGMAX = range(3)  # vkern_pooling
+PAD_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")  # vkern_pad_mode
 
 
 def beside(x: Array, value: ArrayLike | None) -> Array | None:
@@ -153,6 +155,28 @@ def average_pool(
 ) -> Array:
     """As max_pool, with the mean. Padding counts as zeros with `count_padding`, else not at all."""
     return pool(x, AVERAGE, window, stride, padding, dilation, ceil_mode, count_padding)
+
+
+def pad(x: ArrayLike, pad_width: ArrayLike, mode: str = "constant", *, value: complex = 0) -> Array:
+    """As numpy.pad, by a pair (before, after) for each axis, or by one pair or number for all.
+
+    The mode is "constant", which pads with `value`, "edge", "reflect", "symmetric" or "wrap".
+    """
+    x, widths = asarray(x), np.asarray(pad_width)
+    if mode not in PAD_MODES:
+        raise ValueError(f"mode is {mode!r}, and must be one of {', '.join(PAD_MODES)}")
+    if (widths.size and widths.dtype.kind not in "iu") or not is_scalar(value):
+        raise TypeError("pad_width must hold integers, and value must be a number")
+    try:
+        before, after = np.broadcast_to(widths if x.ndim else 0, (x.ndim, 2)).T.tolist()
+    except ValueError:
+        raise ValueError(
+            f"pad_width is {pad_width}, and must be a pair (before, after) for each of {x.ndim} "
+            "axes, or one pair or number for all"
+        ) from None
+    if min(before + after, default=0) < 0:
+        raise ValueError(f"pad_width is {pad_width}, and cannot be negative")
+    return _core.pad(x, tuple(before), tuple(after), PAD_MODES.index(mode), scalar_operand(value))
 
 
 def softmax(
