@@ -173,6 +173,18 @@ def test_the_cache_folder_is_bounded_and_only_our_files_go(run, tmp_path):
     assert [(tmp_path / name).exists() for name in names] == [True, False, True]
 
 
+def test_a_lack_of_memory_stays_with_its_value(vk):
+    with vk.Device(memory_limit=16 * MIB) as gpu:
+        ballast, column = gpu.empty(7 * MIB // 2), gpu.empty((1024, 1)).fill(1)
+        large = vk.matmul(column, gpu.empty((1, 1024)).fill(1))
+        total, small = vk.reduce(large, "sum"), vk.add(column, column)
+        with refused("OUT_OF_MEMORY", "4.00 MiB more are needed"):
+            total.read()
+        assert (small.read() == 2).all()
+        del ballast
+        assert total.read() == 1024**2
+
+
 def test_a_replay_needs_no_more_memory(vk):
     with vk.Device(memory_limit=8 * MIB) as gpu:
         counts, recording = gpu.empty(MIB // 2).fill(1), c.c_void_p()

@@ -21,6 +21,10 @@ static int to_triple(PyObject *tuple, int32_t *values) {
     return PyArg_ParseTuple(tuple, "i|ii", &values[0], &values[1], &values[2]);
 }
 
+static int to_conv_axes(PyObject *tuple, int32_t *of) {
+    return PyArg_ParseTuple(tuple, "|iiiiii", &of[0], &of[1], &of[2], &of[3], &of[4], &of[5]);
+}
+
 #define RESULT(parsed, call) ((parsed) && CALL(call) ? wrap_array(made) : NULL)
 
 static PyObject *dense(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -41,6 +45,24 @@ static PyObject *conv2d(PyObject *Py_UNUSED(module), PyObject *arguments) {
                                    to_optional_array, &options.add, to_activation,
                                    &options.activation),
                   vkern_conv2d(x, weight, &options, &made));
+}
+
+static PyObject *conv_nd(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *x = NULL, *weight = NULL;
+    vkern_conv_nd_options of = VKERN_CONV_ND_OPTIONS_INIT;
+    vkern_array *made = NULL;
+    return RESULT(PyArg_ParseTuple(arguments, "O&O&O&O&O&O&O&L", to_array, &x, to_array, &weight,
+                                   to_optional_array, &of.bias, to_conv_axes, of.stride,
+                                   to_conv_axes, of.padding_before, to_conv_axes, of.padding_after,
+                                   to_conv_axes, of.dilation, &of.groups),
+                  vkern_conv_nd(x, weight, &of, &made));
+}
+
+static PyObject *same_padding(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    int length = 0, window = 0, stride = 0, dilation = 0;
+    return PyArg_ParseTuple(arguments, "iiii", &length, &window, &stride, &dilation)
+               ? PyLong_FromLongLong(vkern_same_padding(length, window, stride, dilation))
+               : NULL;
 }
 
 static PyObject *pool(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -209,6 +231,8 @@ static PyObject *layer_forward(PyObject *Py_UNUSED(module), PyObject *arguments)
 PyMethodDef nn_functions[] = {
     {"dense", dense, METH_VARARGS, NULL},
     {"conv2d", conv2d, METH_VARARGS, NULL},
+    {"conv_nd", conv_nd, METH_VARARGS, NULL},
+    {"same_padding", same_padding, METH_VARARGS, NULL},
     {"pool", pool, METH_VARARGS, NULL},
     {"softmax", softmax, METH_VARARGS, NULL},
     {"layer_norm", layer_norm, METH_VARARGS, NULL},

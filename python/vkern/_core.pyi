@@ -231,6 +231,18 @@ def conv2d(
     activation: str | None,
     /,
 ) -> Array: ...
+def conv_nd(
+    x: Array,
+    weight: Array,
+    bias: Array | None,
+    stride: _Shape,
+    before: _Shape,
+    after: _Shape,
+    dilation: _Shape,
+    groups: int,
+    /,
+) -> Array: ...
+def same_padding(length: int, window: int, stride: int, dilation: int, /) -> int: ...
 def pool(
     x: Array,
     pooling: int,

@@ -80,8 +80,10 @@ class Device(_core.DeviceBase):
 
     def reload_profile(self) -> None:
         """Reads what vktune has stored since."""
-        super().reload_profile()
-        profile_loads[self] += 1
+        try:
+            super().reload_profile()
+        finally:
+            profile_loads[self] += 1
 
     def supports(self, dtype: DTypeLike, /) -> bool:
         """Whether the device computes in this type. Any device stores and copies any type."""

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS test_*.c list_variants.c tune_here.c)
+file(GLOB sources CONFIGURE_DEPENDS test_*.c list_definitions.c list_variants.c tune_here.c)
 foreach(source IN LISTS sources)
   get_filename_component(name ${source} NAME_WE)
   vkern_add_program(${name} ${source})

@@ -1,5 +1,8 @@
 """Small ONNX models from their text, and comparing vkern's results with onnxruntime's."""
 
+import pickle
+import re
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -41,12 +44,29 @@ def assert_same(results, expected, tolerance=1e-5):
 
 
 def checked(model, *feeds):
-    """Loads a model, and runs it on each set of feeds, first without a plan and then with one."""
+    """Loads a model, and runs it on each set of feeds, node by node, recording, and as a replay."""
     loaded, session = vkern.onnx.load(model), session_of(model)
-    for each in feeds * 2:
+    for each in feeds * 3:
         assert_same(loaded.run(each), session.run(None, each))
     return loaded
 
 
 def floats(*shape):
     return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def problems_of(python, folder, *runs):
+    """For each pair of a model and its feeds, the distinct problems that a run of it meets."""
+    (folder / "runs").write_bytes(pickle.dumps(runs))
+    script = f"""
+        import contextlib, pickle, sys, vkern.onnx
+        for model, feeds in pickle.load(open({str(folder / "runs")!r}, "rb")):
+            loaded = vkern.onnx.load(model)
+            with contextlib.suppress(OSError):  # of a missing database
+                loaded.device.reload_profile()  # so that every problem is new
+            print("run", file=sys.stderr, flush=True)
+            results = loaded.run(feeds)
+            loaded.device.wait()
+    """
+    parts = python(script, VKERN_LOG="select").stderr.split("run\n")[1:]
+    return [re.findall(r"vkern: (.*) -> ", part) for part in parts]

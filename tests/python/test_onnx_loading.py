@@ -1,6 +1,7 @@
 """Loading and running: sources, feeds, dynamic sizes, memory and refusals."""
 
 import gc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
@@ -198,7 +199,7 @@ def test_shapes_may_depend_on_values():
     checked(model_of(body, feeds[0], "y r", one=np.float32(1)), *feeds)
 
 
-def test_memory_is_freed_as_a_run_goes_and_stays_flat(monkeypatch):
+def test_memory_is_freed_as_a_run_goes(monkeypatch):
     device, used, concatenate = vkern.Device(), [], _core.concatenate
 
     def watched(*arguments):
@@ -211,17 +212,43 @@ def test_memory_is_freed_as_a_run_goes_and_stays_flat(monkeypatch):
     feeds = {"x0": floats(1 << 16)}
     loaded = load(model_of(body, feeds, "x8"))
     gc.collect()
-    for _ in range(3):
-        loaded.run(feeds)
-    assert len(used) == 24
+    loaded.run(feeds)
+    assert len(used) == 8
     assert max(used) - min(used) < feeds["x0"].nbytes
 
 
-def test_plans_are_bounded():
+def test_recordings_are_bounded():
     device, loaded, used = vkern.Device(), load(dynamic()), []
     gc.collect()
     for rows in range(200, 100, -1):
-        loaded.run({"x": floats(rows, 4)})
+        for _ in range(2):
+            loaded.run({"x": floats(rows, 4)})
         device.wait()
         used.append(device.memory().used_bytes)
     assert used[-1] <= used[40]
+
+
+def test_shapes_that_come_again_are_replayed(monkeypatch):
+    feeds, calls, concatenate = {"x": floats(5)}, [], _core.concatenate
+    monkeypatch.setattr(_core, "concatenate", lambda *all: calls.append(1) or concatenate(*all))
+    loaded = load(model_of("y = Concat<axis=0>(x, x)", feeds, "y"))
+
+    def run(value):
+        return loaded.run({"x": np.full(5, value, np.float32)})[0]
+
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(run, range(50)))
+    assert [y.tolist() for y in results] == [[i] * 10 for i in range(50)]
+    assert len(calls) == 2
+
+
+def test_a_model_runs_on_a_tape_and_in_a_recording():
+    feeds = {"x": floats(3)}
+    loaded, x = load(model_of("y = Mul(x, x)", feeds, "y")), vkern.nn.parameter(feeds["x"])
+    for _ in range(3):
+        loaded.run({"x": x})
+        with vkern.nn.Tape() as tape:
+            (y,) = loaded.run({"x": x})
+        np.testing.assert_array_equal(tape.gradient(y, x), 2 * feeds["x"])
+    step = vkern.nn.Recording(lambda x: loaded.run({"x": x})[0], x)
+    assert step(np.float32([1, 2, 3])).tolist() == [1, 4, 9]

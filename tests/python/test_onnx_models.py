@@ -9,7 +9,7 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 import vkern.onnx
 from conftest import ROOT
 
-from .graphs import floats, session_of
+from .graphs import floats, problems_of, session_of
 
 sys.path.insert(0, str(ROOT / "bench" / "peers"))
 import models
@@ -27,29 +27,32 @@ def sentences(count, length):
 
 
 @pytest.mark.parametrize(
-    ("make", "feeds", "counts"),
+    ("make", "feeds", "fused", "absent"),
     [
         (
             models.minilm,
             [sentences(2, 12), sentences(3, 8)],
-            {"Gemm": 36, "LayerNormalization": 13, "Softmax": 6, "Div": 0, "Gelu": 0},
+            ["bias=n activation=gelu", "op=layer add=", "op=softmax add="],
+            ["erf", "sqrt"],
         ),
         (
             models.resnet18,
             [{"images": floats(2, 3, 32, 32)}, {"images": floats(1, 3, 64, 32)}],
-            {"Conv": 20, "BatchNormalization": 0, "Add": 0, "Relu": 0},
+            ["bias=yes add=yes activation=relu"],
+            ["where", "op=add"],
         ),
     ],
     ids=["minilm", "resnet18"],
 )
-def test_a_model_matches_onnxruntime(make, feeds, counts):
+def test_a_model_matches_onnxruntime(make, feeds, fused, absent, python, tmp_path):
     try:
         model = make()
     except LocalEntryNotFoundError:
         pytest.skip("the Hugging Face hub cannot be reached")
     loaded, session = vkern.onnx.load(model), session_of(model)
-    for each in (*feeds, feeds[0]):
+    for each in (*feeds, feeds[0], feeds[0]):
         (result,), (expected,) = loaded.run(each), session.run(None, each)
         np.testing.assert_allclose(np.asarray(result), expected, 0, 1e-4, strict=True)
-    ops = [node.op for node in loaded._program.nodes]
-    assert {op: ops.count(op) for op in counts} == counts
+    (problems,) = problems_of(python, tmp_path, (model, feeds[0]))
+    assert all(any(text in line for line in problems) for text in fused), problems
+    assert not any(text in line for line in problems for text in absent), problems

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from .graphs import checked, floats, model_of
+from .graphs import checked, floats, model_of, problems_of
 
 pytestmark = [pytest.mark.arrays, pytest.mark.slow]
 
@@ -27,44 +27,57 @@ GELU = f"{ERF} g = Mul(h, f) y = Mul(g, half)"
 NORM = """m = ReduceMean<axes=[-1]>(h) d = Sub(h, m) q = Pow(d, two) s = ReduceMean<axes=[-1]>(q)
     e = Add(s, eps) t = Sqrt(e) n = Div(d, t) o = Mul(n, b) y = Add(o, b)"""
 RESIDUAL_NORM = f"h = Add(x, r) {NORM}"
-UNFUSED_NORM = "Add ReduceMean Sub Pow ReduceMean Add Sqrt Div Mul Add"
+UNFUSED_NORM = "map reduce map reduce map"
 CONV = "p = Conv<pads=[1, 1, 1, 1]>(images, k, c) n = BatchNormalization(p, c, v, c, v)"
 
-# The nodes, the outputs, and the operators that remain.
+# The nodes, the outputs, and the families of the kernels that run, but for copies.
 CASES = {
-    "dense": (f"{DENSE} y = Relu(h)", "y", "Gemm"),
-    "dense with gelu": (f"{DENSE} {GELU}", "y", "Gemm"),
+    "dense": (f"{DENSE} y = Relu(h)", "y", "matmul"),
+    "dense with gelu": (f"{DENSE} {GELU}", "y", "matmul"),
     "gelu in another order": (
         f"{DENSE} d = Mul(toor, h) e = Erf(d) f = Add(one, e) g = Mul(h, half) y = Mul(g, f)",
         "y",
-        "Gemm",
+        "matmul",
     ),
-    "almost gelu": (f"{DENSE} {GELU.replace('root', 'two')}", "y", "Gemm Div Erf Add Mul Mul"),
-    "gelu of a value that is wanted": (f"{DENSE} {GELU}", "y h", "Gemm Gelu"),
-    "a product that is wanted": (f"{DENSE} y = Relu(h)", "y p", "Gemm Add Relu"),
-    "no bias": ("p = MatMul(x, w) y = Add(p, rows)", "y", "Gemm Add"),
-    "a bias after the activation": ("p = MatMul(x, w) h = Relu(p) y = Add(h, b)", "y", "Gemm Add"),
-    "transposed weights": ("t = Transpose(w) y = MatMul(x, t)", "y", "Gemm"),
-    "layer norm": (RESIDUAL_NORM, "y", "LayerNormalization"),
-    "a sum that is wanted": (RESIDUAL_NORM, "y h", "Add LayerNormalization"),
-    "a residual that broadcasts": (f"h = Add(rows, x) {NORM}", "y", "LayerNormalization"),
-    "a weight for rows": (RESIDUAL_NORM.replace("n, b", "n, rows"), "y", "LayerNormalization"),
+    "almost gelu": (f"{DENSE} {GELU.replace('root', 'two')}", "y", "matmul map"),
+    "gelu of a value that is wanted": (f"{DENSE} {GELU}", "y h", "matmul map"),
+    "a product that is wanted": (f"{DENSE} y = Relu(h)", "y p", "matmul map"),
+    "no bias": ("p = MatMul(x, w) y = Add(p, rows)", "y", "matmul map"),
+    "a bias after the activation": (
+        "p = MatMul(x, w) h = Relu(p) y = Add(h, b)",
+        "y",
+        "matmul map",
+    ),
+    "transposed weights": ("t = Transpose(w) y = MatMul(x, t)", "y", "matmul"),
+    "layer norm": (RESIDUAL_NORM, "y", "norm"),
+    "a sum that is wanted": (RESIDUAL_NORM, "y h", "map norm"),
+    "a residual that broadcasts": (f"h = Add(rows, x) {NORM}", "y", "norm"),
+    "a weight for rows": (RESIDUAL_NORM.replace("n, b", "n, rows"), "y", "norm map"),
     "a difference that is wanted": (RESIDUAL_NORM, "y d", UNFUSED_NORM),
     "another axis": (RESIDUAL_NORM.replace("-1", "1"), "y", UNFUSED_NORM),
-    "softmax": ("s = Div(x, root) t = Add(b, s) y = Softmax<axis=2>(t)", "y", "Softmax"),
-    "flattening softmax": ("s = Mul(x, two) t = Add(s, rows) y = Softmax(t)", "y", "Softmax"),
-    "a larger mask": ("s = Mul(x, two) t = Add(s, more) y = Softmax<axis=3>(t)", "y", "Softmax"),
-    "a scale after the mask": ("s = Add(x, b) t = Mul(s, two) y = Softmax(t)", "y", "Add Softmax"),
-    "a scalar over scores": ("t = Div(two, x) y = Softmax(t)", "y", "Div Softmax"),
-    "residual block": (f"{CONV} a = Add(images, n) y = Relu(a)", "y", "Conv"),
-    "an addend that broadcasts": (f"{CONV} a = Add(n, planes) y = Relu(a)", "y", "Conv"),
-    "a sum after the activation": (f"{CONV} a = Relu(n) y = Add(a, images)", "y", "Conv Add"),
-    "a convolution that is wanted": (f"{CONV} y = Relu(n)", "y p", "Conv BatchNormalization Relu"),
-    "a convolution twice": (f"{CONV} y = Add(n, n)", "y", "Conv Add"),
+    "softmax": ("s = Div(x, root) t = Add(b, s) y = Softmax<axis=2>(t)", "y", "norm"),
+    "flattening softmax": ("s = Mul(x, two) t = Add(s, rows) y = Softmax(t)", "y", "map norm"),
+    "a larger mask": ("s = Mul(x, two) t = Add(s, more) y = Softmax<axis=3>(t)", "y", "map norm"),
+    "a scale after the mask": ("s = Add(x, b) t = Mul(s, two) y = Softmax(t)", "y", "map norm"),
+    "a scalar over scores": ("t = Div(two, x) y = Softmax(t)", "y", "map norm"),
+    "residual block": (f"{CONV} a = Add(images, n) y = Relu(a)", "y", "conv"),
+    "an addend that broadcasts": (f"{CONV} a = Add(n, planes) y = Relu(a)", "y", "conv map"),
+    "a sum after the activation": (f"{CONV} a = Relu(n) y = Add(a, images)", "y", "conv map"),
+    "a convolution that is wanted": (f"{CONV} y = Relu(n)", "y p", "conv map"),
+    "a convolution twice": (f"{CONV} y = Add(n, n)", "y", "conv map"),
 }
 
 
-@pytest.mark.parametrize(("body", "outputs", "remaining"), CASES.values(), ids=CASES)
-def test_a_group_fuses_or_stays(body, outputs, remaining):
-    loaded = checked(model_of(body, FEEDS, outputs, opset=11, **CONSTANTS), FEEDS)
-    assert [node.op for node in loaded._program.nodes] == remaining.split()
+def model_for(name):
+    return model_of(CASES[name][0], FEEDS, CASES[name][1], opset=11, **CONSTANTS)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_group_gives_what_its_nodes_do(name):
+    checked(model_for(name), FEEDS)
+
+
+def test_a_group_fuses_or_stays(python, tmp_path):
+    runs = problems_of(python, tmp_path, *((model_for(name), FEEDS) for name in CASES))
+    kernels = [" ".join(p.split()[0] for p in run if "op=copy" not in p) for run in runs]
+    assert dict(zip(CASES, kernels, strict=True)) == {name: CASES[name][2] for name in CASES}

@@ -18,6 +18,8 @@ WORKS = {
     "many calls": "a = ones(n, 512); b = ones(512, 512) / 512\n"
     "    for _ in range(30): a = a @ b\n"
     "    check(a, 1)",
+    "replay": "a = ones(32 * n, 512); b = ones(512, 512) / 512\n"
+    "    check(vk.nn.Recording(lambda a: a @ b @ b, a)(a * 2), 2)",
 }
 SCRIPT = """
 import numpy as np, vkern as vk, vkern.nn

@@ -21,6 +21,26 @@ typedef struct vkern_conv_options {
 VKERN_API vkern_status vkern_conv2d(const vkern_array *x, const vkern_array *weight,
                                     const vkern_conv_options *options, vkern_array **out);
 
+#define VKERN_MAX_CONV_AXES 6
+
+/* Each array starts with the first axis after C. */
+typedef struct vkern_conv_nd_options {
+    size_t size;
+    int32_t stride[VKERN_MAX_CONV_AXES], dilation[VKERN_MAX_CONV_AXES];              /* default 1 */
+    int32_t padding_before[VKERN_MAX_CONV_AXES], padding_after[VKERN_MAX_CONV_AXES]; /* default 0 */
+    int64_t groups;                                                                  /* default 1 */
+    const vkern_array *bias; /* default NULL */
+} vkern_conv_nd_options;
+
+/* The same for any number of axes after N and C. With more than two, it is a sum of 2-D ones. */
+VKERN_API vkern_status vkern_conv_nd(const vkern_array *x, const vkern_array *weight,
+                                     const vkern_conv_nd_options *options, vkern_array **out);
+
+/* The least padding of an axis, before and after together, that leaves a window for every
+ * `stride` of its elements. It is 0 unless all four are positive. */
+VKERN_API int64_t vkern_same_padding(int32_t length, int32_t window, int32_t stride,
+                                     int32_t dilation);
+
 typedef enum vkern_pooling {
     VKERN_POOL_MAX = 0,
     VKERN_POOL_AVERAGE = 1,
@@ -50,6 +70,8 @@ VKERN_API vkern_status vkern_pool(const vkern_array *x, vkern_pooling pooling,
 /* clang-format off */
 #define VKERN_CONV_OPTIONS_INIT \
     {sizeof(vkern_conv_options), {1, 1}, {1, 1}, {0, 0}, {0, 0}, 1, VKERN_ACTIVATION_NONE, NULL, NULL}
+#define VKERN_CONV_ND_OPTIONS_INIT \
+    {sizeof(vkern_conv_nd_options), {1, 1, 1, 1, 1, 1}, {1, 1, 1, 1, 1, 1}, {0}, {0}, 1, NULL}
 #define VKERN_POOL_OPTIONS_INIT \
     {sizeof(vkern_pool_options), {2, 2, 2}, {2, 2, 2}, {1, 1, 1}, {0, 0, 0}, {0, 0, 0}, 0, 0}
 /* clang-format on */

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,15 @@ from vkern import Array, Device
 from ._graph import Graph, Node, needs_host
 from ._operators import OPERATORS
 from ._tensors import CARRIERS, conform, is_small, to_device, to_host
+
+
+@contextlib.contextmanager
+def blaming(node: Node) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        error.add_note(f"in {node}")
+        raise
 
 
 def setting_of(value: Any) -> Any:
@@ -31,6 +41,8 @@ class Call:
         first: Any = self.result_types[0]
         self.own_type = CARRIERS.get(first)
         self.needs_host = self.operator.reads_only_shape or bool(needs_host(node, graph.types))
+        # Only Dropout has any, and only if an input may put it in training mode.
+        self.has_state = "state" in self.operator.parameters and any(node.inputs[2:])
         context = {
             "opset": graph.opset,
             "outputs": len(node.outputs),

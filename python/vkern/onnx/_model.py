@@ -1,4 +1,4 @@
-"""A loaded model: checking what it is fed, choosing a plan, and handing out results."""
+"""A loaded model: checking what it is fed, and handing out results."""
 
 from __future__ import annotations
 
@@ -10,46 +10,14 @@ from typing import TYPE_CHECKING, Any
 from vkern import Array, Device
 from vkern._host import host_array
 
-from ._calls import Call
-from ._graph import Graph, Port, Source, needed_for, read
-from ._plans import Plan, run_and_plan
-from ._rewrites import simplified
-from ._tensors import CARRIERS, is_small, to_device, to_host
+from ._graph import Graph, Port, Source, read
+from ._program import Program
+from ._tensors import CARRIERS, to_device, to_host
 
 if TYPE_CHECKING:
     from vkern._hints import DeviceLike
 
-KEPT_PLANS = 32
 KEPT_PROGRAMS = 4
-
-
-class Program:
-    """A graph with its weights on a device, but for the initializers that are to be fed."""
-
-    def __init__(self, graph: Graph, device: Device, overridden: frozenset[str]) -> None:
-        graph = copy.copy(graph)
-        graph.constants = {n: value for n, value in graph.constants.items() if n not in overridden}
-        graph = simplified(graph)
-        self.device = device
-        self.nodes = graph.nodes
-        self.calls = {node.outputs: Call(node, graph) for node in graph.nodes}
-        self.constants = {
-            name: value.copy()
-            if is_small(value) or value.dtype not in CARRIERS
-            else to_device(value, device)
-            for name, value in graph.constants.items()
-        }
-        # A list with the plan for some shapes and outputs, which is empty until they have run.
-        self.plans_for = functools.lru_cache(KEPT_PLANS)(lambda *_: list[Plan]())
-
-    def run(self, feeds: dict[str, Any], outputs: list[str]) -> list[Any]:
-        shapes = (getattr(value, "shape", None) for value in feeds.values())
-        if plans := self.plans_for(*shapes, *outputs):
-            return plans[0].run(feeds)
-        calls = [self.calls[node.outputs] for node in needed_for(outputs, self.nodes)]
-        results, plan = run_and_plan(calls, self.constants, feeds, outputs, self.device)
-        plans.append(plan)
-        return results
 
 
 class Model:

@@ -1,11 +1,8 @@
-"""The operators of networks' layers.
-
-The parameters `add`, `activation` and `scale` are not ONNX's: rewrites pass what they have fused.
-Those know no shapes, so each function falls back on separate steps where a kernel takes no such.
-"""
+"""The operators of networks' layers."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -14,27 +11,21 @@ from typing import Any
 import numpy as np
 
 import vkern
-from vkern import Array, nn
+from vkern import Array, _core, nn
 from vkern._arguments import axis_of
 
 from .._tensors import widened
 from .registry import operator
-from .shapes import flatten, surrounded
+from .shapes import flatten
 
 Integers = Sequence[int]
 
 
 def fits(x: Array | None, shape: tuple[int, ...]) -> bool:
-    """Whether x is absent, or broadcasts to the shape."""
-    if x is None or x.shape == shape[len(shape) - x.ndim :]:
-        return True
-    pairs = zip(reversed(x.shape), reversed(shape), strict=False)
-    return x.ndim <= len(shape) and all(own in (1, length) for own, length in pairs)
-
-
-def finished(y: Array, add: Array | None, activation: str | None = None) -> Array:
-    y = y if add is None else y + add
-    return {"relu": nn.relu, "gelu": nn.gelu}[activation](y) if activation else y
+    """Whether x is absent, or leaves the shape as it is when the two broadcast."""
+    with contextlib.suppress(ValueError):
+        return x is None or vkern.broadcast_shapes(x.shape, shape) == shape
+    return False
 
 
 @operator("MatMul", takes_numpy=True)
@@ -52,7 +43,6 @@ def gemm(
     beta: float = 1.0,
     transA: int = 0,
     transB: int = 0,
-    activation: str | None = None,
 ) -> Array:
     if b.ndim != 2:
         raise ValueError(f"B must be a matrix, and has shape {b.shape}")
@@ -61,54 +51,41 @@ def gemm(
     if c is not None and beta != 1:
         c = c * beta if beta else None
     if alpha == 1 and a.dtype.kind == "f" and (c is None or c.shape == weight.shape[:1]):
-        return nn.dense(a, weight, c, activation=activation)
+        return nn.dense(a, weight, c)
     # alpha may bring a product back into the range of 16-bit floats.
     y = a @ weight.T if abs(alpha) >= 1 else widened(a) @ widened(weight).T
     if c is not None and not fits(c, y.shape):
         raise ValueError(f"C has shape {c.shape}, which does not broadcast to {y.shape}")
-    return finished(y if alpha == 1 else y * alpha, c, activation)
+    y = y if alpha == 1 else y * alpha
+    return y if c is None else y + c
 
 
-class Windows:
-    """Where the windows of a convolution or a pooling lie, with ONNX's defaults filled in."""
-
-    def __init__(
-        self,
-        shape: tuple[int, ...],
-        kernel_shape: Integers,
-        strides: Integers = (),
-        dilations: Integers = (),
-        pads: Integers = (),
-        auto_pad: str = "NOTSET",
-    ) -> None:
-        lengths, count = shape[2:], len(kernel_shape)
-        self.strides = tuple(strides) or (1,) * count
-        self.dilations = tuple(dilations) or (1,) * count
-        self.pads = tuple(pads) or (0,) * 2 * count
-        if {len(lengths), len(self.strides), len(self.dilations), len(self.pads) / 2} != {count}:
-            raise ValueError(
-                f"an input of shape {shape}, strides {strides}, dilations {dilations} and pads "
-                f"{pads} do not all suit a window of shape {kernel_shape}"
-            )
-        if min(self.strides) < 1:
-            raise ValueError(f"strides must be positive, and are {strides}")
-        spans = [(n - 1) * gap + 1 for n, gap in zip(kernel_shape, self.dilations, strict=True)]
-        axes = list(zip(lengths, spans, self.strides, strict=True))
-        if auto_pad in ("SAME_UPPER", "SAME_LOWER"):
-            totals = [max(span - 1 - (n - 1) % stride, 0) for n, span, stride in axes]
-            less, more = [n // 2 for n in totals], [n - n // 2 for n in totals]
-            self.pads = (*less, *more) if auto_pad == "SAME_UPPER" else (*more, *less)
-        elif auto_pad == "VALID":
-            self.pads = (0,) * 2 * count
-        elif auto_pad not in ("NOTSET", ""):
-            raise ValueError(f"auto_pad is {auto_pad!r}, which ONNX does not define")
-        self.counts = tuple(
-            (n + self.pads[i] + self.pads[count + i] - span) // stride + 1
-            for i, (n, span, stride) in enumerate(axes)
+def placing_of(
+    x: Array,
+    kernel_shape: Integers,
+    strides: Integers = (),
+    dilations: Integers = (),
+    pads: Integers = (),
+    auto_pad: str = "NOTSET",
+) -> tuple[tuple[int, ...], ...]:
+    """The strides, the padding before and after, and the dilations, with ONNX's defaults."""
+    count = len(kernel_shape)
+    steps, gaps = tuple(strides) or (1,) * count, tuple(dilations) or (1,) * count
+    sides = tuple(pads) or (0,) * 2 * count
+    if {x.ndim - 2, len(steps), len(gaps), len(sides) / 2} != {count}:
+        raise ValueError(
+            f"an input of shape {x.shape}, strides {strides}, dilations {dilations} and pads "
+            f"{pads} do not all suit a window of shape {kernel_shape}"
         )
-
-
-windows_of = functools.lru_cache(1024)(Windows)
+    if auto_pad in ("SAME_UPPER", "SAME_LOWER"):
+        totals = list(map(_core.same_padding, x.shape[2:], kernel_shape, steps, gaps))
+        less, more = [n // 2 for n in totals], [n - n // 2 for n in totals]
+        sides = (*less, *more) if auto_pad == "SAME_UPPER" else (*more, *less)
+    elif auto_pad == "VALID":
+        sides = (0,) * 2 * count
+    elif auto_pad not in ("NOTSET", ""):
+        raise ValueError(f"auto_pad is {auto_pad!r}, which ONNX does not define")
+    return steps, sides[:count], sides[count:], gaps
 
 
 @operator("Conv")
@@ -116,59 +93,24 @@ def conv(
     x: Array,
     weight: Array,
     bias: Array | None = None,
-    add: Array | None = None,
     *,
     group: int = 1,
     kernel_shape: Integers = (),
-    activation: str | None = None,
     **placing: Any,
 ) -> Array:
     if weight.ndim < 3 or tuple(kernel_shape) not in ((), weight.shape[2:]):
         raise ValueError(f"weights of shape {weight.shape} are no windows of shape {kernel_shape}")
-    at = windows_of(x.shape, weight.shape[2:], **placing)
-    shape = (x.shape[0], weight.shape[0], *at.counts)
-    if x.ndim == 4 and (add is None or add.shape == shape):
-        placed: Any = {"stride": at.strides, "padding": at.pads, "dilation": at.dilations}
-        return nn.conv2d(x, weight, bias, groups=group, add=add, activation=activation, **placed)
-    if x.ndim == 3:
-        rows = {"strides": (1, *at.strides), "dilations": (1, *at.dilations)}
-        pads = (0, at.pads[0], 0, at.pads[1])
-        y = conv(x[:, :, None], weight[:, :, None], bias, group=group, pads=pads, **rows)[:, :, 0]  # type: ignore[arg-type]
-    elif x.ndim == 4:
-        y = conv(x, weight, bias, group=group, **placing)
-    else:
-        y = conv_by_slices(x, weight, bias, group, at)
-    return finished(y, add, activation)
-
-
-def conv_by_slices(x: Array, weight: Array, bias: Array | None, group: int, at: Windows) -> Array:
-    """A sum over the window's first axis, of convolutions whose batch holds that axis of x."""
-    if (depth := at.counts[0]) < 1:
-        raise ValueError(f"a window of shape {weight.shape[2:]} does not fit in shape {x.shape}")
-    begins, ends = at.pads[: x.ndim - 2], at.pads[x.ndim - 2 :]
-    widths = [(begins[0], ends[0]) if axis == 1 else (0, 0) for axis in range(x.ndim)]
-    padded = surrounded(x.swapaxes(1, 2), widths, 0)
-    inner: Any = {"strides": at.strides[1:], "dilations": at.dilations[1:], "group": group}
-    inner["pads"] = begins[1:] + ends[1:]
-
-    def term(tap: int, bias: Array | None, add: Array | None) -> Array:
-        slices = padded[:, tap * at.dilations[0] :: at.strides[0]][:, :depth]
-        batch = slices.reshape((x.shape[0] * depth, *slices.shape[2:]))
-        return conv(batch, weight[:, :, tap], bias, add, **inner)
-
-    y = term(0, bias, None)
-    for tap in range(1, weight.shape[2]):
-        y = term(tap, None, y)
-    return y.reshape((x.shape[0], depth, *y.shape[1:])).swapaxes(1, 2)
+    strides, before, after, dilations = placing_of(x, weight.shape[2:], **placing)
+    return _core.conv_nd(x, weight, bias, strides, before, after, dilations, group)
 
 
 def pooling(x: Array, kernel_shape: Integers, ceil_mode: int = 0, **placing: Any) -> dict[str, Any]:
-    at = windows_of(x.shape, kernel_shape, **placing)
+    strides, before, after, dilations = placing_of(x, kernel_shape, **placing)
     return {
         "window": kernel_shape,
-        "stride": at.strides,
-        "padding": at.pads,
-        "dilation": at.dilations,
+        "stride": strides,
+        "padding": before + after,
+        "dilation": dilations,
         "ceil_mode": bool(ceil_mode),
     }
 
@@ -197,21 +139,12 @@ def max_pool(x: Array, *, outputs: int, storage_order: int = 0, **placing: Any) 
 
 
 def softmax(
-    function: Callable[..., Array],
-    x: Array,
-    add: Array | None = None,
-    *,
-    opset: int,
-    axis: int | None = None,
-    scale: float = 1.0,
+    function: Callable[..., Array], x: Array, *, opset: int, axis: int | None = None
 ) -> Array:
-    if not fits(add, x.shape):
-        x, add, scale = finished(x * scale, add), None, 1.0
     axis = axis_of((1 if opset < 13 else -1) if axis is None else axis, x.ndim)
     if opset >= 13 or axis == x.ndim - 1:
-        return function(x, axis, scale=scale, add=add)
-    add = None if add is None else flatten(vkern.broadcast_to(add, x.shape), axis=axis)
-    return function(flatten(x, axis=axis), 1, scale=scale, add=add).reshape(x.shape)
+        return function(x, axis)
+    return function(flatten(x, axis=axis), 1).reshape(x.shape)
 
 
 operator("Softmax")(functools.partial(softmax, nn.softmax))
@@ -223,7 +156,6 @@ def layer_norm(
     x: Array,
     weight: Array | None = None,
     bias: Array | None = None,
-    add: Array | None = None,
     *,
     outputs: int,
     axis: int = -1,
@@ -231,17 +163,16 @@ def layer_norm(
     stash_type: int = 1,
 ) -> Any:
     """Statistics are computed in float32 or wider. `stash_type` is their type as outputs."""
-    if add is not None and add.shape != x.shape:
-        x, add = x + add, None
     axis = axis_of(axis, x.ndim)
     if fits(weight, x.shape[axis:]) and fits(bias, x.shape[axis:]):
-        y = nn.layer_norm(x, weight, bias, axis=axis, epsilon=epsilon, add=add)
+        y = nn.layer_norm(x, weight, bias, axis=axis, epsilon=epsilon)
     else:
-        y = nn.layer_norm(x, axis=axis, epsilon=epsilon, add=add)
-        y = finished(y if weight is None else y * weight, bias)
+        y = nn.layer_norm(x, axis=axis, epsilon=epsilon)
+        y = y if weight is None else y * weight
+        y = y if bias is None else y + bias
     if outputs == 1:
         return y
-    x, axes = widened(finished(x, add)), tuple(range(axis, x.ndim))
+    x, axes = widened(x), tuple(range(axis, x.ndim))
     return y, x.mean(axes, keepdims=True), vkern.rsqrt(x.var(axes, keepdims=True) + epsilon)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from vkern import Array, nn
 from vkern._arguments import along, axes_of, axis_of
 
 from .._tensors import namespace
@@ -162,17 +163,9 @@ def pad(
         x = x[along(axis, slice(max(-before, 0), min(after, 0) or None))]
         added = length - x.shape[axis]
         widths[axis] = (first := min(max(before, 0), added)), added - first
-    if mode == "constant":
-        return surrounded(x, widths, np.asarray(value).item())
-    for axis, width in enumerate(widths):
-        x = x.take(np.pad(np.arange(x.shape[axis]), width, mode), axis) if any(width) else x
-    return x
-
-
-def surrounded(x: Any, widths: Sequence[tuple[int, int]], value: Any) -> Any:
-    spans = [(before, n, after) for n, (before, after) in zip(x.shape, widths, strict=True)]
-    if value is None:
-        value = "" if x.dtype.kind == "O" else False
-    result = namespace(x).full([sum(span) for span in spans], value, x.dtype, device=x.device)
-    result[tuple(slice(before, before + n) for before, n, _ in spans)] = x
-    return result
+    filling = np.asarray(("" if x.dtype.kind == "O" else False) if value is None else value).item()
+    if isinstance(x, Array):
+        return nn.pad(x, widths, mode, value=filling)
+    if not x.ndim or mode != "constant":
+        return np.pad(x, widths, mode) if x.ndim else x
+    return np.pad(x, widths, constant_values=np.asarray(filling, x.dtype))
