@@ -38,7 +38,7 @@ def test_every_template_translates(build, tmp_path):
             words.tofile(path := tmp_path / f"{listing.stem}.spv")
             in_metal(path)
             translated.add(listing.stem)
-    for source in (ROOT / "shaders").glob("*.comp"):
+    for source in (ROOT / "shaders").glob("*/*.comp"):
         needs_matrix_units = "// Builds: f16 bf16" in source.read_text()
         assert needs_matrix_units or any(name.startswith(source.stem) for name in translated)
 

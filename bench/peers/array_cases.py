@@ -62,7 +62,7 @@ LARGE = [
 TRANSFERS = [Case("upload(host)", 1), Case("download(a)", 1)]
 
 # Statements on arrays of 16 by 16. A result that is dropped would never be computed.
-SMALL = ["y += b", "add(a, b, out=y)", "kept[i % 128] = a + b", "y = y + b", "sum(a)", "a @ b"]
+SMALL = ["y += b", "add(a, b, out=y)", "kept[i % 1024] = a + b", "y = y + b", "sum(a)", "a @ b"]
 
 
 def rate_row(row: dict[str, Any], copy: float) -> list[str]:

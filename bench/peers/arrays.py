@@ -136,7 +136,7 @@ def seconds_per_statement(library: Library, statement: str) -> float:
     def sample() -> float:
         arrays = [library.names["upload"](np.ones((16, 16), np.float32)) for _ in range(3)]
         start = time.perf_counter()
-        results = scope["run"](*arrays, [None] * 128, range(SMALL_CALLS))
+        results = scope["run"](*arrays, [None] * 1024, range(SMALL_CALLS))
         library.wait()
         del results
         return (time.perf_counter() - start) / SMALL_CALLS

@@ -117,7 +117,8 @@ def measure_rows(length: int) -> dict[str, Any]:
     x, weight, bias = (draw.normal(shape, dtype=vkern.float32) for shape in shapes)
     their_x, *affine = (torch.from_numpy(on_host(each)).cuda() for each in (x, weight, bias))
     calls: dict[str, tuple[Call, Call]] = {
-        "copy": (x.copy, their_x.clone),
+        # A copy that is dropped before a flush would never be made.
+        "copy": (lambda: (x.copy(), x.device.flush())[0], their_x.clone),
         "softmax": (lambda: nn.softmax(x), lambda: torch.softmax(their_x, -1)),
         "layer norm": (
             lambda: nn.layer_norm(x, weight, bias),

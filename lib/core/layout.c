@@ -21,14 +21,13 @@ layout layout_dense(int ndim, const int64_t *shape) {
 }
 
 vkern_status shape_check_size(vkern_dtype dtype, int ndim, const int64_t *shape) {
-    layout named = {.ndim = ndim};
     int64_t bytes = (int64_t)vkern_dtype_size(dtype);
-    for (int axis = 0; axis < ndim; axis++) {
-        named.shape[axis] = shape[axis];
+    for (int axis = 0; axis < ndim; axis++)
         bytes = saturating_product(bytes, MAX(shape[axis], 1));
-    }
     if (bytes < dtype_limit_gib(dtype) * GIB)
         return VKERN_OK;
+    layout named = {.ndim = ndim};
+    memcpy(named.shape, shape, (size_t)ndim * sizeof *shape);
     return FAIL(VKERN_ERROR_LIMIT,
                 "the size of shape %s in %s %s the limit: such an array holds less than %d GiB",
                 text_of_shape(&named).text, vkern_dtype_name(dtype),

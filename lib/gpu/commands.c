@@ -104,8 +104,12 @@ static void bind(gpu *gpu, gpu_commands *commands, const gpu_step *step, const u
                              4 * count, push);
 }
 
-static void add_dispatch(gpu *gpu, gpu_commands *commands, const gpu_job *job, const gpu_step *step,
-                         const job_places *places) {
+void commands_add_step(gpu *gpu, gpu_commands *commands, const gpu_job *job, const gpu_step *step,
+                       const job_places *places) {
+    if (step->kind == GPU_STEP_FENCE) {
+        hazards_fence(&commands->hazards);
+        return;
+    }
     gpu_span spans[GPU_MAX_SPANS];
     job_resolve(job, step, places, spans);
     uint32_t push[GPU_PUSH_WORDS] = {0};
@@ -130,8 +134,5 @@ static void add_dispatch(gpu *gpu, gpu_commands *commands, const gpu_job *job, c
 void commands_add_job(gpu *gpu, gpu_commands *commands, const gpu_job *job,
                       const job_places *places) {
     for (size_t i = 0; i < job->step_count && commands->open; i++)
-        if (job->steps[i].kind == GPU_STEP_DISPATCH)
-            add_dispatch(gpu, commands, job, &job->steps[i], places);
-        else
-            hazards_fence(&commands->hazards);
+        commands_add_step(gpu, commands, job, &job->steps[i], places);
 }

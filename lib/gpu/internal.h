@@ -238,8 +238,14 @@ void commands_update(gpu *gpu, gpu_commands *commands, const gpu_buffer *buffer,
                      const uint32_t *words, size_t count);
 
 /* The job holds its pipelines and lookup tables. */
+void commands_add_step(gpu *gpu, gpu_commands *commands, const gpu_job *job, const gpu_step *step,
+                       const job_places *places);
 void commands_add_job(gpu *gpu, gpu_commands *commands, const gpu_job *job,
                       const job_places *places);
+
+/* waves.c. The same for several jobs, in an order that needs fewer barriers. */
+vkern_status commands_add_in_waves(gpu *gpu, gpu_commands *commands, const gpu_job *jobs,
+                                   const job_places *places, size_t count);
 
 /* stream.c */
 

@@ -1,9 +1,13 @@
 /* Programs. Their commands lie in secondary command buffers, which a batch executes. All that
- * changes from run to run is in device memory, and one command writes it: the tables of the jobs
- * that have state, and empty fault records. Those are copied to the stream's own afterwards. */
+ * changes from run to run is in device memory: the tables of the jobs that have state, which are
+ * written beforehand, and fault records, which are moved to the stream's own afterwards. */
 #include "gpu/internal.h"
 
 #include "base/numbers.h"
+
+extern const gpu_shader shader_replay_state;
+
+enum { MOST_PUSHED_WORDS = 26 }; /* as in the shader */
 
 /* As much work as one submission may have. */
 typedef struct piece {
@@ -27,8 +31,9 @@ struct gpu_program {
     LIST_OF(section) sections;
     usage usage;
     gpu_buffer scratch, tables;
-    LIST_OF(uint32_t) words; /* as `tables` holds them, with those that change first */
-    size_t changing_words;
+    LIST_OF(uint32_t) words; /* as `tables` holds them */
+    size_t first_changing;
+    gpu_job writer;      /* one dispatch of that shader, whose operands are set for each use */
     vkern_status status; /* of the last cut */
     uint64_t last_use;
 };
@@ -77,30 +82,56 @@ static uint64_t take_words(gpu_program *program, const uint32_t *words, size_t c
     return program->tables.address + 4 * first;
 }
 
-static vkern_status place_jobs(gpu_program *program) {
+/* Jobs that share scratch memory wait for each other. So they take turns in a ring, which is a
+ * little larger than any one needs. */
+static vkern_status place_scratch(gpu_program *program) {
+    int64_t largest = 0, total = 0;
+    for (size_t i = 0; i < program->job_count; i++) {
+        largest = MAX(largest, program->jobs[i].scratch_bytes);
+        total += round_up(program->jobs[i].scratch_bytes, GPU_BUFFER_ALIGNMENT);
+    }
+    const int64_t spare = MIN(32 * MIB, gpu_memory_limit(program->gpu) / 64);
+    const int64_t ring = MAX(largest, MIN(total, spare));
+    TRY(gpu_allocate(program->gpu, ring, &program->scratch));
+    int64_t next = 0;
+    for (size_t i = 0; i < program->job_count; i++) {
+        next = next + program->jobs[i].scratch_bytes > ring ? 0 : next;
+        program->places[i].scratch = program->scratch.address + (uint64_t)next;
+        next += round_up(program->jobs[i].scratch_bytes, GPU_BUFFER_ALIGNMENT);
+    }
+    return VKERN_OK;
+}
+
+static vkern_status place_tables(gpu_program *program) {
     static const uint32_t no_fault[sizeof(fault_record) / 4];
     const gpu_job *jobs = program->jobs;
-    int64_t scratch_bytes = 0;
     size_t words = 0;
-    for (size_t i = 0; i < program->job_count; i++) {
-        scratch_bytes = MAX(scratch_bytes, jobs[i].scratch_bytes);
+    for (size_t i = 0; i < program->job_count; i++)
         words += jobs[i].table.count + jobs[i].may_fault * COUNT_OF(no_fault);
-    }
     TRY(LIST_RESERVE(&program->words, words));
-    TRY(gpu_allocate(program->gpu, scratch_bytes, &program->scratch));
     TRY(gpu_allocate(program->gpu, 4 * (int64_t)words, &program->tables));
-    for (size_t i = 0; i < program->job_count; i++) {
-        program->places[i].scratch = program->scratch.address;
+    for (size_t i = 0; i < program->job_count; i++)
         program->places[i].fault_record =
             take_words(program, no_fault, jobs[i].may_fault * COUNT_OF(no_fault));
-        program->places[i].table =
-            take_words(program, jobs[i].table.items, jobs[i].has_state * jobs[i].table.count);
+    for (int has_state = 0; has_state < 2; has_state++) {
+        program->first_changing = program->words.count;
+        for (size_t i = 0; i < program->job_count; i++)
+            if (jobs[i].has_state == has_state)
+                program->places[i].table =
+                    take_words(program, jobs[i].table.items, jobs[i].table.count);
     }
-    program->changing_words = program->words.count;
-    for (size_t i = 0; i < program->job_count; i++)
-        if (!jobs[i].has_state)
-            program->places[i].table =
-                take_words(program, jobs[i].table.items, jobs[i].table.count);
+    if (words == 0)
+        return VKERN_OK;
+    job_dispatch(&program->writer,
+                 &(gpu_dispatch){.shader = &shader_replay_state,
+                                 .groups = 1,
+                                 .constants = &(uint32_t){1},
+                                 .constant_bytes = 4,
+                                 .spans = (gpu_span[2]){{0}},
+                                 .output_count = 2,
+                                 .arguments = (uint32_t[1 + MOST_PUSHED_WORDS]){0},
+                                 .argument_bytes = sizeof(uint32_t[1 + MOST_PUSHED_WORDS])});
+    TRY(gpu_compile(program->gpu, &program->writer));
     return gpu_upload(program->gpu, &program->tables, 0, program->words.items, 4 * (int64_t)words);
 }
 
@@ -113,11 +144,12 @@ static vkern_status record(gpu_program *program) {
     program->pool = pool;
     for (size_t i = 0; i < program->job_count;) {
         TRY(open_piece(program));
-        for (int records = 0; i < program->job_count && records < SECTION_MOST_RECORDS; i++) {
-            commands_add_job(gpu, &program->commands, &program->jobs[i], &program->places[i]);
-            TRY(program->status);
+        const size_t first = i;
+        for (int records = 0; i < program->job_count && records < SECTION_MOST_RECORDS; i++)
             records += program->jobs[i].may_fault;
-        }
+        TRY(commands_add_in_waves(gpu, &program->commands, program->jobs + first,
+                                  program->places + first, i - first));
+        TRY(program->status);
         TRY(close_piece(program));
         TRY(LIST_APPEND(&program->sections, ((section){i, program->pieces.count})));
     }
@@ -132,7 +164,8 @@ static vkern_status build(gpu_program *program) {
         TRY(gpu_compile(program->gpu, &program->jobs[program->held_count]));
         TRY(gpu_hold_lookups(program->gpu, &program->jobs[program->held_count]));
     }
-    TRY(place_jobs(program));
+    TRY(place_scratch(program));
+    TRY(place_tables(program));
     return record(program);
 }
 
@@ -160,6 +193,7 @@ void gpu_program_destroy(gpu_program *program) {
     gpu->vk.DestroyCommandPool(gpu->device, program->pool, NULL);
     for (size_t i = 0; i < program->held_count; i++)
         gpu_let_go_of_lookups(gpu, &program->jobs[i]);
+    job_release(&program->writer);
     gpu_free(gpu, &program->scratch);
     gpu_free(gpu, &program->tables);
     free(program->pieces.items);
@@ -167,6 +201,17 @@ void gpu_program_destroy(gpu_program *program) {
     free(program->words.items);
     free(program->places);
     free(program);
+}
+
+static void write_words(gpu_program *program, gpu_span source, gpu_span target,
+                        const uint32_t *words, size_t count) {
+    gpu_step *step = program->writer.steps;
+    step->spans[0] = source;
+    step->spans[1] = target;
+    step->words[0] = (uint32_t)count;
+    memcpy(step->words + 1, words, 4 * count);
+    commands_add_job(program->gpu, &program->gpu->stream.commands, &program->writer,
+                     &(job_places){0});
 }
 
 /* The first section takes the state of all. */
@@ -177,8 +222,12 @@ static void update_state(gpu_program *program) {
             memcpy(program->words.items + (program->places[i].table - program->tables.address) / 4,
                    job->table.items, 4 * job->table.count);
     }
-    commands_update(program->gpu, &program->gpu->stream.commands, &program->tables,
-                    program->tables.address, program->words.items, program->changing_words);
+    for (size_t i = program->first_changing; i < program->words.count; i += MOST_PUSHED_WORDS) {
+        const size_t count = MIN(MOST_PUSHED_WORDS, program->words.count - i);
+        write_words(program, (gpu_span){0},
+                    span_of(program->tables.address + 4 * i, 4 * (int64_t)count),
+                    program->words.items + i, count);
+    }
 }
 
 /* Nothing is known of the hazards inside, so a barrier stands on each side. */
@@ -201,31 +250,28 @@ static void execute(gpu_program *program, size_t first, size_t end) {
 static vkern_status run_section(gpu_program *program, section from, section to) {
     gpu *gpu = program->gpu;
     gpu_commands *batch = &gpu->stream.commands;
-    const gpu_block *own = program->tables.block, *shared = gpu->faults.records;
     TRY(stream_enter(gpu));
     for (size_t i = from.job_end; gpu->stream.mappings && i < program->job_count; i++)
         TRY(stream_leave_if_failed(gpu, mappings_check_job(gpu, &program->jobs[i])));
     TRY(stream_leave_if_failed(gpu, faults_reserve_for_jobs(gpu, program->jobs + from.job_end,
                                                             to.job_end - from.job_end)));
 
-    VkBufferCopy records[SECTION_MOST_RECORDS];
-    uint32_t record_count = 0;
+    uint64_t records[SECTION_MOST_RECORDS][2];
+    int record_count = 0;
     for (size_t i = from.job_end; i < to.job_end; i++) {
         job_places places = program->places[i];
         faults_log_job(gpu, &program->jobs[i], &places);
-        if (program->jobs[i].may_fault)
-            records[record_count++] =
-                (VkBufferCopy){program->places[i].fault_record - own->address,
-                               places.fault_record - shared->address, sizeof(fault_record)};
+        if (program->jobs[i].may_fault) {
+            records[record_count][0] = program->places[i].fault_record;
+            records[record_count++][1] = places.fault_record;
+        }
     }
-    if (from.job_end == 0 && program->changing_words > 0)
+    if (from.job_end == 0 && program->first_changing < program->words.count)
         update_state(program);
     execute(program, from.piece_end, to.piece_end);
-    if (record_count > 0 && batch->open) {
-        const gpu_span read = span_of(program->tables.address, program->tables.bytes);
-        commands_order(gpu, batch, STAGE_TRANSFER, &read, 1, 1);
-        gpu->vk.CmdCopyBuffer(batch->open, own->buffer, shared->buffer, record_count, records);
-    }
+    for (int i = 0; i < record_count; i++)
+        write_words(program, span_of(records[i][0], sizeof(fault_record)),
+                    span_of(records[i][1], sizeof(fault_record)), program->words.items, 0);
     if (from.job_end == 0) {
         batch->dispatches += program->commands.dispatches;
         batch->barriers += program->commands.barriers;

@@ -103,7 +103,7 @@ bool arrays_may_overlap(const vkern_array *a, const vkern_array *b) {
 
 void array_set_layout(vkern_array *of, const layout *to) {
     of->layout = *to;
-    for (int axis = 0; axis < to->ndim; axis++) {
+    for (int axis = 0; SIZE_MAX != UINT64_MAX && axis < to->ndim; axis++) {
         of->shape[axis] = (size_t)to->shape[axis];
         of->strides[axis] = (ptrdiff_t)to->strides[axis];
     }

@@ -49,9 +49,22 @@ struct vkern_array {
     storage *storage;
     vkern_dtype dtype;
     int64_t offset; /* of the first element, in bytes */
+    /* Callers get the layout in types of their own. Where those are as wide, they share its memory,
+     * since every call copies several arrays. */
+#if SIZE_MAX == UINT64_MAX
+    union {
+        layout layout;
+        struct {
+            int ndim;
+            size_t shape[VKERN_MAX_DIMS];
+            ptrdiff_t strides[VKERN_MAX_DIMS];
+        };
+    };
+#else
     layout layout;
-    size_t shape[VKERN_MAX_DIMS]; /* the layout again, in the types that callers get */
+    size_t shape[VKERN_MAX_DIMS];
     ptrdiff_t strides[VKERN_MAX_DIMS];
+#endif
 };
 
 static inline int64_t array_bytes(const vkern_array *of) {

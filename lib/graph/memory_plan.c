@@ -14,9 +14,9 @@ static int by_first_use(const void *first, const void *second) {
     return a->owner < b->owner ? -1 : a->owner > b->owner;
 }
 
-static int by_last_use(const void *first, const void *second) {
+static int by_end(const void *first, const void *second) {
     const lifetime *a = *(const lifetime *const *)first, *b = *(const lifetime *const *)second;
-    return a->last < b->last ? -1 : a->last > b->last;
+    return a->free_from < b->free_from ? -1 : a->free_from > b->free_from;
 }
 
 static vkern_status place(lifetime *value, int64_t room, gaps *free_parts, arena_plans *arenas) {
@@ -42,9 +42,29 @@ static vkern_status place(lifetime *value, int64_t room, gaps *free_parts, arena
     return VKERN_OK;
 }
 
-vkern_status plan_memory(const gpu *gpu, lifetimes *values, arena_plans *arenas) {
+/* Memory that is used again makes its new writer wait. That is free only after a barrier that the
+ * data call for anyway, so a small value keeps its place until then. */
+static vkern_status find_ends(const gpu *gpu, const dependences *steps, lifetimes *values) {
+    enum { LONGEST_WAVE = 32 };
+    size_t *next_wave = malloc(steps->count * sizeof *next_wave);
+    if (!next_wave)
+        return FAIL_HOST_MEMORY();
+    for (size_t first = 0, end = 1; first < steps->count; end++)
+        if (end == steps->count || steps->items[end] > first || end - first == LONGEST_WAVE)
+            while (first < end)
+                next_wave[first++] = end;
+    const int64_t small = MIN(16 * MIB, gpu_memory_limit(gpu) / 256);
+    for (lifetime *each = values->items; each < values->items + values->count; each++)
+        each->free_from = each->bytes <= small ? next_wave[each->last] : each->last + 1;
+    free(next_wave);
+    return VKERN_OK;
+}
+
+vkern_status plan_memory(const gpu *gpu, lifetimes *values, const dependences *steps,
+                         arena_plans *arenas) {
     if (values->count == 0)
         return VKERN_OK;
+    TRY(find_ends(gpu, steps, values));
     lifetime **ending = malloc(values->count * sizeof(lifetime *));
     if (!ending)
         return FAIL_HOST_MEMORY();
@@ -53,14 +73,14 @@ vkern_status plan_memory(const gpu *gpu, lifetimes *values, arena_plans *arenas)
         values->items[i].bytes = round_up(values->items[i].bytes, GPU_BUFFER_ALIGNMENT);
         ending[i] = &values->items[i];
     }
-    qsort(ending, values->count, sizeof(lifetime *), by_last_use);
+    qsort(ending, values->count, sizeof(lifetime *), by_end);
 
     const int64_t largest = (int64_t)gpu_get_info(gpu)->facts.max_array_bytes;
     const int64_t room = MIN(MIN(256 * MIB, largest), gpu_memory_limit(gpu) / 8);
     gaps free_parts = {0};
     vkern_status status = VKERN_OK;
     for (size_t i = 0, ended = 0; i < values->count && status == VKERN_OK; i++) {
-        for (; ended < i && ending[ended]->last < values->items[i].first; ended++)
+        for (; ended < i && ending[ended]->free_from <= values->items[i].first; ended++)
             extents_give_back(&free_parts.items[ending[ended]->arena], ending[ended]->offset,
                               ending[ended]->bytes);
         status = place(&values->items[i], room, &free_parts, arenas);

@@ -8,8 +8,9 @@ typedef struct lifetime {
     int64_t bytes;
     size_t first, last; /* the steps that use it */
     size_t owner;       /* the caller's number for it */
-    size_t arena;       /* These two are the plan. */
+    size_t arena;       /* These three are the plan. */
     int64_t offset;
+    size_t free_from;
 } lifetime;
 
 typedef struct arena_plan {
@@ -20,7 +21,11 @@ typedef struct arena_plan {
 typedef LIST_OF(lifetime) lifetimes;
 typedef LIST_OF(arena_plan) arena_plans;
 
+/* For each step, one more than the latest other step whose result it reads, or else 0. */
+typedef LIST_OF(size_t) dependences;
+
 /* It reorders the values, none of which is empty. The caller frees the arenas, on failure too. */
-vkern_status plan_memory(const gpu *gpu, lifetimes *values, arena_plans *arenas);
+vkern_status plan_memory(const gpu *gpu, lifetimes *values, const dependences *steps,
+                         arena_plans *arenas);
 
 #endif

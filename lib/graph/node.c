@@ -85,7 +85,9 @@ vkern_status node_gives(node *of, size_t output, vkern_dtype dtype, const layout
 
 vkern_status node_broadcast_inputs(const node *of, layout *shape) {
     shape->ndim = 0;
-    for (size_t i = 0; i < of->input_count; i++)
+    if (of->input_count > 0)
+        *shape = of->inputs[0].array.layout;
+    for (size_t i = 1; i < of->input_count; i++)
         TRY(layout_broadcast_into(shape, &of->inputs[i].array.layout));
     return VKERN_OK;
 }

@@ -3,6 +3,7 @@
 #define GRAPH_RECORDED_H
 
 #include "graph/batch.h"
+#include "graph/memory_plan.h"
 #include "graph/recording.h"
 
 /* Beside those of vkern_recording_use. */
@@ -34,6 +35,7 @@ struct vkern_recording {
     LIST_OF(recorded_value) values;
     table value_by_storage;
     LIST_OF(gpu_job) jobs; /* Until it ends, slot n is value n - 1. */
+    dependences dependences;
     LIST_OF(stateful_call) stateful;
     gpu_program *program;
 };

@@ -3,8 +3,6 @@
  * arenas. */
 #include "graph/recorded.h"
 
-#include "graph/memory_plan.h"
-
 static _Thread_local int pauses;
 
 void recording_pause(void) {
@@ -131,6 +129,9 @@ static uint64_t from_batch_to_value(vkern_recording *recording, const memory_slo
         return 0;
     used->last = recording->jobs.count - 1;
     used->first = used->bytes ? used->first : used->last;
+    size_t *latest = &recording->dependences.items[used->last];
+    if (used->uses & VKERN_RECORDING_MAKES && used->first < used->last)
+        *latest = MAX(*latest, used->first + 1);
     used->bytes = used->storage->buffer.bytes;
     return slot_origin((size_t)(used - recording->values.items) + 1) +
            (uint64_t)slots[slot].offset - slot_origin(slot);
@@ -146,6 +147,7 @@ void recording_add_job(vkern_recording *recording, const gpu_job *job, const mem
                        node *stateful) {
     const size_t place = recording->jobs.count;
     if (recording->status != VKERN_OK ||
+        !has_memory(recording, LIST_APPEND(&recording->dependences, 0)) ||
         !has_memory(recording, LIST_APPEND(&recording->jobs, (gpu_job){0})) ||
         !has_memory(recording, job_copy(job, &recording->jobs.items[place])))
         return;
@@ -239,7 +241,7 @@ static vkern_status place_values(vkern_recording *recording) {
                 LIST_APPEND(&dead, ((lifetime){each->bytes, each->first, each->last, .owner = i}));
     }
     if (status == VKERN_OK)
-        status = plan_memory(recording->device->gpu, &dead, &arenas);
+        status = plan_memory(recording->device->gpu, &dead, &recording->dependences, &arenas);
     if (status == VKERN_OK)
         status = give_places(recording, &dead, &arenas);
     free(dead.items);
@@ -309,6 +311,7 @@ void vkern_recording_release(vkern_recording *recording) {
     table_clear(&recording->value_by_storage, NULL, NULL);
     free(recording->values.items);
     free(recording->jobs.items);
+    free(recording->dependences.items);
     free(recording->stateful.items);
     device_release(recording->device);
     free(recording);

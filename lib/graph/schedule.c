@@ -31,21 +31,29 @@ void schedules_clear(graph *graph) {
 
 static vkern_status place_values(const graph *graph, schedule *of) {
     lifetimes values = {0};
-    vkern_status status = VKERN_OK;
+    dependences steps = {calloc(of->count, sizeof(size_t)), of->count, of->count};
+    vkern_status status = steps.items ? VKERN_OK : FAIL_HOST_MEMORY();
     for (size_t i = 0; i < of->count && status == VKERN_OK; i++) {
         const node *each = graph->batch.items[i];
+        size_t *latest = &steps.items[of->plan[i].root];
+        for (size_t j = 0; j < each->input_count; j++) {
+            const node *producer = producer_of(&each->inputs[j]);
+            if (producer && of->plan[producer->position].root == producer->position)
+                *latest = MAX(*latest, producer->position + 1);
+        }
         if (of->plan[i].root == i && !of->plan[i].escapes && !each->writes &&
             node_output_bytes(each, 0) > 0)
             status = LIST_APPEND(&values, ((lifetime){node_output_bytes(each, 0), i,
                                                       of->plan[i].last_use, .owner = i}));
     }
     if (status == VKERN_OK)
-        status = plan_memory(graph->batch.items[0]->device->gpu, &values, &of->arenas);
+        status = plan_memory(graph->batch.items[0]->device->gpu, &values, &steps, &of->arenas);
     for (size_t i = 0; i < values.count; i++) {
         of->plan[values.items[i].owner].arena = values.items[i].arena + 1;
         of->plan[values.items[i].owner].offset = values.items[i].offset;
     }
     free(values.items);
+    free(steps.items);
     return status;
 }
 

@@ -167,11 +167,15 @@ static bool find_gelu(node *last, step product) {
         x = half == 0.5 && are_same(factors[0], argument_of_gate(factors[1])) ? factors[0] : NULL;
     }
     elementwise gelu;
+    const storage *value = last->outputs[0].array.storage;
     const vkern_array *inputs[MAP_MAX_INPUTS];
-    return x &&
-           recipe_build(&(recipe){.op = VKERN_OP_GELU, .operands = OPERANDS(OF(x))}, &gelu,
-                        inputs) == VKERN_OK &&
-           graph_replace(last, (call){.definition = &map_definition, ATTRIBUTES(gelu), INPUTS(x)});
+    if (!x ||
+        recipe_build(&(recipe){.op = VKERN_OP_GELU, .operands = OPERANDS(OF(x))}, &gelu, inputs) !=
+            VKERN_OK ||
+        !graph_replace(last, (call){.definition = &map_definition, ATTRIBUTES(gelu), INPUTS(x)}))
+        return false;
+    absorb_activation(value->producer, VKERN_ACTIVATION_GELU);
+    return true;
 }
 
 /* The x of x - reduction(x), where that difference is read twice. */
@@ -225,8 +229,10 @@ bool rewrite_elementwise(node *of) {
     for (int i = 0; commutes && last.of[0] && last.of[1] && i < 2; i++)
         if (absorb_operand(of, last.op, last.of[i], last.of[!i]))
             return true;
-    return last.op == VKERN_OP_GELU  ? absorb_activation(of, VKERN_ACTIVATION_GELU)
-           : last.op == VKERN_OP_MUL ? find_gelu(of, last)
+    /* In f32 a product's GELU is more exact than one that is spelled out, but less than this. */
+    if (last.op == VKERN_OP_GELU)
+        return last.of[0]->dtype != VKERN_F32 && absorb_activation(of, VKERN_ACTIVATION_GELU);
+    return last.op == VKERN_OP_MUL   ? find_gelu(of, last)
            : last.op == VKERN_OP_DIV ? find_gelu(of, last) || find_layer_norm(of, last)
                                      : last.op == VKERN_OP_SUB && find_log_softmax(of, last);
 }

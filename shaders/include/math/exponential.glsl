@@ -143,17 +143,13 @@ Fp fp_gelu_tail(Fp size) {
     return size * t * fp_normal_tail_series(fma(t, Fp(2), Fp(-1)));
 }
 
-// With that factor, and over 2^count.
-precise Fp fp_gelu_digits(Fp size, out int count) {
+precise Fp real_gelu(Fp x) {
+    const Fp size = min(abs(x), FP(NORMAL_TAIL_END));
     // The head's square is exact, so a large exponent loses no digits.
     const Fp head = fp_head(size), rest = (size - head) * (size + head);
-    const Fp2 parts = fp_reduce_by_ln2(head * head * -0.5, rest * -0.5, count);
-    return fp_gelu_tail(size) * fp_reduced_exp(parts.x + parts.y);
-}
-
-precise Fp real_gelu(Fp x) {
     int count;
-    const Fp digits = fp_gelu_digits(min(abs(x), FP(NORMAL_TAIL_END)), count);
+    const Fp2 parts = fp_reduce_by_ln2(head * head * -0.5, rest * -0.5, count);
+    const Fp digits = fp_gelu_tail(size) * fp_reduced_exp(parts.x + parts.y);
     const Fp tail = digits * FP_POWER(max(count, 8 - FP(BIAS)));
     Fp result = real_signbit(x) ? tail : x - tail;
     FP_RARELY(fp_is_nonzero_under(x, -FP(PRECISION) - 2) || count < 8 - FP(BIAS)) {

@@ -8,20 +8,15 @@ real relu(real x) {
     return is_negative(x) ? 0 : x;
 }
 
-// With real_gelu's branch at each sum, a product took an H100 up to 2.7 times as long. So subnormal
-// results follow the device's arithmetic, as the sums do. Its exp is exact enough for 16 bits.
-real activated(real x, uint activation, bool is_narrow) {
+// In f32, GELU follows the device's arithmetic as the sums do. With real_gelu's branch at each of
+// them, a product took an H100 up to 2.7 times as long.
+real activated(real x, uint activation) {
     if (activation != GELU) return activation == RELU ? relu(x) : x;
 #if ELEMENT_BITS == 64
     return real_gelu(x);
 #else
     const float size = real_isfinite(x) ? min(abs(x), FP32_NORMAL_TAIL_END) : FP32_NORMAL_TAIL_END;
-    if (is_narrow) return relu(x) - fp_gelu_tail(size) * exp(size * size * -0.5);
-    int count;
-    const float digits = fp_gelu_digits(size, count);
-    const vec2 halves = intBitsToFloat(ivec2(count >> 1, count + 1 >> 1) + 127 << 23);
-    precise const float tail = digits * halves.x * halves.y;
-    return relu(x) - tail;
+    return relu(x) - fp_gelu_tail(size) * exp(size * size * -0.5);
 #endif
 }
 
@@ -43,7 +38,6 @@ void finish_sums(Epilogue to, int element, uint row, uint column, real4 sums) {
     if (to.has_addend) result += to.beta * load_reals(to.addend, element, to.type, to.wide, count);
     if (to.bias_kind == BIAS_N) result += load_reals(to.bias, int(column), to.bias_type, false, count);
     if (to.bias_kind == BIAS_M) result += load_real(to.bias, int(row), to.bias_type);
-    [[unroll]] for (uint i = 0; i < count; i++)
-        result[i] = activated(result[i], to.activation, to.type == F16 || to.type == BF16);
+    [[unroll]] for (uint i = 0; i < count; i++) result[i] = activated(result[i], to.activation);
     store_reals(to.result, element, to.type, to.wide, result);
 }
