@@ -182,7 +182,12 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
         gpu_is_software(gpu) ? 1 : (int32_t)CLAMP(16 / unit_bytes, 1, MIN(affordable / vector, 4));
     const config plain = {
         {[WORKGROUP] = workgroup_up_to(gpu, 256), [VECTOR] = vector, [UNROLL] = unroll}};
-    return wants_tiles(map) && !gpu_is_software(gpu) ? tiled_if_possible(gpu, map, plain) : plain;
+    /* The channels of a pixel share their cache lines, and so few bytes would fill no tile. */
+    const bool is_planar =
+        is_narrow && staging_of(map).words > 0 && problem->shape[problem->ndim - 2] <= 4;
+    return wants_tiles(map) && !is_planar && !gpu_is_software(gpu)
+               ? tiled_if_possible(gpu, map, plain)
+               : plain;
 }
 
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {
