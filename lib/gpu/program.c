@@ -82,15 +82,15 @@ static uint64_t take_words(gpu_program *program, const uint32_t *words, size_t c
     return program->tables.address + 4 * first;
 }
 
-/* Jobs that share scratch memory wait for each other. So they take turns in a ring, which is a
- * little larger than any one needs. */
+/* Jobs that share scratch memory wait for each other, so they take turns in a ring. A larger one
+ * would push the step's data out of the cache. */
 static vkern_status place_scratch(gpu_program *program) {
     int64_t largest = 0, total = 0;
     for (size_t i = 0; i < program->job_count; i++) {
         largest = MAX(largest, program->jobs[i].scratch_bytes);
         total += round_up(program->jobs[i].scratch_bytes, GPU_BUFFER_ALIGNMENT);
     }
-    const int64_t spare = MIN(32 * MIB, gpu_memory_limit(program->gpu) / 64);
+    const int64_t spare = MIN(8 * MIB, gpu_memory_limit(program->gpu) / 64);
     const int64_t ring = MAX(largest, MIN(total, spare));
     TRY(gpu_allocate(program->gpu, ring, &program->scratch));
     int64_t next = 0;
