@@ -116,9 +116,14 @@ def measure_rows(length: int) -> dict[str, Any]:
     shapes = (ROW_ELEMENTS // length, length), length, length
     x, weight, bias = (draw.normal(shape, dtype=vkern.float32) for shape in shapes)
     their_x, *affine = (torch.from_numpy(on_host(each)).cuda() for each in (x, weight, bias))
+
+    def copy() -> vkern.Array:
+        made = x.copy()
+        x.device.flush()  # A copy that is dropped before this would never be made.
+        return made
+
     calls: dict[str, tuple[Call, Call]] = {
-        # A copy that is dropped before a flush would never be made.
-        "copy": (lambda: (x.copy(), x.device.flush())[0], their_x.clone),
+        "copy": (copy, their_x.clone),
         "softmax": (lambda: nn.softmax(x), lambda: torch.softmax(their_x, -1)),
         "layer norm": (
             lambda: nn.layer_norm(x, weight, bias),

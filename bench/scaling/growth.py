@@ -19,7 +19,7 @@ CASES = {
     "compare": ("`vkbench compare`: rows in each of two runs", 1000),
     "report": ("`vkbench report`, without gnuplot: the same", 1000),
     "tensors": ("save, load and restore: tensors", 300),
-    "lazies": ("a chain of lazies: steps", 1000),
+    "lazies": ("a chain of calls: steps", 1000),
     "tape": ("a tape and its gradient: products with a random draw", 300),
     "arrays": ("live arrays, freed in random order and replaced", 3000),
     "graph": ("load an ONNX graph and run it twice: nodes", 300),

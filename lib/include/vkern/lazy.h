@@ -1,13 +1,13 @@
-/* Elementwise results that are computed when they are needed, so that operations which arrive one
- * at a time, as from an interpreter, fuse by themselves.
+/* Elementwise results that are computed when they are needed, as docs/graph.md describes.
  *
  * A lazy stands for the values that its operands had when it was made: any call that writes to one
  * of those arrays computes it first, and so do vkern_device_flush and the calls that wait for the
- * device. As an operand of vkern_map, vkern_assign or the calls below, it becomes part of their
- * kernel. A chain that outgrows one kernel is split, and one that is released unused never runs.
+ * device. The result of vkern_map is deferred in the same way, unless it reads memory that is
+ * wrapped, located or mapped.
  *
  * One that cannot be computed, as for lack of memory, stays as it is. It fails the calls that need
- * it computed, and the flushes and waits of the thread that made it. */
+ * it computed, and the flushes and waits of the thread that made it.
+ */
 #ifndef VKERN_LAZY_H
 #define VKERN_LAZY_H
 

@@ -14,6 +14,8 @@
  *           A refused call leaves it unchanged.
  * Order.    Operations return before the GPU has run them. A device has one stream, on which
  *           calls from any thread take effect in call order. Reading an array waits.
+ * Deferral. A new result may be computed as late as it is needed, so that calls can share a
+ *           kernel. A lack of memory for it then fails the calls that need it: see docs/graph.md.
  * Threads.  Any function may be called from any thread, on shared handles too, unless their
  *           header says otherwise. Releasing a handle must not race with another use of it.
  * Handles.  Releasing or closing NULL is harmless.

@@ -171,11 +171,11 @@ def pad(x: ArrayLike, pad_width: ArrayLike, mode: str = "constant", *, value: co
         before, after = np.broadcast_to(widths if x.ndim else 0, (x.ndim, 2)).T.tolist()
     except ValueError:
         raise ValueError(
-            f"pad_width is {pad_width}, and must be a pair (before, after) for each of {x.ndim} "
+            f"pad_width is {pad_width!r}, and must be a pair (before, after) for each of {x.ndim} "
             "axes, or one pair or number for all"
         ) from None
     if min(before + after, default=0) < 0:
-        raise ValueError(f"pad_width is {pad_width}, and cannot be negative")
+        raise ValueError(f"pad_width is {pad_width!r}, and cannot be negative")
     return _core.pad(x, tuple(before), tuple(after), PAD_MODES.index(mode), scalar_operand(value))
 
 
