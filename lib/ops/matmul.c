@@ -144,7 +144,8 @@ static vkern_status take_factor(pass *pass, int side, bool is_transposed, factor
 /* Gives a factor the product of two others, either of which is to be transposed. */
 static vkern_status give_product(pass *pass, edge to, const vkern_array *left,
                                  const vkern_array *right, bool transposes_left) {
-    if (!pass_wants(pass, &to))
+    /* A factor is kept whenever the other is followed. */
+    if (!left || !right || !pass_wants(pass, &to))
         return VKERN_OK;
     /* A part that lies as the factor does needs no copy. */
     if (!has_adjacent_columns(&to.array.layout) && rows_of(&to.array.layout) > 1) {

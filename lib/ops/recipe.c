@@ -103,7 +103,7 @@ static term apply_text(const recipe *recipe, builder *builder, const term *opera
 
 static term take_array(builder *builder, const vkern_array *array, const vkern_array **inputs) {
     int at = 0;
-    while (at < builder->draft.input_count && !arrays_are_same(inputs[at], array))
+    while (inputs[at] && !arrays_are_same(inputs[at], array))
         at++;
     inputs[at] = array;
     return builder_input(builder, at, array->dtype);
@@ -115,6 +115,8 @@ vkern_status recipe_build(const recipe *recipe, elementwise *built,
     TRY(operands_check(recipe->operands, recipe->count));
     builder builder;
     builder_begin(&builder);
+    for (int i = 0; i < MAP_MAX_INPUTS; i++)
+        inputs[i] = NULL;
     term operands[MOST_OPERANDS];
     operands[0] = (term){0}; /* for an expression without any */
     for (size_t i = 0; i < recipe->count; i++)
