@@ -181,6 +181,12 @@ def test_a_lack_of_memory_stays_with_its_value(vk):
         with refused("OUT_OF_MEMORY", "4.00 MiB more are needed"):
             total.read()
         assert (small.read() == 2).all()
+        recording = c.c_void_p()
+        vk.call("recording_begin", gpu, c.byref(recording))
+        vk.add(total, total)
+        with refused("OUT_OF_MEMORY", "an earlier result that could not be computed"):
+            vk.call("recording_end", recording)
+        vk.lib.vkern_recording_release(recording)
         del ballast
         assert total.read() == 1024**2
 

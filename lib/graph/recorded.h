@@ -7,7 +7,7 @@
 #include "graph/recording.h"
 
 /* Beside those of vkern_recording_use. */
-enum { USE_CONSTANT = 16 };
+enum { USE_CONSTANT = 16, USE_SETS_TRAINABLE = 32 };
 
 typedef struct recorded_value {
     storage *storage; /* watched */

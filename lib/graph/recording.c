@@ -85,6 +85,9 @@ void recordings_note(graph *graph, storage *value, vkern_recording_use use) {
             fail(each, VKERN_ERROR_ARGUMENT,
                  "another thread has worked on the step's arrays, and a replay would leave its "
                  "work out; make all of the step's calls on one thread");
+        else if (is_own && !known && value->producer && use != VKERN_RECORDING_MAKES)
+            fail(each, VKERN_ERROR_OUT_OF_MEMORY,
+                 "the step uses an earlier result that could not be computed");
         else if (is_own || use != VKERN_RECORDING_READS)
             recording_use(each, value, is_own ? use : VKERN_RECORDING_MISSES);
     }
@@ -100,13 +103,31 @@ vkern_recording *recordings_note_node(graph *graph, const node *added) {
     return recording_of_thread(graph);
 }
 
-void recording_keep_constant(const vkern_array *constant) {
-    graph *graph = &constant->storage->device->graph;
+/* Gives all the uses that this thread's recording has for the value, with these among them. */
+static unsigned use_in_own(storage *value, unsigned uses) {
+    graph *graph = &value->device->graph;
+    if (!graph->recordings)
+        return 0;
     os_lock(&graph->lock);
     vkern_recording *own = recording_of_thread(graph);
-    if (own)
-        recording_use(own, constant->storage, USE_CONSTANT);
+    const recorded_value *found = !own   ? NULL
+                                  : uses ? recording_use(own, value, uses)
+                                         : find_value(own, value);
+    uses = found ? found->uses : 0;
     os_unlock(&graph->lock);
+    return uses;
+}
+
+void recording_keep_constant(const vkern_array *constant) {
+    use_in_own(constant->storage, USE_CONSTANT);
+}
+
+void recording_note_trainable(const vkern_array *weight) {
+    use_in_own(weight->storage, USE_SETS_TRAINABLE);
+}
+
+bool recording_has_set_trainable(const vkern_array *weight) {
+    return use_in_own(weight->storage, 0) & USE_SETS_TRAINABLE;
 }
 
 /* Slot 0 stands for addresses that need no change. */
@@ -169,7 +190,7 @@ vkern_status vkern_recording_begin(vkern_device *device, vkern_recording **recor
     REQUIRE_ARGUMENT(device);
     REQUIRE_ARGUMENT(recording);
     TRY(error_in(__func__, recording_refuse(device, "another recording is open on this thread")));
-    TRY(error_in(__func__, graph_flush(device, FLUSH_ALL)));
+    TRY(error_in(__func__, graph_flush(device, FLUSH_QUIET)));
     vkern_recording *made = calloc(1, sizeof *made);
     if (!made)
         return FAIL_HOST_MEMORY();

@@ -19,6 +19,11 @@ vkern_status recording_refuse(vkern_device *device, const char *why);
 /* An array of the host's data that the step uploads. It was made during a pause. */
 void recording_keep_constant(const vkern_array *constant);
 
+/* Whether a weight is frozen is the program's choice in each replay, unless the step itself has
+ * said so before it uses the weight. */
+void recording_note_trainable(const vkern_array *weight);
+bool recording_has_set_trainable(const vkern_array *weight);
+
 /* The rest needs the graph's lock, and cannot fail: the recording does, when it ends. The first two
  * are for any thread's calls, and the second gives the recording that the node belongs to. */
 void recordings_note(graph *graph, storage *value, vkern_recording_use use);

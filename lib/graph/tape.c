@@ -1,6 +1,8 @@
 /* Opening a tape, and noting calls on it. */
 #include "graph/tape.h"
 
+#include "graph/recording.h"
+
 static _Thread_local vkern_tape *open_tape, *listener;
 
 static void choose_listener(void) {
@@ -150,6 +152,7 @@ vkern_status vkern_array_set_trainable(vkern_array *array, bool is_trainable) {
     REQUIRE_ARGUMENT(array);
     TRY(error_in(__func__, array_check_floating("array", array)));
     array->storage->is_trainable = is_trainable;
+    recording_note_trainable(array);
     return VKERN_OK;
 }
 

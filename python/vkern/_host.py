@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # Sequences that cannot hold an array.
 FLAT = (str, bytes, range, memoryview)
 
-# While a thread records a step, this is told of the data that the step takes from the host.
+# While a thread records a step, this is told of its data from the host and its seeded generators.
 LISTENER: ContextVar[Callable[[object], None] | None] = ContextVar("listener", default=None)
 
 

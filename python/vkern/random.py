@@ -11,7 +11,7 @@ import numpy as np
 from . import _core, _dtypes, _pickles
 from ._arguments import axis_of, integers_of, is_array
 from ._device import Device, chosen_dtype
-from ._host import host_array
+from ._host import LISTENER, host_array
 from ._transfers import on_device
 
 if TYPE_CHECKING:
@@ -73,6 +73,8 @@ class Generator:
         self._algorithm, self._device = algorithm, Device(device)
         self._seed = secrets.randbits(64) if seed is None else _word("seed", seed)
         self._stream = _word("stream", stream)
+        if (seed is not None or states is not None) and (listener := LISTENER.get()):
+            listener(self)
         self._handle = _core.Stream(
             self._device, _ALGORITHMS.index(algorithm), self._seed, self._stream, lanes, states
         )
@@ -95,6 +97,8 @@ class Generator:
 
     @property
     def state(self) -> State:
+        if LISTENER.get():
+            raise ValueError("a generator's state cannot be read while recording: it moves on")
         position, inside_pair, lane_states = self._handle.get_progress()
         return State(
             algorithm=self._algorithm,

@@ -1,5 +1,6 @@
 """A replay gives what the step would have given, or is refused with the cause."""
 
+import copy
 import dataclasses
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -57,20 +58,110 @@ def steps_that_rebind(start):
 @pytest.mark.parametrize("name", ["total", "enclosed", "pair", "self.total", "state"])
 def test_state_that_is_replaced_is_refused(name):
     start = vkern.zeros(2, "float32")  # It outlives the step.
-    with pytest.raises(ValueError, match=rf"^{name}.* is no longer the array.*total \+= x"):
+    with pytest.raises(ValueError, match=rf"^{name}.* is no longer what.*total \+= x"):
         nn.Recording(steps_that_rebind(start)[name], X)
     assert nn.Recording(lambda x: x + 1, X)(X * 2).tolist() == [3, 5]
 
 
 def test_the_library_refuses_it_where_python_cannot_see_it():
-    class Hidden:
+    def totals():
         total = vkern.zeros(2, "float32")
+        while True:
+            total = total + (yield)
 
-    def step(x):
-        Hidden.total = Hidden.total + x
-
+    hidden = totals()
+    next(hidden)
+    step = hidden.send
     with pytest.raises(ValueError, match="has read an earlier array and then released it"):
         nn.Recording(step, X)
+
+
+class Meter:
+    shared = None
+
+    def __init__(self):
+        self.count, self.mean, self.last, self.history = 0, None, None, [vkern.asarray(X)]
+        self.cache = {}
+
+    def from_zero(self, x):
+        self.count += x
+
+    def from_none(self, x):
+        self.mean = x * 1 if self.mean is None else self.mean + x
+
+    def from_nothing(self, x):
+        if "sum" not in self.cache:
+            self.cache["sum"] = vkern.zeros_like(x)
+        self.cache["sum"] += x
+
+    def in_its_class(self, x):
+        Meter.shared = Meter.shared + x
+
+    def by_appending(self, x):
+        self.history.append(self.history[-1] + x)
+
+    def by_popping(self, x):
+        return self.history.pop() + x
+
+    def only_keeps(self, x):
+        self.last = self.cache["last"] = x * 2
+        return self.last
+
+
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [
+        ("from_zero", "self.count becomes an array only in the step"),
+        ("from_none", "self.mean becomes an array"),
+        ("from_nothing", r"self.cache\['sum'\] becomes an array"),
+        ("in_its_class", "shared is no longer"),
+        ("by_appending", r"self.history\[-1\] is no longer"),
+        ("by_popping", r"self.history\[0\] is no longer"),
+    ],
+)
+def test_other_ways_to_carry_state_are_refused(monkeypatch, method, message):
+    monkeypatch.setattr(Meter, "shared", vkern.asarray(X))
+    with pytest.raises(ValueError, match=message):
+        nn.Recording(getattr(Meter(), method), X)
+    assert nn.Recording(Meter().only_keeps, X)(X * 2).tolist() == [4, 8]
+
+
+def test_the_hosts_state_is_not_begun_or_set_in_a_step():
+    weight, draw = nn.parameter(X), vkern.random.Generator(seed=1)
+    optimizer = nn.SGD([weight], 0.5)
+    for step, message in [
+        (lambda x: x + vkern.random.Generator(seed=3).uniform(2), "makes a generator from a seed"),
+        (lambda x: copy.copy(draw), "state cannot be read while recording"),
+        (lambda x: nn.Adam([weight]), "make it before the step"),
+        (lambda x: setattr(optimizer, "lr", 0.25), "set them between replays"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            nn.Recording(step, X)
+    recording = nn.Recording(lambda x: optimizer.step([x]), X)
+    optimizer = nn.SGD([weight], 0.25)
+    with pytest.raises(ValueError, match="optimizer is no longer"):
+        recording(X)
+
+
+def test_a_step_may_freeze_weights_in_turn():
+    def trained(wrap):
+        weights = nn.parameter(X), nn.parameter(X * 2)
+        optimizer = nn.SGD(weights, 0.125)
+
+        def step():
+            for moving in (0, 1):
+                for i, weight in enumerate(weights):
+                    nn.set_trainable(weight, i == moving)
+                with nn.Tape() as tape:
+                    loss = (weights[0] * weights[1]).sum()
+                optimizer.minimize(tape, loss)
+
+        again = wrap(step)
+        for _ in range(3):
+            again()
+        return [weight.tolist() for weight in weights]
+
+    assert trained(nn.Recording) == trained(lambda step: step() or step)
 
 
 def test_state_changes_in_place():
@@ -112,13 +203,17 @@ def test_an_operand_of_numpy_must_stay_as_it_was(use):
     host[1] = 1
     recording(X)
     host = host * 0
-    with pytest.raises(ValueError, match="host is no longer the array"):
+    with pytest.raises(ValueError, match="host is no longer what"):
         recording(X)
 
 
-@dataclasses.dataclass
-class Report:
+@dataclasses.dataclass(slots=True)
+class Doubled:
     doubled: vkern.Array
+
+
+@dataclasses.dataclass(slots=True)
+class Report(Doubled):
     parts: dict
     owner: object
 

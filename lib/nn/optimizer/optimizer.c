@@ -2,6 +2,7 @@
 #include "nn/optimizer/optimizer.h"
 
 #include "base/sized.h"
+#include "graph/recording.h"
 #include <math.h>
 
 #define FIRST_OPTIONS_SIZE SIZE_THROUGH(vkern_optimizer_options, steps)
@@ -43,7 +44,10 @@ vkern_status vkern_optimizer_create(vkern_optimizer_kind kind, const vkern_weigh
     atomic_init(&made->holders, 1);
     os_mutex_init(&made->lock);
     made->kind = kind;
-    const vkern_status status = fill(made, weights, options);
+    vkern_status status = fill(made, weights, options);
+    if (status == VKERN_OK)
+        status = recording_refuse(made->device, "a replay would go on with this optimizer, and not "
+                                                "make a new one; make it before the step");
     if (status == VKERN_OK)
         *optimizer = made;
     else
@@ -85,6 +89,15 @@ vkern_status vkern_optimizer_set_options(vkern_optimizer *optimizer,
     REQUIRE_ARGUMENT(optimizer);
     vkern_optimizer_options wanted;
     TRY(error_in(__func__, read_options(options, &wanted)));
+    os_lock(&optimizer->lock);
+    const bool changes =
+        memcmp((const char *)&wanted, (const char *)&optimizer->options, sizeof wanted) != 0;
+    os_unlock(&optimizer->lock);
+    if (changes)
+        TRY(error_in(__func__, recording_refuse(
+                                   optimizer->device,
+                                   "a replay would not repeat a change of an optimizer's options; "
+                                   "set them between replays, and not in the step")));
     os_lock(&optimizer->lock);
     const bool sets_counts = wanted.steps != optimizer->options.steps;
     for (size_t i = 0; sets_counts && i < vkern_weights_count(optimizer->weights); i++)

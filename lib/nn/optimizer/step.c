@@ -2,6 +2,7 @@
  * and its outputs an empty array and then each weight that moves with its moments. */
 #include "nn/optimizer/optimizer.h"
 
+#include "graph/recording.h"
 #include "graph/tape.h"
 #include "kernels/optimizer/step.h"
 #include "ops/definitions.h"
@@ -10,6 +11,7 @@
 typedef struct move {
     trainee *trainee; /* held; may be NULL */
     bool was_frozen;  /* when the gradients were taken */
+    bool is_pinned;   /* A recorded step has said so itself, and so it holds in each replay. */
     bool is_made, has_moment[MOMENTS];
     step_rule rule;
 } move;
@@ -79,13 +81,17 @@ static vkern_status check_gradient(const vkern_array *gradient, const vkern_arra
     return VKERN_OK;
 }
 
+static bool is_frozen(const move *of) {
+    return of->is_pinned ? of->was_frozen : !vkern_array_is_trainable(of->trainee->weight);
+}
+
 /* Decides the moves, and lists the outputs. The caller has the optimizer's lock. */
 static vkern_status plan_moves(step *taken, call *call) {
     vkern_optimizer *optimizer = taken->optimizer;
     for (size_t i = 0; i < taken->count; i++) {
         move *own = &taken->moves[i];
         trainee *each = own->trainee;
-        own->is_made = each && call->inputs[i] && vkern_array_is_trainable(each->weight);
+        own->is_made = each && call->inputs[i] && !is_frozen(own);
         if (!own->is_made)
             continue;
         vkern_status status = trainee_equip(optimizer, each, false);
@@ -168,7 +174,7 @@ static vkern_status renew_step(const node *recorded, node **renewed) {
     for (size_t i = 0; i < earlier->count && status == VKERN_OK; i++) {
         const move *own = &earlier->moves[i];
         gradients[i] = node_input(recorded, i);
-        if (own->was_frozen && !gradients[i] && vkern_array_is_trainable(own->trainee->weight))
+        if (own->was_frozen && !gradients[i] && !is_frozen(own))
             status = FAIL(VKERN_ERROR_ARGUMENT,
                           "weight %zu was frozen when the step was recorded, so it has no "
                           "gradient; record the step again",
@@ -208,7 +214,8 @@ static step *step_begin(vkern_optimizer *optimizer) {
         for (size_t i = 0; i < count; i++) {
             trainee *each = optimizer->trainees[i];
             made->moves[i] =
-                (move){each, .was_frozen = each && !vkern_array_is_trainable(each->weight)};
+                (move){each, .was_frozen = each && !vkern_array_is_trainable(each->weight),
+                       .is_pinned = each && recording_has_set_trainable(each->weight)};
         }
         hold_step(made);
     }

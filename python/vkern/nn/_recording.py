@@ -10,7 +10,7 @@ from .._arguments import is_array
 from .._device import Device
 from .._host import LISTENER, host_array
 from .._transfers import array, device_among
-from ._surroundings import MAKES, WRITES, Surroundings, beside, places_of
+from ._surroundings import MAKES, WRITES, Surroundings, arrays_in, beside
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -38,7 +38,7 @@ class Recording(Generic[Result]):
         self.inputs = tuple(array(x, device=place) for x in inputs)
         self._surroundings = Surroundings(function)
         self._handle = _core.recording_begin(place)
-        outer = LISTENER.set(self._surroundings.note_upload)
+        outer = LISTENER.set(self._surroundings.note)
         try:
             # This runs no kernel. It tells the library that the inputs are new in each replay.
             for own in self.inputs:
@@ -52,8 +52,8 @@ class Recording(Generic[Result]):
         finally:
             LISTENER.reset(outer)
         root = [self.result]
-        places = [each for each in places_of(root) if self._is_overwritten(each.array)]
-        self._overwritten = {id(each.array): each.array for each in places}
+        places = [each for each in arrays_in(root) if self._is_overwritten(each.value)]
+        self._overwritten = {id(each.value): each.value for each in places}
         self._lasting = beside(root, places)
 
     def _is_overwritten(self, x: object) -> bool:

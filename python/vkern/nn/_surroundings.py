@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import dis
 import functools
+import itertools
 import operator
 import weakref
 from collections import deque
@@ -20,12 +21,16 @@ import numpy as np
 
 from .. import _core
 from .._arguments import is_array
+from ..random import Generator
+from ._optimizers import Optimizer
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 READS, WRITES, MAKES, MISSES = 1, 2, 4, 8  # vkern_recording_use
 PLAIN = frozenset({bool, int, float, complex, str, bytes, type(None)})
+NUMBERS = (int, float, complex, np.generic)
+STATE = (_core.ArrayBase, np.ndarray, Generator, Optimizer)
 GONE = (LookupError, AttributeError, TypeError, ValueError)
 
 
@@ -36,24 +41,24 @@ class Link(NamedTuple):
 
 
 class Place(NamedTuple):
-    """The way from the step to an array."""
+    """The way from the step to an array, a generator or an optimizer, and what was there."""
 
     links: tuple[Link, ...]
-    array: Any
+    value: Any
 
     def __str__(self) -> str:
         texts = [link.text for link in self.links]
         start = max((i for i, text in enumerate(texts) if text.isidentifier()), default=0)
         return "".join(texts[start:]).lstrip(".")
 
-    def is_rebound(self, step: object) -> bool:
+    def now(self, step: object) -> object:
         found = step
         try:
             for get, key, _ in self.links:
                 found = get(found, key)
         except GONE:
-            return False
-        return found is not self.array and (is_array(found) or isinstance(found, np.ndarray))
+            return None
+        return found
 
 
 def global_of(function: FunctionType, name: str) -> object:
@@ -62,10 +67,6 @@ def global_of(function: FunctionType, name: str) -> object:
 
 def cell_of(function: Any, position: int) -> object:
     return function.__closure__[position].cell_contents
-
-
-def method_of(instance: object, name: str) -> object:
-    return getattr(type(instance), name)
 
 
 def field_of(instance: object, name: str) -> object:
@@ -81,13 +82,25 @@ def globals_in(code: CodeType) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*own, *nested)))
 
 
+@functools.lru_cache(256)
+def updated_in(code: CodeType) -> frozenset[str]:
+    """The variables, attributes and constant keys that it looks at before it assigns them."""
+    first: dict[str, str] = {}
+    stored = set()
+    for each, following in itertools.pairwise(dis.get_instructions(code)):
+        verb, _, kind = each.opname.partition("_")
+        if kind == "CONST" and isinstance(each.argval, str | int):
+            verb = "STORE" if following.opname == "STORE_SUBSCR" else verb
+        elif kind not in ("GLOBAL", "DEREF", "ATTR"):
+            continue
+        first.setdefault(name := str(each.argval), verb)
+        stored |= {name} if verb == "STORE" else set()
+    return frozenset(name for name in stored if first[name] == "LOAD")
+
+
 def links_of(holder: Any, module: object) -> Iterator[Link]:
-    """Globals count only in the step's own module, or the search would go through libraries."""
-    if isinstance(holder, dict | list | tuple | deque):
-        items = list(holder.items() if isinstance(holder, dict) else enumerate(holder))
-        keys = (key for key, value in items if type(value) not in PLAIN)
-        yield from (Link(operator.getitem, key, f"[{key!r}]") for key in keys)
-    elif isinstance(holder, FunctionType):
+    """Only the step's own module counts whole, or the search would go through libraries."""
+    if isinstance(holder, FunctionType):
         code = holder.__code__
         yield from (Link(cell_of, i, name) for i, name in enumerate(code.co_freevars))
         yield from (Link(getattr, name, f".{name}") for name in ("__defaults__", "__kwdefaults__"))
@@ -97,30 +110,46 @@ def links_of(holder: Any, module: object) -> Iterator[Link]:
         yield from (Link(getattr, "__self__", "self"), Link(getattr, "__func__", ""))
     elif isinstance(holder, functools.partial):
         yield from (Link(getattr, name, f".{name}") for name in ("func", "args", "keywords"))
-    elif not isinstance(holder, ModuleType | type):
-        yield from (Link(field_of, name, f".{name}") for name in [*getattr(holder, "__dict__", ())])
-        kind = type(holder)
-        yield from (Link(getattr, name, f".{name}") for name in getattr(kind, "__slots__", ()))
-        if kind.__module__ == module:
-            yield from (Link(method_of, name, "") for name in vars(kind))
+    else:
+        is_foreign = isinstance(holder, ModuleType) or (
+            isinstance(holder, type) and holder.__module__ != module
+        )
+        for name, value in list(getattr(holder, "__dict__", {}).items()):
+            if not is_foreign or is_array(value):
+                yield Link(field_of, name, f".{name}")
+        for kind in type(holder).__mro__:
+            yield from (Link(getattr, name, f".{name}") for name in vars(kind).get("__slots__", ()))
+        if type(holder).__module__ == module:
+            yield Link(getattr, "__class__", "")
+    if isinstance(holder, dict | list | tuple | deque):
+        items = list(holder.items() if isinstance(holder, dict) else enumerate(holder))
+        items += [(-1, items[-1][1])] if items and isinstance(holder, list | deque) else []
+        # Of long plain data, such as a vocabulary, the way to each element would cost too much.
+        keys = (key for key, value in items if len(items) < 64 or type(value) not in PLAIN)
+        yield from (Link(operator.getitem, key, f"[{key!r}]") for key in keys)
 
 
-def places_of(step: Any) -> list[Place]:
-    """The arrays, of vkern and of NumPy, that the step's variables and their attributes lead to."""
+def reach_of(step: Any) -> Iterator[Place]:
+    """All that the step's variables lead to, through attributes, lists and dicts."""
     module = getattr(getattr(step, "func", step), "__module__", None)
-    places, seen = [], {id(step): step}
-    waiting: deque[tuple[tuple[Link, ...], object]] = deque([((), step)])
+    seen, waiting = {id(step): step}, deque([Place((), step)])
+    yield waiting[0]
     while waiting:
         links, holder = waiting.popleft()
         for link in links_of(holder, module):
-            with contextlib.suppress(*GONE):
+            try:
                 found = link.get(holder, link.key)
-                if is_array(found) or isinstance(found, np.ndarray):
-                    places.append(Place((*links, link), found))
-                elif type(found) not in PLAIN and id(found) not in seen:
-                    seen[id(found)] = found
-                    waiting.append(((*links, link), found))
-    return places
+            except GONE:
+                continue
+            yield (place := Place((*links, link), found))
+            is_leaf = type(found) in PLAIN or is_array(found) or isinstance(found, np.ndarray)
+            if not is_leaf and id(found) not in seen:
+                seen[id(found)] = found
+                waiting.append(place)
+
+
+def arrays_in(root: object) -> list[Place]:
+    return [place for place in reach_of(root) if is_array(place.value)]
 
 
 def beside(root: object, places: list[Place]) -> dict[int, object]:
@@ -164,11 +193,18 @@ class Surroundings:
 
     def __init__(self, step: object) -> None:
         self._step = step
-        self._places = places_of(step)
+        reach = list(reach_of(step))
+        codes = (each.value.__code__ for each in reach if isinstance(each.value, FunctionType))
+        self._updated = frozenset[str]().union(*map(updated_in, codes))
+        self._places = [each for each in reach if isinstance(each.value, STATE)]
+        self._before = {each.links: each.value for each in reach}
         self._uploads: dict[object, Upload] = {}
-        self.earlier = {id(place.array) for place in self._places}
+        self._seeded: list[weakref.ref[Generator]] = []
+        self.earlier = {id(place.value) for place in self._places}
 
-    def note_upload(self, data: object) -> None:
+    def note(self, data: object) -> None:
+        if isinstance(data, Generator):
+            self._seeded.append(weakref.ref(data))
         for host in _core.leaves_but_numbers(data):
             if isinstance(host, np.ndarray) and not host.dtype.hasobject:
                 key = host.ctypes.data, host.shape, host.strides, host.itemsize
@@ -177,32 +213,55 @@ class Surroundings:
 
     def finish(self, recording: object, result: object) -> None:
         """After the step has run, and before the recording ends."""
-        for place in places_of(self._step) + places_of([result]):
-            if is_array(place.array) and _core.recording_uses(recording, place.array) & MISSES:
+
+        def uses(value: object) -> int:
+            return _core.recording_uses(recording, value) if is_array(value) else 0
+
+        after = arrays_in(self._step)
+        if any(uses(each.value) & MISSES for each in after + arrays_in([result])):
+            raise ValueError(
+                "another thread has worked on the step's arrays, and a replay would leave its "
+                "work out; make all of the step's calls on one thread"
+            )
+        if any(generator() is None for generator in self._seeded):
+            raise ValueError(
+                "the step makes a generator from a seed, and a replay would go on in its stream "
+                "instead of beginning it again; make the generator before the step"
+            )
+        for place in after:
+            if uses(place.value) & MAKES and self._begins_state(place):
                 raise ValueError(
-                    "another thread has worked on the step's arrays, and a replay would leave its "
-                    "work out; make all of the step's calls on one thread"
+                    f"{place} becomes an array only in the step, and each replay would begin it "
+                    "anew; make it an array beforehand, and change that in place, as in total += x"
                 )
+        self._before.clear()
         self._uploads = {key: up for key, up in self._uploads.items() if up.owner() is not None}
         owners = {id(upload.owner()) for upload in self._uploads.values()}
         self._places = [
-            place
-            for place in self._places
-            if (
-                _core.recording_uses(recording, place.array)
-                if is_array(place.array)
-                else id(owner_of(place.array)) in owners
-            )
+            each
+            for each in self._places
+            if uses(each.value)
+            or isinstance(each.value, Generator | Optimizer)
+            or (isinstance(each.value, np.ndarray) and id(owner_of(each.value)) in owners)
         ]
-        self.check()
+        self.check(object)
 
-    def check(self) -> None:
+    def _begins_state(self, place: Place) -> bool:
+        """As from total = 0 or cache = None. A place that only keeps a result is not looked at."""
+        before, last = self._before.get(place.links), place.links[-1]
+        name = last.text if last.get is cell_of else str(last.key)
+        is_count = last.get is operator.getitem and isinstance(before, NUMBERS)
+        return is_count or (name in self._updated and not is_array(before))
+
+    def check(self, replacements: type | tuple[type, ...] = STATE + NUMBERS) -> None:
+        """Between replays, a program may drop its names. The step itself may not."""
         for place in self._places:
-            if place.is_rebound(self._step):
+            found = place.now(self._step)
+            if found is not place.value and isinstance(found, replacements):
                 raise ValueError(
-                    f"{place} is no longer the array that the step was recorded with, and a replay "
-                    "would use that old one; change state in place, as in total += x or "
-                    "total[...] = y, and not by total = total + x"
+                    f"{place} is no longer what the step was recorded with, and a replay would "
+                    "use the old one; change state in place, as in total += x or total[...] = y, "
+                    "and not by total = total + x"
                 )
         for upload in self._uploads.values():
             if upload.has_changed():
