@@ -47,7 +47,13 @@ layout(push_constant) uniform Push {
     Draw draw;
 } push;
 
-Draw draw = IN_TABLE ? Table(push.table).draw : push.draw;
+// Debian 12's glslc cannot choose between two structs by ?:.
+Draw given_draw() {
+    if (IN_TABLE) return Table(push.table).draw;
+    return push.draw;
+}
+
+Draw draw = given_draw();
 
 #if ELEMENT_BITS == 64
 double uniform_of(uvec2 words) {

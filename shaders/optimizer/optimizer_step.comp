@@ -33,7 +33,13 @@ layout(push_constant) uniform Push {
     Rule rule;
 } push;
 
-Rule rule = IN_TABLE ? Table(push.table).rule : push.rule;
+// Debian 12's glslc cannot choose between two structs by ?:.
+Rule given_rule() {
+    if (IN_TABLE) return Table(push.table).rule;
+    return push.rule;
+}
+
+Rule rule = given_rule();
 
 // Updates the second moment, and returns its root. One that would overflow is kept as minus its root.
 real update_second(inout real second, real gradient) {
