@@ -130,9 +130,9 @@ static void play_draws(scene *s) {
     OPERATION(vkern_random_uniform(*generator, VKERN_F32, SHAPE(9), OUT));
     OPERATION(vkern_random_normal(*generator, VKERN_F32, SHAPE(9), NULL, OUT));
     OPERATION(vkern_random_integers(*generator, VKERN_I32, SHAPE(9), 0, 7, OUT));
-    OPERATION(vkern_random_permutation(*generator, VKERN_I32, 9, OUT));
+    UNREPEATABLE(OPERATION(vkern_random_permutation(*generator, VKERN_I32, 9, OUT)));
     const vkern_array *order = *OUT;
-    OPERATION(vkern_random_shuffle(*generator, order, 0, OUT));
+    UNREPEATABLE(OPERATION(vkern_random_shuffle(*generator, order, 0, OUT)));
     vkern_generator_release(*generator);
     *generator = NULL;
 
