@@ -143,3 +143,13 @@ def test_winners_are_read_at_opening_and_on_request(vk, logged, adding, database
         adding(1001)(gpu)
 
     assert "workgroup=128" in logged({"map f32 1000 op=add": WIDE}, work)
+
+
+def test_a_transposes_winner_serves_no_second_input(vk, logged):
+    winners = {"map f32 64x64 op=copy strides=1,64/64,1": {**OTHER, "tile": 64}}
+
+    def turned(gpu):
+        return gpu.empty((64, 64)).transpose()
+
+    assert "(user" in logged(winners, lambda gpu: vk.map("neg", turned(gpu)))
+    assert "(fallback" in logged(winners, lambda gpu: vk.add(turned(gpu), gpu.empty((64, 64))))

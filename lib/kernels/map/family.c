@@ -247,8 +247,11 @@ static double distance(const problem *first, const problem *second) {
     const bool same_widths =
         allows_vector(a, 2) == allows_vector(b, 2) && allows_vector(a, 4) == allows_vector(b, 4) &&
         staging_of(a).words == staging_of(b).words && rows_to_tile(a) == rows_to_tile(b);
+    /* A tile's winner fills the registers. With a second input, one took an H200 four times as
+     * long. */
+    const bool same_registers = !wants_tiles(a) || a->op.input_count == b->op.input_count;
     return size_distance(fused_element_count(a), fused_element_count(b), 16 * MIB) +
-           fused_distance(a, b) + 10.0 * !same_widths;
+           fused_distance(a, b) + 10.0 * !(same_widths && same_registers);
 }
 
 static _Atomic uint64_t shader_hash;
