@@ -151,5 +151,5 @@ def test_a_transposes_winner_serves_no_second_input(vk, logged):
     def turned(gpu):
         return gpu.empty((64, 64)).transpose()
 
-    assert "(user" in logged(winners, lambda gpu: vk.map("neg", turned(gpu)))
+    assert "(user" in logged(winners, lambda gpu: vk.map("mul", turned(gpu), 2.0))
     assert "(fallback" in logged(winners, lambda gpu: vk.add(turned(gpu), gpu.empty((64, 64))))
