@@ -288,6 +288,10 @@ vkern_status shape_with_axes_replaced(const layout *of, int first, int count, co
     return VKERN_OK;
 }
 
+layout layout_without_axis(layout of, int axis) {
+    return spliced(&of, axis, 1, &(layout){0});
+}
+
 bool layout_join_axes(layout *of, int first, int count) {
     layout joined = {.ndim = count};
     for (int axis = 0; axis < count; axis++) {

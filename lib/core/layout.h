@@ -48,6 +48,8 @@ layout layout_permuted(const layout *of, const int *order);
 /* Inserts an axis of length 1 with this many after it. */
 layout layout_with_unit_axis(layout of, int axes_after);
 
+layout layout_without_axis(layout of, int axis);
+
 /* Drops the axes of length 1 from layouts of one shape, and joins the neighbours that are
  * contiguous in all of them. One axis always remains. */
 void layouts_merge_axes(layout *layouts, int count);

@@ -40,23 +40,11 @@ typedef struct deriver {
     vkern_operand values[MAP_REGISTERS], gradients[MAP_REGISTERS];
 } deriver;
 
-static vkern_operand scalar_at(const elementwise *chain, int at) {
-    const vkern_dtype dtype = (vkern_dtype)chain->steps.types[at];
-    const uint64_t bits = chain->scalars[at - FIRST_SCALAR_REGISTER].bits;
-    vkern_operand value =
-        dtype_is_floating(dtype)
-            ? REAL(dtype_decode(dtype, (uint32_t[]){(uint32_t)bits, (uint32_t)(bits >> 32)}))
-        : dtype_is_signed(dtype) ? vkern_of_integer((int64_t)bits)
-                                 : vkern_of_unsigned(bits);
-    value.dtype = dtype;
-    return value;
-}
-
 static vkern_operand value_at(deriver *of, int at) {
     if (at < FIRST_SCALAR_REGISTER)
         return OF(kept(&of->part.pass->inputs[at]));
     if (at < FIRST_STEP_REGISTER)
-        return scalar_at(of->chain, at);
+        return elementwise_scalar(of->chain, at);
     if (!of->values[at].kind) {
         const map_step *step = &of->chain->steps.steps[at - FIRST_STEP_REGISTER];
         vkern_operand operands[MAP_MAX_ARITY] = {0};

@@ -5,12 +5,6 @@
 static vkern_status convolve(const vkern_array *x, const vkern_array *weight,
                              const vkern_conv_nd_options *options, vkern_array **out);
 
-static layout without_axis(const layout *of, int axis) {
-    layout rest;
-    shape_with_axes_replaced(of, axis, 1, &(layout){0}, &rest);
-    return rest;
-}
-
 static layout with_channels_swapped(const layout *of) {
     return layout_permuted(of, (int[VKERN_MAX_DIMS]){0, 2, 1, 3, 4, 5, 6, 7});
 }
@@ -37,7 +31,7 @@ static vkern_status as_images(temporaries *held, const vkern_array *x, const vke
     vkern_array **made = temporary(held);
     TRY(vkern_conv2d(x, weight, &plane, made));
     const vkern_array *y = *made;
-    const layout line = without_axis(&y->layout, 2);
+    const layout line = layout_without_axis(y->layout, 2);
     TRY(temporary_view(held, &y, 0, &line));
     return pass_on(y, out);
 }
@@ -46,9 +40,9 @@ static vkern_status as_images(temporaries *held, const vkern_array *x, const vke
 static vkern_status add_tap(temporaries *held, const vkern_array *slices, int64_t offset,
                             const vkern_array *weight, int64_t tap,
                             const vkern_conv_nd_options *inner, vkern_array **sum) {
-    layout batch = without_axis(&slices->layout, 1);
+    layout batch = layout_without_axis(slices->layout, 1);
     batch.shape[0] *= slices->layout.shape[1];
-    const layout window = without_axis(&weight->layout, 2);
+    const layout window = layout_without_axis(weight->layout, 2);
     TRY(temporary_view(held, &slices, offset, &slices->layout));
     TRY(temporary_reshape(held, &slices, &batch));
     TRY(temporary_view(held, &weight, tap * weight->layout.strides[2], &window));

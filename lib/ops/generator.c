@@ -157,13 +157,8 @@ static vkern_status lower_state(const lowering *to) {
     return VKERN_OK;
 }
 
-const definition generator_state_definition = {.name = "generator_state",
-                                               .traits = TRAIT_LOWERED_ANEW | TRAIT_AT_ONCE,
-                                               .infer = infer_state,
-                                               .lower = lower_state,
-                                               .renew = renew_generator_call,
-                                               .retract = retract_generator_call,
-                                               .release = release_generator};
+const definition generator_state_definition = {
+    .name = "generator_state", GENERATOR_DEFINITION, .infer = infer_state, .lower = lower_state};
 
 static vkern_generator_state current_state(vkern_generator *generator) {
     os_lock(&generator->device->graph.state_lock);

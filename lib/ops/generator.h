@@ -33,4 +33,8 @@ vkern_status renew_generator_call(const node *recorded, node **renewed);
 void retract_generator_call(const node *renewed);
 void release_generator(void *attributes);
 
+#define GENERATOR_DEFINITION                                                                       \
+    .traits = TRAIT_LOWERED_ANEW | TRAIT_AT_ONCE, .renew = renew_generator_call,                   \
+    .retract = retract_generator_call, .release = release_generator
+
 #endif

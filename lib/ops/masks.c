@@ -160,7 +160,7 @@ vkern_status vkern_mask_read(const vkern_array *array, const vkern_array *mask, 
 /* `row` has a first axis of length 1, and then the target's axes past those of the mask. */
 static vkern_status write_everywhere_alike(encoder *encoder, view row, view mask,
                                            const view *target) {
-    TRY(shape_with_axes_replaced(&row.layout, 0, 1, &(layout){0}, &row.layout));
+    row.layout = layout_without_axis(row.layout, 0);
     for (; mask.layout.ndim < target->layout.ndim; mask.layout.ndim++) {
         mask.layout.shape[mask.layout.ndim] = 1;
         mask.layout.strides[mask.layout.ndim] = 0;

@@ -134,10 +134,7 @@ typedef struct factor {
 static vkern_status take_factor(pass *pass, int side, bool is_transposed, factor *taken) {
     *taken = (factor){pass->inputs[side], kept(&pass->inputs[side])};
     layout *of = &taken->edge.array.layout;
-    if (of->ndim == 1)
-        *of = layout_with_unit_axis(*of, side == PRODUCT_FIRST);
-    else if (is_transposed)
-        *of = matrices_transposed(of);
+    *of = factor_of(&taken->edge.array, is_transposed, side == PRODUCT_FIRST);
     return taken->value ? temporary_view(&pass->held, &taken->value, 0, of) : VKERN_OK;
 }
 
@@ -197,11 +194,8 @@ static vkern_status derive_matmul(pass *pass) {
     TRY(take_factor(pass, PRODUCT_FIRST, options->transpose_a, &a));
     TRY(take_factor(pass, PRODUCT_SECOND, options->transpose_b, &b));
     TRY(temporary_cast(&pass->held, &g, a.edge.array.dtype));
-    layout matrices = g->layout;
-    if (inputs[PRODUCT_SECOND].array.layout.ndim == 1)
-        matrices = layout_with_unit_axis(matrices, 0);
-    if (inputs[PRODUCT_FIRST].array.layout.ndim == 1)
-        matrices = layout_with_unit_axis(matrices, 1);
+    const layout matrices =
+        as_matrices(g->layout, &inputs[PRODUCT_FIRST].array, &inputs[PRODUCT_SECOND].array);
     TRY(temporary_view(&pass->held, &g, 0, &matrices));
     TRY(give_product(pass, a.edge, g, b.value, false));
     return give_product(pass, b.edge, a.value, g, true);

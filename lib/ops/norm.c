@@ -23,11 +23,15 @@ static void find_added_rows(norm_problem *norm, layout *add, int row_axis) {
     norm->add = layout_count(add) / norm->base.shape[1];
 }
 
+static layout row_of(const layout *x, int64_t axis) {
+    return layout_dense(x->ndim - (int)axis, x->shape + axis);
+}
+
 /* Rows are the axes from `row_axis` on. */
 static vkern_status launch(encoder *encoder, norm_op op, const norm_attributes *own,
                            view views[NORM_OPERANDS], int row_axis) {
     const layout *x = &views[NORM_X].layout;
-    const layout row = layout_dense(x->ndim - row_axis, x->shape + row_axis);
+    const layout row = row_of(x, row_axis);
     const int64_t length = layout_count(&row);
     norm_problem norm;
     problem_init(&norm.base, &norm_family, views[NORM_X].dtype);
@@ -55,10 +59,6 @@ static vkern_status launch(encoder *encoder, norm_op op, const norm_attributes *
     }
     encoder_launch(encoder, &norm.base, &operands);
     return VKERN_OK;
-}
-
-static layout row_of(const layout *x, int64_t axis) {
-    return layout_dense(x->ndim - (int)axis, x->shape + axis);
 }
 
 static vkern_status infer_norm(node *of) {

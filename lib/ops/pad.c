@@ -83,8 +83,7 @@ static vkern_status infer_pad(node *of) {
 }
 
 static view view_of_region(const view *whole, const region *part) {
-    const gpu_span moved = span_advanced(whole->span, part->offset * dtype_bytes(whole->dtype));
-    return (view){whole->dtype, part->layout, moved};
+    return view_advanced((view){whole->dtype, part->layout, whole->span}, part->offset);
 }
 
 static vkern_status lower_pad(const lowering *to) {

@@ -45,11 +45,6 @@ static vkern_status sort_rows_of(encoder *encoder, view keys, unsigned axes, con
     return sort_along(encoder, &keys, sorted->layout.ndim - 1, false, sorted, NULL);
 }
 
-static view advanced(view of, int64_t elements) {
-    of.span = span_advanced(of.span, elements * dtype_bytes(of.dtype));
-    return of;
-}
-
 /* For neighbours whose difference is not finite: one is infinite, or they are huge and of opposite
  * signs. The weight stays above 0 in f32, since an infinity counts however little it weighs. */
 static term weighted_mean(chain *chain, term nearer, term farther, double weight) {
@@ -70,7 +65,7 @@ static vkern_status interpolate(encoder *encoder, const view *first_column, int6
     term columns[COUNT_OF(places)];
     chain_begin(&chain);
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        const view column = advanced(*first_column, places[i]);
+        const view column = view_advanced(*first_column, places[i]);
         columns[i] = chain_cast(&chain, chain_input(&chain, &column), dtype_widened(result->dtype));
     }
     const term nearer = columns[0], farther = columns[1], largest = columns[2];
@@ -88,12 +83,8 @@ static vkern_status interpolate(encoder *encoder, const view *first_column, int6
 }
 
 static view result_of_level(const view *results, size_t level) {
-    view one = advanced(*results, (int64_t)level * results->layout.strides[0]);
-    one.layout.ndim--;
-    for (int axis = 0; axis < one.layout.ndim; axis++) {
-        one.layout.shape[axis] = results->layout.shape[axis + 1];
-        one.layout.strides[axis] = results->layout.strides[axis + 1];
-    }
+    view one = view_advanced(*results, (int64_t)level * results->layout.strides[0]);
+    one.layout = layout_without_axis(one.layout, 0);
     return one;
 }
 

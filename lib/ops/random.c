@@ -89,13 +89,8 @@ static vkern_status lower_draw(const lowering *to) {
     return VKERN_OK;
 }
 
-const definition draw_definition = {.name = "draw",
-                                    .traits = TRAIT_LOWERED_ANEW | TRAIT_AT_ONCE,
-                                    .infer = infer_draw,
-                                    .lower = lower_draw,
-                                    .renew = renew_generator_call,
-                                    .retract = retract_generator_call,
-                                    .release = release_generator};
+const definition draw_definition = {
+    .name = "draw", GENERATOR_DEFINITION, .infer = infer_draw, .lower = lower_draw};
 
 static vkern_status draw(const char *function, vkern_generator *generator, request wanted, int ndim,
                          const size_t *shape, vkern_array **out) {

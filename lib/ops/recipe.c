@@ -91,6 +91,18 @@ term term_of_scalar(const vkern_operand *operand) {
     return scalar;
 }
 
+vkern_operand elementwise_scalar(const elementwise *chain, int at) {
+    const vkern_dtype dtype = (vkern_dtype)chain->steps.types[at];
+    const uint64_t bits = chain->scalars[at - FIRST_SCALAR_REGISTER].bits;
+    vkern_operand value =
+        dtype_is_floating(dtype)
+            ? REAL(dtype_decode(dtype, (uint32_t[]){(uint32_t)bits, (uint32_t)(bits >> 32)}))
+        : dtype_is_signed(dtype) ? vkern_of_integer((int64_t)bits)
+                                 : vkern_of_unsigned(bits);
+    value.dtype = dtype;
+    return value;
+}
+
 static term apply_text(const recipe *recipe, builder *builder, const term *operands) {
     leaves given = {0};
     for (size_t i = 0; i < recipe->count; i++)

@@ -20,6 +20,9 @@ static inline bool operand_is_scalar(const vkern_operand *operand) {
 vkern_status operands_check(const vkern_operand *operands, size_t count);
 term term_of_scalar(const vkern_operand *operand);
 
+/* The scalar in this register, with the type that the expression gave it. */
+vkern_operand elementwise_scalar(const elementwise *chain, int at);
+
 /* Gives the expression, and the distinct arrays that it reads. */
 vkern_status recipe_build(const recipe *recipe, elementwise *built,
                           const vkern_array *inputs[MAP_MAX_INPUTS]);

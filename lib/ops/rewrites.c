@@ -23,12 +23,10 @@ static step step_of(const node *of) {
     const map_step *only = own->steps.steps;
     step found = {.op = step_arity(only) <= 2 && only->op != OP_CAST ? only->op : 0, .scalar = NAN};
     for (int i = 0; found.op && i < step_arity(only); i++) {
-        const uint64_t bits = own->scalars[0].bits;
         if (only->operands[i] < FIRST_SCALAR_REGISTER)
             found.of[i] = node_input(of, only->operands[i]);
         else
-            found.scalar = dtype_decode(expression_gives(&own->steps),
-                                        (uint32_t[]){(uint32_t)bits, (uint32_t)(bits >> 32)});
+            found.scalar = elementwise_scalar(own, only->operands[i]).real;
     }
     return found;
 }

@@ -16,8 +16,7 @@ view view_of_part(const view *of, int part) {
     parts.dtype = dtype_real(of->dtype);
     for (int axis = 0; axis < parts.layout.ndim; axis++)
         parts.layout.strides[axis] *= 2;
-    parts.span = span_advanced(parts.span, part * dtype_bytes(parts.dtype));
-    return parts;
+    return view_advanced(parts, part);
 }
 
 view view_part(const view *whole, int axis, int64_t first, int64_t count) {

@@ -29,11 +29,16 @@ static inline bool views_may_overlap(const view *a, const view *b) {
 /* The real parts of a complex view for 0, and the imaginary ones for 1. */
 view view_of_part(const view *of, int part);
 
+/* The same memory, with the first element so many further on. */
+static inline view view_advanced(view of, int64_t elements) {
+    of.span = span_advanced(of.span, elements * dtype_bytes(of.dtype));
+    return of;
+}
+
 /* So many elements along an axis, from `first` on. Its span is as wide as the whole view's. */
 static inline view view_stretch(view of, int axis, int64_t first, int64_t count) {
-    of.span = span_advanced(of.span, first * of.layout.strides[axis] * dtype_bytes(of.dtype));
     of.layout.shape[axis] = count;
-    return of;
+    return view_advanced(of, first * of.layout.strides[axis]);
 }
 
 /* The same with a span that is no wider than it must be, so that writes to different parts need no

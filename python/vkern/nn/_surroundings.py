@@ -27,7 +27,7 @@ from ._optimizers import Optimizer
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-READS, WRITES, MAKES, MISSES = 1, 2, 4, 8  # vkern_recording_use
+WRITES, MAKES, MISSES = 2, 4, 8  # vkern_recording_use
 PLAIN = frozenset({bool, int, float, complex, str, bytes, type(None)})
 NUMBERS = (int, float, complex, np.generic)
 STATE = (_core.ArrayBase, np.ndarray, Generator, Optimizer)

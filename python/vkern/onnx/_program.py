@@ -113,7 +113,8 @@ class Program:
     def _replayed(self, key: Hashable, feeds: dict[str, Any], outputs: list[str]) -> Replay | None:
         if (known := self._known.get(key)) is None:
             self._known[key] = Shapes()
-            self._forget_oldest()
+            if len(self._known) > KEPT_SHAPES:
+                self._known.popitem(last=False)
             return None
         self._known.move_to_end(key)
         if known.replay:
@@ -125,13 +126,11 @@ class Program:
             with contextlib.suppress(ValueError, MemoryError):
                 replay = Replay(self, feeds, outputs)
                 known.replay, known.bytes = replay, self.device.memory().used_bytes - before
-                self._forget_oldest()
+                self._release_oldest_replays()
                 return replay
         return known.replay
 
-    def _forget_oldest(self) -> None:
-        if len(self._known) > KEPT_SHAPES:
-            self._known.popitem(last=False)
+    def _release_oldest_replays(self) -> None:
         room = self.device.memory().limit_bytes * KEPT_SHARE
         for known in reversed(self._known.values()):
             if known.bytes > room:
