@@ -103,7 +103,7 @@ static void work_on_the_side(void *context, size_t task) {
 
 static void threads_share_a_device(void) {
     set_up();
-    os_parallel_for(16, work_on_the_side, NULL, NULL);
+    os_all_at_once(16, work_on_the_side, NULL);
     EXPECT(first_of(arrays[0]) == 16 * 20);
     tear_down();
 }

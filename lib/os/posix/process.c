@@ -2,6 +2,7 @@
 
 #include "os/posix/dialect.h"
 #include "os/system.h"
+#include "os/thread.h"
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -32,7 +33,12 @@ void os_sleep(double seconds) {
 
 void os_trim_heap(void) {
 #ifdef __GLIBC__
+    /* In a program with another allocator, such as tcmalloc, the first call sets glibc's heap up,
+     * and glibc takes no lock for that. */
+    static os_mutex lock = OS_MUTEX_INIT;
+    os_lock(&lock);
     malloc_trim(0);
+    os_unlock(&lock);
 #endif
 }
 
