@@ -63,6 +63,14 @@ def test_state_that_is_replaced_is_refused(name):
     assert nn.Recording(lambda x: x + 1, X)(X * 2).tolist() == [3, 5]
 
 
+def test_a_refusal_that_is_kept_leaves_no_recording_open():
+    start = vkern.zeros(2, "float32")
+    with pytest.raises(ValueError, match="is no longer what") as kept:
+        nn.Recording(steps_that_rebind(start)["enclosed"], X)
+    assert kept.tb is not None
+    assert (start + 1).tolist() == [1, 1]
+
+
 def test_the_library_refuses_it_where_python_cannot_see_it():
     def totals():
         total = vkern.zeros(2, "float32")

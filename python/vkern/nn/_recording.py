@@ -10,7 +10,8 @@ from .._arguments import is_array
 from .._device import Device
 from .._host import LISTENER, host_array
 from .._transfers import array, device_among
-from ._surroundings import MAKES, WRITES, Surroundings, arrays_in, beside
+from ._reach import arrays_in, beside
+from ._surroundings import MAKES, WRITES, Surroundings
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -28,7 +29,7 @@ class Recording(Generic[Result]):
     Calling the recording replays that on new inputs of the same shapes, without the function, and
     returns a result of its own. Random numbers go on, and optimizers take their present settings.
     All else that Python decided stays as it was. Each replay overwrites the arrays of `result`.
-    Layers, optimizers and other state must exist beforehand, and change only in place.
+    Layers, optimizers and other state must exist beforehand, and change in place, on the device.
     """
 
     def __init__(
@@ -44,7 +45,7 @@ class Recording(Generic[Result]):
             for own in self.inputs:
                 own[...] = own
             self.result = function(*self.inputs)
-            self._surroundings.finish(self._handle, self.result)
+            self._surroundings.finish(self._uses, self.result)
             _core.recording_end(self._handle)
         except BaseException:
             del self._handle  # which closes the recording
@@ -55,11 +56,23 @@ class Recording(Generic[Result]):
         places = [each for each in arrays_in(root) if self._is_overwritten(each.value)]
         self._overwritten = {id(each.value): each.value for each in places}
         self._lasting = beside(root, places)
+        try:
+            shared = [each.value for each in arrays_in([self._result_of_its_own()])]
+        except TypeError:  # from copy.deepcopy
+            shared = list(self._overwritten.values())
+        if any(id(x) in self._overwritten for x in shared):
+            raise ValueError(
+                "the step's result holds an array where it cannot be copied, as in a function, and "
+                "each replay would overwrite it; return it in a tuple, a dict or an attribute"
+            )
+
+    def _uses(self, x: object) -> int:
+        """A traceback that held the handle would keep a refused recording open."""
+        return _core.recording_uses(self._handle, x) if is_array(x) else 0
 
     def _is_overwritten(self, x: object) -> bool:
         """State that the step returns is the same array each time, as it is without a recording."""
-        is_changed = is_array(x) and _core.recording_uses(self._handle, x) & (WRITES | MAKES)
-        return bool(is_changed) and id(x) not in self._surroundings.earlier
+        return bool(self._uses(x) & (WRITES | MAKES)) and id(x) not in self._surroundings.earlier
 
     def __call__(self, *inputs: ArrayLike) -> Result:
         """With no inputs, it takes what `self.inputs` hold."""
@@ -76,6 +89,9 @@ class Recording(Generic[Result]):
         for own in self.inputs[: len(given)]:
             own[...] = given.pop(0)
         _core.recording_replay(self._handle)
+        return self._result_of_its_own()
+
+    def _result_of_its_own(self) -> Result:
         if not self._overwritten:
             return self.result
         # These copies are deferred, so they cost nothing unless they outlive the next replay.
