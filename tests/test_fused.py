@@ -142,6 +142,40 @@ def test_a_gpus_fallback_tiles_what_is_transposed(
     assert f"tile={tile} (fallback" in printed()
 
 
+@pytest.mark.slow
+def test_tiles_take_packed_inputs_beside_others(vk, run, forcer, rng, thinned):
+    types = np.uint8, np.int32, np.int16
+    hosts = [rng.integers(0, 250, (2, 132, 76)).astype(dtype) for dtype in types]
+    problem = (
+        "map u8 2x76x132 op=add(add(i32(a),b:i32),i32(c:i16)) "
+        "strides=10032,1,76/10032,1,76/10032,1,76/10032,132,1"
+    )
+
+    def check(gpu):
+        out = Placed(gpu, (2, 76, 132), np.int32)
+        a, b, c = (gpu.array(host).transpose((0, 2, 1)) for host in hosts)
+        vk.fuse("add(add(a,b),c)", a, b, c, out=out.view)
+        assert_same(out.result(), sum(hosts).transpose(0, 2, 1))
+
+    packed = [v for v in listed(run, "valid", problem) if v["tile"] >= 4 and v["vector"] == 4]
+    for variant in thinned(covering_sample([v for v in packed if v["unroll"] <= 8], 10, 1), 5):
+        assert forcer.check(problem, variant, check)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16])
+@pytest.mark.parametrize(
+    ("rows", "placement"),
+    [(132, {}), (8, {}), (70, {}), (68, {"offset": 2}), (68, {"pad": 2}), (68, {"pad": 4})],
+)
+def test_narrow_transposes_at_each_alignment(vk, rng, dtype, rows, placement):
+    data = rng.integers(0, 2**16, (3, 268, rows)).astype(dtype)
+    with vk.Device(reproducible=1) as gpu:
+        source = Placed(gpu, data.shape, dtype, **placement).holding(data)
+        out = Placed(gpu, (3, rows, 268), dtype)
+        vk.copy(source.transpose((0, 2, 1)), out=out.view)
+        assert_same(out.result(), data.transpose(0, 2, 1))
+
+
 def test_a_gpus_fallback_tiles_a_long_row_that_repeats(vk, rng, printed, monkeypatch):
     monkeypatch.setenv("VKERN_LOG", "select")
     a, row = reals(rng, (3, 262_148)), reals(rng, 262_148)
@@ -155,6 +189,11 @@ def test_a_gpus_fallback_tiles_a_long_row_that_repeats(vk, rng, printed, monkeyp
 SPELLINGS = {
     "map f32 8 op=SIN( a )": "map f32 8 op=sin",
     "map f32 8 op=f16(a)": "map f32 8 op=f16",
+    "map f32 8 op=u8(a)": "map f32 8 op=u8",
+    "map f32 8 op=i8": "map f32 8 op=i8",
+    "map u8 16x16 op=copy strides=1,16/16,1 align=2/16": (
+        "map u8 16x16 op=copy strides=1,16/16,1 align=2/16"
+    ),
     "map f32 8 op=a": "map f32 8 op=copy",
     "map f64 8 op=add(b:f32,a:i32)": "map i32 8 op=add(f64(b:f32),f64(a))",
     "map f32 8 op=mul(sub(a,b),sub(a,b))": "map f32 8 op=sub(a,b)/mul(t0,t0)",

@@ -24,7 +24,7 @@ layout(constant_id = 10) const uint ACCESSES = 0; // likewise
 const bool IN_TABLE = (FLAGS & 1) != 0;    // the arguments are too many to push
 const bool WHOLE_ROWS = (FLAGS & 2) != 0;  // no unit straddles two rows
 const uint SCALAR_WORDS = 1 + (FLAGS >> 2 & 1);
-const uint FLAT = 0, RUN = 1, REPEATED = 2, EACH = 3, STAGED = 4;
+const uint FLAT = 0, RUN = 1, REPEATED = 2, EACH = 3, STAGED = 4, PACKED = 5;
 const uint FIRST_SCALAR = 6, FIRST_STEP = 14, REGISTERS = 46;
 
 // The addresses of the table if there is one, the inputs and the output; the first group; and

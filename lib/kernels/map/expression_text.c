@@ -152,9 +152,11 @@ term expression_parse(builder *builder, const char *text, const leaves *given) {
     return require_used(&from, result, given->input_count, given->scalar_count);
 }
 
-/* Whether the word can stand for a whole expression, as "sin" does. Operands' names are short. */
+/* Whether the word can stand for a whole expression, as "sin" does. Operands have names such as
+ * a and s0. */
 static bool is_bare_name(const char *text) {
-    return (strlen(text) > 2 || op_named(text)) && !text[strcspn(text, "(:/")];
+    const bool is_operand = strlen(text) < 2 || (strlen(text) == 2 && strchr("st", text[0]));
+    return !is_operand && !text[strcspn(text, "(:/")];
 }
 
 static short_text spelled_out(const char *name) {

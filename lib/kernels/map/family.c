@@ -75,10 +75,11 @@ static vkern_status normalize(problem *problem) {
     return VKERN_OK;
 }
 
-/* The inputs that a tile takes through shared memory, and the words in an element of them all. */
+/* A bit for each input that a tile takes through shared memory, and for each that it can pack. */
 typedef struct staging {
-    unsigned inputs;
-    int32_t words;
+    unsigned inputs, packed;
+    int32_t words;        /* in an element of them all */
+    int32_t packed_bytes; /* likewise, of the packed ones */
 } staging;
 
 static staging staging_of(const map_problem *map) {
@@ -89,8 +90,26 @@ static staging staging_of(const map_problem *map) {
             continue;
         staged.inputs |= 1U << i;
         staged.words += (int32_t)dtype_cells(fused_dtype_of(map, i));
+        if (fused_has_packed_columns(map, i)) {
+            staged.packed |= 1U << i;
+            staged.packed_bytes += (int32_t)dtype_bytes(fused_dtype_of(map, i));
+        }
     }
     return staged;
+}
+
+static staging staging_in_variant(const map_problem *map, const config *config) {
+    staging staged = config->of[TILE] ? staging_of(map) : (staging){0};
+    if (config->of[VECTOR] < 4 || config->of[TILE] < 4)
+        staged.packed = staged.packed_bytes = 0;
+    return staged;
+}
+
+static int32_t column_words(const map_problem *map, const config *config) {
+    const staging staged = staging_in_variant(map, config);
+    const int32_t rows = config->of[TILE];
+    return (staged.words - __builtin_popcount(staged.packed)) * rows +
+           staged.packed_bytes * rows / 4;
 }
 
 static int64_t group_elements(const config *config) {
@@ -99,11 +118,11 @@ static int64_t group_elements(const config *config) {
 
 static bool allows_tile(const gpu_info *gpu, const map_problem *map, const config *config) {
     const int64_t rows = config->of[TILE], columns = group_elements(config) / rows;
-    const int64_t words = staging_of(map).words;
+    const int64_t words = column_words(map, config);
     return map->strides.axis_count >= 2 && !expression_uses_index(&map->op) &&
            columns >= config->of[VECTOR] &&
            map->base.shape[map->base.ndim - 1] % config->of[VECTOR] == 0 &&
-           4 * words * columns * (rows + 1) <= gpu->max_shared_bytes;
+           (words == 0 || 4 * columns * (words + 1) <= gpu->max_shared_bytes);
 }
 
 /* Inputs may be gathered into a unit, but scattering one would write parts of cache lines. */
@@ -142,7 +161,7 @@ static int64_t most_elements(const gpu_info *gpu, const map_problem *map, int64_
     return floor_pow2(held_within_registers(gpu, workgroup, words));
 }
 
-/* The largest tile of up to 2048 elements that the matrices fill, or else `plain`. */
+/* The largest tile of up to 4096 elements that the matrices fill, or else `plain`. */
 static config tiled_if_possible(const gpu_info *gpu, const map_problem *map, config plain) {
     const int64_t *matrix = map->base.shape + map->base.ndim - 2;
     config tiled = plain;
@@ -152,7 +171,10 @@ static config tiled_if_possible(const gpu_info *gpu, const map_problem *map, con
     const bool is_ragged = tiled.of[VECTOR] < plain.of[VECTOR] && tiled.of[VECTOR] == 1;
     tiled.of[WORKGROUP] = is_ragged ? 128 : plain.of[WORKGROUP];
     const int64_t most_rows = staging_of(map).words == 0 ? 16 : tiled.of[VECTOR] > 1 ? 64 : 32;
-    const int64_t elements = MIN(is_ragged ? 16 : 8, most_elements(gpu, map, tiled.of[WORKGROUP]));
+    /* Packed elements take few registers on their way, and need more of them in flight. */
+    const bool is_packed = map->op.input_count == 1 && staging_of(map).packed;
+    const int64_t elements =
+        MIN(is_ragged || is_packed ? 16 : 8, most_elements(gpu, map, tiled.of[WORKGROUP]));
     for (tiled.of[UNROLL] = (int32_t)MAX(elements / tiled.of[VECTOR], 1); tiled.of[UNROLL] > 0;
          tiled.of[UNROLL] /= 2) {
         const int64_t rows = MIN(most_rows, group_elements(&tiled) / MIN_TILED_LENGTH);
@@ -216,7 +238,7 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
     (void)gpu;
     const map_problem *map = (const map_problem *)problem;
     const int64_t count = fused_element_count(map), rows = config->of[TILE];
-    const staging staged = rows ? staging_of(map) : (staging){0};
+    const staging staged = staging_in_variant(map, config);
     fused_pass pass = {.shader = expression_needs_f64(&map->op) ? &shader_map_64 : &shader_map_32,
                        .linker = link,
                        .groups = ceil_div(count, group_elements(config)),
@@ -224,8 +246,9 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
                        .vector = config->of[VECTOR],
                        .unroll = config->of[UNROLL],
                        .staged = staged.inputs,
+                       .packed = staged.packed,
                        .stores = expression_gives(&map->op),
-                       .constants = {(int32_t)rows, staged.words},
+                       .constants = {(int32_t)rows, column_words(map, config), staged.packed != 0},
                        .arguments = {(uint32_t)count},
                        .argument_count = 1};
     if (rows) {
@@ -244,9 +267,11 @@ static int64_t rows_to_tile(const map_problem *map) {
 static double distance(const problem *first, const problem *second) {
     const map_problem *a = (const map_problem *)first, *b = (const map_problem *)second;
     /* Narrow loads stay valid on aligned data, but a winner among them would waste it. */
-    const bool same_widths =
-        allows_vector(a, 2) == allows_vector(b, 2) && allows_vector(a, 4) == allows_vector(b, 4) &&
-        staging_of(a).words == staging_of(b).words && rows_to_tile(a) == rows_to_tile(b);
+    const bool same_widths = allows_vector(a, 2) == allows_vector(b, 2) &&
+                             allows_vector(a, 4) == allows_vector(b, 4) &&
+                             staging_of(a).words == staging_of(b).words &&
+                             staging_of(a).packed_bytes == staging_of(b).packed_bytes &&
+                             rows_to_tile(a) == rows_to_tile(b);
     /* A tile's winner fills the registers. With a second input, one took an H200 four times as
      * long. */
     const bool same_registers = !wants_tiles(a) || a->op.input_count == b->op.input_count;

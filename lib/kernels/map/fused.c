@@ -106,13 +106,27 @@ vkern_status fused_check(fused_problem *fused, layout *layouts) {
     return VKERN_OK;
 }
 
+static bool has_narrow_columns(const fused_problem *fused, int operand, const layout *of) {
+    return fused->has_output && operand < fused->op.input_count && of->ndim >= 2 &&
+           of->strides[of->ndim - 2] == 1 && of->strides[of->ndim - 1] != 0 &&
+           dtype_bytes(fused_dtype_of(fused, operand)) < 4;
+}
+
+bool fused_has_packed_columns(const fused_problem *fused, int operand) {
+    const layout of = fused_layout_of(fused, operand);
+    bool is_packed = has_narrow_columns(fused, operand, &of) && !fused->aligns[operand];
+    for (int axis = 0; axis < of.ndim; axis++)
+        is_packed &= (axis == of.ndim - 2 ? of.shape[axis] : of.strides[axis]) % 4 == 0;
+    return is_packed;
+}
+
 void fused_set_layouts(fused_problem *fused, const layout *layouts) {
     const int count = fused_operand_count(fused), ndim = layouts[0].ndim;
     problem_set_shape(&fused->base, ndim, layouts[0].shape);
     bool all_dense = true;
     for (int i = 0; i < count; i++) {
         all_dense &= layout_is_dense(&layouts[i]);
-        if (layouts[i].strides[ndim - 1] != 1 ||
+        if ((layouts[i].strides[ndim - 1] != 1 && !has_narrow_columns(fused, i, &layouts[i])) ||
             fused->aligns[i] >= MIN(16, 4 * dtype_bytes(fused_dtype_of(fused, i))))
             fused->aligns[i] = 0;
     }
@@ -201,8 +215,9 @@ static void describe_operands(const fused_problem *fused, const fused_pass *pass
             i < fused->op.input_count ? fused_dtype_of(fused, i) : pass->stores;
         fused_access access = ACCESS_FLAT;
         if (i < fused_operand_count(fused))
-            access =
-                pass->staged >> i & 1 ? ACCESS_STAGED : fused_access_of(fused, i, pass->vector);
+            access = pass->packed >> i & 1   ? ACCESS_PACKED
+                     : pass->staged >> i & 1 ? ACCESS_STAGED
+                                             : fused_access_of(fused, i, pass->vector);
         constants->sizes |= (uint32_t)__builtin_ctzll((uint64_t)dtype_bytes(dtype)) << 4 * i;
         constants->accesses |= (uint32_t)access << 4 * i;
     }

@@ -59,10 +59,14 @@ typedef enum fused_access {
     ACCESS_RUN,      /* adjacent and aligned */
     ACCESS_REPEATED, /* all in one place */
     ACCESS_EACH,     /* anywhere */
-    ACCESS_STAGED    /* anywhere, and loaded through shared memory */
+    ACCESS_STAGED,   /* anywhere, and loaded through shared memory */
+    ACCESS_PACKED    /* likewise, and four rows of a column are one aligned load */
 } fused_access;
 
 fused_access fused_access_of(const fused_problem *fused, int operand, int64_t vector);
+
+/* Whether a map's operand has 8 or 16 bits, and is aligned for loads of four rows of a column. */
+bool fused_has_packed_columns(const fused_problem *fused, int operand);
 
 /* How far apart two problems are in their expressions and layouts, sizes aside. */
 double fused_distance(const fused_problem *a, const fused_problem *b);
@@ -74,7 +78,7 @@ typedef struct fused_pass {
     gpu_linker *linker; /* which calls fused_link */
     int64_t groups;
     int32_t workgroup, subgroup, vector, unroll;
-    unsigned staged; /* a bit for each such input; the pass then works in tiles */
+    unsigned staged, packed; /* a bit for each such input; the pass then works in tiles */
     vkern_dtype stores;
     int32_t constants[FUSED_OWN_CONSTANTS];
     uint32_t arguments[FUSED_OWN_ARGUMENTS];

@@ -26,14 +26,19 @@ void map_ragged(const problem *problem, problem_list *list) {
     problem_list_add(list, "map %s 70001 op=%s", dtype, op.text);
 
     char padded[64] = "", transposed[64] = "";
+    int rows = 67;
+    for (int i = 0; i < map->op.input_count; i++)
+        rows = fused_has_packed_columns(map, i) ? 68 : rows;
     for (int i = 0; i < map->op.input_count; i++) {
         text_append(padded, sizeof padded, "%s/", i == 1 ? "1,0" : "136,1");
         const layout input = fused_layout_of(map, i);
-        text_append(transposed, sizeof transposed, "%s/",
-                    imaxabs(input.strides[input.ndim - 1]) > 1 ? "1,67" : "136,1");
+        if (imaxabs(input.strides[input.ndim - 1]) > 1)
+            text_append(transposed, sizeof transposed, "1,%d/", rows);
+        else
+            text_append(transposed, sizeof transposed, "136,1/");
     }
     problem_list_add(list, "map %s 67x131 op=%s strides=%s131,1", dtype, op.text, padded);
-    problem_list_add(list, "map %s 67x132 op=%s strides=%s136,1", dtype, op.text, transposed);
+    problem_list_add(list, "map %s %dx132 op=%s strides=%s136,1", dtype, rows, op.text, transposed);
 }
 
 problem_cost map_cost(const problem *problem) {
