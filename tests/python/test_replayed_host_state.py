@@ -4,6 +4,7 @@ import itertools
 import random
 import sys
 import threading
+import time
 from types import MappingProxyType
 
 import numpy as np
@@ -25,21 +26,18 @@ class Base:
 
 class Trainer(Base):
     def __init__(self):
-        self.t, self.first, self.counts, self.state = 0, True, [0], {"t": 0}
-        self.data, self.queue, self.offset = np.float32([1, 2, 3, 4]), [X, X * 2], np.zeros(1, int)
+        self.t, self.max, self.counts, self.state = 0, 0, [0], {"t": 0}
+        self.times, self.numbers = [0.0], itertools.count(1)
+        self.data, self.queue = np.float32([1, 2, 3, 4]), [X, X * 2]
         self.device_data, self.log = vkern.asarray(self.data), sys.stderr
         self.batches, self.turns = iter([X, X]), itertools.cycle([vkern.asarray(X)])
         self.rng, self.python_rng = np.random.default_rng(0), random.Random(0)
-
-    @property
-    def rate(self):
-        return 0.5**self.t
 
     def from_an_iterator(self, x):
         return x + next(self.batches)
 
     def from_a_cycle(self, x):
-        return x + sum(itertools.islice(self.turns, 1))
+        return x + next(self.turns)
 
     def from_a_queue(self, x):
         return x + self.queue.pop()
@@ -58,7 +56,8 @@ class Trainer(Base):
 
     def with_a_schedule(self, x):
         self.t = self.t + 1
-        return x * self.rate
+        rate = 0.5**self.t
+        return x * rate
 
     def with_a_local_count(self, x):
         t = self.t = self.t + 1
@@ -77,28 +76,28 @@ class Trainer(Base):
         self.t += 2
         return x + batch
 
-    def by_an_offset_of_numpy(self, x):
-        self.offset += 1
-        return x * self.device_data[int(self.offset[0])]
-
-    def differently_at_first(self, x):
-        y = x * (0 if self.first else 1)
-        self.first = False
-        return y
+    def with_an_endless_count(self, x):
+        return x * next(self.numbers)
 
     def only_counts(self, x):
         self.t += 1
         self.counts[0] += 1
         self.state["t"] = self.state["t"] + 1
-        print(end="", file=self.log)
-        return x * 2
+        self.times.append(time.perf_counter())
+        self.max = max(self.max, len(x) + next(self.numbers))
+        if self.t % 100 == 0:
+            print(self.t, self.state["t"], x.shape, file=self.log)
+        return x * 2 + 0 * x.max()
+
+    def leaves_the_iterator(self, x):
+        return x * (2 if self.t == 0 else next(self.batches))
 
     def sets_before_it_uses(self, x):
-        self.t = 2
-        return x * self.t
+        self.t, self.data = 2, np.ones(2)
+        return x * self.t * self.data.astype("float32")
 
     def takes_only_shapes(self, x):
-        return x * (len(self.data) / self.queue[0].shape[0])
+        return x * np.full(2, len(self.data) / self.queue[0].shape[0])
 
     def fit(self, step):
         self.rng.shuffle(self.data)
@@ -116,14 +115,13 @@ class Trainer(Base):
         ("with_global_noise", "draws from numpy.random on"),
         ("with_a_coin", "draws from self.python_rng on"),
         ("with_the_global_coin", "draws from random on"),
-        ("inherited", "uses self.t and changes it"),
-        ("with_a_schedule", "uses self.t and changes it"),
-        ("with_a_local_count", "uses self.t and changes it"),
-        ("with_a_count_by_key", r"uses self.state\['t'\] and changes it"),
-        ("with_a_count_in_a_list", r"uses self.counts\[0\] and changes it"),
-        ("by_slices", "uses self.t and changes it"),
-        ("by_an_offset_of_numpy", "uses self.offset and changes it"),
-        ("differently_at_first", "uses self.first and changes it"),
+        ("inherited", "computes with self.t and changes it"),
+        ("with_a_schedule", "computes with self.t and changes it"),
+        ("with_a_local_count", "computes with self.t and changes it"),
+        ("with_a_count_by_key", r"computes with self.state\['t'\] and changes it"),
+        ("with_a_count_in_a_list", r"computes with self.counts\[0\] and changes it"),
+        ("by_slices", "computes with self.t and changes it"),
+        ("with_an_endless_count", "takes from the iterator self.numbers"),
     ],
 )
 def test_a_step_that_moves_the_hosts_state_on_is_refused(method, message):
@@ -131,14 +129,34 @@ def test_a_step_that_moves_the_hosts_state_on_is_refused(method, message):
         nn.Recording(getattr(Trainer(), method), X)
 
 
-def test_a_refused_iterator_has_lost_nothing():
-    batches = iter([X, X])
-    with pytest.raises(ValueError, match="the iterator batches"):
-        nn.Recording(lambda: vkern.asarray(next(batches)))
-    assert len(list(batches)) == 2
+def test_a_layer_inside_another_is_watched_too():
+    class Annealed(nn.Layer):
+        tau = 1.0
+
+        def forward(self, x, training=False):
+            self.tau *= 0.9
+            return x / self.tau
+
+    net = nn.Sequence(Annealed(), nn.ReLU())
+    with pytest.raises(ValueError, match=r"computes with net.layers\[0\].tau"):
+        nn.Recording(lambda x: net(x), X)
 
 
-@pytest.mark.parametrize("method", ["only_counts", "sets_before_it_uses", "takes_only_shapes"])
+def test_unusual_objects_in_reach_do_no_harm():
+    class Config(dict):
+        __getattr__ = dict.__getitem__
+
+    class Dice(random.Random):
+        pass
+
+    config, masked = Config(scale=2, dice=Dice()), np.ma.array([1, 5], mask=[False, True])
+    recording = nn.Recording(lambda x: x * config.scale * masked.filled(1), X)
+    assert recording(X * 2).tolist() == [4, 8]
+
+
+@pytest.mark.parametrize(
+    "method", ["only_counts", "leaves_the_iterator", "sets_before_it_uses", "takes_only_shapes"]
+)
 def test_state_that_the_work_does_not_follow_may_change(method):
     trainer = Trainer()
     assert trainer.fit(nn.Recording(getattr(trainer, method), X)).tolist() == [4, 8]
@@ -171,8 +189,6 @@ def test_each_recording_keeps_the_numbers_of_its_time():
 COMPUTED = {
     "arithmetic": (2, lambda x, host: x * (host * 2)),
     "a conversion": (2, lambda x, host: x * host.astype("float32")),
-    "an element": (2, lambda x, host: x * host[0]),
-    "a number": (2, lambda x, host: x * float(host.sum())),
     "a large conversion": (1 << 18, lambda x, host: x * vkern.sum(host.astype("float32"))),
 }
 

@@ -6,9 +6,12 @@ import dis
 import functools
 import itertools
 from types import CodeType
+from typing import TYPE_CHECKING, NamedTuple
 
-LAYOUT = ("shape", "size", "ndim", "dtype")
-SHARED = ("GLOBAL", "DEREF", "ATTR", "METHOD")
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+LAYOUT = ("shape", "size", "ndim", "dtype", "nbytes")
 
 
 def nested_in(code: CodeType) -> list[CodeType]:
@@ -35,49 +38,64 @@ def updated_in(code: CodeType) -> frozenset[str]:
         elif kind not in ("GLOBAL", "DEREF", "ATTR"):
             continue
         first.setdefault(name := str(each.argval), verb)
-        stored |= {name} if verb == "STORE" else set()
+        is_augmented = kind == "CONST" and following.opname == "COPY"  # as in counts["t"] += 1
+        stored |= {name} if verb == "STORE" or is_augmented else set()
     return frozenset(name for name in stored if first[name] == "LOAD")
 
 
-def is_name(each: dis.Instruction) -> bool:
-    kind = each.opname.partition("_")[2]
-    return kind in SHARED or (kind == "CONST" and isinstance(each.argval, str))
+class Line(NamedTuple):
+    """A local variable's name starts with a dot, so that it differs from an attribute's."""
+
+    values: frozenset[str]  # what it loads for more than a shape, a length or a call
+    locals_set: tuple[str, ...]
 
 
-def target_of(line: list[dis.Instruction]) -> object:
-    """The name that it assigns, if that is all that it assigns."""
-    stores = [i for i, each in enumerate(line) if each.opname.startswith("STORE")]
-    if len(stores) != 1:
-        return None
-    if line[stores[0]].opname != "STORE_SUBSCR":
-        return line[stores[0]].argval
-    # In s[k] += 1 the target comes first, and is copied.
-    end = next((i for i, each in enumerate(line) if each.opname == "COPY"), stores[0])
-    return next((each.argval for each in reversed(line[:end]) if is_name(each)), None)
+def names_of(each: dis.Instruction) -> list[str]:
+    names = each.argval if isinstance(each.argval, tuple) else (each.argval,)
+    if "FAST" in each.opname:
+        return [f".{name}" for name in names]
+    is_method = each.opname == "LOAD_METHOD" or "|self" in each.argrepr
+    return [each.argval] if isinstance(each.argval, str) and not is_method else []
 
 
-def values_in(line: list[dis.Instruction]) -> list[str]:
-    """The names that it loads for more than a shape or a length."""
-    names: list[str] = []
-    latest, is_in_len = None, False
-    for each in line:
-        is_in_len = is_in_len and not each.opname.startswith("CALL")
+def line_of(instructions: Iterable[dis.Instruction]) -> Line:
+    values: list[str] = []
+    stored: list[str] = []
+    latest: list[str] = []
+    is_in_len = False
+    for each in instructions:
+        if each.opname.startswith("CALL") or each.argval == "len":
+            is_in_len = each.argval == "len"
         if each.opname == "LOAD_ATTR" and each.argval in LAYOUT and latest:
-            names.pop()
-        if each.opname.startswith("LOAD") and not isinstance(each.argval, int):
-            is_in_len = is_in_len or (each.opname, each.argval) == ("LOAD_GLOBAL", "len")
-            latest = each.argval if is_name(each) and not is_in_len else None
-            names += [latest] if latest else []
-    return names
+            values.pop()
+        if each.opname.startswith("STORE_FAST"):
+            stored += names_of(each)
+        elif each.opname.startswith("LOAD") and not isinstance(each.argval, int):
+            values += (latest := [] if is_in_len else names_of(each))
+    return Line(frozenset(values), tuple(stored))
 
 
 @functools.lru_cache(256)
-def used_in(code: CodeType) -> frozenset[str]:
-    """The names whose values it uses. A count that it only adds to is not among them."""
-    used: set[str] = set()
-    for part in nested_in(code):
-        instructions = dis.get_instructions(part)
-        for _, group in itertools.groupby(instructions, lambda i: i.positions and i.positions[0]):
-            line = list(group)
-            used |= set(values_in(line)) - {target_of(line)}
-    return frozenset(used)
+def lines_in(code: CodeType) -> tuple[Line, ...]:
+    instructions = itertools.chain.from_iterable(map(dis.get_instructions, nested_in(code)))
+    lines = itertools.groupby(instructions, lambda each: each.positions and each.positions.lineno)
+    return tuple(line_of(group) for _, group in lines)
+
+
+def meets(code: CodeType, name: str, others: set[str]) -> bool:
+    """Whether a line uses one of the others, and the name or a local variable that came from it."""
+    carriers = {name}
+    for line in lines_in(code):
+        if line.values & carriers:
+            if line.values & others:
+                return True
+            carriers.update(line.locals_set)
+    return False
+
+
+@functools.lru_cache(256)
+def paths_in(code: CodeType) -> frozenset[tuple[str, str]]:
+    """Each global with an attribute that it takes of it, as in np.random."""
+    instructions = itertools.chain.from_iterable(map(dis.get_instructions, nested_in(code)))
+    pairs = itertools.pairwise(instructions)
+    return frozenset((a.argval, str(b.argval)) for a, b in pairs if a.opname == "LOAD_GLOBAL")

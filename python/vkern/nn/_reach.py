@@ -7,7 +7,7 @@ import functools
 import operator
 from collections import deque
 from collections.abc import Callable, Container, Iterator
-from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
+from types import FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,9 @@ from ._bytecode import globals_in, nested_in
 PLAIN = frozenset({bool, int, float, complex, str, bytes, type(None)})
 MAPPINGS = (dict, MappingProxyType)
 GONE = (LookupError, AttributeError, TypeError, ValueError)
-CALLED_UNNAMED = ("__call__", "__getitem__", "__wrapped__", "forward")
+# What Python or a layer looks up for a step that does not name it.
+IMPLIED = ("__call__", "__wrapped__", "forward", "layers")
+FEW_ITEMS, MANY_ITEMS = 64, 1024
 
 
 class Link(NamedTuple):
@@ -39,10 +41,16 @@ class Place(NamedTuple):
         return "".join(texts[start:]).lstrip(".")
 
     @property
-    def name(self) -> object:
-        """The last variable, attribute or key on the way, but for positions in lists."""
+    def name(self) -> str:
+        """The last variable, attribute or key, without the positions that follow it."""
         names = (link.text if link.get is cell_of else link.key for link in reversed(self.links))
-        return next((name for name in names if not isinstance(name, int)), None)
+        return next((name for name in names if isinstance(name, str)), "")
+
+    @property
+    def last(self) -> str:
+        """The last variable, attribute, key or position."""
+        link = self.links[-1]
+        return link.text if link.get is cell_of else str(link.key)
 
     @property
     def is_item(self) -> bool:
@@ -80,6 +88,8 @@ def links_of(holder: Any, module: object) -> Iterator[Link]:
             yield from (Link(global_of, name, name) for name in globals_in(code))
     elif isinstance(holder, MethodType):
         yield from (Link(getattr, "__self__", "self"), Link(getattr, "__func__", ""))
+    elif isinstance(holder, staticmethod | classmethod):
+        yield Link(getattr, "__func__", "")
     elif isinstance(holder, functools.partial):
         yield from (Link(getattr, name, f".{name}") for name in ("func", "args", "keywords"))
     else:
@@ -93,20 +103,24 @@ def links_of(holder: Any, module: object) -> Iterator[Link]:
             yield from (Link(getattr, name, f".{name}") for name in vars(kind).get("__slots__", ()))
         if type(holder).__module__ == module:
             yield Link(getattr, "__class__", "")
-        if isinstance(holder, property):
-            yield Link(getattr, "fget", "")
-        elif isinstance(holder, type) and not is_foreign:
+        if isinstance(holder, type) and not is_foreign:
             yield Link(getattr, "__bases__", ".__bases__")
     if isinstance(holder, (*MAPPINGS, list, tuple, deque)):
         items = list(holder.items() if isinstance(holder, MAPPINGS) else enumerate(holder))
         items += [(-1, items[-1][1])] if items and isinstance(holder, list | deque) else []
-        # Of long plain data, such as a vocabulary, the way to each element would cost too much.
-        keys = (key for key, value in items if len(items) < 64 or type(value) not in PLAIN)
+        # Of a vocabulary or a data set, the way to each element would cost too much.
+        if len(items) >= MANY_ITEMS:
+            items = [each for each in items[:-1] if is_array(each[1])] + items[-1:]
+        keys = (key for key, value in items if len(items) < FEW_ITEMS or type(value) not in PLAIN)
         yield from (Link(operator.getitem, key, f"[{key!r}]") for key in keys)
 
 
+def function_of(step: object) -> object:
+    return function_of(step.func) if isinstance(step, functools.partial) else step
+
+
 def module_of(step: object) -> object:
-    return getattr(getattr(step, "func", step), "__module__", None)
+    return getattr(function_of(step), "__module__", None)
 
 
 def reach_of(step: Any, attributes: Container[str] | None = None) -> Iterator[Place]:
@@ -130,20 +144,20 @@ def reach_of(step: Any, attributes: Container[str] | None = None) -> Iterator[Pl
                 waiting.append(place)
 
 
-def codes_in(reach: list[Place]) -> list[CodeType]:
-    return [each.value.__code__ for each in reach if isinstance(each.value, FunctionType)]
+def functions_in(reach: list[Place]) -> list[FunctionType]:
+    return [each.value for each in reach if isinstance(each.value, FunctionType)]
 
 
-def named_reach_of(step: object) -> tuple[list[Place], list[CodeType]]:
-    """The part of its reach that its own code asks for, and that code. So the loop that calls a
+def named_reach_of(step: object) -> tuple[list[Place], list[FunctionType]]:
+    """The part of its reach that its own functions ask for, and those. So the loop that calls a
     step is left out, even if both are methods of one object."""
-    attributes, module = set(CALLED_UNNAMED), module_of(step)
+    attributes, module = set(IMPLIED), module_of(step)
     while True:
         reach = list(reach_of(step, attributes))
-        codes = codes_in([each for each in reach if module_of(each.value) == module])
-        names = {name for code in codes for part in nested_in(code) for name in part.co_names}
+        own = [each for each in functions_in(reach) if each.__module__ == module]
+        names = {n for each in own for code in nested_in(each.__code__) for n in code.co_names}
         if names <= attributes:
-            return reach, codes
+            return reach, own
         attributes |= names
 
 

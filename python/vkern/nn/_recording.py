@@ -37,7 +37,7 @@ class Recording(Generic[Result]):
     ) -> None:
         place = device_among(*inputs) if device is None else Device(device)
         self.inputs = tuple(array(x, device=place) for x in inputs)
-        self._surroundings = Surroundings(function)
+        self._surroundings = Surroundings(function, len(inputs))
         self._handle = _core.recording_begin(place)
         outer = LISTENER.set(self._surroundings.note)
         try:

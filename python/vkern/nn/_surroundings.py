@@ -17,7 +17,7 @@ from ..random import Generator
 from ._bytecode import updated_in
 from ._host_state import NUMBERS, HostState, Snapshot, owner_of
 from ._optimizers import Optimizer
-from ._reach import Place, arrays_in, cell_of, codes_in, reach_of
+from ._reach import Place, arrays_in, functions_in, reach_of
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -30,11 +30,12 @@ UPLOADED = "a NumPy array that the step uploaded"
 class Surroundings:
     """Made before the step runs."""
 
-    def __init__(self, step: object) -> None:
+    def __init__(self, step: object, input_count: int) -> None:
         self._step = step
         reach = list(reach_of(step))
-        self._updated = frozenset[str]().union(*map(updated_in, codes_in(reach)))
-        self._host = HostState(step)
+        codes = (each.__code__ for each in functions_in(reach))
+        self._updated = frozenset[str]().union(*map(updated_in, codes))
+        self._host = HostState(step, input_count)
         self._places = [each for each in reach if isinstance(each.value, STATE)]
         self._before = {each.links: each.value for each in reach}
         self._uploads: dict[object, Snapshot] = {}
@@ -91,10 +92,9 @@ class Surroundings:
 
     def _begins_state(self, place: Place) -> bool:
         """As from total = 0 or cache = None. A place that only keeps a result is not looked at."""
-        before, last = self._before.get(place.links), place.links[-1]
-        name = last.text if last.get is cell_of else str(last.key)
+        before = self._before.get(place.links)
         is_count = place.is_item and isinstance(before, NUMBERS)
-        return is_count or (name in self._updated and not is_array(before))
+        return is_count or (place.last in self._updated and not is_array(before))
 
     def check(self, replacements: type | tuple[type, ...] = STATE + NUMBERS) -> None:
         """Between replays, a program may drop its names. The step itself may not."""
