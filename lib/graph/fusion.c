@@ -24,23 +24,18 @@ static const expression *steps_of(const node *of) {
     return &((const elementwise *)of->attributes)->steps;
 }
 
-static bool are_same(const view *a, const view *b) {
-    return a->span.address == b->span.address && a->dtype == b->dtype &&
-           layouts_lie_alike(&a->layout, &b->layout);
-}
-
 /* Adds the node to the group, where its inputs take the place of its value. */
 static bool try_to_join(const graph *graph, const node *member, bool is_root, candidate *group) {
     candidate joined = *group;
     const view value = batch_view(graph, member, member->input_count);
     joined.input_count = 0;
     for (int i = 0; !is_root && i < group->input_count; i++)
-        if (!are_same(&group->inputs[i], &value))
+        if (!views_are_same(&group->inputs[i], &value))
             joined.inputs[joined.input_count++] = group->inputs[i];
     for (size_t i = 0; i < member->input_count; i++) {
         const view input = joined.inputs[joined.input_count] = batch_view(graph, member, i);
         int at = 0;
-        while (!are_same(&joined.inputs[at], &input))
+        while (!views_are_same(&joined.inputs[at], &input))
             at++;
         joined.input_count += at == joined.input_count;
     }

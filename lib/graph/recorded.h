@@ -8,6 +8,7 @@
 
 /* Beside those of vkern_recording_use. */
 enum { USE_CONSTANT = 16, USE_SETS_TRAINABLE = 32 };
+enum { USE_CHANGES = VKERN_RECORDING_WRITES | VKERN_RECORDING_MAKES };
 
 typedef struct recorded_value {
     storage *storage; /* watched */

@@ -77,10 +77,10 @@ void recordings_note(graph *graph, storage *value, vkern_recording_use use) {
         if ((is_own && pauses) || each->status != VKERN_OK)
             continue;
         const recorded_value *known = find_value(each, value);
-        const unsigned changes = VKERN_RECORDING_WRITES | VKERN_RECORDING_MAKES;
-        const unsigned conflicts = is_own                         ? VKERN_RECORDING_MISSES
-                                   : use == VKERN_RECORDING_READS ? changes
-                                                                  : changes | VKERN_RECORDING_READS;
+        const unsigned conflicts = is_own ? VKERN_RECORDING_MISSES
+                                   : use == VKERN_RECORDING_READS
+                                       ? USE_CHANGES
+                                       : USE_CHANGES | VKERN_RECORDING_READS;
         if (known && known->uses & conflicts)
             fail(each, VKERN_ERROR_ARGUMENT,
                  "another thread has worked on the step's arrays, and a replay would leave its "

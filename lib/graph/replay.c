@@ -3,8 +3,6 @@
 
 #include "graph/tape.h"
 
-static const unsigned changes = VKERN_RECORDING_WRITES | VKERN_RECORDING_MAKES;
-
 /* With the addresses that the recording's values have. The caller releases the job. */
 static vkern_status lower_with_state(const node *of, gpu_job *job) {
     graph *graph = &of->device->graph;
@@ -59,7 +57,7 @@ static bool reads_changed(const node *each, const void *context) {
         const storage *read = each->inputs[i].array.storage;
         const size_t *place = table_find(&recording->value_by_storage, &read, sizeof(storage *));
         found = (read && read->exposures > 0) ||
-                (place && recording->values.items[*place].uses & changes);
+                (place && recording->values.items[*place].uses & USE_CHANGES);
     }
     return found;
 }
@@ -70,7 +68,8 @@ static void tell_open_recordings(graph *graph, const vkern_recording *recording)
         const recorded_value *each = &recording->values.items[i];
         if (each->is_held)
             recordings_note(graph, each->storage,
-                            each->uses & changes ? VKERN_RECORDING_WRITES : VKERN_RECORDING_READS);
+                            each->uses & USE_CHANGES ? VKERN_RECORDING_WRITES
+                                                     : VKERN_RECORDING_READS);
     }
     vkern_recording *outer = recording_of_thread(graph);
     for (size_t i = 0; outer && i < recording->values.count; i++)
@@ -98,7 +97,7 @@ static vkern_status submit(graph *graph, vkern_recording *recording) {
         TRY(create_program(recording));
     TRY(gpu_program_run(recording->program));
     for (size_t i = 0; i < recording->values.count; i++)
-        if (recording->values.items[i].uses & changes &&
+        if (recording->values.items[i].uses & USE_CHANGES &&
             recording->values.items[i].storage->handles > 0)
             recording->values.items[i].storage->writes++;
     if (graph->recordings)

@@ -26,6 +26,16 @@ static inline bool views_may_overlap(const view *a, const view *b) {
            b->span.begin < a->span.end;
 }
 
+/* The same elements of memory in the same order, if their types have one size. */
+static inline bool views_lie_alike(const view *a, const view *b) {
+    return a->span.address == b->span.address && a->span.in_scratch == b->span.in_scratch &&
+           layouts_lie_alike(&a->layout, &b->layout);
+}
+
+static inline bool views_are_same(const view *a, const view *b) {
+    return a->dtype == b->dtype && views_lie_alike(a, b);
+}
+
 /* The real parts of a complex view for 0, and the imaginary ones for 1. */
 view view_of_part(const view *of, int part);
 

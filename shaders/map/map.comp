@@ -87,6 +87,7 @@ uvec2 place_to_stage(const uint number, const uint rows) {
     return uvec2(element % ROWS, element / ROWS);
 }
 
+// A packed size is 0 or 1. The `% 2` keeps other sizes in range in the branches that they skip.
 void load_tile(const uint operand) {
     const uvec2 base = base_of(operand);
     const uint size = SIZE_OF(operand);

@@ -7,15 +7,10 @@ void chain_begin(chain *chain) {
     chain->shape.ndim = 0;
 }
 
-static bool lie_alike(const view *a, const view *b) {
-    return a->span.address == b->span.address && a->span.in_scratch == b->span.in_scratch &&
-           layouts_lie_alike(&a->layout, &b->layout);
-}
-
 static vkern_status add_input(chain *chain, const view *input, int *at) {
     const int count = chain->builder.draft.input_count;
     for (*at = 0; *at < count; ++*at)
-        if (chain->inputs[*at].dtype == input->dtype && lie_alike(&chain->inputs[*at], input))
+        if (views_are_same(&chain->inputs[*at], input))
             return VKERN_OK;
     if (count == MAP_MAX_INPUTS)
         return FAIL(VKERN_ERROR_LIMIT, "one kernel reads at most %d arrays", MAP_MAX_INPUTS);
@@ -56,7 +51,7 @@ static vkern_status move_inputs_away(encoder *encoder, chain *chain, const view 
     for (int i = 0; i < chain->builder.draft.input_count; i++) {
         view *input = &chain->inputs[i];
         if (views_may_overlap(input, to) &&
-            !(lie_alike(input, to) && dtype_bytes(input->dtype) == dtype_bytes(to->dtype)))
+            !(views_lie_alike(input, to) && dtype_bytes(input->dtype) == dtype_bytes(to->dtype)))
             TRY(encoder_pack(encoder, input));
     }
     return VKERN_OK;
@@ -75,7 +70,7 @@ vkern_status chain_store(encoder *encoder, chain *chain, term result, const view
     const int64_t count = layout_count(&to->layout);
     /* Python's x[key] += y ends by assigning x[key] to itself. */
     const bool is_in_place_copy =
-        map.op.input_count == 1 && map.op.result == 0 && lie_alike(&chain->inputs[0], to);
+        map.op.input_count == 1 && map.op.result == 0 && views_lie_alike(&chain->inputs[0], to);
     if (count == 0 || is_in_place_copy)
         return VKERN_OK;
     map.has_output = true;

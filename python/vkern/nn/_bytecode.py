@@ -20,10 +20,19 @@ def nested_in(code: CodeType) -> list[CodeType]:
     return [code, *itertools.chain.from_iterable(map(nested_in, inner))]
 
 
+def instructions_in(code: CodeType) -> Iterable[dis.Instruction]:
+    return itertools.chain.from_iterable(map(dis.get_instructions, nested_in(code)))
+
+
 @functools.lru_cache(256)
-def globals_in(code: CodeType) -> tuple[str, ...]:
-    instructions = itertools.chain.from_iterable(map(dis.get_instructions, nested_in(code)))
-    return tuple(dict.fromkeys(i.argval for i in instructions if i.opname == "LOAD_GLOBAL"))
+def paths_in(code: CodeType) -> tuple[tuple[str, str], ...]:
+    """Each global with an attribute that it takes of it, as in np.random."""
+    pairs = itertools.pairwise(instructions_in(code))
+    return tuple((a.argval, str(b.argval)) for a, b in pairs if a.opname == "LOAD_GLOBAL")
+
+
+def globals_in(code: CodeType) -> Iterable[str]:
+    return dict.fromkeys(name for name, _ in paths_in(code))
 
 
 @functools.lru_cache(256)
@@ -77,8 +86,7 @@ def line_of(instructions: Iterable[dis.Instruction]) -> Line:
 
 @functools.lru_cache(256)
 def lines_in(code: CodeType) -> tuple[Line, ...]:
-    instructions = itertools.chain.from_iterable(map(dis.get_instructions, nested_in(code)))
-    lines = itertools.groupby(instructions, lambda each: each.positions and each.positions.lineno)
+    lines = itertools.groupby(instructions_in(code), lambda i: i.positions and i.positions.lineno)
     return tuple(line_of(group) for _, group in lines)
 
 
@@ -91,11 +99,3 @@ def meets(code: CodeType, name: str, others: set[str]) -> bool:
                 return True
             carriers.update(line.locals_set)
     return False
-
-
-@functools.lru_cache(256)
-def paths_in(code: CodeType) -> frozenset[tuple[str, str]]:
-    """Each global with an attribute that it takes of it, as in np.random."""
-    instructions = itertools.chain.from_iterable(map(dis.get_instructions, nested_in(code)))
-    pairs = itertools.pairwise(instructions)
-    return frozenset((a.argval, str(b.argval)) for a, b in pairs if a.opname == "LOAD_GLOBAL")

@@ -161,6 +161,8 @@ class HostState:
     def sources(self, uploads: list[Snapshot]) -> list[Place]:
         """The arrays that NumPy may have computed the step's operands from, as far as they fit."""
         computed = sum(len(each.bytes) for each in uploads if each.owner() is None)
+        if not computed:
+            return []
         uploaded = {id(each.owner()) for each in uploads}
         named = [
             each
@@ -171,7 +173,7 @@ class HostState:
             and not each.value.dtype.hasobject
             and id(owner_of(each.value)) not in uploaded
         ]
-        named = sorted(named, key=lambda each: each.value.nbytes)[: FEW_ITEMS if computed else 0]
+        named = sorted(named, key=lambda each: each.value.nbytes)[:FEW_ITEMS]
         room = max(SMALL_BYTES, SOURCE_PER_RESULT * computed)
         totals = itertools.accumulate(each.value.nbytes for each in named)
         return [each for each, total in zip(named, totals, strict=True) if total <= room]
