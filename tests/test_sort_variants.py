@@ -29,6 +29,22 @@ def test_scan(gpu, for_each_variant, rng, problem, shape, axis, name):
 
 
 @pytest.mark.parametrize(
+    ("problem", "shape", "dtype"),
+    [
+        ("scan u8 70001 op=sum", (70_001,), np.uint8),
+        ("scan i32 67x38 op=sum axis=1", (67, 38), np.int32),
+    ],
+)
+def test_scan_through_shared_memory(for_each_variant, rng, problem, shape, dtype):
+    def staged(variants):
+        return [v for v in variants if v["vector"] == 2 and v["unroll"] > 1 and v["lanes"] > 1][:3]
+
+    axis = len(shape) - 1
+    values = scan_input(rng, shape, axis, "cumsum", dtype)
+    for_each_variant(problem, lambda gpu: check_scan(gpu, values, "cumsum", axis), staged)
+
+
+@pytest.mark.parametrize(
     ("problem", "shape", "dtype", "name"),
     [
         ("sort f64 37x187 gives=order", (37, 187), np.float64, "argsort"),

@@ -8,6 +8,8 @@
 //   VECTOR  elements in a load: along the line if its axis is the last, else across lines
 //   LANES   invocations for each line; the rest of the workgroup takes other lines
 //   UNROLL  loads in flight
+//   STAGED  64-bit results pass through shared memory, so that neighbouring lanes store neighbouring
+//           vectors and yet one tree serves UNROLL of them
 //
 // Builds: 32 64
 #version 450
@@ -28,6 +30,7 @@ layout(constant_id = 9) const uint OUT_TYPE = F32;
 layout(constant_id = 10) const uint OUT_SIZE = 2;
 layout(constant_id = 11) const bool OF_TOTALS = false;  // the input is an earlier pass's floating totals
 layout(constant_id = 12) const uint PASS = 0;
+layout(constant_id = 13) const bool STAGED = false;
 const uint WHOLE = 0, TOTALS = 1, CARRIED = 2;
 
 #include "scan_partials.glsl"
@@ -156,9 +159,31 @@ uvec4 finished(Partial partial) {
     return uvec4(narrow_one(uintBitsToFloat(bits.x), OUT_TYPE), 0, 0, 0);
 }
 
-void store_items(uint origin, uint start, uint end) {
+void store_results(int element, uint position, uint end, Run run) {
+    if (position + ALONG <= end)
+        store_run(push.values_out, element, OUT_SIZE, VECTOR, run);
+    else
+        [[unroll]] for (uint j = 0; j + 1 < ALONG; j++)
+            if (position + j < end)
+                store_element(push.values_out, element + int(j), OUT_SIZE, run.at[j]);
+}
+
+// A gap after every eighth vector spreads the lanes over the banks.
+shared uvec4 staged[STAGED ? WORKGROUP * UNROLL * 9 / 8 : 1];
+#define STAGED_AT(vector) staged[(slot * LANES * UNROLL + (vector)) * 9 / 8]
+
+// The barriers of the next step's tree keep it from overwriting these too soon.
+void store_staged(uint origin, uint tile, uint end) {
+    barrier();
     [[unroll]] for (uint i = 0; i < UNROLL; i++) {
-        const uint position = start + i * ALONG;
+        const uint vector = i * LANES + lane, position = tile + vector * ALONG;
+        store_results(int(origin + position), position, end, run_of(STAGED_AT(vector), OUT_SIZE));
+    }
+}
+
+void store_items(uint origin, uint tile, uint end) {
+    [[unroll]] for (uint i = 0; i < UNROLL; i++) {
+        const uint position = tile + lane * ITEMS + i * ALONG;
         const int element = int(origin + position * (ROWS ? 1 : push.inner));
         Run run = Run(uvec4[4](uvec4(0), uvec4(0), uvec4(0), uvec4(0)));
         [[unroll]] for (uint j = 0; j < VECTOR; j++) {
@@ -168,14 +193,10 @@ void store_items(uint origin, uint start, uint end) {
             if (OF_TOTALS && position + j % ALONG < end)
                 store_partial(element + int(j), normalized(result));
         }
-        if (OF_TOTALS) continue;
-        if (position + ALONG <= end)
-            store_run(push.values_out, element, OUT_SIZE, VECTOR, run);
-        else
-            [[unroll]] for (uint j = 0; j + 1 < ALONG; j++)
-                if (position + j < end)
-                    store_element(push.values_out, element + int(j), OUT_SIZE, run.at[j]);
+        if (STAGED) STAGED_AT(lane * UNROLL + i) = uvec4(run.at[0].xy, run.at[1].xy);
+        else if (!OF_TOTALS) store_results(element, position, end, run);
     }
+    if (STAGED) store_staged(origin, tile, end);
 }
 
 Partial load_carry(int element) {
@@ -214,7 +235,7 @@ void main() {
             before[line] = combine(running[line], before[line]);
             running[line] = normalized(combine(running[line], total[line]));
         }
-        if (PASS != TOTALS) store_items(origin, tile + lane * ITEMS, end);
+        if (PASS != TOTALS) store_items(origin, tile, end);
     }
     if (PASS == TOTALS && has_column && lane == 0)
         [[unroll]] for (uint line = 0; line < ACROSS; line++)

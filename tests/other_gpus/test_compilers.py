@@ -101,6 +101,18 @@ def test_no_default_of_a_random_shape_spills(inspect, gpu):
     assert_none_spills(inspect(gpu, random_problems(16)))
 
 
+@pytest.mark.parametrize("gpu", GPUS if SCOPE == "all" else ["intel:56a0"])
+def test_no_default_that_changes_the_width_spills(inspect, gpu):
+    problems = [
+        "scan u8 134217728 op=sum",
+        "scan i64 32768x4096 op=prod axis=1",
+        "map f32 268435456 op=lt(sin(a),pow(a,b))",
+        "map f16 16384x16384 op=pow strides=1,16384/1,16384/16384,1",
+        "map u8 64x4x262144 op=f16 strides=1048576,1,4/1048576,262144,1",
+    ]
+    assert_none_spills(inspect(gpu, problems))
+
+
 @pytest.mark.parametrize(("gpu", "waves"), [("amd:vega10", 2), ("amd:navi31", 8)])
 def test_a_large_product_leaves_room_for_several_waves(inspect, gpu, waves):
     for result in inspect(

@@ -169,10 +169,11 @@ static config tiled_if_possible(const gpu_info *gpu, const map_problem *map, con
         tiled.of[VECTOR] /= 2;
     /* Rows that start anywhere are best written in long stretches, and by few invocations. */
     const bool is_ragged = tiled.of[VECTOR] < plain.of[VECTOR] && tiled.of[VECTOR] == 1;
-    tiled.of[WORKGROUP] = is_ragged ? 128 : plain.of[WORKGROUP];
-    const int64_t most_rows = staging_of(map).words == 0 ? 16 : tiled.of[VECTOR] > 1 ? 64 : 32;
     /* Packed elements take few registers on their way, and need more of them in flight. */
-    const bool is_packed = map->op.input_count == 1 && staging_of(map).packed;
+    const bool is_packed =
+        staging_of(map).packed && (map->op.input_count == 1 || fused_widest_bytes(map) <= 2);
+    tiled.of[WORKGROUP] = is_ragged || is_packed ? 128 : plain.of[WORKGROUP];
+    const int64_t most_rows = staging_of(map).words == 0 ? 16 : tiled.of[VECTOR] > 1 ? 64 : 32;
     const int64_t elements =
         MIN(is_ragged || is_packed ? 16 : 8, most_elements(gpu, map, tiled.of[WORKGROUP]));
     for (tiled.of[UNROLL] = (int32_t)MAX(elements / tiled.of[VECTOR], 1); tiled.of[UNROLL] > 0;
@@ -186,6 +187,23 @@ static config tiled_if_possible(const gpu_info *gpu, const map_problem *map, con
     return plain;
 }
 
+static bool is_narrow_integer(vkern_dtype dtype) {
+    return dtype_is_integer(dtype) && dtype_bytes(dtype) < 4;
+}
+
+/* The size of element by which an invocation's loads are counted. Narrow types need more in flight,
+ * and narrow integers even where the other side is wide. A narrow result does only once the work
+ * fills the device. */
+static int64_t pacing_bytes(const gpu_info *gpu, const map_problem *map) {
+    const vkern_dtype result = expression_gives(&map->op);
+    if (is_narrow_integer(map->base.dtype))
+        return dtype_bytes(map->base.dtype);
+    const bool narrows = result == VKERN_BOOL || is_narrow_integer(result);
+    return narrows && fused_element_count(map) >= 32 * KIB * gpu->processors
+               ? dtype_bytes(result)
+               : fused_widest_bytes(map);
+}
+
 static config fallback(const gpu_info *gpu, const problem *problem) {
     const map_problem *map = (const map_problem *)problem;
     /* 16 bytes of the widest operand, and no less than a word of the output. */
@@ -195,18 +213,16 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
     int32_t vector = (int32_t)MIN(full, affordable);
     while (!allows_vector(map, vector))
         vector /= 2;
-    /* Narrow types need more loads in flight, and narrow integers even where the result is wide.
-     * Compiling those takes a software device long. */
-    const bool is_narrow = dtype_is_integer(problem->dtype) && dtype_bytes(problem->dtype) < 4;
-    const int64_t unit_bytes =
-        vector * (is_narrow ? dtype_bytes(problem->dtype) : fused_widest_bytes(map));
+    /* Compiling many loads takes a software device long. */
+    const int64_t unit_bytes = vector * pacing_bytes(gpu, map);
     const int32_t unroll =
         gpu_is_software(gpu) ? 1 : (int32_t)CLAMP(16 / unit_bytes, 1, MIN(affordable / vector, 4));
     const config plain = {
         {[WORKGROUP] = workgroup_up_to(gpu, 256), [VECTOR] = vector, [UNROLL] = unroll}};
     /* The channels of a pixel share their cache lines, and so few bytes would fill no tile. */
-    const bool is_planar =
-        is_narrow && staging_of(map).words > 0 && problem->shape[problem->ndim - 2] <= 4;
+    const staging staged = staging_of(map);
+    const bool is_planar = is_narrow_integer(problem->dtype) && staged.inputs != staged.packed &&
+                           problem->shape[problem->ndim - 2] <= 4;
     return wants_tiles(map) && !is_planar && !gpu_is_software(gpu)
                ? tiled_if_possible(gpu, map, plain)
                : plain;

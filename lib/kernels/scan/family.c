@@ -67,20 +67,14 @@ static int32_t widest_vector(const scan_problem *scan) {
     return (int32_t)MIN(aligned, vector_for_rows(&shape));
 }
 
-static int64_t shared_bytes(const scan_problem *scan, const config *config) {
-    const line_shape shape = scan_shape_of(scan);
-    return config->of[WORKGROUP] * 4 / 3 *
-           round_up(dtype_bytes(sums_dtype(scan)) + second_part_bytes(scan), 8) *
-           (runs_along_rows(&shape) ? 1 : config->of[VECTOR]);
-}
-
 static bool valid(const gpu_info *gpu, const problem *problem, const config *config) {
     const scan_problem *scan = (const scan_problem *)problem;
     const line_shape shape = scan_shape_of(scan);
     return config->of[WORKGROUP] <= gpu->max_invocations &&
            config->of[LANES] <= config->of[WORKGROUP] &&
            config->of[VECTOR] <= widest_vector(scan) &&
-           shared_bytes(scan, config) <= gpu->max_shared_bytes && makes_headway(&shape, config);
+           shared_bytes(scan, config, false) <= gpu->max_shared_bytes &&
+           makes_headway(&shape, config);
 }
 
 static int64_t load_bytes(const scan_problem *scan, const config *config) {
@@ -95,6 +89,18 @@ static int64_t most_loads(const gpu_info *gpu, const scan_problem *scan, const c
            (runs_along_rows(&shape) ? 1 : 5);
 }
 
+/* Staged results are stored together however many an invocation has, if four lanes share a row. */
+static config staged_if_possible(const gpu_info *gpu, const scan_problem *scan, config plain) {
+    const line_shape shape = scan_shape_of(scan);
+    const int64_t loads = ceil_pow2(loads_of(&shape, plain.of[VECTOR]));
+    config staged = plain;
+    staged.of[WORKGROUP] = MIN(plain.of[WORKGROUP], 128);
+    const int64_t unroll = MIN(MIN(loads / 4, 4), most_loads(gpu, scan, &staged));
+    staged.of[UNROLL] = (int32_t)floor_pow2(MAX(unroll, 1));
+    staged.of[LANES] = (int32_t)MIN(staged.of[WORKGROUP], loads / staged.of[UNROLL]);
+    return scan_stages(gpu, scan, &staged) ? staged : plain;
+}
+
 /* What moves memory fastest, whatever the length of a line. It takes one step. */
 static config streaming_config(const gpu_info *gpu, const scan_problem *scan) {
     const line_shape shape = scan_shape_of(scan);
@@ -103,7 +109,7 @@ static config streaming_config(const gpu_info *gpu, const scan_problem *scan) {
     while (plain.of[VECTOR] > 1 && most_loads(gpu, scan, &plain) < 1)
         plain.of[VECTOR] /= 2;
     const int32_t vector = plain.of[VECTOR];
-    while (shared_bytes(scan, &plain) > gpu->max_shared_bytes)
+    while (shared_bytes(scan, &plain, false) > gpu->max_shared_bytes)
         plain.of[WORKGROUP] /= 2;
     const int64_t loads = loads_of(&shape, vector), bytes = load_bytes(scan, &plain);
     const int64_t side_by_side =
@@ -119,7 +125,7 @@ static config streaming_config(const gpu_info *gpu, const scan_problem *scan) {
                                     floor_pow2(MAX(most_loads(gpu, scan, &plain), 1)));
     plain.of[LANES] = (int32_t)MIN(plain.of[WORKGROUP] / side_by_side,
                                    ceil_pow2(ceil_div(loads, plain.of[UNROLL])));
-    return plain;
+    return staged_if_possible(gpu, scan, plain);
 }
 
 /* Doubles what a step takes of a line, if that costs less than reading the line twice. */
@@ -185,7 +191,8 @@ static double distance(const problem *first, const problem *second) {
     const scan_problem *p = (const scan_problem *)first, *q = (const scan_problem *)second;
     const line_shape a = scan_shape_of(p), b = scan_shape_of(q);
     if (runs_along_rows(&a) != runs_along_rows(&b) || widest_vector(p) != widest_vector(q) ||
-        dtype_bytes(sums_dtype(p)) != dtype_bytes(sums_dtype(q)) || p->op != q->op)
+        dtype_bytes(sums_dtype(p)) != dtype_bytes(sums_dtype(q)) ||
+        dtype_is_long(sums_dtype(p)) != dtype_is_long(sums_dtype(q)) || p->op != q->op)
         return INFINITY;
     /* A winner that just covers its own lines would read longer ones twice. */
     if (ceil_pow2(a.extent) > ceil_pow2(b.extent) && b.extent <= MIB)

@@ -19,7 +19,14 @@ typedef struct level {
 /* Each is at most an eighth as long as the last. */
 enum { MAX_LEVELS = 12 };
 
-static void record_pass(gpu_job *job, const level *level, pass_kind kind) {
+bool scan_stages(const gpu_info *gpu, const scan_problem *scan, const config *config) {
+    const line_shape shape = scan_shape_of(scan);
+    return dtype_is_long(scan_out_dtype(scan)) && runs_along_rows(&shape) &&
+           config->of[VECTOR] == 2 && config->of[UNROLL] > 1 && config->of[LANES] > 1 &&
+           shared_bytes(scan, config, true) <= gpu->max_shared_bytes;
+}
+
+static void record_pass(gpu_job *job, const gpu_info *gpu, const level *level, pass_kind kind) {
     const scan_problem *scan = &level->scan;
     const config *config = &level->config;
     const line_shape shape = scan_shape_of(scan);
@@ -36,7 +43,8 @@ static void record_pass(gpu_job *job, const level *level, pass_kind kind) {
                                  (int32_t)out,
                                  __builtin_ctz((unsigned)dtype_bytes(out)),
                                  level->of_totals,
-                                 (int32_t)kind};
+                                 (int32_t)kind,
+                                 kind != PASS_TOTALS && scan_stages(gpu, scan, config)};
     const uint32_t arguments[] = {(uint32_t)shape.extent, (uint32_t)shape.inner,
                                   (uint32_t)splits_of(&shape, config), (uint32_t)config->of[STEPS],
                                   (uint32_t)columns_of(&shape, config->of[VECTOR])};
@@ -86,9 +94,9 @@ void scan_record(gpu_job *job, const gpu_info *gpu, const problem *problem, cons
         if (totals.extent == 1)
             break;
         top[1] = level_above(job, gpu, top, totals);
-        record_pass(job, top, PASS_TOTALS);
+        record_pass(job, gpu, top, PASS_TOTALS);
     }
-    record_pass(job, top, PASS_WHOLE);
+    record_pass(job, gpu, top, PASS_WHOLE);
     while (top > levels)
-        record_pass(job, --top, PASS_CARRIED);
+        record_pass(job, gpu, --top, PASS_CARRIED);
 }
