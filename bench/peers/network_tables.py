@@ -46,7 +46,7 @@ def row_of_rows(row: dict[str, Any]) -> list[str]:
 def tables(document: dict[str, Any]) -> list[str]:
     ways = [(work, way) for work in document["works"] for way in work["seconds"]]
     speed = "Network|ms|PyTorch, ms|Ratio|Untuned, ms|Recorded and tuned, ms|Gain"
-    memory = "Peak memory, MiB|10 steps|1000 steps|PyTorch reserves|and allocates|Share"
+    memory = "Peak memory, MiB|10 steps|Many steps|PyTorch reserves|and allocates|Share"
     rows = "Rows|softmax, of copy|Ratio|layer norm, of copy|Ratio"
     return [
         table(speed, (speed_row(*each) for each in ways)),

@@ -14,6 +14,7 @@ import torchvision
 import transformers
 from safetensors.numpy import load_file
 
+import gpt2
 import models
 import vkern
 from vkern import nn
@@ -30,6 +31,7 @@ class Work:
     theirs: dict[str, Callable[[], Call]]
     reference: Any = None
     is_tuned: bool = True
+    many_steps: int = 1000
 
 
 def on_host(x: object) -> np.ndarray[Any, Any]:
@@ -48,10 +50,19 @@ def graphed(call: Call) -> Call:
     return lambda: (call, graph.replay())  # The graph does not keep the call's tensors alive.
 
 
-def training(make_network: Callable[[], nn.Layer], peer: torch.nn.Module, *shape: int) -> Work:
-    """A step of Adam on the cross entropy of a batch of this shape, from the same weights."""
+def batch_of(*shape: int) -> tuple[vkern.Array, vkern.Array]:
     draw = vkern.random.Generator(seed=1)
-    x, labels = draw.normal(shape, dtype=vkern.float32), draw.integers(0, 10, shape[0])
+    return draw.normal(shape, dtype=vkern.float32), draw.integers(0, 10, shape[0])
+
+
+def training(
+    make_network: Callable[[], nn.Layer],
+    peer: torch.nn.Module,
+    batch: tuple[vkern.Array, vkern.Array],
+    method: str = "Adam",
+) -> Work:
+    """A step of that optimizer on the batch's cross entropy, from the same weights."""
+    x, labels = batch
     their_x, their_labels = (torch.from_numpy(on_host(each)).cuda() for each in (x, labels))
     starts = make_network().parameters().values()
     for weight, start in zip(peer.cuda().parameters(), starts, strict=True):
@@ -59,7 +70,7 @@ def training(make_network: Callable[[], nn.Layer], peer: torch.nn.Module, *shape
 
     def ours() -> Call:
         network = make_network()
-        optimizer = nn.Adam(network)
+        optimizer = getattr(nn, method)(network, lr=1e-3)
 
         def step() -> vkern.Array:
             with nn.Tape() as tape:
@@ -70,7 +81,7 @@ def training(make_network: Callable[[], nn.Layer], peer: torch.nn.Module, *shape
         return step
 
     def theirs(**how: bool) -> Call:
-        optimizer = torch.optim.Adam(peer.parameters(), **how)
+        optimizer = getattr(torch.optim, method)(peer.parameters(), lr=1e-3, **how)
 
         def step() -> torch.Tensor:
             optimizer.zero_grad()
@@ -81,12 +92,13 @@ def training(make_network: Callable[[], nn.Layer], peer: torch.nn.Module, *shape
 
         return step
 
+    capturable = {"capturable": True} if method == "Adam" else {}
     return Work(
         {"eager": ours, "replayed": lambda: nn.Recording(ours())},
         {
             "eager": theirs,
             "fused": lambda: theirs(fused=True),
-            "graph": lambda: graphed(theirs(fused=True, capturable=True)),
+            "graph": lambda: graphed(theirs(fused=True, **capturable)),
         },
     )
 
@@ -100,7 +112,7 @@ def dense_training(batch: int, *widths: int) -> Work:
         return nn.Sequence(*hidden, nn.Dense(*sizes[-1], generator=same))
 
     layers = [each for size in sizes for each in (torch.nn.Linear(*size), torch.nn.ReLU())]
-    return training(make_network, torch.nn.Sequential(*layers[:-1]), batch, widths[0])
+    return training(make_network, torch.nn.Sequential(*layers[:-1]), batch_of(batch, widths[0]))
 
 
 def normalized_conv(
@@ -132,9 +144,15 @@ def resnet18_training(_: argparse.Namespace) -> Work:
         head = nn.AveragePool2d(7), nn.Flatten(), nn.Dense(512, 1000, generator=same)
         return nn.Sequence(*stem, *blocks, *head)
 
-    return replace(
-        training(make_network, torchvision.models.resnet18(), 32, 3, 224, 224), is_tuned=False
-    )
+    work = training(make_network, torchvision.models.resnet18(), batch_of(32, 3, 224, 224))
+    return replace(work, is_tuned=False)
+
+
+def gpt2_training(sequences: int, sizes: gpt2.Sizes) -> Work:
+    text = vkern.random.Generator(seed=1).integers(0, sizes.words, (sequences, sizes.positions + 1))
+    batch = text[:, :-1].copy(), text[:, 1:].reshape(-1)
+    work = training(lambda: gpt2.Ours(sizes), gpt2.Theirs(sizes), batch, "SGD")
+    return replace(work, is_tuned=False, many_steps=100)
 
 
 def inference(model: onnx.ModelProto, feeds: dict[str, Any], peer: Callable[..., Any]) -> Work:
@@ -187,4 +205,5 @@ WORKS: dict[str, Callable[[argparse.Namespace], Work]] = {
     "ResNet-18": resnet18,
     "64-128-10 training": lambda _: replace(dense_training(32, 64, 128, 10), is_tuned=False),
     "ResNet-18 training": resnet18_training,
+    "GPT-2 training": lambda _: gpt2_training(4, gpt2.Sizes()),
 }

@@ -25,7 +25,6 @@ import vkern
 from network_works import WORKS, Call, on_host
 from vkern import nn
 
-FLAT_STEPS = 1000
 ROW_ELEMENTS = 1 << 27
 ROW_LENGTHS = (10, 128, 384, 1023, 4096, 30522, 50257, 128000)
 
@@ -47,13 +46,13 @@ def our_seconds(make: Callable[[], Call]) -> float:
     return seconds_of(make(), vkern.Device().wait)
 
 
-def our_peaks(make: Callable[[], Call]) -> list[int]:
+def our_peaks(make: Callable[[], Call], many_steps: int) -> list[int]:
     """The most memory that was reserved, after 10 steps and after many."""
     device = vkern.Device()
     gc.collect()
     device.trim()
     call, peaks = make(), []
-    for steps in (10, FLAT_STEPS - 10):
+    for steps in (10, many_steps - 10):
         for _ in range(steps):
             call()
         device.wait()
@@ -92,7 +91,7 @@ def measure(name: str, arguments: argparse.Namespace, folder: Path) -> dict[str,
         row["error"] = float(np.abs(result - work.reference).max())
     their_plain()
     row["peer_peak_bytes"] = their_peak(their_plain)
-    row["peak_bytes"] = our_peaks(work.ours["eager"])
+    row["peak_bytes"] = our_peaks(work.ours["eager"], work.many_steps)
     row["peer_seconds"] = {
         way: seconds_of(make(), torch.cuda.synchronize) for way, make in work.theirs.items()
     }

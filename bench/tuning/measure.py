@@ -7,6 +7,7 @@ import re
 import sqlite3
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -32,17 +33,21 @@ def seconds_in(cell: str) -> float:
 class Tuner:
     def __init__(self, program: Path, folder: Path) -> None:
         self.program, self.folder = program, folder
+        self.unfinished = 0  # The problems that the last run's budget cut short.
 
     def table(self, database: str, *arguments: str, shipped: bool = False) -> dict[str, list[str]]:
         """Runs vktune, and gives the cells of its table for each problem that has a time."""
-        printed = subprocess.run(
+        ran = subprocess.run(
             [self.program, *arguments, "--db", self.folder / database],
             env={**os.environ, "VKERN_SHIPPED": str(int(shipped))},
-            stdout=subprocess.PIPE,
+            capture_output=True,
             text=True,
-            check=True,
-        ).stdout
-        rows = [re.split(r"  +", line) for line in printed.splitlines()[3:]]
+            check=False,
+        )
+        sys.stderr.write(ran.stderr)
+        ran.check_returncode()
+        self.unfinished = sum(map(int, re.findall(r"(\d+) of \d+ problems? unfinished", ran.stderr)))
+        rows = [re.split(r"  +", line) for line in ran.stdout.splitlines()[3:]]
         return {row[0]: row[1:] for row in rows if len(row) > 2}
 
     def speed_ups(self, database: str, problems: list[str]) -> dict[str, float]:
@@ -63,12 +68,14 @@ class Tuner:
 
 def plain(tuner: Tuner) -> Figures:
     """Two plain runs from nothing: how long each takes, and how their winners compare."""
-    tables, durations = [], []
+    tables, durations, unfinished = [], [], []
     for database in ("first.db", "second.db"):
         start = time.monotonic()
         tables.append(tuner.table(database, "--gpu"))
         durations.append(round(time.monotonic() - start, 1))
-    return {"seconds": durations, "first_to_second": tuner.compare("first.db", "second.db", tables)}
+        unfinished.append(tuner.unfinished)
+    shares = tuner.compare("first.db", "second.db", tables)
+    return {"seconds": durations, "unfinished": unfinished, "first_to_second": shares}
 
 
 def exhaustive(tuner: Tuner) -> Figures:
