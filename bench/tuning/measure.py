@@ -46,7 +46,9 @@ class Tuner:
         )
         sys.stderr.write(ran.stderr)
         ran.check_returncode()
-        self.unfinished = sum(map(int, re.findall(r"(\d+) of \d+ problems? unfinished", ran.stderr)))
+        self.unfinished = sum(
+            map(int, re.findall(r"(\d+) of \d+ problems? unfinished", ran.stderr))
+        )
         rows = [re.split(r"  +", line) for line in ran.stdout.splitlines()[3:]]
         return {row[0]: row[1:] for row in rows if len(row) > 2}
 
