@@ -35,10 +35,11 @@ typedef struct gpu_info {
     int32_t max_allocations;
     int32_t loop_limit; /* iterations per invocation after which loops stop; 0 for no limit */
     gpu_float_controls float_controls;
-    bool is_common;               /* see gpu_made_common */
-    bool translates_to_metal;     /* by SPIRV-Cross, for Apple's compiler */
-    bool packs_halves_to_nearest; /* Vulkan leaves the rounding of packHalf2x16 open */
-    bool has_accurate_functions;  /* Vulkan lets sin and cos be off by 2^-11 */
+    bool is_common;                /* see gpu_made_common */
+    bool translates_to_metal;      /* by SPIRV-Cross, for Apple's compiler */
+    bool packs_halves_to_nearest;  /* Vulkan leaves the rounding of packHalf2x16 open */
+    bool has_accurate_functions;   /* Vulkan lets sin and cos be off by 2^-11 */
+    bool stalls_on_unrolled_loops; /* Its compiler can take minutes for one. */
 
     /* The model of the hardware, from which families choose. See model.c and quirks.c. */
     int32_t processors; /* multiprocessors or compute units; a guess if the driver does not say */

@@ -18,6 +18,7 @@ typedef struct quirk {
     bool rounds_to_nearest_unasked;
     bool keeps_fragment_layouts;
     bool translates_to_metal;
+    bool stalls_on_unrolled_loops;
     gpu_accelerators accelerators;
 } quirk;
 
@@ -29,6 +30,8 @@ static const quirk quirks[] = {
     {.driver = VK_DRIVER_ID_MESA_LLVMPIPE,
      .heap_is_placeholder = true,
      .accelerators.are_known = true},
+    /* A softmax that holds two quads of a ragged row compiles in two minutes, and one in 0.2 s. */
+    {.driver = VK_DRIVER_ID_GOOGLE_SWIFTSHADER, .stalls_on_unrolled_loops = true},
     {.driver = VK_DRIVER_ID_MOLTENVK, .translates_to_metal = true},
     /* Asked to round to the nearest, it no longer contracts a product and a sum. */
     {.driver = VK_DRIVER_ID_NVIDIA_PROPRIETARY,
@@ -125,6 +128,7 @@ void gpu_apply_quirks(gpu_info *info) {
         if (quirks[i].accelerators.are_known)
             info->accelerators = quirks[i].accelerators;
         info->translates_to_metal |= quirks[i].translates_to_metal;
+        info->stalls_on_unrolled_loops |= quirks[i].stalls_on_unrolled_loops;
         if (quirks[i].rounds_to_nearest_unasked)
             info->float_controls.rounds_to_nearest = 0;
         if (quirks[i].heap_is_placeholder && info->facts.memory_bytes == 2 * GIB) {

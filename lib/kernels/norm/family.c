@@ -120,6 +120,7 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
     const int32_t most = MIN(vector == 4 && problem->dtype == VKERN_F64 ? 4 : 8,
                              most_loads(gpu, problem, vector, workgroup));
     const int64_t own = ceil_div(loads, lanes);
+    const int32_t held_on_cpu = gpu->stalls_on_unrolled_loops ? 1 : 2;
     /* A row as long as a vocabulary just fits the registers of a large processor. */
     if (gpu_has_many_registers(gpu) && !is_cpu && lanes == 1024 && vector == 4 && most == 8 &&
         own > most && own <= 13)
@@ -129,8 +130,8 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
          [VECTOR] = vector,
          [LANES] = lanes,
          [SUBGROUP] = lanes >= 8 ? gpu_shuffling_subgroup(gpu, workgroup) : 0,
-         [HELD] =
-             is_cpu ? 2 : held_to_cover(own, own <= most ? most : MIN(MIN(preferred, 6), most))}};
+         [HELD] = is_cpu ? held_on_cpu
+                         : held_to_cover(own, own <= most ? most : MIN(MIN(preferred, 6), most))}};
 }
 
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {
@@ -144,7 +145,7 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
            (is_one_chunk(problem, config)
                 ? of[HELD] == held_to_cover(ceil_div(loads, of[LANES]), of[HELD])
                 : length > 8192 && of[LANES] >= 256 && of[HELD] >= 2 && of[HELD] <= 8) &&
-           (gpu_is_software(gpu) ? of[HELD] <= 4
+           (gpu_is_software(gpu) ? of[HELD] <= (gpu->stalls_on_unrolled_loops ? 1 : 4)
                                  : INT64_C(32) * of[LANES] * of[VECTOR] >= MIN(length, 512));
 }
 
