@@ -100,6 +100,11 @@ static int32_t most_loads(const gpu_info *gpu, const problem *problem, int32_t v
     return (int32_t)(affordable > 4 && affordable < 8 ? affordable / 2 * 2 : MIN(affordable, 8));
 }
 
+/* The loads that a lane holds of a row that goes in chunks. */
+static int32_t least_in_a_chunk(const gpu_info *gpu) {
+    return gpu->stalls_on_unrolled_loops ? 1 : 2;
+}
+
 static config fallback(const gpu_info *gpu, const problem *problem) {
     /* Most quads of a short row that is no whole quads would be stored in parts. */
     const int32_t vector =
@@ -120,7 +125,6 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
     const int32_t most = MIN(vector == 4 && problem->dtype == VKERN_F64 ? 4 : 8,
                              most_loads(gpu, problem, vector, workgroup));
     const int64_t own = ceil_div(loads, lanes);
-    const int32_t held_on_cpu = gpu->stalls_on_unrolled_loops ? 1 : 2;
     /* A row as long as a vocabulary just fits the registers of a large processor. */
     if (gpu_has_many_registers(gpu) && !is_cpu && lanes == 1024 && vector == 4 && most == 8 &&
         own > most && own <= 13)
@@ -130,7 +134,7 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
          [VECTOR] = vector,
          [LANES] = lanes,
          [SUBGROUP] = lanes >= 8 ? gpu_shuffling_subgroup(gpu, workgroup) : 0,
-         [HELD] = is_cpu ? held_on_cpu
+         [HELD] = is_cpu ? least_in_a_chunk(gpu)
                          : held_to_cover(own, own <= most ? most : MIN(MIN(preferred, 6), most))}};
 }
 
@@ -144,7 +148,8 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
            of[LANES] <= ceil_pow2(loads) && of[WORKGROUP] <= MAX(of[LANES], 256) &&
            (is_one_chunk(problem, config)
                 ? of[HELD] == held_to_cover(ceil_div(loads, of[LANES]), of[HELD])
-                : length > 8192 && of[LANES] >= 256 && of[HELD] >= 2 && of[HELD] <= 8) &&
+                : length > 8192 && of[LANES] >= 256 && of[HELD] >= least_in_a_chunk(gpu) &&
+                      of[HELD] <= 8) &&
            (gpu_is_software(gpu) ? of[HELD] <= (gpu->stalls_on_unrolled_loops ? 1 : 4)
                                  : INT64_C(32) * of[LANES] * of[VECTOR] >= MIN(length, 512));
 }
