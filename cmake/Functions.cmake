@@ -25,5 +25,5 @@ function(vkern_write_functions table module)
        CONTENT "from ._elementwise import binary, unary\n\n__all__ = [${names}]\n\n${functions}")
 endfunction()
 
-vkern_write_functions(${PROJECT_SOURCE_DIR}/lib/kernels/map/op_table.h
+vkern_write_functions(${PROJECT_SOURCE_DIR}/lib/kernels/expression/op_table.h
                       ${PROJECT_SOURCE_DIR}/python/vkern/_elementwise.py)

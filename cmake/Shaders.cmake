@@ -2,8 +2,7 @@
 #
 # A template with a line such as "// Builds: 16 32" is compiled once for each word, as
 # shader_NAME_16 and so on. The table says what a word defines, and what it needs of a device.
-# One with the line "// Linked" keeps its functions and their names, for lib/spirv/link.c, and one
-# with "// Folded" stays as it is written, for lib/spirv/fold/.
+# One with the line "// Folded" stays as it is written, for lib/spirv/fold/.
 include(${CMAKE_CURRENT_LIST_DIR}/Functions.cmake)
 
 set(VKERN_SHADER_CACHE ${PROJECT_BINARY_DIR}/shader-cache CACHE PATH
@@ -49,10 +48,9 @@ function(vkern_embed_shaders sources_variable)
     get_filename_component(name ${template} NAME_WE)
     file(STRINGS ${template} line REGEX "^// Builds: ")
     string(REGEX MATCHALL "b?f?[0-9]+" builds "${line}")
-    file(STRINGS ${template} is_linked REGEX "^// Linked$")
     file(STRINGS ${template} is_folded REGEX "^// Folded$")
     set(optimization -O)
-    if(is_linked OR is_folded)
+    if(is_folded)
       set(optimization -O0)
     endif()
     list(LENGTH is_folded is_folded)

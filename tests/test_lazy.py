@@ -21,14 +21,14 @@ def logged(vk, printed, monkeypatch):
 
 def test_a_chain_is_one_kernel_and_an_unused_one_none(vk, logged):
     gpu, problems = logged
-    a = gpu.array([1, 2, 3])
+    a = gpu.array([1, 2, 3, 0, 0])
     vk.lazy("exp", a)
     doubled = vk.lazy("mul", a, 2)
     total = vk.reduce(vk.lazy("mul", doubled, doubled), "sum")
     del doubled
     assert total.read() == 56
     vk.call("device_wait", gpu)
-    assert problems() == ["reduce f32 3 op=sum of=mul(a,s0)/mul(t0,t0)"]
+    assert problems() == ["reduce f32 5 op=sum of=mul(a,s0)/mul(t0,t0)"]
 
 
 def test_waiting_computes_what_is_held(vk, logged):

@@ -17,10 +17,9 @@ from safetensors.numpy import load_file
 import gpt2
 import models
 import vkern
+from calls import Call, graphed, on_host
 from vkern import nn
 from vkern.random import Generator
-
-Call = Callable[[], Any]
 
 
 @dataclass
@@ -32,22 +31,6 @@ class Work:
     reference: Any = None
     is_tuned: bool = True
     many_steps: int = 1000
-
-
-def on_host(x: object) -> np.ndarray[Any, Any]:
-    return np.asarray(x.detach().cpu() if isinstance(x, torch.Tensor) else x)
-
-
-def graphed(call: Call) -> Call:
-    side = torch.cuda.Stream()
-    torch.cuda.synchronize()
-    with torch.cuda.stream(side):
-        for _ in range(3):
-            call()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        call()
-    return lambda: (call, graph.replay())  # The graph does not keep the call's tensors alive.
 
 
 def batch_of(*shape: int) -> tuple[vkern.Array, vkern.Array]:

@@ -11,7 +11,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,26 +19,13 @@ import numpy as np
 import torch
 
 import network_tables
-import sampling
 import vkern
-from network_works import WORKS, Call, on_host
+from calls import Call, on_host, seconds_of, their_peak
+from network_works import WORKS
 from vkern import nn
 
 ROW_ELEMENTS = 1 << 27
 ROW_LENGTHS = (10, 128, 384, 1023, 4096, 30522, 50257, 128000)
-
-
-def seconds_of(call: Call, wait: Callable[[], None]) -> float:
-    def sample(count: int) -> float:
-        start = time.perf_counter()
-        for _ in range(count):
-            call()
-        wait()
-        return (time.perf_counter() - start) / count
-
-    sample(3)
-    count = 1 + int(2 * sampling.SAMPLE_SECONDS / sample(3))
-    return sampling.until_steady(lambda: sample(count)).seconds
 
 
 def our_seconds(make: Callable[[], Call]) -> float:
@@ -58,16 +44,6 @@ def our_peaks(make: Callable[[], Call], many_steps: int) -> list[int]:
         device.wait()
         peaks.append(device.memory().peak_bytes)
     return peaks
-
-
-def their_peak(call: Call) -> dict[str, int]:
-    torch._C._cuda_clearCublasWorkspaces()  # Those of earlier streams would count.
-    torch.cuda.empty_cache()
-    torch.cuda.reset_peak_memory_stats()
-    for _ in range(10):
-        call()
-    reserved, allocated = torch.cuda.max_memory_reserved(), torch.cuda.max_memory_allocated()
-    return {"reserved": reserved, "allocated": allocated}
 
 
 def use_profile(database: Path, *, shipped: bool) -> None:

@@ -68,7 +68,7 @@ void job_resolve(const gpu_job *job, const gpu_step *step, const job_places *pla
 
 /* Returns the number of words. */
 static uint32_t gather_push_constants(const gpu_step *step, const gpu_span *spans,
-                                      uint64_t fault_record, uint32_t push[GPU_PUSH_WORDS]) {
+                                      uint64_t fault_record, uint32_t push[GPU_MOST_PUSH_WORDS]) {
     uint32_t count = 0;
     for (int i = 0; i < step->span_count; i++) {
         const uint64_t address = step->spans[i].is_fault_record ? fault_record : spans[i].address;
@@ -90,7 +90,7 @@ static void bind(gpu *gpu, gpu_commands *commands, const gpu_step *step, const u
                  uint32_t count) {
     /* A command buffer's first dispatch defines all words: a shader may declare more than it reads.
      */
-    count = commands->bound ? count : GPU_PUSH_WORDS;
+    count = commands->bound ? count : (uint32_t)gpu_push_words(&gpu->info);
     VkPipeline pipeline = step->pipeline->handle;
     if (pipeline != commands->bound) {
         gpu->vk.CmdBindPipeline(commands->open, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
@@ -112,7 +112,7 @@ void commands_add_step(gpu *gpu, gpu_commands *commands, const gpu_job *job, con
     }
     gpu_span spans[GPU_MAX_SPANS];
     job_resolve(job, step, places, spans);
-    uint32_t push[GPU_PUSH_WORDS] = {0};
+    uint32_t push[GPU_MOST_PUSH_WORDS] = {0};
     const uint32_t pushed = gather_push_constants(step, spans, places->fault_record, push);
 
     /* One barrier serves all pieces, since it reaches into later submissions. vkCmdDispatchBase

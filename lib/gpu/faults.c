@@ -150,7 +150,27 @@ static void log_spans(gpu_faults *faults, event_kind kind, const gpu_span *spans
             append(faults, kind)->range = (gpu_range){spans[i].begin, spans[i].end};
 }
 
+/* Each output counts as a dispatch of its own. */
+static void log_by_sources(gpu_faults *faults, const gpu_step *step, const gpu_span *spans) {
+    for (int output = step->input_count; output < step->span_count; output++) {
+        append(faults, EVENT_DISPATCH);
+        for (int i = 0; i < step->input_count; i++)
+            if (step->sources[output - step->input_count] >> i & 1)
+                log_spans(faults, EVENT_READ, spans, i, i + 1);
+        log_spans(faults, EVENT_WRITE, spans, output, output + 1);
+    }
+}
+
+static size_t most_events(const gpu_step *step) {
+    const size_t spans = (size_t)step->span_count;
+    return step->span_count && step->has_sources ? spans * (spans + 1) : 1 + 2 * spans;
+}
+
 static void log_dispatch(gpu *gpu, const gpu_step *step, const gpu_span *spans) {
+    if (step->has_sources) {
+        log_by_sources(&gpu->faults, step, spans);
+        return;
+    }
     bool is_at_risk = step->guards_loops;
     int outputs = 0;
     for (int i = 0; i < step->span_count; i++) {
@@ -169,7 +189,9 @@ vkern_status faults_reserve_for_jobs(gpu *gpu, const gpu_job *jobs, size_t count
     size_t events = 0;
     for (size_t i = 0; i < count; i++) {
         logs |= jobs[i].may_fault;
-        events += 2 + GPU_MAX_RESULTS + jobs[i].step_count * (1 + 2 * GPU_MAX_SPANS);
+        events += 2 + GPU_MAX_RESULTS;
+        for (size_t j = 0; j < jobs[i].step_count; j++)
+            events += most_events(&jobs[i].steps[j]);
     }
     return logs ? reserve(&gpu->faults, events) : VKERN_OK;
 }

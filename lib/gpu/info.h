@@ -5,6 +5,9 @@
 #include "gpu/features.h"
 #include <vkern/device.h>
 
+/* The 128 bytes of push constants that every device has, and the 256 that most have. */
+enum { GPU_PUSH_WORDS = 32, GPU_MOST_PUSH_WORDS = 64 };
+
 enum { GPU_MAX_DEVICES = 64, GPU_MAX_MATRIX_SHAPES = 16, GPU_VENDOR_NVIDIA = 0x10de };
 
 /* What modules declare of their arithmetic. Each field is a sum of the widths 16, 32 and 64. */
@@ -32,6 +35,7 @@ typedef struct gpu_info {
     int32_t max_invocations;
     int32_t max_shared_bytes;
     int32_t max_groups_per_axis;
+    int32_t extra_push_words; /* see gpu_push_words */
     int32_t max_allocations;
     int32_t loop_limit; /* iterations per invocation after which loops stop; 0 for no limit */
     gpu_float_controls float_controls;
@@ -39,6 +43,7 @@ typedef struct gpu_info {
     bool translates_to_metal;      /* by SPIRV-Cross, for Apple's compiler */
     bool packs_halves_to_nearest;  /* Vulkan leaves the rounding of packHalf2x16 open */
     bool has_accurate_functions;   /* Vulkan lets sin and cos be off by 2^-11 */
+    bool fuses_products;           /* Vulkan lets fma round twice */
     bool stalls_on_unrolled_loops; /* Its compiler can take minutes for one. */
 
     /* The model of the hardware, from which families choose. See model.c and quirks.c. */
@@ -60,6 +65,10 @@ typedef struct gpu_info {
     int matrix_shape_count;
     gpu_matrix_shape matrix_shapes[GPU_MAX_MATRIX_SHAPES];
 } gpu_info;
+
+static inline int32_t gpu_push_words(const gpu_info *info) {
+    return GPU_PUSH_WORDS + info->extra_push_words;
+}
 
 static inline bool gpu_is_software(const gpu_info *info) {
     return info->facts.kind == VKERN_DEVICE_SOFTWARE;

@@ -14,6 +14,7 @@ static gpu_step *add_step(gpu_job *job, gpu_step_kind kind) {
     gpu_step *step = &job->steps[job->step_count++];
     step->kind = kind;
     step->pipeline = NULL;
+    step->code = NULL;
     step->span_count = 0;
     return step;
 }
@@ -23,7 +24,7 @@ void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch) {
     const size_t pushed_words =
         2 * (size_t)span_count + !dispatch->grid_y + dispatch->argument_bytes / 4;
     if (dispatch->groups > INT32_MAX || span_count > GPU_MAX_SPANS ||
-        pushed_words > GPU_PUSH_WORDS || dispatch->constant_bytes / 4 > GPU_MAX_CONSTANTS)
+        pushed_words > (dispatch->code ? GPU_MOST_PUSH_WORDS : GPU_PUSH_WORDS) || dispatch->constant_bytes / 4 > GPU_MAX_CONSTANTS)
         job->status = FAIL(VKERN_ERROR_LIMIT, "a dispatch of %s is past the limits of a dispatch",
                            dispatch->shader->name);
     gpu_step *step = dispatch->groups > 0 ? add_step(job, GPU_STEP_DISPATCH) : NULL;
@@ -33,7 +34,11 @@ void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch) {
         (gpu_variant){.shader = dispatch->shader, .subgroup_size = dispatch->subgroup_size};
     memcpy(step->variant.constants, dispatch->constants, dispatch->constant_bytes);
     step->constant_count = (int)(dispatch->constant_bytes / 4);
-    step->linker = dispatch->linker;
+    step->code = code_retain(dispatch->code);
+    step->variant.code_hash = step->code ? step->code->hash : 0;
+    step->has_sources = dispatch->sources != NULL;
+    if (step->has_sources)
+        memcpy(step->sources, dispatch->sources, 4 * (size_t)dispatch->output_count);
     step->groups = (uint32_t)dispatch->groups;
     step->work = pace_work_of(dispatch);
     step->grid_y = dispatch->grid_y;
@@ -122,6 +127,8 @@ void job_let_go_of_pipelines(gpu_job *job) {
 
 void job_release(gpu_job *job) {
     job_let_go_of_pipelines(job);
+    for (size_t i = 0; i < job->step_count; i++)
+        code_release(job->steps[i].code);
     free(job->steps);
     free(job->table.items);
     free(job->lookups.items);
@@ -136,6 +143,7 @@ vkern_status job_copy(const gpu_job *job, gpu_job *copy) {
     TRY(list_reserve(&copy->steps, &copy->capacity, job->step_count, sizeof(gpu_step)));
     for (; copy->step_count < job->step_count; copy->step_count++) {
         copy->steps[copy->step_count] = job->steps[copy->step_count];
+        code_retain(job->steps[copy->step_count].code);
         if (job->steps[copy->step_count].pipeline)
             job->steps[copy->step_count].pipeline->holders++;
     }

@@ -4,17 +4,13 @@
 #define GPU_JOB_H
 
 #include "base/list.h"
-#include "gpu/features.h"
+#include "gpu/code.h"
+#include "gpu/info.h"
 #include "gpu/range.h"
 #include <string.h>
 #include <vkern/base.h>
 
-enum {
-    GPU_MAX_CONSTANTS = 52,
-    GPU_MAX_SPANS = 8,
-    GPU_MAX_RESULTS = 4,
-    GPU_PUSH_WORDS = 32 /* the 128 bytes that every device has */
-};
+enum { GPU_MAX_CONSTANTS = 52, GPU_MAX_SPANS = 24, GPU_MAX_RESULTS = 8 };
 
 typedef struct gpu_shader {
     const char *name;
@@ -49,10 +45,6 @@ static inline gpu_span span_advanced(gpu_span span, int64_t bytes) {
     return span;
 }
 
-/* Says which functions a pipeline calls, from its constants alone: see spirv/link.h. */
-typedef struct gpu_links gpu_links;
-typedef void gpu_linker(const uint32_t *constants, gpu_links *links);
-
 /* The shader's push constants are the inputs' addresses, the outputs' addresses, the number of the
  * first workgroup of the piece that is running, and then the arguments. Specialization constants
  * are 32 bits each, numbered from 0. */
@@ -68,9 +60,11 @@ typedef struct gpu_dispatch {
     const void *constants;
     size_t constant_bytes;
     int32_t subgroup_size; /* of full subgroups; 0 leaves them to the compiler */
-    gpu_linker *linker;    /* may be NULL */
+    gpu_code *code;        /* may be NULL; the job takes a hold of its own */
     const gpu_span *spans; /* the inputs, then the outputs */
     int input_count, output_count;
+    /* May be NULL. For each output, a bit for each input whose faults it takes on. */
+    const uint32_t *sources;
     const void *arguments;
     size_t argument_bytes;
 } gpu_dispatch;
@@ -80,6 +74,7 @@ typedef enum gpu_step_kind { GPU_STEP_DISPATCH, GPU_STEP_FENCE } gpu_step_kind;
 typedef struct gpu_variant {
     const gpu_shader *shader;
     uint32_t constants[GPU_MAX_CONSTANTS];
+    uint64_t code_hash;
     int64_t subgroup_size; /* so wide that no padding is left: variants are compared as bytes */
 } gpu_variant;
 
@@ -95,14 +90,16 @@ typedef struct gpu_step {
     gpu_step_kind kind;
     gpu_variant variant;
     int constant_count;
-    gpu_linker *linker;
+    gpu_code *code;
     struct gpu_pipeline *pipeline; /* held from gpu_compile until job_release */
     uint32_t groups, grid_y, grid_z;
     bool guards_loops;
     double work; /* see pace.h */
     gpu_span spans[GPU_MAX_SPANS];
     int input_count, span_count;
-    uint32_t words[GPU_PUSH_WORDS]; /* the arguments */
+    bool has_sources;
+    uint32_t sources[GPU_MAX_RESULTS + 1];
+    uint32_t words[GPU_MOST_PUSH_WORDS]; /* the arguments */
     int word_count;
 } gpu_step;
 

@@ -3,7 +3,6 @@
 #include "base/numbers.h"
 #include "gpu/reports.h"
 #include "spirv/fold/fold.h"
-#include "spirv/link.h"
 #include "spirv/rewrite/rewrite.h"
 #include <inttypes.h>
 
@@ -13,7 +12,8 @@ enum {
     PACKS_HALVES_TO_NEAREST,
     HAS_ACCURATE_FUNCTIONS,
     HAS_DOT_PRODUCTS,
-    SHUFFLING_LANES
+    SHUFFLING_LANES,
+    FUSES_PRODUCTS
 };
 
 typedef struct specialization {
@@ -44,6 +44,8 @@ static bool value_of(const void *context, uint32_t number, uint32_t *value) {
         *value = of->info->has_accurate_functions;
     else if (number == HAS_DOT_PRODUCTS)
         *value = (of->info->features & GPU_DOT_F16) != 0;
+    else if (number == FUSES_PRODUCTS)
+        *value = of->info->fuses_products;
     else if (number == SHUFFLING_LANES)
         *value = shuffling_lanes(of->info, of->step);
     else
@@ -82,14 +84,9 @@ static void use_what_the_device_has(editor *editor, const gpu_info *info, const 
 
 vkern_status module_prepare(const gpu_info *info, const gpu_step *step, prepared_module *prepared) {
     editor editor = editor_open(step->variant.shader->words, step->variant.shader->bytes);
-    if (step->linker) {
-        gpu_links links = {0};
-        step->linker(step->variant.constants, &links);
-        link_shader(&editor, &links);
-    }
     freeze_constants(&editor, value_of, &(specialization){info, step});
     if (step->variant.shader->is_folded)
-        fold_shader(&editor);
+        fold_shader(&editor, step->code ? step->code->words : NULL, step->code ? step->code->count : 0);
     if (editor.status == VKERN_OK)
         editor.status = check_workgroup(info, &editor, prepared);
     if (!step_is_users(step))

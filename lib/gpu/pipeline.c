@@ -9,7 +9,7 @@
 
 vkern_status pipelines_create(gpu *gpu, const char *cache_folder) {
     const VkPushConstantRange push = {.stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
-                                      .size = 4 * GPU_PUSH_WORDS};
+                                      .size = 4 * (uint32_t)gpu_push_words(&gpu->info)};
     const VkPipelineLayoutCreateInfo info = {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                              .pushConstantRangeCount = 1,
                                              .pPushConstantRanges = &push};
@@ -26,6 +26,7 @@ static void destroy_all(gpu *gpu, gpu_pipeline *first) {
     for (gpu_pipeline *each = first, *next; each; each = next) {
         next = each->next;
         gpu->vk.DestroyPipeline(gpu->device, each->handle, NULL);
+        code_release(each->code);
         free(each);
     }
 }
@@ -44,9 +45,14 @@ static uint64_t hash_of(const gpu_step *step) {
 
 /* These need the lock. */
 
-static gpu_pipeline *hold_if_kept(gpu_pipelines *all, const gpu_variant *variant, uint64_t hash) {
+static bool serves(const gpu_pipeline *pipeline, const gpu_step *step) {
+    return memcmp(&pipeline->variant, &step->variant, sizeof step->variant) == 0 &&
+           codes_are_equal(pipeline->code, step->code);
+}
+
+static gpu_pipeline *hold_if_kept(gpu_pipelines *all, const gpu_step *step, uint64_t hash) {
     gpu_pipeline *each = all->buckets[hash % COUNT_OF(all->buckets)];
-    while (each && (each->hash != hash || memcmp(&each->variant, variant, sizeof *variant) != 0))
+    while (each && (each->hash != hash || !serves(each, step)))
         each = each->next;
     if (each) {
         each->holders++;
@@ -114,9 +120,10 @@ static vkern_status make_and_hold(gpu *gpu, gpu_step *step, int32_t *spills) {
         free(made);
         return status;
     }
+    made->code = code_retain(step->code);
     os_lock(&all->lock);
     made->last_found = ++all->searches;
-    gpu_pipeline *rival = hold_if_kept(all, &step->variant, made->hash);
+    gpu_pipeline *rival = hold_if_kept(all, step, made->hash);
     gpu_pipeline *dropped = rival ? made : keep(gpu, made);
     step->pipeline = rival ? rival : made;
     os_unlock(&all->lock);
@@ -130,7 +137,7 @@ static bool hold_if_made(gpu_pipelines *all, gpu_step *step) {
         return true;
     const uint64_t hash = hash_of(step);
     os_lock(&all->lock);
-    step->pipeline = hold_if_kept(all, &step->variant, hash);
+    step->pipeline = hold_if_kept(all, step, hash);
     os_unlock(&all->lock);
     return step->pipeline != NULL;
 }

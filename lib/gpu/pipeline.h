@@ -14,6 +14,7 @@ typedef struct gpu_pipeline {
     uint64_t last_found;       /* by the count of searches, under the pipelines' lock */
     _Atomic uint64_t last_use; /* the serial of the last batch that binds it */
     gpu_variant variant;
+    gpu_code *code;
     gpu_statistics statistics;
 } gpu_pipeline;
 

@@ -15,6 +15,7 @@ typedef struct quirk {
     bool heap_is_placeholder;
     bool packs_halves_to_nearest;
     bool has_accurate_functions;
+    bool fuses_products;
     bool rounds_to_nearest_unasked;
     bool keeps_fragment_layouts;
     bool translates_to_metal;
@@ -38,6 +39,7 @@ static const quirk quirks[] = {
      .rounds_to_nearest_unasked = true,
      .packs_halves_to_nearest = true,
      .has_accurate_functions = true,
+     .fuses_products = true,
      .keeps_fragment_layouts = true,
      .accelerators = {.are_known = true,
                       .matrix_f16 = GPU_FASTEST_MATRIX_UNITS,
@@ -124,6 +126,7 @@ void gpu_apply_quirks(gpu_info *info) {
         info->loop_limit = MAX(info->loop_limit, quirks[i].loop_limit);
         info->packs_halves_to_nearest |= quirks[i].packs_halves_to_nearest;
         info->has_accurate_functions |= quirks[i].has_accurate_functions;
+        info->fuses_products |= quirks[i].fuses_products;
         info->keeps_fragment_layouts |= quirks[i].keeps_fragment_layouts;
         if (quirks[i].accelerators.are_known)
             info->accelerators = quirks[i].accelerators;
@@ -149,6 +152,7 @@ gpu_info gpu_made_common(const gpu_info *info) {
     common.facts.memory_bytes = common.facts.max_array_bytes = GIB;
     common.max_invocations = 128;
     common.max_shared_bytes = 16384;
+    common.extra_push_words = 0;
     common.processors = 64;
     common.registers = 128;
     common.busy_invocations = 256;

@@ -9,6 +9,11 @@ static inline bool node_is_elementwise(const node *of) {
     return of->definition->fusion == FUSES_ELEMENTWISE;
 }
 
+/* Other calls run even if nothing reads them, unless a kernel has computed them already. */
+static inline bool node_may_be_dropped(const node *of) {
+    return node_is_elementwise(of) || of->was_fused;
+}
+
 static inline node *producer_of(const edge *input) {
     return input->array.storage
                ? atomic_load_explicit(&input->array.storage->producer, memory_order_relaxed)
@@ -48,11 +53,43 @@ vkern_status pending_run(graph *graph, const demand *wanted);
 
 /* schedule.c */
 
+enum { GROUP_MAX_CHAINS = 32 };
+
+/* The chains of one job, by the positions of their roots. It runs at the last of those. */
+typedef struct group {
+    int chain_count;
+    uint32_t chains[GROUP_MAX_CHAINS];
+    uint32_t stored; /* a bit for each whose value gets memory here */
+    bool is_nest;    /* Otherwise it is one chain, which its root lowers. */
+} group;
+
+static inline bool group_has_chain(const group *of, uint32_t root) {
+    bool found = false;
+    for (int i = 0; i < of->chain_count; i++)
+        found |= of->chains[i] == root;
+    return found;
+}
+
+static inline bool group_stores(const group *of, uint32_t root) {
+    bool found = false;
+    for (int i = 0; i < of->chain_count; i++)
+        found |= of->chains[i] == root && of->stored >> i & 1;
+    return found;
+}
+
+/* By their positions. */
+typedef struct group_set {
+    int count;
+    uint32_t of[4];
+} group_set;
+
 /* What a schedule says of one node. */
 typedef struct scheduled {
-    uint32_t root;     /* the position of the node in whose job it is computed */
-    uint32_t last_use; /* the last such position that reads it */
-    bool escapes;      /* Something may read it after the batch. */
+    uint32_t root;    /* the position of its chain's last node */
+    bool escapes;     /* Something may read it after the batch. */
+    group_set groups; /* of a root: those that compute its chain; only one, if that stores it */
+    const char *why_stored;
+    group group; /* that runs here, if it has chains */
     bool is_lowered;
     size_t arena; /* from 1, or 0 for memory of its own */
     int64_t offset;
@@ -70,9 +107,27 @@ vkern_status batch_describe(graph *graph, bool spares_memory);
 /* An edge of a node in the batch, with the address that stands in for its slot's. */
 view batch_view(const graph *graph, const node *of, size_t edge);
 
-/* fusion.c. The first sets each node's root, last use and whether it escapes. The second gives the
- * expression of a root's whole group. */
-vkern_status fusion_group(const graph *graph, scheduled *plan);
-term fusion_build(const graph *graph, const scheduled *plan, const node *root, chain *chain);
+/* The same for all views of a storage; 0 for an edge that has none. */
+uint32_t batch_first_slot(const graph *graph, const node *of, size_t edge);
+
+/* One job serves one thread, and goes into one recording. */
+static inline bool nodes_share_context(const node *a, const node *b) {
+    return a->thread == b->thread && a->recording == b->recording;
+}
+
+/* chains.c. The first sets each node's root. The second gives the expression of a root's chain. */
+vkern_status chains_find(const graph *graph, scheduled *plan);
+term chains_build(const graph *graph, const scheduled *plan, const node *root, chain *chain);
+
+/* fusion.c. Sets all of a plan that comes before `is_lowered`. */
+vkern_status fusion_group(const graph *graph, bool spares_memory, scheduled *plan);
+
+/* expansion.c. For the cost, see nest_cost. The caller releases the job, on failure too. */
+vkern_status group_cost(const graph *graph, const scheduled *plan, const group *of,
+                        double *cost);
+vkern_status group_lower(const graph *graph, const scheduled *plan, const group *of, gpu_job *job);
+
+/* log.c */
+void log_groups(const graph *graph, const scheduled *plan);
 
 #endif

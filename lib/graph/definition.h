@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "graph/array.h"
 #include "kernels/map/map.h"
+#include "kernels/nest/nest.h"
 
 typedef struct node node;
 
@@ -56,7 +57,16 @@ typedef enum trait {
  */
 enum { KEEPS_RESULT = 1U << MAP_MAX_INPUTS, KEEPS_UNCHANGED = 2 * KEEPS_RESULT };
 
-struct pass; /* see gradient.h */
+/* How a node's elements come about in a loop nest. */
+typedef struct nesting {
+    layout shape;      /* the result's, or with a loop that of what it reduces */
+    unsigned reduced;  /* a bit for each axis of that which takes a loop */
+    bool unrolls;      /* It gains if a short last axis is written out. */
+    bool is_preferred; /* to its own lowering, even where it is alone */
+} nesting;
+
+struct pass;      /* see gradient.h */
+struct expansion; /* see expansion.h */
 
 typedef struct definition {
     const char *name;
@@ -74,6 +84,12 @@ typedef struct definition {
      * alignments and overlaps. Without TRAIT_MAY_FAULT, some output has elements. NULL for an
      * operation that runs as others, and that only a tape takes as one. */
     vkern_status (*lower)(const lowering *to);
+
+    /* NULL if it cannot be part of a loop nest. It adds the steps for the result's element with this
+     * row-major index. Without a loop, those give the same bits wherever they stand. */
+    nest_value (*expand)(struct expansion *into, const node *of, const affine *index);
+    /* May be NULL. Whether this node can, and how, if it is not plainly elementwise. */
+    bool (*nests)(const node *of, nesting *how);
 
     /* May be NULL. Just before the node runs, it may put another in its place: see graph_replace.
      */
@@ -154,6 +170,11 @@ vkern_status node_gives(node *of, size_t output, vkern_dtype dtype, const layout
 
 /* The shape that all inputs broadcast to. */
 vkern_status node_broadcast_inputs(const node *of, layout *shape);
+
+bool node_nests(const node *of, nesting *how);
+
+/* Whether an output, in that view, loses the faults of its old value. */
+bool node_overwrites(const node *of, size_t output, const view *elements);
 
 /* Builds its job from the views of its edges, or from the chain. The caller releases the job, on
  * failure too. */

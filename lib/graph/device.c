@@ -106,6 +106,8 @@ vkern_status device_open(const vkern_device_options *options,
     os_mutex_init(&made->graph.lock);
     os_mutex_init(&made->graph.state_lock);
     made->graph.is_off = !os_switch("VKERN_GRAPH", true);
+    const char *topics = os_setting("VKERN_LOG");
+    made->graph.logs = topics && text_contains_folded(topics, "graph");
     made->graph.batch_number = 1;
     made->is_reproducible = chosen.reproducible || os_switch("VKERN_REPRODUCIBLE", false);
     vkern_status status = open_gpu(&chosen, imported, &made->gpu);

@@ -12,6 +12,7 @@ typedef struct memory_slot {
     struct storage *storage;
     int64_t offset;
     uint32_t previous; /* of the same storage, or 0 */
+    uint32_t first;    /* of the same storage */
     bool is_shared;    /* by all views of the storage */
 } memory_slot;
 
@@ -20,6 +21,7 @@ typedef struct graph {
     os_mutex state_lock; /* over the state of generators and over a replay, and taken first */
     os_mutex lock;
     bool is_off; /* Each call runs when it is made. */
+    bool logs;
     struct node *oldest, *newest;
     size_t count, left_behind; /* The second is the count after the last flush. */
     size_t work_count;         /* These two are of the nodes that are not elementwise. */

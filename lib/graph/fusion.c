@@ -1,150 +1,304 @@
-/* Fusion groups. An elementwise node is computed inside the kernel that reads it, if only one does
- * and the two fit one expression. */
+/* Joining chains into groups, each of which is one loop nest.
+ *
+ * From the last group back, each gets the cheapest of three: it is computed again in every group that
+ * reads it, the first of those stores it for the others, or it stays apart. Values with a single
+ * reader have their turn first, so that a shared one is judged with all that it is made of. Last,
+ * groups that read the same memory are merged. What is possible, and what it costs, is found by
+ * building the nests. */
 #include "graph/batch.h"
 
-/* Some nodes add no step, such as a cast to the same type. */
-enum { MOST_MEMBERS = 2 * MAP_MAX_STEPS };
+#include <math.h>
 
-/* Up to this many elements, a dispatch costs more than computing a broadcast value again and again.
- */
-enum { FEW_ELEMENTS = 1 << 16 };
+/* A group looks no further for one to merge with, since its inputs must live until then. */
+enum { FARTHEST_SIBLING = 8 };
 
-/* What the batch's groups have found out of a node. Groups are known by their root's position. */
-typedef struct candidate {
-    bool has_reader, must_be_stored;
-    uint32_t reader;
+/* What is known of a chain, under the position of its root; and of the group that runs there. */
+typedef struct chain_facts {
+    group_set readers;
+    uint32_t first_reader;
+    bool has_many_readers, nests, must_be_stored;
+    bool has_loop; /* of a group */
+    uint32_t context; /* It changes with the thread and the recording. */
+    uint64_t sources; /* of a group: a bit for a hash of each storage that it reads or makes */
+    double cost;      /* of a group; 0 until it is asked for */
+} chain_facts;
 
-    /* Of the group whose root it is. */
-    int members, steps, scalars, input_count;
-    int64_t elements;
-    view inputs[2 * MAP_MAX_INPUTS];
-} candidate;
+typedef struct fuser {
+    vkern_status status;
+    const graph *graph;
+    scheduled *plan;
+    chain_facts *facts;
+    bool stores_several; /* Otherwise a failure belongs to one value, and each takes memory late. */
+} fuser;
 
-static const expression *steps_of(const node *of) {
-    return &((const elementwise *)of->attributes)->steps;
+static bool set_has(const group_set *set, uint32_t position) {
+    bool found = false;
+    for (int i = 0; i < set->count; i++)
+        found |= set->of[i] == position;
+    return found;
 }
 
-/* Adds the node to the group, where its inputs take the place of its value. */
-static bool try_to_join(const graph *graph, const node *member, bool is_root, candidate *group) {
-    candidate joined = *group;
-    const view value = batch_view(graph, member, member->input_count);
-    joined.input_count = 0;
-    for (int i = 0; !is_root && i < group->input_count; i++)
-        if (!views_are_same(&group->inputs[i], &value))
-            joined.inputs[joined.input_count++] = group->inputs[i];
-    for (size_t i = 0; i < member->input_count; i++) {
-        const view input = joined.inputs[joined.input_count] = batch_view(graph, member, i);
-        int at = 0;
-        while (!views_are_same(&joined.inputs[at], &input))
-            at++;
-        joined.input_count += at == joined.input_count;
-    }
-    joined.members++;
-    joined.steps += steps_of(member)->step_count;
-    joined.scalars += steps_of(member)->scalar_count;
-    const bool fits = joined.members <= MOST_MEMBERS && joined.steps <= MAP_MAX_STEPS &&
-                      joined.scalars <= MAP_MAX_SCALARS && joined.input_count <= MAP_MAX_INPUTS;
-    if (fits)
-        *group = joined;
+static bool set_add(group_set *set, uint32_t position) {
+    const bool is_new = !set_has(set, position);
+    if (is_new && set->count == (int)COUNT_OF(set->of))
+        return false;
+    if (is_new)
+        set->of[set->count++] = position;
+    return true;
+}
+
+static double cost_of(fuser *fuser, const group *of) {
+    double cost = INFINITY;
+    if (fuser->status == VKERN_OK)
+        fuser->status = group_cost(fuser->graph, fuser->plan, of, &cost);
+    return cost;
+}
+
+static double present_cost(fuser *fuser, uint32_t position) {
+    chain_facts *own = &fuser->facts[position];
+    const group *of = &fuser->plan[position].group;
+    if (own->cost == 0)
+        own->cost = own->nests ? cost_of(fuser, of) : INFINITY;
+    return own->cost;
+}
+
+static bool add_chain(group *to, uint32_t root, bool is_stored) {
+    int at = 0;
+    while (at < to->chain_count && to->chains[at] != root)
+        at++;
+    if (at == GROUP_MAX_CHAINS)
+        return false;
+    to->chain_count = MAX(to->chain_count, at + 1);
+    to->chains[at] = root;
+    to->stored |= (uint32_t)is_stored << at;
+    to->is_nest = true;
+    return true;
+}
+
+/* Of the group at `at`, which stores its last chain alone. */
+static bool add_chains(const fuser *fuser, group *to, uint32_t at, bool is_stored) {
+    const group *from = &fuser->plan[at].group;
+    bool fits = true;
+    for (int i = 0; i < from->chain_count; i++)
+        fits &= add_chain(to, from->chains[i], from->stored >> i & 1 && is_stored);
     return fits;
 }
 
-static bool is_worth_fusing(const node *member, const node *root, const candidate *group) {
-    /* What is wanted a second time gets stored. Otherwise a loop that looks at its state each round
-     * would redo all earlier rounds, in ever new pipelines. */
-    if (member->was_fused && (member->is_held || !root->was_fused))
-        return false;
-    /* A reduction takes its shape from its inputs. */
-    if (member->input_count == 0 && !node_is_elementwise(root))
-        return false;
-    return group->elements <= FEW_ELEMENTS || steps_of(member)->step_count <= 1 ||
-           group->elements <= 4 * layout_count(&member->outputs[0].array.layout);
+/* What the reader would then cost. */
+static double cost_with(fuser *fuser, uint32_t reader, uint32_t at, bool is_stored) {
+    group larger = fuser->plan[reader].group;
+    return isfinite(present_cost(fuser, reader)) && add_chains(fuser, &larger, at, is_stored)
+               ? cost_of(fuser, &larger)
+               : INFINITY;
 }
 
-static void begin_group(const graph *graph, const node *root, candidate *group) {
-    layout shape;
-    node_broadcast_inputs(root, &shape);
-    group->elements = MAX(layout_count(&shape), layout_count(&root->outputs[0].array.layout));
-    try_to_join(graph, root, true, group);
+static void dissolve(fuser *fuser, uint32_t at, const group_set *readers, const double *costs,
+                     bool is_stored) {
+    group *old = &fuser->plan[at].group;
+    for (int i = 0; i < readers->count; i++) {
+        add_chains(fuser, &fuser->plan[readers->of[i]].group, at, is_stored);
+        fuser->facts[readers->of[i]].cost = costs[i];
+        fuser->facts[readers->of[i]].has_loop |= fuser->facts[at].has_loop;
+    }
+    for (int i = 0; i < old->chain_count; i++)
+        fuser->plan[old->chains[i]].groups = *readers;
+    *old = (group){0};
 }
 
-static void tell_producers(const node *reader, scheduled *plan, candidate *candidates) {
-    const scheduled *own = &plan[reader->position];
+/* NULL if it need not be. */
+static const char *why_stored(const fuser *fuser, const node *root) {
+    const chain_facts *own = &fuser->facts[root->position];
+    if (root->writes || own->readers.count == 0 ||
+        (root->is_target && (root->is_read_later || node_is_elementwise(root))))
+        return "it is a result";
+    if (!own->nests)
+        return "its kernel is its own";
+    if (root->was_fused && root->is_held)
+        return "it is wanted again";
+    /* Taken again, a sum might come in another order. */
+    if (own->has_loop && (fuser->plan[root->position].escapes || own->readers.count > 1))
+        return "it is reduced only once";
+    return own->has_many_readers ? "many kernels read it" : NULL;
+}
+
+static const char *why_not_fused(const fuser *fuser, const chain_facts *own, double cost) {
+    for (int i = 0; i < own->readers.count; i++)
+        if (!fuser->facts[own->readers.of[i]].nests)
+            return "a kernel that fuses nothing reads it";
+    return isfinite(cost) ? "that costs less than computing it again"
+                          : "it does not fit the kernel that reads it";
+}
+
+static void begin_group(fuser *fuser, const node *root) {
+    const uint32_t at = root->position;
+    scheduled *plan = &fuser->plan[at];
+    nesting how;
+    fuser->facts[at].nests = node_nests(root, &how);
+    fuser->facts[at].has_loop = how.reduced != 0;
+    plan->groups = (group_set){1, {at}};
+    plan->group = (group){1, {at}, 1, false};
+    plan->group.is_nest = how.is_preferred && isfinite(present_cost(fuser, at));
+}
+
+static void place_group(fuser *fuser, const node *root, bool may_be_shared) {
+    const uint32_t at = root->position;
+    scheduled *plan = &fuser->plan[at];
+    chain_facts *own = &fuser->facts[at];
+    plan->why_stored = why_stored(fuser, root);
+    own->must_be_stored = plan->why_stored != NULL;
+    if (!own->nests || (!may_be_shared && (root->uses > 1 || own->must_be_stored)))
+        return;
+    const group_set *readers = &own->readers;
+    double costs[COUNT_OF(readers->of)], again = own->must_be_stored ? INFINITY : 0;
+    for (int i = 0; i < readers->count && isfinite(again); i++) {
+        costs[i] = cost_with(fuser, readers->of[i], at, false);
+        again = isfinite(costs[i]) ? again + costs[i] - present_cost(fuser, readers->of[i]) : INFINITY;
+    }
+    const uint32_t first = own->first_reader;
+    const bool may_be_beside = readers->count > !own->must_be_stored && fuser->stores_several &&
+                               fuser->facts[first].context == own->context;
+    const double with_store = may_be_beside ? cost_with(fuser, first, at, true) : INFINITY;
+    const double beside = isfinite(with_store) ? with_store - present_cost(fuser, first) : INFINITY;
+    if (!own->must_be_stored)
+        plan->why_stored = why_not_fused(fuser, own, again);
+    if (isinf(fmin(again, beside)) || present_cost(fuser, at) < fmin(again, beside))
+        return;
+    if (beside <= again)
+        dissolve(fuser, at, &(group_set){1, {first}}, &with_store, true);
+    else
+        dissolve(fuser, at, readers, costs, false);
+}
+
+static bool is_stored(const fuser *fuser, uint32_t root) {
+    return group_stores(&fuser->plan[fuser->plan[root].groups.of[0]].group, root);
+}
+
+static void tell_producers(fuser *fuser, const node *reader) {
+    const scheduled *own = &fuser->plan[reader->position];
+    const group_set *groups = &fuser->plan[own->root].groups;
+    /* One that is not stored and can still be asked for stays pending, and needs its inputs then. */
+    const bool stays = own->escapes && (own->root != reader->position || !is_stored(fuser, own->root));
     for (size_t i = 0; i < reader->input_count; i++) {
         const node *producer = producer_of(&reader->inputs[i]);
         if (!producer)
             continue;
-        candidate *of = &candidates[producer->position];
-        of->must_be_stored |=
-            reader->definition->fusion == FUSES_NOT ||
-            (of->has_reader && of->reader != own->root) ||
-            !arrays_are_same(&reader->inputs[i].array, &producer->outputs[0].array);
-        of->has_reader = true;
-        of->reader = own->root;
-        plan[producer->position].last_use = MAX(plan[producer->position].last_use, own->root);
-        /* One that is fused and can still be asked for stays pending, and needs its inputs then. */
-        plan[producer->position].escapes |= own->escapes && own->root != reader->position;
-    }
-}
-
-vkern_status fusion_group(const graph *graph, scheduled *plan) {
-    candidate *candidates = calloc(graph->batch.count, sizeof *candidates);
-    if (!candidates)
-        return FAIL_HOST_MEMORY();
-    for (uint32_t i = (uint32_t)graph->batch.count; i-- > 0;) {
-        const node *each = graph->batch.items[i];
-        const candidate *own = &candidates[i];
-        const bool joins =
-            node_is_elementwise(each) && !each->is_target && own->has_reader &&
-            !own->must_be_stored &&
-            is_worth_fusing(each, graph->batch.items[own->reader], &candidates[own->reader]) &&
-            try_to_join(graph, each, false, &candidates[own->reader]);
-        plan[i].root = joins ? own->reader : i;
-        plan[i].last_use = MAX(plan[i].last_use, i);
-        plan[i].escapes |= each->is_read_later;
-        if (!joins && each->definition->fusion != FUSES_NOT)
-            begin_group(graph, each, &candidates[i]);
-        tell_producers(each, plan, candidates);
-    }
-    free(candidates);
-    return VKERN_OK;
-}
-
-typedef struct splicer {
-    const graph *graph;
-    const scheduled *plan;
-    chain *chain;
-    int count;
-    const node *members[MOST_MEMBERS];
-    term values[MOST_MEMBERS];
-} splicer;
-
-static term splice(splicer *group, const node *member) {
-    for (int i = 0; i < group->count; i++)
-        if (group->members[i] == member)
-            return group->values[i];
-    term inputs[MAP_MAX_INPUTS];
-    for (size_t i = 0; i < member->input_count; i++) {
-        const node *producer = producer_of(&member->inputs[i]);
-        if (producer && group->plan[producer->position].root != producer->position) {
-            inputs[i] = splice(group, producer);
-        } else {
-            const view stored = batch_view(group->graph, member, i);
-            inputs[i] = chain_input(group->chain, &stored);
+        chain_facts *of = &fuser->facts[producer->position];
+        fuser->plan[producer->position].escapes |= stays;
+        for (int j = 0; j < groups->count; j++) {
+            of->first_reader = of->readers.count ? MIN(of->first_reader, groups->of[j]) : groups->of[j];
+            of->has_many_readers |= !set_add(&of->readers, groups->of[j]);
         }
     }
-    const elementwise *own = member->attributes;
-    group->members[group->count] = member;
-    return group->values[group->count++] =
-               builder_splice(&group->chain->builder, &own->steps, own->scalars, inputs);
 }
 
-term fusion_build(const graph *graph, const scheduled *plan, const node *root, chain *chain) {
-    splicer group;
-    group.graph = graph;
-    group.plan = plan;
-    group.chain = chain;
-    group.count = 0;
-    chain_begin(chain);
-    return splice(&group, root);
+static void note_sources(fuser *fuser, const node *of) {
+    const group_set *groups = &fuser->plan[fuser->plan[of->position].root].groups;
+    for (size_t edge = 0; edge <= of->input_count; edge++)
+        for (int i = 0; i < groups->count; i++)
+            fuser->facts[groups->of[i]].sources |=
+                UINT64_C(1) << batch_first_slot(fuser->graph, of, edge) % 64;
+}
+
+/* The last position at which the group can run. */
+static uint32_t latest_place(const fuser *fuser, uint32_t position) {
+    const group *of = &fuser->plan[position].group;
+    uint32_t latest = UINT32_MAX;
+    for (int i = 0; i < of->chain_count; i++) {
+        const chain_facts *own = &fuser->facts[of->chains[i]];
+        for (int j = 0; of->stored >> i & 1 && j < own->readers.count; j++)
+            if (own->readers.of[j] != position)
+                latest = MIN(latest, own->has_many_readers ? position : own->readers.of[j]);
+    }
+    return latest;
+}
+
+/* What only these two read need not be stored any more. */
+static bool merged(const fuser *fuser, uint32_t early, uint32_t late, group *both) {
+    const group *from = &fuser->plan[early].group;
+    *both = fuser->plan[late].group;
+    bool fits = true;
+    for (int i = 0; i < from->chain_count; i++) {
+        const chain_facts *own = &fuser->facts[from->chains[i]];
+        const int others =
+            own->readers.count - set_has(&own->readers, early) - set_has(&own->readers, late);
+        const bool is_needed = own->must_be_stored || others > 0 || fuser->plan[from->chains[i]].escapes;
+        fits &= add_chain(both, from->chains[i], from->stored >> i & 1 && is_needed);
+    }
+    return fits;
+}
+
+static void rename_in(group_set *set, uint32_t from, uint32_t to) {
+    const group_set old = *set;
+    set->count = 0;
+    for (int i = 0; i < old.count; i++)
+        set_add(set, old.of[i] == from ? to : old.of[i]);
+}
+
+static bool try_to_merge(fuser *fuser, uint32_t early, uint32_t late) {
+    chain_facts *a = &fuser->facts[early], *b = &fuser->facts[late];
+    group both;
+    if (!b->nests || !(a->sources & b->sources) || a->context != b->context ||
+        !merged(fuser, early, late, &both))
+        return false;
+    const double cost = cost_of(fuser, &both);
+    if (isinf(cost) || cost >= present_cost(fuser, early) + present_cost(fuser, late))
+        return false;
+    fuser->plan[late].group = both;
+    fuser->plan[early].group = (group){0};
+    b->cost = cost;
+    b->sources |= a->sources;
+    for (uint32_t i = 0; i <= early; i++) {
+        rename_in(&fuser->plan[i].groups, early, late);
+        rename_in(&fuser->facts[i].readers, early, late);
+    }
+    return true;
+}
+
+static void merge_siblings(fuser *fuser) {
+    const uint32_t count = (uint32_t)fuser->graph->batch.count;
+    for (uint32_t early = count; early-- > 0;) {
+        if (!fuser->plan[early].group.chain_count || !fuser->facts[early].nests)
+            continue;
+        const uint32_t latest = MIN(latest_place(fuser, early), count - 1);
+        for (uint32_t late = early + 1, seen = 0; late <= latest && seen < FARTHEST_SIBLING; late++) {
+            seen += fuser->plan[late].group.chain_count > 0;
+            if (fuser->plan[late].group.chain_count && try_to_merge(fuser, early, late))
+                break;
+        }
+    }
+}
+
+static void walk_back(fuser *fuser, bool is_second) {
+    const size_t count = fuser->graph->batch.count;
+    for (size_t i = 0; i < count; i++) {
+        fuser->facts[i].readers.count = 0;
+        fuser->facts[i].has_many_readers = false;
+    }
+    for (size_t i = count; i-- > 0;) {
+        const node *each = fuser->graph->batch.items[i];
+        fuser->plan[i].escapes |= each->is_read_later;
+        if (fuser->plan[i].root == i && !is_second)
+            begin_group(fuser, each);
+        if (fuser->plan[i].group.chain_count > 0)
+            place_group(fuser, each, is_second);
+        tell_producers(fuser, each);
+        if (is_second)
+            note_sources(fuser, each);
+    }
+}
+
+vkern_status fusion_group(const graph *graph, bool spares_memory, scheduled *plan) {
+    node *const *nodes = graph->batch.items;
+    TRY(chains_find(graph, plan));
+    fuser fuser = {VKERN_OK, graph, plan, calloc(graph->batch.count, sizeof(chain_facts)), !spares_memory};
+    if (!fuser.facts)
+        return FAIL_HOST_MEMORY();
+    for (size_t i = 1; i < graph->batch.count; i++)
+        fuser.facts[i].context = fuser.facts[i - 1].context + !nodes_share_context(nodes[i - 1], nodes[i]);
+    walk_back(&fuser, false);
+    walk_back(&fuser, true);
+    if (fuser.stores_several)
+        merge_siblings(&fuser);
+    free(fuser.facts);
+    return fuser.status;
 }

@@ -91,13 +91,17 @@ vkern_status graph_flush(vkern_device *device, graph_flush_kind kind) {
     return status;
 }
 
-static void cut_if_large(graph *graph, const definition *next) {
+static bool fuses_with_nothing(const node *of) {
+    return of->definition->fusion == FUSES_NOT && !of->definition->rewrite &&
+           !node_nests(of, &(nesting){0});
+}
+
+static void cut_if_large(graph *graph, const node *next) {
     if (graph->count >= graph->left_behind + WINDOW) {
         pending_sweep(graph);
         if (graph->count >= graph->left_behind + WINDOW / 2)
             flush(graph, FLUSH_QUIET);
-    } else if (next->fusion == FUSES_NOT && !next->rewrite &&
-               (graph->work_count >= MOST_WORK_NODES || graph->work_bytes >= MOST_WORK_BYTES)) {
+    } else if ((graph->work_count >= MOST_WORK_NODES || graph->work_bytes >= MOST_WORK_BYTES) && fuses_with_nothing(next)) {
         flush(graph, FLUSH_WORK);
     }
 }
@@ -133,7 +137,7 @@ static vkern_status add(graph *graph, node *added, bool is_lazy) {
     if (graph->recordings)
         added->recording = recordings_note_node(graph, added);
     if (!must_run_at_once(graph, added, is_lazy)) {
-        cut_if_large(graph, added->definition);
+        cut_if_large(graph, added);
         pending_add(graph, added);
         return VKERN_OK;
     }

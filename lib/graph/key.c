@@ -18,8 +18,9 @@ static uint32_t add_slot(graph *graph, const vkern_array *array, bool is_shared)
     const int64_t offset =
         memory->producer ? 0 : array->offset - (int64_t)(address_of(array) % GPU_VECTOR_BYTES);
     const uint32_t slot = (uint32_t)graph->slots.count++;
+    const uint32_t previous = memory->batch == graph->batch_number ? memory->slot : 0;
     graph->slots.items[slot] = (memory_slot){
-        memory, offset, memory->batch == graph->batch_number ? memory->slot : 0, is_shared};
+        memory, offset, previous, previous ? graph->slots.items[previous].first : slot, is_shared};
     graph->shifts.items[slot] = slot_address(&graph->slots.items[slot]) - slot_origin(slot);
     memory->batch = graph->batch_number;
     return memory->slot = slot;
@@ -91,7 +92,7 @@ static vkern_status survey(graph *graph) {
     }
     if (edges >= UINT64_C(1) << (64 - SLOT_SHIFT))
         return FAIL(VKERN_ERROR_LIMIT, "there are too many operands at once");
-    TRY(LIST_RESERVE(&graph->key, words + edges * (2 + VKERN_MAX_DIMS)));
+    TRY(LIST_RESERVE(&graph->key, words + edges * (3 + VKERN_MAX_DIMS)));
     TRY(LIST_RESERVE(&graph->edge_slots, edges));
     TRY(LIST_RESERVE(&graph->slots, edges + 1));
     return LIST_RESERVE(&graph->shifts, edges + 1);
@@ -115,10 +116,11 @@ vkern_status batch_describe(graph *graph, bool spares_memory) {
         each->is_held = value->handles > 0;
         each->is_read_later =
             each->is_held || each->output_count > 1 || value->holders > 1 + (long)each->uses;
+        const bool is_apart = i > 0 && !nodes_share_context(graph->batch.items[i - 1], each);
         *key++ = (uintptr_t)each->definition;
         *key++ =
             each->input_count << 8 | (uint64_t)(each->is_target | each->is_held << 1 |
-                                                each->is_read_later << 2 | each->was_fused << 3);
+                                                each->is_read_later << 2 | each->was_fused << 3 | is_apart << 4);
         *key++ = (uint64_t)each->attribute_bytes << 32 | each->output_count;
         key = put_attributes(key, each);
         for (size_t j = 0; j < each->input_count + each->output_count; j++) {
@@ -129,8 +131,16 @@ vkern_status batch_describe(graph *graph, bool spares_memory) {
             key = put_edge(key, graph, own, slot);
         }
     }
+    for (size_t slot = 1; slot < graph->slots.count; slot++)
+        if (graph->slots.items[slot].previous)
+            *key++ = (uint64_t)graph->slots.items[slot].previous << 32 | slot;
     graph->key.count = (size_t)(key - graph->key.items);
     return VKERN_OK;
+}
+
+uint32_t batch_first_slot(const graph *graph, const node *of, size_t edge) {
+    const uint32_t slot = graph->edge_slots.items[of->first_edge + edge];
+    return slot ? graph->slots.items[slot].first : 0;
 }
 
 view batch_view(const graph *graph, const node *of, size_t edge) {

@@ -92,11 +92,17 @@ vkern_status node_broadcast_inputs(const node *of, layout *shape) {
     return VKERN_OK;
 }
 
-/* Such an output loses the faults of its old value. A view with gaps leaves those as they are. */
-static bool is_overwritten(const node *of, const edge *output, const view *elements) {
+bool node_nests(const node *of, nesting *how) {
+    *how = (nesting){.shape = of->outputs[0].array.layout};
+    return of->definition->expand && layout_count(&how->shape) > 0 &&
+           (!of->definition->nests || of->definition->nests(of, how));
+}
+
+/* A view with gaps leaves them as they are. */
+bool node_overwrites(const node *of, size_t output, const view *elements) {
     bool is_read = of->definition->traits & TRAIT_CHANGES_OUTPUTS;
     for (size_t i = 0; !is_read && i < of->input_count; i++)
-        is_read = node_input(of, i) && arrays_are_same(node_input(of, i), &output->array);
+        is_read = node_input(of, i) && arrays_are_same(node_input(of, i), &of->outputs[output].array);
     return !is_read && (uint64_t)view_bytes(elements) == elements->span.end - elements->span.begin;
 }
 
@@ -111,7 +117,7 @@ vkern_status node_lower(const node *of, view *views, chain *chain, term elements
     bool has_work = of->definition->traits & TRAIT_MAY_FAULT;
     for (size_t i = 0; i < of->output_count; i++) {
         has_work |= layout_count(&outputs[i].layout) > 0;
-        if (i < GPU_MAX_RESULTS && is_overwritten(of, &of->outputs[i], &outputs[i]))
+        if (i < GPU_MAX_RESULTS && node_overwrites(of, i, &outputs[i]))
             job_overwrites(&encoder.job, &outputs[i].span);
     }
     const lowering to = {&encoder, of, of->attributes, views, outputs, chain, elements};

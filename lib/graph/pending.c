@@ -49,14 +49,14 @@ static void remove_node(graph *graph, node *removed, int depth, bool takes_any) 
         if (each->array.storage)
             storage_release(each->array.storage);
         if (producer && i < removed->input_count && depth > 0 &&
-            (takes_any || node_is_elementwise(producer)) && is_unread(producer))
+            (takes_any || node_may_be_dropped(producer)) && is_unread(producer))
             remove_node(graph, producer, depth - 1, takes_any);
     }
     node_release(removed);
 }
 
 /* Deeper than a group can be. A sweep gets the rest. */
-enum { MOST_DEPTH = 2 * MAP_MAX_STEPS };
+enum { MOST_DEPTH = 4 * MAP_MAX_STEPS };
 
 void pending_remove(graph *graph, node *removed) {
     remove_node(graph, removed, MOST_DEPTH, false);
@@ -65,7 +65,7 @@ void pending_remove(graph *graph, node *removed) {
 void pending_sweep(graph *graph) {
     for (node *each = graph->newest, *older = NULL; each; each = older) {
         older = each->older;
-        if ((node_is_elementwise(each) || each->has_failed) && is_unread(each))
+        if ((node_may_be_dropped(each) || each->has_failed) && is_unread(each))
             remove_node(graph, each, 0, false);
     }
 }

@@ -29,22 +29,41 @@ void schedules_clear(graph *graph) {
     graph->scheduled_nodes = 0;
 }
 
+/* The position of the group that stores a node's value, or UINT32_MAX. */
+static uint32_t stored_at(const scheduled *plan, uint32_t position) {
+    const group_set *groups = &plan[position].groups;
+    return groups->count > 0 && group_stores(&plan[groups->of[0]].group, position) ? groups->of[0]
+                                                                                   : UINT32_MAX;
+}
+
+static void note_reads(const node *reader, const scheduled *plan, size_t *last_uses,
+                       dependences *steps) {
+    const group_set *groups = &plan[plan[reader->position].root].groups;
+    for (size_t i = 0; i < reader->input_count; i++) {
+        const node *producer = producer_of(&reader->inputs[i]);
+        const uint32_t made = producer ? stored_at(plan, producer->position) : UINT32_MAX;
+        for (int j = 0; j < groups->count; j++)
+            if (made < groups->of[j]) {
+                last_uses[producer->position] = MAX(last_uses[producer->position], groups->of[j]);
+                steps->items[groups->of[j]] = MAX(steps->items[groups->of[j]], made + 1);
+            }
+    }
+}
+
 static vkern_status place_values(const graph *graph, schedule *of) {
     lifetimes values = {0};
-    dependences steps = {calloc(of->count, sizeof(size_t)), of->count, of->count};
-    vkern_status status = steps.items ? VKERN_OK : FAIL_HOST_MEMORY();
-    for (size_t i = 0; i < of->count && status == VKERN_OK; i++) {
+    dependences steps = {calloc(2 * of->count, sizeof(size_t)), of->count, of->count};
+    if (!steps.items)
+        return FAIL_HOST_MEMORY();
+    size_t *last_uses = steps.items + of->count;
+    vkern_status status = VKERN_OK;
+    for (uint32_t i = (uint32_t)of->count; i-- > 0 && status == VKERN_OK;) {
         const node *each = graph->batch.items[i];
-        size_t *latest = &steps.items[of->plan[i].root];
-        for (size_t j = 0; j < each->input_count; j++) {
-            const node *producer = producer_of(&each->inputs[j]);
-            if (producer && of->plan[producer->position].root == producer->position)
-                *latest = MAX(*latest, producer->position + 1);
-        }
-        if (of->plan[i].root == i && !of->plan[i].escapes && !each->writes &&
-            node_output_bytes(each, 0) > 0)
-            status = LIST_APPEND(&values, ((lifetime){node_output_bytes(each, 0), i,
-                                                      of->plan[i].last_use, .owner = i}));
+        const uint32_t made = stored_at(of->plan, i);
+        note_reads(each, of->plan, last_uses, &steps);
+        if (made != UINT32_MAX && !of->plan[i].escapes && !each->writes && node_output_bytes(each, 0) > 0)
+            status = LIST_APPEND(&values, ((lifetime){node_output_bytes(each, 0), made,
+                                                      MAX(made, last_uses[i]), .owner = i}));
     }
     if (status == VKERN_OK)
         status = plan_memory(graph->batch.items[0]->device->gpu, &values, &steps, &of->arenas);
@@ -68,7 +87,7 @@ static vkern_status find_schedule(graph *graph, bool spares_memory, schedule **f
     if (graph->scheduled_nodes + graph->batch.count > MOST_SCHEDULED_NODES)
         schedules_clear(graph);
     schedule made = {graph->batch.count, calloc(graph->batch.count, sizeof(scheduled)), {0}};
-    vkern_status status = made.plan ? fusion_group(graph, made.plan) : FAIL_HOST_MEMORY();
+    vkern_status status = made.plan ? fusion_group(graph, spares_memory, made.plan) : FAIL_HOST_MEMORY();
     /* An arena lasts as long as its last value, and values with memory of their own go one by one.
      */
     if (status == VKERN_OK && !spares_memory)
@@ -80,20 +99,24 @@ static vkern_status find_schedule(graph *graph, bool spares_memory, schedule **f
         release_schedule(&made, NULL);
         return FAIL_HOST_MEMORY();
     }
+    if (graph->logs)
+        log_groups(graph, made.plan);
     graph->scheduled_nodes += made.count + graph->edge_slots.count / 8;
     return VKERN_OK;
 }
 
 static vkern_status lower(graph *graph, scheduled *plan, const node *root, bool spares_memory) {
     scheduled *own = &plan[root->position];
+    job_release(&own->job);
+    if (own->group.is_nest)
+        return group_lower(graph, plan, &own->group, &own->job);
     const size_t edges = root->input_count + root->output_count;
     TRY(LIST_RESERVE(&graph->views, edges));
     for (size_t i = 0; i < edges; i++)
         graph->views.items[i] = batch_view(graph, root, i);
     chain chain;
     const bool fuses = root->definition->fusion != FUSES_NOT;
-    const term elements = fuses ? fusion_build(graph, plan, root, &chain) : (term){0};
-    job_release(&own->job);
+    const term elements = fuses ? chains_build(graph, plan, root, &chain) : (term){0};
     return node_lower(root, graph->views.items, fuses ? &chain : NULL, elements, spares_memory,
                       &own->job);
 }
@@ -118,9 +141,11 @@ static vkern_status run_group(graph *graph, const schedule *of, node *root, bool
     if (!own->is_lowered)
         TRY(lower(graph, of->plan, root, spares_memory));
     own->is_lowered = !(root->definition->traits & TRAIT_LOWERED_ANEW);
-    for (size_t i = 0; i < root->output_count; i++)
-        if (root->outputs[i].is_new)
-            TRY(give_memory(graph, of, root, i));
+    for (int i = 0; i < own->group.chain_count; i++) {
+        const node *each = graph->batch.items[own->group.chains[i]];
+        for (size_t j = 0; own->group.stored >> i & 1 && j < each->output_count; j++)
+            TRY(each->outputs[j].is_new ? give_memory(graph, of, each, j) : VKERN_OK);
+    }
     own->job.shifts = graph->shifts.items;
     own->job.caller = root->thread;
     if (own->job.step_count > 0)
@@ -136,7 +161,9 @@ static void take_scalars(scheduled *plan, const node *of) {
     const size_t bytes = own->steps.scalar_count * sizeof(scalar);
     if (bytes > 0 && memcmp(plan[of->position].scalars, own->scalars, bytes) != 0) {
         memcpy(plan[of->position].scalars, own->scalars, bytes);
-        plan[plan[of->position].root].is_lowered = false;
+        const group_set *groups = &plan[plan[of->position].root].groups;
+        for (int i = 0; i < groups->count; i++)
+            plan[groups->of[i]].is_lowered = false;
     }
 }
 
@@ -144,18 +171,22 @@ static vkern_status run_node(graph *graph, const schedule *of, node *each, bool 
     scheduled *own = &of->plan[each->position];
     if (each->definition->fusion != FUSES_NOT)
         take_scalars(of->plan, each);
-    if (own->root != each->position) {
-        each->was_fused = true;
+    if (own->group.chain_count == 0) {
+        each->was_fused |= stored_at(of->plan, each->position) == UINT32_MAX;
         return VKERN_OK;
     }
     const vkern_status status = run_group(graph, of, each, spares_memory);
     (own->is_lowered ? job_let_go_of_pipelines : job_release)(&own->job);
-    for (size_t i = 0; status != VKERN_OK && i < each->output_count; i++)
-        if (each->outputs[i].is_new)
-            storage_drop_memory(each->outputs[i].array.storage);
-    TRY(status);
-    pending_remove(graph, each);
-    return VKERN_OK;
+    /* One that leaves may take along another, which only it read. */
+    for (int i = 0; i < own->group.chain_count; i++) {
+        node *stored = own->group.stored >> i & 1 ? graph->batch.items[own->group.chains[i]] : NULL;
+        for (size_t j = 0; stored && status != VKERN_OK && j < stored->output_count; j++)
+            if (stored->outputs[j].is_new)
+                storage_drop_memory(stored->outputs[j].array.storage);
+        if (stored && status == VKERN_OK)
+            pending_remove(graph, stored);
+    }
+    return status;
 }
 
 static void release_arenas(graph *graph, const schedule *of, size_t through) {

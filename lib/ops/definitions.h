@@ -3,6 +3,7 @@
 #define OPS_DEFINITIONS_H
 
 #include "base/sized.h"
+#include "graph/expansion.h"
 #include "graph/gradient.h"
 
 /* clang-format off */
@@ -10,10 +11,10 @@
     X(map) X(assign) X(arange) X(relu) X(sigmoid) X(reduce) X(cumsum) X(cumprod) \
     X(matmul) X(tensordot) X(conv) X(conv_gradient) X(pool) X(pool_gradient) \
     X(softmax) X(log_softmax) X(layer_norm) X(batch_norm) X(labels) X(label_loss) \
-    X(concatenate) X(pad) X(gather) X(gather_along) X(scatter) X(scatter_add) X(one_hot) X(ravel_indices) \
+    X(concatenate) X(roll) X(pad) X(gather) X(gather_along) X(scatter) X(scatter_add) X(one_hot) X(ravel_indices) \
     X(compaction) X(nonzero) X(mask_read) X(mask_write) \
     X(sort) X(argsort) X(quantile) X(permutation) X(draw) X(generator_state) \
-    X(fft) X(fftshift) X(kernel) X(optimizer_step) X(custom)
+    X(fft) X(kernel) X(optimizer_step) X(custom)
 /* clang-format on */
 
 #define DECLARE_DEFINITION(name) extern const definition name##_definition;

@@ -18,6 +18,10 @@ vkern_status lower_elementwise(const lowering *to) {
     return chain_store(to->encoder, to->chain, to->elements, to->outputs);
 }
 
+nest_value expand_elementwise(expansion *into, const node *of, const affine *index) {
+    return expand_expression(into, of, of->attributes, &of->outputs[0].array.layout, index);
+}
+
 static vkern_status derive_map(pass *pass) {
     return derive_expression(pass, pass->gradient, 1);
 }
@@ -29,7 +33,7 @@ static unsigned map_keeps(const node *of) {
 const definition map_definition = {.name = "map",
                                    .fusion = FUSES_ELEMENTWISE,
                                    .infer = infer_elementwise,
-                                   .lower = lower_elementwise,
+                                   .lower = lower_elementwise, .expand = expand_elementwise,
                                    .rewrite = rewrite_elementwise,
                                    .gradient = derive_map,
                                    .also_keeps = map_keeps};
@@ -56,13 +60,13 @@ static vkern_status infer_assign(node *of) {
 const definition assign_definition = {.name = "assign",
                                       .fusion = FUSES_ELEMENTWISE,
                                       .infer = infer_assign,
-                                      .lower = lower_elementwise,
+                                      .lower = lower_elementwise, .expand = expand_elementwise,
                                       .gradient = derive_map,
                                       .also_keeps = map_keeps};
 
 /* It counts the elements of its own result, so it cannot be a part of another's expression. */
 const definition arange_definition = {
-    .name = "arange", .fusion = FUSES_INPUTS, .infer = infer_assign, .lower = lower_elementwise};
+    .name = "arange", .fusion = FUSES_INPUTS, .infer = infer_assign, .lower = lower_elementwise, .expand = expand_elementwise};
 
 vkern_status vkern_map(vkern_op op, const vkern_operand *operands, size_t count,
                        vkern_array **out) {

@@ -63,6 +63,11 @@ static vkern_status find_borders(const pad_attributes *own, const layout *result
     return VKERN_OK;
 }
 
+static vkern_status build_value(const pad_attributes *own, vkern_dtype dtype, elementwise *value) {
+    return recipe_build(&(recipe){.cast = dtype, .operands = &own->value, .count = 1}, value,
+                        (const vkern_array *[MAP_MAX_INPUTS]){0});
+}
+
 static vkern_status infer_pad(node *of) {
     const pad_attributes *own = of->attributes;
     const vkern_array *x = node_input(of, 0);
@@ -70,8 +75,7 @@ static vkern_status infer_pad(node *of) {
         return FAIL(VKERN_ERROR_ARGUMENT, "mode %d is not a vkern_pad_mode", (int)own->mode);
     if (!operand_is_scalar(&own->value))
         return FAIL(VKERN_ERROR_ARGUMENT, "value must be a scalar");
-    TRY(recipe_build(&(recipe){.cast = x->dtype, .operands = &own->value, .count = 1},
-                     &(elementwise){0}, (const vkern_array *[MAP_MAX_INPUTS]){0}));
+    TRY(build_value(own, x->dtype, &(elementwise){0}));
     layout shape = x->layout;
     for (int axis = 0; axis < shape.ndim; axis++) {
         const int64_t added = own->before[axis] + own->after[axis];
@@ -104,6 +108,66 @@ static vkern_status lower_pad(const lowering *to) {
     }
     free(list.items);
     return status;
+}
+
+/* A border reaches at most once across x. */
+static bool pad_nests(const node *of, nesting *how) {
+    const pad_attributes *own = of->attributes;
+    const layout *x = &node_input(of, 0)->layout;
+    bool nests = layout_count(x) > 0;
+    for (int axis = 0; axis < how->shape.ndim && own->mode > VKERN_PAD_EDGE; axis++)
+        nests &= MAX(own->before[axis], own->after[axis]) < x->shape[axis];
+    return nests;
+}
+
+static nest_value index_step(nest *to, int op, vkern_dtype dtype, nest_value x, const affine *y) {
+    return nest_apply(to, op, dtype, x, nest_index(to, y, dtype), 0);
+}
+
+/* The coordinate in x that one in the border stands for. `own` counts from x's first. */
+static nest_value folded_back(nest *to, int64_t mode, const affine *own, int64_t length) {
+    if (mode == VKERN_PAD_WRAP) {
+        const affine later = affine_sum((affine){.offset = length}, own, 1);
+        const affine earlier = affine_sum((affine){.offset = -length}, own, 1);
+        const nest_value least = index_step(to, VKERN_OP_MINIMUM, VKERN_U32, nest_index(to, own, VKERN_U32), &later);
+        return index_step(to, VKERN_OP_MINIMUM, VKERN_U32, least, &earlier);
+    }
+    const int64_t mirrors = mode != VKERN_PAD_EDGE, repeats = mirrors && mode != VKERN_PAD_REFLECT;
+    const affine low = affine_sum((affine){.offset = -repeats}, own, -mirrors);
+    const affine high = affine_sum((affine){.offset = (1 + mirrors) * (length - 1) + repeats}, own, -mirrors);
+    const nest_value above = index_step(to, VKERN_OP_MAXIMUM, VKERN_I32, nest_index(to, own, VKERN_I32), &low);
+    return index_step(to, VKERN_OP_MINIMUM, VKERN_I32, above, &high);
+}
+
+static nest_value expand_pad(expansion *into, const node *of, const affine *index) {
+    const pad_attributes *own = of->attributes;
+    const vkern_array *x = node_input(of, 0);
+    const layout dense = layout_dense(x->layout.ndim, x->layout.shape);
+    nest *to = expansion_nest(into);
+    affine rest = *index, at = {0};
+    nest_value is_inside = 0;
+    for (int axis = dense.ndim; axis-- > 0;) {
+        affine along = affine_divide(to, &rest, of->outputs[0].array.layout.shape[axis]);
+        along.offset -= own->before[axis];
+        int64_t least = 0, most = 0;
+        affine_range(to, &along, &least, &most);
+        const int64_t length = dense.shape[axis];
+        const bool leaves = least < 0 || most >= length;
+        nest_value here = 0;
+        if (leaves && own->mode == VKERN_PAD_CONSTANT)
+            along = nest_bounded(to, &along, length, &here);
+        else if (leaves)
+            along = nest_computed_axis(to, folded_back(to, own->mode, &along, length), length);
+        is_inside = here && is_inside ? nest_apply(to, VKERN_OP_AND, VKERN_BOOL, here, is_inside, 0)
+                                      : MAX(here, is_inside);
+        at = affine_sum(at, &along, dense.strides[axis]);
+    }
+    const nest_value element = expand_input(into, of, 0, &dense, &at);
+    elementwise value;
+    if (!is_inside || build_value(own, x->dtype, &value) != VKERN_OK)
+        return is_inside ? nest_fail(to) : element;
+    return nest_apply(to, VKERN_OP_WHERE, x->dtype, is_inside, element,
+                      expand_expression(into, of, &value, &dense, &at));
 }
 
 /* Adds a border's gradient to that of the elements which it was copied from. */
@@ -143,7 +207,7 @@ static vkern_status derive_pad(pass *pass) {
 }
 
 const definition pad_definition = {
-    .name = "pad", .infer = infer_pad, .lower = lower_pad, .gradient = derive_pad};
+    .name = "pad", .infer = infer_pad, .lower = lower_pad, .expand = expand_pad, .nests = pad_nests, .gradient = derive_pad};
 
 vkern_status vkern_pad(const vkern_array *x, const size_t *before, const size_t *after,
                        vkern_pad_mode mode, vkern_operand value, vkern_array **out) {

@@ -33,6 +33,7 @@ vkern_status recipe_call(const recipe *recipe, call call);
 /* What the definitions share that are an expression and no more. */
 vkern_status infer_elementwise(node *of);
 vkern_status lower_elementwise(const lowering *to);
+nest_value expand_elementwise(expansion *into, const node *of, const affine *index);
 
 /* chain_gradient.c. `scale` multiplies the gradient of the expression's elements. */
 vkern_status derive_expression(pass *pass, const vkern_array *of_elements, double scale);

@@ -24,6 +24,10 @@ layout reduce_result_shape(const layout *input, unsigned axes, bool keepdims);
 vkern_status reduce_spread_around(const vkern_array *x, const vkern_array *mean,
                                   const vkern_reduce_options *options, vkern_array **out);
 
+/* reduce_expansion.c */
+bool reduce_nests(const node *of, nesting *how);
+nest_value expand_reduce(expansion *into, const node *of, const affine *index);
+
 /* reduce_gradient.c */
 vkern_status derive_reduce(pass *pass);
 unsigned reduce_keeps(const node *of);

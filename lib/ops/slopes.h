@@ -1,4 +1,4 @@
-/* Building nodes from the formulas of slopes, which kernels/map/op_table.h explains. */
+/* Building nodes from the formulas of slopes, which kernels/expression/op_table.h explains. */
 #ifndef OPS_SLOPES_H
 #define OPS_SLOPES_H
 

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 enum {
-    FAMILY_MAX_OPERANDS = GPU_MAX_SPANS,
+    FAMILY_MAX_OPERANDS = 8,
     FAMILY_MAX_OUTPUTS = 4,
     FAMILY_MAX_SCALARS = 8,
     FAMILY_MAX_LISTED = 32

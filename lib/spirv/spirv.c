@@ -31,47 +31,46 @@ vkern_status spirv_append(word_list *to, uint32_t opcode, const uint32_t *operan
 }
 
 bool spirv_compute(uint32_t opcode, uint32_t a, uint32_t b, uint32_t *result) {
-    const int64_t x = (int32_t)a, y = (int32_t)b, rest = y ? x % y : 0;
-    const struct {
-        uint32_t opcode, result;
-    } operations[] = {
-        {OP_I_ADD, a + b},
-        {OP_I_MUL, a * b},
-        {OP_U_LESS_THAN, a < b},
-        {OP_I_SUB, a - b},
-        {OP_U_DIV, b ? a / b : 0},
-        {OP_U_MOD, b ? a % b : 0},
-        {OP_BITCAST, a},
-        {OP_I_EQUAL, a == b},
-        {OP_I_NOT_EQUAL, a != b},
-        {OP_U_LESS_THAN_EQUAL, a <= b},
-        {OP_U_GREATER_THAN, a > b},
-        {OP_U_GREATER_THAN_EQUAL, a >= b},
-        {OP_LOGICAL_EQUAL, a == b},
-        {OP_LOGICAL_NOT_EQUAL, a != b},
-        {OP_LOGICAL_OR, a | b},
-        {OP_LOGICAL_AND, a & b},
-        {OP_LOGICAL_NOT, !a},
-        {OP_BITWISE_OR, a | b},
-        {OP_BITWISE_XOR, a ^ b},
-        {OP_BITWISE_AND, a & b},
-        {OP_NOT, ~a},
-        {OP_SHIFT_LEFT_LOGICAL, a << b % 32},
-        {OP_SHIFT_RIGHT_LOGICAL, a >> b % 32},
-        {OP_SHIFT_RIGHT_ARITHMETIC, (uint32_t)((uint64_t)x >> b % 32)},
-        {OP_S_NEGATE, -a},
-        {OP_S_DIV, y ? (uint32_t)(x / y) : 0},
-        {OP_S_REM, (uint32_t)rest},
-        {OP_S_MOD, (uint32_t)(rest * y < 0 ? rest + y : rest)},
-        {OP_S_LESS_THAN, x < y},
-        {OP_S_LESS_THAN_EQUAL, x <= y},
-        {OP_S_GREATER_THAN, x > y},
-        {OP_S_GREATER_THAN_EQUAL, x >= y},
-    };
-    for (size_t i = 0; i < COUNT_OF(operations); i++)
-        if (operations[i].opcode == opcode) {
-            *result = operations[i].result;
-            return true;
-        }
-    return false;
+    const int64_t x = (int32_t)a, y = (int32_t)b;
+#define CASE(opcode, value) \
+ case opcode: \
+ *result = (value); \
+ return true
+    switch (opcode) {
+        CASE(OP_I_ADD, a + b);
+        CASE(OP_I_MUL, a * b);
+        CASE(OP_U_LESS_THAN, a < b);
+        CASE(OP_I_SUB, a - b);
+        CASE(OP_U_DIV, b ? a / b : 0);
+        CASE(OP_U_MOD, b ? a % b : 0);
+        CASE(OP_BITCAST, a);
+        CASE(OP_I_EQUAL, a == b);
+        CASE(OP_I_NOT_EQUAL, a != b);
+        CASE(OP_U_LESS_THAN_EQUAL, a <= b);
+        CASE(OP_U_GREATER_THAN, a > b);
+        CASE(OP_U_GREATER_THAN_EQUAL, a >= b);
+        CASE(OP_LOGICAL_EQUAL, a == b);
+        CASE(OP_LOGICAL_NOT_EQUAL, a != b);
+        CASE(OP_LOGICAL_OR, a | b);
+        CASE(OP_LOGICAL_AND, a & b);
+        CASE(OP_LOGICAL_NOT, !a);
+        CASE(OP_BITWISE_OR, a | b);
+        CASE(OP_BITWISE_XOR, a ^ b);
+        CASE(OP_BITWISE_AND, a & b);
+        CASE(OP_NOT, ~a);
+        CASE(OP_SHIFT_LEFT_LOGICAL, a << b % 32);
+        CASE(OP_SHIFT_RIGHT_LOGICAL, a >> b % 32);
+        CASE(OP_SHIFT_RIGHT_ARITHMETIC, (uint32_t)((uint64_t)x >> b % 32));
+        CASE(OP_S_NEGATE, -a);
+        CASE(OP_S_DIV, y ? (uint32_t)(x / y) : 0);
+        CASE(OP_S_REM, y ? (uint32_t)(x % y) : 0);
+        CASE(OP_S_MOD, y ? (uint32_t)((x % y + y) % y) : 0);
+        CASE(OP_S_LESS_THAN, x < y);
+        CASE(OP_S_LESS_THAN_EQUAL, x <= y);
+        CASE(OP_S_GREATER_THAN, x > y);
+        CASE(OP_S_GREATER_THAN_EQUAL, x >= y);
+    default:
+        return false;
+    }
+#undef CASE
 }

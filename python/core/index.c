@@ -14,6 +14,18 @@ static PyObject *concatenate(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return is_joined ? wrap_array(made) : NULL;
 }
 
+static PyObject *roll(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *x = NULL;
+    array_shape given = {0};
+    if (!PyArg_ParseTuple(arguments, "O&O&", to_array, &x, to_shape, &given))
+        return NULL;
+    ptrdiff_t shifts[VKERN_MAX_DIMS];
+    for (int axis = 0; axis < VKERN_MAX_DIMS; axis++)
+        shifts[axis] = (ptrdiff_t)given.lengths[axis];
+    vkern_array *made = NULL;
+    return CALL(vkern_roll(x, shifts, &made)) ? wrap_array(made) : NULL;
+}
+
 static PyObject *ravel_indices(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *tuple = NULL;
     array_shape shape;
@@ -96,6 +108,7 @@ static PyObject *mask_write(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 PyMethodDef index_functions[] = {
     {"concatenate", concatenate, METH_VARARGS, NULL},
+    {"roll", roll, METH_VARARGS, NULL},
     {"ravel_indices", ravel_indices, METH_VARARGS, NULL},
     {"gather", gather, METH_VARARGS, NULL},
     {"scatter", scatter, METH_VARARGS, NULL},

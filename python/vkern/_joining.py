@@ -107,12 +107,11 @@ def repeat(x: ArrayLike, repeats: ArrayLike, /, axis: int | None = None) -> Arra
 
 def roll(x: ArrayLike, /, shift: Integers, axis: Integers | None = None) -> Array:
     """Moves elements along axes, or else through the flattened array, and wraps them around."""
-    result = x = asarray(x)
+    x = asarray(x)
     if axis is None:
         return reshape(roll(reshape(x, -1), shift, 0), x.shape)
+    shifts = [0] * x.ndim
     for distance, named in np.broadcast(integers_of(shift), integers_of(axis)):
         index = axis_of(int(named), x.ndim)
-        cut = -int(distance) % max(x.shape[index], 1)
-        parts = (result[along(index, slice(cut, None))], result[along(index, slice(cut))])
-        result = _core.concatenate(parts, index)
-    return _core.copy(x) if result is x else result
+        shifts[index] += int(distance) % max(x.shape[index], 1)
+    return _core.roll(x, tuple(shifts))

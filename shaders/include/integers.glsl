@@ -63,11 +63,12 @@ uvec4 divided64(uvec2 rest, uvec2 divisor) {
         const uvec2 both = divided32(rest.x, divisor.x);
         quotient.x = both.x, rest.x = both.y;
     }
-    for (int bit = highest_bit64(rest) - highest_bit64(divisor); bit >= 0; bit--) {
+    [[dont_unroll]] for (int bit = highest_bit64(rest) - highest_bit64(divisor); bit >= 0; bit--) {
         const uvec2 part = shifted_left64(divisor, bit);
-        if (is_below64(rest, part)) continue;
-        rest = add64(rest, negated64(part));
-        quotient |= shifted_left64(uvec2(1, 0), bit);
+        if (!is_below64(rest, part)) {
+            rest = add64(rest, negated64(part));
+            quotient |= shifted_left64(uvec2(1, 0), bit);
+        }
     }
     return uvec4(quotient, rest);
 }
@@ -81,7 +82,7 @@ uvec4 divided_signed64(uvec2 x, uvec2 y) {
 
 uvec2 power64(uvec2 base, uvec2 exponent) {
     uvec2 power = uvec2(1, 0);
-    for (; exponent != uvec2(0); exponent = shifted_right64(exponent, 1)) {
+    [[dont_unroll]] for (; exponent != uvec2(0); exponent = shifted_right64(exponent, 1)) {
         if ((exponent.x & 1) != 0) power = product64(power, base);
         base = product64(base, base);
     }

@@ -1,5 +1,5 @@
 // A reduction's partial results: making them of elements, combining them, and finishing them.
-// The shader declares OPERATION and TYPE.
+// reductions.glsl defines OPERATION, TYPE and the routines.
 //
 // A floating sum or product has a second part, which extends its range: see math/accumulation.glsl.
 // Extremes are found among integer keys, because drivers may assume that there are no NaNs and flush
@@ -9,27 +9,18 @@
 // As vkern_reduction.
 const uint SUM = 0, PROD = 1, MAX = 2, MIN = 3, ARGMAX = 5, ARGMIN = 6, ANY = 9, ALL = 10;
 
-const bool INDEXED = OPERATION == ARGMAX || OPERATION == ARGMIN;
-const bool SEEKS_LEAST = OPERATION == MIN || OPERATION == ARGMIN || OPERATION == ALL;
-const bool COMPARES = INDEXED || SEEKS_LEAST || OPERATION == MAX || OPERATION == ANY;
-const bool TWO_WORDS = TYPE_IS_LONG(TYPE) || TYPE == F64, FLOATING = TYPE == F32 || TYPE == F64;
-const uint INDEX_AT = TWO_WORDS ? 2 : 1, SIGN = 0x80000000u, LOW_BITS = TWO_WORDS ? ~0u : 0;
+#define INDEXED (OPERATION == ARGMAX || OPERATION == ARGMIN)
+#define SEEKS_LEAST (OPERATION == MIN || OPERATION == ARGMIN || OPERATION == ALL)
+#define COMPARES (INDEXED || SEEKS_LEAST || OPERATION == MAX || OPERATION == ANY)
+#define TWO_WORDS (TYPE_IS_LONG(TYPE) || TYPE == F64)
+#define FLOATING (TYPE == F32 || TYPE == F64)
+#define INDEX_AT (TWO_WORDS ? 2u : 1u)
+#define LOW_BITS (TWO_WORDS ? ~0u : 0u)
+const uint SIGN = 0x80000000u;
 
 struct Partial {
     uvec4 first, second;
 };
-
-// The host links these to routines.
-uvec4 widen_element(const uvec4 x) { return x; }
-uvec4 cast_element(const uvec4 x, const uvec4 y, const uvec4 z) { return x; }
-uvec4 make_first(const uvec4 x, const uvec4 y, const uvec4 z) { return x; }
-uvec4 make_second(const uvec4 x, const uvec4 y, const uvec4 z) { return uvec4(0); }
-uvec4 join_firsts(const uvec4 x, const uvec4 y, const uvec4 z) { return x; }
-uvec4 join_seconds(const uvec4 x, const uvec4 y, const uvec4 z) { return x; }
-uvec4 new_digits(const uvec4 x, const uvec4 y, const uvec4 z) { return x; }
-uvec4 new_exponent(const uvec4 x, const uvec4 y, const uvec4 z) { return uvec4(0); }
-uvec4 finish_total(const uvec4 first, const uvec4 second, const uvec4 count) { return first; }
-uvec4 narrow_total(const uvec4 x) { return x; }
 
 Partial identity() {
     uvec4 first = uvec4(0);

@@ -16,7 +16,6 @@ ADAPTER(narrow_f16, narrow_one(as_f32(x), F16))
 ADAPTER(narrow_bf16, round_to_narrow(as_f32(x), BF16))
 
 ROUTINE(zero, 0u)
-ROUTINE(index, element_index)
 ROUTINE(where, x.x != 0 ? y : z)
 ROUTINE(nextafter_f16, next_narrow(x.x, y.x, 0x7c00))
 ROUTINE(nextafter_bf16, next_narrow(x.x, y.x, 0x7f80))
@@ -29,7 +28,11 @@ ROUTINE(nextafter_bf16, next_narrow(x.x, y.x, 0x7f80))
     ROUTINE(new_digits_##type, normalized(number, false)) \
     ROUTINE(new_exponent_##type, normalized(number, true)) \
     ROUTINE(scaled_##type, product_value(number, y.xy))
-#define REAL_ROUTINES(type, pair) \
+#define SUMS_OF(count, type, quad) \
+    ROUTINE_OF_4(sum##count##_##type, sum_of_few(quad(X, Y, Z, W), count, false)) \
+    ROUTINE_OF_4(mean##count##_##type, sum_of_few(quad(X, Y, Z, W), count, true))
+#define REAL_ROUTINES(type, pair, quad) \
+    SUMS_OF(2, type, quad) SUMS_OF(3, type, quad) SUMS_OF(4, type, quad) FUNCTION_OF_1(cube, type) \
     TABLE_FUNCTIONS(type) \
     FUNCTION_OF_2(add, type) FUNCTION_OF_2(sub, type) FUNCTION_OF_2(mul, type) \
     FUNCTION_OF_2(div, type) FUNCTION_OF_2(pow, type) FUNCTION_OF_2(floordiv, type) \
@@ -121,7 +124,9 @@ ROUTINE(nextafter_bf16, next_narrow(x.x, y.x, 0x7f80))
     ROUTINE(bool_##type, X != uvec2(0)) ROUTINE(i32_##type, x.x) ROUTINE(u32_##type, x.x)
 
 #define as_ as_f32
-REAL_ROUTINES(f32, vec2)
+REAL_ROUTINES(f32, vec2, vec4)
+ROUTINE(gelu_f16, gelu_of_half(X))
+ROUTINE(rough_exp_f32, rough_exp(X))
 ROUTINE(lone_f32, x.x)
 ROUTINE(complex_f32, uvec2(x.x, y.x))
 ROUTINE(bool_f32, x.x << 1 != 0)
@@ -136,6 +141,7 @@ ROUTINE(bool_c64, (x.x | x.y) << 1 != 0)
 
 #define as_ as_u32
 WORD_ROUTINES(u32)
+ROUTINE(quotient_u32, X / Y)
 ROUTINE(floordiv_u32, divided32(X, Y).x)
 ROUTINE(mod_u32, divided32(X, Y).y)
 ROUTINE(pow_u32, power64(uvec2(X, 0), uvec2(Y, 0)).x)
@@ -197,7 +203,7 @@ ROUTINE(f64_u64, float_bits_of_integer(X, false, 53, 1023))
 
 #if ELEMENT_BITS == 64
 #define as_ as_f64
-REAL_ROUTINES(f64, dvec2)
+REAL_ROUTINES(f64, dvec2, dvec4)
 ROUTINE(lone_f64, x.xy)
 ROUTINE(complex_f64, uvec4(x.xy, y.xy))
 ROUTINE(bool_f64, (x.x | x.y << 1) != 0)

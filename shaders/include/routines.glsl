@@ -1,4 +1,4 @@
-// Every elementwise operation in every type, as functions that the host links a step to.
+// Every elementwise operation in every type, as functions that a step calls by name.
 //
 // A routine is named OPERATION_TYPE, and a cast NEW_OLD. All take three elements' bits and give one.
 // Types of less than 32 bits have none of their own: a step widens them first, and narrows its result.
@@ -56,6 +56,20 @@ PARTED(vec2, factor) PARTED(vec2, normalized)
 PARTED(dvec2, factor) PARTED(dvec2, normalized)
 #endif
 
+// For an x that is not positive. What would be subnormal may be 0.
+float rough_exp(float x) { return HAS_ACCURATE_FUNCTIONS ? exp(x) : real_exp(x); }
+
+// The square of an f16 is exact, and the tail vanishes long before anything is subnormal.
+precise float gelu_of_half(float x) {
+    if (!HAS_ACCURATE_FUNCTIONS || !FUSES_PRODUCTS) return real_gelu(x);
+    const float size = min(abs(x), 8.0), square = size * size;
+    const float head = -0.72134752, tail = -9.6298149e-09;  // -log2(e) / 2
+    const float exponent = square * head, rest = fma(square, tail, fma(square, head, -exponent));
+    const float power = exp2(exponent), decay = fma(power, rest * 0.69314718, power);
+    const float lost = fp_gelu_tail(size) * decay;
+    return x < 0 ? -lost : x - lost;
+}
+
 // nextafter on the bits of a 16-bit type.
 uint next_narrow(uint x, uint toward, uint infinity) {
     const int size = int(x & 0x7fff), other = int(toward & 0x7fff);
@@ -65,24 +79,27 @@ uint next_narrow(uint x, uint toward, uint infinity) {
     return size == 0 ? toward & 0x8000 | 1 : (to > from) == (from > 0) ? x + 1 : x - 1;
 }
 
-uint element_index;
-
 #define X as_(x)
 #define Y as_(y)
 #define Z as_(z)
+#define W as_(w)
 
 #define ROUTINE(name, result) \
     uvec4 name(const uvec4 x, const uvec4 y, const uvec4 z) { return packed(result); }
+#define ROUTINE_OF_4(name, result) \
+    uvec4 name(const uvec4 x, const uvec4 y, const uvec4 z, const uvec4 w) { return packed(result); }
 #define ADAPTER(name, result) \
     uvec4 name(const uvec4 x) { return packed(result); }
 #include "routine_list.glsl"
 #undef ROUTINE
+#undef ROUTINE_OF_4
 #undef ADAPTER
 
-// The compiler keeps only functions that are called. Linking drops the call to this one.
+// The compiler keeps only functions that are called. Folding drops the call to this one.
 void catalogue() {
     const uvec4 x = uvec4(0);
 #define ROUTINE(name, result) name(x, x, x);
+#define ROUTINE_OF_4(name, result) name(x, x, x, x);
 #define ADAPTER(name, result) name(x);
 #include "routine_list.glsl"
 }

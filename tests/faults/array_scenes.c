@@ -109,6 +109,7 @@ static void play_indices(scene *s) {
     vkern_array *a = scene_reals(s, SHAPE(24)), *values = scene_reals(s, SHAPE(8)),
                 *at = scene_indices(s, 24, SHAPE(8)), *bits = scene_indices(s, 2, SHAPE(24));
     OPERATION(vkern_concatenate(ARRAYS(a, values, a, values, a, values, a, values, a), 0, OUT));
+    OPERATION(vkern_roll(a, (const ptrdiff_t[VKERN_MAX_DIMS]){1, -2}, OUT));
     OPERATION(vkern_gather(a, at, 0, OUT));
     OPERATION(vkern_gather_along(a, at, 0, OUT));
     INTO(a, vkern_scatter(values, at, 0, a));

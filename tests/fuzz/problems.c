@@ -1,6 +1,6 @@
 /* Problems, their configurations, expressions and workload files. */
 #include "fuzz.h"
-#include "kernels/map/expression.h"
+#include "kernels/expression/expression.h"
 #include "select/example.h"
 #include "tune/workload.h"
 #include <math.h>

@@ -51,6 +51,7 @@ CASES = {
     "batch_norm": lambda a, b: nn.batch_norm(a, vk.zeros(4), vk.ones(4), b, training=True),
     "label_loss": lambda a, b: nn.softmax_cross_entropy(a * b, [1, 3, 1]),
     "concatenate": lambda a, b: vk.concat([a, b[None]]),
+    "roll": lambda a, b: vk.roll(a * b, (1, -1), (0, 1)),
     "pad": lambda a, b: nn.pad(a * b, (1, 5), "reflect"),
     "gather": lambda a, b: (a * b)[[2, 0, 2]],
     "gather_along": lambda a, b: vk.take_along_axis(a * b, np.array([[3, 3, 0]] * 3), 1),

@@ -13,6 +13,10 @@
 VKERN_API vkern_status vkern_concatenate(const vkern_array *const *arrays, size_t count, int axis,
                                          vkern_array **out);
 
+/* numpy.roll, with a shift for each axis: elements move on by so many places, and wrap around. */
+VKERN_API vkern_status vkern_roll(const vkern_array *array, const ptrdiff_t *shifts,
+                                  vkern_array **out);
+
 /* numpy.take: the indices' axes stand in place of `axis`. */
 VKERN_API vkern_status vkern_gather(const vkern_array *array, const vkern_array *indices, int axis,
                                     vkern_array **out);

@@ -47,20 +47,34 @@ vkern_status chain_describe(chain *chain, term result, const layout *shape, fuse
 }
 
 /* Each invocation reads an element before it writes it, so working in place is safe. */
-static vkern_status move_inputs_away(encoder *encoder, chain *chain, const view *to) {
-    for (int i = 0; i < chain->builder.draft.input_count; i++) {
-        view *input = &chain->inputs[i];
-        if (views_may_overlap(input, to) &&
-            !(views_lie_alike(input, to) && dtype_bytes(input->dtype) == dtype_bytes(to->dtype)))
-            TRY(encoder_pack(encoder, input));
-    }
+static bool is_in_the_way(const view *input, const view *to) {
+    return views_may_overlap(input, to) &&
+           !(views_lie_alike(input, to) && dtype_bytes(input->dtype) == dtype_bytes(to->dtype));
+}
+
+/* As in a stencil. One copy of the result then costs less than one of each. */
+static bool has_many_in_the_way(const chain *chain, const view *to) {
+    int64_t bytes = 0;
+    for (int i = 0; i < chain->builder.draft.input_count; i++)
+        bytes += is_in_the_way(&chain->inputs[i], to) ? view_bytes(&chain->inputs[i]) : 0;
+    return bytes > view_bytes(to);
+}
+
+static vkern_status store_and_copy(encoder *encoder, chain *chain, term result, const view *to) {
+    view apart;
+    TRY(encoder_scratch(encoder, to->dtype, &to->layout, &apart));
+    TRY(chain_store(encoder, chain, result, &apart));
+    map_copy(encoder, &apart, to);
     return VKERN_OK;
 }
 
 vkern_status chain_store(encoder *encoder, chain *chain, term result, const view *to) {
     result = chain_cast(chain, result, to->dtype);
     TRY(chain->builder.status);
-    TRY(move_inputs_away(encoder, chain, to));
+    if (chain->builder.draft.input_count > 1 && has_many_in_the_way(chain, to))
+        return store_and_copy(encoder, chain, result, to);
+    for (int i = 0; i < chain->builder.draft.input_count; i++)
+        TRY(is_in_the_way(&chain->inputs[i], to) ? encoder_pack(encoder, &chain->inputs[i]) : VKERN_OK);
     map_problem map;
     layout layouts[PROBLEM_MAX_OPERANDS];
     operands operands;

@@ -23,7 +23,7 @@ double op_real_value(vkern_op op, double x, double y, double z) {
 #define OP(op, name, arity, gives, kinds, exactness, integer, real, of_complex, ...)               \
     case VKERN_OP_##op:                                                                            \
         return (real);
-#include "kernels/map/op_table.h"
+#include "kernels/expression/op_table.h"
     }
     return 0;
 }
@@ -33,7 +33,7 @@ static double complex complex_value(vkern_op op, double complex x, double comple
 #define OP(op, name, arity, gives, kinds, exactness, integer, real, of_complex, ...)               \
     case VKERN_OP_##op:                                                                            \
         return (of_complex);
-#include "kernels/map/op_table.h"
+#include "kernels/expression/op_table.h"
     }
     return 0;
 }
@@ -73,7 +73,7 @@ static uint64_t integer_value(vkern_op op, const estimate *x, const estimate *y,
 #define OP(op, name, arity, gives, kinds, exactness, integer, real, of_complex, ...)               \
     case VKERN_OP_##op:                                                                            \
         return (integer);
-#include "kernels/map/op_table.h"
+#include "kernels/expression/op_table.h"
     }
     return 0;
 }

@@ -65,20 +65,6 @@ bool expression_needs_f64(const expression *of) {
     return found;
 }
 
-/* Long divisions and whole powers go bit by bit. */
-enum { MOST_TURNS_OF_A_STEP = 66 };
-
-bool expression_fits_loop_limit(const expression *of, int64_t elements, int32_t limit) {
-    int64_t turns = 0;
-    for (int i = 0; i < of->step_count; i++) {
-        const int op = of->steps[i].op;
-        if (op == VKERN_OP_FLOORDIV || op == VKERN_OP_MOD || op == VKERN_OP_POW)
-            turns += MOST_TURNS_OF_A_STEP;
-    }
-    /* A quarter is left for the loops around the steps. */
-    return limit == 0 || elements * turns <= limit - limit / 4;
-}
-
 vkern_status fused_check(fused_problem *fused, layout *layouts) {
     problem *problem = &fused->base;
     const int count = fused_operand_count(fused);
@@ -120,13 +106,21 @@ bool fused_has_packed_columns(const fused_problem *fused, int operand) {
     return is_packed;
 }
 
+/* A reduction may go along any axis. */
+static bool may_load_runs(const fused_problem *fused, int operand, const layout *of) {
+    bool found = has_narrow_columns(fused, operand, of);
+    for (int axis = fused->has_output ? of->ndim - 1 : 0; axis < of->ndim; axis++)
+        found |= of->strides[axis] == 1;
+    return found;
+}
+
 void fused_set_layouts(fused_problem *fused, const layout *layouts) {
     const int count = fused_operand_count(fused), ndim = layouts[0].ndim;
     problem_set_shape(&fused->base, ndim, layouts[0].shape);
     bool all_dense = true;
     for (int i = 0; i < count; i++) {
         all_dense &= layout_is_dense(&layouts[i]);
-        if ((layouts[i].strides[ndim - 1] != 1 && !has_narrow_columns(fused, i, &layouts[i])) ||
+        if (!may_load_runs(fused, i, &layouts[i]) ||
             fused->aligns[i] >= MIN(16, 4 * dtype_bytes(fused_dtype_of(fused, i))))
             fused->aligns[i] = 0;
     }
@@ -140,29 +134,21 @@ void fused_set_layouts(fused_problem *fused, const layout *layouts) {
             fused->strides.of[i][axis] = (int32_t)layouts[i].strides[axis];
 }
 
-static bool has_whole_rows(const fused_problem *fused, int64_t vector) {
-    return fused->base.ndim == 1 || fused->base.shape[fused->base.ndim - 1] % vector == 0;
-}
-
-fused_access fused_access_of(const fused_problem *fused, int operand, int64_t vector) {
-    const int64_t bytes = dtype_bytes(fused_dtype_of(fused, operand));
-    const bool is_aligned =
-        fused_align_of(fused, operand) >= MIN(16, vector * bytes) && (bytes < 16 || vector == 1);
-    if (fused->strides.operand_count == 0)
-        return is_aligned ? ACCESS_FLAT : ACCESS_EACH;
+/* Whether four neighbours in the output's order lie neither side by side and aligned, nor in one
+ * place. */
+static bool is_scattered(const fused_problem *fused, int operand) {
+    const int64_t bytes = dtype_bytes(fused_dtype_of(fused, operand)), wanted = MIN(16, 4 * bytes);
     const layout of = fused_layout_of(fused, operand);
+    const int last = of.ndim - 1;
+    bool is_aligned = fused_align_of(fused, operand) >= wanted && bytes < 16, is_constant = true;
     if (is_aligned && layout_is_dense(&of))
-        return ACCESS_FLAT;
-    bool rows_are_aligned = is_aligned, is_constant = true;
+        return false;
     for (int axis = 0; axis < of.ndim; axis++) {
-        rows_are_aligned &=
-            axis == of.ndim - 1 || of.strides[axis] * bytes % MIN(16, vector * bytes) == 0;
+        is_aligned &= axis == last || of.strides[axis] * bytes % wanted == 0;
         is_constant &= of.strides[axis] == 0;
     }
-    const int64_t in_row = has_whole_rows(fused, vector) ? of.strides[of.ndim - 1] : -1;
-    if (in_row == 0 || is_constant)
-        return ACCESS_REPEATED;
-    return vector == 1 || (in_row == 1 && rows_are_aligned) ? ACCESS_RUN : ACCESS_EACH;
+    const bool has_whole_rows = last == 0 || of.shape[last] % 4 == 0;
+    return !is_constant && !(has_whole_rows && (of.strides[last] == 0 || (of.strides[last] == 1 && is_aligned)));
 }
 
 static bool is_light(const expression *of) {
@@ -176,8 +162,8 @@ double fused_distance(const fused_problem *a, const fused_problem *b) {
     const int count_a = fused_operand_count(a), count_b = fused_operand_count(b);
     bool scattered_a = false, scattered_b = false;
     for (int i = 0; i < MAX(count_a, count_b); i++) {
-        scattered_a |= i < count_a && fused_access_of(a, i, 4) == ACCESS_EACH;
-        scattered_b |= i < count_b && fused_access_of(b, i, 4) == ACCESS_EACH;
+        scattered_a |= i < count_a && is_scattered(a, i);
+        scattered_b |= i < count_b && is_scattered(b, i);
     }
     /* Memory hides what a copy's winner spends on each element, and a function would pay for it. */
     const bool differ = memcmp(&a->op, &b->op, sizeof a->op) != 0;
@@ -188,109 +174,36 @@ double fused_distance(const fused_problem *a, const fused_problem *b) {
            10.0 * (scattered_a != scattered_b || fused_widest_bytes(a) != fused_widest_bytes(b));
 }
 
-enum {
-    MAX_ARGUMENTS =
-        FUSED_OWN_ARGUMENTS + 2 * MAP_MAX_SCALARS + (1 + PROBLEM_MAX_OPERANDS) * VKERN_MAX_DIMS
-};
-
-/* A step may be a whole elementary function. */
-enum { MOST_STEP_FLOPS = 32 };
-
-/* As in fused.glsl. */
-typedef struct fused_constants {
-    uint32_t workgroup, vector, unroll, ndim, inputs, operands, scalars, flags, result, sizes,
-        accesses;
-    int32_t own[FUSED_OWN_CONSTANTS];
-    uint32_t steps[MAP_MAX_STEPS];
-} fused_constants;
-
-_Static_assert(offsetof(fused_constants, own) == sizeof(uint32_t[FUSED_FIRST_OWN_CONSTANT]) &&
-                   offsetof(fused_constants, steps) == sizeof(uint32_t[FUSED_FIRST_STEP_AT]),
-               "the linkers find constants by these numbers");
-
-static void describe_operands(const fused_problem *fused, const fused_pass *pass,
-                              fused_constants *constants) {
-    for (int i = 0; i <= fused->op.input_count; i++) {
-        const vkern_dtype dtype =
-            i < fused->op.input_count ? fused_dtype_of(fused, i) : pass->stores;
-        fused_access access = ACCESS_FLAT;
-        if (i < fused_operand_count(fused))
-            access = pass->packed >> i & 1   ? ACCESS_PACKED
-                     : pass->staged >> i & 1 ? ACCESS_STAGED
-                                             : fused_access_of(fused, i, pass->vector);
-        constants->sizes |= (uint32_t)__builtin_ctzll((uint64_t)dtype_bytes(dtype)) << 4 * i;
-        constants->accesses |= (uint32_t)access << 4 * i;
-    }
-    if (constants->accesses != 0)
-        constants->ndim = (uint32_t)fused->base.ndim;
-    if (constants->accesses == 0 || has_whole_rows(fused, pass->vector))
-        constants->flags |= FUSED_WHOLE_ROWS;
-    for (int i = 0; i < fused->op.scalar_count; i++)
-        if (dtype_bytes((vkern_dtype)fused->op.types[FIRST_SCALAR_REGISTER + i]) > 4)
-            constants->flags |= FUSED_WIDE_SCALARS;
+affine fused_place_of(const fused_problem *fused, int operand) {
+    const layout of = fused_layout_of(fused, operand);
+    affine place = {0};
+    for (int axis = 0; axis < of.ndim; axis++)
+        place.strides[axis] = of.shape[axis] > 1 ? (int32_t)of.strides[axis] : 0;
+    return place;
 }
 
-static int list_arguments(const fused_problem *fused, const fused_pass *pass,
-                          const fused_constants *constants, const scalar *scalars,
-                          uint32_t *words) {
-    int count = pass->argument_count;
-    memcpy(words, pass->arguments, sizeof pass->arguments);
-    for (int i = 0; i < fused->op.scalar_count; i++) {
-        /* In a shader, the bits above a narrow element are 0. */
-        const int64_t bytes = dtype_cell_bytes(fused->op.types[FIRST_SCALAR_REGISTER + i]);
-        words[count++] = (uint32_t)scalars[i].bits & UINT32_MAX >> (32 - 8 * bytes);
-        if (constants->flags & FUSED_WIDE_SCALARS)
-            words[count++] = (uint32_t)(scalars[i].bits >> 32);
-    }
-    for (uint32_t axis = 0; axis < constants->ndim; axis++)
-        words[count++] = (uint32_t)fused->base.shape[axis];
-    for (int i = 0; i < fused_operand_count(fused) && constants->ndim > 0; i++) {
-        const layout of = fused_layout_of(fused, i);
-        for (int axis = 0; axis < of.ndim; axis++)
-            words[count++] = (uint32_t)of.strides[axis];
-    }
-    return count;
-}
-
-void fused_dispatch(gpu_job *job, const fused_problem *fused, const fused_pass *pass,
-                    const operands *operands) {
+nest_value fused_begin_nest(const fused_problem *fused, unsigned reduced, vkern_dtype stores, nest *made) {
     const expression *op = &fused->op;
-    fused_constants constants = {.workgroup = (uint32_t)pass->workgroup,
-                                 .vector = (uint32_t)pass->vector,
-                                 .unroll = (uint32_t)pass->unroll,
-                                 .inputs = op->input_count,
-                                 .operands = (uint32_t)fused_operand_count(fused),
-                                 .scalars = op->scalar_count,
-                                 .result = op->result};
-    memcpy(constants.own, pass->constants, sizeof constants.own);
-    for (int i = 0; i < op->step_count; i++)
-        constants.steps[i] = step_constant(op, i);
-    describe_operands(fused, pass, &constants);
-
-    uint32_t arguments[MAX_ARGUMENTS];
-    const int argument_count =
-        list_arguments(fused, pass, &constants, operands->scalars, arguments);
-    const bool in_table = 2 * (op->input_count + 1) + 1 + argument_count > GPU_PUSH_WORDS;
-    gpu_span spans[1 + PROBLEM_MAX_OPERANDS];
-    if (in_table) {
-        constants.flags |= FUSED_IN_TABLE;
-        spans[0] = job_table(job, arguments, argument_count);
+    nest_begin(made, fused->base.ndim, fused->base.shape, reduced);
+    nest_value leaves[FIRST_STEP_REGISTER] = {0};
+    for (int i = 0; i <= op->input_count; i++) {
+        const bool is_output = i == op->input_count;
+        nest_add_operand(made, (nest_operand){is_output ? (uint8_t)stores : op->types[i], is_output,
+                                              (uint8_t)i, (uint8_t)fused_align_of(fused, i)});
     }
-    /* The spans say little of the work, since inputs may be broadcast. */
-    const double steps = (double)fused_element_count(fused) * (1 + op->step_count);
-    memcpy(spans + in_table, operands->spans, (op->input_count + 1U) * sizeof(gpu_span));
-    job_dispatch(job, &(gpu_dispatch){
-                          .shader = pass->shader,
-                          .groups = pass->groups,
-                          .flops = steps * MOST_STEP_FLOPS,
-                          .constants = &constants,
-                          .constant_bytes = sizeof constants,
-                          .subgroup_size = pass->subgroup,
-                          .linker = pass->linker,
-                          .spans = spans,
-                          .input_count = in_table + op->input_count,
-                          .output_count = 1,
-                          .arguments = arguments,
-                          .argument_bytes = in_table ? 0 : 4 * (size_t)argument_count,
-                      });
+    for (int i = 0; i < op->input_count; i++) {
+        const affine place = fused_place_of(fused, i);
+        leaves[i] = nest_load(made, i, &place);
+    }
+    for (int i = FIRST_SCALAR_REGISTER; i < FIRST_SCALAR_REGISTER + op->scalar_count; i++)
+        leaves[i] = nest_scalar(made, nest_add_scalar(made), (vkern_dtype)op->types[i]);
+    const affine index = affine_dense(made, ~0U);
+    return nest_expression(made, op, leaves, &index);
+}
+
+nest_operands fused_nest_operands(const fused_problem *fused, const operands *operands) {
+    nest_operands own;
+    memcpy(own.spans, operands->spans, (fused->op.input_count + 1U) * sizeof(gpu_span));
+    memcpy(own.scalars, operands->scalars, fused->op.scalar_count * sizeof(scalar));
+    return own;
 }

@@ -1,41 +1,5 @@
-/* A reduction's types and shapes. */
+/* A reduction's shapes. */
 #include "kernels/reduce/reduce.h"
-
-const char *const reduction_names[] = {
-    [VKERN_SUM] = "sum",       [VKERN_PROD] = "prod",
-    [VKERN_MAX] = "max",       [VKERN_MIN] = "min",
-    [VKERN_MEAN] = "mean",     [VKERN_ARGMAX] = "argmax",
-    [VKERN_ARGMIN] = "argmin", [VKERN_VAR] = "var",
-    [VKERN_STD] = "std",       [VKERN_ANY] = "any",
-    [VKERN_ALL] = "all",       [REDUCE_MEAN_SQUARE] = "mean_square",
-    [REDUCE_RMS] = "rms",      NULL,
-};
-
-vkern_status reduction_check_dtype(int64_t op, vkern_dtype elements) {
-    if (reduction_seeks_extreme(op) && dtype_is_complex(elements))
-        return FAIL(VKERN_ERROR_DTYPE, "%s does not take type %s", reduction_names[op],
-                    vkern_dtype_name(elements));
-    return VKERN_OK;
-}
-
-vkern_dtype reduction_result_dtype(int64_t op, vkern_dtype elements) {
-    if (reduction_seeks_extreme(op))
-        return reduction_gives_indices(op) ? VKERN_I64 : elements;
-    if (op == VKERN_ANY || op == VKERN_ALL)
-        return VKERN_BOOL;
-    if (op == VKERN_SUM || op == VKERN_PROD)
-        return dtype_sum(elements);
-    return dtype_is_whole(elements) ? VKERN_F64
-           : op == VKERN_MEAN       ? elements
-                                    : dtype_real(elements);
-}
-
-vkern_dtype reduction_accumulator(int64_t op, vkern_dtype elements) {
-    if (reduction_gives_indices(op))
-        return dtype_computed(elements);
-    return dtype_computed(
-        reduction_result_dtype(reduction_squares(op) ? VKERN_MEAN : op, elements));
-}
 
 static bool joins_previous(const layout *inputs, int count, int kept, int axis) {
     bool joins = true;
@@ -100,24 +64,4 @@ vkern_status reduce_normalize(problem *problem) {
                          kept));
     reduce_set_layouts(reduce, inputs, reduce->axes ? (unsigned)reduce->axes : ~0U);
     return VKERN_OK;
-}
-
-reduce_shape reduce_shape_of(const reduce_problem *reduce) {
-    reduce_shape shape = {0};
-    for (int axis = 0; axis < reduce->of.base.ndim; axis++) {
-        if (axis == 0 || reduces_axis(reduce, axis) != reduces_axis(reduce, axis - 1)) {
-            shape.axes |= (unsigned)reduces_axis(reduce, axis) << shape.ndim;
-            shape.lengths[shape.ndim++] = 1;
-        }
-        shape.lengths[shape.ndim - 1] *= reduce->of.base.shape[axis];
-    }
-    return shape;
-}
-
-reduce_stage reduce_next_stage(const reduce_shape *shape) {
-    int longest = __builtin_ctz(shape->axes);
-    for (int axis = longest; axis < shape->ndim; axis++)
-        if ((shape->axes >> axis & 1) && shape->lengths[axis] >= shape->lengths[longest])
-            longest = axis;
-    return (reduce_stage){longest, line_shape_around(shape->ndim, shape->lengths, longest)};
 }

@@ -25,8 +25,7 @@ void reduce_ragged(const problem *problem, problem_list *list) {
     static const char *const along_columns[] = {"70001x4 axis=0", "3x517x1044 axis=1",
                                                 "5x333x7 axis=1", "1031x3x5x4 axis=0,2", NULL};
     const reduce_problem *reduce = (const reduce_problem *)problem;
-    const reduce_shape whole = reduce_shape_of(reduce);
-    const line_shape stage = reduce_next_stage(&whole).lines;
+    const line_shape stage = reduce_lines(problem);
     const bool rows = stage.inner == 1;
     const char *dtype = vkern_dtype_name(problem->dtype), *op = reduction_names[reduce->op];
     problem_text of = {""};

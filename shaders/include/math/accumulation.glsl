@@ -9,6 +9,7 @@
 // A sum is taken twice, by plain additions: of terms that are scaled up until none is subnormal,
 // and of terms that are scaled down until no sum of them overflows. The first serves if it is finite.
 Fp sum_fine(Fp x) { return fp_lift(x, FP(PRECISION)); }
+precise Fp sum_fine_of_normal(Fp x) { return x * FP_POWER(FP(PRECISION)); }
 precise Fp sum_coarse(Fp x) { return x * FP_POWER(-FP_HEADROOM); }
 
 // It is exact, since a sum has no bits below those of its terms.
@@ -30,6 +31,26 @@ precise Fp sum_mean(Fp fine, Fp coarse, Fp count) {
     const Fp mean = real_div(is_fine ? fp_from_fine(fine) : coarse, count);
     const Fp large = mean * FP_POWER(FP_HEADROOM);
     return is_fine ? mean : large;
+}
+
+// Of the first two, three or four. With `averages`, their mean.
+precise Fp sum_of_few(Fp4 terms, const int count, const bool averages) {
+    Fp sum = terms.x;
+    bool has_tiny = fp_is_nonzero_under(terms.x, FP(PRECISION) - FP(BIAS));
+    for (int i = 1; i < count; i++) {
+        const bool is_tiny = fp_is_nonzero_under(terms[i], FP(PRECISION) - FP(BIAS));
+        has_tiny = has_tiny || is_tiny;
+        sum += terms[i];
+    }
+    bool needs_range = !real_isfinite(sum);
+    FP_IF_TINY(has_tiny) needs_range = true;
+    if (averages) sum = real_div(sum, Fp(count));
+    FP_RARELY(needs_range) {
+        Fp fine = sum_fine(terms.x), coarse = sum_coarse(terms.x);
+        for (int i = 1; i < count; i++) fine += sum_fine(terms[i]), coarse += sum_coarse(terms[i]);
+        sum = averages ? sum_mean(fine, coarse, Fp(count)) : sum_value(fine, coarse);
+    }
+    return sum;
 }
 
 // Squares span twice the range, and so take three sums, as in Blue's norm. These are the first two.

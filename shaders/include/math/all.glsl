@@ -10,7 +10,15 @@
 #define MATH_GLSL
 #extension GL_EXT_control_flow_attributes : require
 
-#define FP_RARELY [[dont_flatten]] if
+#include "device.glsl"
+
+// FP_RARELY is for what data seldom ask for, FP_IF_TINY for the sake of subnormals alone, and
+// FP_AT_TIMES for what some data ask for often. nest/speculation.glsl has its own forms of the first two.
+#define FP_AT_TIMES [[dont_flatten]] if
+#ifndef FP_RARELY
+#define FP_RARELY FP_AT_TIMES
+#define FP_IF_TINY FP_AT_TIMES
+#endif
 const uint FP_SIGN = 0x80000000u;
 
 // Fp is the type, and Fp2 and Fp4 its vectors. FP(NAME) is that type's constant.

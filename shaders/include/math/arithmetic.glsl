@@ -4,7 +4,7 @@ precise Fp real_add(Fp x, Fp y) {
     Fp sum = x + y;
     // Beside an operand above this, a subnormal is lost in rounding, and no sum is subnormal.
     const uint small = FP_FIELD(FP_LIFT - FP(BIAS));
-    FP_RARELY((fp_magnitude(x) | fp_magnitude(y)) - 1 < small - 1) {
+    FP_IF_TINY((fp_magnitude(x) | fp_magnitude(y)) - 1 < small - 1) {
         sum = fp_lower(fp_lift(x) + fp_lift(y), Fp(0));
     }
     return sum;
@@ -23,7 +23,7 @@ precise Fp real_mul(Fp x, Fp y) {
     Fp product = x * y;
     // Masks make zeros common, so they take no branch.
     const bool normal = fp_is_normal(product), x_zero = fp_is_zero(x), y_zero = fp_is_zero(y);
-    FP_RARELY(!normal && !x_zero && !y_zero) {
+    FP_IF_TINY(!normal && !x_zero && !y_zero) {
         FP_RARELY(fp_are_ordered(x, y)) product = fp_multiply_fractions(x, y);
     }
     return product;
@@ -31,9 +31,12 @@ precise Fp real_mul(Fp x, Fp y) {
 
 precise Fp real_square(Fp x) {
     Fp square = x * x;
-    FP_RARELY(fp_is_nonzero_under(x, -FP(BIAS) / 2)) square = fp_multiply_fractions(x, x);
+    FP_IF_TINY(fp_is_nonzero_under(x, -FP(BIAS) / 2)) square = fp_multiply_fractions(x, x);
     return square;
 }
+
+// Within 1.3 ULP.
+Fp real_cube(Fp x) { return real_mul(real_square(x), x); }
 
 // x / y where either is special. Swapping zero and infinity turns it into a product.
 precise Fp fp_divide_special(Fp x, Fp y) {
@@ -65,8 +68,9 @@ precise Fp real_div(Fp x, Fp y) {
     precise Fp step = fp_residual(x, guess, y) * reciprocal;
     Fp quotient;
     const bool doubt = fp_rounding_is_in_doubt(guess, step, Fp(1), quotient);
-    const bool x_fits = fp_is_moderate(x), y_fits = fp_is_moderate(y);
-    FP_RARELY(doubt || !x_fits || !y_fits) {
+    quotient = real_copysign(quotient, guess);
+    const bool x_fits = fp_is_moderate(x), x_zero = fp_is_zero(x), y_fits = fp_is_moderate(y);
+    FP_RARELY(doubt || !(x_fits || x_zero) || !y_fits) {
         FP_RARELY(fp_is_special(x) || fp_is_special(y)) quotient = fp_divide_special(x, y);
         else quotient = fp_divide_fractions(x, y);
     }

@@ -43,7 +43,7 @@ Fp real_exp(Fp x) {
     int count;
     const Fp near_one = fp_reduced_exp(fp_reduce_by_ln2(x, count));
     Fp result = fp_shift_exponent(near_one, count);
-    FP_RARELY(!fp_suits_exp(x)) result = fp_extreme_exp(near_one, count, x);
+    FP_AT_TIMES(!fp_suits_exp(x)) result = fp_extreme_exp(near_one, count, x);
     return result;
 }
 
@@ -64,7 +64,7 @@ precise Fp real_exp2(Fp x) {
     const Fp near_one = fp_reduced_exp((x - (sum - FP(ROUNDER))) * FP(LN2));
     const int count = fp_rounder_count(sum);
     Fp result = fp_shift_exponent(near_one, count);
-    FP_RARELY(fp_magnitude(x) >= fp_high(Fp(FP(BIAS) - 2))) {
+    FP_AT_TIMES(fp_magnitude(x) >= fp_high(Fp(FP(BIAS) - 2))) {
         result = fp_extreme_exp(near_one, count, x);
     }
     return result;

@@ -69,10 +69,14 @@ int fp_quarter_turns(double x, precise out dvec4 parts) {
     const uvec2 words = unpackDouble2x32(x);
     const uint upper = (words.y & 0x000fffffu) | 0x00100000u;
     const uint first = (words.y >> 20) - (1023 + 52 - 64), shift = first & 31;
-    const uint at = min(first >> 5, 32u), table[39] = FP64_TURN_BITS;
-    uint window[6], turns[6], carry = 0;
+    const uint at = min(first >> 5, 32u);
+    uint table[39] = FP64_TURN_BITS, window[6], turns[6], carry = 0;
+    // The table moves down by `at`, bit by bit, since an index that varies would put it in memory.
+    [[unroll]] for (int bit = 5; bit >= 0; bit--)
+        [[unroll]] for (int i = 0; i + (1 << bit) < 39; i++)
+            table[i] = mix(table[i], table[i + (1 << bit)], (at >> bit & 1) != 0);
     [[unroll]] for (int i = 5; i >= 0; i--) {
-        window[i] = table[at + i] << shift | table[at + i + 1] >> 1 >> (31 - shift);
+        window[i] = table[i] << shift | table[i + 1] >> 1 >> (31 - shift);
         turns[i] = fp_multiply_words(window[i], words.x, 0, carry);
     }
     carry = 0;

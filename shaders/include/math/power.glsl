@@ -35,8 +35,9 @@ precise Fp fp_power_of_size(Fp x, Fp y) {
 
 precise Fp real_pow(Fp x, Fp y) {
     FP_RARELY(fp_has_same_bits(y, Fp(2))) return real_square(x);
+    FP_RARELY(fp_has_same_bits(y, Fp(3))) return real_cube(x);
     Fp result = fp_power_of_size(x, y);
-    FP_RARELY(real_signbit(x)) {
+    FP_AT_TIMES(real_signbit(x)) {
         precise Fp kept = fp_unflushable(y), halved = 0.5 * kept;
         const bool whole = floor(kept) == kept, odd = whole && floor(halved) != halved;
         result = fp_xor_sign(result, odd ? FP_SIGN : 0);

@@ -29,11 +29,11 @@ precise Fp fp_long_division(Fp x, Fp y) {
     Fp rest = abs(fp_fraction(x, x_exponent)), count;
     const Fp divisor = abs(fp_fraction(y, y_exponent));
     int places = x_exponent - y_exponent;
-    [[dont_unroll]] do {
+    [[dont_unroll]] for (bool is_first = true; is_first || places > 0; is_first = false) {
         const int taken = min(places, FP(PRECISION) - 5);
         rest = fp_short_division(rest * FP_POWER(taken), divisor, count);
         places -= taken;
-    } while (places > 0);
+    }
     return real_copysign(fp_scale(rest, y_exponent), x);
 }
 

@@ -1,4 +1,4 @@
-#include "kernels/map/ops.h"
+#include "kernels/expression/ops.h"
 
 #include "base/error.h"
 #include "base/numbers.h"
@@ -15,7 +15,7 @@ static const struct {
 } ops[] = {
 #define OP(op, name, arity, gives, kinds, exactness, integer, real, of_complex, ...)               \
     [VKERN_OP_##op] = {#name, kinds, {__VA_ARGS__}, arity, GIVES_##gives, exactness},
-#include "kernels/map/op_table.h"
+#include "kernels/expression/op_table.h"
 };
 
 const char *vkern_op_name(vkern_op op) {

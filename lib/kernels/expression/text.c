@@ -1,5 +1,5 @@
 /* Reading and printing expressions. */
-#include "kernels/map/expression.h"
+#include "kernels/expression/expression.h"
 
 #include "base/error.h"
 #include "base/numbers.h"

@@ -2,10 +2,10 @@
 #ifndef KERNELS_MAP_EXPRESSION_H
 #define KERNELS_MAP_EXPRESSION_H
 
-#include "kernels/map/ops.h"
+#include "kernels/expression/ops.h"
 #include "select/family.h"
 
-/* Registers hold the inputs, the scalars, and each step's result. As in fused.glsl. */
+/* Registers hold the inputs, the scalars, and each step's result. */
 enum {
     MAP_MAX_INPUTS = VKERN_FUSE_MAX_ARRAYS,
     MAP_MAX_SCALARS = VKERN_FUSE_MAX_SCALARS,
@@ -97,7 +97,7 @@ term builder_settle(builder *builder, term x);
 /* `scalars` may be NULL. */
 vkern_status builder_finish(builder *builder, term result, expression *finished, scalar *scalars);
 
-/* expression_text.c. vkern_fuse describes the text. In a problem, an input whose type is not the
+/* text.c. vkern_fuse describes the text. In a problem, an input whose type is not the
  * problem's says so where it first stands, as in mul(a,b:f32); one call on its inputs in order goes
  * by its bare name, a is copy, and s0 is fill. */
 

@@ -1,4 +1,4 @@
-#include "kernels/map/expression.h"
+#include "kernels/expression/expression.h"
 
 #include "base/error.h"
 #include "base/numbers.h"

@@ -1,0 +1,34 @@
+"""The table of what programs.py measures."""
+
+import statistics
+from typing import Any
+
+from table import markdown
+
+OTHERS = ("gray_scott", "lstm", "gaussian_mixture", "harris_corners", "sinkhorn")
+
+
+def ratio(row: dict[str, Any], way: str) -> float:
+    return float(min(row["peer_seconds"].values()) / row["seconds"][way])
+
+
+def table(document: dict[str, Any]) -> list[str]:
+    head = "Program", "Replayed, ms", "PyTorch, ms", "Its best way", "Ratio", "Eagerly"
+    lines = [markdown(*head, "Peak, MiB", "PyTorch's"), "|---|--:|--:|---|--:|--:|--:|--:|"]
+    for row in document["programs"]:
+        theirs = row["peer_seconds"]
+        best = min(theirs, key=theirs.get)
+        times = (f"{seconds * 1e3:.3f}" for seconds in (row["seconds"]["replayed"], theirs[best]))
+        ratios = (f"{ratio(row, way):.2f}" for way in ("replayed", "eager"))
+        peaks = (f"{row[field] / 2**20:.0f}" for field in ("peak_bytes", "peer_peak_bytes"))
+        lines.append(markdown(row["title"], *times, best, *ratios, *peaks))
+        if row["name"] == OTHERS[-1]:
+            others = [each for each in document["programs"] if each["name"] in OTHERS]
+            means = (
+                f"{statistics.geometric_mean(ratio(each, way) for each in others):.2f}"
+                for way in ("replayed", "eager")
+            )
+            lines.append(
+                markdown(f"the last {len(others)}, by geometric mean", *[""] * 3, *means, "", "")
+            )
+    return lines

@@ -1,0 +1,58 @@
+// The program of a loop nest, and its registers. lib/kernels/nest/code.h describes both.
+//
+// Folding answers these two, and so leaves nothing of the interpreter: see lib/spirv/fold/fold.h.
+uint program_word(const uint at) { return at; }
+uvec4 call_named(const uint at, const uvec4 x, const uvec4 y, const uvec4 z, const uvec4 w) { return x; }
+
+layout(constant_id = 1) const uint VECTOR = 1;
+layout(constant_id = 2) const uint UNROLL = 1;
+layout(constant_id = 3) const uint INSTRUCTIONS = 1;
+layout(constant_id = 4) const uint SPANS = 1;
+layout(constant_id = 5) const uint PUSHED_WORDS = 3;
+layout(constant_id = 6) const bool IN_TABLE = false;  // The first span holds the arguments.
+
+const uint CONSTANT = 0, ARGUMENT = 1, SEAT = 2, APPLY = 3, CHECK = 4, LOAD = 5, LOAD_RUN = 6,
+           LOAD_STAGED = 7, STORE = 8, STORE_RUN = 9, REDUCE = 10, RESULT = 11;
+const uint BY_ELEMENT = 1, BY_SLOT = 2, SPECULATES = 4, IS_IN_RANGE = 8, IS_READ_LATER = 16,
+           MAY_BE_PARTIAL = 32;
+
+const uint INSTRUCTION_WORDS = 10;
+#define KIND(at) program_word((at) * INSTRUCTION_WORDS)
+#define HAS(at, flag) ((program_word((at) * INSTRUCTION_WORDS + 1) & (flag)) != 0)
+#define SOURCE(at, i) program_word((at) * INSTRUCTION_WORDS + 2 + (i))
+#define DETAIL(at, i) program_word((at) * INSTRUCTION_WORDS + 6 + (i))
+
+// The addresses, the first group, and then the arguments.
+layout(push_constant) uniform Push { uint words[PUSHED_WORDS]; } push;
+#define FIRST_GROUP push.words[2 * SPANS]
+#include "common.glsl"
+#include "elements.glsl"
+
+uvec2 base_of(const uint span) { return uvec2(push.words[2 * span], push.words[2 * span + 1]); }
+
+uint argument(const uint index) {
+    if (IN_TABLE) return load_word(base_of(0), int(index));
+    return push.words[2 * SPANS + 1 + index];
+}
+
+// An invocation holds UNROLL units of VECTOR elements, numbered unit by unit. An instruction's
+// register has a value for each, of which it fills only those that can differ, and a spare one.
+const uint HELD = UNROLL * VECTOR, SPARE = HELD;
+uvec4 registers[INSTRUCTIONS * (HELD + 1)];
+#define REGISTER(at, n) registers[(at) * (HELD + 1) + (n)]
+
+// The first element that has the same value as the one numbered n.
+uint first_alike(const uint at, const uint n) {
+    return (HAS(at, BY_SLOT) ? n - n % VECTOR : 0) + (HAS(at, BY_ELEMENT) ? n % VECTOR : 0);
+}
+
+uvec4 operand(const uint at, const uint i, const uint n) {
+    const uint source = SOURCE(at, i);
+    return REGISTER(source, first_alike(source, n));
+}
+
+// A name of 0 is none.
+uvec4 adapted(const uint name, const uvec4 x) {
+    if (name == 0) return x;
+    return call_named(name, x, x, x, x);
+}

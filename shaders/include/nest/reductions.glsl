@@ -1,0 +1,181 @@
+// The reductions of a loop nest. Each invocation combines the elements of a round pairwise, and adds
+// that to its total. Every 16 rounds, the total goes into a second one. At the end, the lanes of a
+// row join theirs. So no chain of additions is longer than 16.
+
+layout(constant_id = 9) const uint REDUCTIONS = 1;
+
+// The one at hand, by the place of its entry in the program.
+uint entry;
+#define OPERATION program_word(entry)
+#define TYPE program_word(entry + 1)
+#define FIRST_WORDS program_word(entry + 2)
+#define SECOND_WORDS program_word(entry + 3)
+#define TAKES_PARTIALS (program_word(entry + 4) != 0)
+#define FITS_A_WORD (program_word(entry + 5) != 0)  // a round's sum of narrow integers
+
+uvec4 hook(const uint number, const uvec4 x, const uvec4 y, const uvec4 z, const uvec4 otherwise) {
+    if (program_word(entry + 6 + number) == 0) return otherwise;
+    return call_named(program_word(entry + 6 + number), x, y, z, z);
+}
+
+uvec4 widen_element(const uvec4 x) { return hook(0, x, x, x, x); }
+uvec4 cast_element(const uvec4 x, const uvec4 y, const uvec4 z) { return hook(1, x, y, z, x); }
+uvec4 make_first(const uvec4 x, const uvec4 y, const uvec4 z) { return hook(2, x, y, z, x); }
+uvec4 make_second(const uvec4 x, const uvec4 y, const uvec4 z) { return hook(3, x, y, z, uvec4(0)); }
+uvec4 join_firsts(const uvec4 x, const uvec4 y, const uvec4 z) { return hook(4, x, y, z, x); }
+uvec4 join_seconds(const uvec4 x, const uvec4 y, const uvec4 z) { return hook(5, x, y, z, x); }
+uvec4 new_digits(const uvec4 x, const uvec4 y, const uvec4 z) { return hook(6, x, y, z, x); }
+uvec4 new_exponent(const uvec4 x, const uvec4 y, const uvec4 z) { return hook(7, x, y, z, uvec4(0)); }
+uvec4 finish_total(const uvec4 x, const uvec4 y, const uvec4 z) { return hook(8, x, y, z, x); }
+uvec4 narrow_total(const uvec4 x) { return hook(9, x, x, x, x); }
+
+#include "partials.glsl"
+
+// A unit lies along a row, or else across so many rows.
+const uint ACROSS = IS_ALONG ? 1 : VECTOR, ALONG = VECTOR / ACROSS;
+
+Partial of_round[REDUCTIONS * ACROSS], totals[REDUCTIONS * ACROSS], earlier[REDUCTIONS * ACROSS];
+
+// Turns to the reduction of a REDUCE or a RESULT, and gives the place of its first total.
+uint take_reduction(const uint at) {
+    entry = DETAIL(at, 1);
+    return DETAIL(at, 0) * ACROSS;
+}
+
+Partial chosen(const bool takes_first, const Partial a, const Partial b) { return takes_first ? a : b; }
+
+// Plain terms are f32 numbers that add up as they are.
+Partial joined(const Partial a, const Partial b, const bool are_plain) {
+    if (are_plain) return Partial(packed(plain_sum(as_f32(a.first), as_f32(b.first))), uvec4(0));
+    return combined(a, b, !TAKES_PARTIALS);
+}
+
+// Its operands are the element, how many of the unit exist, and the index or the second part.
+Partial term_at(const uint at, const uint n, const bool is_plain) {
+    if (TAKES_PARTIALS) return Partial(operand(at, 0, n), operand(at, 2, n));
+    uvec4 term = term_of(operand(at, 0, n));
+    if (INDEXED) term[INDEX_AT] = operand(at, 2, n).x;
+    if (is_plain) return Partial(term, uvec4(0));
+    return partial_of(term);
+}
+
+Partial of_unit(const uint at, const uint first, const bool is_plain) {
+    const uint left = operand(at, 1, first).x;
+    Partial terms[4];
+    for (uint i = 0; i < ALONG; i++) {
+        terms[i] = term_at(at, first + i, is_plain);
+        if (i > 0 && HAS(at, MAY_BE_PARTIAL)) terms[i] = chosen(i < left, terms[i], identity());
+    }
+    for (uint gap = 1; gap < ALONG; gap *= 2)
+        for (uint i = 0; i < ALONG; i += 2 * gap) terms[i] = joined(terms[i], terms[i + gap], is_plain);
+    return chosen(left > 0, terms[0], identity());
+}
+
+// With `is_plain`, the caller must see to it that no term is tiny. If they may overflow, the
+// instruction speculates.
+void sum_up_round(const uint at, const bool is_plain) {
+    const uint first = take_reduction(at);
+    for (uint row = 0; row < ACROSS; row++) {
+        Partial units[UNROLL];
+        for (uint slot = 0; slot < UNROLL; slot++) units[slot] = of_unit(at, slot * VECTOR + row, is_plain);
+        for (uint gap = 1; gap < UNROLL; gap *= 2)
+            for (uint slot = 0; slot + gap < UNROLL; slot += 2 * gap)
+                units[slot] = joined(units[slot], units[slot + gap], is_plain);
+        Partial all = units[0];
+        if (is_plain && HAS(at, SPECULATES)) {
+            const bool overflows = !real_isfinite(as_f32(hide(all.first)));
+            has_doubt = has_doubt || overflows;
+        }
+        if (is_plain) all = Partial(packed(sum_fine_of_normal(as_f32(all.first))), make_second(all.first, all.first, all.first));
+        // So the compiler drops the high words. With them, the additions are slower than memory.
+        if (FITS_A_WORD) all.first.xy = extended64(all.first.x);
+        if (OPERATION == PROD && SECOND_WORDS > 0 && !TAKES_PARTIALS) all.second.xy = extended64(all.second.x);
+        of_round[first + row] = all;
+    }
+}
+
+void begin_reduction(const uint at) {
+    const uint first = take_reduction(at);
+    for (uint i = first; i < first + ACROSS; i++) totals[i] = earlier[i] = identity();
+}
+
+void add_round(const uint at, const bool is_only_one) {
+    const uint first = take_reduction(at);
+    for (uint i = first; i < first + ACROSS; i++)
+        totals[i] = is_only_one && OPERATION != PROD ? of_round[i] : accumulated(totals[i], of_round[i]);
+}
+
+// Only floating sums and products round.
+void set_aside(const uint at) {
+    const uint first = take_reduction(at);
+    for (uint i = first; i < first + ACROSS && SECOND_WORDS > 0; i++) {
+        earlier[i] = accumulated(earlier[i], totals[i]);
+        totals[i] = identity();
+    }
+}
+
+void take_back(const uint at) {
+    const uint first = take_reduction(at);
+    for (uint i = first; i < first + ACROSS && SECOND_WORDS > 0; i++)
+        totals[i] = accumulated(earlier[i], totals[i]);
+}
+
+const uint LANE_SPACING = IS_ALONG ? 1 : WORKGROUP / LANES;
+
+bool has_shared = false;
+#define SHARED(row, word, invocation) \
+    shared_words[((row) * (FIRST_WORDS + SECOND_WORDS) + (word)) * WORKGROUP + (invocation)]
+
+Partial shuffled(const Partial own, const uint apart) {
+    Partial other = Partial(uvec4(0), uvec4(0));
+    for (uint i = 0; i < FIRST_WORDS; i++) other.first[i] = subgroupShuffleXor(own.first[i], apart);
+    for (uint i = 0; i < SECOND_WORDS; i++) other.second[i] = subgroupShuffleXor(own.second[i], apart);
+    return other;
+}
+
+void share(const uint row, const Partial own) {
+    for (uint i = 0; i < FIRST_WORDS; i++) SHARED(row, i, invocation_index()) = own.first[i];
+    for (uint i = 0; i < SECOND_WORDS; i++) SHARED(row, FIRST_WORDS + i, invocation_index()) = own.second[i];
+}
+
+Partial shared_by(const uint row, const uint invocation) {
+    Partial other = Partial(uvec4(0), uvec4(0));
+    for (uint i = 0; i < FIRST_WORDS; i++) other.first[i] = SHARED(row, i, invocation);
+    for (uint i = 0; i < SECOND_WORDS; i++) other.second[i] = SHARED(row, FIRST_WORDS + i, invocation);
+    return other;
+}
+
+// Joins up to eight lanes that lie `span` apart.
+void join_through_memory(const uint first, const uint span, const bool is_wanted) {
+    const uint count = min(LANES / span, 8), apart = span * LANE_SPACING;
+    if (has_shared) barrier();
+    has_shared = true;
+    for (uint row = 0; row < ACROSS; row++) share(row, totals[first + row]);
+    barrier();
+    const uint leader = invocation_index() & ~((count - 1) * apart);
+    if (is_wanted)
+        for (uint row = 0; row < ACROSS; row++) {
+            Partial lanes[8];
+            for (uint i = 0; i < count; i++) lanes[i] = shared_by(row, leader + i * apart);
+            for (uint gap = 1; gap < count; gap *= 2)
+                for (uint i = 0; i < count; i += 2 * gap) lanes[i] = accumulated(lanes[i], lanes[i + gap]);
+            totals[first + row] = lanes[0];
+        }
+}
+
+// Lane 0 gets the result, and with `for_all` the others get the same bits.
+void join_lanes(const uint at, const uint lane, const bool for_all) {
+    const uint first = take_reduction(at);
+    uint span = 1;
+    for (; span < LANES && span * LANE_SPACING < SHUFFLING_LANES; span *= 2)
+        for (uint i = first; i < first + ACROSS; i++)
+            totals[i] = accumulated(totals[i], shuffled(totals[i], span * LANE_SPACING));
+    for (; span < LANES; span *= 8) join_through_memory(first, span, for_all || lane % (8 * span) == 0);
+}
+
+// The third detail asks for the finished result, for the first part, or for the second.
+uvec4 result_at(const uint at, const uint n) {
+    const Partial total = totals[take_reduction(at) + n];
+    if (DETAIL(at, 2) == 0) return result_of(total, operand(at, 0, n));
+    return DETAIL(at, 2) == 1 ? total.first : total.second;
+}

@@ -1,0 +1,72 @@
+// Steps that skip their rare branches, and only note that they would have taken one. Whoever runs
+// them does all again if there is such a doubt. lib/kernels/nest/speculation.c chooses them.
+
+bool speculates = false;
+bool is_in_range = false;  // Nothing in the step is subnormal, or else a check has raised a doubt.
+bool has_doubt = false;
+
+bool rarely(const bool condition) {
+    if (!speculates) return condition;
+    has_doubt = has_doubt || condition;
+    return false;
+}
+
+bool if_tiny(const bool condition) {
+    if (is_in_range) return false;
+    return rarely(condition);
+}
+
+#define FP_RARELY(condition) [[dont_flatten]] if (rarely(condition))
+#define FP_IF_TINY(condition) [[dont_flatten]] if (if_tiny(condition))
+#include "routines.glsl"
+
+uint opaque_zero() { return FIRST_GROUP >> 31; }
+
+// Doubts an f32 that is not zero, and whose size lies below the number with these bits.
+void check(const uint bits, const uint least) {
+    const bool is_small = bits * (2 + opaque_zero()) - 1 < 2 * least - 1;
+    has_doubt = has_doubt || is_small;
+}
+
+// The details name the routine, what widens its operands, and what narrows its result. The last has
+// a bit for each operand that is widened.
+uvec4 apply(const uint at, uvec4 operands[4], const bool may_speculate) {
+    speculates = may_speculate && HAS(at, SPECULATES);
+    is_in_range = HAS(at, IS_IN_RANGE) && (may_speculate || !HAS(at, SPECULATES));
+    // A plain step on f32 tests no bits, so it has nothing to hide.
+    for (uint i = 0; i < 4 && !(speculates && is_in_range); i++)
+        if ((DETAIL(at, 3) >> i & 1) != 0) operands[i] = adapted(DETAIL(at, 1), operands[i]);
+    uvec4 result = operands[0];
+    if (DETAIL(at, 0) != 0)
+        result = call_named(DETAIL(at, 0), operands[0], operands[1], operands[2], operands[3]);
+    speculates = is_in_range = false;
+    return adapted(DETAIL(at, 2), result);
+}
+
+// Element number `turn`, which is known only at run time.
+uvec4 picked(const uint at, const uint turn) {
+    uvec4 value = REGISTER(at, 0);
+    for (uint n = 1; n < HELD; n++)
+        if (first_alike(at, n) != first_alike(at, n - 1)) {
+            const uvec4 own = REGISTER(at, first_alike(at, n));
+            value = turn >= n ? own : value;
+        }
+    return value;
+}
+
+// Runs the steps again, with all their branches. It is a loop, so that their code stands only once.
+void redo(const uint first, const uint end) {
+    [[dont_unroll]] for (uint turn = 0; turn < HELD; turn++)
+        for (uint at = first; at < end && KIND(at) == APPLY; at++) {
+            uvec4 operands[4];
+            for (uint i = 0; i < 4; i++)
+                operands[i] = SOURCE(at, i) >= first ? REGISTER(SOURCE(at, i), SPARE) : picked(SOURCE(at, i), turn);
+            const uvec4 result = apply(at, operands, false);
+            REGISTER(at, SPARE) = result;
+            for (uint n = 0; n < HELD && HAS(at, IS_READ_LATER); n++)
+                if (first_alike(at, n) == n) {
+                    const uvec4 before = REGISTER(at, n);
+                    REGISTER(at, n) = turn == n ? result : before;
+                }
+        }
+}
