@@ -57,8 +57,8 @@ static bool is_worth_fusing(const node *member, const node *root, const candidat
     /* A reduction takes its shape from its inputs. */
     if (member->input_count == 0 && !node_is_elementwise(root))
         return false;
-    return found->elements <= FEW_ELEMENTS || steps_of(member)->step_count <= 1 ||
-           found->elements <= 4 * layout_count(&member->outputs[0].array.layout);
+    return found->elements <= FEW_ELEMENTS ||
+           found->elements <= layout_count(&member->outputs[0].array.layout);
 }
 
 static void begin_chain(const graph *graph, const node *root, candidate *found) {

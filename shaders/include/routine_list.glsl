@@ -2,6 +2,7 @@
 
 ADAPTER(hide, x ^ opaque_zero())
 ADAPTER(widen_f16, widen_pair(x.x ^ opaque_zero(), F16).x)
+ADAPTER(widen_loaded_f16, widen_pair(x.x, F16).x)
 ADAPTER(widen_bf16, x.x << 16)
 ADAPTER(widen_bool, min(x.x, 1))
 ADAPTER(widen_i8, whole_of(x.xy, I8).x)
@@ -12,7 +13,8 @@ ADAPTER(narrow_i8, x.x & 0xff)
 ADAPTER(narrow_u8, x.x & 0xff)
 ADAPTER(narrow_i16, x.x & 0xffff)
 ADAPTER(narrow_u16, x.x & 0xffff)
-ADAPTER(narrow_f16, narrow_one(as_f32(x), F16))
+// The last word keeps the f32, so that a store can round two at once.
+ADAPTER(narrow_f16, uvec4(narrow_one(as_f32(x), F16), 0, 0, x.x))
 ADAPTER(narrow_bf16, round_to_narrow(as_f32(x), BF16))
 
 ROUTINE(zero, 0u)

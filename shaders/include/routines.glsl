@@ -63,10 +63,12 @@ float rough_exp(float x) { return HAS_ACCURATE_FUNCTIONS ? exp(x) : real_exp(x);
 precise float gelu_of_half(float x) {
     if (!HAS_ACCURATE_FUNCTIONS || !FUSES_PRODUCTS) return real_gelu(x);
     const float size = min(abs(x), 8.0), square = size * size;
-    const float head = -0.72134752, tail = -9.6298149e-09;  // -log2(e) / 2
-    const float exponent = square * head, rest = fma(square, tail, fma(square, head, -exponent));
-    const float power = exp2(exponent), decay = fma(power, rest * 0.69314718, power);
-    const float lost = fp_gelu_tail(size) * decay;
+    // What the exponent lacks of -square / 2, in natural units, corrects the power.
+    const float exponent = square * -0.72134752, ln2_head = 0.69314718, ln2_tail = -1.9046543e-09;
+    const float rest = fma(exponent, -ln2_tail, fma(exponent, -ln2_head, square * -0.5));
+    const float power = exp2(exponent), decay = fma(power, rest, power);
+    const float t = 1 / fma(size, 0.25, 1.0);
+    const float lost = size * t * fp_normal_tail_series(fma(t, 2.0, -1.0)) * decay;
     return x < 0 ? -lost : x - lost;
 }
 

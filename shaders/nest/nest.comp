@@ -100,6 +100,10 @@ void store_one(const uint at, const uint n, const uint further) {
 void store_unit(const uint at, const uint first) {
     Run run;
     for (uint i = 0; i < VECTOR; i++) run.at[i] = operand(at, 0, first + i);
+    for (uint i = 0; i < VECTOR && HAS(at, HAS_UNROUNDED); i += 2) {
+        run.at[i].x = narrow_pair(uintBitsToFloat(uvec2(run.at[i].w, run.at[i + 1].w)), F16);
+        run.at[i + 1].x = 0;
+    }
     if (operand(at, 1, first).x >= VECTOR)
         store_run(base_of(DETAIL(at, 0)), int(operand(at, 2, first).x), DETAIL(at, 1), VECTOR, run);
     else if (HAS(at, MAY_BE_PARTIAL))
@@ -114,6 +118,7 @@ uvec4 value_of(const uint at, const uint n) {
     if (kind == SEAT) return uvec4(seat_of(detail, n), 0, 0, 0);
     if (kind == LOAD) return load_element(base_of(detail), int(operand(at, 0, n).x), DETAIL(at, 1));
     if (kind == LOAD_STAGED) return load_to_stage(at, n);
+    if (kind == SHIFT) return operand(at, (n % VECTOR + detail) / VECTOR, n - n % VECTOR + (n + detail) % VECTOR);
     if (kind == RESULT) return result_at(at, n);
     return uvec4(detail, 0, 0, 0);
 }
@@ -129,6 +134,46 @@ void run(const uint at) {
     }
 }
 
+// An operand of element number `turn`. What this loop has made is in the spare registers.
+uvec4 operand_again(const uint at, const uint i, const uint first, const uint turn) {
+    if (SOURCE(at, i) >= first) return REGISTER(SOURCE(at, i), SPARE);
+    return picked(SOURCE(at, i), turn);
+}
+
+uvec4 value_again(const uint at, const uint first, const uint turn) {
+    const uint kind = KIND(at), detail = DETAIL(at, 0), element = turn % VECTOR;
+    uvec4 operands[4];
+    for (uint i = 0; i < 4; i++) operands[i] = operand_again(at, i, first, turn);
+    if (kind == APPLY) return apply(at, operands, false);
+    if (kind == SEAT) return packed(seat_of(detail, turn));
+    if (kind == LOAD) return load_element(base_of(detail), int(operands[0].x), DETAIL(at, 1));
+    if (kind == LOAD_RUN) {
+        const bool is_past_end = HAS(at, MAY_BE_PARTIAL) && element >= operands[1].x;
+        return load_element(base_of(detail), int(operands[0].x + (is_past_end ? 0 : element)), DETAIL(at, 1));
+    }
+    if (kind != SHIFT) return picked(at, turn);
+    const uint run = SOURCE(at, 0), later = SOURCE(at, 1), place = element + detail;
+    const uint offsets[2] = uint[2](operand_again(run, 0, first, turn).x, operand_again(later, 0, first, turn).x);
+    const uint offset = (place < VECTOR ? offsets[0] : offsets[1]) + place % VECTOR;
+    return load_element(base_of(DETAIL(run, 0)), int(offset), DETAIL(run, 1));
+}
+
+// Runs the steps again, with all their branches. It is a loop, so that their code stands only once,
+// and it loads their inputs anew, so that those need not stay in registers.
+void redo(const uint phase) {
+    const uint first = START_OF(phase, FETCHES);
+    [[dont_unroll]] for (uint turn = 0; turn < HELD; turn++)
+        for (uint at = first; at < START_OF(phase, SINKS) && KIND(at) != CHECK; at++) {
+            const uvec4 result = value_again(at, first, turn);
+            REGISTER(at, SPARE) = result;
+            for (uint n = 0; n < HELD && HAS(at, IS_READ_LATER); n++)
+                if (first_alike(at, n) == n) {
+                    const uvec4 before = REGISTER(at, n);
+                    REGISTER(at, n) = turn == n ? result : before;
+                }
+        }
+}
+
 void run_round(const uint phase, const uint first_unit) {
     seat[SEAT_UNIT] = first_unit + seat[SEAT_LANE];
     has_doubt = false;
@@ -139,14 +184,10 @@ void run_round(const uint phase, const uint first_unit) {
         FOR_SECTION(at, phase, FETCHES) if (KIND(at) == LOAD_STAGED) exchange(at, true);
     }
     FOR_SECTION(at, phase, STEPS) run(at);
-    FOR_REDUCTIONS(at, phase) if (HAS(at, SPECULATES)) sum_up_round(at, true);
-    [[dont_flatten]] if (has_doubt) {
-        redo(START_OF(phase, STEPS), START_OF(phase, SINKS));
-        FOR_REDUCTIONS(at, phase) if (HAS(at, SPECULATES)) sum_up_round(at, false);
-    }
+    [[dont_flatten]] if (has_doubt) redo(phase);
     FOR_SECTION(at, phase, SINKS) {
-        if (KIND(at) != REDUCE) run(at);
-        else if (!HAS(at, SPECULATES)) sum_up_round(at, HAS(at, IS_IN_RANGE));
+        if (KIND(at) == REDUCE) sum_up_round(at);
+        else run(at);
     }
     FOR_REDUCTIONS(at, phase) add_round(at, LEVELS == 0);
 }

@@ -126,6 +126,13 @@ bool coder_is_run(const coder *coder, const nest_step *step) {
     return vector > 1 && nest_is_run(coder->nest, step, vector_axis(coder), vector);
 }
 
+int64_t coder_shift_of(const coder *coder, const nest_step *step) {
+    const int64_t vector = coder->pass->config.of[NEST_VECTOR];
+    const bool is_shifted = vector * dtype_bytes(step->dtype) <= GPU_VECTOR_BYTES && vector > 1 &&
+                            nest_is_shifted_run(coder->nest, step, vector_axis(coder), vector);
+    return is_shifted ? coder->nest->places[step->place].offset & (vector - 1) : 0;
+}
+
 /* Where units are not known to lie in one line, each element finds its own place. */
 static bool goes_by_elements(const coder *coder) {
     return straddles(side_of(coder, is_across(coder))) || has_partial_units(coder);

@@ -23,7 +23,8 @@ typedef enum code_kind {
     CODE_STORE,
     CODE_STORE_RUN,
     CODE_REDUCE,
-    CODE_RESULT
+    CODE_RESULT,
+    CODE_SHIFT /* a unit that starts within one run, and ends within the next */
 } code_kind;
 
 enum {
@@ -32,7 +33,8 @@ enum {
     SPECULATES = 4,
     IS_IN_RANGE = 8,
     IS_READ_LATER = 16,
-    MAY_BE_PARTIAL = 32
+    MAY_BE_PARTIAL = 32,
+    HAS_UNROUNDED = 64
 };
 
 enum { SEAT_ROW, SEAT_SPLIT, SEAT_LANE, SEAT_UNIT, SEAT_ELEMENT, SEAT_MATRIX, SEAT_LINE, SEAT_COLUMN };
@@ -86,6 +88,9 @@ reg coder_integer(coder *coder, int op, reg x, reg y, reg z);
 /* The offset of each element, or with `is_run` of each unit's first. */
 reg coder_offset(coder *coder, const affine *place, bool is_run);
 bool coder_is_run(const coder *coder, const nest_step *step);
+
+/* How far a load's units start within runs, if nothing else keeps them from being runs. Else 0. */
+int64_t coder_shift_of(const coder *coder, const nest_step *step);
 
 /* Of the first element of the matrix that a tile lies in. */
 reg coder_offset_of_matrix(coder *coder, const affine *place);

@@ -38,12 +38,19 @@ static int weight_of_operation(int op, vkern_dtype takes) {
     }
 }
 
+static bool lies_in_runs(const nest *of, const nest_step *step) {
+    bool found = step->kind == STEP_INDEX;
+    for (int axis = 0; !found && axis < of->base.ndim; axis++)
+        found = nest_is_shifted_run(of, step, axis, 2);
+    return found || !step_is_in_loop(of, step);
+}
+
 int step_weight(const nest *of, const nest_step *step) {
     const vkern_dtype takes = nest_dtype(of, step->operands[0]);
     const int factor = (dtype_is_double(takes) ? 3 : 1) * (int)dtype_parts(takes);
     if (step->kind == STEP_APPLY)
         return factor * weight_of_operation(step->op, takes) + (dtype_bytes(takes) == 2 ? 2 : 0);
-    return step->kind == STEP_REDUCE ? 5 * factor : step->kind == STEP_SCALAR ? 0 : 3;
+    return step->kind == STEP_REDUCE ? 5 * factor : step->kind == STEP_SCALAR ? 0 : lies_in_runs(of, step) ? 3 : 8;
 }
 
 static bool moves_elements(const nest_step *step) {
@@ -127,7 +134,7 @@ double nest_cost(const gpu_info *gpu, const nest *of) {
     const int axis = (chosen.of[NEST_ACROSS] ? of->row_axes : of->base.ndim) - 1;
     const double memory = traffic_of(of, chosen.of[NEST_TILE] ? -1 : axis, repeats);
     const double arithmetic =
-        instructions_of(of, &pass, repeats) / (1.4 * MAX(gpu->multiplications_per_byte, 1));
+        instructions_of(of, &pass, repeats) / MAX(gpu->multiplications_per_byte, 1);
     const double time = fmax(memory, arithmetic) + fmin(memory, arithmetic) / 4;
     /* One workgroup alone gets about twice its share of the memory's speed. */
     const double idleness = gpu->processors / (2.0 * (double)(pass.row_groups * pass.splits));

@@ -127,7 +127,9 @@ static config elementwise_config(const gpu_info *gpu, const nest *of, const loop
     const int32_t vector = widest_allowed(of, false, MIN(full_vector(facts), affordable));
     /* Compiling many loads takes a software device long, and many long steps any. */
     const int64_t most = MIN(MIN(affordable, floor_pow2(1024 / MAX(facts->weight, 1))) / vector, 4);
-    const int64_t unroll = gpu_is_software(gpu) ? 1 : CLAMP(16 / (vector * pacing_bytes(gpu, of, facts)), 1, most);
+    /* Where steps outweigh the bytes, more elements share what an invocation takes to begin. */
+    const bool is_busy = facts->widest_bytes <= 2 && facts->weight > 24 && nest_count(of, ~0U) >= 32 * KIB * gpu->processors;
+    const int64_t unroll = gpu_is_software(gpu) ? 1 : CLAMP((is_busy ? 32 : 16) / (vector * pacing_bytes(gpu, of, facts)), 1, most);
     const config plain = {{workgroup, vector, (int32_t)unroll, workgroup, 1}};
     if (gpu_is_software(gpu) || !nest_wants_tiles(of))
         return plain;
@@ -259,10 +261,11 @@ config nest_fallback(const gpu_info *gpu, const problem *problem) {
 }
 
 config nest_config_for_partials(const gpu_info *gpu, const nest *of, const nest_pass *before) {
-    config chosen = {{1, 1, gpu_is_software(gpu) ? 2 : 4, 1, 1, before->config.of[NEST_ACROSS]}};
+    const int64_t unroll = gpu_is_software(gpu) ? 2 : CLAMP(16 / (of->reduction_count * nest_partial_words(of)), 2, 8);
+    config chosen = {{1, 1, (int32_t)floor_pow2(MIN(unroll, before->splits)), 1, 1, before->config.of[NEST_ACROSS]}};
     const bool is_small = nest_count(of, ~nest_position_axes(of)) < INT64_C(32) * gpu->processors;
     set_lanes(gpu, of, ceil_div(before->splits, chosen.of[NEST_UNROLL]),
-              is_small ? largest_workgroup(gpu) : 256, &chosen);
+              is_small && before->splits > 2 * KIB ? largest_workgroup(gpu) : 256, &chosen);
     const nest_pass pass = nest_pass_over(of, &chosen, before->splits);
     set_rounds(gpu, &pass, 32, NEST_ROUNDS_OF_A_TOTAL, &chosen);
     return chosen;

@@ -45,14 +45,14 @@ nest_pass nest_pass_over(const nest *of, const config *config, int64_t partials)
 }
 
 /* Where units straddle lines, the whole side must be row-major. */
-bool nest_is_run(const nest *of, const nest_step *step, int axis, int64_t vector) {
+bool nest_is_shifted_run(const nest *of, const nest_step *step, int axis, int64_t vector) {
     const affine *place = &of->places[step->place];
     const int64_t bytes = dtype_bytes(step->dtype);
     const bool straddles = of->base.shape[axis] % vector != 0;
     const unsigned positions = nest_position_axes(of);
     const unsigned along = !straddles ? 1U << axis : axis < of->row_axes ? ~positions : positions;
     const affine dense = affine_dense(of, along);
-    bool is_run = place->offset % vector == 0 && bytes < 16 &&
+    bool is_run = bytes < 16 &&
                   of->operands[step->at].align >= MIN(vector * bytes, GPU_VECTOR_BYTES);
     for (int each = 0; each < NEST_AXES; each++)
         is_run &= each < of->base.ndim && along >> each & 1 ? place->strides[each] == dense.strides[each]
@@ -60,6 +60,10 @@ bool nest_is_run(const nest *of, const nest_step *step, int axis, int64_t vector
     for (int i = 0; i < of->computed_count; i++)
         is_run &= !place->strides[VKERN_MAX_DIMS + i] || !(of->steps[of->computed[i].index].axes & along);
     return is_run;
+}
+
+bool nest_is_run(const nest *of, const nest_step *step, int axis, int64_t vector) {
+    return of->places[step->place].offset % vector == 0 && nest_is_shifted_run(of, step, axis, vector);
 }
 
 int32_t nest_partial_words(const nest *of) {

@@ -1,17 +1,18 @@
 /* From a nest's steps to instructions, loop by loop. */
 #include "kernels/nest/code.h"
 
-#include "kernels/expression/ops.h"
+#include "kernels/nest/routines.h"
+#include <math.h>
 
 static uint32_t size_of(vkern_dtype dtype) {
     return (uint32_t)__builtin_ctzll((uint64_t)dtype_bytes(dtype));
 }
 
-static reg add_scalar(coder *coder, const nest_step *step) {
-    const int64_t bytes = dtype_bytes(step->dtype);
+static reg add_scalar(coder *coder, vkern_dtype dtype, scalar value) {
+    const int64_t bytes = dtype_bytes(dtype);
     /* In a shader, the bits above a narrow element are 0. */
     const uint64_t mask = UINT64_MAX >> (64 - 8 * bytes);
-    return coder_argument(coder, coder->operands->scalars[step->at].bits & mask, bytes > 4 ? 2 : 1);
+    return coder_argument(coder, value.bits & mask, bytes > 4 ? 2 : 1);
 }
 
 static reg add_staged_load(coder *coder, const nest_step *step, bool is_packed) {
@@ -25,10 +26,33 @@ static reg add_staged_load(coder *coder, const nest_step *step, bool is_packed) 
     return coder_add(coder, load, FETCHES);
 }
 
+/* Neighbours in a stencil then share their loads, and what they compute of them. */
+static reg add_shifted_load(coder *coder, const nest_step *step, int64_t shift) {
+    const int32_t *own = coder->pass->config.of;
+    instruction joined = {CODE_SHIFT, .details = {(uint32_t)shift}};
+    uint32_t flags = 0;
+    const reg left = coder_elements_left(coder, own[NEST_ACROSS] ? IN_ROWS : IN_POSITIONS, &flags);
+    affine place = coder->nest->places[step->place];
+    place.offset -= shift;
+    reg offsets[2] = {coder_offset(coder, &place, true)};
+    place.offset += own[NEST_VECTOR];
+    offsets[1] = coder_offset(coder, &place, true);
+    if (flags & MAY_BE_PARTIAL) {
+        const reg in_first = coder_constant(coder, (uint32_t)(own[NEST_VECTOR] - shift));
+        offsets[1] = coder_integer(coder, VKERN_OP_WHERE, coder_integer(coder, VKERN_OP_GT, left, in_first, 0), offsets[1], offsets[0]);
+    }
+    for (int i = 0; i < 2; i++)
+        joined.sources[i] = coder_add(coder, (instruction){CODE_LOAD_RUN, BY_ELEMENT, {offsets[i]},
+                                      .details = {coder->span_of[step->at], size_of(step->dtype)}}, FETCHES);
+    return coder_add(coder, joined, FETCHES);
+}
+
 static reg add_load(coder *coder, const nest_step *step) {
     const staged_as staged = nest_staged_as(coder->nest, step, &coder->pass->config);
     if (staged != NOT_STAGED)
         return add_staged_load(coder, step, staged == STAGED_PACKED);
+    if (coder_shift_of(coder, step))
+        return add_shifted_load(coder, step, coder_shift_of(coder, step));
     const affine *place = &coder->nest->places[step->place];
     const bool is_run = coder_is_run(coder, step);
     instruction load = {is_run ? CODE_LOAD_RUN : CODE_LOAD,
@@ -42,24 +66,31 @@ static reg add_load(coder *coder, const nest_step *step) {
     return coder_add(coder, load, FETCHES);
 }
 
-/* The routine of pow takes these ways too, so the bits are the same. */
-static int plain_power(const coder *coder, const nest_step *step) {
-    const nest_step *exponent = &coder->nest->steps[step->operands[1]];
-    if (step->op != VKERN_OP_POW || exponent->kind != STEP_SCALAR || !dtype_is_floating(step->dtype))
-        return 0;
-    const uint64_t bits = coder->operands->scalars[exponent->at].bits;
-    const double value = dtype_decode(step->dtype, (uint32_t[]){(uint32_t)bits, (uint32_t)(bits >> 32)});
-    return value == 2 ? VKERN_OP_SQUARE : value == 3 ? OP_CUBE : 0;
+/* The second operand, if it is a real scalar. Else NaN. */
+static double second_scalar(const coder *coder, const nest_step *step) {
+    const nest_step *second = &coder->nest->steps[step->operands[1]];
+    if (!step->operands[1] || second->kind != STEP_SCALAR || !dtype_is_floating(second->dtype))
+        return NAN;
+    const uint64_t bits = coder->operands->scalars[second->at].bits;
+    return dtype_decode(second->dtype, (uint32_t[]){(uint32_t)bits, (uint32_t)(bits >> 32)});
 }
 
+/* Squares, cubes and halves are common, and have cheaper steps that give the same bits. */
 static reg add_application(coder *coder, const nest_step *step, section earliest) {
-    const int power = plain_power(coder, step);
     instruction made = {CODE_APPLY, step->may_flush ? IS_IN_RANGE : 0,
-                        .details = {power ? (uint32_t)power : step->op,
-                                    nest_dtype(coder->nest, step->operands[0]), step->dtype}};
-    for (int i = 0; i < (power ? 1 : NEST_MAX_ARITY) && step->operands[i]; i++) {
-        made.sources[i] = coder_value(coder, step->operands[i], earliest);
-        made.details[3]++;
+                        .details = {step->op, nest_dtype(coder->nest, step->operands[0]), step->dtype}};
+    const double second = second_scalar(coder, step);
+    const bool is_power = step->op == VKERN_OP_POW && (second == 2 || second == 3);
+    const bool halves = step->op == VKERN_OP_DIV && second == 2;
+    for (int i = 0; i < (is_power || halves ? 1 : NEST_MAX_ARITY) && step->operands[i]; i++)
+        made.sources[made.details[3]++] = coder_value(coder, step->operands[i], earliest);
+    if (is_power)
+        made.details[0] = second == 2 ? VKERN_OP_SQUARE : OP_CUBE;
+    if (halves) {
+        scalar half = {0};
+        dtype_encode(step->dtype, 0.5, &half.bits);
+        made.details[0] = VKERN_OP_MUL;
+        made.sources[made.details[3]++] = add_scalar(coder, step->dtype, half);
     }
     return coder_add(coder, made, earliest);
 }
@@ -88,7 +119,7 @@ reg coder_value(coder *coder, nest_value value, section earliest) {
         return *known;
     switch (step->kind) {
     case STEP_SCALAR:
-        return *known = add_scalar(coder, step);
+        return *known = add_scalar(coder, step->dtype, coder->operands->scalars[step->at]);
     case STEP_INDEX:
         return *known = coder_offset(coder, &coder->nest->places[step->place], false);
     case STEP_LOAD:
@@ -111,6 +142,10 @@ static void add_store(coder *coder, const nest_step *step) {
     store.sources[1] =
         coder_elements_left(coder, IN_ROWS | (is_in_loop ? IN_POSITIONS : IN_FIRST_LANE), &store.flags);
     store.sources[2] = coder_offset(coder, place, is_run);
+    const nest_step *value = &coder->nest->steps[step->operands[0]];
+    if (step->dtype == VKERN_F16 && value->kind == STEP_APPLY &&
+        routines_of_step(value->op, nest_dtype(coder->nest, value->operands[0]), VKERN_F16, 2).narrow.text[0])
+        store.flags |= HAS_UNROUNDED;
     coder_add(coder, store, SINKS);
 }
 
@@ -190,6 +225,14 @@ static void add_reduction(coder *coder, const nest_step *step) {
     coder_add(coder, made, SINKS);
 }
 
+/* A load that waits for the lanes to join would then wait for memory too. */
+static void load_ahead(coder *coder) {
+    const nest *of = coder->nest;
+    for (int at = 1; at <= of->step_count; at++)
+        if (of->steps[at].kind == STEP_LOAD)
+            coder_value(coder, (nest_value)at, FETCHES);
+}
+
 /* All stores wait for the last loop, so that one in place changes nothing that is loaded again. */
 static void add_loop(coder *coder) {
     const nest *of = coder->nest;
@@ -207,6 +250,8 @@ static void add_loop(coder *coder) {
 
 void coder_add_phases(coder *coder) {
     const nest *of = coder->nest;
+    if (of->loop_count > 1 && coder->pass->config.of[NEST_ROUNDS] == 1)
+        load_ahead(coder);
     for (coder->phase = 0; coder->phase < of->loop_count; coder->phase++)
         add_loop(coder);
     for (const nest_step *step = of->steps + 1; step <= of->steps + of->step_count; step++)

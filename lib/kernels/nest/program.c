@@ -29,21 +29,13 @@ static uint32_t place_of_name(writer *to, const routine_name *name) {
     return (uint32_t)at;
 }
 
-/* A compiler knows nothing of the bits that come from memory, so those need no hiding. */
 static void name_routines(writer *to, instruction *of) {
-    const instruction *all = to->coder->instructions.items;
-    const uint32_t arity = of->details[3];
     const step_routines names = routines_of_step((int)of->details[0], (vkern_dtype)of->details[1],
-                                                 (vkern_dtype)of->details[2], (int)arity);
+                                                 (vkern_dtype)of->details[2], (int)of->details[3]);
     of->details[0] = place_of_name(to, &names.routine);
-    of->details[1] = place_of_name(to, &names.widen);
+    of->details[1] = place_of_name(to, &names.widen_and_hide);
     of->details[2] = place_of_name(to, &names.narrow);
-    of->details[3] = 0;
-    for (uint32_t i = 0; i < arity; i++) {
-        const uint32_t kind = all[of->sources[i]].kind;
-        const bool is_computed = kind == CODE_APPLY || kind == CODE_RESULT;
-        of->details[3] |= (uint32_t)(!names.only_hides || is_computed) << i;
-    }
+    of->details[3] = place_of_name(to, &names.widen);
 }
 
 static void write_instruction(writer *to, instruction of, size_t at) {

@@ -53,7 +53,7 @@ step_routines routines_of_step(int op, vkern_dtype takes, vkern_dtype gives, int
     return (step_routines){
         op == OP_CAST ? cast(takes, gives)
                       : named(name_of(op, arity), has_own ? takes : dtype_computed(takes)),
-        only_hides ? (routine_name){"hide"} : widening(takes), narrowing(gives), only_hides};
+        takes == VKERN_F16 ? named("widen_loaded", takes) : widening(takes), narrowing(gives), only_hides ? (routine_name){"hide"} : widening(takes)};
 }
 
 /* How floating partial results are made, joined and finished. */

@@ -11,7 +11,7 @@ typedef struct routine_name {
 
 typedef struct step_routines {
     routine_name routine, widen, narrow;
-    bool only_hides; /* The widening: see opaque_zero in routines.glsl. */
+    routine_name widen_and_hide; /* see opaque_zero in routines.glsl */
 } step_routines;
 
 step_routines routines_of_step(int op, vkern_dtype takes, vkern_dtype gives, int arity);

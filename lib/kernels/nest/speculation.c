@@ -9,11 +9,12 @@
 #include "kernels/expression/ops.h"
 
 /* As exponents of 2. */
-enum { LEAST_NORMAL = -126, LAST_PLACE = -23, ORDINARY = -42, NO_DEMAND = -1000 };
+enum { LEAST_NORMAL = -126, LAST_PLACE = -23, ORDINARY = -42, SMALL_SCALAR = -12, NO_DEMAND = -1000 };
 
 typedef struct range_facts {
     bool is_often_tiny;
-    int least; /* that it is to have, unless it is zero */
+    int least;      /* that it is to have, unless it is zero */
+    int last_place; /* of which it is to be a multiple, as a sum of multiples is */
 } range_facts;
 
 static int op_of(const instruction *of) {
@@ -28,8 +29,8 @@ static bool is_arithmetic(int op) {
     return factors_of(op) || op == VKERN_OP_ADD || op == VKERN_OP_SUB || op == OP_SUM_OF_FEW;
 }
 
-static int demand_on_operands(int op, int least) {
-    return factors_of(op) ? least / factors_of(op) : least - LAST_PLACE;
+static uint32_t bits_of_power(int exponent) {
+    return (uint32_t)(exponent + 127) << 23;
 }
 
 static bool has_rare_branches(const instruction *of) {
@@ -45,6 +46,11 @@ static bool adds_plainly(const coder *coder, const instruction *of, vkern_dtype 
     return own && (own->op == VKERN_SUM || own->op == VKERN_MEAN) && own->elements == elements;
 }
 
+static bool has_several_terms(const coder *coder) {
+    const int32_t *own = coder->pass->config.of;
+    return own[NEST_UNROLL] * (own[NEST_ACROSS] ? 1 : own[NEST_VECTOR]) > 1;
+}
+
 static bool is_in_this_loop(const coder *coder, const instruction *of) {
     return of->phase == coder->phase && of->section >= STEPS;
 }
@@ -56,8 +62,8 @@ static bool reads_tiny(const instruction *of, const range_facts *facts) {
     return found;
 }
 
-/* Exponentials underflow in many programs, so what follows from them keeps its branches. Returns
- * how many instructions would gain. */
+/* Exponentials underflow in many sums, so there what follows from them keeps its branches. Returns
+ * how many steps would gain. */
 static int survey(coder *coder, range_facts *facts) {
     int gaining = 0;
     for (size_t at = 0; at < coder->instructions.count; at++) {
@@ -65,16 +71,17 @@ static int survey(coder *coder, range_facts *facts) {
         const int op = op_of(each);
         const bool reads = reads_tiny(each, facts);
         const bool is_half = op && each->details[1] == VKERN_F16;
-        facts[at].least = NO_DEMAND;
-        facts[at].is_often_tiny =
-            !is_half && (op == VKERN_OP_EXP || op == VKERN_OP_EXP2 || (reads && factors_of(op)));
+        facts[at].least = facts[at].last_place = NO_DEMAND;
+        facts[at].is_often_tiny = !is_half && coder->nest->reduction_count > 0 &&
+                                  (op == VKERN_OP_EXP || op == VKERN_OP_EXP2 || (reads && factors_of(op)));
         if (!is_in_this_loop(coder, each))
             continue;
         /* In f32, halves neither underflow nor overflow. */
         if ((is_half && is_arithmetic(op)) || adds_plainly(coder, each, VKERN_F16))
             each->flags |= IS_IN_RANGE;
-        const bool sums = adds_plainly(coder, each, VKERN_F32) && !(each->flags & IS_IN_RANGE);
-        if (!reads && (sums || has_rare_branches(each))) {
+        if (adds_plainly(coder, each, VKERN_F32) && !(each->flags & IS_IN_RANGE) && has_several_terms(coder))
+            each->flags |= SPECULATES;
+        if (!reads && has_rare_branches(each)) {
             each->flags |= SPECULATES;
             gaining++;
         }
@@ -82,13 +89,46 @@ static int survey(coder *coder, range_facts *facts) {
     return gaining;
 }
 
+/* That a value has without a check. A scalar shapes the pipeline only by being very small. */
+static int known_least(const coder *coder, reg value) {
+    const instruction *of = &coder->instructions.items[value];
+    const vkern_dtype takes = (vkern_dtype)of->details[1];
+    if (of->kind == CODE_ARGUMENT) {
+        const uint32_t size = coder->arguments.items[of->details[0]] & INT32_MAX;
+        return size == 0 || size >= bits_of_power(SMALL_SCALAR) ? SMALL_SCALAR : NO_DEMAND;
+    }
+    if (op_of(of) == OP_CAST && (takes == VKERN_F16 || dtype_is_whole(takes)))
+        return -24;
+    if (op_of(of) == VKERN_OP_LOG && takes == VKERN_F32)
+        return -25;
+    return op_of(of) == VKERN_OP_SQRT || op_of(of) == VKERN_OP_RSQRT ? -75 : NO_DEMAND;
+}
+
+/* Of two factors, one that is known to be large leaves the other more room. */
+static int demand_on(const coder *coder, const instruction *of, uint32_t operand, int least) {
+    const int op = op_of(of), even = factors_of(op) ? least / factors_of(op) : least - LAST_PLACE;
+    if (op != VKERN_OP_MUL)
+        return even;
+    const int own = known_least(coder, of->sources[operand]);
+    const int other = known_least(coder, of->sources[!operand]);
+    return own > even ? own : other > even ? least - other : even;
+}
+
+static bool demands_too_much(const coder *coder, const instruction *of, int least) {
+    bool found = false;
+    for (uint32_t i = 0; i < of->details[3]; i++)
+        found |= demand_on(coder, of, i, least) > MAX(ORDINARY, known_least(coder, of->sources[i]));
+    return found;
+}
+
 static void add_check(coder *coder, reg value, int least) {
     const instruction *of = &coder->instructions.items[value];
-    const vkern_dtype from = (vkern_dtype)of->details[1];
-    if (op_of(of) == OP_CAST && (from == VKERN_F16 || dtype_is_whole(from)))
+    const bool is_scalar = of->kind == CODE_ARGUMENT;
+    if (known_least(coder, value) >= least ||
+        (is_scalar && (coder->arguments.items[of->details[0]] & INT32_MAX) >= bits_of_power(least)))
         return;
     const instruction check = {CODE_CHECK, of->flags & (BY_ELEMENT | BY_SLOT), {value},
-                               {(uint32_t)(least + 127) << 23}, coder->phase, STEPS};
+                               {bits_of_power(least)}, coder->phase, STEPS};
     if (coder->status == VKERN_OK)
         coder->status = LIST_APPEND(&coder->instructions, check);
 }
@@ -96,18 +136,20 @@ static void add_check(coder *coder, reg value, int least) {
 static void pass_demands_back(coder *coder, range_facts *facts) {
     for (reg at = (reg)coder->instructions.count; at-- > 1;) {
         instruction *each = &coder->instructions.items[at];
-        const bool is_sum = each->kind == CODE_REDUCE;
         const bool is_plain = is_in_this_loop(coder, each) && each->flags & SPECULATES &&
-                              (is_sum || (is_arithmetic(op_of(each)) && each->details[1] == VKERN_F32));
-        int least = facts[at].least;
-        const bool is_checked =
-            least > NO_DEMAND && (!is_plain || demand_on_operands(op_of(each), least) > ORDINARY);
-        if (is_plain) {
-            const int demand =
-                demand_on_operands(op_of(each), is_checked ? LEAST_NORMAL : MAX(least, LEAST_NORMAL));
-            each->flags |= IS_IN_RANGE;
-            for (int i = 0; i < (is_sum ? 1 : (int)each->details[3]); i++)
-                facts[each->sources[i]].least = MAX(facts[each->sources[i]].least, demand);
+                              is_arithmetic(op_of(each)) && each->details[1] == VKERN_F32;
+        const int least = MAX(facts[at].least, facts[at].last_place - LAST_PLACE);
+        const bool adds = !factors_of(op_of(each));
+        const int passed = MAX(adds ? MAX(facts[at].least, facts[at].last_place) : least, LEAST_NORMAL);
+        const bool is_checked = least >= LEAST_NORMAL && (!is_plain || demands_too_much(coder, each, passed));
+        each->flags |= is_plain ? IS_IN_RANGE : 0;
+        for (uint32_t i = 0; is_plain && i < each->details[3]; i++) {
+            range_facts *of = &facts[each->sources[i]];
+            const int own = is_checked ? LEAST_NORMAL : passed;
+            if (adds)
+                of->last_place = MAX(of->last_place, own);
+            else
+                of->least = MAX(of->least, demand_on(coder, each, i, own));
         }
         if (is_checked)
             add_check(coder, at, least);
@@ -125,7 +167,7 @@ void coder_speculate(coder *coder) {
         pass_demands_back(coder, facts);
     else
         for (size_t at = 0; at < coder->instructions.count; at++)
-            if (is_in_this_loop(coder, &coder->instructions.items[at]))
+            if (op_of(&coder->instructions.items[at]) && is_in_this_loop(coder, &coder->instructions.items[at]))
                 coder->instructions.items[at].flags &= ~(uint32_t)SPECULATES;
     free(facts);
 }

@@ -40,6 +40,9 @@ nest_pass nest_pass_over(const nest *of, const config *config, int64_t partials)
 /* Whether a load or a store has a whole unit side by side and aligned, if units lie along this axis. */
 bool nest_is_run(const nest *of, const nest_step *step, int axis, int64_t vector);
 
+/* The same, but for where it starts. */
+bool nest_is_shifted_run(const nest *of, const nest_step *step, int axis, int64_t vector);
+
 static inline bool step_is_in_loop(const nest *of, const nest_step *step) {
     return step->axes & nest_position_axes(of);
 }

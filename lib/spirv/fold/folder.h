@@ -53,6 +53,12 @@ typedef struct folder {
     size_t journaled_cells;
     uint32_t stamp;
 
+    /* The results that need not be computed again. One serves while its scope is open: an arm or a
+     * loop, whose code comes before all that follows within it. */
+    table results;
+    LIST_OF(bool) scopes_open;
+    uint32_t scope;
+
     uint32_t block; /* the result's label that is being written */
     long steps;
 
@@ -71,6 +77,14 @@ void folder_write(folder *folder, word_list *to, uint32_t opcode, const uint32_t
 /* Writes an instruction that has a result. */
 value folder_compute(folder *folder, uint32_t opcode, uint32_t type, const uint32_t *words,
                      int count);
+
+/* The same for one that gives equal results wherever it stands, which is written only once. */
+value folder_compute_once(folder *folder, uint32_t opcode, uint32_t type, const uint32_t *words,
+                          int count, bool is_precise);
+
+/* The first returns the outer scope, for the second. */
+uint32_t folder_open_scope(folder *folder);
+void folder_close_scope(folder *folder, uint32_t outer);
 
 /* The id that stands for a value in the result. It may take instructions to make. */
 uint32_t folder_id_of(folder *folder, value of);
@@ -117,6 +131,11 @@ void folder_undo(folder *folder, size_t kept);
  * is 0 for an instruction that is not known. */
 uint32_t ids_among_operands(uint32_t opcode);
 bool gives_result(uint32_t opcode);
+
+/* It touches no memory, and no other invocation. */
+static inline bool only_computes(uint32_t opcode) {
+    return opcode == OP_EXT_INST || (opcode >= OP_VECTOR_EXTRACT && opcode <= OP_BIT_COUNT);
+}
 
 /* Any instruction but those that call and branch. */
 void folder_execute(folder *folder, const uint32_t *instruction);

@@ -73,6 +73,14 @@ typedef struct operation {
     value operands[FOLD_MAX_OPERANDS];
 } operation;
 
+/* Push constants and built-in inputs never change. */
+static bool is_repeatable(const folder *folder, const operation *op) {
+    if (op->opcode != OP_LOAD)
+        return only_computes(op->opcode) || op->opcode == OP_ACCESS_CHAIN;
+    const uint32_t storage = folder_type(folder, op->operands[0].type)[2];
+    return storage == STORAGE_PUSH_CONSTANT || storage == STORAGE_INPUT;
+}
+
 static value pass_on(folder *folder, const operation *op) {
     const uint32_t ids = ids_among_operands(op->opcode);
     uint32_t words[FOLD_MAX_OPERANDS];
@@ -82,10 +90,9 @@ static value pass_on(folder *folder, const operation *op) {
         folder_write(folder, &folder->code, op->opcode, words, op->count);
         return (value){0};
     }
-    const value result = folder_compute(folder, op->opcode, op->type, words, op->count);
-    if (op->is_precise)
-        folder_note(folder, LIST_APPEND(&folder->precise_ids, result.id));
-    return result;
+    return is_repeatable(folder, op)
+               ? folder_compute_once(folder, op->opcode, op->type, words, op->count, op->is_precise)
+               : folder_compute(folder, op->opcode, op->type, words, op->count);
 }
 
 static value evaluate_scalar(folder *folder, const operation *op) {
@@ -189,9 +196,7 @@ static value run(folder *folder, const uint32_t *at) {
     }
     for (int i = 0; i < op.count; i++)
         op.operands[i] = ids >> i & 1 ? folder->ids[op.words[i]].value : (value){0};
-    const bool computes =
-        opcode == OP_EXT_INST || (opcode >= OP_CONVERT_F_TO_U && opcode <= OP_BIT_COUNT);
-    return computes ? evaluate(folder, &op) : pass_on(folder, &op);
+    return only_computes(opcode) ? evaluate(folder, &op) : pass_on(folder, &op);
 }
 
 static value result_of(folder *folder, const uint32_t *at) {

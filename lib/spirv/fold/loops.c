@@ -142,7 +142,12 @@ void folder_keep_loop(folder *folder, cursor *at, const uint32_t *merge) {
     const uint32_t block = folder->block;
     folder->journaled_cells = folder->cells.count;
     kept_loop loop = {0};
-    while (!write_loop(folder, &loop, at->next, merge) && folder->status == VKERN_OK) {
+    for (;;) {
+        const uint32_t outer = folder_open_scope(folder);
+        const bool is_written = write_loop(folder, &loop, at->next, merge);
+        folder_close_scope(folder, outer);
+        if (is_written || folder->status != VKERN_OK)
+            break;
         folder_undo(folder, changes);
         folder->code.count = words;
         folder->precise_ids.count = precise;

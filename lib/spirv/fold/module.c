@@ -146,5 +146,7 @@ void fold_shader(editor *editor, const uint32_t *program, size_t program_words) 
     free(folder.cells.items);
     free(folder.journal.items);
     table_clear(&folder.constant_ids, NULL, NULL);
+    free(folder.scopes_open.items);
+    table_clear(&folder.results, NULL, NULL);
     table_clear(&folder.functions, NULL, NULL);
 }

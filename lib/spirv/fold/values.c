@@ -25,6 +25,39 @@ value folder_compute(folder *folder, uint32_t opcode, uint32_t type, const uint3
     return value_computed(type, all[1]);
 }
 
+value folder_compute_once(folder *folder, uint32_t opcode, uint32_t type, const uint32_t *words,
+                          int count, bool is_precise) {
+    typedef struct result {
+        uint32_t id, scope;
+    } result;
+    uint32_t key[2 + FOLD_MAX_OPERANDS] = {opcode << 1 | is_precise, type};
+    memcpy(key + 2, words, 4 * (size_t)count);
+    result *known = table_find_or_insert(&folder->results, key, 8 + 4 * (size_t)count, &(result){0}, sizeof(result));
+    if (!known)
+        folder_note(folder, FAIL_HOST_MEMORY());
+    else if (known->id && (known->scope == 0 || folder->scopes_open.items[known->scope - 1]))
+        return value_computed(type, known->id);
+    const value made = folder_compute(folder, opcode, type, words, count);
+    if (is_precise)
+        folder_note(folder, LIST_APPEND(&folder->precise_ids, made.id));
+    if (known)
+        *known = (result){made.id, folder->scope};
+    return made;
+}
+
+uint32_t folder_open_scope(folder *folder) {
+    const uint32_t outer = folder->scope;
+    folder_note(folder, LIST_APPEND(&folder->scopes_open, true));
+    folder->scope = (uint32_t)folder->scopes_open.count;
+    return outer;
+}
+
+void folder_close_scope(folder *folder, uint32_t outer) {
+    if (folder->scope > 0)
+        folder->scopes_open.items[folder->scope - 1] = false;
+    folder->scope = outer;
+}
+
 bool folder_may_know(const folder *folder, uint32_t type) {
     const uint32_t *of = folder_type(folder, type), opcode = opcode_of(of);
     return opcode == OP_TYPE_BOOL ||
@@ -50,7 +83,7 @@ value folder_part(folder *folder, value whole, uint32_t index) {
     const uint32_t type = folder_part_type(folder, whole.type, index);
     if (whole.form == FORM_UNSET)
         return (value){.type = type};
-    return folder_compute(folder, OP_COMPOSITE_EXTRACT, type, (uint32_t[]){whole.id, index}, 2);
+    return folder_compute_once(folder, OP_COMPOSITE_EXTRACT, type, (uint32_t[]){whole.id, index}, 2, false);
 }
 
 value folder_composite(folder *folder, uint32_t type) {
@@ -108,7 +141,7 @@ uint32_t folder_id_of(folder *folder, value of) {
         return 0;
     }
     if (of.form == FORM_COMPUTED && of.bits != of.type)
-        return folder_compute(folder, OP_BITCAST, of.type, &of.id, 1).id;
+        return folder_compute_once(folder, OP_BITCAST, of.type, &of.id, 1, false).id;
     if (of.id)
         return of.id;
     if (of.form != FORM_PARTS)
@@ -121,5 +154,5 @@ uint32_t folder_id_of(folder *folder, value of) {
     }
     for (uint32_t i = 0; i < count; i++)
         parts[i] = folder_id_of(folder, folder_part(folder, of, i));
-    return folder_compute(folder, OP_COMPOSITE_CONSTRUCT, of.type, parts, (int)count).id;
+    return folder_compute_once(folder, OP_COMPOSITE_CONSTRUCT, of.type, parts, (int)count, false).id;
 }

@@ -10,6 +10,7 @@ precise Fp2 fp_reduce_by_ln2(Fp x, Fp tail, out int count) {
 precise Fp fp_reduce_by_ln2(Fp x, out int count) {
     precise Fp sum = fma(x, FP(LOG2_E), FP(ROUNDER)), whole = sum - FP(ROUNDER);
     count = fp_rounder_count(sum);
+    if (FUSES_PRODUCTS) return fma(whole, -FP(LN2_TAIL), fma(whole, -FP(LN2_HEAD), x));
     return (x - whole * FP(LN2_HEAD)) - whole * FP(LN2_TAIL);
 }
 
@@ -109,14 +110,19 @@ precise Fp real_tanh(Fp x) {
     return fp_odd_result(size < 0.55 ? near : far, x);
 }
 
+// For a result below 1/6 that is taken from 1, and so may be off by a few places.
+Fp fp_small_exp(Fp x) {
+    if (HAS_ACCURATE_FUNCTIONS && FP(PRECISION) == FP32_PRECISION) return Fp(exp(float(x)));
+    return fp_moderate_exp(x);
+}
+
 precise Fp real_erf(Fp x) {
     const Fp size = min(abs(x), FP(ERF_SATURATION));
     const Fp near = fma(fp_erf_series(size * size), size, size);
-    const Fp far = 1 - fp_moderate_exp(fp_erfc_series(size - 1));
+    const Fp far = 1 - fp_small_exp(fp_erfc_series(size - 1));
     Fp result = size < 1 ? near : far;
-    FP_RARELY(!fp_is_within(x, FP(PRECISION) - FP(BIAS), 1 + FP(BIAS))) {
-        if (!real_isinf(x)) result = fp_lower(fp_lift(x) * FP(TWO_OVER_ROOT_PI), Fp(0));
-    }
+    const bool is_tiny = fp_is_nonzero_under(x, FP(PRECISION) - FP(BIAS)), is_nan = real_isnan(x);
+    FP_RARELY(is_tiny || is_nan) result = fp_lower(fp_lift(x) * FP(TWO_OVER_ROOT_PI), Fp(0));
     return real_copysign(result, x);
 }
 

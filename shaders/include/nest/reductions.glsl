@@ -71,27 +71,36 @@ Partial of_unit(const uint at, const uint first, const bool is_plain) {
     return chosen(left > 0, terms[0], identity());
 }
 
-// With `is_plain`, the caller must see to it that no term is tiny. If they may overflow, the
-// instruction speculates.
-void sum_up_round(const uint at, const bool is_plain) {
-    const uint first = take_reduction(at);
+Partial of_slots(const uint at, const uint row, const bool is_plain) {
+    Partial units[UNROLL];
+    for (uint slot = 0; slot < UNROLL; slot++) units[slot] = of_unit(at, slot * VECTOR + row, is_plain);
+    for (uint gap = 1; gap < UNROLL; gap *= 2)
+        for (uint slot = 0; slot + gap < UNROLL; slot += 2 * gap)
+            units[slot] = joined(units[slot], units[slot + gap], is_plain);
+    return units[0];
+}
+
+void sum_up_carefully(const uint at, const uint first) {
     for (uint row = 0; row < ACROSS; row++) {
-        Partial units[UNROLL];
-        for (uint slot = 0; slot < UNROLL; slot++) units[slot] = of_unit(at, slot * VECTOR + row, is_plain);
-        for (uint gap = 1; gap < UNROLL; gap *= 2)
-            for (uint slot = 0; slot + gap < UNROLL; slot += 2 * gap)
-                units[slot] = joined(units[slot], units[slot + gap], is_plain);
-        Partial all = units[0];
-        if (is_plain && HAS(at, SPECULATES)) {
-            const bool overflows = !real_isfinite(as_f32(hide(all.first)));
-            has_doubt = has_doubt || overflows;
-        }
-        if (is_plain) all = Partial(packed(sum_fine_of_normal(as_f32(all.first))), make_second(all.first, all.first, all.first));
+        Partial all = of_slots(at, row, false);
         // So the compiler drops the high words. With them, the additions are slower than memory.
         if (FITS_A_WORD) all.first.xy = extended64(all.first.x);
         if (OPERATION == PROD && SECOND_WORDS > 0 && !TAKES_PARTIALS) all.second.xy = extended64(all.second.x);
         of_round[first + row] = all;
     }
+}
+
+// A plain sum serves if it is finite, and so large that flushed terms are far below its last place.
+void sum_up_round(const uint at) {
+    const uint first = take_reduction(at);
+    bool is_in_doubt = !HAS(at, IS_IN_RANGE | SPECULATES);
+    for (uint row = 0; row < ACROSS && HAS(at, IS_IN_RANGE | SPECULATES); row++) {
+        const uvec4 sum = of_slots(at, row, true).first;
+        const bool fits = fp_is_within(as_f32(sum), -80, 128), has_terms = operand(at, 1, 0).x > 0;
+        if (HAS(at, SPECULATES)) is_in_doubt = is_in_doubt || (has_terms && !fits);
+        of_round[first + row] = Partial(packed(sum_fine_of_normal(as_f32(sum))), make_second(sum, sum, sum));
+    }
+    [[dont_flatten]] if (is_in_doubt) sum_up_carefully(at, first);
 }
 
 void begin_reduction(const uint at) {

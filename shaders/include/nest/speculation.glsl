@@ -28,14 +28,19 @@ void check(const uint bits, const uint least) {
     has_doubt = has_doubt || is_small;
 }
 
-// The details name the routine, what widens its operands, and what narrows its result. The last has
-// a bit for each operand that is widened.
+// The details name the routine, what widens an operand and hides where it comes from, what narrows
+// the result, and what only widens.
 uvec4 apply(const uint at, uvec4 operands[4], const bool may_speculate) {
     speculates = may_speculate && HAS(at, SPECULATES);
     is_in_range = HAS(at, IS_IN_RANGE) && (may_speculate || !HAS(at, SPECULATES));
-    // A plain step on f32 tests no bits, so it has nothing to hide.
-    for (uint i = 0; i < 4 && !(speculates && is_in_range); i++)
-        if ((DETAIL(at, 3) >> i & 1) != 0) operands[i] = adapted(DETAIL(at, 1), operands[i]);
+    for (uint i = 0; i < 4; i++) {
+        // A compiler knows nothing of bits from memory. A plain step tests none, and gives no subnormal.
+        const uint source = SOURCE(at, i);
+        const bool is_computed = KIND(source) == APPLY || KIND(source) == RESULT;
+        const bool is_plain = HAS(source, SPECULATES) && HAS(source, IS_IN_RANGE);
+        const bool hides = is_computed && !(speculates && (is_in_range || is_plain));
+        operands[i] = adapted(DETAIL(at, hides ? 1 : 3), operands[i]);
+    }
     uvec4 result = operands[0];
     if (DETAIL(at, 0) != 0)
         result = call_named(DETAIL(at, 0), operands[0], operands[1], operands[2], operands[3]);
@@ -43,7 +48,7 @@ uvec4 apply(const uint at, uvec4 operands[4], const bool may_speculate) {
     return adapted(DETAIL(at, 2), result);
 }
 
-// Element number `turn`, which is known only at run time.
+// Element number `turn` of a register, where that is known only at run time.
 uvec4 picked(const uint at, const uint turn) {
     uvec4 value = REGISTER(at, 0);
     for (uint n = 1; n < HELD; n++)
@@ -52,21 +57,4 @@ uvec4 picked(const uint at, const uint turn) {
             value = turn >= n ? own : value;
         }
     return value;
-}
-
-// Runs the steps again, with all their branches. It is a loop, so that their code stands only once.
-void redo(const uint first, const uint end) {
-    [[dont_unroll]] for (uint turn = 0; turn < HELD; turn++)
-        for (uint at = first; at < end && KIND(at) == APPLY; at++) {
-            uvec4 operands[4];
-            for (uint i = 0; i < 4; i++)
-                operands[i] = SOURCE(at, i) >= first ? REGISTER(SOURCE(at, i), SPARE) : picked(SOURCE(at, i), turn);
-            const uvec4 result = apply(at, operands, false);
-            REGISTER(at, SPARE) = result;
-            for (uint n = 0; n < HELD && HAS(at, IS_READ_LATER); n++)
-                if (first_alike(at, n) == n) {
-                    const uvec4 before = REGISTER(at, n);
-                    REGISTER(at, n) = turn == n ? result : before;
-                }
-        }
 }
