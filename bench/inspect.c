@@ -71,7 +71,7 @@ static vkern_status add_pipelines(cJSON *list, const inspection *of, const selec
 }
 
 static vkern_status add_outlooks(cJSON *list, const inspection *of) {
-    const compiler compiler = {of->device->gpu, record, of, 0};
+    const compiler compiler = {of->device->gpu, record, of, .way = 0};
     selection chosen[COUNT_OF(of->outlooks)];
     for (int i = 0; i < of->outlook_count; i++)
         chosen[i] = selector_choose(of->outlooks[i].selector, of->problem, &compiler);

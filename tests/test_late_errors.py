@@ -93,7 +93,9 @@ def test_what_is_computed_from_it_raises(vk, gpu, table, gathered, is_known):
         table.read()
     for _ in range(3000):  # The stream's batches go round.
         result = vk.copy(result)
-    joined = ix.concatenate([table, vk.add(result, result)])
+    result = vk.add(result, result)
+    vk.call("device_flush", gpu)  # A kernel that computed it on the way would taint the whole.
+    joined = ix.concatenate([table, result])
     del result
     assert joined.slice(0, 0, 3, 1).read().tolist() == [10, 20, 30]
     assert_raises_once(joined.slice(0, 4, 3, -2), 7, [0, 30, 10])

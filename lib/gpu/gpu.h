@@ -104,6 +104,12 @@ vkern_status gpu_compile(gpu *gpu, gpu_job *job);
  * remembers to spill is not made. */
 vkern_status gpu_count_spills(gpu *gpu, gpu_job *job, int32_t *spills);
 
+/* Likewise makes the pipelines of several jobs, as far as it can. */
+vkern_status gpu_compile_ahead(gpu *gpu, gpu_job *jobs, size_t count);
+
+/* Since the device was opened. */
+uint64_t gpu_pipelines_made(const gpu *gpu);
+
 /* Of a dispatch in a job that has been compiled. */
 const gpu_statistics *gpu_statistics_of(const gpu_step *step);
 

@@ -65,6 +65,7 @@ typedef struct gpu_pipelines {
     gpu_pipeline *buckets[PIPELINES_MOST_ROOM / 2];
     size_t count, room;
     uint64_t searches;
+    _Atomic uint64_t made;
     uint64_t dropped[PIPELINES_MOST_ROOM]; /* the hashes of the latest that made way, in rotation */
     size_t dropped_count;
     VkPipelineLayout layout;

@@ -93,6 +93,7 @@ static gpu_pipeline *keep(gpu *gpu, gpu_pipeline *made) {
     made->next = *bucket;
     *bucket = made;
     all->count++;
+    all->made++;
     bool is_missed = false;
     for (size_t i = 0; i < MIN(all->dropped_count, COUNT_OF(all->dropped)); i++)
         is_missed |= all->dropped[i] == made->hash;
@@ -150,7 +151,7 @@ vkern_status gpu_compile(gpu *gpu, gpu_job *job) {
     return VKERN_OK;
 }
 
-enum { MOST_AT_ONCE = 16 };
+enum { MOST_AT_ONCE = 128 };
 
 typedef struct compilation {
     gpu *gpu;
@@ -170,16 +171,21 @@ static void compile_one(void *context, size_t index) {
     }
 }
 
-static vkern_status compile_in_parallel(gpu *gpu, gpu_job *job) {
-    compilation all = {.gpu = gpu, .has_failed = ATOMIC_FLAG_INIT};
-    for (size_t i = 0; i < job->step_count && all.count < MOST_AT_ONCE; i++) {
+static void list_missing(compilation *all, gpu_job *job) {
+    for (size_t i = 0; i < job->step_count && all->count < MOST_AT_ONCE; i++) {
         gpu_step *step = &job->steps[i];
-        bool is_new = !hold_if_made(&gpu->pipelines, step);
-        for (size_t other = 0; other < all.count && is_new; other++)
-            is_new = memcmp(&all.steps[other]->variant, &step->variant, sizeof step->variant) != 0;
+        bool is_new = !hold_if_made(&all->gpu->pipelines, step);
+        for (size_t other = 0; other < all->count && is_new; other++)
+            is_new = memcmp(&all->steps[other]->variant, &step->variant, sizeof step->variant) != 0;
         if (is_new)
-            all.steps[all.count++] = step;
+            all->steps[all->count++] = step;
     }
+}
+
+vkern_status gpu_compile_ahead(gpu *gpu, gpu_job *jobs, size_t count) {
+    compilation all = {.gpu = gpu, .has_failed = ATOMIC_FLAG_INIT};
+    for (size_t i = 0; i < count; i++)
+        list_missing(&all, &jobs[i]);
     if (all.count > 1)
         os_parallel_for(all.count, compile_one, NULL, &all);
     if (all.status != VKERN_OK)
@@ -190,7 +196,7 @@ static vkern_status compile_in_parallel(gpu *gpu, gpu_job *job) {
 vkern_status gpu_count_spills(gpu *gpu, gpu_job *job, int32_t *spills) {
     *spills = 0;
     TRY(job->status);
-    TRY(compile_in_parallel(gpu, job));
+    TRY(gpu_compile_ahead(gpu, job, 1));
     for (gpu_step *step = job->steps; step < job->steps + job->step_count; step++) {
         int32_t own = 0;
         if (!hold_if_made(&gpu->pipelines, step))
@@ -198,6 +204,10 @@ vkern_status gpu_count_spills(gpu *gpu, gpu_job *job, int32_t *spills) {
         *spills = MAX(*spills, step->pipeline ? step->pipeline->statistics.spills : own);
     }
     return VKERN_OK;
+}
+
+uint64_t gpu_pipelines_made(const gpu *gpu) {
+    return atomic_load_explicit(&gpu->pipelines.made, memory_order_relaxed);
 }
 
 const gpu_statistics *gpu_statistics_of(const gpu_step *step) {

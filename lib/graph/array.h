@@ -94,6 +94,9 @@ vkern_status array_share_as(const vkern_array *base, int64_t offset, const layou
 
 /* Refuses a type that is not real floating. `name` is the argument's. */
 vkern_status array_check_floating(const char *name, const vkern_array *array);
+
+/* The same, but it takes complex ones too. */
+vkern_status array_check_inexact(const char *name, const vkern_array *array);
 vkern_status array_check_dtype(const char *name, const vkern_array *array, vkern_dtype dtype);
 
 /* Checks that an existing array can take a result. */

@@ -26,12 +26,16 @@ static bool covers_all(const vkern_array *at) {
     return array_bytes(at) == at->storage->bytes;
 }
 
+/* The gradient of a complex number lies as its parts do. */
 static vkern_status view_gradient(const pass *pass, const vkern_array *at, temporaries *held,
                                   const vkern_array **viewed) {
-    *viewed = state_of(pass, at)->gradient;
-    if ((*viewed)->dtype != at->dtype)
+    vkern_array whole = *state_of(pass, at)->gradient, **made = temporary(held);
+    if (dtype_real(whole.dtype) != dtype_real(at->dtype))
         return FAIL(VKERN_ERROR_DTYPE, "memory that is read as two types has no gradient");
-    return temporary_view(held, viewed, at->offset / dtype_bytes(at->dtype), &at->layout);
+    whole.dtype = at->dtype;
+    TRY(array_share_as(&whole, at->offset / dtype_bytes(at->dtype), &at->layout, made));
+    *viewed = *made;
+    return VKERN_OK;
 }
 
 /* Leaves a gradient that nobody else sees, to be written to. */
@@ -169,10 +173,9 @@ static vkern_status go_through(pass *pass, const entry *entry) {
     bool has_spoilt = is_spoilt(entry->result);
     for (size_t i = 0; i < node->input_count; i++)
         has_spoilt |= is_spoilt(&node->inputs[i]);
-    if (is_wanted && (!has_rule || dtype_is_complex(entry->result->array.dtype)))
+    if (is_wanted && !has_rule)
         return FAIL(VKERN_ERROR_ARGUMENT,
-                    "the target depends on a source through %s, which has no derivative%s",
-                    node->function, has_rule ? " for complex numbers" : "");
+                    "the target depends on a source through %s, which has no derivative", node->function);
     if (is_wanted && has_spoilt)
         return FAIL(VKERN_ERROR_ARGUMENT,
                     "the derivative of %s needs a value whose memory has been written to since; "
@@ -224,7 +227,7 @@ static vkern_status mark_sources(pass *pass, const vkern_array *const *sources, 
     for (size_t i = 0; i < count; i++) {
         if (!sources[i])
             return FAIL(VKERN_ERROR_ARGUMENT, "sources[%zu] is NULL", i);
-        TRY(array_check_floating("a source", sources[i]));
+        TRY(array_check_inexact("a source", sources[i]));
         const long slot = tape_find_slot(pass->tape, sources[i]->storage);
         if (slot == NO_SLOT && !sources[i]->storage->is_trainable)
             return FAIL(VKERN_ERROR_ARGUMENT, "source %zu is neither trainable nor watched", i);

@@ -176,9 +176,15 @@ bool node_nests(const node *of, nesting *how);
 /* Whether an output, in that view, loses the faults of its old value. */
 bool node_overwrites(const node *of, size_t output, const view *elements);
 
+typedef enum lowering_mode {
+    LOWERS_AS_USUAL,
+    LOWERS_SPARINGLY, /* with the least memory */
+    LOWERS_BY_GUESS   /* only to learn its pipelines */
+} lowering_mode;
+
 /* Builds its job from the views of its edges, or from the chain. The caller releases the job, on
  * failure too. */
 vkern_status node_lower(const node *of, view *views, chain *chain, term elements,
-                        bool spares_memory, gpu_job *job);
+                        lowering_mode mode, gpu_job *job);
 
 #endif

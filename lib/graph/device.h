@@ -32,6 +32,7 @@ typedef struct graph {
     table schedules;
     size_t scheduled_nodes;
     uint64_t selector_generation;
+    uint64_t pipelines_seen; /* from 1: how many had been made when it last compiled ahead */
 
     /* The batch that is running. The lists keep their room. */
     uint64_t batch_number;

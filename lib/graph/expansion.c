@@ -46,6 +46,19 @@ static nest_value expand_node(expansion *into, const node *of, const affine *ind
     return value;
 }
 
+/* Of a view of the real parts or of the imaginary ones, whose offset counts both. */
+static nest_value expand_part(expansion *into, const node *of, vkern_dtype dtype, affine offset) {
+    const int op = offset.offset % 2 ? VKERN_OP_IMAG : VKERN_OP_REAL;
+    bool is_part = dtype_real(of->outputs[0].array.dtype) == dtype;
+    offset.offset /= 2;
+    for (int axis = 0; axis < NEST_AXES; axis++) {
+        is_part &= offset.strides[axis] % 2 == 0;
+        offset.strides[axis] /= 2;
+    }
+    return is_part ? nest_apply(&into->nest, op, dtype, expand_node(into, of, &offset), 0, 0)
+                   : nest_fail(&into->nest);
+}
+
 /* Inputs in one slot lie at known distances, and so share an operand. Moves *offset to count from
  * the operand's address. */
 static int operand_for(expansion *into, const view *elements, bool is_output, affine *offset) {
@@ -83,7 +96,7 @@ nest_value expand_input(expansion *into, const node *of, size_t input, const lay
     if (producer && group_has_chain(into->group, into->plan[producer->position].root)) {
         offset.offset += array->offset / dtype_bytes(array->dtype);
         return array->dtype == producer->outputs[0].array.dtype ? expand_node(into, producer, &offset)
-                                                                : nest_fail(&into->nest);
+                                                                : expand_part(into, producer, array->dtype, offset);
     }
     const view stored = batch_view(into->graph, of, input);
     const int operand = operand_for(into, &stored, false, &offset);
@@ -301,12 +314,13 @@ static vkern_status launch(expansion *of, encoder *encoder) {
     return encoder_finish(encoder);
 }
 
-vkern_status group_lower(const graph *graph, const scheduled *plan, const group *of, gpu_job *job) {
+vkern_status group_lower(const graph *graph, const scheduled *plan, const group *of, lowering_mode mode, gpu_job *job) {
     expansion *made = begin_expansion(graph, plan, of);
     if (!made)
         return FAIL_HOST_MEMORY();
     encoder encoder;
     device_begin_job(graph->batch.items[of->chains[0]]->device, &encoder);
+    encoder.only_guesses = mode == LOWERS_BY_GUESS;
     for (int i = 0; i < of->chain_count; i++) {
         const node *root = graph->batch.items[of->chains[i]];
         const view result = batch_view(graph, root, root->input_count);

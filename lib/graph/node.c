@@ -107,11 +107,12 @@ bool node_overwrites(const node *of, size_t output, const view *elements) {
 }
 
 vkern_status node_lower(const node *of, view *views, chain *chain, term elements,
-                        bool spares_memory, gpu_job *job) {
+                        lowering_mode mode, gpu_job *job) {
     encoder encoder;
     device_begin_job(of->device, &encoder);
     /* Doing without scratch memory changes the order of sums. */
-    encoder.spares_memory = spares_memory && !of->device->is_reproducible;
+    encoder.spares_memory = mode == LOWERS_SPARINGLY && !of->device->is_reproducible;
+    encoder.only_guesses = mode == LOWERS_BY_GUESS;
     encoder.job.has_state = job->has_state;
     view *outputs = views + of->input_count;
     bool has_work = of->definition->traits & TRAIT_MAY_FAULT;

@@ -12,7 +12,7 @@ static vkern_status lower_with_state(const node *of, gpu_job *job) {
     for (size_t i = 0; i < edges; i++)
         graph->views.items[i] =
             of->inputs[i].array.storage ? array_view(&of->inputs[i].array) : (view){0};
-    return node_lower(of, graph->views.items, NULL, (term){0}, false, job);
+    return node_lower(of, graph->views.items, NULL, (term){0}, LOWERS_AS_USUAL, job);
 }
 
 static vkern_status create_program(vkern_recording *recording) {

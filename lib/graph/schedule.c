@@ -13,6 +13,7 @@ typedef struct schedule {
     size_t count;
     scheduled *plan;
     arena_plans arenas;
+    bool has_compiled;
 } schedule;
 
 static void release_schedule(void *value, void *unused) {
@@ -86,7 +87,7 @@ static vkern_status find_schedule(graph *graph, bool spares_memory, schedule **f
         return VKERN_OK;
     if (graph->scheduled_nodes + graph->batch.count > MOST_SCHEDULED_NODES)
         schedules_clear(graph);
-    schedule made = {graph->batch.count, calloc(graph->batch.count, sizeof(scheduled)), {0}};
+    schedule made = {graph->batch.count, calloc(graph->batch.count, sizeof(scheduled)), .arenas = {0}};
     vkern_status status = made.plan ? fusion_group(graph, spares_memory, made.plan) : FAIL_HOST_MEMORY();
     /* An arena lasts as long as its last value, and values with memory of their own go one by one.
      */
@@ -105,20 +106,36 @@ static vkern_status find_schedule(graph *graph, bool spares_memory, schedule **f
     return VKERN_OK;
 }
 
-static vkern_status lower(graph *graph, scheduled *plan, const node *root, bool spares_memory) {
-    scheduled *own = &plan[root->position];
-    job_release(&own->job);
-    if (own->group.is_nest)
-        return group_lower(graph, plan, &own->group, &own->job);
-    const size_t edges = root->input_count + root->output_count;
-    TRY(LIST_RESERVE(&graph->views, edges));
-    for (size_t i = 0; i < edges; i++)
-        graph->views.items[i] = batch_view(graph, root, i);
+/* The caller releases the job, on failure too. */
+static vkern_status lower(graph *graph, const scheduled *plan, const node *root, lowering_mode mode, gpu_job *job) {
+    if (plan[root->position].group.is_nest)
+        return group_lower(graph, plan, &plan[root->position].group, mode, job);
+    TRY(LIST_RESERVE(&graph->views, root->input_count + root->output_count));
+    view *views = graph->views.items;
+    for (size_t i = 0; i < root->input_count + root->output_count; i++)
+        views[i] = batch_view(graph, root, i);
     chain chain;
     const bool fuses = root->definition->fusion != FUSES_NOT;
     const term elements = fuses ? chains_build(graph, plan, root, &chain) : (term){0};
-    return node_lower(root, graph->views.items, fuses ? &chain : NULL, elements, spares_memory,
-                      &own->job);
+    return node_lower(root, views, fuses ? &chain : NULL, elements, mode, job);
+}
+
+/* Lowers the groups from `first` on without asking the driver, and has it compile all that they are
+ * likely to run, on all processors. A failure will come again when its group runs. */
+static void compile_ahead(graph *graph, const schedule *of, size_t first) {
+    gpu_job *jobs = calloc(of->count - first, sizeof *jobs);
+    const saved_error before = error_save();
+    size_t count = 0;
+    for (size_t i = first; jobs && i < of->count; i++) {
+        const node *root = graph->batch.items[i];
+        if (of->plan[i].group.chain_count > 0 && !(root->definition->traits & TRAIT_LOWERED_ANEW))
+            lower(graph, of->plan, root, LOWERS_BY_GUESS, &jobs[count++]);
+    }
+    gpu_compile_ahead(graph->batch.items[first]->device->gpu, jobs, count);
+    while (count > 0)
+        job_release(&jobs[--count]);
+    free(jobs);
+    error_restore(&before);
 }
 
 static vkern_status give_memory(graph *graph, const schedule *of, const node *root, size_t output) {
@@ -138,8 +155,10 @@ static vkern_status give_memory(graph *graph, const schedule *of, const node *ro
 
 static vkern_status run_group(graph *graph, const schedule *of, node *root, bool spares_memory) {
     scheduled *own = &of->plan[root->position];
-    if (!own->is_lowered)
-        TRY(lower(graph, of->plan, root, spares_memory));
+    if (!own->is_lowered) {
+        job_release(&own->job);
+        TRY(lower(graph, of->plan, root, spares_memory ? LOWERS_SPARINGLY : LOWERS_AS_USUAL, &own->job));
+    }
     own->is_lowered = !(root->definition->traits & TRAIT_LOWERED_ANEW);
     for (int i = 0; i < own->group.chain_count; i++) {
         const node *each = graph->batch.items[own->group.chains[i]];
@@ -204,11 +223,19 @@ vkern_status batch_run(graph *graph, bool spares_memory, node **failed) {
     TRY(LIST_RESERVE(&graph->arenas, found->arenas.count));
     for (size_t i = 0; i < found->arenas.count; i++)
         graph->arenas.items[i] = NULL;
+    const gpu *gpu = graph->batch.items[0]->device->gpu;
     vkern_status status = VKERN_OK;
     for (size_t i = 0; i < found->count && status == VKERN_OK; i++) {
+        /* A program that has just needed a new pipeline is likely to need more. */
+        if (!found->has_compiled && found->count > i + 1 && gpu_pipelines_made(gpu) + 1 != graph->pipelines_seen) {
+            found->has_compiled = true;
+            graph->pipelines_seen = gpu_pipelines_made(gpu) + 1;
+            compile_ahead(graph, found, i);
+        }
         status = run_node(graph, found, graph->batch.items[i], spares_memory);
         *failed = status == VKERN_OK ? NULL : graph->batch.items[i];
         release_arenas(graph, found, status == VKERN_OK ? i : SIZE_MAX);
     }
+    found->has_compiled = true;
     return status;
 }

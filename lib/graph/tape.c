@@ -210,7 +210,7 @@ vkern_status vkern_tape_watch(vkern_tape *tape, const vkern_array *array) {
     REQUIRE_ARGUMENT(array);
     if (tape != open_tape)
         return FAIL(VKERN_ERROR_ARGUMENT, "%s: the tape is not open on this thread", __func__);
-    TRY(error_in(__func__, array_check_floating("array", array)));
+    TRY(error_in(__func__, array_check_inexact("array", array)));
     return add_slot(tape, array->storage) == NO_SLOT ? FAIL_HOST_MEMORY() : VKERN_OK;
 }
 

@@ -28,6 +28,15 @@ vkern_status temporary_cast(temporaries *held, const vkern_array **array, vkern_
     return VKERN_OK;
 }
 
+vkern_status temporary_conjugate(temporaries *held, const vkern_array **array) {
+    if (!dtype_is_complex((*array)->dtype))
+        return VKERN_OK;
+    vkern_array **made = temporary(held);
+    TRY(vkern_map(VKERN_OP_CONJ, OPERANDS(OF(*array)), made));
+    *array = *made;
+    return VKERN_OK;
+}
+
 vkern_status pass_on(const vkern_array *x, vkern_array **out) {
     return *out ? vkern_copy(x, out) : array_share(x, out);
 }

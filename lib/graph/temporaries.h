@@ -35,6 +35,9 @@ vkern_status temporary_reshape(temporaries *held, const vkern_array **array, con
 /* Leaves an array that has the type already. */
 vkern_status temporary_cast(temporaries *held, const vkern_array **array, vkern_dtype dtype);
 
+/* Leaves one that is not complex. */
+vkern_status temporary_conjugate(temporaries *held, const vkern_array **array);
+
 /* Gives x as a result, by the rule for outputs. A new one is a handle on the same elements. */
 vkern_status pass_on(const vkern_array *x, vkern_array **out);
 

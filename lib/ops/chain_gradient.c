@@ -4,12 +4,12 @@
  * it needs computed again, and usually fuses into one kernel. */
 #include "ops/slopes.h"
 
-/* A bit for each floating register that varies with these inputs. */
+/* A bit for each real or complex register that varies with these inputs. */
 static uint64_t varying_with(const expression *of, uint64_t inputs) {
     for (int i = 0; i < of->step_count; i++)
         for (int j = 0; j < step_arity(&of->steps[i]); j++)
-            if (inputs >> of->steps[i].operands[j] & 1 && slope_of(&of->steps[i], j) &&
-                dtype_is_floating((vkern_dtype)of->types[FIRST_STEP_REGISTER + i]))
+            if (inputs >> of->steps[i].operands[j] & 1 && slope_of(of, &of->steps[i], j) &&
+                dtype_kind_of(of->types[FIRST_STEP_REGISTER + i]) >= KIND_REAL)
                 inputs |= UINT64_C(1) << (FIRST_STEP_REGISTER + i);
     return inputs;
 }
@@ -26,7 +26,7 @@ unsigned expression_keeps(const node *node, bool needs_elements) {
         for (int j = 0; j < step_arity(step); j++)
             for (int by = 0; by < step_arity(step); by++)
                 if (is_computed ||
-                    (varying >> step->operands[by] & 1 && slope_reads(slope_of(step, by), j)))
+                    (varying >> step->operands[by] & 1 && slope_reads(slope_of(of, step, by), j)))
                     read |= UINT64_C(1) << step->operands[j];
     }
     return (unsigned)(read % KEEPS_RESULT);
@@ -63,7 +63,7 @@ static vkern_operand part_of_operand(deriver *of, int at, int operand) {
         return part_apply(&of->part, OP_CAST,
                           dtype_widened((vkern_dtype)steps->types[step->operands[0]]),
                           &of->gradients[at]);
-    const char *slope = slope_of(step, operand);
+    const char *slope = slope_of(steps, step, operand);
     vkern_operand operands[MAP_MAX_ARITY] = {0};
     for (int i = 0; i < step_arity(step); i++)
         if (slope_reads(slope, i))
@@ -78,7 +78,7 @@ static void go_back(deriver *of, int input) {
         const map_step *step = &steps->steps[at - FIRST_STEP_REGISTER];
         for (int i = 0; of->gradients[at].kind && i < step_arity(step); i++) {
             const int operand = step->operands[i];
-            if (!slope_of(step, i) || !(varying >> operand & 1))
+            if (!slope_of(steps, step, i) || !(varying >> operand & 1))
                 continue;
             vkern_operand part = part_of_operand(of, at, i), *sum = &of->gradients[operand];
             if (sum->kind)
@@ -103,23 +103,12 @@ static vkern_status derive_input(pass *pass, int input, const vkern_array *of_el
     return status;
 }
 
-static vkern_status refuse_complex(const pass *pass) {
-    const expression *steps = &((const elementwise *)pass->attributes)->steps;
-    for (int at = 0; at < MAP_REGISTERS; at++)
-        if (dtype_is_complex((vkern_dtype)steps->types[at]))
-            return FAIL(VKERN_ERROR_ARGUMENT, "the target depends on a source through complex "
-                                              "numbers, which have no derivative");
-    return VKERN_OK;
-}
-
 vkern_status recompute_expression(pass *pass, vkern_array **elements) {
-    TRY(refuse_complex(pass));
     deriver of = {.part.pass = pass, .chain = pass->attributes};
     return part_end(&of.part, value_at(&of, of.chain->steps.result), elements);
 }
 
 vkern_status derive_expression(pass *pass, const vkern_array *of_elements, double scale) {
-    TRY(refuse_complex(pass));
     for (size_t input = 0; input < pass->node->input_count; input++)
         if (pass_wants(pass, &pass->inputs[input]))
             TRY(derive_input(pass, (int)input, of_elements, scale));

@@ -33,6 +33,10 @@ static vkern_status lower_fft(const lowering *to) {
     return status;
 }
 
+static vkern_status derive_fft(pass *pass) {
+    return derive_transform(pass, &((const fft_attributes *)pass->attributes)->request);
+}
+
 static void release_fft(void *attributes) {
     cached_plan_let_go(((fft_attributes *)attributes)->preferred);
 }
@@ -40,10 +44,10 @@ static void release_fft(void *attributes) {
 const definition fft_definition = {.name = "fft",
                                    .traits = TRAIT_LOWERED_ANEW,
                                    .infer = infer_fft,
-                                   .lower = lower_fft,
+                                   .lower = lower_fft, .gradient = derive_fft,
                                    .release = release_fft};
 
-static vkern_status run(const char *function, const fft_request *request, cached_plan *preferred,
+vkern_status fft_run(const char *function, const fft_request *request, cached_plan *preferred,
                         const vkern_array *input, vkern_array **out) {
     const fft_attributes own = {*request, cached_plan_hold(preferred)};
     /* An input that may be spoilt is an output too. One that repeats never is. */
@@ -61,7 +65,7 @@ vkern_status vkern_fft(const vkern_array *input, const vkern_fft_options *option
     REQUIRE_ARGUMENT(out);
     fft_request request;
     TRY(error_in(__func__, request_read(input, options, *out, &request)));
-    return run(__func__, &request, NULL, input, out);
+    return fft_run(__func__, &request, NULL, input, out);
 }
 
 static vkern_status prepare(vkern_fft_plan *plan, const vkern_array *input,
@@ -139,7 +143,7 @@ vkern_status vkern_fft_plan_run(const vkern_fft_plan *plan, const vkern_array *i
     REQUIRE_ARGUMENT(input);
     REQUIRE_ARGUMENT(out);
     TRY(error_in(__func__, check_planned(plan, input)));
-    return run(__func__, &plan->request, plan->cached, input, out);
+    return fft_run(__func__, &plan->request, plan->cached, input, out);
 }
 
 vkern_status vkern_fft_plan_get_info(const vkern_fft_plan *plan, vkern_fft_plan_info *info) {

@@ -106,13 +106,16 @@ static vkern_status convolve(const convolution *plan, const vkern_array *a, cons
     TRY(spectrum_of(plan, b, &temporaries[WIDENED_B], &temporaries[SPECTRUM_B]));
     const vkern_array *of_a = temporaries[SPECTRUM_A], *of_b = temporaries[SPECTRUM_B];
     layout repeated;
-    const bool fits_a = layout_broadcast(&of_b->layout, &of_a->layout, &repeated);
+    /* A derivative needs the spectra as they are. */
+    const bool is_in_place = !vkern_tape_follows(of_a) && !vkern_tape_follows(of_b);
+    const bool fits_a = is_in_place && layout_broadcast(&of_b->layout, &of_a->layout, &repeated);
     vkern_array **product = &temporaries[fits_a ? SPECTRUM_A : PRODUCT];
     TRY(vkern_map(VKERN_OP_MUL, (vkern_operand[]){vkern_of_array(of_a), vkern_of_array(of_b)}, 2,
                   product));
     vkern_fft_options back = plan->forward;
-    back.inverse = back.overwrite_input = true;
-    vkern_array **cyclic = back.kind == VKERN_FFT_COMPLEX ? product : &temporaries[CYCLIC];
+    back.inverse = true;
+    back.overwrite_input = is_in_place;
+    vkern_array **cyclic = is_in_place && back.kind == VKERN_FFT_COMPLEX ? product : &temporaries[CYCLIC];
     TRY(vkern_fft(*product, &back, cyclic));
     size_t shape[VKERN_MAX_DIMS];
     ptrdiff_t offset = 0;

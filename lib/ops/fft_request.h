@@ -31,4 +31,11 @@ vkern_status request_read(const vkern_array *input, const vkern_fft_options *opt
 vkern_status request_record(encoder *encoder, fft_cache *cache, const fft_request *request,
                             const view *input, const view *output, cached_plan **plan);
 
+/* fft.c. `preferred` may be NULL. */
+vkern_status fft_run(const char *function, const fft_request *request, cached_plan *preferred,
+                     const vkern_array *input, vkern_array **out);
+
+/* fft_gradient.c */
+vkern_status derive_transform(pass *pass, const fft_request *of);
+
 #endif

@@ -135,7 +135,10 @@ static vkern_status take_factor(pass *pass, int side, bool is_transposed, factor
     *taken = (factor){pass->inputs[side], kept(&pass->inputs[side])};
     layout *of = &taken->edge.array.layout;
     *of = factor_of(&taken->edge.array, is_transposed, side == PRODUCT_FIRST);
-    return taken->value ? temporary_view(&pass->held, &taken->value, 0, of) : VKERN_OK;
+    if (!taken->value)
+        return VKERN_OK;
+    TRY(temporary_view(&pass->held, &taken->value, 0, of));
+    return temporary_conjugate(&pass->held, &taken->value);
 }
 
 /* Gives a factor the product of two others, either of which is to be transposed. */

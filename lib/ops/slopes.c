@@ -8,8 +8,34 @@ const char sigmoid_slope[] = "exp(neg(abs(X)))/mul(G,div(A,square(add(A,1))))";
 static const char constant_letters[] = "HLTPQ";
 static const double constants[] = {0.5, M_LN2, M_LN10, M_2_SQRTPI, M_SQRT1_2};
 
-const char *slope_of(const map_step *step, int operand) {
-    return op_slope(step->op, operand);
+/* The gradient by a complex number has that by its real part and that by its imaginary part. So
+ * where a function has a derivative, G meets its conjugate. */
+static const char *const complex_slopes[][MAP_MAX_ARITY] = {
+    [VKERN_OP_ADD] = {"G", "G"},
+    [VKERN_OP_SUB] = {"G", "neg(G)"},
+    [VKERN_OP_MUL] = {"mul(G,conj(Y))", "mul(G,conj(X))"},
+    [VKERN_OP_DIV] = {"div(G,conj(Y))", "neg(mul(div(G,conj(Y)),conj(div(X,Y))))"},
+    [VKERN_OP_POW] = {"mul(Y,pow(X,sub(Y,1)))/where(Y,mul(G,conj(A)),0)",
+                      "mul(pow(X,Y),log(X))/where(X,mul(G,conj(A)),0)"},
+    [VKERN_OP_NEG] = {"neg(G)"},
+    [VKERN_OP_SQUARE] = {"mul(mul(G,conj(X)),2)"},
+    [VKERN_OP_RECIPROCAL] = {"conj(X)/neg(div(div(G,A),A))"},
+    [VKERN_OP_ABS] = {"mul(G,sign(X))"},
+    [VKERN_OP_SIGN] = {"complex(0,imag(mul(G,conj(sign(X)))))/where(X,div(A,conj(X)),0)"},
+    [VKERN_OP_EXP] = {"mul(G,conj(exp(X)))"},
+    [VKERN_OP_LOG] = {"div(G,conj(X))"},
+    [VKERN_OP_SQRT] = {"div(mul(G,H),conj(sqrt(X)))"},
+    [VKERN_OP_REAL] = {"complex(G,0)"},
+    [VKERN_OP_IMAG] = {"complex(0,G)"},
+    [VKERN_OP_CONJ] = {"conj(G)"},
+    [VKERN_OP_ANGLE] = {"where(X,div(complex(0,G),conj(X)),0)"},
+    [VKERN_OP_COMPLEX] = {"real(G)", "imag(G)"},
+};
+
+const char *slope_of(const expression *of, const map_step *step, int operand) {
+    const bool is_complex = step->op == VKERN_OP_COMPLEX ||
+                            (step->op < COUNT_OF(complex_slopes) && dtype_is_complex(of->types[step->operands[0]]));
+    return is_complex ? complex_slopes[step->op][operand] : op_slope(step->op, operand);
 }
 
 static vkern_operand hold(part_builder *part, vkern_status status, vkern_array *made) {

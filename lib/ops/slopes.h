@@ -5,7 +5,7 @@
 #include "ops/recipe.h"
 
 /* What an operand of a step gets. NULL if the step is flat wherever it has a slope. */
-const char *slope_of(const map_step *step, int operand);
+const char *slope_of(const expression *of, const map_step *step, int operand);
 
 /* That of an activation which is no step. */
 extern const char sigmoid_slope[];

@@ -161,7 +161,9 @@ static vkern_status give_contraction(pass *pass, int side) {
             if (own->axes[!side][i] == axis)
                 order[placed++] = own->axes[side][i];
     vkern_array **part = temporary(&pass->held);
-    TRY(vkern_tensordot(pass->gradient, kept(other), count, in_result, others, part));
+    const vkern_array *factor = kept(other);
+    TRY(temporary_conjugate(&pass->held, &factor));
+    TRY(vkern_tensordot(pass->gradient, factor, count, in_result, others, part));
     to.array.layout = layout_permuted(&to.array.layout, order);
     return pass_give(pass, &to, *part);
 }

@@ -11,6 +11,7 @@ typedef struct encoder {
     const gpu_info *info; /* what configurations are chosen and recorded for */
     selector *selector;
     bool spares_memory; /* whatever that costs in speed */
+    bool only_guesses;  /* It takes first choices, and has nothing compiled. */
     gpu_job job;
     int redirected_count;
     struct {

@@ -272,6 +272,9 @@ selection selector_choose(selector *selector, const problem *wanted, const compi
     const selection first = known ? known->selected : choose_afresh(selector, wanted, remembered);
     os_unlock(&selector->lock);
 
+    if (compiler->only_guesses)
+        return first;
+
     const saved_error before = error_save();
     made = ask_the_driver(selector, wanted, first, compiler);
     error_restore(&before);
@@ -284,6 +287,11 @@ selection selector_choose(selector *selector, const problem *wanted, const compi
         selector->generation++;
     os_unlock(&selector->lock);
     return made.selected;
+}
+
+void selector_log_default(const selector *selector, const problem *wanted, const config *chosen) {
+    if (selector->logs)
+        log_choice(wanted, &(selection){.config = *chosen, .source = SOURCE_FALLBACK}, "it is not tuned");
 }
 
 vkern_status selection_check(const problem *wanted, const selection *chosen) {

@@ -126,7 +126,7 @@ static void record_call(const void *trial, const config *config, gpu_job *job) {
 }
 
 compiler trial_compiler(const trial *trial) {
-    return (compiler){trial->gpu, record_call, trial, 0};
+    return (compiler){trial->gpu, record_call, trial, .way = 0};
 }
 
 vkern_status trial_run(const trial *trial, gpu_job *job) {

@@ -36,7 +36,7 @@ static void record_nothing(const void *context, const config *config, gpu_job *j
 
 /* Without memory a call may get the fallback, but the next one must get the winner. */
 static selection_source source_of(scene *s, const char *text) {
-    const compiler compiler = {s->device->gpu, record_nothing, NULL, 0};
+    const compiler compiler = {s->device->gpu, record_nothing, NULL, .way = 0};
     problem *wanted = NULL;
     fault_pause();
     EXPECT_OK(problem_parse(all_families, text, &wanted));

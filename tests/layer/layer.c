@@ -62,8 +62,9 @@ static unsigned traits_named(const char *name, size_t length) {
         {"arithmetic", TRAIT_ARITHMETIC},
         {"moltenvk", TRAIT_MOLTENVK},
         {"stranger", TRAIT_STRANGER},
+        {"card", TRAIT_CARD},
         /* Under another name, the driver would lose its own quirks. */
-        {"all", ~(unsigned)(TRAIT_MOLTENVK | TRAIT_STRANGER)},
+        {"all", ~(unsigned)(TRAIT_MOLTENVK | TRAIT_STRANGER | TRAIT_CARD)},
     };
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strlen(names[i].name) == length && strncmp(name, names[i].name, length) == 0)

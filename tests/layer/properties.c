@@ -25,6 +25,8 @@ static void present_basics(unsigned traits, VkPhysicalDeviceProperties *properti
         properties->apiVersion = MIN(properties->apiVersion, VK_API_VERSION_1_2);
         lower_limits(&properties->limits);
     }
+    if (traits & TRAIT_CARD)
+        properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
     if (traits & TRAIT_STRANGER) {
         properties->vendorID = 0xfffe;
         properties->deviceID = properties->driverVersion = 1;

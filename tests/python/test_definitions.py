@@ -60,6 +60,7 @@ CASES = {
     "mask_read": lambda a, b: (a * b)[MASK],
     "mask_write": written(MASK),
     "sort": lambda a, b: vk.sort(a * b),
+    "fft": lambda a, b: abs(vk.fft.rfft2(a * b)),
     "custom": product,
 }
 

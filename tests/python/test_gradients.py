@@ -191,8 +191,7 @@ def test_a_gradient_has_its_sources_type():
     ("function", "message"),
     [
         (vk.cumprod, "vkern_cumprod, which has no derivative"),
-        (lambda x: vk.fft.fft(x).real, "no derivative"),
-        (lambda x: abs(x * 1j), "complex numbers"),
+        (lambda x: vk.prod(x[None] * 1j, axis=0).real, "prod of complex numbers"),
     ],
 )
 def test_a_call_without_a_derivative_is_never_taken_for_flat(function, message):

@@ -27,7 +27,6 @@ GELU = f"{ERF} g = Mul(h, f) y = Mul(g, half)"
 NORM = """m = ReduceMean<axes=[-1]>(h) d = Sub(h, m) q = Pow(d, two) s = ReduceMean<axes=[-1]>(q)
     e = Add(s, eps) t = Sqrt(e) n = Div(d, t) o = Mul(n, b) y = Add(o, b)"""
 RESIDUAL_NORM = f"h = Add(x, r) {NORM}"
-UNFUSED_NORM = "map reduce map reduce map"
 CONV = "p = Conv<pads=[1, 1, 1, 1]>(images, k, c) n = BatchNormalization(p, c, v, c, v)"
 
 # The nodes, the outputs, and the families of the kernels that run, but for copies.
@@ -40,8 +39,8 @@ CASES = {
         "matmul",
     ),
     "almost gelu": (f"{DENSE} {GELU.replace('root', 'two')}", "y", "matmul map"),
-    "gelu of a value that is wanted": (f"{DENSE} {GELU}", "y h", "matmul map"),
-    "a product that is wanted": (f"{DENSE} y = Relu(h)", "y p", "matmul map"),
+    "gelu of a value that is wanted": (f"{DENSE} {GELU}", "y h", "matmul nest"),
+    "a product that is wanted": (f"{DENSE} y = Relu(h)", "y p", "matmul nest"),
     "no bias": ("p = MatMul(x, w) y = Add(p, rows)", "y", "matmul map"),
     "a bias after the activation": (
         "p = MatMul(x, w) h = Relu(p) y = Add(h, b)",
@@ -53,8 +52,8 @@ CASES = {
     "a sum that is wanted": (RESIDUAL_NORM, "y h", "map norm"),
     "a residual that broadcasts": (f"h = Add(rows, x) {NORM}", "y", "norm"),
     "a weight for rows": (RESIDUAL_NORM.replace("n, b", "n, rows"), "y", "norm map"),
-    "a difference that is wanted": (RESIDUAL_NORM, "y d", UNFUSED_NORM),
-    "another axis": (RESIDUAL_NORM.replace("-1", "1"), "y", UNFUSED_NORM),
+    "a difference that is wanted": (RESIDUAL_NORM, "y d", "nest"),
+    "another axis": (RESIDUAL_NORM.replace("-1", "1"), "y", "nest"),
     "softmax": ("s = Div(x, root) t = Add(b, s) y = Softmax<axis=2>(t)", "y", "norm"),
     "flattening softmax": ("s = Mul(x, two) t = Add(s, rows) y = Softmax(t)", "y", "map norm"),
     "a larger mask": ("s = Mul(x, two) t = Add(s, more) y = Softmax<axis=3>(t)", "y", "map norm"),
@@ -63,7 +62,7 @@ CASES = {
     "residual block": (f"{CONV} a = Add(images, n) y = Relu(a)", "y", "conv"),
     "an addend that broadcasts": (f"{CONV} a = Add(n, planes) y = Relu(a)", "y", "conv map"),
     "a sum after the activation": (f"{CONV} a = Relu(n) y = Add(a, images)", "y", "conv map"),
-    "a convolution that is wanted": (f"{CONV} y = Relu(n)", "y p", "conv map"),
+    "a convolution that is wanted": (f"{CONV} y = Relu(n)", "y p", "conv nest"),
     "a convolution twice": (f"{CONV} y = Add(n, n)", "y", "conv map"),
 }
 

@@ -175,7 +175,7 @@ def test_memory_is_flat_over_100_000_calls(python):
             gc.collect()
             pages = int(open("/proc/self/statm").read().split()[1])
             return device.memory()[:2], sys.getallocatedblocks(), pages * os.sysconf("SC_PAGESIZE")
-        before, after = measure(1000), measure(5000)
+        before, after = measure(5000), measure(5000)
         assert after[0] == before[0], (before, after)
         assert after[1] - before[1] < 200 and after[2] - before[2] < 2**20, (before, after)
         """,

@@ -42,7 +42,7 @@ def test_inspect_prints_the_figures_and_runs_nothing(run, faulty, inspect, const
     assert pipeline["shared_bytes"] >= 4 * of["tile_k"] * (of["tile_m"] + of["tile_n"])
     assert pipeline["compile_seconds"] > 0
     table = run("vkbench", "inspect", "--problem", SUM, env=faulty(SPILLS=".")).stdout
-    assert re.search(rf"{SUM} +reduce\w* +32 +77 +100 ", table)
+    assert re.search(rf"{SUM} +nest\w* +32 +77 +100 ", table)
     assert "1 of 1 problems spill" in table
 
 

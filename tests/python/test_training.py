@@ -146,6 +146,7 @@ def test_a_replay_has_the_bits_of_the_step_itself(rng):
     for i, batch in enumerate(data[1:]):
         plain_optimizer.lr = optimizer.lr = 0.05 / (1 + i / 20)
         vkern.full(1000, np.nan, "float32").sum()  # This takes whatever memory is free.
+        vkern.Device().flush()
         losses.append((float(plain(*batch)), float(recording(*batch))))
     expected, replayed = np.transpose(losses)
     np.testing.assert_array_equal(replayed, expected)

@@ -98,7 +98,7 @@ vkern_status cache_find(fft_cache *cache, const encoder *encoder, const fft_prob
     if (*plan && serves(*plan, problem, sharing))
         return VKERN_OK;
     const compiler compiler = {encoder->gpu, record_plan,
-                               &(planning){encoder->info, problem, sharing}, sharing};
+                               &(planning){encoder->info, problem, sharing}, .way = sharing};
     cached_plan wanted = {.sharing = sharing,
                           .chosen = selector_choose(encoder->selector, &problem->base, &compiler)};
     TRY(selection_check(&problem->base, &wanted.chosen));

@@ -81,7 +81,7 @@ static vkern_status choose_variant(const check *check, entrant *of) {
                                                : "matmul f16 4096x4096x4096",
               &large));
     of->config = matmul_fallback(&model, large);
-    const compiler compiler = {check->gpu, record, &(entry){check, of->problem}, 0};
+    const compiler compiler = {check->gpu, record, &(entry){check, of->problem}, .way = 0};
     const vkern_status status = default_that_fits(&model, large, &compiler, &of->config);
     free(large);
     return status;

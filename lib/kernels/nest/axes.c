@@ -134,6 +134,7 @@ static void prepare_for_tiles(nest *of) {
 bool nest_finish(nest *of) {
     if (of->is_past_limits)
         return false;
+    of->base.dtype = (vkern_dtype)of->operands[0].dtype;
     merge_axes(of);
     prepare_for_tiles(of);
     for (int at = 1; at <= of->step_count; at++)

@@ -210,7 +210,7 @@ static void plan_one_loop(const gpu_info *gpu, const nest *of, const loop_facts 
               is_small ? largest_workgroup(gpu) : 256, chosen);
     const nest_pass pass = nest_pass_of(of, chosen);
     /* Each invocation ends by joining its totals, which several loads should make up for. */
-    set_rounds(gpu, &pass, facts->weight > 32 ? 8 : 32, floor_pow2(rounds_within_limit(gpu, of, facts, chosen)), chosen);
+    set_rounds(gpu, &pass, facts->weight > 32 ? 8 : 24, floor_pow2(rounds_within_limit(gpu, of, facts, chosen)), chosen);
     while (!makes_headway(of, chosen) && chosen->of[NEST_ROUNDS] < NEST_ROUNDS_OF_A_TOTAL)
         chosen->of[NEST_ROUNDS] *= 2;
 }
@@ -308,6 +308,7 @@ static const parameter parameters[] = {
 
 const family nest_family = {.name = "nest",
                             .problem_bytes = sizeof(nest),
-                            .parameters = parameters,
+                            .keys = (const problem_key[]){{0}},
+.parameters = parameters,
                             .valid = nest_is_valid,
                             .fallback = nest_fallback};
