@@ -81,7 +81,9 @@ static void describe_basics(const VkPhysicalDeviceProperties *properties, gpu_in
         vk_capped(MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]));
     info->max_shared_bytes = vk_capped(limits->maxComputeSharedMemorySize);
     info->max_groups_per_axis = vk_capped(limits->maxComputeWorkGroupCount[0]);
-    info->extra_push_words = (int32_t)CLAMP(limits->maxPushConstantsSize / 4, GPU_PUSH_WORDS, GPU_MOST_PUSH_WORDS) - GPU_PUSH_WORDS;
+    info->extra_push_words =
+        (int32_t)CLAMP(limits->maxPushConstantsSize / 4, GPU_PUSH_WORDS, GPU_MOST_PUSH_WORDS) -
+        GPU_PUSH_WORDS;
     info->max_allocations = vk_capped(limits->maxMemoryAllocationCount);
 }
 

@@ -24,7 +24,8 @@ void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch) {
     const size_t pushed_words =
         2 * (size_t)span_count + !dispatch->grid_y + dispatch->argument_bytes / 4;
     if (dispatch->groups > INT32_MAX || span_count > GPU_MAX_SPANS ||
-        pushed_words > (dispatch->code ? GPU_MOST_PUSH_WORDS : GPU_PUSH_WORDS) || dispatch->constant_bytes / 4 > GPU_MAX_CONSTANTS)
+        pushed_words > (dispatch->code ? GPU_MOST_PUSH_WORDS : GPU_PUSH_WORDS) ||
+        dispatch->constant_bytes / 4 > GPU_MAX_CONSTANTS)
         job->status = FAIL(VKERN_ERROR_LIMIT, "a dispatch of %s is past the limits of a dispatch",
                            dispatch->shader->name);
     gpu_step *step = dispatch->groups > 0 ? add_step(job, GPU_STEP_DISPATCH) : NULL;

@@ -86,7 +86,8 @@ vkern_status module_prepare(const gpu_info *info, const gpu_step *step, prepared
     editor editor = editor_open(step->variant.shader->words, step->variant.shader->bytes);
     freeze_constants(&editor, value_of, &(specialization){info, step});
     if (step->variant.shader->is_folded)
-        fold_shader(&editor, step->code ? step->code->words : NULL, step->code ? step->code->count : 0);
+        fold_shader(&editor, step->code ? step->code->words : NULL,
+                    step->code ? step->code->count : 0);
     if (editor.status == VKERN_OK)
         editor.status = check_workgroup(info, &editor, prepared);
     if (!step_is_users(step))

@@ -143,7 +143,9 @@ vkern_status array_check_floating(const char *name, const vkern_array *array) {
 
 vkern_status array_check_inexact(const char *name, const vkern_array *array) {
     if (dtype_kind_of(array->dtype) < KIND_REAL)
-        return FAIL(VKERN_ERROR_DTYPE, "%s has type %s, and must have a floating type, real or complex", name, vkern_dtype_name(array->dtype));
+        return FAIL(VKERN_ERROR_DTYPE,
+                    "%s has type %s, and must have a floating type, real or complex", name,
+                    vkern_dtype_name(array->dtype));
     return VKERN_OK;
 }
 

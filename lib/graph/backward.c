@@ -175,7 +175,8 @@ static vkern_status go_through(pass *pass, const entry *entry) {
         has_spoilt |= is_spoilt(&node->inputs[i]);
     if (is_wanted && !has_rule)
         return FAIL(VKERN_ERROR_ARGUMENT,
-                    "the target depends on a source through %s, which has no derivative", node->function);
+                    "the target depends on a source through %s, which has no derivative",
+                    node->function);
     if (is_wanted && has_spoilt)
         return FAIL(VKERN_ERROR_ARGUMENT,
                     "the derivative of %s needs a value whose memory has been written to since; "

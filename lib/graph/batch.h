@@ -123,9 +123,9 @@ term chains_build(const graph *graph, const scheduled *plan, const node *root, c
 vkern_status fusion_group(const graph *graph, bool spares_memory, scheduled *plan);
 
 /* expansion.c. For the cost, see nest_cost. The caller releases the job, on failure too. */
-vkern_status group_cost(const graph *graph, const scheduled *plan, const group *of,
-                        double *cost);
-vkern_status group_lower(const graph *graph, const scheduled *plan, const group *of, lowering_mode mode, gpu_job *job);
+vkern_status group_cost(const graph *graph, const scheduled *plan, const group *of, double *cost);
+vkern_status group_lower(const graph *graph, const scheduled *plan, const group *of,
+                         lowering_mode mode, gpu_job *job);
 
 /* log.c */
 void log_groups(const graph *graph, const scheduled *plan);

@@ -85,8 +85,8 @@ typedef struct definition {
      * operation that runs as others, and that only a tape takes as one. */
     vkern_status (*lower)(const lowering *to);
 
-    /* NULL if it cannot be part of a loop nest. It adds the steps for the result's element with this
-     * row-major index. Without a loop, those give the same bits wherever they stand. */
+    /* NULL if it cannot be part of a loop nest. It adds the steps for the result's element with
+     * this row-major index. Without a loop, those give the same bits wherever they stand. */
     nest_value (*expand)(struct expansion *into, const node *of, const affine *index);
     /* May be NULL. Whether this node can, and how, if it is not plainly elementwise. */
     bool (*nests)(const node *of, nesting *how);

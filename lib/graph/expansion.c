@@ -74,7 +74,8 @@ static int operand_for(expansion *into, const view *elements, bool is_output, af
         int source = is_output ? at : 0;
         while (source < at && into->source_slots[source] != first)
             source++;
-        at = nest_add_operand(to, (nest_operand){(uint8_t)elements->dtype, is_output, (uint8_t)source, GPU_VECTOR_BYTES});
+        at = nest_add_operand(to, (nest_operand){(uint8_t)elements->dtype, is_output,
+                                                 (uint8_t)source, GPU_VECTOR_BYTES});
         into->source_slots[at] = first;
         into->operands.spans[at] = elements->span;
         into->operands.spans[at].address -= elements->span.address % GPU_VECTOR_BYTES;
@@ -82,7 +83,8 @@ static int operand_for(expansion *into, const view *elements, bool is_output, af
     gpu_span *span = &into->operands.spans[at];
     span->begin = MIN(span->begin, elements->span.begin);
     span->end = MAX(span->end, elements->span.end);
-    offset->offset += (int64_t)(elements->span.address - span->address) / dtype_bytes(elements->dtype);
+    offset->offset +=
+        (int64_t)(elements->span.address - span->address) / dtype_bytes(elements->dtype);
     return at;
 }
 
@@ -95,8 +97,9 @@ nest_value expand_input(expansion *into, const node *of, size_t input, const lay
     const node *producer = producer_of(&of->inputs[input]);
     if (producer && group_has_chain(into->group, into->plan[producer->position].root)) {
         offset.offset += array->offset / dtype_bytes(array->dtype);
-        return array->dtype == producer->outputs[0].array.dtype ? expand_node(into, producer, &offset)
-                                                                : expand_part(into, producer, array->dtype, offset);
+        return array->dtype == producer->outputs[0].array.dtype
+                   ? expand_node(into, producer, &offset)
+                   : expand_part(into, producer, array->dtype, offset);
     }
     const view stored = batch_view(into->graph, of, input);
     const int operand = operand_for(into, &stored, false, &offset);
@@ -140,7 +143,8 @@ static layout some_axes(const layout *shape, unsigned axes) {
 }
 
 affine expansion_row_of(nest *of, const nesting *how, const affine *index) {
-    const layout kept = some_axes(&how->shape, ~how->reduced), rows = layout_dense(kept.ndim, kept.shape);
+    const layout kept = some_axes(&how->shape, ~how->reduced),
+                 rows = layout_dense(kept.ndim, kept.shape);
     layout spread;
     layout_broadcast(&rows, &how->shape, &spread);
     return affine_through(of, *index, &spread);
@@ -174,8 +178,9 @@ static nesting choose_axes(expansion *into) {
         unrolls |= own.unrolls;
         if (!own.reduced && !(into->group->stored >> i & 1))
             continue;
-        if (!own.reduced != !chosen.reduced ? own.reduced != 0
-                                            : layout_count(&own.shape) > layout_count(&chosen.shape))
+        if (!own.reduced != !chosen.reduced
+                ? own.reduced != 0
+                : layout_count(&own.shape) > layout_count(&chosen.shape))
             chosen = own;
     }
     for (int axis = chosen.shape.ndim; axis-- > 0;)
@@ -253,9 +258,11 @@ static bool is_stored_in_place(const expansion *of, const nest_step *load) {
     const nest *built = &of->nest;
     const affine *from = &built->places[load->place];
     const int64_t bytes = dtype_bytes(load->dtype);
-    const uint64_t address = of->operands.spans[load->at].address + (uint64_t)(from->offset * bytes);
+    const uint64_t address =
+        of->operands.spans[load->at].address + (uint64_t)(from->offset * bytes);
     bool found = false;
-    for (const nest_step *step = built->steps + 1; step <= built->steps + built->step_count; step++) {
+    for (const nest_step *step = built->steps + 1; step <= built->steps + built->step_count;
+         step++) {
         const affine *to = &built->places[step->place];
         found |= step->kind == STEP_STORE && step->axes & nest_position_axes(built) &&
                  dtype_bytes(step->dtype) == bytes &&
@@ -288,8 +295,7 @@ static expansion *begin_expansion(const graph *graph, const scheduled *plan, con
     return made;
 }
 
-vkern_status group_cost(const graph *graph, const scheduled *plan, const group *of,
-                        double *cost) {
+vkern_status group_cost(const graph *graph, const scheduled *plan, const group *of, double *cost) {
     expansion *made = begin_expansion(graph, plan, of);
     if (!made)
         return FAIL_HOST_MEMORY();
@@ -314,7 +320,8 @@ static vkern_status launch(expansion *of, encoder *encoder) {
     return encoder_finish(encoder);
 }
 
-vkern_status group_lower(const graph *graph, const scheduled *plan, const group *of, lowering_mode mode, gpu_job *job) {
+vkern_status group_lower(const graph *graph, const scheduled *plan, const group *of,
+                         lowering_mode mode, gpu_job *job) {
     expansion *made = begin_expansion(graph, plan, of);
     if (!made)
         return FAIL_HOST_MEMORY();

@@ -1,10 +1,10 @@
 /* Joining chains into groups, each of which is one loop nest.
  *
- * From the last group back, each gets the cheapest of three: it is computed again in every group that
- * reads it, the first of those stores it for the others, or it stays apart. Values with a single
- * reader have their turn first, so that a shared one is judged with all that it is made of. Last,
- * groups that read the same memory are merged. What is possible, and what it costs, is found by
- * building the nests. */
+ * From the last group back, each gets the cheapest of three: it is computed again in every group
+ * that reads it, the first of those stores it for the others, or it stays apart. Values with a
+ * single reader have their turn first, so that a shared one is judged with all that it is made of.
+ * One that stays apart may merge with a later one that reads the same memory. What is possible, and
+ * what it costs, is found by building the nests. */
 #include "graph/batch.h"
 
 #include <math.h>
@@ -17,7 +17,7 @@ typedef struct chain_facts {
     group_set readers;
     uint32_t first_reader;
     bool has_many_readers, nests, must_be_stored;
-    bool has_loop; /* of a group */
+    bool has_loop;    /* of a group */
     uint32_t context; /* It changes with the thread and the recording. */
     uint64_t sources; /* of a group: a bit for a hash of each storage that it reads or makes */
     double cost;      /* of a group; 0 until it is asked for */
@@ -98,6 +98,7 @@ static void dissolve(fuser *fuser, uint32_t at, const group_set *readers, const 
     for (int i = 0; i < readers->count; i++) {
         add_chains(fuser, &fuser->plan[readers->of[i]].group, at, is_stored);
         fuser->facts[readers->of[i]].cost = costs[i];
+        fuser->facts[readers->of[i]].sources |= fuser->facts[at].sources;
         fuser->facts[readers->of[i]].has_loop |= fuser->facts[at].has_loop;
     }
     for (int i = 0; i < old->chain_count; i++)
@@ -152,7 +153,8 @@ static void place_group(fuser *fuser, const node *root, bool may_be_shared) {
     double costs[COUNT_OF(readers->of)], again = own->must_be_stored ? INFINITY : 0;
     for (int i = 0; i < readers->count && isfinite(again); i++) {
         costs[i] = cost_with(fuser, readers->of[i], at, false);
-        again = isfinite(costs[i]) ? again + costs[i] - present_cost(fuser, readers->of[i]) : INFINITY;
+        again =
+            isfinite(costs[i]) ? again + costs[i] - present_cost(fuser, readers->of[i]) : INFINITY;
     }
     const uint32_t first = own->first_reader;
     const bool may_be_beside = readers->count > !own->must_be_stored && fuser->stores_several &&
@@ -176,8 +178,10 @@ static bool is_stored(const fuser *fuser, uint32_t root) {
 static void tell_producers(fuser *fuser, const node *reader) {
     const scheduled *own = &fuser->plan[reader->position];
     const group_set *groups = &fuser->plan[own->root].groups;
-    /* One that is not stored and can still be asked for stays pending, and needs its inputs then. */
-    const bool stays = own->escapes && (own->root != reader->position || !is_stored(fuser, own->root));
+    /* One that is not stored and can still be asked for stays pending, and needs its inputs then.
+     */
+    const bool stays =
+        own->escapes && (own->root != reader->position || !is_stored(fuser, own->root));
     for (size_t i = 0; i < reader->input_count; i++) {
         const node *producer = producer_of(&reader->inputs[i]);
         if (!producer)
@@ -185,7 +189,8 @@ static void tell_producers(fuser *fuser, const node *reader) {
         chain_facts *of = &fuser->facts[producer->position];
         fuser->plan[producer->position].escapes |= stays;
         for (int j = 0; j < groups->count; j++) {
-            of->first_reader = of->readers.count ? MIN(of->first_reader, groups->of[j]) : groups->of[j];
+            of->first_reader =
+                of->readers.count ? MIN(of->first_reader, groups->of[j]) : groups->of[j];
             of->has_many_readers |= !set_add(&of->readers, groups->of[j]);
         }
     }
@@ -195,8 +200,8 @@ static void note_sources(fuser *fuser, const node *of) {
     const group_set *groups = &fuser->plan[fuser->plan[of->position].root].groups;
     for (size_t edge = 0; edge <= of->input_count; edge++)
         for (int i = 0; i < groups->count; i++)
-            fuser->facts[groups->of[i]].sources |=
-                UINT64_C(1) << batch_first_slot(fuser->graph, of, edge) % 64;
+            fuser->facts[groups->of[i]].sources |= UINT64_C(1)
+                                                   << batch_first_slot(fuser->graph, of, edge) % 64;
 }
 
 /* The last position at which the group can run. */
@@ -221,7 +226,8 @@ static bool merged(const fuser *fuser, uint32_t early, uint32_t late, group *bot
         const chain_facts *own = &fuser->facts[from->chains[i]];
         const int others =
             own->readers.count - set_has(&own->readers, early) - set_has(&own->readers, late);
-        const bool is_needed = own->must_be_stored || others > 0 || fuser->plan[from->chains[i]].escapes;
+        const bool is_needed =
+            own->must_be_stored || others > 0 || fuser->plan[from->chains[i]].escapes;
         fits &= add_chain(both, from->chains[i], from->stored >> i & 1 && is_needed);
     }
     return fits;
@@ -254,17 +260,16 @@ static bool try_to_merge(fuser *fuser, uint32_t early, uint32_t late) {
     return true;
 }
 
-static void merge_siblings(fuser *fuser) {
-    const uint32_t count = (uint32_t)fuser->graph->batch.count;
-    for (uint32_t early = count; early-- > 0;) {
-        if (!fuser->plan[early].group.chain_count || !fuser->facts[early].nests)
-            continue;
-        const uint32_t latest = MIN(latest_place(fuser, early), count - 1);
-        for (uint32_t late = early + 1, seen = 0; late <= latest && seen < FARTHEST_SIBLING; late++) {
-            seen += fuser->plan[late].group.chain_count > 0;
-            if (fuser->plan[late].group.chain_count && try_to_merge(fuser, early, late))
-                break;
-        }
+static void merge_with_sibling(fuser *fuser, uint32_t early) {
+    if (!fuser->plan[early].group.chain_count || !fuser->facts[early].nests ||
+        !fuser->stores_several)
+        return;
+    const uint32_t latest =
+        MIN(latest_place(fuser, early), (uint32_t)fuser->graph->batch.count - 1);
+    for (uint32_t late = early + 1, seen = 0; late <= latest && seen < FARTHEST_SIBLING; late++) {
+        seen += fuser->plan[late].group.chain_count > 0;
+        if (fuser->plan[late].group.chain_count && try_to_merge(fuser, early, late))
+            return;
     }
 }
 
@@ -281,24 +286,29 @@ static void walk_back(fuser *fuser, bool is_second) {
             begin_group(fuser, each);
         if (fuser->plan[i].group.chain_count > 0)
             place_group(fuser, each, is_second);
-        tell_producers(fuser, each);
         if (is_second)
+            merge_with_sibling(fuser, (uint32_t)i);
+        else
             note_sources(fuser, each);
+        tell_producers(fuser, each);
     }
 }
 
 vkern_status fusion_group(const graph *graph, bool spares_memory, scheduled *plan) {
     node *const *nodes = graph->batch.items;
     TRY(chains_find(graph, plan));
-    fuser fuser = {VKERN_OK, graph, plan, calloc(graph->batch.count, sizeof(chain_facts)), !spares_memory};
+    fuser fuser = {VKERN_OK, graph, plan, calloc(graph->batch.count, sizeof(chain_facts)),
+                   !spares_memory};
     if (!fuser.facts)
         return FAIL_HOST_MEMORY();
     for (size_t i = 1; i < graph->batch.count; i++)
-        fuser.facts[i].context = fuser.facts[i - 1].context + !nodes_share_context(nodes[i - 1], nodes[i]);
+        fuser.facts[i].context =
+            fuser.facts[i - 1].context + !nodes_share_context(nodes[i - 1], nodes[i]);
     walk_back(&fuser, false);
     walk_back(&fuser, true);
-    if (fuser.stores_several)
-        merge_siblings(&fuser);
+    /* Groups have grown since their turn. */
+    for (size_t i = graph->batch.count; i-- > 0;)
+        merge_with_sibling(&fuser, (uint32_t)i);
     free(fuser.facts);
     return fuser.status;
 }

@@ -101,7 +101,8 @@ static void cut_if_large(graph *graph, const node *next) {
         pending_sweep(graph);
         if (graph->count >= graph->left_behind + WINDOW / 2)
             flush(graph, FLUSH_QUIET);
-    } else if ((graph->work_count >= MOST_WORK_NODES || graph->work_bytes >= MOST_WORK_BYTES) && fuses_with_nothing(next)) {
+    } else if ((graph->work_count >= MOST_WORK_NODES || graph->work_bytes >= MOST_WORK_BYTES) &&
+               fuses_with_nothing(next)) {
         flush(graph, FLUSH_WORK);
     }
 }

@@ -28,8 +28,9 @@ static void log_group(const graph *graph, const scheduled *plan, const group *of
         line name = {""};
         append_node(&name, root);
         if (of->stored >> i & 1)
-            fprintf(stderr, "vkern:   stores%s, %s %s: %s\n", name.text, vkern_dtype_name(value->dtype),
-                    text_of_shape(&value->layout).text, plan[root->position].why_stored);
+            fprintf(stderr, "vkern:   stores%s, %s %s: %s\n", name.text,
+                    vkern_dtype_name(value->dtype), text_of_shape(&value->layout).text,
+                    plan[root->position].why_stored);
     }
 }
 

@@ -102,7 +102,8 @@ bool node_nests(const node *of, nesting *how) {
 bool node_overwrites(const node *of, size_t output, const view *elements) {
     bool is_read = of->definition->traits & TRAIT_CHANGES_OUTPUTS;
     for (size_t i = 0; !is_read && i < of->input_count; i++)
-        is_read = node_input(of, i) && arrays_are_same(node_input(of, i), &of->outputs[output].array);
+        is_read =
+            node_input(of, i) && arrays_are_same(node_input(of, i), &of->outputs[output].array);
     return !is_read && (uint64_t)view_bytes(elements) == elements->span.end - elements->span.begin;
 }
 

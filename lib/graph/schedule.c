@@ -62,7 +62,8 @@ static vkern_status place_values(const graph *graph, schedule *of) {
         const node *each = graph->batch.items[i];
         const uint32_t made = stored_at(of->plan, i);
         note_reads(each, of->plan, last_uses, &steps);
-        if (made != UINT32_MAX && !of->plan[i].escapes && !each->writes && node_output_bytes(each, 0) > 0)
+        if (made != UINT32_MAX && !of->plan[i].escapes && !each->writes &&
+            node_output_bytes(each, 0) > 0)
             status = LIST_APPEND(&values, ((lifetime){node_output_bytes(each, 0), made,
                                                       MAX(made, last_uses[i]), .owner = i}));
     }
@@ -87,8 +88,10 @@ static vkern_status find_schedule(graph *graph, bool spares_memory, schedule **f
         return VKERN_OK;
     if (graph->scheduled_nodes + graph->batch.count > MOST_SCHEDULED_NODES)
         schedules_clear(graph);
-    schedule made = {graph->batch.count, calloc(graph->batch.count, sizeof(scheduled)), .arenas = {0}};
-    vkern_status status = made.plan ? fusion_group(graph, spares_memory, made.plan) : FAIL_HOST_MEMORY();
+    schedule made = {graph->batch.count, calloc(graph->batch.count, sizeof(scheduled)),
+                     .arenas = {0}};
+    vkern_status status =
+        made.plan ? fusion_group(graph, spares_memory, made.plan) : FAIL_HOST_MEMORY();
     /* An arena lasts as long as its last value, and values with memory of their own go one by one.
      */
     if (status == VKERN_OK && !spares_memory)
@@ -107,7 +110,8 @@ static vkern_status find_schedule(graph *graph, bool spares_memory, schedule **f
 }
 
 /* The caller releases the job, on failure too. */
-static vkern_status lower(graph *graph, const scheduled *plan, const node *root, lowering_mode mode, gpu_job *job) {
+static vkern_status lower(graph *graph, const scheduled *plan, const node *root, lowering_mode mode,
+                          gpu_job *job) {
     if (plan[root->position].group.is_nest)
         return group_lower(graph, plan, &plan[root->position].group, mode, job);
     TRY(LIST_RESERVE(&graph->views, root->input_count + root->output_count));
@@ -157,7 +161,8 @@ static vkern_status run_group(graph *graph, const schedule *of, node *root, bool
     scheduled *own = &of->plan[root->position];
     if (!own->is_lowered) {
         job_release(&own->job);
-        TRY(lower(graph, of->plan, root, spares_memory ? LOWERS_SPARINGLY : LOWERS_AS_USUAL, &own->job));
+        TRY(lower(graph, of->plan, root, spares_memory ? LOWERS_SPARINGLY : LOWERS_AS_USUAL,
+                  &own->job));
     }
     own->is_lowered = !(root->definition->traits & TRAIT_LOWERED_ANEW);
     for (int i = 0; i < own->group.chain_count; i++) {
@@ -227,7 +232,8 @@ vkern_status batch_run(graph *graph, bool spares_memory, node **failed) {
     vkern_status status = VKERN_OK;
     for (size_t i = 0; i < found->count && status == VKERN_OK; i++) {
         /* A program that has just needed a new pipeline is likely to need more. */
-        if (!found->has_compiled && found->count > i + 1 && gpu_pipelines_made(gpu) + 1 != graph->pipelines_seen) {
+        if (!found->has_compiled && found->count > i + 1 &&
+            gpu_pipelines_made(gpu) + 1 != graph->pipelines_seen) {
             found->has_compiled = true;
             graph->pipelines_seen = gpu_pipelines_made(gpu) + 1;
             compile_ahead(graph, found, i);

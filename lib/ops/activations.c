@@ -36,7 +36,8 @@ static vkern_status derive_relu(pass *pass) {
 const definition relu_definition = {.name = "relu",
                                     .fusion = FUSES_ELEMENTWISE,
                                     .infer = infer_elementwise,
-                                    .lower = lower_elementwise, .expand = expand_elementwise,
+                                    .lower = lower_elementwise,
+                                    .expand = expand_elementwise,
                                     .rewrite = rewrite_elementwise,
                                     .gradient = derive_relu,
                                     .keeps = KEEPS_RESULT};
@@ -49,7 +50,8 @@ static vkern_status derive_sigmoid(pass *pass) {
 const definition sigmoid_definition = {.name = "sigmoid",
                                        .fusion = FUSES_ELEMENTWISE,
                                        .infer = infer_elementwise,
-                                       .lower = lower_elementwise, .expand = expand_elementwise,
+                                       .lower = lower_elementwise,
+                                       .expand = expand_elementwise,
                                        .gradient = derive_sigmoid,
                                        .keeps = KEEPS_FIRST};
 

@@ -51,7 +51,8 @@ static nest_value expand_concatenate(expansion *into, const node *of, const affi
     const affine within = affine_divide(to, &outer, inner);
     affine along = affine_divide(to, &outer, result->layout.shape[axis]);
     nest_value value = 0;
-    for (size_t i = 0; i < of->input_count; along.offset -= node_input(of, i++)->layout.shape[axis]) {
+    for (size_t i = 0; i < of->input_count;
+         along.offset -= node_input(of, i++)->layout.shape[axis]) {
         const layout *shape = &node_input(of, i)->layout;
         const int64_t length = shape->shape[axis];
         int64_t least = 0, most = 0;
@@ -59,10 +60,12 @@ static nest_value expand_concatenate(expansion *into, const node *of, const affi
         if (length == 0 || most < 0 || least >= length)
             continue;
         nest_value is_inside = 0;
-        const affine own = least < 0 || most >= length ? nest_bounded(to, &along, length, &is_inside) : along;
+        const affine own =
+            least < 0 || most >= length ? nest_bounded(to, &along, length, &is_inside) : along;
         const affine at = affine_sum(affine_sum(within, &own, inner), &outer, length * inner);
         const nest_value part = nest_cast(to, expand_input(into, of, i, shape, &at), result->dtype);
-        value = value ? nest_apply(to, VKERN_OP_WHERE, result->dtype, is_inside, part, value) : part;
+        value =
+            value ? nest_apply(to, VKERN_OP_WHERE, result->dtype, is_inside, part, value) : part;
     }
     return value;
 }
@@ -87,7 +90,9 @@ const definition concatenate_definition = {.name = "concatenate",
                                            .input_names = {"arrays"},
                                            .lists_inputs = true,
                                            .infer = infer_concatenate,
-                                           .lower = lower_concatenate, .expand = expand_concatenate, .nests = concatenate_nests,
+                                           .lower = lower_concatenate,
+                                           .expand = expand_concatenate,
+                                           .nests = concatenate_nests,
                                            .gradient = derive_concatenate};
 
 vkern_status vkern_concatenate(const vkern_array *const *arrays, size_t count, int axis,

@@ -44,11 +44,12 @@ static void release_fft(void *attributes) {
 const definition fft_definition = {.name = "fft",
                                    .traits = TRAIT_LOWERED_ANEW,
                                    .infer = infer_fft,
-                                   .lower = lower_fft, .gradient = derive_fft,
+                                   .lower = lower_fft,
+                                   .gradient = derive_fft,
                                    .release = release_fft};
 
 vkern_status fft_run(const char *function, const fft_request *request, cached_plan *preferred,
-                        const vkern_array *input, vkern_array **out) {
+                     const vkern_array *input, vkern_array **out) {
     const fft_attributes own = {*request, cached_plan_hold(preferred)};
     /* An input that may be spoilt is an output too. One that repeats never is. */
     const bool spoils = request->flags & FFT_INPUT_IS_SPARE && !layout_may_repeat(&input->layout);

@@ -115,7 +115,8 @@ static vkern_status convolve(const convolution *plan, const vkern_array *a, cons
     vkern_fft_options back = plan->forward;
     back.inverse = true;
     back.overwrite_input = is_in_place;
-    vkern_array **cyclic = is_in_place && back.kind == VKERN_FFT_COMPLEX ? product : &temporaries[CYCLIC];
+    vkern_array **cyclic =
+        is_in_place && back.kind == VKERN_FFT_COMPLEX ? product : &temporaries[CYCLIC];
     TRY(vkern_fft(*product, &back, cyclic));
     size_t shape[VKERN_MAX_DIMS];
     ptrdiff_t offset = 0;

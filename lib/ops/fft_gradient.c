@@ -29,12 +29,15 @@ static vkern_status weigh(temporaries *held, const vkern_array **array, int axis
     return VKERN_OK;
 }
 
-/* A transform of this kind counts the other places of its input twice. False if it has no such ends.
+/* A transform of this kind counts the other places of its input twice. False if it has no such
+ * ends.
  */
 static bool find_single_ends(const fft_request *of, fft_kind kind, int axis, int64_t places[2]) {
     const int64_t length = fft_whole_side(&of->transform)->shape[axis];
     places[0] = kind == FFT_DST3 ? -1 : 0;
-    places[1] = kind == FFT_C2R ? (length % 2 ? -1 : length / 2) : kind == FFT_DCT3 ? -1 : length - 1;
+    places[1] = kind == FFT_C2R    ? (length % 2 ? -1 : length / 2)
+                : kind == FFT_DCT3 ? -1
+                                   : length - 1;
     if (kind == FFT_C2R)
         return axis == of->transform.half;
     return of->transform.axes >> axis & 1 && !(of->flags & FFT_ORTHOGONALIZES) &&
@@ -86,7 +89,8 @@ vkern_status derive_transform(pass *pass, const fft_request *of) {
     edge used = pass->inputs[0];
     layout given = pass->gradient->layout;
     for (int axis = 0; axis < given.ndim; axis++)
-        given.shape[axis] = used.array.layout.shape[axis] = MIN(given.shape[axis], used.array.layout.shape[axis]);
+        given.shape[axis] = used.array.layout.shape[axis] =
+            MIN(given.shape[axis], used.array.layout.shape[axis]);
     TRY(temporary_view(&pass->held, &pass->gradient, 0, &given));
     return pass_give(pass, &used, pass->gradient);
 }

@@ -33,7 +33,8 @@ static unsigned map_keeps(const node *of) {
 const definition map_definition = {.name = "map",
                                    .fusion = FUSES_ELEMENTWISE,
                                    .infer = infer_elementwise,
-                                   .lower = lower_elementwise, .expand = expand_elementwise,
+                                   .lower = lower_elementwise,
+                                   .expand = expand_elementwise,
                                    .rewrite = rewrite_elementwise,
                                    .gradient = derive_map,
                                    .also_keeps = map_keeps};
@@ -60,13 +61,17 @@ static vkern_status infer_assign(node *of) {
 const definition assign_definition = {.name = "assign",
                                       .fusion = FUSES_ELEMENTWISE,
                                       .infer = infer_assign,
-                                      .lower = lower_elementwise, .expand = expand_elementwise,
+                                      .lower = lower_elementwise,
+                                      .expand = expand_elementwise,
                                       .gradient = derive_map,
                                       .also_keeps = map_keeps};
 
 /* It counts the elements of its own result, so it cannot be a part of another's expression. */
-const definition arange_definition = {
-    .name = "arange", .fusion = FUSES_INPUTS, .infer = infer_assign, .lower = lower_elementwise, .expand = expand_elementwise};
+const definition arange_definition = {.name = "arange",
+                                      .fusion = FUSES_INPUTS,
+                                      .infer = infer_assign,
+                                      .lower = lower_elementwise,
+                                      .expand = expand_elementwise};
 
 vkern_status vkern_map(vkern_op op, const vkern_operand *operands, size_t count,
                        vkern_array **out) {

@@ -116,11 +116,13 @@ static bool softmax_nests(const node *of, nesting *how) {
 static nest_value softmax_step(expansion *into, const node *of, nest_step step) {
     step.dtype = (uint8_t)dtype_widened(of->outputs[0].array.dtype);
     step.may_flush = of->outputs[0].array.dtype == VKERN_F16;
-    step.op = step.may_flush && step.kind == STEP_APPLY && step.op == VKERN_OP_EXP ? OP_ROUGH_EXP : step.op;
+    step.op = step.may_flush && step.kind == STEP_APPLY && step.op == VKERN_OP_EXP ? OP_ROUGH_EXP
+                                                                                   : step.op;
     return nest_add_step(expansion_nest(into), step);
 }
 
-#define SOFTMAX_STEP(kind, op, ...) softmax_step(into, of, (nest_step){kind, op, .operands = {__VA_ARGS__}})
+#define SOFTMAX_STEP(kind, op, ...)                                                                \
+    softmax_step(into, of, (nest_step){kind, op, .operands = {__VA_ARGS__}})
 
 static nest_value expand_score(expansion *into, const node *of, const affine *index) {
     const vkern_array *x = node_input(of, NORM_X);
@@ -130,16 +132,19 @@ static nest_value expand_score(expansion *into, const node *of, const affine *in
     nest_value score = nest_cast(to, expand_input(into, of, NORM_X, &x->layout, index), real);
     const uint64_t bits = real == VKERN_F64 ? double_bits(scale) : float_bits((float)scale);
     if (scale != 1)
-        score = SOFTMAX_STEP(STEP_APPLY, VKERN_OP_MUL, score, expand_scalar(into, of, 0, real, bits));
+        score =
+            SOFTMAX_STEP(STEP_APPLY, VKERN_OP_MUL, score, expand_scalar(into, of, 0, real, bits));
     if (!node_input(of, NORM_ADD))
         return score;
     const nest_value added = expand_input(into, of, NORM_ADD, &x->layout, index);
     return SOFTMAX_STEP(STEP_APPLY, VKERN_OP_ADD, score, nest_cast(to, added, real));
 }
 
-static nest_value expand_power(expansion *into, const node *of, const affine *index, nest_value largest) {
+static nest_value expand_power(expansion *into, const node *of, const affine *index,
+                               nest_value largest) {
     const nest_value score = expand_score(into, of, index);
-    return SOFTMAX_STEP(STEP_APPLY, VKERN_OP_EXP, SOFTMAX_STEP(STEP_APPLY, VKERN_OP_SUB, score, largest));
+    return SOFTMAX_STEP(STEP_APPLY, VKERN_OP_EXP,
+                        SOFTMAX_STEP(STEP_APPLY, VKERN_OP_SUB, score, largest));
 }
 
 static nest_value expand_softmax(expansion *into, const node *of, const affine *index) {
@@ -149,9 +154,11 @@ static nest_value expand_softmax(expansion *into, const node *of, const affine *
     const affine row = expansion_row_of(to, &how, index);
     const affine each = expansion_loop_index(into, &how, &row);
     const nest_value largest = nest_reduce(to, VKERN_MAX, expand_score(into, of, &each), 0);
-    const nest_value sum = SOFTMAX_STEP(STEP_REDUCE, VKERN_SUM, expand_power(into, of, &each, largest));
+    const nest_value sum =
+        SOFTMAX_STEP(STEP_REDUCE, VKERN_SUM, expand_power(into, of, &each, largest));
     const nest_value factor = SOFTMAX_STEP(STEP_APPLY, VKERN_OP_RECIPROCAL, sum);
-    const nest_value share = SOFTMAX_STEP(STEP_APPLY, VKERN_OP_MUL, expand_power(into, of, index, largest), factor);
+    const nest_value share =
+        SOFTMAX_STEP(STEP_APPLY, VKERN_OP_MUL, expand_power(into, of, index, largest), factor);
     return nest_cast(to, share, of->outputs[0].array.dtype);
 }
 
@@ -159,8 +166,12 @@ static nest_value expand_softmax(expansion *into, const node *of, const affine *
     .input_names = {"x", "add", "weight", "bias"}, .infer = infer_norm, .lower = lower_norm,       \
     .rewrite = rewrite_norm
 
-const definition softmax_definition = {
-    .name = "softmax", NORM_DEFINITION, .expand = expand_softmax, .nests = softmax_nests, .gradient = derive_softmax, .keeps = KEEPS_RESULT};
+const definition softmax_definition = {.name = "softmax",
+                                       NORM_DEFINITION,
+                                       .expand = expand_softmax,
+                                       .nests = softmax_nests,
+                                       .gradient = derive_softmax,
+                                       .keeps = KEEPS_RESULT};
 const definition log_softmax_definition = {
     .name = "log_softmax", NORM_DEFINITION, .gradient = derive_softmax, .keeps = KEEPS_RESULT};
 const definition layer_norm_definition = {.name = "layer_norm",

@@ -129,13 +129,16 @@ static nest_value folded_back(nest *to, int64_t mode, const affine *own, int64_t
     if (mode == VKERN_PAD_WRAP) {
         const affine later = affine_sum((affine){.offset = length}, own, 1);
         const affine earlier = affine_sum((affine){.offset = -length}, own, 1);
-        const nest_value least = index_step(to, VKERN_OP_MINIMUM, VKERN_U32, nest_index(to, own, VKERN_U32), &later);
+        const nest_value least =
+            index_step(to, VKERN_OP_MINIMUM, VKERN_U32, nest_index(to, own, VKERN_U32), &later);
         return index_step(to, VKERN_OP_MINIMUM, VKERN_U32, least, &earlier);
     }
     const int64_t mirrors = mode != VKERN_PAD_EDGE, repeats = mirrors && mode != VKERN_PAD_REFLECT;
     const affine low = affine_sum((affine){.offset = -repeats}, own, -mirrors);
-    const affine high = affine_sum((affine){.offset = (1 + mirrors) * (length - 1) + repeats}, own, -mirrors);
-    const nest_value above = index_step(to, VKERN_OP_MAXIMUM, VKERN_I32, nest_index(to, own, VKERN_I32), &low);
+    const affine high =
+        affine_sum((affine){.offset = (1 + mirrors) * (length - 1) + repeats}, own, -mirrors);
+    const nest_value above =
+        index_step(to, VKERN_OP_MAXIMUM, VKERN_I32, nest_index(to, own, VKERN_I32), &low);
     return index_step(to, VKERN_OP_MINIMUM, VKERN_I32, above, &high);
 }
 
@@ -206,8 +209,12 @@ static vkern_status derive_pad(pass *pass) {
     return pass_give(pass, pass->inputs, gradient);
 }
 
-const definition pad_definition = {
-    .name = "pad", .infer = infer_pad, .lower = lower_pad, .expand = expand_pad, .nests = pad_nests, .gradient = derive_pad};
+const definition pad_definition = {.name = "pad",
+                                   .infer = infer_pad,
+                                   .lower = lower_pad,
+                                   .expand = expand_pad,
+                                   .nests = pad_nests,
+                                   .gradient = derive_pad};
 
 vkern_status vkern_pad(const vkern_array *x, const size_t *before, const size_t *after,
                        vkern_pad_mode mode, vkern_operand value, vkern_array **out) {

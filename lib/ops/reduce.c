@@ -203,7 +203,9 @@ static vkern_status lower_reduce(const lowering *to) {
 const definition reduce_definition = {.name = "reduce",
                                       .fusion = FUSES_INPUTS,
                                       .infer = infer_reduce,
-                                      .lower = lower_reduce, .expand = expand_reduce, .nests = reduce_nests,
+                                      .lower = lower_reduce,
+                                      .expand = expand_reduce,
+                                      .nests = reduce_nests,
                                       .gradient = derive_reduce,
                                       .also_keeps = reduce_keeps};
 

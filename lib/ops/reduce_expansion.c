@@ -63,16 +63,16 @@ static nest_value expand_average(expansion *into, const node *of, int op, nest_v
 }
 
 /* In two loops, and in the type in which a mean adds up. */
-static nest_value expand_variance(expansion *into, const node *of, nest_value element, double count) {
+static nest_value expand_variance(expansion *into, const node *of, nest_value element,
+                                  double count) {
     const reduce_attributes *own = of->attributes;
     nest *to = expansion_nest(into);
     const vkern_dtype exact = reduction_accumulator(VKERN_MEAN, nest_dtype(to, element));
     element = nest_cast(to, element, exact);
     const nest_value mean = expand_average(into, of, VKERN_MEAN, element, count, 0);
-    const nest_value spread =
-        expand_average(into, of, own->reduction == VKERN_STD ? REDUCE_RMS : REDUCE_MEAN_SQUARE,
-                       nest_apply(to, VKERN_OP_SUB, exact, element, mean, 0),
-                       fmax(count - own->correction, 0), 1);
+    const nest_value spread = expand_average(
+        into, of, own->reduction == VKERN_STD ? REDUCE_RMS : REDUCE_MEAN_SQUARE,
+        nest_apply(to, VKERN_OP_SUB, exact, element, mean, 0), fmax(count - own->correction, 0), 1);
     return nest_cast(to, spread, of->outputs[0].array.dtype);
 }
 

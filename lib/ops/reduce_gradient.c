@@ -137,7 +137,10 @@ unsigned reduce_keeps(const node *of) {
 static vkern_status undo_nonlinear(pass *pass, const vkern_array *gradient) {
     const reduce_attributes *own = pass->attributes;
     if (dtype_is_complex(expression_gives(&own->of.steps)))
-        return FAIL(VKERN_ERROR_ARGUMENT, "the target depends on a source through the %s of complex numbers, which has no derivative", reduction_names[own->reduction]);
+        return FAIL(VKERN_ERROR_ARGUMENT,
+                    "the target depends on a source through the %s of complex numbers, which has "
+                    "no derivative",
+                    reduction_names[own->reduction]);
     vkern_array **elements = temporary(&pass->held), **of_elements = temporary(&pass->held);
     TRY(recompute_expression(pass, elements));
     temporaries held = {0};

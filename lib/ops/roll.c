@@ -25,7 +25,8 @@ static void copy_corners(encoder *encoder, const int64_t *shifts, int axis, cons
         return;
     }
     const int64_t length = from->layout.shape[axis], by = shifts[axis];
-    const view heads[] = {view_stretch(*from, axis, 0, length - by), view_part(to, axis, by, length - by)};
+    const view heads[] = {view_stretch(*from, axis, 0, length - by),
+                          view_part(to, axis, by, length - by)};
     copy_corners(encoder, shifts, axis + 1, &heads[0], &heads[1]);
     if (by == 0)
         return;
@@ -48,8 +49,10 @@ static affine wrapped(nest *to, affine along, int64_t length) {
     affine_range(to, &along, &least, &most);
     if (least >= 0 || most < 0)
         return least >= 0 ? along : later;
-    const nest_value one = nest_index(to, &along, VKERN_U32), other = nest_index(to, &later, VKERN_U32);
-    return nest_computed_axis(to, nest_apply(to, VKERN_OP_MINIMUM, VKERN_U32, one, other, 0), length);
+    const nest_value one = nest_index(to, &along, VKERN_U32),
+                     other = nest_index(to, &later, VKERN_U32);
+    return nest_computed_axis(to, nest_apply(to, VKERN_OP_MINIMUM, VKERN_U32, one, other, 0),
+                              length);
 }
 
 static nest_value expand_roll(expansion *into, const node *of, const affine *index) {
@@ -64,7 +67,8 @@ static nest_value expand_roll(expansion *into, const node *of, const affine *ind
         affine outer = *index;
         affine_divide(to, &outer, dense.strides[axis]);
         const affine along = affine_divide(to, &outer, dense.shape[axis]);
-        const affine from = wrapped(to, affine_sum((affine){.offset = -shifts[axis]}, &along, 1), dense.shape[axis]);
+        const affine from = wrapped(to, affine_sum((affine){.offset = -shifts[axis]}, &along, 1),
+                                    dense.shape[axis]);
         at = affine_sum(affine_sum(at, &along, -dense.strides[axis]), &from, dense.strides[axis]);
     }
     return expand_input(into, of, 0, shape, &at);
@@ -72,7 +76,8 @@ static nest_value expand_roll(expansion *into, const node *of, const affine *ind
 
 static vkern_status roll(const char *function, const vkern_array *array, const roll_attributes *own,
                          vkern_array **out) {
-    return graph_call(&(call){function, &roll_definition, ATTRIBUTES(*own), INPUTS(array), .outputs = out});
+    return graph_call(
+        &(call){function, &roll_definition, ATTRIBUTES(*own), INPUTS(array), .outputs = out});
 }
 
 static vkern_status derive_roll(pass *pass) {

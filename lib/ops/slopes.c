@@ -33,8 +33,9 @@ static const char *const complex_slopes[][MAP_MAX_ARITY] = {
 };
 
 const char *slope_of(const expression *of, const map_step *step, int operand) {
-    const bool is_complex = step->op == VKERN_OP_COMPLEX ||
-                            (step->op < COUNT_OF(complex_slopes) && dtype_is_complex(of->types[step->operands[0]]));
+    const bool is_complex =
+        step->op == VKERN_OP_COMPLEX ||
+        (step->op < COUNT_OF(complex_slopes) && dtype_is_complex(of->types[step->operands[0]]));
     return is_complex ? complex_slopes[step->op][operand] : op_slope(step->op, operand);
 }
 

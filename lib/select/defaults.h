@@ -13,7 +13,7 @@ typedef struct compiler {
     gpu *gpu;
     void (*record)(const void *context, const config *config, gpu_job *job);
     const void *context;
-    unsigned way; /* where one problem has different pipelines in different calls */
+    unsigned way;      /* where one problem has different pipelines in different calls */
     bool only_guesses; /* Nothing is compiled, and the first choice stands for now. */
 } compiler;
 

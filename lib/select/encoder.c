@@ -21,7 +21,8 @@ static void record_launch(const void *context, const config *config, gpu_job *jo
 
 config encoder_choose(encoder *encoder, const problem *problem, const operands *operands) {
     const compiler compiler = {encoder->gpu, record_launch,
-                               &(launch){encoder->info, problem, operands}, 0, encoder->only_guesses};
+                               &(launch){encoder->info, problem, operands}, 0,
+                               encoder->only_guesses};
     const selection chosen = selector_choose(encoder->selector, problem, &compiler);
     if (encoder->job.status == VKERN_OK)
         encoder->job.status = selection_check(problem, &chosen);

@@ -291,7 +291,8 @@ selection selector_choose(selector *selector, const problem *wanted, const compi
 
 void selector_log_default(const selector *selector, const problem *wanted, const config *chosen) {
     if (selector->logs)
-        log_choice(wanted, &(selection){.config = *chosen, .source = SOURCE_FALLBACK}, "it is not tuned");
+        log_choice(wanted, &(selection){.config = *chosen, .source = SOURCE_FALLBACK},
+                   "it is not tuned");
 }
 
 vkern_status selection_check(const problem *wanted, const selection *chosen) {

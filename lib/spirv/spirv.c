@@ -32,10 +32,10 @@ vkern_status spirv_append(word_list *to, uint32_t opcode, const uint32_t *operan
 
 bool spirv_compute(uint32_t opcode, uint32_t a, uint32_t b, uint32_t *result) {
     const int64_t x = (int32_t)a, y = (int32_t)b;
-#define CASE(opcode, value) \
- case opcode: \
- *result = (value); \
- return true
+#define CASE(opcode, value)                                                                        \
+    case opcode:                                                                                   \
+        *result = (value);                                                                         \
+        return true
     switch (opcode) {
         CASE(OP_I_ADD, a + b);
         CASE(OP_I_MUL, a * b);

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import _core
-from ._arguments import along, axis_of, integers_of, is_array
+from ._arguments import axis_of, integers_of, is_array
 from ._creation import zeros
 from ._dtypes import int64
 from ._host import host_array

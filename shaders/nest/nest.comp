@@ -79,11 +79,10 @@ uint seat_of(const uint which, const uint n) {
 // The operands are the offset, and how many elements of the unit exist. Up to 16 bytes are loaded
 // whole even so, which their alignment makes safe.
 void load_unit(const uint at, const uint first) {
-    const uint size = DETAIL(at, 1);
-    const uvec2 address = address_of(base_of(DETAIL(at, 0)), int(operand(at, 0, first).x), size);
-    Run run = run_of(load_bytes(address, min(VECTOR << size, 16)), size);
+    const uint size = DETAIL(at, 1), offset = operand(at, 0, first).x;
+    Run run = run_of(load_at(at, offset, min(VECTOR, 16 >> size)), size);
     if (size == 3 && VECTOR == 4) {
-        const uvec4 rest = load_words(address, operand(at, 1, first).x > 2 ? 4 : 0, 4);
+        const uvec4 rest = load_at(at, offset + (operand(at, 1, first).x > 2 ? 2 : 0), 2);
         run.at[2].xy = rest.xy, run.at[3].xy = rest.zw;
     }
     for (uint i = 0; i < VECTOR; i++) REGISTER(at, first + i) = run.at[i];
@@ -116,7 +115,7 @@ uvec4 value_of(const uint at, const uint n) {
         return apply(at, uvec4[4](operand(at, 0, n), operand(at, 1, n), operand(at, 2, n), operand(at, 3, n)), true);
     if (kind == ARGUMENT) return uvec4(argument(detail), DETAIL(at, 1) > 1 ? argument(detail + 1) : 0, 0, 0);
     if (kind == SEAT) return uvec4(seat_of(detail, n), 0, 0, 0);
-    if (kind == LOAD) return load_element(base_of(detail), int(operand(at, 0, n).x), DETAIL(at, 1));
+    if (kind == LOAD) return load_at(at, operand(at, 0, n).x, 1);
     if (kind == LOAD_STAGED) return load_to_stage(at, n);
     if (kind == SHIFT) return operand(at, (n % VECTOR + detail) / VECTOR, n - n % VECTOR + (n + detail) % VECTOR);
     if (kind == RESULT) return result_at(at, n);
@@ -146,16 +145,16 @@ uvec4 value_again(const uint at, const uint first, const uint turn) {
     for (uint i = 0; i < 4; i++) operands[i] = operand_again(at, i, first, turn);
     if (kind == APPLY) return apply(at, operands, false);
     if (kind == SEAT) return packed(seat_of(detail, turn));
-    if (kind == LOAD) return load_element(base_of(detail), int(operands[0].x), DETAIL(at, 1));
+    if (kind == LOAD) return load_at(at, operands[0].x, 1);
     if (kind == LOAD_RUN) {
         const bool is_past_end = HAS(at, MAY_BE_PARTIAL) && element >= operands[1].x;
-        return load_element(base_of(detail), int(operands[0].x + (is_past_end ? 0 : element)), DETAIL(at, 1));
+        return load_at(at, operands[0].x + (is_past_end ? 0 : element), 1);
     }
     if (kind != SHIFT) return picked(at, turn);
     const uint run = SOURCE(at, 0), later = SOURCE(at, 1), place = element + detail;
     const uint offsets[2] = uint[2](operand_again(run, 0, first, turn).x, operand_again(later, 0, first, turn).x);
     const uint offset = (place < VECTOR ? offsets[0] : offsets[1]) + place % VECTOR;
-    return load_element(base_of(DETAIL(run, 0)), int(offset), DETAIL(run, 1));
+    return load_at(run, offset, 1);
 }
 
 // Runs the steps again, with all their branches. It is a loop, so that their code stands only once,

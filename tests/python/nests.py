@@ -66,7 +66,9 @@ class Graph:
             lambda: self.small(x * self.partner(x) + 1),
             lambda: self.small(x - self.partner(x)),
             lambda: xp.where(x > 0, self.partner(x), -x),
-            lambda: self.small(self.sliced(x, axis, cut, None) + self.sliced(x, axis, length - cut)),
+            lambda: self.small(
+                self.sliced(x, axis, cut, None) + self.sliced(x, axis, length - cut)
+            ),
             lambda: self.sliced(x, axis, None, None, self.random.choice([-1, 2, -3])),
             lambda: xp.moveaxis(x, axis, -1),
             lambda: x.reshape(self.random.choice([(-1,), (length, -1), (-1, length)])),

@@ -108,11 +108,13 @@ def test_a_fused_sum_has_the_whole_range(length, size):
 @pytest.mark.parametrize(("shape", "axis"), [(300_001, None), ((70_001, 6), 0), ((3, 99_999), 1)])
 def test_several_reductions_of_long_lines(rng, shape, axis):
     host = rng.integers(-99, 100, shape).astype(np.float32)
-    results = [
-        (x := xp.asarray(host), xp.sum(x, axis=axis), xp.argmax(x, axis=axis), x * 2)[1:]
-        + (xp.sum(abs(x) > 50, axis=axis) - xp.min(x, axis=axis).astype("int32"),)
-        for xp in (vkern, np)
-    ]
+
+    def reductions(xp):
+        x = xp.asarray(host)
+        mixed = xp.sum(abs(x) > 50, axis=axis) - xp.min(x, axis=axis).astype("int32")
+        return xp.sum(x, axis=axis), xp.argmax(x, axis=axis), x * 2, mixed
+
+    results = [reductions(xp) for xp in (vkern, np)]
     vkern.Device().flush()
     for result, wanted in zip(*results, strict=True):
         np.testing.assert_array_equal(np.asarray(result), wanted)

@@ -74,7 +74,8 @@ vkern_status chain_store(encoder *encoder, chain *chain, term result, const view
     if (chain->builder.draft.input_count > 1 && has_many_in_the_way(chain, to))
         return store_and_copy(encoder, chain, result, to);
     for (int i = 0; i < chain->builder.draft.input_count; i++)
-        TRY(is_in_the_way(&chain->inputs[i], to) ? encoder_pack(encoder, &chain->inputs[i]) : VKERN_OK);
+        TRY(is_in_the_way(&chain->inputs[i], to) ? encoder_pack(encoder, &chain->inputs[i])
+                                                 : VKERN_OK);
     map_problem map;
     layout layouts[PROBLEM_MAX_OPERANDS];
     operands operands;

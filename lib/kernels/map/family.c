@@ -98,7 +98,8 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
     nest made;
     make_nest(problem, &made);
     const config own = nest_fallback(gpu, &made.base);
-    return (config){{own.of[NEST_WORKGROUP], own.of[NEST_VECTOR], own.of[NEST_UNROLL], own.of[NEST_TILE]}};
+    return (config){
+        {own.of[NEST_WORKGROUP], own.of[NEST_VECTOR], own.of[NEST_UNROLL], own.of[NEST_TILE]}};
 }
 
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {
@@ -131,15 +132,16 @@ static widths widths_of(const problem *problem) {
     nest made;
     make_nest(problem, &made);
     const staging staged = nest_staging(&made, NULL, NULL);
-    return (widths){nest_allows_vector(&made, false, 2) + nest_allows_vector(&made, false, 4),
-                    staged.words, staged.packed_bytes,
-                    nest_wants_tiles(&made) ? MIN(64, ceil_pow2(made.base.shape[made.base.ndim - 2])) : 0};
+    return (widths){
+        nest_allows_vector(&made, false, 2) + nest_allows_vector(&made, false, 4), staged.words,
+        staged.packed_bytes,
+        nest_wants_tiles(&made) ? MIN(64, ceil_pow2(made.base.shape[made.base.ndim - 2])) : 0};
 }
 
 static double distance(const problem *first, const problem *second) {
     const map_problem *a = (const map_problem *)first, *b = (const map_problem *)second;
-    const double rough =
-        size_distance(fused_element_count(a), fused_element_count(b), 16 * MIB) + fused_distance(a, b);
+    const double rough = size_distance(fused_element_count(a), fused_element_count(b), 16 * MIB) +
+                         fused_distance(a, b);
     if (rough > map_family.max_distance)
         return rough;
     /* Narrow loads stay valid on aligned data, but a winner among them would waste it. */

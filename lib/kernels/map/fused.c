@@ -148,7 +148,8 @@ static bool is_scattered(const fused_problem *fused, int operand) {
         is_constant &= of.strides[axis] == 0;
     }
     const bool has_whole_rows = last == 0 || of.shape[last] % 4 == 0;
-    return !is_constant && !(has_whole_rows && (of.strides[last] == 0 || (of.strides[last] == 1 && is_aligned)));
+    return !is_constant &&
+           !(has_whole_rows && (of.strides[last] == 0 || (of.strides[last] == 1 && is_aligned)));
 }
 
 static bool is_light(const expression *of) {
@@ -182,7 +183,8 @@ affine fused_place_of(const fused_problem *fused, int operand) {
     return place;
 }
 
-nest_value fused_begin_nest(const fused_problem *fused, unsigned reduced, vkern_dtype stores, nest *made) {
+nest_value fused_begin_nest(const fused_problem *fused, unsigned reduced, vkern_dtype stores,
+                            nest *made) {
     const expression *op = &fused->op;
     nest_begin(made, fused->base.ndim, fused->base.shape, reduced);
     nest_value leaves[FIRST_STEP_REGISTER] = {0};

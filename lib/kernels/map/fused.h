@@ -56,7 +56,8 @@ double fused_distance(const fused_problem *a, const fused_problem *b);
 
 /* Begins a nest over the problem's shape, and gives the expression's value. The output is the
  * operand after the inputs. */
-nest_value fused_begin_nest(const fused_problem *fused, unsigned reduced, vkern_dtype stores, nest *made);
+nest_value fused_begin_nest(const fused_problem *fused, unsigned reduced, vkern_dtype stores,
+                            nest *made);
 
 /* Where an operand's elements lie. */
 affine fused_place_of(const fused_problem *fused, int operand);

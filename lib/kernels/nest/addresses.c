@@ -61,9 +61,12 @@ static reg offset_at(coder *coder, reg index, int64_t vector, const int64_t *len
     for (int axis = count; axis-- > 0;) {
         if (strides[axis] != covered) {
             const bool is_last = axis + 1 == count;
-            const reg leading = is_last ? product(coder, index, coder_constant(coder, (uint32_t)vector))
-                                        : coder_integer(coder, OP_QUOTIENT, index, coder_number(coder, inner / vector), 0);
-            offset = sum(coder, offset, product(coder, leading, coder_number(coder, strides[axis] - covered)));
+            const reg leading = is_last
+                                    ? product(coder, index, coder_constant(coder, (uint32_t)vector))
+                                    : coder_integer(coder, OP_QUOTIENT, index,
+                                                    coder_number(coder, inner / vector), 0);
+            offset = sum(coder, offset,
+                         product(coder, leading, coder_number(coder, strides[axis] - covered)));
         }
         covered = strides[axis] * lengths[axis];
         inner *= lengths[axis];
@@ -73,7 +76,8 @@ static reg offset_at(coder *coder, reg index, int64_t vector, const int64_t *len
 
 reg coder_offset_of_matrix(coder *coder, const affine *place) {
     const problem *of = &coder->nest->base;
-    const reg matrix = offset_at(coder, coder_seat(coder, SEAT_MATRIX), 1, of->shape, of->ndim - 2, place->strides);
+    const reg matrix = offset_at(coder, coder_seat(coder, SEAT_MATRIX), 1, of->shape, of->ndim - 2,
+                                 place->strides);
     return sum(coder, matrix, coder_number(coder, place->offset));
 }
 
@@ -81,7 +85,9 @@ static reg offset_in_tile(coder *coder, const affine *place) {
     const int32_t *strides = place->strides + coder->nest->base.ndim - 2;
     reg offset = coder_offset_of_matrix(coder, place);
     for (int i = 0; i < 2; i++)
-        offset = sum(coder, offset, product(coder, coder_seat(coder, SEAT_LINE + i), coder_number(coder, strides[i])));
+        offset =
+            sum(coder, offset,
+                product(coder, coder_seat(coder, SEAT_LINE + i), coder_number(coder, strides[i])));
     return offset;
 }
 
@@ -108,7 +114,8 @@ static reg first_of_unit(coder *coder) {
 
 static reg element_count(coder *coder) {
     if (!coder->element_count)
-        coder->element_count = coder_argument(coder, (uint64_t)side_of(coder, is_across(coder))->elements, 1);
+        coder->element_count =
+            coder_argument(coder, (uint64_t)side_of(coder, is_across(coder))->elements, 1);
     return coder->element_count;
 }
 
@@ -142,9 +149,11 @@ static reg offset_in_side(coder *coder, bool of_rows, const affine *place, bool 
     const nest_side *side = side_of(coder, of_rows);
     const int32_t *strides = place->strides + side->first_axis;
     if (of_rows != is_across(coder) || !goes_by_elements(coder))
-        return offset_at(coder, coder_unit(coder, of_rows), side->vector, side->lengths, side->axis_count, strides);
+        return offset_at(coder, coder_unit(coder, of_rows), side->vector, side->lengths,
+                         side->axis_count, strides);
     return is_run ? first_of_unit(coder)
-                  : offset_at(coder, index_of_element(coder), 1, side->lengths, side->axis_count, strides);
+                  : offset_at(coder, index_of_element(coder), 1, side->lengths, side->axis_count,
+                              strides);
 }
 
 /* The terms come in the order in which they vary ever more, so that the first sums are shared. */
@@ -156,7 +165,8 @@ reg coder_offset(coder *coder, const affine *place, bool is_run) {
     } else {
         offset = offset_in_side(coder, true, place, is_run);
         offset = sum(coder, offset, coder_number(coder, place->offset));
-        offset = sum(coder, offset, coder->pass->is_first ? offset_in_side(coder, false, place, is_run) : 0);
+        offset = sum(coder, offset,
+                     coder->pass->is_first ? offset_in_side(coder, false, place, is_run) : 0);
     }
     for (int i = 0; i < of->computed_count; i++) {
         const int64_t stride = place->strides[VKERN_MAX_DIMS + i];
@@ -181,9 +191,11 @@ reg coder_elements_left(coder *coder, unsigned presence, uint32_t *flags) {
     const bool is_partial =
         has_partial_units(coder) && presence & (is_across(coder) ? IN_ROWS : IN_POSITIONS);
     *flags |= is_partial ? MAY_BE_PARTIAL : 0;
-    reg left = is_partial ? coder_integer(coder, VKERN_OP_SUB, element_count(coder), first_of_unit(coder), 0)
+    reg left = is_partial ? coder_integer(coder, VKERN_OP_SUB, element_count(coder),
+                                          first_of_unit(coder), 0)
                           : coder_constant(coder, (uint32_t)own[NEST_VECTOR]);
-    if (presence & IN_ROWS && (coder->pass->rows.axis_count > 0 || own[NEST_LANES] < own[NEST_WORKGROUP]))
+    if (presence & IN_ROWS &&
+        (coder->pass->rows.axis_count > 0 || own[NEST_LANES] < own[NEST_WORKGROUP]))
         left = zero_unless_below(coder, left, SEAT_ROW, unit_count(coder, true));
     if (presence & IN_FIRST_LANE)
         left = zero_unless_below(coder, left, SEAT_LANE, coder_constant(coder, 1));

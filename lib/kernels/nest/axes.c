@@ -51,7 +51,8 @@ static int order_axes(const nest *of, unsigned positions, int *order) {
     for (int axis = 0; axis < of->base.ndim; axis++) {
         const bool is_position = positions >> axis & 1;
         const bool moves = leader && !(is_position && positions_stay);
-        keys[axis] = (is_position ? 0 : INT64_C(1) << 32) + (moves ? imaxabs(leader->strides[axis]) : 0);
+        keys[axis] =
+            (is_position ? 0 : INT64_C(1) << 32) + (moves ? imaxabs(leader->strides[axis]) : 0);
         if (of->base.shape[axis] == 1)
             continue;
         int at = count++;
@@ -65,7 +66,8 @@ static int order_axes(const nest *of, unsigned positions, int *order) {
 static bool is_contiguous(const nest *of, int outer, int inner) {
     bool found = true;
     for (int i = 0; found && i < of->place_count; i++)
-        found = of->places[i].strides[outer] == of->places[i].strides[inner] * of->base.shape[inner];
+        found =
+            of->places[i].strides[outer] == of->places[i].strides[inner] * of->base.shape[inner];
     return found;
 }
 

@@ -15,7 +15,8 @@ typedef enum code_kind {
     CODE_CONSTANT,
     CODE_ARGUMENT,
     CODE_SEAT,
-    CODE_APPLY, /* Until it is written, its details are the operation, its two types and its arity. */
+    CODE_APPLY, /* Until it is written, its details are the operation, its two types and its arity.
+                 */
     CODE_CHECK,
     CODE_LOAD,
     CODE_LOAD_RUN,
@@ -34,10 +35,20 @@ enum {
     IS_IN_RANGE = 8,
     IS_READ_LATER = 16,
     MAY_BE_PARTIAL = 32,
-    HAS_UNROUNDED = 64
+    HAS_UNROUNDED = 64,
+    IS_NEAR = 128
 };
 
-enum { SEAT_ROW, SEAT_SPLIT, SEAT_LANE, SEAT_UNIT, SEAT_ELEMENT, SEAT_MATRIX, SEAT_LINE, SEAT_COLUMN };
+enum {
+    SEAT_ROW,
+    SEAT_SPLIT,
+    SEAT_LANE,
+    SEAT_UNIT,
+    SEAT_ELEMENT,
+    SEAT_MATRIX,
+    SEAT_LINE,
+    SEAT_COLUMN
+};
 
 /* A phase has steps for the row, and then a loop with the other three. */
 typedef enum section { ROW_STEPS, FETCHES, STEPS, SINKS, SECTIONS } section;

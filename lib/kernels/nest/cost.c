@@ -50,7 +50,10 @@ int step_weight(const nest *of, const nest_step *step) {
     const int factor = (dtype_is_double(takes) ? 3 : 1) * (int)dtype_parts(takes);
     if (step->kind == STEP_APPLY)
         return factor * weight_of_operation(step->op, takes) + (dtype_bytes(takes) == 2 ? 2 : 0);
-    return step->kind == STEP_REDUCE ? 5 * factor : step->kind == STEP_SCALAR ? 0 : lies_in_runs(of, step) ? 3 : 8;
+    return step->kind == STEP_REDUCE   ? 5 * factor
+           : step->kind == STEP_SCALAR ? 0
+           : lies_in_runs(of, step)    ? 3
+                                       : 8;
 }
 
 static bool moves_elements(const nest_step *step) {

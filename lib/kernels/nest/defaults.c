@@ -93,8 +93,10 @@ static config tiled_if_possible(const gpu_info *gpu, const nest *of, const loop_
     for (own[NEST_UNROLL] = (int32_t)MAX(elements / own[NEST_VECTOR], 1); own[NEST_UNROLL] > 0;
          own[NEST_UNROLL] /= 2) {
         const int64_t in_group = (int64_t)own[NEST_WORKGROUP] * own[NEST_UNROLL] * own[NEST_VECTOR];
-        own[NEST_TILE] = (int32_t)MIN(MIN(most_lines, in_group / NEST_SHORTEST_TILED), ceil_pow2(matrix[0]));
-        if (nest_tile_columns(&tiled) <= ceil_pow2(matrix[1]) && nest_is_valid(gpu, &of->base, &tiled))
+        own[NEST_TILE] =
+            (int32_t)MIN(MIN(most_lines, in_group / NEST_SHORTEST_TILED), ceil_pow2(matrix[0]));
+        if (nest_tile_columns(&tiled) <= ceil_pow2(matrix[1]) &&
+            nest_is_valid(gpu, &of->base, &tiled))
             return tiled;
     }
     return plain;
@@ -110,7 +112,8 @@ static bool is_narrow_integer(vkern_dtype dtype) {
 static int64_t pacing_bytes(const gpu_info *gpu, const nest *of, const loop_facts *facts) {
     if (is_narrow_integer(facts->first_loaded))
         return dtype_bytes(facts->first_loaded);
-    const bool narrows = facts->first_stored == VKERN_BOOL || is_narrow_integer(facts->first_stored);
+    const bool narrows =
+        facts->first_stored == VKERN_BOOL || is_narrow_integer(facts->first_stored);
     return narrows && nest_count(of, ~0U) >= 32 * KIB * gpu->processors
                ? dtype_bytes(facts->first_stored)
                : facts->widest_bytes;
@@ -123,19 +126,25 @@ static int64_t full_vector(const loop_facts *facts) {
 
 static config elementwise_config(const gpu_info *gpu, const nest *of, const loop_facts *facts) {
     const int64_t affordable = nest_most_elements(gpu, of, 256);
-    const int32_t workgroup = workgroup_up_to(gpu, 256);
+    /* Long steps take many registers, and smaller workgroups fit a processor more tightly. */
+    const int32_t workgroup = workgroup_up_to(gpu, facts->weight > 128 ? 128 : 256);
     const int32_t vector = widest_allowed(of, false, MIN(full_vector(facts), affordable));
     /* Compiling many loads takes a software device long, and many long steps any. */
     const int64_t most = MIN(MIN(affordable, floor_pow2(1024 / MAX(facts->weight, 1))) / vector, 4);
     /* Where steps outweigh the bytes, more elements share what an invocation takes to begin. */
-    const bool is_busy = facts->widest_bytes <= 2 && facts->weight > 24 && nest_count(of, ~0U) >= 32 * KIB * gpu->processors;
-    const int64_t unroll = gpu_is_software(gpu) ? 1 : CLAMP((is_busy ? 32 : 16) / (vector * pacing_bytes(gpu, of, facts)), 1, most);
+    const bool is_busy = facts->widest_bytes <= 2 && facts->weight > 24 &&
+                         nest_count(of, ~0U) >= 32 * KIB * gpu->processors;
+    const int64_t unroll =
+        gpu_is_software(gpu)
+            ? 1
+            : CLAMP((is_busy ? 32 : 16) / (vector * pacing_bytes(gpu, of, facts)), 1, most);
     const config plain = {{workgroup, vector, (int32_t)unroll, workgroup, 1}};
     if (gpu_is_software(gpu) || !nest_wants_tiles(of))
         return plain;
     /* The channels of a pixel share their cache lines, and so few bytes would fill no tile. */
     const bool is_planar = is_narrow_integer(facts->first_loaded) &&
-                           nest_staging(of, NULL, NULL).words > 0 && of->base.shape[of->base.ndim - 2] <= 4;
+                           nest_staging(of, NULL, NULL).words > 0 &&
+                           of->base.shape[of->base.ndim - 2] <= 4;
     return is_planar ? plain : tiled_if_possible(gpu, of, facts, plain);
 }
 
@@ -146,13 +155,14 @@ static int32_t unroll_for(const gpu_info *gpu, const nest *of, const loop_facts 
         return facts->weight > 8 || units < 2 ? 1 : 2;
     const int64_t bytes = vector * MAX(facts->loaded_bytes, 1);
     const int64_t words = bytes / 4 + vector * of->reduction_count * nest_partial_words(of);
-    const int64_t held = MIN(held_within_registers(gpu, 256, words), 1024 / (vector * facts->weight));
+    const int64_t held =
+        MIN(held_within_registers(gpu, 256, words), 1024 / (vector * facts->weight));
     return (int32_t)floor_pow2(MIN(MIN(held, units), CLAMP(ceil_pow2(ceil_div(64, bytes)), 2, 8)));
 }
 
 /* Before a driver's cap ends the loops; it may be 0. */
 static int64_t rounds_within_limit(const gpu_info *gpu, const nest *of, const loop_facts *facts,
-                           const config *chosen) {
+                                   const config *chosen) {
     const int64_t limit = of->reduction_count ? gpu_loop_limit_for_sums(gpu) : gpu->loop_limit;
     const int64_t held = (int64_t)chosen->of[NEST_VECTOR] * chosen->of[NEST_UNROLL];
     /* A round may be done again, and a quarter is left for the steps between the loops. */
@@ -166,7 +176,7 @@ static int64_t side_by_side(const nest *of, const config *chosen) {
     return chosen->of[NEST_ACROSS] ? MIN(32, ceil_pow2(units)) : 1;
 }
 
-/* A workgroup takes as many rows as leave it about 256 invocations. */
+/* A workgroup takes as many rows as leave it about 256 invocations, or with several loops 128. */
 static void set_lanes(const gpu_info *gpu, const nest *of, int64_t wanted, int32_t most_invocations,
                       config *chosen) {
     int32_t *own = chosen->of;
@@ -174,9 +184,11 @@ static void set_lanes(const gpu_info *gpu, const nest *of, int64_t wanted, int32
     const int64_t words = (own[NEST_ACROSS] ? own[NEST_VECTOR] : 1) * nest_partial_words(of);
     const int64_t most =
         MIN(workgroup_up_to(gpu, most_invocations), floor_pow2(gpu->max_shared_bytes / 4 / words));
-    own[NEST_LANES] = (int32_t)CLAMP(ceil_pow2(wanted), of->row_axes ? 1 : MIN(64, most), MAX(most / rows, 1));
-    own[NEST_WORKGROUP] =
-        of->row_axes ? (int32_t)MAX(own[NEST_LANES] * rows, MIN(256, most)) : own[NEST_LANES];
+    own[NEST_LANES] =
+        (int32_t)CLAMP(ceil_pow2(wanted), of->row_axes ? 1 : MIN(64, most), MAX(most / rows, 1));
+    own[NEST_WORKGROUP] = of->row_axes ? (int32_t)MAX(own[NEST_LANES] * rows,
+                                                      MIN(of->loop_count > 1 ? 128 : 256, most))
+                                       : own[NEST_LANES];
     own[NEST_WORKGROUP] = (int32_t)MIN(own[NEST_WORKGROUP], most);
     own[NEST_SUBGROUP] = own[NEST_LANES] > 1 && (!own[NEST_ACROSS] || rows < 32)
                              ? gpu_shuffling_subgroup(gpu, own[NEST_WORKGROUP])
@@ -184,10 +196,12 @@ static void set_lanes(const gpu_info *gpu, const nest *of, int64_t wanted, int32
 }
 
 /* Enough workgroups to fill the device many times, unless that costs a pass for little. */
-static void set_rounds(const gpu_info *gpu, const nest_pass *pass, int64_t groups_for_a_processor, int64_t most, config *chosen) {
+static void set_rounds(const gpu_info *gpu, const nest_pass *pass, int64_t groups_for_a_processor,
+                       int64_t most, config *chosen) {
     const int64_t groups = pass->row_groups * pass->splits;
-    const int64_t rounds = pass->splits <= 4 ? ceil_pow2(pass->splits)
-                                             : floor_pow2(groups / (groups_for_a_processor * gpu->processors));
+    const int64_t rounds = pass->splits <= 4
+                               ? ceil_pow2(pass->splits)
+                               : floor_pow2(groups / (groups_for_a_processor * gpu->processors));
     chosen->of[NEST_ROUNDS] = (int32_t)MIN(MIN(rounds, ceil_pow2(pass->splits)), most);
 }
 
@@ -210,7 +224,11 @@ static void plan_one_loop(const gpu_info *gpu, const nest *of, const loop_facts 
               is_small ? largest_workgroup(gpu) : 256, chosen);
     const nest_pass pass = nest_pass_of(of, chosen);
     /* Each invocation ends by joining its totals, which several loads should make up for. */
-    set_rounds(gpu, &pass, facts->weight > 32 ? 8 : 24, floor_pow2(rounds_within_limit(gpu, of, facts, chosen)), chosen);
+    set_rounds(gpu, &pass,
+               facts->weight > 64   ? 3
+               : facts->weight > 32 ? 8
+                                    : 24,
+               floor_pow2(rounds_within_limit(gpu, of, facts, chosen)), chosen);
     while (!makes_headway(of, chosen) && chosen->of[NEST_ROUNDS] < NEST_ROUNDS_OF_A_TOTAL)
         chosen->of[NEST_ROUNDS] *= 2;
 }
@@ -218,7 +236,9 @@ static void plan_one_loop(const gpu_info *gpu, const nest *of, const loop_facts 
 /* The words of a row that an invocation keeps from loop to loop. */
 static int64_t holdable_words(const gpu_info *gpu, const loop_facts *facts) {
     const int64_t words = gpu_is_software(gpu) ? 8 : MIN(48, held_within_registers(gpu, 512, 2));
-    return MIN(words, 2048 * facts->loaded_words / MAX(facts->weight, 1));
+    /* Elements of 16 bits wait in pairs. */
+    const int64_t unpacked = facts->widest_bytes <= 2 ? words * 4 / 3 : words;
+    return MIN(unpacked, 2048 * facts->loaded_words / MAX(facts->weight, 1));
 }
 
 /* A row stays in one workgroup, and if it can, in registers. */
@@ -238,7 +258,9 @@ static void plan_several_loops(const gpu_info *gpu, const nest *of, const loop_f
     }
     const int64_t units = nest_pass_of(of, chosen).positions.units;
     const int64_t most = CLAMP(elements / own[NEST_VECTOR], 1, 8);
-    const int64_t wanted = MAX(ceil_div(units, has_many_rows ? MIN(most, 4) : 1), MIN(units, 8));
+    const int64_t wanted =
+        MAX(ceil_div(units, has_many_rows ? MIN(most, 16 / CLAMP(facts->widest_bytes, 2, 4)) : 1),
+            MIN(units, 8));
     set_lanes(gpu, of, wanted, largest_workgroup(gpu) / (has_many_rows ? 2 : 1), chosen);
     const int64_t share = ceil_div(units, own[NEST_LANES]);
     own[NEST_UNROLL] = share <= most ? (int32_t)(share > 4 ? round_up(share, 2) : share)
@@ -253,16 +275,20 @@ config nest_fallback(const gpu_info *gpu, const problem *problem) {
     if (of->reduction_count == 0)
         return elementwise_config(gpu, of, &facts);
     const bool is_across = nest_goes_across(of);
-    const int64_t words = facts.loaded_words + 2 * nest_partial_words(of) * (is_across ? of->reduction_count : 1);
-    const int64_t vector = MIN(full_vector(&facts), floor_pow2(held_within_registers(gpu, 256, words)));
+    const int64_t words =
+        facts.loaded_words + 2 * nest_partial_words(of) * (is_across ? of->reduction_count : 1);
+    const int64_t vector =
+        MIN(full_vector(&facts), floor_pow2(held_within_registers(gpu, 256, words)));
     config chosen = {{1, widest_allowed(of, is_across, vector), 1, 1, 1, is_across}};
     (of->loop_count > 1 ? plan_several_loops : plan_one_loop)(gpu, of, &facts, &chosen);
     return chosen;
 }
 
 config nest_config_for_partials(const gpu_info *gpu, const nest *of, const nest_pass *before) {
-    const int64_t unroll = gpu_is_software(gpu) ? 2 : CLAMP(16 / (of->reduction_count * nest_partial_words(of)), 2, 8);
-    config chosen = {{1, 1, (int32_t)floor_pow2(MIN(unroll, before->splits)), 1, 1, before->config.of[NEST_ACROSS]}};
+    const int64_t unroll =
+        gpu_is_software(gpu) ? 2 : CLAMP(16 / (of->reduction_count * nest_partial_words(of)), 2, 8);
+    config chosen = {{1, 1, (int32_t)floor_pow2(MIN(unroll, before->splits)), 1, 1,
+                      before->config.of[NEST_ACROSS]}};
     const bool is_small = nest_count(of, ~nest_position_axes(of)) < INT64_C(32) * gpu->processors;
     set_lanes(gpu, of, ceil_div(before->splits, chosen.of[NEST_UNROLL]),
               is_small && before->splits > 2 * KIB ? largest_workgroup(gpu) : 256, &chosen);
@@ -296,8 +322,8 @@ bool nest_is_valid(const gpu_info *gpu, const problem *problem, const config *co
 static const parameter parameters[] = {
     [NEST_WORKGROUP] = PARAMETER("workgroup", 32, 64, 128, 256, 512, 1024),
     [NEST_VECTOR] = PARAMETER("vector", 1, 2, 4),
-    [NEST_UNROLL] = PARAMETER("unroll", 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18,
-                              19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32),
+    [NEST_UNROLL] = PARAMETER("unroll", 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17,
+                              18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32),
     [NEST_LANES] = PARAMETER("lanes", 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024),
     [NEST_ROUNDS] = PARAMETER("rounds", 1, 2, 4, 8, 16, 32, 64, 128, NEST_MAX_ROUNDS),
     [NEST_ACROSS] = SWITCH_OF(0, "across"),
@@ -309,6 +335,6 @@ static const parameter parameters[] = {
 const family nest_family = {.name = "nest",
                             .problem_bytes = sizeof(nest),
                             .keys = (const problem_key[]){{0}},
-.parameters = parameters,
+                            .parameters = parameters,
                             .valid = nest_is_valid,
                             .fallback = nest_fallback};

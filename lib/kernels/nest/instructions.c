@@ -45,7 +45,9 @@ reg coder_argument(coder *coder, uint64_t bits, int words) {
 }
 
 reg coder_seat(coder *coder, int which) {
-    const uint32_t flags = which == SEAT_UNIT || which >= SEAT_LINE ? BY_SLOT : which == SEAT_ELEMENT ? BY_ELEMENT : 0;
+    const uint32_t flags = which == SEAT_UNIT || which >= SEAT_LINE ? BY_SLOT
+                           : which == SEAT_ELEMENT                  ? BY_ELEMENT
+                                                                    : 0;
     return coder_add(coder, (instruction){CODE_SEAT, flags, .details = {(uint32_t)which}}, FETCHES);
 }
 

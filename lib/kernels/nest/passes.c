@@ -35,7 +35,8 @@ nest_pass nest_pass_of(const nest *of, const config *config) {
     if (config->of[NEST_TILE]) {
         const int64_t *matrix = of->base.shape + of->base.ndim - 2;
         pass.splits = pass.positions.elements / (matrix[0] * matrix[1]) *
-                      ceil_div(matrix[0], config->of[NEST_TILE]) * ceil_div(matrix[1], nest_tile_columns(config));
+                      ceil_div(matrix[0], config->of[NEST_TILE]) *
+                      ceil_div(matrix[1], nest_tile_columns(config));
     }
     return pass;
 }
@@ -52,18 +53,21 @@ bool nest_is_shifted_run(const nest *of, const nest_step *step, int axis, int64_
     const unsigned positions = nest_position_axes(of);
     const unsigned along = !straddles ? 1U << axis : axis < of->row_axes ? ~positions : positions;
     const affine dense = affine_dense(of, along);
-    bool is_run = bytes < 16 &&
-                  of->operands[step->at].align >= MIN(vector * bytes, GPU_VECTOR_BYTES);
+    bool is_run =
+        bytes < 16 && of->operands[step->at].align >= MIN(vector * bytes, GPU_VECTOR_BYTES);
     for (int each = 0; each < NEST_AXES; each++)
-        is_run &= each < of->base.ndim && along >> each & 1 ? place->strides[each] == dense.strides[each]
-                                                            : place->strides[each] % vector == 0;
+        is_run &= each < of->base.ndim && along >> each & 1
+                      ? place->strides[each] == dense.strides[each]
+                      : place->strides[each] % vector == 0;
     for (int i = 0; i < of->computed_count; i++)
-        is_run &= !place->strides[VKERN_MAX_DIMS + i] || !(of->steps[of->computed[i].index].axes & along);
+        is_run &=
+            !place->strides[VKERN_MAX_DIMS + i] || !(of->steps[of->computed[i].index].axes & along);
     return is_run;
 }
 
 bool nest_is_run(const nest *of, const nest_step *step, int axis, int64_t vector) {
-    return of->places[step->place].offset % vector == 0 && nest_is_shifted_run(of, step, axis, vector);
+    return of->places[step->place].offset % vector == 0 &&
+           nest_is_shifted_run(of, step, axis, vector);
 }
 
 int32_t nest_partial_words(const nest *of) {

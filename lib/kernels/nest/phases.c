@@ -15,12 +15,22 @@ static reg add_scalar(coder *coder, vkern_dtype dtype, scalar value) {
     return coder_argument(coder, value.bits & mask, bytes > 4 ? 2 : 1);
 }
 
+/* Any driver can index a gibibyte from an address, forwards. */
+static uint32_t nearness_of(const nest *of, const nest_step *load) {
+    int64_t least = 0, most = 0;
+    affine_range(of, &of->places[load->place], &least, &most);
+    return least >= 0 && most * dtype_bytes(load->dtype) < GIB ? IS_NEAR : 0;
+}
+
 static reg add_staged_load(coder *coder, const nest_step *step, bool is_packed) {
     const nest *of = coder->nest;
     const affine *place = &of->places[step->place];
     const uint32_t first_word = (uint32_t)nest_staging(of, &coder->pass->config, step).column_words;
-    instruction load = {CODE_LOAD_STAGED, BY_ELEMENT | BY_SLOT, {coder_offset_of_matrix(coder, place)},
-                        .details = {coder->span_of[step->at], size_of(step->dtype), first_word, is_packed}};
+    instruction load = {
+        CODE_LOAD_STAGED,
+        BY_ELEMENT | BY_SLOT,
+        {coder_offset_of_matrix(coder, place)},
+        .details = {coder->span_of[step->at], size_of(step->dtype), first_word, is_packed}};
     for (int i = 1; i <= 2; i++)
         load.sources[i] = coder_number(coder, place->strides[of->base.ndim - 3 + i]);
     return coder_add(coder, load, FETCHES);
@@ -39,11 +49,18 @@ static reg add_shifted_load(coder *coder, const nest_step *step, int64_t shift) 
     offsets[1] = coder_offset(coder, &place, true);
     if (flags & MAY_BE_PARTIAL) {
         const reg in_first = coder_constant(coder, (uint32_t)(own[NEST_VECTOR] - shift));
-        offsets[1] = coder_integer(coder, VKERN_OP_WHERE, coder_integer(coder, VKERN_OP_GT, left, in_first, 0), offsets[1], offsets[0]);
+        offsets[1] = coder_integer(coder, VKERN_OP_WHERE,
+                                   coder_integer(coder, VKERN_OP_GT, left, in_first, 0), offsets[1],
+                                   offsets[0]);
     }
     for (int i = 0; i < 2; i++)
-        joined.sources[i] = coder_add(coder, (instruction){CODE_LOAD_RUN, BY_ELEMENT, {offsets[i]},
-                                      .details = {coder->span_of[step->at], size_of(step->dtype)}}, FETCHES);
+        joined.sources[i] =
+            coder_add(coder,
+                      (instruction){CODE_LOAD_RUN,
+                                    BY_ELEMENT | nearness_of(coder->nest, step),
+                                    {offsets[i]},
+                                    .details = {coder->span_of[step->at], size_of(step->dtype)}},
+                      FETCHES);
     return coder_add(coder, joined, FETCHES);
 }
 
@@ -56,7 +73,7 @@ static reg add_load(coder *coder, const nest_step *step) {
     const affine *place = &coder->nest->places[step->place];
     const bool is_run = coder_is_run(coder, step);
     instruction load = {is_run ? CODE_LOAD_RUN : CODE_LOAD,
-                        is_run ? BY_ELEMENT : 0,
+                        (is_run ? BY_ELEMENT : 0) | nearness_of(coder->nest, step),
                         {coder_offset(coder, place, is_run)},
                         .details = {coder->span_of[step->at], size_of(step->dtype)}};
     if (is_run && dtype_bytes(step->dtype) * coder->pass->config.of[NEST_VECTOR] > 16) {
@@ -77,8 +94,9 @@ static double second_scalar(const coder *coder, const nest_step *step) {
 
 /* Squares, cubes and halves are common, and have cheaper steps that give the same bits. */
 static reg add_application(coder *coder, const nest_step *step, section earliest) {
-    instruction made = {CODE_APPLY, step->may_flush ? IS_IN_RANGE : 0,
-                        .details = {step->op, nest_dtype(coder->nest, step->operands[0]), step->dtype}};
+    instruction made = {
+        CODE_APPLY, step->may_flush ? IS_IN_RANGE : 0,
+        .details = {step->op, nest_dtype(coder->nest, step->operands[0]), step->dtype}};
     const double second = second_scalar(coder, step);
     const bool is_power = step->op == VKERN_OP_POW && (second == 2 || second == 3);
     const bool halves = step->op == VKERN_OP_DIV && second == 2;
@@ -108,8 +126,10 @@ static reg add_result(coder *coder, const nest_step *step, uint32_t part) {
     const bool counts = part == FINISHED && step->operands[1] && !reduction_gives_indices(step->op);
     const reg count = counts ? coder_value(coder, step->operands[1], ROW_STEPS) : 0;
     const uint32_t flags = coder->pass->rows.vector > 1 ? BY_ELEMENT : 0;
-    return coder_add(coder, (instruction){CODE_RESULT, flags, {count}, .details = {number_of(coder, step), 0, part}},
-                     ROW_STEPS);
+    return coder_add(
+        coder,
+        (instruction){CODE_RESULT, flags, {count}, .details = {number_of(coder, step), 0, part}},
+        ROW_STEPS);
 }
 
 reg coder_value(coder *coder, nest_value value, section earliest) {
@@ -139,12 +159,13 @@ static void add_store(coder *coder, const nest_step *step) {
                          is_run ? BY_ELEMENT : 0,
                          {coder_value(coder, step->operands[0], STEPS)},
                          .details = {coder->span_of[step->at], size_of(step->dtype)}};
-    store.sources[1] =
-        coder_elements_left(coder, IN_ROWS | (is_in_loop ? IN_POSITIONS : IN_FIRST_LANE), &store.flags);
+    store.sources[1] = coder_elements_left(
+        coder, IN_ROWS | (is_in_loop ? IN_POSITIONS : IN_FIRST_LANE), &store.flags);
     store.sources[2] = coder_offset(coder, place, is_run);
     const nest_step *value = &coder->nest->steps[step->operands[0]];
     if (step->dtype == VKERN_F16 && value->kind == STEP_APPLY &&
-        routines_of_step(value->op, nest_dtype(coder->nest, value->operands[0]), VKERN_F16, 2).narrow.text[0])
+        routines_of_step(value->op, nest_dtype(coder->nest, value->operands[0]), VKERN_F16, 2)
+            .narrow.text[0])
         store.flags |= HAS_UNROUNDED;
     coder_add(coder, store, SINKS);
 }
@@ -181,7 +202,8 @@ static reg offset_of_part(coder *coder, const nest_step *step, uint32_t part, re
     const nest *of = coder->nest;
     const bool is_across = coder->pass->config.of[NEST_ACROSS];
     const affine row = affine_dense(of, ~nest_position_axes(of));
-    const affine start = {.offset = start_of_part(of, step, part, splits) >> size_of_part(of, step, part)};
+    const affine start = {.offset = start_of_part(of, step, part, splits) >>
+                                    size_of_part(of, step, part)};
     const affine place = affine_sum(start, &row, is_across ? 1 : splits);
     const reg stride = coder_number(coder, is_across ? nest_count(of, ~nest_position_axes(of)) : 1);
     return coder_integer(coder, VKERN_OP_ADD, coder_offset(coder, &place, false),
@@ -194,7 +216,8 @@ static reg load_part(coder *coder, const nest_step *step, uint32_t part) {
         return 0;
     const reg offset =
         offset_of_part(coder, step, part, coder_unit(coder, false), coder->pass->positions.units);
-    return coder_add(coder, (instruction){CODE_LOAD, 0, {offset}, .details = {coder->partials_read, size}},
+    return coder_add(coder,
+                     (instruction){CODE_LOAD, 0, {offset}, .details = {coder->partials_read, size}},
                      FETCHES);
 }
 
@@ -202,7 +225,8 @@ static void store_part(coder *coder, const nest_step *step, uint32_t part) {
     const uint32_t size = size_of_part(coder->nest, step, part);
     if (!size)
         return;
-    instruction store = {CODE_STORE, 0, {add_result(coder, step, part)}, .details = {coder->partials_written, size}};
+    instruction store = {
+        CODE_STORE, 0, {add_result(coder, step, part)}, .details = {coder->partials_written, size}};
     store.sources[1] = coder_elements_left(coder, IN_ROWS | IN_FIRST_LANE, &store.flags);
     store.sources[2] =
         offset_of_part(coder, step, part, coder_seat(coder, SEAT_SPLIT), coder->pass->splits);
@@ -213,8 +237,8 @@ static void add_reduction(coder *coder, const nest_step *step) {
     const bool is_first = coder->pass->is_first;
     instruction made = {CODE_REDUCE, step->may_flush && is_first ? IS_IN_RANGE : 0,
                         .details = {number_of(coder, step)}};
-    made.sources[0] =
-        is_first ? coder_value(coder, step->operands[0], STEPS) : load_part(coder, step, FIRST_PART);
+    made.sources[0] = is_first ? coder_value(coder, step->operands[0], STEPS)
+                               : load_part(coder, step, FIRST_PART);
     made.sources[1] = coder_elements_left(coder, IN_POSITIONS, &made.flags);
     if (!is_first)
         made.sources[2] = load_part(coder, step, SECOND_PART);
@@ -258,7 +282,8 @@ void coder_add_phases(coder *coder) {
         if (step->kind == STEP_REDUCE && coder->pass->splits > 1) {
             store_part(coder, step, FIRST_PART);
             store_part(coder, step, SECOND_PART);
-        } else if (step->kind == STEP_STORE && !step_is_in_loop(of, step) && coder->pass->splits == 1) {
+        } else if (step->kind == STEP_STORE && !step_is_in_loop(of, step) &&
+                   coder->pass->splits == 1) {
             add_store(coder, step);
         }
 }

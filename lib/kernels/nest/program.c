@@ -60,7 +60,8 @@ static void write_entry(writer *to, int number) {
                                    (uint32_t)reduction_first_words(of->op, of->elements),
                                    (uint32_t)reduction_second_words(of->op, of->elements),
                                    !is_first,
-                                   is_first && of->op == VKERN_SUM && dtype_is_whole(of->elements) &&
+                                   is_first && of->op == VKERN_SUM &&
+                                       dtype_is_whole(of->elements) &&
                                        dtype_bytes(of->elements) < 4};
     for (int i = 0; i < REDUCTION_HOOKS; i++)
         entry[6 + i] = place_of_name(to, &hooks[i]);
@@ -72,14 +73,16 @@ static void mark_read_later(coder *coder) {
     for (const instruction *each = all; each < all + coder->instructions.count; each++)
         for (int i = 0; i < NEST_MAX_ARITY; i++) {
             instruction *source = &all[each->sources[i]];
-            if (source->section == STEPS && (each->section != STEPS || each->phase != source->phase))
+            if (source->section == STEPS &&
+                (each->section != STEPS || each->phase != source->phase))
                 source->flags |= IS_READ_LATER;
         }
 }
 
 static void write_program(writer *to) {
     const coder *coder = to->coder;
-    const size_t count = coder->instructions.count, sections = SECTIONS * (size_t)(coder->phase + 1);
+    const size_t count = coder->instructions.count,
+                 sections = SECTIONS * (size_t)(coder->phase + 1);
     reg next = 0;
     for (size_t section = 0; section <= sections; section++) {
         to->words.items[count * INSTRUCTION_WORDS + section] = next;

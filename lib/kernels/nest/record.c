@@ -5,8 +5,9 @@
 
 /* As in nest.comp and the files that it includes. */
 typedef struct nest_constants {
-    uint32_t workgroup, vector, unroll, instructions, spans, pushed_words, in_table, lanes, is_along,
-        reductions, shared_words, phases, levels, has_rows, is_split, tile, column_words, has_packed;
+    uint32_t workgroup, vector, unroll, instructions, spans, pushed_words, in_table, lanes,
+        is_along, reductions, shared_words, phases, levels, has_rows, is_split, tile, column_words,
+        has_packed;
 } nest_constants;
 
 /* Any device moves any type. */
@@ -14,7 +15,8 @@ static bool needs_f64(const nest *of) {
     bool found = false;
     for (const nest_step *step = of->steps + 1; step <= of->steps + of->step_count; step++)
         if (step->kind == STEP_REDUCE || (step->kind == STEP_APPLY && step->op != VKERN_OP_WHERE))
-            found |= dtype_is_double(step->dtype) || dtype_is_double(nest_dtype(of, step->operands[0]));
+            found |=
+                dtype_is_double(step->dtype) || dtype_is_double(nest_dtype(of, step->operands[0]));
     return found;
 }
 
@@ -62,19 +64,21 @@ static void list_spans(coder *coder, const gpu_span *partials, span_list *list) 
 static nest_constants constants_of(const nest *of, const nest_pass *pass) {
     const int32_t *own = pass->config.of;
     const staging staged = nest_staging(of, &pass->config, NULL);
-    return (nest_constants){
-        .workgroup = (uint32_t)own[NEST_WORKGROUP],
-        .vector = (uint32_t)own[NEST_VECTOR],
-        .unroll = (uint32_t)own[NEST_UNROLL],
-        .lanes = (uint32_t)own[NEST_LANES],
-        .is_along = !own[NEST_ACROSS],
-        .reductions = (uint32_t)MAX(of->reduction_count, 1),
-        .shared_words = (uint32_t)MAX(nest_shared_words(of, &pass->config), 1),
-        .phases = (uint32_t)of->loop_count + 1,
-        .levels = (uint32_t)(own[NEST_ROUNDS] > 1) + (own[NEST_ROUNDS] > NEST_ROUNDS_OF_A_TOTAL),
-        .has_rows = of->row_axes > 0,
-        .is_split = of->row_axes > 0 && pass->splits > 1,
-        .tile = (uint32_t)own[NEST_TILE], .column_words = (uint32_t)staged.column_words, .has_packed = staged.packed_bytes > 0};
+    return (nest_constants){.workgroup = (uint32_t)own[NEST_WORKGROUP],
+                            .vector = (uint32_t)own[NEST_VECTOR],
+                            .unroll = (uint32_t)own[NEST_UNROLL],
+                            .lanes = (uint32_t)own[NEST_LANES],
+                            .is_along = !own[NEST_ACROSS],
+                            .reductions = (uint32_t)MAX(of->reduction_count, 1),
+                            .shared_words = (uint32_t)MAX(nest_shared_words(of, &pass->config), 1),
+                            .phases = (uint32_t)of->loop_count + 1,
+                            .levels = (uint32_t)(own[NEST_ROUNDS] > 1) +
+                                      (own[NEST_ROUNDS] > NEST_ROUNDS_OF_A_TOTAL),
+                            .has_rows = of->row_axes > 0,
+                            .is_split = of->row_axes > 0 && pass->splits > 1,
+                            .tile = (uint32_t)own[NEST_TILE],
+                            .column_words = (uint32_t)staged.column_words,
+                            .has_packed = staged.packed_bytes > 0};
 }
 
 static void add_first_arguments(coder *coder, const nest_constants *constants) {
@@ -93,7 +97,8 @@ static void add_first_arguments(coder *coder, const nest_constants *constants) {
 static double flops_of(const nest *of, const nest_pass *pass) {
     enum { MOST_STEP_FLOPS = 32 };
     const int64_t points = pass->rows.units * pass->positions.units * pass->config.of[NEST_VECTOR];
-    return (double)points * (pass->is_first ? of->step_count : of->reduction_count) * MOST_STEP_FLOPS;
+    return (double)points * (pass->is_first ? of->step_count : of->reduction_count) *
+           MOST_STEP_FLOPS;
 }
 
 /* `partials` has those that it reads, and those that it writes. */

@@ -48,5 +48,7 @@ int32_t reduction_second_words(int64_t op, vkern_dtype elements) {
     const vkern_dtype total = reduction_accumulator(op, elements);
     if (dtype_kind_of(total) < KIND_REAL || reduction_seeks_extreme(op))
         return 0;
-    return (int32_t)dtype_cells(op == VKERN_PROD ? VKERN_I64 : reduction_squares(op) ? dtype_real(total) : total);
+    return (int32_t)dtype_cells(op == VKERN_PROD        ? VKERN_I64
+                                : reduction_squares(op) ? dtype_real(total)
+                                                        : total);
 }

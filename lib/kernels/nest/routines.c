@@ -50,10 +50,11 @@ step_routines routines_of_step(int op, vkern_dtype takes, vkern_dtype gives, int
         return (step_routines){.routine = named("nextafter", takes)};
     const bool only_hides = dtype_kind_of(takes) >= KIND_REAL && dtype_widened(takes) == takes;
     const bool has_own = op == VKERN_OP_GELU && takes == VKERN_F16;
-    return (step_routines){
-        op == OP_CAST ? cast(takes, gives)
-                      : named(name_of(op, arity), has_own ? takes : dtype_computed(takes)),
-        takes == VKERN_F16 ? named("widen_loaded", takes) : widening(takes), narrowing(gives), only_hides ? (routine_name){"hide"} : widening(takes)};
+    return (step_routines){op == OP_CAST
+                               ? cast(takes, gives)
+                               : named(name_of(op, arity), has_own ? takes : dtype_computed(takes)),
+                           takes == VKERN_F16 ? named("widen_loaded", takes) : widening(takes),
+                           narrowing(gives), only_hides ? (routine_name){"hide"} : widening(takes)};
 }
 
 /* How floating partial results are made, joined and finished. */
@@ -61,15 +62,20 @@ static void name_extended(int op, vkern_dtype total, routine_name *hooks) {
     const bool multiplies = op == VKERN_PROD, squares = reduction_squares(op);
     const vkern_dtype real = dtype_real(total), first = squares ? dtype_complex(real) : total;
     hooks[MAKE_FIRST] = named(multiplies ? "digits" : squares ? "fine_square" : "fine", total);
-    hooks[MAKE_SECOND] = named(multiplies ? "exponent" : squares ? "coarse_square" : "coarse", total);
+    hooks[MAKE_SECOND] = named(multiplies ? "exponent"
+                               : squares  ? "coarse_square"
+                                          : "coarse",
+                               total);
     hooks[JOIN_FIRSTS] = named(multiplies ? "prod" : "sum", first);
     hooks[JOIN_SECONDS] = named("sum", multiplies ? VKERN_I64 : squares ? real : total);
     if (multiplies) {
         hooks[NEW_DIGITS] = named("new_digits", total);
         hooks[NEW_EXPONENT] = named("new_exponent", total);
     }
-    hooks[FINISH_TOTAL] =
-        named(multiplies ? "scaled" : op == VKERN_SUM ? "total" : reduction_names[op], first);
+    hooks[FINISH_TOTAL] = named(multiplies        ? "scaled"
+                                : op == VKERN_SUM ? "total"
+                                                  : reduction_names[op],
+                                first);
 }
 
 void routines_of_reduction(int op, vkern_dtype elements, routine_name hooks[REDUCTION_HOOKS]) {

@@ -9,7 +9,13 @@
 #include "kernels/expression/ops.h"
 
 /* As exponents of 2. */
-enum { LEAST_NORMAL = -126, LAST_PLACE = -23, ORDINARY = -42, SMALL_SCALAR = -12, NO_DEMAND = -1000 };
+enum {
+    LEAST_NORMAL = -126,
+    LAST_PLACE = -23,
+    ORDINARY = -42,
+    SMALL_SCALAR = -12,
+    NO_DEMAND = -1000
+};
 
 typedef struct range_facts {
     bool is_often_tiny;
@@ -42,7 +48,8 @@ static bool has_rare_branches(const instruction *of) {
 }
 
 static bool adds_plainly(const coder *coder, const instruction *of, vkern_dtype elements) {
-    const coded_reduction *own = of->kind == CODE_REDUCE ? &coder->reductions[of->details[0]] : NULL;
+    const coded_reduction *own =
+        of->kind == CODE_REDUCE ? &coder->reductions[of->details[0]] : NULL;
     return own && (own->op == VKERN_SUM || own->op == VKERN_MEAN) && own->elements == elements;
 }
 
@@ -72,14 +79,16 @@ static int survey(coder *coder, range_facts *facts) {
         const bool reads = reads_tiny(each, facts);
         const bool is_half = op && each->details[1] == VKERN_F16;
         facts[at].least = facts[at].last_place = NO_DEMAND;
-        facts[at].is_often_tiny = !is_half && coder->nest->reduction_count > 0 &&
-                                  (op == VKERN_OP_EXP || op == VKERN_OP_EXP2 || (reads && factors_of(op)));
+        facts[at].is_often_tiny =
+            !is_half && coder->nest->reduction_count > 0 &&
+            (op == VKERN_OP_EXP || op == VKERN_OP_EXP2 || (reads && factors_of(op)));
         if (!is_in_this_loop(coder, each))
             continue;
         /* In f32, halves neither underflow nor overflow. */
         if ((is_half && is_arithmetic(op)) || adds_plainly(coder, each, VKERN_F16))
             each->flags |= IS_IN_RANGE;
-        if (adds_plainly(coder, each, VKERN_F32) && !(each->flags & IS_IN_RANGE) && has_several_terms(coder))
+        if (adds_plainly(coder, each, VKERN_F32) && !(each->flags & IS_IN_RANGE) &&
+            has_several_terms(coder))
             each->flags |= SPECULATES;
         if (!reads && has_rare_branches(each)) {
             each->flags |= SPECULATES;
@@ -127,8 +136,9 @@ static void add_check(coder *coder, reg value, int least) {
     if (known_least(coder, value) >= least ||
         (is_scalar && (coder->arguments.items[of->details[0]] & INT32_MAX) >= bits_of_power(least)))
         return;
-    const instruction check = {CODE_CHECK, of->flags & (BY_ELEMENT | BY_SLOT), {value},
-                               {bits_of_power(least)}, coder->phase, STEPS};
+    const instruction check = {CODE_CHECK,   of->flags & (BY_ELEMENT | BY_SLOT),
+                               {value},      {bits_of_power(least)},
+                               coder->phase, STEPS};
     if (coder->status == VKERN_OK)
         coder->status = LIST_APPEND(&coder->instructions, check);
 }
@@ -140,8 +150,10 @@ static void pass_demands_back(coder *coder, range_facts *facts) {
                               is_arithmetic(op_of(each)) && each->details[1] == VKERN_F32;
         const int least = MAX(facts[at].least, facts[at].last_place - LAST_PLACE);
         const bool adds = !factors_of(op_of(each));
-        const int passed = MAX(adds ? MAX(facts[at].least, facts[at].last_place) : least, LEAST_NORMAL);
-        const bool is_checked = least >= LEAST_NORMAL && (!is_plain || demands_too_much(coder, each, passed));
+        const int passed =
+            MAX(adds ? MAX(facts[at].least, facts[at].last_place) : least, LEAST_NORMAL);
+        const bool is_checked =
+            least >= LEAST_NORMAL && (!is_plain || demands_too_much(coder, each, passed));
         each->flags |= is_plain ? IS_IN_RANGE : 0;
         for (uint32_t i = 0; is_plain && i < each->details[3]; i++) {
             range_facts *of = &facts[each->sources[i]];
@@ -167,7 +179,8 @@ void coder_speculate(coder *coder) {
         pass_demands_back(coder, facts);
     else
         for (size_t at = 0; at < coder->instructions.count; at++)
-            if (op_of(&coder->instructions.items[at]) && is_in_this_loop(coder, &coder->instructions.items[at]))
+            if (op_of(&coder->instructions.items[at]) &&
+                is_in_this_loop(coder, &coder->instructions.items[at]))
                 coder->instructions.items[at].flags &= ~(uint32_t)SPECULATES;
     free(facts);
 }

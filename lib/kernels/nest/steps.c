@@ -132,5 +132,6 @@ affine nest_bounded(nest *to, const affine *index, int64_t length, nest_value *i
     const nest_value own = nest_index(to, index, VKERN_U32);
     const nest_value last = nest_index(to, &(affine){.offset = length - 1}, VKERN_U32);
     *is_inside = nest_apply(to, VKERN_OP_LE, VKERN_BOOL, own, last, 0);
-    return nest_computed_axis(to, nest_apply(to, VKERN_OP_MINIMUM, VKERN_U32, own, last, 0), length);
+    return nest_computed_axis(to, nest_apply(to, VKERN_OP_MINIMUM, VKERN_U32, own, last, 0),
+                              length);
 }

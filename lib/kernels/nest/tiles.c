@@ -29,7 +29,8 @@ staged_as nest_staged_as(const nest *of, const nest_step *step, const config *co
 
 staging nest_staging(const nest *of, const config *config, const nest_step *end) {
     staging staged = {0};
-    for (const nest_step *step = of->steps + 1; step <= of->steps + of->step_count && step != end; step++) {
+    for (const nest_step *step = of->steps + 1; step <= of->steps + of->step_count && step != end;
+         step++) {
         const staged_as way = nest_staged_as(of, step, config);
         staged.words += way == STAGED_IN_WORDS ? (int32_t)dtype_cells(step->dtype) : 0;
         staged.packed_bytes += way == STAGED_PACKED ? (int32_t)dtype_bytes(step->dtype) : 0;
@@ -48,9 +49,10 @@ int64_t nest_tile_columns(const config *config) {
 static bool repeats_long_lines(const nest *of) {
     const int last = of->base.ndim - 1;
     bool found = false;
-    for (const nest_step *step = of->steps + 1; last > 0 && step <= of->steps + of->step_count; step++)
-        found |= step->kind == STEP_LOAD && !(step->axes >> (last - 1) & 1) && step->axes >> last & 1 &&
-                 of->base.shape[last] * dtype_bytes(step->dtype) >= MIB;
+    for (const nest_step *step = of->steps + 1; last > 0 && step <= of->steps + of->step_count;
+         step++)
+        found |= step->kind == STEP_LOAD && !(step->axes >> (last - 1) & 1) &&
+                 step->axes >> last & 1 && of->base.shape[last] * dtype_bytes(step->dtype) >= MIB;
     return found;
 }
 

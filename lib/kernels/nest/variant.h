@@ -5,7 +5,16 @@
 #include "base/numbers.h"
 #include "kernels/nest/nest.h"
 
-enum { NEST_WORKGROUP, NEST_VECTOR, NEST_UNROLL, NEST_LANES, NEST_ROUNDS, NEST_ACROSS, NEST_SUBGROUP, NEST_TILE };
+enum {
+    NEST_WORKGROUP,
+    NEST_VECTOR,
+    NEST_UNROLL,
+    NEST_LANES,
+    NEST_ROUNDS,
+    NEST_ACROSS,
+    NEST_SUBGROUP,
+    NEST_TILE
+};
 
 /* Two levels of totals, with 16 additions in each. */
 enum { NEST_ROUNDS_OF_A_TOTAL = 16, NEST_MAX_ROUNDS = 256 };
@@ -37,7 +46,8 @@ nest_pass nest_pass_of(const nest *of, const config *config);
 /* Of a pass after the first. */
 nest_pass nest_pass_over(const nest *of, const config *config, int64_t partials);
 
-/* Whether a load or a store has a whole unit side by side and aligned, if units lie along this axis. */
+/* Whether a load or a store has a whole unit side by side and aligned, if units lie along this
+ * axis. */
 bool nest_is_run(const nest *of, const nest_step *step, int axis, int64_t vector);
 
 /* The same, but for where it starts. */
@@ -66,7 +76,8 @@ typedef struct staging {
     int32_t column_words;
 } staging;
 
-/* Without a configuration, these tell what the best tile would do. The second stops before `end`. */
+/* Without a configuration, these tell what the best tile would do. The second stops before `end`.
+ */
 staged_as nest_staged_as(const nest *of, const nest_step *step, const config *config);
 staging nest_staging(const nest *of, const config *config, const nest_step *end);
 

@@ -43,9 +43,12 @@ static void make_nest(const problem *problem, nest *made) {
     const vkern_dtype gives = reduction_result_dtype(reduce->op, expression_gives(&reduce->of.op));
     const nest_value element = fused_begin_nest(&reduce->of, axes, gives, made);
     const nest_value count =
-        divides(reduce) ? nest_scalar(made, nest_add_scalar(made), adds_in_f64(reduce) ? VKERN_F64 : VKERN_F32) : 0;
+        divides(reduce)
+            ? nest_scalar(made, nest_add_scalar(made), adds_in_f64(reduce) ? VKERN_F64 : VKERN_F32)
+            : 0;
     const affine row = affine_dense(made, ~axes);
-    nest_store(made, reduce->of.op.input_count, &row, nest_reduce(made, (int)reduce->op, element, count));
+    nest_store(made, reduce->of.op.input_count, &row,
+               nest_reduce(made, (int)reduce->op, element, count));
     nest_finish(made);
 }
 
@@ -121,9 +124,11 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
     nest made;
     make_nest(problem, &made);
     nest_operands spans = fused_nest_operands(&reduce->of, operands);
-    const double correction = reduction_squares(reduce->op) ? operands->scalars[REDUCE_CORRECTION].real : 0;
+    const double correction =
+        reduction_squares(reduce->op) ? operands->scalars[REDUCE_CORRECTION].real : 0;
     const double count = fmax((double)nest_count(&made, nest_position_axes(&made)) - correction, 0);
-    spans.scalars[reduce->of.op.scalar_count].bits = adds_in_f64(reduce) ? double_bits(count) : float_bits((float)count);
+    spans.scalars[reduce->of.op.scalar_count].bits =
+        adds_in_f64(reduce) ? double_bits(count) : float_bits((float)count);
     const struct config own = as_nest_config(&made, config);
     nest_record(job, gpu, &made, &own, &spans);
 }
@@ -131,7 +136,8 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
 static double distance(const problem *first, const problem *second) {
     const reduce_problem *p = (const reduce_problem *)first, *q = (const reduce_problem *)second;
     int32_t vectors[2], words = 0;
-    const line_shape a = lines_of(first, &vectors[0], &words), b = lines_of(second, &vectors[1], &words);
+    const line_shape a = lines_of(first, &vectors[0], &words),
+                     b = lines_of(second, &vectors[1], &words);
     if (runs_along_rows(&a) != runs_along_rows(&b) || vectors[0] != vectors[1])
         return INFINITY;
     /* A winner that just covers its own axis would need a second pass on a longer one. */

@@ -68,12 +68,14 @@ static value joined(folder *folder, value a, value b, const meeting_point *point
         if (point->is_flat)
             return chosen(folder, point->condition, a, b);
         const uint32_t first = folder_id_of(folder, a), second = folder_id_of(folder, b);
-        return folder_compute(folder, OP_PHI, a.type, (uint32_t[]){first, point->ends[0], second, point->ends[1]}, 4);
+        return folder_compute(folder, OP_PHI, a.type,
+                              (uint32_t[]){first, point->ends[0], second, point->ends[1]}, 4);
     }
     const value whole = folder_composite(folder, a.type);
     for (uint32_t i = 0; i < folder_part_count(folder, a.type); i++)
-        folder_set_part(folder, whole, i,
-                        joined(folder, folder_part(folder, a, i), folder_part(folder, b, i), point));
+        folder_set_part(
+            folder, whole, i,
+            joined(folder, folder_part(folder, a, i), folder_part(folder, b, i), point));
     return whole;
 }
 
@@ -194,7 +196,8 @@ void folder_run_both_arms(folder *folder, cursor *at, const uint32_t *branch,
         add_results(folder, &all, meeting, arms);
         end_arms(folder, &all, first_end, join);
     }
-    point.is_flat = folder->status == VKERN_OK && !(merge[2] & DONT_FLATTEN) && flatten(&folder->code, start);
+    point.is_flat =
+        folder->status == VKERN_OK && !(merge[2] & DONT_FLATTEN) && flatten(&folder->code, start);
     if (point.is_flat)
         folder->block = block;
     else

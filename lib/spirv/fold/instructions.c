@@ -47,8 +47,8 @@ static bool simplify(uint32_t opcode, uint32_t type, value a, value b, value *re
     const bool is_product = opcode == OP_I_MUL || opcode == OP_LOGICAL_AND;
     const bool is_sum = opcode == OP_I_ADD || opcode == OP_LOGICAL_OR || opcode == OP_BITWISE_OR ||
                         opcode == OP_BITWISE_XOR;
-    const bool takes_away = opcode == OP_I_SUB ||
-                            (opcode >= OP_SHIFT_RIGHT_LOGICAL && opcode <= OP_SHIFT_LEFT_LOGICAL);
+    const bool takes_away =
+        opcode == OP_I_SUB || (opcode >= OP_SHIFT_RIGHT_LOGICAL && opcode <= OP_SHIFT_LEFT_LOGICAL);
     if (a.form == FORM_KNOWN && (is_product || is_sum || opcode == OP_BITWISE_AND))
         return simplify(opcode, type, b, a, result);
     if (((is_product || opcode == OP_BITWISE_AND) && is_known_as(b, 0)) ||
@@ -175,7 +175,8 @@ static value extract(folder *folder, const uint32_t *at) {
 }
 
 static value component(folder *folder, value vector, value index) {
-    const bool is_known = index.form == FORM_KNOWN && index.bits < folder_part_count(folder, vector.type);
+    const bool is_known =
+        index.form == FORM_KNOWN && index.bits < folder_part_count(folder, vector.type);
     if (!is_known)
         folder_refuse(folder, "an index that is not constant, or out of range");
     return folder_part(folder, vector, is_known ? index.bits : 0);

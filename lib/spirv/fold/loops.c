@@ -26,7 +26,6 @@ static value held_by(folder *folder, const carried *of) {
     return component_of(folder, folder->cells.items[of->cell].content, of->component);
 }
 
-
 static void begin_header(folder *folder, kept_loop *loop, uint32_t again) {
     for (size_t i = 0; i < loop->carried.count; i++)
         loop->carried.items[i].first =
@@ -80,7 +79,8 @@ static bool carry_more(folder *folder, kept_loop *loop, size_t start) {
             if (!folder_are_same(folder, component_of(folder, change.before, j),
                                  component_of(folder, changed->content, j)) &&
                 !is_carried(loop, known, change.cell, j))
-                folder_note(folder, LIST_APPEND(&loop->carried, ((carried){change.cell, .component = j})));
+                folder_note(folder,
+                            LIST_APPEND(&loop->carried, ((carried){change.cell, .component = j})));
     }
     return loop->carried.count > known;
 }
@@ -103,8 +103,8 @@ static bool write_loop(folder *folder, kept_loop *loop, uint32_t header, const u
     folder->next_id += 4;
     take_apart(folder, loop);
     begin_header(folder, loop, again);
-    folder_write(folder, &folder->code, OP_LOOP_MERGE,
-                 (uint32_t[]){loop->exit, again, DONT_UNROLL}, 3);
+    folder_write(folder, &folder->code, OP_LOOP_MERGE, (uint32_t[]){loop->exit, again, DONT_UNROLL},
+                 3);
     folder_write(folder, &folder->code, OP_BRANCH, &test, 1);
     folder_begin_block(folder, test);
     const size_t start = folder->journal.count;

@@ -32,7 +32,8 @@ value folder_compute_once(folder *folder, uint32_t opcode, uint32_t type, const 
     } result;
     uint32_t key[2 + FOLD_MAX_OPERANDS] = {opcode << 1 | is_precise, type};
     memcpy(key + 2, words, 4 * (size_t)count);
-    result *known = table_find_or_insert(&folder->results, key, 8 + 4 * (size_t)count, &(result){0}, sizeof(result));
+    result *known = table_find_or_insert(&folder->results, key, 8 + 4 * (size_t)count, &(result){0},
+                                         sizeof(result));
     if (!known)
         folder_note(folder, FAIL_HOST_MEMORY());
     else if (known->id && (known->scope == 0 || folder->scopes_open.items[known->scope - 1]))
@@ -83,7 +84,8 @@ value folder_part(folder *folder, value whole, uint32_t index) {
     const uint32_t type = folder_part_type(folder, whole.type, index);
     if (whole.form == FORM_UNSET)
         return (value){.type = type};
-    return folder_compute_once(folder, OP_COMPOSITE_EXTRACT, type, (uint32_t[]){whole.id, index}, 2, false);
+    return folder_compute_once(folder, OP_COMPOSITE_EXTRACT, type, (uint32_t[]){whole.id, index}, 2,
+                               false);
 }
 
 value folder_composite(folder *folder, uint32_t type) {
@@ -92,7 +94,8 @@ value folder_composite(folder *folder, uint32_t type) {
     if (folder->status != VKERN_OK)
         return (value){.type = type};
     for (uint32_t i = 0; i < count; i++)
-        folder->parts.items[folder->parts.count++] = (value){.type = folder_part_type(folder, type, i)};
+        folder->parts.items[folder->parts.count++] =
+            (value){.type = folder_part_type(folder, type, i)};
     return (value){type, FORM_PARTS, 0, first};
 }
 
@@ -154,5 +157,6 @@ uint32_t folder_id_of(folder *folder, value of) {
     }
     for (uint32_t i = 0; i < count; i++)
         parts[i] = folder_id_of(folder, folder_part(folder, of, i));
-    return folder_compute_once(folder, OP_COMPOSITE_CONSTRUCT, of.type, parts, (int)count, false).id;
+    return folder_compute_once(folder, OP_COMPOSITE_CONSTRUCT, of.type, parts, (int)count, false)
+        .id;
 }

@@ -14,7 +14,7 @@ layout(constant_id = 6) const bool IN_TABLE = false;  // The first span holds th
 const uint CONSTANT = 0, ARGUMENT = 1, SEAT = 2, APPLY = 3, CHECK = 4, LOAD = 5, LOAD_RUN = 6,
            LOAD_STAGED = 7, STORE = 8, STORE_RUN = 9, REDUCE = 10, RESULT = 11, SHIFT = 12;
 const uint BY_ELEMENT = 1, BY_SLOT = 2, SPECULATES = 4, IS_IN_RANGE = 8, IS_READ_LATER = 16,
-           MAY_BE_PARTIAL = 32, HAS_UNROUNDED = 64;
+           MAY_BE_PARTIAL = 32, HAS_UNROUNDED = 64, IS_NEAR = 128;
 
 const uint INSTRUCTION_WORDS = 10;
 #define KIND(at) program_word((at) * INSTRUCTION_WORDS)
@@ -29,6 +29,21 @@ layout(push_constant) uniform Push { uint words[PUSHED_WORDS]; } push;
 #include "elements.glsl"
 
 uvec2 base_of(const uint span) { return uvec2(push.words[2 * span], push.words[2 * span + 1]); }
+
+layout(buffer_reference, buffer_reference_align = 4) buffer NearWords1 { uint at[]; };
+layout(buffer_reference, buffer_reference_align = 8) buffer NearWords2 { uvec2 at[]; };
+layout(buffer_reference, buffer_reference_align = 16) buffer NearWords4 { uvec4 at[]; };
+
+// So many elements of a load's operand, up to 16 bytes. Those that lie near its address are reached
+// by index, which is much cheaper than by address.
+uvec4 load_at(const uint at, const uint offset, const uint count) {
+    const uvec2 base = base_of(DETAIL(at, 0));
+    const uint bytes = count << DETAIL(at, 1);
+    if (!HAS(at, IS_NEAR) || bytes < 4) return load_bytes(address_of(base, int(offset), DETAIL(at, 1)), bytes);
+    if (bytes == 16) return NearWords4(base).at[offset / count];
+    if (bytes == 8) return uvec4(NearWords2(base).at[offset / count], 0, 0);
+    return uvec4(NearWords1(base).at[offset / count], 0, 0, 0);
+}
 
 uint argument(const uint index) {
     if (IN_TABLE) return load_word(base_of(0), int(index));

@@ -42,7 +42,10 @@ uint take_reduction(const uint at) {
     return DETAIL(at, 0) * ACROSS;
 }
 
-Partial chosen(const bool takes_first, const Partial a, const Partial b) { return takes_first ? a : b; }
+// Debian 12's glslc cannot choose between two structs by ?:.
+Partial chosen(const bool takes_first, const Partial a, const Partial b) {
+    return Partial(takes_first ? a.first : b.first, takes_first ? a.second : b.second);
+}
 
 // Plain terms are f32 numbers that add up as they are.
 Partial joined(const Partial a, const Partial b, const bool are_plain) {
