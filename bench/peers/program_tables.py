@@ -22,6 +22,9 @@ def table(document: dict[str, Any]) -> list[str]:
         ratios = (f"{ratio(row, way):.2f}" for way in ("replayed", "eager"))
         peaks = (f"{row[field] / 2**20:.0f}" for field in ("peak_bytes", "peer_peak_bytes"))
         lines.append(markdown(row["title"], *times, best, *ratios, *peaks))
+        if "from C" in row["seconds"]:
+            eagerly = f"{ratio(row, 'from C'):.2f}"
+            lines.append(markdown("the same, from C", *[""] * 4, eagerly, "", ""))
         if row["name"] == OTHERS[-1]:
             others = [each for each in document["programs"] if each["name"] in OTHERS]
             means = (

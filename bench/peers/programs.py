@@ -8,6 +8,7 @@ import argparse
 import functools
 import gc
 import json
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -72,12 +73,19 @@ def measure(program: program_cases.Program) -> dict[str, Any]:
     return {"name": program.run.__name__, "title": program.title, **measure_ours(ours), **row}
 
 
+def seconds_from_c(example: Path) -> dict[str, float]:
+    printed = subprocess.run([example], check=True, capture_output=True, text=True).stdout
+    return {name: float(seconds) for name, seconds, _ in map(str.split, printed.splitlines())}
+
+
 def main() -> None:
     programs = {program.run.__name__: program for program in program_cases.PROGRAMS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the times there too")
     parser.add_argument("--only", nargs="+", choices=programs, default=list(programs))
+    parser.add_argument("--example", type=Path, metavar="FILE", help="time example_programs too")
     arguments = parser.parse_args()
+    from_c = seconds_from_c(arguments.example) if arguments.example else {}
     torch.backends.cuda.matmul.allow_tf32 = False
     document: dict[str, Any] = {
         "format": 1,
@@ -87,6 +95,8 @@ def main() -> None:
     }
     for name in arguments.only:
         document["programs"].append(measure(programs[name]))
+        if name in from_c:
+            document["programs"][-1]["seconds"]["from C"] = from_c[name]
         gc.collect()
         if arguments.json:
             arguments.json.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")

@@ -190,7 +190,8 @@ static nesting choose_axes(expansion *into) {
             chosen.reduced = (chosen.reduced & below) | (chosen.reduced >> 1 & ~below);
         }
     const int last = chosen.shape.ndim - 1;
-    const bool is_unrolled = unrolls && last > 0 && !(chosen.reduced >> last & 1) &&
+    const bool is_unrolled = unrolls && last > 0 && last < VKERN_MAX_DIMS &&
+                             !(chosen.reduced >> last & 1) &&
                              chosen.shape.shape[last] <= LONGEST_UNROLLED;
     into->unrolled = is_unrolled ? chosen.shape.shape[--chosen.shape.ndim] : 1;
     return chosen;

@@ -29,9 +29,7 @@ static vkern_status weigh(temporaries *held, const vkern_array **array, int axis
     return VKERN_OK;
 }
 
-/* A transform of this kind counts the other places of its input twice. False if it has no such
- * ends.
- */
+/* This kind counts the other places of its input twice. False if it has no such ends. */
 static bool find_single_ends(const fft_request *of, fft_kind kind, int axis, int64_t places[2]) {
     const int64_t length = fft_whole_side(&of->transform)->shape[axis];
     places[0] = kind == FFT_DST3 ? -1 : 0;
@@ -60,7 +58,8 @@ static vkern_status weigh_ends(pass *pass, const fft_request *of, bool is_before
         vkern_array **kept = temporary(&pass->held);
         if (status == VKERN_OK)
             status = array_share(weighed, kept);
-        TRY(temporaries_release(&held, status));
+        temporaries_release(&held, status);
+        TRY(status);
         pass->gradient = *kept;
     }
     return VKERN_OK;

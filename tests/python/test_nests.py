@@ -58,6 +58,26 @@ def test_a_whole_program(program):
         np.testing.assert_allclose(np.asarray(result), wanted, 0, tolerance * np.abs(wanted).max())
 
 
+def test_the_programs_in_c(run):
+    def drawn(*ranges):
+        random = vkern.random.Generator(seed=0)
+        units = (np.asarray(random.uniform(n, dtype="float32")) for n, _, _ in ranges)
+        return [
+            low + (high - low) * x.astype(float)
+            for x, (_, low, high) in zip(units, ranges, strict=True)
+        ]
+
+    options = drawn((1001, 5, 30), (1001, 1, 100), (1001, 0.25, 10))
+    places, masses = drawn((3 * 67, -2, 2), (67, 1, 2))
+    wanted = {
+        "black_scholes": program_cases.black_scholes(FLOAT64, *options),
+        "n_body": program_cases.n_body(FLOAT64, places.reshape(-1, 3), masses),
+    }
+    printed = map(str.split, run("example_programs", "--small").stdout.splitlines())
+    means = {name: float(mean) for name, _, mean in printed}
+    assert means == pytest.approx({name: abs(x).mean() for name, x in wanted.items()}, 1e-5)
+
+
 def hostile(rng, shape, share):
     """Ordinary numbers, and among them some of every size, zeros, infinities and NaNs."""
     sizes = np.ldexp(rng.uniform(1, 2, shape), rng.integers(-150, 127, shape))

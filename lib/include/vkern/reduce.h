@@ -47,8 +47,9 @@ typedef struct vkern_reduce_options {
  * counted in row-major order over the reduced axes. The 16-bit types accumulate in f32.
  *
  * Sums are pairwise, so their error grows with the logarithm of the length. Subnormal elements
- * count, and no partial result overflows. The same call gives the same bits for as long as the
- * device, its driver and its profile stay the same; see vkern_device_options.reproducible. */
+ * count, and no partial result overflows. The last bits may depend on the calls that share the
+ * kernel. The same program gives the same bits for as long as the device, its driver and its
+ * profile stay the same; see vkern_device_options.reproducible. */
 VKERN_API vkern_status vkern_reduce(const vkern_array *array, vkern_reduction reduction,
                                     const vkern_reduce_options *options, vkern_array **out);
 

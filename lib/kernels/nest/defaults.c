@@ -80,7 +80,7 @@ static config tiled_if_possible(const gpu_info *gpu, const nest *of, const loop_
     const staging staged = nest_staging(of, NULL, NULL);
     config tiled = plain;
     int32_t *own = tiled.of;
-    while (matrix[1] % own[NEST_VECTOR] != 0)
+    while (own[NEST_VECTOR] > 1 && matrix[1] % own[NEST_VECTOR] != 0)
         own[NEST_VECTOR] /= 2;
     /* Lines that start anywhere are best written in long stretches, and by few invocations. */
     const bool is_ragged = own[NEST_VECTOR] < plain.of[NEST_VECTOR] && own[NEST_VECTOR] == 1;
@@ -156,7 +156,7 @@ static int32_t unroll_for(const gpu_info *gpu, const nest *of, const loop_facts 
     const int64_t bytes = vector * MAX(facts->loaded_bytes, 1);
     const int64_t words = bytes / 4 + vector * of->reduction_count * nest_partial_words(of);
     const int64_t held =
-        MIN(held_within_registers(gpu, 256, words), 1024 / (vector * facts->weight));
+        MIN(held_within_registers(gpu, 256, words), 1024 / MAX(vector * facts->weight, 1));
     return (int32_t)floor_pow2(MIN(MIN(held, units), CLAMP(ceil_pow2(ceil_div(64, bytes)), 2, 8)));
 }
 
@@ -181,7 +181,8 @@ static void set_lanes(const gpu_info *gpu, const nest *of, int64_t wanted, int32
                       config *chosen) {
     int32_t *own = chosen->of;
     const int64_t rows = side_by_side(of, chosen);
-    const int64_t words = (own[NEST_ACROSS] ? own[NEST_VECTOR] : 1) * nest_partial_words(of);
+    const int64_t words =
+        (int64_t)(own[NEST_ACROSS] ? own[NEST_VECTOR] : 1) * nest_partial_words(of);
     const int64_t most =
         MIN(workgroup_up_to(gpu, most_invocations), floor_pow2(gpu->max_shared_bytes / 4 / words));
     own[NEST_LANES] =
@@ -275,8 +276,8 @@ config nest_fallback(const gpu_info *gpu, const problem *problem) {
     if (of->reduction_count == 0)
         return elementwise_config(gpu, of, &facts);
     const bool is_across = nest_goes_across(of);
-    const int64_t words =
-        facts.loaded_words + 2 * nest_partial_words(of) * (is_across ? of->reduction_count : 1);
+    const int64_t words = facts.loaded_words + 2 * (int64_t)nest_partial_words(of) *
+                                                   (is_across ? of->reduction_count : 1);
     const int64_t vector =
         MIN(full_vector(&facts), floor_pow2(held_within_registers(gpu, 256, words)));
     config chosen = {{1, widest_allowed(of, is_across, vector), 1, 1, 1, is_across}};

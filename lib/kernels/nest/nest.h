@@ -10,6 +10,7 @@
 #ifndef KERNELS_NEST_NEST_H
 #define KERNELS_NEST_NEST_H
 
+#include "base/numbers.h"
 #include "kernels/expression/expression.h"
 #include "kernels/nest/reduction.h"
 #include "select/encoder.h"
@@ -159,7 +160,7 @@ bool nest_finish(nest *of);
 unsigned nest_axes_of(const nest *of, const affine *place);
 
 static inline unsigned nest_position_axes(const nest *of) {
-    return (1U << of->base.ndim) - (1U << of->row_axes);
+    return (1U << MAX(of->base.ndim, 0)) - (1U << of->row_axes);
 }
 
 /* The points in the axes whose bits are set. */
