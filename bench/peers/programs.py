@@ -63,6 +63,11 @@ def measure_theirs(plain: Call, compiled: Call | None) -> dict[str, Any]:
 
 
 def measure(program: program_cases.Program) -> dict[str, Any]:
+    # New inputs must not pin the blocks that the last program left on either side.
+    gc.collect()
+    vkern.Device().trim()
+    torch._C._cuda_clearCublasWorkspaces()
+    torch.cuda.empty_cache()
     host = program.inputs(program_cases.Inputs())
     ours = functools.partial(program.run, vkern, *map(vkern.asarray, host))
     their_inputs = [torch.from_numpy(x).cuda() for x in host]
@@ -97,7 +102,6 @@ def main() -> None:
         document["programs"].append(measure(programs[name]))
         if name in from_c:
             document["programs"][-1]["seconds"]["from C"] = from_c[name]
-        gc.collect()
         if arguments.json:
             arguments.json.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
     print("\n".join(program_tables.table(document)))

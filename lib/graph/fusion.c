@@ -106,6 +106,13 @@ static void dissolve(fuser *fuser, uint32_t at, const group_set *readers, const 
     *old = (group){0};
 }
 
+static bool has_new_reader(const fuser *fuser, const chain_facts *own) {
+    bool found = false;
+    for (int i = 0; i < own->readers.count; i++)
+        found |= !fuser->graph->batch.items[own->readers.of[i]]->was_fused;
+    return found;
+}
+
 /* NULL if it need not be. */
 static const char *why_stored(const fuser *fuser, const node *root) {
     const chain_facts *own = &fuser->facts[root->position];
@@ -114,7 +121,8 @@ static const char *why_stored(const fuser *fuser, const node *root) {
         return "it is a result";
     if (!own->nests)
         return "its kernel is its own";
-    if (root->was_fused && root->is_held)
+    /* As in a chain: see is_worth_fusing. */
+    if (root->was_fused && (root->is_held || has_new_reader(fuser, own)))
         return "it is wanted again";
     /* Taken again, a sum might come in another order. */
     if (own->has_loop && (fuser->plan[root->position].escapes || own->readers.count > 1))

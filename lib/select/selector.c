@@ -28,6 +28,7 @@ struct selector {
     vkern_profile_info info;
     table remembered[COMPILER_WAYS];
     table refused; /* the variants that the driver could not compile */
+    table logged;  /* hashes of pipelines, for selector_log_default */
     recorder recorder;
     _Atomic uint64_t generation;
 };
@@ -58,6 +59,7 @@ static void forget_choices(selector *selector) {
     for (int way = 0; way < COMPILER_WAYS; way++)
         table_clear(&selector->remembered[way], NULL, NULL);
     table_clear(&selector->refused, NULL, NULL);
+    table_clear(&selector->logged, NULL, NULL);
 }
 
 void selector_destroy(selector *selector) {
@@ -289,10 +291,31 @@ selection selector_choose(selector *selector, const problem *wanted, const compi
     return made.selected;
 }
 
-void selector_log_default(const selector *selector, const problem *wanted, const config *chosen) {
-    if (selector->logs)
+static bool is_new_to_log(selector *selector, const gpu_job *job) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < job->step_count; i++)
+        hash = hash_bytes(hash, &job->steps[i].variant, sizeof job->steps[i].variant);
+    os_lock(&selector->lock);
+    if (selector->logged.count >= MAX_REMEMBERED)
+        table_clear(&selector->logged, NULL, NULL);
+    const size_t before = selector->logged.count;
+    table_find_or_insert(&selector->logged, &hash, sizeof hash, &hash, sizeof hash);
+    const bool is_new = selector->logged.count > before;
+    os_unlock(&selector->lock);
+    return is_new;
+}
+
+void selector_log_default(selector *selector, const problem *wanted, const config *chosen,
+                          const compiler *compiler) {
+    if (!selector->logs || compiler->only_guesses)
+        return;
+    gpu_job job = {0};
+    int32_t spills = 0;
+    compiler->record(compiler->context, chosen, &job);
+    if (is_new_to_log(selector, &job) && gpu_count_spills(compiler->gpu, &job, &spills) == VKERN_OK)
         log_choice(wanted, &(selection){.config = *chosen, .source = SOURCE_FALLBACK},
-                   "it is not tuned");
+                   spills ? "it is not tuned, and spills registers" : "it is not tuned");
+    job_release(&job);
 }
 
 vkern_status selection_check(const problem *wanted, const selection *chosen) {

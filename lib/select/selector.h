@@ -33,8 +33,9 @@ selection selector_choose(selector *selector, const problem *wanted, const compi
 /* What it would choose if there were no winners. */
 selection selector_default(selector *selector, const problem *wanted, const compiler *compiler);
 
-/* For a problem that is chosen for elsewhere. */
-void selector_log_default(const selector *selector, const problem *wanted, const config *chosen);
+/* For a problem that is chosen for elsewhere. Its pipelines tell whether it is new. */
+void selector_log_default(selector *selector, const problem *wanted, const config *chosen,
+                          const compiler *compiler);
 
 /* Refuses a choice that a tuner has found wrong on this very problem, as the fallback may be. */
 vkern_status selection_check(const problem *wanted, const selection *chosen);

@@ -8,6 +8,7 @@ import json
 import os
 import random
 import re
+import sys
 
 import pytest
 
@@ -69,6 +70,24 @@ def test_no_default_of_any_workload_or_family_spills(on, inspect, gpu):
     results = inspect(gpu, workloads + built_in)
     assert {result["problem"].split()[0] for result in results} == set(kernels)
     assert_none_spills(results)
+
+
+PROGRAMS = """
+import program_cases, vkern
+for program in program_cases.PROGRAMS:
+    inputs = program.inputs(program_cases.Inputs(shrink=4))
+    result = program.run(vkern, *map(vkern.asarray, inputs))
+    vkern.Device().wait()
+"""
+
+
+@pytest.mark.parametrize("gpu", GPUS)
+def test_no_group_of_a_whole_program_spills(on, build, gpu):
+    path = os.pathsep.join(map(str, [build / "python", ROOT / "bench/peers"]))
+    done = on(gpu, sys.executable, "-c", PROGRAMS, PYTHONPATH=path, VKERN_LOG="select")
+    groups = re.findall("vkern: nest .*", done.stderr)
+    assert len(groups) >= 10
+    assert not [group for group in groups if "spills" in group]
 
 
 def random_problems(count):

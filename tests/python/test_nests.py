@@ -195,3 +195,16 @@ def test_the_log_shows_the_groups(python):
     counts = [(log.count("vkern: group"), len(re.findall("stores .*: ", log))) for log in logs]
     assert dict(zip(GROUPS, counts, strict=True)) == {k: v[1:] for k, v in GROUPS.items()}
     assert "stores mul, f32 (64, 64): a kernel that fuses nothing reads it" in logs[-1]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "r = u * v; u, v = u + 0.1 * (vkern.roll(u, 1) - r), v - 0.01 * r; float(vkern.max(u))",
+        "u = u / vkern.sum(u * u) ** 0.5 + 0.1; float(u[0])",
+        "w = vkern.concat([u[1:], u[:1]]); u = (u + w) / 2; float(vkern.sum(abs(u - w)))",
+    ],
+)
+def test_a_loop_that_looks_at_its_state_settles_on_a_few_kernels(python, step):
+    script = f"import vkern\nu = v = vkern.ones(5000)\nfor _ in range(30): {step}"
+    assert 1 <= python(script, VKERN_LOG="select").stderr.count(" -> ") <= 6

@@ -12,7 +12,7 @@ int64_t nest_count(const nest *of, unsigned axes) {
 
 unsigned nest_axes_of(const nest *of, const affine *place) {
     unsigned axes = 0;
-    for (int axis = 0; axis < of->base.ndim; axis++)
+    for (int axis = 0; axis < MIN(of->base.ndim, VKERN_MAX_DIMS); axis++)
         axes |= (unsigned)(place->strides[axis] != 0) << axis;
     for (int i = 0; i < of->computed_count; i++)
         axes |= place->strides[VKERN_MAX_DIMS + i] ? of->steps[of->computed[i].index].axes : 0;

@@ -173,13 +173,13 @@ static void record_launch(const void *context, const config *config, gpu_job *jo
 
 void nest_launch(encoder *encoder, const nest *of, const nest_operands *operands) {
     const gpu_info *gpu = encoder->info;
-    const compiler compiler = {encoder->gpu, record_launch, &(launch){gpu, of, operands}, .way = 0};
+    const compiler compiler = {encoder->gpu, record_launch, &(launch){gpu, of, operands},
+                               .only_guesses = encoder->only_guesses};
     config chosen = nest_fallback(gpu, &of->base);
     /* A driver's opinion must not change the order of a reproducible sum. */
     const bool asks = gpu->features & GPU_STATISTICS && !gpu->is_common && !encoder->only_guesses;
     if (asks && encoder->job.status == VKERN_OK)
         encoder->job.status = default_that_fits(gpu, &of->base, &compiler, &chosen);
-    if (!encoder->only_guesses)
-        selector_log_default(encoder->selector, &of->base, &chosen);
+    selector_log_default(encoder->selector, &of->base, &chosen, &compiler);
     nest_record(&encoder->job, gpu, of, &chosen, operands);
 }
