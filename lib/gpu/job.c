@@ -69,14 +69,18 @@ gpu_span job_scratch(gpu_job *job, int64_t bytes) {
 }
 
 gpu_span job_table(gpu_job *job, const uint32_t *words, int count) {
-    const size_t first = job->table.count, padded = (size_t)round_up(count, GPU_VECTOR_BYTES / 4);
+    const size_t end = job->table.count, padded = (size_t)round_up(count, GPU_VECTOR_BYTES / 4);
     if (job->status == VKERN_OK)
-        job->status = LIST_RESERVE(&job->table, first + padded);
+        job->status = LIST_RESERVE(&job->table, end + padded);
     if (job->status != VKERN_OK)
         return (gpu_span){0};
-    memset(job->table.items + first, 0, 4 * padded);
-    memcpy(job->table.items + first, words, 4 * (size_t)count);
-    job->table.count += padded;
+    uint32_t *added = job->table.items + end;
+    memset(added, 0, 4 * padded);
+    memcpy(added, words, 4 * (size_t)count);
+    /* A replay pays for each word that it writes, and an optimizer's weights share one rule. */
+    if (end < padded || memcmp(added - padded, added, 4 * padded) != 0)
+        job->table.count += padded;
+    const size_t first = job->table.count - padded;
     gpu_span span = span_of(4 * first, 4 * (int64_t)count);
     span.in_table = true;
     return span;

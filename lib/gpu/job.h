@@ -183,7 +183,7 @@ static inline void job_overwrites(gpu_job *job, const gpu_span *result) {
 /* Memory that lives until the job's end or next fence. */
 gpu_span job_scratch(gpu_job *job, int64_t bytes);
 
-/* Memory that holds these words: for arguments too many to push, or that a replay changes. */
+/* Memory to read these words from: for arguments too many to push, or that a replay changes. */
 gpu_span job_table(gpu_job *job, const uint32_t *words, int count);
 
 /* The memory of a lookup table, to read. One of no bytes is an operand that is not used. */
