@@ -41,9 +41,13 @@ def seconds_of(call: Call, wait: Callable[[], None]) -> float:
     return sampling.until_steady(lambda: sample(count)).seconds
 
 
-def their_peak(call: Call) -> dict[str, int]:
-    torch._C._cuda_clearCublasWorkspaces()  # Those of earlier streams would count.
+def trim_theirs() -> None:
+    torch._C._cuda_clearCublasWorkspaces()  # Those of earlier streams would count in a peak.
     torch.cuda.empty_cache()
+
+
+def their_peak(call: Call) -> dict[str, int]:
+    trim_theirs()
     torch.cuda.reset_peak_memory_stats()
     for _ in range(10):
         call()

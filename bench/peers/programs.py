@@ -19,7 +19,7 @@ import torch
 import program_cases
 import program_tables
 import vkern
-from calls import Call, graphed, on_host, seconds_of, their_peak
+from calls import Call, graphed, on_host, seconds_of, their_peak, trim_theirs
 from vkern import nn
 
 # Both sides round in their own ways, and an index of two that nearly tie may differ.
@@ -66,8 +66,7 @@ def measure(program: program_cases.Program) -> dict[str, Any]:
     # New inputs must not pin the blocks that the last program left on either side.
     gc.collect()
     vkern.Device().trim()
-    torch._C._cuda_clearCublasWorkspaces()
-    torch.cuda.empty_cache()
+    trim_theirs()
     host = program.inputs(program_cases.Inputs())
     ours = functools.partial(program.run, vkern, *map(vkern.asarray, host))
     their_inputs = [torch.from_numpy(x).cuda() for x in host]

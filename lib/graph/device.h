@@ -23,8 +23,9 @@ typedef struct graph {
     bool is_off; /* Each call runs when it is made. */
     bool logs;
     struct node *oldest, *newest;
-    size_t count, left_behind; /* The second is the count after the last flush. */
-    size_t work_count;         /* These two are of the nodes that are not elementwise. */
+    size_t count, left_behind;               /* The second is the count after the last flush. */
+    uint64_t recent_calls, calls_before_cut; /* hashes; the second is 0 until there is a cut */
+    size_t work_count; /* These two are of the nodes that are not elementwise. */
     int64_t work_bytes;
     _Atomic int64_t orphaned_bytes; /* roughly, of released arrays that nodes still read */
     struct vkern_recording *_Atomic recordings; /* the open ones */

@@ -5,7 +5,7 @@
 #include "graph/recording.h"
 #include "graph/tape.h"
 
-/* So many calls after the last cut, all that is held is computed. */
+/* So many calls after the last cut, or up to twice as many, all that is held is computed. */
 enum { WINDOW = 256 };
 
 /* The GPU must not idle while the host goes on. So before a call that fuses with nothing, this much
@@ -96,9 +96,29 @@ static bool fuses_with_nothing(const node *of) {
            !node_nests(of, &(nesting){0});
 }
 
+/* Each call moves the hash by one bit, so it stands for the last 64. */
+static void note_call(graph *graph, const node *next) {
+    const elementwise *own = node_is_elementwise(next) ? next->attributes : NULL;
+    const uint64_t op = own && own->steps.step_count > 0 ? own->steps.steps[0].op : 0;
+    const uint64_t kind[] = {(uintptr_t)next->definition, op << 8 ^ next->input_count};
+    graph->recent_calls = 2 * graph->recent_calls + hash_bytes(0, kind, sizeof kind);
+    if (graph->count == 0)
+        graph->calls_before_cut = 0;
+}
+
+/* A loop that is always cut at one place of its body gives equal batches, which share their
+ * schedule and their pipelines. */
+static bool is_window_full(const graph *graph) {
+    const bool is_in_step =
+        !graph->calls_before_cut || graph->calls_before_cut == graph->recent_calls;
+    return graph->count >= graph->left_behind + (is_in_step ? WINDOW : 2 * WINDOW);
+}
+
 static void cut_if_large(graph *graph, const node *next) {
-    if (graph->count >= graph->left_behind + WINDOW) {
+    note_call(graph, next);
+    if (is_window_full(graph)) {
         pending_sweep(graph);
+        graph->calls_before_cut = graph->recent_calls;
         if (graph->count >= graph->left_behind + WINDOW / 2)
             flush(graph, FLUSH_QUIET);
     } else if ((graph->work_count >= MOST_WORK_NODES || graph->work_bytes >= MOST_WORK_BYTES) &&

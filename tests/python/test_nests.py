@@ -208,3 +208,16 @@ def test_the_log_shows_the_groups(python):
 def test_a_loop_that_looks_at_its_state_settles_on_a_few_kernels(python, step):
     script = f"import vkern\nu = v = vkern.ones(5000)\nfor _ in range(30): {step}"
     assert 1 <= python(script, VKERN_LOG="select").stderr.count(" -> ") <= 6
+
+
+def test_a_long_loop_is_cut_at_one_place_of_its_body(python):
+    script = """
+import vkern
+u = vkern.ones((40, 40))
+for _ in range(500):
+    sides = vkern.roll(u, 1, 0) + vkern.roll(u, -1, 0) + vkern.roll(u, 1, 1) + vkern.roll(u, -1, 1)
+    u = u + 0.25 * (sides - 4 * u)
+assert float(u[3, 4]) == 1
+"""
+    # The first batch, those in the middle, and the last.
+    assert python(script, VKERN_LOG="graph").stderr.count("group 1:") <= 4
