@@ -66,18 +66,25 @@ void job_resolve(const gpu_job *job, const gpu_step *step, const job_places *pla
     }
 }
 
+static uint32_t own_spans(const gpu_step *step) {
+    return (uint32_t)(step->span_count - step->hooked.inputs - step->hooked.outputs);
+}
+
 /* Returns the number of words. */
 static uint32_t gather_push_constants(const gpu_step *step, const gpu_span *spans,
                                       uint64_t fault_record, uint32_t push[GPU_MOST_PUSH_WORDS]) {
-    uint32_t count = 0;
-    for (int i = 0; i < step->span_count; i++) {
-        const uint64_t address = step->spans[i].is_fault_record ? fault_record : spans[i].address;
-        push[count++] = (uint32_t)address;
-        push[count++] = (uint32_t)(address >> 32);
-    }
+    uint32_t count = 2 * own_spans(step);
     if (!step->grid_y)
         push[count++] = 0; /* the first workgroup */
     memcpy(push + count, step->words, 4 * (size_t)step->word_count);
+    uint32_t next[2] = {0, count + step->hooked.first_word};
+    for (int i = 0; i < step->span_count; i++) {
+        const uint64_t address = step->spans[i].is_fault_record ? fault_record : spans[i].address;
+        uint32_t *at = &next[i < step->input_count ? i >= step->input_count - step->hooked.inputs
+                                                   : i >= step->span_count - step->hooked.outputs];
+        push[(*at)++] = (uint32_t)address;
+        push[(*at)++] = (uint32_t)(address >> 32);
+    }
     if (!step->guards_loops)
         return count + (uint32_t)step->word_count;
     count = (uint32_t)step_guard_place(step);
@@ -124,7 +131,7 @@ void commands_add_step(gpu *gpu, gpu_commands *commands, const gpu_job *job, con
         if (!commands_make_room(gpu, commands, step->work * groups / step->groups))
             return;
         if (first > 0)
-            push[2 * (size_t)step->span_count] = first;
+            push[2 * (size_t)own_spans(step)] = first;
         bind(gpu, commands, step, push, pushed);
         gpu->vk.CmdDispatch(commands->open, groups, MAX(step->grid_y, 1), MAX(step->grid_z, 1));
     }

@@ -22,7 +22,7 @@ static gpu_step *add_step(gpu_job *job, gpu_step_kind kind) {
 void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch) {
     const int span_count = dispatch->input_count + dispatch->output_count;
     const size_t pushed_words =
-        2 * (size_t)span_count + !dispatch->grid_y + dispatch->argument_bytes / 4;
+        2 * (size_t)(span_count - dispatch->hooked.inputs - dispatch->hooked.outputs) + !dispatch->grid_y + dispatch->argument_bytes / 4;
     if (dispatch->groups > INT32_MAX || span_count > GPU_MAX_SPANS ||
         pushed_words > (dispatch->code ? GPU_MOST_PUSH_WORDS : GPU_PUSH_WORDS) ||
         dispatch->constant_bytes / 4 > GPU_MAX_CONSTANTS)
@@ -36,6 +36,7 @@ void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch) {
     memcpy(step->variant.constants, dispatch->constants, dispatch->constant_bytes);
     step->constant_count = (int)(dispatch->constant_bytes / 4);
     step->code = code_retain(dispatch->code);
+    step->hooked = dispatch->hooked;
     step->variant.code_hash = step->code ? step->code->hash : 0;
     step->has_sources = dispatch->sources != NULL;
     if (step->has_sources)
@@ -130,10 +131,14 @@ void job_let_go_of_pipelines(gpu_job *job) {
     }
 }
 
+void job_rewind(gpu_job *job, size_t step_count) {
+    while (job->step_count > step_count)
+        code_release(job->steps[--job->step_count].code);
+}
+
 void job_release(gpu_job *job) {
     job_let_go_of_pipelines(job);
-    for (size_t i = 0; i < job->step_count; i++)
-        code_release(job->steps[i].code);
+    job_rewind(job, 0);
     free(job->steps);
     free(job->table.items);
     free(job->lookups.items);

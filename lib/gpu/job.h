@@ -45,6 +45,13 @@ static inline gpu_span span_advanced(gpu_span span, int64_t bytes) {
     return span;
 }
 
+/* The last inputs and the last outputs of a dispatch may be its hooks'. Their addresses take the place
+ * of the arguments from `first_word` on. */
+typedef struct gpu_hooked {
+    bool has_hooks;
+    uint8_t inputs, outputs, first_word;
+} gpu_hooked;
+
 /* The shader's push constants are the inputs' addresses, the outputs' addresses, the number of the
  * first workgroup of the piece that is running, and then the arguments. Specialization constants
  * are 32 bits each, numbered from 0. */
@@ -61,6 +68,7 @@ typedef struct gpu_dispatch {
     size_t constant_bytes;
     int32_t subgroup_size; /* of full subgroups; 0 leaves them to the compiler */
     gpu_code *code;        /* may be NULL; the job takes a hold of its own */
+    gpu_hooked hooked;
     const gpu_span *spans; /* the inputs, then the outputs */
     int input_count, output_count;
     /* May be NULL. For each output, a bit for each input whose faults it takes on. */
@@ -91,6 +99,7 @@ typedef struct gpu_step {
     gpu_variant variant;
     int constant_count;
     gpu_code *code;
+    gpu_hooked hooked;
     struct gpu_pipeline *pipeline; /* held from gpu_compile until job_release */
     uint32_t groups, grid_y, grid_z;
     bool guards_loops;
@@ -132,7 +141,7 @@ typedef struct gpu_job_lookup {
 
 /* A job can be built before its operands have memory, and run many times on different memory. Each
  * operand then has a slot, numbered from 1, and an address that stands in for the slot's. */
-enum { SLOT_SHIFT = 40 };
+enum { SLOT_SHIFT = 40, SLOT_COUNT = 1 << 23 };
 
 static inline uint64_t slot_origin(size_t slot) {
     return (2 * (uint64_t)slot + 1) << (SLOT_SHIFT - 1);
@@ -153,6 +162,7 @@ typedef struct gpu_job {
     LIST_OF(gpu_job_lookup) lookups;
     gpu_span overwritten[GPU_MAX_RESULTS];
     const uint64_t *shifts; /* from each slot's origin to its memory, or NULL without slots */
+    const struct hook_set *hooks; /* while it is built; see kernels/nest/hook.h */
 } gpu_job;
 
 /* The slot of a span of such a job, or 0 if it is no operand's. */
@@ -191,6 +201,9 @@ gpu_span job_lookup(gpu_job *job, const gpu_lookup *wanted);
 
 /* What follows starts only when all that came before has ended. */
 void job_fence(gpu_job *job);
+
+/* Takes back the steps after so many. */
+void job_rewind(gpu_job *job, size_t step_count);
 
 /* The caller releases the copy, on failure too. */
 vkern_status job_copy(const gpu_job *job, gpu_job *copy);

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "gpu/reports.h"
 #include "spirv/fold/fold.h"
+#include "spirv/link.h"
 #include "spirv/rewrite/rewrite.h"
 #include <inttypes.h>
 
@@ -16,9 +17,15 @@ enum {
     FUSES_PRODUCTS
 };
 
+/* As in hooks.glsl. */
+enum { FIRST_HOOK_SHAPE = 110 };
+
 typedef struct specialization {
     const gpu_info *info;
     const gpu_step *step;
+    const uint32_t *constants;
+    uint32_t constant_count;
+    const gpu_hooks *hooks;
 } specialization;
 
 static uint32_t shuffling_lanes(const gpu_info *info, const gpu_step *step) {
@@ -32,10 +39,16 @@ static bool converts_halves(const gpu_info *info) {
             controls->keeps_special_values & 16);
 }
 
+static uint32_t shape_of(const gpu_hook *hook) {
+    return hook->vector | (uint32_t)hook->slots << 8 | (uint32_t)hook->flags << 16;
+}
+
 static bool value_of(const void *context, uint32_t number, uint32_t *value) {
     const specialization *of = context;
-    if (number < (uint32_t)of->step->constant_count)
-        *value = of->step->variant.constants[number];
+    if (number < of->constant_count)
+        *value = of->constants[number];
+    else if (of->hooks && number - FIRST_HOOK_SHAPE < GPU_MAX_HOOKS)
+        *value = shape_of(&of->hooks->of[number - FIRST_HOOK_SHAPE]);
     else if (number == UNPACKS_HALVES_EXACTLY)
         *value = of->info->float_controls.keeps_subnormals & 16;
     else if (number == PACKS_HALVES_TO_NEAREST)
@@ -82,12 +95,43 @@ static void use_what_the_device_has(editor *editor, const gpu_info *info, const 
         remove_shuffles(editor);
 }
 
+static editor specialized(const gpu_shader *shader, const specialization *how,
+                          const uint32_t *program, size_t program_words) {
+    editor made = editor_open(shader->words, shader->bytes);
+    freeze_constants(&made, value_of, how);
+    if (shader->is_folded)
+        fold_shader(&made, program, program_words);
+    return made;
+}
+
+static editor with_hooks(specialization how) {
+    const uint32_t *words = how.step->code->words;
+    gpu_hooks hooks;
+    memcpy(&hooks, words, sizeof hooks);
+    how.hooks = &hooks;
+    editor kernel = specialized(how.step->variant.shader, &how, NULL, 0);
+    editor linked[LINK_MAX_HOOKS] = {{0}};
+    for (int i = 0; i < GPU_MAX_HOOKS; i++) {
+        const gpu_hook *each = &hooks.of[i];
+        how.constants = each->constants;
+        how.constant_count = GPU_HOOK_CONSTANTS;
+        if (each->shader)
+            linked[i] = specialized(each->shader, &how, words + each->first_word, each->word_count);
+    }
+    link_hooks(&kernel, linked, hooks.first_pushed, hooks.pushed_count);
+    for (int i = 0; i < GPU_MAX_HOOKS; i++)
+        editor_discard(&linked[i]);
+    return kernel;
+}
+
 vkern_status module_prepare(const gpu_info *info, const gpu_step *step, prepared_module *prepared) {
-    editor editor = editor_open(step->variant.shader->words, step->variant.shader->bytes);
-    freeze_constants(&editor, value_of, &(specialization){info, step});
-    if (step->variant.shader->is_folded)
-        fold_shader(&editor, step->code ? step->code->words : NULL,
-                    step->code ? step->code->count : 0);
+    const specialization how = {info, step, step->variant.constants, (uint32_t)step->constant_count,
+                                NULL};
+    const gpu_code *code = step->code;
+    editor editor = step->hooked.has_hooks
+                        ? with_hooks(how)
+                        : specialized(step->variant.shader, &how, code ? code->words : NULL,
+                                      code ? code->count : 0);
     if (editor.status == VKERN_OK)
         editor.status = check_workgroup(info, &editor, prepared);
     if (!step_is_users(step))

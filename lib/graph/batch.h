@@ -60,7 +60,7 @@ typedef struct group {
     int chain_count;
     uint32_t chains[GROUP_MAX_CHAINS];
     uint32_t stored; /* a bit for each whose value gets memory here */
-    bool is_nest;    /* Otherwise it is one chain, which its root lowers. */
+    bool is_fused;    /* Otherwise it is one chain, which its root lowers. */
 } group;
 
 static inline bool group_has_chain(const group *of, uint32_t root) {
@@ -127,7 +127,29 @@ vkern_status group_cost(const graph *graph, const scheduled *plan, const group *
 vkern_status group_lower(const graph *graph, const scheduled *plan, const group *of,
                          lowering_mode mode, gpu_job *job);
 
+/* Begins the job that stores a group's values. */
+void group_begin_job(const graph *graph, const group *of, lowering_mode mode, encoder *encoder);
+
+/* The view that one of its nodes writes, or all zeros. */
+view group_written(const graph *graph, const group *of);
+
+/* NULL without memory. The caller frees it. */
+struct expansion *expansion_create(const graph *graph, const scheduled *plan, const group *of);
+
+/* These make a hook that takes the result of `host`, which may be NULL for the first. That gives the
+ * value of a node, and the second stores the group's. False if there is no such hook. */
+bool expand_prologue(struct expansion *by, const node *host, const node *of, bound_nest *made);
+bool expand_epilogue(struct expansion *by, const node *host, bound_nest *made);
+
+/* hosting.c. The same for a group with a node that takes the rest as hooks. */
+bool group_has_host(const graph *graph, const group *of);
+vkern_status hosted_cost(const graph *graph, const scheduled *plan, const group *of,
+                         bool takes_prologues, double *cost);
+vkern_status hosted_lower(const graph *graph, const scheduled *plan, const group *of,
+                          lowering_mode mode, gpu_job *job);
+
 /* log.c */
 void log_groups(const graph *graph, const scheduled *plan);
+void log_refusal(const node *host, unsigned hooks);
 
 #endif

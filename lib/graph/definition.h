@@ -65,6 +65,13 @@ typedef struct nesting {
     bool is_preferred; /* to its own lowering, even where it is alone */
 } nesting;
 
+/* How a node's own kernel takes hooks: see kernels/nest/hook.h. Its result always may have one. */
+typedef struct hosting {
+    unsigned inputs;    /* a bit for each of the first two that it reads about once */
+    int64_t vector;     /* the elements of a unit, as a rule */
+    int64_t row_length; /* of the rows that an epilogue may reduce; 0 for none */
+} hosting;
+
 struct pass;      /* see gradient.h */
 struct expansion; /* see expansion.h */
 
@@ -75,6 +82,7 @@ typedef struct definition {
     bool lists_inputs;
     fusion fusion;
     unsigned traits;
+    size_t plain_bytes; /* With TRAIT_LOWERED_ANEW, so many of the attributes hold no pointer. */
 
     /* Refuses what cannot run, and calls node_gives for each output. It brings the attributes to
      * one form, since they are compared as bytes. NULL takes existing outputs as they are. */
@@ -90,6 +98,13 @@ typedef struct definition {
     nest_value (*expand)(struct expansion *into, const node *of, const affine *index);
     /* May be NULL. Whether this node can, and how, if it is not plainly elementwise. */
     bool (*nests)(const node *of, nesting *how);
+
+    /* May be NULL. Whether a node that does not nest takes hooks, and how. */
+    bool (*hosts)(const node *of, hosting *how);
+    /* May be NULL. Whether one job can compute a node and the next, which reads all that a hook makes
+     * of the first's result, without storing that. The second does so; `inner` is the hook's view. */
+    bool (*joins)(const node *first, const node *second);
+    vkern_status (*lower_joined)(const lowering *first, const view *inner, const lowering *second);
 
     /* May be NULL. Just before the node runs, it may put another in its place: see graph_replace.
      */
@@ -172,6 +187,7 @@ vkern_status node_gives(node *of, size_t output, vkern_dtype dtype, const layout
 vkern_status node_broadcast_inputs(const node *of, layout *shape);
 
 bool node_nests(const node *of, nesting *how);
+bool node_hosts(const node *of, hosting *how);
 
 /* Whether an output, in that view, loses the faults of its old value. */
 bool node_overwrites(const node *of, size_t output, const view *elements);
@@ -181,6 +197,8 @@ typedef enum lowering_mode {
     LOWERS_SPARINGLY, /* with the least memory */
     LOWERS_BY_GUESS   /* only to learn its pipelines */
 } lowering_mode;
+
+void node_begin_job(const node *of, lowering_mode mode, encoder *encoder);
 
 /* Builds its job from the views of its edges, or from the chain. The caller releases the job, on
  * failure too. */

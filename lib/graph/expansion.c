@@ -1,6 +1,7 @@
 #include "graph/expansion.h"
 
 #include "graph/batch.h"
+#include "kernels/nest/hook.h"
 #include <math.h>
 
 enum { MOST_REMEMBERED = 256, MOST_DEPTH = 96, LONGEST_UNROLLED = 4 };
@@ -21,13 +22,14 @@ struct expansion {
     nest_value risky[NEST_MAX_STEPS];
     uint32_t source_slots[NEST_MAX_OPERANDS];
     uint64_t scalar_names[NEST_MAX_SCALARS];
-    nest_operands operands;
-    nest nest;
+    bool is_hook;
+    const node *host; /* whose result a hook takes; may be NULL */
+    bound_nest made;
     expanded remembered[MOST_REMEMBERED];
 };
 
 nest *expansion_nest(expansion *of) {
-    return &of->nest;
+    return &of->made.nest;
 }
 
 static nest_value expand_node(expansion *into, const node *of, const affine *index) {
@@ -35,13 +37,17 @@ static nest_value expand_node(expansion *into, const node *of, const affine *ind
         if (into->remembered[i].of == of &&
             memcmp(&into->remembered[i].index, index, sizeof *index) == 0)
             return into->remembered[i].value;
-    if (into->nest.is_past_limits || into->depth == MOST_DEPTH)
-        return nest_fail(&into->nest);
+    if (into->made.nest.is_past_limits || into->depth == MOST_DEPTH)
+        return nest_fail(&into->made.nest);
+    if (of == into->host)
+        return hook_take(&into->made, of->outputs[0].array.dtype, index);
+    if (into->is_hook && node_hosts(of, &(hosting){0}))
+        return nest_fail(&into->made.nest);
     into->depth++;
     const nest_value value = of->definition->expand(into, of, index);
     into->depth--;
     if (into->remembered_count == MOST_REMEMBERED)
-        return nest_fail(&into->nest);
+        return nest_fail(&into->made.nest);
     into->remembered[into->remembered_count++] = (expanded){of, *index, value};
     return value;
 }
@@ -55,32 +61,32 @@ static nest_value expand_part(expansion *into, const node *of, vkern_dtype dtype
         is_part &= offset.strides[axis] % 2 == 0;
         offset.strides[axis] /= 2;
     }
-    return is_part ? nest_apply(&into->nest, op, dtype, expand_node(into, of, &offset), 0, 0)
-                   : nest_fail(&into->nest);
+    return is_part ? nest_apply(&into->made.nest, op, dtype, expand_node(into, of, &offset), 0, 0)
+                   : nest_fail(&into->made.nest);
 }
 
 /* Inputs in one slot lie at known distances, and so share an operand. Moves *offset to count from
  * the operand's address. */
 static int operand_for(expansion *into, const view *elements, bool is_output, affine *offset) {
-    nest *to = &into->nest;
+    nest *to = &into->made.nest;
     const size_t slot = span_slot(&elements->span);
     int at = 0;
     while (at < to->operand_count &&
-           (is_output || to->operands[at].is_output || to->operands[at].dtype != elements->dtype ||
-            span_slot(&into->operands.spans[at]) != slot))
+           (is_output || to->operands[at].is_output || to->operands[at].is_port || to->operands[at].dtype != elements->dtype ||
+            span_slot(&into->made.operands.spans[at]) != slot))
         at++;
     if (at == to->operand_count) {
         const uint32_t first = is_output ? 0 : into->graph->slots.items[slot].first;
         int source = is_output ? at : 0;
-        while (source < at && into->source_slots[source] != first)
+        while (source < at && (to->operands[source].is_port || into->source_slots[source] != first))
             source++;
         at = nest_add_operand(to, (nest_operand){(uint8_t)elements->dtype, is_output,
-                                                 (uint8_t)source, GPU_VECTOR_BYTES});
+                                                 (uint8_t)source, .align = GPU_VECTOR_BYTES});
         into->source_slots[at] = first;
-        into->operands.spans[at] = elements->span;
-        into->operands.spans[at].address -= elements->span.address % GPU_VECTOR_BYTES;
+        into->made.operands.spans[at] = elements->span;
+        into->made.operands.spans[at].address -= elements->span.address % GPU_VECTOR_BYTES;
     }
-    gpu_span *span = &into->operands.spans[at];
+    gpu_span *span = &into->made.operands.spans[at];
     span->begin = MIN(span->begin, elements->span.begin);
     span->end = MAX(span->end, elements->span.end);
     offset->offset +=
@@ -93,7 +99,7 @@ nest_value expand_input(expansion *into, const node *of, size_t input, const lay
     const vkern_array *array = &of->inputs[input].array;
     layout spread;
     layout_broadcast(&array->layout, shape, &spread);
-    affine offset = affine_through(&into->nest, *index, &spread);
+    affine offset = affine_through(&into->made.nest, *index, &spread);
     const node *producer = producer_of(&of->inputs[input]);
     if (producer && group_has_chain(into->group, into->plan[producer->position].root)) {
         offset.offset += array->offset / dtype_bytes(array->dtype);
@@ -103,8 +109,8 @@ nest_value expand_input(expansion *into, const node *of, size_t input, const lay
     }
     const view stored = batch_view(into->graph, of, input);
     const int operand = operand_for(into, &stored, false, &offset);
-    const int known_steps = into->nest.step_count;
-    const nest_value loaded = nest_load(&into->nest, operand, &offset);
+    const int known_steps = into->made.nest.step_count;
+    const nest_value loaded = nest_load(&into->made.nest, operand, &offset);
     if (loaded > known_steps && views_may_overlap(&stored, &into->written))
         into->risky[into->risky_count++] = loaded;
     return loaded;
@@ -114,13 +120,13 @@ nest_value expand_scalar(expansion *into, const node *of, int number, vkern_dtyp
                          uint64_t bits) {
     const uint64_t name = (uint64_t)of->position << 8 | (uint64_t)number;
     int at = 0;
-    while (at < into->nest.scalar_count && into->scalar_names[at] != name)
+    while (at < into->made.nest.scalar_count && into->scalar_names[at] != name)
         at++;
-    if (at == into->nest.scalar_count)
-        at = nest_add_scalar(&into->nest);
+    if (at == into->made.nest.scalar_count)
+        at = nest_add_scalar(&into->made.nest);
     into->scalar_names[at] = name;
-    into->operands.scalars[at].bits = bits;
-    return nest_scalar(&into->nest, at, dtype);
+    into->made.operands.scalars[at].bits = bits;
+    return nest_scalar(&into->made.nest, at, dtype);
 }
 
 nest_value expand_expression(expansion *into, const node *of, const elementwise *steps,
@@ -131,7 +137,7 @@ nest_value expand_expression(expansion *into, const node *of, const elementwise 
     for (int i = 0; i < steps->steps.scalar_count; i++)
         leaves[FIRST_SCALAR_REGISTER + i] = expand_scalar(
             into, of, i, steps->steps.types[FIRST_SCALAR_REGISTER + i], steps->scalars[i].bits);
-    return nest_expression(&into->nest, &steps->steps, leaves, index);
+    return nest_expression(&into->made.nest, &steps->steps, leaves, index);
 }
 
 /* The axes of a row-major shape whose bits are set, with their strides in it. */
@@ -158,13 +164,23 @@ affine expansion_index_in_row(nest *of, const layout *shape, unsigned reduced, c
 }
 
 affine expansion_loop_index(expansion *into, const nesting *how, const affine *row) {
-    nest *of = &into->nest;
+    nest *of = &into->made.nest;
     const layout positions = some_axes(&how->shape, how->reduced);
     bool fits = layout_count(&positions) == nest_count(of, of->reduced);
     for (int axis = 0; axis < NEST_AXES; axis++)
         fits &= row->strides[axis] == 0 || (axis < VKERN_MAX_DIMS && !(of->reduced >> axis & 1));
     const affine position = affine_dense(of, fits ? of->reduced : nest_fail(of));
     return expansion_index_in_row(of, &how->shape, how->reduced, row, &position);
+}
+
+static nesting without_unit_axes(nesting of) {
+    for (int axis = of.shape.ndim; axis-- > 0;)
+        if (of.shape.shape[axis] == 1) {
+            const unsigned below = (1U << axis) - 1;
+            of.shape = layout_without_axis(of.shape, axis);
+            of.reduced = (of.reduced & below) | (of.reduced >> 1 & ~below);
+        }
+    return of;
 }
 
 /* The axes of the largest reduction, or else of the largest result. */
@@ -174,8 +190,9 @@ static nesting choose_axes(expansion *into) {
     for (int i = 0; i < into->group->chain_count; i++) {
         const node *root = into->graph->batch.items[into->group->chains[i]];
         nesting own;
-        node_nests(root, &own);
-        unrolls |= own.unrolls;
+        if (!node_nests(root, &own))
+            own = (nesting){.shape = root->outputs[0].array.layout};
+        unrolls |= own.unrolls && !into->is_hook;
         if (!own.reduced && !(into->group->stored >> i & 1))
             continue;
         if (!own.reduced != !chosen.reduced
@@ -183,12 +200,7 @@ static nesting choose_axes(expansion *into) {
                 : layout_count(&own.shape) > layout_count(&chosen.shape))
             chosen = own;
     }
-    for (int axis = chosen.shape.ndim; axis-- > 0;)
-        if (chosen.shape.shape[axis] == 1) {
-            const unsigned below = (1U << axis) - 1;
-            chosen.shape = layout_without_axis(chosen.shape, axis);
-            chosen.reduced = (chosen.reduced & below) | (chosen.reduced >> 1 & ~below);
-        }
+    chosen = without_unit_axes(chosen);
     const int last = chosen.shape.ndim - 1;
     const bool is_unrolled = unrolls && last > 0 && last < VKERN_MAX_DIMS &&
                              !(chosen.reduced >> last & 1) &&
@@ -199,7 +211,7 @@ static nesting choose_axes(expansion *into) {
 
 /* A result has an element for each point or for each row, with or without the unrolled axis. */
 static void store_result(expansion *into, const node *of, const view *target) {
-    nest *to = &into->nest;
+    nest *to = &into->made.nest;
     const int64_t count = layout_count(&target->layout);
     for (int way = 0; way < 4; way++) {
         const unsigned axes = way < 2 ? ~0U : ~to->reduced;
@@ -219,18 +231,22 @@ static void store_result(expansion *into, const node *of, const view *target) {
     nest_fail(to);
 }
 
+static void begin_nest(expansion *into, const nesting *axes) {
+    into->depth = into->remembered_count = into->risky_count = 0;
+    nest_begin(&into->made.nest, axes->shape.ndim, axes->shape.shape, axes->reduced);
+}
+
 /* `stand_in` takes the place of what a node writes. */
 static void expand_with_axes(expansion *into, const nesting *axes, const view *stand_in) {
     const group *of = into->group;
-    into->depth = into->remembered_count = into->risky_count = 0;
-    nest_begin(&into->nest, axes->shape.ndim, axes->shape.shape, axes->reduced);
+    begin_nest(into, axes);
     for (int i = 0; i < of->chain_count; i++) {
         const node *root = into->graph->batch.items[of->chains[i]];
         const view own = batch_view(into->graph, root, root->input_count);
         if (!(of->stored >> i & 1))
             continue;
         if (!root->writes && views_may_overlap(&own, &into->written))
-            nest_fail(&into->nest);
+            nest_fail(&into->made.nest);
         store_result(into, root, root->writes && stand_in ? stand_in : &own);
     }
 }
@@ -249,25 +265,25 @@ static bool expand_group(expansion *into, const view *stand_in) {
     nesting axes = choose_axes(into);
     do
         expand_with_axes(into, &axes, stand_in);
-    while (split_axis(&axes, into->nest.axis_to_split, into->nest.inner_length));
-    return nest_finish(&into->nest);
+    while (split_axis(&axes, into->made.nest.axis_to_split, into->made.nest.inner_length));
+    return (into->is_hook ? hook_finish : nest_finish)(&into->made.nest);
 }
 
 /* Whether a point stores the very element that it has loaded there. The last loop does, after all
  * its loads. */
 static bool is_stored_in_place(const expansion *of, const nest_step *load) {
-    const nest *built = &of->nest;
+    const nest *built = &of->made.nest;
     const affine *from = &built->places[load->place];
     const int64_t bytes = dtype_bytes(load->dtype);
     const uint64_t address =
-        of->operands.spans[load->at].address + (uint64_t)(from->offset * bytes);
+        of->made.operands.spans[load->at].address + (uint64_t)(from->offset * bytes);
     bool found = false;
     for (const nest_step *step = built->steps + 1; step <= built->steps + built->step_count;
          step++) {
         const affine *to = &built->places[step->place];
         found |= step->kind == STEP_STORE && step->axes & nest_position_axes(built) &&
                  dtype_bytes(step->dtype) == bytes &&
-                 of->operands.spans[step->at].address + (uint64_t)(to->offset * bytes) == address &&
+                 of->made.operands.spans[step->at].address + (uint64_t)(to->offset * bytes) == address &&
                  memcmp(to->strides, from->strides, sizeof to->strides) == 0;
     }
     return found;
@@ -276,32 +292,93 @@ static bool is_stored_in_place(const expansion *of, const nest_step *load) {
 static bool overwrites_its_inputs(const expansion *of) {
     bool found = false;
     for (int i = 0; !found && i < of->risky_count; i++)
-        found = !is_stored_in_place(of, &of->nest.steps[of->risky[i]]);
+        found = !is_stored_in_place(of, &of->made.nest.steps[of->risky[i]]);
     return found;
 }
 
-static expansion *begin_expansion(const graph *graph, const scheduled *plan, const group *of) {
+view group_written(const graph *graph, const group *of) {
+    view found = {0};
+    for (int i = 0; i < of->chain_count; i++) {
+        const node *root = graph->batch.items[of->chains[i]];
+        if (root->writes)
+            found = batch_view(graph, root, root->input_count);
+    }
+    return found;
+}
+
+expansion *expansion_create(const graph *graph, const scheduled *plan, const group *of) {
     expansion *made = malloc(sizeof *made);
     if (!made)
         return NULL;
     made->graph = graph;
     made->plan = plan;
     made->group = of;
-    made->written = (view){0};
-    for (int i = 0; i < of->chain_count; i++) {
-        const node *root = graph->batch.items[of->chains[i]];
-        if (root->writes)
-            made->written = batch_view(graph, root, root->input_count);
-    }
+    made->written = group_written(graph, of);
+    made->is_hook = false;
+    made->host = NULL;
     return made;
 }
 
+bool expand_prologue(expansion *by, const node *host, const node *of, bound_nest *made) {
+    nest *to = &by->made.nest;
+    nesting axes = without_unit_axes((nesting){.shape = of->outputs[0].array.layout});
+    by->is_hook = true;
+    by->host = host;
+    do {
+        begin_nest(by, &axes);
+        const affine index = affine_dense(to, ~0U);
+        hook_give(&by->made, &index, expand_node(by, of, &index));
+    } while (split_axis(&axes, to->axis_to_split, to->inner_length));
+    const bool is_built = by->risky_count == 0 && to->reduction_count == 0 && hook_finish(to) &&
+                          nest_port(to)->place == to->steps[to->step_count].place &&
+                          (nest_port(to)->kind == STEP_LOAD) == (host != NULL);
+    *made = by->made;
+    return is_built;
+}
+
+/* Other work gains nothing from a place in a heavy kernel. */
+static bool all_follows_from_port(const nest *of) {
+    bool follows[1 + NEST_MAX_STEPS] = {false}, found = true;
+    for (int at = 1; at <= of->step_count; at++) {
+        const nest_step *step = &of->steps[at];
+        follows[at] = step->kind == STEP_LOAD && of->operands[step->at].is_port;
+        for (int i = 0; i < NEST_MAX_ARITY; i++)
+            follows[at] |= follows[step->operands[i]];
+        found &= follows[at] || step->kind != STEP_STORE;
+    }
+    return found;
+}
+
+/* The host stores a new value that is like its own result, as only it may be able to do well. */
+static void give_back_a_result(expansion *of) {
+    nest *built = &of->made.nest;
+    const nest_step *taken = nest_port(built);
+    for (const nest_step *step = taken; step <= built->steps + built->step_count; step++)
+        if (step->kind == STEP_STORE && step->place == taken->place && step->dtype == taken->dtype &&
+            !views_may_overlap(&(view){.span = of->made.operands.spans[step->at]}, &of->written)) {
+            built->operands[step->at].is_port = true;
+            return;
+        }
+}
+
+bool expand_epilogue(expansion *by, const node *host, bound_nest *made) {
+    by->is_hook = true;
+    by->host = host;
+    const nest *built = &by->made.nest;
+    if (!expand_group(by, NULL) || overwrites_its_inputs(by) || !all_follows_from_port(built) ||
+        nest_count(built, ~0U) != layout_count(&host->outputs[0].array.layout))
+        return false;
+    give_back_a_result(by);
+    *made = by->made;
+    return true;
+}
+
 vkern_status group_cost(const graph *graph, const scheduled *plan, const group *of, double *cost) {
-    expansion *made = begin_expansion(graph, plan, of);
+    expansion *made = expansion_create(graph, plan, of);
     if (!made)
         return FAIL_HOST_MEMORY();
     const gpu_info *gpu = &graph->batch.items[of->chains[0]]->device->for_kernels;
-    *cost = expand_group(made, NULL) ? nest_cost(gpu, &made->nest) : INFINITY;
+    *cost = expand_group(made, NULL) ? nest_cost(gpu, &made->made.nest) : INFINITY;
     if (isfinite(*cost) && overwrites_its_inputs(made))
         *cost += 2.0 * (double)view_bytes(&made->written) + nest_dispatch_cost(gpu);
     free(made);
@@ -317,24 +394,27 @@ static vkern_status launch(expansion *of, encoder *encoder) {
     }
     if (!is_built)
         return FAIL(VKERN_ERROR_LIMIT, "a fused kernel is past its limits");
-    nest_launch(encoder, &of->nest, &of->operands);
+    nest_launch(encoder, &of->made.nest, &of->made.operands);
     return encoder_finish(encoder);
 }
 
-vkern_status group_lower(const graph *graph, const scheduled *plan, const group *of,
-                         lowering_mode mode, gpu_job *job) {
-    expansion *made = begin_expansion(graph, plan, of);
-    if (!made)
-        return FAIL_HOST_MEMORY();
-    encoder encoder;
-    device_begin_job(graph->batch.items[of->chains[0]]->device, &encoder);
-    encoder.only_guesses = mode == LOWERS_BY_GUESS;
+void group_begin_job(const graph *graph, const group *of, lowering_mode mode, encoder *encoder) {
+    node_begin_job(graph->batch.items[of->chains[0]], mode, encoder);
     for (int i = 0; i < of->chain_count; i++) {
         const node *root = graph->batch.items[of->chains[i]];
         const view result = batch_view(graph, root, root->input_count);
         if (of->stored >> i & 1 && node_overwrites(root, 0, &result))
-            job_overwrites(&encoder.job, &result.span);
+            job_overwrites(&encoder->job, &result.span);
     }
+}
+
+vkern_status group_lower(const graph *graph, const scheduled *plan, const group *of,
+                         lowering_mode mode, gpu_job *job) {
+    expansion *made = expansion_create(graph, plan, of);
+    if (!made)
+        return FAIL_HOST_MEMORY();
+    encoder encoder;
+    group_begin_job(graph, of, mode, &encoder);
     const vkern_status status = launch(made, &encoder);
     *job = encoder.job;
     free(made);

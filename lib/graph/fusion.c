@@ -1,4 +1,4 @@
-/* Joining chains into groups, each of which is one loop nest.
+/* Joining chains into groups, each of which is one loop nest, or a heavy kernel with its hooks.
  *
  * From the last group back, each gets the cheapest of three: it is computed again in every group
  * that reads it, the first of those stores it for the others, or it stays apart. Values with a
@@ -16,8 +16,8 @@ enum { FARTHEST_SIBLING = 8 };
 typedef struct chain_facts {
     group_set readers;
     uint32_t first_reader;
-    bool has_many_readers, nests, must_be_stored;
-    bool has_loop;    /* of a group */
+    bool has_many_readers, fuses, must_be_stored;
+    bool runs_once;   /* of a group with a loop or a host */
     uint32_t context; /* It changes with the thread and the recording. */
     uint64_t sources; /* of a group: a bit for a hash of each storage that it reads or makes */
     double cost;      /* of a group; 0 until it is asked for */
@@ -29,6 +29,7 @@ typedef struct fuser {
     scheduled *plan;
     chain_facts *facts;
     bool stores_several; /* Otherwise a failure belongs to one value, and each takes memory late. */
+    bool takes_prologues;
 } fuser;
 
 static bool set_has(const group_set *set, uint32_t position) {
@@ -50,7 +51,10 @@ static bool set_add(group_set *set, uint32_t position) {
 static double cost_of(fuser *fuser, const group *of) {
     double cost = INFINITY;
     if (fuser->status == VKERN_OK)
-        fuser->status = group_cost(fuser->graph, fuser->plan, of, &cost);
+        fuser->status =
+            group_has_host(fuser->graph, of)
+                ? hosted_cost(fuser->graph, fuser->plan, of, fuser->takes_prologues, &cost)
+                : group_cost(fuser->graph, fuser->plan, of, &cost);
     return cost;
 }
 
@@ -58,7 +62,7 @@ static double present_cost(fuser *fuser, uint32_t position) {
     chain_facts *own = &fuser->facts[position];
     const group *of = &fuser->plan[position].group;
     if (own->cost == 0)
-        own->cost = own->nests ? cost_of(fuser, of) : INFINITY;
+        own->cost = own->fuses ? cost_of(fuser, of) : INFINITY;
     return own->cost;
 }
 
@@ -71,7 +75,7 @@ static bool add_chain(group *to, uint32_t root, bool is_stored) {
     to->chain_count = MAX(to->chain_count, at + 1);
     to->chains[at] = root;
     to->stored |= (uint32_t)is_stored << at;
-    to->is_nest = true;
+    to->is_fused = true;
     return true;
 }
 
@@ -99,7 +103,7 @@ static void dissolve(fuser *fuser, uint32_t at, const group_set *readers, const 
         add_chains(fuser, &fuser->plan[readers->of[i]].group, at, is_stored);
         fuser->facts[readers->of[i]].cost = costs[i];
         fuser->facts[readers->of[i]].sources |= fuser->facts[at].sources;
-        fuser->facts[readers->of[i]].has_loop |= fuser->facts[at].has_loop;
+        fuser->facts[readers->of[i]].runs_once |= fuser->facts[at].runs_once;
     }
     for (int i = 0; i < old->chain_count; i++)
         fuser->plan[old->chains[i]].groups = *readers;
@@ -119,20 +123,20 @@ static const char *why_stored(const fuser *fuser, const node *root) {
     if (root->writes || own->readers.count == 0 ||
         (root->is_target && (root->is_read_later || node_is_elementwise(root))))
         return "it is a result";
-    if (!own->nests)
+    if (!own->fuses)
         return "its kernel is its own";
     /* As in a chain: see is_worth_fusing. */
     if (root->was_fused && (root->is_held || has_new_reader(fuser, own)))
         return "it is wanted again";
-    /* Taken again, a sum might come in another order. */
-    if (own->has_loop && (fuser->plan[root->position].escapes || own->readers.count > 1))
-        return "it is reduced only once";
+    /* Taken again, a sum might come in another order, and a heavy kernel would cost too much. */
+    if (own->runs_once && (fuser->plan[root->position].escapes || own->readers.count > 1))
+        return "it is computed only once";
     return own->has_many_readers ? "many kernels read it" : NULL;
 }
 
 static const char *why_not_fused(const fuser *fuser, const chain_facts *own, double cost) {
     for (int i = 0; i < own->readers.count; i++)
-        if (!fuser->facts[own->readers.of[i]].nests)
+        if (!fuser->facts[own->readers.of[i]].fuses)
             return "a kernel that fuses nothing reads it";
     return isfinite(cost) ? "that costs less than computing it again"
                           : "it does not fit the kernel that reads it";
@@ -142,11 +146,12 @@ static void begin_group(fuser *fuser, const node *root) {
     const uint32_t at = root->position;
     scheduled *plan = &fuser->plan[at];
     nesting how;
-    fuser->facts[at].nests = node_nests(root, &how);
-    fuser->facts[at].has_loop = how.reduced != 0;
+    const bool nests = node_nests(root, &how), hosts = node_hosts(root, &(hosting){0});
+    fuser->facts[at].fuses = nests || hosts;
+    fuser->facts[at].runs_once = hosts || how.reduced != 0;
     plan->groups = (group_set){1, {at}};
     plan->group = (group){1, {at}, 1, false};
-    plan->group.is_nest = how.is_preferred && isfinite(present_cost(fuser, at));
+    plan->group.is_fused = nests && how.is_preferred && isfinite(present_cost(fuser, at));
 }
 
 static void place_group(fuser *fuser, const node *root, bool may_be_shared) {
@@ -155,7 +160,7 @@ static void place_group(fuser *fuser, const node *root, bool may_be_shared) {
     chain_facts *own = &fuser->facts[at];
     plan->why_stored = why_stored(fuser, root);
     own->must_be_stored = plan->why_stored != NULL;
-    if (!own->nests || (!may_be_shared && (root->uses > 1 || own->must_be_stored)))
+    if (!own->fuses || (!may_be_shared && (root->uses > 1 || own->must_be_stored)))
         return;
     const group_set *readers = &own->readers;
     double costs[COUNT_OF(readers->of)], again = own->must_be_stored ? INFINITY : 0;
@@ -251,7 +256,7 @@ static void rename_in(group_set *set, uint32_t from, uint32_t to) {
 static bool try_to_merge(fuser *fuser, uint32_t early, uint32_t late) {
     chain_facts *a = &fuser->facts[early], *b = &fuser->facts[late];
     group both;
-    if (!b->nests || !(a->sources & b->sources) || a->context != b->context ||
+    if (!b->fuses || !(a->sources & b->sources) || a->context != b->context ||
         !merged(fuser, early, late, &both))
         return false;
     const double cost = cost_of(fuser, &both);
@@ -269,7 +274,7 @@ static bool try_to_merge(fuser *fuser, uint32_t early, uint32_t late) {
 }
 
 static void merge_with_sibling(fuser *fuser, uint32_t early) {
-    if (!fuser->plan[early].group.chain_count || !fuser->facts[early].nests ||
+    if (!fuser->plan[early].group.chain_count || !fuser->facts[early].fuses ||
         !fuser->stores_several)
         return;
     const uint32_t latest =
@@ -306,7 +311,7 @@ vkern_status fusion_group(const graph *graph, bool spares_memory, scheduled *pla
     node *const *nodes = graph->batch.items;
     TRY(chains_find(graph, plan));
     fuser fuser = {VKERN_OK, graph, plan, calloc(graph->batch.count, sizeof(chain_facts)),
-                   !spares_memory};
+                   .stores_several = !spares_memory};
     if (!fuser.facts)
         return FAIL_HOST_MEMORY();
     for (size_t i = 1; i < graph->batch.count; i++)
@@ -314,7 +319,8 @@ vkern_status fusion_group(const graph *graph, bool spares_memory, scheduled *pla
             fuser.facts[i - 1].context + !nodes_share_context(nodes[i - 1], nodes[i]);
     walk_back(&fuser, false);
     walk_back(&fuser, true);
-    /* Groups have grown since their turn. */
+    /* Groups have grown since their turn. What is no epilogue by now may become a prologue. */
+    fuser.takes_prologues = true;
     for (size_t i = graph->batch.count; i-- > 0;)
         merge_with_sibling(&fuser, (uint32_t)i);
     free(fuser.facts);

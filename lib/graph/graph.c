@@ -8,7 +8,7 @@
 /* So many calls after the last cut, or up to twice as many, all that is held is computed. */
 enum { WINDOW = 256 };
 
-/* The GPU must not idle while the host goes on. So before a call that fuses with nothing, this much
+/* The GPU must not idle while the host goes on. So before a call with a kernel of its own, this much
  * work leaves. */
 enum { MOST_WORK_NODES = 32 };
 #define MOST_WORK_BYTES (32 * MIB)
@@ -91,9 +91,12 @@ vkern_status graph_flush(vkern_device *device, graph_flush_kind kind) {
     return status;
 }
 
-static bool fuses_with_nothing(const node *of) {
-    return of->definition->fusion == FUSES_NOT && !of->definition->rewrite &&
-           !node_nests(of, &(nesting){0});
+/* One that may join an earlier node waits, until the program has let go of what lies between. */
+static bool sends_work_ahead(const graph *graph, const node *next) {
+    const definition *kind = next->definition;
+    return (graph->work_count >= MOST_WORK_NODES ||
+            (graph->work_bytes >= MOST_WORK_BYTES && !kind->joins)) &&
+           kind->fusion == FUSES_NOT && !kind->rewrite && !node_nests(next, &(nesting){0});
 }
 
 /* Each call moves the hash by one bit, so it stands for the last 64. */
@@ -121,8 +124,7 @@ static void cut_if_large(graph *graph, const node *next) {
         graph->calls_before_cut = graph->recent_calls;
         if (graph->count >= graph->left_behind + WINDOW / 2)
             flush(graph, FLUSH_QUIET);
-    } else if ((graph->work_count >= MOST_WORK_NODES || graph->work_bytes >= MOST_WORK_BYTES) &&
-               fuses_with_nothing(next)) {
+    } else if (sends_work_ahead(graph, next)) {
         flush(graph, FLUSH_WORK);
     }
 }

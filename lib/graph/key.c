@@ -56,7 +56,7 @@ static uint64_t *put_bytes(uint64_t *key, const void *data, size_t bytes) {
 
 static uint64_t *put_attributes(uint64_t *key, const node *of) {
     if (of->definition->traits & TRAIT_LOWERED_ANEW)
-        return key;
+        return put_bytes(key, of->attributes, of->definition->plain_bytes);
     if (of->definition->fusion == FUSES_NOT)
         return put_bytes(key, of->attributes, of->attribute_bytes);
     const elementwise *own = of->attributes;
@@ -90,7 +90,7 @@ static vkern_status survey(graph *graph) {
             if (producer_of(&each->inputs[input]))
                 producer_of(&each->inputs[input])->uses++;
     }
-    if (edges >= UINT64_C(1) << (64 - SLOT_SHIFT))
+    if (edges >= SLOT_COUNT)
         return FAIL(VKERN_ERROR_LIMIT, "there are too many operands at once");
     TRY(LIST_RESERVE(&graph->key, words + edges * (3 + VKERN_MAX_DIMS)));
     TRY(LIST_RESERVE(&graph->edge_slots, edges));

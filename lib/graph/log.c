@@ -1,6 +1,7 @@
 /* VKERN_LOG=graph: the groups of each new schedule, and why each value is stored. */
 #include "graph/batch.h"
 
+#include "kernels/nest/hook.h"
 #include <stdio.h>
 
 typedef struct line {
@@ -39,4 +40,12 @@ void log_groups(const graph *graph, const scheduled *plan) {
     for (size_t i = 0; i < graph->batch.count; i++)
         if (plan[i].group.chain_count > 0)
             log_group(graph, plan, &plan[i].group, ++number);
+}
+
+void log_refusal(const node *host, unsigned hooks) {
+    fprintf(stderr, "vkern: this variant of %s takes no such %s, which so runs apart\n",
+            host->definition->name,
+            hooks >> INNER_HOOK & 1    ? "second transform"
+            : hooks >> OUTPUT_HOOK & 1 ? "epilogue"
+                                       : "prologue");
 }

@@ -98,6 +98,14 @@ bool node_nests(const node *of, nesting *how) {
            (!of->definition->nests || of->definition->nests(of, how));
 }
 
+bool node_hosts(const node *of, hosting *how) {
+    *how = (hosting){.vector = 1};
+    /* A compiler may contract a kernel's arithmetic otherwise once it has a hook. */
+    return of->definition->hosts && !of->device->is_reproducible && of->output_count == 1 &&
+           layout_count(&of->outputs[0].array.layout) > 0 && !node_nests(of, &(nesting){0}) &&
+           of->definition->hosts(of, how);
+}
+
 /* A view with gaps leaves them as they are. */
 bool node_overwrites(const node *of, size_t output, const view *elements) {
     bool is_read = of->definition->traits & TRAIT_CHANGES_OUTPUTS;
@@ -107,13 +115,17 @@ bool node_overwrites(const node *of, size_t output, const view *elements) {
     return !is_read && (uint64_t)view_bytes(elements) == elements->span.end - elements->span.begin;
 }
 
+void node_begin_job(const node *of, lowering_mode mode, encoder *encoder) {
+    device_begin_job(of->device, encoder);
+    /* Doing without scratch memory changes the order of sums. */
+    encoder->spares_memory = mode == LOWERS_SPARINGLY && !of->device->is_reproducible;
+    encoder->only_guesses = mode == LOWERS_BY_GUESS;
+}
+
 vkern_status node_lower(const node *of, view *views, chain *chain, term elements,
                         lowering_mode mode, gpu_job *job) {
     encoder encoder;
-    device_begin_job(of->device, &encoder);
-    /* Doing without scratch memory changes the order of sums. */
-    encoder.spares_memory = mode == LOWERS_SPARINGLY && !of->device->is_reproducible;
-    encoder.only_guesses = mode == LOWERS_BY_GUESS;
+    node_begin_job(of, mode, &encoder);
     encoder.job.has_state = job->has_state;
     view *outputs = views + of->input_count;
     bool has_work = of->definition->traits & TRAIT_MAY_FAULT;

@@ -112,8 +112,9 @@ static vkern_status find_schedule(graph *graph, bool spares_memory, schedule **f
 /* The caller releases the job, on failure too. */
 static vkern_status lower(graph *graph, const scheduled *plan, const node *root, lowering_mode mode,
                           gpu_job *job) {
-    if (plan[root->position].group.is_nest)
-        return group_lower(graph, plan, &plan[root->position].group, mode, job);
+    const group *own = &plan[root->position].group;
+    if (own->is_fused)
+        return (group_has_host(graph, own) ? hosted_lower : group_lower)(graph, plan, own, mode, job);
     TRY(LIST_RESERVE(&graph->views, root->input_count + root->output_count));
     view *views = graph->views.items;
     for (size_t i = 0; i < root->input_count + root->output_count; i++)
@@ -124,6 +125,10 @@ static vkern_status lower(graph *graph, const scheduled *plan, const node *root,
     return node_lower(root, views, fuses ? &chain : NULL, elements, mode, job);
 }
 
+static bool is_lowered_anew(const scheduled *own, const node *root) {
+    return !own->group.is_fused && root->definition->traits & TRAIT_LOWERED_ANEW;
+}
+
 /* Lowers the groups from `first` on without asking the driver, and has it compile all that they are
  * likely to run, on all processors. A failure will come again when its group runs. */
 static void compile_ahead(graph *graph, const schedule *of, size_t first) {
@@ -132,7 +137,7 @@ static void compile_ahead(graph *graph, const schedule *of, size_t first) {
     size_t count = 0;
     for (size_t i = first; jobs && i < of->count; i++) {
         const node *root = graph->batch.items[i];
-        if (of->plan[i].group.chain_count > 0 && !(root->definition->traits & TRAIT_LOWERED_ANEW))
+        if (of->plan[i].group.chain_count > 0 && !is_lowered_anew(&of->plan[i], root))
             lower(graph, of->plan, root, LOWERS_BY_GUESS, &jobs[count++]);
     }
     gpu_compile_ahead(graph->batch.items[first]->device->gpu, jobs, count);
@@ -164,7 +169,7 @@ static vkern_status run_group(graph *graph, const schedule *of, node *root, bool
         TRY(lower(graph, of->plan, root, spares_memory ? LOWERS_SPARINGLY : LOWERS_AS_USUAL,
                   &own->job));
     }
-    own->is_lowered = !(root->definition->traits & TRAIT_LOWERED_ANEW);
+    own->is_lowered = !is_lowered_anew(own, root);
     for (int i = 0; i < own->group.chain_count; i++) {
         const node *each = graph->batch.items[own->group.chains[i]];
         for (size_t j = 0; own->group.stored >> i & 1 && j < each->output_count; j++)

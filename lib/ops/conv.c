@@ -60,6 +60,19 @@ static vkern_status lower_conv(const lowering *to) {
     return conv_launch(to->encoder, conv, to->inputs /* and then the output */);
 }
 
+/* Up to this many filters lie in one tile. */
+enum { MOST_FILTERS_OF_A_TILE = 64 };
+
+/* Narrower types take a detour through f32. A prologue's loops would count against the sums'. */
+static bool conv_hosts(const node *of, hosting *how) {
+    const layout *y = &of->outputs[0].array.layout, *w = &node_input(of, CONV_W)->layout;
+    const vkern_dtype dtype = of->outputs[0].array.dtype;
+    how->vector = y->shape[2] * y->shape[3] % 4 == 0 ? 4 : 1;
+    how->inputs = w->shape[2] * w->shape[3] == 1 && w->shape[0] <= MOST_FILTERS_OF_A_TILE &&
+                  !of->device->for_kernels.loop_limit;
+    return dtype_widened(dtype) == dtype;
+}
+
 /* Its inputs are the gradient of y, and the other factor. */
 typedef struct conv_gradient_attributes {
     vkern_conv_options options;
@@ -118,6 +131,7 @@ const definition conv_definition = {.name = "conv",
                                     .input_names = {"x", "weight", "bias", "add"},
                                     .infer = infer_conv,
                                     .lower = lower_conv,
+.hosts = conv_hosts,
                                     .gradient = derive_conv,
                                     .also_keeps = conv_keeps};
 

@@ -19,18 +19,40 @@ typedef struct fft_attributes {
     cached_plan *preferred; /* held; may be NULL */
 } fft_attributes;
 
+static const fft_request *request_of(const node *of) {
+    return &((const fft_attributes *)of->attributes)->request;
+}
+
 static vkern_status infer_fft(node *of) {
-    const fft_request *request = &((const fft_attributes *)of->attributes)->request;
+    const fft_request *request = request_of(of);
     return node_gives(of, 0, request->dtypes[1], &request->transform.sides[1]);
 }
 
 static vkern_status lower_fft(const lowering *to) {
     const fft_attributes *own = to->attributes;
+    /* A job with hooks is kept by its schedule. */
+    if (to->encoder->job.hooks)
+        return request_record(to->encoder, NULL, &own->request, to->inputs, to->outputs, NULL);
     cached_plan *plan = cached_plan_hold(own->preferred);
     const vkern_status status = request_record(to->encoder, &to->node->device->fft_cache,
                                                &own->request, to->inputs, to->outputs, &plan);
     cached_plan_let_go(plan);
     return status;
+}
+
+static bool fft_hosts(const node *of, hosting *how) {
+    how->inputs = 1;
+    return request_takes_hooks(request_of(of));
+}
+
+static bool fft_joins(const node *first, const node *second) {
+    return !second->writes && requests_join(request_of(first), request_of(second));
+}
+
+static vkern_status lower_joined_ffts(const lowering *first, const view *inner,
+                                      const lowering *second) {
+    return requests_record(first->encoder, request_of(first->node), request_of(second->node),
+                           (view[]){first->inputs[0], *inner, second->outputs[0]});
 }
 
 static vkern_status derive_fft(pass *pass) {
@@ -43,14 +65,19 @@ static void release_fft(void *attributes) {
 
 const definition fft_definition = {.name = "fft",
                                    .traits = TRAIT_LOWERED_ANEW,
+.plain_bytes = sizeof(fft_request),
                                    .infer = infer_fft,
                                    .lower = lower_fft,
+.hosts = fft_hosts,
+.joins = fft_joins,
+.lower_joined = lower_joined_ffts,
                                    .gradient = derive_fft,
                                    .release = release_fft};
 
 vkern_status fft_run(const char *function, const fft_request *request, cached_plan *preferred,
                      const vkern_array *input, vkern_array **out) {
-    const fft_attributes own = {*request, cached_plan_hold(preferred)};
+    fft_attributes own = {.preferred = cached_plan_hold(preferred)};
+    request_copy_plainly(request, &own.request);
     /* An input that may be spoilt is an output too. One that repeats never is. */
     const bool spoils = request->flags & FFT_INPUT_IS_SPARE && !layout_may_repeat(&input->layout);
     vkern_array *outputs[] = {*out, (vkern_array *)input};

@@ -1,5 +1,6 @@
 /* Convolution as a product of spectra. */
 #include "ops/fft_request.h"
+#include "ops/recipe.h"
 
 #include "base/sized.h"
 #include "kernels/fft/host.h"
@@ -102,22 +103,15 @@ static vkern_status spectrum_of(const convolution *plan, const vkern_array *oper
 
 static vkern_status convolve(const convolution *plan, const vkern_array *a, const vkern_array *b,
                              vkern_array **temporaries, vkern_array **out) {
-    TRY(spectrum_of(plan, a, &temporaries[WIDENED_A], &temporaries[SPECTRUM_A]));
+    /* The later transform joins the inverse, and a is mostly the larger. */
     TRY(spectrum_of(plan, b, &temporaries[WIDENED_B], &temporaries[SPECTRUM_B]));
-    const vkern_array *of_a = temporaries[SPECTRUM_A], *of_b = temporaries[SPECTRUM_B];
-    layout repeated;
-    /* A derivative needs the spectra as they are. */
-    const bool is_in_place = !vkern_tape_follows(of_a) && !vkern_tape_follows(of_b);
-    const bool fits_a = is_in_place && layout_broadcast(&of_b->layout, &of_a->layout, &repeated);
-    vkern_array **product = &temporaries[fits_a ? SPECTRUM_A : PRODUCT];
-    TRY(vkern_map(VKERN_OP_MUL, (vkern_operand[]){vkern_of_array(of_a), vkern_of_array(of_b)}, 2,
-                  product));
+    TRY(spectrum_of(plan, a, &temporaries[WIDENED_A], &temporaries[SPECTRUM_A]));
+    TRY(vkern_map(VKERN_OP_MUL, OPERANDS(OF(temporaries[SPECTRUM_A]), OF(temporaries[SPECTRUM_B])),
+                  &temporaries[PRODUCT]));
     vkern_fft_options back = plan->forward;
     back.inverse = true;
-    back.overwrite_input = is_in_place;
-    vkern_array **cyclic =
-        is_in_place && back.kind == VKERN_FFT_COMPLEX ? product : &temporaries[CYCLIC];
-    TRY(vkern_fft(*product, &back, cyclic));
+    vkern_array **cyclic = &temporaries[CYCLIC];
+    TRY(vkern_fft(temporaries[PRODUCT], &back, cyclic));
     size_t shape[VKERN_MAX_DIMS];
     ptrdiff_t offset = 0;
     for (int axis = 0; axis < plan->result.ndim; axis++) {
@@ -126,6 +120,11 @@ static vkern_status convolve(const convolution *plan, const vkern_array *a, cons
     }
     TRY(vkern_array_view(*cyclic, layout_count(&plan->result) > 0 ? offset : 0, plan->result.ndim,
                          shape, (*cyclic)->strides, &temporaries[MIDDLE]));
+    /* What has no handle need not be stored, even if the copy runs at once. */
+    for (int i = 0; i < CYCLIC; i++) {
+        vkern_array_release(temporaries[i]);
+        temporaries[i] = NULL;
+    }
     return vkern_copy(temporaries[MIDDLE], out);
 }
 

@@ -1,7 +1,6 @@
 #include "ops/fft_request.h"
 
 #include "base/sized.h"
-#include "kernels/map/map.h"
 #include <math.h>
 
 vkern_status fft_read_axes(const layout *shape, int count, const int32_t *named, fft_axes *axes) {
@@ -131,70 +130,21 @@ vkern_status request_read(const vkern_array *input, const vkern_fft_options *opt
     return VKERN_OK;
 }
 
-/* Whether each line's result replaces just that line. */
-static bool is_in_place(const fft_transform *transform, const view *in, const view *out) {
-    bool same = in->span.address == out->span.address && !layout_may_repeat(&in->layout);
-    for (int axis = 0; axis < in->layout.ndim; axis++) {
-        const int64_t from = in->layout.strides[axis], to = out->layout.strides[axis];
-        if (fft_whole_side(transform)->shape[axis] > 1)
-            same &= axis == transform->half
-                        ? from == 1 && to == 1
-                        : from * dtype_bytes(in->dtype) == to * dtype_bytes(out->dtype);
+void request_copy_plainly(const fft_request *from, fft_request *to) {
+    const fft_transform *transform = &from->transform;
+    memset(to, 0, sizeof *to);
+    to->transform.kind = transform->kind;
+    to->transform.real = transform->real;
+    to->transform.axes = transform->axes;
+    to->transform.half = transform->half;
+    to->scale = from->scale;
+    to->flags = from->flags;
+    for (int side = 0; side < 2; side++) {
+        const layout *own = &transform->sides[side];
+        layout *copy = &to->transform.sides[side];
+        to->dtypes[side] = from->dtypes[side];
+        copy->ndim = own->ndim;
+        memcpy(copy->shape, own->shape, (size_t)own->ndim * sizeof *own->shape);
+        memcpy(copy->strides, own->strides, (size_t)own->ndim * sizeof *own->strides);
     }
-    return same;
-}
-
-/* Cuts the input to the transform's lengths. If it must also be padded, converted or kept from the
- * output, it is copied: where possible to the output, to be transformed there. */
-static vkern_status fit_input(encoder *encoder, const fft_request *request, const view *output,
-                              view *input) {
-    const layout *wanted = &request->transform.sides[0];
-    for (int axis = 0; axis < wanted->ndim; axis++)
-        input->layout.shape[axis] = MIN(input->layout.shape[axis], wanted->shape[axis]);
-    const bool pads = !layout_same_shape(&input->layout, wanted);
-    const bool overlaps = views_may_overlap(input, output);
-    if (!pads && input->dtype == request->dtypes[0] && request->transform.axes &&
-        (!overlaps || is_in_place(&request->transform, input, output)))
-        return VKERN_OK;
-    view whole = *output;
-    if (request->transform.half >= 0 || (overlaps && request->transform.axes))
-        TRY(encoder_scratch(encoder, request->dtypes[0], wanted, &whole));
-    if (pads)
-        TRY(map_fill(encoder, &whole, 0));
-    view corner = whole;
-    memcpy(corner.layout.shape, input->layout.shape, sizeof corner.layout.shape);
-    if (layout_count(&corner.layout) > 0)
-        map_copy(encoder, input, &corner);
-    *input = whole;
-    return VKERN_OK;
-}
-
-vkern_status request_record(encoder *encoder, fft_cache *cache, const fft_request *request,
-                            const view *input, const view *output, cached_plan **plan) {
-    if (layout_count(&output->layout) == 0)
-        return VKERN_OK;
-    view whole = *input;
-    TRY(fit_input(encoder, request, output, &whole));
-    fft_transform transform = request->transform;
-    const bool by_parts = request->dtypes[0] != fft_side_dtype(&transform, 0);
-    unsigned flags = request->flags | (whole.span.in_scratch ? FFT_INPUT_IS_SPARE : 0);
-    /* A broadcast input has too few places to work in. */
-    if (layout_may_repeat(&whole.layout))
-        flags &= ~(unsigned)FFT_INPUT_IS_SPARE;
-    for (int part = 0; part < (by_parts ? 2 : 1) && transform.axes; part++) {
-        const view from = by_parts ? view_of_part(&whole, part) : whole;
-        const view to = by_parts ? view_of_part(output, part) : *output;
-        transform.sides[0] = from.layout;
-        transform.sides[1] = to.layout;
-        transform.align = alignment_of((transform.kind == FFT_C2R ? to : from).span.address);
-        const fft_problem problem = fft_problem_of(&transform);
-        const operands operands = {{from.span, to.span},
-                                   {{.real = request->scale}, {.bits = flags}}};
-        TRY(cache_find(cache, encoder, &problem, fft_sharing_of(&operands), plan));
-        /* The second part takes the same scratch memory as the first. */
-        const int64_t scratch_used = encoder->job.scratch_used;
-        schedule_record(&encoder->job, &(*plan)->schedule, &operands);
-        encoder->job.scratch_used = scratch_used;
-    }
-    return VKERN_OK;
 }

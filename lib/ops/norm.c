@@ -102,6 +102,20 @@ static vkern_status lower_norm(const lowering *to) {
                   views, x.ndim - 1);
 }
 
+/* A longer row is read twice. */
+enum { LONGEST_HELD_ROW = 8192 };
+
+/* A hook's loops would count against those of a long row. */
+static bool norm_hosts(const node *of, hosting *how) {
+    const layout *x = &node_input(of, NORM_X)->layout;
+    const layout row = row_of(x, ((const norm_attributes *)of->attributes)->axis);
+    const int64_t length = layout_count(&row);
+    how->vector = length % 4 == 0 ? 4 : 1;
+    how->inputs = length <= LONGEST_HELD_ROW && layout_is_dense(x);
+    return (of->definition == &layer_norm_definition || length == row.shape[0]) &&
+           !of->device->for_kernels.loop_limit;
+}
+
 /* The norm family would move an inner axis to the end and back. */
 static bool softmax_nests(const node *of, nesting *how) {
     const int64_t axis = ((const norm_attributes *)of->attributes)->axis;
@@ -164,7 +178,7 @@ static nest_value expand_softmax(expansion *into, const node *of, const affine *
 
 #define NORM_DEFINITION                                                                            \
     .input_names = {"x", "add", "weight", "bias"}, .infer = infer_norm, .lower = lower_norm,       \
-    .rewrite = rewrite_norm
+    .hosts = norm_hosts, .rewrite = rewrite_norm
 
 const definition softmax_definition = {.name = "softmax",
                                        NORM_DEFINITION,

@@ -12,18 +12,25 @@ typedef struct launch {
     const gpu_info *info;
     const problem *problem;
     const operands *operands;
+    const struct hook_set *hooks;
 } launch;
 
 static void record_launch(const void *context, const config *config, gpu_job *job) {
     const launch *of = context;
+    job->hooks = of->hooks;
     of->problem->family->record(job, of->info, of->problem, config, of->operands);
 }
 
-config encoder_choose(encoder *encoder, const problem *problem, const operands *operands) {
+selection encoder_select(const encoder *encoder, const problem *problem, const operands *operands,
+                         unsigned way) {
     const compiler compiler = {encoder->gpu, record_launch,
-                               &(launch){encoder->info, problem, operands}, 0,
+                               &(launch){encoder->info, problem, operands, encoder->job.hooks}, way,
                                encoder->only_guesses};
-    const selection chosen = selector_choose(encoder->selector, problem, &compiler);
+    return selector_choose(encoder->selector, problem, &compiler);
+}
+
+config encoder_choose(encoder *encoder, const problem *problem, const operands *operands) {
+    const selection chosen = encoder_select(encoder, problem, operands, 0);
     if (encoder->job.status == VKERN_OK)
         encoder->job.status = selection_check(problem, &chosen);
     return chosen.config;

@@ -22,7 +22,11 @@ typedef struct encoder {
 /* A row-major view of new scratch memory. */
 vkern_status encoder_scratch(encoder *encoder, vkern_dtype dtype, const layout *shape, view *made);
 
-/* The configuration that selection picks. */
+/* What selection picks for one way to run the problem: see `compiler`. */
+selection encoder_select(const encoder *encoder, const problem *problem, const operands *operands,
+                         unsigned way);
+
+/* The configuration for the first way. One that is known to be wrong fails the job. */
 config encoder_choose(encoder *encoder, const problem *problem, const operands *operands);
 
 /* Adds the problem to the job, in that configuration. */

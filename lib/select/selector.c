@@ -28,7 +28,7 @@ struct selector {
     vkern_profile_info info;
     table remembered[COMPILER_WAYS];
     table refused; /* the variants that the driver could not compile */
-    table logged;  /* hashes of pipelines, for selector_log_default */
+    table logged;  /* hashes of pipelines, for log_default */
     recorder recorder;
     _Atomic uint64_t generation;
 };
@@ -305,10 +305,9 @@ static bool is_new_to_log(selector *selector, const gpu_job *job) {
     return is_new;
 }
 
-void selector_log_default(selector *selector, const problem *wanted, const config *chosen,
-                          const compiler *compiler) {
-    if (!selector->logs || compiler->only_guesses)
-        return;
+/* Its pipelines tell whether it is new. */
+static void log_default(selector *selector, const problem *wanted, const config *chosen,
+                        const compiler *compiler) {
     gpu_job job = {0};
     int32_t spills = 0;
     compiler->record(compiler->context, chosen, &job);
@@ -316,6 +315,20 @@ void selector_log_default(selector *selector, const problem *wanted, const confi
         log_choice(wanted, &(selection){.config = *chosen, .source = SOURCE_FALLBACK},
                    spills ? "it is not tuned, and spills registers" : "it is not tuned");
     job_release(&job);
+}
+
+vkern_status selector_fit_default(selector *selector, const problem *wanted,
+                                  const compiler *compiler, config *fallback) {
+    if (compiler->only_guesses)
+        return VKERN_OK;
+    os_lock(&selector->lock);
+    const gpu_info model = selector->model;
+    os_unlock(&selector->lock);
+    if (asks_for_spills(selector, wanted))
+        TRY(default_that_fits(&model, wanted, compiler, fallback));
+    if (selector->logs)
+        log_default(selector, wanted, fallback, compiler);
+    return VKERN_OK;
 }
 
 vkern_status selection_check(const problem *wanted, const selection *chosen) {

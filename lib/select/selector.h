@@ -33,9 +33,9 @@ selection selector_choose(selector *selector, const problem *wanted, const compi
 /* What it would choose if there were no winners. */
 selection selector_default(selector *selector, const problem *wanted, const compiler *compiler);
 
-/* For a problem that is chosen for elsewhere. Its pipelines tell whether it is new. */
-void selector_log_default(selector *selector, const problem *wanted, const config *chosen,
-                          const compiler *compiler);
+/* For a problem that is never tuned nor remembered: replaces its fallback if that spills. */
+vkern_status selector_fit_default(selector *selector, const problem *wanted,
+                                  const compiler *compiler, config *fallback);
 
 /* Refuses a choice that a tuner has found wrong on this very problem, as the fallback may be. */
 vkern_status selection_check(const problem *wanted, const selection *chosen);

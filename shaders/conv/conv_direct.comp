@@ -7,7 +7,7 @@
 #version 450
 #include "conv.glsl"
 
-layout(constant_id = 6) const uint THREAD_M = 1;
+layout(constant_id = 4) const uint THREAD_M = 1;
 
 void main() {
     const uint index = group_index() * WORKGROUP + gl_LocalInvocationID.x;
@@ -37,7 +37,16 @@ void main() {
         if (tap.x == push.window.x) tap.x = 0, channel++;
     }
     const uint first = split * out_count() + image_group * push.filters * out_plane() + in_plane;
-    [[unroll]] for (uint i = 0; i < THREAD_M; i++)
-        if (row + i < push.filters)
-            store_sums(first + (row + i) * out_plane(), first_row + row + i, real4(sums[i]));
+#define STORE(slot, i, sum)                                                                        \
+    store_sums(epilogue(), slot, Sums(row + (i) < push.filters, int(first + (row + (i)) * out_plane()), \
+                                      first_row + row + (i), 0, real4(sum)))
+    if (!HAS_OUTPUT_HOOK) {
+        [[unroll]] for (uint i = 0; i < THREAD_M; i++) STORE(0, i, sums[i]);
+        return;
+    }
+    [[dont_unroll]] for (uint i = 0; i < THREAD_M; i += OUTPUT_SLOTS) {
+        [[unroll]] for (uint each = 0; each < THREAD_M; each++)
+            if (each - each % OUTPUT_SLOTS == i) STORE(each % OUTPUT_SLOTS, each, sums[each]);
+        store_waiting(epilogue());
+    }
 }

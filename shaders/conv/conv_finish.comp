@@ -11,5 +11,7 @@ void main() {
     real4 sums = real4(0);
     for (uint split = 0; split < ceil_div(push.depth, push.split_depth); split++)
         sums += load_reals(push.x, int(split * out_count() + element), TYPE, WIDE_Y, count);
-    store_sums(element, element / out_plane() % (push.filter_groups * push.filters), sums);
+    const uint row = element / out_plane() % (push.filter_groups * push.filters);
+    store_sums(epilogue(), 0, Sums(true, int(element), row, 0, sums));
+    store_waiting(epilogue());
 }

@@ -8,7 +8,7 @@
 #version 450
 #include "conv.glsl"
 
-layout(constant_id = 6) const uint TILE_M = 32;
+layout(constant_id = 4) const uint TILE_M = 32;
 
 void main() {
     const uint index = group_index() * WORKGROUP + gl_LocalInvocationID.x;

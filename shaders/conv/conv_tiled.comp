@@ -9,14 +9,15 @@
 //
 // Builds: 32 64
 #version 450
+#include "shuffles.glsl"
 #include "conv.glsl"
 
-layout(constant_id = 6) const uint TILE_M = 32;
-layout(constant_id = 7) const uint TILE_N = 32;
-layout(constant_id = 8) const uint TILE_K = 8;
-layout(constant_id = 9) const uint CHANNELS = 4;
-layout(constant_id = 10) const uint WINDOW_WIDTH = 1;
-layout(constant_id = 11) const bool PADS_CHANNELS = false;
+layout(constant_id = 4) const uint TILE_M = 32;
+layout(constant_id = 5) const uint TILE_N = 32;
+layout(constant_id = 6) const uint TILE_K = 8;
+layout(constant_id = 7) const uint CHANNELS = 4;
+layout(constant_id = 8) const uint WINDOW_WIDTH = 1;
+layout(constant_id = 9) const bool PADS_CHANNELS = false;
 
 const bool A_RUNS_ALONG_K = false, B_RUNS_ALONG_K = false;
 #include "product/slices.glsl"
@@ -87,6 +88,7 @@ Source source_b(Tile tile) {
     return Source(push.x, tile.split * push.split_depth);
 }
 
+// With a hook, it only asks for the elements.
 raw4 gather_quad(Source source, uint load, uint slice_start) {
     const uint start = source.first_k + slice_start;
     const uint k = start + 4 * place_of(load, TILE_N, TILE_K / 4).y;
@@ -97,11 +99,12 @@ raw4 gather_quad(Source source, uint load, uint slice_start) {
                            (CHANNELS % TILE_K == 0 || in_window.x < push.window.x);
     const uint plane = push.size.x * push.size.y;
     const uint element = origins[load] + (channel * plane + reach.x * push.size.y + reach.y);
-    raw4 quad;
+    raw4 quad = raw4(0);
     [[unroll]] for (uint i = 0; i < 4; i++) {
         const bool exists = is_inside && (!PADS_CHANNELS || channel + i < push.channels);
-        quad[i] = load_raw(element_address(source.base, int(element + i * plane), TYPE), TYPE,
-                           exists ? 1 : 0).x;
+        const int own = int(element + i * plane);
+        if (HAS_FIRST_HOOK) place_unit(4 * load + i, exists, own, 1);
+        else quad[i] = load_raw(element_address(source.base, own, TYPE), TYPE, exists ? 1 : 0).x;
     }
     return quad;
 }
@@ -113,6 +116,9 @@ void fetch_slice(Source a, Source b, uint slice_start) {
         a_fetched[i] = load_wide_raw(slice, place.y * (padded_filters() / 4) + place.x, TYPE);
     }
     [[unroll]] for (uint i = 0; i < B_LOADS; i++) b_fetched[i] = gather_quad(b, i, slice_start);
+    if (!HAS_FIRST_HOOK) return;
+    call_hook(FIRST_HOOK, 0);
+    [[unroll]] for (uint i = 0; i < 4 * B_LOADS; i++) b_fetched[i / 4][i % 4] = answer(i, TYPE, false).x;
 }
 
 void share_slice(Source a, Source b, uint stage_start) {
@@ -130,15 +136,13 @@ void share_slice(Source a, Source b, uint stage_start) {
     }
 }
 
-void store_quad(Tile tile, uint row, uint column, real4 quad, uint count) {
+Sums sums_at(Tile tile, uint row, uint column, real4 quad) {
     const uint all_rows = push.filter_groups * push.filters;
-    const uint own_row = tile.group * push.filters + row;
-    [[unroll]] for (uint i = 0; i < (WIDE_Y ? 1 : count); i++) {
-        const uint image = (column + i) / out_plane();
-        const uint element = (image * (all_rows - 1) + own_row) * out_plane() + column + i;
-        if (row < push.filters && column + i < columns())
-            store_sums(tile.split * out_count() + element, own_row, WIDE_Y ? quad : real4(quad[i]));
-    }
+    const uint own_row = tile.group * push.filters + row, image = column / out_plane();
+    const uint element = (image * (all_rows - 1) + own_row) * out_plane() + column;
+    return Sums(row < push.filters && column < columns(), int(tile.split * out_count() + element),
+                own_row, 0, quad);
 }
 
+#include "product/quads.glsl"
 #include "product/main_loop.glsl"

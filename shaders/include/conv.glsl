@@ -5,26 +5,25 @@
 // As a product, each group has a row for each of its filters, a column for each pixel of y in all
 // images, and a k for each channel at each tap of the window.
 #include "reals.glsl"
-#include "product/epilogue.glsl"
 
 layout(constant_id = 1) const bool SPLITS_K = false;  // each split has a y of its own
-layout(constant_id = 2) const bool HAS_BIAS = false;
-layout(constant_id = 3) const bool HAS_ADD = false;
-layout(constant_id = 4) const uint ACTIVATION = 0;
-layout(constant_id = 5) const bool WIDE_Y = false;  // the planes of y and add are whole quads
+layout(constant_id = 2) const bool HAS_ADD = false;
+layout(constant_id = 3) const bool WIDE_Y = false;  // the planes of y and add are whole quads
 
 // The host never sets it. As a plain constant in a struct, it crashes the optimizer of glslc 2023.2.
 layout(constant_id = 99) const uint TYPE = ELEMENT_BITS == 64 ? F64 : F32;
 
 // Pairs are for the height and the width.
 layout(push_constant) uniform Push {
-    uvec2 x, w, bias, add, y;
+    uvec2 x, w, add, y;
     uint first_group;
     uint images;
     uvec2 size, out_size, window, stride, dilation, padding;
     uint filter_groups, channels, filters;  // the last two of one group
     uint depth, split_depth;
 } push;
+
+#include "product/epilogue.glsl"
 
 uint ceil_div(uint value, uint divisor) {
     return (value + divisor - 1) / divisor;
@@ -44,9 +43,7 @@ uvec2 window_corner(uint in_plane) {
            push.padding;
 }
 
-// Stores a quad if y is wide, and else its first element. `row` counts the filters of all groups.
-void store_sums(uint element, uint row, real4 sums) {
-    finish_sums(Epilogue(push.y, push.add, push.bias, real(1), real(1), TYPE, TYPE,
-                         HAS_BIAS ? BIAS_M : BIAS_NONE, ACTIVATION, WIDE_Y, HAS_ADD),
-                int(element), row, 0, sums);
+// The rows count the filters of all groups.
+Epilogue epilogue() {
+    return Epilogue(push.y, push.add, real(1), real(1), TYPE, WIDE_Y, HAS_ADD, true);
 }

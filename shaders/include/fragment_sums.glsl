@@ -40,10 +40,11 @@ vec4 stored_sums(uint place, uint column) {
 }
 
 // `corner` is where the stored blocks start within the panel.
-void store_from_shared(Tile panel, uint start, uvec2 corner, uint turn, bool is_inside) {
+void store_from_shared(Tile panel, uint start, uvec2 corner, uint turn, uint slot, bool is_inside) {
     const uint own = own_part_of_k() * SUBGROUP + gl_SubgroupInvocationID;
     const uint index = turn * STORERS + own;
-    if (STORES % STORERS != 0 && index >= STORES) return;
+    if (HAS_OUTPUT_HOOK) waiting[slot] = Sums(false, 0, 0, 0, vec4(0));
+    if ((STORES % STORERS != 0 || HAS_OUTPUT_HOOK) && index >= STORES) return;
     uvec2 at = uvec2(index / STORES_IN_ROW, index % STORES_IN_ROW);
     if (STORERS % STORES_IN_ROW == 0)
         at = uvec2(own / STORES_IN_ROW + turn * (STORERS / STORES_IN_ROW), own % STORES_IN_ROW);
@@ -55,20 +56,29 @@ void store_from_shared(Tile panel, uint start, uvec2 corner, uint turn, bool is_
     [[unroll]] for (uint part = 1; part < SUBGROUPS_K; part++)
         quad += stored_sums(place + part * PANELS * STORED_UNITS, at.y);
     at += corner;
-    if (is_inside || is_in_c(panel.row + at.x, panel.column + at.y))
-        store_sums(panel, panel.row + at.x, panel.column + at.y, unscaled(quad, at));
+    if (is_inside || is_in_c(panel.row + at.x, panel.column + at.y)) {
+        Sums sums = sums_at(panel, panel.row + at.x, panel.column + at.y, unscaled(quad, at));
+        sums.exist = true;
+        store_sums(epilogue(), slot, sums);
+    }
 }
 
 // A panel inside c stores without a branch, so that its loads overlap. Narrow subgroups are a
 // CPU's, which gains nothing from that and compiles it slowly.
 void store_blocks(Tile panel, uint start, uvec2 corner, bool may_unroll) {
     const uint turns = (STORES + STORERS - 1) / STORERS;
-    if (may_unroll && SUBGROUP >= 16 && is_in_c(panel.row + PANEL_M - 1, panel.column + PANEL_N - 1)) {
+    if (HAS_OUTPUT_HOOK) {
+        [[dont_unroll]] for (uint turn = 0; turn < turns; turn += OUTPUT_SLOTS) {
+            [[unroll]] for (uint slot = 0; slot < OUTPUT_SLOTS; slot++)
+                store_from_shared(panel, start, corner, turn + slot, slot, false);
+            store_waiting(epilogue());
+        }
+    } else if (may_unroll && SUBGROUP >= 16 && is_in_c(panel.row + PANEL_M - 1, panel.column + PANEL_N - 1)) {
         [[unroll]] for (uint turn = 0; turn < turns; turn++)
-            store_from_shared(panel, start, corner, turn, true);
+            store_from_shared(panel, start, corner, turn, 0, true);
     } else {
         [[dont_unroll]] for (uint turn = 0; turn < turns; turn++)
-            store_from_shared(panel, start, corner, turn, false);
+            store_from_shared(panel, start, corner, turn, 0, false);
     }
 }
 

@@ -7,7 +7,6 @@
 //   TILE_K          how much of k one turn of the main loop takes: a slice
 //   BAND            the tile swizzle: rows of tiles that run together, to share b in the cache
 #include "reals.glsl"
-#include "product/epilogue.glsl"
 
 layout(constant_id = 1) const uint TILE_M = 32;
 layout(constant_id = 2) const uint TILE_N = 32;
@@ -25,9 +24,7 @@ layout(constant_id = 13) const uint WHOLE = 0;  // a bit each if tiles divide m,
 layout(constant_id = 14) const uint OUT_TYPE = F32;
 layout(constant_id = 15) const bool WIDE_C = false;
 layout(constant_id = 16) const bool ACCUMULATE = false;
-layout(constant_id = 17) const uint BIAS = 0;
-layout(constant_id = 18) const uint BIAS_TYPE = F32;
-layout(constant_id = 19) const uint ACTIVATION = 0;
+layout(constant_id = 17) const bool IS_BIAS_OF_ROWS = false;
 
 const bool WHOLE_M = (WHOLE & 1) != 0, WHOLE_N = (WHOLE & 2) != 0, WHOLE_SLICES = (WHOLE & 4) != 0;
 const uint GATE_NONE = 0, GATE_IF_FINITE = 1;  // and 2, which runs otherwise
@@ -37,13 +34,15 @@ struct Strides {
 };
 
 layout(push_constant) uniform Push {
-    uvec2 a, b, c_in, bias, gate, c;
+    uvec2 a, b, c_in, gate, c;
     uint first_group;
     uint m, n, k, split_depth;
     uint batches, inner_batches;
     Strides a_strides, b_strides, c_strides;
     real alpha, beta;
 } push;
+
+#include "product/epilogue.glsl"
 
 // Of two dispatches with opposite gates, one does the work. The gate is 0 if all inputs are finite.
 bool gate_is_shut() {
@@ -93,26 +92,25 @@ Tile locate(uint index) {
 // How a or b is read for one tile.
 struct Source {
     uvec2 base;  // of its matrix, at the tile's first k
+    int first;   // the same as an offset
     int leading;
     uint extent, start, size;  // across: of the matrix, and where the tile lies in it
     uint depth;
     bool along_k, wide, whole;
 };
 
-uvec2 source_base(uvec2 base, int offset, int leading, bool along_k, Tile tile) {
-    return element_address(base, offset + int(tile.first_k) * (along_k ? 1 : leading), TYPE);
-}
-
 Source source_a(Tile tile) {
     const int leading = push.a_strides.leading;
-    return Source(source_base(push.a, tile.a, leading, A_RUNS_ALONG_K, tile), leading, push.m,
-                  tile.row, TILE_M, tile.depth, A_RUNS_ALONG_K, WIDE_A, WHOLE_M);
+    const int first = tile.a + int(tile.first_k) * (A_RUNS_ALONG_K ? 1 : leading);
+    return Source(element_address(push.a, first, TYPE), first, leading, push.m, tile.row, TILE_M,
+                  tile.depth, A_RUNS_ALONG_K, WIDE_A, WHOLE_M);
 }
 
 Source source_b(Tile tile) {
     const int leading = push.b_strides.leading;
-    return Source(source_base(push.b, tile.b, leading, B_RUNS_ALONG_K, tile), leading, push.n,
-                  tile.column, TILE_N, tile.depth, B_RUNS_ALONG_K, WIDE_B, WHOLE_N);
+    const int first = tile.b + int(tile.first_k) * (B_RUNS_ALONG_K ? 1 : leading);
+    return Source(element_address(push.b, first, TYPE), first, leading, push.n, tile.column, TILE_N,
+                  tile.depth, B_RUNS_ALONG_K, WIDE_B, WHOLE_N);
 }
 
 // Up to `length` neighbouring elements, and how many of them exist. A wide source is reached by
@@ -143,6 +141,18 @@ raw4 load_run(Source source, Run run) {
     if (!source.wide) return load_raw(run.address, TYPE, run.count);
     return run.count > 0 ? load_wide_raw(source.base, run.index, TYPE) : raw4(0);
 }
+
+// Fills so many quads with the runs that `locate` gives for each i. Only a wide source has a hook.
+#define FETCH_RUNS(quads, loads, source, hook, locate)                                             \
+    [[unroll]] for (uint i = 0; i < loads; i++) {                                                  \
+        const Run run = locate;                                                                    \
+        if (HAS_##hook) place_unit(i, run.count > 0, source.first + 4 * int(run.index), 4);        \
+        else quads[i] = load_run(source, run);                                                     \
+    }                                                                                              \
+    if (HAS_##hook) {                                                                              \
+        call_hook(hook, 0);                                                                        \
+        [[unroll]] for (uint i = 0; i < loads; i++) quads[i] = answer(i, TYPE, true);              \
+    }
 
 raw4 fetch_quad(Source source, uint across, uint k) {
     return load_run(source, locate_run(source, across, k, 4));
@@ -175,16 +185,14 @@ bool is_in_c(uint row, uint column) {
     return (WHOLE_M || row < push.m) && (WHOLE_N || column < push.n);
 }
 
-// Stores a quad of sums if c is wide, and else the first of them.
-void store_sums(Tile tile, uint row, uint column, real4 sums) {
-    finish_sums(Epilogue(push.c, push.c_in, push.bias, push.alpha, push.beta, OUT_TYPE, BIAS_TYPE,
-                         BIAS, ACTIVATION, WIDE_C, ACCUMULATE),
-                tile.c + int(row) * push.c_strides.leading + int(column), row, column, sums);
+Epilogue epilogue() {
+    return Epilogue(push.c, push.c_in, push.alpha, push.beta, OUT_TYPE, WIDE_C, ACCUMULATE,
+                    IS_BIAS_OF_ROWS);
 }
 
-// Stores the first `count` sums of a quad. With fewer than 4, c must not be wide.
-void store_quad(Tile tile, uint row, uint column, real4 sums, uint count) {
-    [[unroll]] for (uint i = 0; i < (WIDE_C ? 1 : count); i++)
-        if (is_in_c(row, column + i))
-            store_sums(tile, row, column + i, WIDE_C ? sums : real4(sums[i]));
+Sums sums_at(Tile tile, uint row, uint column, real4 quad) {
+    return Sums(is_in_c(row, column), tile.c + int(row) * push.c_strides.leading + int(column), row,
+                column, quad);
 }
+
+#include "product/quads.glsl"

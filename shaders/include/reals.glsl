@@ -99,17 +99,24 @@ bool is_negative(float x) {
 #endif
 
 // Stores a wide quad, or else only its first element.
-void store_reals(uvec2 base, int element, uint type, bool wide, real4 quad) {
+void store_raw(uvec2 base, int element, uint type, bool wide, raw4 raw) {
     const uvec2 address = element_address(base, element, type);
 #if ELEMENT_BITS == 64
-    if (wide) DoublePairs(address).pairs[0] = quad.xy, DoublePairs(address).pairs[1] = quad.zw;
-    else Doubles(address).doubles[0] = quad.x;
+    if (wide) DoublePairs(address).pairs[0] = raw.xy, DoublePairs(address).pairs[1] = raw.zw;
+    else Doubles(address).doubles[0] = raw.x;
 #else
-    if (type == F32) store_words(address, 0, wide ? 4 : 1, floatBitsToUint(quad));
+    if (type == F32) store_words(address, 0, wide ? 4 : 1, raw);
 #endif
 #if ELEMENT_BITS == 16
-    const uvec2 pairs = uvec2(narrow_pair(quad.xy, type), narrow_pair(quad.zw, type));
-    if (type != F32 && wide) store_words(address, 0, 2, pairs.xyxy);
-    if (type != F32 && !wide) store_cell(address, 0, pairs.x);
+    if (type != F32 && wide) store_words(address, 0, 2, raw.xyxy);
+    if (type != F32 && !wide) store_cell(address, 0, raw.x);
 #endif
+}
+
+void store_reals(uvec2 base, int element, uint type, bool wide, real4 quad) {
+    raw4 raw = raw_of(quad);
+#if ELEMENT_BITS == 16
+    if (type != F32) raw.xy = uvec2(narrow_pair(quad.xy, type), narrow_pair(quad.zw, type));
+#endif
+    store_raw(base, element, type, wide, raw);
 }

@@ -35,7 +35,7 @@ ROUTINE(nextafter_bf16, next_narrow(x.x, y.x, 0x7f80))
     ROUTINE_OF_4(mean##count##_##type, sum_of_few(quad(X, Y, Z, W), count, true))
 #define REAL_ROUTINES(type, pair, quad) \
     SUMS_OF(2, type, quad) SUMS_OF(3, type, quad) SUMS_OF(4, type, quad) FUNCTION_OF_1(cube, type) \
-    TABLE_FUNCTIONS(type) \
+    TABLE_FUNCTIONS(type) ROUTINE(rectify_##type, rectified(X)) \
     FUNCTION_OF_2(add, type) FUNCTION_OF_2(sub, type) FUNCTION_OF_2(mul, type) \
     FUNCTION_OF_2(div, type) FUNCTION_OF_2(pow, type) FUNCTION_OF_2(floordiv, type) \
     FUNCTION_OF_2(mod, type) FUNCTION_OF_2(copysign, type) FUNCTION_OF_2(minimum, type) \
@@ -129,6 +129,7 @@ ROUTINE(nextafter_bf16, next_narrow(x.x, y.x, 0x7f80))
 REAL_ROUTINES(f32, vec2, vec4)
 ROUTINE(gelu_f16, gelu_of_half(X))
 ROUTINE(rough_exp_f32, rough_exp(X))
+ROUTINE(rough_gelu_f32, rough_gelu(X))
 ROUTINE(lone_f32, x.x)
 ROUTINE(complex_f32, uvec2(x.x, y.x))
 ROUTINE(bool_f32, x.x << 1 != 0)

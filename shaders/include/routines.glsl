@@ -72,6 +72,20 @@ precise float gelu_of_half(float x) {
     return x < 0 ? -lost : x - lost;
 }
 
+// The activations of products. Both pass NaN on, and ask the bits, since a driver may assume that
+// there is none.
+float rectified(float x) { return floatBitsToUint(x) - 0x80000000u <= 0x7f800000u ? 0 : x; }
+#if ELEMENT_BITS == 64
+double rectified(double x) { return real_signbit(x) && !real_isnan(x) ? 0 : x; }
+#endif
+
+// It follows the device's arithmetic as the sums do. With real_gelu's branch at each of them, a product
+// took an H100 up to 2.7 times as long.
+float rough_gelu(float x) {
+    const float size = real_isfinite(x) ? min(abs(x), FP32_NORMAL_TAIL_END) : FP32_NORMAL_TAIL_END;
+    return rectified(x) - fp_gelu_tail(size) * exp(size * size * -0.5);
+}
+
 // nextafter on the bits of a 16-bit type.
 uint next_narrow(uint x, uint toward, uint infinity) {
     const int size = int(x & 0x7fff), other = int(toward & 0x7fff);

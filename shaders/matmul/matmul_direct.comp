@@ -29,9 +29,9 @@ real4 sums[SUM_QUADS];
 #include "lane_sum.glsl"
 
 // Along k, a load is one line's quad of k. Across, it is one k's quad of lines, or fewer lines.
-raw4 fetch(Source source, uint load, uint k) {
-    if (source.along_k) return fetch_quad(source, load, k);
-    return load_run(source, locate_run(source, load / 4 * 4, k + load % 4, min(source.size, 4)));
+Run run_at(Source source, uint load, uint k) {
+    if (source.along_k) return locate_run(source, load, k, 4);
+    return locate_run(source, load / 4 * 4, k + load % 4, min(source.size, 4));
 }
 
 real a_value(uint quad, uint line, uint k) {
@@ -57,6 +57,10 @@ void multiply_quad(uint quad) {
     }
 }
 
+void store_own_quad(Tile tile, uint i, real4 quad) {
+    store_quad(tile, tile.row + i / QUADS_N, tile.column + 4 * (i % QUADS_N), quad, min(TILE_N, 4));
+}
+
 void main() {
     if (gate_is_shut()) return;
     const uint tiles_in_group = WORKGROUP / LANES_K, own = invocation_index();
@@ -69,20 +73,23 @@ void main() {
 
     [[unroll]] for (uint i = 0; i < SUM_QUADS; i++) sums[i] = real4(0);
     [[dont_unroll]] for (uint first = 4 * lane; exists && first < tile.depth; first += TILE_K) {
-        [[unroll]] for (uint quad = 0; quad < QUADS_K; quad++) {
-            const uint k = first + quad * 4 * LANES_K;
-            [[unroll]] for (uint i = 0; i < B_LOADS; i++)
-                b_fetched[quad * B_LOADS + i] = fetch(b, i, k);
-            [[unroll]] for (uint i = 0; i < A_LOADS; i++)
-                a_fetched[quad * A_LOADS + i] = fetch(a, i, k);
-        }
+        FETCH_RUNS(b_fetched, QUADS_K * B_LOADS, b, SECOND_HOOK,
+                   run_at(b, i % B_LOADS, first + i / B_LOADS * 4 * LANES_K))
+        FETCH_RUNS(a_fetched, QUADS_K * A_LOADS, a, FIRST_HOOK,
+                   run_at(a, i % A_LOADS, first + i / A_LOADS * 4 * LANES_K))
         [[unroll]] for (uint quad = 0; quad < QUADS_K; quad++) multiply_quad(quad);
     }
 
     add_up_lanes(lane);
     if (!exists || lane > 0) return;
-    [[unroll]] for (uint i = 0; i < TILE_M; i++)
-        [[unroll]] for (uint j = 0; j < QUADS_N; j++)
-            store_quad(tile, tile.row + i, tile.column + 4 * j, sums[i * QUADS_N + j],
-                       min(TILE_N, 4));
+    if (!HAS_OUTPUT_HOOK) {
+        [[unroll]] for (uint i = 0; i < SUM_QUADS; i++) store_own_quad(tile, i, sums[i]);
+        return;
+    }
+    [[dont_unroll]] for (uint i = 0; i < SUM_QUADS; i++) {
+        real4 quad = sums[0];
+        [[unroll]] for (uint each = 1; each < SUM_QUADS; each++)
+            [[dont_flatten]] if (each == i) quad = sums[each];
+        store_own_quad(tile, i, quad);
+    }
 }

@@ -139,6 +139,6 @@ void main() {
         b_slice = word_address(b_slice, int(STEPS * B_STEP_WORDS));
         k += TILE_K;
     } while (k < panel.depth);
-    if (ROLLED) store_fragments_rolled(panel);
+    if (ROLLED || HAS_OUTPUT_HOOK) store_fragments_rolled(panel);
     else store_fragments(panel);
 }

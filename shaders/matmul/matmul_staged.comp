@@ -146,6 +146,6 @@ void main() {
         else multiply_unrolled(a, b, own, next_slice);
     } while (next_slice < tile.depth);
     barrier();
-    if (ROLLED) store_fragments_rolled(panel);
+    if (ROLLED || HAS_OUTPUT_HOOK) store_fragments_rolled(panel);
     else store_fragments(panel);
 }

@@ -3,6 +3,7 @@
 //
 // Builds: 16 32 64
 #version 450
+#include "shuffles.glsl"
 #include "matmul.glsl"
 #include "product/slices.glsl"
 
@@ -13,16 +14,16 @@ uvec2 quad_position(Source source, uint load) {
     return source.along_k ? uvec2(run.x, 4 * run.y) : uvec2(4 * run.y, run.x);
 }
 
-// A quad of pairs takes two quads of elements.
-raw4 fetch_own_quad(Source source, uint load, uint slice_start) {
+Run own_quad(Source source, uint load, uint slice_start) {
     const uvec2 position = quad_position(source, load);
-    const uint k = slice_start + K_IN_ROW * position.y;
-    const raw4 quad = fetch_quad(source, position.x, k);
+    return locate_run(source, position.x, slice_start + K_IN_ROW * position.y, 4);
+}
+
+// A quad of pairs takes two quads of elements.
+raw4 with_next_quad(Source source, uint load, uint slice_start, raw4 quad) {
 #if ELEMENT_BITS == 16
-    if (PAIRS) {
-        const raw4 next = fetch_quad(source, position.x, k + (source.along_k ? 4 : 1));
-        return uvec4(pairs_of(quad, source.wide), pairs_of(next, source.wide));
-    }
+    const raw4 next = load_run(source, own_quad(source, load, slice_start + (source.along_k ? 4 : 1)));
+    quad = uvec4(pairs_of(quad, source.wide), pairs_of(next, source.wide));
 #endif
     return quad;
 }
@@ -52,8 +53,12 @@ void share_quad(Source source, uint load, uint start, uint pitch, raw4 fetched) 
 }
 
 void fetch_slice(Source a, Source b, uint slice_start) {
-    [[unroll]] for (uint i = 0; i < A_LOADS; i++) a_fetched[i] = fetch_own_quad(a, i, slice_start);
-    [[unroll]] for (uint i = 0; i < B_LOADS; i++) b_fetched[i] = fetch_own_quad(b, i, slice_start);
+    FETCH_RUNS(a_fetched, A_LOADS, a, FIRST_HOOK, own_quad(a, i, slice_start))
+    FETCH_RUNS(b_fetched, B_LOADS, b, SECOND_HOOK, own_quad(b, i, slice_start))
+    [[unroll]] for (uint i = 0; i < (PAIRS ? A_LOADS : 0); i++)
+        a_fetched[i] = with_next_quad(a, i, slice_start, a_fetched[i]);
+    [[unroll]] for (uint i = 0; i < (PAIRS ? B_LOADS : 0); i++)
+        b_fetched[i] = with_next_quad(b, i, slice_start, b_fetched[i]);
 }
 
 void share_slice(Source a, Source b, uint stage_start) {
@@ -61,6 +66,27 @@ void share_slice(Source a, Source b, uint stage_start) {
         share_quad(a, i, stage_start, A_PITCH, a_fetched[i]);
     [[unroll]] for (uint i = 0; i < B_LOADS; i++)
         share_quad(b, i, stage_start + B_START, B_PITCH, b_fetched[i]);
+}
+
+// The lanes that share a stretch of a row hand it to an epilogue that reduces it, as one split. All
+// call it, since they meet there.
+#define REDUCES_ROWS
+void reduce_row(Tile tile, uint row, uint first_quad, real4 quads[BLOCKS_N]) {
+    const Epilogue to = epilogue();
+    [[unroll]] for (uint j = 0; j < BLOCKS_N; j++)
+        [[unroll]] for (uint i = 0; i < (WIDE_C ? 1 : 4); i++) {
+            const uint column = 4 * (first_quad + j * LANES_N) + i;
+            const Sums own = sums_at(tile, row, column, WIDE_C ? quads[j] : real4(quads[j][i]));
+            if (!own.exist && HAS_INNER_HOOK) continue;
+            if (WIDE_C) quads[j] = finished(to, own);
+            else quads[j][i] = finished(to, own).x;
+        }
+    [[unroll]] for (uint j = 0; j < BLOCKS_N; j++) put_raw(j, true, rounded(quads[j], OUT_TYPE));
+    const uint lane = first_quad % LANES_N;
+    const uint among_all = (BATCH_AXES > 0 ? uint(tile.c) / push.n : 0) + row;
+    PORT_OF_SEAT = uvec4(is_in_c(row, 4 * (first_quad - lane)) ? among_all : NO_UNIT,
+                         first_quad / (LANES_N * BLOCKS_N), lane, 0);
+    call_hook(OUTPUT_HOOK, invocation_index());
 }
 
 #include "product/main_loop.glsl"

@@ -6,6 +6,8 @@
 // loop, each takes UNROLL units, LANES apart. A row may be split among workgroups. If it takes only
 // one round, its elements stay in registers from loop to loop.
 //
+// As a hook, it runs one round for a kernel that calls it, and takes and gives elements by ports.
+//
 // The shader interprets a program, which lib/kernels/nest/code.h describes. It keeps to the rules of
 // lib/spirv/fold/fold.h, which leaves only what that program computes.
 //
@@ -62,6 +64,12 @@ void take_seat() {
     seat[SEAT_LANE] = IS_ALONG ? rest : quotient;
 }
 
+void take_callers_seat() {
+    caller = PORT_OF_CALLER;
+    const uvec4 given = PORT_OF_SEAT;
+    seat[SEAT_ROW] = given.x, seat[SEAT_SPLIT] = given.y, seat[SEAT_LANE] = given.z;
+}
+
 // There the unit's number only tells whether it exists.
 uint seat_in_tile(const uint which, const uint slot) {
     const uvec2 place = place_of_unit(slot);
@@ -73,6 +81,10 @@ uint seat_in_tile(const uint which, const uint slot) {
 uint seat_of(const uint which, const uint n) {
     if (which == SEAT_ELEMENT) return n % VECTOR;
     if (TILE > 0) return seat_in_tile(which, n / VECTOR);
+    if (HOOK == HOOK_OF_UNITS) {
+        const uvec4 port = PORT_OF_UNIT(n / VECTOR);
+        return which == SEAT_UNIT ? port.x : 0;
+    }
     return seat[which] + (which == SEAT_UNIT ? n / VECTOR * LANES : 0);
 }
 
@@ -109,6 +121,13 @@ void store_unit(const uint at, const uint first) {
         for (uint i = 0; i + 1 < VECTOR; i++) store_one(at, first + i, i);
 }
 
+// An element that passes a port must behave as one from memory. The first detail is its size.
+uvec4 passed(const uint at, uvec4 bits) {
+    const uint words = max((1 << DETAIL(at, 0)) / 4, 1);
+    for (uint i = 0; i < 4; i++) bits[i] = i >= words ? 0 : bits[i] ^ (HAS(at, IS_IN_RANGE) ? 0 : opaque_zero());
+    return bits;
+}
+
 uvec4 value_of(const uint at, const uint n) {
     const uint kind = KIND(at), detail = DETAIL(at, 0);
     if (kind == APPLY)
@@ -116,6 +135,7 @@ uvec4 value_of(const uint at, const uint n) {
     if (kind == ARGUMENT) return uvec4(argument(detail), DETAIL(at, 1) > 1 ? argument(detail + 1) : 0, 0, 0);
     if (kind == SEAT) return uvec4(seat_of(detail, n), 0, 0, 0);
     if (kind == LOAD) return load_at(at, operand(at, 0, n).x, 1);
+    if (kind == TAKE) return passed(at, PORT_OF_ELEMENT(n));
     if (kind == LOAD_STAGED) return load_to_stage(at, n);
     if (kind == SHIFT) return operand(at, (n % VECTOR + detail) / VECTOR, n - n % VECTOR + (n + detail) % VECTOR);
     if (kind == RESULT) return result_at(at, n);
@@ -127,6 +147,7 @@ void run(const uint at) {
     for (uint n = 0; n < (HAS(at, BY_SLOT) ? HELD : VECTOR); n += HAS(at, BY_ELEMENT) ? 1 : VECTOR) {
         if (kind == CHECK) check(operand(at, 0, n).x, DETAIL(at, 0));
         else if (kind == STORE) store_one(at, n, 0);
+        else if (kind == GIVE) PORT_OF_ELEMENT(n) = passed(at, operand(at, 0, n));
         else if (kind == LOAD_RUN && n % VECTOR == 0) load_unit(at, n);
         else if (kind == STORE_RUN && n % VECTOR == 0) store_unit(at, n);
         else if (kind != LOAD_RUN && kind != STORE_RUN) REGISTER(at, n) = value_of(at, n);
@@ -144,7 +165,7 @@ uvec4 value_again(const uint at, const uint first, const uint turn) {
     uvec4 operands[4];
     for (uint i = 0; i < 4; i++) operands[i] = operand_again(at, i, first, turn);
     if (kind == APPLY) return apply(at, operands, false);
-    if (kind == SEAT) return packed(seat_of(detail, turn));
+    if (kind == SEAT && HOOK != HOOK_OF_UNITS) return packed(seat_of(detail, turn));
     if (kind == LOAD) return load_at(at, operands[0].x, 1);
     if (kind == LOAD_RUN) {
         const bool is_past_end = HAS(at, MAY_BE_PARTIAL) && element >= operands[1].x;
@@ -214,7 +235,8 @@ void run_loop(const uint phase) {
 // The last phase has no loop.
 void main() {
     if (PHASES == 0) catalogue();
-    take_seat();
+    if (HOOK != 0) take_callers_seat();
+    else take_seat();
     if (TILE > 0) find_tile();
     for (uint phase = 0; phase < PHASES; phase++) {
         FOR_SECTION(at, phase, ROW_STEPS) run(at);

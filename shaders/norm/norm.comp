@@ -39,6 +39,8 @@ layout(push_constant) uniform Push {
     real scale, epsilon;
 } push;
 
+#include "hooked_reals.glsl"
+
 #if ELEMENT_BITS == 64
 #define LOWEST -1.7976931348623157e308LF
 #else
@@ -104,14 +106,24 @@ real4 load_beside(uvec2 base, uint start, uint load) {
     return quad;
 }
 
+// Hooks take a chunk at a time, of rows that do not shift.
+int element_of(uint load) {
+    return int(row_start) + column + int(load * LANES * VECTOR);
+}
+
 // What is outside the row gets a value that adds nothing.
 void load_chunk() {
+    if (HAS_FIRST_HOOK) {
+        [[unroll]] for (uint i = 0; i < HELD; i++) place_unit(i, exists(i, 0), element_of(i), VECTOR);
+        call_hook(FIRST_HOOK, 0);
+    }
     const uvec2 own = element_address(push.x, int(row_start) + column, TYPE);
     const real nothing = OP == LAYER ? real(0) : real(uintBitsToFloat(0xff800000u));
     [[unroll]] for (uint i = 0; i < HELD; i++) {
         const bool is_near = HAS_WHOLE_CHUNKS || int(i * LANES * VECTOR) < room;
         // Contracted into a later difference, the product would not be the one that was compared.
-        precise real4 values = VECTOR == 1 ? load_beside(push.x, row_start, i)
+        precise real4 values = HAS_FIRST_HOOK ? widen(get_raw(i, TYPE, VECTOR == 4), TYPE, VECTOR == 4)
+            : VECTOR == 1 ? load_beside(push.x, row_start, i)
             : widen(is_near ? load_wide_raw(own, i * LANES, TYPE) : raw4(0), TYPE, true);
         if (OP != LAYER) values *= push.scale;
         if (HAS_ADD) values += load_beside(push.add, add_start, i);
@@ -123,7 +135,9 @@ void load_chunk() {
 void store_results(uint load, real4 results) {
     const uvec2 own = element_address(push.y, int(row_start) + column, TYPE);
     const int at = int(load * LANES * VECTOR);
-    if (exists(load, 0) && exists(load, 3)) {
+    if (HAS_OUTPUT_HOOK) {
+        offer_reals(load, exists(load, 0), element_of(load), TYPE, VECTOR == 4, results);
+    } else if (exists(load, 0) && exists(load, 3)) {
         store_reals(own, at, TYPE, VECTOR == 4, results);
     } else if (SHIFTS) {
         [[unroll]] for (uint j = 0; j < 4; j++)
@@ -221,9 +235,16 @@ void sum_up_layer(out real mean, out real factor) {
     factor = real_rsqrt(variance);
 }
 
+real element_at(uint at) {
+    if (!HAS_FIRST_HOOK) return load_real(push.x, int(row_start + at), TYPE);
+    [[unroll]] for (uint i = 0; i < HELD; i++) place_unit(i, true, int(row_start + at), VECTOR);
+    call_hook(FIRST_HOOK, 0);
+    return widen(get_raw(0, TYPE, VECTOR == 4), TYPE, VECTOR == 4)[at % VECTOR];
+}
+
 // An element of the row, times 2^-shift.
 real shifted(uint at, int shift) {
-    real x = load_real(push.x, int(row_start + at), TYPE);
+    real x = element_at(at);
     if (HAS_ADD) x = real_add(x, load_real(push.add, int(add_start + at), TYPE));
     int exponent;
     const real fraction = fp_fraction(x, exponent);
@@ -253,11 +274,20 @@ void normalize_extreme_row(bool stores) {
     const real factor =
         real_rsqrt(variance + fp_scale(epsilon, max(of_epsilon - 2 * shift, 1 - REAL_BIAS)));
     if (!stores) return;
-    FOR_OWN(at) {
-        real result = (shifted(at, shift) - mean) * factor;
-        if (HAS_WEIGHT) result *= load_real(push.weight, int(at), TYPE);
-        if (HAS_BIAS) result += load_real(push.bias, int(at), TYPE);
-        store_reals(push.y, int(row_start + at), TYPE, false, real4(result));
+    const uint unit = HAS_OUTPUT_HOOK ? VECTOR : 1;
+    [[dont_unroll]] for (uint first = invocation_index() % LANES * unit; first < push.row_length;
+                         first += LANES * unit) {
+        real4 results = real4(0);
+        [[dont_unroll]] for (uint at = first; at < first + unit; at++) {
+            real result = (shifted(at, shift) - mean) * factor;
+            if (HAS_WEIGHT) result *= load_real(push.weight, int(at), TYPE);
+            if (HAS_BIAS) result += load_real(push.bias, int(at), TYPE);
+            results = unit == 1 ? real4(result) : real4(results.yzw, result);
+        }
+        [[unroll]] for (uint i = 0; i < OUTPUT_SLOTS; i++)
+            offer_reals(i, i == 0, int(row_start + first), TYPE, VECTOR == 4, results);
+        if (HAS_OUTPUT_HOOK) store_offered(push.y, TYPE, VECTOR == 4);
+        else store_reals(push.y, int(row_start + first), TYPE, false, results);
     }
 }
 
@@ -295,6 +325,7 @@ void store_row(real centre, real factor) {
             if (HAS_BIAS) results += load_beside(push.bias, 0, i);
             store_results(i, results);
         }
+        if (HAS_OUTPUT_HOOK) store_offered(push.y, TYPE, VECTOR == 4);
     }
 }
 

@@ -68,7 +68,7 @@ static void every_length_fits_every_device_in_scratch_of_the_arrays_size(void) {
         const int64_t core = fft_core_of(kind, length), element = dtype_bytes(fft->base.dtype);
         for (fft_sharing sharing = SHARING_NONE; sharing <= SHARING_IN_PLACE; sharing++) {
             fft_schedule schedule;
-            EXPECT_OK(schedule_make(gpu, fft, &chosen, sharing, &schedule));
+            EXPECT_OK(schedule_make(gpu, fft, &chosen, sharing, false, &schedule));
             expect_it_fits(gpu, &schedule);
             const bool is_doubled = sharing == SHARING_IN_PLACE && kind != FFT_C2C && lines <= 2;
             const int64_t allowed =

@@ -2,7 +2,7 @@
  * parts. */
 #include "kernels/conv/plan.h"
 
-#include "base/numbers.h"
+#include "kernels/product/epilogue.h"
 
 #define BUILD_OF(shader, conv) ((conv)->base.dtype == VKERN_F64 ? &shader##_64 : &shader##_32)
 
@@ -10,10 +10,18 @@ enum { PLAIN_WORKGROUP = 128 };
 
 /* The constants of shaders/include/conv.glsl and, from `own` on, those of each shader. */
 typedef struct constants {
-    int32_t workgroup, splits_k, has_bias, has_add, activation, wide_y;
-    int32_t own[14];
+    int32_t workgroup, splits_k, has_add, wide_y;
+    int32_t own[16];
     tiling_constants tiled;
 } constants;
+
+/* One dispatch. Its hooks have so many slots, or it has none. */
+typedef struct pass {
+    constants constants;
+    gpu_span spans[CONV_OPERANDS];
+    int32_t load_slots, store_slots;
+    bool finishes;
+} pass;
 
 /* Of either kind of scratch memory. Shaders count its elements in 31 bits. */
 static int64_t most_scratch_elements(const gpu_info *gpu, const conv_problem *conv) {
@@ -57,8 +65,7 @@ bool conv_plan_make(const gpu_info *gpu, const conv_problem *conv, const config 
 }
 
 static void dispatch(gpu_job *job, const gpu_shader *shader, const conv_problem *conv,
-                     const conv_plan *plan, int64_t groups, const constants *constants,
-                     const gpu_span spans[CONV_OPERANDS]) {
+                     const conv_plan *plan, int64_t groups, const pass *pass) {
     const int64_t *shape = conv->base.shape;
     const conv_sizes *sizes = &plan->sizes;
     const int64_t values[] = {
@@ -72,35 +79,47 @@ static void dispatch(gpu_job *job, const gpu_shader *shader, const conv_problem 
     const bool multiplies =
         shader == BUILD_OF(shader_conv_direct, conv) || shader == BUILD_OF(shader_conv_tiled, conv);
     const double flops = 2 * (double)sizes->outputs * (double)plan->depth;
-    job_dispatch(job, &(gpu_dispatch){.shader = shader,
+    const gpu_span *of = pass->spans;
+    const vkern_dtype dtype = conv->base.dtype;
+    const int32_t vector = pass->constants.wide_y ? 4 : 1;
+    const product_epilogue own = {of[CONV_BIAS], conv->bias ? dtype : 0, conv->filters, true,
+                                  conv->activation};
+    bound_nest epilogue;
+    hook_site sites[GPU_MAX_HOOKS] = {[OUTPUT_HOOK] = {3, dtype, vector, pass->store_slots},
+                                      [FIRST_HOOK] = {0, dtype, 1, pass->load_slots}};
+    if (pass->finishes)
+        sites[INNER_HOOK] = product_epilogue_site(&own, dtype, vector, &epilogue);
+    hooks_dispatch(job, sites, &(gpu_dispatch){.shader = shader,
                                       .groups = groups,
                                       .flops = multiplies ? flops : 0,
                                       .subgroup_size = multiplies ? plan->subgroup : 0,
-                                      .constants = constants,
-                                      .constant_bytes = sizeof *constants,
-                                      .spans = spans,
-                                      .input_count = CONV_Y,
+                                      .constants = &pass->constants,
+                                      .constant_bytes = sizeof pass->constants,
+                                      .spans = (gpu_span[]){of[CONV_X], of[CONV_W], of[CONV_ADD], of[CONV_Y]},
+                                      .input_count = 3,
                                       .output_count = 1,
                                       .arguments = arguments,
                                       .argument_bytes = sizeof arguments});
 }
 
 static void record_products(gpu_job *job, const conv_problem *conv, const config *config,
-                            const conv_plan *plan, constants stores, gpu_span *spans) {
+                            const conv_plan *plan, pass products) {
     const int32_t *of = config->of;
-    stores.workgroup = of[WORKGROUP];
+    constants *constants = &products.constants;
+    constants->workgroup = of[WORKGROUP];
     if (of[ALGORITHM] == DIRECT) {
-        stores.wide_y = false;
-        stores.own[0] = of[THREAD_M];
-        dispatch(job, BUILD_OF(shader_conv_direct, conv), conv, plan, plan->groups, &stores, spans);
+        constants->wide_y = false;
+        constants->own[0] = of[THREAD_M];
+        products.store_slots = MIN(of[THREAD_M], 4);
+        dispatch(job, BUILD_OF(shader_conv_direct, conv), conv, plan, plan->groups, &products);
         return;
     }
     const gpu_span packed = job_scratch(job, plan->packed_weights * dtype_bytes(conv->base.dtype));
     dispatch(job, BUILD_OF(shader_conv_pack, conv), conv, plan,
              ceil_div(plan->packed_weights / 4, PLAIN_WORKGROUP),
-             &(constants){.workgroup = PLAIN_WORKGROUP, .own = {of[TILE_M]}},
-             (gpu_span[]){[CONV_W] = spans[CONV_W], [CONV_Y] = packed});
-    spans[CONV_W] = packed;
+             &(pass){{.workgroup = PLAIN_WORKGROUP, .own = {of[TILE_M]}},
+                     .spans = {[CONV_W] = products.spans[CONV_W], [CONV_Y] = packed}});
+    products.spans[CONV_W] = packed;
     const int64_t channels = plan->sizes.channels;
     const int32_t own[] = {of[TILE_M],
                            of[TILE_N],
@@ -108,9 +127,12 @@ static void record_products(gpu_job *job, const conv_problem *conv, const config
                            (int32_t)round_up(channels, 4),
                            (int32_t)conv->window[1],
                            channels % 4 != 0};
-    memcpy(stores.own, own, sizeof own);
-    stores.tiled = plan->tiled.constants;
-    dispatch(job, BUILD_OF(shader_conv_tiled, conv), conv, plan, plan->groups, &stores, spans);
+    memcpy(constants->own, own, sizeof own);
+    constants->tiled = plan->tiled.constants;
+    const tiling tiles = conv_tiling(config);
+    products.load_slots = 4 * tiling_loads(&tiles, true);
+    products.store_slots = 4;
+    dispatch(job, BUILD_OF(shader_conv_tiled, conv), conv, plan, plan->groups, &products);
 }
 
 void conv_record(gpu_job *job, const gpu_info *gpu, const problem *problem, const config *config,
@@ -118,24 +140,21 @@ void conv_record(gpu_job *job, const gpu_info *gpu, const problem *problem, cons
     const conv_problem *conv = (const conv_problem *)problem;
     conv_plan plan;
     conv_plan_make(gpu, conv, config, &plan);
-    const constants finished = {.workgroup = PLAIN_WORKGROUP,
-                                .has_bias = (int32_t)conv->bias,
-                                .has_add = (int32_t)conv->add,
-                                .activation = (int32_t)conv->activation,
-                                .wide_y = plan.sizes.plane % 4 == 0 && conv->align == 16};
-    gpu_span spans[CONV_OPERANDS];
-    memcpy(spans, operands->spans, sizeof spans);
+    const bool is_wide = plan.sizes.plane % 4 == 0 && conv->align == 16;
+    pass last = {{.workgroup = PLAIN_WORKGROUP, .has_add = (int32_t)conv->add, .wide_y = is_wide},
+                 .store_slots = 1,
+                 .finishes = true};
+    memcpy(last.spans, operands->spans, sizeof last.spans);
     if (plan.splits == 1) {
-        record_products(job, conv, config, &plan, finished, spans);
+        record_products(job, conv, config, &plan, last);
         return;
     }
     const gpu_span parts =
         job_scratch(job, plan.splits * plan.sizes.outputs * dtype_bytes(problem->dtype));
     record_products(job, conv, config, &plan,
-                    (constants){.splits_k = true, .wide_y = finished.wide_y},
-                    (gpu_span[]){spans[CONV_X], spans[CONV_W], [CONV_Y] = parts});
-    spans[CONV_X] = parts;
+                    (pass){{.splits_k = true, .wide_y = is_wide},
+                           .spans = {last.spans[CONV_X], last.spans[CONV_W], [CONV_Y] = parts}});
+    last.spans[CONV_X] = parts;
     dispatch(job, BUILD_OF(shader_conv_finish, conv), conv, &plan,
-             ceil_div(plan.sizes.outputs / (finished.wide_y ? 4 : 1), PLAIN_WORKGROUP), &finished,
-             spans);
+             ceil_div(plan.sizes.outputs / (is_wide ? 4 : 1), PLAIN_WORKGROUP), &last);
 }

@@ -62,7 +62,7 @@ static vkern_status make(const gpu_info *gpu, const cached_plan *wanted, cached_
     memcpy(made, wanted, sizeof *made);
     atomic_init(&made->holders, 1);
     const vkern_status status =
-        schedule_make(gpu, &made->problem, &made->chosen.config, made->sharing, &made->schedule);
+        schedule_make(gpu, &made->problem, &made->chosen.config, made->sharing, false, &made->schedule);
     if (status == VKERN_OK)
         *plan = made;
     else
@@ -70,37 +70,22 @@ static vkern_status make(const gpu_info *gpu, const cached_plan *wanted, cached_
     return status;
 }
 
-typedef struct planning {
-    const gpu_info *gpu;
-    const fft_problem *problem;
-    fft_sharing sharing;
-} planning;
-
-static void record_plan(const void *context, const config *config, gpu_job *job) {
-    const planning *of = context;
-    fft_schedule schedule;
-    job->status = schedule_make(of->gpu, of->problem, config, of->sharing, &schedule);
-    if (job->status == VKERN_OK)
-        schedule_record(job, &schedule, &(operands){0});
-    schedule_release(&schedule);
-}
-
 /* Only to use all processors. A failure shows when the transform runs. */
-static void compile_ahead(gpu *gpu, const fft_schedule *schedule) {
-    gpu_job job = {0};
-    schedule_record(&job, schedule, &(operands){0});
-    gpu_count_spills(gpu, &job, &(int32_t){0});
+static void compile_ahead(const encoder *encoder, const fft_schedule *schedule,
+                          const operands *operands) {
+    gpu_job job = {.hooks = encoder->job.hooks};
+    schedule_record(&job, schedule, operands);
+    gpu_count_spills(encoder->gpu, &job, &(int32_t){0});
     job_release(&job);
 }
 
 vkern_status cache_find(fft_cache *cache, const encoder *encoder, const fft_problem *problem,
-                        fft_sharing sharing, cached_plan **plan) {
+                        const operands *operands, cached_plan **plan) {
+    const fft_sharing sharing = fft_sharing_of(&encoder->job, operands);
     if (*plan && serves(*plan, problem, sharing))
         return VKERN_OK;
-    const compiler compiler = {encoder->gpu, record_plan,
-                               &(planning){encoder->info, problem, sharing}, .way = sharing};
     cached_plan wanted = {.sharing = sharing,
-                          .chosen = selector_choose(encoder->selector, &problem->base, &compiler)};
+                          .chosen = encoder_select(encoder, &problem->base, operands, sharing)};
     TRY(selection_check(&problem->base, &wanted.chosen));
     memcpy(&wanted.problem, problem, sizeof *problem);
     os_lock(&cache->lock);
@@ -117,7 +102,7 @@ vkern_status cache_find(fft_cache *cache, const encoder *encoder, const fft_prob
     os_unlock(&cache->lock);
     TRY(status);
     if (is_new)
-        compile_ahead(encoder->gpu, &found->schedule);
+        compile_ahead(encoder, &found->schedule, operands);
     cached_plan_let_go(*plan);
     *plan = found;
     return VKERN_OK;

@@ -30,7 +30,7 @@ void fft_cache_keep_newest(fft_cache *cache, uint64_t count); /* It needs the lo
 
 /* Leaves *plan if it is for this problem. Otherwise it lets go of it, and sets it to a held one. */
 vkern_status cache_find(fft_cache *cache, const encoder *encoder, const fft_problem *problem,
-                        fft_sharing sharing, cached_plan **plan);
+                        const operands *operands, cached_plan **plan);
 
 /* Both take NULL. */
 cached_plan *cached_plan_hold(cached_plan *plan);

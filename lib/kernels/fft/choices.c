@@ -129,7 +129,7 @@ static bool hints_hold(const fft_schedule *schedule, const config *config, bool 
 
 static bool make(const gpu_info *gpu, const problem *problem, const config *config,
                  fft_schedule *schedule) {
-    return schedule_make(gpu, (const fft_problem *)problem, config, SHARING_NONE, schedule) ==
+    return schedule_make(gpu, (const fft_problem *)problem, config, SHARING_NONE, false, schedule) ==
            VKERN_OK;
 }
 

@@ -45,6 +45,13 @@ typedef enum fft_flags {
     FFT_INPUT_IS_SPARE = 4  /* it may be overwritten */
 } fft_flags;
 
+/* With a hook's span in this place, the last pass goes on through that hook and transforms the same
+ * axis again, with a factor and flags of its own. Where it cannot, the hook is refused. */
+enum { FFT_INNER_SPAN = 2, FFT_SECOND_FACTOR = 2, FFT_SECOND_FLAGS };
+
+/* The axis of that pass. */
+int fft_final_axis(unsigned axes, int half);
+
 /* The shape is that of the real side, and so is the type of all kinds but c2c. */
 typedef struct fft_problem {
     problem base;

@@ -49,12 +49,12 @@ typedef struct fft_axis {
 
 /* As in shaders/include/fft/lines.glsl. */
 enum { CONJUGATES_INPUT = 1, CONJUGATES_OUTPUT = 2, ORTHOGONALIZES = 4, RUNS_BACKWARDS = 8 };
+enum { RESIDUE_SHIFT = 8 };
 
 typedef struct fft_arguments {
     uint32_t lines;
-    uint32_t scale[2];
-    uint32_t flags; /* in a launch, those that it may get */
-    uint32_t residue;
+    uint32_t scale[2], inner_scale[2];
+    uint32_t flags; /* in a launch, those that it may get; and from RESIDUE_SHIFT on, the residue */
     int32_t from_step, to_step;
     fft_axis axes[FFT_MAX_AXES];
 } fft_arguments;
@@ -72,10 +72,16 @@ typedef struct fft_launch {
     fft_address from, to;
     int32_t is_for_rows; /* as method_is_for_rows */
     int32_t scales;      /* it applies the transform's factor */
+    int32_t reads_pairs, writes_pairs; /* real numbers, as complex ones */
 } fft_launch;
 
 static inline uint32_t launch_lines_per_group(const fft_launch *launch) {
     return launch->constants.workgroup / launch->constants.threads;
+}
+
+/* It goes on to a second transform, by way of a hook. */
+static inline bool launch_turns_back(const fft_launch *launch) {
+    return launch->constants.convolves && launch->constants.wrap == WRAP_NONE;
 }
 
 /* tables.c. Each has no bytes if the launch reads none. */

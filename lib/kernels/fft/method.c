@@ -43,7 +43,7 @@ static bool fits_one_pass(const gpu_info *gpu, const config *config, const fft_l
     needs.length = method->length;
     needs.loads_across = line->from_across;
     needs.stores_across = line->to_across;
-    needs.convolves = method->wrap != WRAP_NONE;
+    needs.convolves = method->wrap != WRAP_NONE || line->turns_back;
     needs.reserved = method->wrap == WRAP_RADER;
     if (!is_for_rows)
         needs.lines = (int)MIN(needs.lines, line->neighbours);

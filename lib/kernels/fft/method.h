@@ -27,6 +27,7 @@ typedef struct fft_line {
     bool from_across, to_across; /* as in group_needs */
     int64_t neighbours;          /* lines side by side, if either is set */
     bool may_split;              /* the configuration's `split` is meant for it */
+    bool turns_back;             /* if it takes one plain pass, a second transform follows there */
 } fft_line;
 
 typedef struct fft_method {

@@ -76,14 +76,15 @@ static vkern_status append(const route *route, fft_constants constants, const ff
     }
     fft_launch launch = {.constants = constants,
                          .arguments = {.lines = constants.parts,
-                                       .flags = ORTHOGONALIZES,
-                                       .residue = route->residue,
+                                       .flags = ORTHOGONALIZES | route->residue << RESIDUE_SHIFT,
                                        .from_step = (int32_t)from->step,
                                        .to_step = (int32_t)to->step},
                          .from = from->first,
                          .to = to->first,
                          .is_for_rows = method_is_for_rows(&sweep->line, method),
-                         .scales = ends && sweep->is_last};
+                         .scales = ends && sweep->is_last,
+.reads_pairs = begins && sweep->reads_pairs,
+.writes_pairs = ends && sweep->writes_pairs};
     fft_arguments *arguments = &launch.arguments;
     arguments->flags |= begins && !sweep->reads_pairs ? CONJUGATES_INPUT : 0;
     arguments->flags |= ends && !sweep->writes_pairs ? CONJUGATES_OUTPUT : 0;
@@ -106,8 +107,8 @@ static vkern_status add_only_pass(const route *route, const fft_place *to) {
     constants.loads_across = line->from_across;
     constants.stores_across = line->to_across;
     constants.wrap = method->wrap;
-    constants.loads_wrapped = constants.stores_wrapped = constants.convolves =
-        method->wrap != WRAP_NONE;
+    constants.loads_wrapped = constants.stores_wrapped = method->wrap != WRAP_NONE;
+    constants.convolves = method->wrap != WRAP_NONE || line->turns_back;
     constants.is_staged = pairs_up || method->wrap == WRAP_RADER || line->plane_rows;
     return append(route, constants, &route->sweep->from, to, !method->pairs_apart);
 }

@@ -2,6 +2,7 @@
 #include "kernels/fft/schedule.h"
 
 #include "kernels/fft/host.h"
+#include "kernels/nest/hook.h"
 
 /* One array that a transform passes through. */
 typedef struct stop {
@@ -16,11 +17,12 @@ typedef struct planner {
     fft_sharing sharing;
     int split_axis;
     unsigned axes_left;
+    bool turns_back;
 } planner;
 
-fft_sharing fft_sharing_of(const operands *operands) {
-    const gpu_span *in = &operands->spans[0], *out = &operands->spans[1];
-    if (in->address == out->address && in->in_scratch == out->in_scratch)
+fft_sharing fft_sharing_of(const gpu_job *job, const operands *operands) {
+    const gpu_span *in = &operands->spans[0], out = hook_destination(job, &operands->spans[1]);
+    if (out.end && in->address == out.address && in->in_scratch == out.in_scratch)
         return SHARING_IN_PLACE;
     return operands->scalars[1].bits & FFT_INPUT_IS_SPARE ? SHARING_SPARE_INPUT : SHARING_NONE;
 }
@@ -92,6 +94,7 @@ static fft_sweep sweep_along(const planner *planner, unsigned along, int axis, c
                        .is_in_place =
                            from->memory == to->memory || planner->sharing == SHARING_IN_PLACE,
                        .is_last = planner->axes_left == along};
+    sweep.line.turns_back = planner->turns_back && sweep.is_last && !rows && sweep.line.kind == FFT_C2C;
     for (int i = 0; i < sweep.axis_count; i++)
         sweep.extents[i] = lines[0].shape[sweep.axis_count - 1 - i];
     sweep.reads_pairs = sweep.line.kind == FFT_R2C && take_in_pairs(planner, &sweep, &sweep.from);
@@ -163,10 +166,11 @@ static vkern_status add_to_real(planner *planner, const stop *in, const stop *ou
 }
 
 vkern_status schedule_make(const gpu_info *gpu, const fft_problem *problem, const config *config,
-                           fft_sharing sharing, fft_schedule *made) {
+                           fft_sharing sharing, bool turns_back, fft_schedule *made) {
     planner planner = {.scheduler = {.gpu = gpu, .config = config, .schedule = made},
                        .transform = fft_transform_of(problem),
-                       .sharing = sharing};
+                       .sharing = sharing,
+.turns_back = turns_back};
     const fft_transform *transform = &planner.transform;
     const layout *whole = fft_whole_side(transform);
     *made = (fft_schedule){.real = transform->real};
@@ -185,6 +189,11 @@ vkern_status schedule_make(const gpu_info *gpu, const fft_problem *problem, cons
         return add_to_real(&planner, &stops[0], &stops[1]);
     const int first = transform->half >= 0 ? transform->half : fft_last_of(transform->axes);
     return add_axes(&planner, transform->axes, first, &stops[0], &stops[1]);
+}
+
+int fft_final_axis(unsigned axes, int half) {
+    const unsigned others = half >= 0 ? axes & ~(1U << half) : axes;
+    return others ? __builtin_ctz(others) : half;
 }
 
 void schedule_release(fft_schedule *schedule) {

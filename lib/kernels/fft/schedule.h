@@ -12,7 +12,7 @@ typedef enum fft_sharing {
     SHARING_IN_PLACE
 } fft_sharing;
 
-fft_sharing fft_sharing_of(const operands *operands);
+fft_sharing fft_sharing_of(const gpu_job *job, const operands *operands);
 
 typedef struct fft_schedule {
     vkern_dtype real;
@@ -22,7 +22,7 @@ typedef struct fft_schedule {
 
 /* schedule.c. Release it after a failure too. */
 vkern_status schedule_make(const gpu_info *gpu, const fft_problem *problem, const config *config,
-                           fft_sharing sharing, fft_schedule *made);
+                           fft_sharing sharing, bool turns_back, fft_schedule *made);
 void schedule_release(fft_schedule *schedule);
 
 /* record.c */

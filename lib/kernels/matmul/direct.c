@@ -39,7 +39,11 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
                             .band = of[BAND],
                             .tiles_in_group = of[WORKGROUP] / of[LANES_K],
                             .load_run = 4,
-                            .own = {of[LANES_K], of[LANES_K] > 1 && lanes_are_adjacent(matmul)}};
+                            .own = {of[LANES_K], of[LANES_K] > 1 && lanes_are_adjacent(matmul)},
+                            .store_slots = {MIN(of[THREAD_N], 4), 1}};
+    /* A wide operand that runs across has whole quads of lines. */
+    plan->kernel.load_slots[MATRIX_A] = of[PREFETCH] * of[THREAD_M];
+    plan->kernel.load_slots[MATRIX_B] = of[PREFETCH] * of[THREAD_N];
     return true;
 }
 

@@ -54,7 +54,8 @@ bool shape_fragments(const gpu_info *gpu, vkern_dtype dtype, const config *confi
         .band = of[BAND],
         .tiles_in_group = 1,
         .load_run = UNIT_HALVES,
-        .own = {shape->m, shape->n, shape->k, of[BLOCKS_M], of[BLOCKS_N], lanes, units, stored}};
+        .own = {shape->m, shape->n, shape->k, of[BLOCKS_M], of[BLOCKS_N], lanes, units, stored},
+.store_slots = {4, 4}};
     return plan->sums <= 192 && subgroups <= 32 && units * UNIT_BYTES <= gpu->max_shared_bytes;
 }
 

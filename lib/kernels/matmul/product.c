@@ -50,11 +50,10 @@ product product_of(const matmul_problem *matmul, const operands *operands) {
                      .alpha = scalars[MATMUL_ALPHA].real,
                      .beta = scalars[MATMUL_BETA].real,
                      .c_in = spans[MATMUL_SPAN_C_IN],
-                     .bias = spans[MATMUL_SPAN_BIAS],
                      .accumulates = matmul->accumulate,
-                     .bias_axis = matmul->bias,
-                     .activation = matmul->activation,
-                     .bias_type = matmul_bias_type(matmul)};
+                     .epilogue = {spans[MATMUL_SPAN_BIAS], matmul->bias ? matmul_bias_type(matmul) : 0,
+                                  matmul->base.shape[matmul->bias == BIAS_M ? MATMUL_M : MATMUL_N],
+                                  matmul->bias == BIAS_M, matmul->activation}};
 }
 
 double product_magnitude(const product *of) {
@@ -106,7 +105,7 @@ void product_dispatch(gpu_job *job, const product *of, const kernel *kernel) {
     const struct {
         int32_t workgroup, tile_m, tile_n, tile_k, band, batch_axes, splits_k, gate, type;
         int32_t a_along_k, b_along_k, wide_a, wide_b, whole, out_type, wide_c;
-        int32_t accumulate, bias, bias_type, activation;
+        int32_t accumulate, is_bias_of_rows, unused[2];
     } common = {.workgroup = kernel->workgroup,
                 .tile_m = kernel->tile_m,
                 .tile_n = kernel->tile_n,
@@ -126,24 +125,31 @@ void product_dispatch(gpu_job *job, const product *of, const kernel *kernel) {
                 .out_type = (int32_t)c->dtype,
                 .wide_c = c->run >= 4 && kernel->tile_n >= 4,
                 .accumulate = of->accumulates,
-                .bias = (int32_t)of->bias_axis,
-                .bias_type = (int32_t)(of->bias_axis ? of->bias_type : c->dtype),
-                .activation = (int32_t)of->activation};
+                .is_bias_of_rows = of->epilogue.is_bias_of_rows};
     int32_t constants[sizeof common / sizeof(int32_t) + KERNEL_OWN_CONSTANTS];
     memcpy(constants, &common, sizeof common);
     memcpy(constants + sizeof common / sizeof(int32_t), kernel->own, sizeof kernel->own);
     uint32_t arguments[GPU_PUSH_WORDS];
     const int argument_count = list_arguments(of, arguments);
-    job_dispatch(
-        job, &(gpu_dispatch){
+    const int32_t vector = common.wide_c ? 4 : 1;
+    bound_nest epilogue;
+    const hook_site sites[GPU_MAX_HOOKS] = {
+        [OUTPUT_HOOK] = {4, c->dtype, vector, kernel->store_slots[common.wide_c],
+                         .row_length = of->gate_kind ? 0 : of->n, kernel->rows},
+        [FIRST_HOOK] = {0, a->dtype, 4, common.wide_a ? kernel->load_slots[MATRIX_A] : 0},
+        [SECOND_HOOK] = {1, b->dtype, 4, common.wide_b ? kernel->load_slots[MATRIX_B] : 0},
+        [INNER_HOOK] =
+            product_epilogue_site(&of->epilogue, matmul_sum_type(c->dtype), vector, &epilogue)};
+    hooks_dispatch(
+        job, sites, &(gpu_dispatch){
                  .shader = kernel->shader,
                  .groups = ceil_div(product_tiles(of, kernel), kernel->tiles_in_group),
                  .flops = kernel->multiplies ? 2 * (double)product_outputs(of) * (double)of->k : 0,
                  .subgroup_size = kernel->subgroup,
                  .constants = constants,
                  .constant_bytes = sizeof constants,
-                 .spans = (gpu_span[]){a->span, b->span, of->c_in, of->bias, of->gate, c->span},
-                 .input_count = 5,
+                 .spans = (gpu_span[]){a->span, b->span, of->c_in, of->gate, c->span},
+                 .input_count = 4,
                  .output_count = 1,
                  .arguments = arguments,
                  .argument_bytes = 4 * (size_t)argument_count,

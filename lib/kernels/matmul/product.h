@@ -3,6 +3,7 @@
 #define KERNELS_MATMUL_PRODUCT_H
 
 #include "kernels/matmul/matmul.h"
+#include "kernels/product/epilogue.h"
 
 typedef struct matrix {
     gpu_span span;
@@ -21,10 +22,9 @@ typedef struct product {
     int64_t split_depth; /* each stretch of k this long has a dense c of its own; 0 for none */
     matrix of[MATRIX_COUNT];
     double alpha, beta;
-    gpu_span c_in, bias, gate;
+    gpu_span c_in, gate;
     bool accumulates;
-    int64_t bias_axis, activation;
-    vkern_dtype bias_type;
+    product_epilogue epilogue;
     gate_kind gate_kind;
 } product;
 
@@ -40,6 +40,11 @@ typedef struct kernel {
     bool goes_past_k; /* by whole slices too */
     bool multiplies;  /* and does not just prepare or finish */
     int32_t own[KERNEL_OWN_CONSTANTS];
+
+    /* The slots of its hooks, or 0 where it has none: for a wide a or b, and for a c that is not wide
+     * and one that is. */
+    int32_t load_slots[2], store_slots[2];
+    hooked_rows rows;
 } kernel;
 
 /* The whole problem. Without operands, it serves for planning. */

@@ -7,10 +7,7 @@ extern const gpu_shader shader_matmul_finish_16, shader_matmul_finish_32, shader
 
 void record_finish(gpu_job *job, const product *of, const matrix *partials, int64_t count) {
     const int32_t workgroup = 128, lanes = (int32_t)MIN(floor_pow2(count / 4), 16);
-    const vkern_dtype out = of->of[MATRIX_C].dtype;
-    const vkern_dtype narrowest =
-        of->bias_axis && of->bias_type != matmul_sum_type(out) ? of->bias_type : out;
-    const kernel finish = {.shader = BUILD_FOR(narrowest, shader_matmul_finish),
+    const kernel finish = {.shader = BUILD_FOR(of->of[MATRIX_C].dtype, shader_matmul_finish),
                            .workgroup = workgroup,
                            .tile_m = 1,
                            .tile_n = 4,
@@ -18,7 +15,8 @@ void record_finish(gpu_job *job, const product *of, const matrix *partials, int6
                            .band = 1,
                            .tiles_in_group = workgroup / lanes,
                            .load_run = 4,
-                           .own = {lanes}};
+                           .own = {lanes},
+.store_slots = {4, 1}};
     product sum = *of;
     sum.k = count;
     sum.of[MATRIX_A] = *partials;

@@ -42,7 +42,12 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
                             .band = config->of[BAND],
                             .subgroup = tiles.subgroup,
                             .tiles_in_group = 1,
-                            .load_run = 4};
+                            .load_run = 4,
+                            .store_slots = {4, 4},
+                            .rows = {tiles.lanes_n, tiled.constants.thread_n / 4, tiles.workgroup,
+                                     tiled.footprint.shared_bytes}};
+    for (int side = MATRIX_A; side <= MATRIX_B && !tiles.has_pairs; side++)
+        plan->kernel.load_slots[side] = tiling_loads(&tiles, side == MATRIX_B);
     memcpy(plan->kernel.own, &tiled.constants, sizeof tiled.constants);
     return true;
 }

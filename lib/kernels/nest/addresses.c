@@ -38,11 +38,18 @@ static reg unit_count(coder *coder, bool of_rows) {
     return coder_add(coder, (instruction){CODE_ARGUMENT, .details = {0, 1}}, ROW_STEPS);
 }
 
+static reg own_seat(coder *coder, int which) {
+    return sum(coder, coder_seat(coder, which),
+               coder_number(coder, which == SEAT_UNIT ? coder->pass->origin : 0));
+}
+
 reg coder_unit(coder *coder, bool of_rows) {
     if (side_of(coder, of_rows)->axis_count == 0)
         return 0;
+    const reg own = own_seat(coder, of_rows ? SEAT_ROW : SEAT_UNIT);
+    if (coder->pass->has_all_units)
+        return own;
     const reg last = sum(coder, unit_count(coder, of_rows), coder_constant(coder, UINT32_MAX));
-    const reg own = coder_seat(coder, of_rows ? SEAT_ROW : SEAT_UNIT);
     return coder_integer(coder, VKERN_OP_MINIMUM, own, last, 0);
 }
 
@@ -104,7 +111,7 @@ static int vector_axis(const coder *coder) {
 static bool has_partial_units(const coder *coder) {
     const nest_side *side = side_of(coder, is_across(coder));
     return side->elements % side->vector != 0 ||
-           (side->vector > 1 && coder->nest->base.ndim == 1 && coder->nest->reduction_count == 0);
+           (side->vector > 1 && coder->nest->base.ndim == 1 && coder->nest->reduction_count == 0 && !coder->pass->is_hook);
 }
 
 static reg first_of_unit(coder *coder) {
@@ -182,7 +189,7 @@ reg coder_offset(coder *coder, const affine *place, bool is_run) {
 }
 
 static reg zero_unless_below(coder *coder, reg value, int seat, reg end) {
-    const reg is_below = coder_integer(coder, VKERN_OP_LT, coder_seat(coder, seat), end, 0);
+    const reg is_below = coder_integer(coder, VKERN_OP_LT, own_seat(coder, seat), end, 0);
     return coder_integer(coder, VKERN_OP_WHERE, is_below, value, 0);
 }
 

@@ -19,8 +19,19 @@ unsigned nest_axes_of(const nest *of, const affine *place) {
     return axes;
 }
 
-/* The first store that reaches every point, or else the first such load. NULL if there is none. */
+const nest_step *nest_port(const nest *of) {
+    const nest_step *found = NULL;
+    for (const nest_step *step = of->steps + of->step_count; step > of->steps; step--)
+        if ((step->kind == STEP_LOAD || step->kind == STEP_STORE) && of->operands[step->at].is_port)
+            found = step;
+    return found;
+}
+
+/* A port, the first store that reaches every point, or else the first such load. NULL if there is
+ * none. */
 static const affine *find_leader(const nest *of) {
+    if (nest_port(of))
+        return &of->places[nest_port(of)->place];
     const affine *found = NULL;
     for (int at = of->step_count; at > 0; at--) {
         const nest_step *step = &of->steps[at];
@@ -138,7 +149,8 @@ bool nest_finish(nest *of) {
         return false;
     of->base.dtype = (vkern_dtype)of->operands[0].dtype;
     merge_axes(of);
-    prepare_for_tiles(of);
+    if (!nest_port(of))
+        prepare_for_tiles(of);
     for (int at = 1; at <= of->step_count; at++)
         find_axes_and_phase(of, &of->steps[at]);
     return true;

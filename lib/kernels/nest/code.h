@@ -25,7 +25,9 @@ typedef enum code_kind {
     CODE_STORE_RUN,
     CODE_REDUCE,
     CODE_RESULT,
-    CODE_SHIFT /* a unit that starts within one run, and ends within the next */
+    CODE_SHIFT, /* a unit that starts within one run, and ends within the next */
+    CODE_TAKE,
+    CODE_GIVE
 } code_kind;
 
 enum {
@@ -130,5 +132,26 @@ void coder_speculate(coder *coder);
 
 /* program.c. Spans are numbered from `first_span`. NULL after a failure. */
 gpu_code *coder_finish(coder *coder, uint32_t first_span);
+void coder_release(coder *coder);
+
+/* record.c */
+
+/* As in nest.comp and the files that it includes. */
+typedef struct nest_constants {
+    uint32_t workgroup, vector, unroll, instructions, spans, pushed_words, in_table, lanes,
+        is_along, reductions, shared_words, phases, levels, has_rows, is_split, tile, column_words,
+        has_packed, first_argument, hook;
+} nest_constants;
+
+const gpu_shader *nest_shader(const nest *of);
+
+/* Adds the instructions of a pass whose spans have their numbers. The constants lack those that
+ * tell where its pushed words lie. */
+nest_constants coder_add_pass(coder *coder);
+
+/* For each step, a bit for each span whose faults it takes on. The port has those of `of_port`. */
+void coder_find_sources(const coder *coder, uint32_t of_port, uint32_t sources[1 + NEST_MAX_STEPS]);
+
+double nest_pass_flops(const nest *of, const nest_pass *pass);
 
 #endif

@@ -56,6 +56,13 @@ int step_weight(const nest *of, const nest_step *step) {
                                        : 8;
 }
 
+/* Long divisions and whole powers go bit by bit. */
+int step_turns(const nest_step *step) {
+    const bool loops =
+        step->op == VKERN_OP_FLOORDIV || step->op == VKERN_OP_MOD || step->op == VKERN_OP_POW;
+    return step->kind == STEP_APPLY && loops ? 66 : 0;
+}
+
 static bool moves_elements(const nest_step *step) {
     return step->kind == STEP_LOAD || step->kind == STEP_STORE;
 }
@@ -102,7 +109,7 @@ static double bytes_of(const nest *of, const nest_step *step, int axis) {
 static double traffic_of(const nest *of, int axis, double load_factor) {
     double largest[NEST_MAX_OPERANDS] = {0}, bytes = 0;
     for (const nest_step *step = of->steps + 1; step <= of->steps + of->step_count; step++) {
-        if (!moves_elements(step))
+        if (!moves_elements(step) || of->operands[step->at].is_port)
             continue;
         const double own = bytes_of(of, step, axis) * (step->kind == STEP_LOAD ? load_factor : 1);
         double *of_source = &largest[of->operands[step->at].source];
@@ -125,6 +132,28 @@ static double instructions_of(const nest *of, const nest_pass *pass, double loop
 
 double nest_dispatch_cost(const gpu_info *gpu) {
     return DISPATCH_BYTES * gpu->processors;
+}
+
+/* A kernel with few registers to spare hides less of the loads' time, and none of the steps'. */
+#define SLOWNESS_OF_A_HOOK 1.25
+
+double nest_cost_as_hook(const gpu_info *gpu, const nest *of, int64_t vector) {
+    const config apart = nest_fallback(gpu, &of->base);
+    bool can_run = nest_is_valid(gpu, &of->base, &apart);
+    const double points = (double)nest_count(of, ~0U);
+    double instructions = 0, atomics = 0;
+    for (const nest_step *step = of->steps + 1; step <= of->steps + of->step_count; step++) {
+        const bool is_in_loop = step_is_in_loop(of, step);
+        instructions += step_weight(of, step) * (is_in_loop || step->kind == STEP_REDUCE ? points : 0);
+        if (step->kind == STEP_STORE && is_in_loop && !of->operands[step->at].is_port &&
+            vector * dtype_bytes(step->dtype) < 4)
+            atomics += SECTOR_BYTES * points;
+        can_run &= !(gpu->loop_limit && step_turns(step));
+    }
+    const double time = traffic_of(of, of->base.ndim - 1, 1) + atomics +
+                        instructions / MAX(gpu->multiplications_per_byte, 1);
+    return can_run ? SLOWNESS_OF_A_HOOK * time + (of->reduction_count ? nest_dispatch_cost(gpu) : 0)
+                   : INFINITY;
 }
 
 double nest_cost(const gpu_info *gpu, const nest *of) {

@@ -11,16 +11,11 @@ typedef struct loop_facts {
     int64_t turns; /* of the loops within routines, at most */
 } loop_facts;
 
-/* Long divisions and whole powers go bit by bit. */
-enum { MOST_TURNS_OF_A_STEP = 66 };
-
 static loop_facts facts_of(const nest *of) {
     loop_facts facts = {.widest_bytes = 1, .narrowest_store = 16};
     for (const nest_step *step = of->steps + 1; step <= of->steps + of->step_count; step++) {
         const int64_t bytes = dtype_bytes(step->dtype);
-        if (step->kind == STEP_APPLY &&
-            (step->op == VKERN_OP_FLOORDIV || step->op == VKERN_OP_MOD || step->op == VKERN_OP_POW))
-            facts.turns += MOST_TURNS_OF_A_STEP;
+        facts.turns += step_turns(step);
         if (step->kind == STEP_LOAD || step->kind == STEP_STORE)
             facts.widest_bytes = MAX(facts.widest_bytes, step_is_in_loop(of, step) ? bytes : 1);
         if (!step_is_in_loop(of, step) && step->kind != STEP_REDUCE)

@@ -32,7 +32,9 @@ enum {
     OP_CUBE,
     OP_SUM_OF_FEW, /* of two to four reals, in their order */
     OP_MEAN_OF_FEW,
-    OP_ROUGH_EXP /* of f32, within what an f16 result needs */
+    OP_ROUGH_EXP, /* of f32, within what an f16 result needs */
+    OP_RECTIFY,
+    OP_ROUGH_GELU /* of f32, as exact as a product's sums */
 };
 
 /* offset + the sum of stride * coordinate. The computed axes follow the nest's own. */
@@ -69,6 +71,7 @@ typedef struct nest_operand {
     uint8_t dtype, is_output;
     uint8_t source; /* Views of one array have the same. */
     uint8_t align;  /* of its address, in bytes */
+    uint8_t is_port; /* A hook's kernel brings its elements, or takes them: see hook.h. */
 } nest_operand;
 
 typedef struct nest {
@@ -95,6 +98,11 @@ typedef struct nest_operands {
     gpu_span spans[NEST_MAX_OPERANDS];
     scalar scalars[NEST_MAX_SCALARS];
 } nest_operands;
+
+typedef struct bound_nest {
+    nest nest;
+    nest_operands operands;
+} bound_nest;
 
 /* affine.c */
 
@@ -156,6 +164,9 @@ affine nest_bounded(nest *to, const affine *index, int64_t length, nest_value *i
 /* Orders and merges the axes, and finds each step's. False after a failure. */
 bool nest_finish(nest *of);
 
+/* The load of a hook's port, or else the store. NULL for a nest that is no hook. */
+const nest_step *nest_port(const nest *of);
+
 /* A bit for each of the nest's own axes that a place varies along. */
 unsigned nest_axes_of(const nest *of, const affine *place);
 
@@ -176,7 +187,10 @@ static inline bool step_has_place(const nest_step *of) {
  * cannot run. */
 double nest_cost(const gpu_info *gpu, const nest *of);
 
-/* Of that, what any dispatch costs. */
+/* What a finished hook adds to a kernel that brings it units of so many elements. */
+double nest_cost_as_hook(const gpu_info *gpu, const nest *of, int64_t vector);
+
+/* What any dispatch costs. */
 double nest_dispatch_cost(const gpu_info *gpu);
 
 /* record.c. Adds a finished nest to the job. Its outputs may overlap inputs only where a point

@@ -64,7 +64,14 @@ static reg add_shifted_load(coder *coder, const nest_step *step, int64_t shift) 
     return coder_add(coder, joined, FETCHES);
 }
 
+static instruction at_port(code_kind kind, const nest_step *step, bool may_flush) {
+    return (instruction){kind, BY_ELEMENT | BY_SLOT | (may_flush ? IS_IN_RANGE : 0),
+                         .details = {size_of(step->dtype)}};
+}
+
 static reg add_load(coder *coder, const nest_step *step) {
+    if (pass_has_port(coder->nest, coder->pass, step->at))
+        return coder_add(coder, at_port(CODE_TAKE, step, step->may_flush), FETCHES);
     const staged_as staged = nest_staged_as(coder->nest, step, &coder->pass->config);
     if (staged != NOT_STAGED)
         return add_staged_load(coder, step, staged == STAGED_PACKED);
@@ -152,6 +159,12 @@ reg coder_value(coder *coder, nest_value value, section earliest) {
 }
 
 static void add_store(coder *coder, const nest_step *step) {
+    if (pass_has_port(coder->nest, coder->pass, step->at)) {
+        instruction give = at_port(CODE_GIVE, step, coder->nest->steps[step->operands[0]].may_flush);
+        give.sources[0] = coder_value(coder, step->operands[0], STEPS);
+        coder_add(coder, give, SINKS);
+        return;
+    }
     const affine *place = &coder->nest->places[step->place];
     const bool is_in_loop = step_is_in_loop(coder->nest, step);
     const bool is_run = coder_is_run(coder, step);

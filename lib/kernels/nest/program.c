@@ -117,3 +117,9 @@ gpu_code *coder_finish(coder *coder, uint32_t first_span) {
     free(to.moved_to);
     return made;
 }
+
+void coder_release(coder *coder) {
+    free(coder->instructions.items);
+    free(coder->arguments.items);
+    free(coder->numbers.items);
+}

@@ -38,6 +38,8 @@ static const char *name_of(int op, int arity) {
     return op == OP_QUOTIENT    ? "quotient"
            : op == OP_CUBE      ? "cube"
            : op == OP_ROUGH_EXP ? "rough_exp"
+           : op == OP_RECTIFY ? "rectify"
+           : op == OP_ROUGH_GELU ? "rough_gelu"
                                 : vkern_op_name((vkern_op)op);
 }
 
@@ -46,8 +48,8 @@ step_routines routines_of_step(int op, vkern_dtype takes, vkern_dtype gives, int
         return (step_routines){.routine = {"where"}};
     if (op == VKERN_OP_IMAG && !dtype_is_complex(takes))
         return (step_routines){.routine = {"zero"}};
-    if (op == VKERN_OP_NEXTAFTER && dtype_widened(takes) != takes)
-        return (step_routines){.routine = named("nextafter", takes)};
+    if (op == OP_RECTIFY || op == OP_ROUGH_GELU || (op == VKERN_OP_NEXTAFTER && dtype_widened(takes) != takes))
+        return (step_routines){.routine = named(name_of(op, arity), takes)};
     const bool only_hides = dtype_kind_of(takes) >= KIND_REAL && dtype_widened(takes) == takes;
     const bool has_own = op == VKERN_OP_GELU && takes == VKERN_F16;
     return (step_routines){op == OP_CAST

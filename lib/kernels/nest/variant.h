@@ -36,6 +36,11 @@ typedef struct nest_pass {
     nest_side rows, positions;
     int64_t row_groups, splits;
     bool is_first;
+
+    /* Of a hook. Without a reduction, its kernel's units count from `origin`. */
+    bool is_hook;
+    bool has_all_units; /* None that the kernel names lies past the end. */
+    int64_t origin;
 } nest_pass;
 
 /* passes.c */
@@ -52,6 +57,12 @@ bool nest_is_run(const nest *of, const nest_step *step, int axis, int64_t vector
 
 /* The same, but for where it starts. */
 bool nest_is_shifted_run(const nest *of, const nest_step *step, int axis, int64_t vector);
+
+/* A kernel that has its results reduced stores none of them. */
+static inline bool pass_has_port(const nest *of, const nest_pass *pass, int operand) {
+    return pass->is_hook && of->operands[operand].is_port &&
+           !(of->operands[operand].is_output && of->reduction_count);
+}
 
 static inline bool step_is_in_loop(const nest *of, const nest_step *step) {
     return step->axes & nest_position_axes(of);
@@ -102,6 +113,9 @@ config nest_config_for_partials(const gpu_info *gpu, const nest *of, const nest_
 
 /* cost.c */
 
+/* At most, the turns of the loops within its routine. */
+int step_turns(const nest_step *step);
+
 /* Roughly, the machine instructions for one value. */
 int step_weight(const nest *of, const nest_step *step);
 
@@ -112,5 +126,9 @@ double nest_bytes_along(const nest *of, int axis);
 /* record.c */
 void nest_record(gpu_job *job, const gpu_info *gpu, const nest *of, const config *config,
                  const nest_operands *operands);
+
+/* The passes that follow one whose reductions are split, and have left these partial results. */
+void nest_record_rest(gpu_job *job, const gpu_info *gpu, const nest *of, const nest_pass *first,
+                      const nest_operands *operands, gpu_span left);
 
 #endif

@@ -1,6 +1,6 @@
 #include "kernels/norm/norm.h"
 
-#include "base/numbers.h"
+#include "kernels/nest/hook.h"
 #include <inttypes.h>
 #include <math.h>
 
@@ -179,7 +179,11 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
     const vkern_dtype dtype = dtype_widened(problem->dtype);
     /* Five addresses and the count of groups come first, so a double starts one word on. */
     dtype_encode_reals(dtype, reals, COUNT_OF(reals), arguments + (dtype == VKERN_F64 ? 5 : 4));
-    job_dispatch(job, &(gpu_dispatch){.shader = dtype == VKERN_F64        ? &shader_norm_64
+    const int32_t slots = length % of[VECTOR] == 0 ? of[HELD] : 0;
+    const hook_site sites[GPU_MAX_HOOKS] = {
+        [OUTPUT_HOOK] = {NORM_Y, problem->dtype, .vector = of[VECTOR], slots},
+        [FIRST_HOOK] = {NORM_X, problem->dtype, .vector = of[VECTOR], slots}};
+    hooks_dispatch(job, sites, &(gpu_dispatch){.shader = dtype == VKERN_F64        ? &shader_norm_64
                                                 : dtype == problem->dtype ? &shader_norm_32
                                                                           : &shader_norm_16,
                                       .groups = ceil_div(rows, of[WORKGROUP] / of[LANES]),

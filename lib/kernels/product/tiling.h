@@ -31,6 +31,12 @@ typedef struct tiling_plan {
 /* False if the tiling is not valid on this device. */
 bool tiling_plan_make(const gpu_info *gpu, vkern_dtype dtype, const tiling *of, tiling_plan *plan);
 
+/* The quads of a slice of a, or of b, that each invocation fetches. */
+static inline int32_t tiling_loads(const tiling *of, bool of_b) {
+    const int32_t quads = (of_b ? of->tile_n : of->tile_m) * (of->tile_k >> of->has_pairs) / 4;
+    return (quads + of->workgroup - 1) / of->workgroup;
+}
+
 /* Whether it neither spills nor keeps a processor from holding enough invocations. */
 bool footprint_fits(const gpu_info *gpu, footprint of);
 

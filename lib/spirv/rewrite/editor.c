@@ -31,6 +31,11 @@ vkern_status editor_close(editor *editor, uint32_t **words, size_t *bytes) {
     return VKERN_OK;
 }
 
+void editor_discard(editor *editor) {
+    free(editor->head.items);
+    free(editor->code.items);
+}
+
 word_list editor_begin_head(editor *editor) {
     const word_list old = editor->head;
     editor->head = (word_list){0};

@@ -20,6 +20,8 @@ editor editor_open(const uint32_t *words, size_t bytes);
 /* Frees the editor's memory. On success, the caller frees *words. */
 vkern_status editor_close(editor *editor, uint32_t **words, size_t *bytes);
 
+void editor_discard(editor *editor);
+
 /* Leaves only the header in the head, and returns all that it held. The caller frees that. */
 word_list editor_begin_head(editor *editor);
 

@@ -47,7 +47,7 @@ real sample_sine_1(const uint m) {
 }
 
 void emit_sine_1(const uint k, const complex bin) {
-    if (k != 0 && k <= SIZE) store_real(k - 1, -bin.y);
+    STORING_IF(k != 0 && k <= SIZE, store_real(k - 1, -bin.y))
 }
 
 // Types 2 and 3, after Makhoul: the even elements, and then the odd ones backwards.
@@ -57,7 +57,7 @@ uint interleaved(const uint m) { return 2 * m < SIZE ? 2 * m : 2 * (SIZE - m) - 
 void emit_2(const uint k, const complex bin) {
     const complex turned = 2 * times(bin, root(k, 4 * SIZE));
     write_real(k, turned.x * weight_if(k == 0, ROOT_HALF));
-    if (k != 0 && 2 * k != SIZE) write_real(SIZE - k, -turned.y);
+    STORING_IF(k != 0 && 2 * k != SIZE, write_real(SIZE - k, -turned.y))
 }
 
 complex bin_3(const uint k) {
@@ -82,7 +82,7 @@ void write_eighth(const uint b, const complex bin) {
 void emit_4(const uint k, const complex bin) {
     const uint b = k % 2 == 1 ? k : k + SIZE;
     write_eighth(b, bin);
-    if (k != 0) write_eighth(2 * SIZE - b, conjugate(bin));
+    STORING_IF(k != 0, write_eighth(2 * SIZE - b, conjugate(bin)))
 }
 
 // With an even N, it folds into N / 2 complex points.
@@ -132,7 +132,7 @@ void sink_bin_pair(const uint k, const complex own, const complex mirrored) {
     const complex even = (own + conjugate(mirrored)) * 0.5;
     const complex odd = times_minus_i(times((own - conjugate(mirrored)) * 0.5, root(k, PERIOD)));
     emit(k, even + odd);
-    if (2 * k != CORE) emit(CORE - k, conjugate(even - odd));
+    STORING_IF(2 * k != CORE, emit(CORE - k, conjugate(even - odd)))
 }
 
 complex whole_source(const uint j) {
@@ -158,8 +158,8 @@ complex source(const uint j) {
 // Of two residues that mirror each other, only one is run.
 void sink_bin(const uint k, const complex value) {
     const bool is_low = 2 * k <= PERIOD;
-    if (is_low || (RESIDUES > 1 && 2 * residue % RESIDUES != 0))
-        emit(min(k, PERIOD - k), complex(value.x, is_low ? value.y : -value.y));
+    STORING_IF(is_low || (RESIDUES > 1 && 2 * residue % RESIDUES != 0),
+               emit(min(k, PERIOD - k), complex(value.x, is_low ? value.y : -value.y)))
 }
 
 void sink(const uint position, const complex value) {

@@ -3,7 +3,6 @@
 // A line that is too long for one pass has PARTS parts, and each pass treats those as its lines. A
 // position counts elements of the whole line.
 
-const uint MAX_AXES = 5;
 const uint CONJUGATES_INPUT = 1, CONJUGATES_OUTPUT = 2, ORTHOGONALIZES = 4, RUNS_BACKWARDS = 8;
 
 struct Axis {
@@ -14,20 +13,22 @@ struct Axis {
 layout(push_constant, std430) uniform Arguments {
     uvec2 from, twiddle_table, wrap_table, to;
     uint first_group, lines;
-    uvec2 scale;
-    uint flags, residue;
+    uvec2 scale, inner_scale;
+    uint flags; // and above its low byte, the residue
     int from_step, to_step;
-    Axis axes[MAX_AXES]; // those that tell lines apart, the fastest first
+    Axis axes[AXES]; // those that tell lines apart, the fastest first
 };
 
 uint lane;        // among the THREADS that share the line
 uint shared_line; // where it starts in shared memory
-uint part;
+uint part, residue;
 bool is_live;     // The last workgroup may have lines to spare, which load and never store.
+ivec2 line_offsets; // in the input and in the output
 uvec2 from_line, to_line;
 complex signs, factors; // on the parts of what is loaded, and of what is stored
 
 void read_flags() {
+    residue = flags >> 8;
     signs = complex(1, (flags & CONJUGATES_INPUT) != 0 ? -1 : 1);
     factors = real_of(scale) * complex(1, (flags & CONJUGATES_OUTPUT) != 0 ? -1 : 1);
 }
@@ -55,6 +56,7 @@ void take_seat(const bool across) {
                    ivec2(axes[axis].from_stride, axes[axis].to_stride);
         rest = beyond;
     }
+    line_offsets = offsets;
     from_line = real_address(from, offsets.x * (FROM_IS_COMPLEX ? 2 : 1));
     to_line = real_address(to, offsets.y * (TO_IS_COMPLEX ? 2 : 1));
 }
@@ -75,23 +77,3 @@ uint store_origin() {
 
 int from_offset(const uint position) { return int(position) * (FROM_STEP == STEP_ONE ? 1 : from_step); }
 int to_offset(const uint position) { return int(position) * (TO_STEP == STEP_ONE ? 1 : to_step); }
-
-real load_real(const uint position) {
-    if (FROM_STEP != STEP_FAR) return Reals(from_line).at[from_offset(position)];
-    return Reals(real_address(from_line, from_offset(position))).at[0];
-}
-
-void store_real(const uint position, const real value) {
-    if (TO_STEP != STEP_FAR) Reals(to_line).at[to_offset(position)] = value * factors.x;
-    else Reals(real_address(to_line, to_offset(position))).at[0] = value * factors.x;
-}
-
-complex load_complex(const uint position) {
-    if (FROM_STEP != STEP_FAR) return Complexes(from_line).at[from_offset(position)] * signs;
-    return Complexes(complex_address(from_line, from_offset(position))).at[0] * signs;
-}
-
-void store_complex(const uint position, const complex value) {
-    if (TO_STEP != STEP_FAR) Complexes(to_line).at[to_offset(position)] = value * factors;
-    else Complexes(complex_address(to_line, to_offset(position))).at[0] = value * factors;
-}

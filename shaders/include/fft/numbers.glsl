@@ -7,6 +7,8 @@
 #define COMPLEX_BYTES 16
 const real HALF_PI = FP64_HALF_PI, HALF_PI_TAIL = FP64_HALF_PI_TAIL;
 real real_of(const uvec2 bits) { return packDouble2x32(bits); }
+uvec4 bits_of(const complex a) { return uvec4(unpackDouble2x32(a.x), unpackDouble2x32(a.y)); }
+complex complex_of(const uvec4 bits) { return complex(real_of(bits.xy), real_of(bits.zw)); }
 #else
 #define real float
 #define complex vec2
@@ -14,6 +16,8 @@ real real_of(const uvec2 bits) { return packDouble2x32(bits); }
 #define COMPLEX_BYTES 8
 const real HALF_PI = FP32_HALF_PI, HALF_PI_TAIL = FP32_HALF_PI_TAIL;
 real real_of(const uvec2 bits) { return uintBitsToFloat(bits.x); }
+uvec4 bits_of(const complex a) { return uvec4(floatBitsToUint(a), 0, 0); }
+complex complex_of(const uvec4 bits) { return uintBitsToFloat(bits.xy); }
 #endif
 
 const real ROOT_TWO = real(1.4142135623730951lf), ROOT_HALF = real(0.7071067811865476lf);

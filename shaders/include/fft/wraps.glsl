@@ -26,12 +26,17 @@ uint power_at(const uint index) {
     return Powers(wrap_table).at[SPECTRUM_COUNT * (COMPLEX_BYTES / 4) + index];
 }
 
-void load_for_permuting() {
-    const complex first = source(0);
+void load_in_order(out complex first) {
+    first = source(0);
     for (uint i = 0; i * THREADS < LENGTH; i++) {
         const uint j = 1 + lane + i * THREADS;
         x[i] = source((i + 1) * THREADS <= LENGTH ? j : min(j, LENGTH));
     }
+}
+
+void load_for_permuting() {
+    complex first;
+    LOADING(load_in_order(first));
     wait_for_readers();
     for (uint i = 0; i * THREADS < LENGTH; i++)
         if ((i + 1) * THREADS <= LENGTH || lane + i * THREADS < LENGTH)

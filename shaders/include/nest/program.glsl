@@ -10,9 +10,16 @@ layout(constant_id = 3) const uint INSTRUCTIONS = 1;
 layout(constant_id = 4) const uint SPANS = 1;
 layout(constant_id = 5) const uint PUSHED_WORDS = 3;
 layout(constant_id = 6) const bool IN_TABLE = false;  // The first span holds the arguments.
+layout(constant_id = 18) const uint FIRST_ARGUMENT = 3;
+
+// A hook's kernel says where it is. That is a unit for each slot, or the seat of a reduction.
+layout(constant_id = 19) const uint HOOK = 0;
+const uint HOOK_OF_UNITS = 1;
+uvec4 caller;
 
 const uint CONSTANT = 0, ARGUMENT = 1, SEAT = 2, APPLY = 3, CHECK = 4, LOAD = 5, LOAD_RUN = 6,
-           LOAD_STAGED = 7, STORE = 8, STORE_RUN = 9, REDUCE = 10, RESULT = 11, SHIFT = 12;
+           LOAD_STAGED = 7, STORE = 8, STORE_RUN = 9, REDUCE = 10, RESULT = 11, SHIFT = 12, TAKE = 13,
+           GIVE = 14;
 const uint BY_ELEMENT = 1, BY_SLOT = 2, SPECULATES = 4, IS_IN_RANGE = 8, IS_READ_LATER = 16,
            MAY_BE_PARTIAL = 32, HAS_UNROUNDED = 64, IS_NEAR = 128;
 
@@ -22,11 +29,14 @@ const uint INSTRUCTION_WORDS = 10;
 #define SOURCE(at, i) program_word((at) * INSTRUCTION_WORDS + 2 + (i))
 #define DETAIL(at, i) program_word((at) * INSTRUCTION_WORDS + 6 + (i))
 
-// The addresses, the first group, and then the arguments.
+// The addresses, the first group unless it is a hook, and then the arguments.
 layout(push_constant) uniform Push { uint words[PUSHED_WORDS]; } push;
-#define FIRST_GROUP push.words[2 * SPANS]
+#define FIRST_GROUP (HOOK != 0 ? caller.x : push.words[2 * SPANS])
 #include "common.glsl"
 #include "elements.glsl"
+#include "ports.glsl"
+
+uint own_index() { return HOOK != 0 ? caller.y : invocation_index(); }
 
 uvec2 base_of(const uint span) { return uvec2(push.words[2 * span], push.words[2 * span + 1]); }
 
@@ -47,7 +57,7 @@ uvec4 load_at(const uint at, const uint offset, const uint count) {
 
 uint argument(const uint index) {
     if (IN_TABLE) return load_word(base_of(0), int(index));
-    return push.words[2 * SPANS + 1 + index];
+    return push.words[FIRST_ARGUMENT + index];
 }
 
 // An invocation holds UNROLL units of VECTOR elements, numbered unit by unit. An instruction's

@@ -134,7 +134,7 @@ void take_back(const uint at) {
 
 const uint LANE_SPACING = IS_ALONG ? 1 : WORKGROUP / LANES;
 
-bool has_shared = false;
+bool has_shared = HOOK != 0;  // An earlier call may have.
 #define SHARED(row, word, invocation) \
     shared_words[((row) * (FIRST_WORDS + SECOND_WORDS) + (word)) * WORKGROUP + (invocation)]
 
@@ -146,8 +146,8 @@ Partial shuffled(const Partial own, const uint apart) {
 }
 
 void share(const uint row, const Partial own) {
-    for (uint i = 0; i < FIRST_WORDS; i++) SHARED(row, i, invocation_index()) = own.first[i];
-    for (uint i = 0; i < SECOND_WORDS; i++) SHARED(row, FIRST_WORDS + i, invocation_index()) = own.second[i];
+    for (uint i = 0; i < FIRST_WORDS; i++) SHARED(row, i, own_index()) = own.first[i];
+    for (uint i = 0; i < SECOND_WORDS; i++) SHARED(row, FIRST_WORDS + i, own_index()) = own.second[i];
 }
 
 Partial shared_by(const uint row, const uint invocation) {
@@ -164,7 +164,7 @@ void join_through_memory(const uint first, const uint span, const bool is_wanted
     has_shared = true;
     for (uint row = 0; row < ACROSS; row++) share(row, totals[first + row]);
     barrier();
-    const uint leader = invocation_index() & ~((count - 1) * apart);
+    const uint leader = own_index() & ~((count - 1) * apart);
     if (is_wanted)
         for (uint row = 0; row < ACROSS; row++) {
             Partial lanes[8];

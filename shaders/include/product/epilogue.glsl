@@ -1,43 +1,49 @@
-// How every product and convolution finishes its sums, and stores them.
-#include "math/all.glsl"
+// How every product and convolution finishes its sums, and stores them. The inner hook has their bias
+// and their activation: see lib/kernels/product/epilogue.c.
+#include "hooked_reals.glsl"
 
-// As vkern_activation. Both pass NaN on.
-const uint RELU = 1, GELU = 2;
-
-real relu(real x) {
-    return is_negative(x) ? 0 : x;
-}
-
-// In f32, GELU follows the device's arithmetic as the sums do. With real_gelu's branch at each of
-// them, a product took an H100 up to 2.7 times as long.
-real activated(real x, uint activation) {
-    if (activation != GELU) return activation == RELU ? relu(x) : x;
-#if ELEMENT_BITS == 64
-    return real_gelu(x);
-#else
-    const float size = real_isfinite(x) ? min(abs(x), FP32_NORMAL_TAIL_END) : FP32_NORMAL_TAIL_END;
-    return relu(x) - fp_gelu_tail(size) * exp(size * size * -0.5);
-#endif
-}
-
-// result = activation(alpha * sums + beta * addend + bias). The addend lies as the result does. All
-// but the addresses and the factors is known when compiling.
+// result = hook(alpha * sums + beta * addend). The addend lies as the result does. All but the
+// addresses and the factors is known when compiling.
 struct Epilogue {
-    uvec2 result, addend, bias;
+    uvec2 result, addend;
     real alpha, beta;
-    uint type, bias_type, bias_kind, activation;
-    bool wide, has_addend;
+    uint type;
+    bool wide, has_addend, is_bias_of_rows;
 };
 
-const uint BIAS_NONE = 0, BIAS_N = 1, BIAS_M = 2;
+// A quad if the result is wide, and else only the first counts.
+struct Sums {
+    bool exist;
+    int element;
+    uint row, column;
+    real4 quad;
+};
 
-// Stores a quad of sums if the result is wide, and else the first of them.
-void finish_sums(Epilogue to, int element, uint row, uint column, real4 sums) {
+real4 finished(Epilogue to, Sums sums) {
     const uint count = to.wide ? 4 : 1;
-    real4 result = to.alpha * sums;
-    if (to.has_addend) result += to.beta * load_reals(to.addend, element, to.type, to.wide, count);
-    if (to.bias_kind == BIAS_N) result += load_reals(to.bias, int(column), to.bias_type, false, count);
-    if (to.bias_kind == BIAS_M) result += load_real(to.bias, int(row), to.bias_type);
-    [[unroll]] for (uint i = 0; i < count; i++) result[i] = activated(result[i], to.activation);
-    store_reals(to.result, element, to.type, to.wide, result);
+    real4 result = to.alpha * sums.quad;
+    if (to.has_addend) result += to.beta * load_reals(to.addend, sums.element, to.type, to.wide, count);
+    if (!HAS_INNER_HOOK) return result;
+    place_unit(0, true, int(to.is_bias_of_rows ? sums.row : sums.column / count), 1);
+    put_raw(0, to.wide, raw_of(result));
+    call_hook(INNER_HOOK, 0);
+    return reals_of(get_raw(0, F32, to.wide));
+}
+
+Sums waiting[4];
+
+// For an output hook they wait in a slot, and the caller goes on to store_waiting.
+void store_sums(Epilogue to, uint slot, Sums sums) {
+    if (HAS_OUTPUT_HOOK) waiting[slot] = sums;
+    else if (sums.exist) store_reals(to.result, sums.element, to.type, to.wide, finished(to, sums));
+}
+
+// Both hooks have the same ports.
+void store_waiting(Epilogue to) {
+    if (!HAS_OUTPUT_HOOK) return;
+    [[unroll]] for (uint slot = 0; slot < OUTPUT_SLOTS; slot++)
+        if (waiting[slot].exist) waiting[slot].quad = finished(to, waiting[slot]);
+    [[unroll]] for (uint slot = 0; slot < OUTPUT_SLOTS; slot++)
+        offer_reals(slot, waiting[slot].exist, waiting[slot].element, to.type, to.wide, waiting[slot].quad);
+    store_offered(to.result, to.type, to.wide);
 }

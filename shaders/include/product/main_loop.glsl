@@ -1,5 +1,5 @@
 // The product of one tile, as a shader's main function. The shader includes slices.glsl, and says
-// how a tile is located, how its slices are fetched and shared, and how a quad is stored.
+// how a tile is located, how its slices are fetched and shared, and where its sums belong.
 
 // `own` is this invocation's first block within the tile, in quads: (down, across).
 void load_fragments(uvec2 own, uint stage_start, uint row, uint side) {
@@ -30,6 +30,9 @@ void multiply_fragments(uint side) {
         }
 }
 
+uint row_of(Tile tile, uvec2 own, uint i) { return tile.row + 4 * (own.x + i / 4 * LANES_M) + i % 4; }
+uint column_of(Tile tile, uvec2 own, uint j) { return tile.column + 4 * (own.y + j * LANES_N); }
+
 uint stage_start = 0;
 
 void share_next_slice(Source a, Source b) {
@@ -59,11 +62,43 @@ void multiply_rolled(Source a, Source b, uvec2 own) {
     share_next_slice(a, b);
 }
 
+// The hook stands only once, in a loop. Each turn picks its sums by constant indices, which keeps them
+// in registers: a block, or one row of a block if the result is not wide.
+void store_through_hook(Tile tile, uvec2 own) {
+    const Epilogue to = epilogue();
+    const uint together = to.wide ? 4 : 1;
+    [[dont_unroll]] for (uint first = 0; first < THREAD_M * BLOCKS_N; first += together) {
+        real4 quads[4] = real4[4](real4(0), real4(0), real4(0), real4(0));
+        [[unroll]] for (uint each = 0; each < THREAD_M * BLOCKS_N; each += together)
+            [[dont_flatten]] if (each == first)
+                [[unroll]] for (uint i = 0; i < together; i++)
+                    quads[i] = sums[(each % THREAD_M + i) * BLOCKS_N + each / THREAD_M];
+        const uint row = row_of(tile, own, first % THREAD_M), column = column_of(tile, own, first / THREAD_M);
+        [[unroll]] for (uint i = 0; i < 4; i++)
+            store_sums(to, i, sums_at(tile, row + (to.wide ? i : 0), column + (to.wide ? 0 : i),
+                                      to.wide ? quads[i] : real4(quads[0][i])));
+        store_waiting(to);
+    }
+}
+
+void reduce_through_hook(Tile tile, uvec2 own) {
+#ifdef REDUCES_ROWS
+    [[dont_unroll]] for (uint i = 0; i < THREAD_M; i++) {
+        real4 quads[BLOCKS_N];
+        [[unroll]] for (uint each = 0; each < THREAD_M; each++)
+            [[dont_flatten]] if (each == i || each == 0)
+                [[unroll]] for (uint j = 0; j < BLOCKS_N; j++) quads[j] = sums[each * BLOCKS_N + j];
+        reduce_row(tile, row_of(tile, own, i), column_of(tile, own, 0) / 4, quads);
+    }
+#endif
+}
+
 void main() {
     if (gate_is_shut()) return;
     const Tile tile = locate(group_index());
     const Source a = source_a(tile), b = source_b(tile);
-    const uint team = gl_LocalInvocationID.x / 32, lane = gl_LocalInvocationID.x % 32;
+    const uint index = HOOK_REDUCES ? invocation_index() : gl_LocalInvocationID.x;
+    const uint team = index / 32, lane = index % 32;
     const uint teams_across = TILE_N / (LANES_N * THREAD_N);
     const uvec2 own = uvec2(team / teams_across * (LANES_M * BLOCKS_M) + lane / LANES_N,
                             team % teams_across * (LANES_N * BLOCKS_N) + lane % LANES_N);
@@ -80,8 +115,10 @@ void main() {
         else multiply_unrolled(a, b, own);
     }
 
-    [[unroll]] for (uint i = 0; i < THREAD_M; i++)
-        [[unroll]] for (uint j = 0; j < BLOCKS_N; j++)
-            store_quad(tile, tile.row + 4 * (own.x + i / 4 * LANES_M) + i % 4,
-                       tile.column + 4 * (own.y + j * LANES_N), sums[i * BLOCKS_N + j], 4);
+    if (HOOK_REDUCES) reduce_through_hook(tile, own);
+    else if (HAS_OUTPUT_HOOK) store_through_hook(tile, own);
+    else
+        [[unroll]] for (uint i = 0; i < THREAD_M; i++)
+            [[unroll]] for (uint j = 0; j < BLOCKS_N; j++)
+                store_quad(tile, row_of(tile, own, i), column_of(tile, own, j), sums[i * BLOCKS_N + j], 4);
 }
