@@ -3,6 +3,13 @@
 
 #include "base/numbers.h"
 
+static void note_usage(gpu_commands *commands, const gpu_span *spans, int read_count,
+                       int span_count) {
+    for (int i = 0; i < span_count; i++)
+        commands->bytes += spans[i].end - spans[i].begin;
+    usage_add(commands->usage, spans, read_count, span_count);
+}
+
 void commands_order(gpu *gpu, gpu_commands *commands, gpu_stage stage, const gpu_span *spans,
                     int read_count, int span_count) {
     static const struct {
@@ -15,9 +22,7 @@ void commands_order(gpu *gpu, gpu_commands *commands, gpu_stage stage, const gpu
                             VK_ACCESS_TRANSFER_WRITE_BIT},
     };
     commands->count++;
-    for (int i = 0; i < span_count; i++)
-        commands->bytes += spans[i].end - spans[i].begin;
-    usage_add(commands->usage, spans, read_count, span_count);
+    note_usage(commands, spans, read_count, span_count);
     const unsigned awaited =
         hazards_enter(&commands->hazards, stage, spans, read_count, span_count);
     if (!awaited)
@@ -63,6 +68,21 @@ void job_resolve(const gpu_job *job, const gpu_step *step, const job_places *pla
                    : span->lookup
                        ? span_moved(span, job->lookups.items[span->lookup - 1].kept->buffer.address)
                        : job_operand(job, span);
+    }
+}
+
+void job_fill_table(const gpu_job *job, const job_places *places) {
+    for (size_t i = 0; i < job->step_count; i++) {
+        const gpu_step *step = &job->steps[i];
+        if (step->kind != GPU_STEP_OPERANDS)
+            continue;
+        gpu_span spans[GPU_MAX_SPANS];
+        job_resolve(job, step, places, spans);
+        uint32_t *word = job->table.items + step->words[0];
+        for (int j = 0; j < step->span_count; j++) {
+            *word++ = (uint32_t)spans[j].address;
+            *word++ = (uint32_t)(spans[j].address >> 32);
+        }
     }
 }
 
@@ -119,6 +139,10 @@ void commands_add_step(gpu *gpu, gpu_commands *commands, const gpu_job *job, con
     }
     gpu_span spans[GPU_MAX_SPANS];
     job_resolve(job, step, places, spans);
+    if (step->kind == GPU_STEP_OPERANDS) {
+        note_usage(commands, spans, step->input_count, step->span_count);
+        return;
+    }
     uint32_t push[GPU_MOST_PUSH_WORDS] = {0};
     const uint32_t pushed = gather_push_constants(step, spans, places->fault_record, push);
 

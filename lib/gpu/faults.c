@@ -153,10 +153,13 @@ static void log_spans(gpu_faults *faults, event_kind kind, const gpu_span *spans
 /* Each output counts as a dispatch of its own. */
 static void log_by_sources(gpu_faults *faults, const gpu_step *step, const gpu_span *spans) {
     for (int output = step->input_count; output < step->span_count; output++) {
-        append(faults, EVENT_DISPATCH);
-        for (int i = 0; i < step->input_count; i++)
-            if (step->sources[output - step->input_count] >> i & 1)
-                log_spans(faults, EVENT_READ, spans, i, i + 1);
+        fault_event *dispatch = append(faults, EVENT_DISPATCH);
+        for (int i = 0; i < step->input_count; i++) {
+            if (!(step->sources[output - step->input_count] >> i & 1))
+                continue;
+            dispatch->kind = step->spans[i].is_fault_record ? EVENT_DISPATCH_AT_RISK : dispatch->kind;
+            log_spans(faults, EVENT_READ, spans, i, i + 1);
+        }
         log_spans(faults, EVENT_WRITE, spans, output, output + 1);
     }
 }
@@ -216,7 +219,7 @@ void faults_log_job(gpu *gpu, const gpu_job *job, job_places *places) {
         log_spans(faults, EVENT_CLEAN, spans, 0, !reads_before_writing(job, spans));
     }
     for (const gpu_step *step = job->steps; step && step < job->steps + job->step_count; step++)
-        if (step->kind == GPU_STEP_DISPATCH) {
+        if (step->kind != GPU_STEP_FENCE) {
             job_resolve(job, step, places, spans);
             log_dispatch(gpu, step, spans);
         }

@@ -227,6 +227,9 @@ typedef struct job_places {
 void job_resolve(const gpu_job *job, const gpu_step *step, const job_places *places,
                  gpu_span spans[GPU_MAX_SPANS]);
 
+/* Puts in the addresses of the operands that it lists. */
+void job_fill_table(const gpu_job *job, const job_places *places);
+
 /* Records a barrier if the next command needs one. Arguments as for hazards_enter. */
 void commands_order(gpu *gpu, gpu_commands *commands, gpu_stage stage, const gpu_span *spans,
                     int read_count, int span_count);

@@ -15,7 +15,8 @@ static gpu_step *add_step(gpu_job *job, gpu_step_kind kind) {
     step->kind = kind;
     step->pipeline = NULL;
     step->code = NULL;
-    step->span_count = 0;
+    step->span_count = step->word_count = 0;
+    step->has_sources = step->guards_loops = false;
     return step;
 }
 
@@ -78,7 +79,7 @@ gpu_span job_table(gpu_job *job, const uint32_t *words, int count) {
     uint32_t *added = job->table.items + end;
     memset(added, 0, 4 * padded);
     memcpy(added, words, 4 * (size_t)count);
-    /* A replay pays for each word that it writes, and an optimizer's weights share one rule. */
+    /* A replay pays for each word that it changes, and an optimizer's weights share one rule. */
     if (end < padded || memcmp(added - padded, added, 4 * padded) != 0)
         job->table.count += padded;
     const size_t first = job->table.count - padded;
@@ -101,16 +102,32 @@ gpu_span job_lookup(gpu_job *job, const gpu_lookup *wanted) {
     return span;
 }
 
-void job_fence(gpu_job *job) {
+void job_barrier(gpu_job *job) {
     add_step(job, GPU_STEP_FENCE);
+}
+
+void job_fence(gpu_job *job) {
+    job_barrier(job);
     job->scratch_used = 0;
 }
 
+void job_list_operands(gpu_job *job, const gpu_span *place, const gpu_span *spans, int input_count,
+                       int output_count) {
+    gpu_step *step = add_step(job, GPU_STEP_OPERANDS);
+    if (!step)
+        return;
+    step->input_count = input_count;
+    step->span_count = input_count + output_count;
+    memcpy(step->spans, spans, (size_t)step->span_count * sizeof *spans);
+    step->words[step->word_count++] = (uint32_t)(place->address / 4);
+}
+
 static bool steps_are_equal(const gpu_step *a, const gpu_step *b) {
-    bool same = memcmp(&a->variant, &b->variant, sizeof a->variant) == 0 &&
-                a->groups == b->groups && a->span_count == b->span_count &&
+    bool same = a->kind == b->kind && a->span_count == b->span_count &&
                 a->word_count == b->word_count &&
                 memcmp(a->words, b->words, 4 * (size_t)a->word_count) == 0;
+    if (same && a->kind == GPU_STEP_DISPATCH)
+        same = a->groups == b->groups && memcmp(&a->variant, &b->variant, sizeof a->variant) == 0;
     for (int i = 0; same && i < a->span_count; i++)
         same = a->spans[i].address == b->spans[i].address && a->spans[i].end == b->spans[i].end;
     return same;

@@ -77,7 +77,11 @@ typedef struct gpu_dispatch {
     size_t argument_bytes;
 } gpu_dispatch;
 
-typedef enum gpu_step_kind { GPU_STEP_DISPATCH, GPU_STEP_FENCE } gpu_step_kind;
+typedef enum gpu_step_kind {
+    GPU_STEP_DISPATCH,
+    GPU_STEP_FENCE,
+    GPU_STEP_OPERANDS /* see job_list_operands; its first word is their place in the table */
+} gpu_step_kind;
 
 typedef struct gpu_variant {
     const gpu_shader *shader;
@@ -201,6 +205,15 @@ gpu_span job_lookup(gpu_job *job, const gpu_lookup *wanted);
 
 /* What follows starts only when all that came before has ended. */
 void job_fence(gpu_job *job);
+
+/* The same, but scratch memory lives on. */
+void job_barrier(gpu_job *job);
+
+/* For a dispatch with more operands than it can push. The addresses of these are put at this place of
+ * the job's table, and faults pass from them to their outputs alone. They order nothing, so such lists
+ * and their dispatches must stand between two barriers. */
+void job_list_operands(gpu_job *job, const gpu_span *place, const gpu_span *spans, int input_count,
+                       int output_count);
 
 /* Takes back the steps after so many. */
 void job_rewind(gpu_job *job, size_t step_count);

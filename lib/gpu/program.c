@@ -110,9 +110,11 @@ static vkern_status place_tables(gpu_program *program) {
         words += jobs[i].table.count + jobs[i].may_fault * COUNT_OF(no_fault);
     TRY(LIST_RESERVE(&program->words, words));
     TRY(gpu_allocate(program->gpu, 4 * (int64_t)words, &program->tables));
-    for (size_t i = 0; i < program->job_count; i++)
+    for (size_t i = 0; i < program->job_count; i++) {
         program->places[i].fault_record =
             take_words(program, no_fault, jobs[i].may_fault * COUNT_OF(no_fault));
+        job_fill_table(&jobs[i], &program->places[i]);
+    }
     for (int has_state = 0; has_state < 2; has_state++) {
         program->first_changing = program->words.count;
         for (size_t i = 0; i < program->job_count; i++)
@@ -214,20 +216,34 @@ static void write_words(gpu_program *program, gpu_span source, gpu_span target,
                      &(job_places){0});
 }
 
-/* The first section takes the state of all. */
+static void write_stretch(gpu_program *program, size_t first, size_t end) {
+    if (first < end)
+        write_words(program, (gpu_span){0},
+                    span_of(program->tables.address + 4 * first, 4 * (int64_t)(end - first)),
+                    program->words.items + first, end - first);
+}
+
+/* The first section takes the state of all. Only the words that have changed are written. */
 static void update_state(gpu_program *program) {
+    size_t first = 0, end = 0;
     for (size_t i = 0; i < program->job_count; i++) {
         const gpu_job *job = &program->jobs[i];
-        if (job->has_state && job->table.count > 0)
-            memcpy(program->words.items + (program->places[i].table - program->tables.address) / 4,
-                   job->table.items, 4 * job->table.count);
+        if (!job->has_state)
+            continue;
+        job_fill_table(job, &program->places[i]);
+        size_t at = (program->places[i].table - program->tables.address) / 4;
+        for (size_t j = 0; j < job->table.count; j++, at++) {
+            if (program->words.items[at] == job->table.items[j])
+                continue;
+            if (first == end || at >= first + MOST_PUSHED_WORDS) {
+                write_stretch(program, first, end);
+                first = at;
+            }
+            program->words.items[at] = job->table.items[j];
+            end = at + 1;
+        }
     }
-    for (size_t i = program->first_changing; i < program->words.count; i += MOST_PUSHED_WORDS) {
-        const size_t count = MIN(MOST_PUSHED_WORDS, program->words.count - i);
-        write_words(program, (gpu_span){0},
-                    span_of(program->tables.address + 4 * i, 4 * (int64_t)count),
-                    program->words.items + i, count);
-    }
+    write_stretch(program, first, end);
 }
 
 /* Nothing is known of the hazards inside, so a barrier stands on each side. */

@@ -12,8 +12,10 @@ static vkern_status record_job(gpu *gpu, const gpu_job *job, const gpu_buffer *s
     faults_log_job(gpu, job, &places);
     if (timestamps)
         record_timestamp(gpu, timestamps, 0);
-    if (job->table.count > 0)
+    if (job->table.count > 0) {
+        job_fill_table(job, &places);
         commands_update(gpu, commands, scratch, places.table, job->table.items, job->table.count);
+    }
     commands_add_job(gpu, commands, job, &places);
     if (timestamps && commands->open)
         record_timestamp(gpu, timestamps, 1);

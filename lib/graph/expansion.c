@@ -72,13 +72,13 @@ static int operand_for(expansion *into, const view *elements, bool is_output, af
     const size_t slot = span_slot(&elements->span);
     int at = 0;
     while (at < to->operand_count &&
-           (is_output || to->operands[at].is_output || to->operands[at].is_port || to->operands[at].dtype != elements->dtype ||
+           (is_output || to->operands[at].is_output || to->operands[at].dtype != elements->dtype ||
             span_slot(&into->made.operands.spans[at]) != slot))
         at++;
     if (at == to->operand_count) {
         const uint32_t first = is_output ? 0 : into->graph->slots.items[slot].first;
         int source = is_output ? at : 0;
-        while (source < at && (to->operands[source].is_port || into->source_slots[source] != first))
+        while (source < at && into->source_slots[source] != first)
             source++;
         at = nest_add_operand(to, (nest_operand){(uint8_t)elements->dtype, is_output,
                                                  (uint8_t)source, .align = GPU_VECTOR_BYTES});
@@ -114,6 +114,15 @@ nest_value expand_input(expansion *into, const node *of, size_t input, const lay
     if (loaded > known_steps && views_may_overlap(&stored, &into->written))
         into->risky[into->risky_count++] = loaded;
     return loaded;
+}
+
+affine expand_gathered(expansion *into, const node *of, size_t input, const layout *spread,
+                       const affine *index, int64_t length, nest_value *is_inside) {
+    const layout *indices = &of->inputs[input].array.layout;
+    const affine place = affine_through(&into->made.nest, *index, spread);
+    if (!affine_covers(&into->made.nest, &place, layout_count(indices)))
+        nest_fail(&into->made.nest);
+    return nest_gathered(&into->made, expand_input(into, of, input, indices, &place), length, is_inside);
 }
 
 nest_value expand_scalar(expansion *into, const node *of, int number, vkern_dtype dtype,
@@ -233,6 +242,7 @@ static void store_result(expansion *into, const node *of, const view *target) {
 
 static void begin_nest(expansion *into, const nesting *axes) {
     into->depth = into->remembered_count = into->risky_count = 0;
+    memset(into->source_slots, 0xff, sizeof into->source_slots);
     nest_begin(&into->made.nest, axes->shape.ndim, axes->shape.shape, axes->reduced);
 }
 

@@ -21,6 +21,11 @@ nest_value expand_scalar(expansion *into, const node *of, int number, vkern_dtyp
 nest_value expand_expression(expansion *into, const node *of, const elementwise *steps,
                              const layout *shape, const affine *index);
 
+/* The coordinate that an input's element names along an axis: see nest_gathered. `spread` takes an
+ * index to that of the input's element. The nest fails unless it so meets all of them. */
+affine expand_gathered(expansion *into, const node *of, size_t input, const layout *spread,
+                       const affine *index, int64_t length, nest_value *is_inside);
+
 /* The row that an element of `how->shape` lies in. */
 affine expansion_row_of(nest *of, const nesting *how, const affine *index);
 

@@ -17,7 +17,7 @@ typedef struct chain_facts {
     group_set readers;
     uint32_t first_reader;
     bool has_many_readers, fuses, must_be_stored;
-    bool runs_once;   /* of a group with a loop or a host */
+    bool runs_once;   /* of a group with a loop, a host or a gather */
     uint32_t context; /* It changes with the thread and the recording. */
     uint64_t sources; /* of a group: a bit for a hash of each storage that it reads or makes */
     double cost;      /* of a group; 0 until it is asked for */
@@ -128,8 +128,10 @@ static const char *why_stored(const fuser *fuser, const node *root) {
     /* As in a chain: see is_worth_fusing. */
     if (root->was_fused && (root->is_held || has_new_reader(fuser, own)))
         return "it is wanted again";
-    /* Taken again, a sum might come in another order, and a heavy kernel would cost too much. */
-    if (own->runs_once && (fuser->plan[root->position].escapes || own->readers.count > 1))
+    /* Taken again, a sum might come in another order, a heavy kernel would cost too much, and a fault
+     * would be told twice. It is told to the thread that the job runs for. */
+    if (own->runs_once && (fuser->plan[root->position].escapes || own->readers.count > 1 ||
+                           fuser->facts[own->first_reader].context != own->context))
         return "it is computed only once";
     return own->has_many_readers ? "many kernels read it" : NULL;
 }
@@ -148,7 +150,7 @@ static void begin_group(fuser *fuser, const node *root) {
     nesting how;
     const bool nests = node_nests(root, &how), hosts = node_hosts(root, &(hosting){0});
     fuser->facts[at].fuses = nests || hosts;
-    fuser->facts[at].runs_once = hosts || how.reduced != 0;
+    fuser->facts[at].runs_once = hosts || how.reduced != 0 || root->definition->traits & TRAIT_MAY_FAULT;
     plan->groups = (group_set){1, {at}};
     plan->group = (group){1, {at}, 1, false};
     plan->group.is_fused = nests && how.is_preferred && isfinite(present_cost(fuser, at));

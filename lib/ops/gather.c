@@ -40,6 +40,39 @@ static vkern_status lower_gather(const lowering *to) {
     return VKERN_OK;
 }
 
+/* The layouts have the result's shape, and take its index to the row-major ones of the inputs. That of
+ * the table leaves out the axis. */
+static nest_value expand_chosen(expansion *into, const node *of, const affine *index,
+                                const layout *in_table, const layout *in_indices) {
+    const vkern_array *table = node_input(of, VALUES);
+    const layout dense = layout_dense(table->layout.ndim, table->layout.shape);
+    const int axis = *(const int *)of->attributes;
+    nest *to = expansion_nest(into);
+    nest_value is_inside = 0;
+    const affine along =
+        expand_gathered(into, of, CHOICE, in_indices, index, dense.shape[axis], &is_inside);
+    const affine at = affine_sum(affine_through(to, *index, in_table), &along, dense.strides[axis]);
+    const nest_value value = expand_input(into, of, VALUES, &dense, &at);
+    return nest_apply(to, VKERN_OP_WHERE, table->dtype, is_inside, value,
+                      nest_index(to, &(affine){0}, table->dtype));
+}
+
+static layout dense_like(const vkern_array *of) {
+    return layout_dense(of->layout.ndim, of->layout.shape);
+}
+
+static nest_value expand_gather(expansion *into, const node *of, const affine *index) {
+    const layout table = dense_like(node_input(of, VALUES)), chosen = dense_like(node_input(of, CHOICE));
+    const int first = *(const int *)of->attributes, end = first + chosen.ndim;
+    layout in_table = of->outputs[0].array.layout, in_indices = in_table;
+    for (int axis = 0; axis < in_table.ndim; axis++) {
+        const bool is_chosen = axis >= first && axis < end;
+        in_table.strides[axis] = is_chosen ? 0 : table.strides[axis < first ? axis : axis - chosen.ndim + 1];
+        in_indices.strides[axis] = is_chosen ? chosen.strides[axis - first] : 0;
+    }
+    return expand_chosen(into, of, index, &in_table, &in_indices);
+}
+
 static vkern_status derive_gather(pass *pass) {
     const edge *inputs = pass->inputs;
     vkern_array **part = temporary(&pass->held);
@@ -55,6 +88,7 @@ const definition gather_definition = {.name = "gather",
                                       .traits = TRAIT_MAY_FAULT,
                                       .infer = infer_gather,
                                       .lower = lower_gather,
+.expand = expand_gather,
                                       .gradient = derive_gather,
                                       .keeps = KEEPS_SECOND};
 
@@ -89,6 +123,15 @@ static vkern_status lower_gather_along(const lowering *to) {
     return VKERN_OK;
 }
 
+static nest_value expand_gather_along(expansion *into, const node *of, const affine *index) {
+    const layout *shape = &of->outputs[0].array.layout;
+    layout table = dense_like(node_input(of, VALUES)), chosen = dense_like(node_input(of, CHOICE));
+    table.shape[*(const int *)of->attributes] = 1;
+    layout_broadcast(&table, shape, &table);
+    layout_broadcast(&chosen, shape, &chosen);
+    return expand_chosen(into, of, index, &table, &chosen);
+}
+
 static vkern_status derive_gather_along(pass *pass) {
     const vkern_array *positions = NULL;
     vkern_array **origins = temporary(&pass->held);
@@ -103,6 +146,7 @@ const definition gather_along_definition = {.name = "gather_along",
                                             .traits = TRAIT_MAY_FAULT,
                                             .infer = infer_gather_along,
                                             .lower = lower_gather_along,
+.expand = expand_gather_along,
                                             .gradient = derive_gather_along,
                                             .keeps = KEEPS_SECOND};
 

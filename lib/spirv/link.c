@@ -163,7 +163,7 @@ static void import_instruction(importer *of, const uint32_t *at) {
     if (opcode == OP_ACCESS_CHAIN && words[2] == of->pushed.variable)
         words[3] = of->pushed.member;
     /* Under Vulkan's memory model, which matrix units bring, a wider scope needs a feature. */
-    if ((opcode == OP_ATOMIC_AND || opcode == OP_ATOMIC_OR) &&
+    if (is_atomic(opcode) &&
         spirv_find(&of->to->head, OP_CAPABILITY, 1, CAN_USE_MEMORY_MODEL))
         words[3] = word_constant(of->to, SCOPE_QUEUE_FAMILY);
     editor_append(of->to, &of->to->code, opcode, words, (int)count);

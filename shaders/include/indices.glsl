@@ -1,9 +1,13 @@
 // Reading indices, and telling the host of bad ones. Include elements.glsl and dtypes.glsl first.
 
-// An integer of any type, as the two words of an i64. A u64 saturates, so that it is never negative.
-uvec2 load_index(uvec2 indices, int at, uint type) {
-    const uvec2 index = whole_of(load_element(indices, at, TYPE_SIZE(type)).xy, type);
+// A u64 saturates, so that it is never negative.
+uvec2 signed_index(uvec2 index, uint type) {
     return type == U64 && int(index.y) < 0 ? uvec2(~0u, 0x7fffffffu) : index;
+}
+
+// An integer of any type, as the two words of an i64.
+uvec2 load_index(uvec2 indices, int at, uint type) {
+    return signed_index(whole_of(load_element(indices, at, TYPE_SIZE(type)).xy, type), type);
 }
 
 // Negative indices count from the end. One that is out of range gives `length`.

@@ -19,6 +19,8 @@ ADAPTER(narrow_bf16, round_to_narrow(as_f32(x), BF16))
 
 ROUTINE(zero, 0u)
 ROUTINE(where, x.x != 0 ? y : z)
+ROUTINE(resolve_i64, checked_index(x.xy, y.x, z.xy))
+ROUTINE(resolve_u64, checked_index(signed_index(x.xy, U64), y.x, z.xy))
 ROUTINE(nextafter_f16, next_narrow(x.x, y.x, 0x7c00))
 ROUTINE(nextafter_bf16, next_narrow(x.x, y.x, 0x7f80))
 

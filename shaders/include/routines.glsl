@@ -9,6 +9,7 @@
 uint opaque_zero();
 
 #include "dtypes.glsl"
+#include "indices.glsl"
 #include "integers.glsl"
 #include "math/all.glsl"
 #include "narrow.glsl"
@@ -84,6 +85,12 @@ double rectified(double x) { return real_signbit(x) && !real_isnan(x) ? 0 : x; }
 float rough_gelu(float x) {
     const float size = real_isfinite(x) ? min(abs(x), FP32_NORMAL_TAIL_END) : FP32_NORMAL_TAIL_END;
     return rectified(x) - fp_gelu_tail(size) * exp(size * size * -0.5);
+}
+
+uint checked_index(uvec2 index, uint length, uvec2 record) {
+    const uint resolved = resolve_index(index, length);
+    [[dont_flatten]] if (resolved == length) report_index(record, index, length);
+    return resolved;
 }
 
 // nextafter on the bits of a 16-bit type.

@@ -135,6 +135,7 @@ uvec4 value_of(const uint at, const uint n) {
     if (kind == ARGUMENT) return uvec4(argument(detail), DETAIL(at, 1) > 1 ? argument(detail + 1) : 0, 0, 0);
     if (kind == SEAT) return uvec4(seat_of(detail, n), 0, 0, 0);
     if (kind == LOAD) return load_at(at, operand(at, 0, n).x, 1);
+    if (kind == ADDRESS) return packed(base_of(detail));
     if (kind == TAKE) return passed(at, PORT_OF_ELEMENT(n));
     if (kind == LOAD_STAGED) return load_to_stage(at, n);
     if (kind == SHIFT) return operand(at, (n % VECTOR + detail) / VECTOR, n - n % VECTOR + (n + detail) % VECTOR);

@@ -1,10 +1,14 @@
 """Heavy kernels with prologues and epilogues, against NumPy in float64.
 
-As a script it runs the cases that its arguments name, and marks the log of each.
+As a script it runs the cases that its arguments name, and marks the log of each. It does so with
+each set of winners that WINNERS lists.
 """
 
+import json
+import os
 import sys
 import types
+from pathlib import Path
 
 import numpy as np
 import scipy.fft
@@ -46,6 +50,7 @@ SKINNY = {"a": (300, 64), "b": (64, 8), "v": (64,), "u": (300, 1)}
 IMAGES = {"x": (2, 6, 10, 12), "w": (20, 6, 3, 3), "c": (2, 20, 10, 12), "v": (20,)}
 ODD_IMAGES = {"x": (2, 6, 9, 7), "w": (20, 6, 3, 3), "c": (2, 20, 9, 7), "v": (20,)}
 ROWS = {"x": (9, 200), "c": (9, 200), "v": (200,)}
+TABLE = {"x": (40, 36), "v": (36,), "i": (9, 50), "y": (9, 50)}
 
 
 def lines(*shape):
@@ -101,6 +106,13 @@ CASES |= {
     "norm of odd rows": ("nn.softmax(x * y) * v", lines(5, 37), "float32"),
     "norm of long rows": ("nn.softmax(x) * v", lines(2, 20000), "float32"),
     "norm of extreme rows": ("abs(nn.layer_norm(x * 1e30)) * c", ROWS, "float32"),
+    "gather of rows": ("x[i] * 2 + v", TABLE, "float32"),
+    "gather of a computed table": ("(v * v)[i]", TABLE, "float16"),
+    "gather by computed indices": ("x[:, astype(abs(v) * 3, int32)] - 1", TABLE, "float32"),
+    "gather and sum": ("sum(x[i] * v, axis=1)", TABLE, "float32"),
+    "gather as a sparse product": ("sum(y * v[i], axis=1)", TABLE, "float64"),
+    "gather twice": ("v[i] - v[i[::-1]]", TABLE, "complex64"),
+    "gather along": ("exp(take_along_axis(x[:9], i, axis=1))", TABLE, "float32"),
     "fft padded": ("fft.fft(x, 128)", lines(5, 50), "complex64"),
     "fft padded both ways": ("fft.rfft2(x, (32, 60))", lines(3, 20, 41), "float32"),
     "fft cut and converted": ("fft.fft(x[:, 1:], 36)", lines(5, 50), "float32"),
@@ -147,6 +159,8 @@ def check(name):
     rng = np.random.default_rng(len(name))
     given = {key: drawn(rng, shape, dtype) for key, shape in shapes.items()}
     exact = {key: x.astype(np.result_type(x, np.float64)) for key, x in given.items()}
+    if "i" in shapes:
+        given["i"] = exact["i"] = rng.integers(-36, 36, shapes["i"])
     arrays = {key: vkern.asarray(x) for key, x in given.items()}
     results = evaluated(source, vars(vkern) | {"nn": nn} | arrays)
     vkern.Device().wait()
@@ -160,7 +174,18 @@ def check(name):
         np.testing.assert_allclose(result, wanted, 0, ulps * eps * abs(wanted).max(), err_msg=name)
 
 
-if __name__ == "__main__":
-    for name in sys.argv[1:]:
+def check_and_mark(names):
+    for name in names:
         check(name)
         print(f"--- {name}", file=sys.stderr, flush=True)
+
+
+if __name__ == "__main__":
+    sys.path.append(str(Path(__file__).parents[1]))
+    from support import set_winners
+
+    for winners in json.loads(os.environ.get("WINNERS", "[null]")):
+        if winners:
+            set_winners(os.environ["VKERN_DB"], winners)
+            vkern.Device().reload_profile()
+        check_and_mark(sys.argv[1:])

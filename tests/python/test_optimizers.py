@@ -108,6 +108,51 @@ def test_momentum_may_start_later_in_a_replay_too():
     assert places(layer) == [-3.5, 0]
 
 
+SHAPES = [(), (0,), (3,), (4,), (1024,), (1025,), (7, 300), (2, 2048), (5, 1), (260, 4), (33,), (8,)]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("replays", [False, True])
+def test_many_weights_step_together(rng, dtype, replays):
+    starts = [rng.standard_normal(shape).astype(dtype) for shape in 3 * SHAPES]
+    weights = [vkern.asarray(each) for each in starts]
+    weights[6] = vkern.asarray(starts[6].T.copy()).T
+    for each in weights:
+        nn.set_trainable(each)
+    gradients = [vkern.zeros(each.shape, dtype=dtype) for each in weights]
+    gradients[4] = vkern.zeros(1025, dtype=dtype)[1:]
+    optimizer, history, step = nn.Adam(weights, 1), [], None
+    for _ in range(4):
+        history.append([rng.standard_normal(each.shape).astype(dtype) for each in starts])
+        for gradient, drawn in zip(gradients, history[-1], strict=True):
+            gradient[...] = drawn
+        if step:
+            step()
+        elif replays:
+            step = nn.Recording(lambda: optimizer.step(gradients))
+        else:
+            optimizer.step(gradients)
+    for weight, start, drawn in zip(weights, starts, zip(*history, strict=True), strict=True):
+        wanted = start + adam([each.astype(np.float64) for each in drawn])
+        np.testing.assert_allclose(np.asarray(weight), wanted, 0, 64 * np.finfo(dtype).eps)
+
+
+def test_a_gradient_that_is_an_earlier_weight_is_the_one_that_has_moved():
+    weights = [nn.parameter(np.full(3000, i + 1, np.float32)) for i in range(12)]
+    nn.SGD(weights, 1).step([vkern.zeros(3000, dtype="float32"), *weights[:-1]])
+    assert [np.unique(each).item() for each in map(np.asarray, weights)] == [i // 2 + 1 for i in range(12)]
+
+
+def test_a_fault_in_one_gradient_spoils_one_of_many_weights():
+    weights = [nn.parameter(ONES) for _ in range(12)]
+    gradients = [vkern.asarray(ONES) for _ in weights]
+    gradients[5] = gradients[5][vkern.asarray([0, 1, 2, 4])]
+    nn.SGD(weights, 1).step(gradients)
+    assert [each.tolist() for each in weights[:5] + weights[6:]] == [[0] * 4] * 11
+    with pytest.raises(IndexError):
+        weights[5].tolist()
+
+
 def test_moments_that_start_while_recording_go_on():
     layer = Pair()
     optimizer = nn.SGD(layer, 1, momentum=0.5)

@@ -37,6 +37,14 @@ void affine_range(const nest *of, const affine *index, int64_t *least, int64_t *
                 index->strides[axis] * (length_of_axis(of, axis) - 1);
 }
 
+bool affine_covers(const nest *of, const affine *index, int64_t count) {
+    int64_t covered = 1;
+    for (int round = 0; round < of->base.ndim; round++)
+        for (int axis = 0; axis < of->base.ndim; axis++)
+            covered *= imaxabs(index->strides[axis]) == covered ? of->base.shape[axis] : 1;
+    return covered == count;
+}
+
 /* An axis that runs through several lines may be made of two, one within a line and one across. */
 static void ask_for_split(nest *of, const affine *index, int64_t length) {
     for (int axis = 0; axis < of->base.ndim && !of->is_past_limits; axis++) {

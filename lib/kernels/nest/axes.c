@@ -144,8 +144,41 @@ static void prepare_for_tiles(nest *of) {
         }
 }
 
+bool nest_may_fault(const nest *of) {
+    bool found = false;
+    for (int at = 1; at <= of->step_count; at++)
+        found |= of->steps[at].kind == STEP_FAULT_RECORD;
+    return found;
+}
+
+/* A job has one fault record, so each result must depend on all the indices that are checked, or on
+ * none. Nor may an index wait for a reduction, since loads do not. */
+static bool has_sound_gathers(const nest *of) {
+    enum { REDUCED = 1 };
+    uint64_t facts[1 + NEST_MAX_STEPS] = {0}, all = 0;
+    int count = 0;
+    bool is_sound = true, is_used = false;
+    for (int at = 1; at <= of->step_count; at++) {
+        const nest_step *step = &of->steps[at];
+        for (int i = 0; i < NEST_MAX_ARITY; i++)
+            facts[at] |= facts[step->operands[i]];
+        facts[at] |= step->kind == STEP_REDUCE ? REDUCED : 0;
+        if (step->kind == STEP_APPLY && step->op == OP_RESOLVE) {
+            is_sound &= !(facts[at] & REDUCED) && count < NEST_MAX_COMPUTED_AXES;
+            facts[at] |= UINT64_C(2) << count++ % NEST_MAX_COMPUTED_AXES;
+            all |= facts[at];
+        }
+    }
+    for (int at = 1; at <= of->step_count; at++) {
+        const uint64_t own = of->steps[at].kind == STEP_STORE ? facts[at] & all : 0;
+        is_sound &= own == 0 || own == all;
+        is_used |= own != 0;
+    }
+    return is_sound && is_used;
+}
+
 bool nest_finish(nest *of) {
-    if (of->is_past_limits)
+    if (of->is_past_limits || (nest_may_fault(of) && !has_sound_gathers(of)))
         return false;
     of->base.dtype = (vkern_dtype)of->operands[0].dtype;
     merge_axes(of);

@@ -27,7 +27,8 @@ typedef enum code_kind {
     CODE_RESULT,
     CODE_SHIFT, /* a unit that starts within one run, and ends within the next */
     CODE_TAKE,
-    CODE_GIVE
+    CODE_GIVE,
+    CODE_ADDRESS
 } code_kind;
 
 enum {

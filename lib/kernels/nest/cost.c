@@ -27,6 +27,7 @@ static int weight_of_operation(int op, vkern_dtype takes) {
     case OP_ROUGH_EXP:
     case OP_SUM_OF_FEW:
     case OP_QUOTIENT:
+    case OP_RESOLVE:
         return 6;
     case VKERN_OP_MOD:
         return 40;
@@ -51,7 +52,7 @@ int step_weight(const nest *of, const nest_step *step) {
     if (step->kind == STEP_APPLY)
         return factor * weight_of_operation(step->op, takes) + (dtype_bytes(takes) == 2 ? 2 : 0);
     return step->kind == STEP_REDUCE   ? 5 * factor
-           : step->kind == STEP_SCALAR ? 0
+           : step->kind == STEP_SCALAR || step->kind == STEP_FAULT_RECORD ? 0
            : lies_in_runs(of, step)    ? 3
                                        : 8;
 }
@@ -67,12 +68,12 @@ static bool moves_elements(const nest_step *step) {
     return step->kind == STEP_LOAD || step->kind == STEP_STORE;
 }
 
-/* Along a computed axis, neighbours mostly stay neighbours. */
+/* Along a computed axis that is not scattered, neighbours mostly stay neighbours. */
 static int64_t stride_along(const nest *of, const affine *place, int axis) {
     int64_t stride = imaxabs(place->strides[axis]);
     for (int i = 0; i < of->computed_count; i++)
         if (of->steps[of->computed[i].index].axes >> axis & 1)
-            stride += imaxabs(place->strides[VKERN_MAX_DIMS + i]);
+            stride += imaxabs(place->strides[VKERN_MAX_DIMS + i]) * (of->computed[i].is_scattered ? SECTOR_BYTES : 1);
     return stride;
 }
 

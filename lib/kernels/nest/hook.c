@@ -29,7 +29,7 @@ void hook_give(bound_nest *to, const affine *index, nest_value value) {
 }
 
 bool hook_finish(nest *of) {
-    if (!nest_port(of) || !nest_finish(of) || of->loop_count > 1)
+    if (!nest_port(of) || nest_may_fault(of) || !nest_finish(of) || of->loop_count > 1)
         return false;
     const affine dense = affine_dense(of, ~0U), *own = &of->places[nest_port(of)->place];
     return own->offset == 0 && memcmp(own->strides, dense.strides, sizeof dense.strides) == 0;

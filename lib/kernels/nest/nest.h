@@ -28,11 +28,12 @@ enum {
 
 /* Steps that only a nest has. */
 enum {
-    OP_QUOTIENT = 120, /* of u32 */
+    OP_QUOTIENT = 112, /* of u32 */
     OP_CUBE,
     OP_SUM_OF_FEW, /* of two to four reals, in their order */
     OP_MEAN_OF_FEW,
     OP_ROUGH_EXP, /* of f32, within what an f16 result needs */
+    OP_RESOLVE, /* an index, the length and the fault record; a bad one gives the length */
     OP_RECTIFY,
     OP_ROUGH_GELU /* of f32, as exact as a product's sums */
 };
@@ -49,6 +50,7 @@ typedef uint16_t nest_value;
 typedef enum step_kind {
     STEP_SCALAR,
     STEP_INDEX, /* a place as a number */
+    STEP_FAULT_RECORD, /* its address, which is an operand's */
     STEP_LOAD,
     STEP_APPLY,
     STEP_REDUCE, /* its operands are the element, and the count or the index if it needs one */
@@ -87,6 +89,7 @@ typedef struct nest {
     struct {
         nest_value index;
         int64_t length;
+        bool is_scattered; /* Neighbours along it may lie anywhere. */
     } computed[NEST_MAX_COMPUTED_AXES];
     nest_operand operands[NEST_MAX_OPERANDS];
     nest_step steps[1 + NEST_MAX_STEPS];
@@ -112,6 +115,9 @@ affine affine_sum(affine a, const affine *b, int64_t factor);
 affine affine_dense(const nest *of, unsigned axes);
 
 void affine_range(const nest *of, const affine *index, int64_t *least, int64_t *most);
+
+/* Whether the index takes every value below `count`, along the nest's own axes. */
+bool affine_covers(const nest *of, const affine *index, int64_t count);
 
 /* Leaves index / length in *index, and gives the rest. It fails the nest unless both are affine. */
 affine affine_divide(nest *of, affine *index, int64_t length);
@@ -159,10 +165,16 @@ affine nest_computed_axis(nest *to, nest_value index, int64_t length);
 /* The same of one that may lie outside, and then stands for any. *is_inside tells which. */
 affine nest_bounded(nest *to, const affine *index, int64_t length, nest_value *is_inside);
 
+/* The same of an integer that counts from the end if it is negative. One that is out of range is
+ * reported as a fault of all that depends on it. */
+affine nest_gathered(bound_nest *to, nest_value index, int64_t length, nest_value *is_inside);
+
 /* axes.c */
 
 /* Orders and merges the axes, and finds each step's. False after a failure. */
 bool nest_finish(nest *of);
+
+bool nest_may_fault(const nest *of);
 
 /* The load of a hook's port, or else the store. NULL for a nest that is no hook. */
 const nest_step *nest_port(const nest *of);

@@ -149,6 +149,8 @@ reg coder_value(coder *coder, nest_value value, section earliest) {
         return *known = add_scalar(coder, step->dtype, coder->operands->scalars[step->at]);
     case STEP_INDEX:
         return *known = coder_offset(coder, &coder->nest->places[step->place], false);
+    case STEP_FAULT_RECORD:
+        return *known = coder_add(coder, (instruction){CODE_ADDRESS, .details = {coder->span_of[step->at]}}, ROW_STEPS);
     case STEP_LOAD:
         return *known = add_load(coder, step);
     case STEP_REDUCE:

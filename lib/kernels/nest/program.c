@@ -43,7 +43,7 @@ static void write_instruction(writer *to, instruction of, size_t at) {
         name_routines(to, &of);
     else if (of.kind == CODE_REDUCE || of.kind == CODE_RESULT)
         of.details[1] = (uint32_t)(to->entries_at + (size_t)of.details[0] * ENTRY_WORDS);
-    else if (of.kind >= CODE_LOAD && of.kind <= CODE_STORE_RUN)
+    else if ((of.kind >= CODE_LOAD && of.kind <= CODE_STORE_RUN) || of.kind == CODE_ADDRESS)
         of.details[0] += to->first_span;
     for (int i = 0; i < NEST_MAX_ARITY; i++)
         of.sources[i] = to->moved_to[of.sources[i]];

@@ -33,7 +33,7 @@ void coder_find_sources(const coder *coder, uint32_t of_port,
     sources[0] = 0;
     for (int at = 1; at <= of->step_count; at++) {
         const nest_step *step = &of->steps[at];
-        const bool is_load = step->kind == STEP_LOAD;
+        const bool is_load = step->kind == STEP_LOAD || step->kind == STEP_FAULT_RECORD;
         sources[at] = is_load && of->operands[step->at].is_port ? of_port : 0;
         if (is_load && !pass_has_port(of, coder->pass, step->at))
             sources[at] |= 1U << coder->span_of[step->at];

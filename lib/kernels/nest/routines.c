@@ -3,6 +3,8 @@
 #include "kernels/expression/ops.h"
 #include <stdio.h>
 
+_Static_assert((int)OP_ROUGH_GELU < (int)OP_INDEX, "the steps of a nest need numbers of their own");
+
 static routine_name named(const char *operation, vkern_dtype dtype) {
     routine_name name = {{0}};
     snprintf(name.text, sizeof name.text, "%s_%s", operation, vkern_dtype_name(dtype));
@@ -38,6 +40,7 @@ static const char *name_of(int op, int arity) {
     return op == OP_QUOTIENT    ? "quotient"
            : op == OP_CUBE      ? "cube"
            : op == OP_ROUGH_EXP ? "rough_exp"
+           : op == OP_RESOLVE ? "resolve"
            : op == OP_RECTIFY ? "rectify"
            : op == OP_ROUGH_GELU ? "rough_gelu"
                                 : vkern_op_name((vkern_op)op);

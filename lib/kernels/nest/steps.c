@@ -124,14 +124,36 @@ affine nest_computed_axis(nest *to, nest_value index, int64_t length) {
     to->computed_count = MAX(to->computed_count, at + 1);
     to->computed[at].index = index;
     to->computed[at].length = length;
+    to->computed[at].is_scattered = to->steps[to->steps[index].operands[0]].op == OP_RESOLVE;
     coordinate.strides[VKERN_MAX_DIMS + at] = 1;
     return coordinate;
 }
 
-affine nest_bounded(nest *to, const affine *index, int64_t length, nest_value *is_inside) {
-    const nest_value own = nest_index(to, index, VKERN_U32);
+static affine clamped(nest *to, nest_value index, int64_t length, nest_value *is_inside) {
     const nest_value last = nest_index(to, &(affine){.offset = length - 1}, VKERN_U32);
-    *is_inside = nest_apply(to, VKERN_OP_LE, VKERN_BOOL, own, last, 0);
-    return nest_computed_axis(to, nest_apply(to, VKERN_OP_MINIMUM, VKERN_U32, own, last, 0),
+    *is_inside = nest_apply(to, VKERN_OP_LE, VKERN_BOOL, index, last, 0);
+    return nest_computed_axis(to, nest_apply(to, VKERN_OP_MINIMUM, VKERN_U32, index, last, 0),
                               length);
+}
+
+affine nest_bounded(nest *to, const affine *index, int64_t length, nest_value *is_inside) {
+    return clamped(to, nest_index(to, index, VKERN_U32), length, is_inside);
+}
+
+static nest_value fault_record(bound_nest *to) {
+    nest *of = &to->nest;
+    for (int at = 1; at <= of->step_count; at++)
+        if (of->steps[at].kind == STEP_FAULT_RECORD)
+            return (nest_value)at;
+    const int at = nest_add_operand(of, (nest_operand){VKERN_U64, .source = (uint8_t)of->operand_count});
+    to->operands.spans[at] = SPAN_OF_FAULT_RECORD;
+    return nest_add_step(of, (nest_step){STEP_FAULT_RECORD, .dtype = VKERN_U64, .at = (uint8_t)at});
+}
+
+affine nest_gathered(bound_nest *to, nest_value index, int64_t length, nest_value *is_inside) {
+    nest *of = &to->nest;
+    const nest_value whole = nest_dtype(of, index) == VKERN_U64 ? index : nest_cast(of, index, VKERN_I64);
+    const nest_value end = nest_index(of, &(affine){.offset = length}, VKERN_U32);
+    const nest_value own = nest_apply(of, OP_RESOLVE, VKERN_U32, whole, end, fault_record(to));
+    return clamped(of, own, length, is_inside);
 }

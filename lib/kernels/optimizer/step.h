@@ -10,8 +10,15 @@ typedef struct step_rule {
     bool divides_last;
 } step_rule;
 
-/* An f32 or f64 weight, and its row-major moments, which may be NULL. */
-vkern_status optimizer_step(encoder *encoder, const step_rule *rule, view gradient,
-                            const view *weight, const view *first, const view *second);
+enum { STEP_GRADIENT, STEP_WEIGHT, STEP_FIRST, STEP_SECOND, STEP_OPERANDS };
+
+/* An f32 or f64 weight, and its row-major moments, which may be all zeros. */
+typedef struct weight_step {
+    step_rule rule;
+    view of[STEP_OPERANDS];
+} weight_step;
+
+/* As if they were taken in their order. */
+vkern_status optimizer_steps(encoder *encoder, const weight_step *steps, size_t count);
 
 #endif

@@ -154,16 +154,25 @@ static vkern_status infer_step(node *of) {
 
 static vkern_status lower_step(const lowering *to) {
     const step *taken = to->attributes;
+    weight_step *steps = calloc(taken->count + 1, sizeof *steps), *each = steps;
+    if (!steps)
+        return FAIL_HOST_MEMORY();
     const view *next = to->outputs + 1;
     for (size_t i = 0; i < taken->count; i++) {
         const move *own = &taken->moves[i];
         if (!own->is_made)
             continue;
-        const view *weight = next++, *first = own->has_moment[FIRST_MOMENT] ? next++ : NULL;
-        const view *second = own->has_moment[SECOND_MOMENT] ? next++ : NULL;
-        TRY(optimizer_step(to->encoder, &own->rule, to->inputs[i], weight, first, second));
+        each->rule = own->rule;
+        each->of[STEP_GRADIENT] = to->inputs[i];
+        each->of[STEP_WEIGHT] = *next++;
+        for (int moment = 0; moment < MOMENTS; moment++)
+            if (own->has_moment[moment])
+                each->of[STEP_FIRST + moment] = *next++;
+        each++;
     }
-    return VKERN_OK;
+    const vkern_status status = optimizer_steps(to->encoder, steps, (size_t)(each - steps));
+    free(steps);
+    return status;
 }
 
 static vkern_status renew_step(const node *recorded, node **renewed) {

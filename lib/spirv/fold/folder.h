@@ -132,6 +132,10 @@ void folder_undo(folder *folder, size_t kept);
 uint32_t ids_among_operands(uint32_t opcode);
 bool gives_result(uint32_t opcode);
 
+static inline bool is_atomic(uint32_t opcode) {
+    return opcode >= OP_ATOMIC_EXCHANGE && opcode <= OP_ATOMIC_OR;
+}
+
 /* It touches no memory, and no other invocation. */
 static inline bool only_computes(uint32_t opcode) {
     return opcode == OP_EXT_INST || (opcode >= OP_VECTOR_EXTRACT && opcode <= OP_BIT_COUNT);

@@ -22,6 +22,7 @@ uint32_t ids_among_operands(uint32_t opcode) {
     case OP_ACCESS_CHAIN:
     case OP_COMPOSITE_CONSTRUCT:
     case OP_CONTROL_BARRIER:
+    case OP_ATOMIC_EXCHANGE:
     case OP_ATOMIC_AND:
     case OP_ATOMIC_OR:
     case OP_PHI:

@@ -9,8 +9,7 @@ typedef struct usage {
 } usage;
 
 static bool may_be_dropped(uint32_t opcode) {
-    return gives_result(opcode) && opcode != OP_FUNCTION && opcode != OP_ATOMIC_AND &&
-           opcode != OP_ATOMIC_OR;
+    return gives_result(opcode) && opcode != OP_FUNCTION && !is_atomic(opcode);
 }
 
 static void need_operands(usage *of, const uint32_t *at) {
