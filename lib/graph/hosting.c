@@ -2,7 +2,8 @@
  * prologues, and those that follow from it are its epilogue. Two hosts that join have an inner hook
  * between them.
  *
- * Only lowering shows whether a variant can link a hook. One that is refused runs apart. */
+ * Only lowering shows whether a variant can link a hook. One that is refused runs apart, as does
+ * one with which the kernel spills or does not compile. */
 #include "graph/batch.h"
 
 #include "kernels/nest/hook.h"
@@ -233,6 +234,15 @@ static vkern_status try_to_lower(attempt *by) {
     return by->encoder.job.status;
 }
 
+/* Registers that spill would cost more than a hook saves. Other failures show when the job runs. */
+static bool is_too_much_for_driver(const hosted *of, gpu_job *job) {
+    const saved_error before = error_save();
+    int32_t spills = 0;
+    const vkern_status status = gpu_count_spills(of->first->device->gpu, job, &spills);
+    error_restore(&before);
+    return status == VKERN_ERROR_DEVICE || spills > 0;
+}
+
 static vkern_status lower_until_none_is_refused(hosted *of, lowering_mode mode, gpu_job *job) {
     attempt by = {.of = of};
     hook_set set = {.gpu = &of->first->device->for_kernels};
@@ -245,6 +255,8 @@ static vkern_status lower_until_none_is_refused(hosted *of, lowering_mode mode, 
         unsigned refused = hooks_refused(&by.encoder.job, 0);
         *job = by.encoder.job;
         job->hooks = NULL;
+        if (status == VKERN_OK && !refused && mode != LOWERS_BY_GUESS && is_too_much_for_driver(of, job))
+            refused = of->present & ~by.apart;
         if (status != VKERN_OK || !refused)
             return status;
         job_release(job);

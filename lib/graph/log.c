@@ -11,7 +11,9 @@ typedef struct line {
 static void append_node(line *to, const node *of) {
     const elementwise *own = node_is_elementwise(of) ? of->attributes : NULL;
     const int op = own && own->steps.step_count == 1 ? own->steps.steps[0].op : 0;
+    const bool is_copy = own && own->steps.step_count == 0 && of->input_count == 1;
     text_append(to->text, sizeof to->text, " %s",
+                is_copy ? "copy" :
                 op == OP_CAST ? "cast"
                 : op          ? vkern_op_name((vkern_op)op)
                               : of->definition->name);

@@ -179,8 +179,8 @@ vkern_status request_record(encoder *encoder, fft_cache *cache, const fft_reques
 
 bool requests_join(const fft_request *first, const fft_request *second) {
     const fft_transform *a = &first->transform, *b = &second->transform;
-    const int axis = fft_final_axis(a->axes, a->half);
-    return a->kind <= FFT_R2C && (b->kind == FFT_C2C || b->kind == FFT_C2R) && axis != a->half &&
+    const int axis = fft_final_axis(a);
+    return axis >= 0 && (b->kind == FFT_C2C || b->kind == FFT_C2R) &&
            axis != b->half && b->axes >> axis & 1 && first->dtypes[1] == second->dtypes[0] &&
            layout_same_shape(&a->sides[1], &b->sides[0]);
 }
@@ -188,7 +188,7 @@ bool requests_join(const fft_request *first, const fft_request *second) {
 vkern_status requests_record(encoder *encoder, const fft_request *first, const fft_request *second,
                              const view views[3]) {
     fft_request rest = *second;
-    rest.transform.axes &= ~(1U << fft_final_axis(first->transform.axes, first->transform.half));
+    rest.transform.axes &= ~(1U << fft_final_axis(&first->transform));
     view between = views[2];
     if (rest.transform.axes)
         between.span = hook_destination(&encoder->job, &views[2].span);
@@ -200,5 +200,7 @@ vkern_status requests_record(encoder *encoder, const fft_request *first, const f
                      .scalars = {[FFT_SECOND_FACTOR] = {.real = rest.transform.axes ? 1 : rest.scale},
                                  [FFT_SECOND_FLAGS] = {.bits = rest.flags}}}};
     TRY(record(&both, views[0], &between));
+    if (hooks_refused(&encoder->job, 0))
+        return VKERN_OK; /* The job is lost, so the rest need not be chosen and compiled. */
     return record_fitted(&(recording){encoder, .request = &rest}, &between, &views[2]);
 }

@@ -6,7 +6,8 @@
 
 #include "select/family.h"
 
-enum { COMPILER_WAYS = 3 };
+/* A family numbers its own ways from 0. */
+enum { WAY_WITH_HOOKS = 3, COMPILER_WAYS };
 
 /* What is needed to make the pipelines that a caller would run in a configuration. */
 typedef struct compiler {

@@ -24,7 +24,8 @@ static void record_launch(const void *context, const config *config, gpu_job *jo
 selection encoder_select(const encoder *encoder, const problem *problem, const operands *operands,
                          unsigned way) {
     const compiler compiler = {encoder->gpu, record_launch,
-                               &(launch){encoder->info, problem, operands, encoder->job.hooks}, way,
+                               &(launch){encoder->info, problem, operands, encoder->job.hooks},
+encoder->job.hooks ? WAY_WITH_HOOKS : way,
                                encoder->only_guesses};
     return selector_choose(encoder->selector, problem, &compiler);
 }

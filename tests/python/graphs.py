@@ -55,8 +55,8 @@ def floats(*shape):
     return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
-def problems_of(python, folder, *runs):
-    """For each pair of a model and its feeds, the distinct problems that a run of it meets."""
+def logs_of(python, folder, topic, *runs):
+    """For each pair of a model and its feeds, what a run of it logs."""
     (folder / "runs").write_bytes(pickle.dumps(runs))
     script = f"""
         import contextlib, pickle, sys, vkern.onnx
@@ -68,5 +68,10 @@ def problems_of(python, folder, *runs):
             results = loaded.run(feeds)
             loaded.device.wait()
     """
-    parts = python(script, VKERN_LOG="select").stderr.split("run\n")[1:]
+    return python(script, VKERN_LOG=topic).stderr.split("run\n")[1:]
+
+
+def problems_of(python, folder, *runs):
+    """The distinct problems that each run meets."""
+    parts = logs_of(python, folder, "select", *runs)
     return [re.findall(r"vkern: (.*) -> ", part) for part in parts]

@@ -69,7 +69,7 @@ for name, shapes in {"whole": PRODUCT, "ragged": RAGGED, "batched": BATCHED}.ite
         f"matmul {name} to sums": ("sqrt(sum((a @ b - c) ** 2, axis=-1))", shapes, "float32"),
     }
 CASES |= {
-    "matmul in f64": ("tanh(a @ b) * c + v", PRODUCT, "float64"),
+    "matmul in f64": ("tanh(nn.relu(a @ b + v)) * c + v", PRODUCT, "float64"),
     "matmul to another type": ("astype(abs(a @ b), float16)", PRODUCT, "float32"),
     "matmul kept and reduced": ("(p := a @ b), max(p, axis=1)", PRODUCT, "float32"),
     "matmul reduced in f16": ("max(a @ b + v, axis=1)", RAGGED, "float16"),
@@ -109,6 +109,7 @@ CASES |= {
     "gather of rows": ("x[i] * 2 + v", TABLE, "float32"),
     "gather of a computed table": ("(v * v)[i]", TABLE, "float16"),
     "gather by computed indices": ("x[:, astype(abs(v) * 3, int32)] - 1", TABLE, "float32"),
+    "gather by transposed indices": ("v[i.T] * 2 + y.T", TABLE | {"i": (50, 40), "y": (50, 40)}, "float32"),
     "gather and sum": ("sum(x[i] * v, axis=1)", TABLE, "float32"),
     "gather as a sparse product": ("sum(y * v[i], axis=1)", TABLE, "float64"),
     "gather twice": ("v[i] - v[i[::-1]]", TABLE, "complex64"),
@@ -128,6 +129,7 @@ CASES |= {
         lines(2, 100, 144),
         "complex64",
     ),
+    "fft joined past an axis of 1": ("fft.ifft2(fft.fft2(x) * y)", lines(1, 40), "complex64"),
     "fft joined for reals": (
         "abs(fft.irfft2(fft.rfft2(x * y, (120, 200)) * v[:101], (120, 200)))",
         lines(100, 144),

@@ -1,4 +1,4 @@
-"""Seeded random graphs of views, joins and reductions. As a script, it holds vkern to NumPy.
+"""Seeded random graphs of views, joins, reductions and heavy kernels. A script holds vkern to NumPy.
 
 Their values are small whole numbers, so every order of a sum gives the same result.
 """
@@ -58,6 +58,47 @@ class Graph:
         result = getattr(self.xp, name)(exact, axis=axes, keepdims=self.random.random() < 0.7)
         return self.small(result.astype("int32") % 7)
 
+    def multiplied(self, x):
+        k = x.shape[-1]
+        own = [y.T for y in self.values if y.ndim == 2 and y.shape[1] == k and len(y) < 200]
+        other = self.random.choice(own or [None]) if self.random.random() < 0.3 else None
+        if other is None:
+            other = self.uploaded([k, *self.random.sample(LENGTHS, self.random.random() < 0.8)])
+        return self.small(x @ other % 7) if k < 200 else x
+
+    def convolved(self, x):
+        images = x.reshape((1,) * (4 - x.ndim) + x.shape)
+        w = self.uploaded([self.random.choice(LENGTHS[:8]), images.shape[1], 1, 1])
+        if self.xp is np:
+            y = np.einsum("nchw,fc->nfhw", images.astype(float), w[..., 0, 0].astype(float))
+        else:
+            y = self.xp.nn.conv2d(images.astype("float32"), w.astype("float32"))
+        return self.small(y % 7)
+
+    def gathered(self, x, axis):
+        length, along = x.shape[axis], self.random.random() < 0.4
+        shape = list(x.shape) if along else self.random.sample(LENGTHS[:8], self.random.randint(1, 2))
+        indices = self.partner(x) if along and self.random.random() < 0.5 else self.uploaded(shape)
+        indices = (indices.astype("int32") * 5) % (2 * length) - length
+        if along:
+            return self.xp.take_along_axis(x, self.xp.broadcast_to(indices, x.shape), axis=axis)
+        return x[(slice(None),) * axis + (indices,)]
+
+    def transformed(self, x, axis):
+        """A cyclic convolution, whose results are whole again."""
+        fft, axes = self.xp.fft, sorted({axis, self.random.randrange(x.ndim)})
+        lengths = [x.shape[each] + self.random.choice([0, 0, 3]) for each in axes]
+        if np.prod(lengths) > 1000:
+            return x
+        forth, back = self.random.choice([(fft.fftn, fft.ifftn), (fft.rfftn, fft.irfftn)])
+        other = self.uploaded([2 if each in axes else 1 for each in range(x.ndim)])
+        a, b = (forth(each.astype("float32"), s=lengths, axes=axes) for each in (other, x))
+        return self.small(self.xp.round(self.xp.real(back(a * b, s=lengths, axes=axes))) % 7)
+
+    def normalized(self, x):
+        logs = x.astype("float32") if self.xp is np else self.xp.nn.log_softmax(x.astype("float32"))
+        return self.small(self.xp.round(logs - self.xp.max(logs, axis=-1, keepdims=True)) + 0)
+
     def step(self, x):
         xp, axis = self.xp, self.random.randrange(x.ndim)
         length = x.shape[axis]
@@ -79,6 +120,12 @@ class Graph:
             lambda: self.reduced(x, axis),
             lambda: self.small(x - xp.max(x, axis=axis, keepdims=True)),
             lambda: self.small(x + xp.sum(x.astype("float32"), axis=axis, keepdims=True) % 3),
+            lambda: self.multiplied(x),
+            lambda: self.multiplied(x),
+            lambda: self.convolved(x),
+            lambda: self.gathered(x, axis),
+            lambda: self.transformed(x, axis),
+            lambda: self.normalized(x),
         ]
         return self.random.choice(ways)()
 

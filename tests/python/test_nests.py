@@ -178,7 +178,8 @@ GROUPS = {
     "reductions of one input": ("x.sum(1), x.max(1)", 1, 2),
     "a short reduction in a long one": ("sqrt((x.reshape(64, 16, 4) ** 2).sum(2)).sum(1)", 1, 1),
     "dependent steps": ("(r := x[0] - y[0] / x[0].sum()) / (r * r).sum()", 1, 1),
-    "a product between": ("(x * 2) @ y + x", 3, 3),
+    "a product between": ("(x * 2) @ y + x", 2, 2),
+    "a running sum between": ("cumulative_sum(x * 2, axis=0) + x", 3, 3),
 }
 
 

@@ -1,9 +1,12 @@
 """Groups of nodes fuse where that is right, and the results are onnxruntime's either way."""
 
+import itertools
+import re
+
 import numpy as np
 import pytest
 
-from .graphs import checked, floats, model_of, problems_of
+from .graphs import checked, floats, logs_of, model_of
 
 pytestmark = [pytest.mark.arrays, pytest.mark.slow]
 
@@ -29,7 +32,7 @@ NORM = """m = ReduceMean<axes=[-1]>(h) d = Sub(h, m) q = Pow(d, two) s = ReduceM
 RESIDUAL_NORM = f"h = Add(x, r) {NORM}"
 CONV = "p = Conv<pads=[1, 1, 1, 1]>(images, k, c) n = BatchNormalization(p, c, v, c, v)"
 
-# The nodes, the outputs, and the families of the kernels that run, but for copies.
+# The nodes, the outputs, and what is left after the rewrites, where "nest" is any other work.
 CASES = {
     "dense": (f"{DENSE} y = Relu(h)", "y", "matmul"),
     "dense with gelu": (f"{DENSE} {GELU}", "y", "matmul"),
@@ -38,32 +41,32 @@ CASES = {
         "y",
         "matmul",
     ),
-    "almost gelu": (f"{DENSE} {GELU.replace('root', 'two')}", "y", "matmul map"),
+    "almost gelu": (f"{DENSE} {GELU.replace('root', 'two')}", "y", "matmul nest"),
     "gelu of a value that is wanted": (f"{DENSE} {GELU}", "y h", "matmul nest"),
     "a product that is wanted": (f"{DENSE} y = Relu(h)", "y p", "matmul nest"),
-    "no bias": ("p = MatMul(x, w) y = Add(p, rows)", "y", "matmul map"),
+    "no bias": ("p = MatMul(x, w) y = Add(p, rows)", "y", "matmul nest"),
     "a bias after the activation": (
         "p = MatMul(x, w) h = Relu(p) y = Add(h, b)",
         "y",
-        "matmul map",
+        "matmul nest",
     ),
     "transposed weights": ("t = Transpose(w) y = MatMul(x, t)", "y", "matmul"),
     "layer norm": (RESIDUAL_NORM, "y", "norm"),
-    "a sum that is wanted": (RESIDUAL_NORM, "y h", "map norm"),
+    "a sum that is wanted": (RESIDUAL_NORM, "y h", "nest norm"),
     "a residual that broadcasts": (f"h = Add(rows, x) {NORM}", "y", "norm"),
-    "a weight for rows": (RESIDUAL_NORM.replace("n, b", "n, rows"), "y", "norm map"),
+    "a weight for rows": (RESIDUAL_NORM.replace("n, b", "n, rows"), "y", "norm nest"),
     "a difference that is wanted": (RESIDUAL_NORM, "y d", "nest"),
     "another axis": (RESIDUAL_NORM.replace("-1", "1"), "y", "nest"),
     "softmax": ("s = Div(x, root) t = Add(b, s) y = Softmax<axis=2>(t)", "y", "norm"),
-    "flattening softmax": ("s = Mul(x, two) t = Add(s, rows) y = Softmax(t)", "y", "map norm"),
-    "a larger mask": ("s = Mul(x, two) t = Add(s, more) y = Softmax<axis=3>(t)", "y", "map norm"),
-    "a scale after the mask": ("s = Add(x, b) t = Mul(s, two) y = Softmax(t)", "y", "map norm"),
-    "a scalar over scores": ("t = Div(two, x) y = Softmax(t)", "y", "map norm"),
+    "flattening softmax": ("s = Mul(x, two) t = Add(s, rows) y = Softmax(t)", "y", "nest norm"),
+    "a larger mask": ("s = Mul(x, two) t = Add(s, more) y = Softmax<axis=3>(t)", "y", "nest norm"),
+    "a scale after the mask": ("s = Add(x, b) t = Mul(s, two) y = Softmax(t)", "y", "nest norm"),
+    "a scalar over scores": ("t = Div(two, x) y = Softmax(t)", "y", "nest norm"),
     "residual block": (f"{CONV} a = Add(images, n) y = Relu(a)", "y", "conv"),
-    "an addend that broadcasts": (f"{CONV} a = Add(n, planes) y = Relu(a)", "y", "conv map"),
-    "a sum after the activation": (f"{CONV} a = Relu(n) y = Add(a, images)", "y", "conv map"),
+    "an addend that broadcasts": (f"{CONV} a = Add(n, planes) y = Relu(a)", "y", "conv nest"),
+    "a sum after the activation": (f"{CONV} a = Relu(n) y = Add(a, images)", "y", "conv nest"),
     "a convolution that is wanted": (f"{CONV} y = Relu(n)", "y p", "conv nest"),
-    "a convolution twice": (f"{CONV} y = Add(n, n)", "y", "conv map"),
+    "a convolution twice": (f"{CONV} y = Add(n, n)", "y", "conv nest"),
 }
 
 
@@ -76,7 +79,13 @@ def test_a_group_gives_what_its_nodes_do(name):
     checked(model_for(name), FEEDS)
 
 
+def kind_of(node):
+    return "norm" if node in ("softmax", "layer_norm") else node if node in ("matmul", "conv") else "nest"
+
+
 def test_a_group_fuses_or_stays(python, tmp_path):
-    runs = problems_of(python, tmp_path, *((model_for(name), FEEDS) for name in CASES))
-    kernels = [" ".join(p.split()[0] for p in run if "op=copy" not in p) for run in runs]
-    assert dict(zip(CASES, kernels, strict=True)) == {name: CASES[name][2] for name in CASES}
+    runs = logs_of(python, tmp_path, "graph", *((model_for(name), FEEDS) for name in CASES))
+    nodes = [" ".join(re.findall(r"group \d+: (.*)", run)).split() for run in runs]
+    kinds = [itertools.groupby(kind_of(node) for node in run if node != "copy") for run in nodes]
+    left = [" ".join(kind for kind, _ in run) for run in kinds]
+    assert dict(zip(CASES, left, strict=True)) == {name: CASES[name][2] for name in CASES}

@@ -49,8 +49,6 @@ typedef enum fft_flags {
  * axis again, with a factor and flags of its own. Where it cannot, the hook is refused. */
 enum { FFT_INNER_SPAN = 2, FFT_SECOND_FACTOR = 2, FFT_SECOND_FLAGS };
 
-/* The axis of that pass. */
-int fft_final_axis(unsigned axes, int half);
 
 /* The shape is that of the real side, and so is the type of all kinds but c2c. */
 typedef struct fft_problem {
@@ -98,6 +96,9 @@ vkern_dtype fft_side_dtype(const fft_transform *of, int side);
 static inline fft_kind fft_kind_along(const fft_transform *of, int axis) {
     return of->half >= 0 && axis != of->half ? FFT_C2C : of->kind;
 }
+
+/* The axis of the last pass to a row-major output, if that is a complex Fourier transform. Else -1. */
+int fft_final_axis(const fft_transform *of);
 
 /* Refuses a length that a transform of this kind cannot have. */
 vkern_status fft_check_length(fft_kind kind, int64_t length);

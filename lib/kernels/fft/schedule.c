@@ -191,9 +191,11 @@ vkern_status schedule_make(const gpu_info *gpu, const fft_problem *problem, cons
     return add_axes(&planner, transform->axes, first, &stops[0], &stops[1]);
 }
 
-int fft_final_axis(unsigned axes, int half) {
-    const unsigned others = half >= 0 ? axes & ~(1U << half) : axes;
-    return others ? __builtin_ctz(others) : half;
+int fft_final_axis(const fft_transform *of) {
+    for (int axis = 0; axis < of->sides[1].ndim && of->kind <= FFT_R2C; axis++)
+        if (of->axes >> axis & 1 && axis != of->half && of->sides[1].shape[axis] > 1)
+            return axis;
+    return -1;
 }
 
 void schedule_release(fft_schedule *schedule) {

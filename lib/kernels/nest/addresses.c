@@ -206,7 +206,7 @@ reg coder_elements_left(coder *coder, unsigned presence, uint32_t *flags) {
         left = zero_unless_below(coder, left, SEAT_ROW, unit_count(coder, true));
     if (presence & IN_FIRST_LANE)
         left = zero_unless_below(coder, left, SEAT_LANE, coder_constant(coder, 1));
-    if (presence & IN_POSITIONS)
+    if (presence & IN_POSITIONS && !coder->pass->has_all_units)
         left = zero_unless_below(coder, left, SEAT_UNIT, unit_count(coder, false));
     return left;
 }

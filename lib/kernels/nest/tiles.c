@@ -11,7 +11,8 @@ bool nest_lies_along(const nest *of, const nest_step *step, int axis) {
                 of->base.shape[last] >= NEST_SHORTEST_TILED;
     for (int i = 0; lies && i < of->computed_count; i++)
         lies = strides[VKERN_MAX_DIMS + i] == 0;
-    return lies;
+    /* What is staged comes too late for an index. */
+    return lies && !nest_may_fault(of);
 }
 
 static bool can_be_packed(const nest *of, const nest_step *step) {
