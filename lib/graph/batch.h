@@ -14,6 +14,11 @@ static inline bool node_may_be_dropped(const node *of) {
     return node_is_elementwise(of) || of->was_fused;
 }
 
+/* To a cut that was postponed, it is held if it was then. */
+static inline bool node_is_held(const graph *graph, const node *of) {
+    return of->outputs[0].array.storage->handles > 0 || of->held_until > graph->cuts_run;
+}
+
 static inline node *producer_of(const edge *input) {
     return input->array.storage
                ? atomic_load_explicit(&input->array.storage->producer, memory_order_relaxed)
@@ -47,9 +52,23 @@ typedef struct demand {
     node *call;               /* may be NULL; it runs last */
     bool is_required;         /* Otherwise what fails stays behind. */
     bool reports_own;
+    uint64_t before_cut; /* If set, the test sees only the nodes before this postponed cut. */
 } demand;
 
+bool node_is_work(const node *each, const void *unused);
+
+/* The second leaves the postponed cuts alone. */
 vkern_status pending_run(graph *graph, const demand *wanted);
+vkern_status pending_run_now(graph *graph, const demand *wanted);
+
+/* Only compiles what it would be likely to run. */
+void pending_compile(graph *graph, const demand *wanted);
+
+/* postponed.c */
+
+/* Sends the work to the GPU, now or as if now. */
+void work_cut(graph *graph);
+void cuts_catch_up(graph *graph);
 
 /* schedule.c */
 
@@ -99,6 +118,7 @@ typedef struct scheduled {
 
 /* Runs the graph's batch. On failure, *failed is the node that could not run, or stays NULL. */
 vkern_status batch_run(graph *graph, bool spares_memory, node **failed);
+void batch_compile(graph *graph);
 void schedules_clear(graph *graph);
 
 /* key.c. Gives each edge a slot, and writes down all that the schedule and the jobs depend on. */
@@ -120,7 +140,8 @@ vkern_status chains_find(const graph *graph, scheduled *plan);
 term chains_build(const graph *graph, const scheduled *plan, const node *root, chain *chain);
 
 /* fusion.c. Sets all of a plan that comes before `is_lowered`. */
-vkern_status fusion_group(const graph *graph, bool spares_memory, scheduled *plan);
+typedef enum fusion_mode { FUSION_AS_USUAL, FUSION_SPARINGLY, FUSION_CUT_BY_CUT } fusion_mode;
+vkern_status fusion_group(const graph *graph, fusion_mode mode, scheduled *plan);
 
 /* expansion.c. For the cost, see nest_cost. The caller releases the job, on failure too. */
 vkern_status group_cost(const graph *graph, const scheduled *plan, const group *of, double *cost);

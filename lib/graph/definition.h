@@ -141,6 +141,7 @@ struct node {
     bool writes;                /* to an array that exists */
     bool was_fused;             /* A kernel has computed it on the way to something else. */
     bool has_failed;            /* to be computed, which is then left to those who need it */
+    uint64_t cut, held_until;   /* the cuts that were postponed before it, and while it was held */
     uint64_t reached_in, batch; /* the last search and the last batch that took it */
     bool is_target, is_held, is_read_later; /* as that batch found it */
     uint32_t position, first_edge, uses;

@@ -30,6 +30,12 @@ typedef struct graph {
     _Atomic int64_t orphaned_bytes; /* roughly, of released arrays that nodes still read */
     struct vkern_recording *_Atomic recordings; /* the open ones */
 
+    /* See postponed.c. The last two are the work that the postponed cuts have. */
+    bool is_compiling;
+    uint64_t cuts_made, cuts_run;
+    size_t cut_count;
+    int64_t cut_bytes;
+
     table schedules;
     size_t scheduled_nodes;
     uint64_t selector_generation;

@@ -309,16 +309,17 @@ static void walk_back(fuser *fuser, bool is_second) {
     }
 }
 
-vkern_status fusion_group(const graph *graph, bool spares_memory, scheduled *plan) {
+vkern_status fusion_group(const graph *graph, fusion_mode mode, scheduled *plan) {
     node *const *nodes = graph->batch.items;
     TRY(chains_find(graph, plan));
     fuser fuser = {VKERN_OK, graph, plan, calloc(graph->batch.count, sizeof(chain_facts)),
-                   .stores_several = !spares_memory};
+                   .stores_several = mode != FUSION_SPARINGLY};
     if (!fuser.facts)
         return FAIL_HOST_MEMORY();
     for (size_t i = 1; i < graph->batch.count; i++)
         fuser.facts[i].context =
-            fuser.facts[i - 1].context + !nodes_share_context(nodes[i - 1], nodes[i]);
+            fuser.facts[i - 1].context + (!nodes_share_context(nodes[i - 1], nodes[i]) ||
+ (mode == FUSION_CUT_BY_CUT && nodes[i - 1]->cut != nodes[i]->cut));
     walk_back(&fuser, false);
     walk_back(&fuser, true);
     /* Groups have grown since their turn. What is no epilogue by now may become a prologue. */

@@ -18,11 +18,6 @@ static bool any_node(const node *each, const void *unused) {
     return true;
 }
 
-static bool is_work(const node *each, const void *unused) {
-    (void)unused;
-    return !node_is_elementwise(each);
-}
-
 static bool reads_orphan(const node *each, const void *unused) {
     (void)unused;
     bool found = false;
@@ -76,7 +71,7 @@ static vkern_status flush(graph *graph, graph_flush_kind kind) {
             each->has_failed &= each->thread != gpu_thread_number();
     }
     const vkern_status status =
-        pending_run(graph, &(demand){.test = kind == FLUSH_WORK ? is_work : any_node,
+        pending_run(graph, &(demand){.test = kind == FLUSH_WORK ? node_is_work : any_node,
                                      .is_required = kind == FLUSH_ALL,
                                      .reports_own = kind == FLUSH_REPORT});
     if (kind != FLUSH_WORK)
@@ -94,8 +89,8 @@ vkern_status graph_flush(vkern_device *device, graph_flush_kind kind) {
 /* One that may join an earlier node waits, until the program has let go of what lies between. */
 static bool sends_work_ahead(const graph *graph, const node *next) {
     const definition *kind = next->definition;
-    return (graph->work_count >= MOST_WORK_NODES ||
-            (graph->work_bytes >= MOST_WORK_BYTES && !kind->joins)) &&
+    return (graph->work_count - graph->cut_count >= MOST_WORK_NODES ||
+            (graph->work_bytes - graph->cut_bytes >= MOST_WORK_BYTES && !kind->joins)) &&
            kind->fusion == FUSES_NOT && !kind->rewrite && !node_nests(next, &(nesting){0});
 }
 
@@ -119,13 +114,15 @@ static bool is_window_full(const graph *graph) {
 
 static void cut_if_large(graph *graph, const node *next) {
     note_call(graph, next);
+    if (graph->count >= graph->left_behind + WINDOW)
+        cuts_catch_up(graph);
     if (is_window_full(graph)) {
         pending_sweep(graph);
         graph->calls_before_cut = graph->recent_calls;
         if (graph->count >= graph->left_behind + WINDOW / 2)
             flush(graph, FLUSH_QUIET);
     } else if (sends_work_ahead(graph, next)) {
-        flush(graph, FLUSH_WORK);
+        work_cut(graph);
     }
 }
 
@@ -161,9 +158,11 @@ static vkern_status add(graph *graph, node *added, bool is_lazy) {
         added->recording = recordings_note_node(graph, added);
     if (!must_run_at_once(graph, added, is_lazy)) {
         cut_if_large(graph, added);
+        added->cut = graph->cuts_made;
         pending_add(graph, added);
         return VKERN_OK;
     }
+    cuts_catch_up(graph);
     make_room(added->device);
     bool has_readers = false;
     for (size_t i = 0; graph->count > 0 && i < added->output_count; i++)

@@ -113,7 +113,7 @@ vkern_status batch_describe(graph *graph, bool spares_memory) {
         node *each = graph->batch.items[i];
         const storage *value = each->outputs[0].array.storage;
         /* Another thread may release a handle meanwhile, and nobody can gain one. */
-        each->is_held = value->handles > 0;
+        each->is_held = node_is_held(graph, each);
         each->is_read_later =
             each->is_held || each->output_count > 1 || value->holders > 1 + (long)each->uses;
         const bool is_apart = i > 0 && !nodes_share_context(graph->batch.items[i - 1], each);

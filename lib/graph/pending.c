@@ -25,8 +25,8 @@ void pending_add(graph *graph, node *added) {
     link_after(graph, graph->newest, added);
 }
 
-static bool is_unread(const node *of) {
-    bool unread = !of->writes;
+static bool is_unread(const graph *graph, const node *of) {
+    bool unread = !of->writes && !node_is_held(graph, of);
     for (size_t i = 0; unread && i < of->output_count; i++)
         unread = of->outputs[i].array.storage->holders == 1;
     return unread;
@@ -49,7 +49,7 @@ static void remove_node(graph *graph, node *removed, int depth, bool takes_any) 
         if (each->array.storage)
             storage_release(each->array.storage);
         if (producer && i < removed->input_count && depth > 0 &&
-            (takes_any || node_may_be_dropped(producer)) && is_unread(producer))
+            (takes_any || node_may_be_dropped(producer)) && is_unread(graph, producer))
             remove_node(graph, producer, depth - 1, takes_any);
     }
     node_release(removed);
@@ -65,7 +65,7 @@ void pending_remove(graph *graph, node *removed) {
 void pending_sweep(graph *graph) {
     for (node *each = graph->newest, *older = NULL; each; each = older) {
         older = each->older;
-        if ((node_may_be_dropped(each) || each->has_failed) && is_unread(each))
+        if ((node_may_be_dropped(each) || each->has_failed) && is_unread(graph, each))
             remove_node(graph, each, 0, false);
     }
 }
@@ -73,7 +73,7 @@ void pending_sweep(graph *graph) {
 node *graph_private_producer(const vkern_array *input, long uses) {
     const storage *value = input ? input->storage : NULL;
     node *producer = value ? value->producer : NULL;
-    const bool is_private = producer && value->handles == 0 && value->holders == 1 + uses &&
+    const bool is_private = producer && !node_is_held(&value->device->graph, producer) && value->holders == 1 + uses &&
                             producer->output_count == 1 && !producer->was_fused &&
                             !producer->has_failed;
     return is_private && input->dtype == producer->outputs[0].array.dtype &&
@@ -98,6 +98,8 @@ bool graph_replace(node *old, call call) {
     made->outputs[0].array.storage = value->storage;
     made->thread = old->thread;
     made->recording = old->recording;
+    made->cut = old->cut;
+    made->held_until = old->held_until;
     made->batch = old->batch;
     made->position = old->position;
     made->is_target = old->is_target;
@@ -121,13 +123,15 @@ static size_t take(graph *graph, node *needed, bool is_target) {
 static size_t take_reached(graph *graph, const demand *wanted) {
     size_t count = 0;
     for (node *each = graph->oldest; each; each = each->newer) {
+        if (wanted->before_cut && each->cut >= wanted->before_cut)
+            break;
         bool is_reached = each != wanted->call && wanted->test(each, wanted->context);
         for (size_t i = 0; !is_reached && i < each->input_count; i++)
             is_reached = producer_of(&each->inputs[i]) &&
                          producer_of(&each->inputs[i])->reached_in == graph->batch_number;
         each->reached_in = is_reached ? graph->batch_number : 0;
         if (is_reached && (wanted->is_required || !each->has_failed) &&
-            (!node_is_elementwise(each) || each->outputs[0].array.storage->handles > 0))
+            (!node_is_elementwise(each) || node_is_held(graph, each)))
             count += take(graph, each, true);
     }
     return count;
@@ -215,7 +219,27 @@ static vkern_status run_what_can_be(graph *graph, const demand *wanted) {
     return reported;
 }
 
+bool node_is_work(const node *each, const void *unused) {
+    (void)unused;
+    return !node_is_elementwise(each);
+}
+
+void pending_compile(graph *graph, const demand *wanted) {
+    const saved_error before = error_save();
+    collect(graph, wanted);
+    rewrite(graph);
+    if (graph->batch.count > 0)
+        batch_compile(graph);
+    graph->batch_number++;
+    error_restore(&before);
+}
+
 vkern_status pending_run(graph *graph, const demand *wanted) {
+    cuts_catch_up(graph);
+    return pending_run_now(graph, wanted);
+}
+
+vkern_status pending_run_now(graph *graph, const demand *wanted) {
     if (graph->count == 0)
         return VKERN_OK;
     const vkern_status status = wanted->is_required ? run_once(graph, wanted, &(node *){NULL})

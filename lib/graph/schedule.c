@@ -91,7 +91,7 @@ static vkern_status find_schedule(graph *graph, bool spares_memory, schedule **f
     schedule made = {graph->batch.count, calloc(graph->batch.count, sizeof(scheduled)),
                      .arenas = {0}};
     vkern_status status =
-        made.plan ? fusion_group(graph, spares_memory, made.plan) : FAIL_HOST_MEMORY();
+        made.plan ? fusion_group(graph, spares_memory ? FUSION_SPARINGLY : FUSION_AS_USUAL, made.plan) : FAIL_HOST_MEMORY();
     /* An arena lasts as long as its last value, and values with memory of their own go one by one.
      */
     if (status == VKERN_OK && !spares_memory)
@@ -145,6 +145,14 @@ static void compile_ahead(graph *graph, const schedule *of, size_t first) {
         job_release(&jobs[--count]);
     free(jobs);
     error_restore(&before);
+}
+
+void batch_compile(graph *graph) {
+    const schedule guess = {graph->batch.count, calloc(graph->batch.count, sizeof(scheduled)), .arenas = {0}};
+    if (guess.plan && batch_describe(graph, false) == VKERN_OK &&
+        fusion_group(graph, FUSION_CUT_BY_CUT, guess.plan) == VKERN_OK)
+        compile_ahead(graph, &guess, 0);
+    free(guess.plan);
 }
 
 static vkern_status give_memory(graph *graph, const schedule *of, const node *root, size_t output) {

@@ -222,3 +222,31 @@ assert float(u[3, 4]) == 1
 """
     # The first batch, those in the middle, and the last.
     assert python(script, VKERN_LOG="graph").stderr.count("group 1:") <= 4
+
+
+def test_a_first_call_compiles_across_its_cuts_and_has_the_groups_of_the_second(python):
+    script = """
+import contextlib, sys, numpy, vkern
+rng = numpy.random.default_rng(0)
+x = vkern.asarray(rng.standard_normal((1 << 19, 16), "f"))
+weights = [vkern.asarray(rng.standard_normal((16, 16 + i), "f") / 4) for i in range(6)]
+
+def network(x):
+    for w in weights:
+        product = x @ w
+        unused = product * 2
+        x = (product - vkern.mean(product, axis=0))[:, :16]
+    return numpy.asarray(vkern.sum(x * x, axis=0))
+
+first = network(x)
+print("---", file=sys.stderr, flush=True)
+with contextlib.suppress(OSError):  # of a missing database
+    vkern.Device().reload_profile()  # so that every schedule is new
+assert (network(x) == first).all()
+"""
+    logs = python(script, VKERN_LOG="graph,select").stderr.split("---")
+    first, second = (re.findall("vkern: (?:group|  stores) .*", log) for log in logs)
+    assert first == second
+    # The last product but one is chosen before the second runs, and only in the first call.
+    early = [log.index("matmul f32 524288x20x16") < log.index("matmul, f32 (524288, 17)") for log in logs]
+    assert early == [True, False]
