@@ -1,7 +1,10 @@
 /* vkbench inspect: what the driver's compiler makes of the pipelines that a program would get. It
- * submits nothing to the device, and so works with a driver that has no GPU behind it. */
+ * submits nothing to the device, and so works with a driver that has no GPU behind it. It also shows
+ * those that a program has listed under VKERN_INSPECT. */
 #include "bench/runs/run.h"
+#include "gpu/figures.h"
 #include "kernels/matmul/accelerators.h"
+#include "os/file.h"
 #include "os/process.h"
 #include "select/example.h"
 #include <math.h>
@@ -26,31 +29,12 @@ static void record(const void *context, const config *config, gpu_job *job) {
     of->problem->family->record(job, &of->device->for_kernels, of->problem, config, &of->operands);
 }
 
-static bool add_if_known(cJSON *object, const char *name, int32_t figure) {
-    return figure ? JSON_NUMBER(object, name, figure) : cJSON_AddNullToObject(object, name) != NULL;
-}
-
 static bool add_pipeline(cJSON *list, const inspection *of, const selection *chosen,
                          const char *condition, const gpu_step *step) {
-    const gpu_statistics *figures = gpu_statistics_of(step);
-    cJSON *item = json_add_object(list);
-    return JSON_STRING(item, "shader", step->variant.shader->name) &&
-           JSON_STRING(item, "variant", config_print(of->problem->family, &chosen->config).text) &&
+    cJSON *item = figures_add(list, step);
+    return JSON_STRING(item, "variant", config_print(of->problem->family, &chosen->config).text) &&
            JSON_STRING(item, "source", selection_source_name(chosen->source)) &&
-           (!condition || JSON_STRING(item, "condition", condition)) &&
-           JSON_NUMBER(item, "workgroup", figures->workgroup) &&
-           add_if_known(item, "subgroup_size", figures->subgroup_size) &&
-           add_if_known(item, "registers", figures->registers) &&
-           JSON_NUMBER(item, "spills", figures->spills) &&
-           JSON_NUMBER(item, "shared_bytes", figures->shared_bytes) &&
-           add_if_known(item, "occupancy", figures->waves) &&
-           JSON_NUMBER(item, "compile_seconds", figures->compile_microseconds / 1e6);
-}
-
-static bool is_a_new_pipeline(const gpu_step *first, const gpu_step *step) {
-    while (first < step && first->pipeline != step->pipeline)
-        first++;
-    return step->pipeline && first == step;
+           (!condition || JSON_STRING(item, "condition", condition));
 }
 
 static vkern_status add_pipelines(cJSON *list, const inspection *of, const selection *chosen,
@@ -62,9 +46,8 @@ static vkern_status add_pipelines(cJSON *list, const inspection *of, const selec
     gpu_job job = {0};
     record(of, &chosen->config, &job);
     vkern_status status = gpu_count_spills(of->device->gpu, &job, &(int32_t){0});
-    const gpu_step *steps = job.steps;
-    for (const gpu_step *each = steps; each < steps + job.step_count && status == VKERN_OK; each++)
-        if (is_a_new_pipeline(steps, each) && !add_pipeline(list, of, chosen, condition, each))
+    for (size_t i = 0; i < job.step_count && status == VKERN_OK; i++)
+        if (job_has_new_pipeline_at(&job, i) && !add_pipeline(list, of, chosen, condition, &job.steps[i]))
             status = FAIL_HOST_MEMORY();
     job_release(&job);
     return status;
@@ -122,7 +105,8 @@ static vkern_status foresee(inspection *of) {
 static void add_to_sheet(sheet *to, const char *problem, const cJSON *pipeline, bool has_spills) {
     const char *condition = json_text_at(pipeline, "condition");
     sheet_add(to, "%s", problem);
-    sheet_add(to, "%s", json_text_at(pipeline, "shader"));
+    sheet_add(to, "%s%s", json_text_at(pipeline, "shader"),
+              cJSON_IsTrue(json_at(pipeline, "has_hooks")) ? " with hooks" : "");
     sheet_add_number(to, "%.0f", json_number_at(pipeline, "subgroup_size"));
     sheet_add_number(to, "%.0f", json_number_at(pipeline, "registers"));
     sheet_add_number(to, "%.0f", has_spills ? json_number_at(pipeline, "spills") : NAN);
@@ -199,7 +183,63 @@ static int inspect_device(const device_run *on, void *context) {
     return of.has_failed ? EXIT_FAILED : exit_status;
 }
 
+enum { MOST_LISTED_BYTES = 64 << 20 };
+
+/* The first line names the device for all. */
+static vkern_status take_line(cJSON *document, const char *line) {
+    cJSON *group = NULL;
+    TRY(json_parse(line, &group));
+    const bool is_first = !json_at(document, "device");
+    vkern_status status = json_at(group, "device.name") && cJSON_IsArray(json_at(group, "pipelines"))
+                              ? VKERN_OK
+                              : FAIL(VKERN_ERROR_FILE, "it is nothing that VKERN_INSPECT writes");
+    if (status == VKERN_OK && !is_first &&
+        !cJSON_Compare(json_at(document, "device"), json_at(group, "device"), true))
+        status = FAIL(VKERN_ERROR_FILE, "it is of another device or driver than the first");
+    const char *const shared[] = {"device", "has_statistics"};
+    for (size_t i = 0; i < COUNT_OF(shared) && status == VKERN_OK; i++) {
+        cJSON *field = cJSON_DetachItemFromObject(group, shared[i]);
+        if (!is_first || !cJSON_AddItemToObjectCS(document, shared[i], field))
+            cJSON_Delete(field);
+    }
+    if (status != VKERN_OK || !cJSON_AddItemToArray(cJSON_GetObjectItem(document, "results"), group))
+        cJSON_Delete(group);
+    return status;
+}
+
+static vkern_status read_groups(const char *path, cJSON *document) {
+    char *text = NULL;
+    TRY(cJSON_AddArrayToObject(document, "results") ? os_read_text(path, MOST_LISTED_BYTES, &text)
+                                                    : FAIL_HOST_MEMORY());
+    vkern_status status = VKERN_OK;
+    size_t number = 0;
+    for (char *line = text, *end = NULL; line && status == VKERN_OK; line = end ? end + 1 : NULL) {
+        number++;
+        if ((end = strchr(line, '\n')))
+            *end = 0;
+        status = line[strspn(line, " \t\r")] ? take_line(document, line) : VKERN_OK;
+    }
+    free(text);
+    if (status != VKERN_OK)
+        return FAIL(status, "%s, line %zu: %s", path, number, vkern_last_error());
+    return json_at(document, "device") ? VKERN_OK : FAIL(VKERN_ERROR_FILE, "%s is empty", path);
+}
+
+static int inspect_program(const request *request) {
+    if (request->command->gpu || request->command->names_problems || request->command->work.kernels)
+        return command_fail_usage(request->command, "with a file, inspect takes no device, kernel or problem");
+    cJSON *document = cJSON_CreateObject();
+    const int exit_status =
+        read_groups(request->words[0], document) == VKERN_OK
+            ? answer_write(request, &(answer){document, describe, document, NULL, NULL})
+            : command_fail(request->command);
+    cJSON_Delete(document);
+    return exit_status;
+}
+
 /* Without the cache, so that the times are those of compiling. */
 int inspect_problems(const request *request) {
+    if (request->word_count > 0)
+        return inspect_program(request);
     return command_for_each_device(request->command, "off", inspect_device, (void *)request);
 }

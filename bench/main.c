@@ -52,7 +52,8 @@ static command vkbench = {
         "  plot RUN...          draw pictures with gnuplot, as PNG and SVG\n"
         "  report RUN...        write one HTML page with the pictures and the tables\n"
         "  accuracy             time nothing: check the problems, and FFTs of each kind\n"
-        "  inspect              run nothing: print each pipeline's registers and spills\n\n"
+        "  inspect [FILE]       run nothing: print each pipeline's registers and spills, or those\n"
+        "                       of a program that ran with VKERN_INSPECT=FILE\n\n"
         "A RUN is a file from --json, or a saved one: run:ID, run:LABEL or run:last.",
     .own_options = options};
 
@@ -89,7 +90,7 @@ static const action commands[] = {
     {"report", report_runs, WITH(OUTPUT) | WITH(RUNS) | WITH(THRESHOLD), 1, MAX_RUNS, 0},
     {"accuracy", check_accuracy, WITH(JSON) | ~(WITH(FIRST_OF_ACCURACY) - 1), 0, 0,
      TAKES_GPU | TAKES_PROBLEMS},
-    {"inspect", inspect_problems, WITH(JSON) | WITH(MARKDOWN), 0, 0, TAKES_GPU | TAKES_PROBLEMS},
+    {"inspect", inspect_problems, WITH(JSON) | WITH(MARKDOWN), 0, 1, TAKES_GPU | TAKES_PROBLEMS},
 };
 
 static vkern_status find_action(request *request, const action **found) {

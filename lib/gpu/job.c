@@ -1,6 +1,7 @@
 #include "gpu/job.h"
 
 #include "base/numbers.h"
+#include "base/table.h"
 #include "gpu/gpu.h"
 #include "gpu/pace.h"
 #include "gpu/pipeline.h"
@@ -138,6 +139,14 @@ bool jobs_have_same_commands(const gpu_job *a, const gpu_job *b) {
     for (size_t i = 0; same && i < a->step_count; i++)
         same = steps_are_equal(&a->steps[i], &b->steps[i]);
     return same;
+}
+
+uint64_t job_hash_of_pipelines(const gpu_job *job) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < job->step_count; i++)
+        if (job->steps[i].kind == GPU_STEP_DISPATCH)
+            hash = hash_bytes(hash, &job->steps[i].variant, sizeof job->steps[i].variant);
+    return hash;
 }
 
 void job_let_go_of_pipelines(gpu_job *job) {

@@ -224,6 +224,8 @@ vkern_status job_copy(const gpu_job *job, gpu_job *copy);
 /* Whether the two differ in nothing but the words of their tables. */
 bool jobs_have_same_commands(const gpu_job *a, const gpu_job *b);
 
+uint64_t job_hash_of_pipelines(const gpu_job *job);
+
 /* For a job that is kept, so that it does not keep its pipelines too. */
 void job_let_go_of_pipelines(gpu_job *job);
 

@@ -108,6 +108,8 @@ vkern_status device_open(const vkern_device_options *options,
     made->graph.is_off = !os_switch("VKERN_GRAPH", true);
     const char *topics = os_setting("VKERN_LOG");
     made->graph.logs = topics && text_contains_folded(topics, "graph");
+    const char *inspected = os_setting("VKERN_INSPECT");
+    made->graph.inspected_path = inspected ? os_absolute_path(inspected) : NULL;
     made->graph.batch_number = 1;
     made->is_reproducible = chosen.reproducible || os_switch("VKERN_REPRODUCIBLE", false);
     vkern_status status = open_gpu(&chosen, imported, &made->gpu);
@@ -153,7 +155,8 @@ static void graph_release(graph *graph) {
     while (graph->newest)
         pending_remove(graph, graph->newest);
     schedules_clear(graph);
-    void *const lists[] = {graph->batch.items,      graph->key.items,   graph->shifts.items,
+    table_clear(&graph->inspected, NULL, NULL);
+    void *const lists[] = {graph->inspected_path, graph->batch.items,      graph->key.items,   graph->shifts.items,
                            graph->edge_slots.items, graph->slots.items, graph->arenas.items,
                            graph->views.items};
     for (size_t i = 0; i < COUNT_OF(lists); i++)

@@ -22,6 +22,8 @@ typedef struct graph {
     os_mutex lock;
     bool is_off; /* Each call runs when it is made. */
     bool logs;
+    char *inspected_path; /* of VKERN_INSPECT; may be NULL */
+    table inspected;      /* the hashes of what it has */
     struct node *oldest, *newest;
     size_t count, left_behind;               /* The second is the count after the last flush. */
     uint64_t recent_calls, calls_before_cut; /* hashes; the second is 0 until there is a cut */

@@ -187,6 +187,8 @@ static vkern_status run_group(graph *graph, const schedule *of, node *root, bool
     own->job.caller = root->thread;
     if (own->job.step_count > 0)
         TRY(gpu_run(root->device->gpu, &own->job));
+    if (graph->inspected_path)
+        log_pipelines(graph, of->plan, root);
     if (root->recording)
         recording_keep(root, &own->job, graph->slots.items);
     return VKERN_OK;

@@ -292,9 +292,7 @@ selection selector_choose(selector *selector, const problem *wanted, const compi
 }
 
 static bool is_new_to_log(selector *selector, const gpu_job *job) {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < job->step_count; i++)
-        hash = hash_bytes(hash, &job->steps[i].variant, sizeof job->steps[i].variant);
+    const uint64_t hash = job_hash_of_pipelines(job);
     os_lock(&selector->lock);
     if (selector->logged.count >= MAX_REMEMBERED)
         table_clear(&selector->logged, NULL, NULL);

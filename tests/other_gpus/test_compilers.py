@@ -80,14 +80,27 @@ for program in program_cases.PROGRAMS:
     vkern.Device().wait()
 """
 
+HOOKS = """
+import contextlib, hooks, vkern
+for name in hooks.CASES:
+    if not name.startswith(("fft dct", "fft dst")) or name.endswith("2 30"):
+        with contextlib.suppress(TypeError):  # of a type that the device lacks
+            result = hooks.run(name)
+"""
+
 
 @pytest.mark.parametrize("gpu", GPUS)
-def test_no_group_of_a_whole_program_spills(on, build, gpu):
-    path = os.pathsep.join(map(str, [build / "python", ROOT / "bench/peers"]))
-    done = on(gpu, sys.executable, "-c", PROGRAMS, PYTHONPATH=path, VKERN_LOG="select")
-    groups = re.findall("vkern: nest .*", done.stderr)
-    assert len(groups) >= 10
-    assert not [group for group in groups if "spills" in group]
+def test_no_group_spills(on, run, build, tmp_path, gpu):
+    path = os.pathsep.join(map(str, [build / "python", ROOT / "bench/peers", ROOT / "tests/python"]))
+    settings = {"PYTHONPATH": path, "VKERN_INSPECT": tmp_path / "groups", "VKERN_LOG": "graph"}
+    log = on(gpu, sys.executable, "-c", PROGRAMS + HOOKS, **settings).stderr
+    results = json.loads(run("vkbench", "inspect", tmp_path / "groups", "--json", "-").stdout)["results"]
+    assert_none_spills(results)
+    kinds = {
+        (each["shader"].split("_")[0], each["has_hooks"]) for group in results for each in group["pipelines"]
+    }
+    assert kinds >= {("nest", False), *((name, True) for name in ("matmul", "conv", "norm", "fft"))}
+    assert log.count("runs apart") <= 10
 
 
 def random_problems(count):

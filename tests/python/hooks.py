@@ -156,17 +156,25 @@ def evaluated(source, names):
     return results if isinstance(results, tuple) else (results,)
 
 
-def check(name):
-    source, shapes, dtype = CASES[name]
+def inputs_of(name):
+    _, shapes, dtype = CASES[name]
     rng = np.random.default_rng(len(name))
     given = {key: drawn(rng, shape, dtype) for key, shape in shapes.items()}
-    exact = {key: x.astype(np.result_type(x, np.float64)) for key, x in given.items()}
-    if "i" in shapes:
-        given["i"] = exact["i"] = rng.integers(-36, 36, shapes["i"])
-    arrays = {key: vkern.asarray(x) for key, x in given.items()}
-    results = evaluated(source, vars(vkern) | {"nn": nn} | arrays)
+    return given | {"i": rng.integers(-36, 36, shapes["i"])} if "i" in shapes else given
+
+
+def run(name):
+    arrays = {key: vkern.asarray(x) for key, x in inputs_of(name).items()}
+    results = evaluated(CASES[name][0], vars(vkern) | {"nn": nn} | arrays)
     vkern.Device().wait()
-    for result, wanted in zip(results, evaluated(source, REFERENCE | exact), strict=True):
+    return results
+
+
+def check(name):
+    source, _, dtype = CASES[name]
+    wider = {"f": np.float64, "c": np.complex128, "i": np.int64}
+    exact = {key: x.astype(wider[x.dtype.kind]) for key, x in inputs_of(name).items()}
+    for result, wanted in zip(run(name), evaluated(source, REFERENCE | exact), strict=True):
         assert result.shape == wanted.shape
         if wanted.dtype.kind in "bi":
             np.testing.assert_array_equal(np.asarray(result), wanted, name)

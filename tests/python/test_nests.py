@@ -224,7 +224,7 @@ assert float(u[3, 4]) == 1
     assert python(script, VKERN_LOG="graph").stderr.count("group 1:") <= 4
 
 
-def test_a_first_call_compiles_across_its_cuts_and_has_the_groups_of_the_second(python):
+def test_a_first_call_compiles_across_its_cuts_and_has_the_groups_of_later_ones(python):
     script = """
 import contextlib, sys, numpy, vkern
 rng = numpy.random.default_rng(0)
@@ -239,14 +239,15 @@ def network(x):
     return numpy.asarray(vkern.sum(x * x, axis=0))
 
 first = network(x)
+assert (network(x) == first).all()
 print("---", file=sys.stderr, flush=True)
 with contextlib.suppress(OSError):  # of a missing database
     vkern.Device().reload_profile()  # so that every schedule is new
 assert (network(x) == first).all()
 """
     logs = python(script, VKERN_LOG="graph,select").stderr.split("---")
-    first, second = (re.findall("vkern: (?:group|  stores) .*", log) for log in logs)
-    assert first == second
+    first, later = (re.findall("vkern: (?:group|  stores) .*", log) for log in logs)
+    assert first == later
     # The last product but one is chosen before the second runs, and only in the first call.
     early = [log.index("matmul f32 524288x20x16") < log.index("matmul, f32 (524288, 17)") for log in logs]
     assert early == [True, False]
