@@ -51,6 +51,15 @@ static void make_way_for_block(gpu *gpu, int64_t bytes) {
 /* How large a new block is: as needed, a whole granule, or with room for other arrays. */
 typedef enum block_room { ROOM_NONE, ROOM_LITTLE, ROOM_SHARED } block_room;
 
+/* Blocks grow with the pool, which keeps small programs small and blocks few. A tiny array beside a
+ * few large ones tells nothing of more to come. */
+static int64_t shared_block_bytes(const gpu_pool *pool, int64_t bytes) {
+    const bool is_lone = bytes <= BLOCK_GRANULE / 32 && pool->block_count <= 4 &&
+                         pool->reserved_bytes > MIN_BLOCK_BYTES;
+    return is_lone ? BLOCK_GRANULE
+                   : CLAMP(pool->reserved_bytes / 2, MIN_BLOCK_BYTES, MAX_SHARED_BLOCK_BYTES);
+}
+
 static vkern_status add_block(gpu *gpu, int64_t bytes, block_room room) {
     gpu_pool *pool = &gpu->pool;
     if (bytes > pool->limit_bytes - pool->reserved_bytes)
@@ -63,9 +72,7 @@ static vkern_status add_block(gpu *gpu, int64_t bytes, block_room room) {
         return FAIL(VKERN_ERROR_OUT_OF_MEMORY, "the driver's budget of %s leaves %s",
                     text_of_bytes(budget.bytes).text, text_of_bytes(budget.free_bytes).text);
     if (room != ROOM_NONE) {
-        /* Blocks grow with the pool, which keeps small programs small and blocks few. */
-        const int64_t shared =
-            CLAMP(pool->reserved_bytes / 2, MIN_BLOCK_BYTES, MAX_SHARED_BLOCK_BYTES);
+        const int64_t shared = shared_block_bytes(pool, bytes);
         const bool shares = room == ROOM_SHARED && bytes <= shared / 2;
         const int64_t affordable = MAX(budget.free_bytes / BLOCK_GRANULE * BLOCK_GRANULE, bytes);
         const int64_t roomy = MIN(round_up(shares ? shared : bytes, BLOCK_GRANULE), affordable);

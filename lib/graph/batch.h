@@ -171,7 +171,7 @@ vkern_status hosted_lower(const graph *graph, const scheduled *plan, const group
 
 /* log.c */
 void log_groups(const graph *graph, const scheduled *plan);
-void log_refusal(const node *host, unsigned hooks);
+void log_refusal(const node *host, unsigned hooks, bool spills);
 
 /* For VKERN_INSPECT, once the group at this node has run. */
 void log_pipelines(graph *graph, const scheduled *plan, const node *root);

@@ -68,7 +68,7 @@ typedef struct nesting {
 /* How a node's own kernel takes hooks: see kernels/nest/hook.h. Its result always may have one. */
 typedef struct hosting {
     unsigned inputs;    /* a bit for each of the first two that it reads about once */
-    int64_t vector;     /* the elements of a unit, as a rule */
+    int64_t vector, held; /* as a rule, the elements of a unit and of an invocation */
     int64_t row_length; /* of the rows that an epilogue may reduce; 0 for none */
 } hosting;
 

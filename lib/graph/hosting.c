@@ -137,7 +137,7 @@ static double cost_of(const hosted *of) {
         const nest *each = &of->hooks[i].nest;
         if (!(of->present >> i & 1))
             continue;
-        cost += nest_cost_as_hook(gpu, each, of->how_last.vector);
+        cost += nest_cost_as_hook(gpu, each, of->how_last.vector, of->how_last.held);
         words += 1 + each->scalar_count;
         for (int j = 0; j < each->operand_count; j++)
             words += each->operands[j].is_port ? 0 : 2;
@@ -255,13 +255,14 @@ static vkern_status lower_until_none_is_refused(hosted *of, lowering_mode mode, 
         unsigned refused = hooks_refused(&by.encoder.job, 0);
         *job = by.encoder.job;
         job->hooks = NULL;
-        if (status == VKERN_OK && !refused && mode != LOWERS_BY_GUESS && is_too_much_for_driver(of, job))
-            refused = of->present & ~by.apart;
+        const bool is_too_much = status == VKERN_OK && !refused && mode != LOWERS_BY_GUESS &&
+                                 is_too_much_for_driver(of, job);
+        refused = is_too_much ? of->present & ~by.apart : refused;
         if (status != VKERN_OK || !refused)
             return status;
         job_release(job);
         if (of->graph->logs && mode != LOWERS_BY_GUESS)
-            log_refusal(of->first, refused);
+            log_refusal(of->first, refused, is_too_much);
         /* What the joined kernel had no room for may fit one of the two. */
         if (refused >> INNER_HOOK & 1 && !by.are_hosts_apart)
             by.are_hosts_apart = true;

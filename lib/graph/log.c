@@ -52,9 +52,9 @@ void log_groups(const graph *graph, const scheduled *plan) {
             log_group(graph, plan, &plan[i].group, ++number);
 }
 
-void log_refusal(const node *host, unsigned hooks) {
-    fprintf(stderr, "vkern: this variant of %s takes no such %s, which so runs apart\n",
-            host->definition->name,
+void log_refusal(const node *host, unsigned hooks, bool spills) {
+    fprintf(stderr, "vkern: this variant of %s %s its %s, so that runs apart\n",
+            host->definition->name, spills ? "spills or fails with" : "cannot take",
             hooks >> INNER_HOOK & 1    ? "second transform"
             : hooks >> OUTPUT_HOOK & 1 ? "epilogue"
                                        : "prologue");
@@ -74,10 +74,15 @@ static bool describe_job(cJSON *to, const gpu_info *gpu, const char *name, const
     return pipelines;
 }
 
+enum { LONGEST_NAME = 48 };
+
 static vkern_status append_job(const graph *graph, const scheduled *plan, const node *root) {
     const vkern_array *value = &root->outputs[0].array;
     line name = members_of(graph, plan, &plan[root->position].group);
-    text_append(name.text, sizeof name.text, ": %s %s", vkern_dtype_name(value->dtype),
+    char *end = strlen(name.text) > LONGEST_NAME ? strchr(name.text + LONGEST_NAME, ' ') : NULL;
+    if (end)
+        *end = 0;
+    text_append(name.text, sizeof name.text, "%s: %s %s", end ? " ..." : "", vkern_dtype_name(value->dtype),
                 text_of_shape(&value->layout).text);
     cJSON *group = cJSON_CreateObject();
     char *printed = describe_job(group, gpu_get_info(root->device->gpu), name.text + 1, &plan[root->position].job)

@@ -99,7 +99,7 @@ bool node_nests(const node *of, nesting *how) {
 }
 
 bool node_hosts(const node *of, hosting *how) {
-    *how = (hosting){.vector = 1};
+    *how = (hosting){.vector = 1, .held = 16};
     /* A compiler may contract a kernel's arithmetic otherwise once it has a hook. */
     return of->definition->hosts && !of->device->is_reproducible && of->output_count == 1 &&
            layout_count(&of->outputs[0].array.layout) > 0 && !node_nests(of, &(nesting){0}) &&

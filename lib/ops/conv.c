@@ -63,14 +63,19 @@ static vkern_status lower_conv(const lowering *to) {
 /* Up to this many filters lie in one tile. */
 enum { MOST_FILTERS_OF_A_TILE = 64 };
 
-/* Narrower types take a detour through f32. A prologue's loops would count against the sums'. */
+/* Narrower types take a detour through f32. */
+static bool result_hosts(const node *of, hosting *how) {
+    const vkern_array *y = &of->outputs[0].array;
+    how->vector = y->layout.shape[2] * y->layout.shape[3] % 4 == 0 ? 4 : 1;
+    return dtype_widened(y->dtype) == y->dtype;
+}
+
+/* A prologue's loops would count against those of the sums. */
 static bool conv_hosts(const node *of, hosting *how) {
-    const layout *y = &of->outputs[0].array.layout, *w = &node_input(of, CONV_W)->layout;
-    const vkern_dtype dtype = of->outputs[0].array.dtype;
-    how->vector = y->shape[2] * y->shape[3] % 4 == 0 ? 4 : 1;
+    const layout *w = &node_input(of, CONV_W)->layout;
     how->inputs = w->shape[2] * w->shape[3] == 1 && w->shape[0] <= MOST_FILTERS_OF_A_TILE &&
                   !of->device->for_kernels.loop_limit;
-    return dtype_widened(dtype) == dtype;
+    return result_hosts(of, how);
 }
 
 /* Its inputs are the gradient of y, and the other factor. */
@@ -91,8 +96,15 @@ static vkern_status lower_conv_gradient(const lowering *to) {
         to->encoder, to->inputs[0], &to->inputs[1], &forward, to->outputs);
 }
 
+/* The others are put together from parts. */
+static bool conv_gradient_hosts(const node *of, hosting *how) {
+    const conv_gradient_attributes *own = of->attributes;
+    return own->factor == CONV_X && own->options.stride[0] == 1 && own->options.stride[1] == 1 &&
+           result_hosts(of, how);
+}
+
 const definition conv_gradient_definition = {
-    .name = "conv_gradient", .infer = infer_conv_gradient, .lower = lower_conv_gradient};
+    .name = "conv_gradient", .infer = infer_conv_gradient, .lower = lower_conv_gradient, .hosts = conv_gradient_hosts};
 
 static vkern_status derive_conv(pass *pass) {
     const edge *inputs = pass->inputs;

@@ -135,6 +135,7 @@ static bool matmul_hosts(const node *of, hosting *how) {
     const int64_t m = rows_of(&left), n = columns_of(&right);
     const int64_t products = layout_count(&of->outputs[0].array.layout) * columns_of(&left);
     how->vector = n % 4 == 0 ? 4 : 1;
+    how->held = MIN(m, n) <= MOST_LINES_OF_SKINNY ? 4 : 32;
     how->row_length = n;
     /* A prologue's loops would count against those of the product. */
     if (!of->device->for_kernels.loop_limit)

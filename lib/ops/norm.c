@@ -111,6 +111,7 @@ static bool norm_hosts(const node *of, hosting *how) {
     const layout row = row_of(x, ((const norm_attributes *)of->attributes)->axis);
     const int64_t length = layout_count(&row);
     how->vector = length % 4 == 0 ? 4 : 1;
+    how->held = 8;
     how->inputs = length <= LONGEST_HELD_ROW && layout_is_dense(x);
     return (of->definition == &layer_norm_definition || length == row.shape[0]) &&
            !of->device->for_kernels.loop_limit;

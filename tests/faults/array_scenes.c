@@ -173,6 +173,31 @@ static void play_transforms(scene *s) {
     OPERATION(vkern_fft_convolve(a, a, &circular, OUT));
 }
 
+/* The values between the calls have no handles, so the calls fuse. */
+static vkern_status call_around(const vkern_array *x, const vkern_array *at, vkern_array **out) {
+    vkern_array *values[8] = {0};
+    vkern_fft_options back = VKERN_FFT_OPTIONS_INIT;
+    back.inverse = true;
+    vkern_status status = vkern_matmul(x, x, NULL, &values[0]);
+    status = status ? status : vkern_map(VKERN_OP_MUL, OPERANDS(OF(values[0]), OF(x)), &values[1]);
+    status = status ? status : vkern_gather(values[1], at, 0, &values[2]);
+    status = status ? status : vkern_map(VKERN_OP_ABS, OPERANDS(OF(values[2])), &values[3]);
+    status = status ? status : vkern_fft(values[3], NULL, &values[4]);
+    status = status ? status : vkern_map(VKERN_OP_MUL, OPERANDS(OF(values[4]), OF(x)), &values[5]);
+    status = status ? status : vkern_fft(values[5], &back, &values[6]);
+    status = status ? status : vkern_map(VKERN_OP_ABS, OPERANDS(OF(values[6])), &values[7]);
+    /* After a lack of memory the transforms do not join, and so round otherwise. */
+    status = status ? status : vkern_map(VKERN_OP_FLOOR, OPERANDS(OF(values[7])), out);
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        vkern_array_release(values[i]);
+    return status;
+}
+
+static void play_hooks(scene *s) {
+    vkern_array *x = scene_reals(s, SHAPE(8, 8)), *at = scene_indices(s, 8, SHAPE(8));
+    STEP(STEP_NEW, NULL, call_around(x, at, OUT));
+}
+
 static void play_kernels(scene *s) {
     const vkern_array *x = scene_reals(s, SHAPE(24)),
                       *inputs[] = {scene_reals(s, SHAPE(4, 6)), scene_indices(s, 4, SHAPE(3))};
@@ -231,6 +256,7 @@ const script array_scripts[] = {
     {.name = "indices", .play = play_indices},
     {.name = "draws", .play = play_draws},
     {.name = "transforms", .play = play_transforms},
+    {.name = "hooks", .play = play_hooks},
     {.name = "kernels", .play = play_kernels},
     {.name = "timers", .play = play_timers},
     {.name = "recordings", .play = play_recordings},

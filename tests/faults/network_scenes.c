@@ -117,10 +117,26 @@ static void play_training(scene *s) {
     scene_note_weights(s, vkern_optimizer_state(*optimizer));
 }
 
+static void play_many_weights(scene *s) {
+    enum { WEIGHTS = 9 };
+    const vkern_array *gradients[WEIGHTS], *gradient = scene_reals(s, SHAPE(6));
+    vkern_array *weight = NULL;
+    CALL(vkern_weights_create(&s->held.weights));
+    for (int i = 0; i < WEIGHTS; i++) {
+        weight = scene_reals(s, SHAPE(6));
+        gradients[i] = gradient;
+        EXPECT_OK(vkern_array_set_trainable(weight, true));
+        CALL(vkern_weights_add(s->held.weights, (char[]){(char)('a' + i), 0}, weight));
+    }
+    CALL(vkern_optimizer_create(VKERN_SGD, s->held.weights, NULL, &s->held.optimizer));
+    INTO(weight, vkern_optimizer_step(s->held.optimizer, gradients, WEIGHTS));
+}
+
 const script network_scripts[] = {
     {.name = "functions", .play = play_functions},
     {.name = "gradients", .play = play_gradients},
     {.name = "layers", .play = play_layers},
     {.name = "training", .play = play_training},
+    {.name = "many_weights", .play = play_many_weights},
     {0},
 };

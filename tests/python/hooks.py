@@ -53,6 +53,14 @@ ROWS = {"x": (9, 200), "c": (9, 200), "v": (200,)}
 TABLE = {"x": (40, 36), "v": (36,), "i": (9, 50), "y": (9, 50)}
 
 
+def tall(shapes):
+    """A reduction joins a product only if that fills the device."""
+    return {
+        key: (*shape[:-2], 41 * shape[-2], shape[-1]) if key in "acu" else shape
+        for key, shape in shapes.items()
+    }
+
+
 def lines(*shape):
     return {"x": shape, "y": shape, "v": shape[-1:]}
 
@@ -65,15 +73,15 @@ for name, shapes in {"whole": PRODUCT, "ragged": RAGGED, "batched": BATCHED}.ite
         f"matmul {name} with a bias": ("exp(-nn.relu(a @ b + v)) * c", shapes, "float32"),
         f"matmul {name} in f16": ("(a @ b) * c - u", shapes, "float16"),
         f"matmul {name} to two results": ("(p := a @ b), (p * u > 100) | (c > 0)", shapes, "float32"),
-        f"matmul {name} to argmin": ("argmin(v - 2 * (a @ b), axis=-1)", shapes, "float32"),
-        f"matmul {name} to sums": ("sqrt(sum((a @ b - c) ** 2, axis=-1))", shapes, "float32"),
+        f"matmul {name} to argmin": ("argmin(v - 2 * (a @ b), axis=-1)", tall(shapes), "float32"),
+        f"matmul {name} to sums": ("sqrt(sum((a @ b - c) ** 2, axis=-1))", tall(shapes), "float32"),
     }
 CASES |= {
     "matmul in f64": ("tanh(nn.relu(a @ b + v)) * c + v", PRODUCT, "float64"),
     "matmul to another type": ("astype(abs(a @ b), float16)", PRODUCT, "float32"),
-    "matmul kept and reduced": ("(p := a @ b), max(p, axis=1)", PRODUCT, "float32"),
-    "matmul reduced in f16": ("max(a @ b + v, axis=1)", RAGGED, "float16"),
-    "matmul of a few columns": ("argmax(a @ b, axis=1)", {"a": (500, 12), "b": (12, 10)}, "float32"),
+    "matmul kept and reduced": ("(p := a @ b), max(p, axis=1)", tall(PRODUCT), "float32"),
+    "matmul reduced in f16": ("max(a @ b + v, axis=1)", tall(RAGGED), "float16"),
+    "matmul of a few columns": ("argmax(a @ b, axis=1)", {"a": (50_000, 12), "b": (12, 10)}, "float32"),
     "matmul to heads": (
         "permute_dims(reshape(a @ b, (70, 3, 44)), (1, 0, 2)) * 2",
         PRODUCT,

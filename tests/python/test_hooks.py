@@ -49,6 +49,7 @@ def takes_hooks(python):
 APART = {
     "matmul of a computed slice",
     "conv of a computed x",
+    "matmul of a few columns",
     "fft of columns",
     "fft joined on a long line",
     "fft joined at a prime",
@@ -214,3 +215,19 @@ def test_what_a_hook_computes_takes_no_memory(python, poorer):
 def test_a_padded_plan_has_one_dispatch_and_no_scratch_memory():
     plan = fft.describe(fft.rfft, vkern.ones((100, 50), dtype="float32"), 128)
     assert (plan.dispatches, plan.scratch_bytes) == (1, 0)
+
+
+def test_a_gradient_is_an_epilogue_too(python, poorer, takes_hooks):
+    source = """
+        import numpy, vkern
+        from vkern import nn
+        x, w, v = (vkern.asarray(numpy.ones(s, "f")) for s in [(2, 8, 8, 8), (8, 8, 3, 3), (8, 64)])
+        with nn.Tape() as tape:
+            tape.watch(x)
+            y = nn.conv2d(nn.relu(x), w, padding=1)
+            loss = vkern.sum(vkern.square(vkern.reshape(y, (128, 8))) @ v)
+        tape.gradient(loss, [x])[0].tolist()
+    """
+    log = python(source, VKERN_LOG="graph", **poorer("card")).stderr
+    assert re.search("group.* conv_gradient \\w", log)
+    assert re.search("group.* matmul \\w", log)

@@ -138,14 +138,18 @@ double nest_dispatch_cost(const gpu_info *gpu) {
 /* A kernel with few registers to spare hides less of the loads' time, and none of the steps'. */
 #define SLOWNESS_OF_A_HOOK 1.25
 
-double nest_cost_as_hook(const gpu_info *gpu, const nest *of, int64_t vector) {
+enum { BUSY_LANES = 128 }; /* of a processor */
+
+double nest_cost_as_hook(const gpu_info *gpu, const nest *of, int64_t vector, int64_t held) {
     const config apart = nest_fallback(gpu, &of->base);
     bool can_run = nest_is_valid(gpu, &of->base, &apart);
     const double points = (double)nest_count(of, ~0U);
+    /* A few invocations take as long as would enough to fill the device. */
+    const double turns = fmax(points, (double)(held * BUSY_LANES * gpu->processors));
     double instructions = 0, atomics = 0;
     for (const nest_step *step = of->steps + 1; step <= of->steps + of->step_count; step++) {
         const bool is_in_loop = step_is_in_loop(of, step);
-        instructions += step_weight(of, step) * (is_in_loop || step->kind == STEP_REDUCE ? points : 0);
+        instructions += step_weight(of, step) * (is_in_loop || step->kind == STEP_REDUCE ? turns : 0);
         if (step->kind == STEP_STORE && is_in_loop && !of->operands[step->at].is_port &&
             vector * dtype_bytes(step->dtype) < 4)
             atomics += SECTOR_BYTES * points;

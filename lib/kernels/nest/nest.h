@@ -199,8 +199,8 @@ static inline bool step_has_place(const nest_step *of) {
  * cannot run. */
 double nest_cost(const gpu_info *gpu, const nest *of);
 
-/* What a finished hook adds to a kernel that brings it units of so many elements. */
-double nest_cost_as_hook(const gpu_info *gpu, const nest *of, int64_t vector);
+/* What a finished hook adds to a kernel that has so many elements in a unit, and in an invocation. */
+double nest_cost_as_hook(const gpu_info *gpu, const nest *of, int64_t vector, int64_t held);
 
 /* What any dispatch costs. */
 double nest_dispatch_cost(const gpu_info *gpu);
