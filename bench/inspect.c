@@ -1,6 +1,6 @@
 /* vkbench inspect: what the driver's compiler makes of the pipelines that a program would get. It
- * submits nothing to the device, and so works with a driver that has no GPU behind it. It also shows
- * those that a program has listed under VKERN_INSPECT. */
+ * submits nothing to the device, and so works with a driver that has no GPU behind it. It also
+ * shows those that a program has listed under VKERN_INSPECT. */
 #include "bench/runs/run.h"
 #include "gpu/figures.h"
 #include "kernels/matmul/accelerators.h"
@@ -47,7 +47,8 @@ static vkern_status add_pipelines(cJSON *list, const inspection *of, const selec
     record(of, &chosen->config, &job);
     vkern_status status = gpu_count_spills(of->device->gpu, &job, &(int32_t){0});
     for (size_t i = 0; i < job.step_count && status == VKERN_OK; i++)
-        if (job_has_new_pipeline_at(&job, i) && !add_pipeline(list, of, chosen, condition, &job.steps[i]))
+        if (job_has_new_pipeline_at(&job, i) &&
+            !add_pipeline(list, of, chosen, condition, &job.steps[i]))
             status = FAIL_HOST_MEMORY();
     job_release(&job);
     return status;
@@ -190,9 +191,10 @@ static vkern_status take_line(cJSON *document, const char *line) {
     cJSON *group = NULL;
     TRY(json_parse(line, &group));
     const bool is_first = !json_at(document, "device");
-    vkern_status status = json_at(group, "device.name") && cJSON_IsArray(json_at(group, "pipelines"))
-                              ? VKERN_OK
-                              : FAIL(VKERN_ERROR_FILE, "it is nothing that VKERN_INSPECT writes");
+    vkern_status status =
+        json_at(group, "device.name") && cJSON_IsArray(json_at(group, "pipelines"))
+            ? VKERN_OK
+            : FAIL(VKERN_ERROR_FILE, "it is nothing that VKERN_INSPECT writes");
     if (status == VKERN_OK && !is_first &&
         !cJSON_Compare(json_at(document, "device"), json_at(group, "device"), true))
         status = FAIL(VKERN_ERROR_FILE, "it is of another device or driver than the first");
@@ -202,7 +204,8 @@ static vkern_status take_line(cJSON *document, const char *line) {
         if (!is_first || !cJSON_AddItemToObjectCS(document, shared[i], field))
             cJSON_Delete(field);
     }
-    if (status != VKERN_OK || !cJSON_AddItemToArray(cJSON_GetObjectItem(document, "results"), group))
+    if (status != VKERN_OK ||
+        !cJSON_AddItemToArray(cJSON_GetObjectItem(document, "results"), group))
         cJSON_Delete(group);
     return status;
 }
@@ -227,7 +230,8 @@ static vkern_status read_groups(const char *path, cJSON *document) {
 
 static int inspect_program(const request *request) {
     if (request->command->gpu || request->command->names_problems || request->command->work.kernels)
-        return command_fail_usage(request->command, "with a file, inspect takes no device, kernel or problem");
+        return command_fail_usage(request->command,
+                                  "with a file, inspect takes no device, kernel or problem");
     cJSON *document = cJSON_CreateObject();
     const int exit_status =
         read_groups(request->words[0], document) == VKERN_OK

@@ -19,7 +19,15 @@ from variants import Forcer, covering_sample, listed
 
 ROOT = Path(__file__).resolve().parents[1]
 VALIDATION_LAYER = "VK_LAYER_KHRONOS_validation"
-OTHER_SETTINGS = ("VKERN_DB", "VKERN_INSPECT", "VKERN_LOG", "VKERN_RE", "OMPI_COMM_", "PMI_", "SLURM_")
+OTHER_SETTINGS = (
+    "VKERN_DB",
+    "VKERN_INSPECT",
+    "VKERN_LOG",
+    "VKERN_RE",
+    "OMPI_COMM_",
+    "PMI_",
+    "SLURM_",
+)
 # A sanitized library needs these in any Python that loads it. The fixture `environment` changes
 # them later, for our own programs.
 SANITIZER = {

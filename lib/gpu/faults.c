@@ -157,7 +157,8 @@ static void log_by_sources(gpu_faults *faults, const gpu_step *step, const gpu_s
         for (int i = 0; i < step->input_count; i++) {
             if (!(step->sources[output - step->input_count] >> i & 1))
                 continue;
-            dispatch->kind = step->spans[i].is_fault_record ? EVENT_DISPATCH_AT_RISK : dispatch->kind;
+            dispatch->kind =
+                step->spans[i].is_fault_record ? EVENT_DISPATCH_AT_RISK : dispatch->kind;
             log_spans(faults, EVENT_READ, spans, i, i + 1);
         }
         log_spans(faults, EVENT_WRITE, spans, output, output + 1);

@@ -24,7 +24,8 @@ static gpu_step *add_step(gpu_job *job, gpu_step_kind kind) {
 void job_dispatch(gpu_job *job, const gpu_dispatch *dispatch) {
     const int span_count = dispatch->input_count + dispatch->output_count;
     const size_t pushed_words =
-        2 * (size_t)(span_count - dispatch->hooked.inputs - dispatch->hooked.outputs) + !dispatch->grid_y + dispatch->argument_bytes / 4;
+        2 * (size_t)(span_count - dispatch->hooked.inputs - dispatch->hooked.outputs) +
+        !dispatch->grid_y + dispatch->argument_bytes / 4;
     if (dispatch->groups > INT32_MAX || span_count > GPU_MAX_SPANS ||
         pushed_words > (dispatch->code ? GPU_MOST_PUSH_WORDS : GPU_PUSH_WORDS) ||
         dispatch->constant_bytes / 4 > GPU_MAX_CONSTANTS)

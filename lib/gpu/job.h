@@ -45,8 +45,8 @@ static inline gpu_span span_advanced(gpu_span span, int64_t bytes) {
     return span;
 }
 
-/* The last inputs and the last outputs of a dispatch may be its hooks'. Their addresses take the place
- * of the arguments from `first_word` on. */
+/* The last inputs and the last outputs of a dispatch may be its hooks'. Their addresses take the
+ * place of the arguments from `first_word` on. */
 typedef struct gpu_hooked {
     bool has_hooks;
     uint8_t inputs, outputs, first_word;
@@ -165,7 +165,7 @@ typedef struct gpu_job {
     LIST_OF(uint32_t) table;
     LIST_OF(gpu_job_lookup) lookups;
     gpu_span overwritten[GPU_MAX_RESULTS];
-    const uint64_t *shifts; /* from each slot's origin to its memory, or NULL without slots */
+    const uint64_t *shifts;       /* from each slot's origin to its memory, or NULL without slots */
     const struct hook_set *hooks; /* while it is built; see kernels/nest/hook.h */
 } gpu_job;
 
@@ -209,9 +209,9 @@ void job_fence(gpu_job *job);
 /* The same, but scratch memory lives on. */
 void job_barrier(gpu_job *job);
 
-/* For a dispatch with more operands than it can push. The addresses of these are put at this place of
- * the job's table, and faults pass from them to their outputs alone. They order nothing, so such lists
- * and their dispatches must stand between two barriers. */
+/* For a dispatch with more operands than it can push. The addresses of these are put at this place
+ * of the job's table, and faults pass from them to their outputs alone. They order nothing, so such
+ * lists and their dispatches must stand between two barriers. */
 void job_list_operands(gpu_job *job, const gpu_span *place, const gpu_span *spans, int input_count,
                        int output_count);
 

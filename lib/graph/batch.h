@@ -79,7 +79,7 @@ typedef struct group {
     int chain_count;
     uint32_t chains[GROUP_MAX_CHAINS];
     uint32_t stored; /* a bit for each whose value gets memory here */
-    bool is_fused;    /* Otherwise it is one chain, which its root lowers. */
+    bool is_fused;   /* Otherwise it is one chain, which its root lowers. */
 } group;
 
 static inline bool group_has_chain(const group *of, uint32_t root) {
@@ -157,8 +157,8 @@ view group_written(const graph *graph, const group *of);
 /* NULL without memory. The caller frees it. */
 struct expansion *expansion_create(const graph *graph, const scheduled *plan, const group *of);
 
-/* These make a hook that takes the result of `host`, which may be NULL for the first. That gives the
- * value of a node, and the second stores the group's. False if there is no such hook. */
+/* These make a hook that takes the result of `host`, which may be NULL for the first. That gives
+ * the value of a node, and the second stores the group's. False if there is no such hook. */
 bool expand_prologue(struct expansion *by, const node *host, const node *of, bound_nest *made);
 bool expand_epilogue(struct expansion *by, const node *host, bound_nest *made);
 

@@ -67,9 +67,9 @@ typedef struct nesting {
 
 /* How a node's own kernel takes hooks: see kernels/nest/hook.h. Its result always may have one. */
 typedef struct hosting {
-    unsigned inputs;    /* a bit for each of the first two that it reads about once */
+    unsigned inputs;      /* a bit for each of the first two that it reads about once */
     int64_t vector, held; /* as a rule, the elements of a unit and of an invocation */
-    int64_t row_length; /* of the rows that an epilogue may reduce; 0 for none */
+    int64_t row_length;   /* of the rows that an epilogue may reduce; 0 for none */
 } hosting;
 
 struct pass;      /* see gradient.h */
@@ -101,8 +101,9 @@ typedef struct definition {
 
     /* May be NULL. Whether a node that does not nest takes hooks, and how. */
     bool (*hosts)(const node *of, hosting *how);
-    /* May be NULL. Whether one job can compute a node and the next, which reads all that a hook makes
-     * of the first's result, without storing that. The second does so; `inner` is the hook's view. */
+    /* May be NULL. Whether one job can compute a node and the next, which reads all that a hook
+     * makes of the first's result, without storing that. The second does so; `inner` is the hook's
+     * view. */
     bool (*joins)(const node *first, const node *second);
     vkern_status (*lower_joined)(const lowering *first, const view *inner, const lowering *second);
 

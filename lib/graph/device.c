@@ -156,9 +156,9 @@ static void graph_release(graph *graph) {
         pending_remove(graph, graph->newest);
     schedules_clear(graph);
     table_clear(&graph->inspected, NULL, NULL);
-    void *const lists[] = {graph->inspected_path, graph->batch.items,      graph->key.items,   graph->shifts.items,
-                           graph->edge_slots.items, graph->slots.items, graph->arenas.items,
-                           graph->views.items};
+    void *const lists[] = {graph->inspected_path, graph->batch.items,      graph->key.items,
+                           graph->shifts.items,   graph->edge_slots.items, graph->slots.items,
+                           graph->arenas.items,   graph->views.items};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         free(lists[i]);
     os_mutex_destroy(&graph->lock);

@@ -122,7 +122,8 @@ affine expand_gathered(expansion *into, const node *of, size_t input, const layo
     const affine place = affine_through(&into->made.nest, *index, spread);
     if (!affine_covers(&into->made.nest, &place, layout_count(indices)))
         nest_fail(&into->made.nest);
-    return nest_gathered(&into->made, expand_input(into, of, input, indices, &place), length, is_inside);
+    return nest_gathered(&into->made, expand_input(into, of, input, indices, &place), length,
+                         is_inside);
 }
 
 nest_value expand_scalar(expansion *into, const node *of, int number, vkern_dtype dtype,
@@ -291,10 +292,11 @@ static bool is_stored_in_place(const expansion *of, const nest_step *load) {
     for (const nest_step *step = built->steps + 1; step <= built->steps + built->step_count;
          step++) {
         const affine *to = &built->places[step->place];
-        found |= step->kind == STEP_STORE && step->axes & nest_position_axes(built) &&
-                 dtype_bytes(step->dtype) == bytes &&
-                 of->made.operands.spans[step->at].address + (uint64_t)(to->offset * bytes) == address &&
-                 memcmp(to->strides, from->strides, sizeof to->strides) == 0;
+        found |=
+            step->kind == STEP_STORE && step->axes & nest_position_axes(built) &&
+            dtype_bytes(step->dtype) == bytes &&
+            of->made.operands.spans[step->at].address + (uint64_t)(to->offset * bytes) == address &&
+            memcmp(to->strides, from->strides, sizeof to->strides) == 0;
     }
     return found;
 }
@@ -364,7 +366,8 @@ static void give_back_a_result(expansion *of) {
     nest *built = &of->made.nest;
     const nest_step *taken = nest_port(built);
     for (const nest_step *step = taken; step <= built->steps + built->step_count; step++)
-        if (step->kind == STEP_STORE && step->place == taken->place && step->dtype == taken->dtype &&
+        if (step->kind == STEP_STORE && step->place == taken->place &&
+            step->dtype == taken->dtype &&
             !views_may_overlap(&(view){.span = of->made.operands.spans[step->at]}, &of->written)) {
             built->operands[step->at].is_port = true;
             return;

@@ -128,8 +128,8 @@ static const char *why_stored(const fuser *fuser, const node *root) {
     /* As in a chain: see is_worth_fusing. */
     if (root->was_fused && (root->is_held || has_new_reader(fuser, own)))
         return "it is wanted again";
-    /* Taken again, a sum might come in another order, a heavy kernel would cost too much, and a fault
-     * would be told twice. It is told to the thread that the job runs for. */
+    /* Taken again, a sum might come in another order, a heavy kernel would cost too much, and a
+     * fault would be told twice. It is told to the thread that the job runs for. */
     if (own->runs_once && (fuser->plan[root->position].escapes || own->readers.count > 1 ||
                            fuser->facts[own->first_reader].context != own->context))
         return "it is computed only once";
@@ -150,7 +150,8 @@ static void begin_group(fuser *fuser, const node *root) {
     nesting how;
     const bool nests = node_nests(root, &how), hosts = node_hosts(root, &(hosting){0});
     fuser->facts[at].fuses = nests || hosts;
-    fuser->facts[at].runs_once = hosts || how.reduced != 0 || root->definition->traits & TRAIT_MAY_FAULT;
+    fuser->facts[at].runs_once =
+        hosts || how.reduced != 0 || root->definition->traits & TRAIT_MAY_FAULT;
     plan->groups = (group_set){1, {at}};
     plan->group = (group){1, {at}, 1, false};
     plan->group.is_fused = nests && how.is_preferred && isfinite(present_cost(fuser, at));
@@ -318,8 +319,9 @@ vkern_status fusion_group(const graph *graph, fusion_mode mode, scheduled *plan)
         return FAIL_HOST_MEMORY();
     for (size_t i = 1; i < graph->batch.count; i++)
         fuser.facts[i].context =
-            fuser.facts[i - 1].context + (!nodes_share_context(nodes[i - 1], nodes[i]) ||
- (mode == FUSION_CUT_BY_CUT && nodes[i - 1]->cut != nodes[i]->cut));
+            fuser.facts[i - 1].context +
+            (!nodes_share_context(nodes[i - 1], nodes[i]) ||
+             (mode == FUSION_CUT_BY_CUT && nodes[i - 1]->cut != nodes[i]->cut));
     walk_back(&fuser, false);
     walk_back(&fuser, true);
     /* Groups have grown since their turn. What is no epilogue by now may become a prologue. */

@@ -8,8 +8,8 @@
 /* So many calls after the last cut, or up to twice as many, all that is held is computed. */
 enum { WINDOW = 256 };
 
-/* The GPU must not idle while the host goes on. So before a call with a kernel of its own, this much
- * work leaves. */
+/* The GPU must not idle while the host goes on. So before a call with a kernel of its own, this
+ * much work leaves. */
 enum { MOST_WORK_NODES = 32 };
 #define MOST_WORK_BYTES (32 * MIB)
 

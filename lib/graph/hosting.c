@@ -181,7 +181,8 @@ static lowering lowering_of(attempt *by, const node *host, view views[MOST_EDGES
     const int slot = host == of->last ? OUTPUT_HOOK : INNER_HOOK;
     if (of->present >> slot & 1)
         views[host->input_count] = view_of_value(by, slot, &host->outputs[0].array);
-    return (lowering){&by->encoder, host, host->attributes, views, .outputs = views + host->input_count};
+    return (lowering){&by->encoder, host, host->attributes, views,
+                      .outputs = views + host->input_count};
 }
 
 /* An epilogue that gives something back runs in place there. */
@@ -193,7 +194,8 @@ static void place_values(attempt *by) {
         const bool is_stored = slot == INNER_HOOK ? by->are_hosts_apart : by->apart >> slot & 1;
         if (!is_stored)
             continue;
-        const int64_t bytes = nest_count(&each->nest, ~0U) * dtype_bytes(nest_port(&each->nest)->dtype);
+        const int64_t bytes =
+            nest_count(&each->nest, ~0U) * dtype_bytes(nest_port(&each->nest)->dtype);
         const view whole = hook_view(slot, 0, VKERN_U8, &(layout){1, {bytes}, {1}});
         gpu_span *value = &by->values[slot];
         *value = slot == OUTPUT_HOOK ? hook_destination(job, &whole.span) : (gpu_span){0};

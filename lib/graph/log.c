@@ -16,10 +16,10 @@ static void append_node(line *to, const node *of) {
     const int op = own && own->steps.step_count == 1 ? own->steps.steps[0].op : 0;
     const bool is_copy = own && own->steps.step_count == 0 && of->input_count == 1;
     text_append(to->text, sizeof to->text, " %s",
-                is_copy ? "copy" :
-                op == OP_CAST ? "cast"
-                : op          ? vkern_op_name((vkern_op)op)
-                              : of->definition->name);
+                is_copy         ? "copy"
+                : op == OP_CAST ? "cast"
+                : op            ? vkern_op_name((vkern_op)op)
+                                : of->definition->name);
 }
 
 /* Each name follows a space. */
@@ -62,12 +62,13 @@ void log_refusal(const node *host, unsigned hooks, bool spills) {
 
 static bool describe_job(cJSON *to, const gpu_info *gpu, const char *name, const gpu_job *job) {
     cJSON *device = cJSON_AddObjectToObject(to, "device");
-    cJSON *pipelines = JSON_STRING(device, "name", gpu->facts.name) &&
-                               JSON_STRING(device, "driver", gpu->facts.driver) &&
-                               JSON_BOOL(to, "has_statistics", (gpu->features & GPU_STATISTICS) != 0) &&
-                               JSON_STRING(to, "problem", name)
-                           ? cJSON_AddArrayToObject(to, "pipelines")
-                           : NULL;
+    cJSON *pipelines =
+        JSON_STRING(device, "name", gpu->facts.name) &&
+                JSON_STRING(device, "driver", gpu->facts.driver) &&
+                JSON_BOOL(to, "has_statistics", (gpu->features & GPU_STATISTICS) != 0) &&
+                JSON_STRING(to, "problem", name)
+            ? cJSON_AddArrayToObject(to, "pipelines")
+            : NULL;
     for (size_t i = 0; pipelines && i < job->step_count; i++)
         if (job_has_new_pipeline_at(job, i) && !figures_add(pipelines, &job->steps[i]))
             return false;
@@ -82,10 +83,11 @@ static vkern_status append_job(const graph *graph, const scheduled *plan, const 
     char *end = strlen(name.text) > LONGEST_NAME ? strchr(name.text + LONGEST_NAME, ' ') : NULL;
     if (end)
         *end = 0;
-    text_append(name.text, sizeof name.text, "%s: %s %s", end ? " ..." : "", vkern_dtype_name(value->dtype),
-                text_of_shape(&value->layout).text);
+    text_append(name.text, sizeof name.text, "%s: %s %s", end ? " ..." : "",
+                vkern_dtype_name(value->dtype), text_of_shape(&value->layout).text);
     cJSON *group = cJSON_CreateObject();
-    char *printed = describe_job(group, gpu_get_info(root->device->gpu), name.text + 1, &plan[root->position].job)
+    char *printed = describe_job(group, gpu_get_info(root->device->gpu), name.text + 1,
+                                 &plan[root->position].job)
                         ? cJSON_PrintUnformatted(group)
                         : NULL;
     char *whole = printed ? text_format("%s\n", printed) : NULL;

@@ -73,9 +73,9 @@ void pending_sweep(graph *graph) {
 node *graph_private_producer(const vkern_array *input, long uses) {
     const storage *value = input ? input->storage : NULL;
     node *producer = value ? value->producer : NULL;
-    const bool is_private = producer && !node_is_held(&value->device->graph, producer) && value->holders == 1 + uses &&
-                            producer->output_count == 1 && !producer->was_fused &&
-                            !producer->has_failed;
+    const bool is_private = producer && !node_is_held(&value->device->graph, producer) &&
+                            value->holders == 1 + uses && producer->output_count == 1 &&
+                            !producer->was_fused && !producer->has_failed;
     return is_private && input->dtype == producer->outputs[0].array.dtype &&
                    layout_is_dense(&input->layout) && array_bytes(input) == value->bytes
                ? producer

@@ -1,7 +1,8 @@
 /* Postponed cuts. Each large call leaves by itself, so a network's first run would compile its
- * pipelines one after another. While a program is compiling, its cuts are therefore only noted, with
- * the values that are held at each. The pipelines of them all are then compiled together, and each
- * cut runs as it would have. So the groups, and the bits, do not depend on what had been compiled. */
+ * pipelines one after another. While a program is compiling, its cuts are therefore only noted,
+ * with the values that are held at each. The pipelines of them all are then compiled together, and
+ * each cut runs as it would have. So the groups, and the bits, do not depend on what had been
+ * compiled. */
 #include "graph/batch.h"
 
 static gpu *gpu_of(const graph *graph) {

@@ -91,7 +91,9 @@ static vkern_status find_schedule(graph *graph, bool spares_memory, schedule **f
     schedule made = {graph->batch.count, calloc(graph->batch.count, sizeof(scheduled)),
                      .arenas = {0}};
     vkern_status status =
-        made.plan ? fusion_group(graph, spares_memory ? FUSION_SPARINGLY : FUSION_AS_USUAL, made.plan) : FAIL_HOST_MEMORY();
+        made.plan
+            ? fusion_group(graph, spares_memory ? FUSION_SPARINGLY : FUSION_AS_USUAL, made.plan)
+            : FAIL_HOST_MEMORY();
     /* An arena lasts as long as its last value, and values with memory of their own go one by one.
      */
     if (status == VKERN_OK && !spares_memory)
@@ -114,7 +116,8 @@ static vkern_status lower(graph *graph, const scheduled *plan, const node *root,
                           gpu_job *job) {
     const group *own = &plan[root->position].group;
     if (own->is_fused)
-        return (group_has_host(graph, own) ? hosted_lower : group_lower)(graph, plan, own, mode, job);
+        return (group_has_host(graph, own) ? hosted_lower : group_lower)(graph, plan, own, mode,
+                                                                         job);
     TRY(LIST_RESERVE(&graph->views, root->input_count + root->output_count));
     view *views = graph->views.items;
     for (size_t i = 0; i < root->input_count + root->output_count; i++)
@@ -148,7 +151,8 @@ static void compile_ahead(graph *graph, const schedule *of, size_t first) {
 }
 
 void batch_compile(graph *graph) {
-    const schedule guess = {graph->batch.count, calloc(graph->batch.count, sizeof(scheduled)), .arenas = {0}};
+    const schedule guess = {graph->batch.count, calloc(graph->batch.count, sizeof(scheduled)),
+                            .arenas = {0}};
     if (guess.plan && batch_describe(graph, false) == VKERN_OK &&
         fusion_group(graph, FUSION_CUT_BY_CUT, guess.plan) == VKERN_OK)
         compile_ahead(graph, &guess, 0);

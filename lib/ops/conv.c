@@ -103,8 +103,10 @@ static bool conv_gradient_hosts(const node *of, hosting *how) {
            result_hosts(of, how);
 }
 
-const definition conv_gradient_definition = {
-    .name = "conv_gradient", .infer = infer_conv_gradient, .lower = lower_conv_gradient, .hosts = conv_gradient_hosts};
+const definition conv_gradient_definition = {.name = "conv_gradient",
+                                             .infer = infer_conv_gradient,
+                                             .lower = lower_conv_gradient,
+                                             .hosts = conv_gradient_hosts};
 
 static vkern_status derive_conv(pass *pass) {
     const edge *inputs = pass->inputs;
@@ -143,7 +145,7 @@ const definition conv_definition = {.name = "conv",
                                     .input_names = {"x", "weight", "bias", "add"},
                                     .infer = infer_conv,
                                     .lower = lower_conv,
-.hosts = conv_hosts,
+                                    .hosts = conv_hosts,
                                     .gradient = derive_conv,
                                     .also_keeps = conv_keeps};
 

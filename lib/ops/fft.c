@@ -65,12 +65,12 @@ static void release_fft(void *attributes) {
 
 const definition fft_definition = {.name = "fft",
                                    .traits = TRAIT_LOWERED_ANEW,
-.plain_bytes = sizeof(fft_request),
+                                   .plain_bytes = sizeof(fft_request),
                                    .infer = infer_fft,
                                    .lower = lower_fft,
-.hosts = fft_hosts,
-.joins = fft_joins,
-.lower_joined = lower_joined_ffts,
+                                   .hosts = fft_hosts,
+                                   .joins = fft_joins,
+                                   .lower_joined = lower_joined_ffts,
                                    .gradient = derive_fft,
                                    .release = release_fft};
 

@@ -75,7 +75,8 @@ static bool make_fitting(const gpu_job *job, const fft_request *request, const v
         if (given->shape[axis] < wanted->shape[axis]) {
             nest_value own = 0;
             coordinate = nest_bounded(to, &coordinate, given->shape[axis], &own);
-            is_inside = is_inside ? nest_apply(to, VKERN_OP_WHERE, VKERN_BOOL, own, is_inside, own) : own;
+            is_inside =
+                is_inside ? nest_apply(to, VKERN_OP_WHERE, VKERN_BOOL, own, is_inside, own) : own;
         }
         offset = affine_sum(offset, &coordinate, given->strides[axis]);
     }
@@ -154,8 +155,8 @@ static bool is_in_place(const fft_transform *transform, const view *in, const vi
     return same;
 }
 
-/* The input is cut to the transform's lengths. It may also have to be padded, converted, or kept from
- * the output. */
+/* The input is cut to the transform's lengths. It may also have to be padded, converted, or kept
+ * from the output. */
 static vkern_status record(const recording *of, view input, const view *output) {
     const fft_request *request = of->request;
     const layout *wanted = &request->transform.sides[0];
@@ -180,8 +181,8 @@ vkern_status request_record(encoder *encoder, fft_cache *cache, const fft_reques
 bool requests_join(const fft_request *first, const fft_request *second) {
     const fft_transform *a = &first->transform, *b = &second->transform;
     const int axis = fft_final_axis(a);
-    return axis >= 0 && (b->kind == FFT_C2C || b->kind == FFT_C2R) &&
-           axis != b->half && b->axes >> axis & 1 && first->dtypes[1] == second->dtypes[0] &&
+    return axis >= 0 && (b->kind == FFT_C2C || b->kind == FFT_C2R) && axis != b->half &&
+           b->axes >> axis & 1 && first->dtypes[1] == second->dtypes[0] &&
            layout_same_shape(&a->sides[1], &b->sides[0]);
 }
 
@@ -196,9 +197,10 @@ vkern_status requests_record(encoder *encoder, const fft_request *first, const f
         TRY(encoder_scratch(encoder, second->dtypes[0], &rest.transform.sides[0], &between));
     const recording both = {
         encoder, .request = first,
-        .operands = {.spans[FFT_INNER_SPAN] = views[1].span,
-                     .scalars = {[FFT_SECOND_FACTOR] = {.real = rest.transform.axes ? 1 : rest.scale},
-                                 [FFT_SECOND_FLAGS] = {.bits = rest.flags}}}};
+        .operands = {
+            .spans[FFT_INNER_SPAN] = views[1].span,
+            .scalars = {[FFT_SECOND_FACTOR] = {.real = rest.transform.axes ? 1 : rest.scale},
+                        [FFT_SECOND_FLAGS] = {.bits = rest.flags}}}};
     TRY(record(&both, views[0], &between));
     if (hooks_refused(&encoder->job, 0))
         return VKERN_OK; /* The job is lost, so the rest need not be chosen and compiled. */

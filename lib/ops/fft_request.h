@@ -32,15 +32,15 @@ void request_copy_plainly(const fft_request *from, fft_request *to);
 /* fft_record.c */
 
 /* The output has the request's shape and type. *plan is used if it suits, and else replaced by a
- * held one that does; it stays as it is if there is nothing to transform. Without a cache there is no
- * plan. */
+ * held one that does; it stays as it is if there is nothing to transform. Without a cache there is
+ * no plan. */
 vkern_status request_record(encoder *encoder, fft_cache *cache, const fft_request *request,
                             const view *input, const view *output, cached_plan **plan);
 
 bool request_takes_hooks(const fft_request *request);
 
-/* Whether the first's last pass can go on as the second's first. The views are the first's input, the
- * inner hook's, and the second's output. */
+/* Whether the first's last pass can go on as the second's first. The views are the first's input,
+ * the inner hook's, and the second's output. */
 bool requests_join(const fft_request *first, const fft_request *second);
 vkern_status requests_record(encoder *encoder, const fft_request *first, const fft_request *second,
                              const view views[3]);

@@ -40,8 +40,8 @@ static vkern_status lower_gather(const lowering *to) {
     return VKERN_OK;
 }
 
-/* The layouts have the result's shape, and take its index to the row-major ones of the inputs. That of
- * the table leaves out the axis. */
+/* The layouts have the result's shape, and take its index to the row-major ones of the inputs. That
+ * of the table leaves out the axis. */
 static nest_value expand_chosen(expansion *into, const node *of, const affine *index,
                                 const layout *in_table, const layout *in_indices) {
     const vkern_array *table = node_input(of, VALUES);
@@ -62,12 +62,14 @@ static layout dense_like(const vkern_array *of) {
 }
 
 static nest_value expand_gather(expansion *into, const node *of, const affine *index) {
-    const layout table = dense_like(node_input(of, VALUES)), chosen = dense_like(node_input(of, CHOICE));
+    const layout table = dense_like(node_input(of, VALUES)),
+                 chosen = dense_like(node_input(of, CHOICE));
     const int first = *(const int *)of->attributes, end = first + chosen.ndim;
     layout in_table = of->outputs[0].array.layout, in_indices = in_table;
     for (int axis = 0; axis < in_table.ndim; axis++) {
         const bool is_chosen = axis >= first && axis < end;
-        in_table.strides[axis] = is_chosen ? 0 : table.strides[axis < first ? axis : axis - chosen.ndim + 1];
+        in_table.strides[axis] =
+            is_chosen ? 0 : table.strides[axis < first ? axis : axis - chosen.ndim + 1];
         in_indices.strides[axis] = is_chosen ? chosen.strides[axis - first] : 0;
     }
     return expand_chosen(into, of, index, &in_table, &in_indices);
@@ -88,7 +90,7 @@ const definition gather_definition = {.name = "gather",
                                       .traits = TRAIT_MAY_FAULT,
                                       .infer = infer_gather,
                                       .lower = lower_gather,
-.expand = expand_gather,
+                                      .expand = expand_gather,
                                       .gradient = derive_gather,
                                       .keeps = KEEPS_SECOND};
 
@@ -146,7 +148,7 @@ const definition gather_along_definition = {.name = "gather_along",
                                             .traits = TRAIT_MAY_FAULT,
                                             .infer = infer_gather_along,
                                             .lower = lower_gather_along,
-.expand = expand_gather_along,
+                                            .expand = expand_gather_along,
                                             .gradient = derive_gather_along,
                                             .keeps = KEEPS_SECOND};
 

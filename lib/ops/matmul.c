@@ -125,18 +125,20 @@ static vkern_status lower_matmul(const lowering *to) {
     return matmul_launch_any(to->encoder, &views, own);
 }
 
-/* Up to this many lines of the other factor lie in one tile. */
-enum { MOST_LINES_OF_SKINNY = 32 };
+/* Up to so many lines of the other factor, they lie in one tile; and the algorithm that reduces no
+ * rows mostly wins. */
+enum { MOST_LINES_OF_SKINNY = 32, MOST_LINES_OF_DIRECT = 16 };
 
 static bool matmul_hosts(const node *of, hosting *how) {
     const vkern_matmul_options *own = of->attributes;
     const vkern_array *a = node_input(of, PRODUCT_FIRST), *b = node_input(of, PRODUCT_SECOND);
-    const layout left = factor_of(a, own->transpose_a, 1), right = factor_of(b, own->transpose_b, 0);
+    const layout left = factor_of(a, own->transpose_a, 1),
+                 right = factor_of(b, own->transpose_b, 0);
     const int64_t m = rows_of(&left), n = columns_of(&right);
     const int64_t products = layout_count(&of->outputs[0].array.layout) * columns_of(&left);
     how->vector = n % 4 == 0 ? 4 : 1;
     how->held = MIN(m, n) <= MOST_LINES_OF_SKINNY ? 4 : 32;
-    how->row_length = n;
+    how->row_length = MIN(m, n) > MOST_LINES_OF_DIRECT ? n : 0;
     /* A prologue's loops would count against those of the product. */
     if (!of->device->for_kernels.loop_limit)
         how->inputs = (n <= MOST_LINES_OF_SKINNY && layout_count(&left) * n == products) |
@@ -231,7 +233,7 @@ const definition matmul_definition = {.name = "matmul",
                                       .input_names = {"a", "b", "bias", "out"},
                                       .infer = infer_matmul,
                                       .lower = lower_matmul,
-.hosts = matmul_hosts,
+                                      .hosts = matmul_hosts,
                                       .gradient = derive_matmul,
                                       .also_keeps = matmul_keeps};
 

@@ -25,8 +25,7 @@ selection encoder_select(const encoder *encoder, const problem *problem, const o
                          unsigned way) {
     const compiler compiler = {encoder->gpu, record_launch,
                                &(launch){encoder->info, problem, operands, encoder->job.hooks},
-encoder->job.hooks ? WAY_WITH_HOOKS : way,
-                               encoder->only_guesses};
+                               encoder->job.hooks ? WAY_WITH_HOOKS : way, encoder->only_guesses};
     return selector_choose(encoder->selector, problem, &compiler);
 }
 

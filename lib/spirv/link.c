@@ -163,8 +163,7 @@ static void import_instruction(importer *of, const uint32_t *at) {
     if (opcode == OP_ACCESS_CHAIN && words[2] == of->pushed.variable)
         words[3] = of->pushed.member;
     /* Under Vulkan's memory model, which matrix units bring, a wider scope needs a feature. */
-    if (is_atomic(opcode) &&
-        spirv_find(&of->to->head, OP_CAPABILITY, 1, CAN_USE_MEMORY_MODEL))
+    if (is_atomic(opcode) && spirv_find(&of->to->head, OP_CAPABILITY, 1, CAN_USE_MEMORY_MODEL))
         words[3] = word_constant(of->to, SCOPE_QUEUE_FAMILY);
     editor_append(of->to, &of->to->code, opcode, words, (int)count);
 }
@@ -225,10 +224,13 @@ static void connect_ports(editor *editor, word_list *to, const uint32_t *at, voi
         else
             editor_append(editor, to, opcode, WORDS(of->pointer_type, at[2], of->variable, at[5]));
     } else if (opcode == OP_STORE && of->roles[at[1]] == CALL_POINTER) {
-        const uint32_t number = word_of(spirv_find(&editor->head, OP_CONSTANT, 2, at[2]), 3);
-        if (of->functions[number])
+        const uint32_t *number = spirv_find(&editor->head, OP_CONSTANT, 2, at[2]);
+        if (!number)
+            editor->status =
+                FAIL(VKERN_ERROR_DEVICE, "the shader calls a hook that is no constant");
+        else if (of->functions[number[3]])
             editor_compute(editor, to, OP_FUNCTION_CALL, of->void_type,
-                           WORDS(of->functions[number]));
+                           WORDS(of->functions[number[3]]));
     } else {
         editor_copy(editor, to, at);
     }
@@ -242,7 +244,8 @@ static uint32_t find_ports(const editor *kernel, uint8_t *roles) {
             continue;
         const uint32_t array = word_of(spirv_find(&kernel->head, OP_TYPE_STRUCT, 1, at[1]), 3);
         length = word_of(spirv_find(&kernel->head, OP_TYPE_ARRAY, 1, array), 3);
-        roles[word_of(spirv_find(&kernel->head, OP_TYPE_POINTER, 3, at[1]), 1)] = PORTS_POINTER_TYPE;
+        roles[word_of(spirv_find(&kernel->head, OP_TYPE_POINTER, 3, at[1]), 1)] =
+            PORTS_POINTER_TYPE;
     }
     return length;
 }
@@ -256,9 +259,9 @@ static void connect_hooks(editor *kernel, const uint32_t *functions) {
     const uint32_t length = find_ports(kernel, of.roles), array = editor_new_id(kernel);
     const uint32_t port = editor_type(kernel, OP_TYPE_VECTOR, WORDS(word_type(kernel), 4));
     editor_append(kernel, &kernel->head, OP_TYPE_ARRAY, WORDS(array, port, length));
-    of.variable = add_variable(
-        kernel, editor_type(kernel, OP_TYPE_POINTER, WORDS(STORAGE_PRIVATE, array)),
-        STORAGE_PRIVATE);
+    of.variable =
+        add_variable(kernel, editor_type(kernel, OP_TYPE_POINTER, WORDS(STORAGE_PRIVATE, array)),
+                     STORAGE_PRIVATE);
     of.pointer_type = editor_type(kernel, OP_TYPE_POINTER, WORDS(STORAGE_PRIVATE, port));
     of.void_type = editor_type(kernel, OP_TYPE_VOID, NULL, 0);
     editor_rewrite_code(kernel, connect_ports, &of);

@@ -1,5 +1,5 @@
 // What the convolution shaders share: their arguments, and how sums are stored.
-// y = activation(x correlated with w + bias + add), where all are row-major. The host's side is
+// y = hook(x correlated with w + add), where all are row-major. The host's side is
 // lib/kernels/conv/record.c.
 //
 // As a product, each group has a row for each of its filters, a column for each pixel of y in all

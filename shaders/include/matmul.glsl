@@ -1,5 +1,5 @@
 // What the matmul shaders share: their arguments, which tile to compute, and how sums are stored.
-// c = activation(alpha * a @ b + beta * c_in + bias). The host's side is lib/kernels/matmul/product.c.
+// c = hook(alpha * a @ b + beta * c_in). The host's side is lib/kernels/matmul/product.c.
 //
 // "Across" is the axis of a or b that is not k. Each shader's own constants start at 20.
 //

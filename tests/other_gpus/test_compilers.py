@@ -91,13 +91,19 @@ for name in hooks.CASES:
 
 @pytest.mark.parametrize("gpu", GPUS)
 def test_no_group_spills(on, run, build, tmp_path, gpu):
-    path = os.pathsep.join(map(str, [build / "python", ROOT / "bench/peers", ROOT / "tests/python"]))
+    path = os.pathsep.join(
+        map(str, [build / "python", ROOT / "bench/peers", ROOT / "tests/python"])
+    )
     settings = {"PYTHONPATH": path, "VKERN_INSPECT": tmp_path / "groups", "VKERN_LOG": "graph"}
     log = on(gpu, sys.executable, "-c", PROGRAMS + HOOKS, **settings).stderr
-    results = json.loads(run("vkbench", "inspect", tmp_path / "groups", "--json", "-").stdout)["results"]
+    results = json.loads(run("vkbench", "inspect", tmp_path / "groups", "--json", "-").stdout)[
+        "results"
+    ]
     assert_none_spills(results)
     kinds = {
-        (each["shader"].split("_")[0], each["has_hooks"]) for group in results for each in group["pipelines"]
+        (each["shader"].split("_")[0], each["has_hooks"])
+        for group in results
+        for each in group["pipelines"]
     }
     assert kinds >= {("nest", False), *((name, True) for name in ("matmul", "conv", "norm", "fft"))}
     assert log.count("runs apart") <= 10

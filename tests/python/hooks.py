@@ -72,7 +72,11 @@ for name, shapes in {"whole": PRODUCT, "ragged": RAGGED, "batched": BATCHED}.ite
         f"matmul {name}": ("tanh(a @ b) * c + v * u", shapes, "float32"),
         f"matmul {name} with a bias": ("exp(-nn.relu(a @ b + v)) * c", shapes, "float32"),
         f"matmul {name} in f16": ("(a @ b) * c - u", shapes, "float16"),
-        f"matmul {name} to two results": ("(p := a @ b), (p * u > 100) | (c > 0)", shapes, "float32"),
+        f"matmul {name} to two results": (
+            "(p := a @ b), (p * u > 100) | (c > 0)",
+            shapes,
+            "float32",
+        ),
         f"matmul {name} to argmin": ("argmin(v - 2 * (a @ b), axis=-1)", tall(shapes), "float32"),
         f"matmul {name} to sums": ("sqrt(sum((a @ b - c) ** 2, axis=-1))", tall(shapes), "float32"),
     }
@@ -81,13 +85,21 @@ CASES |= {
     "matmul to another type": ("astype(abs(a @ b), float16)", PRODUCT, "float32"),
     "matmul kept and reduced": ("(p := a @ b), max(p, axis=1)", tall(PRODUCT), "float32"),
     "matmul reduced in f16": ("max(a @ b + v, axis=1)", tall(RAGGED), "float16"),
-    "matmul of a few columns": ("argmax(a @ b, axis=1)", {"a": (50_000, 12), "b": (12, 10)}, "float32"),
+    "matmul of a few columns": (
+        "argmax(a @ b, axis=1)",
+        {"a": (20_000, 12), "b": (12, 18)},
+        "float32",
+    ),
     "matmul to heads": (
         "permute_dims(reshape(a @ b, (70, 3, 44)), (1, 0, 2)) * 2",
         PRODUCT,
         "float32",
     ),
-    "matmul of a long k": ("(a @ b) * c", {"a": (8, 9000), "b": (9000, 12), "c": (8, 12)}, "float32"),
+    "matmul of a long k": (
+        "(a @ b) * c",
+        {"a": (8, 9000), "b": (9000, 12), "c": (8, 12)},
+        "float32",
+    ),
     "matmul by a vector": ("1 / (1 + abs(a @ v)) + u[:, 0]", SKINNY, "float32"),
     "matmul of a computed a": ("exp((a - v) * u / 9) @ b", SKINNY, "float32"),
     "matmul of a computed a in f16": ("(a * u) @ v", SKINNY, "float16"),
@@ -95,7 +107,11 @@ CASES |= {
     "matmul of a computed transpose": ("tanh((a * v).T @ u)", SKINNY, "float32"),
     "matmul of a computed slice": ("(a * u)[::-1, 8:] @ b[8:]", SKINNY, "float32"),
     "conv": ("clip(nn.conv2d(x, w, v, padding=1), 0, 6) * c", IMAGES, "float32"),
-    "conv of odd planes": ("(y := nn.conv2d(x, w, padding=1)) * tanh(y) + c", ODD_IMAGES, "float32"),
+    "conv of odd planes": (
+        "(y := nn.conv2d(x, w, padding=1)) * tanh(y) + c",
+        ODD_IMAGES,
+        "float32",
+    ),
     "conv in f64": ("abs(nn.conv2d(x, w, v, padding=1))", ODD_IMAGES, "float64"),
     "conv by depth": (
         "abs(nn.conv2d(x, w, padding=1, groups=6)) * x",
@@ -117,7 +133,11 @@ CASES |= {
     "gather of rows": ("x[i] * 2 + v", TABLE, "float32"),
     "gather of a computed table": ("(v * v)[i]", TABLE, "float16"),
     "gather by computed indices": ("x[:, astype(abs(v) * 3, int32)] - 1", TABLE, "float32"),
-    "gather by transposed indices": ("v[i.T] * 2 + y.T", TABLE | {"i": (50, 40), "y": (50, 40)}, "float32"),
+    "gather by transposed indices": (
+        "v[i.T] * 2 + y.T",
+        TABLE | {"i": (50, 40), "y": (50, 40)},
+        "float32",
+    ),
     "gather and sum": ("sum(x[i] * v, axis=1)", TABLE, "float32"),
     "gather as a sparse product": ("sum(y * v[i], axis=1)", TABLE, "float64"),
     "gather twice": ("v[i] - v[i[::-1]]", TABLE, "complex64"),
@@ -131,7 +151,11 @@ CASES |= {
     "fft of columns": ("real(fft.fft(x * v, axis=0))", lines(60, 33), "complex64"),
     "fft of a long line": ("abs(fft.fft(x * y))", lines(1 << 15), "complex64"),
     "fft joined": ("fft.ifft(fft.fft(x) * v)", lines(7, 360), "complex64"),
-    "fft joined plainly": ("fft.fft(fft.fft(x, norm='ortho'), norm='forward')", lines(7, 8), "complex64"),
+    "fft joined plainly": (
+        "fft.fft(fft.fft(x, norm='ortho'), norm='forward')",
+        lines(7, 8),
+        "complex64",
+    ),
     "fft joined in 2-D": (
         "where(real(v) > 0, (h := fft.ifft2((f := fft.fft2(x)) * (y / (abs(f) + 1)))), x - h)",
         lines(2, 100, 144),
@@ -143,14 +167,30 @@ CASES |= {
         lines(100, 144),
         "float32",
     ),
-    "fft joined to a smaller result": ("abs(fft.ifft2(fft.fft2(x) * y))", lines(90, 128), "complex128"),
+    "fft joined to a smaller result": (
+        "abs(fft.ifft2(fft.fft2(x) * y))",
+        lines(90, 128),
+        "complex128",
+    ),
     "fft joined on a long line": ("fft.ifft(fft.fft(x) * y) * v", lines(1 << 15), "complex64"),
     "fft joined at a prime": ("fft.ifft(fft.fft(x) * y) * v", lines(3, 101), "complex64"),
 }
 for length in 30, 45, 17, 107:
-    for transform in "rfft", "irfft", *(f"{kind}{type}" for kind in ("dct", "dst") for type in "1234"):
-        call = f"{transform[:3]}(x * v, {transform[3]})" if transform[0] == "d" else f"{transform}(x * v)"
-        CASES[f"fft {transform} {length}"] = (f"(t := fft.{call}) * t + 1", lines(3, length), "float32")
+    for transform in (
+        "rfft",
+        "irfft",
+        *(f"{kind}{type}" for kind in ("dct", "dst") for type in "1234"),
+    ):
+        call = (
+            f"{transform[:3]}(x * v, {transform[3]})"
+            if transform[0] == "d"
+            else f"{transform}(x * v)"
+        )
+        CASES[f"fft {transform} {length}"] = (
+            f"(t := fft.{call}) * t + 1",
+            lines(3, length),
+            "float32",
+        )
 
 
 def drawn(rng, shape, dtype):

@@ -1,4 +1,4 @@
-"""Seeded random graphs of views, joins, reductions and heavy kernels. A script holds vkern to NumPy.
+"""Seeded random graphs of views, joins, reductions and heavy kernels, held to NumPy.
 
 Their values are small whole numbers, so every order of a sum gives the same result.
 """
@@ -77,7 +77,9 @@ class Graph:
 
     def gathered(self, x, axis):
         length, along = x.shape[axis], self.random.random() < 0.4
-        shape = list(x.shape) if along else self.random.sample(LENGTHS[:8], self.random.randint(1, 2))
+        shape = (
+            list(x.shape) if along else self.random.sample(LENGTHS[:8], self.random.randint(1, 2))
+        )
         indices = self.partner(x) if along and self.random.random() < 0.5 else self.uploaded(shape)
         indices = (indices.astype("int32") * 5) % (2 * length) - length
         if along:

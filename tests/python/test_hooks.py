@@ -30,7 +30,9 @@ def test_a_case(name):
 def script(run, build):
     def logs_of(*arguments, **env):
         env = {**SANITIZER, "PYTHONPATH": build / "python", **env}
-        parts = re.split("--- (.*)", run(sys.executable, hooks.__file__, *arguments, env=env).stderr)
+        parts = re.split(
+            "--- (.*)", run(sys.executable, hooks.__file__, *arguments, env=env).stderr
+        )
         return list(zip(parts[1::2], parts[::2], strict=False))
 
     return logs_of
@@ -49,7 +51,6 @@ def takes_hooks(python):
 APART = {
     "matmul of a computed slice",
     "conv of a computed x",
-    "matmul of a few columns",
     "fft of columns",
     "fft joined on a long line",
     "fft joined at a prime",
@@ -118,7 +119,9 @@ def test_an_epilogue_keeps_numpys_bits_on_any_data(rng, name):
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_an_epilogue_gets_the_rounded_product(rng, dtype):
-    a, b = (vkern.asarray(rng.standard_normal((48, 48), np.float32)).astype(dtype) for _ in range(2))
+    a, b = (
+        vkern.asarray(rng.standard_normal((48, 48), np.float32)).astype(dtype) for _ in range(2)
+    )
     wanted = np.asarray(a @ b, np.float32)
     np.testing.assert_array_equal(np.asarray((a @ b).astype("float32") * 1), wanted)
 

@@ -249,5 +249,7 @@ assert (network(x) == first).all()
     first, later = (re.findall("vkern: (?:group|  stores) .*", log) for log in logs)
     assert first == later
     # The last product but one is chosen before the second runs, and only in the first call.
-    early = [log.index("matmul f32 524288x20x16") < log.index("matmul, f32 (524288, 17)") for log in logs]
+    early = [
+        log.index("matmul f32 524288x20x16") < log.index("matmul, f32 (524288, 17)") for log in logs
+    ]
     assert early == [True, False]

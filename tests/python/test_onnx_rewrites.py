@@ -80,7 +80,13 @@ def test_a_group_gives_what_its_nodes_do(name):
 
 
 def kind_of(node):
-    return "norm" if node in ("softmax", "layer_norm") else node if node in ("matmul", "conv") else "nest"
+    return (
+        "norm"
+        if node in ("softmax", "layer_norm")
+        else node
+        if node in ("matmul", "conv")
+        else "nest"
+    )
 
 
 def test_a_group_fuses_or_stays(python, tmp_path):

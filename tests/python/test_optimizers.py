@@ -108,7 +108,20 @@ def test_momentum_may_start_later_in_a_replay_too():
     assert places(layer) == [-3.5, 0]
 
 
-SHAPES = [(), (0,), (3,), (4,), (1024,), (1025,), (7, 300), (2, 2048), (5, 1), (260, 4), (33,), (8,)]
+SHAPES = [
+    (),
+    (0,),
+    (3,),
+    (4,),
+    (1024,),
+    (1025,),
+    (7, 300),
+    (2, 2048),
+    (5, 1),
+    (260, 4),
+    (33,),
+    (8,),
+]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -140,7 +153,9 @@ def test_many_weights_step_together(rng, dtype, replays):
 def test_a_gradient_that_is_an_earlier_weight_is_the_one_that_has_moved():
     weights = [nn.parameter(np.full(3000, i + 1, np.float32)) for i in range(12)]
     nn.SGD(weights, 1).step([vkern.zeros(3000, dtype="float32"), *weights[:-1]])
-    assert [np.unique(each).item() for each in map(np.asarray, weights)] == [i // 2 + 1 for i in range(12)]
+    assert [np.unique(each).item() for each in map(np.asarray, weights)] == [
+        i // 2 + 1 for i in range(12)
+    ]
 
 
 def test_a_fault_in_one_gradient_spoils_one_of_many_weights():

@@ -89,17 +89,19 @@ static void dispatch(gpu_job *job, const gpu_shader *shader, const conv_problem 
                                       [FIRST_HOOK] = {0, dtype, 1, pass->load_slots}};
     if (pass->finishes)
         sites[INNER_HOOK] = product_epilogue_site(&own, dtype, vector, &epilogue);
-    hooks_dispatch(job, sites, &(gpu_dispatch){.shader = shader,
-                                      .groups = groups,
-                                      .flops = multiplies ? flops : 0,
-                                      .subgroup_size = multiplies ? plan->subgroup : 0,
-                                      .constants = &pass->constants,
-                                      .constant_bytes = sizeof pass->constants,
-                                      .spans = (gpu_span[]){of[CONV_X], of[CONV_W], of[CONV_ADD], of[CONV_Y]},
-                                      .input_count = 3,
-                                      .output_count = 1,
-                                      .arguments = arguments,
-                                      .argument_bytes = sizeof arguments});
+    hooks_dispatch(
+        job, sites,
+        &(gpu_dispatch){.shader = shader,
+                        .groups = groups,
+                        .flops = multiplies ? flops : 0,
+                        .subgroup_size = multiplies ? plan->subgroup : 0,
+                        .constants = &pass->constants,
+                        .constant_bytes = sizeof pass->constants,
+                        .spans = (gpu_span[]){of[CONV_X], of[CONV_W], of[CONV_ADD], of[CONV_Y]},
+                        .input_count = 3,
+                        .output_count = 1,
+                        .arguments = arguments,
+                        .argument_bytes = sizeof arguments});
 }
 
 static void record_products(gpu_job *job, const conv_problem *conv, const config *config,

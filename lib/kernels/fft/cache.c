@@ -61,8 +61,8 @@ static vkern_status make(const gpu_info *gpu, const cached_plan *wanted, cached_
         return FAIL_HOST_MEMORY();
     memcpy(made, wanted, sizeof *made);
     atomic_init(&made->holders, 1);
-    const vkern_status status =
-        schedule_make(gpu, &made->problem, &made->chosen.config, made->sharing, false, &made->schedule);
+    const vkern_status status = schedule_make(gpu, &made->problem, &made->chosen.config,
+                                              made->sharing, false, &made->schedule);
     if (status == VKERN_OK)
         *plan = made;
     else

@@ -129,8 +129,8 @@ static bool hints_hold(const fft_schedule *schedule, const config *config, bool 
 
 static bool make(const gpu_info *gpu, const problem *problem, const config *config,
                  fft_schedule *schedule) {
-    return schedule_make(gpu, (const fft_problem *)problem, config, SHARING_NONE, false, schedule) ==
-           VKERN_OK;
+    return schedule_make(gpu, (const fft_problem *)problem, config, SHARING_NONE, false,
+                         schedule) == VKERN_OK;
 }
 
 /* Whether the parameters from `first` to before `end` each make a difference. */

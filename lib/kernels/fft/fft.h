@@ -49,7 +49,6 @@ typedef enum fft_flags {
  * axis again, with a factor and flags of its own. Where it cannot, the hook is refused. */
 enum { FFT_INNER_SPAN = 2, FFT_SECOND_FACTOR = 2, FFT_SECOND_FLAGS };
 
-
 /* The shape is that of the real side, and so is the type of all kinds but c2c. */
 typedef struct fft_problem {
     problem base;
@@ -97,7 +96,8 @@ static inline fft_kind fft_kind_along(const fft_transform *of, int axis) {
     return of->half >= 0 && axis != of->half ? FFT_C2C : of->kind;
 }
 
-/* The axis of the last pass to a row-major output, if that is a complex Fourier transform. Else -1. */
+/* The axis of the last pass to a row-major output, if that is a complex Fourier transform. Else -1.
+ */
 int fft_final_axis(const fft_transform *of);
 
 /* Refuses a length that a transform of this kind cannot have. */

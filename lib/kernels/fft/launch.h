@@ -70,8 +70,8 @@ typedef struct fft_launch {
     fft_constants constants;
     fft_arguments arguments;
     fft_address from, to;
-    int32_t is_for_rows; /* as method_is_for_rows */
-    int32_t scales;      /* it applies the transform's factor */
+    int32_t is_for_rows;               /* as method_is_for_rows */
+    int32_t scales;                    /* it applies the transform's factor */
     int32_t reads_pairs, writes_pairs; /* real numbers, as complex ones */
 } fft_launch;
 

@@ -83,8 +83,8 @@ static vkern_status append(const route *route, fft_constants constants, const ff
                          .to = to->first,
                          .is_for_rows = method_is_for_rows(&sweep->line, method),
                          .scales = ends && sweep->is_last,
-.reads_pairs = begins && sweep->reads_pairs,
-.writes_pairs = ends && sweep->writes_pairs};
+                         .reads_pairs = begins && sweep->reads_pairs,
+                         .writes_pairs = ends && sweep->writes_pairs};
     fft_arguments *arguments = &launch.arguments;
     arguments->flags |= begins && !sweep->reads_pairs ? CONJUGATES_INPUT : 0;
     arguments->flags |= ends && !sweep->writes_pairs ? CONJUGATES_OUTPUT : 0;

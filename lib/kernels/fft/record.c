@@ -53,30 +53,30 @@ static void record_launch(recorder *of, const fft_launch *launch) {
     const gpu_lookup twiddles = fft_twiddle_table(constants, of->real);
     const gpu_lookup wrap = fft_wrap_table(constants, of->real);
     const gpu_span *given = of->operands->spans;
-    const gpu_span spans[] = {
-        span_at(of, launch->from), job_lookup(of->job, &twiddles),
-        launch->scales && given[FFT_INNER_SPAN].end
-            ? span_advanced(given[FFT_INNER_SPAN], launch->to.offset)
-            : job_lookup(of->job, &wrap),
-        launch->scales ? span_advanced(given[1], launch->to.offset) : span_at(of, launch->to)};
+    const gpu_span spans[] = {span_at(of, launch->from), job_lookup(of->job, &twiddles),
+                              launch->scales && given[FFT_INNER_SPAN].end
+                                  ? span_advanced(given[FFT_INNER_SPAN], launch->to.offset)
+                                  : job_lookup(of->job, &wrap),
+                              launch->scales ? span_advanced(given[1], launch->to.offset)
+                                             : span_at(of, launch->to)};
     hook_site sites[GPU_MAX_HOOKS] = {
         [OUTPUT_HOOK] = site_at(of, launch, 3, constants->to_is_complex, launch->writes_pairs),
         [FIRST_HOOK] = site_at(of, launch, 0, constants->from_is_complex, launch->reads_pairs)};
     if (launch_turns_back(launch))
         sites[INNER_HOOK] = site_at(of, launch, 2, true, false);
-    hooks_dispatch(of->job, sites,
-                   &(gpu_dispatch){
-                       .shader = of->real == VKERN_F64 ? &shader_fft_64 : &shader_fft_32,
-                       .groups = ceil_div(arguments.lines, launch_lines_per_group(launch)),
-                       .constants = constants,
-                       .constant_bytes = sizeof *constants,
-                       .spans = spans,
-                       .input_count = 3,
-                       .output_count = 1,
-                       .arguments = &arguments,
-                       .argument_bytes =
-                           offsetof(fft_arguments, axes) + constants->axes * sizeof(fft_axis),
-                   });
+    hooks_dispatch(
+        of->job, sites,
+        &(gpu_dispatch){
+            .shader = of->real == VKERN_F64 ? &shader_fft_64 : &shader_fft_32,
+            .groups = ceil_div(arguments.lines, launch_lines_per_group(launch)),
+            .constants = constants,
+            .constant_bytes = sizeof *constants,
+            .spans = spans,
+            .input_count = 3,
+            .output_count = 1,
+            .arguments = &arguments,
+            .argument_bytes = offsetof(fft_arguments, axes) + constants->axes * sizeof(fft_axis),
+        });
 }
 
 void schedule_record(gpu_job *job, const fft_schedule *schedule, const operands *operands) {

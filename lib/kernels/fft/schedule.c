@@ -94,7 +94,8 @@ static fft_sweep sweep_along(const planner *planner, unsigned along, int axis, c
                        .is_in_place =
                            from->memory == to->memory || planner->sharing == SHARING_IN_PLACE,
                        .is_last = planner->axes_left == along};
-    sweep.line.turns_back = planner->turns_back && sweep.is_last && !rows && sweep.line.kind == FFT_C2C;
+    sweep.line.turns_back =
+        planner->turns_back && sweep.is_last && !rows && sweep.line.kind == FFT_C2C;
     for (int i = 0; i < sweep.axis_count; i++)
         sweep.extents[i] = lines[0].shape[sweep.axis_count - 1 - i];
     sweep.reads_pairs = sweep.line.kind == FFT_R2C && take_in_pairs(planner, &sweep, &sweep.from);
@@ -170,7 +171,7 @@ vkern_status schedule_make(const gpu_info *gpu, const fft_problem *problem, cons
     planner planner = {.scheduler = {.gpu = gpu, .config = config, .schedule = made},
                        .transform = fft_transform_of(problem),
                        .sharing = sharing,
-.turns_back = turns_back};
+                       .turns_back = turns_back};
     const fft_transform *transform = &planner.transform;
     const layout *whole = fft_whole_side(transform);
     *made = (fft_schedule){.real = transform->real};

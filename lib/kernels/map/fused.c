@@ -190,8 +190,9 @@ nest_value fused_begin_nest(const fused_problem *fused, unsigned reduced, vkern_
     nest_value leaves[FIRST_STEP_REGISTER] = {0};
     for (int i = 0; i <= op->input_count; i++) {
         const bool is_output = i == op->input_count;
-        nest_add_operand(made, (nest_operand){is_output ? (uint8_t)stores : op->types[i], is_output,
-                                              (uint8_t)i, .align = (uint8_t)fused_align_of(fused, i)});
+        nest_add_operand(made,
+                         (nest_operand){is_output ? (uint8_t)stores : op->types[i], is_output,
+                                        (uint8_t)i, .align = (uint8_t)fused_align_of(fused, i)});
     }
     for (int i = 0; i < op->input_count; i++) {
         const affine place = fused_place_of(fused, i);

@@ -55,7 +55,7 @@ bool shape_fragments(const gpu_info *gpu, vkern_dtype dtype, const config *confi
         .tiles_in_group = 1,
         .load_run = UNIT_HALVES,
         .own = {shape->m, shape->n, shape->k, of[BLOCKS_M], of[BLOCKS_N], lanes, units, stored},
-.store_slots = {4, 4}};
+        .store_slots = {4, 4}};
     return plan->sums <= 192 && subgroups <= 32 && units * UNIT_BYTES <= gpu->max_shared_bytes;
 }
 

@@ -51,7 +51,8 @@ product product_of(const matmul_problem *matmul, const operands *operands) {
                      .beta = scalars[MATMUL_BETA].real,
                      .c_in = spans[MATMUL_SPAN_C_IN],
                      .accumulates = matmul->accumulate,
-                     .epilogue = {spans[MATMUL_SPAN_BIAS], matmul->bias ? matmul_bias_type(matmul) : 0,
+                     .epilogue = {spans[MATMUL_SPAN_BIAS],
+                                  matmul->bias ? matmul_bias_type(matmul) : 0,
                                   matmul->base.shape[matmul->bias == BIAS_M ? MATMUL_M : MATMUL_N],
                                   matmul->bias == BIAS_M, matmul->activation}};
 }
@@ -141,17 +142,18 @@ void product_dispatch(gpu_job *job, const product *of, const kernel *kernel) {
         [INNER_HOOK] =
             product_epilogue_site(&of->epilogue, matmul_sum_type(c->dtype), vector, &epilogue)};
     hooks_dispatch(
-        job, sites, &(gpu_dispatch){
-                 .shader = kernel->shader,
-                 .groups = ceil_div(product_tiles(of, kernel), kernel->tiles_in_group),
-                 .flops = kernel->multiplies ? 2 * (double)product_outputs(of) * (double)of->k : 0,
-                 .subgroup_size = kernel->subgroup,
-                 .constants = constants,
-                 .constant_bytes = sizeof constants,
-                 .spans = (gpu_span[]){a->span, b->span, of->c_in, of->gate, c->span},
-                 .input_count = 4,
-                 .output_count = 1,
-                 .arguments = arguments,
-                 .argument_bytes = 4 * (size_t)argument_count,
-             });
+        job, sites,
+        &(gpu_dispatch){
+            .shader = kernel->shader,
+            .groups = ceil_div(product_tiles(of, kernel), kernel->tiles_in_group),
+            .flops = kernel->multiplies ? 2 * (double)product_outputs(of) * (double)of->k : 0,
+            .subgroup_size = kernel->subgroup,
+            .constants = constants,
+            .constant_bytes = sizeof constants,
+            .spans = (gpu_span[]){a->span, b->span, of->c_in, of->gate, c->span},
+            .input_count = 4,
+            .output_count = 1,
+            .arguments = arguments,
+            .argument_bytes = 4 * (size_t)argument_count,
+        });
 }

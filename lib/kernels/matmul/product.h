@@ -41,8 +41,8 @@ typedef struct kernel {
     bool multiplies;  /* and does not just prepare or finish */
     int32_t own[KERNEL_OWN_CONSTANTS];
 
-    /* The slots of its hooks, or 0 where it has none: for a wide a or b, and for a c that is not wide
-     * and one that is. */
+    /* The slots of its hooks, or 0 where it has none: for a wide a or b, and for a c that is not
+     * wide and one that is. */
     int32_t load_slots[2], store_slots[2];
     hooked_rows rows;
 } kernel;

@@ -16,7 +16,7 @@ void record_finish(gpu_job *job, const product *of, const matrix *partials, int6
                            .tiles_in_group = workgroup / lanes,
                            .load_run = 4,
                            .own = {lanes},
-.store_slots = {4, 1}};
+                           .store_slots = {4, 1}};
     product sum = *of;
     sum.k = count;
     sum.of[MATRIX_A] = *partials;

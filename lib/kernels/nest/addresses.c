@@ -111,7 +111,8 @@ static int vector_axis(const coder *coder) {
 static bool has_partial_units(const coder *coder) {
     const nest_side *side = side_of(coder, is_across(coder));
     return side->elements % side->vector != 0 ||
-           (side->vector > 1 && coder->nest->base.ndim == 1 && coder->nest->reduction_count == 0 && !coder->pass->is_hook);
+           (side->vector > 1 && coder->nest->base.ndim == 1 && coder->nest->reduction_count == 0 &&
+            !coder->pass->is_hook);
 }
 
 static reg first_of_unit(coder *coder) {

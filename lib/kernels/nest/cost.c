@@ -51,10 +51,10 @@ int step_weight(const nest *of, const nest_step *step) {
     const int factor = (dtype_is_double(takes) ? 3 : 1) * (int)dtype_parts(takes);
     if (step->kind == STEP_APPLY)
         return factor * weight_of_operation(step->op, takes) + (dtype_bytes(takes) == 2 ? 2 : 0);
-    return step->kind == STEP_REDUCE   ? 5 * factor
+    return step->kind == STEP_REDUCE                                      ? 5 * factor
            : step->kind == STEP_SCALAR || step->kind == STEP_FAULT_RECORD ? 0
-           : lies_in_runs(of, step)    ? 3
-                                       : 8;
+           : lies_in_runs(of, step)                                       ? 3
+                                                                          : 8;
 }
 
 /* Long divisions and whole powers go bit by bit. */
@@ -73,7 +73,8 @@ static int64_t stride_along(const nest *of, const affine *place, int axis) {
     int64_t stride = imaxabs(place->strides[axis]);
     for (int i = 0; i < of->computed_count; i++)
         if (of->steps[of->computed[i].index].axes >> axis & 1)
-            stride += imaxabs(place->strides[VKERN_MAX_DIMS + i]) * (of->computed[i].is_scattered ? SECTOR_BYTES : 1);
+            stride += imaxabs(place->strides[VKERN_MAX_DIMS + i]) *
+                      (of->computed[i].is_scattered ? SECTOR_BYTES : 1);
     return stride;
 }
 
@@ -149,7 +150,8 @@ double nest_cost_as_hook(const gpu_info *gpu, const nest *of, int64_t vector, in
     double instructions = 0, atomics = 0;
     for (const nest_step *step = of->steps + 1; step <= of->steps + of->step_count; step++) {
         const bool is_in_loop = step_is_in_loop(of, step);
-        instructions += step_weight(of, step) * (is_in_loop || step->kind == STEP_REDUCE ? turns : 0);
+        instructions +=
+            step_weight(of, step) * (is_in_loop || step->kind == STEP_REDUCE ? turns : 0);
         if (step->kind == STEP_STORE && is_in_loop && !of->operands[step->at].is_port &&
             vector * dtype_bytes(step->dtype) < 4)
             atomics += SECTOR_BYTES * points;

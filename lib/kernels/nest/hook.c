@@ -44,7 +44,8 @@ static bool stands_for_hook(const gpu_span *span) {
 }
 
 const bound_nest *hook_at(const gpu_job *job, const gpu_span *span) {
-    return job->hooks && stands_for_hook(span) ? job->hooks->of[span_slot(span) - SLOT_COUNT] : NULL;
+    return job->hooks && stands_for_hook(span) ? job->hooks->of[span_slot(span) - SLOT_COUNT]
+                                               : NULL;
 }
 
 gpu_span hook_destination(const gpu_job *job, const gpu_span *span) {

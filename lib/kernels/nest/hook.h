@@ -1,13 +1,13 @@
-/* Hooks: nests that run inside another kernel. A prologue computes an operand where the kernel would
- * load it, and an epilogue goes on with a result where the kernel would store it.
+/* Hooks: nests that run inside another kernel. A prologue computes an operand where the kernel
+ * would load it, and an epilogue goes on with a result where the kernel would store it.
  *
  * A hook has a point for each element of such a value, in the order of its memory, and reaches that
  * by a port: an operand whose elements come from the kernel, or go to it. An epilogue that has both
  * gives back what the kernel is to store in the result's place.
  *
  * The value then has no memory, and its views have addresses in a slot that stands for the hook. A
- * kernel's dispatch names the spans at which it can call hooks. If any other step of the job is left
- * with such an address, the hook is refused, and must run apart. */
+ * kernel's dispatch names the spans at which it can call hooks. If any other step of the job is
+ * left with such an address, the hook is refused, and must run apart. */
 #ifndef KERNELS_NEST_HOOK_H
 #define KERNELS_NEST_HOOK_H
 
@@ -50,11 +50,12 @@ gpu_span hook_destination(const gpu_job *job, const gpu_span *span);
 /* A bit for each slot that the steps from `first` on still name. */
 unsigned hooks_refused(const gpu_job *job, size_t first);
 
-/* Runs it as a kernel of its own, with its value in this memory: that is a prologue's output, and an
- * epilogue's input. */
+/* Runs it as a kernel of its own, with its value in this memory: that is a prologue's output, and
+ * an epilogue's input. */
 void hook_launch_apart(encoder *encoder, const bound_nest *of, gpu_span value);
 
-/* The element of a view at this offset from its first: a load, or the steps of the view's prologue. */
+/* The element of a view at this offset from its first: a load, or the steps of the view's prologue.
+ */
 nest_value hook_load(bound_nest *to, const gpu_job *job, const view *from, affine offset);
 
 /* hook_dispatch.c */
@@ -82,6 +83,7 @@ typedef struct hook_site {
 } hook_site;
 
 /* As job_dispatch, with the hooks that fit. */
-void hooks_dispatch(gpu_job *job, const hook_site sites[GPU_MAX_HOOKS], const gpu_dispatch *dispatch);
+void hooks_dispatch(gpu_job *job, const hook_site sites[GPU_MAX_HOOKS],
+                    const gpu_dispatch *dispatch);
 
 #endif

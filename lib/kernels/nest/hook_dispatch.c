@@ -1,5 +1,5 @@
-/* A kernel's dispatch with its hooks. They share one array of pushed words, which has the addresses of
- * all their inputs, those of their outputs, and each one's arguments. */
+/* A kernel's dispatch with its hooks. They share one array of pushed words, which has the addresses
+ * of all their inputs, those of their outputs, and each one's arguments. */
 #include "kernels/nest/hook.h"
 
 #include "kernels/nest/code.h"
@@ -30,8 +30,8 @@ static bool plan_reduction(linker *to, const hook_site *site, int64_t offset, li
     const int32_t subgroup = to->dispatch.subgroup_size
                                  ? to->dispatch.subgroup_size
                                  : gpu_shuffling_subgroup(gpu, site->rows.workgroup);
-    const config chosen = {{site->rows.workgroup, 4, site->rows.quads, site->rows.lanes, 1,
-                            [NEST_SUBGROUP] = gpu_can_shuffle(gpu) ? subgroup : 0}};
+    const config chosen = {{site->rows.workgroup, 4, site->rows.quads, site->rows.lanes,
+                            1, [NEST_SUBGROUP] = gpu_can_shuffle(gpu) ? subgroup : 0}};
     if (offset != 0 || site->row_length != nest_count(of, nest_position_axes(of)) ||
         site->rows.shared_bytes + 4 * nest_shared_words(of, &chosen) > gpu->max_shared_bytes)
         return false;
@@ -80,7 +80,8 @@ static void number_spans(linker *to, bool of_outputs) {
 }
 
 static uint32_t own_words(const gpu_dispatch *of) {
-    return 2 * (uint32_t)(of->input_count + of->output_count) + 1 + (uint32_t)of->argument_bytes / 4;
+    return 2 * (uint32_t)(of->input_count + of->output_count) + 1 +
+           (uint32_t)of->argument_bytes / 4;
 }
 
 /* Whether they fit. */
@@ -252,7 +253,8 @@ static bool has_hooks(const linker *of) {
     return found;
 }
 
-void hooks_dispatch(gpu_job *job, const hook_site sites[GPU_MAX_HOOKS], const gpu_dispatch *dispatch) {
+void hooks_dispatch(gpu_job *job, const hook_site sites[GPU_MAX_HOOKS],
+                    const gpu_dispatch *dispatch) {
     if (job->status != VKERN_OK || (!job->hooks && !sites[INNER_HOOK].own)) {
         job_dispatch(job, dispatch);
         return;

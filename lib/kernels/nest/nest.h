@@ -33,7 +33,7 @@ enum {
     OP_SUM_OF_FEW, /* of two to four reals, in their order */
     OP_MEAN_OF_FEW,
     OP_ROUGH_EXP, /* of f32, within what an f16 result needs */
-    OP_RESOLVE, /* an index, the length and the fault record; a bad one gives the length */
+    OP_RESOLVE,   /* an index, the length and the fault record; a bad one gives the length */
     OP_RECTIFY,
     OP_ROUGH_GELU /* of f32, as exact as a product's sums */
 };
@@ -49,7 +49,7 @@ typedef uint16_t nest_value;
 
 typedef enum step_kind {
     STEP_SCALAR,
-    STEP_INDEX, /* a place as a number */
+    STEP_INDEX,        /* a place as a number */
     STEP_FAULT_RECORD, /* its address, which is an operand's */
     STEP_LOAD,
     STEP_APPLY,
@@ -71,8 +71,8 @@ typedef struct nest_step {
 
 typedef struct nest_operand {
     uint8_t dtype, is_output;
-    uint8_t source; /* Views of one array have the same. */
-    uint8_t align;  /* of its address, in bytes */
+    uint8_t source;  /* Views of one array have the same. */
+    uint8_t align;   /* of its address, in bytes */
     uint8_t is_port; /* A hook's kernel brings its elements, or takes them: see hook.h. */
 } nest_operand;
 
@@ -199,7 +199,8 @@ static inline bool step_has_place(const nest_step *of) {
  * cannot run. */
 double nest_cost(const gpu_info *gpu, const nest *of);
 
-/* What a finished hook adds to a kernel that has so many elements in a unit, and in an invocation. */
+/* What a finished hook adds to a kernel that has so many elements in a unit, and in an invocation.
+ */
 double nest_cost_as_hook(const gpu_info *gpu, const nest *of, int64_t vector, int64_t held);
 
 /* What any dispatch costs. */

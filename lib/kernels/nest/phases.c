@@ -150,7 +150,9 @@ reg coder_value(coder *coder, nest_value value, section earliest) {
     case STEP_INDEX:
         return *known = coder_offset(coder, &coder->nest->places[step->place], false);
     case STEP_FAULT_RECORD:
-        return *known = coder_add(coder, (instruction){CODE_ADDRESS, .details = {coder->span_of[step->at]}}, ROW_STEPS);
+        return *known = coder_add(
+                   coder, (instruction){CODE_ADDRESS, .details = {coder->span_of[step->at]}},
+                   ROW_STEPS);
     case STEP_LOAD:
         return *known = add_load(coder, step);
     case STEP_REDUCE:
@@ -162,7 +164,8 @@ reg coder_value(coder *coder, nest_value value, section earliest) {
 
 static void add_store(coder *coder, const nest_step *step) {
     if (pass_has_port(coder->nest, coder->pass, step->at)) {
-        instruction give = at_port(CODE_GIVE, step, coder->nest->steps[step->operands[0]].may_flush);
+        instruction give =
+            at_port(CODE_GIVE, step, coder->nest->steps[step->operands[0]].may_flush);
         give.sources[0] = coder_value(coder, step->operands[0], STEPS);
         coder_add(coder, give, SINKS);
         return;

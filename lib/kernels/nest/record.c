@@ -195,6 +195,7 @@ void nest_launch(encoder *encoder, const nest *of, const nest_operands *operands
                                .only_guesses = encoder->only_guesses};
     config chosen = nest_fallback(gpu, &of->base);
     if (encoder->job.status == VKERN_OK)
-        encoder->job.status = selector_fit_default(encoder->selector, &of->base, &compiler, &chosen);
+        encoder->job.status =
+            selector_fit_default(encoder->selector, &of->base, &compiler, &chosen);
     nest_record(&encoder->job, gpu, of, &chosen, operands);
 }

@@ -37,13 +37,13 @@ static const char *name_of(int op, int arity) {
     static const char *const sums[] = {"sum2", "sum3", "sum4", "mean2", "mean3", "mean4"};
     if (op == OP_SUM_OF_FEW || op == OP_MEAN_OF_FEW)
         return sums[arity - 2 + 3 * (op == OP_MEAN_OF_FEW)];
-    return op == OP_QUOTIENT    ? "quotient"
-           : op == OP_CUBE      ? "cube"
-           : op == OP_ROUGH_EXP ? "rough_exp"
-           : op == OP_RESOLVE ? "resolve"
-           : op == OP_RECTIFY ? "rectify"
+    return op == OP_QUOTIENT     ? "quotient"
+           : op == OP_CUBE       ? "cube"
+           : op == OP_ROUGH_EXP  ? "rough_exp"
+           : op == OP_RESOLVE    ? "resolve"
+           : op == OP_RECTIFY    ? "rectify"
            : op == OP_ROUGH_GELU ? "rough_gelu"
-                                : vkern_op_name((vkern_op)op);
+                                 : vkern_op_name((vkern_op)op);
 }
 
 step_routines routines_of_step(int op, vkern_dtype takes, vkern_dtype gives, int arity) {
@@ -51,7 +51,8 @@ step_routines routines_of_step(int op, vkern_dtype takes, vkern_dtype gives, int
         return (step_routines){.routine = {"where"}};
     if (op == VKERN_OP_IMAG && !dtype_is_complex(takes))
         return (step_routines){.routine = {"zero"}};
-    if (op == OP_RECTIFY || op == OP_ROUGH_GELU || (op == VKERN_OP_NEXTAFTER && dtype_widened(takes) != takes))
+    if (op == OP_RECTIFY || op == OP_ROUGH_GELU ||
+        (op == VKERN_OP_NEXTAFTER && dtype_widened(takes) != takes))
         return (step_routines){.routine = named(name_of(op, arity), takes)};
     const bool only_hides = dtype_kind_of(takes) >= KIND_REAL && dtype_widened(takes) == takes;
     const bool has_own = op == VKERN_OP_GELU && takes == VKERN_F16;

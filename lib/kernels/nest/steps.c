@@ -145,14 +145,16 @@ static nest_value fault_record(bound_nest *to) {
     for (int at = 1; at <= of->step_count; at++)
         if (of->steps[at].kind == STEP_FAULT_RECORD)
             return (nest_value)at;
-    const int at = nest_add_operand(of, (nest_operand){VKERN_U64, .source = (uint8_t)of->operand_count});
+    const int at =
+        nest_add_operand(of, (nest_operand){VKERN_U64, .source = (uint8_t)of->operand_count});
     to->operands.spans[at] = SPAN_OF_FAULT_RECORD;
     return nest_add_step(of, (nest_step){STEP_FAULT_RECORD, .dtype = VKERN_U64, .at = (uint8_t)at});
 }
 
 affine nest_gathered(bound_nest *to, nest_value index, int64_t length, nest_value *is_inside) {
     nest *of = &to->nest;
-    const nest_value whole = nest_dtype(of, index) == VKERN_U64 ? index : nest_cast(of, index, VKERN_I64);
+    const nest_value whole =
+        nest_dtype(of, index) == VKERN_U64 ? index : nest_cast(of, index, VKERN_I64);
     const nest_value end = nest_index(of, &(affine){.offset = length}, VKERN_U32);
     const nest_value own = nest_apply(of, OP_RESOLVE, VKERN_U32, whole, end, fault_record(to));
     return clamped(of, own, length, is_inside);

@@ -183,18 +183,19 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
     const hook_site sites[GPU_MAX_HOOKS] = {
         [OUTPUT_HOOK] = {NORM_Y, problem->dtype, .vector = of[VECTOR], slots},
         [FIRST_HOOK] = {NORM_X, problem->dtype, .vector = of[VECTOR], slots}};
-    hooks_dispatch(job, sites, &(gpu_dispatch){.shader = dtype == VKERN_F64        ? &shader_norm_64
-                                                : dtype == problem->dtype ? &shader_norm_32
-                                                                          : &shader_norm_16,
-                                      .groups = ceil_div(rows, of[WORKGROUP] / of[LANES]),
-                                      .subgroup_size = of[SUBGROUP],
-                                      .constants = constants,
-                                      .constant_bytes = sizeof constants,
-                                      .spans = operands->spans,
-                                      .input_count = NORM_Y,
-                                      .output_count = 1,
-                                      .arguments = arguments,
-                                      .argument_bytes = sizeof arguments});
+    hooks_dispatch(job, sites,
+                   &(gpu_dispatch){.shader = dtype == VKERN_F64        ? &shader_norm_64
+                                             : dtype == problem->dtype ? &shader_norm_32
+                                                                       : &shader_norm_16,
+                                   .groups = ceil_div(rows, of[WORKGROUP] / of[LANES]),
+                                   .subgroup_size = of[SUBGROUP],
+                                   .constants = constants,
+                                   .constant_bytes = sizeof constants,
+                                   .spans = operands->spans,
+                                   .input_count = NORM_Y,
+                                   .output_count = 1,
+                                   .arguments = arguments,
+                                   .argument_bytes = sizeof arguments});
 }
 
 static double distance(const problem *first, const problem *second) {

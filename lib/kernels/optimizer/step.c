@@ -31,14 +31,14 @@ static vkern_status pack(encoder *encoder, const weight_step *given, packed_step
     TRY(encoder_pack_as(encoder, weight->dtype, weight));
     const step_rule *rule = &given->rule;
     made->is_dispatched = layout_count(&weight->layout) == 0;
-    made->kind = (kind_of_step){
-        WORKGROUP,
-        layout_count(&weight->layout) % 4 == 0 &&
-            alignment_of(gradient->span.address | weight->span.address) == 16,
-        made->of[STEP_FIRST].dtype != 0,
-        made->of[STEP_SECOND].dtype != 0,
-        rule->divides_last,
-        .is_double = weight->dtype == VKERN_F64};
+    made->kind =
+        (kind_of_step){WORKGROUP,
+                       layout_count(&weight->layout) % 4 == 0 &&
+                           alignment_of(gradient->span.address | weight->span.address) == 16,
+                       made->of[STEP_FIRST].dtype != 0,
+                       made->of[STEP_SECOND].dtype != 0,
+                       rule->divides_last,
+                       .is_double = weight->dtype == VKERN_F64};
     const double reals[] = {rule->shrink,     rule->rate,         rule->first_decay,
                             rule->first_gain, rule->second_decay, rule->second_gain,
                             rule->root_scale, rule->epsilon};
@@ -60,22 +60,24 @@ static int64_t groups_of(const packed_step *step) {
 }
 
 /* `count` is that of the units, or with a list that of its entries. */
-static void dispatch(gpu_job *job, const kind_of_step *kind, const gpu_span spans[1 + STEP_OPERANDS],
-                     int64_t count, int64_t groups) {
+static void dispatch(gpu_job *job, const kind_of_step *kind,
+                     const gpu_span spans[1 + STEP_OPERANDS], int64_t count, int64_t groups) {
     uint32_t arguments[1 + RULE_WORDS] = {(uint32_t)count};
     memcpy(arguments + 1, kind->rule, sizeof kind->rule);
     enum { FLOPS_OF_A_QUAD = 2048 }; /* which stand for the bytes that a list hides */
-    job_dispatch(job, &(gpu_dispatch){
-                          .shader = kind->is_double ? &shader_optimizer_step_64 : &shader_optimizer_step_32,
-                          .groups = groups,
-                          .flops = kind->has_list ? (double)groups * WORKGROUP * UNROLL * FLOPS_OF_A_QUAD : 0,
-                          .constants = kind,
-                          .constant_bytes = offsetof(kind_of_step, is_double),
-                          .spans = spans,
-                          .input_count = 2,
-                          .output_count = STEP_OPERANDS - 1,
-                          .arguments = arguments,
-                          .argument_bytes = kind->has_table ? sizeof *arguments : sizeof arguments});
+    job_dispatch(
+        job,
+        &(gpu_dispatch){
+            .shader = kind->is_double ? &shader_optimizer_step_64 : &shader_optimizer_step_32,
+            .groups = groups,
+            .flops = kind->has_list ? (double)groups * WORKGROUP * UNROLL * FLOPS_OF_A_QUAD : 0,
+            .constants = kind,
+            .constant_bytes = offsetof(kind_of_step, is_double),
+            .spans = spans,
+            .input_count = 2,
+            .output_count = STEP_OPERANDS - 1,
+            .arguments = arguments,
+            .argument_bytes = kind->has_table ? sizeof *arguments : sizeof arguments});
 }
 
 static vkern_status step_alone(encoder *encoder, const weight_step *given) {
@@ -117,8 +119,9 @@ static void dispatch_list(gpu_job *job, packed_step *steps, size_t count, uint32
         if (joins(each, steps)) {
             const gpu_span place = span_advanced(table, 4 * (RULE_WORDS + ENTRY_WORDS * listed++));
             const view *of = each->of;
-            job_list_operands(job, &place, (gpu_span[]){of[0].span, of[1].span, of[2].span, of[3].span},
-                              1, STEP_OPERANDS - 1);
+            job_list_operands(job, &place,
+                              (gpu_span[]){of[0].span, of[1].span, of[2].span, of[3].span}, 1,
+                              STEP_OPERANDS - 1);
             each->is_dispatched = true;
         }
     kind_of_step kind = steps->kind;

@@ -17,12 +17,12 @@ hook_site product_epilogue_site(const product_epilogue *of, vkern_dtype sums, in
     nest_value value = hook_take(made, sums, &each);
     to->steps[value].may_flush = true;
     if (of->bias_type) {
-        const int bias = nest_add_operand(
-            to, (nest_operand){(uint8_t)of->bias_type, .source = 1,
-                               .align = (uint8_t)alignment_of(of->bias.address)});
+        const int bias =
+            nest_add_operand(to, (nest_operand){(uint8_t)of->bias_type, .source = 1,
+                                                .align = (uint8_t)alignment_of(of->bias.address)});
         made->operands.spans[bias] = of->bias;
-        value = apply_roughly(to, VKERN_OP_ADD, value,
-                              nest_cast(to, nest_load(to, bias, &line), sums));
+        value =
+            apply_roughly(to, VKERN_OP_ADD, value, nest_cast(to, nest_load(to, bias, &line), sums));
     }
     if (of->activation == VKERN_ACTIVATION_RELU)
         value = apply_roughly(to, OP_RECTIFY, value, 0);
