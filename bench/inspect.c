@@ -189,7 +189,8 @@ enum { MOST_LISTED_BYTES = 64 << 20 };
 /* The first line names the device for all. */
 static vkern_status take_line(cJSON *document, const char *line) {
     cJSON *group = NULL;
-    TRY(json_parse(line, &group));
+    if (json_parse(line, &group) == VKERN_ERROR_OUT_OF_MEMORY)
+        return VKERN_ERROR_OUT_OF_MEMORY;
     const bool is_first = !json_at(document, "device");
     vkern_status status =
         json_at(group, "device.name") && cJSON_IsArray(json_at(group, "pipelines"))

@@ -59,6 +59,46 @@ def test_inspect_tells_a_lack_from_a_failure(run, poorer, inspect, constants_of)
     assert other["pipelines"]
 
 
+@pytest.fixture
+def groups(python, faulty, tmp_path):
+    script = """
+        import vkern
+        for _ in range(3):
+            x = vkern.ones((40, 24), dtype="float32")
+            assert float(vkern.exp(x - 1).sum()) == 960
+            assert vkern.asnumpy(vkern.tanh(x @ x.T - 24)).max() == 0
+        """
+    python(script, VKERN_INSPECT=tmp_path / "groups.txt", **faulty(SPILLS=NOTHING))
+    return tmp_path / "groups.txt"
+
+
+def test_a_program_lists_each_of_its_groups_once(run, groups):
+    results = json.loads(run("vkbench", "inspect", groups, "--json", "-").stdout)["results"]
+    (product,) = (group for group in results if "matmul" in group["problem"])
+    (total,) = (group for group in results if "exp" in group["problem"])
+    assert product["problem"] == "matmul sub tanh: f32 (40, 40)"
+    assert [(each["has_hooks"], each["registers"]) for each in product["pipelines"]] == [(True, 77)]
+    assert not any(each["has_hooks"] for each in total["pipelines"])
+    assert f"0 of {len(results)} problems spill" in run("vkbench", "inspect", groups).stdout
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda line: "\n", "is empty"),
+        (lambda line: f"{line}\n{line[:40]}", "line 2: it is nothing that VKERN_INSPECT"),
+        (lambda line: '{"results": []}', "line 1: it is nothing that VKERN_INSPECT writes"),
+        (
+            lambda line: line + "\n\n" + line.replace('"driver":"', '"driver":"9'),
+            "line 3: it is of another device or driver",
+        ),
+    ],
+)
+def test_a_list_of_groups_that_is_spoiled_is_refused(run, groups, spoil, cause):
+    groups.write_text(spoil(groups.read_text().splitlines()[0]))
+    assert cause in run("vkbench", "inspect", groups, status=1).stderr
+
+
 def test_a_default_that_spills_gives_way_and_is_compiled_once(
     python, faulty, constants_of, tmp_path
 ):

@@ -85,8 +85,9 @@ static void dispatch(gpu_job *job, const gpu_shader *shader, const conv_problem 
     const product_epilogue own = {of[CONV_BIAS], conv->bias ? dtype : 0, conv->filters, true,
                                   conv->activation};
     bound_nest epilogue;
-    hook_site sites[GPU_MAX_HOOKS] = {[OUTPUT_HOOK] = {3, dtype, vector, pass->store_slots},
-                                      [FIRST_HOOK] = {0, dtype, 1, pass->load_slots}};
+    hook_site sites[GPU_MAX_HOOKS] = {
+        [OUTPUT_HOOK] = {3, dtype, vector, .slots = pass->store_slots},
+        [FIRST_HOOK] = {0, dtype, 1, .slots = pass->load_slots}};
     if (pass->finishes)
         sites[INNER_HOOK] = product_epilogue_site(&own, dtype, vector, &epilogue);
     hooks_dispatch(

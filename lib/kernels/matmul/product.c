@@ -137,8 +137,8 @@ void product_dispatch(gpu_job *job, const product *of, const kernel *kernel) {
     const hook_site sites[GPU_MAX_HOOKS] = {
         [OUTPUT_HOOK] = {4, c->dtype, vector, kernel->store_slots[common.wide_c],
                          .row_length = of->gate_kind ? 0 : of->n, kernel->rows},
-        [FIRST_HOOK] = {0, a->dtype, 4, common.wide_a ? kernel->load_slots[MATRIX_A] : 0},
-        [SECOND_HOOK] = {1, b->dtype, 4, common.wide_b ? kernel->load_slots[MATRIX_B] : 0},
+        [FIRST_HOOK] = {0, a->dtype, 4, .slots = common.wide_a ? kernel->load_slots[MATRIX_A] : 0},
+        [SECOND_HOOK] = {1, b->dtype, 4, .slots = common.wide_b ? kernel->load_slots[MATRIX_B] : 0},
         [INNER_HOOK] =
             product_epilogue_site(&of->epilogue, matmul_sum_type(c->dtype), vector, &epilogue)};
     hooks_dispatch(

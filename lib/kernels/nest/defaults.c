@@ -5,14 +5,15 @@
 
 /* What the loops do for each point. */
 typedef struct loop_facts {
-    int64_t loads, loaded_bytes, loaded_words, widest_bytes, narrowest_store;
+    int64_t loads, loaded_bytes, loaded_words, widest_bytes;
+    int64_t stored_in_word; /* elements of the narrowest output */
     vkern_dtype first_loaded, first_stored;
     int64_t weight;
     int64_t turns; /* of the loops within routines, at most */
 } loop_facts;
 
 static loop_facts facts_of(const nest *of) {
-    loop_facts facts = {.widest_bytes = 1, .narrowest_store = 16};
+    loop_facts facts = {.widest_bytes = 1};
     for (const nest_step *step = of->steps + 1; step <= of->steps + of->step_count; step++) {
         const int64_t bytes = dtype_bytes(step->dtype);
         facts.turns += step_turns(step);
@@ -28,7 +29,7 @@ static loop_facts facts_of(const nest *of) {
             if (!facts.first_loaded || facts.first_loaded == VKERN_BOOL)
                 facts.first_loaded = step->dtype;
         } else if (step->kind == STEP_STORE) {
-            facts.narrowest_store = MIN(facts.narrowest_store, bytes);
+            facts.stored_in_word = MAX(facts.stored_in_word, 4 / MAX(bytes, 1));
             facts.first_stored = facts.first_stored ? facts.first_stored : step->dtype;
         }
     }
@@ -116,7 +117,7 @@ static int64_t pacing_bytes(const gpu_info *gpu, const nest *of, const loop_fact
 
 /* 16 bytes of the widest operand, and no less than a word of any output. */
 static int64_t full_vector(const loop_facts *facts) {
-    return MAX(MIN(4, 16 / facts->widest_bytes), 4 / facts->narrowest_store);
+    return MAX(MIN(4, 16 / facts->widest_bytes), facts->stored_in_word);
 }
 
 static config elementwise_config(const gpu_info *gpu, const nest *of, const loop_facts *facts) {

@@ -46,7 +46,7 @@ static bool plan_hook(linker *to, const hook_site *site, linked_hook *hook) {
         return false;
     const int64_t offset = site->own ? 0 : hook_offset(span);
     if (hook->of->nest.reduction_count)
-        return site->rows.lanes > 0 && plan_reduction(to, site, offset, hook);
+        return to->job->hooks && site->rows.lanes > 0 && plan_reduction(to, site, offset, hook);
     const int64_t unit_bytes = site->vector * dtype_bytes(site->dtype);
     if (site->slots == 0 || site->vector * site->slots > MOST_HOOKED || offset % unit_bytes != 0)
         return false;
