@@ -87,9 +87,10 @@ float rough_gelu(float x) {
     return rectified(x) - fp_gelu_tail(size) * exp(size * size * -0.5);
 }
 
+// With a record of 0, nothing is reported.
 uint checked_index(uvec2 index, uint length, uvec2 record) {
     const uint resolved = resolve_index(index, length);
-    [[dont_flatten]] if (resolved == length) report_index(record, index, length);
+    [[dont_flatten]] if (resolved == length && record != uvec2(0)) report_index(record, index, length);
     return resolved;
 }
 

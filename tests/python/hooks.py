@@ -211,8 +211,13 @@ def inputs_of(name):
     return given | {"i": rng.integers(-36, 36, shapes["i"])} if "i" in shapes else given
 
 
+def followed_by_poison(x):
+    poison = np.full(64, 2**40 if x.dtype.kind == "i" else np.nan, x.dtype)
+    return vkern.asarray(np.append(x, poison))[: x.size].reshape(x.shape)
+
+
 def run(name):
-    arrays = {key: vkern.asarray(x) for key, x in inputs_of(name).items()}
+    arrays = {key: followed_by_poison(x) for key, x in inputs_of(name).items()}
     results = evaluated(CASES[name][0], vars(vkern) | {"nn": nn} | arrays)
     vkern.Device().wait()
     return results

@@ -75,6 +75,15 @@ class Graph:
             y = self.xp.nn.conv2d(images.astype("float32"), w.astype("float32"))
         return self.small(y % 7)
 
+    def among_bad_indices(self, shape, length):
+        rng = np.random.default_rng(self.random.getrandbits(32))
+        before, after = self.random.choice([0, 0, 1, 4]), self.random.choice([0, 1, 3])
+        rows = np.full((*shape[:-1], before + shape[-1] + after), length)
+        own = (..., slice(before, before + shape[-1]))
+        rows[own] = rng.integers(-length, length, shape)
+        followed = np.append(rows, [length] * 8).astype(self.random.choice(["int32", "int64"]))
+        return self.xp.asarray(followed)[: rows.size].reshape(rows.shape)[own]
+
     def gathered(self, x, axis):
         length, along = x.shape[axis], self.random.random() < 0.4
         shape = (
@@ -82,6 +91,8 @@ class Graph:
         )
         indices = self.partner(x) if along and self.random.random() < 0.5 else self.uploaded(shape)
         indices = (indices.astype("int32") * 5) % (2 * length) - length
+        if self.random.random() < 0.5:
+            indices = self.among_bad_indices(shape, length)
         if along:
             return self.xp.take_along_axis(x, self.xp.broadcast_to(indices, x.shape), axis=axis)
         return x[(slice(None),) * axis + (indices,)]

@@ -202,6 +202,32 @@ def test_a_fused_gather_checks_every_index(source):
         result.tolist()
 
 
+@pytest.mark.parametrize("dtype", ["int16", "int32", "int64"])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "x[i] * 2",
+        "sum(x[i])",
+        "sum(x[i[len(i) // 2 :]])",
+        "sum(table[i], axis=1)",
+        "sum(take(table, i, axis=1), axis=0)",
+        "x[arange(64 - len(i), 64)] + x[i]",
+        "x[astype(astype(i + 128, float32) * 2.0**-140 * 2.0**70 * 2.0**70, int32) - 128]",
+    ],
+)
+def test_a_fused_gather_checks_its_last_index_and_nothing_beyond(rng, source, dtype):
+    host = {"x": rng.integers(-9, 9, 64), "table": rng.integers(-9, 9, (64, 64))}
+    arrays = {key: vkern.asarray(x, "float32") for key, x in host.items()}
+    for count in (1, 2, 7, 61):
+        followed = np.append(rng.integers(-64, 64, count), [100] * 8).astype(dtype)
+        (wanted,) = hooks.evaluated(source, vars(np) | host | {"i": followed[:count]})
+        names = vars(vkern) | arrays | {"i": vkern.asarray(followed)[:count]}
+        np.testing.assert_array_equal(hooks.evaluated(source, names)[0], wanted)
+        names["i"][-1] = 64
+        with pytest.raises(IndexError, match="index 64"):
+            hooks.evaluated(source, names)[0].tolist()
+
+
 @pytest.mark.usefixtures("takes_hooks")
 def test_what_a_hook_computes_takes_no_memory(python, poorer):
     source = """

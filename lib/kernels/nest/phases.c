@@ -90,6 +90,10 @@ static reg add_load(coder *coder, const nest_step *step) {
     return coder_add(coder, load, FETCHES);
 }
 
+static reg elements_left_of(coder *coder, bool is_in_loop, uint32_t *flags) {
+    return coder_elements_left(coder, IN_ROWS | (is_in_loop ? IN_POSITIONS : IN_FIRST_LANE), flags);
+}
+
 /* The second operand, if it is a real scalar. Else NaN. */
 static double second_scalar(const coder *coder, const nest_step *step) {
     const nest_step *second = &coder->nest->steps[step->operands[1]];
@@ -97,6 +101,24 @@ static double second_scalar(const coder *coder, const nest_step *step) {
         return NAN;
     const uint64_t bits = coder->operands->scalars[second->at].bits;
     return dtype_decode(second->dtype, (uint32_t[]){(uint32_t)bits, (uint32_t)(bits >> 32)});
+}
+
+/* A bad index is reported only for elements that exist, since the others may hold anything. Nor
+ * is the index a guess, as a value among the steps that speculate may be. */
+static reg add_resolution(coder *coder, const nest_step *step) {
+    instruction made = {CODE_APPLY,
+                        .details = {OP_RESOLVE, nest_dtype(coder->nest, step->operands[0]),
+                                    step->dtype, NEST_MAX_ARITY}};
+    for (int i = 0; i < NEST_MAX_ARITY; i++)
+        made.sources[i] = coder_value(coder, step->operands[i], FETCHES);
+    if (coder->status != VKERN_OK)
+        return 0;
+    const uint32_t varies = coder->instructions.items[made.sources[0]].flags;
+    const reg element = varies & BY_ELEMENT ? coder_seat(coder, SEAT_ELEMENT) : 0;
+    const reg left = elements_left_of(coder, varies & BY_SLOT, &(uint32_t){0});
+    const reg exists = coder_integer(coder, VKERN_OP_LT, element, left, 0);
+    made.sources[2] = coder_integer(coder, VKERN_OP_WHERE, exists, made.sources[2], 0);
+    return coder_add(coder, made, FETCHES);
 }
 
 /* Squares, cubes and halves are common, and have cheaper steps that give the same bits. */
@@ -158,7 +180,8 @@ reg coder_value(coder *coder, nest_value value, section earliest) {
     case STEP_REDUCE:
         return *known = add_result(coder, step, FINISHED);
     default:
-        return *known = add_application(coder, step, earliest);
+        return *known = step->op == OP_RESOLVE ? add_resolution(coder, step)
+                                               : add_application(coder, step, earliest);
     }
 }
 
@@ -171,14 +194,12 @@ static void add_store(coder *coder, const nest_step *step) {
         return;
     }
     const affine *place = &coder->nest->places[step->place];
-    const bool is_in_loop = step_is_in_loop(coder->nest, step);
     const bool is_run = coder_is_run(coder, step);
     instruction store = {is_run ? CODE_STORE_RUN : CODE_STORE,
                          is_run ? BY_ELEMENT : 0,
                          {coder_value(coder, step->operands[0], STEPS)},
                          .details = {coder->span_of[step->at], size_of(step->dtype)}};
-    store.sources[1] = coder_elements_left(
-        coder, IN_ROWS | (is_in_loop ? IN_POSITIONS : IN_FIRST_LANE), &store.flags);
+    store.sources[1] = elements_left_of(coder, step_is_in_loop(coder->nest, step), &store.flags);
     store.sources[2] = coder_offset(coder, place, is_run);
     const nest_step *value = &coder->nest->steps[step->operands[0]];
     if (step->dtype == VKERN_F16 && value->kind == STEP_APPLY &&
