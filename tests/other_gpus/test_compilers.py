@@ -26,11 +26,12 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not SCOPE, reason="needs VKER
 
 
 @pytest.fixture
-def on(run, build):
+def on(run, build, tmp_path):
     env = {
         "I915_SHIM": build / "tests/other_gpus/libi915_shim.so",
         "VKERN_GPU": None,
         "VKERN_SHIPPED": None,
+        "XDG_DATA_HOME": tmp_path,  # for the verdict on matrix units
     }
     return lambda gpu, program, *arguments, **more: run(
         ROOT / "scripts/other-gpu", gpu, build / program, *arguments, env=env | more
@@ -88,6 +89,14 @@ for name in hooks.CASES:
             result = hooks.run(name)
 """
 
+HALF_PRODUCTS = """
+import vkern
+for m, n, k in [(2048, 2048, 1024), (1000, 520, 768)]:
+    a, b, c = (vkern.empty(shape, "float16") for shape in [(m, k), (k, n), (m, n)])
+    result = vkern.tanh(a @ b + c[0]) * c
+    vkern.Device().wait()
+"""
+
 
 @pytest.mark.parametrize("gpu", GPUS)
 def test_no_group_spills(on, run, build, tmp_path, gpu):
@@ -96,9 +105,12 @@ def test_no_group_spills(on, run, build, tmp_path, gpu):
     )
     settings = {"PYTHONPATH": path, "VKERN_INSPECT": tmp_path / "groups", "VKERN_LOG": "graph"}
     log = on(gpu, sys.executable, "-c", PROGRAMS + HOOKS, **settings).stderr
-    results = json.loads(run("vkbench", "inspect", tmp_path / "groups", "--json", "-").stdout)[
-        "results"
-    ]
+    # The check of matrix units fails where nothing executes.
+    for verdict in tmp_path.glob("vkern/checks/*.json"):
+        verdict.write_text(json.dumps(json.loads(verdict.read_text()) | {"matrix_f16": 3}))
+        log += on(gpu, sys.executable, "-c", HALF_PRODUCTS, **settings).stderr
+    listed = run("vkbench", "inspect", tmp_path / "groups", "--json", "-").stdout
+    results = json.loads(listed)["results"]
     assert_none_spills(results)
     kinds = {
         (each["shader"].split("_")[0], each["has_hooks"])
