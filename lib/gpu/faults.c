@@ -21,6 +21,7 @@ typedef enum event_kind {
 
 typedef struct fault_event {
     event_kind kind;
+    int output; /* of a dispatch whose outputs have sources of their own */
     union {
         struct {
             gpu_range range;
@@ -59,10 +60,11 @@ void faults_destroy(gpu *gpu) {
 typedef struct flow {
     bool job_failed;
     size_t job_fault;
-    fault_set read;
+    fault_set read[GPU_MAX_RESULTS + 1];
 } flow;
 
 static void play(fault_reports *reports, const fault_event *event, flow *flow) {
+    fault_set *read = &flow->read[event->output];
     switch (event->kind) {
     case EVENT_JOB:
         flow->job_failed = event->job.record->kind != FAULT_KIND_NONE;
@@ -72,16 +74,16 @@ static void play(fault_reports *reports, const fault_event *event, flow *flow) {
         break;
     case EVENT_DISPATCH:
     case EVENT_DISPATCH_AT_RISK:
-        flow->read = (fault_set){{0}};
+        *read = (fault_set){{0}};
         if (event->kind == EVENT_DISPATCH_AT_RISK && flow->job_failed)
-            fault_set_add(&flow->read, flow->job_fault);
+            fault_set_add(read, flow->job_fault);
         break;
     case EVENT_READ:
-        taints_gather(&reports->taints, event->range, &flow->read);
+        taints_gather(&reports->taints, event->range, read);
         break;
     case EVENT_WRITE:
-        if (!fault_set_is_empty(&flow->read))
-            taints_add(&reports->taints, event->range, &flow->read);
+        if (!fault_set_is_empty(read))
+            taints_add(&reports->taints, event->range, read);
         break;
     case EVENT_CLEAN:
         taints_clear(&reports->taints, event->range);
@@ -128,7 +130,7 @@ static vkern_status reserve(gpu_faults *faults, size_t events) {
 
 static fault_event *append(gpu_faults *faults, event_kind kind) {
     fault_event *event = &faults->log.items[faults->log.count++];
-    event->kind = kind;
+    *event = (fault_event){.kind = kind};
     return event;
 }
 
@@ -150,18 +152,31 @@ static void log_spans(gpu_faults *faults, event_kind kind, const gpu_span *spans
             append(faults, kind)->range = (gpu_range){spans[i].begin, spans[i].end};
 }
 
-/* Each output counts as a dispatch of its own. */
+static void give_to_output(gpu_faults *faults, size_t first_event, int output) {
+    for (size_t i = first_event; i < faults->log.count; i++)
+        faults->log.items[i].output = output;
+}
+
+/* Each output counts as a dispatch of its own. All read before any writes, as one may be in place.
+ */
 static void log_by_sources(gpu_faults *faults, const gpu_step *step, const gpu_span *spans) {
-    for (int output = step->input_count; output < step->span_count; output++) {
+    const int outputs = step->span_count - step->input_count;
+    for (int output = 0; output < outputs; output++) {
+        const size_t first = faults->log.count;
         fault_event *dispatch = append(faults, EVENT_DISPATCH);
         for (int i = 0; i < step->input_count; i++) {
-            if (!(step->sources[output - step->input_count] >> i & 1))
+            if (!(step->sources[output] >> i & 1))
                 continue;
             dispatch->kind =
                 step->spans[i].is_fault_record ? EVENT_DISPATCH_AT_RISK : dispatch->kind;
             log_spans(faults, EVENT_READ, spans, i, i + 1);
         }
-        log_spans(faults, EVENT_WRITE, spans, output, output + 1);
+        give_to_output(faults, first, output);
+    }
+    for (int output = 0; output < outputs; output++) {
+        const size_t first = faults->log.count;
+        log_spans(faults, EVENT_WRITE, spans + step->input_count, output, output + 1);
+        give_to_output(faults, first, output);
     }
 }
 
