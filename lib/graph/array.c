@@ -75,15 +75,10 @@ void storage_take_handle(storage *of) {
     device_retain(of->device);
 }
 
-/* Eight large arrays count as much as an eighth of all memory, so that a large GPU too gets them
- * back soon. */
 void storage_release_handle(storage *of) {
     if (atomic_fetch_sub(&of->handles, 1) > 1)
         return;
     vkern_device *device = of->device;
-    if (of->holders > 1 && !of->producer)
-        device->graph.orphaned_bytes +=
-            of->bytes < MIB ? of->bytes : MAX(of->bytes, gpu_memory_limit(device->gpu) / 64);
     storage_release(of);
     device_release(device);
 }

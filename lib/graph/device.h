@@ -29,7 +29,6 @@ typedef struct graph {
     uint64_t recent_calls, calls_before_cut; /* hashes; the second is 0 until there is a cut */
     size_t work_count; /* These two are of the nodes that are not elementwise. */
     int64_t work_bytes;
-    _Atomic int64_t orphaned_bytes; /* roughly, of released arrays that nodes still read */
     struct vkern_recording *_Atomic recordings; /* the open ones */
 
     /* See postponed.c. The last two are the work that the postponed cuts have. */

@@ -18,13 +18,31 @@ static bool any_node(const node *each, const void *unused) {
     return true;
 }
 
+/* An input that has its elements, and that the program has released. Else NULL. */
+static const storage *orphan_at(const node *of, size_t input) {
+    const storage *own = of->inputs[input].array.storage;
+    return own && !producer_of(&of->inputs[input]) && own->handles == 0 ? own : NULL;
+}
+
 static bool reads_orphan(const node *each, const void *unused) {
     (void)unused;
     bool found = false;
     for (size_t i = 0; !found && i < each->input_count; i++)
-        found = node_input(each, i) && !producer_of(&each->inputs[i]) &&
-                node_input(each, i)->storage->handles == 0;
+        found = orphan_at(each, i);
     return found;
+}
+
+/* Each reader has its share. Eight large arrays count as much as an eighth of all memory, so that
+ * a large GPU too gets them back soon. */
+static int64_t orphaned_bytes(const graph *graph, int64_t limit) {
+    int64_t bytes = 0;
+    for (const node *each = graph->oldest; each; each = each->newer)
+        for (size_t i = 0; i < each->input_count; i++) {
+            const storage *own = orphan_at(each, i);
+            if (own)
+                bytes += MAX(own->bytes, own->bytes < MIB ? 0 : limit / 64) / own->holders;
+        }
+    return bytes;
 }
 
 /* Two storages may wrap the same memory. */
@@ -58,9 +76,13 @@ static bool reads_outputs(const node *each, const void *context) {
  * those nodes leave, if that would give much back. */
 static void make_room(vkern_device *device) {
     graph *graph = &device->graph;
-    if (graph->orphaned_bytes <= gpu_memory_limit(device->gpu) / 8)
+    cuts_catch_up(graph);
+    if (graph->count == 0)
         return;
-    graph->orphaned_bytes = 0;
+    const int64_t limit = gpu_memory_limit(device->gpu);
+    if (orphaned_bytes(graph, limit) <= limit / 8)
+        return;
+    pending_sweep(graph);
     pending_run(graph, &(demand){.test = reads_orphan});
 }
 
@@ -162,7 +184,6 @@ static vkern_status add(graph *graph, node *added, bool is_lazy) {
         pending_add(graph, added);
         return VKERN_OK;
     }
-    cuts_catch_up(graph);
     make_room(added->device);
     bool has_readers = false;
     for (size_t i = 0; graph->count > 0 && i < added->output_count; i++)

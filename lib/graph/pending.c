@@ -242,9 +242,6 @@ vkern_status pending_run(graph *graph, const demand *wanted) {
 vkern_status pending_run_now(graph *graph, const demand *wanted) {
     if (graph->count == 0)
         return VKERN_OK;
-    const vkern_status status = wanted->is_required ? run_once(graph, wanted, &(node *){NULL})
-                                                    : run_what_can_be(graph, wanted);
-    if (graph->count == 0)
-        atomic_store_explicit(&graph->orphaned_bytes, 0, memory_order_relaxed);
-    return status;
+    return wanted->is_required ? run_once(graph, wanted, &(node *){NULL})
+                               : run_what_can_be(graph, wanted);
 }

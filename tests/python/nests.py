@@ -132,7 +132,9 @@ class Graph:
             lambda: self.padded(x, axis),
             lambda: self.reduced(x, axis),
             lambda: self.small(x - xp.max(x, axis=axis, keepdims=True)),
-            lambda: self.small(x + xp.sum(x.astype("float32"), axis=axis, keepdims=True) % 3),
+            lambda: self.small(
+                x + (xp.sum(x.astype("float32"), axis=axis, keepdims=True) % 3).astype(x.dtype)
+            ),
             lambda: self.multiplied(x),
             lambda: self.multiplied(x),
             lambda: self.convolved(x),

@@ -8,6 +8,7 @@ import types
 import numpy as np
 import pytest
 
+import lacks
 import presented
 import vkern
 from conftest import ROOT, SANITIZER
@@ -25,11 +26,13 @@ SEEDS = 1500 if TESTS_ALL else 40
 
 def test_random_graphs():
     for seed in range(SEEDS):
-        nests.check(seed, vkern)
+        with lacks.where_possible("float16"):
+            nests.check(seed, vkern)
 
 
 @pytest.mark.slow
 def test_random_graphs_in_the_variants_of_a_graphics_card(run, build):
+    presented.skip_under("narrow-types")
     env = {**SANITIZER, "PYTHONPATH": build / "python", **presented.poorer(build, "card")}
     run(sys.executable, nests.__file__, SEEDS, 2 * SEEDS, env=env)
 
