@@ -1,6 +1,7 @@
 /* vkbench inspect: what the driver's compiler makes of the pipelines that a program would get. It
  * submits nothing to the device, and so works with a driver that has no GPU behind it. It also
  * shows those that a program has listed under VKERN_INSPECT. */
+#include "base/encoding.h"
 #include "bench/runs/run.h"
 #include "gpu/figures.h"
 #include "kernels/matmul/accelerators.h"
@@ -217,11 +218,9 @@ static vkern_status read_groups(const char *path, cJSON *document) {
                                                     : FAIL_HOST_MEMORY());
     vkern_status status = VKERN_OK;
     size_t number = 0;
-    for (char *line = text, *end = NULL; line && status == VKERN_OK; line = end ? end + 1 : NULL) {
+    for (char *rest = text, *line; status == VKERN_OK && (line = text_next_line(&rest));) {
         number++;
-        if ((end = strchr(line, '\n')))
-            *end = 0;
-        status = line[strspn(line, " \t\r")] ? take_line(document, line) : VKERN_OK;
+        status = line[strspn(line, " \t")] ? take_line(document, line) : VKERN_OK;
     }
     free(text);
     if (status != VKERN_OK)

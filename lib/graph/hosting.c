@@ -116,13 +116,6 @@ static vkern_status hosted_create(const graph *graph, const scheduled *plan, con
     return status;
 }
 
-static bool gives_back(const nest *of) {
-    bool found = false;
-    for (int i = 0; i < of->operand_count; i++)
-        found |= of->operands[i].is_port && of->operands[i].is_output;
-    return found;
-}
-
 /* What the hosts compute is the same either way, so only what they move counts. */
 static double cost_of(const hosted *of) {
     const gpu_info *gpu = &of->first->device->for_kernels;
@@ -130,7 +123,7 @@ static double cost_of(const hosted *of) {
     for (size_t i = 0; i < of->first->input_count; i++)
         if (node_input(of->first, i) && !member_behind(of, of->first, i))
             cost += (double)array_bytes(node_input(of->first, i));
-    if (!(of->present >> OUTPUT_HOOK & 1) || gives_back(&of->hooks[OUTPUT_HOOK].nest))
+    if (!(of->present >> OUTPUT_HOOK & 1) || hook_gives_back(&of->hooks[OUTPUT_HOOK].nest))
         cost += (double)array_bytes(&of->last->outputs[0].array);
     int words = HOST_WORDS;
     for (int i = 0; i < GPU_MAX_HOOKS; i++) {

@@ -40,12 +40,16 @@ static vkern_status lower_gather(const lowering *to) {
     return VKERN_OK;
 }
 
+static layout dense_like(const vkern_array *of) {
+    return layout_dense(of->layout.ndim, of->layout.shape);
+}
+
 /* The layouts have the result's shape, and take its index to the row-major ones of the inputs. That
  * of the table leaves out the axis. */
 static nest_value expand_chosen(expansion *into, const node *of, const affine *index,
                                 const layout *in_table, const layout *in_indices) {
     const vkern_array *table = node_input(of, VALUES);
-    const layout dense = layout_dense(table->layout.ndim, table->layout.shape);
+    const layout dense = dense_like(table);
     const int axis = *(const int *)of->attributes;
     nest *to = expansion_nest(into);
     nest_value is_inside = 0;
@@ -55,10 +59,6 @@ static nest_value expand_chosen(expansion *into, const node *of, const affine *i
     const nest_value value = expand_input(into, of, VALUES, &dense, &at);
     return nest_apply(to, VKERN_OP_WHERE, table->dtype, is_inside, value,
                       nest_index(to, &(affine){0}, table->dtype));
-}
-
-static layout dense_like(const vkern_array *of) {
-    return layout_dense(of->layout.ndim, of->layout.shape);
 }
 
 static nest_value expand_gather(expansion *into, const node *of, const affine *index) {

@@ -17,6 +17,10 @@ static int find_port(const nest *of, bool is_output) {
     return at < of->operand_count ? at : -1;
 }
 
+bool hook_gives_back(const nest *of) {
+    return find_port(of, true) >= 0;
+}
+
 nest_value hook_take(bound_nest *to, vkern_dtype dtype, const affine *index) {
     const int known = find_port(&to->nest, false);
     const nest_value taken =

@@ -30,6 +30,9 @@ typedef struct hook_set {
 nest_value hook_take(bound_nest *to, vkern_dtype dtype, const affine *index);
 void hook_give(bound_nest *to, const affine *index, nest_value value);
 
+/* Whether an epilogue has a result for its kernel to store. */
+bool hook_gives_back(const nest *of);
+
 /* As nest_finish, and false too unless each point is one element of the value, in their order. */
 bool hook_finish(nest *of);
 
