@@ -112,6 +112,7 @@ def test_no_group_spills(on, run, build, tmp_path, gpu):
     listed = run("vkbench", "inspect", tmp_path / "groups", "--json", "-").stdout
     results = json.loads(listed)["results"]
     assert_none_spills(results)
+    assert sum(group["pipelines"][0]["shader"].startswith("nest") for group in results) >= 10
     kinds = {
         (each["shader"].split("_")[0], each["has_hooks"])
         for group in results

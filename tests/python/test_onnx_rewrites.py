@@ -91,7 +91,10 @@ def kind_of(node):
 
 def test_a_group_fuses_or_stays(python, tmp_path):
     runs = logs_of(python, tmp_path, "graph", *((model_for(name), FEEDS) for name in CASES))
-    nodes = [" ".join(re.findall(r"group \d+: (.*)", run)).split() for run in runs]
+    groups = [re.findall(r"group \d+: (?!copy$)(.*)", run, re.MULTILINE) for run in runs]
+    for name, own in zip(CASES, groups, strict=True):
+        assert len(own) <= len(CASES[name][2].split()), name
+    nodes = [" ".join(own).split() for own in groups]
     kinds = [itertools.groupby(kind_of(node) for node in run if node != "copy") for run in nodes]
     left = [" ".join(kind for kind, _ in run) for run in kinds]
     assert dict(zip(CASES, left, strict=True)) == {name: CASES[name][2] for name in CASES}
