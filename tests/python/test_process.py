@@ -158,7 +158,7 @@ def test_small_calls_run_no_python_code():
 def test_memory_is_flat_over_100_000_calls(python):
     python(
         """
-        import contextlib, gc, os, sys, vkern
+        import contextlib, ctypes, gc, os, sys, vkern
         device, x = vkern.Device(), vkern.ones(64, "float32")
         def measure(rounds):
             global x
@@ -173,6 +173,8 @@ def test_memory_is_flat_over_100_000_calls(python):
                     x[[1, 2]].tolist()
             device.wait()
             gc.collect()
+            # What is free stays resident, and how much depends on the host's lead over the device.
+            ctypes.CDLL(None).malloc_trim(0)
             pages = int(open("/proc/self/statm").read().split()[1])
             return device.memory()[:2], sys.getallocatedblocks(), pages * os.sysconf("SC_PAGESIZE")
         before, after = measure(5000), measure(5000)
