@@ -28,7 +28,7 @@ typedef struct gpu_hook {
     uint32_t unused; /* Codes are compared as bytes. */
 } gpu_hook;
 
-enum { HOOK_KEEPS_RESULT = 1, HOOK_REDUCES = 2 };
+enum { HOOK_KEEPS_RESULT = 1, HOOK_REDUCES = 2, HOOK_IS_SHORT = 4 };
 
 /* How the code of a kernel with hooks begins. */
 typedef struct gpu_hooks {

@@ -137,6 +137,9 @@ vkern_status gpu_open(const gpu_options *options, gpu **opened) {
         status = faults_create(gpu);
     if (status == VKERN_OK)
         status = pipelines_create(gpu, options->cache_folder);
+    /* A program's own queue may hold work that waits for the program. */
+    if (status == VKERN_OK && gpu->info.may_keep_subnormals && !gpu->imported.device)
+        status = subnormals_find_out(gpu);
     if (status == VKERN_OK)
         *opened = gpu;
     else

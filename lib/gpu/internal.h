@@ -341,6 +341,9 @@ void pipelines_destroy(gpu *gpu);
 vkern_status pipeline_compile(gpu *gpu, const gpu_step *step, bool unless_it_spills,
                               VkPipeline *pipeline, gpu_statistics *statistics);
 
+/* subnormals.c. Sets info.keeps_subnormals, before any other pipeline is made. */
+vkern_status subnormals_find_out(gpu *gpu);
+
 /* statistics.c. Adds what the driver reports. */
 vkern_status statistics_read(gpu *gpu, VkPipeline pipeline, gpu_statistics *to);
 

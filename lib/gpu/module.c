@@ -14,7 +14,8 @@ enum {
     HAS_ACCURATE_FUNCTIONS,
     HAS_DOT_PRODUCTS,
     SHUFFLING_LANES,
-    FUSES_PRODUCTS
+    FUSES_PRODUCTS,
+    KEEPS_SUBNORMALS
 };
 
 /* As in hooks.glsl. */
@@ -59,6 +60,8 @@ static bool value_of(const void *context, uint32_t number, uint32_t *value) {
         *value = (of->info->features & GPU_DOT_F16) != 0;
     else if (number == FUSES_PRODUCTS)
         *value = of->info->fuses_products;
+    else if (number == KEEPS_SUBNORMALS)
+        *value = of->info->keeps_subnormals;
     else if (number == SHUFFLING_LANES)
         *value = shuffling_lanes(of->info, of->step);
     else

@@ -16,6 +16,7 @@ typedef struct quirk {
     bool packs_halves_to_nearest;
     bool has_accurate_functions;
     bool fuses_products;
+    bool may_keep_subnormals;
     bool rounds_to_nearest_unasked;
     bool keeps_fragment_layouts;
     bool translates_to_metal;
@@ -40,6 +41,7 @@ static const quirk quirks[] = {
      .packs_halves_to_nearest = true,
      .has_accurate_functions = true,
      .fuses_products = true,
+     .may_keep_subnormals = true,
      .keeps_fragment_layouts = true,
      .accelerators = {.are_known = true,
                       .matrix_f16 = GPU_FASTEST_MATRIX_UNITS,
@@ -127,6 +129,7 @@ void gpu_apply_quirks(gpu_info *info) {
         info->packs_halves_to_nearest |= quirks[i].packs_halves_to_nearest;
         info->has_accurate_functions |= quirks[i].has_accurate_functions;
         info->fuses_products |= quirks[i].fuses_products;
+        info->may_keep_subnormals |= quirks[i].may_keep_subnormals;
         info->keeps_fragment_layouts |= quirks[i].keeps_fragment_layouts;
         if (quirks[i].accelerators.are_known)
             info->accelerators = quirks[i].accelerators;

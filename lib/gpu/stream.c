@@ -6,10 +6,11 @@
 #include <math.h>
 
 /* A submission costs as much as several tiny calls, so they go many at a time. After a wait the GPU
- * has nothing to do, so batches start short, and then double. Work that touches much memory goes at
- * once. */
+ * has nothing to do, so batches start short, and then double. So does the memory that they touch,
+ * until moving that takes the device longer than a submission takes the host. */
 enum { BATCH_DOUBLINGS = 3, FIRST_BATCH_COMMANDS = BATCH_MOST_COMMANDS >> BATCH_DOUBLINGS };
-#define BATCH_BYTES (32 * MIB)
+#define FIRST_BATCH_BYTES (32 * MIB)
+#define BATCH_BYTES_OF_A_PROCESSOR (2 * MIB)
 
 vkern_status gpu_check_health(const gpu *gpu) {
     const int failure = gpu->stream.failure;
@@ -77,15 +78,18 @@ vkern_status stream_enter(gpu *gpu) {
 }
 
 /* One that was cut is partly under way, and only its end signals the semaphore. */
-static bool batch_is_full(const gpu_stream *stream) {
+static bool batch_is_full(const gpu *gpu) {
+    const gpu_stream *stream = &gpu->stream;
+    const int64_t most_bytes = CLAMP(BATCH_BYTES_OF_A_PROCESSOR * gpu->info.processors,
+                                     FIRST_BATCH_BYTES, FIRST_BATCH_BYTES << stream->doublings);
     const int most_commands = FIRST_BATCH_COMMANDS << stream->doublings;
-    return stream->open_cuts > 0 || stream->commands.bytes >= BATCH_BYTES ||
+    return stream->open_cuts > 0 || stream->commands.bytes >= (uint64_t)most_bytes ||
            stream->commands.count >= most_commands;
 }
 
 vkern_status stream_leave(gpu *gpu, bool submit) {
     gpu_stream *stream = &gpu->stream;
-    const bool is_full = batch_is_full(stream);
+    const bool is_full = batch_is_full(gpu);
     const vkern_status status = !stream->commands.open ? gpu_check_health(gpu)
                                 : submit || is_full    ? batch_submit(gpu, NULL)
                                                        : VKERN_OK;
@@ -94,19 +98,19 @@ vkern_status stream_leave(gpu *gpu, bool submit) {
     return status;
 }
 
-static vkern_status submit_through(gpu *gpu, uint64_t serial) {
+static vkern_status submit_through(gpu *gpu, uint64_t serial, bool will_wait) {
     gpu_stream *stream = &gpu->stream;
     os_lock(&stream->lock);
     const vkern_status status = stream->commands.open && serial > stream->submitted
                                     ? batch_submit(gpu, NULL)
                                     : gpu_check_health(gpu);
-    stream->doublings = 0;
+    stream->doublings = will_wait ? 0 : stream->doublings;
     os_unlock(&stream->lock);
     return status;
 }
 
 vkern_status stream_wait_for(gpu *gpu, uint64_t serial) {
-    TRY(submit_through(gpu, serial));
+    TRY(submit_through(gpu, serial, true));
     return timeline_wait(gpu, &gpu->stream.timeline, serial, INFINITY);
 }
 
@@ -118,7 +122,7 @@ void stream_outlast(gpu *gpu, uint64_t serial) {
 }
 
 vkern_status gpu_flush(gpu *gpu) {
-    return submit_through(gpu, gpu->stream.timeline.begun);
+    return submit_through(gpu, gpu->stream.timeline.begun, false);
 }
 
 vkern_status gpu_settle(gpu *gpu) {
@@ -135,7 +139,7 @@ vkern_status gpu_settle_for(gpu *gpu, double seconds, bool *is_done) {
     const uint64_t batch = batches->begun, copy = copies->begun;
     const double deadline = os_now() + fmax(seconds, 0);
     *is_done = false;
-    TRY(submit_through(gpu, batch));
+    TRY(submit_through(gpu, batch, true));
     TRY(timeline_wait(gpu, batches, batch, deadline));
     TRY(timeline_wait(gpu, copies, copy, deadline));
     *is_done = batches->completed >= batch && copies->completed >= copy;

@@ -19,6 +19,7 @@ const uint FIRST_VECTOR = FIRST_HOOK_SHAPE & 0xff, FIRST_SLOTS = FIRST_HOOK_SHAP
 const uint INNER_SLOTS = INNER_HOOK_SHAPE >> 8 & 0xff;
 const bool HOOK_KEEPS_RESULT = (OUTPUT_HOOK_SHAPE & 0x10000) != 0;  // The kernel stores nothing.
 const bool HOOK_REDUCES = (OUTPUT_HOOK_SHAPE & 0x20000) != 0;
+const bool HOOK_IS_SHORT = (OUTPUT_HOOK_SHAPE & 0x40000) != 0;  // It may stand many times.
 
 // A unit that does not exist is neither stored nor read from outside the operands.
 const uint NO_UNIT = 0x7fffffff;

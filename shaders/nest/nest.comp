@@ -180,10 +180,11 @@ uvec4 value_again(const uint at, const uint first, const uint turn) {
 }
 
 // Runs the steps again, with all their branches. It is a loop, so that their code stands only once,
-// and it loads their inputs anew, so that those need not stay in registers.
+// and it loads their inputs anew, so that those need not stay in registers. NVIDIA's compiler would
+// unroll it if it knew the count.
 void redo(const uint phase) {
     const uint first = START_OF(phase, FETCHES);
-    [[dont_unroll]] for (uint turn = 0; turn < HELD; turn++)
+    [[dont_unroll]] for (uint turn = 0; turn < HELD + opaque_zero(); turn++)
         for (uint at = first; at < START_OF(phase, SINKS) && KIND(at) != CHECK; at++) {
             const uvec4 result = value_again(at, first, turn);
             REGISTER(at, SPARE) = result;
@@ -207,10 +208,9 @@ void run_round(const uint phase, const uint first_unit) {
     FOR_SECTION(at, phase, STEPS) run(at);
     [[dont_flatten]] if (has_doubt) redo(phase);
     FOR_SECTION(at, phase, SINKS) {
-        if (KIND(at) == REDUCE) sum_up_round(at);
+        if (KIND(at) == REDUCE) add_round(at);
         else run(at);
     }
-    FOR_REDUCTIONS(at, phase) add_round(at, LEVELS == 0);
 }
 
 void run_loop(const uint phase) {
@@ -228,7 +228,7 @@ void run_loop(const uint phase) {
         }
     }
     FOR_REDUCTIONS(at, phase) {
-        if (LEVELS == 2) take_back(at);
+        end_reduction(at);
         join_lanes(at, seat[SEAT_LANE], phase + 2 < PHASES);
     }
 }

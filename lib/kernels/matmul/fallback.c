@@ -98,11 +98,15 @@ static void enter_skinny(cost_model *model, int64_t most_lines) {
                   narrow = MIN(ceil_pow2(product_narrowest(whole)), most_lines);
     const bool along_k = whole->of[large].along_k;
     const int64_t lines = MIN(along_k && narrow <= 2 ? 2 : 4, ceil_pow2(extent));
-    const int32_t workgroup =
-        gpu_is_software(gpu) ? 32 : workgroup_up_to(gpu, along_k || narrow > 2 ? 128 : 256);
+    /* Few long lines leave the device waiting for its loads, unless each has more in flight. */
+    const bool has_few_lines =
+        along_k && narrow <= 2 && !gpu->is_common && whole->k >= KIB &&
+        ceil_div(extent, lines) * whole->batch[0] * whole->batch[1] < INT64_C(16) * gpu->processors;
+    const int32_t usual = (along_k || narrow > 2) && !has_few_lines ? 128 : 256;
+    const int32_t workgroup = gpu_is_software(gpu) ? 32 : workgroup_up_to(gpu, usual);
     const int64_t spare = workgroup / MIN(ceil_pow2(ceil_div(extent, lines)), along_k ? 4 : 8);
     const int64_t lanes = CLAMP(floor_pow2(whole->k / 16), 1, narrow >= 8 ? MIN(spare, 16) : spare);
-    const int32_t prefetch = narrow > 4 || gpu_is_software(gpu) ? 1 : 2;
+    const int32_t prefetch = narrow > 4 || gpu_is_software(gpu) ? 1 : has_few_lines ? 4 : 2;
     const double speed =
         MIN((double)narrow * SPEED_OF_A_BYTE / (double)dtype_bytes(whole->of[large].dtype), 0.4);
     enter_direct(model, workgroup, large == MATRIX_A ? lines : narrow,

@@ -39,7 +39,8 @@ enum {
     IS_READ_LATER = 16,
     MAY_BE_PARTIAL = 32,
     HAS_UNROUNDED = 64,
-    IS_NEAR = 128
+    IS_NEAR = 128,
+    IS_BLIND = 256 /* It need not tell a subnormal operand from zero, unless it is done again. */
 };
 
 enum {
@@ -77,6 +78,7 @@ typedef struct coder {
     const nest *nest;
     const nest_pass *pass;
     const nest_operands *operands;
+    bool keeps_subnormals; /* as the device does */
     int phase;
     LIST_OF(instruction) instructions;
     LIST_OF(uint32_t) arguments;
@@ -130,6 +132,9 @@ int64_t nest_partial_bytes(const nest *of, int64_t splits);
 
 /* speculation.c. For the loop that has just been added. */
 void coder_speculate(coder *coder);
+
+/* Whether its loops have only a few steps, none of which branches. */
+bool coder_is_short(const coder *coder);
 
 /* program.c. Spans are numbered from `first_span`. NULL after a failure. */
 gpu_code *coder_finish(coder *coder, uint32_t first_span);

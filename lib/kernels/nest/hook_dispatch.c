@@ -86,9 +86,11 @@ static uint32_t own_words(const gpu_dispatch *of) {
 
 /* Whether they fit. */
 static bool code_hooks(linker *to) {
+    const hook_set *hooks = to->job->hooks;
     for (linked_hook *hook = to->hooks; hook < to->hooks + GPU_MAX_HOOKS; hook++) {
         coder_release(&hook->coder);
-        hook->coder = (coder){to->job->status, .pass = &hook->pass};
+        hook->coder = (coder){to->job->status, .pass = &hook->pass,
+                              .keeps_subnormals = hooks && hooks->gpu->keeps_subnormals};
         hook->pass.is_hook = true;
     }
     to->span_count = to->argument_count = 0;
@@ -106,7 +108,7 @@ static bool code_hooks(linker *to) {
             to->argument_count += (uint32_t)hook->coder.arguments.count;
         }
     const gpu_dispatch *own = &to->dispatch;
-    const int32_t room = to->job->hooks ? gpu_push_words(to->job->hooks->gpu) : GPU_PUSH_WORDS;
+    const int32_t room = hooks ? gpu_push_words(hooks->gpu) : GPU_PUSH_WORDS;
     return own_words(own) + 2 * to->span_count + to->argument_count <= (uint32_t)room &&
            (uint32_t)(own->input_count + own->output_count) + to->span_count <= GPU_MAX_SPANS &&
            (uint32_t)own->output_count + to->span_count - to->input_count <= GPU_MAX_RESULTS;
@@ -211,7 +213,8 @@ static vkern_status describe_hooks(linker *to, const hook_site *sites, word_list
         const bool reduces = hook->of->nest.reduction_count > 0;
         if (!sites[i].own)
             *span = i == OUTPUT_HOOK && !reduces ? hook_destination(to->job, span) : (gpu_span){0};
-        described->flags = (span->end ? 0 : HOOK_KEEPS_RESULT) | (reduces ? HOOK_REDUCES : 0);
+        described->flags = (span->end ? 0 : HOOK_KEEPS_RESULT) | (reduces ? HOOK_REDUCES : 0) |
+                           (coder_is_short(&hook->coder) ? HOOK_IS_SHORT : 0);
     }
     memcpy(words->items, &all, sizeof all);
     return VKERN_OK;

@@ -118,7 +118,8 @@ double nest_pass_flops(const nest *of, const nest_pass *pass) {
 /* `partials` has those that it reads, and those that it writes. */
 static void record_pass(gpu_job *job, const gpu_info *gpu, const nest *of, const nest_pass *pass,
                         const nest_operands *operands, const gpu_span *partials) {
-    coder coder = {job->status, of, pass, .operands = operands};
+    coder coder = {job->status, of, pass, .operands = operands,
+                   .keeps_subnormals = gpu->keeps_subnormals};
     span_list list = {0};
     list_spans(&coder, partials, &list);
     nest_constants constants = coder_add_pass(&coder);

@@ -3,7 +3,8 @@
  * A driver may flush subnormal f32 numbers, and a sum or a product that looks out for them takes
  * five instructions for one. But a product is safe if its factors are zero or at least 2^-63, and a
  * sum if its terms are zero or at least 2^-103. Such demands go back from step to step, and where
- * ordinary data would no longer meet one, a value is checked. */
+ * ordinary data would no longer meet one, a value is checked. A device that keeps subnormal numbers
+ * needs none of that. */
 #include "kernels/nest/code.h"
 
 #include "kernels/expression/ops.h"
@@ -39,8 +40,10 @@ static uint32_t bits_of_power(int exponent) {
     return (uint32_t)(exponent + 127) << 23;
 }
 
-static bool has_rare_branches(const instruction *of) {
+static bool has_rare_branches(const coder *coder, const instruction *of) {
     const vkern_dtype takes = (vkern_dtype)of->details[1];
+    if (coder->keeps_subnormals && is_arithmetic(op_of(of)) && !dtype_is_complex(takes))
+        return op_of(of) == OP_SUM_OF_FEW && !(of->flags & IS_IN_RANGE);
     return of->kind == CODE_APPLY && dtype_kind_of(takes) >= KIND_REAL &&
            !(of->flags & IS_IN_RANGE) && op_of(of) != OP_CAST &&
            (op_of(of) >= OP_QUOTIENT || is_arithmetic(op_of(of)) || op_of(of) == VKERN_OP_MOD ||
@@ -53,9 +56,24 @@ static bool adds_plainly(const coder *coder, const instruction *of, vkern_dtype 
     return own && (own->op == VKERN_SUM || own->op == VKERN_MEAN) && own->elements == elements;
 }
 
-static bool has_several_terms(const coder *coder) {
+/* Where elements come straight from memory, their keys cost no time. */
+static bool compares_plainly(const coder *coder, const instruction *of) {
+    const coded_reduction *own =
+        of->kind == CODE_REDUCE ? &coder->reductions[of->details[0]] : NULL;
+    return own && reduction_seeks_extreme(own->op) && own->elements == VKERN_F32 &&
+           (coder->pass->is_hook || op_of(&coder->instructions.items[of->sources[0]]));
+}
+
+static int terms_of_a_round(const coder *coder) {
     const int32_t *own = coder->pass->config.of;
-    return own[NEST_UNROLL] * (own[NEST_ACROSS] ? 1 : own[NEST_VECTOR]) > 1;
+    return own[NEST_UNROLL] * (own[NEST_ACROSS] ? 1 : own[NEST_VECTOR]);
+}
+
+static bool is_blind(const coder *coder, const instruction *of) {
+    const int op = op_of(of);
+    return coder->keeps_subnormals && of->details[1] == VKERN_F32 &&
+           (is_arithmetic(op) || op == VKERN_OP_EXP ||
+            (op == VKERN_OP_RSQRT && of->flags & SPECULATES));
 }
 
 static bool is_in_this_loop(const coder *coder, const instruction *of) {
@@ -88,9 +106,11 @@ static int survey(coder *coder, range_facts *facts) {
         if ((is_half && is_arithmetic(op)) || adds_plainly(coder, each, VKERN_F16))
             each->flags |= IS_IN_RANGE;
         if (adds_plainly(coder, each, VKERN_F32) && !(each->flags & IS_IN_RANGE) &&
-            has_several_terms(coder))
+            (terms_of_a_round(coder) > 1 || coder->pass->config.of[NEST_ROUNDS] > 1))
             each->flags |= SPECULATES;
-        if (!reads && has_rare_branches(each)) {
+        if (compares_plainly(coder, each) && terms_of_a_round(coder) >= 4)
+            each->flags |= SPECULATES;
+        if (!reads && has_rare_branches(coder, each)) {
             each->flags |= SPECULATES;
             gaining++;
         }
@@ -175,12 +195,26 @@ void coder_speculate(coder *coder) {
         return;
     }
     /* A single step would gain nothing for the code that does it again. */
-    if (survey(coder, facts) > 1)
+    const bool gains = survey(coder, facts) > 1;
+    if (gains && !coder->keeps_subnormals)
         pass_demands_back(coder, facts);
-    else
-        for (size_t at = 0; at < coder->instructions.count; at++)
-            if (op_of(&coder->instructions.items[at]) &&
-                is_in_this_loop(coder, &coder->instructions.items[at]))
-                coder->instructions.items[at].flags &= ~(uint32_t)SPECULATES;
+    for (size_t at = 0; at < coder->instructions.count; at++) {
+        instruction *each = &coder->instructions.items[at];
+        if (!gains && op_of(each) && is_in_this_loop(coder, each))
+            each->flags &= ~(uint32_t)SPECULATES;
+        each->flags |= is_blind(coder, each) ? IS_BLIND : 0;
+    }
     free(facts);
+}
+
+bool coder_is_short(const coder *coder) {
+    enum { MOST_STEPS = 4 };
+    int steps = 0;
+    for (size_t at = 0; at < coder->instructions.count; at++) {
+        const instruction *each = &coder->instructions.items[at];
+        if (each->section == STEPS)
+            steps +=
+                each->flags & SPECULATES || has_rare_branches(coder, each) ? MOST_STEPS + 1 : 1;
+    }
+    return steps <= MOST_STEPS;
 }

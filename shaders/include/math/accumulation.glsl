@@ -11,6 +11,7 @@
 Fp sum_fine(Fp x) { return fp_lift(x, FP(PRECISION)); }
 precise Fp sum_fine_of_normal(Fp x) { return x * FP_POWER(FP(PRECISION)); }
 precise Fp sum_coarse(Fp x) { return x * FP_POWER(-FP_HEADROOM); }
+precise Fp sum_coarse_of_fine(Fp fine) { return fine * FP_POWER(-FP(PRECISION) - FP_HEADROOM); }
 
 // It is exact, since a sum has no bits below those of its terms.
 precise Fp fp_from_fine(Fp fine) {

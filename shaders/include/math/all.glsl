@@ -12,12 +12,12 @@
 
 #include "device.glsl"
 
-// FP_RARELY is for what data seldom ask for, FP_IF_TINY for the sake of subnormals alone, and
-// FP_AT_TIMES for what some data ask for often. nest/speculation.glsl has its own forms of the first two.
+// FP_RARELY is for what data seldom ask for, FP_IF_TINY for sums and products that the device would flush,
+// and FP_AT_TIMES for what some data ask for often. nest/speculation.glsl has its own forms of the first two.
 #define FP_AT_TIMES [[dont_flatten]] if
 #ifndef FP_RARELY
 #define FP_RARELY FP_AT_TIMES
-#define FP_IF_TINY FP_AT_TIMES
+#define FP_IF_TINY(condition) FP_AT_TIMES(!KEEPS_SUBNORMALS && (condition))
 #endif
 const uint FP_SIGN = 0x80000000u;
 

@@ -1,7 +1,7 @@
 // +, -, * and /, correctly rounded, with subnormals.
 
-precise Fp real_add(Fp x, Fp y) {
-    Fp sum = x + y;
+// `sum` is that of x and y as the device makes it.
+precise Fp fp_mended_sum(Fp sum, Fp x, Fp y) {
     // Beside an operand above this, a subnormal is lost in rounding, and no sum is subnormal.
     const uint small = FP_FIELD(FP_LIFT - FP(BIAS));
     FP_IF_TINY((fp_magnitude(x) | fp_magnitude(y)) - 1 < small - 1) {
@@ -10,7 +10,15 @@ precise Fp real_add(Fp x, Fp y) {
     return sum;
 }
 
-Fp real_sub(Fp x, Fp y) { return real_add(x, real_neg(y)); }
+precise Fp real_add(Fp x, Fp y) {
+    precise Fp sum = x + y;
+    return fp_mended_sum(sum, x, y);
+}
+
+precise Fp real_sub(Fp x, Fp y) {
+    precise Fp difference = x - y;
+    return fp_mended_sum(difference, x, real_neg(y));
+}
 
 precise Fp fp_multiply_fractions(Fp x, Fp y) {
     int x_exponent, y_exponent;

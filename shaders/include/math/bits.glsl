@@ -9,7 +9,7 @@
 
 bool real_isnan(Fp x) { return fp_magnitude(x) > FP(EXPONENT); }
 bool real_isinf(Fp x) { return fp_magnitude(x) == FP(EXPONENT); }
-bool real_isfinite(Fp x) { return fp_magnitude(x) < FP(EXPONENT); }
+bool real_isfinite(Fp x) { return FUSES_PRODUCTS ? abs(x) < FP_INFINITY : fp_magnitude(x) < FP(EXPONENT); }
 bool real_signbit(Fp x) { return int(fp_high(x)) < 0; }
 bool fp_is_zero(Fp x) { return fp_magnitude(x) == 0; }
 
@@ -31,6 +31,10 @@ bool fp_is_normal(Fp x) { return fp_is_within(x, 1 - FP(BIAS), 1 + FP(BIAS)); }
 Fp fp_xor_sign(Fp x, uint sign) { return fp_with_high(x, fp_high(x) ^ (sign & FP_SIGN)); }
 
 Fp real_neg(Fp x) { return fp_xor_sign(x, FP_SIGN); }
+
+// Unlike a precise one, this negation becomes a part of the instruction that takes it.
+Fp fp_negated(Fp x) { return -x; }
+
 Fp real_abs(Fp x) { return fp_with_high(x, fp_high(x) & ~FP_SIGN); }
 Fp real_copysign(Fp x, Fp y) { return fp_xor_sign(real_abs(x), fp_high(y)); }
 

@@ -46,14 +46,15 @@ precise Fp2 complex_mul(Fp2 x, Fp2 y) {
     Fp2 product = fp_plain_product(x, y);
     // Products of larger parts are normal, and so are their differences.
     const uint small = FP_FIELD((FP(PRECISION) - FP(BIAS)) / 2);
+    const bool is_finite = fp_is_finite_pair(product), is_small = min(fp_least_part(x), fp_least_part(y)) < small;
     // Beside a finite part, one of its two products may have overflowed.
-    const bool overflows = !fp_is_finite_pair(product) && fp_is_finite_pair(x) && fp_is_finite_pair(y);
-    FP_RARELY(overflows || min(fp_least_part(x), fp_least_part(y)) < small) {
-        ivec2 x_exponents, y_exponents, exponents;
-        const Fp2 a = fp_fractions(x, x_exponents), b = fp_fractions(y, y_exponents);
-        product = fp_scaled_product(a, x_exponents, b, y_exponents, exponents);
-        product = fp_scale(product, exponents);
-    }
+    FP_RARELY(is_small || !is_finite)
+        if (is_small || (fp_is_finite_pair(x) && fp_is_finite_pair(y))) {
+            ivec2 x_exponents, y_exponents, exponents;
+            const Fp2 a = fp_fractions(x, x_exponents), b = fp_fractions(y, y_exponents);
+            product = fp_scaled_product(a, x_exponents, b, y_exponents, exponents);
+            product = fp_scale(product, exponents);
+        }
     return product;
 }
 

@@ -67,7 +67,7 @@ precise Fp fp_sum_error(Fp x, Fp y, Fp sum) {
 
 // c - a * b with one rounding at most, where a * b is near c and nothing underflows.
 precise Fp fp_residual(Fp c, Fp a, Fp b) {
-    if (FUSES_PRODUCTS) return fma(-a, b, c);
+    if (FUSES_PRODUCTS) return fma(a, fp_negated(b), c);
     const Fp a_head = fp_rounded_head(a), a_tail = a - a_head;
     const Fp b_head = fp_rounded_head(b), b_tail = b - b_head;
     return c - a_head * b_head - a_head * b_tail - a_tail * b_head - a_tail * b_tail;

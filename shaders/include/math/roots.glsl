@@ -47,12 +47,16 @@ precise Fp real_sqrt(Fp x) {
 Fp quick_sqrt(Fp x) { return FP(PRECISION) > FP32_PRECISION ? real_sqrt(x) : sqrt(x); }
 
 precise Fp real_rsqrt(Fp x) {
-    Fp inverse = fp_rsqrt(abs(x));
-    FP_RARELY(!fp_is_normal(x)) {
+    Fp inverse = fp_rsqrt(x);
+    const bool is_ordinary = FUSES_PRODUCTS && FP(PRECISION) == FP32_PRECISION
+                                 ? x >= FP_POWER(1 - FP(BIAS))
+                                 : fp_high(x) - FP_FIELD(1 - FP(BIAS)) < FP(EXPONENT) - FP_FIELD(1 - FP(BIAS));
+    FP_RARELY(!is_ordinary) {
         inverse = fp_rsqrt(abs(fp_lift(x))) * FP_POWER(FP_LIFT / 2);
         if (fp_is_special(x)) inverse = fp_divide_special(Fp(1), x);
+        inverse = fp_unless_negative(inverse, x);
     }
-    return fp_unless_negative(inverse, x);
+    return inverse;
 }
 
 // A finite pair as a multiple of 2^exponent, with its larger part in [1, 2). The smaller part is

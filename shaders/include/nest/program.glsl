@@ -21,7 +21,7 @@ const uint CONSTANT = 0, ARGUMENT = 1, SEAT = 2, APPLY = 3, CHECK = 4, LOAD = 5,
            LOAD_STAGED = 7, STORE = 8, STORE_RUN = 9, REDUCE = 10, RESULT = 11, SHIFT = 12, TAKE = 13,
            GIVE = 14, ADDRESS = 15;
 const uint BY_ELEMENT = 1, BY_SLOT = 2, SPECULATES = 4, IS_IN_RANGE = 8, IS_READ_LATER = 16,
-           MAY_BE_PARTIAL = 32, HAS_UNROUNDED = 64, IS_NEAR = 128;
+           MAY_BE_PARTIAL = 32, HAS_UNROUNDED = 64, IS_NEAR = 128, IS_BLIND = 256;
 
 const uint INSTRUCTION_WORDS = 10;
 #define KIND(at) program_word((at) * INSTRUCTION_WORDS)

@@ -34,7 +34,7 @@ uvec4 narrow_total(const uvec4 x) { return hook(9, x, x, x, x); }
 // A unit lies along a row, or else across so many rows.
 const uint ACROSS = IS_ALONG ? 1 : VECTOR, ALONG = VECTOR / ACROSS;
 
-Partial of_round[REDUCTIONS * ACROSS], totals[REDUCTIONS * ACROSS], earlier[REDUCTIONS * ACROSS];
+Partial totals[REDUCTIONS * ACROSS], earlier[REDUCTIONS * ACROSS];
 
 // Turns to the reduction of a REDUCE or a RESULT, and gives the place of its first total.
 uint take_reduction(const uint at) {
@@ -62,8 +62,13 @@ Partial term_at(const uint at, const uint n, const bool is_plain) {
     return partial_of(term);
 }
 
+// A loop of several rounds leaves one that is not full to the careful sum.
+uint left_of(const uint at, const uint first, const bool is_plain) {
+    return is_plain && LEVELS > 0 && HAS(at, SPECULATES) ? VECTOR : operand(at, 1, first).x;
+}
+
 Partial of_unit(const uint at, const uint first, const bool is_plain) {
-    const uint left = operand(at, 1, first).x;
+    const uint left = left_of(at, first, is_plain);
     Partial terms[4];
     for (uint i = 0; i < ALONG; i++) {
         terms[i] = term_at(at, first + i, is_plain);
@@ -83,27 +88,78 @@ Partial of_slots(const uint at, const uint row, const bool is_plain) {
     return units[0];
 }
 
-void sum_up_carefully(const uint at, const uint first) {
-    for (uint row = 0; row < ACROSS; row++) {
-        Partial all = of_slots(at, row, false);
-        // So the compiler drops the high words. With them, the additions are slower than memory.
-        if (FITS_A_WORD) all.first.xy = extended64(all.first.x);
-        if (OPERATION == PROD && SECOND_WORDS > 0 && !TAKES_PARTIALS) all.second.xy = extended64(all.second.x);
-        of_round[first + row] = all;
-    }
+// While a plain sum's fine part is finite, its coarse one follows from that, and is not kept.
+#define IS_PLAIN_SUM(at) (!COMPARES && HAS(at, IS_IN_RANGE | SPECULATES))
+
+Partial whole_total(const uint at, const uint i) {
+    if (!IS_PLAIN_SUM(at) || LEVELS == 0) return totals[i];
+    const float fine = as_f32(totals[i].first);
+    const bool follows = !HAS(at, SPECULATES) || real_isfinite(fine);
+    return Partial(totals[i].first, follows ? packed(sum_coarse_of_fine(fine)) : totals[i].second);
 }
 
-// A plain sum serves if it is finite, and so large that flushed terms are far below its last place.
-void sum_up_round(const uint at) {
-    const uint first = take_reduction(at);
-    bool is_in_doubt = !HAS(at, IS_IN_RANGE | SPECULATES);
-    for (uint row = 0; row < ACROSS && HAS(at, IS_IN_RANGE | SPECULATES); row++) {
-        const uvec4 sum = of_slots(at, row, true).first;
-        const bool fits = fp_is_within(as_f32(sum), -80, 128), has_terms = operand(at, 1, 0).x > 0;
-        if (HAS(at, SPECULATES)) is_in_doubt = is_in_doubt || (has_terms && !fits);
-        of_round[first + row] = Partial(packed(sum_fine_of_normal(as_f32(sum))), make_second(sum, sum, sum));
+Partial with_round(const uint at, const uint i, const Partial of_round) {
+    if (LEVELS == 0 && OPERATION != PROD) return of_round;
+    return accumulated(whole_total(at, i), of_round);
+}
+
+Partial careful_total(const uint at, const uint first, const uint row) {
+    Partial all = of_slots(at, row, false);
+    // So the compiler drops the high words. With them, the additions are slower than memory.
+    if (FITS_A_WORD) all.first.xy = extended64(all.first.x);
+    if (OPERATION == PROD && SECOND_WORDS > 0 && !TAKES_PARTIALS) all.second.xy = extended64(all.second.x);
+    return with_round(at, first + row, all);
+}
+
+// It serves if it is finite, and so large that flushed terms are far below its last place.
+Partial plain_total(const uint at, const uint first, const uint row, out bool serves) {
+    const uvec4 sum = of_slots(at, row, true).first;
+    float fine = sum_fine_of_normal(as_f32(sum));
+    if (LEVELS > 0) fine = plain_sum(as_f32(totals[first + row].first), fine);
+    const float judged = LEVELS > 0 ? fine : as_f32(sum);
+    const bool fits = KEEPS_SUBNORMALS ? real_isfinite(judged) : fp_is_within(judged, LEVELS > 0 ? -56 : -80, 128);
+    const bool is_full = operand(at, 1, HELD - VECTOR).x >= ALONG, is_empty = operand(at, 1, 0).x == 0;
+    serves = !HAS(at, SPECULATES) || (LEVELS > 0 ? fits && is_full : fits || is_empty);
+    return Partial(packed(fine), LEVELS > 0 ? totals[first + row].second : make_second(sum, sum, sum));
+}
+
+// Comparing numbers takes fewer instructions than making keys of them. It serves if their sum shows
+// no NaN, and if the extreme is none that a device could take for another zero.
+Partial plain_extreme(const uint at, const uint first, const uint row, out bool serves) {
+    float best = as_f32(operand(at, 0, row)), sum = best;
+    uint index = operand(at, 2, row).x;
+    for (uint i = 1; i < UNROLL * ALONG; i++) {
+        const uint n = i / ALONG * VECTOR + i % ALONG + row;
+        const float x = as_f32(operand(at, 0, n));
+        const bool exists = operand(at, 1, n).x > (HAS(at, MAY_BE_PARTIAL) ? i % ALONG : 0);
+        const bool is_beyond = SEEKS_LEAST ? x < best : x > best, takes = exists && is_beyond;
+        const uint own = operand(at, 2, n).x;
+        best = takes ? x : best, index = takes ? own : index;
+        sum = plain_sum(sum, x);
     }
-    [[dont_flatten]] if (is_in_doubt) sum_up_carefully(at, first);
+    const uint zero = opaque_zero();
+    const uvec4 bits = packed(best) ^ uvec4(zero, 0, 0, 0);
+    const bool is_nan = real_isnan(uintBitsToFloat(floatBitsToUint(sum) ^ zero));
+    const bool is_tiny = fp_is_under(as_f32(bits), -126);
+    serves = !is_nan && !is_tiny;
+    const Partial found = Partial(uvec4(turned(in_order(bits.xy)).x, INDEXED ? index : 0, 0, 0), uvec4(0));
+    return with_round(at, first + row, chosen(operand(at, 1, 0).x > 0, found, identity()));
+}
+
+void add_round(const uint at) {
+    const uint first = take_reduction(at);
+    const bool tries_plainly = HAS(at, IS_IN_RANGE | SPECULATES);
+    bool is_in_doubt = !tries_plainly;
+    Partial made[4];
+    for (uint row = 0; row < ACROSS && tries_plainly; row++) {
+        bool serves;
+        if (COMPARES) made[row] = plain_extreme(at, first, row, serves);
+        else made[row] = plain_total(at, first, row, serves);
+        is_in_doubt = is_in_doubt || !serves;
+    }
+    [[dont_flatten]] if (is_in_doubt)
+        for (uint row = 0; row < ACROSS; row++) made[row] = careful_total(at, first, row);
+    for (uint row = 0; row < ACROSS; row++) totals[first + row] = made[row];
 }
 
 void begin_reduction(const uint at) {
@@ -111,25 +167,21 @@ void begin_reduction(const uint at) {
     for (uint i = first; i < first + ACROSS; i++) totals[i] = earlier[i] = identity();
 }
 
-void add_round(const uint at, const bool is_only_one) {
-    const uint first = take_reduction(at);
-    for (uint i = first; i < first + ACROSS; i++)
-        totals[i] = is_only_one && OPERATION != PROD ? of_round[i] : accumulated(totals[i], of_round[i]);
-}
-
 // Only floating sums and products round.
 void set_aside(const uint at) {
     const uint first = take_reduction(at);
     for (uint i = first; i < first + ACROSS && SECOND_WORDS > 0; i++) {
-        earlier[i] = accumulated(earlier[i], totals[i]);
+        earlier[i] = accumulated(earlier[i], whole_total(at, i));
         totals[i] = identity();
     }
 }
 
-void take_back(const uint at) {
+void end_reduction(const uint at) {
     const uint first = take_reduction(at);
-    for (uint i = first; i < first + ACROSS && SECOND_WORDS > 0; i++)
-        totals[i] = accumulated(earlier[i], totals[i]);
+    for (uint i = first; i < first + ACROSS && SECOND_WORDS > 0; i++) {
+        totals[i] = whole_total(at, i);
+        if (LEVELS == 2) totals[i] = accumulated(earlier[i], totals[i]);
+    }
 }
 
 const uint LANE_SPACING = IS_ALONG ? 1 : WORKGROUP / LANES;

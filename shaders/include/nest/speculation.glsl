@@ -1,6 +1,8 @@
 // Steps that skip their rare branches, and only note that they would have taken one. Whoever runs
 // them does all again if there is such a doubt. lib/kernels/nest/speculation.c chooses them.
 
+#include "device.glsl"
+
 bool speculates = false;
 bool is_in_range = false;  // Nothing in the step is subnormal, or else a check has raised a doubt.
 bool has_doubt = false;
@@ -12,7 +14,7 @@ bool rarely(const bool condition) {
 }
 
 bool if_tiny(const bool condition) {
-    if (is_in_range) return false;
+    if (KEEPS_SUBNORMALS || is_in_range) return false;
     return rarely(condition);
 }
 
@@ -38,7 +40,8 @@ uvec4 apply(const uint at, uvec4 operands[4], const bool may_speculate) {
         const uint source = SOURCE(at, i);
         const bool is_computed = KIND(source) == APPLY || KIND(source) == RESULT;
         const bool is_plain = HAS(source, SPECULATES) && HAS(source, IS_IN_RANGE);
-        const bool hides = is_computed && !(speculates && (is_in_range || is_plain));
+        const bool is_blind = HAS(at, IS_BLIND) && (may_speculate || !HAS(at, SPECULATES));
+        const bool hides = is_computed && !is_blind && !(speculates && (is_in_range || is_plain));
         operands[i] = adapted(DETAIL(at, hides ? 1 : 3), operands[i]);
     }
     uvec4 result = operands[0];

@@ -81,15 +81,21 @@ void store_through_hook(Tile tile, uvec2 own) {
     }
 }
 
+#ifdef REDUCES_ROWS
+void reduce_own_row(Tile tile, uvec2 own, uint i) {
+    real4 quads[BLOCKS_N];
+    [[unroll]] for (uint each = 0; each < THREAD_M; each++)
+        [[dont_flatten]] if (each == i || each == 0)
+            [[unroll]] for (uint j = 0; j < BLOCKS_N; j++) quads[j] = sums[each * BLOCKS_N + j];
+    reduce_row(tile, row_of(tile, own, i), column_of(tile, own, 0) / 4, quads);
+}
+#endif
+
+// Picking a row costs a move for each sum, which is more than a short hook does.
 void reduce_through_hook(Tile tile, uvec2 own) {
 #ifdef REDUCES_ROWS
-    [[dont_unroll]] for (uint i = 0; i < THREAD_M; i++) {
-        real4 quads[BLOCKS_N];
-        [[unroll]] for (uint each = 0; each < THREAD_M; each++)
-            [[dont_flatten]] if (each == i || each == 0)
-                [[unroll]] for (uint j = 0; j < BLOCKS_N; j++) quads[j] = sums[each * BLOCKS_N + j];
-        reduce_row(tile, row_of(tile, own, i), column_of(tile, own, 0) / 4, quads);
-    }
+    if (HOOK_IS_SHORT) [[unroll]] for (uint i = 0; i < THREAD_M; i++) reduce_own_row(tile, own, i);
+    else [[dont_unroll]] for (uint i = 0; i < THREAD_M; i++) reduce_own_row(tile, own, i);
 #endif
 }
 
