@@ -44,6 +44,7 @@ typedef struct gpu_info {
     bool packs_halves_to_nearest;  /* Vulkan leaves the rounding of packHalf2x16 open */
     bool has_accurate_functions;   /* Vulkan lets sin and cos be off by 2^-11 */
     bool fuses_products;           /* Vulkan lets fma round twice */
+    bool scales_divisors;          /* in case they are subnormal, which is slow */
     bool may_keep_subnormals;      /* in sums and products, though it does not promise to */
     bool keeps_subnormals;         /* An open device has shown that it does: see subnormals.c. */
     bool stalls_on_unrolled_loops; /* Its compiler can take minutes for one. */

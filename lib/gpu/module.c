@@ -15,7 +15,8 @@ enum {
     HAS_DOT_PRODUCTS,
     SHUFFLING_LANES,
     FUSES_PRODUCTS,
-    KEEPS_SUBNORMALS
+    KEEPS_SUBNORMALS,
+    SCALES_DIVISORS
 };
 
 /* As in hooks.glsl. */
@@ -62,6 +63,8 @@ static bool value_of(const void *context, uint32_t number, uint32_t *value) {
         *value = of->info->fuses_products;
     else if (number == KEEPS_SUBNORMALS)
         *value = of->info->keeps_subnormals;
+    else if (number == SCALES_DIVISORS)
+        *value = of->info->scales_divisors;
     else if (number == SHUFFLING_LANES)
         *value = shuffling_lanes(of->info, of->step);
     else

@@ -16,6 +16,7 @@ typedef struct quirk {
     bool packs_halves_to_nearest;
     bool has_accurate_functions;
     bool fuses_products;
+    bool scales_divisors;
     bool may_keep_subnormals;
     bool rounds_to_nearest_unasked;
     bool keeps_fragment_layouts;
@@ -41,6 +42,7 @@ static const quirk quirks[] = {
      .packs_halves_to_nearest = true,
      .has_accurate_functions = true,
      .fuses_products = true,
+     .scales_divisors = true,
      .may_keep_subnormals = true,
      .keeps_fragment_layouts = true,
      .accelerators = {.are_known = true,
@@ -129,6 +131,7 @@ void gpu_apply_quirks(gpu_info *info) {
         info->packs_halves_to_nearest |= quirks[i].packs_halves_to_nearest;
         info->has_accurate_functions |= quirks[i].has_accurate_functions;
         info->fuses_products |= quirks[i].fuses_products;
+        info->scales_divisors |= quirks[i].scales_divisors;
         info->may_keep_subnormals |= quirks[i].may_keep_subnormals;
         info->keeps_fragment_layouts |= quirks[i].keeps_fragment_layouts;
         if (quirks[i].accelerators.are_known)
@@ -162,6 +165,7 @@ gpu_info gpu_made_common(const gpu_info *info) {
     common.processor_registers = common.processor_shared_bytes = 64 * KIB;
     common.multiplications_per_byte = 7;
     common.shared_memory_is_cache = false;
+    common.keeps_subnormals = false;
     common.is_common = true;
     /* Each make of matrix unit adds in an order of its own. */
     common.features &= ~(uint32_t)(GPU_MATRICES | GPU_DOT_F16);

@@ -111,6 +111,7 @@ vkern_status device_open(const vkern_device_options *options,
     const char *inspected = os_setting("VKERN_INSPECT");
     made->graph.inspected_path = inspected ? os_absolute_path(inspected) : NULL;
     made->graph.batch_number = 1;
+    made->graph.is_compiling = true;
     made->is_reproducible = chosen.reproducible || os_switch("VKERN_REPRODUCIBLE", false);
     vkern_status status = open_gpu(&chosen, imported, &made->gpu);
     if (status == VKERN_OK) {

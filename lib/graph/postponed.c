@@ -30,7 +30,7 @@ void cuts_catch_up(graph *graph) {
         return;
     const gpu *gpu = gpu_of(graph);
     const uint64_t made = gpu_pipelines_made(gpu);
-    pending_compile(graph, &(demand){.test = node_is_work, .before_cut = graph->cuts_made});
+    pending_compile(graph, &(demand){.test = node_is_work, .before_cut = graph->cuts_made + 1});
     for (; graph->cuts_run < graph->cuts_made; graph->cuts_run++)
         pending_run_now(graph, &(demand){.test = node_is_work, .before_cut = graph->cuts_run + 1});
     graph->cut_count = 0;

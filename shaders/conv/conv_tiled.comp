@@ -8,6 +8,7 @@
 //   CHANNELS, WINDOW_WIDTH  those of the problem, to divide by; the first is padded
 //
 // Builds: 32 64
+// Folded
 #version 450
 #include "shuffles.glsl"
 #include "conv.glsl"

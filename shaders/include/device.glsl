@@ -7,4 +7,5 @@ layout(constant_id = 102) const bool HAS_ACCURATE_FUNCTIONS = false;  // log2, s
 layout(constant_id = 103) const bool HAS_DOT_PRODUCTS = false;        // of pairs of f16
 layout(constant_id = 105) const bool FUSES_PRODUCTS = false;          // fma() rounds once, and NaNs are kept
 layout(constant_id = 106) const bool KEEPS_SUBNORMALS = false;        // in precise sums and products, but not in fma()
+layout(constant_id = 107) const bool SCALES_DIVISORS = false;         // which makes 1 / x six instructions
 #endif

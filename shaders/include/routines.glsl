@@ -68,7 +68,7 @@ precise float gelu_of_half(float x) {
     const float exponent = square * -0.72134752, ln2_head = 0.69314718, ln2_tail = -1.9046543e-09;
     const float rest = fma(exponent, -ln2_tail, fma(exponent, -ln2_head, square * -0.5));
     const float power = exp2(exponent), decay = fma(power, rest, power);
-    const float t = 1 / fma(size, 0.25, 1.0);
+    const float t = fp_moderate_reciprocal(fma(size, 0.25, 1.0));
     const float lost = size * t * fp_normal_tail_series(fma(t, 2.0, -1.0)) * decay;
     return x < 0 ? -lost : x - lost;
 }

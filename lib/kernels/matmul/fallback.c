@@ -100,7 +100,7 @@ static void enter_skinny(cost_model *model, int64_t most_lines) {
     const int64_t lines = MIN(along_k && narrow <= 2 ? 2 : 4, ceil_pow2(extent));
     /* Few long lines leave the device waiting for its loads, unless each has more in flight. */
     const bool has_few_lines =
-        along_k && narrow <= 2 && !gpu->is_common && whole->k >= KIB &&
+        !gpu->is_common && along_k && narrow <= 2 && whole->k >= KIB &&
         ceil_div(extent, lines) * whole->batch[0] * whole->batch[1] < INT64_C(16) * gpu->processors;
     const int32_t usual = (along_k || narrow > 2) && !has_few_lines ? 128 : 256;
     const int32_t workgroup = gpu_is_software(gpu) ? 32 : workgroup_up_to(gpu, usual);

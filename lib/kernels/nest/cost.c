@@ -15,7 +15,12 @@ enum { SECTOR_BYTES = 32 };
 #define SHARE_OF_CACHED 0.15
 
 static int weight_of_operation(int op, vkern_dtype takes) {
+    const bool is_complex = dtype_is_complex(takes);
     switch (op) {
+    case VKERN_OP_MUL:
+    case VKERN_OP_SQUARE:
+    case VKERN_OP_ABS:
+        return is_complex ? 10 : 2;
     case VKERN_OP_DIV:
     case VKERN_OP_RECIPROCAL:
     case VKERN_OP_SQRT:

@@ -6,7 +6,8 @@
 /* What the loops do for each point. */
 typedef struct loop_facts {
     int64_t loads, loaded_bytes, loaded_words, widest_bytes;
-    int64_t stored_in_word; /* elements of the narrowest output */
+    int64_t bytes_alike_in_rows; /* of the loads that neighbouring rows share */
+    int64_t stored_in_word;      /* elements of the narrowest output */
     vkern_dtype first_loaded, first_stored;
     int64_t weight;
     int64_t turns; /* of the loops within routines, at most */
@@ -25,6 +26,8 @@ static loop_facts facts_of(const nest *of) {
         if (step->kind == STEP_LOAD) {
             facts.loads++;
             facts.loaded_bytes += bytes;
+            if (of->row_axes > 0 && !(step->axes >> (of->row_axes - 1) & 1))
+                facts.bytes_alike_in_rows += bytes;
             facts.loaded_words += dtype_cells(step->dtype);
             if (!facts.first_loaded || facts.first_loaded == VKERN_BOOL)
                 facts.first_loaded = step->dtype;
@@ -146,13 +149,16 @@ static config elementwise_config(const gpu_info *gpu, const nest *of, const loop
 
 /* About 64 bytes in flight, as far as the code stays short. */
 static int32_t unroll_for(const gpu_info *gpu, const nest *of, const loop_facts *facts,
-                          int64_t vector, int64_t units) {
+                          const config *chosen, int64_t units) {
+    const int64_t vector = chosen->of[NEST_VECTOR];
     if (gpu_is_software(gpu))
         return facts->weight > 8 || units < 2 ? 1 : 2;
-    const int64_t bytes = vector * MAX(facts->loaded_bytes, 1);
+    const int64_t shared = chosen->of[NEST_ACROSS] ? facts->bytes_alike_in_rows : 0;
+    const int64_t bytes = MAX(vector * (facts->loaded_bytes - shared) + shared, vector);
+    const int64_t most_weight = shared && gpu->keeps_subnormals ? 2048 : 1024;
     const int64_t words = bytes / 4 + vector * of->reduction_count * nest_partial_words(of);
     const int64_t held =
-        MIN(held_within_registers(gpu, 256, words), 1024 / MAX(vector * facts->weight, 1));
+        MIN(held_within_registers(gpu, 256, words), most_weight / MAX(vector * facts->weight, 1));
     return (int32_t)floor_pow2(MIN(MIN(held, units), CLAMP(ceil_pow2(ceil_div(64, bytes)), 2, 8)));
 }
 
@@ -215,17 +221,17 @@ static bool makes_headway(const nest *of, const config *config) {
 static void plan_one_loop(const gpu_info *gpu, const nest *of, const loop_facts *facts,
                           config *chosen) {
     const int64_t units = nest_pass_of(of, chosen).positions.units;
-    chosen->of[NEST_UNROLL] = unroll_for(gpu, of, facts, chosen->of[NEST_VECTOR], ceil_pow2(units));
+    chosen->of[NEST_UNROLL] = unroll_for(gpu, of, facts, chosen, ceil_pow2(units));
     const bool is_small = nest_count(of, ~0U) <= 64 * KIB;
     set_lanes(gpu, of, ceil_div(units, chosen->of[NEST_UNROLL]),
               is_small ? largest_workgroup(gpu) : 256, chosen);
     const nest_pass pass = nest_pass_of(of, chosen);
+    /* A second level of many totals takes more registers than fewer splits make up for. */
+    const bool has_many_totals = pass.rows.vector * of->reduction_count >= 8;
+    const int64_t most = MIN(floor_pow2(rounds_within_limit(gpu, of, facts, chosen)),
+                             has_many_totals ? NEST_ROUNDS_OF_A_TOTAL : NEST_MAX_ROUNDS);
     /* Each invocation ends by joining its totals, which several loads should make up for. */
-    set_rounds(gpu, &pass,
-               facts->weight > 64   ? 3
-               : facts->weight > 32 ? 8
-                                    : 24,
-               floor_pow2(rounds_within_limit(gpu, of, facts, chosen)), chosen);
+    set_rounds(gpu, &pass, facts->weight > 64 ? 3 : facts->weight > 32 ? 8 : 24, most, chosen);
     while (!makes_headway(of, chosen) && chosen->of[NEST_ROUNDS] < NEST_ROUNDS_OF_A_TOTAL)
         chosen->of[NEST_ROUNDS] *= 2;
 }
@@ -261,7 +267,7 @@ static void plan_several_loops(const gpu_info *gpu, const nest *of, const loop_f
     set_lanes(gpu, of, wanted, largest_workgroup(gpu) / (has_many_rows ? 2 : 1), chosen);
     const int64_t share = ceil_div(units, own[NEST_LANES]);
     own[NEST_UNROLL] = share <= most ? (int32_t)(share > 4 ? round_up(share, 2) : share)
-                                     : unroll_for(gpu, of, facts, own[NEST_VECTOR], most);
+                                     : unroll_for(gpu, of, facts, chosen, most);
     own[NEST_ROUNDS] = (int32_t)MIN(ceil_pow2(ceil_div(share, own[NEST_UNROLL])),
                                     floor_pow2(rounds_within_limit(gpu, of, facts, chosen)));
 }

@@ -31,12 +31,8 @@ bool fp_is_normal(Fp x) { return fp_is_within(x, 1 - FP(BIAS), 1 + FP(BIAS)); }
 Fp fp_xor_sign(Fp x, uint sign) { return fp_with_high(x, fp_high(x) ^ (sign & FP_SIGN)); }
 
 Fp real_neg(Fp x) { return fp_xor_sign(x, FP_SIGN); }
-
-// Unlike a precise one, this negation becomes a part of the instruction that takes it.
-Fp fp_negated(Fp x) { return -x; }
-
 Fp real_abs(Fp x) { return fp_with_high(x, fp_high(x) & ~FP_SIGN); }
-Fp real_copysign(Fp x, Fp y) { return fp_xor_sign(real_abs(x), fp_high(y)); }
+Fp real_copysign(Fp x, Fp y) { return fp_xor_sign(x, fp_high(x) ^ fp_high(y)); }
 
 Fp real_sign(Fp x) {
     const Fp unit = real_copysign(Fp(1), x);

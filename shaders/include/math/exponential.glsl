@@ -40,11 +40,22 @@ Fp fp_moderate_exp(Fp x) {
     return fp_shift_exponent(near_one, count);
 }
 
-Fp real_exp(Fp x) {
+Fp fp_branching_exp(Fp x) {
     int count;
     const Fp near_one = fp_reduced_exp(fp_reduce_by_ln2(x, count));
     Fp result = fp_shift_exponent(near_one, count);
     FP_AT_TIMES(!fp_suits_exp(x)) result = fp_extreme_exp(near_one, count, x);
+    return result;
+}
+
+// A product that keeps subnormals rounds a result that underflows. From -104 down, that gives 0.
+precise Fp real_exp(Fp x) {
+    if (!KEEPS_SUBNORMALS || !FUSES_PRODUCTS || FP(PRECISION) > FP32_PRECISION) return fp_branching_exp(x);
+    const int lift = FP(PRECISION) + 1;
+    int count;
+    const Fp near_one = fp_reduced_exp(fp_reduce_by_ln2(max(x, Fp(-104)), count));
+    Fp result = fp_shift_exponent(near_one, count + lift) * FP_POWER(-lift);
+    FP_RARELY(!(x < 70)) result = fp_extreme_exp(near_one, count, x);
     return result;
 }
 

@@ -65,12 +65,27 @@ precise Fp fp_sum_error(Fp x, Fp y, Fp sum) {
     return (x - (sum - y_part)) + (y - y_part);
 }
 
+// NVIDIA's compiler spends an instruction on a negation that is precise.
+Fp fp_fused_residual(Fp c, Fp a, Fp b) { return fma(a, -b, c); }
+
 // c - a * b with one rounding at most, where a * b is near c and nothing underflows.
 precise Fp fp_residual(Fp c, Fp a, Fp b) {
-    if (FUSES_PRODUCTS) return fma(a, fp_negated(b), c);
+    if (FUSES_PRODUCTS) return fp_fused_residual(c, a, b);
     const Fp a_head = fp_rounded_head(a), a_tail = a - a_head;
     const Fp b_head = fp_rounded_head(b), b_tail = b - b_head;
     return c - a_head * b_head - a_head * b_tail - a_tail * b_head - a_tail * b_tail;
+}
+
+// As fp_reciprocal, for a positive x whose square is normal.
+precise Fp fp_moderate_reciprocal(Fp x) {
+    return SCALES_DIVISORS && FP(PRECISION) == FP32_PRECISION ? fp_rsqrt(x * x) : fp_reciprocal(x);
+}
+
+// Within 8 ULP, where both x and the result are normal.
+precise Fp fp_rough_reciprocal(Fp x) {
+    if (!SCALES_DIVISORS || FP(PRECISION) > FP32_PRECISION) return fp_reciprocal(x);
+    const Fp root = fp_rsqrt(abs(x));
+    return real_copysign(root * root, x);
 }
 
 // x / y within a hair over half a ULP, so exact where it can be, for numbers of moderate size.

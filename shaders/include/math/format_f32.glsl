@@ -27,7 +27,7 @@ float fp_head(float x) { return uintBitsToFloat(floatBitsToUint(x) & 0xfffff000u
 float fp_rounded_head(float x) { return fp_head(uintBitsToFloat(floatBitsToUint(x) + 0x800u)); }
 
 // Within a few ULP, where both x and the result are normal.
-float fp_reciprocal(float x) { return 1.0 / x; }
+precise float fp_reciprocal(float x) { return 1.0 / x; }
 float fp_rsqrt(float x) { return inversesqrt(x); }
 
 // A positive NaN is the largest signed integer here, and a negative one the largest unsigned.

@@ -16,8 +16,8 @@ precise Fp fp_reduce_for_log(Fp x, precise out Fp count) {
 
 // log(1 + f) - f. It is 2 atanh(s) - f, arranged so that the error of s hardly counts.
 precise Fp fp_log_rest(Fp f) {
-    const Fp s = f * fp_reciprocal(2 + f), z = s * s, half_square = 0.5 * f * f;
-    return fma(s, fma(fp_atanh_series(z), 2 * z, half_square), fp_negated(half_square));
+    const Fp s = f * fp_moderate_reciprocal(2 + f), z = s * s, half_square = 0.5 * f * f;
+    return fma(s, fma(fp_atanh_series(z), 2 * z, half_square), -half_square);
 }
 
 // count * ln 2 + f + rest.

@@ -115,7 +115,7 @@ void main() {
     barrier();
     if (!ROLLED) load_fragments(own, stage_start, 0, 0);
 
-    for (uint next_slice = TILE_K; next_slice < tile.depth + TILE_K; next_slice += TILE_K) {
+    [[dont_unroll]] for (uint next_slice = TILE_K; next_slice < tile.depth + TILE_K; next_slice += TILE_K) {
         if (next_slice < tile.depth) fetch_slice(a, b, next_slice);
         if (ROLLED) multiply_rolled(a, b, own);
         else multiply_unrolled(a, b, own);
