@@ -64,8 +64,9 @@ uint tile_count() {
     return splits * push.batches * ceil_div(push.m, TILE_M) * ceil_div(push.n, TILE_N);
 }
 
-// A macro, since folding cannot copy a struct out of the push constants.
-#define batch_offset(strides, at_outer, at_inner) (int(at_outer) * strides.outer + int(at_inner) * strides.inner)
+int batch_offset(Strides strides, uint outer, uint inner) {
+    return int(outer) * strides.outer + int(inner) * strides.inner;
+}
 
 // Tiles run down BAND rows, then across, then through such groups, the batches and the splits.
 Tile locate(uint index) {

@@ -10,7 +10,6 @@
 //   ADJACENT_LANES    they are neighbours, which suits a large operand that runs along k
 //
 // Builds: 16 32 64
-// Folded
 #version 450
 #include "shuffles.glsl"
 #include "matmul.glsl"

@@ -2,7 +2,6 @@
 // has the method and the parameters.
 //
 // Builds: 16 32 64
-// Folded
 #version 450
 #include "shuffles.glsl"
 #include "matmul.glsl"
@@ -78,10 +77,9 @@ void reduce_row(Tile tile, uint row, uint first_quad, real4 quads[BLOCKS_N]) {
         [[unroll]] for (uint i = 0; i < (WIDE_C ? 1 : 4); i++) {
             const uint column = 4 * (first_quad + j * LANES_N) + i;
             const Sums own = sums_at(tile, row, column, WIDE_C ? quads[j] : real4(quads[j][i]));
-            if (own.exist || !HAS_INNER_HOOK) {
-                if (WIDE_C) quads[j] = finished(to, own);
-                else quads[j][i] = finished(to, own).x;
-            }
+            if (!own.exist && HAS_INNER_HOOK) continue;
+            if (WIDE_C) quads[j] = finished(to, own);
+            else quads[j][i] = finished(to, own).x;
         }
     [[unroll]] for (uint j = 0; j < BLOCKS_N; j++) put_raw(j, true, rounded(quads[j], OUT_TYPE));
     const uint lane = first_quad % LANES_N;
