@@ -33,6 +33,10 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion -
 # Whatever a parent project or a packager asks for: NaNs and roundings matter here, and the static
 # library's symbols are edited.
 add_compile_options(-fno-fast-math -ffp-contract=off -fno-lto)
+# GCC for x86 clears and copies small structs by string instructions, which are slow to start.
+include(CheckCCompilerFlag)
+check_c_compiler_flag(-mstringop-strategy=libcall VKERN_HAS_STRINGOP_STRATEGY)
+add_compile_options($<$<BOOL:${VKERN_HAS_STRINGOP_STRATEGY}>:-mstringop-strategy=libcall>)
 if(VKERN_SANITIZE)
   add_compile_options(-fsanitize=${VKERN_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

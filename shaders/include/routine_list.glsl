@@ -146,7 +146,7 @@ ROUTINE(bool_c64, (x.x | x.y) << 1 != 0)
 
 #define as_ as_u32
 WORD_ROUTINES(u32)
-ROUTINE(quotient_u32, X / Y)
+ROUTINE(quotient_u32, quotient_by_length(X, Y))
 ROUTINE(floordiv_u32, divided32(X, Y).x)
 ROUTINE(mod_u32, divided32(X, Y).y)
 ROUTINE(pow_u32, power64(uvec2(X, 0), uvec2(Y, 0)).x)

@@ -87,6 +87,13 @@ float rough_gelu(float x) {
     return rectified(x) - fp_gelu_tail(size) * exp(size * size * -0.5);
 }
 
+// All indices share the one true division, and its estimate is short by 1 at most.
+uint quotient_by_length(uint index, uint length) {
+    uint estimate, low;
+    umulExtended(index, ~0u / length, estimate, low);
+    return estimate + uint(index - estimate * length >= length);
+}
+
 // With a record of 0, nothing is reported.
 uint checked_index(uvec2 index, uint length, uvec2 record) {
     const uint resolved = resolve_index(index, length);

@@ -1,4 +1,5 @@
 /* Barriers and submissions of real calls, counted. */
+#include "base/numbers.h"
 #include "gpu/internal.h"
 #include "graph/device.h"
 #include "os/thread.h"
@@ -124,6 +125,20 @@ static void cleaning_up_keeps_the_last_error(void) {
     EXPECT(strstr(vkern_last_error(), "not running"));
 }
 
+/* Lavapipe flushes them. Where they are kept, the tests of exact operations rely on the answer. */
+static void asking_about_subnormals_leaves_nothing_behind(void) {
+    for (uint64_t limit = 0; limit <= GIB; limit += GIB) {
+        gpu *asked = NULL;
+        EXPECT_OK(gpu_open(&(gpu_options){getenv("VKERN_GPU"), .memory_limit = limit}, &asked));
+        asked->info.keeps_subnormals = true;
+        EXPECT_OK(subnormals_find_out(asked));
+        const bool flushes = asked->info.driver_id == VK_DRIVER_ID_MESA_LLVMPIPE;
+        EXPECT(!asked->info.keeps_subnormals || (limit > 0 && !flushes));
+        EXPECT(gpu_get_memory(asked).peak_bytes == 0);
+        gpu_close(asked);
+    }
+}
+
 static void the_drivers_can_be_loaded_again_and_again(void) {
     for (int i = 0; i < 64; i++) {
         EXPECT_OK(gpu_hold_drivers());
@@ -134,4 +149,5 @@ static void the_drivers_can_be_loaded_again_and_again(void) {
 UNIT_MAIN(CASE(the_drivers_can_be_loaded_again_and_again), CASE(only_conflicts_cost_a_barrier),
           CASE(views_conflict_only_where_they_meet), CASE(memory_that_is_reused_at_once_is_ordered),
           CASE(small_calls_share_submissions), CASE(threads_share_a_device),
-          CASE(cleaning_up_keeps_the_last_error))
+          CASE(cleaning_up_keeps_the_last_error),
+          CASE(asking_about_subnormals_leaves_nothing_behind))

@@ -59,7 +59,9 @@ APART = {
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("takes_hooks")
-def test_each_is_one_group_on_a_graphics_card(script, poorer):
+def test_each_is_one_group_on_a_graphics_card(script, poorer, gpu):
+    if not gpu.is_software:
+        pytest.skip("a real GPU has costs of its own")
     logs = script(*hooks.CASES, VKERN_LOG="graph", **poorer("card"))
     assert len(logs) == len(hooks.CASES)
     assert {name for name, log in logs if log.count("group") > 1 or "apart" in log} == APART

@@ -1,6 +1,7 @@
 """Graphs that fuse into loop nests give what their calls would give one by one."""
 
 import math
+import operator
 import re
 import sys
 import types
@@ -126,6 +127,44 @@ def test_a_fused_sum_has_the_whole_range(length, size):
     means = vkern.mean(x * 1, axis=1, keepdims=True) + x * 0
     wanted = np.broadcast_to(host.mean(1, np.float64, keepdims=True), host.shape)
     np.testing.assert_allclose(np.asarray(means), wanted, 1e-6, 2.0**-149)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("length", [40_000, 130_003])
+def test_a_long_sum_whose_terms_change_their_size(length, axis):
+    thirds = [
+        (2.0**120, -(2.0**120), 2.0**100),
+        (1, 2.0**110, -(2.0**109)),
+        (0, 2.0**-140, 2.0**-130),
+        (2.0**-149, 0, 1),
+        (0, 0, 0),
+        (np.inf, 1, 1),
+        (-np.inf, 1, np.inf),
+        (1, 1, np.nan),
+    ]
+    rows = np.float32(thirds)[:, np.arange(length) * 3 // length]
+    host = np.ascontiguousarray(rows if axis else rows.T)
+    x = vkern.asarray(host)
+    with np.errstate(all="ignore"):
+        wanted, sizes = (each.mean(1, np.float64) for each in (rows, abs(rows)))
+        bound = np.nan_to_num(2e-6 * sizes, posinf=0) + 2.0**-149
+        alone = vkern.mean(x * 1, axis=axis)
+        spread = vkern.where(x == 7, 0, vkern.mean(x, axis=axis, keepdims=True))
+        for means in np.asarray(alone), np.asarray(spread).take(-1, axis):
+            assert np.isclose(means, wanted, 0, bound, equal_nan=True).all(), means
+
+
+@pytest.mark.parametrize("share", [0.001, 0.05, 1])
+@pytest.mark.parametrize(("shape", "axis"), [((301, 37), 1), ((203, 64), 0), ((5, 4099), 1)])
+def test_extremes_of_computed_values_on_any_data(rng, shape, axis, share):
+    host = hostile(rng, shape, share)
+    host[:2] = rng.choice(np.float32([0, -0.0, 1e-42, -1e-42, 2e-42]), host[:2].shape)
+    host[2:4] = np.round(host[2:4])
+    x = vkern.asarray(host)
+    for name in "max", "min", "argmax", "argmin":
+        for step in operator.neg, abs:
+            result = getattr(vkern, name)(step(x), axis=axis)
+            np.testing.assert_array_equal(np.asarray(result), getattr(np, name)(step(host), axis))
 
 
 @pytest.mark.parametrize(("shape", "axis"), [(300_001, None), ((70_001, 6), 0), ((3, 99_999), 1)])

@@ -223,11 +223,15 @@ static void plan_one_loop(const gpu_info *gpu, const nest *of, const loop_facts 
     const int64_t units = nest_pass_of(of, chosen).positions.units;
     chosen->of[NEST_UNROLL] = unroll_for(gpu, of, facts, chosen, ceil_pow2(units));
     const bool is_small = nest_count(of, ~0U) <= 64 * KIB;
+    /* Many totals are slow to join, and a second level of them takes many registers. */
+    const bool has_many_totals =
+        chosen->of[NEST_ACROSS] && chosen->of[NEST_VECTOR] * of->reduction_count > 8;
     set_lanes(gpu, of, ceil_div(units, chosen->of[NEST_UNROLL]),
-              is_small ? largest_workgroup(gpu) : 256, chosen);
+              is_small          ? largest_workgroup(gpu)
+              : has_many_totals ? 128
+                                : 256,
+              chosen);
     const nest_pass pass = nest_pass_of(of, chosen);
-    /* A second level of many totals takes more registers than fewer splits make up for. */
-    const bool has_many_totals = pass.rows.vector * of->reduction_count >= 8;
     const int64_t most = MIN(floor_pow2(rounds_within_limit(gpu, of, facts, chosen)),
                              has_many_totals ? NEST_ROUNDS_OF_A_TOTAL : NEST_MAX_ROUNDS);
     /* Each invocation ends by joining its totals, which several loads should make up for. */
@@ -261,9 +265,9 @@ static void plan_several_loops(const gpu_info *gpu, const nest *of, const loop_f
     }
     const int64_t units = nest_pass_of(of, chosen).positions.units;
     const int64_t most = CLAMP(elements / own[NEST_VECTOR], 1, 8);
-    const int64_t wanted =
-        MAX(ceil_div(units, has_many_rows ? MIN(most, 16 / CLAMP(facts->widest_bytes, 2, 4)) : 1),
-            MIN(units, 8));
+    /* Even with few rows, more than 256 lanes would only take longer to join. */
+    const int64_t wanted = MAX(ceil_div(units, MIN(most, 16 / CLAMP(facts->widest_bytes, 2, 4))),
+                               MIN(units, has_many_rows ? 8 : 256));
     set_lanes(gpu, of, wanted, largest_workgroup(gpu) / (has_many_rows ? 2 : 1), chosen);
     const int64_t share = ceil_div(units, own[NEST_LANES]);
     own[NEST_UNROLL] = share <= most ? (int32_t)(share > 4 ? round_up(share, 2) : share)

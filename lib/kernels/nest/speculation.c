@@ -42,8 +42,10 @@ static uint32_t bits_of_power(int exponent) {
 
 static bool has_rare_branches(const coder *coder, const instruction *of) {
     const vkern_dtype takes = (vkern_dtype)of->details[1];
-    if (coder->keeps_subnormals && is_arithmetic(op_of(of)) && !dtype_is_complex(takes))
-        return op_of(of) == OP_SUM_OF_FEW && !(of->flags & IS_IN_RANGE);
+    const bool may_overflow_on_the_way =
+        op_of(of) == OP_SUM_OF_FEW || (dtype_is_complex(takes) && factors_of(op_of(of)));
+    if (coder->keeps_subnormals && is_arithmetic(op_of(of)) && !may_overflow_on_the_way)
+        return false;
     return of->kind == CODE_APPLY && dtype_kind_of(takes) >= KIND_REAL &&
            !(of->flags & IS_IN_RANGE) && op_of(of) != OP_CAST &&
            (op_of(of) >= OP_QUOTIENT || is_arithmetic(op_of(of)) || op_of(of) == VKERN_OP_MOD ||
@@ -71,9 +73,14 @@ static int terms_of_a_round(const coder *coder) {
 
 static bool is_blind(const coder *coder, const instruction *of) {
     const int op = op_of(of);
-    return coder->keeps_subnormals && of->details[1] == VKERN_F32 &&
-           (is_arithmetic(op) || op == VKERN_OP_EXP ||
-            (op == VKERN_OP_RSQRT && of->flags & SPECULATES));
+    const bool is_guess = of->flags & SPECULATES;
+    if (!coder->keeps_subnormals || !op || dtype_real((vkern_dtype)of->details[1]) != VKERN_F32)
+        return false;
+    if (dtype_is_complex((vkern_dtype)of->details[1]))
+        return op == VKERN_OP_ADD || op == VKERN_OP_SUB ||
+               (is_guess && (op == VKERN_OP_MUL || op == VKERN_OP_ABS));
+    return is_arithmetic(op) || op == VKERN_OP_EXP || op == VKERN_OP_ERF ||
+           (is_guess && (op == VKERN_OP_RSQRT || op == VKERN_OP_LOG));
 }
 
 static bool is_in_this_loop(const coder *coder, const instruction *of) {

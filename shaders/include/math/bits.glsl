@@ -32,7 +32,7 @@ Fp fp_xor_sign(Fp x, uint sign) { return fp_with_high(x, fp_high(x) ^ (sign & FP
 
 Fp real_neg(Fp x) { return fp_xor_sign(x, FP_SIGN); }
 Fp real_abs(Fp x) { return fp_with_high(x, fp_high(x) & ~FP_SIGN); }
-Fp real_copysign(Fp x, Fp y) { return fp_xor_sign(x, fp_high(x) ^ fp_high(y)); }
+Fp real_copysign(Fp x, Fp y) { return fp_xor_sign(real_abs(x), fp_high(y)); }
 
 Fp real_sign(Fp x) {
     const Fp unit = real_copysign(Fp(1), x);

@@ -36,7 +36,10 @@ precise Fp2 fp_scaled_product(Fp2 x, ivec2 x_exponents, Fp2 y, ivec2 y_exponents
 // One less than the magnitude of the least part that is not zero.
 uint fp_least_part(Fp2 x) { return min(fp_magnitude(x.x) - 1, fp_magnitude(x.y) - 1); }
 
-bool fp_is_finite_pair(Fp2 x) { return max(fp_magnitude(x.x), fp_magnitude(x.y)) < FP(EXPONENT); }
+bool fp_is_finite_pair(Fp2 x) {
+    const bool first = real_isfinite(x.x), second = real_isfinite(x.y);
+    return first && second;
+}
 
 precise Fp2 fp_plain_product(Fp2 x, Fp2 y) {
     return Fp2(x.x * y.x - x.y * y.y, x.x * y.y + x.y * y.x);
@@ -46,7 +49,8 @@ precise Fp2 complex_mul(Fp2 x, Fp2 y) {
     Fp2 product = fp_plain_product(x, y);
     // Products of larger parts are normal, and so are their differences.
     const uint small = FP_FIELD((FP(PRECISION) - FP(BIAS)) / 2);
-    const bool is_finite = fp_is_finite_pair(product), is_small = min(fp_least_part(x), fp_least_part(y)) < small;
+    const bool is_small = !KEEPS_SUBNORMALS && min(fp_least_part(x), fp_least_part(y)) < small;
+    const bool is_finite = fp_is_finite_pair(product);
     // Beside a finite part, one of its two products may have overflowed.
     FP_RARELY(is_small || !is_finite)
         if (is_small || (fp_is_finite_pair(x) && fp_is_finite_pair(y))) {

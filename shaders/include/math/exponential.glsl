@@ -129,8 +129,13 @@ Fp fp_small_exp(Fp x) {
 
 precise Fp real_erf(Fp x) {
     const Fp size = min(abs(x), FP(ERF_SATURATION));
-    const Fp near = fma(fp_erf_series(size * size), size, size);
     const Fp far = 1 - fp_small_exp(fp_erfc_series(size - 1));
+    // Without an fma, tiny numbers and NaN pass through the series.
+    if (KEEPS_SUBNORMALS && FUSES_PRODUCTS && FP(PRECISION) == FP32_PRECISION) {
+        const Fp small = x + fp_erf_series(x * x) * x, large = real_copysign(far, x);
+        return abs(x) >= 1 ? large : small;
+    }
+    const Fp near = fma(fp_erf_series(size * size), size, size);
     Fp result = size < 1 ? near : far;
     const bool is_tiny = fp_is_nonzero_under(x, FP(PRECISION) - FP(BIAS)), is_nan = real_isnan(x);
     FP_RARELY(is_tiny || is_nan) result = fp_lower(fp_lift(x) * FP(TWO_OVER_ROOT_PI), Fp(0));

@@ -65,12 +65,9 @@ precise Fp fp_sum_error(Fp x, Fp y, Fp sum) {
     return (x - (sum - y_part)) + (y - y_part);
 }
 
-// NVIDIA's compiler spends an instruction on a negation that is precise.
-Fp fp_fused_residual(Fp c, Fp a, Fp b) { return fma(a, -b, c); }
-
 // c - a * b with one rounding at most, where a * b is near c and nothing underflows.
 precise Fp fp_residual(Fp c, Fp a, Fp b) {
-    if (FUSES_PRODUCTS) return fp_fused_residual(c, a, b);
+    if (FUSES_PRODUCTS) return fma(a, -b, c);
     const Fp a_head = fp_rounded_head(a), a_tail = a - a_head;
     const Fp b_head = fp_rounded_head(b), b_tail = b - b_head;
     return c - a_head * b_head - a_head * b_tail - a_tail * b_head - a_tail * b_tail;
