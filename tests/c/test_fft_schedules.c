@@ -102,7 +102,7 @@ static void every_variant_folds(void) {
 }
 
 static void a_shader_that_breaks_the_rules_is_refused(void) {
-    extern const gpu_shader shader_pool_32;
+    extern const gpu_shader shader_matmul_finish_32;
     prepared_module made = {0};
     /* 64 points for one invocation, which has places for 32. */
     gpu_step step = {.variant = {.shader = &shader_fft_32,
@@ -110,7 +110,7 @@ static void a_shader_that_breaks_the_rules_is_refused(void) {
                      .constant_count = GPU_MAX_CONSTANTS};
     EXPECT(module_prepare(&rich, &step, &made) == VKERN_ERROR_DEVICE);
     EXPECT(strstr(vkern_last_error(), "out of range"));
-    gpu_shader with_loops = shader_pool_32;
+    gpu_shader with_loops = shader_matmul_finish_32;
     with_loops.is_folded = true;
     step = (gpu_step){.variant.shader = &with_loops};
     EXPECT(module_prepare(&rich, &step, &made) != VKERN_OK);

@@ -35,8 +35,10 @@ precise Fp real_sqrt(Fp x) {
     precise Fp step = fp_residual(size, guess, guess) * inverse;
     Fp root;
     const bool doubt = fp_rounding_is_in_doubt(guess, step, Fp(0.5), root);
-    const bool fits = fp_suits_root(x);
-    FP_RARELY(doubt || !fits) {
+    // Clamped values are often zero, which so takes no branch.
+    const bool fits = fp_suits_root(x), is_zero = fp_is_zero(x);
+    root = is_zero ? x : root;
+    FP_RARELY((doubt || !fits) && !is_zero) {
         root = x;
         FP_RARELY(!fp_is_special(x)) root = fp_root_of_fraction(real_abs(x));
     }
