@@ -39,10 +39,12 @@ static fft_arguments arguments_of(const recorder *of, const fft_launch *launch) 
     return arguments;
 }
 
-/* Eight numbers of f32 in a call keep enough loads under way. */
+/* Eight numbers of f32 in a call keep enough loads under way. With 32 points, a processor holds so
+ * few invocations that each needs more. */
 static hook_site site_at(const recorder *of, const fft_launch *launch, int span, bool is_complex,
                          bool is_pair) {
-    const int32_t slots = MIN((int32_t)launch->constants.points, of->real == VKERN_F64 ? 4 : 8);
+    const int32_t points = (int32_t)launch->constants.points;
+    const int32_t slots = MIN(points, of->real == VKERN_F64 ? 4 : points == 32 ? 16 : 8);
     return (hook_site){span, is_complex && !is_pair ? dtype_complex(of->real) : of->real,
                        .vector = 1 + is_pair, launch->constants.residues > 1 ? 0 : slots};
 }
