@@ -45,7 +45,7 @@ typedef struct gpu_info {
     bool has_accurate_functions;   /* Vulkan lets sin and cos be off by 2^-11 */
     bool fuses_products;           /* Vulkan lets fma round twice */
     bool scales_divisors;          /* in case they are subnormal, which is slow */
-    bool may_keep_subnormals;      /* in sums and products, though it does not promise to */
+    bool may_keep_subnormals;      /* but for fma, though it does not promise to */
     bool keeps_subnormals;         /* An open device has shown that it does: see subnormals.c. */
     bool stalls_on_unrolled_loops; /* Its compiler can take minutes for one. */
 

@@ -1,13 +1,19 @@
-/* Finding out whether sums and products keep subnormal f32 numbers. Looking out for those takes
- * more instructions than the arithmetic itself.
+/* Finding out whether sums, products and comparisons keep subnormal f32 numbers. Looking out for
+ * those takes more instructions than the arithmetic itself.
  *
- * NVIDIA's driver cannot promise to keep them, since its fma flushes. What its sums and products do
+ * NVIDIA's driver cannot promise to keep them, since its fma flushes. What the others do
  * depends on the release, so each device is asked when it opens. */
 #include "gpu/internal.h"
 
 extern const gpu_shader shader_keeps_subnormals;
 
-enum { INVOCATIONS = 64, LEAST_NORMAL = 0x00800000, HALF = 0x3f000000, TINY = 0x1000 };
+enum {
+    INVOCATIONS = 64,
+    LEAST_NORMAL = 0x00800000,
+    HALF = 0x3f000000,
+    TINY = 0x1000,
+    QUIET_NAN = 0x7fc00000
+};
 
 static uint32_t halved_to_even(uint32_t bits) {
     return (bits + (bits >> 1 & 1)) >> 1;
@@ -30,14 +36,15 @@ static vkern_status run_probe(gpu *gpu, uint32_t results[INVOCATIONS][4]) {
     gpu_buffer buffer = {0};
     TRY(gpu_allocate(gpu, bytes, &buffer));
     gpu_job job = {0};
-    job_dispatch(&job, &(gpu_dispatch){.shader = &shader_keeps_subnormals,
-                                       .groups = 1,
-                                       .constants = &(uint32_t){INVOCATIONS},
-                                       .constant_bytes = 4,
-                                       .spans = (gpu_span[]){span_of(buffer.address, bytes)},
-                                       .output_count = 1,
-                                       .arguments = (uint32_t[]){TINY, LEAST_NORMAL, HALF},
-                                       .argument_bytes = sizeof(uint32_t[3])});
+    job_dispatch(&job,
+                 &(gpu_dispatch){.shader = &shader_keeps_subnormals,
+                                 .groups = 1,
+                                 .constants = &(uint32_t){INVOCATIONS},
+                                 .constant_bytes = 4,
+                                 .spans = (gpu_span[]){span_of(buffer.address, bytes)},
+                                 .output_count = 1,
+                                 .arguments = (uint32_t[]){TINY, LEAST_NORMAL, QUIET_NAN, HALF},
+                                 .argument_bytes = sizeof(uint32_t[4])});
     vkern_status status = gpu_run(gpu, &job);
     if (status == VKERN_OK)
         status = gpu_download(gpu, &buffer, 0, results, bytes);

@@ -6,6 +6,6 @@ layout(constant_id = 101) const bool PACKS_HALVES_TO_NEAREST = false;
 layout(constant_id = 102) const bool HAS_ACCURATE_FUNCTIONS = false;  // log2, sin and cos
 layout(constant_id = 103) const bool HAS_DOT_PRODUCTS = false;        // of pairs of f16
 layout(constant_id = 105) const bool FUSES_PRODUCTS = false;          // fma() rounds once, and NaNs are kept
-layout(constant_id = 106) const bool KEEPS_SUBNORMALS = false;        // in precise sums and products, but not in fma()
+layout(constant_id = 106) const bool KEEPS_SUBNORMALS = false;        // in comparisons, precise sums and precise products
 layout(constant_id = 107) const bool SCALES_DIVISORS = false;         // which makes 1 / x six instructions
 #endif

@@ -94,6 +94,11 @@ EXACT = {
     "products": lambda xp, a, b, c: (a * b * c * a, a * a * 1e-20 * b / 2),
     "sums": lambda xp, a, b, c: ((a + b - c) * (a - b), (a * b + c * c) - a * b),
     "quotients": lambda xp, a, b, c: ((a / b + c) / a, xp.sqrt(abs(a * b)) * c - 1e-42),
+    "comparisons": lambda xp, a, b, c: (
+        xp.where(a < b, a, b),
+        xp.where(a * c >= b, a * c, b),
+        xp.where((a == b) | (a - b != 0) & (c > 0), c, a),
+    ),
     "stencil": lambda xp, a, b, c: ((d := a[1:] * b[:-1])[2:] - d[:-2] + c[3:] * d[1:-1],),
 }
 

@@ -123,11 +123,25 @@ static int64_t full_vector(const loop_facts *facts) {
     return MAX(MIN(4, 16 / facts->widest_bytes), facts->stored_in_word);
 }
 
+/* Where units straddle lines, each element of a stencil's many loads finds its own place. */
+static int64_t within_lines(const nest *of, const loop_facts *facts, int64_t vector) {
+    const int last = of->base.ndim - 1;
+    int gathered = 0;
+    for (const nest_step *step = of->steps + 1; step <= of->steps + of->step_count; step++)
+        gathered += step->kind == STEP_LOAD && of->places[step->place].strides[last] == 1 &&
+                    !nest_is_shifted_run(of, step, last, vector);
+    while (gathered >= 3 && facts->widest_bytes >= 4 && vector > facts->stored_in_word &&
+           of->base.shape[last] % vector != 0)
+        vector /= 2;
+    return vector;
+}
+
 static config elementwise_config(const gpu_info *gpu, const nest *of, const loop_facts *facts) {
     const int64_t affordable = nest_most_elements(gpu, of, 256);
     /* Long steps take many registers, and smaller workgroups fit a processor more tightly. */
     const int32_t workgroup = workgroup_up_to(gpu, facts->weight > 128 ? 128 : 256);
-    const int32_t vector = widest_allowed(of, false, MIN(full_vector(facts), affordable));
+    const int32_t vector =
+        widest_allowed(of, false, within_lines(of, facts, MIN(full_vector(facts), affordable)));
     /* Compiling many loads takes a software device long, and many long steps any. */
     const int64_t most = MIN(MIN(affordable, floor_pow2(1024 / MAX(facts->weight, 1))) / vector, 4);
     /* Where steps outweigh the bytes, more elements share what an invocation takes to begin. */
@@ -155,11 +169,13 @@ static int32_t unroll_for(const gpu_info *gpu, const nest *of, const loop_facts 
         return facts->weight > 8 || units < 2 ? 1 : 2;
     const int64_t shared = chosen->of[NEST_ACROSS] ? facts->bytes_alike_in_rows : 0;
     const int64_t bytes = MAX(vector * (facts->loaded_bytes - shared) + shared, vector);
-    const int64_t most_weight = shared && gpu->keeps_subnormals ? 2048 : 1024;
+    const int64_t most_weight = shared && gpu->keeps_subnormals ? 1536 : 1024;
     const int64_t words = bytes / 4 + vector * of->reduction_count * nest_partial_words(of);
     const int64_t held =
         MIN(held_within_registers(gpu, 256, words), most_weight / MAX(vector * facts->weight, 1));
-    return (int32_t)floor_pow2(MIN(MIN(held, units), CLAMP(ceil_pow2(ceil_div(64, bytes)), 2, 8)));
+    const int64_t most = shared && vector == 4 ? 4 : 8;
+    return (int32_t)floor_pow2(
+        MIN(MIN(held, units), CLAMP(ceil_pow2(ceil_div(64, bytes)), 2, most)));
 }
 
 /* Before a driver's cap ends the loops; it may be 0. */
@@ -226,6 +242,12 @@ static void plan_one_loop(const gpu_info *gpu, const nest *of, const loop_facts 
     /* Many totals are slow to join, and a second level of them takes many registers. */
     const bool has_many_totals =
         chosen->of[NEST_ACROSS] && chosen->of[NEST_VECTOR] * of->reduction_count > 8;
+    /* Each round adds to all of them, which fewer rows and more positions make cheaper. */
+    if (has_many_totals && facts->bytes_alike_in_rows && chosen->of[NEST_UNROLL] < 4 &&
+        chosen->of[NEST_VECTOR] == 4) {
+        chosen->of[NEST_VECTOR] = 2;
+        chosen->of[NEST_UNROLL] = unroll_for(gpu, of, facts, chosen, ceil_pow2(units));
+    }
     set_lanes(gpu, of, ceil_div(units, chosen->of[NEST_UNROLL]),
               is_small          ? largest_workgroup(gpu)
               : has_many_totals ? 128

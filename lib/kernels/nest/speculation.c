@@ -80,7 +80,7 @@ static bool is_blind(const coder *coder, const instruction *of) {
         return op == VKERN_OP_ADD || op == VKERN_OP_SUB ||
                (is_guess && (op == VKERN_OP_MUL || op == VKERN_OP_ABS));
     return is_arithmetic(op) || op == VKERN_OP_EXP || op == VKERN_OP_ERF ||
-           (is_guess && (op == VKERN_OP_RSQRT || op == VKERN_OP_LOG));
+           (is_guess && op == VKERN_OP_RSQRT);
 }
 
 static bool is_in_this_loop(const coder *coder, const instruction *of) {
@@ -201,8 +201,10 @@ void coder_speculate(coder *coder) {
         coder->status = FAIL_HOST_MEMORY();
         return;
     }
-    /* A single step would gain nothing for the code that does it again. */
-    const bool gains = survey(coder, facts) > 1;
+    /* A single step would gain nothing for the code that does it again, unless it is a long one
+     * that a reduction waits for. */
+    const bool one_is_enough = coder->keeps_subnormals && coder->nest->reduction_count > 0;
+    const bool gains = survey(coder, facts) > !one_is_enough;
     if (gains && !coder->keeps_subnormals)
         pass_demands_back(coder, facts);
     for (size_t at = 0; at < coder->instructions.count; at++) {

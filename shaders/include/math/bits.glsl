@@ -60,16 +60,19 @@ bool fp_precedes(Fp x, Fp y) {
 }
 
 bool real_eq(Fp x, Fp y) {
+    if (KEEPS_SUBNORMALS) return x == y;
     const bool same = fp_has_same_bits(x, y), nan = real_isnan(x), zeros = fp_are_zeros(x, y);
     return same ? !nan : zeros;
 }
 
 bool real_lt(Fp x, Fp y) {
+    if (KEEPS_SUBNORMALS) return x < y;
     const bool ordered = fp_are_ordered(x, y), less = fp_precedes(x, y);
     return ordered && less;
 }
 
 bool real_le(Fp x, Fp y) {
+    if (KEEPS_SUBNORMALS) return x <= y;
     const bool ordered = fp_are_ordered(x, y), greater = fp_precedes(y, x);
     return ordered && !greater;
 }

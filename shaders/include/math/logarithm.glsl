@@ -3,9 +3,12 @@
 // |x| as (1 + f) * 2^count, with 1 + f between the roots of 1/2 and 2. Returns f, exactly. For a
 // special x the count is its logarithm, which then passes through the sums that follow.
 precise Fp fp_reduce_for_log(Fp x, precise out Fp count) {
-    Fp offset = 0;
-    FP_RARELY(!fp_is_normal(x)) {
-        offset = fp_is_zero(x) ? -FP_INFINITY : real_isfinite(x) ? Fp(-FP_LIFT) : real_abs(x);
+    // Probabilities are often zero, which so takes no branch.
+    const bool is_zero = fp_is_zero(x), is_normal = fp_is_normal(x);
+    const Fp least = -FP_INFINITY;
+    Fp offset = is_zero ? least : Fp(0);
+    FP_RARELY(!is_normal && !is_zero) {
+        offset = real_isfinite(x) ? Fp(-FP_LIFT) : real_abs(x);
         x = fp_is_special(x) ? Fp(1) : fp_lift(x);
     }
     const uint high = fp_high(x) & ~FP_SIGN;
