@@ -1,4 +1,4 @@
-"""The table of what programs.py measures."""
+"""The tables of what programs.py and first_calls.py measure."""
 
 import statistics
 from typing import Any
@@ -10,6 +10,16 @@ OTHERS = ("gray_scott", "lstm", "gaussian_mixture", "harris_corners", "sinkhorn"
 
 def ratio(row: dict[str, Any], way: str) -> float:
     return float(min(row["peer_seconds"].values()) / row["seconds"][way])
+
+
+def first_calls_table(document: dict[str, Any]) -> list[str]:
+    chains, cores = document["chain_seconds"], document["cores"]
+    return [
+        markdown(f"First call, on {cores} cores", "Seconds"),
+        "|---|--:|",
+        markdown(f"each of {len(chains)} new chains", f"{min(chains):.3f} to {max(chains):.3f}"),
+        markdown("ResNet-50 from ONNX, on 32 images", f"{document['resnet50_seconds']:.2f}"),
+    ]
 
 
 def table(document: dict[str, Any]) -> list[str]:

@@ -86,18 +86,6 @@ real load_real(uvec2 base, int element, uint type) {
     return load_reals(base, element, type, false, 1).x;
 }
 
-// It asks the bits, since a driver may assume that there are no NaNs.
-#if ELEMENT_BITS == 64
-bool is_negative(double x) {
-    const uvec2 bits = unpackDouble2x32(x);
-    return (bits.y | min(bits.x, 1)) - 0x80000000u <= 0x7ff00000u;
-}
-#else
-bool is_negative(float x) {
-    return floatBitsToUint(x) - 0x80000000u <= 0x7f800000u;
-}
-#endif
-
 // Stores a wide quad, or else only its first element.
 void store_raw(uvec2 base, int element, uint type, bool wide, raw4 raw) {
     const uvec2 address = element_address(base, element, type);

@@ -55,8 +55,8 @@ real update_second(inout real second, real gradient) {
     const real before = second;
     second = rule.second_decay * second + rule.second_gain * gradient * gradient;
     real root = quick_sqrt(second);
-    FP_RARELY(is_negative(before) || !real_isfinite(second)) {
-        const real old_root = is_negative(before) ? -before : real_sqrt(before);
+    FP_RARELY(real_signbit(before) || !real_isfinite(second)) {
+        const real old_root = real_signbit(before) ? -before : real_sqrt(before);
         root = real_hypot(real_sqrt(rule.second_decay) * old_root,
                           real_sqrt(rule.second_gain) * gradient);
         second = real_square(root);
