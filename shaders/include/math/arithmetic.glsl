@@ -78,10 +78,10 @@ precise Fp real_div(Fp x, Fp y) {
     const bool doubt = fp_rounding_is_in_doubt(guess, step, Fp(1), quotient);
     quotient = real_copysign(quotient, guess);
     const bool x_zero = fp_is_zero(x), x_fits = fp_is_moderate(x), y_fits = fp_is_moderate(y);
-    // With a fused product, whatever overflows makes the step a NaN, and a flushed y makes it as large as
-    // the guess. Both raise a doubt, so only a small x or quotient matters.
+    // With a fused product, whatever overflows makes the step a NaN, and so only small numbers matter.
+    const bool y_is_normal = abs(reciprocal) < FP_POWER(FP(BIAS) - 2);
     const bool is_large = min(abs(x), abs(guess)) >= FP_POWER(2 * FP(PRECISION) - FP(BIAS));
-    const bool fits = FUSES_PRODUCTS && FP(PRECISION) == FP32_PRECISION ? is_large || x_zero : (x_fits || x_zero) && y_fits;
+    const bool fits = FUSES_PRODUCTS && FP(PRECISION) == FP32_PRECISION ? (is_large || x_zero) && y_is_normal : (x_fits || x_zero) && y_fits;
     FP_RARELY(doubt || !fits) {
         FP_RARELY(fp_is_special(x) || fp_is_special(y)) quotient = fp_divide_special(x, y);
         else quotient = fp_divide_fractions(x, y);
