@@ -122,13 +122,13 @@ def test_the_last_free_memory_is_used_wherever_it_lies(vk):
 def test_each_pipeline_is_on_disk_as_soon_as_it_is_made(vk, tmp_path):
     """So it does not matter how the process ends, or what others write meanwhile."""
     with vk.Device(cache=tmp_path) as first, vk.Device(cache=tmp_path) as second:
-        from_opening = set(tmp_path.iterdir())
+        assert not list(tmp_path.iterdir())
         first.empty(4).fill(1)
-        (file,) = set(tmp_path.iterdir()) - from_opening
+        (file,) = tmp_path.iterdir()
         written = file.stat().st_ino
         ones = second.empty(4).fill(1)
         assert vk.add(ones, ones).read().tolist() == [2] * 4
-        assert len(set(tmp_path.iterdir()) - from_opening) == 2
+        assert len(list(tmp_path.iterdir())) == 2
     assert file.stat().st_ino == written
 
 

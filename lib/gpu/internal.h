@@ -334,7 +334,7 @@ vkern_status run_job(gpu *gpu, gpu_job *job, VkQueryPool timestamps);
 void record_timestamp(gpu *gpu, VkQueryPool timestamps, uint32_t query);
 
 /* pipeline.c */
-vkern_status pipelines_create(gpu *gpu, const char *cache_folder);
+vkern_status pipelines_create(gpu *gpu);
 void pipelines_destroy(gpu *gpu);
 
 /* compile.c. With `unless_it_spills`, it leaves *pipeline alone if the cache remembers spills. */

@@ -7,7 +7,7 @@
 
 #include "base/numbers.h"
 
-vkern_status pipelines_create(gpu *gpu, const char *cache_folder) {
+vkern_status pipelines_create(gpu *gpu) {
     const VkPushConstantRange push = {.stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
                                       .size = 4 * (uint32_t)gpu_push_words(&gpu->info)};
     const VkPipelineLayoutCreateInfo info = {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
@@ -17,8 +17,6 @@ vkern_status pipelines_create(gpu *gpu, const char *cache_folder) {
     TRY(VK_CALL(gpu->vk, CreatePipelineLayout, gpu->device, &info, NULL, &layout));
     gpu->pipelines.layout = layout;
     gpu->pipelines.room = PIPELINES_FIRST_ROOM;
-    if (cache_folder)
-        gpu->pipelines.cache_folder = text_format("%s", cache_folder);
     return VKERN_OK;
 }
 

@@ -26,7 +26,8 @@ def constants_of(run, faulty):
     def of_the_first_pipeline(problem, **faults):
         env = faulty(SAY_CONSTANTS="1", **faults)
         said = run("vkbench", "inspect", "--problem", problem, env=env).stderr
-        return re.search("constants (.*)", said)[1]
+        # The question about subnormal numbers comes earlier, and has only one.
+        return re.search("constants (.*,.*)", said)[1]
 
     return of_the_first_pipeline
 
