@@ -40,7 +40,7 @@ enum {
     MAY_BE_PARTIAL = 32,
     HAS_UNROUNDED = 64,
     IS_NEAR = 128,
-    IS_BLIND = 256 /* It need not tell a subnormal operand from zero, unless it is done again. */
+    IS_BLIND = 256 /* Its operands need no hiding, unless it is done again. */
 };
 
 enum {

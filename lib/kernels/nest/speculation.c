@@ -71,6 +71,7 @@ static int terms_of_a_round(const coder *coder) {
     return own[NEST_UNROLL] * (own[NEST_ACROSS] ? 1 : own[NEST_VECTOR]);
 }
 
+/* Where comparisons keep subnormals, a compiler may make one of a test of bits. */
 static bool is_blind(const coder *coder, const instruction *of) {
     const int op = op_of(of);
     const bool is_guess = of->flags & SPECULATES;
@@ -80,7 +81,8 @@ static bool is_blind(const coder *coder, const instruction *of) {
         return op == VKERN_OP_ADD || op == VKERN_OP_SUB ||
                (is_guess && (op == VKERN_OP_MUL || op == VKERN_OP_ABS));
     return is_arithmetic(op) || op == VKERN_OP_EXP || op == VKERN_OP_ERF ||
-           (is_guess && op == VKERN_OP_RSQRT);
+           (is_guess && (op == VKERN_OP_DIV || op == VKERN_OP_SQRT || op == VKERN_OP_RSQRT ||
+                         op == VKERN_OP_LOG));
 }
 
 static bool is_in_this_loop(const coder *coder, const instruction *of) {

@@ -71,12 +71,13 @@ bool fp_is_moderate(Fp x) {
     return fp_is_within(x, -reach, reach);
 }
 
+// The guess and the step are negated sizes, so that no instruction is spent on a sign until the end.
 precise Fp real_div(Fp x, Fp y) {
-    precise Fp reciprocal = fp_rough_reciprocal(y), guess = x * reciprocal;
-    precise Fp step = fp_residual(x, guess, y) * reciprocal;
+    precise Fp reciprocal = fp_negated_reciprocal(abs(y)), guess = abs(x) * reciprocal;
+    precise Fp step = fp_residual(abs(x), guess, -abs(y)) * reciprocal;
     Fp quotient;
     const bool doubt = fp_rounding_is_in_doubt(guess, step, Fp(1), quotient);
-    quotient = real_copysign(quotient, guess);
+    quotient = fp_xor_sign(real_abs(quotient), fp_high(x) ^ fp_high(y));
     const bool x_zero = fp_is_zero(x), x_fits = fp_is_moderate(x), y_fits = fp_is_moderate(y);
     // With a fused product, whatever overflows makes the step a NaN, and so only small numbers matter.
     const bool y_is_normal = abs(reciprocal) < FP_POWER(FP(BIAS) - 2);

@@ -132,7 +132,7 @@ precise Fp real_erf(Fp x) {
     const Fp far = 1 - fp_small_exp(fp_erfc_series(size - 1));
     // Without an fma, tiny numbers and NaN pass through the series.
     if (KEEPS_SUBNORMALS && FUSES_PRODUCTS && FP(PRECISION) == FP32_PRECISION) {
-        const Fp small = x + fp_erf_series(x * x) * x, large = real_copysign(far, x);
+        const Fp small = x + fp_erf_series(x * x) * x, large = fp_xor_sign(far, fp_high(x));
         return abs(x) >= 1 ? large : small;
     }
     const Fp near = fma(fp_erf_series(size * size), size, size);

@@ -78,11 +78,11 @@ precise Fp fp_moderate_reciprocal(Fp x) {
     return SCALES_DIVISORS && FP(PRECISION) == FP32_PRECISION ? fp_rsqrt(x * x) : fp_reciprocal(x);
 }
 
-// Within 8 ULP, where both x and the result are normal.
-precise Fp fp_rough_reciprocal(Fp x) {
-    if (!SCALES_DIVISORS || FP(PRECISION) > FP32_PRECISION) return fp_reciprocal(x);
-    const Fp root = fp_rsqrt(abs(x));
-    return real_copysign(root * root, x);
+// -1 / x within 8 ULP, for a positive x, where both that and the result are normal.
+precise Fp fp_negated_reciprocal(Fp x) {
+    if (!SCALES_DIVISORS || FP(PRECISION) > FP32_PRECISION) return -fp_reciprocal(x);
+    const Fp root = fp_rsqrt(x);
+    return -root * root;
 }
 
 // x / y within a hair over half a ULP, so exact where it can be, for numbers of moderate size.
