@@ -169,6 +169,7 @@ static int32_t unroll_for(const gpu_info *gpu, const nest *of, const loop_facts 
         return facts->weight > 8 || units < 2 ? 1 : 2;
     const int64_t shared = chosen->of[NEST_ACROSS] ? facts->bytes_alike_in_rows : 0;
     const int64_t bytes = MAX(vector * (facts->loaded_bytes - shared) + shared, vector);
+    /* Sums over pairs gain most from a long round, whose code is shorter without range checks. */
     const int64_t most_weight = shared && gpu->keeps_subnormals ? 1408 : 1024;
     const int64_t words = bytes / 4 + vector * of->reduction_count * nest_partial_words(of);
     const int64_t held =
