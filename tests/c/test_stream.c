@@ -125,15 +125,19 @@ static void cleaning_up_keeps_the_last_error(void) {
     EXPECT(strstr(vkern_last_error(), "not running"));
 }
 
-/* Lavapipe flushes them. Where they are kept, the tests of exact operations rely on the answer. */
+/* Lavapipe keeps them in Mesa 22, and flushes them in Mesa 26. */
 static void asking_about_subnormals_leaves_nothing_behind(void) {
     for (uint64_t limit = 0; limit <= GIB; limit += GIB) {
         gpu *asked = NULL;
         EXPECT_OK(gpu_open(&(gpu_options){getenv("VKERN_GPU"), .memory_limit = limit}, &asked));
         asked->info.keeps_subnormals = true;
         EXPECT_OK(subnormals_find_out(asked));
-        const bool flushes = asked->info.driver_id == VK_DRIVER_ID_MESA_LLVMPIPE;
-        EXPECT(!asked->info.keeps_subnormals || (limit > 0 && !flushes));
+        const gpu_info *info = &asked->info;
+        const bool is_lavapipe = info->driver_id == VK_DRIVER_ID_MESA_LLVMPIPE;
+        if (limit == 0 || (is_lavapipe && strstr(info->facts.driver, "Mesa 26")))
+            EXPECT(!info->keeps_subnormals);
+        else if (is_lavapipe && strstr(info->facts.driver, "Mesa 22"))
+            EXPECT(info->keeps_subnormals);
         EXPECT(gpu_get_memory(asked).peak_bytes == 0);
         gpu_close(asked);
     }
