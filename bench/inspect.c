@@ -1,5 +1,5 @@
 /* vkbench inspect: what the driver's compiler makes of the pipelines that a program would get. It
- * submits nothing to the device, and so works with a driver that has no GPU behind it. It also
+ * runs none of them, and so works with a driver that has no GPU behind it. It also
  * shows those that a program has listed under VKERN_INSPECT. */
 #include "base/encoding.h"
 #include "bench/runs/run.h"

@@ -2,7 +2,7 @@
  * those takes more instructions than the arithmetic itself.
  *
  * NVIDIA's driver cannot promise to keep them, since its fma flushes. What the others do
- * depends on the release, so each device is asked when it opens. */
+ * may depend on the release, so each device is asked when it opens. */
 #include "gpu/internal.h"
 
 extern const gpu_shader shader_keeps_subnormals;

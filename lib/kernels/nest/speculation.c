@@ -52,16 +52,19 @@ static bool has_rare_branches(const coder *coder, const instruction *of) {
             op_is_inexact(op_of(of), takes));
 }
 
+/* NULL for any other instruction. */
+static const coded_reduction *reduction_of(const coder *coder, const instruction *of) {
+    return of->kind == CODE_REDUCE ? &coder->reductions[of->details[0]] : NULL;
+}
+
 static bool adds_plainly(const coder *coder, const instruction *of, vkern_dtype elements) {
-    const coded_reduction *own =
-        of->kind == CODE_REDUCE ? &coder->reductions[of->details[0]] : NULL;
+    const coded_reduction *own = reduction_of(coder, of);
     return own && (own->op == VKERN_SUM || own->op == VKERN_MEAN) && own->elements == elements;
 }
 
 /* Where elements come straight from memory, their keys cost no time. */
 static bool compares_plainly(const coder *coder, const instruction *of) {
-    const coded_reduction *own =
-        of->kind == CODE_REDUCE ? &coder->reductions[of->details[0]] : NULL;
+    const coded_reduction *own = reduction_of(coder, of);
     return own && reduction_seeks_extreme(own->op) && own->elements == VKERN_F32 &&
            (coder->pass->is_hook || op_of(&coder->instructions.items[of->sources[0]]));
 }
@@ -205,8 +208,8 @@ void coder_speculate(coder *coder) {
     }
     /* A single step would gain nothing for the code that does it again, unless it is a long one
      * that a reduction waits for. */
-    const bool one_is_enough = coder->keeps_subnormals && coder->nest->reduction_count > 0;
-    const bool gains = survey(coder, facts) > !one_is_enough;
+    const int fewest = coder->keeps_subnormals && coder->nest->reduction_count > 0 ? 1 : 2;
+    const bool gains = survey(coder, facts) >= fewest;
     if (gains && !coder->keeps_subnormals)
         pass_demands_back(coder, facts);
     for (size_t at = 0; at < coder->instructions.count; at++) {
@@ -223,9 +226,11 @@ bool coder_is_short(const coder *coder) {
     int steps = 0;
     for (size_t at = 0; at < coder->instructions.count; at++) {
         const instruction *each = &coder->instructions.items[at];
-        if (each->section == STEPS)
-            steps +=
-                each->flags & SPECULATES || has_rare_branches(coder, each) ? MOST_STEPS + 1 : 1;
+        if (each->section != STEPS)
+            continue;
+        if (each->flags & SPECULATES || has_rare_branches(coder, each))
+            return false;
+        steps++;
     }
     return steps <= MOST_STEPS;
 }
