@@ -48,6 +48,7 @@ typedef struct gpu_info {
     bool may_keep_subnormals;      /* but for fma, though it does not promise to */
     bool keeps_subnormals;         /* An open device has shown that it does: see subnormals.c. */
     bool stalls_on_unrolled_loops; /* Its compiler can take minutes for one. */
+    bool widens_subgroup_barriers; /* to the workgroup. Its subgroups run in lockstep. */
 
     /* The model of the hardware, from which families choose. See model.c and quirks.c. */
     int32_t processors; /* multiprocessors or compute units; a guess if the driver does not say */

@@ -16,7 +16,8 @@ enum {
     SHUFFLING_LANES,
     FUSES_PRODUCTS,
     KEEPS_SUBNORMALS,
-    SCALES_DIVISORS
+    SCALES_DIVISORS,
+    WIDENS_SUBGROUP_BARRIERS
 };
 
 /* As in hooks.glsl. */
@@ -65,6 +66,8 @@ static bool value_of(const void *context, uint32_t number, uint32_t *value) {
         *value = of->info->keeps_subnormals;
     else if (number == SCALES_DIVISORS)
         *value = of->info->scales_divisors;
+    else if (number == WIDENS_SUBGROUP_BARRIERS)
+        *value = of->info->widens_subgroup_barriers;
     else if (number == SHUFFLING_LANES)
         *value = shuffling_lanes(of->info, of->step);
     else

@@ -22,6 +22,7 @@ typedef struct quirk {
     bool keeps_fragment_layouts;
     bool translates_to_metal;
     bool stalls_on_unrolled_loops;
+    bool widens_subgroup_barriers;
     gpu_accelerators accelerators;
 } quirk;
 
@@ -29,9 +30,11 @@ static const quirk quirks[] = {
     /* Mesa 22 ends all loops of an invocation, silently, once they have run 65,535 times between
      * them. Mesa 25 does not. */
     {.driver = VK_DRIVER_ID_MESA_LLVMPIPE, .before_mesa = 25, .loop_limit = MESA_22_LOOP_LIMIT},
-    /* Some releases report a heap of 2 GiB whatever the host has. It emulates matrix units. */
+    /* Some releases report a heap of 2 GiB whatever the host has. It emulates matrix units. Its
+     * subgroups take turns, and change over at any barrier, even at one of a single subgroup. */
     {.driver = VK_DRIVER_ID_MESA_LLVMPIPE,
      .heap_is_placeholder = true,
+     .widens_subgroup_barriers = true,
      .accelerators.are_known = true},
     /* A softmax that holds two quads of a ragged row compiles in two minutes, and one in 0.2 s. */
     {.driver = VK_DRIVER_ID_GOOGLE_SWIFTSHADER, .stalls_on_unrolled_loops = true},
@@ -138,6 +141,7 @@ void gpu_apply_quirks(gpu_info *info) {
             info->accelerators = quirks[i].accelerators;
         info->translates_to_metal |= quirks[i].translates_to_metal;
         info->stalls_on_unrolled_loops |= quirks[i].stalls_on_unrolled_loops;
+        info->widens_subgroup_barriers |= quirks[i].widens_subgroup_barriers;
         if (quirks[i].rounds_to_nearest_unasked)
             info->float_controls.rounds_to_nearest = 0;
         if (quirks[i].heap_is_placeholder && info->facts.memory_bytes == 2 * GIB) {

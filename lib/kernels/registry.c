@@ -1,6 +1,7 @@
 #include "kernels/registry.h"
 
 #include "base/error.h"
+#include "kernels/attention/attention.h"
 #include "kernels/conv/conv.h"
 #include "kernels/fft/fft.h"
 #include "kernels/index/index.h"
@@ -14,8 +15,9 @@
 #include "kernels/sort/sort.h"
 
 const family *const all_families[] = {
-    &matmul_family, &reduce_family, &random_family, &map_family,  &scan_family, &sort_family,
-    &index_family,  &fft_family,    &conv_family,   &norm_family, &pool_family, NULL,
+    &matmul_family, &reduce_family,    &random_family, &map_family,  &scan_family,
+    &sort_family,   &index_family,     &fft_family,    &conv_family, &norm_family,
+    &pool_family,   &attention_family, NULL,
 };
 
 family_set family_set_built_in(void) {

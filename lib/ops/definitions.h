@@ -10,6 +10,7 @@
 #define FOR_EACH_DEFINITION(X) \
     X(map) X(assign) X(arange) X(relu) X(sigmoid) X(reduce) X(cumsum) X(cumprod) \
     X(matmul) X(tensordot) X(conv) X(conv_gradient) X(pool) X(pool_gradient) \
+    X(attention) X(attention_gradient) \
     X(softmax) X(log_softmax) X(layer_norm) X(batch_norm) X(labels) X(label_loss) \
     X(concatenate) X(roll) X(pad) X(gather) X(gather_along) X(scatter) X(scatter_add) X(one_hot) X(ravel_indices) \
     X(compaction) X(nonzero) X(mask_read) X(mask_write) \
@@ -36,5 +37,6 @@ vkern_status activation_undo(pass *pass, vkern_activation activation, const vker
 /* rewrites.c */
 bool rewrite_elementwise(node *of);
 bool rewrite_norm(node *of);
+bool rewrite_product(node *of);
 
 #endif

@@ -216,6 +216,7 @@ PyObject *weights_object(const vkern_weights *weights);
 
 extern PyMethodDef device_functions[], measure_functions[], elementwise_functions[],
     view_functions[], subscript_functions[], transfer_functions[], reduction_functions[],
-    index_functions[], fft_functions[], weight_functions[], nn_functions[], training_functions[];
+    index_functions[], fft_functions[], weight_functions[], nn_functions[], attention_functions[],
+    training_functions[];
 
 #endif

@@ -8,4 +8,5 @@ layout(constant_id = 103) const bool HAS_DOT_PRODUCTS = false;        // of pair
 layout(constant_id = 105) const bool FUSES_PRODUCTS = false;          // fma() rounds once, and NaNs are kept
 layout(constant_id = 106) const bool KEEPS_SUBNORMALS = false;        // in comparisons, precise sums and precise products
 layout(constant_id = 107) const bool SCALES_DIVISORS = false;         // which makes 1 / x six instructions
+layout(constant_id = 108) const bool WIDENS_SUBGROUP_BARRIERS = false;  // but its subgroups run in lockstep
 #endif

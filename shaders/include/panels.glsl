@@ -7,7 +7,7 @@
 //
 //   BY_LANE  a fragment is stored as its invocations hold it, so that each loads one unit. That
 //            relies on the driver's arrangement being the same in both shaders.
-#include "fragments.glsl"
+#include "matmul_fragments.glsl"
 
 layout(constant_id = 28) const uint PLANES = 1;
 layout(constant_id = 29) const bool BY_LANE = false;

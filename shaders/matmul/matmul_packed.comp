@@ -34,7 +34,7 @@ vec4 unscaled(vec4 sums, uvec2 position) {
     return result;
 }
 
-#include "fragment_sums.glsl"
+#include "product/fragment_sums.glsl"
 
 layout(constant_id = 30) const uint PREFETCH = 1;
 

@@ -27,6 +27,7 @@
 #define VKERN_VKERN_H
 
 #include <vkern/array.h>
+#include <vkern/attention.h>
 #include <vkern/base.h>
 #include <vkern/conv.h>
 #include <vkern/device.h>

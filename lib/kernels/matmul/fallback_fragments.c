@@ -51,11 +51,6 @@ static const choice packed_halves[] = {{PACKED_FRAGMENTS(4, 4, 256, 3), 7.3},
 static const choice packed_splits[] = {{PACKED_FRAGMENTS(4, 2, 64, 2), 2.3},
                                        {PACKED_FRAGMENTS(2, 2, 64, 1), 1.5}};
 
-/* A CPU takes minutes to compile long bodies. */
-static bool takes_rolled_loops(const gpu_info *gpu) {
-    return !gpu_has_many_registers(gpu) || gpu_is_software(gpu);
-}
-
 /* False if it does not suit the device. */
 static bool adapt(const cost_model *model, config *config, plan *plan) {
     const matmul_problem *matmul = model->matmul;
@@ -68,16 +63,6 @@ static bool adapt(const cost_model *model, config *config, plan *plan) {
     return plan_make(gpu, matmul, config, 0, plan) &&
            (!of[ROLLED] || footprint_fits(gpu, plan->footprint)) &&
            (!gpu_is_software(gpu) || plan->sums <= 8);
-}
-
-/* A step takes some time for its products, and more for each line that its tile loads from global
- * memory and each subgroup from shared memory. The unrolled choices follow this within a fifth. */
-static double speed_of_shape(const kernel *kernel) {
-    const int32_t *own = kernel->own;
-    const double from_global = 1.0 / kernel->tile_m + 1.0 / kernel->tile_n;
-    const double from_shared = 1.0 / (own[OWN_BLOCKS_M] * own[OWN_FRAGMENT_M]) +
-                               1.0 / (own[OWN_BLOCKS_N] * own[OWN_FRAGMENT_N]);
-    return 1 / (0.05 + 3.5 * from_global + 1.5 * from_shared);
 }
 
 static void enter_scaled(cost_model *model, const choice *choices, size_t count, double scale) {
@@ -98,7 +83,7 @@ static void enter_rolled(cost_model *model, double best_speed) {
         plan plan;
         if (!adapt(model, &each, &plan))
             continue;
-        fitting[count] = (choice){each, speed_of_shape(&plan.kernel)};
+        fitting[count] = (choice){each, staging_speed(&plan.fragments)};
         fastest = MAX(fastest, fitting[count].speed);
         count++;
     }

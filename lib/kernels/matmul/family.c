@@ -6,8 +6,7 @@ enum { T = 1 << TILED, D = 1 << DIRECT, S = 1 << STAGED, P = 1 << PACKED };
 const parameter matmul_parameters[] = {
     [ALGORITHM] = PARAMETER("algorithm", TILED, DIRECT, STAGED, PACKED),
     [WORKGROUP] = PARAMETER_OF(T | D, "workgroup", 32, 64, 128, 256, 512),
-    [FRAGMENT] = PARAMETER_OF(S | P, "fragment", 161616, 160816, 160808, 81616, 80816, 80808,
-                              323208, 323216),
+    [FRAGMENT] = PARAMETER_OF(S | P, "fragment", FRAGMENT_CODES),
     [SUBGROUPS_M] = PARAMETER_OF(S | P, "subgroups_m", 1, 2, 4, 8),
     [SUBGROUPS_N] = PARAMETER_OF(S | P, "subgroups_n", 1, 2, 4, 8),
     [SUBGROUPS_K] = PARAMETER_OF(S, "subgroups_k", 1, 2, 4, 8),

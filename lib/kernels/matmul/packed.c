@@ -73,15 +73,18 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
     const vkern_dtype dtype = matmul->base.dtype;
     kernel *kernel = &plan->kernel;
     const int32_t *own = kernel->own, planes = matmul->precision == VKERN_PRECISION_SPLIT ? 2 : 1;
-    if ((dtype == VKERN_F32 && planes == 1) || !shape_fragments(gpu, dtype, config, plan))
+    const fragment_tiling tiles = matmul_fragment_tiling(config);
+    if ((dtype == VKERN_F32 && planes == 1) ||
+        !fragment_plan_make(gpu, dtype, &tiles, &plan->fragments))
         return false;
+    plan_take_fragments(config, plan);
     kernel->shader = MATRIX_BUILD_FOR(dtype, shader_matmul_packed);
-    kernel->tile_k = of[TILE_K];
     kernel->own[OWN_PREFETCH] = of[PREFETCH];
     kernel->own[OWN_PLANES] = planes;
     kernel->own[OWN_BY_LANE] = of[BY_LANE];
     kernel->own[OWN_ROLLED] = of[ROLLED];
-    estimate_footprint(plan, halves_held(kernel) * (of[ROLLED] ? 2 : 1));
+    plan->footprint.registers =
+        fragment_registers(plan->sums, halves_held(kernel) * (of[ROLLED] ? 2 : 1));
     const int32_t steps = of[TILE_K] / own[OWN_FRAGMENT_K];
     if (steps < of[PREFETCH] || steps > MAX_STEPS || halves_held(kernel) > 256 ||
         (of[BY_LANE] && !fragments_are_units(kernel)) ||

@@ -3,7 +3,7 @@
 #define KERNELS_MATMUL_PLAN_H
 
 #include "kernels/matmul/product.h"
-#include "kernels/product/tiling.h"
+#include "kernels/product/fragments.h"
 
 /* Profiles store these values. */
 enum { TILED, DIRECT, STAGED, PACKED, ALGORITHM_COUNT };
@@ -43,7 +43,8 @@ typedef struct plan {
     kernel kernel;
     int32_t sums; /* that each invocation holds */
     footprint footprint;
-    int64_t max_depth; /* of k for one invocation's loops; 0 for no limit */
+    fragment_plan fragments; /* of the algorithms for matrix units */
+    int64_t max_depth;       /* of k for one invocation's loops; 0 for no limit */
     int64_t scratch_bytes;
     bool pads[2]; /* whether a and b are first copied to aligned rows */
     int64_t splits, split_depth;

@@ -82,8 +82,4 @@ int64_t product_tiles(const product *of, const kernel *kernel);
 
 void product_dispatch(gpu_job *job, const product *of, const kernel *kernel);
 
-/* Of the builds for 16, 32 and 64 bits, the one for this type. */
-#define BUILD_FOR(dtype, shader)                                                                   \
-    (dtype_bytes(dtype) == 2 ? &shader##_16 : dtype_bytes(dtype) == 4 ? &shader##_32 : &shader##_64)
-
 #endif

@@ -61,4 +61,8 @@ bool tiling_promising(const gpu_info *gpu, vkern_dtype dtype, int32_t loader_reg
  * 0 if there is no cap. The algorithms for matrix units do not ask it. */
 int64_t depth_within_loop_limit(const gpu_info *gpu, int32_t sums);
 
+/* Of the builds for 16, 32 and 64 bits, the one for this type. */
+#define BUILD_FOR(dtype, shader)                                                                   \
+    (dtype_bytes(dtype) == 2 ? &shader##_16 : dtype_bytes(dtype) == 4 ? &shader##_32 : &shader##_64)
+
 #endif

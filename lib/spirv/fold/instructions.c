@@ -4,7 +4,7 @@
 #include "base/numbers.h"
 
 bool gives_result(uint32_t opcode) {
-    return opcode != OP_STORE && opcode != OP_CONTROL_BARRIER &&
+    return opcode != OP_STORE && opcode != OP_CONTROL_BARRIER && opcode != OP_MEMORY_BARRIER &&
            (opcode < OP_LOOP_MERGE || opcode > OP_RETURN_VALUE) && opcode != OP_FUNCTION_END;
 }
 
@@ -22,7 +22,9 @@ uint32_t ids_among_operands(uint32_t opcode) {
     case OP_ACCESS_CHAIN:
     case OP_COMPOSITE_CONSTRUCT:
     case OP_CONTROL_BARRIER:
+    case OP_MEMORY_BARRIER:
     case OP_ATOMIC_EXCHANGE:
+    case OP_ATOMIC_ADD:
     case OP_ATOMIC_AND:
     case OP_ATOMIC_OR:
     case OP_PHI:

@@ -1,5 +1,6 @@
 """Neural networks: gradients, layers, losses, optimizers, and replaying a step."""
 
+from ._attention import *
 from ._functions import *
 from ._layers import *
 from ._losses import *

@@ -12,11 +12,6 @@ void clear_sums() {
     [[unroll]] for (uint i = 0; i < BLOCKS_M * BLOCKS_N; i++) sums[i] = FragmentC(0);
 }
 
-void wait_for_subgroup() {
-    controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared,
-                   gl_SemanticsAcquireRelease);
-}
-
 uint own_part_of_k() {
     return SUBGROUPS_K == 1 ? 0 : gl_SubgroupID / PANELS;
 }

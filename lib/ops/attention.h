@@ -1,0 +1,14 @@
+#ifndef OPS_ATTENTION_H
+#define OPS_ATTENTION_H
+
+#include "kernels/attention/attention.h"
+#include "ops/definitions.h"
+
+/* The inputs are q, k, v, the mask and the lengths. */
+typedef struct attention_attributes {
+    double scale;
+    int64_t is_causal;
+    int64_t empty_row_is_nan; /* as a softmax that is spelled out has it */
+} attention_attributes;
+
+#endif

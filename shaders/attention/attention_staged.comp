@@ -1,0 +1,325 @@
+// Attention on matrix units. A subgroup keeps its own lines as fragments, and blocks of the streamed lines
+// are staged in shared memory.
+//
+// Nobody knows which invocation holds which element of a fragment, so a table that is loaded as one tells.
+// A row's largest score and its sum are fragments too, and so need no exchange while they stand. The
+// largest is only renewed when a score is far above it, which after the first block is rare.
+//
+//   STAGES   blocks held in shared memory: with 2, a block costs one barrier and not two
+//   BY_LANE  weights become left operands within their invocations, if the table shows that sums and
+//            left operands lie alike. Otherwise they pass through shared memory.
+//
+// Builds: f16 bf16
+#version 450
+#extension GL_KHR_shader_subgroup_vote : require
+#include "attention/attention.glsl"
+#include "product/turns.glsl"
+#include "product/fragments.glsl"
+
+layout(constant_id = 28) const uint STAGES = 1;
+layout(constant_id = 29) const uint BY_LANE = 0;
+layout(constant_id = 30) const bool ROLLED = false;
+
+const uint SUBGROUPS_K = 1, SUBGROUPS = WORKGROUP / SUBGROUP;
+const bool WIDE_C = true;
+
+vec4 unscaled(vec4 sums, uvec2 position) {
+    return sums;
+}
+
+#include "product/fragment_sums.glsl"
+
+// A score may be 2^SLACK above the largest that is known. In f16 the weights are then lifted to the top
+// of its range, so that small ones keep their digits, unless they are multiplied by slopes.
+const float LOG2_E = 1.442695041, SLACK = 8, SLACK_OF_SLOPES = 3;
+#ifdef MATRIX_F16
+#define LIFT (MODE == FORWARD ? 14 - SLACK : MODE == OF_Q ? -SLACK_OF_SLOPES : MODE == OF_V ? 14.0 : 0.0)
+#else
+#define LIFT 0.0
+#endif
+
+const uint PADDING = FRAGMENT_K > FRAGMENT_N ? FRAGMENT_K : FRAGMENT_N;
+const uint FIRST_UNITS = (DEPTH + PADDING - 1) / PADDING * PADDING / 8;
+const uint SECOND_UNITS = (WIDTH + PADDING - 1) / PADDING * PADDING / 8;
+const uint FIRST_STEPS = FIRST_UNITS * 8 / FRAGMENT_K, SECOND_STEPS = SECOND_UNITS * 8 / FRAGMENT_K;
+const uint OWN_STEPS = FIRST_STEPS + (HAS_SLOPES ? SECOND_STEPS : 0);
+
+// A line in shared memory is its two vectors, and a unit that spreads lines over the banks. That holds a
+// streamed row's statistics. Behind the stages, each subgroup has room for a fragment of sums.
+const uint PITCH = FIRST_UNITS + SECOND_UNITS + 1, STAGE_UNITS = TILE_K * PITCH;
+const uint ROOM_PITCH = FRAGMENT_N / 4 + 1, ROOM_UNITS = FRAGMENT_M * ROOM_PITCH;
+const uint WEIGHT_PITCH = FRAGMENT_K > FRAGMENT_N ? FRAGMENT_K + 8 : FRAGMENT_N + 8;
+shared narrow shared_weights[SUBGROUPS * FRAGMENT_M * WEIGHT_PITCH];
+
+const uint FIRST_LOADS = (TILE_K * FIRST_UNITS + WORKGROUP - 1) / WORKGROUP;
+const uint SECOND_LOADS = (TILE_K * SECOND_UNITS + WORKGROUP - 1) / WORKGROUP;
+const uint SCORE_BLOCKS = TILE_K / FRAGMENT_N, WEIGHT_BLOCKS = TILE_K / FRAGMENT_K;
+const uint SCORES = BLOCKS_M * SCORE_BLOCKS;
+
+uvec4 first_fetched[FIRST_LOADS], second_fetched[SECOND_LOADS];
+vec4 statistics_fetched;
+FragmentA own_vectors[BLOCKS_M * OWN_STEPS], weights[BLOCKS_M * WEIGHT_BLOCKS];
+FragmentC products[(HAS_SLOPES ? 2 : 1) * SCORES];  // the scores, and then the slopes
+FragmentC largest[BLOCKS_M], totals[BLOCKS_M], deltas[BLOCKS_M];
+FragmentC places;  // the bits of each are row * 256 + column, and PLACE_MARK
+bool lie_alike;
+
+const uint PLACE_MARK = 0x4b000000;  // It keeps them from being subnormal.
+
+#define FOR_ELEMENTS(e) [[unroll]] for (int e = 0; e < places.length(); e++)
+
+uint row_at(int e) { return floatBitsToUint(places[e]) >> 8 & 0xff; }
+uint column_at(int e) { return floatBitsToUint(places[e]) & 0xff; }
+
+uint own_room() {
+    return STAGES * STAGE_UNITS + gl_SubgroupID * ROOM_UNITS;
+}
+
+uint own_weights() {
+    return gl_SubgroupID * FRAGMENT_M * WEIGHT_PITCH;
+}
+
+#define FOR_LANES(i, count) \
+    [[unroll]] for (uint turn = 0, i = gl_SubgroupInvocationID; turn * SUBGROUP < (count); turn++, i += SUBGROUP) \
+        if ((turn + 1) * SUBGROUP <= (count) || i < (count))
+
+void share_weights(FragmentC of, uint first_column) {
+    FOR_ELEMENTS(e) shared_weights[own_weights() + row_at(e) * WEIGHT_PITCH + first_column + column_at(e)] = narrow(of[e]);
+}
+
+FragmentA shared_weights_at(uint first_column) {
+    FragmentA fragment;
+    coopMatLoad(fragment, shared_weights, own_weights() + first_column, WEIGHT_PITCH, gl_CooperativeMatrixLayoutRowMajor);
+    return fragment;
+}
+
+int source_of(int e) { return BY_LANE >= 3 ? (e & 1) | (e & 2) << 1 | (e & 4) >> 1 : e; }
+
+void find_places() {
+    FOR_LANES(i, FRAGMENT_M * FRAGMENT_N / 4) {
+        const uint row = i / (FRAGMENT_N / 4), quad = i % (FRAGMENT_N / 4);
+        units[own_room() + row * ROOM_PITCH + quad] = PLACE_MARK + row * 256 + 4 * quad + uvec4(0, 1, 2, 3);
+    }
+    wait_for_subgroup();
+    coopMatLoad(places, units, own_room(), ROOM_PITCH, gl_CooperativeMatrixLayoutRowMajor);
+    wait_for_subgroup();
+    lie_alike = BY_LANE != 0 && weights[0].length() == places.length();
+    if (!lie_alike || BY_LANE % 2 == 0) return;
+    FragmentC numbers = FragmentC(0);
+    FOR_ELEMENTS(e) numbers[e] = float(row_at(e) * FRAGMENT_N + column_at(e));
+    share_weights(numbers, 0);
+    wait_for_subgroup();
+    const FragmentA loaded = shared_weights_at(0);
+    FOR_ELEMENTS(e) lie_alike = lie_alike && float(loaded[e]) == numbers[source_of(e)];
+    lie_alike = subgroupAll(lie_alike);
+}
+
+// Gives each element the sum of its row, or the largest.
+FragmentC over_rows(FragmentC of, bool adds) {
+    coopMatStore(of, units, own_room(), ROOM_PITCH, gl_CooperativeMatrixLayoutRowMajor);
+    wait_for_subgroup();
+    FOR_LANES(row, FRAGMENT_M) {
+        const uint start = own_room() + row * ROOM_PITCH;
+        vec4 all = uintBitsToFloat(units[start]);
+        [[unroll]] for (uint quad = 1; quad < FRAGMENT_N / 4; quad++)
+            all = adds ? all + uintBitsToFloat(units[start + quad]) : max(all, uintBitsToFloat(units[start + quad]));
+        const float one = adds ? (all.x + all.y) + (all.z + all.w) : max(max(all.x, all.y), max(all.z, all.w));
+        [[unroll]] for (uint quad = 0; quad < FRAGMENT_N / 4; quad++) units[start + quad] = uvec4(floatBitsToUint(one));
+    }
+    wait_for_subgroup();
+    coopMatLoad(of, units, own_room(), ROOM_PITCH, gl_CooperativeMatrixLayoutRowMajor);
+    wait_for_subgroup();
+    return of;
+}
+
+// They pass through the stages, before those are used.
+void load_own_vectors(Tile panel) {
+    const uint length = FIRST_UNITS + (HAS_SLOPES ? SECOND_UNITS : 0), pitch = length | 1;
+    const uint start = gl_SubgroupID * FRAGMENT_M * pitch;
+    [[unroll]] for (uint block = 0; block < BLOCKS_M; block++) {
+        const uint first = panel.row + block * FRAGMENT_M;
+        FOR_LANES(i, FRAGMENT_M * FIRST_UNITS)
+            units[start + i / FIRST_UNITS * pitch + i % FIRST_UNITS] =
+                fetch_unit(panel, OWNS_KEYS, false, first + i / FIRST_UNITS, i % FIRST_UNITS * 8);
+        if (HAS_SLOPES)
+            FOR_LANES(i, FRAGMENT_M * SECOND_UNITS)
+                units[start + i / SECOND_UNITS * pitch + FIRST_UNITS + i % SECOND_UNITS] =
+                    fetch_unit(panel, OWNS_KEYS, true, first + i / SECOND_UNITS, i % SECOND_UNITS * 8);
+        wait_for_subgroup();
+        [[unroll]] for (uint step = 0; step < OWN_STEPS; step++)
+            coopMatLoad(own_vectors[block * OWN_STEPS + step], units, start + step * FRAGMENT_K / 8, pitch,
+                        gl_CooperativeMatrixLayoutRowMajor);
+        wait_for_subgroup();
+    }
+}
+
+void fetch_block(Tile tile, uint block) {
+    [[unroll]] for (uint i = 0; i < FIRST_LOADS; i++) {
+        const uvec2 run = own_run(i, FIRST_UNITS);
+        first_fetched[i] = fetch_unit(tile, !OWNS_KEYS, false, block + run.x, 8 * run.y);
+    }
+    [[unroll]] for (uint i = 0; i < SECOND_LOADS; i++) {
+        const uvec2 run = own_run(i, SECOND_UNITS);
+        second_fetched[i] = fetch_unit(tile, !OWNS_KEYS, true, block + run.x, 8 * run.y);
+    }
+    if (OWNS_KEYS) statistics_fetched = fetch_statistics(tile, block + gl_LocalInvocationID.x % TILE_K);
+}
+
+void share_block(uint stage) {
+    [[unroll]] for (uint i = 0; i < FIRST_LOADS; i++) {
+        const uvec2 run = own_run(i, FIRST_UNITS);
+        if (has_turn(i, TILE_K * FIRST_UNITS)) units[stage + run.x * PITCH + run.y] = first_fetched[i];
+    }
+    [[unroll]] for (uint i = 0; i < SECOND_LOADS; i++) {
+        const uvec2 run = own_run(i, SECOND_UNITS);
+        if (has_turn(i, TILE_K * SECOND_UNITS)) units[stage + run.x * PITCH + FIRST_UNITS + run.y] = second_fetched[i];
+    }
+    if (OWNS_KEYS && gl_LocalInvocationID.x < TILE_K)
+        units[stage + gl_LocalInvocationID.x * PITCH + PITCH - 1] = floatBitsToUint(statistics_fetched);
+}
+
+void multiply_vectors(uint stage) {
+    [[unroll]] for (uint i = 0; i < products.length(); i++) products[i] = FragmentC(0);
+    [[unroll]] for (uint step = 0; step < OWN_STEPS; step++)
+        [[unroll]] for (uint j = 0; j < SCORE_BLOCKS; j++) {
+            FragmentB streamed;
+            coopMatLoad(streamed, units, stage + j * FRAGMENT_N * PITCH + step * FRAGMENT_K / 8, PITCH,
+                        gl_CooperativeMatrixLayoutColumnMajor);
+            [[unroll]] for (uint i = 0; i < BLOCKS_M; i++) {
+                const uint at = (step < FIRST_STEPS ? 0 : SCORES) + i * SCORE_BLOCKS + j;
+                products[at] = coopMatMulAdd(own_vectors[i * OWN_STEPS + step], streamed, products[at]);
+            }
+        }
+}
+
+void take_scores(Tile panel, bool does_count, uint block) {
+    [[unroll]] for (uint at = 0; at < SCORES; at++)
+        FOR_ELEMENTS(e)
+            products[at][e] = score_of(panel, does_count, panel.row + at / SCORE_BLOCKS * FRAGMENT_M + row_at(e),
+                                       block + at % SCORE_BLOCKS * FRAGMENT_N + column_at(e), products[at][e]);
+}
+
+FragmentC tops_of(uint i) {
+    FragmentC tops = products[i * SCORE_BLOCKS];
+    [[unroll]] for (uint j = 1; j < SCORE_BLOCKS; j++)
+        FOR_ELEMENTS(e) tops[e] = max(tops[e], products[i * SCORE_BLOCKS + j][e]);
+    return tops;
+}
+
+void renew_largest(uint i) {
+    const FragmentC tops = over_rows(tops_of(i), false);
+    FOR_ELEMENTS(e) {
+        const float top = max(largest[i][e], tops[e]), correction = exp(largest[i][e] - top);
+        largest[i][e] = top;
+        totals[i][e] *= correction;
+        [[unroll]] for (uint j = 0; j < BLOCKS_N; j++) sums[i * BLOCKS_N + j][e] *= correction;
+    }
+}
+
+void weigh_running() {
+    float excess = 0;
+    [[unroll]] for (uint i = 0; i < BLOCKS_M; i++) {
+        const FragmentC tops = tops_of(i);
+        FOR_ELEMENTS(e) excess = max(excess, tops[e] - largest[i][e]);
+    }
+    [[dont_flatten]] if (subgroupAny(excess > (HAS_SLOPES ? SLACK_OF_SLOPES : SLACK) / LOG2_E))
+        [[unroll]] for (uint i = 0; i < BLOCKS_M; i++) renew_largest(i);
+    [[unroll]] for (uint at = 0; at < SCORES; at++)
+        FOR_ELEMENTS(e) {
+            precise const float below = products[at][e] - largest[at / SCORE_BLOCKS][e];
+            const float weight = exp2(fma(below, LOG2_E, LIFT));
+            totals[at / SCORE_BLOCKS][e] += weight;
+            products[at][e] = HAS_SLOPES ? weight * (products[products.length() - SCORES + at][e] - deltas[at / SCORE_BLOCKS][e]) : weight;
+        }
+}
+
+void weigh_by_statistics(uint stage) {
+    [[unroll]] for (uint j = 0; j < SCORE_BLOCKS; j++)
+        FOR_ELEMENTS(e) {
+            const vec4 statistics = uintBitsToFloat(units[stage + (j * FRAGMENT_N + column_at(e)) * PITCH + PITCH - 1]);
+            [[unroll]] for (uint at = j; at < SCORES; at += SCORE_BLOCKS)
+                products[at][e] = probability(products[at][e], statistics) *
+                                  (HAS_SLOPES ? products[products.length() - SCORES + at][e] - statistics.z : exp2(LIFT));
+        }
+}
+
+void make_left_operands() {
+    [[dont_flatten]] if (lie_alike) {
+        [[unroll]] for (uint at = 0; at < weights.length(); at++) {
+            weights[at] = FragmentA(narrow(0));
+            FOR_ELEMENTS(e) weights[at][e] = narrow(products[at % SCORES][source_of(e)]);
+        }
+        return;
+    }
+    [[unroll]] for (uint first = 0; first < BLOCKS_M * TILE_K; first += PADDING) {
+        wait_for_subgroup();
+        [[unroll]] for (uint column = 0; column < PADDING; column += FRAGMENT_N)
+            share_weights(products[(first + column) / FRAGMENT_N], column);
+        wait_for_subgroup();
+        [[unroll]] for (uint column = 0; column < PADDING; column += FRAGMENT_K)
+            weights[(first + column) / FRAGMENT_K] = shared_weights_at(column);
+    }
+}
+
+void add_summands(uint stage) {
+    [[unroll]] for (uint step = 0; step < WEIGHT_BLOCKS; step++)
+        [[unroll]] for (uint j = 0; j < BLOCKS_N; j++) {
+            FragmentB summands;
+            coopMatLoad(summands, units, stage + step * FRAGMENT_K * PITCH + (SUMS_SECOND ? FIRST_UNITS : 0) + j * FRAGMENT_N / 8,
+                        PITCH, gl_CooperativeMatrixLayoutRowMajor);
+            [[unroll]] for (uint i = 0; i < BLOCKS_M; i++)
+                sums[i * BLOCKS_N + j] = coopMatMulAdd(weights[i * WEIGHT_BLOCKS + step], summands, sums[i * BLOCKS_N + j]);
+        }
+}
+
+void take_block(Tile panel, uint block, uint stage) {
+    multiply_vectors(stage);
+    [[dont_flatten]] if (all_count(panel, panel.row, PANEL_M, block)) take_scores(panel, true, block);
+    else take_scores(panel, false, block);
+    if (OWNS_KEYS) weigh_by_statistics(stage);
+    else weigh_running();
+    make_left_operands();
+    add_summands(stage);
+}
+
+void finish_rows(Tile panel) {
+    [[unroll]] for (uint i = 0; i < BLOCKS_M; i++) {
+        const FragmentC total = OWNS_KEYS ? totals[i] : over_rows(totals[i], true);
+        FOR_ELEMENTS(e) {
+            if (!OWNS_KEYS && column_at(e) == 0)
+                store_statistics(panel, panel.row + i * FRAGMENT_M + row_at(e), largest[i][e], total[e] * exp2(-LIFT));
+            const float factor = OWNS_KEYS || SPLITS_KEYS ? exp2(-LIFT) : normalizer(total[e]);
+            [[unroll]] for (uint j = 0; j < BLOCKS_N; j++) sums[i * BLOCKS_N + j][e] *= factor;
+        }
+    }
+}
+
+void main() {
+    const Tile tile = locate(group_index()), panel = own_panel(tile);
+    fetch_block(tile, tile.first);
+    load_own_vectors(panel);
+    barrier();
+    share_block(0);
+    find_places();
+    clear_sums();
+    [[unroll]] for (uint i = 0; i < BLOCKS_M; i++) {
+        largest[i] = FragmentC(LOWEST);
+        totals[i] = deltas[i] = FragmentC(0);
+        if (MODE == OF_Q) FOR_ELEMENTS(e) deltas[i][e] = fetch_statistics(panel, panel.row + i * FRAGMENT_M + row_at(e)).z;
+    }
+    barrier();
+
+    uint stage = 0;
+    [[dont_unroll]] for (uint block = tile.first; block < tile.end; block += TILE_K) {
+        if (block + TILE_K < tile.end) fetch_block(tile, block + TILE_K);
+        if (!IS_CAUSAL || !none_counts(panel, panel.row, PANEL_M, block)) take_block(panel, block, stage);
+        if (STAGES == 2) stage = STAGE_UNITS - stage;
+        else barrier();
+        share_block(stage);
+        barrier();
+    }
+    finish_rows(panel);
+    barrier();
+    if (ROLLED || HAS_OUTPUT_HOOK) store_fragments_rolled(panel);
+    else store_fragments(panel);
+}

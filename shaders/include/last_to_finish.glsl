@@ -1,0 +1,20 @@
+// Finishing a split sum in its own dispatch. No workgroup may wait for another, but the last to finish
+// can know that it is, and add up the parts of all. The host's side is lib/kernels/product/counters.h.
+layout(buffer_reference, buffer_reference_align = 4) coherent buffer Counter { uint count; };
+layout(buffer_reference, buffer_reference_align = 16) coherent buffer Parts { real4 quads[]; };
+
+shared uint finished_before;
+
+// All invocations call it, once they have stored their Parts. The counter is left as 0 again.
+bool is_last_to_finish(uvec2 counters, uint tile, uint splits) {
+    memoryBarrierBuffer();
+    barrier();
+    if (gl_LocalInvocationID.x == 0) {
+        Counter own = Counter(word_address(counters, int(tile)));
+        finished_before = atomicAdd(own.count, 1);
+        if (finished_before + 1 == splits) own.count = 0;
+        memoryBarrierBuffer();
+    }
+    barrier();
+    return finished_before + 1 == splits;
+}

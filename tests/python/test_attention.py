@@ -1,0 +1,109 @@
+"""nn.attention against float64."""
+
+import numpy as np
+import pytest
+
+import vkern as vk
+from lacks import skip_without_f64
+from vkern import nn
+
+from .attending import assert_near, check, reference
+from .networks import drawn
+
+pytestmark = pytest.mark.arrays
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16", "float64"])
+def test_types(rng, dtype):
+    if dtype == "float64":
+        skip_without_f64()
+    check(rng, dtype, (2, 6, 37, 71, 24), width=40, group=3, scale=1.5)
+
+
+@pytest.mark.parametrize(("queries", "keys"), [(70, 70), (5, 133), (90, 33), (1, 300)])
+def test_causal_queries_are_the_last_positions(rng, queries, keys):
+    check(rng, "float32", (1, 4, queries, keys, 16), group=2, causal=True, scale=2.0)
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 19, 45), (2, 1, 1, 45), (19, 45), (19, 1)])
+def test_masks(rng, shape):
+    check(rng, "float32", (2, 3, 19, 45, 8), mask=rng.random(shape) < 0.6)
+    added = np.where(rng.random(shape) < 0.6, rng.uniform(-3, 3, shape), -np.inf).astype(np.float32)
+    check(rng, "float16", (2, 3, 19, 45, 8), mask=added, gradients=len(shape) == 4)
+
+
+def test_a_row_of_the_lowest_number_weighs_all_keys_alike(rng):
+    mask = np.zeros((9, 40), np.float32)
+    mask[:4] = np.finfo(np.float32).min
+    check(rng, "float32", (1, 2, 9, 40, 8), mask=mask)
+
+
+@pytest.mark.parametrize("length", [np.int32([0, 77, 5]), np.int64([200, -3, 2**40]), 64])
+def test_lengths(rng, length):
+    check(rng, "float32", (3, 2, 3, 90, 8), length=length)
+    check(rng, "float16", (3, 2, 3, 90, 8), length=length, causal=True, gradients=False)
+
+
+def test_a_cache_may_hold_anything_past_its_length(rng):
+    (q, host_q), (k, host_k), (v, host_v) = (drawn(rng, (1, 2, n, 16)) for n in (1, 200, 200))
+    k[:, :, 77:], v[:, :, 77:] = np.nan, np.inf
+    expected = reference(host_q, host_k, host_v, host_q, length=77)[0]
+    assert_near(nn.attention(q, k, v, length=77), expected, "float32")
+
+
+@pytest.mark.parametrize(("depth", "width"), [(1, 1), (5, 13), (136, 72)])
+def test_any_depth_and_width(rng, depth, width):
+    check(rng, "float32", (1, 2, 9, 11, depth), width)
+
+
+def test_views_and_broadcasts(rng):
+    packed, host = drawn(rng, (2, 3, 21, 3, 4, 8))
+    q, k, v = (vk.permute_dims(packed[:, :, :, i], (0, 1, 3, 2, 4)) for i in range(3))
+    hosts = [host[:, :, :, i].transpose(0, 1, 3, 2, 4) for i in range(3)]
+    hosts[1:] = np.broadcast_to(hosts[1][0], hosts[0].shape), hosts[2][..., ::-1, :]
+    hosts = [each.reshape(6, 4, 21, 8) for each in hosts]
+    expected = reference(*hosts, hosts[0])[0]
+    y = nn.attention(q, k[0], v[..., ::-1, :])
+    joined = vk.permute_dims(y, (0, 1, 3, 2, 4)).reshape(6, 21, 32)
+    del y
+    assert_near(joined, expected.transpose(0, 2, 1, 3).reshape(6, 21, 32), "float32")
+    assert_near(nn.attention(q[0, 0, 0], k[0, 0, 0], v[0, 0, 0, ::-1]), expected[0, 0], "float32")
+
+
+def test_large_scores_do_not_overflow():
+    q = vk.asarray([[6e4] * 8, [-6e4] * 8], vk.float16)
+    k = vk.asarray(np.linspace(-6e4, 6e4, 100)[:, None].repeat(8, 1), vk.float16)
+    np.testing.assert_array_equal(nn.attention(q, k, k), np.asarray(k)[[-1, 0]])
+
+
+def test_nan_reaches_only_its_query(rng):
+    (q, _), (k, _) = drawn(rng, (5, 8)), drawn(rng, (70, 8))
+    q[2, 3] = np.nan
+    assert np.isnan(nn.attention(q, k, k)).all(1).tolist() == [False, False, True, False, False]
+
+
+def test_empty_axes():
+    none, some = vk.ones((2, 0, 8)), vk.ones((2, 3, 8))
+    np.testing.assert_array_equal(nn.attention(some, none, none), np.zeros((2, 3, 8)))
+    assert nn.attention(none, some, some).shape == (2, 0, 8)
+
+
+@pytest.mark.parametrize(
+    ("shapes", "options", "error", "words"),
+    [
+        (((3, 8), (5, 4), (5, 4)), {}, ValueError, "q, k and v have the shapes"),
+        (((3, 8), (5, 8), (4, 8)), {}, ValueError, "q, k and v have the shapes"),
+        (((8,), (5, 8), (5, 8)), {}, ValueError, "q, k and v have the shapes"),
+        (((4, 3, 8), (3, 5, 8), (3, 5, 8)), {}, ValueError, "3 heads of k and v do not divide"),
+        (((2, 1, 3, 8), (3, 1, 5, 8), (1, 5, 8)), {}, ValueError, "before the heads"),
+        (((3, 8), (5, 8), (5, 8)), {"mask": np.ones((5, 3), bool)}, ValueError, "mask has shape"),
+        (((3, 8), (5, 8), (5, 8)), {"mask": np.ones((3, 5), int)}, TypeError, "mask has type"),
+        (((3, 8), (5, 8), (5, 8)), {"length": 2.0}, TypeError, "length has type"),
+        (((3, 8), (5, 8), (5, 8)), {"length": [1, 2]}, ValueError, "length has shape"),
+        (((3, 8), (5, 8), (5, 8)), {"scale": 1e39}, ValueError, "scale is"),
+        (((3, 8), (5, 8), (5, 8)), {"scale": np.nan}, ValueError, "scale is"),
+    ],
+)
+def test_refusals(shapes, options, error, words):
+    with pytest.raises(error, match=words):
+        nn.attention(*(vk.ones(shape, dtype=vk.float32) for shape in shapes), **options)
