@@ -1,34 +1,71 @@
 /* Dense, which is a product, the start of its weights, and flattening. */
-#include "graph/temporaries.h"
+#include "ops/quantized.h"
 
 #include <math.h>
 
-/* Rows that a view can join are one product. */
-static vkern_status dense(temporaries *held, const vkern_array *x, const vkern_array *weight,
-                          const vkern_matmul_options *options, vkern_array **out) {
-    const layout *given = &x->layout, *w = &weight->layout;
+/* A weight as a product takes it. */
+typedef struct factor {
+    const vkern_array *elements, *scales; /* The second is NULL unless they are codes. */
+    layout shape;
+} factor;
+
+static vkern_status multiply(const char *function, const vkern_array *x, const factor *weight,
+                             const vkern_matmul_options *options, vkern_array **out) {
+    return weight->elements->dtype == x->dtype
+               ? vkern_matmul(x, weight->elements, options, out)
+               : narrow_dense(function, x, weight->elements, weight->scales, options, out);
+}
+
+static vkern_status check_dense(const vkern_array *x, const factor *weight,
+                                const vkern_array *bias) {
+    const layout *given = &x->layout, *w = &weight->shape;
+    const vkern_dtype dtype = weight->elements->dtype;
     TRY(array_check_floating("x", x));
     if (given->ndim == 0 || w->ndim != 2 || given->shape[given->ndim - 1] != w->shape[1])
         return FAIL(VKERN_ERROR_SHAPE,
                     "x has shape %s and weight has shape %s; they must be (..., inputs) and "
                     "(outputs, inputs)",
                     text_of_shape(given).text, text_of_shape(w).text);
-    if (weight->dtype != x->dtype)
+    if (!weight->scales && dtype != x->dtype && dtype_widened(dtype) != x->dtype)
         return FAIL(VKERN_ERROR_DTYPE, "x has type %s, and weight has type %s",
-                    vkern_dtype_name(x->dtype), vkern_dtype_name(weight->dtype));
-    if (options->bias && options->bias->layout.ndim != 1)
+                    vkern_dtype_name(x->dtype), vkern_dtype_name(dtype));
+    if (bias && bias->layout.ndim != 1)
         return FAIL(VKERN_ERROR_SHAPE, "bias has shape %s, and must have one axis",
-                    text_of_shape(&options->bias->layout).text);
-    if (given->ndim <= 2 || *out || layout_count(given) == 0)
-        return vkern_matmul(x, weight, options, out);
-    layout shape = *given;
-    shape.shape[shape.ndim - 1] = w->shape[0];
+                    text_of_shape(&bias->layout).text);
+    return VKERN_OK;
+}
+
+/* Rows that a view can join are one product. */
+static vkern_status dense(const char *function, temporaries *held, const vkern_array *x,
+                          const factor *weight, const vkern_matmul_options *options,
+                          vkern_array **out) {
+    TRY(check_dense(x, weight, options->bias));
+    layout shape = x->layout;
+    if (shape.ndim <= 2 ||
+        (weight->elements->dtype == x->dtype && (*out || layout_count(&shape) == 0)))
+        return multiply(function, x, weight, options, out);
+    const layout batches = layout_without_axis(shape, shape.ndim - 1);
+    shape.shape[shape.ndim - 1] = weight->shape.shape[0];
     vkern_array **rows = temporary(held);
     TRY(temporary_reshape(held, &x,
-                          &(layout){2, {layout_count(given) / w->shape[1], w->shape[1]}, {0}}));
-    TRY(vkern_matmul(x, weight, options, rows));
+                          &(layout){2, {layout_count(&batches), weight->shape.shape[1]}, {0}}));
+    TRY(multiply(function, x, weight, options, rows));
     shape = layout_dense(shape.ndim, shape.shape);
-    return array_share_as(*rows, 0, &shape, out);
+    const vkern_array *y = *rows;
+    TRY(temporary_view(held, &y, 0, &shape));
+    return pass_on(y, out);
+}
+
+static vkern_status call_dense(const char *function, const vkern_array *x, const factor *weight,
+                               const vkern_array *bias, vkern_activation activation,
+                               vkern_array **out) {
+    vkern_matmul_options options = VKERN_MATMUL_OPTIONS_INIT;
+    options.transpose_b = 1;
+    options.bias = bias;
+    options.activation = activation;
+    temporaries held = {0};
+    return error_in(function,
+                    temporaries_release(&held, dense(function, &held, x, weight, &options, out)));
 }
 
 vkern_status vkern_dense(const vkern_array *x, const vkern_array *weight, const vkern_array *bias,
@@ -36,12 +73,19 @@ vkern_status vkern_dense(const vkern_array *x, const vkern_array *weight, const 
     REQUIRE_ARGUMENT(x);
     REQUIRE_ARGUMENT(weight);
     REQUIRE_ARGUMENT(out);
-    vkern_matmul_options options = VKERN_MATMUL_OPTIONS_INIT;
-    options.transpose_b = 1;
-    options.bias = bias;
-    options.activation = activation;
-    temporaries held = {0};
-    return error_in(__func__, temporaries_release(&held, dense(&held, x, weight, &options, out)));
+    return call_dense(__func__, x, &(factor){weight, NULL, weight->layout}, bias, activation, out);
+}
+
+vkern_status vkern_quantized_dense(const vkern_array *x, const vkern_quantized *weight,
+                                   const vkern_array *bias, vkern_activation activation,
+                                   vkern_array **out) {
+    REQUIRE_ARGUMENT(x);
+    REQUIRE_ARGUMENT(weight);
+    REQUIRE_ARGUMENT(out);
+    factor codes = {weight->of[QUANTIZED_CODES], weight->of[QUANTIZED_SCALES],
+                    weight->of[QUANTIZED_TEMPLATE]->layout};
+    codes.shape.shape[0] = codes.elements->layout.shape[0];
+    return call_dense(__func__, x, &codes, bias, activation, out);
 }
 
 vkern_status vkern_he_normal(vkern_generator *generator, size_t fan_in, vkern_array *array) {

@@ -10,7 +10,7 @@
 #define FOR_EACH_DEFINITION(X) \
     X(map) X(assign) X(arange) X(relu) X(sigmoid) X(reduce) X(cumsum) X(cumprod) \
     X(matmul) X(tensordot) X(conv) X(conv_gradient) X(pool) X(pool_gradient) \
-    X(attention) X(attention_gradient) \
+    X(narrow_dense) X(attention) X(attention_gradient) \
     X(softmax) X(log_softmax) X(layer_norm) X(batch_norm) X(labels) X(label_loss) \
     X(concatenate) X(roll) X(pad) X(gather) X(gather_along) X(scatter) X(scatter_add) X(one_hot) X(ravel_indices) \
     X(compaction) X(nonzero) X(mask_read) X(mask_write) \

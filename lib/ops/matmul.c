@@ -114,7 +114,7 @@ static vkern_status lower_matmul(const lowering *to) {
     const vkern_array *a = node_input(to->node, PRODUCT_FIRST),
                       *b = node_input(to->node, PRODUCT_SECOND);
     matmul_views views = {{to->inputs[PRODUCT_FIRST], to->inputs[PRODUCT_SECOND], to->outputs[0]},
-                          to->inputs[PRODUCT_BIAS]};
+                          .bias = to->inputs[PRODUCT_BIAS]};
     views.of[MATRIX_A].layout = factor_of(a, own->transpose_a, 1);
     views.of[MATRIX_B].layout = factor_of(b, own->transpose_b, 0);
     views.of[MATRIX_C].layout = as_matrices(to->outputs[0].layout, a, b);

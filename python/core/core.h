@@ -210,6 +210,8 @@ extern PyType_Spec generator_spec;
 int to_generator(PyObject *object, vkern_generator **generator);
 int to_word(PyObject *object, uint64_t *word);
 
+int to_activation(PyObject *object, vkern_activation *activation);
+
 /* Between dictionaries of arrays and sets of weights. The caller releases the set. */
 vkern_weights *read_weights(PyObject *arrays, bool are_targets);
 PyObject *weights_object(const vkern_weights *weights);
@@ -217,6 +219,6 @@ PyObject *weights_object(const vkern_weights *weights);
 extern PyMethodDef device_functions[], measure_functions[], elementwise_functions[],
     view_functions[], subscript_functions[], transfer_functions[], reduction_functions[],
     index_functions[], fft_functions[], weight_functions[], nn_functions[], attention_functions[],
-    training_functions[];
+    quantized_functions[], training_functions[];
 
 #endif

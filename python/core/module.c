@@ -11,13 +11,11 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "vkern.
 
 static bool add_functions(PyObject *module) {
     PyMethodDef *const tables[] = {
-        device_functions,      measure_functions,
-        elementwise_functions, view_functions,
-        transfer_functions,    reduction_functions,
-        index_functions,       subscript_functions,
-        fft_functions,         weight_functions,
-        nn_functions,          attention_functions,
-        training_functions,    NULL,
+        device_functions,    measure_functions,   elementwise_functions,
+        view_functions,      transfer_functions,  reduction_functions,
+        index_functions,     subscript_functions, fft_functions,
+        weight_functions,    nn_functions,        attention_functions,
+        quantized_functions, training_functions,  NULL,
     };
     for (PyMethodDef *const *table = tables; *table; table++)
         if (PyModule_AddFunctions(module, *table) < 0)

@@ -214,6 +214,8 @@ def take(
     x: ArrayLike, indices: ArrayLike, /, axis: int | None = None, out: Array | None = None
 ) -> Array:
     """The elements at these positions along an axis, or else of the flattened array."""
+    if take_rows := getattr(x, "_take_rows", None):  # of quantized weights
+        return deliver(take_rows(indices, axis), out, broadcasts=False)
     return deliver(gather(x, indices, axis, is_along=False), out, broadcasts=False)
 
 

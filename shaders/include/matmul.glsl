@@ -7,6 +7,7 @@
 //   TILE_K          how much of k one turn of the main loop takes: a slice
 //   BAND            the tile swizzle: rows of tiles that run together, to share b in the cache
 #include "reals.glsl"
+#include "quantized.glsl"
 
 layout(constant_id = 1) const uint TILE_M = 32;
 layout(constant_id = 2) const uint TILE_N = 32;
@@ -25,6 +26,8 @@ layout(constant_id = 14) const uint OUT_TYPE = F32;
 layout(constant_id = 15) const bool WIDE_C = false;
 layout(constant_id = 16) const bool ACCUMULATE = false;
 layout(constant_id = 17) const bool IS_BIAS_OF_ROWS = false;
+layout(constant_id = 18) const uint B_TYPE = F32;
+layout(constant_id = 19) const uint BLOCK = 32;  // the elements of a quantized b that share a scale
 
 const bool WHOLE_M = (WHOLE & 1) != 0, WHOLE_N = (WHOLE & 2) != 0, WHOLE_SLICES = (WHOLE & 4) != 0;
 const uint GATE_NONE = 0, GATE_IF_FINITE = 1;  // and 2, which runs otherwise
@@ -33,6 +36,7 @@ struct Strides {
     int outer, inner, leading;  // along the two batch axes, and from stored row to row
 };
 
+// A quantized b runs along k and has no batches. Its scales take the place of the gate.
 layout(push_constant) uniform Push {
     uvec2 a, b, c_in, gate, c;
     uint first_group;
@@ -96,7 +100,7 @@ struct Source {
     int first;   // the same as an offset
     int leading;
     uint extent, start, size;  // across: of the matrix, and where the tile lies in it
-    uint depth;
+    uint depth, type;
     bool along_k, wide, whole;
 };
 
@@ -104,14 +108,14 @@ Source source_a(Tile tile) {
     const int leading = push.a_strides.leading;
     const int first = tile.a + int(tile.first_k) * (A_RUNS_ALONG_K ? 1 : leading);
     return Source(element_address(push.a, first, TYPE), first, leading, push.m, tile.row, TILE_M,
-                  tile.depth, A_RUNS_ALONG_K, WIDE_A, WHOLE_M);
+                  tile.depth, TYPE, A_RUNS_ALONG_K, WIDE_A, WHOLE_M);
 }
 
 Source source_b(Tile tile) {
     const int leading = push.b_strides.leading;
     const int first = tile.b + int(tile.first_k) * (B_RUNS_ALONG_K ? 1 : leading);
-    return Source(element_address(push.b, first, TYPE), first, leading, push.n, tile.column, TILE_N,
-                  tile.depth, B_RUNS_ALONG_K, WIDE_B, WHOLE_N);
+    return Source(element_address(push.b, first, B_TYPE), first, leading, push.n, tile.column, TILE_N,
+                  tile.depth, B_TYPE, B_RUNS_ALONG_K, WIDE_B, WHOLE_N);
 }
 
 // Up to `length` neighbouring elements, and how many of them exist. A wide source is reached by
@@ -133,14 +137,35 @@ Run locate_run(Source source, uint across, uint k, uint length) {
     uint count = length;
     if (!source.wide && !(source.along_k ? WHOLE_SLICES : source.whole))
         count = min((source.along_k ? source.depth : source.extent) - in_line, length);
-    return Run(element_address(source.base, int(line) * source.leading + int(in_line), TYPE),
+    return Run(element_address(source.base, int(line) * source.leading + int(in_line), source.type),
                line * (uint(source.leading) / length) + in_line / length,
                WHOLE_SLICES || k < source.depth ? count : 0);
 }
 
+#if ELEMENT_BITS != 64
+// Of a run of 4 or 8: its codes, and then its scale. A quad of 4 bits is half of its word, and says which.
+uvec4 load_quantized(Source source, Run run, uint length) {
+    if (run.count == 0) return uvec4(0);
+    const uint first = uint(source.first) + run.index * length, in_word = 32 / BITS_OF(source.type);
+    const uvec2 codes = length > in_word ? WordPairs(push.b).pairs[first / length]
+                                         : uvec2(Words(push.b).words[first / in_word], first % in_word * 4);
+    return uvec4(codes, fetch_scale(push.gate, first / BLOCK));
+}
+#endif
+
 raw4 load_run(Source source, Run run) {
-    if (!source.wide) return load_raw(run.address, TYPE, run.count);
-    return run.count > 0 ? load_wide_raw(source.base, run.index, TYPE) : raw4(0);
+#if ELEMENT_BITS != 64
+    if (IS_QUANTIZED(source.type)) return load_quantized(source, run, 4);
+#endif
+    if (!source.wide) return load_raw(run.address, source.type, run.count);
+    return run.count > 0 ? load_wide_raw(source.base, run.index, source.type) : raw4(0);
+}
+
+real4 widen_run(raw4 raw, uint type, bool wide) {
+#if ELEMENT_BITS != 64
+    if (IS_QUANTIZED(type)) return decoded_quad(uvec4(raw.x >> raw.y), 0, type) * scale_of(raw.zw);
+#endif
+    return widen(raw, type, wide);
 }
 
 // Fills so many quads with the runs that `locate` gives for each i. Only a wide source has a hook.
@@ -152,7 +177,7 @@ raw4 load_run(Source source, Run run) {
     }                                                                                              \
     if (HAS_##hook) {                                                                              \
         call_hook(hook, 0);                                                                        \
-        [[unroll]] for (uint i = 0; i < loads; i++) quads[i] = answer(i, TYPE, true);              \
+        [[unroll]] for (uint i = 0; i < loads; i++) quads[i] = answer(i, source.type, true);       \
     }
 
 raw4 fetch_quad(Source source, uint across, uint k) {

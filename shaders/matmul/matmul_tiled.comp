@@ -37,7 +37,7 @@ raw4 as_shared(Source source, raw4 fetched) {
         return uvec4(lows.x, highs.x, lows.y, highs.y);
     }
 #endif
-    return raw_of(widen(fetched, TYPE, source.wide));
+    return raw_of(widen_run(fetched, source.type, source.wide));
 }
 
 void share_quad(Source source, uint load, uint start, uint pitch, raw4 fetched) {

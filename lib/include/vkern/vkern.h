@@ -42,6 +42,7 @@
 #include <vkern/nn.h>
 #include <vkern/norm.h>
 #include <vkern/optimizer.h>
+#include <vkern/quantized.h>
 #include <vkern/random.h>
 #include <vkern/recording.h>
 #include <vkern/reduce.h>

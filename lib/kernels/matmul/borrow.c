@@ -37,7 +37,7 @@ static bool fit(const gpu_info *gpu, const problem *wanted, const lender *from, 
     *winner = refitted.best.config;
     /* Matrix units that the fallback leaves unused are worth more than any fit. */
     const bool is_out_of_its_reach =
-        winner->of[ALGORITHM] >= STAGED && matrix_speed(gpu, wanted->dtype) == 0;
+        takes_matrix_units(winner->of[ALGORITHM]) && matrix_speed(gpu, wanted->dtype) == 0;
     return refitted.least_cost <= allowed || is_out_of_its_reach;
 }
 

@@ -207,7 +207,7 @@ static vkern_status set_up(check *check) {
 }
 
 static bool uses_its_accelerator(const entrant *of) {
-    return of->config.of[ALGORITHM] >= STAGED || of->config.of[PAIRS];
+    return takes_matrix_units(of->config.of[ALGORITHM]) || of->config.of[PAIRS];
 }
 
 /* Those that are timed come last, since their operands must stay. */

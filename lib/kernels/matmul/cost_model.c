@@ -48,7 +48,7 @@ static double cost_of(const cost_model *model, const choice *choice, const plan 
     }
     double speed = choice->speed * busy * fill;
     const int32_t algorithm = choice->config.of[ALGORITHM];
-    if (algorithm < STAGED)
+    if (!takes_matrix_units(algorithm))
         speed /= 1 + DEPTH_OF_A_TILES_ENDS / (double)plan->split_depth;
     for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++)
         if (whole->of[matrix].run < plan->kernel.load_run && !plan->pads[matrix] &&
@@ -106,6 +106,7 @@ void cost_model_enter(cost_model *model, choice choice) {
 
 double matmul_estimate(const gpu_info *gpu, const problem *problem, const config *config) {
     const cost_model model = cost_model_for(gpu, (const matmul_problem *)problem, true);
-    const double speed = config->of[ALGORITHM] >= STAGED ? TYPICAL_SPEED_OF_MATRIX_UNITS : 1;
+    const double speed =
+        takes_matrix_units(config->of[ALGORITHM]) ? TYPICAL_SPEED_OF_MATRIX_UNITS : 1;
     return cost_model_estimate(&model, &(choice){*config, speed});
 }

@@ -50,7 +50,9 @@ static void enter_fitted(cost_model *model, tile_choice each) {
 static void enter_tiles(cost_model *model, const tile_choice *choices, size_t count,
                         bool is_plain) {
     const vkern_dtype dtype = model->matmul->base.dtype;
-    const double dot_speed = dtype == VKERN_F16 && !is_plain ? model->gpu->accelerators.dot_f16 : 0;
+    const double dot_speed = dtype == VKERN_F16 && !is_plain && !model->matmul->weights
+                                 ? model->gpu->accelerators.dot_f16
+                                 : 0;
     for (size_t i = 0; i < count; i++) {
         tile_choice each = choices[i];
         if (dtype != VKERN_F64 || each.tiling.tile_k == 8) /* Registers run out. */
@@ -113,6 +115,38 @@ static void enter_skinny(cost_model *model, int64_t most_lines) {
                  large == MATRIX_A ? narrow : lines, lanes, prefetch, speed);
 }
 
+/* Decoding a weight takes as long as so many multiplications. */
+#define COST_OF_DECODING 2.6
+
+/* A lane's part of a row of a should be short, or its neighbours would read different cache lines.
+ */
+static void enter_quantized(cost_model *model) {
+    const gpu_info *gpu = model->gpu;
+    const product *whole = &model->whole;
+    const matrix *b = &whole->of[MATRIX_B];
+    const int32_t rows = (int32_t)MIN(ceil_pow2(whole->m), 4),
+                  workgroup = gpu_is_software(gpu) ? 32 : 128;
+    const int32_t longest =
+        (int32_t)MIN(MIN(128 / b->bits, b->block), 64 / dtype_bytes(whole->of[MATRIX_A].dtype));
+    const double speed =
+        MIN(rows * SPEED_OF_A_BYTE * 8 / b->bits, 1.2 * rows / (rows + COST_OF_DECODING));
+    for (int32_t run = gpu_is_software(gpu) ? 8 : longest, lines = 4; lines >= 1;
+         *(run > 8 ? &run : &lines) /= 2) {
+        const config each = {
+            {QUANTIZED, workgroup, [TILE_K] = run, [THREAD_M] = rows, [THREAD_N] = lines,
+             [LANES_K] =
+                 (int32_t)CLAMP(ceil_pow2(whole->k / run), 1, gpu_is_software(gpu) ? 4 : 32),
+             [PREFETCH] = 1, [SUBGROUP] = gpu_shuffling_subgroup(gpu, workgroup), [BAND] = 1,
+             [SPLIT_K] = 1}};
+        plan plan;
+        if (plan_make(gpu, model->matmul, &each, 0, &plan) &&
+            plan.footprint.registers <= gpu->registers) {
+            cost_model_enter(model, (choice){each, speed});
+            return;
+        }
+    }
+}
+
 cost_model fallback_model(const gpu_info *gpu, const matmul_problem *matmul, bool is_plain) {
     const bool is_cpu = gpu_is_software(gpu);
     cost_model model = cost_model_for(gpu, matmul, !is_plain && !is_cpu);
@@ -121,7 +155,9 @@ cost_model fallback_model(const gpu_info *gpu, const matmul_problem *matmul, boo
     if (!gpu_has_many_registers(gpu))
         enter_tiles(&model, lighter_tiles, COUNT_OF(lighter_tiles), is_plain);
     /* A CPU takes seconds to compile a long body. */
-    if (product_narrowest(whole) <= (is_cpu ? 2 : 16))
+    if (whole->of[MATRIX_B].bits && whole->m <= (is_cpu ? 2 : 16))
+        enter_quantized(&model);
+    else if (product_narrowest(whole) <= (is_cpu ? 2 : 16))
         enter_skinny(&model, matmul->base.dtype == VKERN_F64 ? 8 : 16);
     else if (!is_cpu || model.least_cost == INFINITY)
         enter_direct(&model, 128, 4, 4, CLAMP(floor_pow2(whole->k / 32), 1, 16), 2, 0.28);

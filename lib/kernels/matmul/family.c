@@ -1,11 +1,11 @@
 #include "kernels/matmul/accelerators.h"
 #include "kernels/matmul/plan.h"
 
-enum { T = 1 << TILED, D = 1 << DIRECT, S = 1 << STAGED, P = 1 << PACKED };
+enum { T = 1 << TILED, D = 1 << DIRECT, S = 1 << STAGED, P = 1 << PACKED, Q = 1 << QUANTIZED };
 
 const parameter matmul_parameters[] = {
-    [ALGORITHM] = PARAMETER("algorithm", TILED, DIRECT, STAGED, PACKED),
-    [WORKGROUP] = PARAMETER_OF(T | D, "workgroup", 32, 64, 128, 256, 512),
+    [ALGORITHM] = PARAMETER("algorithm", TILED, DIRECT, STAGED, PACKED, QUANTIZED),
+    [WORKGROUP] = PARAMETER_OF(T | D | Q, "workgroup", 32, 64, 128, 256, 512),
     [FRAGMENT] = PARAMETER_OF(S | P, "fragment", FRAGMENT_CODES),
     [SUBGROUPS_M] = PARAMETER_OF(S | P, "subgroups_m", 1, 2, 4, 8),
     [SUBGROUPS_N] = PARAMETER_OF(S | P, "subgroups_n", 1, 2, 4, 8),
@@ -14,13 +14,13 @@ const parameter matmul_parameters[] = {
     [BLOCKS_N] = PARAMETER_OF(S | P, "blocks_n", 1, 2, 3, 4, 6, 8),
     [TILE_M] = PARAMETER_OF(T, "tile_m", 16, 32, 48, 64, 96, 128, 192, 256),
     [TILE_N] = PARAMETER_OF(T, "tile_n", 16, 32, 48, 64, 96, 128, 192, 256),
-    [TILE_K] = PARAMETER_OF(T | S | P, "tile_k", 4, 8, 16, 32, 64, 128, 256),
-    [THREAD_M] = PARAMETER_OF(T | D, "thread_m", 1, 2, 4, 8, 12, 16),
-    [THREAD_N] = PARAMETER_OF(D, "thread_n", 1, 2, 4, 8, 16),
+    [TILE_K] = PARAMETER_OF(T | S | P | Q, "tile_k", 4, 8, 16, 32, 64, 128, 256),
+    [THREAD_M] = PARAMETER_OF(T | D | Q, "thread_m", 1, 2, 4, 8, 12, 16),
+    [THREAD_N] = PARAMETER_OF(D | Q, "thread_n", 1, 2, 4, 8, 16),
     [LANES_N] = PARAMETER_OF(T, "lanes_n", 4, 8),
-    [LANES_K] = PARAMETER_OF(D, "lanes_k", 1, 2, 4, 8, 16, 32, 64, 128, 256),
+    [LANES_K] = PARAMETER_OF(D | Q, "lanes_k", 1, 2, 4, 8, 16, 32, 64, 128, 256),
     [STAGES] = PARAMETER_OF(T | S, "stages", 1, 2),
-    [PREFETCH] = PARAMETER_OF(D | S | P, "prefetch", 1, 2, 3, 4, 8),
+    [PREFETCH] = PARAMETER_OF(D | S | P | Q, "prefetch", 1, 2, 3, 4, 8),
     [BY_LANE] = PARAMETER_OF(P, "by_lane", 0, 1),
     [ROLLED] = SWITCH_OF(T | S | P, "rolled"),
     [PAIRS] = SWITCH_OF(T, "pairs"),
@@ -37,15 +37,20 @@ extern const gpu_shader shader_matmul_tiled_32, shader_matmul_direct_32, shader_
     shader_matmul_tiled_64, shader_matmul_direct_64, shader_matmul_finish_64,
     shader_matmul_staged_f16, shader_matmul_packed_f16, shader_matmul_pack_f16,
     shader_matmul_staged_bf16, shader_matmul_packed_bf16, shader_matmul_pack_bf16,
-    shader_matmul_pad, shader_matmul_largest;
+    shader_matmul_pad, shader_matmul_largest, shader_matmul_quantized_16,
+    shader_matmul_quantized_32;
 
 static const gpu_shader *const shaders[] = {
-    &shader_matmul_tiled_32,    &shader_matmul_direct_32,   &shader_matmul_finish_32,
-    &shader_matmul_tiled_16,    &shader_matmul_direct_16,   &shader_matmul_finish_16,
-    &shader_matmul_tiled_64,    &shader_matmul_direct_64,   &shader_matmul_finish_64,
-    &shader_matmul_staged_f16,  &shader_matmul_packed_f16,  &shader_matmul_pack_f16,
-    &shader_matmul_staged_bf16, &shader_matmul_packed_bf16, &shader_matmul_pack_bf16,
-    &shader_matmul_pad,         &shader_matmul_largest,     NULL};
+    &shader_matmul_tiled_32,     &shader_matmul_direct_32,
+    &shader_matmul_finish_32,    &shader_matmul_tiled_16,
+    &shader_matmul_direct_16,    &shader_matmul_finish_16,
+    &shader_matmul_tiled_64,     &shader_matmul_direct_64,
+    &shader_matmul_finish_64,    &shader_matmul_staged_f16,
+    &shader_matmul_packed_f16,   &shader_matmul_pack_f16,
+    &shader_matmul_staged_bf16,  &shader_matmul_packed_bf16,
+    &shader_matmul_pack_bf16,    &shader_matmul_pad,
+    &shader_matmul_largest,      &shader_matmul_quantized_16,
+    &shader_matmul_quantized_32, NULL};
 
 static bool valid(const gpu_info *gpu, const problem *problem, const config *config) {
     plan plan;

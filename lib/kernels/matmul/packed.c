@@ -74,7 +74,7 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
     kernel *kernel = &plan->kernel;
     const int32_t *own = kernel->own, planes = matmul->precision == VKERN_PRECISION_SPLIT ? 2 : 1;
     const fragment_tiling tiles = matmul_fragment_tiling(config);
-    if ((dtype == VKERN_F32 && planes == 1) ||
+    if ((dtype == VKERN_F32 && planes == 1) || matmul->weights ||
         !fragment_plan_make(gpu, dtype, &tiles, &plan->fragments))
         return false;
     plan_take_fragments(config, plan);

@@ -5,7 +5,8 @@
 const algorithm *const matmul_algorithms[] = {[TILED] = &tiled_algorithm,
                                               [DIRECT] = &direct_algorithm,
                                               [STAGED] = &staged_algorithm,
-                                              [PACKED] = &packed_algorithm};
+                                              [PACKED] = &packed_algorithm,
+                                              [QUANTIZED] = &quantized_algorithm};
 
 static int64_t scratch_limit(const gpu_info *gpu, const matmul_problem *matmul) {
     int64_t bytes = 0;
@@ -47,10 +48,13 @@ bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *
                                   dtype_bytes(matmul_sum_type(matmul->base.dtype));
     const int64_t splits =
         CLAMP((room - plan->scratch_bytes) / partial_bytes, 1, config->of[SPLIT_K]);
-    plan->split_depth = round_up(ceil_div(k, splits), plan->kernel.tile_k);
+    int64_t step = plan->kernel.tile_k;
+    while (matmul_bits_of(matmul, MATRIX_B) && step % matmul->block != 0)
+        step *= 2;
+    plan->split_depth = round_up(ceil_div(k, splits), step);
     plan->splits = ceil_div(k, plan->split_depth);
     if (plan->max_depth)
-        plan->split_depth = MIN(plan->split_depth, plan->max_depth);
+        plan->split_depth = MIN(plan->split_depth, round_up(plan->max_depth, step));
     if (plan->split_depth < k)
         plan->scratch_bytes += plan->splits * partial_bytes;
     return true;

@@ -6,7 +6,11 @@
 #include "kernels/product/fragments.h"
 
 /* Profiles store these values. */
-enum { TILED, DIRECT, STAGED, PACKED, ALGORITHM_COUNT };
+enum { TILED, DIRECT, STAGED, PACKED, QUANTIZED, ALGORITHM_COUNT };
+
+static inline bool takes_matrix_units(int32_t algorithm) {
+    return algorithm == STAGED || algorithm == PACKED;
+}
 
 /* The parameters. docs/matmul.md and the shaders explain them. */
 enum {
@@ -61,7 +65,8 @@ typedef struct algorithm {
                       const plan *plan);
 } algorithm;
 
-extern const algorithm tiled_algorithm, direct_algorithm, staged_algorithm, packed_algorithm;
+extern const algorithm tiled_algorithm, direct_algorithm, staged_algorithm, packed_algorithm,
+    quantized_algorithm;
 extern const algorithm *const matmul_algorithms[ALGORITHM_COUNT];
 
 /* `spent` is the scratch memory that the call has taken already. False if it is not valid. */
@@ -73,6 +78,13 @@ int64_t plan_groups(const product *whole, const plan *plan);
 /* The share of the processors' time that goes to real outputs, and not to tiles' overhang or to
  * waiting for the last workgroups. */
 double plan_fill(const gpu_info *gpu, const product *whole, const plan *plan);
+
+/* Of a template's builds for 16, 32 and 64 bits, the one that reaches both factors. */
+#define BUILD_FOR_FACTORS(matmul, shader)                                                          \
+    BUILD_FOR((matmul)->weights == WEIGHTS_F16 || (matmul)->weights == WEIGHTS_BF16                \
+                  ? VKERN_F16                                                                      \
+                  : (matmul)->base.dtype,                                                          \
+              shader)
 
 /* tiled.c */
 tiling matmul_tiling(const config *config);

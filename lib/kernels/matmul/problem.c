@@ -6,6 +6,7 @@
 #include <math.h>
 
 const char *const matmul_trans_names[] = {"nn", "nt", "tn", "tt", NULL};
+const char *const matmul_weights_names[] = {"same", "f16", "bf16", "q4", "q8", NULL};
 
 /* Returns how many it read, or 0 unless the text is up to `most` positive numbers. */
 static int read_numbers(const char *text, char separator, int64_t *numbers, int most) {
@@ -78,6 +79,8 @@ const problem_key matmul_keys[] = {
     {KEY(activation, key_choice), CHOICES("none", "relu", "gelu")},
     {KEY(strides, key_strides)},
     {KEY(align, key_aligns), .initial = 16, .extra_values = MATRIX_COUNT - 1},
+    {KEY(weights, key_choice), .choices = matmul_weights_names},
+    {KEY(block, key_number), .initial = 32},
     {0},
 };
 
@@ -116,7 +119,9 @@ int64_t matmul_bytes_of(const matmul_problem *matmul, int matrix) {
     for (int axis = STORED_OUTER; axis <= STORED_INNER; axis++)
         if (stored.strides[axis] == 0)
             stored.shape[axis] = 1;
-    return layout_count(&stored) * dtype_bytes(matmul_type_of(matmul, matrix));
+    const int64_t count = layout_count(&stored), bits = matmul_bits_of(matmul, matrix);
+    return bits ? count * bits / 8 + count / matmul->block * 2
+                : count * dtype_bytes(matmul_type_of(matmul, matrix));
 }
 
 static bool axis_continues(const layout *of, int outer, int inner) {
@@ -198,6 +203,36 @@ vkern_status matmul_check_wider_type(const char *name, vkern_dtype operands, int
                 vkern_dtype_name(operands), operands == widened ? "" : " or f32");
 }
 
+vkern_status matmul_check_block(int64_t block) {
+    if (block < LEAST_BLOCK || block > LARGEST_BLOCK || block != ceil_pow2(block))
+        return FAIL(VKERN_ERROR_ARGUMENT,
+                    "block is %" PRId64 ", and must be a power of two from %d to %d", block,
+                    LEAST_BLOCK, LARGEST_BLOCK);
+    return VKERN_OK;
+}
+
+static vkern_status check_weights(const matmul_problem *matmul) {
+    const vkern_dtype dtype = matmul->base.dtype;
+    if (!matmul_bits_of(matmul, MATRIX_B)) {
+        if (matmul->block != 32)
+            return FAIL(VKERN_ERROR_ARGUMENT, "block needs weights=q4 or weights=q8");
+        if (matmul->weights && (dtype != VKERN_F32 || matmul->precision))
+            return FAIL(VKERN_ERROR_DTYPE,
+                        "weights of 16 bits are for a in f32, in full precision");
+        return VKERN_OK;
+    }
+    TRY(matmul_check_block(matmul->block));
+    if (dtype == VKERN_F64 || matmul->precision)
+        return FAIL(VKERN_ERROR_DTYPE,
+                    "quantized weights are for a in f16, bf16 or f32, in full precision");
+    const layout b = matmul_stored_layout(matmul, MATRIX_B);
+    if (!(matmul->trans & MATMUL_TRANS_B) || matmul_batches(matmul) > 1 || !layout_is_dense(&b) ||
+        matmul->align[MATRIX_B] < 16 || matmul->base.shape[MATMUL_K] % matmul->block != 0)
+        return FAIL(VKERN_ERROR_SHAPE, "quantized weights are one dense and aligned matrix, whose "
+                                       "rows of whole blocks run along K, as with trans=nt");
+    return VKERN_OK;
+}
+
 static vkern_status normalize_type(const char *name, vkern_dtype operands, int64_t *wider) {
     if (*wider != 0)
         TRY(matmul_check_wider_type(name, operands, *wider));
@@ -209,7 +244,10 @@ vkern_status matmul_normalize(problem *problem) {
     matmul_problem *matmul = (matmul_problem *)problem;
     TRY(matmul_check_type(problem->dtype, matmul->precision));
     TRY(normalize_type("out", problem->dtype, &matmul->out));
-    TRY(normalize_type("the bias", problem->dtype, &matmul->bias_type));
+    /* Beside narrow weights, it may be narrow too. */
+    const vkern_dtype bias = (vkern_dtype)matmul->bias_type;
+    if (!matmul->weights || bias == problem->dtype || (bias != VKERN_F16 && bias != VKERN_BF16))
+        TRY(normalize_type("the bias", problem->dtype, &matmul->bias_type));
     if (matmul->bias_type && !matmul->bias)
         return FAIL(VKERN_ERROR_ARGUMENT, "bias_type needs bias=n or bias=m");
     if (problem->ndim != 3)
@@ -237,7 +275,7 @@ vkern_status matmul_normalize(problem *problem) {
         TRY(problem_check_operand(dtype, &stored[matrix], matrix == MATRIX_C));
     }
     matmul_set_layouts(matmul, stored);
-    return VKERN_OK;
+    return check_weights(matmul);
 }
 
 static bool rows_are_aligned(const matmul_problem *matmul, int matrix) {
@@ -248,7 +286,8 @@ static bool rows_are_aligned(const matmul_problem *matmul, int matrix) {
 
 double matmul_distance(const problem *first, const problem *second) {
     const matmul_problem *a = (const matmul_problem *)first, *b = (const matmul_problem *)second;
-    if (dtype_bytes(first->dtype) != dtype_bytes(second->dtype) || a->precision != b->precision)
+    if (dtype_bytes(first->dtype) != dtype_bytes(second->dtype) || a->precision != b->precision ||
+        a->weights != b->weights)
         return INFINITY;
     const int64_t *p = first->shape, *q = second->shape;
     /* The sides decide what fits in a tile, and all the outputs how full the GPU gets. Where they

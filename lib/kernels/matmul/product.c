@@ -3,6 +3,9 @@
 #include "base/numbers.h"
 #include <math.h>
 
+/* As in shaders/include/quantized.glsl. */
+enum { QUANTIZED_TYPES = 16 };
+
 /* `steps` has the bits of every count of elements that runs must divide. */
 static int64_t longest_run(int64_t steps, vkern_dtype dtype, int64_t align) {
     const int64_t by_address = align == 16 ? 8 : align / dtype_bytes(dtype);
@@ -12,9 +15,12 @@ static int64_t longest_run(int64_t steps, vkern_dtype dtype, int64_t align) {
 
 static matrix matrix_of(const matmul_problem *matmul, int which, gpu_span span) {
     const layout stored = matmul_stored_layout(matmul, which);
+    const int bits = matmul_bits_of(matmul, which);
     int64_t rows = stored.shape[STORED_ROWS], columns = stored.shape[STORED_COLUMNS];
     matrix result = {.span = span,
                      .dtype = matmul_type_of(matmul, which),
+                     .bits = bits,
+                     .block = bits ? (int32_t)matmul->block : 0,
                      .leading = stored.strides[STORED_ROWS],
                      .along_k = which == MATRIX_A ? !(matmul->trans & MATMUL_TRANS_A)
                                                   : (matmul->trans & MATMUL_TRANS_B) != 0};
@@ -50,6 +56,7 @@ product product_of(const matmul_problem *matmul, const operands *operands) {
                      .alpha = scalars[MATMUL_ALPHA].real,
                      .beta = scalars[MATMUL_BETA].real,
                      .c_in = spans[MATMUL_SPAN_C_IN],
+                     .gate = spans[MATMUL_SPAN_SCALES],
                      .accumulates = matmul->accumulate,
                      .epilogue = {spans[MATMUL_SPAN_BIAS],
                                   matmul->bias ? matmul_bias_type(matmul) : 0,
@@ -106,7 +113,7 @@ void product_dispatch(gpu_job *job, const product *of, const kernel *kernel) {
     const struct {
         int32_t workgroup, tile_m, tile_n, tile_k, band, batch_axes, splits_k, gate, type;
         int32_t a_along_k, b_along_k, wide_a, wide_b, whole, out_type, wide_c;
-        int32_t accumulate, is_bias_of_rows, unused[2];
+        int32_t accumulate, is_bias_of_rows, b_type, block;
     } common = {.workgroup = kernel->workgroup,
                 .tile_m = kernel->tile_m,
                 .tile_n = kernel->tile_n,
@@ -126,7 +133,9 @@ void product_dispatch(gpu_job *job, const product *of, const kernel *kernel) {
                 .out_type = (int32_t)c->dtype,
                 .wide_c = c->run >= 4 && kernel->tile_n >= 4,
                 .accumulate = of->accumulates,
-                .is_bias_of_rows = of->epilogue.is_bias_of_rows};
+                .is_bias_of_rows = of->epilogue.is_bias_of_rows,
+                .b_type = b->bits ? QUANTIZED_TYPES + b->bits : (int32_t)b->dtype,
+                .block = b->block};
     int32_t constants[sizeof common / sizeof(int32_t) + KERNEL_OWN_CONSTANTS];
     memcpy(constants, &common, sizeof common);
     memcpy(constants + sizeof common / sizeof(int32_t), kernel->own, sizeof kernel->own);
@@ -138,7 +147,8 @@ void product_dispatch(gpu_job *job, const product *of, const kernel *kernel) {
         [OUTPUT_HOOK] = {4, c->dtype, vector, kernel->store_slots[common.wide_c],
                          .row_length = of->gate_kind ? 0 : of->n, kernel->rows},
         [FIRST_HOOK] = {0, a->dtype, 4, .slots = common.wide_a ? kernel->load_slots[MATRIX_A] : 0},
-        [SECOND_HOOK] = {1, b->dtype, 4, .slots = common.wide_b ? kernel->load_slots[MATRIX_B] : 0},
+        [SECOND_HOOK] = {1, b->dtype, 4,
+                         .slots = common.wide_b && !b->bits ? kernel->load_slots[MATRIX_B] : 0},
         [INNER_HOOK] =
             product_epilogue_site(&of->epilogue, matmul_sum_type(c->dtype), vector, &epilogue)};
     hooks_dispatch(

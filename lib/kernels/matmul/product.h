@@ -13,6 +13,7 @@ typedef struct matrix {
     bool along_k; /* of a or b: k is the axis whose elements are adjacent */
     /* The largest power of two, up to 8, in runs of which every row may be accessed. */
     int64_t run;
+    int32_t bits, block; /* of a quantized b, whose scales are the product's gate */
 } matrix;
 
 typedef enum gate_kind { GATE_NONE, GATE_IF_FINITE, GATE_UNLESS_FINITE } gate_kind;

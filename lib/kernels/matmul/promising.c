@@ -39,14 +39,15 @@ static bool repeats_another(const config *config, const product *whole, const pl
 static bool suits_a_cpu(const config *config, const plan *plan) {
     const kernel *kernel = &plan->kernel;
     return plan->sums >= MIN(4, kernel->tile_m * kernel->tile_n) && plan->sums <= 32 &&
-           kernel->tile_k <= 16 && kernel->workgroup <= 64 && config->of[STAGES] <= 1 &&
-           config->of[PREFETCH] <= 1 && !config->of[ROLLED] && !config->of[PAIRS] &&
-           !config->of[SUBGROUP];
+           kernel->tile_k <= (config->of[ALGORITHM] == QUANTIZED ? 32 : 16) &&
+           kernel->workgroup <= 64 && config->of[STAGES] <= 1 && config->of[PREFETCH] <= 1 &&
+           !config->of[ROLLED] && !config->of[PAIRS] && !config->of[SUBGROUP];
 }
 
 /* Tiles that overhang by a third more than the algorithm's small ones would. */
 static bool overhangs(int32_t algorithm, int64_t extent, int32_t tile) {
-    const int64_t smallest = algorithm == DIRECT  ? MIN(ceil_pow2(extent), 8)
+    const int64_t smallest = algorithm == DIRECT || algorithm == QUANTIZED
+                                 ? MIN(ceil_pow2(extent), 8)
                              : algorithm == TILED ? 32
                                                   : 16;
     return 3 * round_up(extent, tile) > 4 * round_up(extent, smallest);
@@ -57,7 +58,7 @@ static bool fills_the_gpu(const gpu_info *gpu, const product *whole, const confi
     const kernel *kernel = &plan->kernel;
     const int64_t groups = plan_groups(whole, plan), invocations = groups * kernel->workgroup;
     const int64_t outputs = product_outputs(whole);
-    const bool uses_matrix_units = config->of[ALGORITHM] >= STAGED;
+    const bool uses_matrix_units = takes_matrix_units(config->of[ALGORITHM]);
     /* Partial products cost a dispatch and a trip through memory. */
     const int64_t resident =
         gpu->processors * CLAMP(gpu->processor_registers / 2 / ceil_pow2(plan->sums),

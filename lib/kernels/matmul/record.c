@@ -44,9 +44,11 @@ static void record_in_parts(gpu_job *job, const plan *plan, const product *of) {
         part.k = MIN(left, plan->splits * plan->split_depth);
         product_dispatch(job, &part, &plan->kernel);
         for (matrix *input = part.of; input <= &part.of[MATRIX_B]; input++)
-            input->span =
-                span_advanced(input->span, part.k * (input->along_k ? 1 : input->leading) *
-                                               dtype_bytes(input->dtype));
+            input->span = span_advanced(
+                input->span, part.k * (input->along_k ? 1 : input->leading) *
+                                 (input->bits ? input->bits : 8 * dtype_bytes(input->dtype)) / 8);
+        if (of->of[MATRIX_B].bits)
+            part.gate = span_advanced(part.gate, part.k / of->of[MATRIX_B].block * 2);
         part.c_in = partials.span;
         part.accumulates = true;
     }

@@ -29,12 +29,13 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
                   plan *plan) {
     const tiling tiles = matmul_tiling(config);
     tiling_plan tiled;
-    if (!tiling_plan_make(gpu, matmul->base.dtype, &tiles, &tiled))
+    if ((tiles.has_pairs && matmul->weights) ||
+        !tiling_plan_make(gpu, matmul->base.dtype, &tiles, &tiled))
         return false;
     plan->sums = tiled.sums;
     plan->footprint = tiled.footprint;
     plan->max_depth = depth_within_loop_limit(gpu, plan->sums);
-    plan->kernel = (kernel){.shader = BUILD_FOR(matmul->base.dtype, shader_matmul_tiled),
+    plan->kernel = (kernel){.shader = BUILD_FOR_FACTORS(matmul, shader_matmul_tiled),
                             .workgroup = tiles.workgroup,
                             .tile_m = tiles.tile_m,
                             .tile_n = tiles.tile_n,

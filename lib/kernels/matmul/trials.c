@@ -31,6 +31,13 @@ void matmul_ragged(const problem *problem, problem_list *list) {
     text_append(keys.text, sizeof keys.text, "trans=%s precision=%s",
                 matmul_trans_names[matmul->trans], matmul->precision ? "split" : "full");
     const char *dtype = vkern_dtype_name(problem->dtype);
+    text_append(keys.text, sizeof keys.text, " weights=%s block=%d",
+                matmul_weights_names[matmul->weights], (int)matmul->block);
+    if (matmul_bits_of(matmul, MATRIX_B)) {
+        problem_list_add(list, "matmul %s 259x261x768 %s out=f32 bias=n", dtype, keys.text);
+        problem_list_add(list, "matmul %s 3x136x%d %s", dtype, 19 * (int)matmul->block, keys.text);
+        return;
+    }
     /* Parts of tiles: with nothing aligned and a result that hides no error in its rounding, and
      * then with wide accesses, with and without a part of a slice. */
     problem_list_add(list, "matmul %s 259x261x277 %s out=%s accumulate=yes bias=m", dtype,
@@ -67,15 +74,25 @@ void matmul_describe(const problem *problem, example *example) {
     const layout c = matmul_stored_layout(matmul, MATRIX_C);
     example->operand_count = MATMUL_SPAN_C + 1;
     for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++)
-        example->operands[matrix] = example_input(
-            problem->dtype, matmul_stored_layout(matmul, matrix), matmul->align[matrix]);
+        example->operands[matrix] =
+            example_input(matmul_type_of(matmul, matrix), matmul_stored_layout(matmul, matrix),
+                          matmul->align[matrix]);
+    const int bits = matmul_bits_of(matmul, MATRIX_B);
+    if (bits) {
+        const int64_t codes = problem->shape[MATMUL_N] * problem->shape[MATMUL_K];
+        example->operands[MATMUL_SPAN_B] =
+            example_input(VKERN_U32, layout_dense(1, (int64_t[]){codes * bits / 32}), 16);
+        example->operands[MATMUL_SPAN_SCALES] =
+            example_input(VKERN_BF16, layout_dense(1, (int64_t[]){codes / matmul->block}), 16);
+    }
     if (matmul->accumulate)
         example->operands[MATMUL_SPAN_C_IN] = example_input(out, c, matmul->align[MATRIX_C]);
     if (matmul->bias)
         example->operands[MATMUL_SPAN_BIAS] = example_input(
             matmul_bias_type(matmul), layout_dense(1, (int64_t[]){bias_length(matmul)}), 16);
     example->operands[MATMUL_SPAN_C] = example_output(out, c, matmul->align[MATRIX_C]);
-    example->scalars[MATMUL_ALPHA].real = matmul->accumulate ? 0.75 : 1;
+    example->scalars[MATMUL_ALPHA].real =
+        (matmul->accumulate ? 0.75 : 1) / (bits ? 1 << (bits - 1) : 1);
     example->scalars[MATMUL_BETA].real = matmul->accumulate ? -0.5 : 0;
 
     const double k = (double)problem->shape[MATMUL_K];
@@ -84,6 +101,9 @@ void matmul_describe(const problem *problem, example *example) {
      * instead, and so err to one side. */
     const double one_sided = problem->dtype == sum_type ? 0 : k / 8;
     example->tolerance = (8 + 4 * sqrt(k) + one_sided) * dtype_epsilon(sum_type);
+    /* Matrix units take quantized weights in the type of a. */
+    example->tolerance +=
+        bits && problem->dtype != sum_type ? 2 * dtype_epsilon(problem->dtype) : 0;
     example->rounding = out == sum_type ? 0 : dtype_epsilon(out) / 2;
     example->reference_cost = (problem->dtype == VKERN_F32 ? 2 : 8) * k;
 }
@@ -94,13 +114,24 @@ double activation_reference(int64_t activation, double x) {
     return activation == VKERN_ACTIVATION_RELU ? MAX(x, 0) : x;
 }
 
+static double element_of_b(const matmul_problem *matmul, const example *example, int64_t offset) {
+    const int bits = matmul_bits_of(matmul, MATRIX_B);
+    if (!bits)
+        return example_value(example, MATMUL_SPAN_B, offset);
+    const uint32_t code =
+        example_cell(example, MATMUL_SPAN_B, offset * bits / 32) >> offset * bits % 32;
+    return (bits == 8 ? (int8_t)code : (int)(code % 16) - 8) *
+           example_value(example, MATMUL_SPAN_SCALES, offset / matmul->block);
+}
+
 double matmul_reference(const problem *problem, const example *example, int64_t index) {
     const matmul_problem *matmul = (const matmul_problem *)problem;
     const int64_t m = problem->shape[MATMUL_M], n = problem->shape[MATMUL_N];
     const int64_t batch = index / (m * n), lines[] = {index / n % m, index % n};
     int64_t starts[2], steps[2];
     for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++) {
-        const int64_t *strides = example->operands[matrix].layout.strides;
+        const layout stored = matmul_stored_layout(matmul, matrix);
+        const int64_t *strides = stored.strides;
         const bool along_k =
             matrix == MATRIX_A ? !(matmul->trans & MATMUL_TRANS_A) : matmul->trans & MATMUL_TRANS_B;
         steps[matrix] = strides[along_k ? STORED_COLUMNS : STORED_ROWS];
@@ -112,7 +143,7 @@ double matmul_reference(const problem *problem, const example *example, int64_t 
     for (int64_t k = 0; k < problem->shape[MATMUL_K]; k++)
         sum += (long double)example_value(example, MATMUL_SPAN_A,
                                           starts[MATRIX_A] + k * steps[MATRIX_A]) *
-               example_value(example, MATMUL_SPAN_B, starts[MATRIX_B] + k * steps[MATRIX_B]);
+               element_of_b(matmul, example, starts[MATRIX_B] + k * steps[MATRIX_B]);
     sum *= example->scalars[MATMUL_ALPHA].real;
     if (matmul->accumulate)
         sum += example->scalars[MATMUL_BETA].real *

@@ -124,7 +124,7 @@ vkern_status matmul_launch(encoder *encoder, matmul_views *views,
     if (alpha == 0)
         drop_inputs(views);
     /* Kernels write c by rows, so one that lies by columns is computed as its transpose. */
-    if (runs_down_columns(&c->layout))
+    if (runs_down_columns(&c->layout) && a->dtype == b->dtype)
         transpose_product(views);
 
     matmul_problem matmul;
@@ -132,7 +132,8 @@ vkern_status matmul_launch(encoder *encoder, matmul_views *views,
     bool a_transposed = false, b_transposed = false;
     TRY(store_by_rows(encoder, a, &a_transposed));
     TRY(store_by_rows(encoder, b, &b_transposed));
-    if (!has_adjacent_columns(&c->layout) || views_may_overlap(a, c) || views_may_overlap(b, c))
+    if (!has_adjacent_columns(&c->layout) || views_may_overlap(a, c) || views_may_overlap(b, c) ||
+        views_may_overlap(&views->scales, c))
         TRY(encoder_redirect(encoder, c, options->beta != 0));
     if (views->bias.dtype)
         TRY(store_bias(encoder, &views->bias, c, &matmul.bias));
@@ -142,8 +143,13 @@ vkern_status matmul_launch(encoder *encoder, matmul_views *views,
     matmul.accumulate = options->beta != 0;
     matmul.bias_type = views->bias.dtype == a->dtype ? 0 : views->bias.dtype;
     matmul.activation = options->activation;
+    while (matmul_type_of(&matmul, MATRIX_B) != b->dtype)
+        matmul.weights++;
+    if (views->scales.dtype)
+        matmul.block = layout_count(&b->layout) / layout_count(&views->scales.layout);
 
     operands operands = {.spans[MATMUL_SPAN_BIAS] = views->bias.span,
+                         .spans[MATMUL_SPAN_SCALES] = views->scales.span,
                          .scalars = {[MATMUL_ALPHA] = {.real = alpha},
                                      [MATMUL_BETA] = {.real = options->beta},
                                      [MATMUL_SPARES_MEMORY] = {.bits = encoder->spares_memory}}};

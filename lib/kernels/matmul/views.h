@@ -8,6 +8,9 @@
 typedef struct matmul_views {
     view of[MATRIX_COUNT]; /* the batches of a and b broadcast to those of c, which is not empty */
     view bias;             /* of c's shape, varying along one axis at most; or all zeros */
+    /* Of a quantized b, or all zeros. Its layout then counts its codes, of which u8 holds two and
+     * i8 one. */
+    view scales;
 } matmul_views;
 
 /* The first takes every type, and passes it to one of the others: for reals, for complex numbers,
