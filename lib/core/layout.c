@@ -249,6 +249,31 @@ int64_t layout_index_at(const layout *of, int64_t offset) {
     return layout_offset_of(of, index) == offset ? index : -1;
 }
 
+layout layout_with_channels_at_end(const layout *of) {
+    int order[VKERN_MAX_DIMS] = {0};
+    for (int axis = 1; axis < of->ndim; axis++)
+        order[axis] = axis + 1 < of->ndim ? axis + 1 : 1;
+    return layout_permuted(of, order);
+}
+
+layout layout_with_channels_at_1(const layout *of) {
+    int order[VKERN_MAX_DIMS] = {0};
+    for (int axis = 1; axis < of->ndim; axis++)
+        order[axis] = axis > 1 ? axis - 1 : of->ndim - 1;
+    return layout_permuted(of, order);
+}
+
+layout layout_channels_last(const layout *shape) {
+    const layout turned = layout_with_channels_at_end(shape),
+                 dense = layout_dense(turned.ndim, turned.shape);
+    return layout_with_channels_at_1(&dense);
+}
+
+bool layout_is_channels_last(const layout *of) {
+    const layout turned = layout_with_channels_at_end(of);
+    return layout_is_dense(&turned);
+}
+
 layout layout_with_unit_axis(layout of, int axes_after) {
     const int place = of.ndim++ - axes_after;
     for (int axis = of.ndim - 1; axis > place; axis--) {

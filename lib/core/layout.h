@@ -45,6 +45,15 @@ void layout_memory_order(const layout *of, int order[VKERN_MAX_DIMS]);
 
 layout layout_permuted(const layout *of, const int *order);
 
+/* For at least two axes. The first moves axis 1 to the end, and the second moves the last one
+ * there. */
+layout layout_with_channels_at_end(const layout *of);
+layout layout_with_channels_at_1(const layout *of);
+
+/* The same shape, dense, with axis 1 as the fastest; and whether it lies so. */
+layout layout_channels_last(const layout *shape);
+bool layout_is_channels_last(const layout *of);
+
 /* Inserts an axis of length 1 with this many after it. */
 layout layout_with_unit_axis(layout of, int axes_after);
 

@@ -27,7 +27,7 @@ static vkern_status find_problem(const node *of, conv_problem *conv) {
     const vkern_array *x = node_input(of, CONV_X), *weight = node_input(of, CONV_W);
     *conv = conv_geometry(own);
     conv->activation = own->activation;
-    conv_take_shapes(conv, &(view){x->dtype, x->layout, {0}},
+    conv_take_shapes(&of->device->for_kernels, conv, &(view){x->dtype, x->layout, {0}},
                      &(view){x->dtype, weight->layout, {0}});
     return conv_normalize(&conv->base);
 }

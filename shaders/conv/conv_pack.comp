@@ -1,10 +1,10 @@
-// Lays out the weights for conv_tiled.comp, into y: for each group and each k, a row of its filters.
+// Lays out the weights for conv_tiled.comp, into y and in the type of the sums: for each group and each k, a row of its filters.
 // Rows are padded to whole tiles, and k to whole slices, with zeros.
 //
 // An invocation writes a quad of filters. Neighbours take four such quads and then the next k of w,
 // so that both their loads and their stores fill sectors of memory.
 //
-// Builds: 32 64
+// Builds: 16 32 64
 #version 450
 #include "conv.glsl"
 
@@ -22,9 +22,9 @@ void main() {
 
     real4 quad = real4(0);
     [[unroll]] for (uint i = 0; i < 4; i++) {
-        const uint element = (group * push.filters + row + i) * push.channels * taps + place;
+        const uint element = w_element(group * push.filters + row + i, channel, place % taps);
         if (channel < push.channels && row + i < push.filters)
             quad[i] = load_real(push.w, int(element), TYPE);
     }
-    store_reals(push.y, int((group * push.depth + k) * blocks * 16 + row), TYPE, true, quad);
+    store_reals(push.y, int((group * push.depth + k) * blocks * 16 + row), SUM_TYPE, true, quad);
 }

@@ -7,7 +7,7 @@
 //
 //   CHANNELS, WINDOW_WIDTH  those of the problem, to divide by; the first is padded
 //
-// Builds: 32 64
+// Builds: 16 32 64
 // Folded
 #version 450
 #include "shuffles.glsl"
@@ -20,7 +20,9 @@ layout(constant_id = 7) const uint CHANNELS = 4;
 layout(constant_id = 8) const uint WINDOW_WIDTH = 1;
 layout(constant_id = 9) const bool PADS_CHANNELS = false;
 
-const bool A_RUNS_ALONG_K = false, B_RUNS_ALONG_K = false;
+layout(constant_id = 17) const bool WIDE_X = false;  // It has its channels last, in whole quads.
+
+const bool A_RUNS_ALONG_K = false, B_RUNS_ALONG_K = X_IS_LAST;
 #include "product/slices.glsl"
 
 struct Tile {
@@ -44,13 +46,9 @@ uint padded_filters() {
     return ceil_div(push.filters, TILE_M) * TILE_M;
 }
 
-uint columns() {
-    return push.images * out_plane();
-}
-
 // Tiles run down, so that those which gather the same pixels run together.
 Tile locate(uint index) {
-    const uint down = ceil_div(push.filters, TILE_M), across = ceil_div(columns(), TILE_N);
+    const uint down = ceil_div(push.filters, TILE_M), across = ceil_div(out_pixels(), TILE_N);
     const uint matrix = index / (down * across);
     const uint split = SPLITS_K ? matrix / push.filter_groups : 0;
     return Tile(matrix - split * push.filter_groups, split, index % down * TILE_M,
@@ -67,6 +65,11 @@ uvec2 place_of(uint load, uint across, uint deep) {
     return uvec2((first + own) % across, (first + own) / across % deep);
 }
 
+// Neighbouring invocations read neighbouring elements.
+uvec2 place_of_pixels(uint load) {
+    return X_IS_LAST ? place_of(load, TILE_K / 4, TILE_N).yx : place_of(load, TILE_N, TILE_K / 4);
+}
+
 bool is_repeated(uint load, uint count) {
     return (load + 1) * WORKGROUP > count && load * WORKGROUP + gl_LocalInvocationID.x >= count;
 }
@@ -74,17 +77,16 @@ bool is_repeated(uint load, uint count) {
 Source source_a(Tile tile) {
     const uint first_k = tile.split * push.split_depth;
     const uint first = (tile.group * push.depth + first_k) * padded_filters() + tile.row;
-    return Source(element_address(push.w, int(first), TYPE), first_k);
+    return Source(element_address(push.w, int(first), SUM_TYPE), first_k);
 }
 
 // Past the last column, that one stands in: it only feeds sums that are never stored.
 Source source_b(Tile tile) {
     [[unroll]] for (uint i = 0; i < B_LOADS; i++) {
-        const uint column = min(tile.column + place_of(i, TILE_N, TILE_K / 4).x, columns() - 1);
+        const uint column = min(tile.column + place_of_pixels(i).x, out_pixels() - 1);
         const uint image = column / out_plane();
         corners[i] = window_corner(column - image * out_plane());
-        const uint channel = (image * push.filter_groups + tile.group) * push.channels;
-        origins[i] = (channel * push.size.x + corners[i].x) * push.size.y + corners[i].y;
+        origins[i] = x_element(image, tile.group * push.channels, corners[i]);
     }
     return Source(push.x, tile.split * push.split_depth);
 }
@@ -92,18 +94,18 @@ Source source_b(Tile tile) {
 // With a hook, it only asks for the elements.
 raw4 gather_quad(Source source, uint load, uint slice_start) {
     const uint start = source.first_k + slice_start;
-    const uint k = start + 4 * place_of(load, TILE_N, TILE_K / 4).y;
+    const uint k = start + 4 * place_of_pixels(load).y;
     const uint tap = (CHANNELS % TILE_K == 0 ? start : k) / CHANNELS, channel = k - tap * CHANNELS;
     const uvec2 in_window = uvec2(tap / WINDOW_WIDTH, tap % WINDOW_WIDTH);
-    const uvec2 reach = in_window * push.dilation;
+    const uvec2 reach = in_window * DILATION;
     const bool is_inside = all(lessThan(corners[load] + reach, push.size)) &&
                            (CHANNELS % TILE_K == 0 || in_window.x < push.window.x);
-    const uint plane = push.size.x * push.size.y;
-    const uint element = origins[load] + (channel * plane + reach.x * push.size.y + reach.y);
+    const uint element = origins[load] + x_element(0, channel, reach);
+    if (WIDE_X) return is_inside ? load_wide_raw(element_address(source.base, int(element), TYPE), 0, TYPE) : raw4(0);
     raw4 quad = raw4(0);
     [[unroll]] for (uint i = 0; i < 4; i++) {
         const bool exists = is_inside && (!PADS_CHANNELS || channel + i < push.channels);
-        const int own = int(element + i * plane);
+        const int own = int(element + x_element(0, i, uvec2(0)));
         if (HAS_FIRST_HOOK) place_unit(4 * load + i, exists, own, 1);
         else quad[i] = load_raw(element_address(source.base, own, TYPE), TYPE, exists ? 1 : 0).x;
     }
@@ -111,10 +113,10 @@ raw4 gather_quad(Source source, uint load, uint slice_start) {
 }
 
 void fetch_slice(Source a, Source b, uint slice_start) {
-    const uvec2 slice = element_address(a.base, int(slice_start * padded_filters()), TYPE);
+    const uvec2 slice = element_address(a.base, int(slice_start * padded_filters()), SUM_TYPE);
     [[unroll]] for (uint i = 0; i < A_LOADS; i++) {
         const uvec2 place = place_of(i, TILE_M / 4, TILE_K);
-        a_fetched[i] = load_wide_raw(slice, place.y * (padded_filters() / 4) + place.x, TYPE);
+        a_fetched[i] = load_wide_raw(slice, place.y * (padded_filters() / 4) + place.x, SUM_TYPE);
     }
     [[unroll]] for (uint i = 0; i < B_LOADS; i++) b_fetched[i] = gather_quad(b, i, slice_start);
     if (!HAS_FIRST_HOOK) return;
@@ -129,20 +131,20 @@ void share_slice(Source a, Source b, uint stage_start) {
             slices[stage_start + place.y * A_PITCH + place.x] = a_fetched[i];
     }
     [[unroll]] for (uint i = 0; i < B_LOADS; i++) {
-        const uvec2 place = place_of(i, TILE_N, TILE_K / 4);
+        const uvec2 place = place_of_pixels(i);
         const uint at = stage_start + B_START + 4 * place.y * B_PITCH + place.x / 4;
-        const raw4 quad = b_fetched[i];
+        const raw4 quad = raw_of(widen(b_fetched[i], TYPE, WIDE_X));
         if (!is_repeated(i, TILE_N * TILE_K / 4))
             [[unroll]] for (uint k = 0; k < 4; k++) slices[at + k * B_PITCH][place.x % 4] = quad[k];
     }
 }
 
+// A quad of y is then four filters, and so a column of its block.
+#define TRANSPOSES_BLOCKS (Y_IS_LAST && WIDE_Y)
+
 Sums sums_at(Tile tile, uint row, uint column, real4 quad) {
-    const uint all_rows = push.filter_groups * push.filters;
-    const uint own_row = tile.group * push.filters + row, image = column / out_plane();
-    const uint element = (image * (all_rows - 1) + own_row) * out_plane() + column;
-    return Sums(row < push.filters && column < columns(), int(tile.split * out_count() + element),
-                own_row, 0, quad);
+    if (TRANSPOSES_BLOCKS) return sums_of(tile.split, tile.group, row & ~3u, column + row % 4, quad);
+    return sums_of(tile.split, tile.group, row, column, quad);
 }
 
 #include "product/quads.glsl"

@@ -3,6 +3,11 @@
 layout(buffer_reference, buffer_reference_align = 4) coherent buffer Counter { uint count; };
 layout(buffer_reference, buffer_reference_align = 16) coherent buffer Parts { real4 quads[]; };
 
+struct Splits {
+    uvec2 parts, counters;
+    uint tiles, count;
+};
+
 shared uint finished_before;
 
 // All invocations call it, once they have stored their Parts. The counter is left as 0 again.

@@ -14,7 +14,7 @@ layout(constant_id = 2) const uint TILE_N = 32;
 layout(constant_id = 3) const uint TILE_K = 16;
 layout(constant_id = 4) const uint BAND = 1;
 layout(constant_id = 5) const uint BATCH_AXES = 0;
-layout(constant_id = 6) const bool SPLITS_K = false;  // each split has a dense c of its own
+layout(constant_id = 6) const uint SPLITTING = 0;
 layout(constant_id = 7) const uint GATE = 0;
 layout(constant_id = 8) const uint TYPE = F32;
 layout(constant_id = 9) const bool A_RUNS_ALONG_K = true;
@@ -30,6 +30,9 @@ layout(constant_id = 18) const uint B_TYPE = F32;
 layout(constant_id = 19) const uint BLOCK = 32;  // the elements of a quantized b that share a scale
 
 const bool WHOLE_M = (WHOLE & 1) != 0, WHOLE_N = (WHOLE & 2) != 0, WHOLE_SLICES = (WHOLE & 4) != 0;
+// Each split has a dense c of its own, unless the dispatch adds them up itself. Its parts and its counters
+// then take the places of c_in and the gate.
+const bool SPLITS_K = SPLITTING != 0, FINISHES_SPLITS = SPLITTING == 2;
 const uint GATE_NONE = 0, GATE_IF_FINITE = 1;  // and 2, which runs otherwise
 
 struct Strides {
@@ -86,7 +89,7 @@ Tile locate(uint index) {
     const uint band = in_matrix / (BAND * across), in_band = in_matrix - band * (BAND * across);
     const uint band_rows = BAND == 1 ? 1 : min(BAND, down - band * BAND);
     const uint first_k = split * push.split_depth;
-    const int partial = int(split * push.batches * push.m * push.n);
+    const int partial = FINISHES_SPLITS ? 0 : int(split * push.batches * push.m * push.n);
     return Tile(batch_offset(push.a_strides, outer, inner),
                 batch_offset(push.b_strides, outer, inner),
                 batch_offset(push.c_strides, outer, inner) + partial,

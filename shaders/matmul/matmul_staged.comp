@@ -6,6 +6,7 @@
 layout(constant_id = 29) const uint PREFETCH = 1;
 #define TEAMS PREFETCH
 #include "matmul_fragments.glsl"
+#include "last_to_finish.glsl"
 
 // The source moves and not the units, whose indices are then computed only once.
 uvec4 fetch_own_unit(Source source, uint load, uint slice_start) {
@@ -26,6 +27,11 @@ uvec4 decoded(Source source, uvec4 fetched) {
     const vec4 low = decoded_quad(fetched, 0, source.type) * scale_of(fetched.zw);
     const vec4 high = decoded_quad(fetched, 1, source.type) * scale_of(fetched.zw);
     return uvec4(pair_of(low.xy), pair_of(low.zw), pair_of(high.xy), pair_of(high.zw));
+}
+
+Splits own_splits() {
+    return Splits(push.c_in, push.gate, push.batches * ceil_div(push.m, TILE_M) * ceil_div(push.n, TILE_N),
+                  ceil_div(push.k, push.split_depth));
 }
 
 #include "product/fragment_loop.glsl"

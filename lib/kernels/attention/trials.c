@@ -1,6 +1,7 @@
 /* What tuning and benchmarks need of the attention family. */
 #include "kernels/attention/attention.h"
 
+#include "kernels/product/fragments.h"
 #include "select/example.h"
 #include <math.h>
 
@@ -22,7 +23,8 @@ void attention_spread(const gpu_info *gpu, problem_list *list) {
 void attention_ragged(const problem *problem, problem_list *list) {
     attention_problem small = *(const attention_problem *)problem;
     const bool has_few_rows = attention_sizes_of(&small).rows <= 16;
-    const int64_t shapes[2][4] = {{2, 3, has_few_rows ? 3 : 91, 203}, {1, 2, has_few_rows ? 1 : 261, 139}};
+    const int64_t shapes[2][4] = {{2, 3, has_few_rows ? 3 : 91, 203},
+                                  {1, 2, has_few_rows ? 1 : 261, 139}};
     for (int i = 0; i < 2; i++) {
         memcpy(small.base.shape, shapes[i], sizeof shapes[i]);
         small.group = i == 0 ? 3 : 1;
@@ -58,9 +60,7 @@ problem_cost attention_cost(const problem *problem) {
     const double pairs = attention->causal ? side * keys - side * (side - 1) / 2 : queries * keys;
     const int64_t depths = sizes.depth + sizes.has_slopes * sizes.width + sizes.columns;
     problem_cost cost = {.flops = 2 * pairs * (double)(sizes.matrices * attention->group * depths),
-                         .matrix_feature = problem->dtype == VKERN_F16    ? GPU_MATRIX_F16
-                                           : problem->dtype == VKERN_BF16 ? GPU_MATRIX_BF16
-                                                                          : 0,
+                         .matrix_feature = matrix_feature_of(problem->dtype),
                          .matrix_passes = 1};
     for (int i = 0; i < ATTENTION_OPERANDS; i++) {
         const layout shape = attention_layout(attention, i);
@@ -86,12 +86,15 @@ void attention_describe(const problem *problem, example *example) {
     memcpy(example->scalars, &call, sizeof call);
 
     const double summed = sizes.owns_keys ? sqrt((double)sizes.rows) : 1;
-    example->scale = summed * (sizes.has_slopes ? call.scale * (2 + sqrt((double)sizes.width) / 3) : 1);
+    example->scale =
+        summed * (sizes.has_slopes ? call.scale * (2 + sqrt((double)sizes.width) / 3) : 1);
     /* Matrix units take the weights in the operands' type. */
-    example->tolerance = (32 + sqrt((double)sizes.streamed) + 4 * sqrt((double)sizes.depth)) * dtype_epsilon(dtype_widened(problem->dtype)) +
+    example->tolerance = (32 + sqrt((double)sizes.streamed) + 4 * sqrt((double)sizes.depth)) *
+                             dtype_epsilon(dtype_widened(problem->dtype)) +
                          (dtype_bytes(problem->dtype) == 2 ? dtype_epsilon(problem->dtype) : 0);
     example->rounding = dtype_epsilon(problem->dtype) / 2;
-    example->reference_cost = 8 * (double)(sizes.streamed * (sizes.depth + sizes.has_slopes * sizes.width));
+    example->reference_cost =
+        8 * (double)(sizes.streamed * (sizes.depth + sizes.has_slopes * sizes.width));
 }
 
 /* One query of one head, and one key, by their places among all. */
@@ -100,7 +103,8 @@ typedef struct pair {
     int64_t query_index, key_index;
 } pair;
 
-static long double product_of(const example *example, int of_query, int of_key, int64_t length, pair at) {
+static long double product_of(const example *example, int of_query, int of_key, int64_t length,
+                              pair at) {
     long double sum = 0;
     for (int64_t i = 0; i < length; i++)
         sum += (long double)example_value(example, of_query, at.query_index * length + i) *
@@ -111,12 +115,17 @@ static long double product_of(const example *example, int of_query, int of_key, 
 /* The scores are small, so the plain formula does. */
 static long double power_of(const attention_problem *attention, const example *example, pair at) {
     const int64_t *shape = attention->base.shape;
-    const int64_t length = attention->lengths ? (int64_t)example_value(example, ATTENTION_LENGTHS, at.batch) : shape[ATTENTION_KEYS];
-    const double mask = attention->mask ? example_value(example, ATTENTION_MASK, at.batch * shape[ATTENTION_KEYS] + at.key) : 0;
+    const int64_t length = attention->lengths
+                               ? (int64_t)example_value(example, ATTENTION_LENGTHS, at.batch)
+                               : shape[ATTENTION_KEYS];
+    const double mask = attention->mask ? example_value(example, ATTENTION_MASK,
+                                                        at.batch * shape[ATTENTION_KEYS] + at.key)
+                                        : 0;
     if (at.key >= length || (attention->mask == VKERN_BOOL && mask == 0) ||
         (attention->causal && at.key > length - shape[ATTENTION_QUERIES] + at.query))
         return 0;
-    const long double product = product_of(example, ATTENTION_Q, ATTENTION_K, shape[ATTENTION_DEPTH], at);
+    const long double product =
+        product_of(example, ATTENTION_Q, ATTENTION_K, shape[ATTENTION_DEPTH], at);
     return expl(example->scalars[0].real * product + (attention->mask == VKERN_BOOL ? 0 : mask));
 }
 
@@ -129,18 +138,23 @@ double attention_reference(const problem *problem, const example *example, int64
     long double sum = 0, total = 0;
     for (int64_t line = 0; line < sizes.streamed; line++) {
         const int64_t row = sizes.owns_keys ? line : own, key = sizes.owns_keys ? own : line;
-        const pair at = {matrix / (problem->shape[ATTENTION_HEADS] / attention->group), row % problem->shape[ATTENTION_QUERIES], key,
-                         matrix * sizes.rows + row, matrix * sizes.keys + key};
+        const pair at = {matrix / (problem->shape[ATTENTION_HEADS] / attention->group),
+                         row % problem->shape[ATTENTION_QUERIES], key, matrix * sizes.rows + row,
+                         matrix * sizes.keys + key};
         long double weight = power_of(attention, example, at);
         total += weight;
         if (sizes.owns_keys)
-            weight = fminl(1, weight / expl(example_value(example, ATTENTION_STATISTICS, 4 * at.query_index)) *
-                                  example_value(example, ATTENTION_STATISTICS, 4 * at.query_index + 1));
+            weight = fminl(
+                1, weight / expl(example_value(example, ATTENTION_STATISTICS, 4 * at.query_index)) *
+                       example_value(example, ATTENTION_STATISTICS, 4 * at.query_index + 1));
         if (sizes.has_slopes)
-            weight *= example->scalars[0].real * (product_of(example, ATTENTION_DY, ATTENTION_V, sizes.width, at) -
-                                                  example_value(example, ATTENTION_STATISTICS, 4 * at.query_index + 2));
-        sum += weight * example_value(example, summands[attention->gradient],
-                                      (sizes.owns_keys ? at.query_index : at.key_index) * sizes.columns + column);
+            weight *= example->scalars[0].real *
+                      (product_of(example, ATTENTION_DY, ATTENTION_V, sizes.width, at) -
+                       example_value(example, ATTENTION_STATISTICS, 4 * at.query_index + 2));
+        sum += weight *
+               example_value(example, summands[attention->gradient],
+                             (sizes.owns_keys ? at.query_index : at.key_index) * sizes.columns +
+                                 column);
     }
     return (double)(sizes.owns_keys || total == 0 ? sum : sum / total);
 }

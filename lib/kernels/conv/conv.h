@@ -1,5 +1,6 @@
-/* The conv family: y = activation(x correlated with w + bias + add), in f32 or f64. The shape is
- * that of x, NxCxHxW, and all operands are row-major. Gradients are problems of this family too. */
+/* The conv family: y = activation(x correlated with w + bias + add). The shape is
+ * that of x, NxCxHxW. Each operand is row-major, or has its channels last. Gradients are problems
+ * of this family too. */
 #ifndef KERNELS_CONV_CONV_H
 #define KERNELS_CONV_CONV_H
 
@@ -7,6 +8,9 @@
 #include <vkern/conv.h>
 
 enum { CONV_X, CONV_W, CONV_BIAS, CONV_ADD, CONV_Y, CONV_OPERANDS };
+
+/* The bits of `channels_last`. What is added lies as y does. */
+enum { X_IS_LAST = 1, W_IS_LAST = 2, Y_IS_LAST = 4 };
 
 /* Pairs are for the height and the width. */
 typedef struct conv_problem {
@@ -16,6 +20,7 @@ typedef struct conv_problem {
     int64_t dilation[2], groups;
     int64_t bias, add, activation;
     int64_t align; /* of y and add */
+    int64_t channels_last;
 } conv_problem;
 
 extern const family conv_family;
@@ -29,16 +34,34 @@ typedef struct conv_sizes {
 
 /* problem.c */
 extern const problem_key conv_keys[];
+extern const char *const conv_layout_names[];
 vkern_status conv_normalize(problem *problem);
 double conv_distance(const problem *first, const problem *second);
 conv_sizes conv_sizes_of(const conv_problem *conv);
 layout conv_layout(const conv_problem *conv, int operand);
 
+/* Whether it lies so, as one with one channel or one pixel always does. */
+bool conv_lies_last(const conv_problem *conv, int operand);
+
+/* Clears the bits of `channels_last` that make no difference. */
+void conv_simplify_layouts(conv_problem *conv);
+
+static inline bool conv_is_depthwise(const conv_problem *conv) {
+    return conv->groups > 1 && conv->groups == conv->base.shape[1] && conv->groups == conv->filters;
+}
+
 /* views.c. Any views will do; those that are not used are all zeros. The problem gives the
  * geometry, and the views the rest. */
 vkern_status conv_launch(encoder *encoder, conv_problem conv, const view given[CONV_OPERANDS]);
 conv_problem conv_geometry(const vkern_conv_options *options);
-void conv_take_shapes(conv_problem *conv, const view *x, const view *w);
+void conv_take_shapes(const gpu_info *gpu, conv_problem *conv, const view *x, const view *w);
+
+/* Whether its kernels are fastest with the channels of x, w and y last, if those of x are. */
+bool conv_prefers_channels_last(const conv_problem *conv, bool x_is_last);
+
+/* Leaves a dense copy in scratch memory, unless the view is dense in this type and order already.
+ */
+vkern_status conv_pack_as(encoder *encoder, vkern_dtype dtype, bool has_channels_last, view *of);
 
 /* gradients.c. Each takes the gradient of y, which has elements, and the other factor. */
 vkern_status conv_input_gradient(encoder *encoder, view of_y, const view *weight,

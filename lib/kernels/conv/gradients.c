@@ -29,13 +29,19 @@ static view with_first_axes_swapped(view of) {
     return of;
 }
 
-/* Leaves a copy of five axes with two of them joined: `axis` and the next. */
-static vkern_status pack_joined(encoder *encoder, view *of, int axis) {
-    TRY(encoder_pack_as(encoder, dtype_widened(of->dtype), of));
-    int64_t shape[4];
-    for (int i = 0; i < 4; i++)
-        shape[i] = of->layout.shape[i + (i > axis)] * (i == axis ? of->layout.shape[i + 1] : 1);
-    of->layout = layout_dense(4, shape);
+/* Leaves a view of four axes, with two of the five joined: `axis` and the next. If that takes a
+ * copy, one of 16 bits has its channels last. */
+static vkern_status join_axes(encoder *encoder, view *of, int axis) {
+    if (layout_join_axes(&of->layout, axis, 2))
+        return VKERN_OK;
+    const view given = *of;
+    layout joined = layout_without_axis(given.layout, axis + 1);
+    joined.shape[axis] *= given.layout.shape[axis + 1];
+    TRY(encoder_scratch(encoder, given.dtype, &joined, of));
+    of->layout = dtype_bytes(of->dtype) == 2 ? layout_channels_last(&joined) : of->layout;
+    view parted = {of->dtype, layout_dense(5, given.layout.shape), of->span};
+    layout_reshape(&of->layout, &parted.layout);
+    map_copy(encoder, &given, &parted);
     return VKERN_OK;
 }
 
@@ -70,8 +76,10 @@ vkern_status conv_input_gradient(encoder *encoder, view of_y, const view *weight
                                  const conv_problem *forward, const view *result) {
     const view by_channel = with_first_axes_swapped(*weight);
     view w = regrouped(&by_channel, forward->groups, (int[]){1, 0, 2, 3, 4});
-    TRY(pack_joined(encoder, &w, 0));
-    TRY(encoder_pack_as(encoder, w.dtype, &of_y));
+    TRY(join_axes(encoder, &w, 0));
+    const bool is_last = layout_is_channels_last(&of_y.layout) &&
+                         (dtype_bytes(w.dtype) == 2 || w.layout.shape[1] == 1);
+    TRY(conv_pack_as(encoder, w.dtype, is_last, &of_y));
     const int64_t across = MIN(forward->stride[1], result->layout.shape[3]);
     for (int64_t i = 0; i < MIN(forward->stride[0], result->layout.shape[2]) * across; i++) {
         conv_problem conv = *forward;
@@ -93,7 +101,7 @@ vkern_status conv_weight_gradient(encoder *encoder, view of_y, const view *x,
     view views[CONV_OPERANDS] = {
         regrouped(x, forward->groups, (int[]){2, 1, 0, 3, 4}),
         with_first_axes_swapped(of_y), [CONV_Y] = with_first_axes_swapped(*result)};
-    TRY(pack_joined(encoder, &views[CONV_X], 1));
+    TRY(join_axes(encoder, &views[CONV_X], 1));
     conv_problem conv = *forward;
     memcpy(conv.stride, forward->dilation, sizeof conv.stride);
     memcpy(conv.dilation, forward->stride, sizeof conv.dilation);

@@ -3,20 +3,28 @@
 #define KERNELS_CONV_PLAN_H
 
 #include "kernels/conv/conv.h"
-#include "kernels/product/tiling.h"
+#include "kernels/product/fragments.h"
 
 /* Profiles store these values. */
-enum { TILED, DIRECT };
+enum { TILED, DIRECT, STAGED, DEPTHWISE };
 
 enum {
     ALGORITHM,
     WORKGROUP,
+    FRAGMENT,
+    SUBGROUPS_M,
+    SUBGROUPS_N,
+    SUBGROUPS_K,
+    BLOCKS_M,
+    BLOCKS_N,
     TILE_M,
     TILE_N,
     TILE_K,
     THREAD_M,
+    THREAD_N,
     LANES_N,
     STAGES,
+    PREFETCH,
     ROLLED,
     SUBGROUP,
     SPLIT_K
@@ -25,16 +33,28 @@ enum {
 /* k is split as far as scratch memory allows, so any split is valid. */
 typedef struct conv_plan {
     conv_sizes sizes;
-    tiling_plan tiled; /* of the direct algorithm, only the sums */
-    int32_t subgroup;
+    tiling_plan tiled;
+    fragment_plan staged;
+    footprint footprint; /* of the last two algorithms; of the others only the workgroup */
+    int32_t sums, subgroup;
+    int64_t padded_channels;
     int64_t depth, split_depth, splits; /* with the padding of k */
-    int64_t packed_weights;             /* elements */
+    bool is_pointwise;                  /* Each pixel of y has just its own of x. */
+    int64_t copied_bytes[2];            /* of x and w, if they are first laid out anew */
+    int64_t finishing_bytes;            /* of the parts, if their own dispatch adds them up */
     int64_t groups;
 } conv_plan;
 
-extern const gpu_shader shader_conv_tiled_32, shader_conv_tiled_64, shader_conv_direct_32,
-    shader_conv_direct_64, shader_conv_pack_32, shader_conv_pack_64, shader_conv_finish_32,
-    shader_conv_finish_64;
+extern const gpu_shader shader_conv_tiled_16, shader_conv_tiled_32, shader_conv_tiled_64,
+    shader_conv_direct_16, shader_conv_direct_32, shader_conv_direct_64, shader_conv_pack_16,
+    shader_conv_pack_32, shader_conv_pack_64, shader_conv_finish_16, shader_conv_finish_32,
+    shader_conv_finish_64, shader_conv_depthwise_16, shader_conv_depthwise_32,
+    shader_conv_depthwise_64, shader_conv_staged_f16, shader_conv_staged_bf16, shader_conv_turn_16;
+
+extern const parameter conv_parameters[];
+
+/* Whether y and what is added lie in whole quads. */
+bool conv_has_wide_y(const conv_problem *conv);
 
 static inline tiling conv_tiling(const config *config) {
     const int32_t *of = config->of;
@@ -48,5 +68,12 @@ bool conv_plan_make(const gpu_info *gpu, const conv_problem *conv, const config 
 
 void conv_record(gpu_job *job, const gpu_info *gpu, const problem *problem, const config *config,
                  const operands *operands);
+
+/* fallback.c */
+config conv_fallback(const gpu_info *gpu, const problem *problem);
+double conv_estimate(const gpu_info *gpu, const problem *problem, const config *config);
+
+/* A corner and an origin for each load of x, and what gathering them takes. */
+int32_t conv_loader_registers(const tiling *of);
 
 #endif

@@ -7,6 +7,8 @@
 
 #define KEY(field, of_kind) KEY_OF(conv_problem, field, of_kind)
 
+const char *const conv_layout_names[] = {"no", "x", "w", "xw", "y", "xy", "wy", "xwy", NULL};
+
 const problem_key conv_keys[] = {
     {KEY(filters, key_number), .initial = 1},
     {KEY(window, key_numbers), .initial = 1, .extra_values = 1},
@@ -18,6 +20,7 @@ const problem_key conv_keys[] = {
     {KEY(add, key_choice), CHOICES("no", "yes")},
     {KEY(activation, key_choice), CHOICES("none", "relu", "gelu")},
     ALIGN_KEY(conv_problem),
+    {KEY(channels_last, key_choice), .choices = conv_layout_names},
     {0},
 };
 
@@ -46,10 +49,33 @@ static void find_shape(const conv_problem *conv, int operand, int64_t shape[4]) 
     memcpy(shape, operand == CONV_X ? conv->base.shape : operand == CONV_W ? w : y, sizeof w);
 }
 
+static int64_t bit_of(int operand) {
+    return operand == CONV_X ? X_IS_LAST : operand == CONV_W ? W_IS_LAST : Y_IS_LAST;
+}
+
 layout conv_layout(const conv_problem *conv, int operand) {
+    if (operand == CONV_BIAS)
+        return layout_dense(1, &conv->filters);
     int64_t shape[4];
     find_shape(conv, operand, shape);
-    return operand == CONV_BIAS ? layout_dense(1, &conv->filters) : layout_dense(4, shape);
+    const layout dense = layout_dense(4, shape);
+    return conv->channels_last & bit_of(operand) ? layout_channels_last(&dense) : dense;
+}
+
+static bool lies_both_ways(const conv_problem *conv, int operand) {
+    int64_t shape[4];
+    find_shape(conv, operand, shape);
+    return shape[1] == 1 || shape[2] * shape[3] == 1;
+}
+
+bool conv_lies_last(const conv_problem *conv, int operand) {
+    return conv->channels_last & bit_of(operand) || lies_both_ways(conv, operand);
+}
+
+void conv_simplify_layouts(conv_problem *conv) {
+    for (int operand = 0; operand < CONV_OPERANDS; operand++)
+        if (lies_both_ways(conv, operand))
+            conv->channels_last &= ~bit_of(operand);
 }
 
 static vkern_status check_axis(const conv_problem *conv, int axis) {
@@ -67,9 +93,9 @@ static vkern_status check_axis(const conv_problem *conv, int axis) {
 }
 
 vkern_status conv_normalize(problem *problem) {
-    const conv_problem *conv = (const conv_problem *)problem;
-    if (problem->dtype != VKERN_F32 && problem->dtype != VKERN_F64)
-        return FAIL(VKERN_ERROR_DTYPE, "conv takes f32 and f64; the 16-bit types run as f32");
+    conv_problem *conv = (conv_problem *)problem;
+    if (!dtype_is_floating(problem->dtype))
+        return FAIL(VKERN_ERROR_DTYPE, "conv takes the real floating types");
     if (problem->ndim != 4)
         return FAIL(VKERN_ERROR_SHAPE, "the shape of conv is NxCxHxW");
     TRY(problem_check_align(problem->dtype, conv->align));
@@ -84,16 +110,21 @@ vkern_status conv_normalize(problem *problem) {
     find_shape(conv, CONV_W, w);
     find_shape(conv, CONV_Y, y);
     TRY(shape_check_size(problem->dtype, 4, w));
-    return shape_check_size(problem->dtype, 4, y);
+    TRY(shape_check_size(problem->dtype, 4, y));
+    conv_simplify_layouts(conv);
+    return VKERN_OK;
 }
 
 double conv_distance(const problem *first, const problem *second) {
     const conv_problem *p = (const conv_problem *)first, *q = (const conv_problem *)second;
     const conv_sizes a = conv_sizes_of(p), b = conv_sizes_of(q);
-    if (first->dtype != second->dtype)
+    if (dtype_bytes(first->dtype) != dtype_bytes(second->dtype) ||
+        conv_is_depthwise(p) != conv_is_depthwise(q) ||
+        (p->channels_last ^ q->channels_last) & Y_IS_LAST)
         return INFINITY;
     const bool is_alike = memcmp(p->stride, q->stride, sizeof p->stride) == 0 && a.taps == b.taps &&
-                          p->add == q->add && p->activation == q->activation;
+                          p->add == q->add && p->channels_last == q->channels_last &&
+                          p->activation == q->activation;
     /* A split of k suits only the count of tiles that it was tuned for. */
     return 2 * size_distance(a.filters, b.filters, 512) +
            2 * size_distance(a.outputs, b.outputs, 8 * MIB) +

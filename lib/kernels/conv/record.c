@@ -1,163 +1,224 @@
-/* From a configuration to dispatches: packing the weights, the products, and the sum of their
- * parts. */
+/* From a configuration to dispatches: copies of x and w, the products, and the sum of their parts.
+ */
 #include "kernels/conv/plan.h"
 
+#include "kernels/product/counters.h"
 #include "kernels/product/epilogue.h"
-
-#define BUILD_OF(shader, conv) ((conv)->base.dtype == VKERN_F64 ? &shader##_64 : &shader##_32)
 
 enum { PLAIN_WORKGROUP = 128 };
 
-/* The constants of shaders/include/conv.glsl and, from `own` on, those of each shader. */
+/* The spans of a dispatch. */
+enum { SPAN_X, SPAN_W, SPAN_ADD, SPAN_PARTS, SPAN_COUNTERS, SPAN_Y, SPAN_COUNT };
+
+/* The constants of shaders/include/conv.glsl, among which are those of each shader. */
 typedef struct constants {
-    int32_t workgroup, splits_k, has_add, wide_y;
-    int32_t own[16];
-    tiling_constants tiled;
+    int32_t workgroup, splitting, has_add, wide_y;
+    int32_t own[6];
+    int32_t type, out_type, channels_last, stride[2], dilation[2];
+    int32_t own_switch, unused[2];
+    union {
+        tiling_constants tiled;
+        fragment_constants staged;
+    };
 } constants;
 
 /* One dispatch. Its hooks have so many slots, or it has none. */
 typedef struct pass {
+    const gpu_shader *shader;
+    int64_t groups;
     constants constants;
-    gpu_span spans[CONV_OPERANDS];
+    gpu_span spans[SPAN_COUNT], bias;
     int32_t load_slots, store_slots;
-    bool finishes;
+    bool multiplies, finishes;
 } pass;
 
-/* Of either kind of scratch memory. Shaders count its elements in 31 bits. */
-static int64_t most_scratch_elements(const gpu_info *gpu, const conv_problem *conv) {
-    return MIN((int64_t)gpu->facts.max_array_bytes, 4 * GIB) / 4 / dtype_bytes(conv->base.dtype);
-}
-
-bool conv_plan_make(const gpu_info *gpu, const conv_problem *conv, const config *config,
-                    conv_plan *plan) {
-    const int32_t *of = config->of;
-    const conv_sizes sizes = conv_sizes_of(conv);
-    *plan = (conv_plan){.sizes = sizes,
-                        .tiled.sums = of[THREAD_M],
-                        .subgroup = of[SUBGROUP],
-                        .depth = sizes.channels * sizes.taps};
-    const bool is_tiled = of[ALGORITHM] == TILED;
-    if (is_tiled) {
-        const tiling tiles = conv_tiling(config);
-        if (!tiling_plan_make(gpu, conv->base.dtype, &tiles, &plan->tiled))
-            return false;
-        plan->depth = round_up(round_up(sizes.channels, 4) * sizes.taps, of[TILE_K]);
-        plan->packed_weights = conv->groups * plan->depth * round_up(sizes.filters, of[TILE_M]);
-    }
-    if (!gpu_allows_workgroup(gpu, of[WORKGROUP]) ||
-        !gpu_allows_subgroups(gpu, of[SUBGROUP], of[WORKGROUP]) ||
-        plan->packed_weights > most_scratch_elements(gpu, conv))
-        return false;
-
-    const int64_t room = MIN(most_scratch_elements(gpu, conv), 8 * MIB);
-    const int64_t splits = CLAMP(room / sizes.outputs, 1, of[SPLIT_K]);
-    const int64_t deepest = depth_within_loop_limit(gpu, plan->tiled.sums);
-    plan->split_depth = round_up(ceil_div(plan->depth, splits), is_tiled ? of[TILE_K] : 1);
-    plan->split_depth = deepest ? MIN(plan->split_depth, deepest) : plan->split_depth;
-    plan->splits = ceil_div(plan->depth, plan->split_depth);
-    const int64_t matrices = plan->splits * conv->groups;
-    plan->groups =
-        is_tiled
-            ? matrices * ceil_div(sizes.filters, of[TILE_M]) * ceil_div(sizes.columns, of[TILE_N])
-            : ceil_div(matrices * ceil_div(sizes.filters, of[THREAD_M]) * sizes.columns,
-                       of[WORKGROUP]);
-    return true;
-}
-
-static void dispatch(gpu_job *job, const gpu_shader *shader, const conv_problem *conv,
-                     const conv_plan *plan, int64_t groups, const pass *pass) {
+static void dispatch(gpu_job *job, const conv_problem *conv, const conv_plan *plan, pass *pass) {
     const int64_t *shape = conv->base.shape;
     const conv_sizes *sizes = &plan->sizes;
-    const int64_t values[] = {
-        shape[0],          shape[2],        shape[3],         sizes->out[0],   sizes->out[1],
-        conv->window[0],   conv->window[1], conv->stride[0],  conv->stride[1], conv->dilation[0],
-        conv->dilation[1], conv->pad[0],    conv->pad[1],     conv->groups,    sizes->channels,
-        sizes->filters,    plan->depth,     plan->split_depth};
+    const int64_t values[] = {shape[0],      shape[2],         shape[3],        sizes->out[0],
+                              sizes->out[1], conv->window[0],  conv->window[1], conv->pad[0],
+                              conv->pad[1],  conv->groups,     sizes->channels, sizes->filters,
+                              plan->depth,   plan->split_depth};
     uint32_t arguments[COUNT_OF(values)];
     for (size_t i = 0; i < COUNT_OF(values); i++)
         arguments[i] = (uint32_t)values[i];
-    const bool multiplies =
-        shader == BUILD_OF(shader_conv_direct, conv) || shader == BUILD_OF(shader_conv_tiled, conv);
-    const double flops = 2 * (double)sizes->outputs * (double)plan->depth;
-    const gpu_span *of = pass->spans;
-    const vkern_dtype dtype = conv->base.dtype;
-    const int32_t vector = pass->constants.wide_y ? 4 : 1;
-    const product_epilogue own = {of[CONV_BIAS], conv->bias ? dtype : 0, conv->filters, true,
-                                  conv->activation};
+    constants *constants = &pass->constants;
+    const vkern_dtype dtype = conv->base.dtype, sum_type = dtype_widened(dtype);
+    constants->type = (int32_t)dtype;
+    constants->out_type = (int32_t)(pass->finishes ? dtype : sum_type);
+    for (int axis = 0; pass->multiplies && axis < 2; axis++) {
+        constants->stride[axis] = (int32_t)conv->stride[axis];
+        constants->dilation[axis] = (int32_t)conv->dilation[axis];
+    }
+    const int32_t vector = constants->wide_y ? 4 : 1;
+    const product_epilogue own = {pass->bias, conv->bias ? dtype : 0, conv->filters,
+                                  !(conv->channels_last & Y_IS_LAST), conv->activation};
     bound_nest epilogue;
     hook_site sites[GPU_MAX_HOOKS] = {
-        [OUTPUT_HOOK] = {3, dtype, vector, .slots = pass->store_slots},
-        [FIRST_HOOK] = {0, dtype, 1, .slots = pass->load_slots}};
+        [OUTPUT_HOOK] = {SPAN_Y, dtype, vector, .slots = pass->store_slots},
+        [FIRST_HOOK] = {SPAN_X, dtype, 1, .slots = pass->load_slots}};
     if (pass->finishes)
-        sites[INNER_HOOK] = product_epilogue_site(&own, dtype, vector, &epilogue);
-    hooks_dispatch(
-        job, sites,
-        &(gpu_dispatch){.shader = shader,
-                        .groups = groups,
-                        .flops = multiplies ? flops : 0,
-                        .subgroup_size = multiplies ? plan->subgroup : 0,
-                        .constants = &pass->constants,
-                        .constant_bytes = sizeof pass->constants,
-                        .spans = (gpu_span[]){of[CONV_X], of[CONV_W], of[CONV_ADD], of[CONV_Y]},
-                        .input_count = 3,
-                        .output_count = 1,
-                        .arguments = arguments,
-                        .argument_bytes = sizeof arguments});
+        sites[INNER_HOOK] = product_epilogue_site(&own, sum_type, vector, &epilogue);
+    const int inputs = pass->spans[SPAN_PARTS].end ? SPAN_PARTS : SPAN_Y;
+    hooks_dispatch(job, sites,
+                   &(gpu_dispatch){.shader = pass->shader,
+                                   .groups = pass->groups,
+                                   .flops = pass->multiplies
+                                                ? 2 * (double)sizes->outputs * (double)plan->depth
+                                                : 0,
+                                   .subgroup_size = pass->multiplies ? plan->subgroup : 0,
+                                   .constants = constants,
+                                   .constant_bytes = sizeof *constants,
+                                   .spans = pass->spans,
+                                   .input_count = inputs,
+                                   .output_count = SPAN_COUNT - inputs,
+                                   .arguments = arguments,
+                                   .argument_bytes = sizeof arguments});
+}
+
+static void prepare_tiled(gpu_job *job, const conv_problem *conv, const config *config,
+                          const conv_plan *plan, pass *products) {
+    const tiling tiles = conv_tiling(config);
+    const gpu_span packed = job_scratch(job, plan->copied_bytes[CONV_W]);
+    const int64_t quads =
+        plan->copied_bytes[CONV_W] / 4 / dtype_bytes(dtype_widened(conv->base.dtype));
+    dispatch(job, conv, plan,
+             &(pass){BUILD_FOR(conv->base.dtype, shader_conv_pack),
+                     ceil_div(quads, PLAIN_WORKGROUP),
+                     {.workgroup = PLAIN_WORKGROUP,
+                      .own = {tiles.tile_m},
+                      .channels_last = (int32_t)conv->channels_last & W_IS_LAST},
+                     .spans = {[SPAN_W] = products->spans[SPAN_W], [SPAN_Y] = packed}});
+    products->spans[SPAN_W] = packed;
+    const bool is_padded = plan->padded_channels != plan->sizes.channels;
+    const int32_t own[] = {tiles.tile_m,
+                           tiles.tile_n,
+                           tiles.tile_k,
+                           (int32_t)plan->padded_channels,
+                           (int32_t)conv->window[1],
+                           is_padded};
+    memcpy(products->constants.own, own, sizeof own);
+    products->constants.own_switch = conv->channels_last & X_IS_LAST && !is_padded;
+    products->constants.tiled = plan->tiled.constants;
+    products->shader = BUILD_FOR(conv->base.dtype, shader_conv_tiled);
+    products->load_slots = products->constants.own_switch ? 0 : 4 * tiling_loads(&tiles, true);
+}
+
+/* The weights are images of one group. */
+static gpu_span turned(gpu_job *job, const conv_problem *conv, const conv_plan *plan, int operand,
+                       gpu_span from) {
+    if (plan->copied_bytes[operand] == 0)
+        return from;
+    conv_problem images = {.base = conv->base, .groups = operand == CONV_X ? conv->groups : 1};
+    const layout own = conv_layout(conv, operand);
+    problem_set_shape(&images.base, 4, own.shape);
+    const bool is_last = conv_lies_last(conv, operand);
+    const int32_t run = !is_last && own.shape[2] * own.shape[3] % 4 == 0 ? 4 : 1;
+    const int64_t runs =
+        round_up(own.shape[0] * own.shape[2] * own.shape[3] / run, run == 1 ? 16 : 8);
+    const gpu_span to = job_scratch(job, plan->copied_bytes[operand]);
+    dispatch(job, &images, plan,
+             &(pass){&shader_conv_turn_16,
+                     ceil_div(runs * images.groups * plan->padded_channels / UNIT_HALVES,
+                              PLAIN_WORKGROUP),
+                     {.workgroup = PLAIN_WORKGROUP, .own = {run}, .channels_last = is_last},
+                     .spans = {[SPAN_X] = from, [SPAN_Y] = to}});
+    return to;
+}
+
+static void prepare_staged(gpu_job *job, const conv_problem *conv, const config *config,
+                           const conv_plan *plan, pass *products) {
+    const int32_t tile_k = config->of[TILE_K];
+    products->spans[SPAN_X] = turned(job, conv, plan, CONV_X, products->spans[SPAN_X]);
+    products->spans[SPAN_W] = turned(job, conv, plan, CONV_W, products->spans[SPAN_W]);
+    constants *constants = &products->constants;
+    const int32_t own[] = {
+        plan->staged.tile_m,      plan->staged.tile_n,      tile_k, (int32_t)plan->padded_channels,
+        (int32_t)conv->window[1], plan->depth % tile_k == 0};
+    memcpy(constants->own, own, sizeof own);
+    constants->own_switch = plan->is_pointwise;
+    constants->channels_last |=
+        plan->copied_bytes[CONV_X] || conv_lies_last(conv, CONV_X) ? X_IS_LAST : 0;
+    constants->staged = plan->staged.constants;
+    products->shader = MATRIX_BUILD_FOR(conv->base.dtype, shader_conv_staged);
+    if (plan->finishing_bytes) {
+        constants->splitting = 2;
+        products->spans[SPAN_PARTS] = job_scratch(job, plan->finishing_bytes);
+        products->spans[SPAN_COUNTERS] = job_counters(job);
+    }
+}
+
+static void prepare_depthwise(const conv_problem *conv, const int32_t *of, const conv_plan *plan,
+                              pass *products) {
+    constants *constants = &products->constants;
+    const bool is_last = conv->channels_last & Y_IS_LAST;
+    constants->wide_y &= is_last || (plan->sizes.out[1] | of[THREAD_N]) % 4 == 0;
+    const bool is_wide = is_last ? constants->wide_y
+                                 : (conv->base.shape[3] | of[THREAD_N] * conv->stride[1]) % 4 == 0;
+    const int32_t own[] = {of[THREAD_M],
+                           of[THREAD_N],
+                           is_wide && !is_last ? (int32_t)(-conv->pad[1] & 3) : 0,
+                           (int32_t)conv->window[0],
+                           (int32_t)conv->window[1],
+                           is_last && is_wide};
+    memcpy(constants->own, own, sizeof own);
+    constants->own_switch = is_wide;
+    products->shader = BUILD_FOR(conv->base.dtype, shader_conv_depthwise);
+    products->store_slots = MIN(plan->sums / (constants->wide_y ? 4 : 1), 4);
 }
 
 static void record_products(gpu_job *job, const conv_problem *conv, const config *config,
                             const conv_plan *plan, pass products) {
     const int32_t *of = config->of;
-    constants *constants = &products.constants;
-    constants->workgroup = of[WORKGROUP];
-    if (of[ALGORITHM] == DIRECT) {
-        constants->wide_y = false;
-        constants->own[0] = of[THREAD_M];
-        products.store_slots = MIN(of[THREAD_M], 4);
-        dispatch(job, BUILD_OF(shader_conv_direct, conv), conv, plan, plan->groups, &products);
-        return;
-    }
-    const gpu_span packed = job_scratch(job, plan->packed_weights * dtype_bytes(conv->base.dtype));
-    dispatch(job, BUILD_OF(shader_conv_pack, conv), conv, plan,
-             ceil_div(plan->packed_weights / 4, PLAIN_WORKGROUP),
-             &(pass){{.workgroup = PLAIN_WORKGROUP, .own = {of[TILE_M]}},
-                     .spans = {[CONV_W] = products.spans[CONV_W], [CONV_Y] = packed}});
-    products.spans[CONV_W] = packed;
-    const int64_t channels = plan->sizes.channels;
-    const int32_t own[] = {of[TILE_M],
-                           of[TILE_N],
-                           of[TILE_K],
-                           (int32_t)round_up(channels, 4),
-                           (int32_t)conv->window[1],
-                           channels % 4 != 0};
-    memcpy(constants->own, own, sizeof own);
-    constants->tiled = plan->tiled.constants;
-    const tiling tiles = conv_tiling(config);
-    products.load_slots = 4 * tiling_loads(&tiles, true);
+    products.constants.workgroup = plan->footprint.workgroup;
+    products.groups = plan->groups;
+    products.multiplies = true;
     products.store_slots = 4;
-    dispatch(job, BUILD_OF(shader_conv_tiled, conv), conv, plan, plan->groups, &products);
+    if (of[ALGORITHM] == TILED) {
+        prepare_tiled(job, conv, config, plan, &products);
+    } else if (of[ALGORITHM] == STAGED) {
+        prepare_staged(job, conv, config, plan, &products);
+    } else if (of[ALGORITHM] == DEPTHWISE) {
+        prepare_depthwise(conv, of, plan, &products);
+    } else {
+        products.shader = BUILD_FOR(conv->base.dtype, shader_conv_direct);
+        products.constants.wide_y = false;
+        products.constants.own[0] = of[THREAD_M];
+        products.store_slots = MIN(of[THREAD_M], 4);
+    }
+    dispatch(job, conv, plan, &products);
 }
 
 void conv_record(gpu_job *job, const gpu_info *gpu, const problem *problem, const config *config,
                  const operands *operands) {
     const conv_problem *conv = (const conv_problem *)problem;
+    const gpu_span *spans = operands->spans;
     conv_plan plan;
     conv_plan_make(gpu, conv, config, &plan);
-    const bool is_wide = plan.sizes.plane % 4 == 0 && conv->align == 16;
-    pass last = {{.workgroup = PLAIN_WORKGROUP, .has_add = (int32_t)conv->add, .wide_y = is_wide},
+    const bool is_wide = conv_has_wide_y(conv) &&
+                         (plan.sizes.filters % 4 == 0 || !(conv->channels_last & Y_IS_LAST) ||
+                          config->of[ALGORITHM] == DEPTHWISE);
+    pass last = {BUILD_FOR(problem->dtype, shader_conv_finish),
+                 ceil_div(plan.sizes.outputs / (is_wide ? 4 : 1), PLAIN_WORKGROUP),
+                 {.workgroup = PLAIN_WORKGROUP,
+                  .has_add = (int32_t)conv->add,
+                  .wide_y = is_wide,
+                  .channels_last = (int32_t)conv->channels_last},
+                 .spans = {spans[CONV_X], spans[CONV_W], spans[CONV_ADD], [SPAN_Y] = spans[CONV_Y]},
+                 .bias = spans[CONV_BIAS],
                  .store_slots = 1,
                  .finishes = true};
-    memcpy(last.spans, operands->spans, sizeof last.spans);
-    if (plan.splits == 1) {
+    if (plan.splits == 1 || plan.finishing_bytes) {
         record_products(job, conv, config, &plan, last);
         return;
     }
-    const gpu_span parts =
-        job_scratch(job, plan.splits * plan.sizes.outputs * dtype_bytes(problem->dtype));
+    const gpu_span parts = job_scratch(job, plan.splits * plan.sizes.outputs *
+                                                dtype_bytes(dtype_widened(problem->dtype)));
     record_products(job, conv, config, &plan,
-                    (pass){{.splits_k = true, .wide_y = is_wide},
-                           .spans = {last.spans[CONV_X], last.spans[CONV_W], [CONV_Y] = parts}});
-    last.spans[CONV_X] = parts;
-    dispatch(job, BUILD_OF(shader_conv_finish, conv), conv, &plan,
-             ceil_div(plan.sizes.outputs / (is_wide ? 4 : 1), PLAIN_WORKGROUP), &last);
+                    (pass){.constants = {.splitting = 1,
+                                         .wide_y = is_wide,
+                                         .channels_last = (int32_t)conv->channels_last},
+                           .spans = {spans[CONV_X], spans[CONV_W], [SPAN_Y] = parts}});
+    last.spans[SPAN_X] = parts;
+    dispatch(job, conv, &plan, &last);
 }

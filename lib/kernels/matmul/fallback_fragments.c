@@ -34,16 +34,6 @@ static const choice unrolled[] = {
     {STAGED_FRAGMENTS(2, 1, 2, 1, 1, 256), 1.4},
 };
 
-/* For the others. Those of 16 or more subgroups suit fragments of 8 rows, and narrow subgroups. */
-static const config rolled[] = {
-    STAGED_FRAGMENTS(2, 4, 1, 4, 2, 32), STAGED_FRAGMENTS(4, 8, 1, 4, 1, 32),
-    STAGED_FRAGMENTS(4, 4, 1, 4, 1, 32), STAGED_FRAGMENTS(2, 4, 1, 2, 2, 32),
-    STAGED_FRAGMENTS(2, 2, 1, 2, 2, 32), STAGED_FRAGMENTS(4, 8, 1, 2, 1, 32),
-    STAGED_FRAGMENTS(4, 4, 1, 2, 1, 32), STAGED_FRAGMENTS(2, 2, 1, 2, 1, 32),
-    STAGED_FRAGMENTS(2, 2, 1, 1, 1, 64), STAGED_FRAGMENTS(1, 4, 1, 1, 1, 64),
-    STAGED_FRAGMENTS(2, 4, 1, 1, 1, 32), STAGED_FRAGMENTS(4, 1, 1, 1, 1, 64),
-};
-
 /* These are faster than staging only if each invocation loads its own part of a fragment. */
 static const choice packed_halves[] = {{PACKED_FRAGMENTS(4, 4, 256, 3), 7.3},
                                        {PACKED_FRAGMENTS(2, 2, 128, 4), 5.6}};
@@ -75,11 +65,13 @@ static void enter_scaled(cost_model *model, const choice *choices, size_t count,
 }
 
 static void enter_rolled(cost_model *model, double best_speed) {
-    choice fitting[COUNT_OF(rolled)];
-    size_t count = 0;
+    choice fitting[MOST_USUAL_STAGINGS];
+    size_t count = 0, usual_count = 0;
+    const fragment_tiling *usual = usual_stagings(model->gpu, &usual_count);
     double fastest = 0;
-    for (size_t i = 0; i < COUNT_OF(rolled); i++) {
-        config each = rolled[i];
+    for (const fragment_tiling *of = usual; of < usual + usual_count; of++) {
+        config each = STAGED_FRAGMENTS(of->subgroups_m, of->subgroups_n, of->subgroups_k,
+                                       of->blocks_m, of->blocks_n, of->tile_k);
         plan plan;
         if (!adapt(model, &each, &plan))
             continue;

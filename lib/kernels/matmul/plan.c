@@ -55,8 +55,16 @@ bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *
     plan->splits = ceil_div(k, plan->split_depth);
     if (plan->max_depth)
         plan->split_depth = MIN(plan->split_depth, round_up(plan->max_depth, step));
+    if (config->of[ALGORITHM] == STAGED && !matmul->accumulate && !matmul->weights) {
+        const int64_t tiles = matmul_batches(matmul) *
+                              ceil_div(mnk[MATMUL_M], plan->kernel.tile_m) *
+                              ceil_div(mnk[MATMUL_N], plan->kernel.tile_n);
+        plan->finishing_bytes = staging_finishing_bytes(gpu, &plan->fragments, tiles, plan->splits,
+                                                        room - plan->scratch_bytes);
+    }
     if (plan->split_depth < k)
-        plan->scratch_bytes += plan->splits * partial_bytes;
+        plan->scratch_bytes +=
+            plan->finishing_bytes ? plan->finishing_bytes : plan->splits * partial_bytes;
     return true;
 }
 

@@ -52,6 +52,7 @@ typedef struct plan {
     int64_t scratch_bytes;
     bool pads[2]; /* whether a and b are first copied to aligned rows */
     int64_t splits, split_depth;
+    int64_t finishing_bytes; /* of the parts, if their own dispatch adds them up; else 0 */
 } plan;
 
 typedef struct algorithm {

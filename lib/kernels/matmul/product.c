@@ -121,7 +121,7 @@ void product_dispatch(gpu_job *job, const product *of, const kernel *kernel) {
                 /* Shaders count the tiles of a swizzled group in 32 bits. */
                 .band = kernel->band * of->n > INT32_MAX ? 1 : kernel->band,
                 .batch_axes = of->batch[0] > 1 ? 2 : of->batch[1] > 1,
-                .splits_k = of->split_depth > 0,
+                .splits_k = (of->split_depth > 0) + of->finishes_splits,
                 .gate = (int32_t)of->gate_kind,
                 .type = (int32_t)a->dtype,
                 .a_along_k = a->along_k,
@@ -161,8 +161,8 @@ void product_dispatch(gpu_job *job, const product *of, const kernel *kernel) {
             .constants = constants,
             .constant_bytes = sizeof constants,
             .spans = (gpu_span[]){a->span, b->span, of->c_in, of->gate, c->span},
-            .input_count = 4,
-            .output_count = 1,
+            .input_count = of->finishes_splits ? 2 : 4,
+            .output_count = of->finishes_splits ? 3 : 1,
             .arguments = arguments,
             .argument_bytes = 4 * (size_t)argument_count,
         });

@@ -25,6 +25,7 @@ typedef struct product {
     double alpha, beta;
     gpu_span c_in, gate;
     bool accumulates;
+    bool finishes_splits; /* with its parts in c_in, and its counters in the gate */
     product_epilogue epilogue;
     gate_kind gate_kind;
 } product;

@@ -2,6 +2,7 @@
 #include "kernels/matmul/plan.h"
 
 #include "base/numbers.h"
+#include "kernels/product/counters.h"
 
 extern const gpu_shader shader_matmul_finish_16, shader_matmul_finish_32, shader_matmul_finish_64;
 
@@ -56,10 +57,17 @@ static void record_in_parts(gpu_job *job, const plan *plan, const product *of) {
 }
 
 static void record_products(gpu_job *job, const plan *plan, const product *of) {
-    if (plan->split_depth < of->k)
+    product whole = *of;
+    if (plan->finishing_bytes) {
+        whole.split_depth = plan->split_depth;
+        whole.finishes_splits = true;
+        whole.c_in = job_scratch(job, plan->finishing_bytes);
+        whole.gate = job_counters(job);
+    }
+    if (plan->split_depth < of->k && !plan->finishing_bytes)
         record_in_parts(job, plan, of);
     else
-        product_dispatch(job, of, &plan->kernel);
+        product_dispatch(job, &whole, &plan->kernel);
 }
 
 static void record_plainly(gpu_job *job, const gpu_info *gpu, const matmul_problem *matmul,

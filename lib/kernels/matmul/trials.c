@@ -2,6 +2,7 @@
 #include "kernels/matmul/matmul.h"
 
 #include "kernels/map/reference.h"
+#include "kernels/product/fragments.h"
 #include "select/example.h"
 #include <math.h>
 
@@ -59,12 +60,10 @@ problem_cost matmul_cost(const problem *problem) {
         bytes += matmul_bytes_of(matmul, i) * (i == MATRIX_C && matmul->accumulate ? 2 : 1);
         flops *= (double)problem->shape[i];
     }
-    const bool is_f16 = problem->dtype == VKERN_F16 || matmul->precision;
     return (problem_cost){.bytes = (double)bytes,
                           .flops = flops,
-                          .matrix_feature = problem->dtype == VKERN_BF16 ? GPU_MATRIX_BF16
-                                            : is_f16                     ? GPU_MATRIX_F16
-                                                                         : 0,
+                          .matrix_feature =
+                              matrix_feature_of(matmul->precision ? VKERN_F16 : problem->dtype),
                           .matrix_passes = matmul->precision ? 3 : 1};
 }
 

@@ -125,7 +125,7 @@ static bool drop_a_hook(linker *to, const hook_site *sites) {
 }
 
 /* Whatever the kernel gets reaches all its results. An epilogue's own loads reach only some. */
-static void find_sources(linker *to) {
+static void find_sources(linker *to, const hook_site *result) {
     const gpu_dispatch *own = &to->dispatch;
     const linked_hook *last = &to->hooks[OUTPUT_HOOK];
     const nest *of = last->of ? &last->of->nest : NULL;
@@ -142,7 +142,7 @@ static void find_sources(linker *to) {
     for (int at = 1; at <= of->step_count; at++) {
         const nest_step *step = &of->steps[at];
         if (step->kind == STEP_STORE && pass_has_port(of, &last->pass, step->at))
-            to->sources[0] |= sources[at] << own->input_count;
+            to->sources[result->span - own->input_count] |= sources[at] << own->input_count;
         else if (step->kind == STEP_STORE && is_reached(last, step->at))
             to->sources[own->output_count + last->coder.span_of[step->at] - to->input_count] |=
                 sources[at] << own->input_count;
@@ -238,7 +238,7 @@ static void dispatch_linked(linker *to, const hook_site *sites) {
         job->status = job->status == VKERN_OK ? FAIL_HOST_MEMORY() : job->status;
         return;
     }
-    find_sources(to);
+    find_sources(to, &sites[OUTPUT_HOOK]);
     list_spans(to);
     of->arguments = to->arguments;
     of->argument_bytes += 4 * (2 * (size_t)to->span_count + to->argument_count);

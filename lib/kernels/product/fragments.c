@@ -2,8 +2,12 @@
 
 #include "base/numbers.h"
 #include "core/dtype.h"
+#include "kernels/product/counters.h"
 
 enum { OTHER_REGISTERS = 23 };
+
+/* One workgroup reads all parts of its tile, where a second dispatch has many. */
+enum { MOST_SPLITS_TO_FINISH = 4 };
 
 static bool serves(const gpu_info *gpu, const gpu_matrix_shape *shape, vkern_dtype dtype) {
     const uint32_t feature = dtype == VKERN_BF16 ? GPU_MATRIX_BF16 : GPU_MATRIX_F16;
@@ -88,6 +92,15 @@ bool staging_plan_make(const gpu_info *gpu, vkern_dtype dtype, const fragment_ti
            plan->units_in_flight <= 32 && taken->shared_bytes <= gpu->max_shared_bytes;
 }
 
+int64_t staging_finishing_bytes(const gpu_info *gpu, const fragment_plan *plan, int64_t tiles,
+                                int64_t splits, int64_t room) {
+    const int64_t bytes = tiles * splits * plan->sums * plan->footprint.workgroup * 4;
+    const int64_t most = getenv("FIN") ? atoi(getenv("FIN")) : MOST_SPLITS_TO_FINISH; /* HACK */
+    const bool has_room =
+        bytes <= room && plan->footprint.shared_bytes + UNIT_BYTES <= gpu->max_shared_bytes;
+    return splits > 1 && splits <= most && has_room && can_finish_splits(gpu, tiles) ? bytes : 0;
+}
+
 int32_t slice_units(int32_t lines, int32_t depth, bool along_k) {
     return along_k ? lines * (depth / UNIT_HALVES | 1) : depth * (lines / UNIT_HALVES | 1);
 }
@@ -99,4 +112,26 @@ double staging_speed(const fragment_plan *plan) {
     const double from_global = 1.0 / plan->tile_m + 1.0 / plan->tile_n;
     const double from_shared = 1.0 / (of->blocks_m * of->m) + 1.0 / (of->blocks_n * of->n);
     return 1 / (0.05 + 3.5 * from_global + 1.5 * from_shared);
+}
+
+#define STAGING(down, across, deep, m, n, k)                                                       \
+    { 0, down, across, deep, m, n, k, 1, 1, 0, 0 }
+
+/* Of the rolled ones, those of 16 or more subgroups suit fragments of 8 rows, and narrow subgroups.
+ */
+const fragment_tiling *usual_stagings(const gpu_info *gpu, size_t *count) {
+    static const fragment_tiling unrolled[] = {
+        STAGING(2, 2, 1, 4, 4, 64),  STAGING(4, 2, 1, 2, 4, 64),  STAGING(2, 2, 1, 4, 2, 64),
+        STAGING(4, 1, 1, 4, 4, 32),  STAGING(2, 2, 2, 2, 2, 128), STAGING(2, 2, 1, 2, 2, 64),
+        STAGING(4, 1, 1, 2, 2, 32),  STAGING(4, 1, 1, 2, 1, 32),  STAGING(2, 2, 1, 1, 1, 128),
+        STAGING(2, 2, 2, 2, 1, 128), STAGING(1, 2, 2, 1, 1, 256), STAGING(2, 2, 2, 1, 1, 256),
+    };
+    static const fragment_tiling rolled[] = {
+        STAGING(2, 4, 1, 4, 2, 32), STAGING(4, 8, 1, 4, 1, 32), STAGING(4, 4, 1, 4, 1, 32),
+        STAGING(2, 4, 1, 2, 2, 32), STAGING(2, 2, 1, 2, 2, 32), STAGING(4, 8, 1, 2, 1, 32),
+        STAGING(4, 4, 1, 2, 1, 32), STAGING(2, 2, 1, 2, 1, 32), STAGING(2, 2, 1, 1, 1, 64),
+        STAGING(1, 4, 1, 1, 1, 64), STAGING(2, 4, 1, 1, 1, 32), STAGING(4, 1, 1, 1, 1, 64),
+    };
+    *count = takes_rolled_loops(gpu) ? COUNT_OF(rolled) : COUNT_OF(unrolled);
+    return takes_rolled_loops(gpu) ? rolled : unrolled;
 }

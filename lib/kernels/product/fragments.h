@@ -14,6 +14,11 @@ static inline int32_t fragment_code(const gpu_matrix_shape *shape) {
     return shape->m * 10000 + shape->n * 100 + shape->k;
 }
 
+/* The units that could multiply this type as it is, or 0. */
+static inline uint32_t matrix_feature_of(vkern_dtype dtype) {
+    return dtype == VKERN_F16 ? GPU_MATRIX_F16 : dtype == VKERN_BF16 ? GPU_MATRIX_BF16 : 0;
+}
+
 /* The listed shape for this type that has the most products, or 0 if there is none. */
 int32_t largest_fragment(const gpu_info *gpu, vkern_dtype dtype);
 
@@ -52,11 +57,21 @@ bool fragment_plan_make(const gpu_info *gpu, vkern_dtype dtype, const fragment_t
 bool staging_plan_make(const gpu_info *gpu, vkern_dtype dtype, const fragment_tiling *of,
                        const bool along_k[2], fragment_plan *plan);
 
+/* The scratch memory with which a dispatch adds up its splits itself. 0 if that would take more
+ * than there is room for, or if a second dispatch is better. */
+int64_t staging_finishing_bytes(const gpu_info *gpu, const fragment_plan *plan, int64_t tiles,
+                                int64_t splits, int64_t room);
+
 /* For an invocation that keeps so many halves of a and b in registers. */
 int32_t fragment_registers(int32_t sums, int32_t halves);
 
 /* The units that a slice of a or b takes in shared memory. */
 int32_t slice_units(int32_t lines, int32_t depth, bool along_k);
+
+/* The tilings that an untuned device chooses among, with their subgroups, their blocks and their
+ * slices. */
+enum { MOST_USUAL_STAGINGS = 16 };
+const fragment_tiling *usual_stagings(const gpu_info *gpu, size_t *count);
 
 /* Of the main loop, by a model that follows an H100 within a fifth, in which the best tiling has
  * about GPU_FASTEST_MATRIX_UNITS. */

@@ -111,6 +111,29 @@ void multiply_unrolled(Source a, Source b, uvec2 own, uint next_slice) {
     multiply_rows(EARLY_ROWS, BLOCKS_M);
 }
 
+// Each split leaves its fragments in memory, and the last to finish adds up all, in their order. The
+// workgroups are numbered through the tiles, and then through the splits.
+bool add_up_splits(Splits of) {
+    const uint count = BLOCKS_M * BLOCKS_N, quads = FRAGMENT_M * FRAGMENT_N / 4, group_quads = WORKGROUP / SUBGROUP * count * quads;
+    const uint tile = group_index() % of.tiles, in_flight = count > 8 ? 1 : count > 4 ? 2 : 4;
+    Parts own = Parts(word_address(of.parts, int(4 * (group_index() * group_quads + gl_SubgroupID * count * quads))));
+    [[unroll]] for (uint i = 0; i < count; i++)
+        coopMatStore(sums[i], own.quads, i * quads, FRAGMENT_N / 4, gl_CooperativeMatrixLayoutRowMajor);
+    if (!is_last_to_finish(of.counters, tile, of.count)) return false;
+    clear_sums();
+    [[dont_unroll]] for (uint first = 0; first < of.count; first += in_flight)
+        [[unroll]] for (uint split = 0; split < in_flight; split++) {
+            const uint group = min(first + split, of.count - 1) * of.tiles + tile;
+            Parts each = Parts(word_address(of.parts, int(4 * (group * group_quads + gl_SubgroupID * count * quads))));
+            [[unroll]] for (uint i = 0; i < count; i++) {
+                FragmentC part;
+                coopMatLoad(part, each.quads, i * quads, FRAGMENT_N / 4, gl_CooperativeMatrixLayoutRowMajor);
+                if (first + split < of.count) sums[i] += part;
+            }
+        }
+    return true;
+}
+
 void main() {
     const Tile tile = locate(group_index()), panel = own_panel(tile);
     const Source a = source_a(tile), b = source_b(tile);
@@ -130,7 +153,8 @@ void main() {
         if (ROLLED) multiply_rolled(a, b, own, next_slice);
         else multiply_unrolled(a, b, own, next_slice);
     } while (next_slice < tile.depth);
-    barrier();
+    if (!FINISHES_SPLITS) barrier();
+    else if (!add_up_splits(own_splits())) return;
     if (ROLLED || HAS_OUTPUT_HOOK) store_fragments_rolled(panel);
     else store_fragments(panel);
 }

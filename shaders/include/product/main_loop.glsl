@@ -99,6 +99,14 @@ void reduce_through_hook(Tile tile, uvec2 own) {
 #endif
 }
 
+void transpose_blocks() {
+    [[unroll]] for (uint block = 0; block < BLOCKS_M * BLOCKS_N; block++) {
+        const uint first = block / BLOCKS_N * 4 * BLOCKS_N + block % BLOCKS_N;
+        const real4 a = sums[first], b = sums[first + BLOCKS_N], c = sums[first + 2 * BLOCKS_N], d = sums[first + 3 * BLOCKS_N];
+        [[unroll]] for (uint i = 0; i < 4; i++) sums[first + i * BLOCKS_N] = real4(a[i], b[i], c[i], d[i]);
+    }
+}
+
 void main() {
     if (gate_is_shut()) return;
     const Tile tile = locate(group_index());
@@ -121,6 +129,9 @@ void main() {
         else multiply_unrolled(a, b, own);
     }
 
+#ifdef TRANSPOSES_BLOCKS
+    if (TRANSPOSES_BLOCKS) transpose_blocks();
+#endif
     if (HOOK_REDUCES) reduce_through_hook(tile, own);
     else if (HAS_OUTPUT_HOOK) store_through_hook(tile, own);
     else
