@@ -1,35 +1,10 @@
 /* Batch norm, as fused chains and reductions. */
 #include "ops/reduce.h"
 
+#include "nn/channels.h"
 #include <math.h>
 
 enum { MEAN, VARIANCE, WEIGHT, BIAS, PER_CHANNEL };
-
-/* Leaves views that broadcast along the channels of x. */
-static vkern_status take_per_channel(temporaries *held, const vkern_array *x,
-                                     const vkern_array *given[PER_CHANNEL]) {
-    static const char *const names[] = {"mean", "variance", "weight", "bias"};
-    const layout *of = &x->layout;
-    if (of->ndim < 2)
-        return FAIL(VKERN_ERROR_SHAPE, "x has shape %s, and must be (N, C, ...)",
-                    text_of_shape(of).text);
-    for (int i = 0; i < PER_CHANNEL; i++) {
-        if (!given[i])
-            continue;
-        layout along = given[i]->layout;
-        TRY(array_check_floating(names[i], given[i]));
-        if (along.ndim != 1 || along.shape[0] != of->shape[1] ||
-            given[i]->storage->device != x->storage->device)
-            return FAIL(VKERN_ERROR_SHAPE,
-                        "%s has shape %s, and must be on the device of x with an element for each "
-                        "channel of its shape %s",
-                        names[i], text_of_shape(&along).text, text_of_shape(of).text);
-        while (along.ndim < of->ndim)
-            along = layout_with_unit_axis(along, along.ndim == 1 ? 1 : 0);
-        TRY(temporary_view(held, &given[i], 0, &along));
-    }
-    return VKERN_OK;
-}
 
 /* a is x, b the mean, and `factor` gives 1 / spread in terms of c. The weight and the bias follow.
  */
@@ -163,7 +138,9 @@ static vkern_status batch_norm(temporaries *held, const vkern_array *x,
     TRY(array_check_floating("x", x));
     TRY(check_real("epsilon", options->epsilon, 0, INFINITY));
     TRY(check_real("momentum", options->momentum, 0, 1));
-    TRY(take_per_channel(held, x, given));
+    static const char *const names[] = {"mean", "variance", "weight", "bias"};
+    for (int i = 0; i < PER_CHANNEL; i++)
+        TRY(take_per_channel(held, x, names[i], &given[i]));
     if (!options->training)
         return evaluate(x, given, options->epsilon, out);
     const layout *of = &x->layout;

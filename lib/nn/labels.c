@@ -2,6 +2,7 @@
 #include "nn/losses.h"
 
 #include "ops/indices.h"
+#include "ops/norm.h"
 
 extern const gpu_shader shader_labels;
 
@@ -40,72 +41,97 @@ static vkern_status lower_labels(const lowering *to) {
 const definition labels_definition = {
     .name = "labels", .traits = TRAIT_MAY_FAULT, .infer = infer_labels, .lower = lower_labels};
 
-/* A tape takes the loss as one node, so that nothing of an ignored row reaches the gradient. */
-enum { PREDICTIONS, SCORES, CLASSES, COUNT, LOSS_INPUTS };
+/* A tape takes the loss as one node, so that nothing of an ignored row reaches the gradient. Of
+ * logits it keeps two numbers for each row, from which the gradient finds the probabilities again.
+ * CHOSEN is what the row gives its label: a probability, or for logits its logarithm. */
+enum { PREDICTIONS, CHOSEN, CLASSES, COUNT, LOG_SUMS, LOSS_INPUTS };
 
 typedef struct label_loss {
-    int64_t is_of_logits;
     double epsilon;
 } label_loss;
 
-/* The scores a are probabilities or their logarithms, b has each row's class or -1, c numbers the
- * classes, and d / e is a row's gradient. */
+/* Both are taken off in turn, since their sum would lose the digits of a loss near 0. */
+static vkern_status take_off_log_sums(temporaries *held, const vkern_array *logits,
+                                      const vkern_array *sums, vkern_array **logarithms) {
+    const vkern_array *largest = sums, *rest = sums;
+    layout column = sums->layout;
+    column.shape[column.ndim - 1] = 1;
+    TRY(temporary_view(held, &largest, 0, &column));
+    TRY(temporary_view(held, &rest, vkern_array_count(sums) > 0, &column));
+    return vkern_fuse("sub(sub(a,b),c)", OPERANDS(OF(logits), OF(largest), OF(rest)), logarithms);
+}
+
 static vkern_status derive_label_loss(pass *pass) {
     const label_loss *own = pass->attributes;
     const edge *inputs = pass->inputs;
-    const layout *shape = &inputs[SCORES].array.layout;
-    const vkern_array *g = pass->gradient;
+    const vkern_array *g = pass->gradient, *predictions = &inputs[PREDICTIONS].array;
+    const vkern_operand classes = OF(kept(&inputs[CLASSES])), chosen = OF(kept(&inputs[CHOSEN]));
+    temporaries *held = &pass->held;
     if (g->layout.ndim > 0)
-        TRY(temporary_reshape(&pass->held, &g, &inputs[CLASSES].array.layout));
-    vkern_array **numbers = temporary(&pass->held), **part = temporary(&pass->held);
-    TRY(vkern_arange(g->storage->device, VKERN_I32, (size_t)shape->shape[shape->ndim - 1],
-                     vkern_of_integer(0), vkern_of_integer(1), numbers));
-    char text[160] = "";
-    const bool is_of_logits = own->is_of_logits;
-    text_append(text, sizeof text, "%s/%s", kept(&inputs[COUNT]) ? "div(d,e)" : "d",
-                is_of_logits ? "where(and(t0,ge(b,s0)),mul(where(eq(b,c),expm1(a),exp(a)),t0),s1)"
-                             : "where(and(t0,eq(b,c)),neg(div(t0,add(a,s1))),s0)");
-    const vkern_operand operands[] = {vkern_of_integer(0),
-                                      REAL(is_of_logits ? 0 : own->epsilon),
-                                      OF(kept(&inputs[SCORES])),
-                                      OF(kept(&inputs[CLASSES])),
-                                      OF(*numbers),
-                                      OF(g),
-                                      OF(kept(&inputs[COUNT]))};
-    TRY(vkern_fuse(text, operands, COUNT_OF(operands) - !kept(&inputs[COUNT]), part));
+        TRY(temporary_reshape(held, &g, &classes.array->layout));
+    vkern_array **share = temporary(held), **numbers = temporary(held), **part = temporary(held);
+    if (kept(&inputs[COUNT])) {
+        TRY(vkern_map(VKERN_OP_DIV, OPERANDS(OF(g), OF(kept(&inputs[COUNT]))), share));
+        g = *share;
+    }
+    TRY(vkern_arange(g->storage->device, VKERN_I32,
+                     predictions->shape[predictions->layout.ndim - 1], vkern_of_integer(0),
+                     vkern_of_integer(1), numbers));
+    if (!kept(&inputs[LOG_SUMS])) {
+        TRY(vkern_fuse("where(and(a,eq(b,c)),neg(div(a,add(d,s0))),s1)",
+                       OPERANDS(OF(g), classes, OF(*numbers), chosen, REAL(own->epsilon), REAL(0)),
+                       part));
+        return pass_give(pass, &inputs[PREDICTIONS], *part);
+    }
+    vkern_array **logarithms = temporary(held), **of_label = temporary(held);
+    TRY(take_off_log_sums(held, predictions, kept(&inputs[LOG_SUMS]), logarithms));
+    TRY(vkern_map(VKERN_OP_EXPM1, &chosen, 1, of_label));
+    const short_text formula = widening(
+        "OWN(where(and(a,ge(b,s0)),mul(where(eq(b,c),d,exp(e)),a),s1))", predictions->dtype);
+    TRY(vkern_fuse(formula.text,
+                   OPERANDS(OF(g), classes, OF(*numbers), OF(*of_label), OF(*logarithms),
+                            vkern_of_integer(0), REAL(0)),
+                   part));
     return pass_give(pass, &inputs[PREDICTIONS], *part);
+}
+
+static unsigned label_loss_keeps(const node *of) {
+    return node_input(of, LOG_SUMS) ? KEEPS_FIRST | 1U << LOG_SUMS : 0;
 }
 
 const definition label_loss_definition = {.name = "label_loss",
                                           .gradient = derive_label_loss,
-                                          .keeps = KEEPS_SECOND | KEEPS_THIRD | KEEPS_FOURTH};
+                                          .keeps = KEEPS_SECOND | KEEPS_THIRD | KEEPS_FOURTH,
+                                          .also_keeps = label_loss_keeps};
 
 /* Fills in the node's inputs, of which the first is given. */
 static vkern_status pick_labels(temporaries *held, bool is_of_logits, const vkern_array **inputs,
                                 const vkern_array *labels, const vkern_loss_options *options,
                                 vkern_array **out) {
     const vkern_array *scores = inputs[PREDICTIONS];
-    vkern_array **classes = temporary(held), **logarithms = temporary(held);
-    vkern_array **picked = temporary(held), **count = temporary(held);
+    vkern_array **classes = temporary(held), **sums = temporary(held);
+    vkern_array **picked = temporary(held), **logarithms = temporary(held);
+    vkern_array **count = temporary(held);
     const labels_attributes own = {scores->layout.shape[scores->layout.ndim - 1],
                                    options->ignore_index};
     TRY(index_check(labels, own.classes, true));
     TRY(graph_call(&(call){"labels", &labels_definition, scores->storage->device, ATTRIBUTES(own),
                            INPUTS(labels), .outputs = classes}));
-    if (is_of_logits) {
-        TRY(vkern_log_softmax(scores, NULL, logarithms));
-        scores = *logarithms;
-    }
+    if (is_of_logits)
+        TRY(norm_log_sum(scores, sums));
     TRY(vkern_gather_along(scores, *classes, -1, picked));
+    if (is_of_logits)
+        TRY(take_off_log_sums(held, *picked, *sums, logarithms));
     const vkern_operand zero = vkern_of_integer(0);
     if (options->reduction == VKERN_LOSS_MEAN)
         TRY(vkern_fuse_reduce(widening("WIDE(ge(a,s0))", scores->dtype).text,
                               OPERANDS(OF(*classes), zero), VKERN_SUM, NULL, count));
-    inputs[SCORES] = scores;
+    inputs[CHOSEN] = is_of_logits ? *logarithms : *picked;
     inputs[CLASSES] = *classes;
     inputs[COUNT] = *count;
+    inputs[LOG_SUMS] = *sums;
 
-    vkern_operand operands[5] = {OF(*picked), OF(*classes), zero};
+    vkern_operand operands[5] = {OF(inputs[CHOSEN]), OF(*classes), zero};
     size_t given = 3;
     if (!is_of_logits)
         operands[given++] = REAL(options->epsilon);
@@ -120,7 +146,7 @@ static vkern_status pick_labels(temporaries *held, bool is_of_logits, const vker
 vkern_status loss_of_labels(temporaries *held, bool of_logits, const vkern_array *predictions,
                             const vkern_array *labels, const vkern_loss_options *options,
                             vkern_array **out) {
-    const label_loss own = {of_logits, options->epsilon};
+    const label_loss own = {options->epsilon};
     const vkern_array *inputs[LOSS_INPUTS] = {predictions};
     vkern_tape_pause();
     const vkern_status status = pick_labels(held, of_logits, inputs, labels, options, out);

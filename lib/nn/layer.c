@@ -2,6 +2,7 @@
 #include "graph/temporaries.h"
 
 #include "base/sized.h"
+#include "nn/channels.h"
 #include "nn/weights.h"
 #include "ops/generator.h"
 
@@ -14,9 +15,11 @@ struct vkern_layer {
     vkern_layer_options options;
     vkern_conv_options geometry;
     vkern_pool_options window;
-    int choice; /* a vkern_pooling or a vkern_layer_function */
+    int choice; /* a vkern_pooling or a vkern_layer_function; in a norm of rows, whether it is RMS
+                 */
     vkern_generator *generator;
     double rate;
+    size_t groups;
     LIST_OF(vkern_layer *) parts;
 };
 
@@ -195,7 +198,7 @@ static vkern_status run_layer_norm(void *context, const vkern_array *x, bool tra
     const vkern_layer *layer = context;
     const vkern_layer_norm_options options = {sizeof options, -1,          layer->options.epsilon,
                                               layer->weight,  layer->bias, NULL};
-    return vkern_layer_norm(x, &options, out);
+    return (layer->choice ? vkern_rms_norm : vkern_layer_norm)(x, &options, out);
 }
 
 vkern_status vkern_layer_create_layer_norm(vkern_device *device, size_t length,
@@ -203,6 +206,40 @@ vkern_status vkern_layer_create_layer_norm(vkern_device *device, size_t length,
                                            vkern_layer **layer) {
     REQUIRE_ARGUMENT(device);
     CREATE(layer, run_layer_norm, options, add_affine(made, device, 1, &length));
+}
+
+static vkern_status make_rms_norm(vkern_layer *layer, vkern_device *device, size_t length) {
+    layer->choice = true;
+    return add_weight(layer, device, "weight", 1, &length, 1);
+}
+
+vkern_status vkern_layer_create_rms_norm(vkern_device *device, size_t length,
+                                         const vkern_layer_options *options, vkern_layer **layer) {
+    REQUIRE_ARGUMENT(device);
+    CREATE(layer, run_layer_norm, options, make_rms_norm(made, device, length));
+}
+
+static vkern_status run_group_norm(void *context, const vkern_array *x, bool training,
+                                   vkern_array **out) {
+    (void)training;
+    const vkern_layer *layer = context;
+    const vkern_group_norm_options options = {sizeof options, layer->options.epsilon, layer->weight,
+                                              layer->bias};
+    return vkern_group_norm(x, layer->groups, &options, out);
+}
+
+static vkern_status make_group_norm(vkern_layer *layer, vkern_device *device, size_t groups,
+                                    size_t channels) {
+    TRY(check_groups(groups, channels));
+    layer->groups = groups;
+    return add_affine(layer, device, 1, &channels);
+}
+
+vkern_status vkern_layer_create_group_norm(vkern_device *device, size_t groups, size_t channels,
+                                           const vkern_layer_options *options,
+                                           vkern_layer **layer) {
+    REQUIRE_ARGUMENT(device);
+    CREATE(layer, run_group_norm, options, make_group_norm(made, device, groups, channels));
 }
 
 static vkern_status run_pool(void *context, const vkern_array *x, bool training,
@@ -257,6 +294,8 @@ static vkern_status run_function(void *context, const vkern_array *x, bool train
         return vkern_sigmoid(x, out);
     case VKERN_LAYER_GELU:
         return vkern_gelu(x, out);
+    case VKERN_LAYER_SILU:
+        return vkern_silu(x, out);
     case VKERN_LAYER_SOFTMAX:
         return vkern_softmax(x, NULL, out);
     default:
@@ -265,7 +304,7 @@ static vkern_status run_function(void *context, const vkern_array *x, bool train
 }
 
 vkern_status vkern_layer_create_function(vkern_layer_function function, vkern_layer **layer) {
-    CREATE(layer, run_function, NULL, choose(made, "function", function, VKERN_LAYER_FLATTEN));
+    CREATE(layer, run_function, NULL, choose(made, "function", function, VKERN_LAYER_SILU));
 }
 
 static vkern_status run_sequence(void *context, const vkern_array *x, bool training,

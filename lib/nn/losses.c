@@ -79,7 +79,9 @@ static vkern_status loss(temporaries *held, vkern_loss_kind kind, const vkern_ar
     TRY(check_real("epsilon", options.epsilon, 0, INFINITY));
     TRY(check_real("delta", options.delta, 0, INFINITY));
     TRY(array_check_floating("predictions", predictions));
-    TRY(temporary_cast(held, &predictions, dtype_widened(predictions->dtype)));
+    /* Logits with labels are read as they are, since a tape would keep a wider copy. */
+    if (kind != VKERN_LOSS_SOFTMAX_CROSS_ENTROPY || !dtype_is_integer(targets->dtype))
+        TRY(temporary_cast(held, &predictions, dtype_widened(predictions->dtype)));
     return kind >= VKERN_LOSS_MSE
                ? distance(held, kind == VKERN_LOSS_HUBER, predictions, targets, &options, out)
                : cross_entropy(held, kind == VKERN_LOSS_SOFTMAX_CROSS_ENTROPY, predictions, targets,

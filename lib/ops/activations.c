@@ -32,12 +32,13 @@ static vkern_status derive_relu(pass *pass) {
     return pass_give(pass, pass->inputs, pass->gradient);
 }
 
+#define ACTIVATION_DEFINITION                                                                      \
+    .fusion = FUSES_ELEMENTWISE, .infer = infer_elementwise, .lower = lower_elementwise,           \
+    .expand = expand_elementwise
+
 /* It keeps its result, which the next layer keeps anyway. */
 const definition relu_definition = {.name = "relu",
-                                    .fusion = FUSES_ELEMENTWISE,
-                                    .infer = infer_elementwise,
-                                    .lower = lower_elementwise,
-                                    .expand = expand_elementwise,
+                                    ACTIVATION_DEFINITION,
                                     .rewrite = rewrite_elementwise,
                                     .gradient = derive_relu,
                                     .keeps = KEEPS_RESULT};
@@ -47,13 +48,21 @@ static vkern_status derive_sigmoid(pass *pass) {
     return pass_give(pass, pass->inputs, pass->gradient);
 }
 
-const definition sigmoid_definition = {.name = "sigmoid",
-                                       .fusion = FUSES_ELEMENTWISE,
-                                       .infer = infer_elementwise,
-                                       .lower = lower_elementwise,
-                                       .expand = expand_elementwise,
-                                       .gradient = derive_sigmoid,
-                                       .keeps = KEEPS_FIRST};
+const definition sigmoid_definition = {
+    .name = "sigmoid", ACTIVATION_DEFINITION, .gradient = derive_sigmoid, .keeps = KEEPS_FIRST};
+
+/* C is the sigmoid, and D is what that lacks of 1. */
+static const char silu_slope[] = "exp(neg(abs(X)))/add(A,1)/div(where(signbit(X),A,1),B)/"
+                                 "div(where(signbit(X),1,A),B)/"
+                                 "mul(G,where(A,mul(C,add(mul(X,D),1)),gt(X,0)))";
+
+static vkern_status derive_silu(pass *pass) {
+    TRY(undo_function(pass, silu_slope, kept(pass->inputs)));
+    return pass_give(pass, pass->inputs, pass->gradient);
+}
+
+const definition silu_definition = {
+    .name = "silu", ACTIVATION_DEFINITION, .gradient = derive_silu, .keeps = KEEPS_FIRST};
 
 static vkern_status activate(const char *function, const definition *kind, const char *expression,
                              const vkern_operand *operands, size_t count, vkern_array **out) {
@@ -75,6 +84,16 @@ vkern_status vkern_sigmoid(const vkern_array *x, vkern_array **out) {
     return activate(__func__, &sigmoid_definition,
                     "exp(neg(abs(WIDE(a))))/OWN(div(where(signbit(a),t0,s0),add(t0,s0)))",
                     OPERANDS(OF(x), REAL(1)), out);
+}
+
+/* t1 is the root of exp(-|x|), which alone would vanish before the result does. The lower bound
+ * keeps -inf from meeting 0. */
+vkern_status vkern_silu(const vkern_array *x, vkern_array **out) {
+    return activate(
+        __func__, &silu_definition,
+        "WIDE(a)/exp(mul(abs(t0),s1))/"
+        "OWN(div(where(signbit(a),mul(mul(maximum(t0,s2),t1),t1),t0),add(square(t1),s0)))",
+        OPERANDS(OF(x), REAL(1), REAL(-0.5), REAL(-2000)), out);
 }
 
 vkern_status vkern_gelu(const vkern_array *x, vkern_array **out) {

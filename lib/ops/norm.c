@@ -1,4 +1,4 @@
-/* Softmax and layer norm: from views to rows. */
+/* Softmax, layer norm and RMS norm: from views to rows. */
 #include "ops/norm.h"
 
 #include <math.h>
@@ -23,6 +23,10 @@ static void find_added_rows(norm_problem *norm, layout *add, int row_axis) {
     norm->add = layout_count(add) / norm->base.shape[1];
 }
 
+static bool spans_later_axes(const definition *kind) {
+    return kind == &layer_norm_definition || kind == &rms_norm_definition;
+}
+
 static layout row_of(const layout *x, int64_t axis) {
     return layout_dense(x->ndim - (int)axis, x->shape + axis);
 }
@@ -45,7 +49,7 @@ static vkern_status launch(encoder *encoder, norm_op op, const norm_attributes *
     view *y = &views[NORM_Y];
     bool redirects = !layout_is_dense(&y->layout);
     for (int i = 0; i < NORM_Y; i++) {
-        TRY(encoder_pack_as(encoder, y->dtype, &views[i]));
+        TRY(encoder_pack_as(encoder, norm.base.dtype, &views[i]));
         redirects |= views_may_overlap(&views[i], y) &&
                      (i != NORM_X || views[i].span.address != y->span.address);
     }
@@ -79,8 +83,7 @@ static vkern_status infer_norm(node *of) {
                         text_of_shape(&input->layout).text, text_of_shape(shape).text);
     }
     TRY(node_gives(of, 0, x->dtype, &x->layout));
-    const int64_t length =
-        of->definition == &layer_norm_definition ? layout_count(&row) : row.shape[0];
+    const int64_t length = spans_later_axes(of->definition) ? layout_count(&row) : row.shape[0];
     return layout_count(&x->layout) > 0 ? norm_check_length(&of->device->for_kernels, length)
                                         : VKERN_OK;
 }
@@ -93,8 +96,9 @@ static vkern_status lower_norm(const lowering *to) {
     for (int i = NORM_ADD; i < NORM_Y; i++)
         if (views[i].dtype)
             layout_broadcast(&views[i].layout, i >= NORM_WEIGHT ? &row : &x, &views[i].layout);
-    if (kind == &layer_norm_definition)
-        return launch(to->encoder, NORM_LAYER, own, views, (int)own->axis);
+    if (spans_later_axes(kind))
+        return launch(to->encoder, kind == &rms_norm_definition ? NORM_RMS : NORM_LAYER, own, views,
+                      (int)own->axis);
     for (int i = 0; i < NORM_OPERANDS; i++)
         if (views[i].dtype)
             views[i].layout = with_axis_last(&views[i].layout, (int)own->axis);
@@ -113,7 +117,7 @@ static bool norm_hosts(const node *of, hosting *how) {
     how->vector = length % 4 == 0 ? 4 : 1;
     how->held = 8;
     how->inputs = length <= LONGEST_HELD_ROW && layout_is_dense(x);
-    return (of->definition == &layer_norm_definition || length == row.shape[0]) &&
+    return (spans_later_axes(of->definition) || length == row.shape[0]) &&
            !of->device->for_kernels.loop_limit;
 }
 
@@ -179,20 +183,52 @@ static nest_value expand_softmax(expansion *into, const node *of, const affine *
 
 #define NORM_DEFINITION                                                                            \
     .input_names = {"x", "add", "weight", "bias"}, .infer = infer_norm, .lower = lower_norm,       \
-    .hosts = norm_hosts, .rewrite = rewrite_norm
+    .hosts = norm_hosts
 
 const definition softmax_definition = {.name = "softmax",
                                        NORM_DEFINITION,
+                                       .rewrite = rewrite_norm,
                                        .expand = expand_softmax,
                                        .nests = softmax_nests,
                                        .gradient = derive_softmax,
                                        .keeps = KEEPS_RESULT};
-const definition log_softmax_definition = {
-    .name = "log_softmax", NORM_DEFINITION, .gradient = derive_softmax, .keeps = KEEPS_RESULT};
+const definition log_softmax_definition = {.name = "log_softmax",
+                                           NORM_DEFINITION,
+                                           .rewrite = rewrite_norm,
+                                           .gradient = derive_softmax,
+                                           .keeps = KEEPS_RESULT};
 const definition layer_norm_definition = {.name = "layer_norm",
                                           NORM_DEFINITION,
+                                          .rewrite = rewrite_norm,
                                           .gradient = derive_layer_norm,
                                           .keeps = KEEPS_FIRST | KEEPS_SECOND | KEEPS_THIRD};
+const definition rms_norm_definition = {.name = "rms_norm",
+                                        NORM_DEFINITION,
+                                        .gradient = derive_layer_norm,
+                                        .keeps = KEEPS_FIRST | KEEPS_SECOND | KEEPS_THIRD};
+
+static vkern_status infer_log_sum(node *of) {
+    const vkern_array *x = node_input(of, NORM_X);
+    layout pairs = x->layout;
+    pairs.shape[pairs.ndim - 1] = 2;
+    TRY(node_gives(of, 0, dtype_widened(x->dtype), &pairs));
+    return layout_count(&pairs) > 0
+               ? norm_check_length(&of->device->for_kernels, x->layout.shape[pairs.ndim - 1])
+               : VKERN_OK;
+}
+
+static vkern_status lower_log_sum(const lowering *to) {
+    view views[NORM_OPERANDS] = {[NORM_X] = *to->inputs, [NORM_Y] = *to->outputs};
+    return launch(to->encoder, NORM_LOG_SUM, &(norm_attributes){.scale = 1}, views,
+                  to->inputs->layout.ndim - 1);
+}
+
+const definition log_sum_definition = {
+    .name = "log_sum", .infer = infer_log_sum, .lower = lower_log_sum};
+
+vkern_status norm_log_sum(const vkern_array *x, vkern_array **out) {
+    return graph_call(&(call){"log_sum", &log_sum_definition, INPUTS(x), .outputs = out});
+}
 
 static vkern_status softmax(const char *function, const definition *kind, const vkern_array *x,
                             const vkern_softmax_options *given, vkern_array **out) {
@@ -218,15 +254,27 @@ vkern_status vkern_log_softmax(const vkern_array *x, const vkern_softmax_options
     return softmax(__func__, &log_softmax_definition, x, options, out);
 }
 
+static vkern_status normalize(const char *function, const definition *kind, const vkern_array *x,
+                              const vkern_layer_norm_options *options, vkern_array **out) {
+    vkern_layer_norm_options chosen = VKERN_LAYER_NORM_OPTIONS_INIT;
+    TRY(error_in(function, sized_read("options", options,
+                                      SIZE_THROUGH(vkern_layer_norm_options, add), &chosen)));
+    TRY(error_in(function, check_real("epsilon", chosen.epsilon, 0, INFINITY)));
+    const norm_attributes own = {chosen.axis, 1, chosen.epsilon};
+    return graph_call(&(call){function, kind, ATTRIBUTES(own),
+                              INPUTS(x, chosen.add, chosen.weight, chosen.bias), .outputs = out});
+}
+
 vkern_status vkern_layer_norm(const vkern_array *x, const vkern_layer_norm_options *options,
                               vkern_array **out) {
     REQUIRE_ARGUMENT(x);
     REQUIRE_ARGUMENT(out);
-    vkern_layer_norm_options chosen = VKERN_LAYER_NORM_OPTIONS_INIT;
-    TRY(error_in(__func__, sized_read("options", options,
-                                      SIZE_THROUGH(vkern_layer_norm_options, add), &chosen)));
-    TRY(error_in(__func__, check_real("epsilon", chosen.epsilon, 0, INFINITY)));
-    const norm_attributes own = {chosen.axis, 1, chosen.epsilon};
-    return graph_call(&(call){__func__, &layer_norm_definition, ATTRIBUTES(own),
-                              INPUTS(x, chosen.add, chosen.weight, chosen.bias), .outputs = out});
+    return normalize(__func__, &layer_norm_definition, x, options, out);
+}
+
+vkern_status vkern_rms_norm(const vkern_array *x, const vkern_layer_norm_options *options,
+                            vkern_array **out) {
+    REQUIRE_ARGUMENT(x);
+    REQUIRE_ARGUMENT(out);
+    return normalize(__func__, &rms_norm_definition, x, options, out);
 }

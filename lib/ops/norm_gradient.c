@@ -1,6 +1,7 @@
-/* The derivatives of softmax and layer norm. */
+/* The derivatives of softmax, layer norm and RMS norm. */
 #include "ops/norm.h"
 
+#include "ops/reduce.h"
 #include <math.h>
 
 /* The next two add the sums that a part needs to the gradient a and the result b. With one plain
@@ -63,11 +64,13 @@ static vkern_status combine(pass *pass, const char *how, const vkern_array **x,
     return VKERN_OK;
 }
 
-/* With n the normalized z and h its gradient, that of z is (h - mean(h) - n mean(h n)) / spread. */
+/* With n the normalized z and h its gradient, that of z is (h - mean(h) - n mean(h n)) / spread.
+ * An RMS norm takes 0 for the means of z and of h. */
 vkern_status derive_layer_norm(pass *pass) {
     const edge *inputs = pass->inputs;
     const norm_attributes *own = pass->attributes;
     temporaries *held = &pass->held;
+    const bool is_rms = pass->node->definition == &rms_norm_definition;
     const vkern_array *z = kept(&inputs[NORM_X]), *h = pass->gradient;
     TRY(pass_give(pass, &inputs[NORM_BIAS], h));
     TRY(temporary_cast(held, &z, dtype_widened(z->dtype)));
@@ -76,7 +79,7 @@ vkern_status derive_layer_norm(pass *pass) {
     plain.axis = own->axis;
     plain.epsilon = own->epsilon;
     vkern_array **n = temporary(held);
-    TRY(vkern_layer_norm(z, &plain, n));
+    TRY((is_rms ? vkern_rms_norm : vkern_layer_norm)(z, &plain, n));
 
     vkern_array *of_weight = NULL;
     TRY(vkern_map(VKERN_OP_MUL, OPERANDS(OF(h), OF(*n)), &of_weight));
@@ -90,9 +93,14 @@ vkern_status derive_layer_norm(pass *pass) {
     vkern_array **spread = temporary(held), **mean = temporary(held), **along = temporary(held);
     vkern_array **part = temporary(held);
     TRY(combine(pass, "mul(WIDE(a),b)", &h, kept(&inputs[NORM_WEIGHT])));
-    TRY(vkern_reduce(z, VKERN_STD, &row, spread));
-    TRY(vkern_fuse_reduce(widening("WIDE(a)", h->dtype).text, OPERANDS(OF(h)), VKERN_MEAN, &row,
-                          mean));
+    if (is_rms) {
+        TRY(make_filled(z->storage->device, z->dtype, &(layout){0}, 0, mean));
+        TRY(reduce_spread_around(z, *mean, &row, spread));
+    } else {
+        TRY(vkern_reduce(z, VKERN_STD, &row, spread));
+        TRY(vkern_fuse_reduce(widening("WIDE(a)", h->dtype).text, OPERANDS(OF(h)), VKERN_MEAN, &row,
+                              mean));
+    }
     TRY(vkern_fuse_reduce("mul(a,b)", OPERANDS(OF(h), OF(*n)), VKERN_MEAN, &row, along));
     TRY(vkern_fuse(
         "div(sub(sub(a,b),mul(c,d)),hypot(e,s0))",

@@ -90,11 +90,59 @@ static PyObject *softmax(PyObject *Py_UNUSED(module), PyObject *arguments) {
 static PyObject *layer_norm(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const vkern_array *x = NULL;
     vkern_layer_norm_options of = VKERN_LAYER_NORM_OPTIONS_INIT;
+    int is_rms = 0;
     vkern_array *made = NULL;
-    return RESULT(PyArg_ParseTuple(arguments, "O&O&O&LdO&", to_array, &x, to_optional_array,
+    return RESULT(PyArg_ParseTuple(arguments, "O&O&O&LdO&|p", to_array, &x, to_optional_array,
                                    &of.weight, to_optional_array, &of.bias, &of.axis, &of.epsilon,
-                                   to_optional_array, &of.add),
-                  vkern_layer_norm(x, &of, &made));
+                                   to_optional_array, &of.add, &is_rms),
+                  (is_rms ? vkern_rms_norm : vkern_layer_norm)(x, &of, &made));
+}
+
+static PyObject *group_norm(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *x = NULL;
+    array_shape groups = {0};
+    vkern_group_norm_options of = VKERN_GROUP_NORM_OPTIONS_INIT;
+    vkern_array *made = NULL;
+    return RESULT(PyArg_ParseTuple(arguments, "O&O&O&O&d", to_array, &x, to_shape, &groups,
+                                   to_optional_array, &of.weight, to_optional_array, &of.bias,
+                                   &of.epsilon),
+                  vkern_group_norm(x, groups.lengths[0], &of, &made));
+}
+
+static PyObject *rotary(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *x = NULL;
+    bytes frequencies = {0};
+    vkern_rotary_options of = VKERN_ROTARY_OPTIONS_INIT;
+    if (!PyArg_ParseTuple(arguments, "O&O&LdO&LL", to_array, &x, to_optional_array, &of.positions,
+                          &of.offset, &of.base, to_bytes, &frequencies, &of.rotated,
+                          &of.interleaved))
+        return NULL;
+    of.frequencies = frequencies.data;
+    if (of.frequencies &&
+        (!of.rotated || frequencies.size / sizeof(double) != (size_t)of.rotated / 2))
+        return PyErr_Format(PyExc_ValueError,
+                            "there are %zu frequencies for %lld rotated elements, "
+                            "and each pair needs one",
+                            frequencies.size / sizeof(double), (long long)of.rotated);
+    vkern_array *made = NULL;
+    return RESULT(true, vkern_rotary(x, &of, &made));
+}
+
+static int to_lengths(PyObject *tuple, int64_t *of) {
+    return PyArg_ParseTuple(tuple, "|LLL", &of[0], &of[1], &of[2]);
+}
+
+static int to_scales(PyObject *tuple, double *of) {
+    return PyArg_ParseTuple(tuple, "|ddd", &of[0], &of[1], &of[2]);
+}
+
+static PyObject *resize(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const vkern_array *x = NULL;
+    vkern_resize_options of = VKERN_RESIZE_OPTIONS_INIT;
+    vkern_array *made = NULL;
+    return RESULT(PyArg_ParseTuple(arguments, "O&O&O&ip", to_array, &x, to_lengths, of.lengths,
+                                   to_scales, of.scale, &of.mode, &of.align_corners),
+                  vkern_resize(x, &of, &made));
 }
 
 static PyObject *batch_norm(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -123,6 +171,7 @@ static PyObject *batch_norm(PyObject *Py_UNUSED(module), PyObject *arguments) {
 DEFINE_UNARY(relu)
 DEFINE_UNARY(sigmoid)
 DEFINE_UNARY(gelu)
+DEFINE_UNARY(silu)
 DEFINE_UNARY(flatten)
 
 static PyObject *pad(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -176,7 +225,7 @@ static PyObject *he_normal(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 DEFINE_HANDLE(layer)
 
-enum { DENSE, CONV2D, EMBEDDING, BATCH_NORM, LAYER_NORM };
+enum { DENSE, CONV2D, EMBEDDING, BATCH_NORM, LAYER_NORM, RMS_NORM, GROUP_NORM };
 
 static vkern_status create_layer(int kind, vkern_device *device, vkern_generator *generator,
                                  const size_t *sizes, const vkern_conv_options *geometry,
@@ -191,6 +240,10 @@ static vkern_status create_layer(int kind, vkern_device *device, vkern_generator
         return vkern_layer_create_embedding(generator, sizes[0], sizes[1], options, layer);
     case BATCH_NORM:
         return vkern_layer_create_batch_norm(device, sizes[0], options, layer);
+    case RMS_NORM:
+        return vkern_layer_create_rms_norm(device, sizes[0], options, layer);
+    case GROUP_NORM:
+        return vkern_layer_create_group_norm(device, sizes[0], sizes[1], options, layer);
     default:
         return vkern_layer_create_layer_norm(device, sizes[0], options, layer);
     }
@@ -198,8 +251,8 @@ static vkern_status create_layer(int kind, vkern_device *device, vkern_generator
 
 /* Gives a handle and the layer's weights. The source is a generator, or for a norm a device. */
 static PyObject *layer_create(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    static const char *const kinds[] = {"dense",      "conv2d",     "embedding",
-                                        "batch_norm", "layer_norm", NULL};
+    static const char *const kinds[] = {"dense",      "conv2d",   "embedding",  "batch_norm",
+                                        "layer_norm", "rms_norm", "group_norm", NULL};
     PyObject *name = NULL, *source = NULL;
     array_shape sizes = {0};
     vkern_layer_options of = VKERN_LAYER_OPTIONS_INIT;
@@ -237,6 +290,10 @@ PyMethodDef nn_functions[] = {
     {"softmax", softmax, METH_VARARGS, NULL},
     {"layer_norm", layer_norm, METH_VARARGS, NULL},
     {"batch_norm", batch_norm, METH_VARARGS, NULL},
+    {"group_norm", group_norm, METH_VARARGS, NULL},
+    {"rotary", rotary, METH_VARARGS, NULL},
+    {"resize", resize, METH_VARARGS, NULL},
+    {"silu", silu, METH_O, NULL},
     {"relu", relu, METH_O, NULL},
     {"sigmoid", sigmoid, METH_O, NULL},
     {"gelu", gelu, METH_O, NULL},

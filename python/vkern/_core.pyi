@@ -264,7 +264,24 @@ def layer_norm(
     axis: int,
     epsilon: float,
     add: Array | None,
+    is_rms: bool = ...,
     /,
+) -> Array: ...
+def group_norm(
+    x: Array, groups: _Shape, weight: Array | None, bias: Array | None, epsilon: float, /
+) -> Array: ...
+def rotary(
+    x: Array,
+    positions: Array | None,
+    offset: int,
+    base: float,
+    frequencies: bytes | None,
+    rotated: int,
+    interleaved: bool,
+    /,
+) -> Array: ...
+def resize(
+    x: Array, lengths: _Shape, scales: tuple[float, ...], mode: int, align_corners: bool, /
 ) -> Array: ...
 def batch_norm(
     x: Array,
@@ -282,6 +299,7 @@ def pad(x: Array, before: _Shape, after: _Shape, mode: int, value: _Operand, /) 
 def relu(x: Array, /) -> Array: ...
 def sigmoid(x: Array, /) -> Array: ...
 def gelu(x: Array, /) -> Array: ...
+def silu(x: Array, /) -> Array: ...
 def dropout(x: Array, rate: float, stream: Stream, /) -> Array: ...
 def loss(
     kind: int,

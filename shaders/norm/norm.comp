@@ -1,4 +1,5 @@
-// Softmax, its logarithm, and layer norm, of the rows of scale * x + add.
+// Softmax, its logarithm, layer norm and RMS norm, of the rows of scale * x + add. LOG_SUM stores only
+// the two numbers that a log-softmax takes off each row.
 //
 // Some invocations share a row. Each sums up its own elements, as (largest, sum of exponentials) or
 // as (mean, sum of squared deviations), and they join those by shuffles or through shared memory. A row
@@ -28,7 +29,8 @@ layout(constant_id = 10) const bool HAS_BIAS = false;
 layout(constant_id = 11) const bool SHIFTS = false;
 
 // As in lib/kernels/norm/norm.h.
-const uint SOFTMAX = 0, LOG_SOFTMAX = 1, LAYER = 2;
+const uint SOFTMAX = 0, LOG_SOFTMAX = 1, LAYER = 2, RMS = 3, LOG_SUM = 4;
+const bool IS_NORM = OP == LAYER || OP == RMS, IS_LOG = OP == LOG_SOFTMAX || OP == LOG_SUM;
 const uint CHUNK = VECTOR * LANES * HELD;
 
 layout(push_constant) uniform Push {
@@ -118,14 +120,14 @@ void load_chunk() {
         call_hook(FIRST_HOOK, 0);
     }
     const uvec2 own = element_address(push.x, int(row_start) + column, TYPE);
-    const real nothing = OP == LAYER ? real(0) : real(uintBitsToFloat(0xff800000u));
+    const real nothing = IS_NORM ? real(0) : real(uintBitsToFloat(0xff800000u));
     [[unroll]] for (uint i = 0; i < HELD; i++) {
         const bool is_near = HAS_WHOLE_CHUNKS || int(i * LANES * VECTOR) < room;
         // Contracted into a later difference, the product would not be the one that was compared.
         precise real4 values = HAS_FIRST_HOOK ? widen(get_raw(i, TYPE, VECTOR == 4), TYPE, VECTOR == 4)
             : VECTOR == 1 ? load_beside(push.x, row_start, i)
             : widen(is_near ? load_wide_raw(own, i * LANES, TYPE) : raw4(0), TYPE, true);
-        if (OP != LAYER) values *= push.scale;
+        if (!IS_NORM) values *= push.scale;
         if (HAS_ADD) values += load_beside(push.add, add_start, i);
         [[unroll]] for (uint j = 0; j < VECTOR; j++)
             held[i * VECTOR + j] = exists(i, j) ? values[j] : nothing;
@@ -180,7 +182,7 @@ void sum_up_exponentials(inout real ones, inout real largest, inout real sum) {
     real own = 0;
     [[unroll]] for (uint i = 0; i < HELD * VECTOR; i++) {
         const real moved = held[i] - largest, power = decay(moved, LIFT);
-        if (OP == LOG_SOFTMAX && fp_is_zero(moved)) ones += 1;
+        if (IS_LOG && fp_is_zero(moved)) ones += 1;
         else own += power;
         if (OP == SOFTMAX && IS_ONE_CHUNK) held[i] = power;
     }
@@ -194,7 +196,7 @@ void sum_up_deviations(inout real count, inout real mean, inout real squares) {
         own_count += exists(i / VECTOR, i % VECTOR) ? real(1) : real(0);
         sum += held[i];
     }
-    const real own_mean = quick_div(sum, max(own_count, real(1)));
+    const real own_mean = OP == RMS ? real(0) : quick_div(sum, max(own_count, real(1)));
     [[unroll]] for (uint i = 0; i < HELD * VECTOR; i++)
         if (exists(i / VECTOR, i % VECTOR))
             own_squares += (held[i] - own_mean) * (held[i] - own_mean);
@@ -207,7 +209,7 @@ void sum_up_deviations(inout real count, inout real mean, inout real squares) {
 
 // A row whose squares overflow, or vanish beside no epsilon, is extreme, and is left to
 // normalize_extreme_row. That has barriers, so rows that share a workgroup must all enter it.
-const bool MAY_BE_EXTREME = OP == LAYER && TYPE != F16;
+const bool MAY_BE_EXTREME = IS_NORM && TYPE != F16;
 const bool SHARES_BARRIERS = MAY_BE_EXTREME && LANES > 1 && LANES < WORKGROUP;
 shared bool some_row_may_be_extreme;
 bool is_extreme = false;
@@ -223,8 +225,8 @@ void sum_up_layer(out real mean, out real factor) {
     }
     if (SHARES_BARRIERS && invocation_index() == 0)
         some_row_may_be_extreme = fp_is_under(push.epsilon, -REAL_BIAS / 3 * 2);
-    mean = quick_div(across_lanes(own_mean * count, false), real(push.row_length));
-    if (SHARES_BARRIERS && SHUFFLED == LANES) barrier();
+    mean = OP == RMS ? real(0) : quick_div(across_lanes(own_mean * count, false), real(push.row_length));
+    if (SHARES_BARRIERS && (SHUFFLED == LANES || OP == RMS)) barrier();
     if (SHARES_BARRIERS && !fp_is_under(own_mean * own_mean + own_squares, REAL_BIAS / 3 * 2))
         some_row_may_be_extreme = true;
     const real gap = own_mean - mean;
@@ -263,8 +265,8 @@ void normalize_extreme_row(bool stores) {
     shift = int(across_lanes(real(shift), true));
 
     real sum = 0, squares = 0;
-    FOR_OWN(at) sum += shifted(at, shift);
-    const real mean = real_div(across_lanes(sum, false), real(push.row_length));
+    if (OP != RMS) FOR_OWN(at) sum += shifted(at, shift);
+    const real mean = OP == RMS ? real(0) : real_div(across_lanes(sum, false), real(push.row_length));
     FOR_OWN(at) {
         const real moved = shifted(at, shift) - mean;
         squares += moved * moved;
@@ -301,9 +303,9 @@ void sum_up_softmax(out real centre, out real factor) {
     centre = across_lanes(own_centre, true);
     lower(own_centre, centre, own_ones, own_sum);
     const real sum = across_lanes(own_sum, false);
-    const real ones = OP == LOG_SOFTMAX ? across_lanes(own_ones, false) : real(0);
+    const real ones = IS_LOG ? across_lanes(own_ones, false) : real(0);
     precise const real past_one = (ones - 1) + sum;
-    factor = OP == LOG_SOFTMAX
+    factor = IS_LOG
                  ? real_log1p(past_one)
                  : quick_div(decay(IS_ONE_CHUNK ? own_centre - centre : real(0), LIFT), sum);
     if (fp_is_special(ones + sum)) factor = real(uintBitsToFloat(0x7fc00000u));
@@ -316,7 +318,7 @@ void store_row(real centre, real factor) {
             real4 results = real4(0);
             [[unroll]] for (uint j = 0; j < VECTOR; j++) {
                 precise const real moved = held[i * VECTOR + j] - centre;
-                if (OP == LAYER) results[j] = moved * factor;
+                if (IS_NORM) results[j] = moved * factor;
                 else if (OP == LOG_SOFTMAX) results[j] = moved - factor;
                 else results[j] = (IS_ONE_CHUNK ? held[i * VECTOR + j] : decay(moved, LIFT)) * factor;
                 if (LIFT > 0) results[j] = unlifted(results[j], real_isnan(factor));
@@ -329,6 +331,12 @@ void store_row(real centre, real factor) {
     }
 }
 
+void store_pair(uint row, real centre, real factor) {
+    const uint wide = ELEMENT_BITS == 64 ? F64 : F32;
+    store_reals(push.y, int(2 * row), wide, false, real4(centre));
+    store_reals(push.y, int(2 * row + 1), wide, false, real4(factor));
+}
+
 void main() {
     const uint own_row = group_index() * (WORKGROUP / LANES) + invocation_index() / LANES;
     const uint row = min(own_row, push.rows - 1);
@@ -338,9 +346,10 @@ void main() {
     end = IS_ONE_CHUNK ? 1 : lead + push.row_length;
 
     real centre, factor;
-    if (OP == LAYER) sum_up_layer(centre, factor);
+    if (IS_NORM) sum_up_layer(centre, factor);
     else sum_up_softmax(centre, factor);
-    if (own_row < push.rows && !is_extreme) store_row(centre, factor);
+    if (OP == LOG_SUM && own_row < push.rows && invocation_index() % LANES == 0) store_pair(row, centre, factor);
+    if (OP != LOG_SUM && own_row < push.rows && !is_extreme) store_row(centre, factor);
     FP_RARELY(SHARES_BARRIERS ? some_row_may_be_extreme : is_extreme)
         normalize_extreme_row(own_row < push.rows && is_extreme);
 }

@@ -17,6 +17,14 @@ static void play_functions(scene *s) {
     OPERATION(vkern_relu(x, OUT));
     OPERATION(vkern_sigmoid(x, OUT));
     OPERATION(vkern_gelu(x, OUT));
+    OPERATION(vkern_silu(x, OUT));
+    OPERATION(vkern_rms_norm(x, NULL, OUT));
+    OPERATION(vkern_group_norm(x, 3, NULL, OUT));
+    OPERATION(vkern_rotary(x, NULL, OUT));
+    vkern_resize_options larger = VKERN_RESIZE_OPTIONS_INIT;
+    larger.lengths[0] = 7;
+    larger.mode = VKERN_RESIZE_LINEAR;
+    OPERATION(vkern_resize(x, &larger, OUT));
     OPERATION(vkern_dropout(x, 0.5, s->held.generator, OUT));
     vkern_batch_norm_options options = VKERN_BATCH_NORM_OPTIONS_INIT;
     options.training = 1;
@@ -82,6 +90,8 @@ static void play_layers(scene *s) {
     CALL(vkern_layer_create_batch_norm(s->device, 6, NULL, &layers[7]));
     CALL(vkern_layer_create_sequence(layers, 8, &layers[8]));
     CALL(vkern_layer_create_embedding(generator, 5, 3, NULL, &layers[9]));
+    CALL(vkern_layer_create_rms_norm(s->device, 6, NULL, &layers[10]));
+    CALL(vkern_layer_create_group_norm(s->device, 2, 6, NULL, &layers[11]));
     const vkern_array *images = scene_reals(s, SHAPE(2, 2, 4, 4));
     OPERATION(vkern_layer_forward(layers[8], images, false, OUT));
     scene_note_weights(s, vkern_layer_weights(layers[8]));

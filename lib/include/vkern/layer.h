@@ -54,6 +54,16 @@ VKERN_API vkern_status vkern_layer_create_layer_norm(vkern_device *device, size_
                                                      const vkern_layer_options *options,
                                                      vkern_layer **layer);
 
+/* Over the last axis. It has no bias. */
+VKERN_API vkern_status vkern_layer_create_rms_norm(vkern_device *device, size_t length,
+                                                   const vkern_layer_options *options,
+                                                   vkern_layer **layer);
+
+VKERN_API vkern_status vkern_layer_create_group_norm(vkern_device *device, size_t groups,
+                                                     size_t channels,
+                                                     const vkern_layer_options *options,
+                                                     vkern_layer **layer);
+
 VKERN_API vkern_status vkern_layer_create_pool(vkern_pooling pooling,
                                                const vkern_pool_options *options,
                                                vkern_layer **layer);
@@ -67,7 +77,8 @@ typedef enum vkern_layer_function {
     VKERN_LAYER_SIGMOID = 1,
     VKERN_LAYER_GELU = 2,
     VKERN_LAYER_SOFTMAX = 3, /* over the last axis */
-    VKERN_LAYER_FLATTEN = 4  /* joins the axes after the first */
+    VKERN_LAYER_FLATTEN = 4, /* joins the axes after the first */
+    VKERN_LAYER_SILU = 5
 } vkern_layer_function;
 
 VKERN_API vkern_status vkern_layer_create_function(vkern_layer_function function,

@@ -17,6 +17,47 @@ VKERN_API vkern_status vkern_relu(const vkern_array *x, vkern_array **out);
 VKERN_API vkern_status vkern_sigmoid(const vkern_array *x, vkern_array **out);
 VKERN_API vkern_status vkern_gelu(const vkern_array *x, vkern_array **out);
 
+/* x * sigmoid(x). */
+VKERN_API vkern_status vkern_silu(const vkern_array *x, vkern_array **out);
+
+typedef struct vkern_rotary_options {
+    size_t size;
+    /* Integers that broadcast to the shape of x without its last axis, and give each row's
+     * position. With NULL, the default, the rows count from 0, and with an array of no axes from
+     * its value. */
+    const vkern_array *positions;
+    int64_t offset;            /* added to every position; default 0 */
+    double base;               /* pair i has the frequency base^(-2 i / rotated); default 10000 */
+    const double *frequencies; /* or these, in radians: rotated / 2 on the host; default NULL */
+    int64_t rotated;           /* so many first elements of each row turn; default 0, for all */
+    int64_t interleaved; /* nonzero pairs 2 i with 2 i + 1; default 0: i with i + rotated / 2 */
+} vkern_rotary_options;
+
+/* Rotary position embedding of x, which is (..., length, width). Each pair (a, b) of a row becomes
+ * (a cos t - b sin t, b cos t + a sin t), where t is the row's position times the pair's frequency.
+ * The error of t does not grow with the position in f32, and is 2e-19 times the position in f64. */
+VKERN_API vkern_status vkern_rotary(const vkern_array *x, const vkern_rotary_options *options,
+                                    vkern_array **out);
+
+typedef enum vkern_resize_mode {
+    VKERN_RESIZE_NEAREST = 0,
+    VKERN_RESIZE_LINEAR = 1
+} vkern_resize_mode;
+
+/* Each axis takes either a length or a scale, and the other stays 0. */
+typedef struct vkern_resize_options {
+    size_t size;
+    int64_t lengths[3];
+    double scale[3];        /* the length becomes floor(length * scale) */
+    vkern_resize_mode mode; /* default NEAREST */
+    int32_t align_corners;  /* of LINEAR: nonzero keeps the first and last elements; default 0 */
+} vkern_resize_options;
+
+/* PyTorch's interpolate, over the 1 to 3 axes after N and C. An axis that keeps its length stays as
+ * it is. VKERN_RESIZE_NEAREST takes any type. */
+VKERN_API vkern_status vkern_resize(const vkern_array *x, const vkern_resize_options *options,
+                                    vkern_array **out);
+
 /* Joins the axes after the first. A new result is a view, if the strides allow one. */
 VKERN_API vkern_status vkern_flatten(const vkern_array *x, vkern_array **out);
 
@@ -52,6 +93,17 @@ typedef struct vkern_batch_norm_options {
 VKERN_API vkern_status vkern_batch_norm(const vkern_array *x, vkern_array *mean,
                                         vkern_array *variance,
                                         const vkern_batch_norm_options *options, vkern_array **out);
+
+typedef struct vkern_group_norm_options {
+    size_t size;
+    double epsilon;                   /* default 1e-5 */
+    const vkern_array *weight, *bias; /* with one element for each channel; default NULL */
+} vkern_group_norm_options;
+
+/* x is (N, C, ...), and its channels form so many groups. Each group of each sample is brought to
+ * the mean 0 and the variance 1, and then each channel takes its weight and bias. */
+VKERN_API vkern_status vkern_group_norm(const vkern_array *x, size_t groups,
+                                        const vkern_group_norm_options *options, vkern_array **out);
 
 typedef enum vkern_loss_kind {
     /* These two sum over the last axis, which holds the classes. Targets are probabilities, or
@@ -93,6 +145,9 @@ VKERN_API vkern_status vkern_he_normal(vkern_generator *generator, size_t fan_in
 
 /* clang-format off */
 #define VKERN_BATCH_NORM_OPTIONS_INIT {sizeof(vkern_batch_norm_options), 1e-5, 0.1, NULL, NULL, 0}
+#define VKERN_GROUP_NORM_OPTIONS_INIT {sizeof(vkern_group_norm_options), 1e-5, NULL, NULL}
+#define VKERN_ROTARY_OPTIONS_INIT {sizeof(vkern_rotary_options), NULL, 0, 10000.0, NULL, 0, 0}
+#define VKERN_RESIZE_OPTIONS_INIT {sizeof(vkern_resize_options), {0}, {0}, VKERN_RESIZE_NEAREST, 0}
 #define VKERN_LOSS_OPTIONS_INIT {sizeof(vkern_loss_options), VKERN_LOSS_MEAN, 1e-8, 1.0, -100}
 /* clang-format on */
 

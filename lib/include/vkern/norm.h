@@ -1,5 +1,5 @@
-/* Softmax and layer norm, each as one kernel, in the real floating types. The 16-bit types are
- * computed in f32. All arrays of a call have one type. */
+/* Softmax, layer norm and RMS norm, each as one kernel, in the real floating types. The 16-bit
+ * types are computed in f32. All arrays of a call have one type. */
 #ifndef VKERN_NORM_H
 #define VKERN_NORM_H
 
@@ -30,6 +30,10 @@ typedef struct vkern_layer_norm_options {
 /* (z - mean(z)) / sqrt(var(z) + epsilon) * weight + bias, where z = x + add. */
 VKERN_API vkern_status vkern_layer_norm(const vkern_array *x,
                                         const vkern_layer_norm_options *options, vkern_array **out);
+
+/* z / sqrt(mean(z^2) + epsilon) * weight + bias, where z = x + add. */
+VKERN_API vkern_status vkern_rms_norm(const vkern_array *x, const vkern_layer_norm_options *options,
+                                      vkern_array **out);
 
 /* clang-format off */
 #define VKERN_SOFTMAX_OPTIONS_INIT {sizeof(vkern_softmax_options), -1, 1.0, NULL}

@@ -17,7 +17,7 @@ static const parameter parameters[] = {
     {0},
 };
 
-const char *const norm_op_names[] = {"softmax", "log_softmax", "layer", NULL};
+const char *const norm_op_names[] = {"softmax", "log_softmax", "layer", "rms", "log_sum", NULL};
 
 #define KEY(field, of_kind) KEY_OF(norm_problem, field, of_kind)
 
@@ -37,8 +37,8 @@ static vkern_status normalize(problem *problem) {
         return FAIL(VKERN_ERROR_DTYPE, "norm takes the real floating types");
     if (problem->ndim != 2)
         return FAIL(VKERN_ERROR_SHAPE, "the shape of norm is ROWSxLENGTH");
-    if (norm->op != NORM_LAYER && (norm->weight || norm->bias))
-        return FAIL(VKERN_ERROR_ARGUMENT, "only op=layer has a weight or a bias");
+    if (!norm_divides_by_spread(norm->op) && (norm->weight || norm->bias))
+        return FAIL(VKERN_ERROR_ARGUMENT, "only op=layer and op=rms have a weight or a bias");
     if (norm->add ? problem->shape[0] % (norm->add * norm->repeat) != 0 : norm->repeat != 1)
         return FAIL(VKERN_ERROR_SHAPE, "add times repeat must divide the rows");
     TRY(problem_check_align(problem->dtype, norm->align));
@@ -112,7 +112,7 @@ static config fallback(const gpu_info *gpu, const problem *problem) {
     const int64_t loads = loads_of(problem, vector);
     /* A CPU is quick to compile one short body, whatever the length. */
     const bool is_cpu = gpu_is_software(gpu);
-    const bool is_layer = ((const norm_problem *)problem)->op == NORM_LAYER;
+    const bool is_layer = norm_divides_by_spread(((const norm_problem *)problem)->op);
     const int32_t preferred =
         is_cpu ? 16 : MIN(vector == 4 ? 4 : 8, most_loads(gpu, problem, vector, 128));
     const int64_t side_by_side = is_cpu        ? 1

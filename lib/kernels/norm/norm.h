@@ -1,12 +1,17 @@
-/* The norm family: softmax and layer norm of each row of a matrix. All operands are row-major, and
- * x may be y. */
+/* The norm family: softmax, layer norm and RMS norm of each row of a matrix. All operands are
+ * row-major, and x may be y. */
 #ifndef KERNELS_NORM_NORM_H
 #define KERNELS_NORM_NORM_H
 
 #include "select/encoder.h"
 
-/* As in shaders/norm/norm.comp. */
-typedef enum norm_op { NORM_SOFTMAX, NORM_LOG_SOFTMAX, NORM_LAYER } norm_op;
+/* As in shaders/norm/norm.comp. NORM_LOG_SUM gives two numbers for each row, in the type of the
+ * arithmetic: its largest element, and log(sum(exp(x - largest))). */
+typedef enum norm_op { NORM_SOFTMAX, NORM_LOG_SOFTMAX, NORM_LAYER, NORM_RMS, NORM_LOG_SUM } norm_op;
+
+static inline bool norm_divides_by_spread(int64_t op) {
+    return op == NORM_LAYER || op == NORM_RMS;
+}
 
 enum { NORM_X, NORM_ADD, NORM_WEIGHT, NORM_BIAS, NORM_Y, NORM_OPERANDS };
 enum { NORM_SCALE, NORM_EPSILON };

@@ -20,7 +20,7 @@ void norm_ragged(const problem *problem, problem_list *list) {
     problem_list_add(list, "norm %s 262x12 op=%s add=131", dtype, op);
     problem_list_add(list, "norm %s 9x2004 op=%s", dtype, op);
     problem_list_add(list, "norm %s 9x1031 op=%s add=3 repeat=3%s", dtype, op,
-                     norm->op == NORM_LAYER ? " weight=yes bias=yes" : "");
+                     norm_divides_by_spread(norm->op) ? " weight=yes bias=yes" : "");
 }
 
 static int64_t rows_of(const norm_problem *norm, int operand) {
@@ -31,8 +31,9 @@ static int64_t rows_of(const norm_problem *norm, int operand) {
 
 problem_cost norm_cost(const problem *problem) {
     int64_t rows = 0;
-    for (int i = 0; i < NORM_OPERANDS; i++)
-        rows += rows_of((const norm_problem *)problem, i);
+    const norm_problem *norm = (const norm_problem *)problem;
+    for (int i = 0; i < NORM_OPERANDS - (norm->op == NORM_LOG_SUM); i++)
+        rows += rows_of(norm, i);
     return (problem_cost){.bytes = (double)(rows * problem->shape[1] * dtype_bytes(problem->dtype)),
                           .flops = 5 * (double)(problem->shape[0] * problem->shape[1])};
 }
@@ -46,15 +47,19 @@ void norm_describe(const problem *problem, example *example) {
             example->operands[i] = (i == NORM_Y ? example_output : example_input)(
                 problem->dtype, layout_dense(2, (int64_t[]){rows_of(norm, i), problem->shape[1]}),
                 norm->align);
+    if (norm->op == NORM_LOG_SUM)
+        example->operands[NORM_Y] =
+            example_output(dtype_widened(problem->dtype),
+                           layout_dense(2, (int64_t[]){problem->shape[0], 2}), norm->align);
     /* The epsilon is large enough that a short row of nearly equal elements is no harder. */
-    example->scalars[NORM_SCALE].real = norm->op == NORM_LAYER ? 1 : 1.5;
+    example->scalars[NORM_SCALE].real = norm_divides_by_spread(norm->op) ? 1 : 1.5;
     example->scalars[NORM_EPSILON].real = 0.125;
     example->scale = norm->op == NORM_SOFTMAX ? 4 / length : 4;
     const double epsilon = dtype_epsilon(dtype_widened(problem->dtype));
     /* f16 has no digits below 2^-24. */
     example->tolerance = (16 + sqrt(length) / 4) * epsilon +
                          (problem->dtype == VKERN_F16 ? 0x1p-24 / example->scale : 0);
-    example->rounding = dtype_epsilon(problem->dtype);
+    example->rounding = norm->op == NORM_LOG_SUM ? epsilon : dtype_epsilon(problem->dtype);
     example->reference_cost = 8 * length;
 }
 
@@ -71,15 +76,20 @@ static long double element_at(const norm_problem *norm, const example *example, 
 /* The elements are small and their mean is near 0, so the plain formulas do. */
 double norm_reference(const problem *problem, const example *example, int64_t index) {
     const norm_problem *norm = (const norm_problem *)problem;
-    const int64_t length = problem->shape[1], row = index / length, column = index % length;
-    long double sum = 0, squares = 0;
+    const int64_t length = problem->shape[1], results = norm->op == NORM_LOG_SUM ? 2 : length;
+    const int64_t row = index / results, column = index % results;
+    long double sum = 0, squares = 0, largest = -INFINITY;
     for (int64_t i = 0; i < length; i++) {
         const long double value = element_at(norm, example, row, i);
-        sum += norm->op == NORM_LAYER ? value : exp((double)value);
+        sum += norm_divides_by_spread(norm->op) ? value : exp((double)value);
         squares += value * value;
+        largest = fmaxl(largest, value);
     }
-    const long double own = element_at(norm, example, row, column), mean = sum / length;
-    if (norm->op != NORM_LAYER)
+    if (norm->op == NORM_LOG_SUM)
+        return (double)(column == 0 ? largest : logl(sum) - largest);
+    const long double own = element_at(norm, example, row, column),
+                      mean = norm->op == NORM_RMS ? 0 : sum / length;
+    if (!norm_divides_by_spread(norm->op))
         return (double)(norm->op == NORM_SOFTMAX ? expl(own) / sum : own - logl(sum));
     const long double spread =
         sqrtl(squares / length - mean * mean + example->scalars[NORM_EPSILON].real);

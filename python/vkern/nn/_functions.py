@@ -8,21 +8,26 @@ import numpy as np
 
 from .. import _core
 from .._arguments import integers_of, is_array
+from .._host import host_array
 from .._operands import is_scalar, scalar_operand
 from .._transfers import asarray, device_among, on_device
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from .._array import Array
     from .._hints import ArrayLike, Integers
     from ..random import Generator
 
 __all__ = [
-    "argmax_pool", "average_pool", "batch_norm", "conv2d", "dense", "dropout", "gelu", "layer_norm",
-    "log_softmax", "max_pool", "pad", "relu", "sigmoid", "softmax",
+    "argmax_pool", "average_pool", "batch_norm", "conv2d", "dense", "dropout", "gelu", "group_norm",
+    "layer_norm", "log_softmax", "max_pool", "pad", "relu", "resize", "rms_norm", "rotary",
+    "sigmoid", "silu", "softmax",
 ]  # fmt: skip
 
 MAX, AVERAGE, ARGMAX = range(3)  # vkern_pooling
 PAD_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")  # vkern_pad_mode
+RESIZE_MODES = {"nearest": 0, "linear": 1, "bilinear": 1, "trilinear": 1}  # vkern_resize_mode
 
 
 def beside(x: Array, value: ArrayLike | None) -> Array | None:
@@ -84,6 +89,12 @@ def conv2d(
     return _core.conv2d(x, weight, geometry, beside(x, bias), beside(x, add), activation)
 
 
+def spatial_axes(x: Array) -> int:
+    if not 3 <= x.ndim <= 5:
+        raise ValueError(f"x has shape {x.shape}, and must have 1 to 3 axes after N and C")
+    return x.ndim - 2
+
+
 def pool(
     x: ArrayLike,
     pooling: int,
@@ -95,9 +106,7 @@ def pool(
     count_padding: bool = False,
 ) -> Array:
     x = asarray(x)
-    axes = x.ndim - 2
-    if not 1 <= axes <= 3:
-        raise ValueError(f"x has shape {x.shape}, and must have 1 to 3 axes after N and C")
+    axes = spatial_axes(x)
     lengths, sides = for_each_axis("window", window, axes), for_each_side(padding, axes)
     steps = lengths if stride is None else for_each_axis("stride", stride, axes)
     spacing = for_each_axis("dilation", dilation, axes)
@@ -179,6 +188,60 @@ def pad(x: ArrayLike, pad_width: ArrayLike, mode: str = "constant", *, value: co
     return _core.pad(x, tuple(before), tuple(after), PAD_MODES.index(mode), scalar_operand(value))
 
 
+def resize(
+    x: ArrayLike,
+    size: Integers | None = None,
+    *,
+    scale: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool = False,
+) -> Array:
+    """As PyTorch's interpolate, over the 1 to 3 axes after N and C, to a size or by a scale.
+
+    The mode is "nearest" or "linear", for which "bilinear" and "trilinear" are other names.
+    """
+    x = asarray(x)
+    axes = spatial_axes(x)
+    if mode not in RESIZE_MODES:
+        raise ValueError(f"mode is {mode!r}, and must be one of {', '.join(RESIZE_MODES)}")
+    lengths = () if size is None else for_each_axis("size", size, axes)
+    scales = () if scale is None else tuple(np.ravel(scale).tolist())
+    if scale is not None and len(scales) not in (1, axes):
+        raise ValueError(f"scale is {scale}, and must be one number or {axes}")
+    return _core.resize(x, lengths, (scales * axes)[:axes], RESIZE_MODES[mode], align_corners)
+
+
+def rotary(
+    x: ArrayLike,
+    positions: ArrayLike = 0,
+    *,
+    base: float = 10000,
+    interleaved: bool = False,
+    rotated: int | None = None,
+    frequencies: ArrayLike | None = None,
+) -> Array:
+    """Rotary position embedding of x, which is (..., length, width).
+
+    `positions` is that of the first row, as an int or an array without axes, or else integers that
+    broadcast to x.shape[:-1]. The first `rotated` elements of a row turn, by default all. Element i
+    pairs with i + rotated / 2, or if `interleaved` with its neighbour. Pair i turns by
+    base ** (-2 * i / rotated) for each position, or by frequencies[i], which come from the host.
+    """
+    x = on_device(x, device_among(x, positions))
+    own = None if frequencies is None else host_array(frequencies).astype(np.float64).ravel()
+    if rotated is None:
+        rotated = 0 if own is None else 2 * own.size
+    elif rotated == 0:
+        raise ValueError("rotated is 0, and must be positive, or None for the whole width")
+    listed, offset = (
+        (None, int(positions))
+        if isinstance(positions, int | np.integer)
+        else (on_device(positions, x.device), 0)
+    )
+    table = None if own is None else own.tobytes()
+    return _core.rotary(x, listed, offset, base, table, rotated, bool(interleaved))
+
+
 def softmax(
     x: ArrayLike, axis: int = -1, *, scale: float = 1.0, add: ArrayLike | None = None
 ) -> Array:
@@ -207,6 +270,35 @@ def layer_norm(
     """Normalizes x + add over the axes from `axis` on, as one kernel."""
     x = on_device(x, device_among(x, weight, bias, add))
     return _core.layer_norm(x, beside(x, weight), beside(x, bias), axis, epsilon, beside(x, add))
+
+
+def rms_norm(
+    x: ArrayLike,
+    weight: ArrayLike | None = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    add: ArrayLike | None = None,
+) -> Array:
+    """z / sqrt(mean(z**2) + epsilon) * weight over the axes from `axis` on, where z = x + add."""
+    x = on_device(x, device_among(x, weight, add))
+    return _core.layer_norm(x, beside(x, weight), None, axis, epsilon, beside(x, add), True)
+
+
+def group_norm(
+    x: ArrayLike,
+    groups: int,
+    weight: ArrayLike | None = None,
+    bias: ArrayLike | None = None,
+    *,
+    epsilon: float = 1e-5,
+) -> Array:
+    """Normalizes each group of channels in each sample of x, which is (N, C, ...).
+
+    The weight and the bias have an element for each channel.
+    """
+    x = on_device(x, device_among(x, weight, bias))
+    return _core.group_norm(x, (groups,), beside(x, weight), beside(x, bias), epsilon)
 
 
 def batch_norm(
@@ -243,6 +335,11 @@ def sigmoid(x: ArrayLike) -> Array:
 def gelu(x: ArrayLike) -> Array:
     """x * (1 + erf(x / sqrt(2))) / 2."""
     return _core.gelu(asarray(x))
+
+
+def silu(x: ArrayLike) -> Array:
+    """x * sigmoid(x)."""
+    return _core.silu(asarray(x))
 
 
 def dropout(x: ArrayLike, rate: float, generator: Generator) -> Array:

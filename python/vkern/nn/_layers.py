@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "GELU", "AveragePool2d", "BatchNorm", "Constant", "Conv2d", "Dense", "Dropout", "Embedding",
-    "Flatten", "HeNormal", "Layer", "LayerNorm", "MaxPool2d", "ReLU", "Sequence", "Sigmoid",
-    "Softmax",
+    "Flatten", "GroupNorm", "HeNormal", "Layer", "LayerNorm", "MaxPool2d", "RMSNorm", "ReLU",
+    "Sequence", "SiLU", "Sigmoid", "Softmax",
 ]  # fmt: skip
 
 
@@ -387,6 +387,43 @@ class LayerNorm(Weighted):
         super().__init__(Device(device), made_of, epsilon=epsilon)
 
 
+class RMSNorm(Weighted):
+    """rms_norm over a last axis of this length."""
+
+    epsilon: float
+
+    def __init__(
+        self,
+        length: int,
+        *,
+        epsilon: float = 1e-5,
+        dtype: DTypeLike = "float32",
+        device: DeviceLike = None,
+    ) -> None:
+        made_of = recipe("rms_norm", (length,), dtype, epsilon=epsilon)
+        super().__init__(Device(device), made_of, epsilon=epsilon)
+
+
+class GroupNorm(Weighted):
+    """group_norm of arrays of the shape (N, channels, ...)."""
+
+    groups: int
+    epsilon: float
+
+    def __init__(
+        self,
+        groups: int,
+        channels: int,
+        *,
+        epsilon: float = 1e-5,
+        bias: bool = True,
+        dtype: DTypeLike = "float32",
+        device: DeviceLike = None,
+    ) -> None:
+        made_of = recipe("group_norm", (groups, channels), dtype, bias, epsilon=epsilon)
+        super().__init__(Device(device), made_of, groups=groups, epsilon=epsilon)
+
+
 class Pool2d(Layer):
     def __init__(
         self,
@@ -460,6 +497,13 @@ class GELU(Layer):
 
     def forward(self, x: Array) -> Array:
         return _core.gelu(x)
+
+
+class SiLU(Layer):
+    """silu."""
+
+    def forward(self, x: Array) -> Array:
+        return _core.silu(x)
 
 
 class Softmax(Layer):
