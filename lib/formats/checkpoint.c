@@ -1,11 +1,11 @@
 /* An optimizer's state as a file: its moments, and its count of steps as the tensor "steps". The
  * metadata has its kind as "optimizer", and each weight's own count, as in "steps.0.bias".
+ * Loss scaling adds three tensors, and checkpoint_groups.c the groups.
  *
  * A bare file, which is what 0.1.0 wrote, has no metadata and perhaps no "steps". */
-#include "formats/weights.h"
+#include "formats/checkpoint_groups.h"
 
 #include "base/json.h"
-#include "nn/optimizer/optimizer.h"
 #include <inttypes.h>
 
 #define STEPS "steps"
@@ -16,6 +16,16 @@ static const char *const kind_names[] = {[VKERN_SGD] = "SGD",
                                          [VKERN_ADAGRAD] = "AdaGrad",
                                          [VKERN_RMSPROP] = "RMSprop"};
 
+static const char *const figure_names[FIGURES] = {[FIGURE_SCALE] = "loss_scale",
+                                                  [FIGURE_CLEAN_STEPS] = "clean_steps",
+                                                  [FIGURE_SKIPPED_STEPS] = "skipped_steps"};
+
+static vkern_status add_scaling(const vkern_optimizer *optimizer, vkern_weights *tensors) {
+    for (int i = FIGURE_SCALE; optimizer->scales_loss && i < FIGURES; i++)
+        TRY(vkern_weights_add(tensors, figure_names[i], optimizer->figures[i]));
+    return VKERN_OK;
+}
+
 static int64_t storable(uint64_t steps) {
     return (int64_t)MIN(steps, (uint64_t)INT64_MAX);
 }
@@ -24,17 +34,20 @@ static char *key_of_count(const vkern_optimizer *optimizer, size_t weight) {
     return text_format(STEPS ".%s", vkern_weights_name(optimizer->weights, weight));
 }
 
-static bool describe(const vkern_optimizer *optimizer, cJSON *metadata) {
+static vkern_status describe(const vkern_optimizer *optimizer, cJSON *metadata) {
     bool is_whole = JSON_STRING(metadata, KIND, kind_names[optimizer->kind]);
     for (size_t i = 0; is_whole && i < vkern_weights_count(optimizer->weights); i++) {
-        if (!optimizer->trainees[i])
+        const trainee *own = optimizer->trainees[i];
+        if (!own)
             continue;
+        uint32_t skips = 0;
+        TRY(own->skips ? vkern_array_read(own->skips, &skips, sizeof skips) : VKERN_OK);
         char *key = key_of_count(optimizer, i), digits[24] = "";
-        text_append(digits, sizeof digits, "%" PRId64, storable(optimizer->trainees[i]->steps));
+        text_append(digits, sizeof digits, "%" PRId64, storable(own->steps - skips));
         is_whole = key && JSON_STRING(metadata, key, digits);
         free(key);
     }
-    return is_whole;
+    return is_whole ? VKERN_OK : FAIL_HOST_MEMORY();
 }
 
 static vkern_status write_state(vkern_optimizer *optimizer, vkern_weights *tensors, cJSON *metadata,
@@ -44,8 +57,10 @@ static vkern_status write_state(vkern_optimizer *optimizer, vkern_weights *tenso
     const int64_t count = storable(optimizer->options.steps);
     TRY(vkern_array_from_host(optimizer->device, VKERN_I64, 0, NULL, &count, steps));
     TRY(vkern_weights_add(tensors, STEPS, *steps));
-    return describe(optimizer, metadata) ? weights_write(tensors, metadata, path)
-                                         : FAIL_HOST_MEMORY();
+    TRY(add_scaling(optimizer, tensors));
+    TRY(describe(optimizer, metadata));
+    TRY(groups_describe(optimizer, tensors, metadata));
+    return weights_write(tensors, metadata, path);
 }
 
 vkern_status checkpoint_save(vkern_optimizer *optimizer, const char *path) {
@@ -67,6 +82,7 @@ typedef struct stored_weight {
     char *names[MOMENTS];
     bool has[MOMENTS];
     uint64_t steps;
+    size_t group;
 } stored_weight;
 
 typedef struct loading {
@@ -75,6 +91,7 @@ typedef struct loading {
     const cJSON *metadata; /* NULL in a bare file */
     uint64_t steps;
     stored_weight *weights;
+    group_list groups;
     vkern_weights *targets;
 } loading;
 
@@ -96,8 +113,8 @@ static vkern_status check_bare_kind(const loading *job) {
     if (has_other && !has_first && !has_second)
         return FAIL(VKERN_ERROR_ARGUMENT, "it is no optimizer's checkpoint");
     /* A first moment alone is SGD's, whatever its momentum is now. */
-    if (has_second == optimizer_needs(optimizer, SECOND_MOMENT) &&
-        (has_first == optimizer_needs(optimizer, FIRST_MOMENT) || (has_first && !has_second)))
+    if (has_second == optimizer_needs(optimizer, NULL, SECOND_MOMENT) &&
+        (has_first == optimizer_needs(optimizer, NULL, FIRST_MOMENT) || (has_first && !has_second)))
         return VKERN_OK;
     return FAIL(VKERN_ERROR_ARGUMENT, "it is a checkpoint of %s, and this optimizer is %s%s",
                 has_second ? (has_first ? "Adam, or of RMSprop with momentum"
@@ -163,6 +180,7 @@ static vkern_status check_weight(const loading *job, size_t index) {
     bool is_started = stored->has[FIRST_MOMENT] || stored->has[SECOND_MOMENT];
     if (job->metadata) {
         TRY(read_own_count(job, index));
+        TRY(groups_read_member(optimizer, index, job->metadata, &job->groups, &stored->group));
         is_started |= stored->steps > 0;
     } else {
         is_started |= own->was_trainable_at_first && vkern_array_is_trainable(own->weight);
@@ -172,7 +190,8 @@ static vkern_status check_weight(const loading *job, size_t index) {
         /* Momentum may have been 0 until the file was written. */
         const bool may_lack =
             job->metadata && moment == FIRST_MOMENT && optimizer->kind != VKERN_ADAM;
-        if (stored->has[moment] || (is_started && optimizer_needs(optimizer, moment) && !may_lack))
+        if (stored->has[moment] ||
+            (is_started && optimizer_needs(optimizer, NULL, moment) && !may_lack))
             TRY(weights_check_restorable(job->from, stored->names[moment], own->weight));
     }
     return VKERN_OK;
@@ -194,7 +213,7 @@ static vkern_status take_rest(const loading *job, size_t index) {
     for (int moment = 0; moment < MOMENTS; moment++)
         if (own->moments[moment] && !job->weights[index].has[moment])
             TRY(vkern_fill(own->moments[moment], 0));
-    own->steps = job->weights[index].steps;
+    trainee_set_steps(own, job->weights[index].steps);
     return VKERN_OK;
 }
 
@@ -207,15 +226,45 @@ static vkern_status for_each_weight(const loading *job,
     return VKERN_OK;
 }
 
+/* Without a scale in the file, the optimizer's own stays. */
+static vkern_status add_scaling_targets(const loading *job) {
+    const vkern_optimizer *optimizer = job->optimizer;
+    const tensor *stored = tensor_file_find(job->from, figure_names[FIGURE_SCALE]);
+    if (!stored || !optimizer->scales_loss)
+        return VKERN_OK;
+    TRY(weights_check_restorable(job->from, stored->name, optimizer->figures[FIGURE_SCALE]));
+    float scale = 0;
+    if (stored->dtype == VKERN_F32)
+        TRY(tensor_read(job->from, stored, (char *)&scale));
+    TRY(check_loss_scale(scale));
+    return add_scaling(optimizer, job->targets);
+}
+
+/* So do its groups, if the file has none. Those that it had are left in the job. */
+static void take_groups(loading *job) {
+    vkern_optimizer *optimizer = job->optimizer;
+    if (job->groups.count == 0)
+        return;
+    const group_list old = optimizer->groups;
+    optimizer->groups = job->groups;
+    job->groups = old;
+    for (size_t i = 0; i < vkern_weights_count(optimizer->weights); i++)
+        if (optimizer->trainees[i])
+            optimizer->trainees[i]->group = job->weights[i].group;
+}
+
 static vkern_status read_state(loading *job) {
     TRY(check_kind(job));
     TRY(read_steps(job));
+    TRY(job->metadata ? groups_read(job->from, &job->groups) : VKERN_OK);
     TRY(for_each_weight(job, check_weight));
     TRY(vkern_weights_create(&job->targets));
+    TRY(add_scaling_targets(job));
     TRY(for_each_weight(job, add_targets));
     TRY(optimizer_update_state(job->optimizer));
     TRY(weights_read(job->from, job->targets));
     TRY(for_each_weight(job, take_rest));
+    take_groups(job);
     job->optimizer->options.steps = job->steps;
     return VKERN_OK;
 }
@@ -231,6 +280,7 @@ vkern_status checkpoint_restore(vkern_optimizer *optimizer, const tensor_file *f
         for (int moment = 0; moment < MOMENTS; moment++)
             free(job.weights[i].names[moment]);
     free(job.weights);
+    free(job.groups.items);
     vkern_weights_release(job.targets);
     return status;
 }

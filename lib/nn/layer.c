@@ -4,6 +4,7 @@
 #include "base/sized.h"
 #include "nn/channels.h"
 #include "nn/weights.h"
+#include "ops/autocast.h"
 #include "ops/generator.h"
 
 struct vkern_layer {
@@ -69,6 +70,11 @@ static vkern_status finish(const char *function, vkern_status status, vkern_laye
     const vkern_status begun = begin(forward, options, &made);                                     \
     return finish(__func__, begun == VKERN_OK ? (rest) : begun, made, layer)
 
+static void find_weights(vkern_layer *layer) {
+    layer->weight = vkern_weights_find(layer->weights, "weight");
+    layer->bias = vkern_weights_find(layer->weights, "bias");
+}
+
 /* Running values are not trained. */
 static vkern_status add_weight(vkern_layer *layer, vkern_device *device, const char *name, int ndim,
                                const size_t *shape, double value) {
@@ -81,8 +87,7 @@ static vkern_status add_weight(vkern_layer *layer, vkern_device *device, const c
     if (status == VKERN_OK)
         status = vkern_weights_add(layer->weights, name, array);
     vkern_array_release(array);
-    layer->weight = vkern_weights_find(layer->weights, "weight");
-    layer->bias = vkern_weights_find(layer->weights, "bias");
+    find_weights(layer);
     return status;
 }
 
@@ -102,25 +107,34 @@ static vkern_status add_drawn_affine(vkern_layer *layer, vkern_generator *genera
     return vkern_he_normal(generator, count / shape[0], (vkern_array *)layer->weight);
 }
 
-static vkern_status run_dense(void *context, const vkern_array *x, bool training,
-                              vkern_array **out) {
+/* A product takes an f32 bias as it is. */
+static vkern_status multiply(temporaries *held, const vkern_layer *layer, const vkern_array *x,
+                             vkern_array **out) {
+    const vkern_array *weight = layer->weight, *bias = layer->bias;
+    TRY(autocast_operand(held, &x));
+    TRY(autocast_operand(held, &weight));
+    if (weight->layout.ndim != 2 || layer->options.dtype != VKERN_F32)
+        TRY(autocast_operand(held, &bias));
+    if (weight->layout.ndim == 2)
+        return vkern_dense(x, weight, bias, layer->options.activation, out);
+    vkern_conv_options options = layer->geometry;
+    options.bias = bias;
+    options.activation = layer->options.activation;
+    return vkern_conv2d(x, weight, &options, out);
+}
+
+static vkern_status run_product(void *context, const vkern_array *x, bool training,
+                                vkern_array **out) {
     (void)training;
-    const vkern_layer *layer = context;
-    return vkern_dense(x, layer->weight, layer->bias, layer->options.activation, out);
+    temporaries held = {0};
+    return temporaries_release(&held, multiply(&held, context, x, out));
 }
 
 vkern_status vkern_layer_create_dense(vkern_generator *generator, size_t inputs, size_t outputs,
                                       const vkern_layer_options *options, vkern_layer **layer) {
     REQUIRE_ARGUMENT(generator);
-    CREATE(layer, run_dense, options,
+    CREATE(layer, run_product, options,
            add_drawn_affine(made, generator, 2, (size_t[]){outputs, inputs}));
-}
-
-static vkern_status run_conv(void *context, const vkern_array *x, bool training,
-                             vkern_array **out) {
-    (void)training;
-    const vkern_layer *layer = context;
-    return vkern_conv2d(x, layer->weight, &layer->geometry, out);
 }
 
 static vkern_status make_conv(vkern_layer *layer, vkern_generator *generator, size_t inputs,
@@ -134,11 +148,8 @@ static vkern_status make_conv(vkern_layer *layer, vkern_generator *generator, si
     if (geometry->groups < 1 || inputs % groups || outputs % groups)
         return FAIL(VKERN_ERROR_SHAPE, "%d groups do not divide %zu inputs and %zu outputs",
                     geometry->groups, inputs, outputs);
-    TRY(add_drawn_affine(layer, generator, 4,
-                         (size_t[]){outputs, inputs / groups, window[0], window[1]}));
-    geometry->bias = layer->bias;
-    geometry->activation = layer->options.activation;
-    return VKERN_OK;
+    return add_drawn_affine(layer, generator, 4,
+                            (size_t[]){outputs, inputs / groups, window[0], window[1]});
 }
 
 vkern_status vkern_layer_create_conv2d(vkern_generator *generator, size_t inputs, size_t outputs,
@@ -146,7 +157,8 @@ vkern_status vkern_layer_create_conv2d(vkern_generator *generator, size_t inputs
                                        const vkern_layer_options *options, vkern_layer **layer) {
     REQUIRE_ARGUMENT(generator);
     REQUIRE_ARGUMENT(window);
-    CREATE(layer, run_conv, options, make_conv(made, generator, inputs, outputs, window, geometry));
+    CREATE(layer, run_product, options,
+           make_conv(made, generator, inputs, outputs, window, geometry));
 }
 
 static vkern_status run_embedding(void *context, const vkern_array *x, bool training,
@@ -367,6 +379,31 @@ vkern_status vkern_layer_forward(vkern_layer *layer, const vkern_array *x, bool 
     REQUIRE_ARGUMENT(x);
     REQUIRE_ARGUMENT(out);
     return error_in(__func__, layer->forward(layer->context, x, training, out));
+}
+
+static vkern_status tie(vkern_layer *layer, const char *name, const vkern_array *array) {
+    if (layer->context != layer || layer->parts.count > 0 || layer->holders > 1)
+        return FAIL(VKERN_ERROR_ARGUMENT, "the layer is a sequence, a part of one, or a custom "
+                                          "layer; tie the weights before those are made");
+    const vkern_array *own = vkern_weights_find(layer->weights, name);
+    if (!own)
+        return FAIL(VKERN_ERROR_ARGUMENT, "the layer has no weight named \"%s\"", name);
+    TRY(array_check_dtype("the array", array, own->dtype));
+    if (array->storage->device != own->storage->device)
+        return FAIL(VKERN_ERROR_ARGUMENT, "the array is on another device");
+    if (!layout_same_shape(&array->layout, &own->layout))
+        return FAIL(VKERN_ERROR_SHAPE, "the array has shape %s, and the layer's %s has shape %s",
+                    text_of_shape(&array->layout).text, name, text_of_shape(&own->layout).text);
+    TRY(weights_replace(layer->weights, name, array));
+    find_weights(layer);
+    return VKERN_OK;
+}
+
+vkern_status vkern_layer_tie(vkern_layer *layer, const char *name, const vkern_array *array) {
+    REQUIRE_ARGUMENT(layer);
+    REQUIRE_ARGUMENT(name);
+    REQUIRE_ARGUMENT(array);
+    return error_in(__func__, tie(layer, name, array));
 }
 
 vkern_weights *vkern_layer_weights(const vkern_layer *layer) {

@@ -194,6 +194,8 @@ static vkern_status find_shape(const vkern_array *x, const vkern_resize_options 
             scale > 0 ? (int64_t)fmin((double)old * scale, 0x1p62) : options->lengths[i];
         if (old == 0 || shape->shape[2 + i] == 0)
             return FAIL(VKERN_ERROR_SHAPE, "axis %d %s empty", 2 + i, old ? "would be" : "is");
+        if (MAX(old, shape->shape[2 + i]) > INT32_MAX)
+            return FAIL(VKERN_ERROR_LIMIT, "axis %d can have at most 2^31 - 1 elements", 2 + i);
     }
     return shape_check_size(x->dtype, shape->ndim, shape->shape);
 }

@@ -101,6 +101,15 @@ vkern_status weights_add_all(vkern_weights *weights, const char *prefix,
     return VKERN_OK;
 }
 
+vkern_status weights_replace(vkern_weights *weights, const char *name, const vkern_array *array) {
+    const size_t *position = table_find(&weights->positions, name, strlen(name));
+    vkern_array **place = &weights->all.items[*position].array, *shared = NULL;
+    TRY(array_share(array, &shared));
+    vkern_array_release(*place);
+    *place = shared;
+    return VKERN_OK;
+}
+
 void weights_swap(vkern_weights *a, vkern_weights *b) {
     const vkern_weights was = *a;
     *a = (vkern_weights){b->all, b->positions, a->owner};

@@ -1,6 +1,7 @@
 /* Softmax, layer norm and RMS norm: from views to rows. */
 #include "ops/norm.h"
 
+#include "ops/autocast.h"
 #include <math.h>
 
 static layout with_axis_last(const layout *of, int axis) {
@@ -230,14 +231,26 @@ vkern_status norm_log_sum(const vkern_array *x, vkern_array **out) {
     return graph_call(&(call){"log_sum", &log_sum_definition, INPUTS(x), .outputs = out});
 }
 
+static vkern_status call_norm(const char *function, const definition *kind,
+                              const norm_attributes *own, const vkern_array *inputs[NORM_Y],
+                              vkern_array **out) {
+    temporaries held = {0};
+    vkern_status status = error_in(
+        function, spans_later_axes(kind) ? autocast_to_f32(&held, inputs, NORM_Y)
+                                         : autocast_mask(&held, inputs[NORM_X], &inputs[NORM_ADD]));
+    if (status == VKERN_OK)
+        status = graph_call(&(call){function, kind, ATTRIBUTES(*own), .inputs = inputs,
+                                    .input_count = NORM_Y, .outputs = out});
+    return temporaries_release(&held, status);
+}
+
 static vkern_status softmax(const char *function, const definition *kind, const vkern_array *x,
                             const vkern_softmax_options *given, vkern_array **out) {
     vkern_softmax_options options = VKERN_SOFTMAX_OPTIONS_INIT;
     TRY(error_in(function,
                  sized_read("options", given, SIZE_THROUGH(vkern_softmax_options, add), &options)));
     const norm_attributes own = {options.axis, options.scale, 0};
-    return graph_call(&(call){function, kind, ATTRIBUTES(own), INPUTS(x, options.add, NULL, NULL),
-                              .outputs = out});
+    return call_norm(function, kind, &own, (const vkern_array *[NORM_Y]){x, options.add}, out);
 }
 
 vkern_status vkern_softmax(const vkern_array *x, const vkern_softmax_options *options,
@@ -261,8 +274,8 @@ static vkern_status normalize(const char *function, const definition *kind, cons
                                       SIZE_THROUGH(vkern_layer_norm_options, add), &chosen)));
     TRY(error_in(function, check_real("epsilon", chosen.epsilon, 0, INFINITY)));
     const norm_attributes own = {chosen.axis, 1, chosen.epsilon};
-    return graph_call(&(call){function, kind, ATTRIBUTES(own),
-                              INPUTS(x, chosen.add, chosen.weight, chosen.bias), .outputs = out});
+    return call_norm(function, kind, &own,
+                     (const vkern_array *[]){x, chosen.add, chosen.weight, chosen.bias}, out);
 }
 
 vkern_status vkern_layer_norm(const vkern_array *x, const vkern_layer_norm_options *options,

@@ -281,6 +281,24 @@ static PyObject *layer_forward(PyObject *Py_UNUSED(module), PyObject *arguments)
                   vkern_layer_forward(layer, x, training, &made));
 }
 
+static PyObject *layer_tie(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    vkern_layer *layer = NULL;
+    const char *name = NULL;
+    const vkern_array *array = NULL;
+    return NONE_IF(
+        PyArg_ParseTuple(arguments, "O&sO&", to_layer, &layer, &name, to_array, &array) &&
+        CALL(vkern_layer_tie(layer, name, array)));
+}
+
+/* Returns the type that held before. */
+static PyObject *autocast(PyObject *Py_UNUSED(module), PyObject *object) {
+    const vkern_dtype before = vkern_autocast_dtype();
+    vkern_dtype dtype = 0;
+    if ((object != Py_None && !to_dtype(object, &dtype)) || !succeeded(vkern_autocast(dtype)))
+        return NULL;
+    return before ? dtype_object(before) : Py_NewRef(Py_None);
+}
+
 PyMethodDef nn_functions[] = {
     {"dense", dense, METH_VARARGS, NULL},
     {"conv2d", conv2d, METH_VARARGS, NULL},
@@ -305,5 +323,7 @@ PyMethodDef nn_functions[] = {
     {"he_normal", he_normal, METH_VARARGS, NULL},
     {"layer_create", layer_create, METH_VARARGS, NULL},
     {"layer_forward", layer_forward, METH_VARARGS, NULL},
+    {"layer_tie", layer_tie, METH_VARARGS, NULL},
+    {"autocast", autocast, METH_O, NULL},
     {0},
 };

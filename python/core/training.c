@@ -123,9 +123,9 @@ static PyObject *tape_custom(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static int to_settings(PyObject *tuple, vkern_optimizer_options *of) {
     *of = (vkern_optimizer_options)VKERN_OPTIMIZER_OPTIONS_INIT;
-    return PyArg_ParseTuple(tuple, "dddddddO&", &of->learning_rate, &of->momentum, &of->beta1,
+    return PyArg_ParseTuple(tuple, "dddddddO&d", &of->learning_rate, &of->momentum, &of->beta1,
                             &of->beta2, &of->alpha, &of->epsilon, &of->weight_decay, to_word,
-                            &of->steps);
+                            &of->steps, &of->max_norm);
 }
 
 static PyObject *optimizer_create(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -178,8 +178,9 @@ static PyObject *optimizer_get(PyObject *Py_UNUSED(module), PyObject *handle) {
     vkern_optimizer *optimizer = NULL;
     vkern_optimizer_options of = VKERN_OPTIMIZER_OPTIONS_INIT;
     return to_optimizer(handle, &optimizer) && CALL(vkern_optimizer_get_options(optimizer, &of))
-               ? Py_BuildValue("dddddddK", of.learning_rate, of.momentum, of.beta1, of.beta2,
-                               of.alpha, of.epsilon, of.weight_decay, (unsigned long long)of.steps)
+               ? Py_BuildValue("dddddddKd", of.learning_rate, of.momentum, of.beta1, of.beta2,
+                               of.alpha, of.epsilon, of.weight_decay, (unsigned long long)of.steps,
+                               of.max_norm)
                : NULL;
 }
 
@@ -189,6 +190,89 @@ static PyObject *optimizer_set(PyObject *Py_UNUSED(module), PyObject *arguments)
     return NONE_IF(
         PyArg_ParseTuple(arguments, "O&O&", to_optimizer, &optimizer, to_settings, &options) &&
         CALL(vkern_optimizer_set_options(optimizer, &options)));
+}
+
+static int to_group(PyObject *tuple, vkern_group_options *of) {
+    *of = (vkern_group_options)VKERN_GROUP_OPTIONS_INIT;
+    return PyArg_ParseTuple(tuple, "ddddddd", &of->learning_rate, &of->momentum, &of->beta1,
+                            &of->beta2, &of->alpha, &of->epsilon, &of->weight_decay);
+}
+
+static PyObject *group_add(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    vkern_optimizer *optimizer = NULL;
+    PyObject *arrays = NULL;
+    vkern_group_options options;
+    if (!PyArg_ParseTuple(arguments, "O&O!O&", to_optimizer, &optimizer, &PyDict_Type, &arrays,
+                          to_group, &options))
+        return NULL;
+    vkern_weights *members = read_weights(arrays, false);
+    const bool is_added = members && CALL(vkern_optimizer_add_group(optimizer, members, &options));
+    vkern_weights_release(members);
+    return NONE_IF(is_added);
+}
+
+static PyObject *group_count(PyObject *Py_UNUSED(module), PyObject *handle) {
+    vkern_optimizer *optimizer = NULL;
+    size_t count = 0;
+    return to_optimizer(handle, &optimizer) &&
+                   CALL((count = vkern_optimizer_group_count(optimizer), VKERN_OK))
+               ? PyLong_FromSize_t(count)
+               : NULL;
+}
+
+static PyObject *group_get(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    vkern_optimizer *optimizer = NULL;
+    Py_ssize_t group = 0;
+    vkern_group_options of = VKERN_GROUP_OPTIONS_INIT;
+    return PyArg_ParseTuple(arguments, "O&n", to_optimizer, &optimizer, &group) &&
+                   CALL(vkern_optimizer_get_group(optimizer, (size_t)group, &of))
+               ? Py_BuildValue("ddddddd", of.learning_rate, of.momentum, of.beta1, of.beta2,
+                               of.alpha, of.epsilon, of.weight_decay)
+               : NULL;
+}
+
+static PyObject *group_set(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    vkern_optimizer *optimizer = NULL;
+    Py_ssize_t group = 0;
+    vkern_group_options options;
+    return NONE_IF(PyArg_ParseTuple(arguments, "O&nO&", to_optimizer, &optimizer, &group, to_group,
+                                    &options) &&
+                   CALL(vkern_optimizer_set_group(optimizer, (size_t)group, &options)));
+}
+
+static PyObject *optimizer_scale_loss(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    vkern_optimizer *optimizer = NULL;
+    vkern_loss_scaling_options of = VKERN_LOSS_SCALING_OPTIONS_INIT;
+    return NONE_IF(PyArg_ParseTuple(arguments, "O&dddL", to_optimizer, &optimizer, &of.scale,
+                                    &of.growth, &of.backoff, &of.growth_interval) &&
+                   CALL(vkern_optimizer_scale_loss(optimizer, &of)));
+}
+
+static PyObject *optimizer_report(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    vkern_optimizer *optimizer = NULL;
+    int figure = 0;
+    vkern_array *made = NULL;
+    return PyArg_ParseTuple(arguments, "O&i", to_optimizer, &optimizer, &figure) &&
+                   CALL(vkern_optimizer_report(optimizer, (vkern_optimizer_figure)figure, &made))
+               ? wrap_array(made)
+               : NULL;
+}
+
+/* The norm ends the list. */
+static PyObject *clip_by_norm(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *tuple = NULL;
+    double max_norm = 0;
+    if (!PyArg_ParseTuple(arguments, "O!d", &PyTuple_Type, &tuple, &max_norm))
+        return NULL;
+    size_t count = 0;
+    const vkern_array **gradients = read_arrays(tuple, to_array, &count);
+    vkern_array **made = gradients ? PyMem_Calloc(count + 1, sizeof(vkern_array *)) : NULL;
+    PyObject *list = gradients && !made ? PyErr_NoMemory() : NULL;
+    if (made && CALL(vkern_clip_by_norm(gradients, count, max_norm, made, &made[count])))
+        list = list_of(made, count + 1);
+    PyMem_Free(made);
+    PyMem_Free(gradients);
+    return list;
 }
 
 static PyObject *optimizer_step(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -258,6 +342,13 @@ PyMethodDef training_functions[] = {
     {"optimizer_set", optimizer_set, METH_VARARGS, NULL},
     {"optimizer_step", optimizer_step, METH_VARARGS, NULL},
     {"optimizer_minimize", optimizer_minimize, METH_VARARGS, NULL},
+    {"optimizer_scale_loss", optimizer_scale_loss, METH_VARARGS, NULL},
+    {"optimizer_report", optimizer_report, METH_VARARGS, NULL},
+    {"group_add", group_add, METH_VARARGS, NULL},
+    {"group_count", group_count, METH_O, NULL},
+    {"group_get", group_get, METH_VARARGS, NULL},
+    {"group_set", group_set, METH_VARARGS, NULL},
+    {"clip_by_norm", clip_by_norm, METH_VARARGS, NULL},
     {"recording_begin", recording_begin, METH_O, NULL},
     {"recording_end", recording_end, METH_O, NULL},
     {"recording_replay", recording_replay, METH_O, NULL},

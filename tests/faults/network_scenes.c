@@ -88,12 +88,15 @@ static void play_layers(scene *s) {
                                    &layers[5]));
     CALL(vkern_layer_create_layer_norm(s->device, 6, NULL, &layers[6]));
     CALL(vkern_layer_create_batch_norm(s->device, 6, NULL, &layers[7]));
+    CALL(vkern_layer_tie(layers[7], "bias",
+                         vkern_weights_find(vkern_layer_weights(layers[6]), "bias")));
     CALL(vkern_layer_create_sequence(layers, 8, &layers[8]));
     CALL(vkern_layer_create_embedding(generator, 5, 3, NULL, &layers[9]));
     CALL(vkern_layer_create_rms_norm(s->device, 6, NULL, &layers[10]));
     CALL(vkern_layer_create_group_norm(s->device, 2, 6, NULL, &layers[11]));
     const vkern_array *images = scene_reals(s, SHAPE(2, 2, 4, 4));
     OPERATION(vkern_layer_forward(layers[8], images, false, OUT));
+    CALL(vkern_autocast(0));
     scene_note_weights(s, vkern_layer_weights(layers[8]));
     scene_note_weights(s, vkern_layer_weights(layers[9]));
 }
@@ -139,7 +142,19 @@ static void play_many_weights(scene *s) {
         CALL(vkern_weights_add(s->held.weights, (char[]){(char)('a' + i), 0}, weight));
     }
     CALL(vkern_optimizer_create(VKERN_SGD, s->held.weights, NULL, &s->held.optimizer));
-    INTO(weight, vkern_optimizer_step(s->held.optimizer, gradients, WEIGHTS));
+    vkern_optimizer *optimizer = s->held.optimizer;
+    INTO(weight, vkern_optimizer_step(optimizer, gradients, WEIGHTS));
+
+    vkern_group_options group = VKERN_GROUP_OPTIONS_INIT;
+    CALL(vkern_optimizer_add_group(optimizer, s->held.weights, NULL));
+    CALL(vkern_optimizer_get_group(optimizer, 0, &group));
+    group.momentum = 0.5;
+    CALL(vkern_optimizer_set_group(optimizer, 0, &group));
+    CALL(vkern_optimizer_scale_loss(optimizer, NULL));
+    INTO(weight, vkern_optimizer_step(optimizer, gradients, WEIGHTS));
+    OPERATION(vkern_optimizer_report(optimizer, VKERN_GRADIENT_NORM, OUT));
+    vkern_array **clipped = scene_outputs(s, 3);
+    CALL(vkern_clip_by_norm(gradients, 2, 0.5, clipped, &clipped[2]));
 }
 
 const script network_scripts[] = {

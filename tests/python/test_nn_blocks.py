@@ -152,6 +152,15 @@ def test_the_gradient_of_rotary(rng, options):
     assert_gradients(lambda x: nn.rotary(x, 17, **options), rng.random((2, 3, 6)))
 
 
+def test_tables_from_the_host_serve_every_replay(rng):
+    def step(x):
+        return gradient_of(lambda x: nn.rotary(nn.resize(x, 6, mode="linear"), 5) ** 2, x)
+
+    first, second = (drawn(rng, (2, 3, 5))[0] for _ in range(2))
+    for found, wanted in zip(nn.Recording(step, first)(second), step(second), strict=True):
+        assert_close(found, np.asarray(wanted))
+
+
 def groups_of(python, source):
     log = python(f"import vkern\nfrom vkern import nn\n{source}", VKERN_LOG="graph").stderr
     return re.findall(r"group \d+: (.*)", log), re.findall(r"stores \w+, (.*):", log)

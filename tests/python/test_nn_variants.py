@@ -64,6 +64,7 @@ def test_variants(run, python, database, request, problem):
 def test_the_tuner_finds_no_variant_wrong(run, tmp_path):
     """It checks each against its own reference, with poisoned outputs and guards around them."""
     problems = ["conv f32 2x8x6x6 filters=20 window=3 pad=1", "norm f16 9x100 op=layer weight=yes"]
+    problems += ["norm f16 9x100 op=rms weight=yes", "norm f16 9x1001 op=log_sum"]
     problems = runnable(problems)
     named = [f"--problem={problem}" for problem in problems]
     run("vktune", "--db", tmp_path / "tuned.db", "--trials", 40 if TESTS_ALL else 3, *named)

@@ -97,7 +97,7 @@ def test_initializers():
     again = nn.Conv2d(20, 64, 5, weight_init=nn.HeNormal(Generator(seed=1)))
     np.testing.assert_array_equal(again.weight, layer.weight)
     with pytest.raises(AttributeError, match="weight is fixed"):
-        layer.weight = again.weight
+        layer.weight = again.weight * 2
 
 
 class Residual(nn.Layer):

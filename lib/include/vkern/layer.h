@@ -103,6 +103,12 @@ VKERN_API void vkern_layer_release(vkern_layer *layer);
 VKERN_API vkern_status vkern_layer_forward(vkern_layer *layer, const vkern_array *x, bool training,
                                            vkern_array **out);
 
+/* Gives the layer this array in place of its weight of that name, as when a head takes the weight
+ * of an embedding. The shape, the type and the device must stay. Do so before the layer joins a
+ * sequence, and before an optimizer takes its weights. The handle on the old weight ends. */
+VKERN_API vkern_status vkern_layer_tie(vkern_layer *layer, const char *name,
+                                       const vkern_array *array);
+
 /* All of them, to train, save or restore. The set lives as long as the layer; do not add to it. */
 VKERN_API vkern_weights *vkern_layer_weights(const vkern_layer *layer);
 

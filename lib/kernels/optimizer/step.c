@@ -13,22 +13,26 @@ enum { FEW_WEIGHTS = 8 };
 
 /* What the weights of one dispatch share. It is compared as bytes. */
 typedef struct kind_of_step {
-    int32_t workgroup, is_wide, has_first, has_second, divides_last, has_table, has_list;
+    int32_t workgroup, is_wide, has_first, has_second, divides_last, has_table, has_list,
+        is_controlled, counts_skips;
     uint32_t is_double, rule[RULE_WORDS];
 } kind_of_step;
 
 typedef struct packed_step {
     kind_of_step kind;
     view of[STEP_OPERANDS];
+    gpu_span decision;
     bool is_dispatched;
 } packed_step;
 
-static vkern_status pack(encoder *encoder, const weight_step *given, packed_step *made) {
+static vkern_status pack(encoder *encoder, const weight_step *given, const gpu_span *decision,
+                         packed_step *made) {
     memcpy(made->of, given->of, sizeof made->of);
     view *gradient = &made->of[STEP_GRADIENT], *weight = &made->of[STEP_WEIGHT];
     TRY(views_may_overlap(gradient, weight) ? encoder_pack(encoder, gradient)
                                             : encoder_pack_as(encoder, weight->dtype, gradient));
     TRY(encoder_pack_as(encoder, weight->dtype, weight));
+    made->decision = *decision;
     const step_rule *rule = &given->rule;
     made->is_dispatched = layout_count(&weight->layout) == 0;
     made->kind =
@@ -38,6 +42,8 @@ static vkern_status pack(encoder *encoder, const weight_step *given, packed_step
                        made->of[STEP_FIRST].dtype != 0,
                        made->of[STEP_SECOND].dtype != 0,
                        rule->divides_last,
+                       .is_controlled = decision->end > 0,
+                       .counts_skips = made->of[STEP_SKIPS].dtype != 0,
                        .is_double = weight->dtype == VKERN_F64};
     const double reals[] = {rule->shrink,     rule->rate,         rule->first_decay,
                             rule->first_gain, rule->second_decay, rule->second_gain,
@@ -61,7 +67,7 @@ static int64_t groups_of(const packed_step *step) {
 
 /* `count` is that of the units, or with a list that of its entries. */
 static void dispatch(gpu_job *job, const kind_of_step *kind,
-                     const gpu_span spans[1 + STEP_OPERANDS], int64_t count, int64_t groups) {
+                     const gpu_span spans[2 + STEP_OPERANDS], int64_t count, int64_t groups) {
     uint32_t arguments[1 + RULE_WORDS] = {(uint32_t)count};
     memcpy(arguments + 1, kind->rule, sizeof kind->rule);
     enum { FLOPS_OF_A_QUAD = 2048 }; /* which stand for the bytes that a list hides */
@@ -74,22 +80,23 @@ static void dispatch(gpu_job *job, const kind_of_step *kind,
             .constants = kind,
             .constant_bytes = offsetof(kind_of_step, is_double),
             .spans = spans,
-            .input_count = 2,
+            .input_count = 3,
             .output_count = STEP_OPERANDS - 1,
             .arguments = arguments,
             .argument_bytes = kind->has_table ? sizeof *arguments : sizeof arguments});
 }
 
-static vkern_status step_alone(encoder *encoder, const weight_step *given) {
+static vkern_status step_alone(encoder *encoder, const weight_step *given,
+                               const gpu_span *decision) {
     packed_step own;
-    TRY(pack(encoder, given, &own));
+    TRY(pack(encoder, given, decision, &own));
     gpu_job *job = &encoder->job;
     own.kind.has_table = job->has_state;
-    gpu_span spans[1 + STEP_OPERANDS] = {{0}};
+    gpu_span spans[2 + STEP_OPERANDS] = {{0}, *decision};
     if (job->has_state)
         spans[0] = job_table(job, own.kind.rule, RULE_WORDS >> !own.kind.is_double);
     for (int i = 0; i < STEP_OPERANDS; i++)
-        spans[1 + i] = own.of[i].span;
+        spans[2 + i] = own.of[i].span;
     dispatch(job, &own.kind, spans, units_of(&own), groups_of(&own));
     unpack(encoder, given, &own);
     return VKERN_OK;
@@ -118,21 +125,21 @@ static void dispatch_list(gpu_job *job, packed_step *steps, size_t count, uint32
     for (packed_step *each = steps; each < steps + count; each++)
         if (joins(each, steps)) {
             const gpu_span place = span_advanced(table, 4 * (RULE_WORDS + ENTRY_WORDS * listed++));
-            const view *of = each->of;
-            job_list_operands(job, &place,
-                              (gpu_span[]){of[0].span, of[1].span, of[2].span, of[3].span}, 1,
-                              STEP_OPERANDS - 1);
+            gpu_span spans[STEP_OPERANDS];
+            for (int i = 0; i < STEP_OPERANDS; i++)
+                spans[i] = each->of[i].span;
+            job_list_operands(job, &place, spans, 1, STEP_OPERANDS - 1);
             each->is_dispatched = true;
         }
     kind_of_step kind = steps->kind;
     kind.has_table = kind.has_list = true;
-    dispatch(job, &kind, (gpu_span[1 + STEP_OPERANDS]){table}, listed, groups);
+    dispatch(job, &kind, (gpu_span[2 + STEP_OPERANDS]){table, steps->decision}, listed, groups);
 }
 
 static vkern_status step_together(encoder *encoder, const weight_step *given, size_t count,
-                                  packed_step *steps, uint32_t *words) {
+                                  const gpu_span *decision, packed_step *steps, uint32_t *words) {
     for (size_t i = 0; i < count; i++)
-        TRY(pack(encoder, &given[i], &steps[i]));
+        TRY(pack(encoder, &given[i], decision, &steps[i]));
     job_barrier(&encoder->job);
     for (size_t i = 0; i < count; i++)
         if (!steps[i].is_dispatched)
@@ -170,22 +177,24 @@ static bool are_independent(const weight_step *steps, size_t count, reach *reach
     return true;
 }
 
-static vkern_status step_in_order(encoder *encoder, const weight_step *steps, size_t count) {
+static vkern_status step_in_order(encoder *encoder, const weight_step *steps, size_t count,
+                                  const gpu_span *decision) {
     for (size_t i = 0; i < count; i++)
-        TRY(step_alone(encoder, &steps[i]));
+        TRY(step_alone(encoder, &steps[i], decision));
     return VKERN_OK;
 }
 
-vkern_status optimizer_steps(encoder *encoder, const weight_step *steps, size_t count) {
+vkern_status optimizer_steps(encoder *encoder, const weight_step *steps, size_t count,
+                             const gpu_span *decision) {
     if (count <= FEW_WEIGHTS)
-        return step_in_order(encoder, steps, count);
+        return step_in_order(encoder, steps, count, decision);
     reach *reaches = malloc(2 * count * sizeof *reaches);
     packed_step *packed = malloc(count * sizeof *packed);
     uint32_t *words = malloc((RULE_WORDS + ENTRY_WORDS * count) * sizeof *words);
     const vkern_status status = !reaches || !packed || !words ? FAIL_HOST_MEMORY()
                                 : are_independent(steps, count, reaches)
-                                    ? step_together(encoder, steps, count, packed, words)
-                                    : step_in_order(encoder, steps, count);
+                                    ? step_together(encoder, steps, count, decision, packed, words)
+                                    : step_in_order(encoder, steps, count, decision);
     free(reaches);
     free(packed);
     free(words);

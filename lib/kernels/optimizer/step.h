@@ -10,15 +10,17 @@ typedef struct step_rule {
     bool divides_last;
 } step_rule;
 
-enum { STEP_GRADIENT, STEP_WEIGHT, STEP_FIRST, STEP_SECOND, STEP_OPERANDS };
+enum { STEP_GRADIENT, STEP_WEIGHT, STEP_FIRST, STEP_SECOND, STEP_SKIPS, STEP_OPERANDS };
 
-/* An f32 or f64 weight, and its row-major moments, which may be all zeros. */
+/* An f32 or f64 weight, its row-major moments, and its u32 count of skipped steps. The last three
+ * may be all zeros. */
 typedef struct weight_step {
     step_rule rule;
     view of[STEP_OPERANDS];
 } weight_step;
 
-/* As if they were taken in their order. */
-vkern_status optimizer_steps(encoder *encoder, const weight_step *steps, size_t count);
+/* As if they were taken in their order. `decision` is from control_step, or all zeros. */
+vkern_status optimizer_steps(encoder *encoder, const weight_step *steps, size_t count,
+                             const gpu_span *decision);
 
 #endif

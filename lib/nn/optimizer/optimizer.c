@@ -7,10 +7,7 @@
 
 #define FIRST_OPTIONS_SIZE SIZE_THROUGH(vkern_optimizer_options, steps)
 
-static vkern_status read_options(const vkern_optimizer_options *given,
-                                 vkern_optimizer_options *options) {
-    *options = (vkern_optimizer_options)VKERN_OPTIMIZER_OPTIONS_INIT;
-    TRY(sized_read("options", given, FIRST_OPTIONS_SIZE, options));
+vkern_status options_check(const vkern_optimizer_options *options) {
     TRY(check_real("the learning rate", options->learning_rate, 0, INFINITY));
     TRY(check_real("momentum", options->momentum, 0, 1));
     TRY(check_real("beta1", options->beta1, 0, 1));
@@ -19,7 +16,21 @@ static vkern_status read_options(const vkern_optimizer_options *given,
         return FAIL(VKERN_ERROR_ARGUMENT, "beta1 and beta2 must be below 1");
     TRY(check_real("alpha", options->alpha, 0, 1));
     TRY(check_real("epsilon", options->epsilon, 0, INFINITY));
+    TRY(check_real("max_norm", options->max_norm, 0, INFINITY));
     return check_real("weight_decay", options->weight_decay, 0, INFINITY);
+}
+
+static vkern_status read_options(const vkern_optimizer_options *given,
+                                 vkern_optimizer_options *options) {
+    *options = (vkern_optimizer_options)VKERN_OPTIMIZER_OPTIONS_INIT;
+    TRY(sized_read("options", given, FIRST_OPTIONS_SIZE, options));
+    return options_check(options);
+}
+
+vkern_status optimizer_refuse_change(const vkern_optimizer *optimizer) {
+    return recording_refuse(optimizer->device,
+                            "a replay would not repeat a change of an optimizer's options; "
+                            "set them between replays, and not in the step");
 }
 
 static vkern_status fill(vkern_optimizer *optimizer, const vkern_weights *weights,
@@ -61,6 +72,9 @@ void vkern_optimizer_release(vkern_optimizer *optimizer) {
     trainees_release(optimizer->trainees, vkern_weights_count(optimizer->weights));
     vkern_weights_release(optimizer->weights);
     vkern_weights_release(optimizer->state);
+    for (int i = 0; i < FIGURES; i++)
+        vkern_array_release(optimizer->figures[i]);
+    free(optimizer->groups.items);
     os_mutex_destroy(&optimizer->lock);
     free(optimizer);
 }
@@ -94,15 +108,12 @@ vkern_status vkern_optimizer_set_options(vkern_optimizer *optimizer,
         memcmp((const char *)&wanted, (const char *)&optimizer->options, sizeof wanted) != 0;
     os_unlock(&optimizer->lock);
     if (changes)
-        TRY(error_in(__func__, recording_refuse(
-                                   optimizer->device,
-                                   "a replay would not repeat a change of an optimizer's options; "
-                                   "set them between replays, and not in the step")));
+        TRY(error_in(__func__, optimizer_refuse_change(optimizer)));
     os_lock(&optimizer->lock);
     const bool sets_counts = wanted.steps != optimizer->options.steps;
     for (size_t i = 0; sets_counts && i < vkern_weights_count(optimizer->weights); i++)
         if (optimizer->trainees[i] && optimizer->trainees[i]->is_admitted)
-            optimizer->trainees[i]->steps = wanted.steps;
+            trainee_set_steps(optimizer->trainees[i], wanted.steps);
     optimizer->options = wanted;
     os_unlock(&optimizer->lock);
     return VKERN_OK;

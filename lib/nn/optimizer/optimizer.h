@@ -2,7 +2,9 @@
 #ifndef NN_OPTIMIZER_OPTIMIZER_H
 #define NN_OPTIMIZER_OPTIMIZER_H
 
+#include "base/list.h"
 #include "graph/temporaries.h"
+#include "kernels/optimizer/control.h"
 #include "nn/weights.h"
 #include "os/thread.h"
 
@@ -14,9 +16,13 @@ typedef struct trainee {
     atomic_long holders;
     vkern_array *weight, *moments[MOMENTS];
     uint64_t steps;
-    bool is_admitted; /* It was found fit to train. */
+    vkern_array *skips; /* how many of those the device has skipped, in u32; NULL for none */
+    size_t group;       /* from 1; 0 for none */
+    bool is_admitted;   /* It was found fit to train. */
     bool was_trainable_at_first;
 } trainee;
+
+typedef LIST_OF(vkern_group_options) group_list;
 
 struct vkern_optimizer {
     atomic_long holders;
@@ -27,15 +33,51 @@ struct vkern_optimizer {
     vkern_weights *weights, *state;
     trainee **trainees; /* as in `weights`; NULL for the later names of one that has several */
     bool is_state_behind;
+    group_list groups;
+    bool scales_loss;
+    vkern_loss_scaling_options scaling;
+    vkern_array *figures[FIGURES]; /* NULL until one is needed, and then never replaced */
 };
 
-static inline bool optimizer_needs(const vkern_optimizer *optimizer, int moment) {
+/* optimizer.c */
+
+vkern_status options_check(const vkern_optimizer_options *options);
+
+/* Refuses a change of settings while a step is recorded. */
+vkern_status optimizer_refuse_change(const vkern_optimizer *optimizer);
+
+/* For all below, the caller has the lock. */
+
+/* groups.c */
+
+/* The optimizer's, but for those that the trainee's group has. The trainee may be NULL. */
+vkern_optimizer_options options_of(const vkern_optimizer *optimizer, const trainee *of);
+vkern_status group_check(const vkern_group_options *group);
+
+/* scaling.c */
+
+/* Gives it its figures. */
+vkern_status optimizer_equip(vkern_optimizer *optimizer);
+vkern_status check_loss_scale(double scale);
+
+/* trainees.c */
+
+static inline bool optimizer_needs(const vkern_optimizer *optimizer, const trainee *of,
+                                   int moment) {
     return moment == SECOND_MOMENT
                ? optimizer->kind != VKERN_SGD
-               : optimizer->kind == VKERN_ADAM || optimizer->options.momentum != 0;
+               : optimizer->kind == VKERN_ADAM || options_of(optimizer, of).momentum != 0;
 }
 
-/* trainees.c. The caller has the lock. */
+/* Makes state that a replay must not fill again, unless *array is set already. */
+vkern_status make_lasting(vkern_device *device, vkern_dtype dtype, const layout *shape,
+                          double value, vkern_array **array);
+
+/* Sets its count, of which none were skipped. */
+void trainee_set_steps(trainee *of, uint64_t steps);
+
+/* That of the weight with the same elements, or NULL. */
+trainee *trainee_of(const vkern_optimizer *optimizer, const vkern_array *weight);
 
 void trainee_release(trainee *of);
 void trainees_release(trainee **all, size_t count);
@@ -46,8 +88,8 @@ char *name_of_moment(const char *weight, int moment);
 /* Replaces the set of weights. Those that stay keep their trainees. */
 vkern_status optimizer_take_weights(vkern_optimizer *optimizer, const vkern_weights *weights);
 
-/* Admits it, and gives it the moments that the options need, and with `keeps_first` that one too.
- * optimizer_update_state then names the new ones. */
+/* Admits it, and gives it the state that the options need, and with `keeps_first` the first moment
+ * too. optimizer_update_state then names the new ones. */
 vkern_status trainee_equip(vkern_optimizer *optimizer, trainee *of, bool keeps_first);
 vkern_status optimizer_update_state(vkern_optimizer *optimizer);
 

@@ -1,5 +1,6 @@
 /* An optimizer's step is one node, which moves all weights or none. Its inputs are the gradients,
- * and its outputs an empty array and then each weight that moves with its moments. */
+ * and its outputs an empty array, the optimizer's figures if it clips or scales, and then each
+ * weight that moves with its state. */
 #include "nn/optimizer/optimizer.h"
 
 #include "graph/recording.h"
@@ -8,11 +9,14 @@
 #include "ops/definitions.h"
 #include <math.h>
 
+/* A weight's moments and its count of skipped steps, as its kernel takes them. */
+enum { STATES = STEP_OPERANDS - STEP_FIRST };
+
 typedef struct move {
     trainee *trainee; /* held; may be NULL */
     bool was_frozen;  /* when the gradients were taken */
     bool is_pinned;   /* A recorded step has said so itself, and so it holds in each replay. */
-    bool is_made, has_moment[MOMENTS];
+    bool is_made, has_state[STATES];
     step_rule rule;
 } move;
 
@@ -20,6 +24,8 @@ typedef struct move {
 typedef struct step {
     vkern_optimizer *optimizer; /* held */
     size_t count;
+    bool is_scaled; /* Its gradients are those of a scaled loss. */
+    step_control control;
     move moves[];
 } step;
 
@@ -41,8 +47,8 @@ static void release_step(void *attributes) {
     vkern_optimizer_release(of->optimizer);
 }
 
-static step_rule next_rule(const vkern_optimizer *optimizer, uint64_t steps_taken) {
-    const vkern_optimizer_options *of = &optimizer->options;
+static step_rule next_rule(const vkern_optimizer *optimizer, const trainee *weight) {
+    const vkern_optimizer_options options = options_of(optimizer, weight), *of = &options;
     step_rule rule = {.shrink = 1 - of->learning_rate * of->weight_decay,
                       .rate = of->learning_rate,
                       .first_decay = of->momentum,
@@ -53,13 +59,14 @@ static step_rule next_rule(const vkern_optimizer *optimizer, uint64_t steps_take
                       .epsilon = of->epsilon};
     if (optimizer->kind != VKERN_ADAM)
         return rule;
-    const double steps = (double)steps_taken + 1;
-    rule.rate /= 1 - pow(of->beta1, steps);
+    const double steps = (double)weight->steps + 1;
     rule.first_decay = of->beta1;
     rule.first_gain = 1 - of->beta1;
     rule.second_decay = of->beta2;
     rule.second_gain = 1 - of->beta2;
-    rule.root_scale = 1 / sqrt(1 - pow(of->beta2, steps));
+    /* Where steps may have been skipped, the kernel corrects the bias. */
+    rule.rate /= weight->skips ? 1 : 1 - pow(of->beta1, steps);
+    rule.root_scale = weight->skips ? steps : 1 / sqrt(1 - pow(of->beta2, steps));
     rule.divides_last = true;
     return rule;
 }
@@ -85,9 +92,31 @@ static bool is_frozen(const move *of) {
     return of->is_pinned ? of->was_frozen : !vkern_array_is_trainable(of->trainee->weight);
 }
 
+static bool is_controlled(const step *of) {
+    return of->control.scales_loss || of->control.max_norm > 0;
+}
+
+static vkern_status plan_control(step *taken, call *call) {
+    vkern_optimizer *optimizer = taken->optimizer;
+    if (taken->is_scaled != optimizer->scales_loss)
+        return FAIL(VKERN_ERROR_ARGUMENT,
+                    "loss scaling began after the gradients were taken; record the step again");
+    const vkern_loss_scaling_options *scaling = &optimizer->scaling;
+    taken->control =
+        (step_control){optimizer->options.max_norm, taken->is_scaled, scaling->growth,
+                       scaling->backoff, .growth_interval = (uint32_t)scaling->growth_interval};
+    if (!is_controlled(taken))
+        return VKERN_OK;
+    TRY(optimizer_equip(optimizer));
+    for (int i = 0; i < FIGURES; i++)
+        call->outputs[call->output_count++] = optimizer->figures[i];
+    return VKERN_OK;
+}
+
 /* Decides the moves, and lists the outputs. The caller has the optimizer's lock. */
 static vkern_status plan_moves(step *taken, call *call) {
     vkern_optimizer *optimizer = taken->optimizer;
+    TRY(plan_control(taken, call));
     for (size_t i = 0; i < taken->count; i++) {
         move *own = &taken->moves[i];
         trainee *each = own->trainee;
@@ -100,11 +129,13 @@ static vkern_status plan_moves(step *taken, call *call) {
         status = check_gradient(call->inputs[i], each->weight);
         if (status != VKERN_OK)
             return FAIL(status, "gradient %zu: %s", i, vkern_last_error());
-        own->rule = next_rule(optimizer, each->steps);
+        own->rule = next_rule(optimizer, each);
         call->outputs[call->output_count++] = each->weight;
-        for (int moment = 0; moment < MOMENTS; moment++)
-            if ((own->has_moment[moment] = each->moments[moment]))
-                call->outputs[call->output_count++] = each->moments[moment];
+        vkern_array *states[STATES] = {each->moments[FIRST_MOMENT], each->moments[SECOND_MOMENT],
+                                       each->skips};
+        for (int state = 0; state < STATES; state++)
+            if ((own->has_state[state] = states[state]))
+                call->outputs[call->output_count++] = states[state];
     }
     return optimizer_update_state(optimizer);
 }
@@ -120,7 +151,8 @@ static void count_step(const step *taken, int by) {
 static vkern_status take_step(const char *function, step *taken,
                               const vkern_array *const *gradients, node **renewed) {
     vkern_optimizer *optimizer = taken->optimizer;
-    vkern_array **outputs = calloc(1 + (1 + MOMENTS) * taken->count, sizeof(vkern_array *));
+    vkern_array **outputs =
+        calloc(1 + FIGURES + (1 + STATES) * taken->count, sizeof(vkern_array *));
     if (!outputs)
         return FAIL_HOST_MEMORY();
     os_lock(&optimizer->lock);
@@ -152,12 +184,31 @@ static vkern_status infer_step(node *of) {
     return node_gives(of, 0, VKERN_U32, &(layout){.ndim = 1});
 }
 
+static vkern_status lower_control(const lowering *to, gpu_span *decision) {
+    const step *taken = to->attributes;
+    step_control control = taken->control;
+    for (int i = 0; i < FIGURES; i++)
+        control.figures[i] = to->outputs[1 + i].span;
+    view *gradients = calloc(taken->count + 1, sizeof *gradients);
+    if (!gradients)
+        return FAIL_HOST_MEMORY();
+    for (size_t i = 0; i < taken->count; i++)
+        if (taken->moves[i].is_made)
+            gradients[i] = to->inputs[i];
+    const vkern_status status =
+        control_step(to->encoder, &control, gradients, taken->count, decision);
+    free(gradients);
+    return status;
+}
+
 static vkern_status lower_step(const lowering *to) {
     const step *taken = to->attributes;
+    gpu_span decision = {0};
+    TRY(is_controlled(taken) ? lower_control(to, &decision) : VKERN_OK);
     weight_step *steps = calloc(taken->count + 1, sizeof *steps), *each = steps;
     if (!steps)
         return FAIL_HOST_MEMORY();
-    const view *next = to->outputs + 1;
+    const view *next = to->outputs + 1 + (is_controlled(taken) ? FIGURES : 0);
     for (size_t i = 0; i < taken->count; i++) {
         const move *own = &taken->moves[i];
         if (!own->is_made)
@@ -165,12 +216,13 @@ static vkern_status lower_step(const lowering *to) {
         each->rule = own->rule;
         each->of[STEP_GRADIENT] = to->inputs[i];
         each->of[STEP_WEIGHT] = *next++;
-        for (int moment = 0; moment < MOMENTS; moment++)
-            if (own->has_moment[moment])
-                each->of[STEP_FIRST + moment] = *next++;
+        for (int state = 0; state < STATES; state++)
+            if (own->has_state[state])
+                each->of[STEP_FIRST + state] = *next++;
         each++;
     }
-    const vkern_status status = optimizer_steps(to->encoder, steps, (size_t)(each - steps));
+    const vkern_status status =
+        optimizer_steps(to->encoder, steps, (size_t)(each - steps), &decision);
     free(steps);
     return status;
 }
@@ -219,7 +271,7 @@ static step *step_begin(vkern_optimizer *optimizer) {
     const size_t count = vkern_weights_count(optimizer->weights);
     step *made = malloc(step_bytes(count));
     if (made) {
-        *made = (step){optimizer, count};
+        *made = (step){optimizer, count, .is_scaled = optimizer->scales_loss};
         for (size_t i = 0; i < count; i++) {
             trainee *each = optimizer->trainees[i];
             made->moves[i] =
@@ -252,6 +304,17 @@ vkern_status vkern_optimizer_step(vkern_optimizer *optimizer, const vkern_array 
                                __func__, count, taken->count));
 }
 
+static vkern_status differentiate(const step *taken, vkern_tape *tape, const vkern_array *loss,
+                                  const vkern_array **sources, size_t count, vkern_array **found) {
+    vkern_array *seed = NULL;
+    const layout one = layout_dense(loss->layout.ndim, loss->layout.shape);
+    if (taken->is_scaled)
+        TRY(array_share_as(taken->optimizer->figures[FIGURE_SCALE], 0, &one, &seed));
+    const vkern_status status = tape_gradients(tape, loss, seed, sources, count, false, found);
+    vkern_array_release(seed);
+    return status;
+}
+
 /* Each list has room for all weights. */
 static vkern_status minimize(const char *function, step *taken, vkern_tape *tape,
                              const vkern_array *loss, const vkern_array **listed,
@@ -260,7 +323,7 @@ static vkern_status minimize(const char *function, step *taken, vkern_tape *tape
     for (size_t i = 0; i < taken->count; i++)
         if (taken->moves[i].trainee && !taken->moves[i].was_frozen)
             listed[count++] = taken->moves[i].trainee->weight;
-    TRY(error_in(function, tape_gradients(tape, loss, NULL, listed, count, false, found)));
+    TRY(error_in(function, differentiate(taken, tape, loss, listed, count, found)));
     for (size_t i = 0, next = 0; i < taken->count; i++)
         listed[i] = taken->moves[i].trainee && !taken->moves[i].was_frozen ? found[next++] : NULL;
     const vkern_status status = take_step(function, taken, listed, NULL);

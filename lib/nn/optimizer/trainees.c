@@ -8,6 +8,7 @@ void trainee_release(trainee *of) {
     if (!of || atomic_fetch_sub(&of->holders, 1) > 1)
         return;
     vkern_array_release(of->weight);
+    vkern_array_release(of->skips);
     for (int moment = 0; moment < MOMENTS; moment++)
         vkern_array_release(of->moments[moment]);
     free(of);
@@ -28,6 +29,30 @@ static bool have_same_elements(const vkern_array *a, const vkern_array *b) {
                    second = view_at((uint64_t)b->offset, b->dtype, &b->layout).span;
     return a->storage == b->storage && a->dtype == b->dtype && first.begin == second.begin &&
            first.end == second.end && array_bytes(a) == array_bytes(b);
+}
+
+trainee *trainee_of(const vkern_optimizer *optimizer, const vkern_array *weight) {
+    for (size_t i = 0; i < vkern_weights_count(optimizer->weights); i++)
+        if (optimizer->trainees[i] && have_same_elements(optimizer->trainees[i]->weight, weight))
+            return optimizer->trainees[i];
+    return NULL;
+}
+
+vkern_status make_lasting(vkern_device *device, vkern_dtype dtype, const layout *shape,
+                          double value, vkern_array **array) {
+    if (*array)
+        return VKERN_OK;
+    vkern_array *made = NULL;
+    recording_pause();
+    vkern_status status = make_filled(device, dtype, shape, value, &made);
+    recording_resume();
+    if (status == VKERN_OK)
+        status = graph_materialize(made);
+    if (status == VKERN_OK)
+        *array = made;
+    else
+        vkern_array_release(made);
+    return status;
 }
 
 static vkern_status admit(const vkern_optimizer *optimizer, trainee *of) {
@@ -51,23 +76,21 @@ vkern_status trainee_equip(vkern_optimizer *optimizer, trainee *of, bool keeps_f
     const vkern_array *weight = of->weight;
     for (int moment = 0; moment < MOMENTS; moment++) {
         if (of->moments[moment] ||
-            !(optimizer_needs(optimizer, moment) || (keeps_first && moment == FIRST_MOMENT)))
+            !(optimizer_needs(optimizer, of, moment) || (keeps_first && moment == FIRST_MOMENT)))
             continue;
-        vkern_array *zeros = NULL;
-        recording_pause(); /* A replay must not zero them. */
-        vkern_status status =
-            make_filled(optimizer->device, weight->dtype, &weight->layout, 0, &zeros);
-        recording_resume();
-        if (status == VKERN_OK)
-            status = graph_materialize(zeros);
-        if (status != VKERN_OK) {
-            vkern_array_release(zeros);
-            return status;
-        }
-        of->moments[moment] = zeros;
+        TRY(make_lasting(optimizer->device, weight->dtype, &weight->layout, 0,
+                         &of->moments[moment]));
         optimizer->is_state_behind = true;
     }
-    return VKERN_OK;
+    return optimizer->scales_loss
+               ? make_lasting(optimizer->device, VKERN_U32, &(layout){0}, 0, &of->skips)
+               : VKERN_OK;
+}
+
+void trainee_set_steps(trainee *of, uint64_t steps) {
+    of->steps = steps;
+    vkern_array_release(of->skips);
+    of->skips = NULL;
 }
 
 static vkern_status list_moment(vkern_weights *state, const char *weight, const trainee *of,
@@ -94,8 +117,8 @@ vkern_status optimizer_update_state(vkern_optimizer *optimizer) {
     return VKERN_OK;
 }
 
-static vkern_status find_trainee(const vkern_optimizer *old, const vkern_array *weight,
-                                 trainee **found) {
+static vkern_status find_trainee(const vkern_optimizer *old, const char *name,
+                                 const vkern_array *weight, trainee **found) {
     for (size_t i = 0; i < vkern_weights_count(old->weights); i++)
         if (old->trainees[i] && arrays_are_same(old->trainees[i]->weight, weight)) {
             *found = old->trainees[i];
@@ -108,6 +131,9 @@ static vkern_status find_trainee(const vkern_optimizer *old, const vkern_array *
     atomic_init(&made->holders, 1);
     made->was_trainable_at_first = !old->weights && vkern_array_is_trainable(weight);
     made->steps = made->was_trainable_at_first ? old->options.steps : 0;
+    const vkern_array *replaced = vkern_weights_find(old->weights, name);
+    const trainee *before = replaced ? trainee_of(old, replaced) : NULL;
+    made->group = before ? before->group : 0;
     return array_share(weight, &made->weight);
 }
 
@@ -139,11 +165,8 @@ static vkern_status fill(vkern_optimizer *next, const vkern_optimizer *old,
     for (size_t i = 0; i < count; i++) {
         const vkern_array *weight = vkern_weights_array(weights, i);
         /* The same weight under another name is left out, so that it moves once. */
-        bool is_known = false;
-        for (size_t j = 0; j < i && !is_known; j++)
-            is_known = next->trainees[j] && have_same_elements(next->trainees[j]->weight, weight);
-        if (!is_known)
-            TRY(find_trainee(old, weight, &next->trainees[i]));
+        if (!trainee_of(next, weight))
+            TRY(find_trainee(old, vkern_weights_name(weights, i), weight, &next->trainees[i]));
     }
     for (size_t i = 0; i < count; i++)
         if (next->trainees[i] && vkern_array_is_trainable(next->trainees[i]->weight))
@@ -153,8 +176,10 @@ static vkern_status fill(vkern_optimizer *next, const vkern_optimizer *old,
 }
 
 vkern_status optimizer_take_weights(vkern_optimizer *optimizer, const vkern_weights *weights) {
-    vkern_optimizer next = {
-        .kind = optimizer->kind, .options = optimizer->options, .is_state_behind = true};
+    vkern_optimizer next = {.kind = optimizer->kind,
+                            .options = optimizer->options,
+                            .is_state_behind = true,
+                            .groups = optimizer->groups};
     const vkern_status status = fill(&next, optimizer, weights);
     vkern_optimizer *unused = status == VKERN_OK ? optimizer : &next;
     trainees_release(unused->trainees, vkern_weights_count(unused->weights));

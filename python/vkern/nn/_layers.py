@@ -79,6 +79,12 @@ def named_leaves(prefix: str, value: object, kind: type) -> Iterator[tuple[str, 
             yield from named_leaves(f"{prefix}.{name}" if prefix else str(name), part, kind)
 
 
+def first_names(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Leaves out the later names of an array that has several."""
+    seen: dict[int, str] = {}
+    return {name: x for name, x in arrays.items() if seen.setdefault(id(x), name) == name}
+
+
 @functools.cache
 def takes_training(forward: Callable[..., Array]) -> bool:
     return "training" in inspect.signature(forward).parameters
@@ -110,9 +116,6 @@ class Layer:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         made = memo[id(self)] = copy.copy(self)
-        # The library's layers go first. They cannot adopt a tied weight that is copied already.
-        for _, layer in named_leaves("", self, Weighted):
-            copy.deepcopy(layer, memo)
         vars(made).update(copy.deepcopy(vars(made), memo))
         return made
 
@@ -132,9 +135,10 @@ class Layer:
         """All its arrays, by names such as "0.bias"."""
         return dict(named_leaves("", self, _core.ArrayBase))
 
-    def parameters(self) -> dict[str, Array]:
-        """The trainable ones of those."""
-        return {name: x for name, x in self.weights().items() if _core.is_trainable(x)}
+    def parameters(self, *, unique: bool = False) -> dict[str, Array]:
+        """The trainable ones of those. With `unique`, a tied weight has only its first name."""
+        weights = first_names(self.weights()) if unique else self.weights()
+        return {name: x for name, x in weights.items() if _core.is_trainable(x)}
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the weights as a safetensors file."""
@@ -207,7 +211,10 @@ class Sequence(Layer):
 
 
 class Weighted(Layer):
-    """A layer of the C library, which holds its arrays and its settings. They stay the same."""
+    """A layer of the C library, which holds its arrays and its settings.
+
+    They stay the same, but `head.weight = embedding.weight` ties a weight to another.
+    """
 
     weight: Array
     bias: Array | None
@@ -226,23 +233,33 @@ class Weighted(Layer):
     def __setattr__(self, name: str, value: object) -> None:
         # `layer.weight += x` ends by assigning the array to itself.
         if vars(self).get(name, value) is not value:
-            raise AttributeError(
-                f"a layer's {name} is fixed; an array takes new values by `[...] =`"
-            )
+            # The result of `weight - rate * gradient` is not trainable, and would end all training.
+            if name not in ("weight", "bias") or not (
+                is_array(value) and _core.is_trainable(value)
+            ):
+                raise AttributeError(
+                    f"a layer's {name} is fixed, unless it is tied to a trainable array; an array "
+                    "takes new values by `[...] =`"
+                )
+            _core.layer_tie(self._handle, name, value)
         super().__setattr__(name, value)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_handle"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A new layer of the library takes the arrays, so those that were tied stay so."""
+        device, made_of = state["weight"].device, state["_recipe"]
+        source = device if made_of[0].endswith("norm") else Generator(device=device)
+        Weighted.__init__(self, source, made_of)
+        for name, drawn in vars(self).items():
+            if is_array(drawn):
+                _core.layer_tie(self._handle, name, state[name])
+        vars(self).update(state)
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        made, device = object.__new__(type(self)), self.weight.device
-        source = device if self._recipe[0].endswith("norm") else Generator(device=device)
-        Weighted.__init__(made, source, self._recipe)
-        memo[id(self)] = made
-        for name, copied in made.weights().items():
-            own = getattr(self, name)
-            copied[...] = own
-            _core.set_trainable(copied, _core.is_trainable(own))
-            memo[id(own)] = copied  # So a weight that is tied to this one stays tied.
-        others = {name: value for name, value in vars(self).items() if name not in vars(made)}
-        vars(made).update(copy.deepcopy(others, memo))
+        made = memo[id(self)] = object.__new__(type(self))
+        made.__setstate__(copy.deepcopy(self.__getstate__(), memo))
         return made
 
     def _initialize(self, weight_init: Initializer | None, bias_init: Initializer | None) -> None:

@@ -1,0 +1,59 @@
+/* Clipping by norm as a function. An optimizer's own clipping is a part of its step. */
+#include "kernels/optimizer/control.h"
+#include "ops/definitions.h"
+
+static vkern_status infer_global_norm(node *of) {
+    vkern_dtype dtype = VKERN_F32;
+    for (size_t i = 0; i < of->input_count; i++) {
+        TRY(array_check_floating("a gradient", node_input(of, i)));
+        dtype = node_input(of, i)->dtype == VKERN_F64 ? VKERN_F64 : dtype;
+    }
+    return node_gives(of, 0, dtype, &(layout){0});
+}
+
+static vkern_status lower_global_norm(const lowering *to) {
+    return global_norm(to->encoder, to->inputs, to->node->input_count, to->outputs);
+}
+
+const definition global_norm_definition = {.name = "global_norm",
+                                           .input_names = {"gradients"},
+                                           .lists_inputs = true,
+                                           .infer = infer_global_norm,
+                                           .lower = lower_global_norm};
+
+/* The norm is the last that it makes. */
+static vkern_status clip(const vkern_array *const *gradients, size_t count, double max_norm,
+                         vkern_array **made) {
+    TRY(graph_call(&(call){"global norm", &global_norm_definition, .inputs = gradients,
+                           .input_count = count, .outputs = &made[count]}));
+    vkern_array *factor = NULL;
+    vkern_status status = vkern_fuse(
+        "minimum(div(s0,add(a,s1)),s2)",
+        OPERANDS(OF(made[count]), REAL(max_norm), REAL(CLIPPING_EPSILON), REAL(1)), &factor);
+    for (size_t i = 0; i < count && status == VKERN_OK; i++)
+        status = vkern_fuse(widening("OWN(mul(a,b))", gradients[i]->dtype).text,
+                            OPERANDS(OF(gradients[i]), OF(factor)), &made[i]);
+    vkern_array_release(factor);
+    return status;
+}
+
+vkern_status vkern_clip_by_norm(const vkern_array *const *gradients, size_t count, double max_norm,
+                                vkern_array **clipped, vkern_array **norm) {
+    REQUIRE_ARGUMENT(gradients);
+    REQUIRE_ARGUMENT(clipped);
+    if (count == 0 || !(max_norm > 0))
+        return count ? FAIL(VKERN_ERROR_ARGUMENT, "%s: max_norm is %g, and must be positive",
+                            __func__, max_norm)
+                     : FAIL(VKERN_ERROR_ARGUMENT, "%s: there are no gradients", __func__);
+    vkern_array **made = calloc(count + 1, sizeof(vkern_array *));
+    if (!made)
+        return FAIL_HOST_MEMORY();
+    const vkern_status status = clip(gradients, count, max_norm, made);
+    for (size_t i = 0; i <= count; i++)
+        if (status == VKERN_OK && (i < count || norm))
+            *(i < count ? &clipped[i] : norm) = made[i];
+        else
+            vkern_array_release(made[i]);
+    free(made);
+    return error_in(__func__, status);
+}
