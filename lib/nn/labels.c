@@ -50,48 +50,60 @@ typedef struct label_loss {
     double epsilon;
 } label_loss;
 
-/* Both are taken off in turn, since their sum would lose the digits of a loss near 0. */
-static vkern_status take_off_log_sums(temporaries *held, const vkern_array *logits,
-                                      const vkern_array *sums, vkern_array **logarithms) {
-    const vkern_array *largest = sums, *rest = sums;
+/* A logit's logarithm, with the two columns of the sums. They are taken off in turn, since their
+ * own sum would lose the digits of a loss near 0. */
+#define LOGARITHM "sub(sub(a,b),c)"
+
+static vkern_status split_log_sums(temporaries *held, const vkern_array *sums,
+                                   const vkern_array *columns[2]) {
     layout column = sums->layout;
     column.shape[column.ndim - 1] = 1;
-    TRY(temporary_view(held, &largest, 0, &column));
-    TRY(temporary_view(held, &rest, vkern_array_count(sums) > 0, &column));
-    return vkern_fuse("sub(sub(a,b),c)", OPERANDS(OF(logits), OF(largest), OF(rest)), logarithms);
+    for (int i = 0; i < 2; i++) {
+        columns[i] = sums;
+        TRY(temporary_view(held, &columns[i], vkern_array_count(sums) > 0 ? i : 0, &column));
+    }
+    return VKERN_OK;
+}
+
+/* It is one call, so that no cut of the graph can store the probabilities. */
+static vkern_status slope_of_logits(pass *pass, const vkern_array *g, const vkern_array *is_label,
+                                    vkern_array **part) {
+    const vkern_array *logits = kept(&pass->inputs[PREDICTIONS]), *sums[2];
+    vkern_array **of_label = temporary(&pass->held);
+    TRY(split_log_sums(&pass->held, kept(&pass->inputs[LOG_SUMS]), sums));
+    TRY(vkern_map(VKERN_OP_EXPM1, OPERANDS(OF(kept(&pass->inputs[CHOSEN]))), of_label));
+    const short_text formula =
+        widening("OWN(where(d,mul(where(e,f,exp(" LOGARITHM ")),d),s0))", logits->dtype);
+    return vkern_fuse(
+        formula.text,
+        OPERANDS(OF(logits), OF(sums[0]), OF(sums[1]), OF(g), OF(is_label), OF(*of_label), REAL(0)),
+        part);
 }
 
 static vkern_status derive_label_loss(pass *pass) {
     const label_loss *own = pass->attributes;
     const edge *inputs = pass->inputs;
-    const vkern_array *g = pass->gradient, *predictions = &inputs[PREDICTIONS].array;
-    const vkern_operand classes = OF(kept(&inputs[CLASSES])), chosen = OF(kept(&inputs[CHOSEN]));
+    const layout *shape = &inputs[PREDICTIONS].array.layout;
+    const vkern_array *g = pass->gradient, *classes = kept(&inputs[CLASSES]);
+    const vkern_array *count = kept(&inputs[COUNT]);
     temporaries *held = &pass->held;
     if (g->layout.ndim > 0)
-        TRY(temporary_reshape(held, &g, &classes.array->layout));
-    vkern_array **share = temporary(held), **numbers = temporary(held), **part = temporary(held);
-    if (kept(&inputs[COUNT])) {
-        TRY(vkern_map(VKERN_OP_DIV, OPERANDS(OF(g), OF(kept(&inputs[COUNT]))), share));
-        g = *share;
-    }
-    TRY(vkern_arange(g->storage->device, VKERN_I32,
-                     predictions->shape[predictions->layout.ndim - 1], vkern_of_integer(0),
-                     vkern_of_integer(1), numbers));
-    if (!kept(&inputs[LOG_SUMS])) {
-        TRY(vkern_fuse("where(and(a,eq(b,c)),neg(div(a,add(d,s0))),s1)",
-                       OPERANDS(OF(g), classes, OF(*numbers), chosen, REAL(own->epsilon), REAL(0)),
+        TRY(temporary_reshape(held, &g, &classes->layout));
+    vkern_array **of_row = temporary(held), **numbers = temporary(held);
+    vkern_array **is_label = temporary(held), **part = temporary(held);
+    const vkern_operand operands[] = {OF(classes), OF(g), vkern_of_integer(0), REAL(0), OF(count)};
+    TRY(vkern_fuse(count ? "where(lt(a,s0),s1,div(b,c))" : "where(lt(a,s0),s1,b)", operands,
+                   COUNT_OF(operands) - !count, of_row));
+    TRY(vkern_arange(g->storage->device, VKERN_I32, (size_t)shape->shape[shape->ndim - 1],
+                     vkern_of_integer(0), vkern_of_integer(1), numbers));
+    TRY(vkern_map(VKERN_OP_EQ, OPERANDS(OF(classes), OF(*numbers)), is_label));
+    if (kept(&inputs[LOG_SUMS]))
+        TRY(slope_of_logits(pass, *of_row, *is_label, part));
+    else
+        TRY(vkern_fuse("where(and(a,b),neg(div(a,add(c,s0))),s1)",
+                       OPERANDS(OF(*of_row), OF(*is_label), OF(kept(&inputs[CHOSEN])),
+                                REAL(own->epsilon), REAL(0)),
                        part));
-        return pass_give(pass, &inputs[PREDICTIONS], *part);
-    }
-    vkern_array **logarithms = temporary(held), **of_label = temporary(held);
-    TRY(take_off_log_sums(held, predictions, kept(&inputs[LOG_SUMS]), logarithms));
-    TRY(vkern_map(VKERN_OP_EXPM1, &chosen, 1, of_label));
-    const short_text formula = widening(
-        "OWN(where(and(a,ge(b,s0)),mul(where(eq(b,c),d,exp(e)),a),s1))", predictions->dtype);
-    TRY(vkern_fuse(formula.text,
-                   OPERANDS(OF(g), classes, OF(*numbers), OF(*of_label), OF(*logarithms),
-                            vkern_of_integer(0), REAL(0)),
-                   part));
     return pass_give(pass, &inputs[PREDICTIONS], *part);
 }
 
@@ -120,8 +132,12 @@ static vkern_status pick_labels(temporaries *held, bool is_of_logits, const vker
     if (is_of_logits)
         TRY(norm_log_sum(scores, sums));
     TRY(vkern_gather_along(scores, *classes, -1, picked));
-    if (is_of_logits)
-        TRY(take_off_log_sums(held, *picked, *sums, logarithms));
+    if (is_of_logits) {
+        const vkern_array *columns[2];
+        TRY(split_log_sums(held, *sums, columns));
+        TRY(vkern_fuse(LOGARITHM, OPERANDS(OF(*picked), OF(columns[0]), OF(columns[1])),
+                       logarithms));
+    }
     const vkern_operand zero = vkern_of_integer(0);
     if (options->reduction == VKERN_LOSS_MEAN)
         TRY(vkern_fuse_reduce(widening("WIDE(ge(a,s0))", scores->dtype).text,

@@ -8,7 +8,7 @@ import pytest
 import scipy.special
 
 import vkern
-from lacks import skip_without_f64
+from lacks import multiplies, skip_without_f64
 from vkern import nn
 
 from . import networks
@@ -231,6 +231,8 @@ def test_the_loss_of_logits(rng, dtype, classes):
 
 
 def test_the_loss_of_logits_stores_nothing_as_large_but_the_gradient(python):
+    if not multiplies(np.float16):
+        pytest.skip("the device lacks f16")
     source = """
 import numpy
 x = vkern.asarray(numpy.ones((64, 5001), "float16"))

@@ -9,6 +9,7 @@ import pytest
 import safetensors.numpy
 
 import vkern
+from lacks import multiplies, skip_without_f64
 from vkern import nn
 from vkern.random import Generator
 
@@ -106,6 +107,7 @@ def test_replays_follow_clipping_and_groups(rng, count, dtype):
 
 
 def test_clipping_takes_weights_of_both_types_and_leaves_out_frozen_ones():
+    skip_without_f64()
     weights = [nn.parameter([0.0], dtype) for dtype in ("float32", "float64", "float32")]
     optimizer = nn.SGD(weights, 1, max_norm=1)
     nn.set_trainable(weights[2], False)
@@ -369,6 +371,8 @@ def test_loss_scaling_saves_gradients_that_float16_would_lose():
 
 
 def test_products_and_their_gradients_run_in_16_bits(python):
+    if not multiplies(np.float16):
+        pytest.skip("the device lacks f16")
     source = """
         import numpy, vkern
         from vkern import nn
