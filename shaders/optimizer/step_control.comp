@@ -13,7 +13,7 @@ const uint TYPE = ELEMENT_BITS == 64 ? F64 : F32;
 
 layout(buffer_reference, std430, buffer_reference_align = 16) readonly buffer Rule {
     uint growth_interval, clips;
-    float growth, backoff, least_scale, most_scale;
+    float growth, backoff;
     real max_norm, epsilon;
 };
 
@@ -22,13 +22,14 @@ layout(push_constant) uniform Push {
     uvec2 control;  // whether to skip, and the factor in f32 and in f64
     uvec2 true_norm, scale, clean_steps, skipped_steps;
     uint first_group;
+    float least_scale, most_scale;
 } push;
 
 void move_scale(Rule rule, float scale, bool skips) {
     const uint clean = skips ? 0 : load_word(push.clean_steps, 0) + 1;
     const bool grows = clean >= rule.growth_interval;
     if (skips || grows) scale *= skips ? rule.backoff : rule.growth;
-    store_word(push.scale, 0, floatBitsToUint(clamp(scale, rule.least_scale, rule.most_scale)));
+    store_word(push.scale, 0, floatBitsToUint(clamp(scale, push.least_scale, push.most_scale)));
     store_word(push.clean_steps, 0, grows ? 0 : clean);
     if (skips) store_word(push.skipped_steps, 0, load_word(push.skipped_steps, 0) + 1);
 }

@@ -13,11 +13,10 @@ vkern_status control_step(encoder *encoder, const step_control *control, view *g
     TRY(encoder_scratch(encoder, dtype, &(layout){0}, &norm));
     TRY(global_norm(encoder, gradients, count, &norm));
 
-    uint32_t rule[10] = {control->growth_interval, control->max_norm > 0};
-    const double of_scale[] = {control->growth, control->backoff, LEAST_LOSS_SCALE,
-                               MOST_LOSS_SCALE};
-    dtype_encode_reals(VKERN_F32, of_scale, COUNT_OF(of_scale), rule + 2);
-    dtype_encode_reals(dtype, (double[]){control->max_norm, CLIPPING_EPSILON}, 2, rule + 6);
+    uint32_t rule[8] = {control->growth_interval, control->max_norm > 0};
+    dtype_encode_reals(VKERN_F32, (double[]){control->growth, control->backoff}, 2, rule + 2);
+    dtype_encode_reals(dtype, (double[]){control->max_norm, CLIPPING_EPSILON}, 2, rule + 4);
+    const float bounds[] = {LEAST_LOSS_SCALE, MOST_LOSS_SCALE};
     gpu_job *job = &encoder->job;
     *decision = job_scratch(job, 16);
     gpu_span spans[3 + FIGURES] = {job_table(job, rule, COUNT_OF(rule)), norm.span, *decision};
@@ -30,6 +29,8 @@ vkern_status control_step(encoder *encoder, const step_control *control, view *g
                                       .constant_bytes = sizeof constants,
                                       .spans = spans,
                                       .input_count = 2,
-                                      .output_count = 1 + FIGURES});
+                                      .output_count = 1 + FIGURES,
+                                      .arguments = bounds,
+                                      .argument_bytes = sizeof bounds});
     return VKERN_OK;
 }
