@@ -54,6 +54,16 @@ VKERN_API vkern_status vkern_layer_create_layer_norm(vkern_device *device, size_
                                                      const vkern_layer_options *options,
                                                      vkern_layer **layer);
 
+/* Over the last axis. It has no bias. */
+VKERN_API vkern_status vkern_layer_create_rms_norm(vkern_device *device, size_t length,
+                                                   const vkern_layer_options *options,
+                                                   vkern_layer **layer);
+
+VKERN_API vkern_status vkern_layer_create_group_norm(vkern_device *device, size_t groups,
+                                                     size_t channels,
+                                                     const vkern_layer_options *options,
+                                                     vkern_layer **layer);
+
 VKERN_API vkern_status vkern_layer_create_pool(vkern_pooling pooling,
                                                const vkern_pool_options *options,
                                                vkern_layer **layer);
@@ -67,7 +77,8 @@ typedef enum vkern_layer_function {
     VKERN_LAYER_SIGMOID = 1,
     VKERN_LAYER_GELU = 2,
     VKERN_LAYER_SOFTMAX = 3, /* over the last axis */
-    VKERN_LAYER_FLATTEN = 4  /* joins the axes after the first */
+    VKERN_LAYER_FLATTEN = 4, /* joins the axes after the first */
+    VKERN_LAYER_SILU = 5
 } vkern_layer_function;
 
 VKERN_API vkern_status vkern_layer_create_function(vkern_layer_function function,
@@ -91,6 +102,12 @@ VKERN_API void vkern_layer_release(vkern_layer *layer);
 
 VKERN_API vkern_status vkern_layer_forward(vkern_layer *layer, const vkern_array *x, bool training,
                                            vkern_array **out);
+
+/* Gives the layer this array in place of its weight of that name, as when a head takes the weight
+ * of an embedding. The shape, the type and the device must stay. Do so before the layer joins a
+ * sequence, and before an optimizer takes its weights. The handle on the old weight ends. */
+VKERN_API vkern_status vkern_layer_tie(vkern_layer *layer, const char *name,
+                                       const vkern_array *array);
 
 /* All of them, to train, save or restore. The set lives as long as the layer; do not add to it. */
 VKERN_API vkern_weights *vkern_layer_weights(const vkern_layer *layer);
