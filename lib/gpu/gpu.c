@@ -138,8 +138,8 @@ vkern_status gpu_open(const gpu_options *options, gpu **opened) {
     if (status == VKERN_OK)
         status = pipelines_create(gpu);
     /* A program's own queue may hold work that waits for the program. */
-    if (status == VKERN_OK && gpu->info.may_keep_subnormals && !gpu->imported.device)
-        status = subnormals_find_out(gpu);
+    if (status == VKERN_OK)
+        status = probes_run(gpu);
     /* Only now, since opening a device touches no file of the cache. */
     if (status == VKERN_OK && options->cache_folder)
         gpu->pipelines.cache_folder = text_format("%s", options->cache_folder);

@@ -46,7 +46,7 @@ typedef struct gpu_info {
     bool fuses_products;           /* Vulkan lets fma round twice */
     bool scales_divisors;          /* in case they are subnormal, which is slow */
     bool may_keep_subnormals;      /* but for fma, though it does not promise to */
-    bool keeps_subnormals;         /* An open device has shown that it does: see subnormals.c. */
+    bool keeps_subnormals;         /* An open device has shown that it does: see probes.c. */
     bool stalls_on_unrolled_loops; /* Its compiler can take minutes for one. */
     bool widens_subgroup_barriers; /* to the workgroup. Its subgroups run in lockstep. */
 
@@ -61,6 +61,7 @@ typedef struct gpu_info {
     bool fits_the_estimates;          /* The fallbacks were fitted to timings of this chip. */
     bool may_be_small; /* The driver did not count processors, and it is no graphics card. */
     bool keeps_fragment_layouts; /* Two shaders give an invocation the same part of a fragment. */
+    bool fragments_lie_alike;    /* of 16 x 16: see probes.c. Until it is open, that is a hope. */
     gpu_accelerators accelerators;
     int32_t subgroup_size;                        /* the usual one */
     int32_t min_subgroup_size, max_subgroup_size; /* that a pipeline may require */

@@ -341,8 +341,8 @@ void pipelines_destroy(gpu *gpu);
 vkern_status pipeline_compile(gpu *gpu, const gpu_step *step, bool unless_it_spills,
                               VkPipeline *pipeline, gpu_statistics *statistics);
 
-/* subnormals.c. Sets info.keeps_subnormals, before any other pipeline is made. */
-vkern_status subnormals_find_out(gpu *gpu);
+/* probes.c. Completes the info, before any other pipeline is made. */
+vkern_status probes_run(gpu *gpu);
 
 /* statistics.c. Adds what the driver reports. */
 vkern_status statistics_read(gpu *gpu, VkPipeline pipeline, gpu_statistics *to);

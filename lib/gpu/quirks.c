@@ -137,6 +137,7 @@ void gpu_apply_quirks(gpu_info *info) {
         info->scales_divisors |= quirks[i].scales_divisors;
         info->may_keep_subnormals |= quirks[i].may_keep_subnormals;
         info->keeps_fragment_layouts |= quirks[i].keeps_fragment_layouts;
+        info->fragments_lie_alike = info->keeps_fragment_layouts;
         if (quirks[i].accelerators.are_known)
             info->accelerators = quirks[i].accelerators;
         info->translates_to_metal |= quirks[i].translates_to_metal;

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "graph/device.h"
+#include "graph/packed.h"
 
 enum { HOLDERS_GONE = -1 };
 
@@ -56,6 +57,7 @@ void storage_unwatch(storage *watched) {
 void storage_release(storage *held) {
     if (atomic_fetch_sub(&held->holders, 1) > 1)
         return;
+    packed_copies_release(held);
     storage_drop_memory(held);
     atomic_store_explicit(&held->holders, HOLDERS_GONE, memory_order_release);
     storage_unwatch(held);

@@ -20,6 +20,7 @@ typedef struct storage {
     _Atomic uint64_t writes;
     _Atomic bool is_trainable;
     atomic_int exposures; /* to the host or to a program's own shaders: wrapped, located, mapped */
+    struct packed_copy *packed; /* see packed.h */
 
     /* Its latest slot in a batch, under the graph's lock. */
     uint64_t batch;

@@ -273,9 +273,12 @@ vkern_status tape_gradients(vkern_tape *tape, const vkern_array *target, const v
                  .slots = calloc(tape->slots.count + 1, sizeof *pass.slots),
                  .makes_zeros = makes_zeros};
     vkern_array **made = calloc(count + 1, sizeof(vkern_array *));
+    const vkern_dtype narrow = vkern_autocast_dtype(); /* A gradient has its own types. */
+    vkern_autocast(0);
     const vkern_status status = pass.slots && made && !tape->lacked_memory
                                     ? differentiate(&pass, target, seed, sources, count, made)
                                     : FAIL_HOST_MEMORY();
+    vkern_autocast(narrow);
     for (size_t i = 0; pass.slots && i < tape->slots.count; i++)
         vkern_array_release(pass.slots[i].gradient);
     for (size_t i = 0; made && i < count; i++)

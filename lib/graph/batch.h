@@ -11,7 +11,7 @@ static inline bool node_is_elementwise(const node *of) {
 
 /* Other calls run even if nothing reads them, unless a kernel has computed them already. */
 static inline bool node_may_be_dropped(const node *of) {
-    return node_is_elementwise(of) || of->was_fused;
+    return node_is_elementwise(of) || of->was_fused || of->is_bypassed;
 }
 
 /* To a cut that was postponed, it is held if it was then. */
@@ -63,6 +63,19 @@ vkern_status pending_run_now(graph *graph, const demand *wanted);
 
 /* Only compiles what it would be likely to run. */
 void pending_compile(graph *graph, const demand *wanted);
+
+/* channels_last.c */
+
+extern const definition turn_back_definition;
+
+static inline bool node_turns_back(const node *of) {
+    return of->definition == &turn_back_definition;
+}
+
+/* The nodes that stand in for a call which meets values with their channels last, or should make
+ * one. The second is NULL unless the first gives such a value. Both are NULL if the call is to stay
+ * as it is. */
+void channels_last_split(const node *called, node *stand_ins[2]);
 
 /* postponed.c */
 

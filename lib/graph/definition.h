@@ -111,6 +111,14 @@ typedef struct definition {
      */
     bool (*rewrite)(node *node);
 
+    /* May be NULL. When it is called, it may give a node that is to compute its value in its place:
+     * see graph_create_stand_in. */
+    node *(*find_stand_in)(const node *of);
+
+    /* May be NULL. Whether its result should have its channels last: see channels_last.c. Its
+     * `lower` then takes that from lowered_result. */
+    bool (*turns)(const node *of, bool first_input_is_last);
+
     /* NULL if it has none. It gives each input its part, by calls of other operations. Those may
      * read the values that the next two name. */
     vkern_status (*gradient)(struct pass *pass);
@@ -132,16 +140,18 @@ struct node {
     void *attributes;
     size_t attribute_bytes, input_count, output_count;
     edge *outputs;
+    bool is_turned;     /* Its result is described with axis 1 at the end. */
     atomic_int holders; /* the graph while it is pending, a tape, a recording */
 
     /* The rest is under the graph's lock. */
     node *older, *newer;
     uint64_t thread;
     struct vkern_recording *recording;
-    int64_t bytes;              /* that it reads and writes, unless it is elementwise */
-    bool writes;                /* to an array that exists */
-    bool was_fused;             /* A kernel has computed it on the way to something else. */
-    bool has_failed;            /* to be computed, which is then left to those who need it */
+    int64_t bytes;    /* that it reads and writes, unless it is elementwise */
+    bool writes;      /* to an array that exists */
+    bool was_fused;   /* A kernel has computed it on the way to something else. */
+    bool is_bypassed; /* What it was called for goes without it, so only a demand computes it. */
+    bool has_failed;  /* to be computed, which is then left to those who need it */
     uint64_t cut, held_until;   /* the cuts that were postponed before it, and while it was held */
     uint64_t reached_in, batch; /* the last search and the last batch that took it */
     bool is_target, is_held, is_read_later; /* as that batch found it */
@@ -162,6 +172,7 @@ typedef struct call {
     vkern_array **outputs; /* by the rule for outputs */
     size_t output_count;   /* 0 counts as 1 */
     bool is_lazy;          /* It is deferred even if it reads memory that others can see. */
+    bool is_turned;
 } call;
 
 #define ATTRIBUTES(value) .attributes = &(value), .attribute_bytes = sizeof(value)
@@ -173,6 +184,9 @@ typedef struct call {
 vkern_status node_create(const call *call, node **created);
 void node_release(node *of);
 
+/* Of one that is not in the graph, and whose attributes hold nothing. NULL without memory. */
+node *node_copy(const node *of);
+
 /* NULL for one that is not given. */
 static inline const vkern_array *node_input(const node *of, size_t input) {
     return of->inputs[input].array.storage ? &of->inputs[input].array : NULL;
@@ -180,6 +194,13 @@ static inline const vkern_array *node_input(const node *of, size_t input) {
 
 static inline const vkern_array *node_existing_output(const node *of, size_t output) {
     return of->outputs[output].is_new ? NULL : &of->outputs[output].array;
+}
+
+/* The first result, with its axes as `infer` gave them. */
+static inline view lowered_result(const lowering *to) {
+    view result = to->outputs[0];
+    result.layout = to->node->is_turned ? layout_with_channels_at_1(&result.layout) : result.layout;
+    return result;
 }
 
 /* Says what an output is to be, and checks one that exists. */

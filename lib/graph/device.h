@@ -22,6 +22,7 @@ typedef struct graph {
     os_mutex lock;
     bool is_off; /* Each call runs when it is made. */
     bool logs;
+    bool has_stand_ins;   /* Some nodes may be left that only look like readers. */
     char *inspected_path; /* of VKERN_INSPECT; may be NULL */
     table inspected;      /* the hashes of what it has */
     struct node *oldest, *newest;

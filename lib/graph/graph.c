@@ -18,10 +18,18 @@ static bool any_node(const node *each, const void *unused) {
     return true;
 }
 
-/* An input that has its elements, and that the program has released. Else NULL. */
+static bool is_needed_soon(const node *each, const void *unused) {
+    (void)unused;
+    return !node_turns_back(each) && !each->is_bypassed;
+}
+
+/* An input that has its elements, and that the program has released. Else NULL. Turning one back
+ * would free nothing. */
 static const storage *orphan_at(const node *of, size_t input) {
     const storage *own = of->inputs[input].array.storage;
-    return own && !producer_of(&of->inputs[input]) && own->handles == 0 ? own : NULL;
+    return own && !node_turns_back(of) && !producer_of(&of->inputs[input]) && own->handles == 0
+               ? own
+               : NULL;
 }
 
 static bool reads_orphan(const node *each, const void *unused) {
@@ -141,8 +149,10 @@ static void cut_if_large(graph *graph, const node *next) {
     if (is_window_full(graph)) {
         pending_sweep(graph);
         graph->calls_before_cut = graph->recent_calls;
-        if (graph->count >= graph->left_behind + WINDOW / 2)
-            flush(graph, FLUSH_QUIET);
+        if (graph->count >= graph->left_behind + WINDOW / 2) {
+            pending_run(graph, &(demand){.test = is_needed_soon});
+            graph->left_behind = graph->count;
+        }
     } else if (sends_work_ahead(graph, next)) {
         work_cut(graph);
     }
@@ -208,17 +218,51 @@ static vkern_status create_output(node *of, edge *output, vkern_array **handle) 
     return status;
 }
 
+/* A cut may compute the nodes that kept the first one's inputs alive. It holds a new value of its
+ * own. */
+static vkern_status add_stand_ins(graph *graph, node *const stand_ins[2], bool is_lazy) {
+    storage *held[MAP_MAX_INPUTS + 1] = {stand_ins[1] ? stand_ins[0]->outputs[0].array.storage
+                                                      : NULL};
+    for (size_t i = 0; i < stand_ins[0]->input_count; i++)
+        if ((held[i + 1] = stand_ins[0]->inputs[i].array.storage))
+            held[i + 1]->holders++;
+    graph->has_stand_ins = true;
+    vkern_status status = VKERN_OK;
+    for (int i = 0; i < 2 && stand_ins[i]; i++)
+        if (status != VKERN_OK || (status = add(graph, stand_ins[i], is_lazy)) != VKERN_OK)
+            node_release(stand_ins[i]);
+    for (size_t i = 0; i < COUNT_OF(held); i++)
+        if (held[i])
+            storage_release(held[i]);
+    return status;
+}
+
+/* Reproducible results come from the calls as they were made. A tape hears of those in any case. */
+static vkern_status add_call(graph *graph, node *made, bool is_lazy) {
+    node *stand_ins[2] = {0};
+    graph->has_stand_ins &= graph->count > 0;
+    if (!graph->is_off && !made->device->is_reproducible) {
+        if (made->definition->find_stand_in && !made->writes && !tape_is_listening())
+            stand_ins[0] = made->definition->find_stand_in(made);
+        else if (graph->has_stand_ins || made->definition->turns)
+            channels_last_split(made, stand_ins);
+    }
+    if (stand_ins[0])
+        return add_stand_ins(graph, stand_ins, is_lazy);
+    atomic_store_explicit(&made->holders, 2, memory_order_relaxed);
+    const vkern_status status = add(graph, made, is_lazy);
+    if (status != VKERN_OK)
+        made->holders--;
+    return status;
+}
+
 static vkern_status enter(node *made, bool is_lazy) {
     graph *graph = &made->device->graph;
     tape_look_ahead(made);
-    atomic_store_explicit(&made->holders, 2, memory_order_relaxed);
     os_lock(&graph->lock);
-    const vkern_status status = add(graph, made, is_lazy);
+    const vkern_status status = add_call(graph, made, is_lazy);
     os_unlock(&graph->lock);
-    if (status != VKERN_OK) {
-        made->holders--;
-        return status;
-    }
+    TRY(status);
     for (size_t i = 0; made->writes && i < made->output_count; i++)
         made->outputs[i].array.storage->writes += !made->outputs[i].is_new;
     tape_note(made);

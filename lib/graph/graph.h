@@ -42,6 +42,15 @@ vkern_status array_adopt(vkern_device *device, gpu_buffer buffer, vkern_dtype dt
  * but so many inputs of pending nodes can ever read it. Else NULL. */
 node *graph_private_producer(const vkern_array *input, long uses);
 
+/* A node that gives the same value by another call, which has no outputs. NULL if that is refused,
+ * or its result differs in type or size. */
+node *graph_create_stand_in(const node *of, call call);
+
+/* For a stand-in's finder. The pending node whose very result the array is, if no cut has come
+ * since. */
+node *graph_recent_producer(const vkern_array *input);
+void graph_bypass(node *of);
+
 /* The call gives the node's value in its place, unless it is refused. It has no outputs, and its
  * result may differ in shape, but not in type or size. The private producers that nothing else
  * reads go. */

@@ -120,7 +120,7 @@ vkern_status batch_describe(graph *graph, bool spares_memory) {
         *key++ = (uintptr_t)each->definition;
         *key++ = each->input_count << 8 |
                  (uint64_t)(each->is_target | each->is_held << 1 | each->is_read_later << 2 |
-                            each->was_fused << 3 | is_apart << 4);
+                            each->was_fused << 3 | is_apart << 4 | each->is_turned << 5);
         *key++ = (uint64_t)each->attribute_bytes << 32 | each->output_count;
         key = put_attributes(key, each);
         for (size_t j = 0; j < each->input_count + each->output_count; j++) {

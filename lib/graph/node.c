@@ -45,6 +45,7 @@ vkern_status node_create(const call *call, node **created) {
                    .input_count = call->input_count,
                    .output_count = outputs,
                    .outputs = made->inputs + call->input_count,
+                   .is_turned = call->is_turned,
                    .holders = 1};
     if (call->attribute_bytes > 0)
         memcpy(made->attributes, call->attributes, call->attribute_bytes);
@@ -64,6 +65,18 @@ vkern_status node_create(const call *call, node **created) {
     return status;
 }
 
+node *node_copy(const node *of) {
+    const size_t edges = of->input_count + of->output_count;
+    const size_t bytes = sizeof *of + edges * sizeof(edge) + of->attribute_bytes;
+    node *made = malloc(bytes);
+    if (!made)
+        return NULL;
+    memcpy(made, of, bytes);
+    made->attributes = made->inputs + edges;
+    made->outputs = made->inputs + of->input_count;
+    return made;
+}
+
 void node_release(node *of) {
     if (!of || (of->holders > 1 && atomic_fetch_sub(&of->holders, 1) > 1))
         return;
@@ -77,7 +90,8 @@ vkern_status node_gives(node *of, size_t output, vkern_dtype dtype, const layout
     if (!of->outputs[output].is_new)
         return array_check_output(result, of->device, dtype, shape);
     TRY(shape_check_size(dtype, shape->ndim, shape->shape));
-    const layout dense = layout_dense(shape->ndim, shape->shape);
+    const layout turned = of->is_turned ? layout_with_channels_at_end(shape) : *shape;
+    const layout dense = layout_dense(turned.ndim, turned.shape);
     result->dtype = dtype;
     array_set_layout(result, &dense);
     return VKERN_OK;

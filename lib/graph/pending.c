@@ -82,20 +82,41 @@ node *graph_private_producer(const vkern_array *input, long uses) {
                : NULL;
 }
 
-bool graph_replace(node *old, call call) {
-    graph *graph = &old->device->graph;
-    const vkern_array *value = &old->outputs[0].array;
-    call.function = old->function;
-    call.outputs = &(vkern_array *){NULL};
+node *graph_recent_producer(const vkern_array *input) {
+    node *found = input ? input->storage->producer : NULL;
+    return found && !found->has_failed && found->cut == found->device->graph.cuts_made &&
+                   arrays_are_same(input, &found->outputs[0].array)
+               ? found
+               : NULL;
+}
+
+void graph_bypass(node *of) {
+    of->device->graph.work_bytes -= of->bytes;
+    of->bytes = 0;
+    of->is_bypassed = true;
+}
+
+node *graph_create_stand_in(const node *of, call call) {
+    const vkern_array *value = &of->outputs[0].array;
+    call.function = of->function;
+    call.outputs = &(vkern_array *){(vkern_array *)node_existing_output(of, 0)};
     const saved_error before = error_save();
     node *made = NULL;
     if (node_create(&call, &made) != VKERN_OK || made->outputs[0].array.dtype != value->dtype ||
         array_bytes(&made->outputs[0].array) != array_bytes(value)) {
         node_release(made);
         error_restore(&before);
-        return false;
+        return NULL;
     }
     made->outputs[0].array.storage = value->storage;
+    return made;
+}
+
+bool graph_replace(node *old, call call) {
+    graph *graph = &old->device->graph;
+    node *made = graph_create_stand_in(old, call);
+    if (!made)
+        return false;
     made->thread = old->thread;
     made->recording = old->recording;
     made->cut = old->cut;
@@ -119,27 +140,33 @@ static size_t take(graph *graph, node *needed, bool is_target) {
     return is_new;
 }
 
-/* An elementwise node that nobody holds leaves with those that read it. */
+/* An elementwise node that nobody holds leaves with those that read it. One that turns a value
+ * back, or has been bypassed, leaves only if the test names it. */
 static size_t take_reached(graph *graph, const demand *wanted) {
     size_t count = 0;
     for (node *each = graph->oldest; each; each = each->newer) {
         if (wanted->before_cut && each->cut >= wanted->before_cut)
             break;
-        bool is_reached = each != wanted->call && wanted->test(each, wanted->context);
+        const bool passes = each != wanted->call && wanted->test(each, wanted->context);
+        bool is_reached = passes;
         for (size_t i = 0; !is_reached && i < each->input_count; i++)
             is_reached = producer_of(&each->inputs[i]) &&
                          producer_of(&each->inputs[i])->reached_in == graph->batch_number;
         each->reached_in = is_reached ? graph->batch_number : 0;
-        if (is_reached && (wanted->is_required || !each->has_failed) &&
-            (!node_is_elementwise(each) || node_is_held(graph, each)))
+        if (!is_reached || (!wanted->is_required && each->has_failed) ||
+            (node_is_elementwise(each) && !node_is_held(graph, each)))
+            continue;
+        if (passes || !(node_turns_back(each) || each->is_bypassed))
             count += take(graph, each, true);
+        else if (node_turns_back(each))
+            count += take(graph, producer_of(each->inputs), true);
     }
     return count;
 }
 
 static void collect(graph *graph, const demand *wanted) {
     graph->batch_number++;
-    if (wanted->test)
+    if (wanted->test || graph->has_stand_ins)
         pending_sweep(graph);
     size_t open = wanted->test ? take_reached(graph, wanted) : 0;
     open += take(graph, wanted->array ? wanted->array->storage->producer : NULL, true);
@@ -221,7 +248,7 @@ static vkern_status run_what_can_be(graph *graph, const demand *wanted) {
 
 bool node_is_work(const node *each, const void *unused) {
     (void)unused;
-    return !node_is_elementwise(each);
+    return !node_is_elementwise(each) && !each->is_bypassed;
 }
 
 void pending_compile(graph *graph, const demand *wanted) {

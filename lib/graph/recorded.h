@@ -7,7 +7,7 @@
 #include "graph/recording.h"
 
 /* Beside those of vkern_recording_use. */
-enum { USE_CONSTANT = 16, USE_SETS_TRAINABLE = 32 };
+enum { USE_CONSTANT = 16, USE_SETS_TRAINABLE = 32, USE_PACKED = 64 };
 enum { USE_CHANGES = VKERN_RECORDING_WRITES | VKERN_RECORDING_MAKES };
 
 typedef struct recorded_value {

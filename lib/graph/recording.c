@@ -130,6 +130,14 @@ bool recording_has_set_trainable(const vkern_array *weight) {
     return use_in_own(weight->storage, 0) & USE_SETS_TRAINABLE;
 }
 
+bool recording_changes(const vkern_array *array) {
+    return use_in_own(array->storage, 0) & USE_CHANGES;
+}
+
+void recording_note_packed(const vkern_array *weight) {
+    use_in_own(weight->storage, VKERN_RECORDING_READS | USE_PACKED);
+}
+
 /* Slot 0 stands for addresses that need no change. */
 static void move_spans(gpu_job *job,
                        uint64_t (*shift_of)(vkern_recording *, const memory_slot *, size_t slot),
@@ -219,8 +227,8 @@ static vkern_status check_state(const vkern_recording *recording) {
     bool drops_input = false, leaves_result = false;
     for (size_t i = 0; i < recording->values.count; i++) {
         const recorded_value *each = &recording->values.items[i];
-        drops_input |=
-            each->is_held && each->uses == VKERN_RECORDING_READS && each->storage->handles == 0;
+        drops_input |= each->is_held && (each->uses & ~USE_PACKED) == VKERN_RECORDING_READS &&
+                       each->storage->handles == 0;
         leaves_result |= each->uses & VKERN_RECORDING_MAKES && each->storage->handles > 0;
     }
     if (drops_input && leaves_result)

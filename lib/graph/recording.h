@@ -24,6 +24,11 @@ void recording_keep_constant(const vkern_array *constant);
 void recording_note_trainable(const vkern_array *weight);
 bool recording_has_set_trainable(const vkern_array *weight);
 
+/* Whether the step has made the array or written to it; and that it reads a packed copy in its
+ * place. */
+bool recording_changes(const vkern_array *array);
+void recording_note_packed(const vkern_array *weight);
+
 /* The rest needs the graph's lock, and cannot fail: the recording does, when it ends. The first two
  * are for any thread's calls, and the second gives the recording that the node belongs to. */
 void recordings_note(graph *graph, storage *value, vkern_recording_use use);

@@ -1,6 +1,7 @@
 /* Replaying a recording. */
 #include "graph/recorded.h"
 
+#include "graph/packed.h"
 #include "graph/tape.h"
 
 /* With the addresses that the recording's values have. The caller releases the job. */
@@ -72,9 +73,13 @@ static void tell_open_recordings(graph *graph, const vkern_recording *recording)
                                                      : VKERN_RECORDING_READS);
     }
     vkern_recording *outer = recording_of_thread(graph);
-    for (size_t i = 0; outer && i < recording->values.count; i++)
-        if (recording->values.items[i].is_held && recording->values.items[i].storage->handles == 0)
-            recording_use(outer, recording->values.items[i].storage, USE_CONSTANT);
+    for (size_t i = 0; outer && i < recording->values.count; i++) {
+        const recorded_value *each = &recording->values.items[i];
+        if (each->is_held)
+            recording_use(outer, each->storage,
+                          (each->storage->handles == 0 ? USE_CONSTANT : 0) |
+                              (each->uses & USE_PACKED));
+    }
     for (size_t i = 0, next = 0; outer && i < recording->jobs.count; i++) {
         const bool is_stateful =
             next < recording->stateful.count && recording->stateful.items[next].job == i;
@@ -108,6 +113,9 @@ static vkern_status submit(graph *graph, vkern_recording *recording) {
 static vkern_status replay(graph *graph, vkern_recording *recording) {
     stateful_call *calls = recording->stateful.items;
     vkern_status status = VKERN_OK;
+    for (size_t i = 0; i < recording->values.count && status == VKERN_OK; i++)
+        if (recording->values.items[i].uses & USE_PACKED)
+            status = packed_copies_renew(recording->values.items[i].storage);
     size_t renewed = 0;
     while (renewed < recording->stateful.count && status == VKERN_OK) {
         const node *recorded = calls[renewed].recorded;

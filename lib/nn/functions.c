@@ -1,6 +1,7 @@
 /* Dense, which is a product, the start of its weights, and flattening. */
 #include "ops/quantized.h"
 
+#include "ops/autocast.h"
 #include <math.h>
 
 /* A weight as a product takes it. */
@@ -64,8 +65,13 @@ static vkern_status call_dense(const char *function, const vkern_array *x, const
     options.bias = bias;
     options.activation = activation;
     temporaries held = {0};
-    return error_in(function,
-                    temporaries_release(&held, dense(function, &held, x, weight, &options, out)));
+    factor narrow = *weight;
+    vkern_status status = *out ? VKERN_OK : autocast_operand(&held, &x);
+    if (status == VKERN_OK && !*out)
+        status = autocast_operand(&held, &narrow.elements);
+    if (status == VKERN_OK)
+        status = dense(function, &held, x, &narrow, &options, out);
+    return error_in(function, temporaries_release(&held, status));
 }
 
 vkern_status vkern_dense(const vkern_array *x, const vkern_array *weight, const vkern_array *bias,

@@ -1,6 +1,7 @@
 /* Attention, and its gradient. */
 #include "ops/attention.h"
 
+#include "ops/autocast.h"
 #include <inttypes.h>
 #include <math.h>
 
@@ -168,6 +169,15 @@ const definition attention_definition = {.name = "attention",
                                          .gradient = derive_attention,
                                          .keeps = ((1U << ATTENTION_DY) - 1) | KEEPS_RESULT};
 
+static vkern_status attend(const char *function, temporaries *held, const vkern_array **inputs,
+                           const vkern_attention_options *options, vkern_array **out) {
+    for (int i = ATTENTION_Q; i <= ATTENTION_V && !*out; i++)
+        TRY(error_in(function, autocast_operand(held, &inputs[i])));
+    const attention_attributes own = {options->scale, options->causal != 0, false};
+    return graph_call(&(call){function, &attention_definition, ATTRIBUTES(own), .inputs = inputs,
+                              .input_count = ATTENTION_DY, .outputs = out});
+}
+
 vkern_status vkern_attention(const vkern_array *q, const vkern_array *k, const vkern_array *v,
                              const vkern_attention_options *options, vkern_array **out) {
     REQUIRE_ARGUMENT(q);
@@ -177,7 +187,7 @@ vkern_status vkern_attention(const vkern_array *q, const vkern_array *k, const v
     vkern_attention_options given = VKERN_ATTENTION_OPTIONS_INIT;
     TRY(error_in(__func__, sized_read("options", options,
                                       SIZE_THROUGH(vkern_attention_options, length), &given)));
-    const attention_attributes own = {given.scale, given.causal != 0, false};
-    return graph_call(&(call){__func__, &attention_definition, ATTRIBUTES(own),
-                              INPUTS(q, k, v, given.mask, given.length), .outputs = out});
+    temporaries held = {0};
+    const vkern_array *inputs[] = {q, k, v, given.mask, given.length};
+    return temporaries_release(&held, attend(__func__, &held, inputs, &given, out));
 }

@@ -1,5 +1,8 @@
 /* Convolution, and its gradients. The attributes are the public options. */
 #include "kernels/conv/conv.h"
+#include "graph/packed.h"
+#include "kernels/product/fragments.h"
+#include "ops/autocast.h"
 #include "ops/definitions.h"
 #include <inttypes.h>
 
@@ -57,23 +60,30 @@ static vkern_status infer_conv(node *of) {
 static vkern_status lower_conv(const lowering *to) {
     conv_problem conv;
     TRY(find_problem(to->node, &conv));
+    to->outputs[0] = lowered_result(to);
     return conv_launch(to->encoder, conv, to->inputs /* and then the output */);
+}
+
+static bool conv_turns(const node *of, bool x_is_last) {
+    conv_problem conv;
+    return find_problem(of, &conv) == VKERN_OK && conv_prefers_channels_last(&conv, x_is_last);
 }
 
 /* Up to this many filters lie in one tile. */
 enum { MOST_FILTERS_OF_A_TILE = 64 };
 
-/* Narrower types take a detour through f32. */
+/* Without 16-bit storage, those types take a detour through f32. */
 static bool result_hosts(const node *of, hosting *how) {
     const vkern_array *y = &of->outputs[0].array;
-    how->vector = y->layout.shape[2] * y->layout.shape[3] % 4 == 0 ? 4 : 1;
-    return dtype_widened(y->dtype) == y->dtype;
+    how->vector = (of->is_turned ? 1 : y->layout.shape[2]) * y->layout.shape[3] % 4 == 0 ? 4 : 1;
+    return dtype_bytes(y->dtype) > 2 || of->device->for_kernels.features & GPU_STORAGE_16;
 }
 
 /* A prologue's loops would count against those of the sums. */
 static bool conv_hosts(const node *of, hosting *how) {
     const layout *w = &node_input(of, CONV_W)->layout;
     how->inputs = w->shape[2] * w->shape[3] == 1 && w->shape[0] <= MOST_FILTERS_OF_A_TILE &&
+                  dtype_bytes(of->outputs[0].array.dtype) > 2 && w->shape[1] > 1 &&
                   !of->device->for_kernels.loop_limit;
     return result_hosts(of, how);
 }
@@ -92,8 +102,19 @@ static vkern_status infer_conv_gradient(node *of) {
 static vkern_status lower_conv_gradient(const lowering *to) {
     const conv_gradient_attributes *own = to->attributes;
     const conv_problem forward = conv_geometry(&own->options);
+    const view result = lowered_result(to);
     return (own->factor == CONV_X ? conv_input_gradient : conv_weight_gradient)(
-        to->encoder, to->inputs[0], &to->inputs[1], &forward, to->outputs);
+        to->encoder, to->inputs[0], &to->inputs[1], &forward, &result);
+}
+
+/* That of x is a convolution whose filters are the channels. */
+static bool conv_gradient_turns(const node *of, bool y_is_last) {
+    const conv_gradient_attributes *own = of->attributes;
+    const vkern_array *of_y = node_input(of, 0);
+    conv_problem back = conv_geometry(&own->options);
+    conv_take_shapes(&of->device->for_kernels, &back, &(view){of_y->dtype, of_y->layout, {0}},
+                     &(view){of_y->dtype, {4, {own->shape[1], 1, 1, 1}, {0}}, {0}});
+    return own->factor == CONV_X && conv_prefers_channels_last(&back, y_is_last);
 }
 
 /* The others are put together from parts. */
@@ -106,7 +127,8 @@ static bool conv_gradient_hosts(const node *of, hosting *how) {
 const definition conv_gradient_definition = {.name = "conv_gradient",
                                              .infer = infer_conv_gradient,
                                              .lower = lower_conv_gradient,
-                                             .hosts = conv_gradient_hosts};
+                                             .hosts = conv_gradient_hosts,
+                                             .turns = conv_gradient_turns};
 
 static vkern_status derive_conv(pass *pass) {
     const edge *inputs = pass->inputs;
@@ -146,8 +168,40 @@ const definition conv_definition = {.name = "conv",
                                     .infer = infer_conv,
                                     .lower = lower_conv,
                                     .hosts = conv_hosts,
+                                    .turns = conv_turns,
                                     .gradient = derive_conv,
                                     .also_keeps = conv_keeps};
+
+static vkern_status pack_channels_last(const vkern_array *weight, vkern_array **out) {
+    vkern_array turned = *weight;
+    const layout at_end = layout_with_channels_at_end(&weight->layout);
+    array_set_layout(&turned, &at_end);
+    return vkern_copy(&turned, out);
+}
+
+/* Matrix units take weights with their channels last, in whole units. */
+static vkern_status take_packed(temporaries *held, const vkern_array **weight) {
+    const layout *w = &(*weight)->layout;
+    if (w->ndim != 4 || !matrix_feature_of((*weight)->dtype) || w->shape[1] % UNIT_HALVES != 0 ||
+        layout_count(w) == 0 || layout_is_channels_last(w))
+        return VKERN_OK;
+    vkern_array **packed = temporary(held);
+    TRY(packed_copy_of(*weight, pack_channels_last, packed));
+    if (!*packed)
+        return VKERN_OK;
+    const layout as_given = layout_with_channels_at_1(&(*packed)->layout);
+    *weight = *packed;
+    return temporary_view(held, weight, 0, &as_given);
+}
+
+static vkern_status convolve(const char *function, temporaries *held, const vkern_array **inputs,
+                             const vkern_conv_options *own, vkern_array **out) {
+    for (int i = 0; i < CONV_Y && !*out; i++)
+        TRY(error_in(function, autocast_operand(held, &inputs[i])));
+    TRY(error_in(function, take_packed(held, &inputs[CONV_W])));
+    return graph_call(&(call){function, &conv_definition, ATTRIBUTES(*own), .inputs = inputs,
+                              .input_count = CONV_Y, .outputs = out});
+}
 
 vkern_status vkern_conv2d(const vkern_array *x, const vkern_array *weight,
                           const vkern_conv_options *options, vkern_array **out) {
@@ -157,6 +211,7 @@ vkern_status vkern_conv2d(const vkern_array *x, const vkern_array *weight,
     vkern_conv_options own = VKERN_CONV_OPTIONS_INIT;
     TRY(error_in(__func__,
                  sized_read("options", options, SIZE_THROUGH(vkern_conv_options, add), &own)));
-    return graph_call(&(call){__func__, &conv_definition, ATTRIBUTES(own),
-                              INPUTS(x, weight, own.bias, own.add), .outputs = out});
+    temporaries held = {0};
+    const vkern_array *inputs[] = {x, weight, own.bias, own.add};
+    return temporaries_release(&held, convolve(__func__, &held, inputs, &own, out));
 }

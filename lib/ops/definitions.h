@@ -8,10 +8,11 @@
 
 /* clang-format off */
 #define FOR_EACH_DEFINITION(X) \
-    X(map) X(assign) X(arange) X(relu) X(sigmoid) X(reduce) X(cumsum) X(cumprod) \
+    X(map) X(assign) X(arange) X(relu) X(sigmoid) X(silu) X(reduce) X(cumsum) X(cumprod) \
     X(matmul) X(tensordot) X(conv) X(conv_gradient) X(pool) X(pool_gradient) \
     X(narrow_dense) X(attention) X(attention_gradient) \
-    X(softmax) X(log_softmax) X(layer_norm) X(batch_norm) X(labels) X(label_loss) \
+    X(softmax) X(log_softmax) X(layer_norm) X(rms_norm) X(batch_norm) \
+    X(log_sum) X(labels) X(label_loss) X(rotary) X(resize) X(global_norm) \
     X(concatenate) X(roll) X(pad) X(gather) X(gather_along) X(scatter) X(scatter_add) X(one_hot) X(ravel_indices) \
     X(compaction) X(nonzero) X(mask_read) X(mask_write) \
     X(sort) X(argsort) X(quantile) X(permutation) X(draw) X(generator_state) \
@@ -37,6 +38,8 @@ vkern_status activation_undo(pass *pass, vkern_activation activation, const vker
 /* rewrites.c */
 bool rewrite_elementwise(node *of);
 bool rewrite_norm(node *of);
-bool rewrite_product(node *of);
+
+/* attention_finder.c */
+node *find_attention(const node *product);
 
 #endif

@@ -1,6 +1,7 @@
 /* Matrix products, by NumPy's rules for their shapes. The attributes are the public options, and
  * the inputs are a, b, the bias, and the output if beta is not 0. */
 #include "kernels/matmul/views.h"
+#include "ops/autocast.h"
 #include "ops/definitions.h"
 #include <inttypes.h>
 
@@ -234,6 +235,7 @@ const definition matmul_definition = {.name = "matmul",
                                       .infer = infer_matmul,
                                       .lower = lower_matmul,
                                       .hosts = matmul_hosts,
+                                      .find_stand_in = find_attention,
                                       .gradient = derive_matmul,
                                       .also_keeps = matmul_keeps};
 
@@ -245,6 +247,13 @@ vkern_status vkern_matmul(const vkern_array *a, const vkern_array *b,
     vkern_matmul_options own = VKERN_MATMUL_OPTIONS_INIT;
     TRY(error_in(__func__, sized_read("options", options,
                                       SIZE_THROUGH(vkern_matmul_options, out_dtype), &own)));
-    return graph_call(&(call){__func__, &matmul_definition, ATTRIBUTES(own),
-                              INPUTS(a, b, own.bias, own.beta != 0 ? *out : NULL), .outputs = out});
+    temporaries held = {0};
+    vkern_status status = VKERN_OK;
+    for (int i = 0; i < 2 && status == VKERN_OK && !*out && !own.precision; i++)
+        status = error_in(__func__, autocast_operand(&held, i ? &b : &a));
+    if (status == VKERN_OK)
+        status = graph_call(&(call){__func__, &matmul_definition, ATTRIBUTES(own),
+                                    INPUTS(a, b, own.bias, own.beta != 0 ? *out : NULL),
+                                    .outputs = out});
+    return temporaries_release(&held, status);
 }

@@ -4,8 +4,6 @@
 #include "kernels/norm/norm.h"
 #include "ops/definitions.h"
 
-extern const definition rms_norm_definition;
-
 /* The attributes of softmax, its logarithm, layer norm and RMS norm. */
 typedef struct norm_attributes {
     int64_t axis;

@@ -33,7 +33,7 @@ static vkern_status find_problem(const gpu_info *gpu, const layout *x, vkern_poo
 
 static vkern_status launch(encoder *encoder, pool_problem *pool, view x, gpu_span positions,
                            const view *result) {
-    pool->base.dtype = dtype_widened(x.dtype);
+    pool->base.dtype = encoder->info->features & GPU_STORAGE_16 ? x.dtype : dtype_widened(x.dtype);
     TRY(encoder_pack_as(encoder, pool->base.dtype, &x));
     view y = *result;
     const vkern_dtype written = pool_dtype(pool, POOL_Y);
@@ -58,12 +58,30 @@ static vkern_status infer_pool(node *of) {
     return node_gives(of, 0, own->pooling == VKERN_POOL_ARGMAX ? VKERN_I64 : x->dtype, &pooled);
 }
 
+/* Channels that lie last are one more axis to pool over, with a window of 1. */
+static bool pool_turns(const node *of, bool x_is_last) {
+    return x_is_last && node_input(of, 0)->layout.ndim < 2 + POOL_AXES &&
+           ((const pool_attributes *)of->attributes)->pooling != VKERN_POOL_ARGMAX;
+}
+
+static layout as_one_channel(const layout *of) {
+    return layout_with_unit_axis(layout_with_channels_at_end(of), of->ndim - 1);
+}
+
 static vkern_status lower_pool(const lowering *to) {
     const pool_attributes *own = to->attributes;
+    vkern_pool_options options = own->options;
+    view x = to->inputs[0], y = lowered_result(to);
+    if (pool_turns(to->node, layout_is_channels_last(&x.layout) && !layout_is_dense(&x.layout))) {
+        const int axis = x.layout.ndim - 2;
+        options.window[axis] = options.stride[axis] = options.dilation[axis] = 1;
+        options.padding_before[axis] = options.padding_after[axis] = 0;
+        x.layout = as_one_channel(&x.layout);
+        y.layout = as_one_channel(&y.layout);
+    }
     pool_problem pool;
-    TRY(find_problem(to->encoder->info, &to->inputs[0].layout, (vkern_pooling)own->pooling,
-                     &own->options, &pool));
-    return launch(to->encoder, &pool, to->inputs[0], (gpu_span){0}, to->outputs);
+    TRY(find_problem(to->encoder->info, &x.layout, (vkern_pooling)own->pooling, &options, &pool));
+    return launch(to->encoder, &pool, x, (gpu_span){0}, &y);
 }
 
 static vkern_status derive_pool(pass *pass) {
@@ -85,6 +103,7 @@ static unsigned pool_keeps(const node *of) {
 const definition pool_definition = {.name = "pool",
                                     .infer = infer_pool,
                                     .lower = lower_pool,
+                                    .turns = pool_turns,
                                     .gradient = derive_pool,
                                     .also_keeps = pool_keeps};
 

@@ -6,30 +6,9 @@
  *   spelled out  GELU, layer norm and log-softmax, as exporters of models write them */
 #include "ops/norm.h"
 #include "ops/reduce.h"
+#include "ops/steps.h"
 #include <float.h>
 #include <math.h>
-
-/* An elementwise node of one step in one real type. All zeros is none. */
-typedef struct step {
-    int op;
-    const vkern_array *of[2]; /* NULL for the scalar */
-    double scalar;
-} step;
-
-static step step_of(const node *of) {
-    const elementwise *own = of && of->definition == &map_definition ? of->attributes : NULL;
-    if (!own || own->steps.step_count != 1 || !dtype_is_floating(expression_gives(&own->steps)))
-        return (step){0};
-    const map_step *only = own->steps.steps;
-    step found = {.op = step_arity(only) <= 2 && only->op != OP_CAST ? only->op : 0, .scalar = NAN};
-    for (int i = 0; found.op && i < step_arity(only); i++) {
-        if (only->operands[i] < FIRST_SCALAR_REGISTER)
-            found.of[i] = node_input(of, only->operands[i]);
-        else
-            found.scalar = elementwise_scalar(own, only->operands[i]).real;
-    }
-    return found;
-}
 
 static bool are_same(const vkern_array *a, const vkern_array *b) {
     return a && b && arrays_are_same(a, b);
@@ -57,11 +36,7 @@ static const vkern_array *shifted(const vkern_array *value, double *by) {
 
 /* The same for a product with a scalar, or a quotient by one. */
 static const vkern_array *scaled(const vkern_array *value, double *by) {
-    const step found = step_of(inner(value, &map_definition, 1));
-    *by = found.op == VKERN_OP_DIV ? 1 / found.scalar : found.scalar;
-    if (found.op == VKERN_OP_MUL && !(found.of[0] && found.of[1]))
-        return found.of[!found.of[0]];
-    return found.op == VKERN_OP_DIV && !found.of[1] ? found.of[0] : NULL;
+    return step_scales(step_of(inner(value, &map_definition, 1)), by);
 }
 
 /* The input of a plain reduction that keeps its axes. */
@@ -86,7 +61,8 @@ static bool replace_by(node *last, const node *like, const void *attributes, siz
                                       .attributes = attributes,
                                       .attribute_bytes = like->attribute_bytes,
                                       .inputs = inputs,
-                                      .input_count = COUNT_OF(inputs)});
+                                      .input_count = COUNT_OF(inputs),
+                                      .is_turned = like->is_turned});
 }
 
 static int64_t last_length(const vkern_array *of) {
@@ -113,10 +89,15 @@ static bool absorb_operand(node *last, int op, const vkern_array *value, const v
                replace_by(last, first, first->attributes, PRODUCT_BIAS, other);
     if (!arrays_are_same(value, &first->outputs[0].array))
         return false;
+    vkern_array as_called = *other;
+    const layout axes = first->is_turned && other->layout.ndim == 4
+                            ? layout_with_channels_at_1(&other->layout)
+                            : other->layout;
+    array_set_layout(&as_called, &axes);
     if (first->definition == &conv_definition)
         return op == VKERN_OP_ADD && !((const vkern_conv_options *)first->attributes)->activation &&
                !node_input(first, PRODUCT_ADDED) &&
-               replace_by(last, first, first->attributes, PRODUCT_ADDED, other);
+               replace_by(last, first, first->attributes, PRODUCT_ADDED, &as_called);
     const size_t place = op == VKERN_OP_MUL ? NORM_WEIGHT : NORM_BIAS;
     return first->definition == &layer_norm_definition && !node_input(first, place) &&
            !node_input(first, NORM_BIAS) &&

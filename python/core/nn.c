@@ -1,7 +1,7 @@
 /* The functions of neural networks, and the layers that own weights. */
 #include "core.h"
 
-static int to_activation(PyObject *object, vkern_activation *activation) {
+int to_activation(PyObject *object, vkern_activation *activation) {
     static const char *const names[] = {"relu", "gelu", NULL};
     *activation = (vkern_activation)(position_of(object, names) + 1);
     if (!*activation && object != Py_None)

@@ -6,8 +6,8 @@
 // largest is only renewed when a score is far above it, which after the first block is rare.
 //
 //   STAGES   blocks held in shared memory: with 2, a block costs one barrier and not two
-//   BY_LANE  weights become left operands within their invocations, if the table shows that sums and
-//            left operands lie alike. Otherwise they pass through shared memory.
+//   BY_LANE  weights become left operands within their invocations, on a device that has shown that
+//            sums lie as those do. Otherwise they pass through shared memory.
 //
 // Builds: f16 bf16
 #version 450
@@ -17,7 +17,7 @@
 #include "product/fragments.glsl"
 
 layout(constant_id = 28) const uint STAGES = 1;
-layout(constant_id = 29) const uint BY_LANE = 0;
+layout(constant_id = 29) const bool BY_LANE = false;
 layout(constant_id = 30) const bool ROLLED = false;
 
 const uint SUBGROUPS_K = 1, SUBGROUPS = WORKGROUP / SUBGROUP;
@@ -49,7 +49,7 @@ const uint OWN_STEPS = FIRST_STEPS + (HAS_SLOPES ? SECOND_STEPS : 0);
 const uint PITCH = FIRST_UNITS + SECOND_UNITS + 1, STAGE_UNITS = TILE_K * PITCH;
 const uint ROOM_PITCH = FRAGMENT_N / 4 + 1, ROOM_UNITS = FRAGMENT_M * ROOM_PITCH;
 const uint WEIGHT_PITCH = FRAGMENT_K > FRAGMENT_N ? FRAGMENT_K + 8 : FRAGMENT_N + 8;
-shared narrow shared_weights[SUBGROUPS * FRAGMENT_M * WEIGHT_PITCH];
+shared narrow shared_weights[BY_LANE ? 1 : SUBGROUPS * FRAGMENT_M * WEIGHT_PITCH];
 
 const uint FIRST_LOADS = (TILE_K * FIRST_UNITS + WORKGROUP - 1) / WORKGROUP;
 const uint SECOND_LOADS = (TILE_K * SECOND_UNITS + WORKGROUP - 1) / WORKGROUP;
@@ -62,7 +62,6 @@ FragmentA own_vectors[BLOCKS_M * OWN_STEPS], weights[BLOCKS_M * WEIGHT_BLOCKS];
 FragmentC products[(HAS_SLOPES ? 2 : 1) * SCORES];  // the scores, and then the slopes
 FragmentC largest[BLOCKS_M], totals[BLOCKS_M], deltas[BLOCKS_M];
 FragmentC places;  // the bits of each are row * 256 + column, and PLACE_MARK
-bool lie_alike;
 
 const uint PLACE_MARK = 0x4b000000;  // It keeps them from being subnormal.
 
@@ -93,8 +92,6 @@ FragmentA shared_weights_at(uint first_column) {
     return fragment;
 }
 
-int source_of(int e) { return BY_LANE >= 3 ? (e & 1) | (e & 2) << 1 | (e & 4) >> 1 : e; }
-
 void find_places() {
     FOR_LANES(i, FRAGMENT_M * FRAGMENT_N / 4) {
         const uint row = i / (FRAGMENT_N / 4), quad = i % (FRAGMENT_N / 4);
@@ -103,15 +100,6 @@ void find_places() {
     wait_for_subgroup();
     coopMatLoad(places, units, own_room(), ROOM_PITCH, gl_CooperativeMatrixLayoutRowMajor);
     wait_for_subgroup();
-    lie_alike = BY_LANE != 0 && weights[0].length() == places.length();
-    if (!lie_alike || BY_LANE % 2 == 0) return;
-    FragmentC numbers = FragmentC(0);
-    FOR_ELEMENTS(e) numbers[e] = float(row_at(e) * FRAGMENT_N + column_at(e));
-    share_weights(numbers, 0);
-    wait_for_subgroup();
-    const FragmentA loaded = shared_weights_at(0);
-    FOR_ELEMENTS(e) lie_alike = lie_alike && float(loaded[e]) == numbers[source_of(e)];
-    lie_alike = subgroupAll(lie_alike);
 }
 
 // Gives each element the sum of its row, or the largest.
@@ -244,10 +232,10 @@ void weigh_by_statistics(uint stage) {
 }
 
 void make_left_operands() {
-    [[dont_flatten]] if (lie_alike) {
+    if (BY_LANE) {
         [[unroll]] for (uint at = 0; at < weights.length(); at++) {
             weights[at] = FragmentA(narrow(0));
-            FOR_ELEMENTS(e) weights[at][e] = narrow(products[at % SCORES][source_of(e)]);
+            FOR_ELEMENTS(e) weights[at][e] = narrow(products[at % SCORES][e]);
         }
         return;
     }

@@ -9,7 +9,7 @@
 //   LENGTH_*  the lengths of y and the strides, by which the shader divides; or 0, for those that
 //   STRIDE_*  are pushed
 //
-// Builds: 32 64
+// Builds: 16 32 64
 #version 450
 #include "reals.glsl"
 #include "math/all.glsl"
@@ -27,7 +27,8 @@ layout(constant_id = 10) const int STRIDE_X = 0;
 layout(constant_id = 11) const int STRIDE_Y = 0;
 layout(constant_id = 12) const int STRIDE_Z = 0;
 
-const uint TYPE = ELEMENT_BITS == 64 ? F64 : F32;
+layout(constant_id = 13) const uint TYPE = F32;
+
 const uint MAX = 0, AVERAGE = 1, ARGMAX = 2;
 
 // z is the fastest axis. The positions serve the gradient of a maximum.

@@ -130,8 +130,9 @@ static void asking_about_subnormals_leaves_nothing_behind(void) {
     for (uint64_t limit = 0; limit <= GIB; limit += GIB) {
         gpu *asked = NULL;
         EXPECT_OK(gpu_open(&(gpu_options){getenv("VKERN_GPU"), .memory_limit = limit}, &asked));
-        asked->info.keeps_subnormals = true;
-        EXPECT_OK(subnormals_find_out(asked));
+        asked->info.keeps_subnormals = asked->info.may_keep_subnormals = true;
+        asked->info.keeps_fragment_layouts = true;
+        EXPECT_OK(probes_run(asked));
         const gpu_info *info = &asked->info;
         const bool is_lavapipe = info->driver_id == VK_DRIVER_ID_MESA_LLVMPIPE;
         if (limit == 0 || (is_lavapipe && strstr(info->facts.driver, "Mesa 26")))

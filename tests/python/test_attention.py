@@ -1,5 +1,7 @@
 """nn.attention against float64."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -107,3 +109,48 @@ def test_empty_axes():
 def test_refusals(shapes, options, error, words):
     with pytest.raises(error, match=words):
         nn.attention(*(vk.ones(shape, dtype=vk.float32) for shape in shapes), **options)
+
+
+SPELLINGS = {
+    "softmax(q @ k.mT, scale=0.5, add=added) @ v": True,
+    "softmax(q @ k.mT / 2 + added) @ v": True,
+    "softmax((added + 0.5 * (q @ k.mT)).astype('float32')).astype(q.dtype) @ v": True,
+    "softmax(where(kept, (q / 2) @ k.mT, -inf)) @ v": True,
+    "softmax((q @ k.mT + 2 * added) / 2) @ v": False,
+    "softmax(k @ q.mT / 2 + added.mT, axis=-2).mT @ v": False,
+}
+
+
+def test_it_is_found_where_it_is_spelled_out(python):
+    script = f"""
+        import sys
+        sys.path.append({str(Path(__file__).parents[1])!r})
+        import numpy as np, vkern
+        from python.attending import assert_near, reference
+        from python.networks import drawn
+        rng = np.random.default_rng(1)
+        (q, k, v), hosts = zip(*(drawn(rng, (2, 3, n, 16), "float16") for n in (9, 40, 40)))
+        mask = rng.random((9, 40)) < 0.7
+        kept, added = vkern.asarray(mask), vkern.asarray(np.where(mask, 0, -np.inf), "float16")
+        softmax, where, inf = vkern.nn.softmax, vkern.where, np.inf
+        expected = reference(*hosts, hosts[0], mask, scale=0.5)[0]
+        for spelling in {list(SPELLINGS)}:
+            assert_near(eval(spelling), expected, "float16")
+            q.device.trim()  # Only a new schedule is logged.
+            print("next", file=sys.stderr)
+    """
+    logs = python(script, VKERN_LOG="graph").stderr.split("next")[:-1]
+    assert ["attention" in log for log in logs] == list(SPELLINGS.values())
+
+
+def test_what_was_bypassed_can_still_be_read(rng):
+    (q, host_q), (k, host_k) = drawn(rng, (5, 8)), drawn(rng, (40, 8))
+    mask = np.zeros((5, 40), np.float32)
+    mask[1] = -np.inf
+    scores = q @ k.mT
+    weights = nn.softmax(scores, add=mask)
+    y = np.asarray(weights @ k)
+    q[...] = 0
+    assert_near(scores, host_q @ host_k.T, "float32")
+    assert np.isnan(y[1]).all()
+    np.testing.assert_allclose(y, np.asarray(weights, np.float64) @ host_k, atol=1e-6)

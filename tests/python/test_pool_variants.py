@@ -111,7 +111,8 @@ def test_what_a_program_runs_can_be_tuned(run, python, tmp_path):
     run("vktune", "--db", database, "--workload", workload, "--kernel", "pool", "--trials", 2)
     log = python(program, VKERN_DB=str(database), VKERN_LOG="select").stderr
     (line,) = (line for line in log.splitlines() if "pool" in line.split())
-    assert line.startswith("vkern: pool f32 2x3x8x8 op=max window=2 stride=2 -> ")
+    assert line.startswith("vkern: pool f")
+    assert " 2x3x8x8 op=max window=2 stride=2 -> " in line
     assert "(user" in line
 
 
@@ -138,7 +139,7 @@ def test_a_key_has_a_number_for_each_axis(run):
 @pytest.mark.parametrize(
     ("problem", "cause"),
     [
-        ("f16 1x1x4", "takes f32 and f64"),
+        ("i32 1x1x4", "real floating"),
         ("f32 4x4 window=2", "NxC and then 1 to 3 axes"),
         ("f32 1x1x4x4x4x4 pad=1", "NxC and then 1 to 3 axes"),
         ("f32 1x1x4x4 window=2,2,2", "or 2 joined by commas"),

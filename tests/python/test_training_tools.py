@@ -356,6 +356,18 @@ def test_autocast_stays_near_float32(rng, dtype, error):
     assert net(x).dtype == "float32"
 
 
+def test_autocast_takes_products_to_float16_but_not_earlier_gradients(rng):
+    w, host = drawn(rng, (4, 4), "float16")
+    x = nn.parameter(rng.normal(size=(4, 4)), "float32")
+    with nn.Tape() as tape:
+        y = x @ x
+    with nn.autocast("float16"):
+        products = x @ x, w @ x, nn.dense(x, x), nn.conv2d(x[None, None], x[None, None], x[0, :1])
+        gradient = tape.gradient(y, x, host)
+    assert [each.dtype for each in products] == ["float16"] * 4
+    assert_close(gradient, host @ host_of(x).T + host_of(x).T @ host)
+
+
 def test_loss_scaling_saves_gradients_that_float16_would_lose():
     moved = []
     for scales in False, True:

@@ -1,5 +1,5 @@
-/* The configuration for a problem that nobody has tuned: of a few that fit the device, the one with the
- * least estimated time. */
+/* The configuration for a problem that nobody has tuned: of a few that fit the device, the one with
+ * the least estimated time. */
 #include "kernels/attention/plan.h"
 
 #include "base/numbers.h"
@@ -15,15 +15,17 @@
 /* Few rows are judged as if they had so many keys, so that a growing cache keeps its pipelines. */
 enum { FEW_ROWS = 16, USUAL_KEYS = 2048 };
 
-/* Beside the arithmetic at its peak. Each invocation also loads its fragments, and the workgroup its
- * slices. */
-static double speed_of(const gpu_info *gpu, vkern_dtype dtype, const config *config, const attention_plan *plan) {
+/* Beside the arithmetic at its peak. Each invocation also loads its fragments, and the workgroup
+ * its slices. */
+static double speed_of(const gpu_info *gpu, vkern_dtype dtype, const config *config,
+                       const attention_plan *plan) {
     const int32_t *of = config->of;
     if (of[ALGORITHM] == DIRECT)
         return 1 / (1.5 + 1.0 / of[THREAD_M]);
     if (of[ALGORITHM] == STAGED) {
         const double units = matrix_speed(gpu, dtype) > 0 ? matrix_speed(gpu, dtype) : 1;
-        return units / (1 + 8.0 * of[SUBGROUPS_M] / plan->tile_m + 24.0 / plan->tile_m + 8.0 / plan->tile_k);
+        return units / (1 + 8.0 * of[SUBGROUPS_M] / plan->tile_m + 24.0 / plan->tile_m +
+                        8.0 / plan->tile_k);
     }
     const double across = MIN(of[THREAD_N], of[TILE_K] / of[LANES]);
     return 1 / (1 + 1.5 / of[THREAD_M] + 1.5 / across + 8.0 / plan->tile_m + 2.0 / of[SLICE]);
@@ -39,12 +41,15 @@ double attention_estimate(const gpu_info *gpu, const problem *problem, const con
     const double lines = (double)round_up(ceil_div(sizes->streamed, plan.splits), plan.tile_k);
     const double depth = (double)(sizes->depth + sizes->has_slopes * sizes->width + plan.tile_n);
     const double invocations = (double)resident * plan.footprint.workgroup;
-    const double multiplying = (double)resident * plan.tile_m * (lines + LINES_OF_A_TILES_ENDS) * depth /
-                               speed_of(gpu, problem->dtype, config, &plan) / MIN(1, sqrt(invocations / gpu->busy_invocations));
+    const double multiplying = (double)resident * plan.tile_m * (lines + LINES_OF_A_TILES_ENDS) *
+                               depth / speed_of(gpu, problem->dtype, config, &plan) /
+                               MIN(1, sqrt(invocations / gpu->busy_invocations));
     /* Memory is busy only with many loads in flight, and only the direct algorithm has those. */
-    const double in_flight = (double)groups * plan.tile_k * (double)((sizes->depth + sizes->width) * dtype_bytes(problem->dtype));
-    const double loading = attention_cost(problem).bytes * gpu->multiplications_per_byte / gpu->processors *
-                           (config->of[ALGORITHM] == DIRECT ? 1 : 1.5) / MIN(1, in_flight / (48.0 * KIB * gpu->processors));
+    const double in_flight = (double)groups * plan.tile_k *
+                             (double)((sizes->depth + sizes->width) * dtype_bytes(problem->dtype));
+    const double loading = attention_cost(problem).bytes * gpu->multiplications_per_byte /
+                           gpu->processors * (config->of[ALGORITHM] == DIRECT ? 1 : 1.5) /
+                           MIN(1, in_flight / (48.0 * KIB * gpu->processors));
     return hypot(multiplying, loading) + COST_OF_A_SPLIT * (double)plan.splits +
            COST_OF_A_DISPATCH * (1 + (plan.has_parts && !plan.merges_parts));
 }
@@ -77,7 +82,12 @@ static void enter(search *in, config each) {
 }
 
 #define TILES(workgroup, rows, columns, lanes, keys, slice)                                        \
-    {{TILED, workgroup, [THREAD_M] = (rows), columns, lanes, keys, slice, [ROLLED] = 1, [SPLIT_K] = 1}}
+    {                                                                                              \
+        {                                                                                          \
+            TILED, workgroup, [THREAD_M] = (rows), columns, lanes, keys,                           \
+                              slice, [ROLLED] = 1, [SPLIT_K] = 1                                   \
+        }                                                                                          \
+    }
 
 /* The first needs only what Vulkan guarantees, in f64 too. */
 static const config tiles[] = {
@@ -91,7 +101,8 @@ static const config tiles[] = {
 static void enter_direct(search *in, const attention_sizes *sizes) {
     const gpu_info *gpu = in->gpu;
     const int32_t subgroup = gpu_shuffling_subgroup(gpu, 128);
-    const int64_t units = ceil_div(MAX(sizes->depth, sizes->width) * dtype_bytes(in->wanted->base.dtype), UNIT_BYTES);
+    const int64_t units =
+        ceil_div(MAX(sizes->depth, sizes->width) * dtype_bytes(in->wanted->base.dtype), UNIT_BYTES);
     const parameter *rows = &attention_parameters[THREAD_M];
     for (int i = 0; subgroup && i < rows->count; i++)
         for (int32_t prefetch = 4; prefetch >= 2; prefetch /= 2)
@@ -103,8 +114,7 @@ static void enter_direct(search *in, const attention_sizes *sizes) {
 static void enter_matrix_units(search *in) {
     const gpu_info *gpu = in->gpu;
     config each = {{STAGED, [FRAGMENT] = largest_fragment(gpu, in->wanted->base.dtype),
-                    [BY_LANE] = gpu->keeps_fragment_layouts, [ROLLED] = takes_rolled_loops(gpu),
-                    [SUBGROUP] = gpu_narrowest_subgroup(gpu)}};
+                    [ROLLED] = takes_rolled_loops(gpu), [SUBGROUP] = gpu_narrowest_subgroup(gpu)}};
     int32_t *of = each.of;
     for (of[SUBGROUPS_M] = 2; of[SUBGROUPS_M] <= 16; of[SUBGROUPS_M] *= 2)
         for (of[BLOCKS_M] = 1; of[BLOCKS_M] <= 2; of[BLOCKS_M]++)

@@ -20,7 +20,6 @@ const parameter attention_parameters[] = {
     [SLICE] = PARAMETER_OF(T, "slice", 8, 16, 32),
     [STAGES] = PARAMETER_OF(S, "stages", 1, 2),
     [PREFETCH] = PARAMETER_OF(D, "prefetch", 1, 2, 4, 8),
-    [BY_LANE] = PARAMETER_OF(S, "by_lane", 0, 1),
     [ROLLED] = SWITCH_OF(T | S, "rolled"),
     [SUBGROUP] = SUBGROUP_PARAMETER,
     [SPLIT_K] = PARAMETER("split_k", 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128),
@@ -37,8 +36,10 @@ vkern_status attention_check_length(const gpu_info *gpu, const attention_problem
         return VKERN_OK;
     const config usual = attention_fallback(gpu, &attention->base);
     if (!valid(gpu, &attention->base, &usual))
-        return FAIL(VKERN_ERROR_LIMIT, "this driver caps loops, and attention over %" PRId64 " %s is past that cap",
-                    attention_sizes_of(attention).streamed, attention->gradient >= ATTENTION_OF_K ? "queries" : "keys");
+        return FAIL(VKERN_ERROR_LIMIT,
+                    "this driver caps loops, and attention over %" PRId64 " %s is past that cap",
+                    attention_sizes_of(attention).streamed,
+                    attention->gradient >= ATTENTION_OF_K ? "queries" : "keys");
     return VKERN_OK;
 }
 
@@ -52,12 +53,14 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
         return false;
     if (of[ALGORITHM] == DIRECT)
         return sizes->own <= 16 && of[THREAD_M] <= sizes->own &&
-               (int64_t)of[LANES] * UNIT_BYTES < 2 * MAX(sizes->depth, sizes->width) * dtype_bytes(problem->dtype);
+               (int64_t)of[LANES] * UNIT_BYTES <
+                   2 * MAX(sizes->depth, sizes->width) * dtype_bytes(problem->dtype);
     if (of[ALGORITHM] == STAGED)
-        return of[FRAGMENT] == largest_fragment(gpu, problem->dtype) && of[ROLLED] == takes_rolled_loops(gpu) &&
-               of[SUBGROUP] != gpu->subgroup_size && plan.tile_m <= MAX(64, ceil_pow2(sizes->own)) &&
-               of[BY_LANE] <= gpu->keeps_fragment_layouts;
-    return plan.tile_m <= MAX(16, ceil_pow2(sizes->own)) && plan.tile_n <= MAX(32, ceil_pow2(sizes->columns)) &&
+        return of[FRAGMENT] == largest_fragment(gpu, problem->dtype) &&
+               of[ROLLED] == takes_rolled_loops(gpu) && of[SUBGROUP] != gpu->subgroup_size &&
+               plan.tile_m <= MAX(64, ceil_pow2(sizes->own));
+    return plan.tile_m <= MAX(16, ceil_pow2(sizes->own)) &&
+           plan.tile_n <= MAX(32, ceil_pow2(sizes->columns)) &&
            (of[SUBGROUP] == 0 || gpu->min_subgroup_size < gpu->max_subgroup_size);
 }
 
@@ -67,7 +70,8 @@ static bool split_promising(const gpu_info *gpu, const problem *problem, const c
     const struct config usual = attention_fallback(gpu, problem);
     return plan.splits == config->of[SPLIT_K] &&
            (gpu_is_software(gpu) ? plan.splits == 1
-                                 : attention_estimate(gpu, problem, config) <= 1.6 * attention_estimate(gpu, problem, &usual));
+                                 : attention_estimate(gpu, problem, config) <=
+                                       1.6 * attention_estimate(gpu, problem, &usual));
 }
 
 static bool may_use_accelerators(const problem *problem) {
@@ -81,10 +85,12 @@ const family attention_family = {
     .problem_bytes = sizeof(attention_problem),
     .keys = attention_keys,
     .parameters = attention_parameters,
-    .shaders = (const gpu_shader *const[]){&shader_attention_tiled_16, &shader_attention_tiled_32,
-    &shader_attention_tiled_64, &shader_attention_direct_16, &shader_attention_direct_32,
-    &shader_attention_staged_f16, &shader_attention_staged_bf16, &shader_attention_merge_16,
-    &shader_attention_merge_32, &shader_attention_merge_64, NULL},
+    .shaders =
+        (const gpu_shader *const[]){&shader_attention_tiled_16, &shader_attention_tiled_32,
+                                    &shader_attention_tiled_64, &shader_attention_direct_16,
+                                    &shader_attention_direct_32, &shader_attention_staged_f16,
+                                    &shader_attention_staged_bf16, &shader_attention_merge_16,
+                                    &shader_attention_merge_32, &shader_attention_merge_64, NULL},
     .shader_hash = &shader_hash,
     .normalize = attention_normalize,
     .valid = valid,

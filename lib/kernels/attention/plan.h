@@ -21,7 +21,6 @@ enum {
     SLICE,
     STAGES,
     PREFETCH,
-    BY_LANE,
     ROLLED,
     SUBGROUP,
     SPLIT_K
@@ -36,7 +35,8 @@ typedef struct attention_plan {
     footprint footprint;
     int64_t turns; /* of loops, in a block */
     int64_t tiles, splits;
-    bool has_parts, merges_parts; /* They go to scratch memory, and the same dispatch merges them. */
+    bool has_parts,
+        merges_parts; /* They go to scratch memory, and the same dispatch merges them. */
 } attention_plan;
 
 extern const gpu_shader shader_attention_tiled_16, shader_attention_tiled_32,

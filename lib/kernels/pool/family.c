@@ -2,9 +2,10 @@
 #include "kernels/pool/pool.h"
 
 #include "base/numbers.h"
+#include "kernels/product/tiling.h"
 #include <inttypes.h>
 
-extern const gpu_shader shader_pool_32, shader_pool_64;
+extern const gpu_shader shader_pool_16, shader_pool_32, shader_pool_64;
 
 enum { WORKGROUP, STEPS, SPECIALIZED };
 
@@ -61,9 +62,10 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
     const int32_t *of = config->of;
     struct {
         int32_t workgroup, pooling, is_gradient, steps;
-        int32_t window[POOL_AXES], lengths[POOL_AXES], stride[POOL_AXES];
+        int32_t window[POOL_AXES], lengths[POOL_AXES], stride[POOL_AXES], type;
     } constants = {
-        of[WORKGROUP], (int32_t)pool->op, (int32_t)pool->gradient, of[STEPS], {0}, {0}, {0}};
+        of[WORKGROUP], (int32_t)pool->op,      (int32_t)pool->gradient, of[STEPS], {0}, {0},
+        {0},           (int32_t)problem->dtype};
     struct {
         int32_t count, size[POOL_AXES], pooled[POOL_AXES];
         int32_t stride[POOL_AXES], dilation[POOL_AXES], padding[POOL_AXES];
@@ -85,7 +87,7 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
         arguments.counted_to[i] = (int32_t)(axis.length + (pool->count_padding ? axis.after : 0));
     }
     job_dispatch(job, &(gpu_dispatch){
-                          .shader = problem->dtype == VKERN_F64 ? &shader_pool_64 : &shader_pool_32,
+                          .shader = BUILD_FOR(problem->dtype, shader_pool),
                           .groups = ceil_div(arguments.count, (int64_t)of[WORKGROUP] * of[STEPS]),
                           .flops = TAP_FLOPS * arguments.count * (double)pool_taps(pool),
                           .constants = &constants,
@@ -104,7 +106,7 @@ const family pool_family = {
     .problem_bytes = sizeof(pool_problem),
     .keys = pool_keys,
     .parameters = parameters,
-    .shaders = (const gpu_shader *const[]){&shader_pool_32, &shader_pool_64, NULL},
+    .shaders = (const gpu_shader *const[]){&shader_pool_16, &shader_pool_32, &shader_pool_64, NULL},
     .shader_hash = &shader_hash,
     .normalize = pool_normalize,
     .valid = valid,

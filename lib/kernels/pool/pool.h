@@ -1,8 +1,9 @@
-/* The pool family: the maximum, its position or the average of each window over 1 to 3 axes, in f32
- * or f64. The shape is that of the array that is pooled, and all operands are row-major. */
+/* The pool family: the maximum, its position or the average of each window over 1 to 3 axes.
+ * The shape is that of the array that is pooled, and all operands are row-major. */
 #ifndef KERNELS_POOL_POOL_H
 #define KERNELS_POOL_POOL_H
 
+#include "core/dtype.h"
 #include "select/family.h"
 #include <vkern/conv.h>
 

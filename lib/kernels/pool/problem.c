@@ -108,8 +108,8 @@ vkern_status pool_check_axes(const pool_problem *pool) {
 
 vkern_status pool_normalize(problem *problem) {
     const pool_problem *pool = (const pool_problem *)problem;
-    if (problem->dtype != VKERN_F32 && problem->dtype != VKERN_F64)
-        return FAIL(VKERN_ERROR_DTYPE, "pool takes f32 and f64; the 16-bit types run as f32");
+    if (!dtype_is_floating(problem->dtype))
+        return FAIL(VKERN_ERROR_DTYPE, "pool takes the real floating types");
     if (problem->ndim < 3 || problem->ndim > 2 + POOL_AXES)
         return FAIL(VKERN_ERROR_SHAPE, "the shape of pool is NxC and then 1 to %d axes", POOL_AXES);
     if (pool->count_padding && pool->op != VKERN_POOL_AVERAGE)

@@ -65,7 +65,10 @@ void pool_describe(const problem *problem, example *example) {
     const double taps = (double)pool_taps(pool);
     const bool sums = pool->gradient || pool->op == VKERN_POOL_AVERAGE;
     example->scale = 1;
-    example->tolerance = sums ? (8 + 4 * sqrt(taps)) * dtype_epsilon(problem->dtype) : 0;
+    example->tolerance =
+        sums ? (8 + 4 * sqrt(taps)) * dtype_epsilon(dtype_widened(problem->dtype)) : 0;
+    example->rounding =
+        sums && dtype_bytes(problem->dtype) == 2 ? dtype_epsilon(problem->dtype) : 0;
     example->reference_cost = 8 * taps;
     example->may_abstain = true; /* for a window that holds only padding */
 }

@@ -1,7 +1,6 @@
 #include "kernels/product/fragments.h"
 
 #include "base/numbers.h"
-#include "core/dtype.h"
 #include "kernels/product/counters.h"
 
 enum { OTHER_REGISTERS = 23 };

@@ -4,6 +4,7 @@
 #ifndef KERNELS_PRODUCT_TILING_H
 #define KERNELS_PRODUCT_TILING_H
 
+#include "core/dtype.h"
 #include "gpu/info.h"
 #include <vkern/array.h>
 

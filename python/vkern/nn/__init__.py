@@ -7,6 +7,7 @@ from ._layers import *
 from ._losses import *
 from ._optimizers import *
 from ._precision import *
+from ._quantized import *
 from ._recording import *
 from ._tape import *
 from ._weights import *

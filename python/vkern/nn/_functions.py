@@ -11,6 +11,7 @@ from .._arguments import integers_of, is_array
 from .._host import host_array
 from .._operands import is_scalar, scalar_operand
 from .._transfers import asarray, device_among, on_device
+from ._quantized import Quantized
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -60,9 +61,19 @@ def geometry_of(
 
 
 def dense(
-    x: ArrayLike, weight: Array, bias: ArrayLike | None = None, *, activation: str | None = None
+    x: ArrayLike,
+    weight: Array | Quantized,
+    bias: ArrayLike | None = None,
+    *,
+    activation: str | None = None,
 ) -> Array:
-    """activation(x @ weight.T + bias) as one kernel, where activation is None, "relu" or "gelu"."""
+    """activation(x @ weight.T + bias) as one kernel, where activation is None, "relu" or "gelu".
+
+    The weight has the type of x, or 16 bits if that is float32, or is quantized.
+    """
+    if isinstance(weight, Quantized):
+        x = x if is_array(x) else on_device(x, weight.device)
+        return _core.quantized_dense(x, weight._handle, beside(x, bias), activation)
     x = on_device(x, device_among(x, weight))
     return _core.dense(x, weight, beside(x, bias), activation)
 

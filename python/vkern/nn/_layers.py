@@ -22,6 +22,7 @@ from .._transfers import asarray, on_device
 from ..random import Generator
 from . import _functions
 from ._functions import for_each_axis, for_each_side, geometry_of
+from ._quantized import Quantized
 from ._weights import save
 
 if TYPE_CHECKING:
@@ -73,6 +74,8 @@ class HeNormal:
 def named_leaves(prefix: str, value: object, kind: type) -> Iterator[tuple[str, Any]]:
     if isinstance(value, kind):
         yield prefix, value
+    elif isinstance(value, Quantized):
+        yield from named_leaves("", value.arrays(prefix), kind)
     elif isinstance(value, Layer | Mapping | list | tuple):
         parts: Any = value._parts() if isinstance(value, Layer) else value
         for name, part in parts.items() if isinstance(parts, Mapping) else enumerate(parts):
@@ -213,13 +216,15 @@ class Sequence(Layer):
 class Weighted(Layer):
     """A layer of the C library, which holds its arrays and its settings.
 
-    They stay the same, but `head.weight = embedding.weight` ties a weight to another.
+    They stay the same, but `head.weight = embedding.weight` ties a weight to another, and the weight
+    of a Dense or an Embedding may be replaced by what `quantize` gives.
     """
 
     weight: Array
     bias: Array | None
     _recipe: tuple[Any, ...]
     _handle: object
+    _takes_quantized = False
 
     def __init__(
         self, source: Generator | Device, recipe: tuple[Any, ...], **settings: object
@@ -231,11 +236,15 @@ class Weighted(Layer):
         vars(self).update(arrays)
 
     def __setattr__(self, name: str, value: object) -> None:
+        if name == "weight" and isinstance(value, Quantized) and self._takes_quantized:
+            if value.shape != self.weight.shape:
+                raise ValueError(f"the weight has shape {self.weight.shape}, and not {value.shape}")
+            vars(self)["_handle"] = None  # which held the old weight
         # `layer.weight += x` ends by assigning the array to itself.
-        if vars(self).get(name, value) is not value:
+        elif vars(self).get(name, value) is not value:
             # The result of `weight - rate * gradient` is not trainable, and would end all training.
             if name not in ("weight", "bias") or not (
-                is_array(value) and _core.is_trainable(value)
+                self._handle and is_array(value) and _core.is_trainable(value)
             ):
                 raise AttributeError(
                     f"a layer's {name} is fixed, unless it is tied to a trainable array; an array "
@@ -249,6 +258,9 @@ class Weighted(Layer):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A new layer of the library takes the arrays, so those that were tied stay so."""
+        if isinstance(state["weight"], Quantized):
+            vars(self).update(state, _handle=None)
+            return
         device, made_of = state["weight"].device, state["_recipe"]
         source = device if made_of[0].endswith("norm") else Generator(device=device)
         Weighted.__init__(self, source, made_of)
@@ -294,6 +306,7 @@ class Dense(Weighted):
     """
 
     activation: str | None
+    _takes_quantized = True
 
     def __init__(
         self,
@@ -310,6 +323,11 @@ class Dense(Weighted):
         made_of = recipe("dense", (inputs, outputs), dtype, bias, activation)
         super().__init__(generator or Generator(), made_of, activation=activation)
         self._initialize(weight_init, bias_init)
+
+    def forward(self, x: Array, /, training: bool) -> Array:
+        if self._handle:
+            return super().forward(x, training)
+        return _functions.dense(x, self.weight, self.bias, activation=self.activation)
 
 
 class Conv2d(Weighted):
@@ -349,6 +367,8 @@ class Conv2d(Weighted):
 class Embedding(Weighted):
     """Turns each index below `count` into a vector of this length. They start standard normal."""
 
+    _takes_quantized = True
+
     def __init__(
         self,
         count: int,
@@ -363,6 +383,9 @@ class Embedding(Weighted):
 
     def _taken(self, x: ArrayLike) -> Array:
         return integer_indices(x, self.weight.shape[0], self.weight.device)
+
+    def forward(self, x: Array, /, training: bool) -> Array:
+        return super().forward(x, training) if self._handle else self.weight[x]
 
 
 class BatchNorm(Weighted):

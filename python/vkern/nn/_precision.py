@@ -17,7 +17,7 @@ __all__ = ["autocast"]
 
 @contextlib.contextmanager
 def autocast(dtype: DTypeLike | None = "float16") -> Iterator[None]:
-    """In this `with` block, this thread's Dense and Conv2d layers compute in float16 or bfloat16.
+    """In this `with` block, this thread's products and convolutions compute in float16 or bfloat16.
 
     The weights and their gradients stay float32. None turns it off for a part of such a block.
     """

@@ -1,0 +1,150 @@
+/* Attention that is spelled out, as softmax(scale * q @ k.mT + mask) @ v.
+ *
+ * It is found when the last product is called, and not by a rewrite, since programs mostly still
+ * hold the scores or the weights by then. Their nodes are bypassed, and run only if something reads
+ * them. */
+#include "kernels/matmul/views.h"
+#include "ops/attention.h"
+#include "ops/norm.h"
+#include "ops/steps.h"
+#include <math.h>
+
+/* With fewer keys most of a tile would be empty, and longer vectors do not fit its registers. */
+enum { LEAST_KEYS = 32, MOST_BYTES_OF_A_VECTOR = 512, MOST_NODES = 8 };
+
+/* The way back from the weights to the scores. */
+typedef struct trail {
+    int count;
+    node *nodes[MOST_NODES];
+    const vkern_array *value, *mask;
+    double scale;
+} trail;
+
+static bool is_plain_product(const node *of) {
+    const vkern_matmul_options *own = of->attributes;
+    return of->definition == &matmul_definition && !own->activation && !own->precision &&
+           !own->transpose_a && !node_input(of, PRODUCT_BIAS) &&
+           own->out_dtype == node_input(of, PRODUCT_FIRST)->dtype &&
+           node_input(of, PRODUCT_FIRST)->layout.ndim >= 2 &&
+           node_input(of, PRODUCT_SECOND)->layout.ndim >= 2;
+}
+
+/* The operand of a cast between the floating types. Else NULL. */
+static const vkern_array *cast_from(const node *of) {
+    const expression *steps = of->definition == &map_definition ? of->attributes : NULL;
+    const bool is_cast =
+        steps && steps->input_count == 1 && steps->step_count == 1 && steps->steps[0].op == OP_CAST;
+    return is_cast && dtype_is_floating(node_input(of, 0)->dtype) &&
+                   dtype_is_floating(expression_gives(steps))
+               ? node_input(of, 0)
+               : NULL;
+}
+
+/* The second operand of where(mask, x, -inf). Else NULL. */
+static const vkern_array *kept_where(const node *of, const vkern_array **mask) {
+    const elementwise *own = of->definition == &map_definition ? of->attributes : NULL;
+    const map_step *only = own && own->steps.step_count == 1 ? own->steps.steps : NULL;
+    if (!only || only->op != VKERN_OP_WHERE || own->steps.input_count != 2 ||
+        only->operands[2] < FIRST_SCALAR_REGISTER ||
+        elementwise_scalar(own, only->operands[2]).real != -INFINITY)
+        return NULL;
+    *mask = node_input(of, only->operands[0]);
+    return node_input(of, only->operands[1]);
+}
+
+static bool leads_to_product(const vkern_array *value, int steps) {
+    const node *producer = graph_recent_producer(value);
+    bool found = producer && producer->definition == &matmul_definition;
+    for (size_t i = 0; producer && steps > 0 && producer->definition == &map_definition &&
+                       i < producer->input_count;
+         i++)
+        found |= leads_to_product(node_input(producer, i), steps - 1);
+    return found;
+}
+
+/* The operand that the scores come from. A mask comes after all scaling, so it is found first. */
+static const vkern_array *step_back(trail *way, const node *of) {
+    double factor = 1;
+    const step found = step_of(of);
+    const vkern_array *scaled = step_scales(found, &factor);
+    if (scaled && factor > 0) {
+        way->scale *= factor;
+        return scaled;
+    }
+    if (cast_from(of) || way->mask || way->scale != 1)
+        return cast_from(of);
+    if (found.op != VKERN_OP_ADD || !found.of[0] || !found.of[1])
+        return kept_where(of, &way->mask);
+    const bool is_second = !leads_to_product(found.of[0], 2);
+    way->mask = found.of[!is_second];
+    return found.of[is_second];
+}
+
+/* Goes through a node that keeps the shape. */
+static bool go_to(trail *way, node *from, const vkern_array *operand) {
+    if (!operand || way->count == MOST_NODES - 1 ||
+        !layout_same_shape(&operand->layout, &way->value->layout))
+        return false;
+    way->nodes[way->count++] = from;
+    way->value = operand;
+    return true;
+}
+
+/* The product that gave the scores, or NULL. */
+static node *find_scores(trail *way) {
+    node *at = graph_recent_producer(way->value);
+    if (at && go_to(way, at, cast_from(at)))
+        at = graph_recent_producer(way->value);
+    const norm_attributes *softmax =
+        at && at->definition == &softmax_definition ? at->attributes : NULL;
+    if (!softmax || softmax->axis != way->value->layout.ndim - 1 ||
+        !go_to(way, at, node_input(at, NORM_X)))
+        return NULL;
+    way->scale = softmax->scale;
+    way->mask = node_input(at, NORM_ADD);
+    while ((at = graph_recent_producer(way->value)) && !is_plain_product(at))
+        if (!go_to(way, at, step_back(way, at)))
+            return NULL;
+    return at;
+}
+
+/* As (..., lines, columns), which the second factor is if it is to be transposed. */
+static vkern_array lines_of(const node *product, bool are_columns) {
+    vkern_array lines = *node_input(product, PRODUCT_SECOND);
+    if (are_columns == !((const vkern_matmul_options *)product->attributes)->transpose_b) {
+        const layout turned = matrices_transposed(&lines.layout);
+        array_set_layout(&lines, &turned);
+    }
+    return lines;
+}
+
+static bool is_worthwhile(const vkern_array *k, const vkern_array *v) {
+    const int64_t depth = columns_of(&k->layout), width = columns_of(&v->layout);
+    return k->dtype != VKERN_F64 && rows_of(&k->layout) >= LEAST_KEYS &&
+           (depth | width) % ATTENTION_UNIT == 0 &&
+           MAX(depth, width) * dtype_bytes(k->dtype) <= MOST_BYTES_OF_A_VECTOR;
+}
+
+node *find_attention(const node *product) {
+    trail way = {.value = node_input(product, PRODUCT_FIRST)};
+    node *scores =
+        is_plain_product(product) && ((const vkern_matmul_options *)product->attributes)->alpha == 1
+            ? find_scores(&way)
+            : NULL;
+    if (!scores)
+        return NULL;
+    const vkern_array k = lines_of(scores, true), v = lines_of(product, false);
+    const attention_attributes own = {
+        way.scale * ((const vkern_matmul_options *)scores->attributes)->alpha, false, true};
+    node *made =
+        is_worthwhile(&k, &v) && isnormal((float)own.scale)
+            ? graph_create_stand_in(product, (call){.definition = &attention_definition,
+                                                    ATTRIBUTES(own),
+                                                    INPUTS(node_input(scores, PRODUCT_FIRST), &k,
+                                                           &v, way.mask, NULL)})
+            : NULL;
+    way.nodes[way.count++] = scores;
+    for (int i = 0; made && i < way.count; i++)
+        graph_bypass(way.nodes[i]);
+    return made;
+}
