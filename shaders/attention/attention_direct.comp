@@ -113,14 +113,14 @@ void main() {
         totals[row] = 0;
         [[unroll]] for (uint j = 0; j < SECOND_QUADS; j++) sums[row * SECOND_QUADS + j] = vec4(0);
         [[unroll]] for (uint j = 0; j < FIRST_QUADS; j++)
-            queries[row * FIRST_QUADS + j] = widen(fetch_quad(tile, false, false, tile.row + row, column_of(lane, j)), TYPE, true);
+            queries[row * FIRST_QUADS + j] = widen(fetch_quad(tile, vectors_at(tile, false, false, tile.row), row, column_of(lane, j)), TYPE, true);
     }
 
     [[dont_unroll]] for (uint first = tile.first; first < tile.end; first += TILE_K) {
         [[unroll]] for (uint i = 0; i < PREFETCH * FIRST_UNITS; i++)
-            keys[i] = fetch_unit(tile, true, false, first + team + i / FIRST_UNITS * TEAMS, column_of(lane, i % FIRST_UNITS * UNIT_QUADS));
+            keys[i] = fetch_unit(tile, vectors_at(tile, true, false, first), team + i / FIRST_UNITS * TEAMS, column_of(lane, i % FIRST_UNITS * UNIT_QUADS));
         [[unroll]] for (uint i = 0; i < PREFETCH * SECOND_UNITS; i++)
-            values[i] = fetch_unit(tile, true, true, first + team + i / SECOND_UNITS * TEAMS, column_of(lane, i % SECOND_UNITS * UNIT_QUADS));
+            values[i] = fetch_unit(tile, vectors_at(tile, true, true, first), team + i / SECOND_UNITS * TEAMS, column_of(lane, i % SECOND_UNITS * UNIT_QUADS));
         [[unroll]] for (uint row = 0; row < TILE_M; row++) take_keys(tile, row, first + team);
     }
 

@@ -128,11 +128,11 @@ void load_own_vectors(Tile panel) {
         const uint first = panel.row + block * FRAGMENT_M;
         FOR_LANES(i, FRAGMENT_M * FIRST_UNITS)
             units[start + i / FIRST_UNITS * pitch + i % FIRST_UNITS] =
-                fetch_unit(panel, OWNS_KEYS, false, first + i / FIRST_UNITS, i % FIRST_UNITS * 8);
+                fetch_unit(panel, vectors_at(panel, OWNS_KEYS, false, first), i / FIRST_UNITS, i % FIRST_UNITS * 8);
         if (HAS_SLOPES)
             FOR_LANES(i, FRAGMENT_M * SECOND_UNITS)
                 units[start + i / SECOND_UNITS * pitch + FIRST_UNITS + i % SECOND_UNITS] =
-                    fetch_unit(panel, OWNS_KEYS, true, first + i / SECOND_UNITS, i % SECOND_UNITS * 8);
+                    fetch_unit(panel, vectors_at(panel, OWNS_KEYS, true, first), i / SECOND_UNITS, i % SECOND_UNITS * 8);
         wait_for_subgroup();
         [[unroll]] for (uint step = 0; step < OWN_STEPS; step++)
             coopMatLoad(own_vectors[block * OWN_STEPS + step], units, start + step * FRAGMENT_K / 8, pitch,
@@ -144,11 +144,11 @@ void load_own_vectors(Tile panel) {
 void fetch_block(Tile tile, uint block) {
     [[unroll]] for (uint i = 0; i < FIRST_LOADS; i++) {
         const uvec2 run = own_run(i, FIRST_UNITS);
-        first_fetched[i] = fetch_unit(tile, !OWNS_KEYS, false, block + run.x, 8 * run.y);
+        first_fetched[i] = fetch_unit(tile, vectors_at(tile, !OWNS_KEYS, false, block), run.x, 8 * run.y);
     }
     [[unroll]] for (uint i = 0; i < SECOND_LOADS; i++) {
         const uvec2 run = own_run(i, SECOND_UNITS);
-        second_fetched[i] = fetch_unit(tile, !OWNS_KEYS, true, block + run.x, 8 * run.y);
+        second_fetched[i] = fetch_unit(tile, vectors_at(tile, !OWNS_KEYS, true, block), run.x, 8 * run.y);
     }
     if (OWNS_KEYS) statistics_fetched = fetch_statistics(tile, block + gl_LocalInvocationID.x % TILE_K);
 }
@@ -231,14 +231,14 @@ void weigh_by_statistics(uint stage) {
         }
 }
 
-void make_left_operands() {
-    if (BY_LANE) {
-        [[unroll]] for (uint at = 0; at < weights.length(); at++) {
-            weights[at] = FragmentA(narrow(0));
-            FOR_ELEMENTS(e) weights[at][e] = narrow(products[at % SCORES][e]);
-        }
-        return;
+void convert_by_lane() {
+    [[unroll]] for (uint at = 0; at < weights.length(); at++) {
+        weights[at] = FragmentA(narrow(0));
+        FOR_ELEMENTS(e) weights[at][e] = narrow(products[at % SCORES][e]);
     }
+}
+
+void convert_through_memory() {
     [[unroll]] for (uint first = 0; first < BLOCKS_M * TILE_K; first += PADDING) {
         wait_for_subgroup();
         [[unroll]] for (uint column = 0; column < PADDING; column += FRAGMENT_N)
@@ -266,7 +266,8 @@ void take_block(Tile panel, uint block, uint stage) {
     else take_scores(panel, false, block);
     if (OWNS_KEYS) weigh_by_statistics(stage);
     else weigh_running();
-    make_left_operands();
+    if (BY_LANE) convert_by_lane();
+    else convert_through_memory();
     add_summands(stage);
 }
 
@@ -299,7 +300,7 @@ void main() {
 
     uint stage = 0;
     [[dont_unroll]] for (uint block = tile.first; block < tile.end; block += TILE_K) {
-        if (block + TILE_K < tile.end) fetch_block(tile, block + TILE_K);
+        fetch_block(tile, block + TILE_K);
         if (!IS_CAUSAL || !none_counts(panel, panel.row, PANEL_M, block)) take_block(panel, block, stage);
         if (STAGES == 2) stage = STAGE_UNITS - stage;
         else barrier();

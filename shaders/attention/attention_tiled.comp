@@ -49,9 +49,9 @@ uint streamed_line(uint j) { return own_lane() + j * LANES; }
 void fetch_slices(Tile tile, bool is_second, uint block, uint start) {
     uvec2 run;
     [[unroll]] for (uint i = 0; i < OWN_LOADS; i++)
-        run = own_run(i, SLICE_QUADS), own_fetched[i] = fetch_quad(tile, OWNS_KEYS, is_second, tile.row + run.x, start + 4 * run.y);
+        run = own_run(i, SLICE_QUADS), own_fetched[i] = fetch_quad(tile, vectors_at(tile, OWNS_KEYS, is_second, tile.row), run.x, start + 4 * run.y);
     [[unroll]] for (uint i = 0; i < STREAMED_LOADS; i++)
-        run = own_run(i, SLICE_QUADS), streamed_fetched[i] = fetch_quad(tile, !OWNS_KEYS, is_second, block + run.x, start + 4 * run.y);
+        run = own_run(i, SLICE_QUADS), streamed_fetched[i] = fetch_quad(tile, vectors_at(tile, !OWNS_KEYS, is_second, block), run.x, start + 4 * run.y);
 }
 
 void share_slices() {
@@ -72,7 +72,7 @@ void multiply_quad(uint first, uint quad) {
     }
 }
 
-// The first slices have been fetched.
+// The first slices have been fetched. The last turn fetches zeros, since a branch would cost a move for each.
 void multiply_vectors(Tile tile, bool is_second, uint block) {
     const uint first = is_second ? PRODUCTS : 0, depth = is_second ? WIDTH : DEPTH;
     [[unroll]] for (uint i = 0; i < PRODUCTS; i++) products[first + i] = 0;
@@ -80,7 +80,7 @@ void multiply_vectors(Tile tile, bool is_second, uint block) {
         barrier();
         share_slices();
         barrier();
-        if (start + SLICE < depth) fetch_slices(tile, is_second, block, start + SLICE);
+        if (SLICE < depth) fetch_slices(tile, is_second, block, start + SLICE);
         if (ROLLED) [[dont_unroll]] for (uint quad = 0; quad < SLICE_QUADS; quad++) multiply_quad(first, quad);
         else [[unroll]] for (uint quad = 0; quad < SLICE_QUADS; quad++) multiply_quad(first, quad);
     }
@@ -92,7 +92,7 @@ void fetch_summands(Tile tile, uint block, uint start) {
         const uvec2 run = own_run(i, TILE_N / 4);
         const uint place = start + run.x, quad = place / 4;
         const uint line = quad % LANES + (quad / LANES * 4 + place % 4) * LANES;
-        summands_fetched[i] = fetch_quad(tile, !OWNS_KEYS, SUMS_SECOND, block + line, tile.column + 4 * run.y);
+        summands_fetched[i] = fetch_quad(tile, vectors_at(tile, !OWNS_KEYS, SUMS_SECOND, block), line, tile.column + 4 * run.y);
     }
 }
 
@@ -114,7 +114,7 @@ void add_summands(Tile tile, uint block) {
         FOR_TURNS(i, run, SUMMAND_LOADS, SLICE, TILE_N / 4)
             quads[SUMMAND_START + run.x * (TILE_N / 4) + run.y] = widen(summands_fetched[i], TYPE, true);
         barrier();
-        if (start + SLICE < TILE_K) fetch_summands(tile, block, start + SLICE);
+        if (SLICE < TILE_K) fetch_summands(tile, block, (start + SLICE) % TILE_K);
         if (ROLLED) [[dont_unroll]] for (uint quad = 0; quad < SLICE_QUADS; quad++) add_quad(start, quad);
         else [[unroll]] for (uint quad = 0; quad < SLICE_QUADS; quad++) add_quad(start, quad);
     }
@@ -171,7 +171,6 @@ void weigh_by_statistics(Tile tile, uint block) {
 }
 
 void take_block(Tile tile, uint block) {
-    fetch_slices(tile, false, block, 0);
     multiply_vectors(tile, false, block);
     if (HAS_SLOPES) {
         fetch_slices(tile, true, block, 0);
@@ -185,6 +184,7 @@ void take_block(Tile tile, uint block) {
     [[unroll]] for (uint at = 0; at < PRODUCTS; at += 4)
         quads[own_line(at / THREAD_K) * WEIGHT_PITCH + own_lane() + at % THREAD_K / 4 * LANES] =
             real4(products[at], products[at + 1], products[at + 2], products[at + 3]);
+    fetch_slices(tile, false, block + TILE_K, 0);
     add_summands(tile, block);
 }
 
@@ -207,6 +207,7 @@ void main() {
     const Tile tile = locate(group_index());
     [[unroll]] for (uint i = 0; i < THREAD_M * QUADS_N; i++) sums[i] = real4(0);
     [[unroll]] for (uint i = 0; i < THREAD_M; i++) largest[i] = LOWEST, totals[i] = 0;
+    fetch_slices(tile, false, tile.first, 0);
     [[dont_unroll]] for (uint block = tile.first; block < tile.end; block += TILE_K) take_block(tile, block);
     if (!OWNS_KEYS) finish_rows(tile);
 

@@ -102,7 +102,7 @@ uvec4 fetch_pixels(uint load, uint start, uint in_slice, bool exists) {
         const uint tap = (CHANNELS % TILE_K == 0 ? start : k) / CHANNELS;
         const uvec2 reach = uvec2(tap / WINDOW_WIDTH, tap % WINDOW_WIDTH) * DILATION;
         unit += ((reach.x * push.size.y + reach.y) * push.filter_groups - tap) * (CHANNELS / 8);
-        exists = exists && all(lessThan(corners[load] + reach, push.size));
+        exists = exists && corners[load].x + reach.x < push.size.x && corners[load].y + reach.y < push.size.y;
     }
     return exists ? WordQuads(push.x).quads[pixel_origins[load] + unit] : uvec4(0);
 }

@@ -49,6 +49,8 @@ layout(push_constant) uniform Push {
     real alpha, beta;
 } push;
 
+#define UNKNOWN_ZERO (push.m >> 31)
+
 #include "product/epilogue.glsl"
 #include "product/turns.glsl"
 
@@ -166,7 +168,7 @@ raw4 load_run(Source source, Run run) {
 
 real4 widen_run(raw4 raw, uint type, bool wide) {
 #if ELEMENT_BITS != 64
-    if (IS_QUANTIZED(type)) return decoded_quad(uvec4(raw.x >> raw.y), 0, type) * scale_of(raw.zw);
+    if (IS_QUANTIZED(type)) return decoded_quad(uvec4(raw.x >> raw.y), 0, type, UNKNOWN_ZERO) * scale_of(raw.zw);
 #endif
     return widen(raw, type, wide);
 }

@@ -35,12 +35,21 @@ void fetch_run(Source a, Source b, uint run, uint k) {
     }
 }
 
-void multiply_run(uint run) {
+// Compilers move a load down to where it is first needed, and each would then be waited for by itself. So
+// all decoding waits for a zero that follows from them.
+uint zero_after_loads(uint run) {
+    uint bits = 0;
+    [[unroll]] for (uint j = 0; j < TILE_N; j++) bits |= scales[run * TILE_N + j].x;
+    [[unroll]] for (uint i = 0; i < TILE_M * RUN_UNITS; i++) bits |= a_units[run * TILE_M * RUN_UNITS + i].x;
+    return bits & UNKNOWN_ZERO;
+}
+
+void multiply_run(uint run, uint zero) {
     float parts[TILE_M * TILE_N];
     [[unroll]] for (uint i = 0; i < TILE_M * TILE_N; i++) parts[i] = 0;
     [[unroll]] for (uint quad = 0; quad < RUN / 4; quad++)
         [[unroll]] for (uint j = 0; j < TILE_N; j++) {
-            const vec4 b = decoded_quad(codes[run * TILE_N + j], quad, B_TYPE);
+            const vec4 b = decoded_quad(codes[run * TILE_N + j], quad, B_TYPE, zero);
             [[unroll]] for (uint i = 0; i < TILE_M; i++) {
                 const uvec4 unit = a_units[(run * TILE_M + i) * RUN_UNITS + quad / UNIT_QUADS];
                 const vec4 a = widen(quad % UNIT_QUADS == 0 ? unit : unit.zwzw, TYPE, true);
@@ -54,7 +63,9 @@ void multiply_run(uint run) {
 
 void take_turn(Source a, Source b, uint first) {
     [[unroll]] for (uint run = 0; run < RUNS; run++) fetch_run(a, b, run, first + run * RUN * LANES_K);
-    [[unroll]] for (uint run = 0; run < RUNS; run++) multiply_run(run);
+    uint zero = 0;
+    [[unroll]] for (uint run = 0; run < RUNS; run++) zero |= zero_after_loads(run);
+    [[unroll]] for (uint run = 0; run < RUNS; run++) multiply_run(run, zero);
 }
 
 #include "matmul_lanes_main.glsl"

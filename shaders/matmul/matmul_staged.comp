@@ -24,8 +24,8 @@ uint pair_of(vec2 weights) {
 
 uvec4 decoded(Source source, uvec4 fetched) {
     if (!IS_QUANTIZED(source.type)) return fetched;
-    const vec4 low = decoded_quad(fetched, 0, source.type) * scale_of(fetched.zw);
-    const vec4 high = decoded_quad(fetched, 1, source.type) * scale_of(fetched.zw);
+    const vec4 low = decoded_quad(fetched, 0, source.type, UNKNOWN_ZERO) * scale_of(fetched.zw);
+    const vec4 high = decoded_quad(fetched, 1, source.type, UNKNOWN_ZERO) * scale_of(fetched.zw);
     return uvec4(pair_of(low.xy), pair_of(low.zw), pair_of(high.xy), pair_of(high.zw));
 }
 

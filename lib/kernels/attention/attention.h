@@ -8,7 +8,7 @@
 enum { ATTENTION_BATCH, ATTENTION_HEADS, ATTENTION_QUERIES, ATTENTION_KEYS, ATTENTION_DEPTH };
 
 /* Vectors are padded to so many elements, and lie on 16 bytes. */
-enum { ATTENTION_UNIT = 8 };
+enum { ATTENTION_UNIT = 8, ATTENTION_LONGEST_STEP = 1 << 19 };
 
 /* As in the shaders. */
 typedef enum attention_mode { ATTENTION_FORWARD, ATTENTION_OF_Q, ATTENTION_OF_K, ATTENTION_OF_V } attention_mode;

@@ -104,6 +104,7 @@ static bool shape_staged(const gpu_info *gpu, const attention_problem *attention
             lines * (constants->stored_blocks * fragment_n / 4 + 2) > units))
         constants->stored_blocks--;
     constants->shared_units = MAX(units, lines * (fragment_n / 4 + 2));
+    constants->slots = CLAMP(constants->m * constants->stored_blocks * fragment_n / 4 / constants->subgroup, 1, constants->slots);
     constants->stages = of[STAGES];
     constants->prefetch = goes_by_lane; /* The shader has these in the places of the main loop's. */
     constants->subgroups_k = of[ROLLED];
@@ -113,7 +114,7 @@ static bool shape_staged(const gpu_info *gpu, const attention_problem *attention
     plan->tile_n = fragments.tile_n;
     plan->tile_k = of[TILE_K];
     plan->subgroup = constants->subgroup;
-    plan->store_slots = 4;
+    plan->store_slots = constants->slots;
     const int32_t rows = of[BLOCKS_M] * constants->m;
     const int32_t floats =
         fragments.sums +

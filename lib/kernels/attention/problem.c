@@ -69,6 +69,8 @@ vkern_status attention_normalize(problem *problem) {
     if ((shape[ATTENTION_DEPTH] | attention->width) % ATTENTION_UNIT != 0)
         return FAIL(VKERN_ERROR_SHAPE, "the depth and the width must be multiples of %d; calls pad others",
                     ATTENTION_UNIT);
+    if (MAX(shape[ATTENTION_DEPTH], attention->width) > ATTENTION_LONGEST_STEP)
+        return FAIL(VKERN_ERROR_LIMIT, "the depth and the width are at most %d", ATTENTION_LONGEST_STEP);
     if (shape[ATTENTION_HEADS] % attention->group != 0)
         return FAIL(VKERN_ERROR_SHAPE, "a group of %" PRId64 " does not divide %" PRId64 " heads",
                     attention->group, shape[ATTENTION_HEADS]);

@@ -36,7 +36,9 @@ static bool lies_in_units(const view *of) {
     int64_t steps = from_end(of, 0) % ATTENTION_UNIT;
     for (int axis = 0; axis < at->ndim - 1; axis++)
         steps |= at->shape[axis] > 1 ? at->strides[axis] * dtype_bytes(of->dtype) % 16 : 0;
-    return steps == 0 && at->strides[at->ndim - 1] == 1 && alignment_of(of->span.address) == 16;
+    /* Within a block, lines are reached by an index, which a driver may take in 32 bits. */
+    const bool has_short_steps = from_end(of, 1) == 1 || (uint64_t)at->strides[at->ndim - 2] <= ATTENTION_LONGEST_STEP;
+    return steps == 0 && has_short_steps && at->strides[at->ndim - 1] == 1 && alignment_of(of->span.address) == 16;
 }
 
 /* Row-major scratch memory with whole units, and the part of it that has the shape of `like`. */

@@ -140,6 +140,7 @@ static void prepare_staged(gpu_job *job, const conv_problem *conv, const config 
     constants->channels_last |=
         plan->copied_bytes[CONV_X] || conv_lies_last(conv, CONV_X) ? X_IS_LAST : 0;
     constants->staged = plan->staged.constants;
+    products->store_slots = constants->staged.slots;
     products->shader = MATRIX_BUILD_FOR(conv->base.dtype, shader_conv_staged);
     if (plan->finishing_bytes) {
         constants->splitting = 2;

@@ -21,7 +21,7 @@ void plan_take_fragments(const config *config, plan *plan) {
                             .band = config->of[BAND],
                             .tiles_in_group = 1,
                             .load_run = UNIT_HALVES,
-                            .store_slots = {4, 4}};
+                            .store_slots = {of->constants.slots, of->constants.slots}};
     memcpy(plan->kernel.own, &of->constants, sizeof of->constants);
 }
 

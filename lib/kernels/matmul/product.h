@@ -30,7 +30,7 @@ typedef struct product {
     gate_kind gate_kind;
 } product;
 
-enum { KERNEL_OWN_CONSTANTS = 12 };
+enum { KERNEL_OWN_CONSTANTS = 13 };
 
 /* A shader, and what shapes it. */
 typedef struct kernel {

@@ -5,8 +5,9 @@
 
 enum { OTHER_REGISTERS = 23 };
 
-/* One workgroup reads all parts of its tile, where a second dispatch has many. */
-enum { MOST_SPLITS_TO_FINISH = 4 };
+/* One workgroup reads all parts of its tile, where a second dispatch has many. On an H100
+ * that saves up to a microsecond for four parts of 32 by 32, and loses for larger ones. */
+enum { MOST_SUMS_TO_FINISH = 4096 };
 
 static bool serves(const gpu_info *gpu, const gpu_matrix_shape *shape, vkern_dtype dtype) {
     const uint32_t feature = dtype == VKERN_BF16 ? GPU_MATRIX_BF16 : GPU_MATRIX_F16;
@@ -56,6 +57,9 @@ bool fragment_plan_make(const gpu_info *gpu, vkern_dtype dtype, const fragment_t
                             .tile_n = of->subgroups_n * of->blocks_n * shape->n,
                             .sums = of->blocks_m * shape->m * of->blocks_n * shape->n / lanes,
                             .footprint = {subgroups * lanes, 0, units * UNIT_BYTES}};
+    /* The quads that an invocation stores of those blocks. Where registers are few, half as many wait. */
+    const int32_t quads = shape->m * stored * shape->n / 4 / (lanes * MAX(of->subgroups_k, 1));
+    plan->constants.slots = CLAMP(quads, 1, gpu_is_software(gpu) ? 2 : of->is_rolled ? 4 : 8);
     return plan->sums <= 192 && subgroups <= 32 && units * UNIT_BYTES <= gpu->max_shared_bytes;
 }
 
@@ -94,10 +98,10 @@ bool staging_plan_make(const gpu_info *gpu, vkern_dtype dtype, const fragment_ti
 int64_t staging_finishing_bytes(const gpu_info *gpu, const fragment_plan *plan, int64_t tiles,
                                 int64_t splits, int64_t room) {
     const int64_t bytes = tiles * splits * plan->sums * plan->footprint.workgroup * 4;
-    const int64_t most = getenv("FIN") ? atoi(getenv("FIN")) : MOST_SPLITS_TO_FINISH; /* HACK */
     const bool has_room =
         bytes <= room && plan->footprint.shared_bytes + UNIT_BYTES <= gpu->max_shared_bytes;
-    return splits > 1 && splits <= most && has_room && can_finish_splits(gpu, tiles) ? bytes : 0;
+    const bool is_little = splits * plan->tile_m * plan->tile_n <= MOST_SUMS_TO_FINISH;
+    return splits > 1 && is_little && has_room && can_finish_splits(gpu, tiles) ? bytes : 0;
 }
 
 int32_t slice_units(int32_t lines, int32_t depth, bool along_k) {
@@ -124,6 +128,7 @@ const fragment_tiling *usual_stagings(const gpu_info *gpu, size_t *count) {
         STAGING(4, 1, 1, 4, 4, 32),  STAGING(2, 2, 2, 2, 2, 128), STAGING(2, 2, 1, 2, 2, 64),
         STAGING(4, 1, 1, 2, 2, 32),  STAGING(4, 1, 1, 2, 1, 32),  STAGING(2, 2, 1, 1, 1, 128),
         STAGING(2, 2, 2, 2, 1, 128), STAGING(1, 2, 2, 1, 1, 256), STAGING(2, 2, 2, 1, 1, 256),
+ STAGING(2, 2, 1, 3, 4, 64),
     };
     static const fragment_tiling rolled[] = {
         STAGING(2, 4, 1, 4, 2, 32), STAGING(4, 8, 1, 4, 1, 32), STAGING(4, 4, 1, 4, 1, 32),

@@ -36,10 +36,10 @@ typedef struct fragment_tiling {
     int32_t tile_k, stages, prefetch, is_rolled, subgroup;
 } fragment_tiling;
 
-/* The constants of fragments.glsl and fragment_sums.glsl, and then those of fragment_loop.glsl. */
+/* The constants of fragments.glsl, fragment_sums.glsl and fragment_loop.glsl. */
 typedef struct fragment_constants {
     int32_t m, n, k, blocks_m, blocks_n, subgroup, shared_units, stored_blocks;
-    int32_t stages, prefetch, subgroups_k, is_rolled;
+    int32_t stages, prefetch, subgroups_k, is_rolled, slots;
 } fragment_constants;
 
 typedef struct fragment_plan {

@@ -133,31 +133,47 @@ uint line_index(Tile tile, bool is_key, uint line) {
     return is_key ? matrix * push.keys + line : (matrix * GROUP + line % GROUP) * push.queries + line / GROUP;
 }
 
-uvec2 vector_address(Tile tile, bool is_key, bool is_second, uint line, uint column) {
-    const int batch = int(tile.batch), head = int(tile.head), at = int(column);
-    if (is_key && is_second)
-        return element_address(push.v, batch * push.v_batch + head * push.v_head + int(line) * V_STEP + at, TYPE);
-    if (is_key)
-        return element_address(push.k, batch * push.k_batch + head * push.k_head + int(line) * K_STEP + at, TYPE);
-    if (is_second) return element_address(push.dy, int(line_index(tile, false, line) * WIDTH) + at, TYPE);
-    const int own_head = int(tile.head * GROUP + line % GROUP);
-    return element_address(push.q, batch * push.q_batch + own_head * push.q_head + int(line / GROUP) * Q_STEP + at, TYPE);
+// Where the vectors of some lines lie, from line `first` on. Loads then need only a small index, which is
+// much cheaper than an address. The rows of a group have no one step, and so each has its address.
+struct Vectors {
+    uvec2 address;
+    uint step, columns;
+    uint first, count;  // of all lines: what lies past the keys that count may be anything, and is never read
+    bool is_grouped, is_second;
+};
+
+int query_element(Tile tile, bool is_second, uint row) {
+    const int head = int(tile.head * GROUP + row % GROUP);
+    return is_second ? int(line_index(tile, false, row) * WIDTH)
+                     : int(tile.batch) * push.q_batch + head * push.q_head + int(row / GROUP) * Q_STEP;
 }
 
-// What lies past the keys that count may be anything, so it is never read.
-bool vector_exists(Tile tile, bool is_key, bool is_second, uint line, uint column) {
-    return line < (is_key ? tile.keys : row_count()) && column < (is_second ? WIDTH : DEPTH);
+Vectors vectors_at(Tile tile, bool is_key, bool is_second, uint first) {
+    const int batch = int(tile.batch), head = int(tile.head);
+    const int of_keys = is_second ? batch * push.v_batch + head * push.v_head + int(first) * V_STEP
+                                  : batch * push.k_batch + head * push.k_head + int(first) * K_STEP;
+    const uvec2 base = is_key ? (is_second ? push.v : push.k) : is_second ? push.dy : push.q;
+    const int element = is_key ? of_keys : GROUP == 1 ? query_element(tile, is_second, first) : 0;
+    return Vectors(element_address(base, element, TYPE), is_key ? (is_second ? V_STEP : K_STEP) : is_second ? int(WIDTH) : Q_STEP,
+                   is_second ? WIDTH : DEPTH, first, is_key ? tile.keys : row_count(), !is_key && GROUP > 1, is_second);
 }
 
-raw4 fetch_quad(Tile tile, bool is_key, bool is_second, uint line, uint column) {
-    const uvec2 address = vector_address(tile, is_key, is_second, line, column);
-    return vector_exists(tile, is_key, is_second, line, column) ? load_wide_raw(address, 0, TYPE) : raw4(0);
+// The line counts from the first. A run is a quad or a unit.
+#define FETCH(tile, of, line, column, run, load, zeros)                                            \
+    const uint own = of.first + line;                                                              \
+    const uvec2 address = of.is_grouped ? element_address(of.address, query_element(tile, of.is_second, own), TYPE) : of.address; \
+    const uint index = (of.is_grouped ? 0 : line * (of.step / (run))) + column / (run);           \
+    return own < of.count && column < of.columns ? load : zeros
+
+raw4 fetch_quad(Tile tile, Vectors of, uint line, uint column) {
+    FETCH(tile, of, line, column, 4, load_wide_raw(address, index, TYPE), raw4(0));
 }
 
-uvec4 fetch_unit(Tile tile, bool is_key, bool is_second, uint line, uint column) {
-    const uvec2 address = vector_address(tile, is_key, is_second, line, column);
-    return vector_exists(tile, is_key, is_second, line, column) ? load_words(address, 0, 4) : uvec4(0);
+#if ELEMENT_BITS != 64
+uvec4 fetch_unit(Tile tile, Vectors of, uint line, uint column) {
+    FETCH(tile, of, line, column, 128 / ELEMENT_BITS, WordQuads(address).quads[index], uvec4(0));
 }
+#endif
 
 real4 fetch_statistics(Tile tile, uint row) {
     return load_reals(push.statistics, 4 * int(line_index(tile, false, row)), REAL_TYPE, true, row < row_count() ? 4 : 0);
@@ -179,19 +195,24 @@ real with_mask(Tile tile, uint row, uint key, real score) {
     row = min(row, row_count() - 1);
     const int element = int(tile.batch) * push.mask_batch + int(tile.head * GROUP + row % GROUP) * push.mask_head +
                         int(row / GROUP) * push.mask_query + int(key) * MASK_STEP;
-    if (MASK_TYPE == BOOL) return load_element(push.mask, element, 0).x != 0 ? score : MINUS_INFINITY;
-    precise const real sum = score + load_real(push.mask, element, MASK_TYPE);
+    if (MASK_TYPE == BOOL) score = load_element(push.mask, element, 0).x != 0 ? score : MINUS_INFINITY;
+    precise const real sum = MASK_TYPE == BOOL ? score : score + load_real(push.mask, element, MASK_TYPE);
     return sum;
 }
 
-// The largest is later subtracted from each, which must give 0 for itself: so nothing is contracted.
+// The keys before this one count for a row.
+int end_of_keys(Tile tile, uint row) {
+    const int end = IS_CAUSAL ? min(int(tile.keys), tile.first_position + int(row / GROUP) + 1) : int(tile.keys);
+    return OWNS_KEYS && row >= row_count() ? 0 : end;
+}
+
+// The largest is later subtracted from each, which must give 0 for itself: so nothing is contracted. After
+// an early return here, NVIDIA's compiler would carry every score on to the next block.
 real score_of(Tile tile, bool does_count, uint own, uint streamed, real product) {
     const uint row = OWNS_KEYS ? streamed : own, key = OWNS_KEYS ? own : streamed;
-    precise real score = product * push.scale;
-    if (MASK_TYPE != 0) score = with_mask(tile, row, does_count ? key : min(key, push.keys - 1), score);
-    if (does_count) return score;
-    const bool exists = key < tile.keys && (!OWNS_KEYS || row < row_count());
-    return exists && (!IS_CAUSAL || int(key) <= tile.first_position + int(row / GROUP)) ? score : MINUS_INFINITY;
+    precise const real scaled = product * push.scale;
+    const real score = MASK_TYPE == 0 ? scaled : with_mask(tile, row, does_count ? key : min(key, push.keys - 1), scaled);
+    return mix(MINUS_INFINITY, score, bool(uint(does_count) | uint(int(key) < end_of_keys(tile, row))));
 }
 
 // A score may be rounded otherwise than when the statistics were taken.

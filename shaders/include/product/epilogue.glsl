@@ -30,7 +30,26 @@ real4 finished(Epilogue to, Sums sums) {
     return reals_of(get_raw(0, F32, to.wide));
 }
 
-Sums waiting[4];
+// A load cannot move up past a store, so several sums wait in slots, and all are finished before the first
+// is stored.
+const uint MOST_WAITING = 8;
+Sums waiting[MOST_WAITING];
+
+// One that does not exist takes the first element's place, so that no branch parts its loads from the others'.
+void finish_waiting(Epilogue to, uint count) {
+    [[unroll]] for (uint slot = 0; slot < count; slot++) {
+        const Sums own = waiting[slot];
+        waiting[slot].quad = finished(to, Sums(true, own.exist ? own.element : 0, own.exist ? own.row : 0,
+                                               own.exist ? own.column : 0, own.quad));
+    }
+}
+
+// Without an output hook.
+void store_together(Epilogue to, uint count) {
+    finish_waiting(to, count);
+    [[unroll]] for (uint slot = 0; slot < count; slot++)
+        if (waiting[slot].exist) store_reals(to.result, waiting[slot].element, to.type, to.wide, waiting[slot].quad);
+}
 
 // For an output hook they wait in a slot, and the caller goes on to store_waiting.
 void store_sums(Epilogue to, uint slot, Sums sums) {
@@ -41,8 +60,7 @@ void store_sums(Epilogue to, uint slot, Sums sums) {
 // Both hooks have the same ports.
 void store_waiting(Epilogue to) {
     if (!HAS_OUTPUT_HOOK) return;
-    [[unroll]] for (uint slot = 0; slot < OUTPUT_SLOTS; slot++)
-        if (waiting[slot].exist) waiting[slot].quad = finished(to, waiting[slot]);
+    finish_waiting(to, OUTPUT_SLOTS);
     [[unroll]] for (uint slot = 0; slot < OUTPUT_SLOTS; slot++)
         offer_reals(slot, waiting[slot].exist, waiting[slot].element, to.type, to.wide, waiting[slot].quad);
     store_offered(to.result, to.type, to.wide);

@@ -28,53 +28,49 @@ void wait_for_panel() {
 const uint STORED_COLUMNS = STORED_BLOCKS * FRAGMENT_N, STORED_PITCH = STORED_COLUMNS / 4 + 2;
 const uint STORE_WIDTH = WIDE_C ? 4 : 1, STORES_IN_ROW = STORED_COLUMNS / STORE_WIDTH;
 const uint STORES = FRAGMENT_M * STORES_IN_ROW, STORED_UNITS = FRAGMENT_M * STORED_PITCH;
-const uint STORERS = SUBGROUPS_K * SUBGROUP;
+const uint STORERS = SUBGROUPS_K * SUBGROUP, TURNS = (STORES + STORERS - 1) / STORERS;
+layout(constant_id = 32) const uint SLOTS = 1;  // that wait to be stored together
+const uint TURNS_AT_ONCE = HAS_OUTPUT_HOOK ? OUTPUT_SLOTS : SLOTS < TURNS ? SLOTS : TURNS;
 
 vec4 stored_sums(uint place, uint column) {
     return uintBitsToFloat(WIDE_C ? units[place] : uvec4(units[place][column % 4]));
 }
 
 // `corner` is where the stored blocks start within the panel.
-void store_from_shared(Tile panel, uint start, uvec2 corner, uint turn, uint slot, bool is_inside) {
+Sums take_from_shared(Tile panel, uint start, uvec2 corner, uint turn, bool is_inside) {
     const uint own = own_part_of_k() * SUBGROUP + gl_SubgroupInvocationID;
     const uint index = turn * STORERS + own;
-    if (HAS_OUTPUT_HOOK) waiting[slot] = Sums(false, 0, 0, 0, vec4(0));
-    if ((STORES % STORERS != 0 || HAS_OUTPUT_HOOK) && index >= STORES) return;
+    const bool has_turn = STORES % (STORERS * TURNS_AT_ONCE) == 0 || index < STORES;
     uvec2 at = uvec2(index / STORES_IN_ROW, index % STORES_IN_ROW);
     if (STORERS % STORES_IN_ROW == 0)
         at = uvec2(own / STORES_IN_ROW + turn * (STORERS / STORES_IN_ROW), own % STORES_IN_ROW);
     if (STORES_IN_ROW % STORERS == 0)
         at = uvec2(turn * STORERS / STORES_IN_ROW, turn * STORERS % STORES_IN_ROW + own);
-    at.y *= STORE_WIDTH;
+    at = uvec2(has_turn ? at.x : 0, at.y * STORE_WIDTH);
     const uint place = start + at.x * STORED_PITCH + at.y / 4;
     vec4 quad = stored_sums(place, at.y);
     [[unroll]] for (uint part = 1; part < SUBGROUPS_K; part++)
         quad += stored_sums(place + part * PANELS * STORED_UNITS, at.y);
     at += corner;
-    if (is_inside || is_in_c(panel.row + at.x, panel.column + at.y)) {
-        Sums sums = sums_at(panel, panel.row + at.x, panel.column + at.y, unscaled(quad, at));
-        sums.exist = true;
-        store_sums(epilogue(), slot, sums);
-    }
+    Sums sums = sums_at(panel, panel.row + at.x, panel.column + at.y, unscaled(quad, at));
+    sums.exist = has_turn && (is_inside || sums.exist);
+    return sums;
 }
 
-// A panel inside c stores without a branch, so that its loads overlap. Narrow subgroups are a
-// CPU's, which gains nothing from that and compiles it slowly.
+void take_turns(Tile panel, uint start, uvec2 corner, uint first, bool is_inside) {
+    [[unroll]] for (uint slot = 0; slot < TURNS_AT_ONCE; slot++)
+        waiting[slot] = take_from_shared(panel, start, corner, first + slot, is_inside);
+    if (HAS_OUTPUT_HOOK) store_waiting(epilogue());
+    else store_together(epilogue(), TURNS_AT_ONCE);
+}
+
+// A panel inside c stores without a test. Narrow subgroups are a CPU's, which gains nothing from that and
+// compiles it slowly.
 void store_blocks(Tile panel, uint start, uvec2 corner, bool may_unroll) {
-    const uint turns = (STORES + STORERS - 1) / STORERS;
-    if (HAS_OUTPUT_HOOK) {
-        [[dont_unroll]] for (uint turn = 0; turn < turns; turn += OUTPUT_SLOTS) {
-            [[unroll]] for (uint slot = 0; slot < OUTPUT_SLOTS; slot++)
-                store_from_shared(panel, start, corner, turn + slot, slot, false);
-            store_waiting(epilogue());
-        }
-    } else if (may_unroll && SUBGROUP >= 16 && is_in_c(panel.row + PANEL_M - 1, panel.column + PANEL_N - 1)) {
-        [[unroll]] for (uint turn = 0; turn < turns; turn++)
-            store_from_shared(panel, start, corner, turn, 0, true);
-    } else {
-        [[dont_unroll]] for (uint turn = 0; turn < turns; turn++)
-            store_from_shared(panel, start, corner, turn, 0, false);
-    }
+    if (may_unroll && SUBGROUP >= 16 && is_in_c(panel.row + PANEL_M - 1, panel.column + PANEL_N - 1))
+        [[unroll]] for (uint turn = 0; turn < TURNS; turn += TURNS_AT_ONCE) take_turns(panel, start, corner, turn, true);
+    else
+        [[dont_unroll]] for (uint turn = 0; turn < TURNS; turn += TURNS_AT_ONCE) take_turns(panel, start, corner, turn, false);
 }
 
 void share_blocks(uint first) {

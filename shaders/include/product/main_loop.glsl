@@ -81,6 +81,15 @@ void store_through_hook(Tile tile, uvec2 own) {
     }
 }
 
+void store_blocks_together(Tile tile, uvec2 own) {
+    const uint count = THREAD_M * BLOCKS_N, together = count % MOST_WAITING == 0 ? MOST_WAITING : 4;
+    [[unroll]] for (uint first = 0; first < count; first += together) {
+        [[unroll]] for (uint i = first; i < first + together; i++)
+            waiting[i - first] = sums_at(tile, row_of(tile, own, i / BLOCKS_N), column_of(tile, own, i % BLOCKS_N), sums[i]);
+        store_together(epilogue(), together);
+    }
+}
+
 #ifdef REDUCES_ROWS
 void reduce_own_row(Tile tile, uvec2 own, uint i) {
     real4 quads[BLOCKS_N];
@@ -134,6 +143,7 @@ void main() {
 #endif
     if (HOOK_REDUCES) reduce_through_hook(tile, own);
     else if (HAS_OUTPUT_HOOK) store_through_hook(tile, own);
+    else if (epilogue().wide && (epilogue().has_addend || HAS_INNER_HOOK)) store_blocks_together(tile, own);
     else
         [[unroll]] for (uint i = 0; i < THREAD_M; i++)
             [[unroll]] for (uint j = 0; j < BLOCKS_N; j++)
