@@ -1,5 +1,6 @@
 /* Convolution and pooling, in the real floating types. Images have the shape (N, C, H, W), and any
- * view will do. The 16-bit types are computed in f32. */
+ * view will do. Sums of the 16-bit types are taken in f32. A convolution in those types may keep a
+ * packed copy of its weight for as long as that lives, as docs/graph.md describes. */
 #ifndef VKERN_CONV_H
 #define VKERN_CONV_H
 
