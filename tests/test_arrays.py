@@ -166,8 +166,10 @@ def test_bad_arguments_are_named(vk, gpu):
 
 HEADERS = "".join(path.read_text() for path in sorted((ROOT / "lib/include/vkern").iterdir()))
 
+WITH_POINTERS = re.findall(r"VKERN_API vkern_status vkern_(\w+)\([^)]*\*", HEADERS)
 
-@pytest.mark.parametrize("name", re.findall(r"VKERN_API vkern_status vkern_(\w+)", HEADERS))
+
+@pytest.mark.parametrize("name", WITH_POINTERS)
 def test_null_arguments_give_an_error(vk, name):
     with refused("ARGUMENT", f"vkern_{name}: \\w+ is NULL"):
         vk.call(name, *[None] * 7)

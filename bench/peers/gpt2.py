@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 
 import vkern
@@ -29,11 +28,11 @@ class Block(nn.Layer):
             nn.Dense(4 * width, width, generator=draw),
         )
 
-    def forward(self, x: vkern.Array, mask: vkern.Array) -> vkern.Array:
+    def forward(self, x: vkern.Array) -> vkern.Array:
         parts = self.project(x).reshape(*x.shape[:2], 3, self.heads, -1)
         q, k, v = (vkern.permute_dims(parts[:, :, i], (0, 2, 1, 3)) for i in range(3))
-        shares = nn.softmax(q @ k.mT, scale=q.shape[-1] ** -0.5, add=mask)
-        x = x + self.join(vkern.permute_dims(shares @ v, (0, 2, 1, 3)).reshape(x.shape))
+        attended = nn.attention(q, k, v, causal=True)
+        x = x + self.join(vkern.permute_dims(attended, (0, 2, 1, 3)).reshape(x.shape))
         return x + self.feed(x)
 
 
@@ -45,12 +44,11 @@ class Ours(nn.Layer):
         self.blocks = [Block(sizes, draw) for _ in range(sizes.layers)]
         logits = nn.Dense(sizes.width, sizes.words, bias=False, generator=draw)
         self.head = nn.Sequence(nn.LayerNorm(sizes.width), logits)
-        self._mask = vkern.asarray(np.triu(np.full([sizes.positions] * 2, -np.inf, np.float32), 1))
 
     def forward(self, tokens: vkern.Array) -> vkern.Array:
         x = self.words(tokens) + self.positions.weight
         for block in self.blocks:
-            x = block(x, self._mask)
+            x = block(x)
         return self.head(x.reshape(-1, x.shape[-1]))
 
 

@@ -53,3 +53,11 @@ def tables(document: dict[str, Any]) -> list[str]:
         table(memory, map(memory_row, document["works"])),
         table(rows, map(row_of_rows, document["rows"])),
     ]
+
+
+def inference_table(document: dict[str, Any]) -> str:
+    def cells(row: dict[str, Any]) -> list[str]:
+        ours, theirs = row["seconds"], row["peer_seconds"]
+        return [row["name"], f"{ours * 1e6:.1f}", f"{theirs * 1e6:.1f}", f"{theirs / ours:.2f}"]
+
+    return table("Untuned|µs|PyTorch, µs|Ratio", map(cells, document["rows"]))

@@ -139,6 +139,11 @@ const definition attention_gradient_definition = {.name = "attention_gradient",
 
 static vkern_status derive_attention(pass *pass) {
     const edge *inputs = pass->inputs;
+    if (pass_wants(pass, &inputs[ATTENTION_MASK]) &&
+        inputs[ATTENTION_MASK].array.dtype != VKERN_BOOL)
+        return FAIL(VKERN_ERROR_ARGUMENT,
+                    "attention has no gradient of its mask; for a bias that is "
+                    "learned, spell it out with softmax and two products");
     if (layout_count(&inputs[ATTENTION_K].array.layout) == 0)
         return VKERN_OK;
     temporaries *held = &pass->held;

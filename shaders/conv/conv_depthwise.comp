@@ -1,7 +1,7 @@
 // Convolution in which each channel has one filter of its own. x and y lie alike.
 //
 // An invocation computes a patch of y with its window in registers, and loads each element of x under that
-// patch once. With their channels last it has a quad of channels, and its neighbours have the next.
+// patch once. With their channels last it has a channel or a quad of them, and its neighbours have the next.
 // Otherwise it has one, its neighbours have the next patches, and a quad is four pixels of a row.
 //
 //   THREAD_M, THREAD_N  the height and the width of a patch

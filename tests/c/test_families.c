@@ -30,6 +30,17 @@ static void add_problems(workload *work, long a, long b, long c, int align, bool
     if (with_products)
         problem_list_add(&list, "conv f%d 1x%ldx%ldx1 filters=%ld window=3,1 pad=1,0,1,0",
                          align == 16 ? 32 : 64, MIN(a, 4096), b, MIN(c, 4096));
+    if (with_products && a * b * c < 1L << 22) {
+        const char *half = align == 16 ? "f16" : "bf16";
+        problem_list_add(&list, "conv %s 1x%ldx%ldx1 filters=%ld window=3,1 pad=1,0,1,0", half,
+                         MIN(a, 4096), b, MIN(c, 4096));
+        problem_list_add(&list, "conv %s 1x%ldx%ldx%ld filters=%ld window=3 pad=1 groups=%ld", half,
+                         a, b, c, a, a);
+        problem_list_add(&list, "matmul %s %ldx%ldx%ld trans=nt weights=q4", half, a, b,
+                         32 * MIN(c, 257));
+        problem_list_add(&list, "attention %s 1x2x%ldx%ldx%ld gradient=%s",
+                         align == 16 ? "f16" : "f64", a, b, 8 * MIN(c, 32), c % 2 ? "no" : "k");
+    }
     for (int i = 0; i < list.count; i++)
         EXPECT_OK(workload_add_problem(work, list.items[i].text));
 }

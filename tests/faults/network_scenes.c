@@ -33,6 +33,21 @@ static void play_functions(scene *s) {
     OPERATION(vkern_penalty(weight, 1, 1, OUT));
 }
 
+static void play_transformer(scene *s) {
+    const vkern_array *x = scene_reals(s, SHAPE(2, 3, 6)), *weight = scene_reals(s, SHAPE(6, 6)),
+                      *rows = scene_indices(s, 6, SHAPE(3));
+    OPERATION(vkern_attention(x, x, x, NULL, OUT));
+    vkern_quantized **quantized = s->held.quantized;
+    vkern_quantized_info info = VKERN_QUANTIZED_INFO_INIT;
+    CALL(vkern_quantize(weight, 4, 16, &quantized[0]));
+    CALL(vkern_quantized_get_info(quantized[0], &info));
+    CALL(vkern_weights_create(&s->held.weights));
+    CALL(vkern_weights_add_quantized(s->held.weights, "weight", quantized[0]));
+    CALL(vkern_weights_find_quantized(s->held.weights, "weight", &quantized[1]));
+    OPERATION(vkern_dequantize(quantized[1], rows, OUT));
+    OPERATION(vkern_quantized_dense(x, quantized[1], NULL, VKERN_ACTIVATION_RELU, OUT));
+}
+
 static vkern_status pass_back(void *context, const vkern_array *of_result,
                               vkern_array **of_inputs) {
     (void)context;
@@ -159,6 +174,7 @@ static void play_many_weights(scene *s) {
 
 const script network_scripts[] = {
     {.name = "functions", .play = play_functions},
+    {.name = "transformer", .play = play_transformer},
     {.name = "gradients", .play = play_gradients},
     {.name = "layers", .play = play_layers},
     {.name = "training", .play = play_training},

@@ -163,6 +163,8 @@ static void release_all(handles *held) {
         vkern_lazy_release(held->lazies[i]);
     for (size_t i = 0; i < COUNT_OF(held->layers); i++)
         vkern_layer_release(held->layers[i]);
+    for (size_t i = 0; i < COUNT_OF(held->quantized); i++)
+        vkern_quantized_release(held->quantized[i]);
     vkern_generator_release(held->generator);
     vkern_weights_release(held->weights);
     vkern_weights_release(held->loaded);

@@ -19,6 +19,7 @@ typedef struct handles {
     vkern_layer *layers[12];
     vkern_generator *generator;
     vkern_weights *weights, *loaded;
+    vkern_quantized *quantized[2];
     vkern_fft_plan *plan;
     vkern_optimizer *optimizer;
     vkern_recording *recording;

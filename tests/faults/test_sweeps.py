@@ -15,7 +15,7 @@ FAULTS = {
     **dict.fromkeys(("views", "maps", "lazies", "reductions", "products", "indices"), COMPUTING),
     **dict.fromkeys(("draws", "transforms", "kernels", "timers", "recordings"), COMPUTING),
     **dict.fromkeys(("functions", "gradients", "layers", "training"), COMPUTING),
-    **dict.fromkeys(("hooks", "many_weights"), COMPUTING),
+    **dict.fromkeys(("hooks", "many_weights", "transformer"), COMPUTING),
     **dict.fromkeys(("mappings", "transfers", "long_work", "embedding"), COMPUTING),
     **dict.fromkeys(("measuring", "ceilings", "ranking"), COMPUTING),
     "benchmarks": ("memory",),
@@ -34,7 +34,7 @@ MOST_RUNS_IF_SANITIZED = 24
 MOST_RUNS_IF_SLOW = {"transforms": 30, "transfers": 8, "ceilings": 16, "benchmarks": 2}
 MANY_PIPELINES = {
     *("reductions", "products", "indices", "draws", "transforms", "functions", "layers"),
-    *("hooks", "ceilings", "benchmarks"),
+    *("hooks", "transformer", "ceilings", "benchmarks"),
 }
 TIMED = {"measuring", "ceilings", "benchmarks", "ranking", "tuning"}
 

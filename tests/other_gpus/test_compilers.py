@@ -147,6 +147,26 @@ def random_problems(count):
         yield f"conv f32 {shape(16, 256, 99, 99)} filters={side(256)} {window} pad=1"
 
 
+def network_problems():
+    yield "matmul f16 1x11008x4096 trans=nt weights=q4"
+    yield "matmul f32 4x4096x4096 trans=nt weights=q8 block=64"
+    yield "matmul f16 512x4096x4096 trans=nt weights=q4"
+    yield "matmul f32 1x3072x768 trans=nt weights=bf16"
+    for dtype in "f16", "f32":
+        yield f"conv {dtype} 32x144x56x56 filters=144 window=3 pad=1 groups=144"
+        yield f"conv {dtype} 32x96x56x56 filters=96 window=7 pad=3 groups=96 channels_last=xy"
+        yield f"attention {dtype} 1x32x1x4096x128 group=4"
+        for gradient in "no", "q", "k", "v":
+            yield f"attention {dtype} 4x12x1024x1024x64 causal=yes gradient={gradient}"
+    for shape in "32x128x28x28", "1x512x7x7":
+        yield f"conv f16 {shape} filters=128 window=3 pad=1 channels_last=xwy"
+
+
+@pytest.mark.parametrize("gpu", GPUS)
+def test_no_default_of_a_network_spills(inspect, gpu):
+    assert_none_spills(inspect(gpu, network_problems()))
+
+
 @pytest.mark.parametrize("gpu", GPUS if SCOPE == "all" else ["intel:56a0"])
 def test_no_default_of_a_random_shape_spills(inspect, gpu):
     assert_none_spills(inspect(gpu, random_problems(16)))

@@ -111,6 +111,24 @@ def test_refusals(shapes, options, error, words):
         nn.attention(*(vk.ones(shape, dtype=vk.float32) for shape in shapes), **options)
 
 
+def test_a_learned_mask_is_refused_and_has_its_gradient_when_spelled_out(rng):
+    (q, k, bias), (host_q, host_k, host) = zip(
+        *(drawn(rng, shape) for shape in [(3, 8), (5, 8), (3, 5)]), strict=True
+    )
+    with nn.Tape() as tape:
+        tape.watch(bias)
+        y = nn.attention(q, k, k, mask=bias).sum()
+    with pytest.raises(ValueError, match="no gradient of its mask"):
+        tape.gradient(y, bias)
+    with nn.Tape() as tape:
+        tape.watch(bias)
+        y = (nn.softmax(q @ k.mT + bias) @ k).sum()
+    p = np.exp(host_q @ host_k.T + host)
+    p /= p.sum(1, keepdims=True)
+    sums = host_k.sum(1)
+    assert_near(tape.gradient(y, bias), p * (sums - (p @ sums)[:, None]), "float32")
+
+
 SPELLINGS = {
     "softmax(q @ k.mT, scale=0.5, add=added) @ v": True,
     "softmax(q @ k.mT / 2 + added) @ v": True,

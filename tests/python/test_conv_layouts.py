@@ -174,7 +174,7 @@ def test_replays_follow_writes_to_a_packed_weight(ones):
     assert summed(x, w) == 1728
 
 
-def test_a_view_with_its_channels_last_is_not_copied(rng):
+def test_views_with_their_channels_last(rng):
     (x, host), (w, host_w) = (
         drawn(rng, (2, 8, 5, 5), "float16"),
         drawn(rng, (4, 8, 3, 3), "float16"),

@@ -45,6 +45,7 @@ CASES = {
     "tensordot": lambda a, b: vk.tensordot(a, b, 1),
     "conv": lambda a, b: nn.conv2d(a[None, None], b.reshape(1, 1, 2, 2), padding=1),
     "pool": lambda a, b: nn.max_pool((a * b)[None], 2),
+    "attention": lambda a, b: nn.attention(a, a * b, a[:, :2] + b[2:], causal=True),
     "softmax": lambda a, b: nn.softmax(a, add=b),
     "log_softmax": lambda a, b: nn.log_softmax(a, add=b),
     "layer_norm": lambda a, b: nn.layer_norm(a, b, b),
@@ -70,7 +71,8 @@ CASES = {
 
 
 def test_every_definition_with_a_gradient_has_a_case(run):
-    assert sorted(run("tests/c/list_definitions").stdout.split()) == sorted(CASES)
+    cases = [*CASES, "narrow_dense"]  # It takes no f64, and test_quantized.py has its gradient.
+    assert sorted(run("tests/c/list_definitions").stdout.split()) == sorted(cases)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -1,6 +1,7 @@
-"""Variants of conv and norm, forced through a profile and run by the public calls."""
+"""Variants of the kernels of networks, forced through a profile and run by the public calls."""
 
 import json
+import math
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,7 @@ SCRIPT = """
     import numpy as np, scipy.special
     import vkern
     from vkern import nn
-    from python import networks
+    from python import attending, convolving, networks, test_quantized
     from python.networks import assert_close, drawn
     from support import set_winners
 
@@ -37,8 +38,28 @@ SCRIPT = """
     for variant in json.loads(os.environ["VARIANTS"]):
         set_winners(os.environ["VKERN_DB"], {problem: variant})
         vkern.Device().reload_profile()
-        globals()[problem.split()[0]](np.random.default_rng(1))
+        rng = np.random.default_rng(1)
+        eval(os.environ["CHECK"])
 """
+
+
+@pytest.fixture
+def force(python, database):
+    def check_each(problem, variants, check):
+        log = python(
+            SCRIPT,
+            TESTS=str(Path(__file__).parents[1]),
+            VKERN_LOG="select",
+            VKERN_DB=str(database),
+            PROBLEM=problem,
+            VARIANTS=json.dumps(variants),
+            CHECK=check,
+        ).stderr
+        for variant in variants:
+            words = " ".join(f"{name}={value}" for name, value in variant.items())
+            assert f"{problem} -> {words} (user" in log
+
+    return check_each
 
 
 @pytest.mark.parametrize(
@@ -48,27 +69,51 @@ SCRIPT = """
         "norm f32 13x1027 op=log_softmax",
     ],
 )
-def test_variants(run, python, database, request, problem):
+def test_variants(run, force, request, problem):
     extra = request.config.getoption("--variants")
     variants = covering_sample(listed(run, "valid", problem), extra, problem, ignored=["split_k"])
-    variants = variants if TESTS_ALL else variants[:4]
-    settings = {"PROBLEM": problem, "VARIANTS": json.dumps(variants), "VKERN_DB": str(database)}
-    log = python(
-        SCRIPT, TESTS=str(Path(__file__).parents[1]), VKERN_LOG="select", **settings
-    ).stderr
-    for variant in variants:
-        words = " ".join(f"{name}={value}" for name, value in variant.items())
-        assert f"{problem} -> {words} (user" in log
+    force(problem, variants if TESTS_ALL else variants[:4], f"{problem.split()[0]}(rng)")
+
+
+CAUSAL = "attention f16 2x4x37x171x16 group=2 causal=yes"
+CHECKS = {
+    CAUSAL: "attending.check(rng, 'float16', (2, 4, 37, 171, 16), None, 2, False, causal=True)",
+    **{
+        f"{CAUSAL} gradient={of}": "attending.check(rng, 'float16', (2, 4, 37, 171, 16), None, 2, causal=True)"
+        for of in "qkv"
+    },
+    "attention f32 2x4x1x271x24 group=2": "attending.check(rng, 'float32', (2, 4, 1, 271, 24), None, 2, False)",
+    "conv f16 2x16x7x9 filters=24 window=3 pad=1 bias=yes add=yes channels_last=xwy": "convolving.check(rng, 'float16', (2, 16, 7, 9), 24, (3, 3), 'xy', True, padding=(1,) * 4)",
+    "conv f16 2x8x9x12 filters=8 window=3 pad=1 groups=8 bias=yes": "convolving.check(rng, 'float16', (2, 8, 9, 12), 8, (3, 3), groups=8, padding=(1,) * 4)",
+    "matmul f16 3x70x544 trans=nt bias=n activation=relu weights=q4": "test_quantized.test_dense(rng, 4, 'float16', (3, 544), 32)",
+}
+
+
+@pytest.mark.parametrize("problem", CHECKS)
+def test_every_algorithm(run, force, problem):
+    valid, chosen = listed(run, "valid", problem), []
+    for algorithm in sorted({variant["algorithm"] for variant in valid}):
+        own = [variant for variant in valid if variant["algorithm"] == algorithm]
+        if TESTS_ALL:
+            chosen += covering_sample(own, 0, problem, ignored=["split_k"])
+        else:  # A CPU takes long to compile large tiles.
+            split = [variant for variant in own if variant["split_k"] > 1] or own
+            chosen.append(min(split, key=lambda variant: math.prod(filter(None, variant.values()))))
+    force(problem, chosen, CHECKS[problem])
 
 
 def test_the_tuner_finds_no_variant_wrong(run, tmp_path):
     """It checks each against its own reference, with poisoned outputs and guards around them."""
     problems = ["conv f32 2x8x6x6 filters=20 window=3 pad=1", "norm f16 9x100 op=layer weight=yes"]
     problems += ["norm f16 9x100 op=rms weight=yes", "norm f16 9x1001 op=log_sum"]
+    problems += [
+        "attention f32 1x2x9x40x8 group=2 causal=yes",
+        "matmul f16 2x24x64 trans=nt weights=q4",
+    ]
     problems = runnable(problems)
     named = [f"--problem={problem}" for problem in problems]
     run("vktune", "--db", tmp_path / "tuned.db", "--trials", 40 if TESTS_ALL else 3, *named)
     exported = json.loads(run("vktune", "export", "--db", tmp_path / "tuned.db").stdout)
     (device,) = exported["devices"]
-    assert [winner["problem"] for winner in device["winners"]] == problems
+    assert {winner["problem"] for winner in device["winners"]} == set(problems)
     assert {row["verdict"] for row in device["measurements"]} == {"right"}

@@ -24,11 +24,12 @@ static double speed_of(const gpu_info *gpu, vkern_dtype dtype, const config *con
         return 1 / (1.5 + 1.0 / of[THREAD_M]);
     if (of[ALGORITHM] == STAGED) {
         const double units = matrix_speed(gpu, dtype) > 0 ? matrix_speed(gpu, dtype) : 1;
-        return units / (1 + 8.0 * of[SUBGROUPS_M] / plan->tile_m + 24.0 / plan->tile_m +
-                        8.0 / plan->tile_k);
+        /* A second block of rows saves loads, but its registers leave room for fewer subgroups. */
+        return units / (1.25 + 0.25 * of[BLOCKS_M] + 24.0 / plan->tile_m + 8.0 / plan->tile_k);
     }
     const double across = MIN(of[THREAD_N], of[TILE_K] / of[LANES]);
-    return 1 / (1 + 1.5 / of[THREAD_M] + 1.5 / across + 8.0 / plan->tile_m + 2.0 / of[SLICE]);
+    return 1 / (1 + 1.5 / of[THREAD_M] + 1.5 / across + 8.0 / plan->tile_m + 4.0 / of[SLICE] +
+                0.15 * of[ROLLED]);
 }
 
 double attention_estimate(const gpu_info *gpu, const problem *problem, const config *config) {
@@ -96,17 +97,19 @@ static const config tiles[] = {
     TILES(256, 4, 4, 16, 64, 16), TILES(256, 4, 8, 16, 64, 16), TILES(128, 4, 8, 8, 64, 16),
     TILES(128, 4, 12, 8, 64, 16), TILES(128, 4, 16, 8, 64, 16), TILES(128, 8, 4, 8, 64, 16),
     TILES(128, 8, 8, 8, 32, 16),  TILES(128, 8, 8, 16, 64, 16), TILES(128, 8, 8, 8, 64, 16),
+    TILES(128, 8, 4, 16, 64, 32),
 };
 
 static void enter_direct(search *in, const attention_sizes *sizes) {
     const gpu_info *gpu = in->gpu;
-    const int32_t subgroup = gpu_shuffling_subgroup(gpu, 128);
     const int64_t units =
         ceil_div(MAX(sizes->depth, sizes->width) * dtype_bytes(in->wanted->base.dtype), UNIT_BYTES);
     const parameter *rows = &attention_parameters[THREAD_M];
+    const int32_t workgroup = workgroup_up_to(gpu, 256);
+    const int32_t subgroup = gpu_shuffling_subgroup(gpu, workgroup);
     for (int i = 0; subgroup && i < rows->count; i++)
         for (int32_t prefetch = 4; prefetch >= 2; prefetch /= 2)
-            enter(in, (config){{DIRECT, 128, [THREAD_M] = rows->values[i],
+            enter(in, (config){{DIRECT, workgroup, [THREAD_M] = rows->values[i],
                                 [LANES] = (int32_t)CLAMP(ceil_pow2(units), 4, MIN(subgroup, 64)),
                                 [PREFETCH] = prefetch, [SUBGROUP] = subgroup}});
 }
@@ -134,8 +137,12 @@ config attention_fallback(const gpu_info *gpu, const problem *problem) {
         in.judged.base.shape[ATTENTION_KEYS] = USUAL_KEYS;
         enter_direct(&in, &sizes);
     }
-    for (size_t i = 0; i < COUNT_OF(tiles); i++)
-        enter(&in, tiles[i]);
+    for (size_t i = 0; i < COUNT_OF(tiles); i++) {
+        config each = tiles[i];
+        /* Only the longest slices gain by being unrolled. */
+        each.of[ROLLED] = each.of[SLICE] < 32 || takes_rolled_loops(gpu);
+        enter(&in, each);
+    }
     if (dtype_bytes(problem->dtype) == 2 && matrix_speed(gpu, problem->dtype) > 0)
         enter_matrix_units(&in);
     return in.best;

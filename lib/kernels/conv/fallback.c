@@ -32,7 +32,7 @@ static double estimate_plain(const gpu_info *gpu, const int32_t *of, const conv_
 /* The same for matrix units, from ResNet-50's layers. However little a slice holds, it takes the
  * time of a load from the cache, which only other workgroups can hide. */
 #define DEPTH_OF_A_STAGED_TILES_ENDS 120.0
-#define COST_OF_A_LOAD 8e4
+#define COST_OF_A_LOAD 4e4
 
 static double estimate_staged(const gpu_info *gpu, vkern_dtype dtype, const int32_t *of,
                               const conv_plan *plan) {
@@ -48,7 +48,7 @@ static double estimate_staged(const gpu_info *gpu, vkern_dtype dtype, const int3
                             ((double)plan->split_depth + DEPTH_OF_A_STAGED_TILES_ENDS) /
                             (staging_speed(staged) * scale);
     const double loads = (double)plan->split_depth / (of[TILE_K] * of[PREFETCH]) + 2 +
-                         (plan->finishing_bytes ? 3 : 0);
+                         (plan->finishing_bytes ? 2.5 * (double)plan->splits : 0);
     return hypot((double)resident * products,
                  (double)ceil_div(resident, together) * (loads * COST_OF_A_LOAD + products / 2));
 }

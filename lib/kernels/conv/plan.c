@@ -74,7 +74,8 @@ static int64_t shape_staged(const gpu_info *gpu, const conv_problem *conv, const
 static int64_t shape_depthwise(const conv_problem *conv, const int32_t *of, conv_plan *plan) {
     const conv_sizes *sizes = &plan->sizes;
     const bool is_last = conv->channels_last & Y_IS_LAST;
-    const int32_t channels = is_last && conv_has_wide_y(conv) ? 4 : 1,
+    /* Four windows of more taps would leave no registers for a patch. */
+    const int32_t channels = is_last && conv_has_wide_y(conv) && sizes->taps <= 16 ? 4 : 1,
                   patch[] = {of[THREAD_M], of[THREAD_N]};
     int64_t reach[2];
     for (int axis = 0; axis < 2; axis++)
@@ -83,8 +84,7 @@ static int64_t shape_depthwise(const conv_problem *conv, const int32_t *of, conv
     plan->sums = patch[0] * patch[1] * channels;
     if (!conv_is_depthwise(conv) ||
         (is_last ? !conv_lies_last(conv, CONV_X) : conv->channels_last & X_IS_LAST) ||
-        MAX(reach[0], reach[1]) > LONGEST_REACH || plan->sums * sizes->taps > MOST_PATCH_PRODUCTS ||
-        of[SPLIT_K] > 1)
+        MAX(reach[0], reach[1]) > LONGEST_REACH || plan->sums * sizes->taps > MOST_PATCH_PRODUCTS)
         return 0;
     const int64_t held = plan->sums + (sizes->taps + 2 * reach[1]) * channels;
     plan->footprint.registers =
@@ -98,9 +98,9 @@ static void split_k(const gpu_info *gpu, const conv_problem *conv, const int32_t
                     conv_plan *plan) {
     const int64_t room =
         MIN(most_scratch_bytes(gpu) / dtype_bytes(dtype_widened(conv->base.dtype)), 8 * MIB);
-    const int64_t splits = CLAMP(room / plan->sizes.outputs, 1, of[SPLIT_K]);
-    const int64_t deepest =
-        of[ALGORITHM] == DEPTHWISE ? 0 : depth_within_loop_limit(gpu, plan->sums);
+    const bool is_whole = of[ALGORITHM] == DEPTHWISE;
+    const int64_t splits = is_whole ? 1 : CLAMP(room / plan->sizes.outputs, 1, of[SPLIT_K]);
+    const int64_t deepest = is_whole ? 0 : depth_within_loop_limit(gpu, plan->sums);
     plan->split_depth = round_up(ceil_div(plan->depth, splits), MAX(of[TILE_K], 1));
     plan->split_depth = deepest ? MIN(plan->split_depth, deepest) : plan->split_depth;
     plan->splits = ceil_div(plan->depth, plan->split_depth);

@@ -153,7 +153,8 @@ static void prepare_depthwise(const conv_problem *conv, const int32_t *of, const
                               pass *products) {
     constants *constants = &products->constants;
     const bool is_last = conv->channels_last & Y_IS_LAST;
-    constants->wide_y &= is_last || (plan->sizes.out[1] | of[THREAD_N]) % 4 == 0;
+    constants->wide_y &= is_last ? plan->sums > of[THREAD_M] * of[THREAD_N]
+                                 : (plan->sizes.out[1] | of[THREAD_N]) % 4 == 0;
     const bool is_wide = is_last ? constants->wide_y
                                  : (conv->base.shape[3] | of[THREAD_N] * conv->stride[1]) % 4 == 0;
     const int32_t own[] = {of[THREAD_M],
