@@ -79,6 +79,14 @@ def vision(name: str, dtype: torch.dtype, batch: int) -> Sides:
     return exported(torchvision.models.get_model(name).to(dtype), images)
 
 
+def unmasked(_: object, *given: torch.Tensor, **__: object) -> tuple[torch.Tensor, None]:
+    """In a CUDA graph, transformers passes a mask of ones, which rules out the fastest kernels."""
+    return torch.nn.functional.scaled_dot_product_attention(*given[:3]).transpose(1, 2), None
+
+
+transformers.AttentionInterface.register("unmasked", unmasked)
+
+
 class LastState(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, encoder: torch.nn.Module) -> None:
         super().__init__()
@@ -86,8 +94,10 @@ class LastState(torch.nn.Module):  # type: ignore[misc]
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         # The export of PyTorch's own attention in f16 mixes types, and so is not valid ONNX.
-        spells_out = torch.onnx.is_in_onnx_export() and self.encoder.dtype == HALF
-        self.encoder.set_attn_implementation("eager" if spells_out else "sdpa")
+        exported = "eager" if self.encoder.dtype == HALF else "sdpa"
+        self.encoder.set_attn_implementation(
+            exported if torch.onnx.is_in_onnx_export() else "unmasked"
+        )
         return self.encoder(x).last_hidden_state
 
 

@@ -60,4 +60,4 @@ def inference_table(document: dict[str, Any]) -> str:
         ours, theirs = row["seconds"], row["peer_seconds"]
         return [row["name"], f"{ours * 1e6:.1f}", f"{theirs * 1e6:.1f}", f"{theirs / ours:.2f}"]
 
-    return table("Untuned|µs|PyTorch, µs|Ratio", map(cells, document["rows"]))
+    return table("Work|µs|PyTorch, µs|Ratio", map(cells, document["rows"]))

@@ -1,12 +1,13 @@
-/* What NVIDIA's driver does better than it promises. That may depend on the release, so each device is
- * asked when it opens.
+/* What NVIDIA's driver does better than it promises. That may depend on the release, so each device
+ * is asked when it opens.
  *
- * Sums, products and comparisons keep subnormal f32 numbers, though fma flushes. Looking out for those takes
- * more instructions than the arithmetic itself. And a fragment of sums lies in registers as a left operand
- * does, so attention's weights need not pass through shared memory. */
+ * Sums, products and comparisons keep subnormal f32 numbers, though fma flushes. Looking out for
+ * those takes more instructions than the arithmetic itself. And a fragment of sums lies in
+ * registers as a left operand does, so attention's weights need not pass through shared memory. */
 #include "gpu/internal.h"
 
-extern const gpu_shader shader_keeps_subnormals, shader_fragments_lie_alike_f16, shader_fragments_lie_alike_bf16;
+extern const gpu_shader shader_keeps_subnormals, shader_fragments_lie_alike_f16,
+    shader_fragments_lie_alike_bf16;
 
 enum {
     INVOCATIONS = 64,
@@ -65,7 +66,8 @@ static vkern_status ask_of_subnormals(gpu *gpu) {
 
 static bool lists_square_fragments(const gpu_info *info, uint32_t feature) {
     bool found = false;
-    for (const gpu_matrix_shape *each = info->matrix_shapes; each < info->matrix_shapes + info->matrix_shape_count; each++)
+    for (const gpu_matrix_shape *each = info->matrix_shapes;
+         each < info->matrix_shapes + info->matrix_shape_count; each++)
         found |= each->feature == feature && each->m == 16 && each->n == 16 && each->k == 16;
     return found && info->features & feature;
 }
@@ -76,7 +78,9 @@ static vkern_status ask_of_fragments(gpu *gpu) {
     if (!lists_square_fragments(info, GPU_MATRIX_F16) || info->subgroup_size > INVOCATIONS)
         return VKERN_OK;
     TRY(run_probe(gpu,
-                  (gpu_dispatch){.shader = lists_square_fragments(info, GPU_MATRIX_BF16) ? &shader_fragments_lie_alike_bf16 : &shader_fragments_lie_alike_f16,
+                  (gpu_dispatch){.shader = lists_square_fragments(info, GPU_MATRIX_BF16)
+                                               ? &shader_fragments_lie_alike_bf16
+                                               : &shader_fragments_lie_alike_f16,
                                  .constants = &info->subgroup_size,
                                  .subgroup_size = info->subgroup_size,
                                  .arguments = ""},
@@ -89,7 +93,8 @@ static vkern_status ask_of_fragments(gpu *gpu) {
 
 vkern_status probes_run(gpu *gpu) {
     gpu->info.fragments_lie_alike = false;
-    if (gpu->imported.device || !(gpu->info.may_keep_subnormals || gpu->info.keeps_fragment_layouts))
+    if (gpu->imported.device ||
+        !(gpu->info.may_keep_subnormals || gpu->info.keeps_fragment_layouts))
         return VKERN_OK;
     TRY(gpu->info.may_keep_subnormals ? ask_of_subnormals(gpu) : VKERN_OK);
     TRY(gpu->info.keeps_fragment_layouts ? ask_of_fragments(gpu) : VKERN_OK);

@@ -17,7 +17,7 @@ typedef struct packed_copy {
 
 /* Sets *copy to a new handle, or leaves it NULL for a weight that is not worth it: one that is
  * being trained or has just been computed, or that others may write to unseen. */
-vkern_status packed_copy_of(const vkern_array *weight, packer *pack, vkern_array **copy);
+vkern_status packed_copy_of(const vkern_array *weight, packer *how, vkern_array **copy);
 
 /* For a replay, with the state lock held. */
 vkern_status packed_copies_renew(storage *of);

@@ -93,7 +93,7 @@ static bool go_to(trail *way, node *from, const vkern_array *operand) {
 /* The product that gave the scores, or NULL. */
 static node *find_scores(trail *way) {
     node *at = graph_recent_producer(way->value);
-    if (at && go_to(way, at, cast_from(at)))
+    while (at && go_to(way, at, cast_from(at)))
         at = graph_recent_producer(way->value);
     const norm_attributes *softmax =
         at && at->definition == &softmax_definition ? at->attributes : NULL;

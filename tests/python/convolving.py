@@ -1,7 +1,5 @@
 """Checks of one convolution, in any type and layout, against float64."""
 
-import numpy as np
-
 import vkern
 from vkern import nn
 

@@ -133,6 +133,7 @@ SPELLINGS = {
     "softmax(q @ k.mT, scale=0.5, add=added) @ v": True,
     "softmax(q @ k.mT / 2 + added) @ v": True,
     "softmax((added + 0.5 * (q @ k.mT)).astype('float32')).astype(q.dtype) @ v": True,
+    "softmax(q @ k.mT * 0.5 + added).astype('float32').astype(q.dtype) @ v": True,
     "softmax(where(kept, (q / 2) @ k.mT, -inf)) @ v": True,
     "softmax((q @ k.mT + 2 * added) / 2) @ v": False,
     "softmax(k @ q.mT / 2 + added.mT, axis=-2).mT @ v": False,

@@ -83,7 +83,8 @@ def test_logits(example, folder, bits):
 def test_nothing_is_compiled_after_the_first_token(python, faulty, folder):
     script = f"""
         import pathlib, runpy, sys
-        example, folder = runpy.run_path({str(ROOT / "examples/generate.py")!r}), pathlib.Path({str(folder)!r})
+        example = runpy.run_path({str(ROOT / "examples/generate.py")!r})
+        folder = pathlib.Path({str(folder)!r})
         chat = example["Chat"](folder, example["Llama"](folder, context=64))
         answer = chat.answer("What is the capital of France?", 8)
         first = next(answer)

@@ -76,16 +76,22 @@ def test_variants(run, force, request, problem):
 
 
 CAUSAL = "attention f16 2x4x37x171x16 group=2 causal=yes"
+ATTEND = "attending.check(rng, 'float16', (2, 4, 37, 171, 16), group=2, causal=True, gradients={})"
 CHECKS = {
-    CAUSAL: "attending.check(rng, 'float16', (2, 4, 37, 171, 16), None, 2, False, causal=True)",
-    **{
-        f"{CAUSAL} gradient={of}": "attending.check(rng, 'float16', (2, 4, 37, 171, 16), None, 2, causal=True)"
-        for of in "qkv"
-    },
-    "attention f32 2x4x1x271x24 group=2": "attending.check(rng, 'float32', (2, 4, 1, 271, 24), None, 2, False)",
-    "conv f16 2x16x7x9 filters=24 window=3 pad=1 bias=yes add=yes channels_last=xwy": "convolving.check(rng, 'float16', (2, 16, 7, 9), 24, (3, 3), 'xy', True, padding=(1,) * 4)",
-    "conv f16 2x8x9x12 filters=8 window=3 pad=1 groups=8 bias=yes": "convolving.check(rng, 'float16', (2, 8, 9, 12), 8, (3, 3), groups=8, padding=(1,) * 4)",
-    "matmul f16 3x70x544 trans=nt bias=n activation=relu weights=q4": "test_quantized.test_dense(rng, 4, 'float16', (3, 544), 32)",
+    CAUSAL: ATTEND.format(False),
+    **{f"{CAUSAL} gradient={of}": ATTEND.format(True) for of in "qkv"},
+    "attention f32 2x4x1x271x24 group=2": (
+        "attending.check(rng, 'float32', (2, 4, 1, 271, 24), group=2, gradients=False)"
+    ),
+    "conv f16 2x16x7x9 filters=24 window=3 pad=1 bias=yes add=yes channels_last=xwy": (
+        "convolving.check(rng, 'float16', (2, 16, 7, 9), 24, (3, 3), 'xy', True, padding=(1,) * 4)"
+    ),
+    "conv f16 2x8x9x12 filters=8 window=3 pad=1 groups=8 bias=yes": (
+        "convolving.check(rng, 'float16', (2, 8, 9, 12), 8, (3, 3), groups=8, padding=(1,) * 4)"
+    ),
+    "matmul f16 3x70x544 trans=nt bias=n activation=relu weights=q4": (
+        "test_quantized.test_dense(rng, 4, 'float16', (3, 544), 32)"
+    ),
 }
 
 

@@ -152,6 +152,13 @@ def test_a_file_whose_parts_do_not_fit_is_refused(tmp_path, part, change, words)
         nn.load(tmp_path / "w")
 
 
+def test_layers_take_it_in_place_of_their_weight(rng):
+    head, words = nn.Dense(40, 9, bias=False), nn.Embedding(9, 40)
+    head.weight = words.weight = weight = nn.quantize(drawn(rng, (9, 40))[0], 8)
+    rows = decoded(weight)[[3, 0]]
+    assert_product(head(words(vk.asarray([3, 0]))), rows, decoded(weight), "float32")
+
+
 def test_empty_axes():
     y = nn.dense(
         vk.ones((3, 0), dtype=vk.float32), nn.quantize(np.ones((2, 0), np.float32)), [1, 2]

@@ -1,5 +1,6 @@
-/* The attention family: y = softmax(scale * q k^T + mask) v, or one of its three gradients. The shape
- * is BATCHxHEADSxQUERIESxKEYSxDEPTH. shaders/include/attention/attention.glsl has the formulas. */
+/* The attention family: y = softmax(scale * q k^T + mask) v, or one of its three gradients. The
+ * shape is BATCHxHEADSxQUERIESxKEYSxDEPTH. shaders/include/attention/attention.glsl has the
+ * formulas. */
 #ifndef KERNELS_ATTENTION_ATTENTION_H
 #define KERNELS_ATTENTION_ATTENTION_H
 
@@ -11,7 +12,12 @@ enum { ATTENTION_BATCH, ATTENTION_HEADS, ATTENTION_QUERIES, ATTENTION_KEYS, ATTE
 enum { ATTENTION_UNIT = 8, ATTENTION_LONGEST_STEP = 1 << 19 };
 
 /* As in the shaders. */
-typedef enum attention_mode { ATTENTION_FORWARD, ATTENTION_OF_Q, ATTENTION_OF_K, ATTENTION_OF_V } attention_mode;
+typedef enum attention_mode {
+    ATTENTION_FORWARD,
+    ATTENTION_OF_Q,
+    ATTENTION_OF_K,
+    ATTENTION_OF_V
+} attention_mode;
 
 /* The first four have four axes and any strides. The others are row-major. */
 enum {
@@ -31,7 +37,7 @@ typedef struct attention_call {
     double scale;
     int32_t strides[ATTENTION_LENGTHS][3]; /* from batch to batch, head to head, and line to line */
     bool has_strides;                      /* Otherwise they are those of a trial. */
-    bool mask_repeats, lengths_repeat; /* over the keys, and over the batch */
+    bool mask_repeats, lengths_repeat;     /* over the keys, and over the batch */
     bool empty_row_is_nan, writes_statistics;
 } attention_call;
 

@@ -104,7 +104,9 @@ static bool shape_staged(const gpu_info *gpu, const attention_problem *attention
             lines * (constants->stored_blocks * fragment_n / 4 + 2) > units))
         constants->stored_blocks--;
     constants->shared_units = MAX(units, lines * (fragment_n / 4 + 2));
-    constants->slots = CLAMP(constants->m * constants->stored_blocks * fragment_n / 4 / constants->subgroup, 1, constants->slots);
+    constants->slots =
+        CLAMP(constants->m * constants->stored_blocks * fragment_n / 4 / constants->subgroup, 1,
+              constants->slots);
     constants->stages = of[STAGES];
     constants->prefetch = goes_by_lane; /* The shader has these in the places of the main loop's. */
     constants->subgroups_k = of[ROLLED];

@@ -19,14 +19,14 @@ const problem_key attention_keys[] = {
 
 attention_sizes attention_sizes_of(const attention_problem *attention) {
     const int64_t *shape = attention->base.shape, mode = attention->gradient;
-    attention_sizes sizes = {
-        .matrices = shape[ATTENTION_BATCH] * (shape[ATTENTION_HEADS] / attention->group),
-        .rows = shape[ATTENTION_QUERIES] * attention->group,
-        .keys = shape[ATTENTION_KEYS],
-        .depth = shape[ATTENTION_DEPTH],
-        .width = attention->width ? attention->width : shape[ATTENTION_DEPTH],
-        .owns_keys = mode >= ATTENTION_OF_K,
-        .has_slopes = mode == ATTENTION_OF_Q || mode == ATTENTION_OF_K};
+    attention_sizes sizes = {.matrices = shape[ATTENTION_BATCH] *
+                                         (shape[ATTENTION_HEADS] / attention->group),
+                             .rows = shape[ATTENTION_QUERIES] * attention->group,
+                             .keys = shape[ATTENTION_KEYS],
+                             .depth = shape[ATTENTION_DEPTH],
+                             .width = attention->width ? attention->width : shape[ATTENTION_DEPTH],
+                             .owns_keys = mode >= ATTENTION_OF_K,
+                             .has_slopes = mode == ATTENTION_OF_Q || mode == ATTENTION_OF_K};
     sizes.own = sizes.owns_keys ? sizes.keys : sizes.rows;
     sizes.streamed = sizes.owns_keys ? sizes.rows : sizes.keys;
     sizes.columns = sizes.has_slopes ? sizes.depth : sizes.width;
@@ -53,7 +53,8 @@ layout attention_layout(const attention_problem *attention, int operand) {
     if (operand == ATTENTION_LENGTHS)
         return layout_dense(1, &of[ATTENTION_BATCH]);
     if (operand == ATTENTION_MASK) /* One for each batch, as padding has it. */
-        return (layout){4, {of[ATTENTION_BATCH], 1, 1, of[ATTENTION_KEYS]}, {of[ATTENTION_KEYS], 0, 0, 1}};
+        return (layout){
+            4, {of[ATTENTION_BATCH], 1, 1, of[ATTENTION_KEYS]}, {of[ATTENTION_KEYS], 0, 0, 1}};
     int64_t shape[4];
     find_shape(attention, operand, shape);
     return layout_dense(4, shape);
@@ -67,16 +68,20 @@ vkern_status attention_normalize(problem *problem) {
     if (problem->ndim != 5)
         return FAIL(VKERN_ERROR_SHAPE, "the shape of attention is BATCHxHEADSxQUERIESxKEYSxDEPTH");
     if ((shape[ATTENTION_DEPTH] | attention->width) % ATTENTION_UNIT != 0)
-        return FAIL(VKERN_ERROR_SHAPE, "the depth and the width must be multiples of %d; calls pad others",
+        return FAIL(VKERN_ERROR_SHAPE,
+                    "the depth and the width must be multiples of %d; calls pad others",
                     ATTENTION_UNIT);
     if (MAX(shape[ATTENTION_DEPTH], attention->width) > ATTENTION_LONGEST_STEP)
-        return FAIL(VKERN_ERROR_LIMIT, "the depth and the width are at most %d", ATTENTION_LONGEST_STEP);
+        return FAIL(VKERN_ERROR_LIMIT, "the depth and the width are at most %d",
+                    ATTENTION_LONGEST_STEP);
     if (shape[ATTENTION_HEADS] % attention->group != 0)
         return FAIL(VKERN_ERROR_SHAPE, "a group of %" PRId64 " does not divide %" PRId64 " heads",
                     attention->group, shape[ATTENTION_HEADS]);
-    if (mask && mask != VKERN_BOOL && mask != problem->dtype && mask != dtype_widened(problem->dtype))
+    if (mask && mask != VKERN_BOOL && mask != problem->dtype &&
+        mask != dtype_widened(problem->dtype))
         return FAIL(VKERN_ERROR_DTYPE, "mask has type %s, and must be bool or have the type of q%s",
-                    vkern_dtype_name((vkern_dtype)mask), dtype_bytes(problem->dtype) == 2 ? " or f32" : "");
+                    vkern_dtype_name((vkern_dtype)mask),
+                    dtype_bytes(problem->dtype) == 2 ? " or f32" : "");
     if (lengths && lengths != VKERN_I32 && lengths != VKERN_I64)
         return FAIL(VKERN_ERROR_DTYPE, "length has type %s, and must have type i32 or i64",
                     vkern_dtype_name((vkern_dtype)lengths));
@@ -91,7 +96,8 @@ vkern_status attention_normalize(problem *problem) {
 }
 
 double attention_distance(const problem *first, const problem *second) {
-    const attention_problem *p = (const attention_problem *)first, *q = (const attention_problem *)second;
+    const attention_problem *p = (const attention_problem *)first,
+                            *q = (const attention_problem *)second;
     const attention_sizes a = attention_sizes_of(p), b = attention_sizes_of(q);
     if (dtype_bytes(first->dtype) != dtype_bytes(second->dtype) || p->gradient != q->gradient ||
         a.depth != b.depth || a.width != b.width)

@@ -36,22 +36,26 @@ static void dispatch(gpu_job *job, vkern_dtype dtype, int32_t slots, gpu_dispatc
     of.output_count = ATTENTION_OPERANDS - of.input_count;
     of.constant_bytes = sizeof(constants);
     of.argument_bytes = sizeof(arguments);
-    const hook_site sites[GPU_MAX_HOOKS] = {[OUTPUT_HOOK] = {ATTENTION_RESULT, dtype, 4, .slots = slots}};
+    const hook_site sites[GPU_MAX_HOOKS] = {
+        [OUTPUT_HOOK] = {ATTENTION_RESULT, dtype, 4, .slots = slots}};
     hooks_dispatch(job, sites, &of);
 }
 
 static void record_merging(gpu_job *job, vkern_dtype dtype, const attention_plan *plan,
                            const constants *of, const gpu_span *spans) {
     const int64_t rows = plan->sizes.matrices * plan->sizes.rows;
-    const gpu_span own[] = {[ATTENTION_STATISTICS] = spans[ATTENTION_STATISTICS], [ATTENTION_RESULT] = spans[ATTENTION_RESULT]};
+    const gpu_span own[] = {[ATTENTION_STATISTICS] = spans[ATTENTION_STATISTICS],
+                            [ATTENTION_RESULT] = spans[ATTENTION_RESULT]};
     dispatch(job, dtype, 1,
-             (gpu_dispatch){.shader = BUILD_FOR(dtype, shader_attention_merge),
-                            .groups = ceil_div(rows * plan->sizes.width / 4, MERGING_WORKGROUP),
-                            .constants = &(constants){MERGING_WORKGROUP, .type = of->type, .width = of->width,
-                                                      .empty_row_is_nan = of->empty_row_is_nan},
-                            .spans = own,
-                            .input_count = ATTENTION_RESULT,
-                            .arguments = &(arguments){.queries = (uint32_t)rows, .splits = (uint32_t)plan->splits}});
+             (gpu_dispatch){
+                 .shader = BUILD_FOR(dtype, shader_attention_merge),
+                 .groups = ceil_div(rows * plan->sizes.width / 4, MERGING_WORKGROUP),
+                 .constants = &(constants){MERGING_WORKGROUP, .type = of->type, .width = of->width,
+                                           .empty_row_is_nan = of->empty_row_is_nan},
+                 .spans = own,
+                 .input_count = ATTENTION_RESULT,
+                 .arguments =
+                     &(arguments){.queries = (uint32_t)rows, .splits = (uint32_t)plan->splits}});
 }
 
 void attention_record(gpu_job *job, const gpu_info *gpu, const problem *problem,
@@ -73,7 +77,8 @@ void attention_record(gpu_job *job, const gpu_info *gpu, const problem *problem,
                            .is_causal = (int32_t)attention->causal,
                            .mask_type = (int32_t)attention->mask,
                            .mask_step = !call.mask_repeats,
-                           .length_words = attention->lengths ? 1 + (attention->lengths == VKERN_I64) : 0,
+                           .length_words =
+                               attention->lengths ? 1 + (attention->lengths == VKERN_I64) : 0,
                            .length_step = !call.lengths_repeat,
                            .splits_keys = plan.has_parts,
                            .writes_statistics = call.writes_statistics,
@@ -94,22 +99,24 @@ void attention_record(gpu_job *job, const gpu_info *gpu, const problem *problem,
     memcpy(spans, operands->spans, sizeof spans);
     const bool is_merged_later = plan.has_parts && !plan.merges_parts;
     if (plan.has_parts)
-        spans[ATTENTION_STATISTICS] = job_scratch(job, plan.splits * attention_part_bytes(attention));
+        spans[ATTENTION_STATISTICS] =
+            job_scratch(job, plan.splits * attention_part_bytes(attention));
     if (plan.merges_parts)
         spans[ATTENTION_DY] = job_counters(job);
     if (is_merged_later)
         spans[ATTENTION_RESULT] = (gpu_span){0};
-    dispatch(job, problem->dtype, plan.store_slots,
-             (gpu_dispatch){.shader = plan.shader,
-                            .groups = plan.tiles * plan.splits,
-                            .flops = attention_cost(problem).flops * (1 + (double)attention->causal),
-                            .subgroup_size = plan.subgroup,
-                            .constants = &constants,
-                            .spans = spans,
-                            .input_count = plan.has_parts           ? ATTENTION_DY
-                                           : call.writes_statistics ? ATTENTION_STATISTICS
-                                                                    : ATTENTION_RESULT,
-                            .arguments = &arguments});
+    dispatch(
+        job, problem->dtype, plan.store_slots,
+        (gpu_dispatch){.shader = plan.shader,
+                       .groups = plan.tiles * plan.splits,
+                       .flops = attention_cost(problem).flops * (1 + (double)attention->causal),
+                       .subgroup_size = plan.subgroup,
+                       .constants = &constants,
+                       .spans = spans,
+                       .input_count = plan.has_parts           ? ATTENTION_DY
+                                      : call.writes_statistics ? ATTENTION_STATISTICS
+                                                               : ATTENTION_RESULT,
+                       .arguments = &arguments});
     spans[ATTENTION_RESULT] = operands->spans[ATTENTION_RESULT];
     if (is_merged_later)
         record_merging(job, problem->dtype, &plan, &constants, spans);

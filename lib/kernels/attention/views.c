@@ -11,10 +11,13 @@ static int64_t from_end(const view *of, int axis) {
 attention_problem attention_problem_of(const attention_views *views) {
     const view *q = &views->of[ATTENTION_Q], *v = &views->of[ATTENTION_V];
     const layout batches = layout_dense(q->layout.ndim - 3, q->layout.shape);
-    const int64_t depth = round_up(from_end(q, 0), ATTENTION_UNIT), width = round_up(from_end(v, 0), ATTENTION_UNIT);
+    const int64_t depth = round_up(from_end(q, 0), ATTENTION_UNIT),
+                  width = round_up(from_end(v, 0), ATTENTION_UNIT);
     attention_problem attention;
     problem_init(&attention.base, &attention_family, q->dtype);
-    problem_set_shape(&attention.base, 5, (int64_t[]){layout_count(&batches), from_end(q, 2), from_end(q, 1), from_end(v, 1), depth});
+    problem_set_shape(
+        &attention.base, 5,
+        (int64_t[]){layout_count(&batches), from_end(q, 2), from_end(q, 1), from_end(v, 1), depth});
     attention.width = width == depth ? 0 : width;
     attention.group = from_end(q, 2) / from_end(v, 2);
     attention.causal = views->is_causal;
@@ -37,8 +40,10 @@ static bool lies_in_units(const view *of) {
     for (int axis = 0; axis < at->ndim - 1; axis++)
         steps |= at->shape[axis] > 1 ? at->strides[axis] * dtype_bytes(of->dtype) % 16 : 0;
     /* Within a block, lines are reached by an index, which a driver may take in 32 bits. */
-    const bool has_short_steps = from_end(of, 1) == 1 || (uint64_t)at->strides[at->ndim - 2] <= ATTENTION_LONGEST_STEP;
-    return steps == 0 && has_short_steps && at->strides[at->ndim - 1] == 1 && alignment_of(of->span.address) == 16;
+    const bool has_short_steps =
+        from_end(of, 1) == 1 || (uint64_t)at->strides[at->ndim - 2] <= ATTENTION_LONGEST_STEP;
+    return steps == 0 && has_short_steps && at->strides[at->ndim - 1] == 1 &&
+           alignment_of(of->span.address) == 16;
 }
 
 /* Row-major scratch memory with whole units, and the part of it that has the shape of `like`. */
@@ -51,7 +56,8 @@ static vkern_status make_padded(encoder *encoder, const view *like, view *padded
 }
 
 static vkern_status take_vectors(encoder *encoder, view *of, bool must_be_dense) {
-    if (lies_in_units(of) && (!must_be_dense || layout_is_dense(&of->layout)) && join_batches(&of->layout, 3))
+    if (lies_in_units(of) && (!must_be_dense || layout_is_dense(&of->layout)) &&
+        join_batches(&of->layout, 3))
         return VKERN_OK;
     view padded, part;
     TRY(make_padded(encoder, of, &padded, &part));
@@ -69,7 +75,8 @@ static vkern_status take_repeating(encoder *encoder, view *of, int kept) {
     layout joined = of->layout;
     if (!of->dtype)
         return VKERN_OK;
-    if (join_batches(&joined, kept) && (joined.shape[kept] == 1 || (uint64_t)joined.strides[kept] <= 1)) {
+    if (join_batches(&joined, kept) &&
+        (joined.shape[kept] == 1 || (uint64_t)joined.strides[kept] <= 1)) {
         of->layout = joined;
         return VKERN_OK;
     }
@@ -99,11 +106,12 @@ static vkern_status take_inputs(launcher *to) {
         else if (of[i].dtype)
             TRY(take_vectors(to->encoder, &of[i], i == ATTENTION_DY));
     const layout *mask = &of[ATTENTION_MASK].layout, *lengths = &of[ATTENTION_LENGTHS].layout;
-    to->call = (attention_call){.scale = to->views.scale,
-                                .has_strides = true,
-                                .mask_repeats = mask->strides[3] == 0,
-                                .lengths_repeat = lengths->shape[0] <= 1 || lengths->strides[0] == 0,
-                                .empty_row_is_nan = to->views.empty_row_is_nan};
+    to->call =
+        (attention_call){.scale = to->views.scale,
+                         .has_strides = true,
+                         .mask_repeats = mask->strides[3] == 0,
+                         .lengths_repeat = lengths->shape[0] <= 1 || lengths->strides[0] == 0,
+                         .empty_row_is_nan = to->views.empty_row_is_nan};
     /* The stride of a cache's lines is a constant, and so stays even for its first key. */
     for (int i = 0; i <= ATTENTION_MASK; i++)
         for (int axis = 0; axis < 3; axis++)

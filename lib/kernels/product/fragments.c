@@ -52,12 +52,13 @@ bool fragment_plan_make(const gpu_info *gpu, vkern_dtype dtype, const fragment_t
 
     *plan = (fragment_plan){.constants = {shape->m, shape->n, shape->k, of->blocks_m, of->blocks_n,
                                           lanes, units, stored, of->stages, of->prefetch,
-                                          of->subgroups_k, of->is_rolled},
+                                          of->subgroups_k, of->is_rolled, 0},
                             .tile_m = of->subgroups_m * of->blocks_m * shape->m,
                             .tile_n = of->subgroups_n * of->blocks_n * shape->n,
                             .sums = of->blocks_m * shape->m * of->blocks_n * shape->n / lanes,
                             .footprint = {subgroups * lanes, 0, units * UNIT_BYTES}};
-    /* The quads that an invocation stores of those blocks. Where registers are few, half as many wait. */
+    /* The quads that an invocation stores of those blocks. Where registers are few, half as many
+     * wait. */
     const int32_t quads = shape->m * stored * shape->n / 4 / (lanes * MAX(of->subgroups_k, 1));
     plan->constants.slots = CLAMP(quads, 1, gpu_is_software(gpu) ? 2 : of->is_rolled ? 4 : 8);
     return plan->sums <= 192 && subgroups <= 32 && units * UNIT_BYTES <= gpu->max_shared_bytes;
@@ -128,7 +129,7 @@ const fragment_tiling *usual_stagings(const gpu_info *gpu, size_t *count) {
         STAGING(4, 1, 1, 4, 4, 32),  STAGING(2, 2, 2, 2, 2, 128), STAGING(2, 2, 1, 2, 2, 64),
         STAGING(4, 1, 1, 2, 2, 32),  STAGING(4, 1, 1, 2, 1, 32),  STAGING(2, 2, 1, 1, 1, 128),
         STAGING(2, 2, 2, 2, 1, 128), STAGING(1, 2, 2, 1, 1, 256), STAGING(2, 2, 2, 1, 1, 256),
- STAGING(2, 2, 1, 3, 4, 64),
+        STAGING(2, 2, 1, 3, 4, 64),
     };
     static const fragment_tiling rolled[] = {
         STAGING(2, 4, 1, 4, 2, 32), STAGING(4, 8, 1, 4, 1, 32), STAGING(4, 4, 1, 4, 1, 32),

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import _core
 from .._arguments import is_array
+from .._dtypes import float32, float64
 from .._transfers import device_among, on_device
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def attention(
     device = device_among(q, k, v, mask)
     q, k, v = (on_device(each, device) for each in (q, k, v))
     if mask is not None and not is_array(mask):
-        wide = np.float64 if q.dtype == np.float64 else np.float32
+        wide = float64 if q.dtype == float64 else float32
         mask = on_device(mask, device, wide if np.asarray(mask).dtype.kind == "f" else None)
     lengths = None if length is None else on_device(length, device)
     if scale is not None and math.isnan(scale):

@@ -216,8 +216,8 @@ class Sequence(Layer):
 class Weighted(Layer):
     """A layer of the C library, which holds its arrays and its settings.
 
-    They stay the same, but `head.weight = embedding.weight` ties a weight to another, and the weight
-    of a Dense or an Embedding may be replaced by what `quantize` gives.
+    They stay the same, but `head.weight = embedding.weight` ties a weight to another, and the
+    weight of a Dense or an Embedding may be replaced by what `quantize` gives.
     """
 
     weight: Array
