@@ -137,7 +137,6 @@ vkern_status gpu_open(const gpu_options *options, gpu **opened) {
         status = faults_create(gpu);
     if (status == VKERN_OK)
         status = pipelines_create(gpu);
-    /* A program's own queue may hold work that waits for the program. */
     if (status == VKERN_OK)
         status = probes_run(gpu);
     /* Only now, since opening a device touches no file of the cache. */

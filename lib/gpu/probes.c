@@ -93,6 +93,7 @@ static vkern_status ask_of_fragments(gpu *gpu) {
 
 vkern_status probes_run(gpu *gpu) {
     gpu->info.fragments_lie_alike = false;
+    /* A program's own queue may hold work that waits for the program. */
     if (gpu->imported.device ||
         !(gpu->info.may_keep_subnormals || gpu->info.keeps_fragment_layouts))
         return VKERN_OK;

@@ -57,12 +57,12 @@ static vkern_status take_rows(encoder *encoder, view *of, int64_t length) {
     return VKERN_OK;
 }
 
-static vkern_status take_codes(encoder *encoder, matmul_views *views) {
+static vkern_status take_codes(encoder *encoder, matmul_views *views, int in_a_byte) {
     view *codes = &views->of[MATRIX_B];
     if (!layout_is_dense(&codes->layout) || alignment_of(codes->span.address) < 16)
         TRY(encoder_pack(encoder, codes));
     const int64_t *shape = codes->layout.shape;
-    const int64_t depth = shape[1] * shape[2] * (codes->dtype == VKERN_U8 ? 2 : 1);
+    const int64_t depth = shape[1] * shape[2] * in_a_byte;
     codes->layout = layout_dense(2, (int64_t[]){shape[0], depth});
     TRY(encoder_pack_as(encoder, VKERN_BF16, &views->scales));
     return take_rows(encoder, &views->of[MATRIX_A], depth);
@@ -75,7 +75,7 @@ static vkern_status lower_narrow_dense(const lowering *to) {
         inputs[PRODUCT_BIAS],
         inputs[SCALES]};
     if (views.scales.dtype)
-        TRY(take_codes(to->encoder, &views));
+        TRY(take_codes(to->encoder, &views, codes_in_a_byte(node_input(to->node, PRODUCT_SECOND))));
     if (columns_of(&views.of[MATRIX_A].layout) == 0)
         views.scales = (view){0};
     views.of[MATRIX_B].layout = matrices_transposed(&views.of[MATRIX_B].layout);

@@ -5,8 +5,7 @@
 #include "base/numbers.h"
 #include <math.h>
 
-/* Costs count the f32 multiplications that one processor could have done meanwhile. */
-#define COST_OF_A_DISPATCH 6e5
+/* In the unit of COST_OF_A_DISPATCH. */
 #define COST_OF_A_SPLIT 1e4
 
 /* How many streamed lines take as long as a tile's first loads and its stores. */
@@ -48,8 +47,8 @@ double attention_estimate(const gpu_info *gpu, const problem *problem, const con
     /* Memory is busy only with many loads in flight, and only the direct algorithm has those. */
     const double in_flight = (double)groups * plan.tile_k *
                              (double)((sizes->depth + sizes->width) * dtype_bytes(problem->dtype));
-    const double loading = attention_cost(problem).bytes * gpu->multiplications_per_byte /
-                           gpu->processors * (config->of[ALGORITHM] == DIRECT ? 1 : 1.5) /
+    const double loading = cost_of_moving(gpu, attention_cost(problem).bytes) *
+                           (config->of[ALGORITHM] == DIRECT ? 1 : 1.5) /
                            MIN(1, in_flight / (48.0 * KIB * gpu->processors));
     return hypot(multiplying, loading) + COST_OF_A_SPLIT * (double)plan.splits +
            COST_OF_A_DISPATCH * (1 + (plan.has_parts && !plan.merges_parts));

@@ -74,10 +74,6 @@ static bool split_promising(const gpu_info *gpu, const problem *problem, const c
                                        1.6 * attention_estimate(gpu, problem, &usual));
 }
 
-static bool may_use_accelerators(const problem *problem) {
-    return dtype_bytes(problem->dtype) == 2;
-}
-
 static _Atomic uint64_t shader_hash;
 
 const family attention_family = {
@@ -95,7 +91,7 @@ const family attention_family = {
     .normalize = attention_normalize,
     .valid = valid,
     .fallback = attention_fallback,
-    .may_use_accelerators = may_use_accelerators,
+    .may_use_accelerators = accelerators_take_type,
     .find_accelerators = accelerators_find,
     .record = attention_record,
     .distance = attention_distance,

@@ -9,11 +9,6 @@
  * fit to 900 timings of ResNet-18's layers on an H100. */
 #define DEPTH_OF_A_TILES_ENDS 12.0
 #define SHARE_OF_A_BYTES_COST (5.0 / 7)
-#define COST_OF_A_DISPATCH 6e5
-
-static double cost_of_moving(const gpu_info *gpu, double bytes) {
-    return bytes * gpu->multiplications_per_byte / gpu->processors;
-}
 
 static double estimate_plain(const gpu_info *gpu, const int32_t *of, const conv_plan *plan) {
     const bool is_tiled = of[ALGORITHM] == TILED;

@@ -83,10 +83,6 @@ static bool split_promising(const gpu_info *gpu, const problem *problem, const c
                 : conv_estimate(gpu, problem, config) <= 1.4 * conv_estimate(gpu, problem, &usual));
 }
 
-static bool may_use_accelerators(const problem *problem) {
-    return dtype_bytes(problem->dtype) == 2;
-}
-
 static _Atomic uint64_t shader_hash;
 
 const family conv_family = {
@@ -106,7 +102,7 @@ const family conv_family = {
     .normalize = conv_normalize,
     .valid = valid,
     .fallback = conv_fallback,
-    .may_use_accelerators = may_use_accelerators,
+    .may_use_accelerators = accelerators_take_type,
     .find_accelerators = accelerators_find,
     .record = conv_record,
     .distance = conv_distance,

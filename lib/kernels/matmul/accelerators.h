@@ -4,7 +4,9 @@
 #ifndef KERNELS_MATMUL_ACCELERATORS_H
 #define KERNELS_MATMUL_ACCELERATORS_H
 
+#include "core/dtype.h"
 #include "gpu/gpu.h"
+#include "select/problem.h"
 
 /* Sets them if a verdict is stored, or there is nothing to check. False if they are still unknown.
  */
@@ -16,5 +18,9 @@ gpu_accelerators accelerators_find(gpu *gpu);
 /* check.c. It opens the GPU once more, so that the caller's memory, stream and recordings are left
  * alone. A wrong result or a refusal of the driver is a verdict, and no failure. */
 vkern_status accelerators_check(const gpu *twin, gpu_accelerators *found);
+
+static inline bool accelerators_take_type(const problem *problem) {
+    return dtype_bytes(problem->dtype) == 2;
+}
 
 #endif

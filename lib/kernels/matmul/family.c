@@ -58,7 +58,7 @@ static bool valid(const gpu_info *gpu, const problem *problem, const config *con
 }
 
 static bool may_use_accelerators(const problem *problem) {
-    return dtype_bytes(problem->dtype) == 2 || ((const matmul_problem *)problem)->precision;
+    return accelerators_take_type(problem) || ((const matmul_problem *)problem)->precision;
 }
 
 static _Atomic uint64_t shader_hash;

@@ -5,8 +5,6 @@
 
 extern const gpu_shader shader_matmul_staged_f16, shader_matmul_staged_bf16;
 
-enum { OWN_STAGES = OWN_FRAGMENT_COUNT, OWN_PREFETCH, OWN_SUBGROUPS_K, OWN_ROLLED };
-
 static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
                   plan *plan) {
     const fragment_tiling tiles = matmul_fragment_tiling(config);
@@ -22,23 +20,22 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
 static bool promising(const gpu_info *gpu, const product *whole, const config *config,
                       const plan *plan) {
     const kernel *kernel = &plan->kernel;
-    const int32_t *own = kernel->own;
+    const fragment_constants *own = &plan->fragments.constants;
     const int32_t in_flight = plan->fragments.units_in_flight;
     if (kernel->tile_k > MAX(16, ceil_pow2(whole->k)) || kernel->tile_k < MIN(32, whole->k) ||
-        (in_flight < 4 && !own[OWN_ROLLED] && kernel->tile_k < whole->k / 8) ||
-        (kernel->tile_k >= whole->k && own[OWN_PREFETCH] + own[OWN_STAGES] > 2))
+        (in_flight < 4 && !own->is_rolled && kernel->tile_k < whole->k / 8) ||
+        (kernel->tile_k >= whole->k && own->prefetch + own->stages > 2))
         return false;
     /* Halves take turns to fetch for want of other workgroups that would hide the wait. */
-    if (own[OWN_PREFETCH] > 1 && product_outputs(whole) > 8 * KIB * gpu->processors)
+    if (own->prefetch > 1 && product_outputs(whole) > 8 * KIB * gpu->processors)
         return false;
     /* Subgroups divide k for want of outputs, and each should still get a few steps. */
-    if (own[OWN_SUBGROUPS_K] > 1 &&
+    if (own->subgroups_k > 1 &&
         (product_outputs(whole) > 16 * KIB * gpu->processors ||
-         (own[OWN_PREFETCH] == 1 &&
-          kernel->tile_k < 4 * own[OWN_SUBGROUPS_K] * own[OWN_FRAGMENT_K])))
+         (own->prefetch == 1 && kernel->tile_k < 4 * own->subgroups_k * own->k)))
         return false;
     /* With a long k, what wins is the deepest slice that fits. */
-    if (whole->k >= 512 && !own[OWN_ROLLED] && kernel->tile_k < 64)
+    if (whole->k >= 512 && !own->is_rolled && kernel->tile_k < 64)
         return false;
     return fragments_promising(gpu, whole, config, plan);
 }

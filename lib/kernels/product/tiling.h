@@ -58,6 +58,14 @@ bool tiling_promising(const gpu_info *gpu, vkern_dtype dtype, int32_t loader_reg
 /* Beside an unrolled loop, with 64 sums to an invocation on an H100. */
 #define SPEED_OF_A_ROLLED_LOOP 0.92
 
+/* The estimates of convolution and attention count the f32 multiplications that one processor could
+ * have done meanwhile. */
+#define COST_OF_A_DISPATCH 6e5
+
+static inline double cost_of_moving(const gpu_info *gpu, double bytes) {
+    return bytes * gpu->multiplications_per_byte / gpu->processors;
+}
+
 /* The depth of k that stays under a device's cap on loops, even if its driver unrolls nothing.
  * 0 if there is no cap. The algorithms for matrix units do not ask it. */
 int64_t depth_within_loop_limit(const gpu_info *gpu, int32_t sums);
