@@ -20,6 +20,7 @@ import torchvision
 import transformers
 
 import gpt2
+import llama
 import network_tables
 import vkern
 import vkern.onnx
@@ -28,6 +29,7 @@ from vkern import nn
 
 HALF, SINGLE = torch.float16, torch.float32
 CALLS_IN_A_GRAPH = 16  # of a single kernel, so that launching the graph is not timed
+BESIDE_A_COPY = "one token of Llama-2-7B's shape, 4 bits, beside a copy"
 
 Sides = tuple[Call, Call]
 
@@ -144,6 +146,25 @@ def gpt2_token() -> Sides:
     )
 
 
+def llama_token() -> Sides:
+    """PyTorch only copies, and so moves as many bytes as the token reads."""
+    call, count = llama.token()
+    return call, torch.zeros(count // 2, dtype=torch.uint8, device="cuda").clone
+
+
+def split(make: Callable[[], Sides]) -> Sides:
+    """Only vkern takes `precision=split`. PyTorch stays in true f32."""
+    ours, theirs = make()
+
+    def call() -> vkern.Array:
+        vkern.Device().precision = "split"
+        result: vkern.Array = ours()
+        vkern.Device().precision = "full"
+        return result
+
+    return call, theirs
+
+
 KERNELS: dict[str, Callable[[], Sides]] = {
     "f16 conv 32x128x28x28, 128 filters of 3x3": lambda: conv((32, 128, 28, 28), 128, 3),
     "f16 conv 2x320x64x64, 320 filters of 3x3": lambda: conv((2, 320, 64, 64), 320, 3),
@@ -159,22 +180,30 @@ NETWORKS: dict[str, Callable[[], Sides]] = {
     "ResNet-50, 32 images, f16": functools.partial(vision, "resnet50", HALF, 32),
     "ResNet-50, one image, f16": functools.partial(vision, "resnet50", HALF, 1),
     "ResNet-50, 32 images, f32": functools.partial(vision, "resnet50", SINGLE, 32),
+    "ResNet-50, 32 images, split": lambda: split(lambda: vision("resnet50", SINGLE, 32)),
     "MobileNetV2, 32 images, f32": functools.partial(vision, "mobilenet_v2", SINGLE, 32),
     "BERT-base, 8 x 512 tokens, f32": functools.partial(bert, SINGLE),
+    "BERT-base, 8 x 512 tokens, split": lambda: split(lambda: bert(SINGLE)),
     "BERT-base, 8 x 512 tokens, f16": functools.partial(bert, HALF),
     "one token of GPT-2's shape, f16": gpt2_token,
+    BESIDE_A_COPY: llama_token,
     "ConvNeXt-T, 32 images, f16": functools.partial(vision, "convnext_tiny", HALF, 32),
     "ViT-B/16, 32 images, f16": vit,
 }
 
 
-def measure(name: str) -> dict[str, Any]:
-    torch.manual_seed(1)
-    ours, theirs = (KERNELS | NETWORKS)[name]()
+def compare(name: str, ours: Call, theirs: Call) -> float:
     result, expected = on_host(ours()), on_host(theirs())
     difference = np.abs(result.astype(float) - expected).max() / np.abs(expected).max()
     if not difference < (2e-2 if expected.dtype == np.float16 else 1e-4):
         sys.exit(f"vkern and PyTorch differ by {difference:.1e} of the largest element in {name}")
+    return float(difference)
+
+
+def measure(name: str) -> dict[str, Any]:
+    torch.manual_seed(1)
+    ours, theirs = (KERNELS | NETWORKS)[name]()
+    difference = None if name == BESIDE_A_COPY else compare(name, ours, theirs)
     count = CALLS_IN_A_GRAPH if name in KERNELS else 1
     once = nn.Recording(ours)
 
@@ -186,7 +215,7 @@ def measure(name: str) -> dict[str, Any]:
     graph = graphed(lambda: [theirs().shape for _ in range(count)])
     return {
         "name": name,
-        "difference": float(difference),
+        "difference": difference,
         "seconds": seconds_of(nn.Recording(in_turn), vkern.Device().wait) / count,
         "peer_seconds": seconds_of(graph, torch.cuda.synchronize) / count,
     }

@@ -43,8 +43,13 @@ def training(
     peer: torch.nn.Module,
     batch: tuple[vkern.Array, vkern.Array],
     method: str = "Adam",
+    *,
+    is_mixed: bool = False,
 ) -> Work:
-    """A step of that optimizer on the batch's cross entropy, from the same weights."""
+    """A step of that optimizer on the batch's cross entropy, from the same weights.
+
+    In mixed precision, products are in f16 and the loss is scaled.
+    """
     x, labels = batch
     their_x, their_labels = (torch.from_numpy(on_host(each)).cuda() for each in (x, labels))
     starts = make_network().parameters().values()
@@ -54,9 +59,11 @@ def training(
     def ours() -> Call:
         network = make_network()
         optimizer = getattr(nn, method)(network, lr=1e-3)
+        if is_mixed:
+            optimizer.scale_loss()
 
         def step() -> vkern.Array:
-            with nn.Tape() as tape:
+            with nn.Tape() as tape, nn.autocast("float16" if is_mixed else None):
                 loss = nn.softmax_cross_entropy(network(x, training=True), labels)
             optimizer.minimize(tape, loss)
             return loss
@@ -65,12 +72,15 @@ def training(
 
     def theirs(**how: bool) -> Call:
         optimizer = getattr(torch.optim, method)(peer.parameters(), lr=1e-3, **how)
+        scaler = torch.amp.GradScaler(enabled=is_mixed)
 
         def step() -> torch.Tensor:
             optimizer.zero_grad()
-            loss = torch.nn.functional.cross_entropy(peer(their_x), their_labels)
-            loss.backward()
-            optimizer.step()
+            with torch.autocast("cuda", torch.float16, enabled=is_mixed, cache_enabled=False):
+                loss = torch.nn.functional.cross_entropy(peer(their_x), their_labels)
+            scaler.scale(loss).backward()
+            scaler.step(optimizer)
+            scaler.update()
             return loss.detach()
 
         return step
@@ -131,10 +141,10 @@ def resnet18_training(_: argparse.Namespace) -> Work:
     return replace(work, is_tuned=False)
 
 
-def gpt2_training(sequences: int, sizes: gpt2.Sizes) -> Work:
+def gpt2_training(sequences: int, sizes: gpt2.Sizes, *, is_mixed: bool = False) -> Work:
     text = vkern.random.Generator(seed=1).integers(0, sizes.words, (sequences, sizes.positions + 1))
     batch = text[:, :-1].copy(), text[:, 1:].reshape(-1)
-    work = training(lambda: gpt2.Ours(sizes), gpt2.Theirs(sizes), batch, "SGD")
+    work = training(lambda: gpt2.Ours(sizes), gpt2.Theirs(sizes), batch, "SGD", is_mixed=is_mixed)
     return replace(work, is_tuned=False, many_steps=100)
 
 
@@ -189,4 +199,5 @@ WORKS: dict[str, Callable[[argparse.Namespace], Work]] = {
     "64-128-10 training": lambda _: replace(dense_training(32, 64, 128, 10), is_tuned=False),
     "ResNet-18 training": resnet18_training,
     "GPT-2 training": lambda _: gpt2_training(4, gpt2.Sizes()),
+    "GPT-2 training, mixed": lambda _: gpt2_training(4, gpt2.Sizes(), is_mixed=True),
 }

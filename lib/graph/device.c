@@ -97,10 +97,16 @@ vkern_status device_open(const vkern_device_options *options,
                          const struct vkern_vulkan_context *imported, vkern_device **device) {
     vkern_device_options chosen = VKERN_DEVICE_OPTIONS_INIT;
     TRY(sized_read("options", options, SIZE_THROUGH(vkern_device_options, reproducible), &chosen));
+    const char *precision = os_setting("VKERN_PRECISION");
+    const bool splits = precision && strcmp(precision, "split") == 0;
+    if (precision && !splits && strcmp(precision, "full") != 0)
+        return FAIL(VKERN_ERROR_ARGUMENT, "VKERN_PRECISION is \"%s\", and must be full or split",
+                    precision);
     vkern_device *made = calloc(1, sizeof *made);
     if (!made)
         return FAIL_HOST_MEMORY();
     atomic_init(&made->holders, 1);
+    atomic_init(&made->splits, splits);
     fft_cache_init(&made->fft_cache);
     os_mutex_init(&made->kernels.lock);
     os_mutex_init(&made->graph.lock);

@@ -57,6 +57,7 @@ struct vkern_device {
     atomic_long holders;
     gpu *gpu;
     bool is_reproducible;
+    atomic_bool splits;   /* Its precision is SPLIT. */
     gpu_info for_kernels; /* what configurations are chosen and recorded for */
     selector *selector;
     char *database; /* NULL if there is no place for one */

@@ -2,6 +2,7 @@
 #include "ops/attention.h"
 
 #include "ops/autocast.h"
+#include "ops/precision.h"
 #include <inttypes.h>
 #include <math.h>
 
@@ -43,7 +44,8 @@ static vkern_status broadcast_to(const node *of, int input, const layout *shape,
 static vkern_status take_views(const node *of, const view *inputs, attention_views *views) {
     const attention_attributes *own = of->attributes;
     *views = (attention_views){.is_causal = own->is_causal,
-                               .empty_row_is_nan = own->empty_row_is_nan,
+                               .may_split = own->precision == VKERN_PRECISION_SPLIT,
+                               .lost_rows = (attention_lost_rows)own->lost_rows,
                                .scale = own->scale};
     view *to = views->of;
     memcpy(to, inputs, sizeof(view[ATTENTION_DY]));
@@ -77,6 +79,9 @@ static vkern_status infer_attention(node *of) {
     TRY(array_check_dtype("k", k, q->dtype));
     TRY(array_check_dtype("v", v, q->dtype));
     TRY(check_shapes(&q->layout, &k->layout, &v->layout));
+    vkern_precision precision = VKERN_PRECISION_FULL;
+    TRY(precision_resolve(of, q->dtype, own->precision, &precision));
+    own->precision = precision;
     own->scale = isnan(own->scale) ? 1 / sqrt((double)from_end(&q->layout, 0)) : own->scale;
     if (isinf(q->dtype == VKERN_F64 ? own->scale : (float)own->scale))
         return FAIL(VKERN_ERROR_ARGUMENT, "scale is %g, which is not finite in %s", own->scale,
@@ -178,7 +183,8 @@ static vkern_status attend(const char *function, temporaries *held, const vkern_
                            const vkern_attention_options *options, vkern_array **out) {
     for (int i = ATTENTION_Q; i <= ATTENTION_V && !*out; i++)
         TRY(error_in(function, autocast_operand(held, &inputs[i])));
-    const attention_attributes own = {options->scale, options->causal != 0, false};
+    const attention_attributes own = {options->scale, options->causal != 0, EMPTY_ROW_IS_ZEROS,
+                                      VKERN_PRECISION_DEVICE};
     return graph_call(&(call){function, &attention_definition, ATTRIBUTES(own), .inputs = inputs,
                               .input_count = ATTENTION_DY, .outputs = out});
 }

@@ -8,7 +8,8 @@
 typedef struct attention_attributes {
     double scale;
     int64_t is_causal;
-    int64_t empty_row_is_nan; /* as a softmax that is spelled out has it */
+    int64_t lost_rows; /* an attention_lost_rows */
+    int64_t precision;
 } attention_attributes;
 
 #endif

@@ -10,7 +10,7 @@
 #include <math.h>
 
 /* With fewer keys most of a tile would be empty, and longer vectors do not fit its registers. */
-enum { LEAST_KEYS = 32, MOST_BYTES_OF_A_VECTOR = 512, MOST_NODES = 8 };
+enum { LEAST_KEYS = 32, MOST_BYTES_OF_A_VECTOR = 512, MOST_NODES = 12 };
 
 /* The way back from the weights to the scores. */
 typedef struct trail {
@@ -18,12 +18,13 @@ typedef struct trail {
     node *nodes[MOST_NODES];
     const vkern_array *value, *mask;
     double scale;
+    attention_lost_rows lost_rows;
 } trail;
 
 static bool is_plain_product(const node *of) {
     const vkern_matmul_options *own = of->attributes;
-    return of->definition == &matmul_definition && !own->activation && !own->precision &&
-           !own->transpose_a && !node_input(of, PRODUCT_BIAS) &&
+    return of->definition == &matmul_definition && !own->activation && !own->transpose_a &&
+           !node_input(of, PRODUCT_BIAS) &&
            own->out_dtype == node_input(of, PRODUCT_FIRST)->dtype &&
            node_input(of, PRODUCT_FIRST)->layout.ndim >= 2 &&
            node_input(of, PRODUCT_SECOND)->layout.ndim >= 2;
@@ -50,6 +51,24 @@ static const vkern_array *kept_where(const node *of, const vkern_array **mask) {
         return NULL;
     *mask = node_input(of, only->operands[0]);
     return node_input(of, only->operands[1]);
+}
+
+/* The p of where(isnan(p), 0, p), which PyTorch's exports put after the softmax. Else NULL. */
+static const vkern_array *cleared_of_nan(const node *of, node **test) {
+    const elementwise *own = of->definition == &map_definition ? of->attributes : NULL;
+    const map_step *only = own && own->steps.step_count == 1 ? own->steps.steps : NULL;
+    if (!only || only->op != VKERN_OP_WHERE || own->steps.input_count != 2 ||
+        only->operands[1] < FIRST_SCALAR_REGISTER ||
+        elementwise_scalar(own, only->operands[1]).real != 0)
+        return NULL;
+    const vkern_array *weights = node_input(of, only->operands[2]);
+    *test = graph_recent_producer(node_input(of, only->operands[0]));
+    const expression *steps =
+        *test && (*test)->definition == &map_definition ? (*test)->attributes : NULL;
+    return steps && steps->step_count == 1 && steps->steps[0].op == VKERN_OP_ISNAN &&
+                   steps->input_count == 1 && arrays_are_same(node_input(*test, 0), weights)
+               ? weights
+               : NULL;
 }
 
 static bool leads_to_product(const vkern_array *value, int steps) {
@@ -82,7 +101,7 @@ static const vkern_array *step_back(trail *way, const node *of) {
 
 /* Goes through a node that keeps the shape. */
 static bool go_to(trail *way, node *from, const vkern_array *operand) {
-    if (!operand || way->count == MOST_NODES - 1 ||
+    if (!operand || way->count >= MOST_NODES - 3 ||
         !layout_same_shape(&operand->layout, &way->value->layout))
         return false;
     way->nodes[way->count++] = from;
@@ -92,7 +111,12 @@ static bool go_to(trail *way, node *from, const vkern_array *operand) {
 
 /* The product that gave the scores, or NULL. */
 static node *find_scores(trail *way) {
-    node *at = graph_recent_producer(way->value);
+    node *at = graph_recent_producer(way->value), *test = NULL;
+    if (at && go_to(way, at, cleared_of_nan(at, &test))) {
+        way->nodes[way->count++] = test;
+        way->lost_rows = BOTH_ROWS_ARE_ZEROS;
+        at = graph_recent_producer(way->value);
+    }
     while (at && go_to(way, at, cast_from(at)))
         at = graph_recent_producer(way->value);
     const norm_attributes *softmax =
@@ -108,9 +132,20 @@ static node *find_scores(trail *way) {
     return at;
 }
 
+/* q or k, from before it was scaled. */
+static const vkern_array *unscaled(trail *way, const vkern_array *factor) {
+    node *producer = graph_recent_producer(factor);
+    double by = 1;
+    const vkern_array *before = step_scales(step_of(producer), &by);
+    if (!before || !(by > 0) || before->dtype != factor->dtype)
+        return factor;
+    way->nodes[way->count++] = producer;
+    way->scale *= by;
+    return before;
+}
+
 /* As (..., lines, columns), which the second factor is if it is to be transposed. */
-static vkern_array lines_of(const node *product, bool are_columns) {
-    vkern_array lines = *node_input(product, PRODUCT_SECOND);
+static vkern_array lines_of(const node *product, vkern_array lines, bool are_columns) {
     if (are_columns == !((const vkern_matmul_options *)product->attributes)->transpose_b) {
         const layout turned = matrices_transposed(&lines.layout);
         array_set_layout(&lines, &turned);
@@ -126,23 +161,25 @@ static bool is_worthwhile(const vkern_array *k, const vkern_array *v) {
 }
 
 node *find_attention(const node *product) {
-    trail way = {.value = node_input(product, PRODUCT_FIRST)};
+    trail way = {.value = node_input(product, PRODUCT_FIRST), .lost_rows = BOTH_ROWS_ARE_NAN};
     node *scores =
         is_plain_product(product) && ((const vkern_matmul_options *)product->attributes)->alpha == 1
             ? find_scores(&way)
             : NULL;
     if (!scores)
         return NULL;
-    const vkern_array k = lines_of(scores, true), v = lines_of(product, false);
-    const attention_attributes own = {
-        way.scale * ((const vkern_matmul_options *)scores->attributes)->alpha, false, true};
-    node *made =
-        is_worthwhile(&k, &v) && isnormal((float)own.scale)
-            ? graph_create_stand_in(product, (call){.definition = &attention_definition,
-                                                    ATTRIBUTES(own),
-                                                    INPUTS(node_input(scores, PRODUCT_FIRST), &k,
-                                                           &v, way.mask, NULL)})
-            : NULL;
+    const vkern_matmul_options *first = scores->attributes, *second = product->attributes;
+    const vkern_array *q = unscaled(&way, node_input(scores, PRODUCT_FIRST));
+    const vkern_array k = lines_of(scores, *unscaled(&way, node_input(scores, PRODUCT_SECOND)),
+                                   true),
+                      v = lines_of(product, *node_input(product, PRODUCT_SECOND), false);
+    const attention_attributes own = {way.scale * first->alpha, false, way.lost_rows,
+                                      MIN(first->precision, second->precision)};
+    node *made = is_worthwhile(&k, &v) && isnormal((float)own.scale)
+                     ? graph_create_stand_in(product, (call){.definition = &attention_definition,
+                                                             ATTRIBUTES(own),
+                                                             INPUTS(q, &k, &v, way.mask, NULL)})
+                     : NULL;
     way.nodes[way.count++] = scores;
     for (int i = 0; made && i < way.count; i++)
         graph_bypass(way.nodes[i]);

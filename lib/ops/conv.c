@@ -3,7 +3,7 @@
 #include "graph/packed.h"
 #include "kernels/product/fragments.h"
 #include "ops/autocast.h"
-#include "ops/definitions.h"
+#include "ops/precision.h"
 #include <inttypes.h>
 
 static vkern_status check_options(const vkern_conv_options *options) {
@@ -39,12 +39,15 @@ static vkern_status infer_conv(node *of) {
     vkern_conv_options *own = of->attributes;
     const vkern_array *x = node_input(of, CONV_X);
     own->bias = own->add = NULL;
+    vkern_precision precision = VKERN_PRECISION_FULL;
+    TRY(precision_resolve(of, x->dtype, own->precision, &precision));
+    own->precision = precision;
     TRY(check_options(own));
     TRY(array_check_floating("x", x));
     TRY(check_images(&x->layout, &node_input(of, CONV_W)->layout, own->groups));
     conv_problem conv;
     TRY(find_problem(of, &conv));
-    for (int i = CONV_W; i < CONV_Y; i++) {
+    for (int i = CONV_W; i <= CONV_ADD; i++) {
         const vkern_array *input = node_input(of, i);
         const char *name = of->definition->input_names[i];
         const layout shape = conv_layout(&conv, i);
@@ -84,6 +87,7 @@ static bool conv_hosts(const node *of, hosting *how) {
     const layout *w = &node_input(of, CONV_W)->layout;
     how->inputs = w->shape[2] * w->shape[3] == 1 && w->shape[0] <= MOST_FILTERS_OF_A_TILE &&
                   dtype_bytes(of->outputs[0].array.dtype) > 2 && w->shape[1] > 1 &&
+                  !((const vkern_conv_options *)of->attributes)->precision &&
                   !of->device->for_kernels.loop_limit;
     return result_hosts(of, how);
 }
@@ -164,7 +168,7 @@ static unsigned conv_keeps(const node *of) {
 }
 
 const definition conv_definition = {.name = "conv",
-                                    .input_names = {"x", "weight", "bias", "add"},
+                                    .input_names = {"x", "weight", "bias", "add", "weight"},
                                     .infer = infer_conv,
                                     .lower = lower_conv,
                                     .hosts = conv_hosts,
@@ -196,9 +200,16 @@ static vkern_status take_packed(temporaries *held, const vkern_array **weight) {
 
 static vkern_status convolve(const char *function, temporaries *held, const vkern_array **inputs,
                              const vkern_conv_options *own, vkern_array **out) {
-    for (int i = 0; i < CONV_Y && !*out; i++)
+    for (int i = 0; i <= CONV_ADD && !*out && own->precision != VKERN_PRECISION_SPLIT; i++)
         TRY(error_in(function, autocast_operand(held, &inputs[i])));
     TRY(error_in(function, take_packed(held, &inputs[CONV_W])));
+    vkern_array **split = temporary(held);
+    const layout *x = &inputs[CONV_X]->layout;
+    if (x->ndim == 4 && x->shape[1] > own->groups)
+        TRY(error_in(function,
+                     precision_split_weight(inputs[CONV_W], own->precision,
+                                            layout_count(x) / MAX(x->shape[1], 1), split)));
+    inputs[CONV_SPLIT_W] = *split;
     return graph_call(&(call){function, &conv_definition, ATTRIBUTES(*own), .inputs = inputs,
                               .input_count = CONV_Y, .outputs = out});
 }
@@ -212,6 +223,6 @@ vkern_status vkern_conv2d(const vkern_array *x, const vkern_array *weight,
     TRY(error_in(__func__,
                  sized_read("options", options, SIZE_THROUGH(vkern_conv_options, add), &own)));
     temporaries held = {0};
-    const vkern_array *inputs[] = {x, weight, own.bias, own.add};
+    const vkern_array *inputs[] = {x, weight, own.bias, own.add, NULL};
     return temporaries_release(&held, convolve(__func__, &held, inputs, &own, out));
 }

@@ -10,7 +10,7 @@
 #define FOR_EACH_DEFINITION(X) \
     X(map) X(assign) X(arange) X(relu) X(sigmoid) X(silu) X(reduce) X(cumsum) X(cumprod) \
     X(matmul) X(tensordot) X(conv) X(conv_gradient) X(pool) X(pool_gradient) \
-    X(narrow_dense) X(attention) X(attention_gradient) \
+    X(narrow_dense) X(split_weight) X(attention) X(attention_gradient) \
     X(softmax) X(log_softmax) X(layer_norm) X(rms_norm) X(batch_norm) \
     X(log_sum) X(labels) X(label_loss) X(rotary) X(resize) X(global_norm) \
     X(concatenate) X(roll) X(pad) X(gather) X(gather_along) X(scatter) X(scatter_add) X(one_hot) X(ravel_indices) \
@@ -25,10 +25,9 @@ FOR_EACH_DEFINITION(DECLARE_DEFINITION)
 /* For `keeps`. */
 enum { KEEPS_FIRST = 1, KEEPS_SECOND = 2, KEEPS_THIRD = 4, KEEPS_FOURTH = 8 };
 
-/* activations.c, for the products. Their inputs are two factors, a bias and something that is
- * added.
- */
-enum { PRODUCT_FIRST, PRODUCT_SECOND, PRODUCT_BIAS, PRODUCT_ADDED };
+/* activations.c, for the products. Their inputs are two factors, a bias, something that is
+ * added, and the second factor's split copy. */
+enum { PRODUCT_FIRST, PRODUCT_SECOND, PRODUCT_BIAS, PRODUCT_ADDED, PRODUCT_SPLIT, PRODUCT_INPUTS };
 vkern_status activation_check(vkern_activation activation);
 unsigned product_keeps(const node *product, vkern_activation activation);
 

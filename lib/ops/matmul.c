@@ -1,8 +1,8 @@
 /* Matrix products, by NumPy's rules for their shapes. The attributes are the public options, and
- * the inputs are a, b, the bias, and the output if beta is not 0. */
+ * the inputs are a, b, the bias, the output if beta is not 0, and the split copy of b. */
 #include "kernels/matmul/views.h"
 #include "ops/autocast.h"
-#include "ops/definitions.h"
+#include "ops/precision.h"
 #include <inttypes.h>
 
 /* Gives a layout of the result's shape the axes that vectors took from it. */
@@ -14,9 +14,6 @@ static layout as_matrices(layout of, const vkern_array *a, const vkern_array *b)
 
 static vkern_status check_options(const vkern_matmul_options *options, const vkern_array *out) {
     TRY(activation_check(options->activation));
-    if ((unsigned)options->precision > VKERN_PRECISION_SPLIT)
-        return FAIL(VKERN_ERROR_ARGUMENT, "precision %d is not a vkern_precision",
-                    (int)options->precision);
     if (options->beta != 0 && !out)
         return FAIL(VKERN_ERROR_ARGUMENT, "beta is not 0, so out must be an existing array");
     return VKERN_OK;
@@ -97,6 +94,7 @@ static vkern_status infer_matmul(node *of) {
     vkern_matmul_options *own = of->attributes;
     const vkern_array *a = node_input(of, PRODUCT_FIRST), *b = node_input(of, PRODUCT_SECOND);
     const vkern_array *bias = node_input(of, PRODUCT_BIAS), *out = node_existing_output(of, 0);
+    TRY(precision_resolve(of, a->dtype, own->precision, &own->precision));
     TRY(check_options(own, out));
     TRY(check_type(a->dtype, own));
     TRY(array_check_dtype("b", b, a->dtype));
@@ -115,7 +113,8 @@ static vkern_status lower_matmul(const lowering *to) {
     const vkern_array *a = node_input(to->node, PRODUCT_FIRST),
                       *b = node_input(to->node, PRODUCT_SECOND);
     matmul_views views = {{to->inputs[PRODUCT_FIRST], to->inputs[PRODUCT_SECOND], to->outputs[0]},
-                          .bias = to->inputs[PRODUCT_BIAS]};
+                          .bias = to->inputs[PRODUCT_BIAS],
+                          .split_b = to->inputs[PRODUCT_SPLIT].span};
     views.of[MATRIX_A].layout = factor_of(a, own->transpose_a, 1);
     views.of[MATRIX_B].layout = factor_of(b, own->transpose_b, 0);
     views.of[MATRIX_C].layout = as_matrices(to->outputs[0].layout, a, b);
@@ -231,13 +230,31 @@ static unsigned matmul_keeps(const node *of) {
 }
 
 const definition matmul_definition = {.name = "matmul",
-                                      .input_names = {"a", "b", "bias", "out"},
+                                      .input_names = {"a", "b", "bias", "out", "b"},
                                       .infer = infer_matmul,
                                       .lower = lower_matmul,
                                       .hosts = matmul_hosts,
                                       .find_stand_in = find_attention,
                                       .gradient = derive_matmul,
                                       .also_keeps = matmul_keeps};
+
+static vkern_status multiply(const char *function, temporaries *held, const vkern_array *a,
+                             const vkern_array *b, const vkern_matmul_options *own,
+                             vkern_array **out) {
+    for (int i = 0; i < 2 && !*out && own->precision != VKERN_PRECISION_SPLIT; i++)
+        TRY(error_in(function, autocast_operand(held, i ? &b : &a)));
+    vkern_array **split = temporary(held);
+    if (b->layout.ndim == 2 && layout_count(&b->layout) > 0) {
+        vkern_array columns = *b;
+        const layout lines = factor_of(b, !own->transpose_b, 0);
+        array_set_layout(&columns, &lines);
+        const int64_t rows = layout_count(&a->layout) / columns_of(&lines);
+        TRY(error_in(function, precision_split_weight(&columns, own->precision, rows, split)));
+    }
+    return graph_call(&(call){function, &matmul_definition, ATTRIBUTES(*own),
+                              INPUTS(a, b, own->bias, own->beta != 0 ? *out : NULL, *split),
+                              .outputs = out});
+}
 
 vkern_status vkern_matmul(const vkern_array *a, const vkern_array *b,
                           const vkern_matmul_options *options, vkern_array **out) {
@@ -248,12 +265,5 @@ vkern_status vkern_matmul(const vkern_array *a, const vkern_array *b,
     TRY(error_in(__func__, sized_read("options", options,
                                       SIZE_THROUGH(vkern_matmul_options, out_dtype), &own)));
     temporaries held = {0};
-    vkern_status status = VKERN_OK;
-    for (int i = 0; i < 2 && status == VKERN_OK && !*out && !own.precision; i++)
-        status = error_in(__func__, autocast_operand(&held, i ? &b : &a));
-    if (status == VKERN_OK)
-        status = graph_call(&(call){__func__, &matmul_definition, ATTRIBUTES(own),
-                                    INPUTS(a, b, own.bias, own.beta != 0 ? *out : NULL),
-                                    .outputs = out});
-    return temporaries_release(&held, status);
+    return temporaries_release(&held, multiply(__func__, &held, a, b, &own, out));
 }

@@ -50,18 +50,17 @@ static const vkern_array *reduced(const vkern_array *value, int reduction, unsig
     return node_input(found, 0);
 }
 
-/* Products and norms have four inputs. The node's value becomes theirs, with one of those changed.
- */
+/* The node's value becomes that of a product or a norm, with one of its inputs changed. */
 static bool replace_by(node *last, const node *like, const void *attributes, size_t input,
                        const vkern_array *with) {
-    const vkern_array *inputs[] = {node_input(like, 0), node_input(like, 1), node_input(like, 2),
-                                   node_input(like, 3)};
-    inputs[input] = with;
+    const vkern_array *inputs[PRODUCT_INPUTS];
+    for (size_t i = 0; i < like->input_count; i++)
+        inputs[i] = i == input ? with : node_input(like, i);
     return graph_replace(last, (call){.definition = like->definition,
                                       .attributes = attributes,
                                       .attribute_bytes = like->attribute_bytes,
                                       .inputs = inputs,
-                                      .input_count = COUNT_OF(inputs),
+                                      .input_count = like->input_count,
                                       .is_turned = like->is_turned});
 }
 

@@ -108,6 +108,20 @@ static PyObject *device_reload_profile(PyObject *self, PyObject *Py_UNUSED(unuse
     return NONE_IF(CALL(vkern_device_reload_profile(((open_device *)self)->device)));
 }
 
+static PyObject *device_get_precision(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    vkern_precision precision = VKERN_PRECISION_FULL;
+    return CALL(vkern_device_get_precision(((open_device *)self)->device, &precision))
+               ? PyLong_FromLong(precision)
+               : NULL;
+}
+
+static PyObject *device_set_precision(PyObject *self, PyObject *arguments) {
+    int precision = 0;
+    return NONE_IF(PyArg_ParseTuple(arguments, "i", &precision) &&
+                   CALL(vkern_device_set_precision(((open_device *)self)->device,
+                                                   (vkern_precision)precision)));
+}
+
 static PyObject *device_memory(PyObject *self, PyObject *Py_UNUSED(unused)) {
     vkern_memory_info info = VKERN_MEMORY_INFO_INIT;
     if (!CALL(vkern_device_get_memory(((open_device *)self)->device, &info)))
@@ -169,6 +183,8 @@ static PyMethodDef methods[] = {
     {"trim", device_trim, METH_NOARGS, "Waits, and hands unused memory back to the driver."},
     {"reload_profile", device_reload_profile, METH_NOARGS, NULL},
     {"_open", device_open, METH_VARARGS | METH_CLASS, NULL},
+    {"_get_precision", device_get_precision, METH_NOARGS, NULL},
+    {"_set_precision", device_set_precision, METH_VARARGS, NULL},
     {"_memory", device_memory, METH_NOARGS, NULL},
     {"_supports", device_supports, METH_O, NULL},
     {"_info", device_info, METH_NOARGS, NULL},

@@ -125,11 +125,11 @@ PyObject *matrix_product(PyObject *a, PyObject *b, const vkern_matmul_options *o
 
 static PyObject *matmul(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *a = NULL, *b = NULL, *out = NULL;
-    int may_split = 0;
-    if (!PyArg_ParseTuple(arguments, "OOpO", &a, &b, &may_split, &out))
+    int precision = 0;
+    if (!PyArg_ParseTuple(arguments, "OOiO", &a, &b, &precision, &out))
         return NULL;
     vkern_matmul_options options = VKERN_MATMUL_OPTIONS_INIT;
-    options.precision = may_split ? VKERN_PRECISION_SPLIT : VKERN_PRECISION_FULL;
+    options.precision = (vkern_precision)precision;
     return matrix_product(a, b, &options, out);
 }
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = ["Device", "DeviceInfo", "MemoryInfo", "list_devices"]
 
 DEFAULT_GPU = -1
+PRECISIONS = ("full", "split")  # as in vkern_precision, which goes on with the device's own
 WITHOUT_64_BITS = {_dtypes.float64: _dtypes.float32, _dtypes.complex128: _dtypes.complex64}
 
 
@@ -74,6 +75,16 @@ class Device(_core.DeviceBase):
     def name(self) -> str:
         return self.info.name
 
+    @property
+    def precision(self) -> str:
+        """With "split", matrix units may compute products, convolutions and attention of float32
+        by parts. It starts as "full", or as $VKERN_PRECISION."""
+        return PRECISIONS[self._get_precision()]
+
+    @precision.setter
+    def precision(self, name: str) -> None:
+        self._set_precision(precision_code(name))
+
     def memory(self) -> MemoryInfo:
         """What vkern holds of the device's memory."""
         return MemoryInfo(*self._memory())
@@ -98,6 +109,12 @@ class Device(_core.DeviceBase):
 
 opened: dict[int | str | None, Device] = {}
 profile_loads: Counter[Device] = Counter()  # A recording keeps the variants that it was made with.
+
+
+def precision_code(name: str) -> int:
+    if name not in PRECISIONS:
+        raise ValueError(f"precision is {name!r}, and must be 'full' or 'split'")
+    return PRECISIONS.index(name)
 
 
 def list_devices() -> list[DeviceInfo]:

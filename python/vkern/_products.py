@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from . import _core
 from ._arguments import axis_of, integers_of, shortcut
+from ._device import PRECISIONS, precision_code
 from ._elementwise import conj
 from ._operands import deliver
 from ._transfers import asarray, on_one_device
@@ -29,15 +30,17 @@ def factors(x1: ArrayLike, x2: ArrayLike) -> tuple[Array, Array]:
 
 @shortcut("matmul")
 def matmul(
-    x1: ArrayLike, x2: ArrayLike, /, out: Array | None = None, *, precision: str = "full"
+    x1: ArrayLike, x2: ArrayLike, /, out: Array | None = None, *, precision: str | None = None
 ) -> Array:
-    """x1 @ x2. With precision "split", matrix units may multiply float32 and complex64 by parts."""
-    if precision not in ("full", "split"):
-        raise ValueError(f"precision is {precision!r}, and must be 'full' or 'split'")
+    """x1 @ x2. With precision "split", matrix units may multiply float32 and complex64 by parts.
+
+    By default the precision is the device's.
+    """
+    code = len(PRECISIONS) if precision is None else precision_code(precision)
     a, b = factors(x1, x2)
     if getattr(out, "dtype", None) is a.dtype:
-        return _core.matmul(a, b, precision == "split", out)
-    return deliver(_core.matmul(a, b, precision == "split", None), out, broadcasts=False)
+        return _core.matmul(a, b, code, out)
+    return deliver(_core.matmul(a, b, code, None), out, broadcasts=False)
 
 
 def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: int | Sequence[Integers] = 2) -> Array:

@@ -9,22 +9,32 @@
 //   BY_LANE  weights become left operands within their invocations, on a device that has shown that
 //            sums lie as those do. Otherwise they pass through shared memory.
 //
+// With precision=split, vectors and weights have two planes, of high and of low parts. Each kind of vector is
+// scaled by its largest finite element so far. That goes forward only, with one stage.
+//
 // Builds: f16 bf16
 #version 450
 #extension GL_KHR_shader_subgroup_vote : require
+float score_scale;
+#define SCORE_SCALE score_scale
 #include "attention/attention.glsl"
+#include "split.glsl"
 #include "product/turns.glsl"
 #include "product/fragments.glsl"
 
 layout(constant_id = 28) const uint STAGES = 1;
-layout(constant_id = 29) const bool BY_LANE = false;
-layout(constant_id = 30) const bool ROLLED = false;
+layout(constant_id = 31) const bool ROLLED = false;
+layout(constant_id = 33) const bool BY_LANE = false;
 
 const uint SUBGROUPS_K = 1, SUBGROUPS = WORKGROUP / SUBGROUP;
 const bool WIDE_C = true;
 
+const uint PLANES = TYPE == F32 ? 2 : 1, OF_KEYS = 0, OF_VALUES = 1, OF_QUERIES = 2;
+shared int shared_exponents[3];
+ivec3 exponents = ivec3(LEAST_EXPONENT);
+
 vec4 unscaled(vec4 sums, uvec2 position) {
-    return sums;
+    return PLANES == 1 ? sums : times_powers_of_two(sums, ivec4(exponents[OF_VALUES]));
 }
 
 #include "product/fragment_sums.glsl"
@@ -44,9 +54,9 @@ const uint SECOND_UNITS = (WIDTH + PADDING - 1) / PADDING * PADDING / 8;
 const uint FIRST_STEPS = FIRST_UNITS * 8 / FRAGMENT_K, SECOND_STEPS = SECOND_UNITS * 8 / FRAGMENT_K;
 const uint OWN_STEPS = FIRST_STEPS + (HAS_SLOPES ? SECOND_STEPS : 0);
 
-// A line in shared memory is its two vectors, and a unit that spreads lines over the banks. That holds a
+// A line in shared memory is its two vectors for each plane, and a unit that spreads lines over the banks. That holds a
 // streamed row's statistics. Behind the stages, each subgroup has room for a fragment of sums.
-const uint PITCH = FIRST_UNITS + SECOND_UNITS + 1, STAGE_UNITS = TILE_K * PITCH;
+const uint PLANE_UNITS = FIRST_UNITS + SECOND_UNITS, PITCH = PLANES * PLANE_UNITS + 1, STAGE_UNITS = TILE_K * PITCH;
 const uint ROOM_PITCH = FRAGMENT_N / 4 + 1, ROOM_UNITS = FRAGMENT_M * ROOM_PITCH;
 const uint WEIGHT_PITCH = FRAGMENT_K > FRAGMENT_N ? FRAGMENT_K + 8 : FRAGMENT_N + 8;
 shared narrow shared_weights[BY_LANE ? 1 : SUBGROUPS * FRAGMENT_M * WEIGHT_PITCH];
@@ -54,11 +64,11 @@ shared narrow shared_weights[BY_LANE ? 1 : SUBGROUPS * FRAGMENT_M * WEIGHT_PITCH
 const uint FIRST_LOADS = (TILE_K * FIRST_UNITS + WORKGROUP - 1) / WORKGROUP;
 const uint SECOND_LOADS = (TILE_K * SECOND_UNITS + WORKGROUP - 1) / WORKGROUP;
 const uint SCORE_BLOCKS = TILE_K / FRAGMENT_N, WEIGHT_BLOCKS = TILE_K / FRAGMENT_K;
-const uint SCORES = BLOCKS_M * SCORE_BLOCKS;
+const uint SCORES = BLOCKS_M * SCORE_BLOCKS, OWN_VECTORS = BLOCKS_M * OWN_STEPS, WEIGHTS = BLOCKS_M * WEIGHT_BLOCKS;
 
-uvec4 first_fetched[FIRST_LOADS], second_fetched[SECOND_LOADS];
+uvec4 first_fetched[PLANES * FIRST_LOADS], second_fetched[PLANES * SECOND_LOADS];
 vec4 statistics_fetched;
-FragmentA own_vectors[BLOCKS_M * OWN_STEPS], weights[BLOCKS_M * WEIGHT_BLOCKS];
+FragmentA own_vectors[PLANES * OWN_VECTORS], weights[PLANES * WEIGHTS];
 FragmentC products[(HAS_SLOPES ? 2 : 1) * SCORES];  // the scores, and then the slopes
 FragmentC largest[BLOCKS_M], totals[BLOCKS_M], deltas[BLOCKS_M];
 FragmentC places;  // the bits of each are row * 256 + column, and PLACE_MARK
@@ -82,8 +92,14 @@ uint own_weights() {
     [[unroll]] for (uint turn = 0, i = gl_SubgroupInvocationID; turn * SUBGROUP < (count); turn++, i += SUBGROUP) \
         if ((turn + 1) * SUBGROUP <= (count) || i < (count))
 
-void share_weights(FragmentC of, uint first_column) {
-    FOR_ELEMENTS(e) shared_weights[own_weights() + row_at(e) * WEIGHT_PITCH + first_column + column_at(e)] = narrow(of[e]);
+narrow part_of(float weight, uint plane) {
+    const float high = uintBitsToFloat(high_parts(vec4(weight)).x);
+    precise const float part = PLANES == 1 ? weight : plane == 0 ? high : weight - high;
+    return narrow(part);
+}
+
+void share_weights(FragmentC of, uint first_column, uint plane) {
+    FOR_ELEMENTS(e) shared_weights[own_weights() + row_at(e) * WEIGHT_PITCH + first_column + column_at(e)] = part_of(of[e], plane);
 }
 
 FragmentA shared_weights_at(uint first_column) {
@@ -120,15 +136,74 @@ FragmentC over_rows(FragmentC of, bool adds) {
     return of;
 }
 
+// The words of eight elements of f32 are two units.
+uvec4 fetch_words(Tile tile, Vectors of, uint line, uint unit, uint which) {
+    return PLANES == 1 ? fetch_unit(tile, of, line, 8 * unit) : fetch_quad(tile, of, line, 8 * unit + 4 * which);
+}
+
+// Doubling drops the sign, and adding to the exponent makes Inf and NaN the least of all.
+uint with_magnitudes(uint most, uvec4 quad) {
+    quad = 2 * quad + (1u << 24);
+    return max(max(most, max(quad.x, quad.y)), max(quad.z, quad.w));
+}
+
+void offer_exponent(uint kind, uint most) {
+    const int exponent = exponent_for((max(most, 1u << 24) - (1u << 24)) / 2);
+    if (exponent > exponents[kind]) atomicMax(shared_exponents[kind], exponent);
+}
+
+uvec4 plane_of(uvec4 first, uvec4 second, uint kind, uint plane) {
+    if (PLANES == 1) return first;
+    first = split_quad(uintBitsToFloat(first) * power_of_two(-exponents[kind]));
+    second = split_quad(uintBitsToFloat(second) * power_of_two(-exponents[kind]));
+    return plane == 0 ? uvec4(first.xy, second.xy) : uvec4(first.zw, second.zw);
+}
+
+void offer_block() {
+    uvec2 most = uvec2(0);
+    [[unroll]] for (uint i = 0; i < first_fetched.length(); i++) most.x = with_magnitudes(most.x, first_fetched[i]);
+    [[unroll]] for (uint i = 0; i < second_fetched.length(); i++) most.y = with_magnitudes(most.y, second_fetched[i]);
+    offer_exponent(OF_KEYS, most.x);
+    offer_exponent(OF_VALUES, most.y);
+}
+
+void take_exponents() {
+    exponents = ivec3(shared_exponents[0], shared_exponents[1], shared_exponents[2]);
+    score_scale = times_powers_of_two(vec4(push.scale), ivec4(exponents[OF_QUERIES] + exponents[OF_KEYS])).x;
+}
+
+void rescale_sums() {
+    const int change = exponents[OF_VALUES] - shared_exponents[OF_VALUES];
+    [[dont_flatten]] if (change != 0)
+        [[unroll]] for (uint i = 0; i < sums.length(); i++) sums[i] *= power_of_two(max(change, LEAST_EXPONENT));
+}
+
+void find_first_exponents(Tile panel) {
+    if (gl_LocalInvocationID.x < 3) shared_exponents[gl_LocalInvocationID.x] = LEAST_EXPONENT;
+    barrier();
+    uint most = 0;
+    FOR_LANES(i, PANEL_M * 2 * FIRST_UNITS)
+        most = with_magnitudes(most, fetch_quad(panel, vectors_at(panel, false, false, panel.row), i / (2 * FIRST_UNITS), i % (2 * FIRST_UNITS) * 4));
+    offer_exponent(OF_QUERIES, most);
+    offer_block();
+    barrier();
+    take_exponents();
+}
+
+uvec4 own_unit(Tile panel, uint first, uint index, uint plane) {
+    const Vectors of = vectors_at(panel, OWNS_KEYS, false, first);
+    const uint line = index / FIRST_UNITS, unit = index % FIRST_UNITS;
+    return plane_of(fetch_words(panel, of, line, unit, 0), fetch_words(panel, of, line, unit, 1), OF_QUERIES, plane);
+}
+
 // They pass through the stages, before those are used.
 void load_own_vectors(Tile panel) {
     const uint length = FIRST_UNITS + (HAS_SLOPES ? SECOND_UNITS : 0), pitch = length | 1;
     const uint start = gl_SubgroupID * FRAGMENT_M * pitch;
-    [[unroll]] for (uint block = 0; block < BLOCKS_M; block++) {
-        const uint first = panel.row + block * FRAGMENT_M;
+    [[unroll]] for (uint block = 0; block < PLANES * BLOCKS_M; block++) {
+        const uint first = panel.row + block % BLOCKS_M * FRAGMENT_M;
         FOR_LANES(i, FRAGMENT_M * FIRST_UNITS)
-            units[start + i / FIRST_UNITS * pitch + i % FIRST_UNITS] =
-                fetch_unit(panel, vectors_at(panel, OWNS_KEYS, false, first), i / FIRST_UNITS, i % FIRST_UNITS * 8);
+            units[start + i / FIRST_UNITS * pitch + i % FIRST_UNITS] = own_unit(panel, first, i, block / BLOCKS_M);
         if (HAS_SLOPES)
             FOR_LANES(i, FRAGMENT_M * SECOND_UNITS)
                 units[start + i / SECOND_UNITS * pitch + FIRST_UNITS + i % SECOND_UNITS] =
@@ -142,40 +217,50 @@ void load_own_vectors(Tile panel) {
 }
 
 void fetch_block(Tile tile, uint block) {
-    [[unroll]] for (uint i = 0; i < FIRST_LOADS; i++) {
-        const uvec2 run = own_run(i, FIRST_UNITS);
-        first_fetched[i] = fetch_unit(tile, vectors_at(tile, !OWNS_KEYS, false, block), run.x, 8 * run.y);
+    [[unroll]] for (uint i = 0; i < first_fetched.length(); i++) {
+        const uvec2 run = own_run(i / PLANES, FIRST_UNITS);
+        first_fetched[i] = fetch_words(tile, vectors_at(tile, !OWNS_KEYS, false, block), run.x, run.y, i % PLANES);
     }
-    [[unroll]] for (uint i = 0; i < SECOND_LOADS; i++) {
-        const uvec2 run = own_run(i, SECOND_UNITS);
-        second_fetched[i] = fetch_unit(tile, vectors_at(tile, !OWNS_KEYS, true, block), run.x, 8 * run.y);
+    [[unroll]] for (uint i = 0; i < second_fetched.length(); i++) {
+        const uvec2 run = own_run(i / PLANES, SECOND_UNITS);
+        second_fetched[i] = fetch_words(tile, vectors_at(tile, !OWNS_KEYS, true, block), run.x, run.y, i % PLANES);
     }
     if (OWNS_KEYS) statistics_fetched = fetch_statistics(tile, block + gl_LocalInvocationID.x % TILE_K);
 }
 
+void share_unit(uint start, uint turn, uint units_in_line, uint kind, uvec4 first, uvec4 second) {
+    const uvec2 run = own_run(turn, units_in_line);
+    [[unroll]] for (uint plane = 0; plane < PLANES; plane++)
+        if (has_turn(turn, TILE_K * units_in_line))
+            units[start + run.x * PITCH + plane * PLANE_UNITS + run.y] = plane_of(first, second, kind, plane);
+}
+
 void share_block(uint stage) {
-    [[unroll]] for (uint i = 0; i < FIRST_LOADS; i++) {
-        const uvec2 run = own_run(i, FIRST_UNITS);
-        if (has_turn(i, TILE_K * FIRST_UNITS)) units[stage + run.x * PITCH + run.y] = first_fetched[i];
-    }
-    [[unroll]] for (uint i = 0; i < SECOND_LOADS; i++) {
-        const uvec2 run = own_run(i, SECOND_UNITS);
-        if (has_turn(i, TILE_K * SECOND_UNITS)) units[stage + run.x * PITCH + FIRST_UNITS + run.y] = second_fetched[i];
-    }
+    [[unroll]] for (uint i = 0; i < FIRST_LOADS; i++)
+        share_unit(stage, i, FIRST_UNITS, OF_KEYS, first_fetched[PLANES * i], first_fetched[PLANES * i + PLANES - 1]);
+    [[unroll]] for (uint i = 0; i < SECOND_LOADS; i++)
+        share_unit(stage + FIRST_UNITS, i, SECOND_UNITS, OF_VALUES, second_fetched[PLANES * i], second_fetched[PLANES * i + PLANES - 1]);
     if (OWNS_KEYS && gl_LocalInvocationID.x < TILE_K)
         units[stage + gl_LocalInvocationID.x * PITCH + PITCH - 1] = floatBitsToUint(statistics_fetched);
+}
+
+FragmentC with_product(FragmentC sum, FragmentA a_high, FragmentA a_low, FragmentB b_high, FragmentB b_low) {
+    if (PLANES == 1) return coopMatMulAdd(a_high, b_high, sum);
+    return SPLIT_PRODUCT(a_high, a_low, b_high, b_low, sum);
 }
 
 void multiply_vectors(uint stage) {
     [[unroll]] for (uint i = 0; i < products.length(); i++) products[i] = FragmentC(0);
     [[unroll]] for (uint step = 0; step < OWN_STEPS; step++)
         [[unroll]] for (uint j = 0; j < SCORE_BLOCKS; j++) {
-            FragmentB streamed;
-            coopMatLoad(streamed, units, stage + j * FRAGMENT_N * PITCH + step * FRAGMENT_K / 8, PITCH,
-                        gl_CooperativeMatrixLayoutColumnMajor);
+            FragmentB streamed[PLANES];
+            [[unroll]] for (uint plane = 0; plane < PLANES; plane++)
+                coopMatLoad(streamed[plane], units, stage + j * FRAGMENT_N * PITCH + plane * PLANE_UNITS + step * FRAGMENT_K / 8, PITCH,
+                            gl_CooperativeMatrixLayoutColumnMajor);
             [[unroll]] for (uint i = 0; i < BLOCKS_M; i++) {
-                const uint at = (step < FIRST_STEPS ? 0 : SCORES) + i * SCORE_BLOCKS + j;
-                products[at] = coopMatMulAdd(own_vectors[i * OWN_STEPS + step], streamed, products[at]);
+                const uint at = (step < FIRST_STEPS ? 0 : SCORES) + i * SCORE_BLOCKS + j, own = i * OWN_STEPS + step;
+                products[at] = with_product(products[at], own_vectors[own], own_vectors[own + (PLANES - 1) * OWN_VECTORS],
+                                            streamed[0], streamed[PLANES - 1]);
             }
         }
 }
@@ -234,30 +319,37 @@ void weigh_by_statistics(uint stage) {
 void convert_by_lane() {
     [[unroll]] for (uint at = 0; at < weights.length(); at++) {
         weights[at] = FragmentA(narrow(0));
-        FOR_ELEMENTS(e) weights[at][e] = narrow(products[at % SCORES][e]);
+        FOR_ELEMENTS(e) weights[at][e] = part_of(products[at % WEIGHTS % SCORES][e], at / WEIGHTS);
     }
 }
 
 void convert_through_memory() {
-    [[unroll]] for (uint first = 0; first < BLOCKS_M * TILE_K; first += PADDING) {
+    [[unroll]] for (uint first = 0; first < PLANES * BLOCKS_M * TILE_K; first += PADDING) {
         wait_for_subgroup();
         [[unroll]] for (uint column = 0; column < PADDING; column += FRAGMENT_N)
-            share_weights(products[(first + column) / FRAGMENT_N], column);
+            share_weights(products[(first + column) / FRAGMENT_N % SCORES], column, first / (BLOCKS_M * TILE_K));
         wait_for_subgroup();
         [[unroll]] for (uint column = 0; column < PADDING; column += FRAGMENT_K)
             weights[(first + column) / FRAGMENT_K] = shared_weights_at(column);
     }
 }
 
+// Matrix units cut their sums short. So with two planes a block starts from zero, and is then added in f32.
 void add_summands(uint stage) {
+    FragmentC added[BLOCKS_M * BLOCKS_N];
+    [[unroll]] for (uint i = 0; i < added.length(); i++) added[i] = PLANES == 1 ? sums[i] : FragmentC(0);
     [[unroll]] for (uint step = 0; step < WEIGHT_BLOCKS; step++)
         [[unroll]] for (uint j = 0; j < BLOCKS_N; j++) {
-            FragmentB summands;
-            coopMatLoad(summands, units, stage + step * FRAGMENT_K * PITCH + (SUMS_SECOND ? FIRST_UNITS : 0) + j * FRAGMENT_N / 8,
-                        PITCH, gl_CooperativeMatrixLayoutRowMajor);
-            [[unroll]] for (uint i = 0; i < BLOCKS_M; i++)
-                sums[i * BLOCKS_N + j] = coopMatMulAdd(weights[i * WEIGHT_BLOCKS + step], summands, sums[i * BLOCKS_N + j]);
+            const uint place = stage + step * FRAGMENT_K * PITCH + (SUMS_SECOND ? FIRST_UNITS : 0) + j * FRAGMENT_N / 8;
+            FragmentB summands[PLANES];
+            [[unroll]] for (uint plane = 0; plane < PLANES; plane++)
+                coopMatLoad(summands[plane], units, place + plane * PLANE_UNITS, PITCH, gl_CooperativeMatrixLayoutRowMajor);
+            [[unroll]] for (uint i = 0; i < BLOCKS_M; i++) {
+                const uint at = i * BLOCKS_N + j, own = i * WEIGHT_BLOCKS + step;
+                added[at] = with_product(added[at], weights[own], weights[own + (PLANES - 1) * WEIGHTS], summands[0], summands[PLANES - 1]);
+            }
         }
+    [[unroll]] for (uint i = 0; i < added.length(); i++) sums[i] = PLANES == 1 ? added[i] : sums[i] + added[i];
 }
 
 void take_block(Tile panel, uint block, uint stage) {
@@ -277,8 +369,8 @@ void finish_rows(Tile panel) {
         FOR_ELEMENTS(e) {
             if (!OWNS_KEYS && column_at(e) == 0)
                 store_statistics(panel, panel.row + i * FRAGMENT_M + row_at(e), largest[i][e], total[e] * exp2(-LIFT));
-            const float factor = OWNS_KEYS || SPLITS_KEYS ? exp2(-LIFT) : normalizer(total[e]);
-            [[unroll]] for (uint j = 0; j < BLOCKS_N; j++) sums[i * BLOCKS_N + j][e] *= factor;
+            [[unroll]] for (uint at = i * BLOCKS_N; at < (i + 1) * BLOCKS_N; at++)
+                sums[at][e] = OWNS_KEYS || SPLITS_KEYS ? sums[at][e] * exp2(-LIFT) : normalized(vec4(sums[at][e]), total[e]).x;
         }
     }
 }
@@ -286,6 +378,8 @@ void finish_rows(Tile panel) {
 void main() {
     const Tile tile = locate(group_index()), panel = own_panel(tile);
     fetch_block(tile, tile.first);
+    score_scale = push.scale;
+    if (PLANES == 2) find_first_exponents(panel);
     load_own_vectors(panel);
     barrier();
     share_block(0);
@@ -302,8 +396,11 @@ void main() {
     [[dont_unroll]] for (uint block = tile.first; block < tile.end; block += TILE_K) {
         fetch_block(tile, block + TILE_K);
         if (!IS_CAUSAL || !none_counts(panel, panel.row, PANEL_M, block)) take_block(panel, block, stage);
+        if (PLANES == 2) offer_block();
         if (STAGES == 2) stage = STAGE_UNITS - stage;
         else barrier();
+        if (PLANES == 2) rescale_sums();
+        if (PLANES == 2) take_exponents();
         share_block(stage);
         barrier();
     }

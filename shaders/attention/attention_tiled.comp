@@ -194,7 +194,7 @@ void finish_rows(Tile tile) {
     [[unroll]] for (uint i = 0; i < THREAD_M; i++) {
         const real total = over_lanes(i, true);
         if (own_lane() == 0) store_statistics(tile, tile.row + own_line(i), largest[i], total);
-        [[unroll]] for (uint j = 0; j < (SPLITS_KEYS ? 0 : QUADS_N); j++) sums[i * QUADS_N + j] *= normalizer(total);
+        [[unroll]] for (uint j = 0; j < (SPLITS_KEYS ? 0 : QUADS_N); j++) sums[i * QUADS_N + j] = normalized(sums[i * QUADS_N + j], total);
     }
 }
 

@@ -22,12 +22,7 @@ layout(constant_id = 8) const uint WINDOW_WIDTH = 1;
 layout(constant_id = 9) const bool WHOLE_SLICES = false;
 layout(constant_id = 17) const bool IS_POINTWISE = false;
 
-const uint TILE_PIXELS = Y_IS_LAST ? TILE_M : TILE_N, TILE_FILTERS = Y_IS_LAST ? TILE_N : TILE_M;
-const bool WIDE_C = WIDE_Y;
-
-struct Tile {
-    uint group, split, row, column, depth;
-};
+#include "conv_tiles.glsl"
 
 struct Source {
     uint first_k, depth, size;
@@ -46,21 +41,9 @@ const uint FILTER_LOADS = (TILE_FILTERS * TILE_K / 8 + LOADERS - 1) / LOADERS;
 uint pixel_origins[PIXEL_LOADS], filter_origins[FILTER_LOADS];
 uvec2 corners[PIXEL_LOADS];
 
-uint tiles_in_split() {
-    return push.filter_groups * ceil_div(push.filters, TILE_FILTERS) * ceil_div(out_pixels(), TILE_PIXELS);
-}
-
 Splits own_splits() {
-    return Splits(push.parts, push.counters, tiles_in_split(), ceil_div(push.depth, push.split_depth));
-}
-
-// Tiles run through the filters first, so that those which gather the same pixels run together.
-Tile locate(uint index) {
-    const uint down = ceil_div(push.filters, TILE_FILTERS), across = ceil_div(out_pixels(), TILE_PIXELS);
-    const uint matrix = index / (down * across), split = SPLITS_K ? matrix / push.filter_groups : 0;
-    const uvec2 first = uvec2(index % down * TILE_FILTERS, index / down % across * TILE_PIXELS);
-    return Tile(matrix - split * push.filter_groups, split, Y_IS_LAST ? first.y : first.x, Y_IS_LAST ? first.x : first.y,
-                min(push.split_depth, push.depth - split * push.split_depth));
+    const uint tiles = push.filter_groups * ceil_div(push.filters, TILE_FILTERS) * ceil_div(out_pixels(), TILE_PIXELS);
+    return Splits(push.parts, push.counters, tiles, ceil_div(push.depth, push.split_depth));
 }
 
 // Past the last line, that one stands in: it only feeds sums that are never stored.
@@ -116,14 +99,6 @@ uvec4 fetch_own_unit(Source source, uint load, uint slice_start) {
 
 uvec4 decoded(Source source, uvec4 fetched) {
     return fetched;
-}
-
-bool is_in_c(uint row, uint column) {
-    return (Y_IS_LAST ? column : row) < push.filters && (Y_IS_LAST ? row : column) < out_pixels();
-}
-
-Sums sums_at(Tile tile, uint row, uint column, vec4 quad) {
-    return sums_of(tile.split, tile.group, Y_IS_LAST ? column : row, Y_IS_LAST ? row : column, quad);
 }
 
 #include "product/fragment_loop.glsl"

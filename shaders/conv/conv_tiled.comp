@@ -1,11 +1,7 @@
 // Convolution as an implicit GEMM. This is its loader, which gathers b from x a slice at a time.
 // product/slices.glsl has the method and the parameters.
 //
-// k runs through the channels, padded to quads, and then through the taps. So a quad of k shares
-// one test for the image's edge, and neighbouring invocations read neighbouring pixels. w comes
-// from conv_pack.comp.
-//
-//   CHANNELS, WINDOW_WIDTH  those of the problem, to divide by; the first is padded
+// conv_windows.glsl has the order of k. w comes from conv_pack.comp.
 //
 // Builds: 16 32 64
 // Folded
@@ -16,11 +12,7 @@
 layout(constant_id = 4) const uint TILE_M = 32;
 layout(constant_id = 5) const uint TILE_N = 32;
 layout(constant_id = 6) const uint TILE_K = 8;
-layout(constant_id = 7) const uint CHANNELS = 4;
-layout(constant_id = 8) const uint WINDOW_WIDTH = 1;
-layout(constant_id = 9) const bool PADS_CHANNELS = false;
-
-layout(constant_id = 17) const bool WIDE_X = false;  // It has its channels last, in whole quads.
+#include "conv_windows.glsl"
 
 const bool A_RUNS_ALONG_K = false, B_RUNS_ALONG_K = X_IS_LAST;
 #include "product/slices.glsl"
@@ -34,7 +26,7 @@ struct Source {
     uint first_k;
 };
 
-// Of each load of b: the window's corner, and its element of x in the group's first channel.
+// Of each load of b.
 uvec2 corners[B_LOADS];
 uint origins[B_LOADS];
 
@@ -80,36 +72,12 @@ Source source_a(Tile tile) {
     return Source(element_address(push.w, int(first), SUM_TYPE), first_k);
 }
 
-// Past the last column, that one stands in: it only feeds sums that are never stored.
 Source source_b(Tile tile) {
     [[unroll]] for (uint i = 0; i < B_LOADS; i++) {
-        const uint column = min(tile.column + place_of_pixels(i).x, out_pixels() - 1);
-        const uint image = column / out_plane();
-        corners[i] = window_corner(column - image * out_plane());
-        origins[i] = x_element(image, tile.group * push.channels, corners[i]);
+        corners[i] = corner_of(tile.column + place_of_pixels(i).x);
+        origins[i] = origin_of(tile.group, tile.column + place_of_pixels(i).x);
     }
     return Source(push.x, tile.split * push.split_depth);
-}
-
-// With a hook, it only asks for the elements.
-raw4 gather_quad(Source source, uint load, uint slice_start) {
-    const uint start = source.first_k + slice_start;
-    const uint k = start + 4 * place_of_pixels(load).y;
-    const uint tap = (CHANNELS % TILE_K == 0 ? start : k) / CHANNELS, channel = k - tap * CHANNELS;
-    const uvec2 in_window = uvec2(tap / WINDOW_WIDTH, tap % WINDOW_WIDTH);
-    const uvec2 reach = in_window * DILATION;
-    const bool is_inside = all(lessThan(corners[load] + reach, push.size)) &&
-                           (CHANNELS % TILE_K == 0 || in_window.x < push.window.x);
-    const uint element = origins[load] + x_element(0, channel, reach);
-    if (WIDE_X) return is_inside ? load_wide_raw(element_address(source.base, int(element), TYPE), 0, TYPE) : raw4(0);
-    raw4 quad = raw4(0);
-    [[unroll]] for (uint i = 0; i < 4; i++) {
-        const bool exists = is_inside && (!PADS_CHANNELS || channel + i < push.channels);
-        const int own = int(element + x_element(0, i, uvec2(0)));
-        if (HAS_FIRST_HOOK) place_unit(4 * load + i, exists, own, 1);
-        else quad[i] = load_raw(element_address(source.base, own, TYPE), TYPE, exists ? 1 : 0).x;
-    }
-    return quad;
 }
 
 void fetch_slice(Source a, Source b, uint slice_start) {
@@ -118,7 +86,8 @@ void fetch_slice(Source a, Source b, uint slice_start) {
         const uvec2 place = place_of(i, TILE_M / 4, TILE_K);
         a_fetched[i] = load_wide_raw(slice, place.y * (padded_filters() / 4) + place.x, SUM_TYPE);
     }
-    [[unroll]] for (uint i = 0; i < B_LOADS; i++) b_fetched[i] = gather_quad(b, i, slice_start);
+    [[unroll]] for (uint i = 0; i < B_LOADS; i++)
+        b_fetched[i] = gather_quad(corners[i], origins[i], b.first_k + slice_start, 4 * place_of_pixels(i).y, 4 * i);
     if (!HAS_FIRST_HOOK) return;
     call_hook(FIRST_HOOK, 0);
     [[unroll]] for (uint i = 0; i < 4 * B_LOADS; i++) b_fetched[i / 4][i % 4] = answer(i, TYPE, false).x;

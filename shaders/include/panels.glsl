@@ -8,6 +8,7 @@
 //   BY_LANE  a fragment is stored as its invocations hold it, so that each loads one unit. That
 //            relies on the driver's arrangement being the same in both shaders.
 #include "matmul_fragments.glsl"
+#include "split.glsl"
 
 layout(constant_id = 28) const uint PLANES = 1;
 layout(constant_id = 29) const bool BY_LANE = false;
@@ -27,9 +28,4 @@ bool goes_by_lane() {
 // Any order is right. In this one, NVIDIA's matrix units take a unit as it was loaded.
 uint word_of_element(uint element, bool is_b) {
     return is_b ? element / 2 : element / 4 + (element & 2);
-}
-
-// For exponents from -126 to 127.
-float power_of_two(int exponent) {
-    return intBitsToFloat((exponent + 127) << 23);
 }

@@ -16,22 +16,15 @@ const uint LOADS = (TILE_M * TILE_K / 8 + WORKGROUP - 1) / WORKGROUP;
 const uint LINES = PACKS_B ? FRAGMENT_N : FRAGMENT_M, FRAGMENT_UNITS = PACKS_B ? B_UNITS : A_UNITS;
 const uint STEP_FRAGMENTS = TILE_M / LINES * PLANES;
 
-// Brings the line's largest element into [2^14, 2^15), unless that factor is no f32.
 int exponent_of_line(Tile tile, uint line) {
-    const uint largest = load_word(push.b, tile.b + int(min(tile.row + line, push.m - 1)));
-    return max(int(largest >> 23) - 127 - 14, -126);
+    return exponent_for(load_word(push.b, tile.b + int(min(tile.row + line, push.m - 1))));
 }
 
-// Four elements that start at (across, k), as two words of high parts and two of low ones.
 uvec4 split_quad(Tile tile, Source source, uint across, uint k) {
     vec4 quad = uintBitsToFloat(fetch_unit(source, across, tile.column + k, 4));
     [[unroll]] for (uint i = 0; i < 4; i++)
         quad[i] *= power_of_two(-exponent_of_line(tile, across + (source.along_k ? 0 : i)));
-    // Rounded in integers, since drivers drop a conversion to f16 that is followed by one back.
-    const vec4 high = uintBitsToFloat(floatBitsToUint(quad) + 0x1000 & ~0x1fffu);
-    precise vec4 low = quad - high;
-    return uvec4(packHalf2x16(high.xy), packHalf2x16(high.zw),
-                 narrow_pair(low.xy, F16), narrow_pair(low.zw, F16));
+    return split_quad(quad);
 }
 
 void share_slice(Tile tile, Source source) {

@@ -22,16 +22,10 @@ const uint SUBGROUPS_K = 1;
 uvec2 a_panel, b_panel;
 uvec2 a_slice, b_slice;  
 
-// Two factors that lean the same way reach any exponent, and overflow only if the result does.
 vec4 unscaled(vec4 sums, uvec2 position) {
     if (PLANES == 1) return sums;
-    const ivec4 exponents = int(load_word(a_panel, int(position.x))) +
-                            ivec4(load_words(b_panel, int(position.y), WIDE_C ? 4 : 1));
-    precise vec4 result = sums;
-    [[unroll]] for (uint i = 0; i < 4; i++)
-        result[i] = result[i] * power_of_two(exponents[i] / 2) *
-            power_of_two(exponents[i] - exponents[i] / 2);
-    return result;
+    return times_powers_of_two(sums, int(load_word(a_panel, int(position.x))) +
+                                         ivec4(load_words(b_panel, int(position.y), WIDE_C ? 4 : 1)));
 }
 
 #include "product/fragment_sums.glsl"
@@ -90,9 +84,7 @@ void multiply_step(uint slot) {
             if (PLANES == 1) {
                 sums[i * BLOCKS_N + j] = coopMatMulAdd(high, right[j], sums[i * BLOCKS_N + j]);
             } else {
-                FragmentC product = coopMatMulAdd(low, right[j * PLANES], FragmentC(0));
-                product = coopMatMulAdd(high, right[j * PLANES + PLANES - 1], product);
-                sums[i * BLOCKS_N + j] += coopMatMulAdd(high, right[j * PLANES], product);
+                sums[i * BLOCKS_N + j] += SPLIT_PRODUCT(high, low, right[j * PLANES], right[j * PLANES + PLANES - 1], FragmentC(0));
             }
         }
     }

@@ -15,6 +15,7 @@ typedef struct vkern_conv_options {
     vkern_activation activation;                 /* default NONE */
     const vkern_array *bias;                     /* one for each filter; default NULL */
     const vkern_array *add;                      /* of the result's shape; default NULL */
+    int64_t precision;                           /* a vkern_precision; default DEVICE */
 } vkern_conv_options;
 
 /* out = activation(x correlated with weight + bias + add). The weight has the shape
@@ -70,7 +71,8 @@ VKERN_API vkern_status vkern_pool(const vkern_array *x, vkern_pooling pooling,
 
 /* clang-format off */
 #define VKERN_CONV_OPTIONS_INIT \
-    {sizeof(vkern_conv_options), {1, 1}, {1, 1}, {0, 0}, {0, 0}, 1, VKERN_ACTIVATION_NONE, NULL, NULL}
+    {sizeof(vkern_conv_options), {1, 1}, {1, 1}, {0, 0}, {0, 0}, 1, VKERN_ACTIVATION_NONE, NULL, NULL, \
+     VKERN_PRECISION_DEVICE}
 #define VKERN_CONV_ND_OPTIONS_INIT \
     {sizeof(vkern_conv_nd_options), {1, 1, 1, 1, 1, 1}, {1, 1, 1, 1, 1, 1}, {0}, {0}, 1, NULL}
 #define VKERN_POOL_OPTIONS_INIT \

@@ -32,13 +32,21 @@ enum {
     ATTENTION_OPERANDS
 };
 
+/* What becomes of a row without any key that counts, and of one with a score that is NaN. */
+typedef enum attention_lost_rows {
+    EMPTY_ROW_IS_ZEROS,
+    BOTH_ROWS_ARE_NAN,  /* as a softmax has it */
+    BOTH_ROWS_ARE_ZEROS /* as where its NaNs are then replaced */
+} attention_lost_rows;
+
 /* What a call adds to the problem, in the place of its scalars. */
 typedef struct attention_call {
     double scale;
     int32_t strides[ATTENTION_LENGTHS][3]; /* from batch to batch, head to head, and line to line */
     bool has_strides;                      /* Otherwise they are those of a trial. */
     bool mask_repeats, lengths_repeat;     /* over the keys, and over the batch */
-    bool empty_row_is_nan, writes_statistics;
+    bool writes_statistics;
+    uint8_t lost_rows;
 } attention_call;
 
 _Static_assert(sizeof(attention_call) <= sizeof(scalar[FAMILY_MAX_SCALARS]), "it is copied there");
@@ -50,6 +58,7 @@ typedef struct attention_problem {
     int64_t causal;
     int64_t mask, lengths; /* their types, or 0 */
     int64_t gradient;      /* an attention_mode */
+    int64_t precision;
 } attention_problem;
 
 extern const family attention_family;
@@ -77,7 +86,8 @@ vkern_status attention_check_length(const gpu_info *gpu, const attention_problem
  * (..., heads, queries, keys), and the lengths have the axes before those. */
 typedef struct attention_views {
     view of[ATTENTION_DY + 1];
-    bool is_causal, empty_row_is_nan;
+    bool is_causal, may_split;
+    attention_lost_rows lost_rows;
     double scale;
 } attention_views;
 

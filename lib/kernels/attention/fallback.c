@@ -24,7 +24,8 @@ static double speed_of(const gpu_info *gpu, vkern_dtype dtype, const config *con
     if (of[ALGORITHM] == STAGED) {
         const double units = matrix_speed(gpu, dtype) > 0 ? matrix_speed(gpu, dtype) : 1;
         /* A second block of rows saves loads, but its registers leave room for fewer subgroups. */
-        return units / (1.25 + 0.25 * of[BLOCKS_M] + 24.0 / plan->tile_m + 8.0 / plan->tile_k);
+        return units / (dtype == VKERN_F32 ? 2.5 : 1) /
+               (1.25 + 0.25 * of[BLOCKS_M] + 24.0 / plan->tile_m + 8.0 / plan->tile_k);
     }
     const double across = MIN(of[THREAD_N], of[TILE_K] / of[LANES]);
     return 1 / (1 + 1.5 / of[THREAD_M] + 1.5 / across + 8.0 / plan->tile_m + 4.0 / of[SLICE] +
@@ -142,7 +143,8 @@ config attention_fallback(const gpu_info *gpu, const problem *problem) {
         each.of[ROLLED] = each.of[SLICE] < 32 || takes_rolled_loops(gpu);
         enter(&in, each);
     }
-    if (dtype_bytes(problem->dtype) == 2 && matrix_speed(gpu, problem->dtype) > 0)
+    if ((dtype_bytes(problem->dtype) == 2 || wanted->precision) &&
+        matrix_speed(gpu, problem->dtype) > 0)
         enter_matrix_units(&in);
     return in.best;
 }

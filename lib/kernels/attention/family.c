@@ -74,6 +74,10 @@ static bool split_promising(const gpu_info *gpu, const problem *problem, const c
                                        1.6 * attention_estimate(gpu, problem, &usual));
 }
 
+static bool may_use_accelerators(const problem *problem) {
+    return accelerators_take_type(problem) || ((const attention_problem *)problem)->precision;
+}
+
 static _Atomic uint64_t shader_hash;
 
 const family attention_family = {
@@ -82,16 +86,17 @@ const family attention_family = {
     .keys = attention_keys,
     .parameters = attention_parameters,
     .shaders =
-        (const gpu_shader *const[]){&shader_attention_tiled_16, &shader_attention_tiled_32,
-                                    &shader_attention_tiled_64, &shader_attention_direct_16,
-                                    &shader_attention_direct_32, &shader_attention_staged_f16,
-                                    &shader_attention_staged_bf16, &shader_attention_merge_16,
-                                    &shader_attention_merge_32, &shader_attention_merge_64, NULL},
+        (const gpu_shader *const[]){
+            &shader_attention_tiled_16, &shader_attention_tiled_32, &shader_attention_tiled_64,
+            &shader_attention_direct_16, &shader_attention_direct_32, &shader_attention_staged_f16,
+            &shader_attention_staged_bf16, &shader_attention_merge_16, &shader_attention_merge_32,
+            &shader_attention_merge_64, &shader_attention_summary_16, &shader_attention_summary_32,
+            &shader_attention_summary_64, NULL},
     .shader_hash = &shader_hash,
     .normalize = attention_normalize,
     .valid = valid,
     .fallback = attention_fallback,
-    .may_use_accelerators = accelerators_take_type,
+    .may_use_accelerators = may_use_accelerators,
     .find_accelerators = accelerators_find,
     .record = attention_record,
     .distance = attention_distance,

@@ -4,9 +4,6 @@
 #include "base/numbers.h"
 #include "kernels/product/counters.h"
 
-/* As VK_SUBGROUP_FEATURE_VOTE_BIT. */
-enum { SUBGROUPS_VOTE = 2 };
-
 enum { OTHER_REGISTERS = 32, MOST_FRAGMENT_STEPS = 64, LEAST_KEYS_OF_A_SPLIT = 64 };
 
 static bool shape_tiled(const attention_problem *attention, const int32_t *of,
@@ -77,7 +74,9 @@ static bool shape_staged(const gpu_info *gpu, const attention_problem *attention
     const int32_t fragment_n = of[FRAGMENT] / 100 % 100,
                   padding = MAX(fragment_n, of[FRAGMENT] % 100);
     const int64_t padded = round_up(sizes->depth, padding) + round_up(sizes->width, padding);
-    if (dtype_bytes(dtype) != 2 || padded > (int64_t)MOST_FRAGMENT_STEPS * padding ||
+    const int32_t planes = attention->precision ? 2 : 1;
+    if (dtype_bytes(dtype) != 2 * planes || of[STAGES] * planes > 2 ||
+        padded > (int64_t)MOST_FRAGMENT_STEPS * padding ||
         !(gpu->subgroup_operations & SUBGROUPS_VOTE) || gpu->loop_limit)
         return false;
     const fragment_tiling tiles = {of[FRAGMENT],
@@ -95,7 +94,7 @@ static bool shape_staged(const gpu_info *gpu, const attention_problem *attention
     const int32_t workgroup = fragments.footprint.workgroup, lines = of[SUBGROUPS_M] * constants->m;
     const int32_t own_depth =
         (int32_t)(sizes->has_slopes ? padded : round_up(sizes->depth, padding));
-    const int32_t in_loop = of[STAGES] * of[TILE_K] * ((int32_t)padded / UNIT_HALVES + 1) +
+    const int32_t in_loop = of[STAGES] * of[TILE_K] * (planes * (int32_t)padded / UNIT_HALVES + 1) +
                             lines * (fragment_n / 4 + 1);
     const int32_t units = MAX(in_loop, lines * (own_depth / UNIT_HALVES | 1));
     /* Its way out takes no more memory than it has anyway. */
@@ -108,9 +107,9 @@ static bool shape_staged(const gpu_info *gpu, const attention_problem *attention
         CLAMP(constants->m * constants->stored_blocks * fragment_n / 4 / constants->subgroup, 1,
               constants->slots);
     constants->stages = of[STAGES];
-    constants->prefetch = goes_by_lane; /* The shader has these in the places of the main loop's. */
-    constants->subgroups_k = of[ROLLED];
+    constants->is_rolled = of[ROLLED];
     memcpy(plan->own, constants, sizeof *constants);
+    plan->own[COUNT_OF(plan->own) - 1] = goes_by_lane;
     plan->shader = MATRIX_BUILD_FOR(dtype, shader_attention_staged);
     plan->tile_m = fragments.tile_m;
     plan->tile_n = fragments.tile_n;
@@ -119,13 +118,13 @@ static bool shape_staged(const gpu_info *gpu, const attention_problem *attention
     plan->store_slots = constants->slots;
     const int32_t rows = of[BLOCKS_M] * constants->m;
     const int32_t floats =
-        fragments.sums +
+        planes * fragments.sums +
         rows * (of[TILE_K] * (1 + sizes->has_slopes) + (3 + sizes->has_slopes) * fragment_n) /
             plan->subgroup;
     const int32_t halves = rows * own_depth / plan->subgroup * (1 + of[ROLLED]) +
                            of[TILE_K] * (int32_t)padded / workgroup;
-    plan->footprint = (footprint){workgroup, fragment_registers(floats, halves),
-                                  constants->shared_units * UNIT_BYTES +
+    plan->footprint = (footprint){workgroup, fragment_registers(floats, planes * halves),
+                                  constants->shared_units * UNIT_BYTES + UNIT_BYTES +
                                       (goes_by_lane ? UNIT_BYTES : 2 * lines * (padding + 8))};
     return of[TILE_K] % padding == 0 && of[TILE_K] <= workgroup && plan->footprint.registers <= 384;
 }

@@ -31,7 +31,7 @@ typedef struct attention_plan {
     attention_sizes sizes;
     const gpu_shader *shader;
     int32_t tile_m, tile_n, tile_k, subgroup, store_slots;
-    int32_t own[sizeof(fragment_constants) / sizeof(int32_t)]; /* the shader's constants */
+    int32_t own[sizeof(fragment_constants) / sizeof(int32_t) + 1]; /* the shader's constants */
     footprint footprint;
     int64_t turns; /* of loops, in a block */
     int64_t tiles, splits;
@@ -42,7 +42,8 @@ typedef struct attention_plan {
 extern const gpu_shader shader_attention_tiled_16, shader_attention_tiled_32,
     shader_attention_tiled_64, shader_attention_direct_16, shader_attention_direct_32,
     shader_attention_staged_f16, shader_attention_staged_bf16, shader_attention_merge_16,
-    shader_attention_merge_32, shader_attention_merge_64;
+    shader_attention_merge_32, shader_attention_merge_64, shader_attention_summary_16,
+    shader_attention_summary_32, shader_attention_summary_64;
 
 /* False if the configuration is not valid. */
 bool attention_plan_make(const gpu_info *gpu, const attention_problem *attention,

@@ -14,6 +14,7 @@ const problem_key attention_keys[] = {
     {KEY(mask, key_dtype)},
     {KEY(lengths, key_dtype)},
     {KEY(gradient, key_choice), CHOICES("no", "q", "k", "v")},
+    {KEY(precision, key_choice), CHOICES("full", "split")},
     {0},
 };
 
@@ -65,6 +66,8 @@ vkern_status attention_normalize(problem *problem) {
     const int64_t *shape = problem->shape, mask = attention->mask, lengths = attention->lengths;
     if (!dtype_is_floating(problem->dtype))
         return FAIL(VKERN_ERROR_DTYPE, "attention takes the real floating types");
+    if (attention->precision && (problem->dtype != VKERN_F32 || attention->gradient))
+        return FAIL(VKERN_ERROR_DTYPE, "split precision is for f32, and not for gradients");
     if (problem->ndim != 5)
         return FAIL(VKERN_ERROR_SHAPE, "the shape of attention is BATCHxHEADSxQUERIESxKEYSxDEPTH");
     if ((shape[ATTENTION_DEPTH] | attention->width) % ATTENTION_UNIT != 0)
@@ -100,7 +103,7 @@ double attention_distance(const problem *first, const problem *second) {
                             *q = (const attention_problem *)second;
     const attention_sizes a = attention_sizes_of(p), b = attention_sizes_of(q);
     if (dtype_bytes(first->dtype) != dtype_bytes(second->dtype) || p->gradient != q->gradient ||
-        a.depth != b.depth || a.width != b.width)
+        p->precision != q->precision || a.depth != b.depth || a.width != b.width)
         return INFINITY;
     return 2 * size_distance(a.own, b.own, 256) +
            size_distance(a.matrices * a.own, b.matrices * b.own, 128 * KIB) +

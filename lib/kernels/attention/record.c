@@ -5,13 +5,16 @@
 #include "kernels/nest/hook.h"
 #include "kernels/product/counters.h"
 
-enum { MERGING_WORKGROUP = 128 };
+enum { PLAIN_WORKGROUP = 128 };
+
+/* With fewer scores, summarizing their mask takes longer than it saves. */
+enum { LEAST_SCORES_TO_SUMMARIZE = 1 << 19 };
 
 /* Those of shaders/include/attention/attention.glsl. */
 typedef struct constants {
     int32_t workgroup, tile_m, tile_n, tile_k, mode, type, depth, width, group;
     int32_t is_causal, mask_type, mask_step, length_words, length_step, steps[3];
-    int32_t splits_keys, writes_statistics, empty_row_is_nan;
+    int32_t splits_keys, writes_statistics, lost_rows;
     int32_t own[COUNT_OF(((attention_plan *)0)->own)];
 } constants;
 
@@ -46,16 +49,39 @@ static void record_merging(gpu_job *job, vkern_dtype dtype, const attention_plan
     const int64_t rows = plan->sizes.matrices * plan->sizes.rows;
     const gpu_span own[] = {[ATTENTION_STATISTICS] = spans[ATTENTION_STATISTICS],
                             [ATTENTION_RESULT] = spans[ATTENTION_RESULT]};
-    dispatch(job, dtype, 1,
-             (gpu_dispatch){
-                 .shader = BUILD_FOR(dtype, shader_attention_merge),
-                 .groups = ceil_div(rows * plan->sizes.width / 4, MERGING_WORKGROUP),
-                 .constants = &(constants){MERGING_WORKGROUP, .type = of->type, .width = of->width,
-                                           .empty_row_is_nan = of->empty_row_is_nan},
-                 .spans = own,
-                 .input_count = ATTENTION_RESULT,
-                 .arguments =
-                     &(arguments){.queries = (uint32_t)rows, .splits = (uint32_t)plan->splits}});
+    dispatch(
+        job, dtype, 1,
+        (gpu_dispatch){.shader = BUILD_FOR(dtype, shader_attention_merge),
+                       .groups = ceil_div(rows * plan->sizes.width / 4, PLAIN_WORKGROUP),
+                       .constants = &(constants){PLAIN_WORKGROUP, .type = of->type,
+                                                 .width = of->width, .lost_rows = of->lost_rows},
+                       .spans = own,
+                       .input_count = ATTENTION_RESULT,
+                       .arguments = &(arguments){.queries = (uint32_t)rows,
+                                                 .splits = (uint32_t)plan->splits}});
+}
+
+/* Its shape is that of the shaders' summary_shape. */
+static gpu_span record_summary(gpu_job *job, const problem *problem, const attention_plan *plan,
+                               constants of, const arguments *given, gpu_span mask) {
+    const int32_t *strides = given->mask_strides;
+    const bool rows_differ = strides[2] || (of.group > 1 && strides[1]);
+    const int64_t words = (strides[0] ? problem->shape[ATTENTION_BATCH] : 1) *
+                          (strides[1] ? given->heads : 1) *
+                          (rows_differ ? ceil_div(plan->sizes.rows, of.tile_m) : 1) *
+                          ceil_div(plan->sizes.keys, of.tile_k);
+    const gpu_span summary = job_scratch(job, 4 * words);
+    of.workgroup = PLAIN_WORKGROUP;
+    dispatch(job, problem->dtype, 0,
+             (gpu_dispatch){.shader = BUILD_FOR(problem->dtype, shader_attention_summary),
+                            .groups = words,
+                            .constants = &of,
+                            .spans =
+                                (gpu_span[ATTENTION_OPERANDS]){
+                                    [ATTENTION_MASK] = mask, [ATTENTION_DY] = summary},
+                            .input_count = ATTENTION_DY,
+                            .arguments = given});
+    return summary;
 }
 
 void attention_record(gpu_job *job, const gpu_info *gpu, const problem *problem,
@@ -82,7 +108,7 @@ void attention_record(gpu_job *job, const gpu_info *gpu, const problem *problem,
                            .length_step = !call.lengths_repeat,
                            .splits_keys = plan.has_parts,
                            .writes_statistics = call.writes_statistics,
-                           .empty_row_is_nan = call.empty_row_is_nan};
+                           .lost_rows = call.lost_rows};
     memcpy(constants.own, plan.own, sizeof plan.own);
     arguments arguments = {.heads = (uint32_t)(shape[ATTENTION_HEADS] / attention->group),
                            .queries = (uint32_t)shape[ATTENTION_QUERIES],
@@ -103,6 +129,12 @@ void attention_record(gpu_job *job, const gpu_info *gpu, const problem *problem,
             job_scratch(job, plan.splits * attention_part_bytes(attention));
     if (plan.merges_parts)
         spans[ATTENTION_DY] = job_counters(job);
+    const int64_t scores =
+        saturating_product(plan.sizes.matrices * plan.sizes.rows, plan.sizes.keys);
+    if (attention->mask && !attention->gradient && config->of[ALGORITHM] != DIRECT &&
+        scores >= LEAST_SCORES_TO_SUMMARIZE && scores / plan.tile_m / plan.tile_k < 16 * MIB)
+        spans[ATTENTION_DY] =
+            record_summary(job, problem, &plan, constants, &arguments, spans[ATTENTION_MASK]);
     if (is_merged_later)
         spans[ATTENTION_RESULT] = (gpu_span){0};
     dispatch(

@@ -60,8 +60,9 @@ problem_cost attention_cost(const problem *problem) {
     const double pairs = attention->causal ? side * keys - side * (side - 1) / 2 : queries * keys;
     const int64_t depths = sizes.depth + sizes.has_slopes * sizes.width + sizes.columns;
     problem_cost cost = {.flops = 2 * pairs * (double)(sizes.matrices * attention->group * depths),
-                         .matrix_feature = matrix_feature_of(problem->dtype),
-                         .matrix_passes = 1};
+                         .matrix_feature = attention->precision ? GPU_MATRIX_F16
+                                                                : matrix_feature_of(problem->dtype),
+                         .matrix_passes = attention->precision ? 3 : 1};
     for (int i = 0; i < ATTENTION_OPERANDS; i++) {
         const layout shape = attention_layout(attention, i);
         if (type_of(attention, i))

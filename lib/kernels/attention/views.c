@@ -111,7 +111,7 @@ static vkern_status take_inputs(launcher *to) {
                          .has_strides = true,
                          .mask_repeats = mask->strides[3] == 0,
                          .lengths_repeat = lengths->shape[0] <= 1 || lengths->strides[0] == 0,
-                         .empty_row_is_nan = to->views.empty_row_is_nan};
+                         .lost_rows = (uint8_t)to->views.lost_rows};
     /* The stride of a cache's lines is a constant, and so stays even for its first key. */
     for (int i = 0; i <= ATTENTION_MASK; i++)
         for (int axis = 0; axis < 3; axis++)
@@ -135,6 +135,7 @@ static vkern_status launch(launcher *of, attention_mode mode, const view *result
     operands.spans[ATTENTION_STATISTICS] = of->statistics.span;
     operands.spans[ATTENTION_RESULT] = padded.span;
     of->problem.gradient = mode;
+    of->problem.precision = of->views.may_split && mode == ATTENTION_FORWARD;
     of->call.writes_statistics = mode == ATTENTION_OF_Q;
     memcpy(operands.scalars, &of->call, sizeof of->call);
     TRY(attention_check_length(encoder->info, &of->problem));

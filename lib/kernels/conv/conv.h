@@ -7,7 +7,8 @@
 #include "select/encoder.h"
 #include <vkern/conv.h>
 
-enum { CONV_X, CONV_W, CONV_BIAS, CONV_ADD, CONV_Y, CONV_OPERANDS };
+/* The split copy of w, as kernels/product/split.h makes it, need not be given. */
+enum { CONV_X, CONV_W, CONV_BIAS, CONV_ADD, CONV_SPLIT_W, CONV_Y, CONV_OPERANDS };
 
 /* The bits of `channels_last`. What is added lies as y does. */
 enum { X_IS_LAST = 1, W_IS_LAST = 2, Y_IS_LAST = 4 };
@@ -20,7 +21,7 @@ typedef struct conv_problem {
     int64_t dilation[2], groups;
     int64_t bias, add, activation;
     int64_t align; /* of y and add */
-    int64_t channels_last;
+    int64_t channels_last, precision;
 } conv_problem;
 
 extern const family conv_family;
@@ -48,6 +49,12 @@ void conv_simplify_layouts(conv_problem *conv);
 
 static inline bool conv_is_depthwise(const conv_problem *conv) {
     return conv->groups > 1 && conv->groups == conv->base.shape[1] && conv->groups == conv->filters;
+}
+
+static inline bool conv_takes_winograd(const conv_problem *conv) {
+    return conv->base.dtype == VKERN_F32 && !conv->channels_last && conv->window[0] == 3 &&
+           conv->window[1] == 3 && (conv->stride[0] | conv->stride[1]) == 1 &&
+           (conv->dilation[0] | conv->dilation[1]) == 1;
 }
 
 /* views.c. Any views will do; those that are not used are all zeros. The problem gives the

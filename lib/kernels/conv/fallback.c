@@ -24,6 +24,16 @@ static double estimate_plain(const gpu_info *gpu, const int32_t *of, const conv_
     return resident * steps * depth / (busy * (of[ROLLED] ? SPEED_OF_A_ROLLED_LOOP : 1));
 }
 
+/* For each channel, an invocation loads its fragments, and its share of the patches and the
+ * filters. */
+static double estimate_winograd(const gpu_info *gpu, const int32_t *of, const conv_plan *plan) {
+    const double steps = 1.2 * plan->sums + 20 + 120.0 / of[TILE_K];
+    const double resident = (double)ceil_div(plan->groups, gpu->processors) * WINOGRAD_WORKGROUP;
+    const double busy = MIN(1, sqrt(resident / (gpu->busy_invocations * 1.25)));
+    return resident * steps * ((double)plan->split_depth + DEPTH_OF_A_TILES_ENDS) /
+           (busy * (of[ROLLED] ? SPEED_OF_A_ROLLED_LOOP : 1));
+}
+
 /* The same for matrix units, from ResNet-50's layers. However little a slice holds, it takes the
  * time of a load from the cache, which only other workgroups can hide. */
 #define DEPTH_OF_A_STAGED_TILES_ENDS 120.0
@@ -39,9 +49,10 @@ static double estimate_staged(const gpu_info *gpu, vkern_dtype dtype, const int3
                                                                  (plan->footprint.registers + 48)),
                                      gpu->processor_shared_bytes / plan->footprint.shared_bytes),
                                  1);
-    const double products = (double)staged->tile_m * staged->tile_n *
-                            ((double)plan->split_depth + DEPTH_OF_A_STAGED_TILES_ENDS) /
-                            (staging_speed(staged) * scale);
+    const double products =
+        (double)staged->tile_m * staged->tile_n *
+        ((double)plan->split_depth + DEPTH_OF_A_STAGED_TILES_ENDS) /
+        ((dtype == VKERN_F32 ? split_speed(staged, false) : staging_speed(staged)) * scale);
     const double loads = (double)plan->split_depth / (of[TILE_K] * of[PREFETCH]) + 2 +
                          (plan->finishing_bytes ? 2.5 * (double)plan->splits : 0);
     return hypot((double)resident * products,
@@ -74,8 +85,9 @@ double conv_estimate(const gpu_info *gpu, const problem *problem, const config *
                                                 dtype_bytes(dtype_widened(problem->dtype))
                                           : 0;
     const int64_t copied = plan.copied_bytes[CONV_X] + plan.copied_bytes[CONV_W];
-    return (of[ALGORITHM] == STAGED ? estimate_staged(gpu, problem->dtype, of, &plan)
-                                    : estimate_plain(gpu, of, &plan)) +
+    return (of[ALGORITHM] == STAGED     ? estimate_staged(gpu, problem->dtype, of, &plan)
+            : of[ALGORITHM] == WINOGRAD ? estimate_winograd(gpu, of, &plan)
+                                        : estimate_plain(gpu, of, &plan)) +
            cost_of_moving(gpu, 2 * SHARE_OF_A_BYTES_COST * (double)(parts + copied)) +
            COST_OF_A_DISPATCH * ((copied > 0) + (plan.splits > 1 && !plan.finishing_bytes));
 }
@@ -113,7 +125,8 @@ static void enter_tiles(cheapest *found, const gpu_info *gpu, const problem *pro
 
 static void enter_matrix_units(cheapest *found, const gpu_info *gpu, const problem *problem) {
     size_t count = 0;
-    const fragment_tiling *usual = usual_stagings(gpu, &count);
+    const fragment_tiling *usual =
+        (problem->dtype == VKERN_F32 ? usual_splits : usual_stagings)(gpu, &count);
     for (size_t i = 0; i < 2 * count; i++) {
         const fragment_tiling *of = &usual[i / 2];
         /* Either side may be the filters'. */
@@ -130,6 +143,21 @@ static void enter_matrix_units(cheapest *found, const gpu_info *gpu, const probl
                              : plan.footprint.registers <= gpu->registers))
             enter(found, gpu, problem, each);
     }
+}
+
+static void enter_winograd(cheapest *found, const gpu_info *gpu, const problem *problem) {
+    for (int32_t rows = 4; rows <= 16; rows *= 2)
+        for (int32_t channels = 4; channels <= 8; channels *= 2) {
+            config each = {{WINOGRAD, [TILE_K] = channels, [THREAD_M] = rows, [STAGES] = 1,
+                            [ROLLED] = takes_rolled_loops(gpu), [SPLIT_K] = 1}};
+            conv_plan plan;
+            if (!conv_plan_make(gpu, (const conv_problem *)problem, &each, &plan) ||
+                MIN(plan.sizes.channels, plan.sizes.filters) < LEAST_FOR_WINOGRAD ||
+                !footprint_fits(gpu, plan.footprint))
+                continue;
+            each.of[SUBGROUP] = footprint_subgroup(gpu, plan.footprint);
+            enter(found, gpu, problem, each);
+        }
 }
 
 static void enter_patches(cheapest *found, const gpu_info *gpu, const problem *problem) {
@@ -176,7 +204,9 @@ config conv_fallback(const gpu_info *gpu, const problem *problem) {
     enter_tiles(&found, gpu, problem, tiles, COUNT_OF(tiles));
     if (!gpu_has_many_registers(gpu))
         enter_tiles(&found, gpu, problem, lighter_tiles, COUNT_OF(lighter_tiles));
-    if (dtype_bytes(problem->dtype) == 2 && matrix_speed(gpu, problem->dtype) > 0)
+    enter_winograd(&found, gpu, problem);
+    if ((dtype_bytes(problem->dtype) == 2 || ((const conv_problem *)problem)->precision) &&
+        matrix_speed(gpu, problem->dtype) > 0)
         enter_matrix_units(&found, gpu, problem);
     return found.best;
 }

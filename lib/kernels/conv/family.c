@@ -4,10 +4,10 @@
 #include "base/numbers.h"
 #include "kernels/matmul/accelerators.h"
 
-enum { T = 1 << TILED, D = 1 << DIRECT, S = 1 << STAGED, P = 1 << DEPTHWISE };
+enum { T = 1 << TILED, D = 1 << DIRECT, S = 1 << STAGED, P = 1 << DEPTHWISE, W = 1 << WINOGRAD };
 
 const parameter conv_parameters[] = {
-    [ALGORITHM] = PARAMETER("algorithm", TILED, DIRECT, STAGED, DEPTHWISE),
+    [ALGORITHM] = PARAMETER("algorithm", TILED, DIRECT, STAGED, DEPTHWISE, WINOGRAD),
     [WORKGROUP] = PARAMETER_OF(T | D | P, "workgroup", 32, 64, 128, 256),
     [FRAGMENT] = PARAMETER_OF(S, "fragment", FRAGMENT_CODES),
     [SUBGROUPS_M] = PARAMETER_OF(S, "subgroups_m", 1, 2, 4, 8),
@@ -17,13 +17,13 @@ const parameter conv_parameters[] = {
     [BLOCKS_N] = PARAMETER_OF(S, "blocks_n", 1, 2, 3, 4),
     [TILE_M] = PARAMETER_OF(T, "tile_m", 16, 32, 48, 64, 96, 128),
     [TILE_N] = PARAMETER_OF(T, "tile_n", 32, 64, 96, 128, 256),
-    [TILE_K] = PARAMETER_OF(T | S, "tile_k", 4, 8, 16, 32, 64, 128, 256),
-    [THREAD_M] = PARAMETER_OF(T | D | P, "thread_m", 1, 2, 4, 7, 8, 12, 16),
+    [TILE_K] = PARAMETER_OF(T | S | W, "tile_k", 4, 8, 16, 32, 64, 128, 256),
+    [THREAD_M] = PARAMETER_OF(T | D | P | W, "thread_m", 1, 2, 4, 7, 8, 12, 16),
     [THREAD_N] = PARAMETER_OF(P, "thread_n", 1, 2, 4, 7, 8),
     [LANES_N] = PARAMETER_OF(T, "lanes_n", 4, 8),
-    [STAGES] = PARAMETER_OF(T | S, "stages", 1, 2),
+    [STAGES] = PARAMETER_OF(T | S | W, "stages", 1, 2),
     [PREFETCH] = PARAMETER_OF(S, "prefetch", 1, 2),
-    [ROLLED] = SWITCH_OF(T | S, "rolled"),
+    [ROLLED] = SWITCH_OF(T | S | W, "rolled"),
     [SUBGROUP] = SUBGROUP_PARAMETER,
     [SPLIT_K] = PARAMETER("split_k", 1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 32, 64, 128, 256, 512),
     {0},
@@ -40,7 +40,8 @@ static bool staging_promising(const gpu_info *gpu, const problem *problem, const
     return of[FRAGMENT] == largest_fragment(gpu, problem->dtype) &&
            of[ROLLED] == takes_rolled_loops(gpu) && of[SUBGROUP] != gpu->subgroup_size &&
            plan->footprint.workgroup <= (of[ROLLED] ? 512 : 256) &&
-           of[TILE_K] <= MAX(32, ceil_pow2(plan->depth)) && of[TILE_K] >= 32 &&
+           of[TILE_K] <= MAX(32, ceil_pow2(plan->depth)) &&
+           of[TILE_K] * dtype_bytes(problem->dtype) >= 64 &&
            MAX(staged->tile_m, staged->tile_n) <= 8 * MIN(staged->tile_m, staged->tile_n) &&
            footprint_may_fit(gpu, plan->footprint, plan->subgroup) &&
            (!gpu_is_software(gpu) ||
@@ -57,6 +58,12 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
         return of[SUBGROUP] == 0 && of[WORKGROUP] >= 64 &&
                plan.sums <= (gpu_is_software(gpu) ? 8 : 64) &&
                plan.footprint.registers <= gpu->registers;
+    if (of[ALGORITHM] == WINOGRAD)
+        return MIN(plan.sizes.channels, plan.sizes.filters) >= LEAST_FOR_WINOGRAD &&
+               of[ROLLED] == takes_rolled_loops(gpu) &&
+               (of[SUBGROUP] == 0 || gpu->min_subgroup_size < gpu->max_subgroup_size) &&
+               footprint_may_fit(gpu, plan.footprint, of[SUBGROUP]) &&
+               (!gpu_is_software(gpu) || plan.sums <= 32);
     if (of[ALGORITHM] == DIRECT)
         return of[SUBGROUP] == 0 && of[THREAD_M] != 7 &&
                of[THREAD_M] <= round_up(plan.sizes.filters, 4) &&
@@ -83,6 +90,10 @@ static bool split_promising(const gpu_info *gpu, const problem *problem, const c
                 : conv_estimate(gpu, problem, config) <= 1.4 * conv_estimate(gpu, problem, &usual));
 }
 
+static bool may_use_accelerators(const problem *problem) {
+    return accelerators_take_type(problem) || ((const conv_problem *)problem)->precision;
+}
+
 static _Atomic uint64_t shader_hash;
 
 const family conv_family = {
@@ -90,19 +101,34 @@ const family conv_family = {
     .problem_bytes = sizeof(conv_problem),
     .keys = conv_keys,
     .parameters = conv_parameters,
-    .shaders =
-        (const gpu_shader *const[]){
-            &shader_conv_tiled_32, &shader_conv_tiled_64, &shader_conv_direct_32,
-            &shader_conv_direct_64, &shader_conv_pack_32, &shader_conv_pack_64,
-            &shader_conv_finish_32, &shader_conv_finish_64, &shader_conv_tiled_16,
-            &shader_conv_direct_16, &shader_conv_pack_16, &shader_conv_finish_16,
-            &shader_conv_depthwise_16, &shader_conv_depthwise_32, &shader_conv_depthwise_64,
-            &shader_conv_staged_f16, &shader_conv_staged_bf16, &shader_conv_turn_16, NULL},
+    .shaders = (const gpu_shader *const[]){&shader_conv_tiled_32,
+                                           &shader_conv_tiled_64,
+                                           &shader_conv_direct_32,
+                                           &shader_conv_direct_64,
+                                           &shader_conv_pack_32,
+                                           &shader_conv_pack_64,
+                                           &shader_conv_finish_32,
+                                           &shader_conv_finish_64,
+                                           &shader_conv_tiled_16,
+                                           &shader_conv_direct_16,
+                                           &shader_conv_pack_16,
+                                           &shader_conv_finish_16,
+                                           &shader_conv_depthwise_16,
+                                           &shader_conv_depthwise_32,
+                                           &shader_conv_depthwise_64,
+                                           &shader_conv_staged_f16,
+                                           &shader_conv_staged_bf16,
+                                           &shader_conv_turn_16,
+                                           &shader_conv_split_f16,
+                                           &shader_split_lines,
+                                           &shader_conv_winograd,
+                                           &shader_conv_winograd_pack,
+                                           NULL},
     .shader_hash = &shader_hash,
     .normalize = conv_normalize,
     .valid = valid,
     .fallback = conv_fallback,
-    .may_use_accelerators = accelerators_take_type,
+    .may_use_accelerators = may_use_accelerators,
     .find_accelerators = accelerators_find,
     .record = conv_record,
     .distance = conv_distance,

@@ -19,6 +19,12 @@ bool conv_has_wide_y(const conv_problem *conv) {
     return run % 4 == 0 && conv->align == 16;
 }
 
+weight_lines conv_weight_lines(const conv_problem *conv, gpu_span span) {
+    const layout w = conv_layout(conv, CONV_W);
+    return (weight_lines){span,         w.shape[0],   w.shape[1],  w.shape[2] * w.shape[3],
+                          w.strides[0], w.strides[1], w.strides[3]};
+}
+
 /* These return the count of tiles, or 0 if the configuration is not valid. */
 
 static int64_t shape_tiled(const gpu_info *gpu, const conv_problem *conv, const config *config,
@@ -39,6 +45,39 @@ static int64_t shape_tiled(const gpu_info *gpu, const conv_problem *conv, const 
                      ceil_div(sizes->columns, tiles.tile_n);
 }
 
+static fragment_tiling fragment_tiling_of(const int32_t *of) {
+    return (fragment_tiling){of[FRAGMENT], of[SUBGROUPS_M], of[SUBGROUPS_N], of[SUBGROUPS_K],
+                             of[BLOCKS_M], of[BLOCKS_N],    of[TILE_K],      of[STAGES],
+                             of[PREFETCH], of[ROLLED],      of[SUBGROUP]};
+}
+
+/* Takes over what `staged` has. */
+static int64_t count_staged_tiles(const conv_problem *conv, int32_t loader_registers,
+                                  conv_plan *plan) {
+    const fragment_plan *staged = &plan->staged;
+    const int32_t pixels = conv->channels_last & Y_IS_LAST ? staged->tile_m : staged->tile_n,
+                  filters = staged->tile_m + staged->tile_n - pixels;
+    plan->sums = staged->sums;
+    plan->subgroup = staged->constants.subgroup;
+    plan->footprint = staged->footprint;
+    plan->footprint.registers += loader_registers;
+    return conv->groups * ceil_div(plan->sizes.filters, filters) *
+           ceil_div(plan->sizes.columns, pixels);
+}
+
+static int64_t shape_split(const gpu_info *gpu, const conv_problem *conv, const int32_t *of,
+                           conv_plan *plan) {
+    const fragment_tiling tiles = fragment_tiling_of(of);
+    const weight_lines lines = conv_weight_lines(conv, (gpu_span){0});
+    plan->padded_channels = round_up(lines.channels, 4);
+    plan->depth = split_depth_of(&lines);
+    plan->copied_bytes[CONV_W] = 4 * split_words_of(&lines);
+    return !conv->channels_last && split_plan_make(gpu, &tiles, false, &plan->staged) &&
+                   plan->copied_bytes[CONV_W] <= most_scratch_bytes(gpu)
+               ? count_staged_tiles(conv, 12, plan)
+               : 0;
+}
+
 static int64_t shape_staged(const gpu_info *gpu, const conv_problem *conv, const int32_t *of,
                             conv_plan *plan) {
     const conv_sizes *sizes = &plan->sizes;
@@ -54,21 +93,13 @@ static int64_t shape_staged(const gpu_info *gpu, const conv_problem *conv, const
         plan->copied_bytes[CONV_X] = 2 * shape[0] * conv->groups * padded * shape[2] * shape[3];
     if (is_padded || !conv_lies_last(conv, CONV_W))
         plan->copied_bytes[CONV_W] = 2 * conv->filters * plan->depth;
-    const fragment_tiling tiles = {of[FRAGMENT], of[SUBGROUPS_M], of[SUBGROUPS_N], of[SUBGROUPS_K],
-                                   of[BLOCKS_M], of[BLOCKS_N],    of[TILE_K],      of[STAGES],
-                                   of[PREFETCH], of[ROLLED],      of[SUBGROUP]};
+    const fragment_tiling tiles = fragment_tiling_of(of);
     const bool along_k[] = {!takes_planes || !y_is_last, !takes_planes || y_is_last};
     fragment_plan *staged = &plan->staged;
     if (!staging_plan_make(gpu, conv->base.dtype, &tiles, along_k, staged) || gpu->loop_limit ||
         plan->copied_bytes[CONV_X] + plan->copied_bytes[CONV_W] > 2 * most_scratch_bytes(gpu))
         return 0;
-    const int32_t pixels = y_is_last ? staged->tile_m : staged->tile_n,
-                  filters = staged->tile_m + staged->tile_n - pixels;
-    plan->sums = staged->sums;
-    plan->subgroup = staged->constants.subgroup;
-    plan->footprint = staged->footprint;
-    plan->footprint.registers += staged->units_in_flight * (plan->is_pointwise ? 1 : 2);
-    return conv->groups * ceil_div(sizes->filters, filters) * ceil_div(sizes->columns, pixels);
+    return count_staged_tiles(conv, staged->units_in_flight * (plan->is_pointwise ? 1 : 2), plan);
 }
 
 static int64_t shape_depthwise(const conv_problem *conv, const int32_t *of, conv_plan *plan) {
@@ -94,6 +125,29 @@ static int64_t shape_depthwise(const conv_problem *conv, const int32_t *of, conv
                     of[WORKGROUP]);
 }
 
+/* Reproducible results keep to plain sums. */
+static int64_t shape_winograd(const gpu_info *gpu, const conv_problem *conv, const int32_t *of,
+                              conv_plan *plan) {
+    const conv_sizes *sizes = &plan->sizes;
+    const int32_t filters = 4 * of[THREAD_M], slice = POINTS * of[TILE_K] * (filters + PATCHES);
+    plan->sums = 8 * of[THREAD_M];
+    plan->depth = round_up(sizes->channels, of[TILE_K]);
+    plan->copied_bytes[CONV_W] =
+        4 * conv->groups * round_up(sizes->filters, filters) * plan->depth * POINTS;
+    plan->footprint =
+        (footprint){WINOGRAD_WORKGROUP,
+                    plan->sums + POINTS + of[TILE_K] * filters / POINTS + 8 + OTHER_REGISTERS,
+                    4 * of[STAGES] * slice};
+    if (!conv_takes_winograd(conv) || gpu->is_common || gpu->loop_limit || of[THREAD_M] % 4 != 0 ||
+        of[TILE_K] * PATCHES > WINOGRAD_WORKGROUP ||
+        plan->footprint.shared_bytes > gpu->max_shared_bytes ||
+        plan->copied_bytes[CONV_W] > most_scratch_bytes(gpu))
+        return 0;
+    const int64_t patches =
+        conv->base.shape[0] * ceil_div(sizes->out[0], 2) * ceil_div(sizes->out[1], 2);
+    return conv->groups * ceil_div(sizes->filters, filters) * ceil_div(patches, PATCHES);
+}
+
 static void split_k(const gpu_info *gpu, const conv_problem *conv, const int32_t *of,
                     conv_plan *plan) {
     const int64_t room =
@@ -116,8 +170,10 @@ bool conv_plan_make(const gpu_info *gpu, const conv_problem *conv, const config 
                         .subgroup = of[SUBGROUP],
                         .depth = sizes.channels * sizes.taps};
     const int64_t tiles =
-        of[ALGORITHM] == TILED    ? shape_tiled(gpu, conv, config, plan)
-        : of[ALGORITHM] == STAGED ? shape_staged(gpu, conv, of, plan)
+        of[ALGORITHM] == TILED ? shape_tiled(gpu, conv, config, plan)
+        : of[ALGORITHM] == STAGED
+            ? (conv->precision ? shape_split : shape_staged)(gpu, conv, of, plan)
+        : of[ALGORITHM] == WINOGRAD ? shape_winograd(gpu, conv, of, plan)
         : of[ALGORITHM] == DEPTHWISE
             ? shape_depthwise(conv, of, plan)
             : conv->groups * ceil_div(sizes.filters, of[THREAD_M]) * sizes.columns;
@@ -126,7 +182,7 @@ bool conv_plan_make(const gpu_info *gpu, const conv_problem *conv, const config 
         return false;
     split_k(gpu, conv, of, plan);
     plan->groups = ceil_div(tiles * plan->splits, of[ALGORITHM] == DIRECT ? of[WORKGROUP] : 1);
-    if (of[ALGORITHM] == STAGED)
+    if (of[ALGORITHM] == STAGED && !conv->precision)
         plan->finishing_bytes = staging_finishing_bytes(gpu, &plan->staged, tiles, plan->splits,
                                                         most_scratch_bytes(gpu));
     return true;

@@ -3,10 +3,10 @@
 #define KERNELS_CONV_PLAN_H
 
 #include "kernels/conv/conv.h"
-#include "kernels/product/fragments.h"
+#include "kernels/product/split.h"
 
 /* Profiles store these values. */
-enum { TILED, DIRECT, STAGED, DEPTHWISE };
+enum { TILED, DIRECT, STAGED, DEPTHWISE, WINOGRAD };
 
 enum {
     ALGORITHM,
@@ -35,7 +35,7 @@ typedef struct conv_plan {
     conv_sizes sizes;
     tiling_plan tiled;
     fragment_plan staged;
-    footprint footprint; /* of the last two algorithms; of the others only the workgroup */
+    footprint footprint; /* for the first two algorithms, only the workgroup */
     int32_t sums, subgroup;
     int64_t padded_channels;
     int64_t depth, split_depth, splits; /* with the padding of k */
@@ -49,12 +49,21 @@ extern const gpu_shader shader_conv_tiled_16, shader_conv_tiled_32, shader_conv_
     shader_conv_direct_16, shader_conv_direct_32, shader_conv_direct_64, shader_conv_pack_16,
     shader_conv_pack_32, shader_conv_pack_64, shader_conv_finish_16, shader_conv_finish_32,
     shader_conv_finish_64, shader_conv_depthwise_16, shader_conv_depthwise_32,
-    shader_conv_depthwise_64, shader_conv_staged_f16, shader_conv_staged_bf16, shader_conv_turn_16;
+    shader_conv_depthwise_64, shader_conv_staged_f16, shader_conv_staged_bf16, shader_conv_turn_16,
+    shader_conv_split_f16, shader_conv_winograd, shader_conv_winograd_pack;
 
 extern const parameter conv_parameters[];
 
 /* Whether y and what is added lie in whole quads. */
 bool conv_has_wide_y(const conv_problem *conv);
+
+weight_lines conv_weight_lines(const conv_problem *conv, gpu_span span);
+
+/* Of the shader for Winograd's algorithm: its points, the patches of a tile, and its workgroup. */
+enum { POINTS = 16, PATCHES = 32, WINOGRAD_WORKGROUP = 256 };
+
+/* With fewer channels or filters, its transforms cost what it saves. */
+enum { LEAST_FOR_WINOGRAD = 16 };
 
 static inline tiling conv_tiling(const config *config) {
     const int32_t *of = config->of;

@@ -21,6 +21,7 @@ const problem_key conv_keys[] = {
     {KEY(activation, key_choice), CHOICES("none", "relu", "gelu")},
     ALIGN_KEY(conv_problem),
     {KEY(channels_last, key_choice), .choices = conv_layout_names},
+    {KEY(precision, key_choice), CHOICES("full", "split")},
     {0},
 };
 
@@ -96,6 +97,9 @@ vkern_status conv_normalize(problem *problem) {
     conv_problem *conv = (conv_problem *)problem;
     if (!dtype_is_floating(problem->dtype))
         return FAIL(VKERN_ERROR_DTYPE, "conv takes the real floating types");
+    if (conv->precision && problem->dtype != VKERN_F32)
+        return FAIL(VKERN_ERROR_DTYPE, "split precision is for f32, and the operands are %s",
+                    vkern_dtype_name(problem->dtype));
     if (problem->ndim != 4)
         return FAIL(VKERN_ERROR_SHAPE, "the shape of conv is NxCxHxW");
     TRY(problem_check_align(problem->dtype, conv->align));
@@ -119,7 +123,7 @@ double conv_distance(const problem *first, const problem *second) {
     const conv_problem *p = (const conv_problem *)first, *q = (const conv_problem *)second;
     const conv_sizes a = conv_sizes_of(p), b = conv_sizes_of(q);
     if (dtype_bytes(first->dtype) != dtype_bytes(second->dtype) ||
-        conv_is_depthwise(p) != conv_is_depthwise(q) ||
+        conv_is_depthwise(p) != conv_is_depthwise(q) || p->precision != q->precision ||
         (p->channels_last ^ q->channels_last) & Y_IS_LAST)
         return INFINITY;
     const bool is_alike = memcmp(p->stride, q->stride, sizeof p->stride) == 0 && a.taps == b.taps &&

@@ -27,7 +27,7 @@ typedef struct pass {
     const gpu_shader *shader;
     int64_t groups;
     constants constants;
-    gpu_span spans[SPAN_COUNT], bias;
+    gpu_span spans[SPAN_COUNT], bias, split_w;
     int32_t load_slots, store_slots;
     bool multiplies, finishes;
 } pass;
@@ -149,6 +149,38 @@ static void prepare_staged(gpu_job *job, const conv_problem *conv, const config 
     }
 }
 
+static void prepare_split(gpu_job *job, const conv_problem *conv, const config *config,
+                          const conv_plan *plan, pass *products) {
+    const weight_lines lines = conv_weight_lines(conv, products->spans[SPAN_W]);
+    products->spans[SPAN_W] = split_weights_for(job, &lines, products->split_w);
+    const int32_t own[] = {plan->staged.tile_m,      plan->staged.tile_n,
+                           config->of[TILE_K],       (int32_t)plan->padded_channels,
+                           (int32_t)conv->window[1], plan->padded_channels != plan->sizes.channels};
+    memcpy(products->constants.own, own, sizeof own);
+    products->constants.staged = plan->staged.constants;
+    products->store_slots = plan->staged.constants.slots;
+    products->shader = &shader_conv_split_f16;
+}
+
+static void prepare_winograd(gpu_job *job, const conv_problem *conv, const int32_t *of,
+                             const conv_plan *plan, pass *products) {
+    const gpu_span packed = job_scratch(job, plan->copied_bytes[CONV_W]);
+    dispatch(job, conv, plan,
+             &(pass){&shader_conv_winograd_pack,
+                     ceil_div(plan->copied_bytes[CONV_W] / 4 / POINTS, PLAIN_WORKGROUP),
+                     {.workgroup = PLAIN_WORKGROUP, .own = {4 * of[THREAD_M]}},
+                     .spans = {[SPAN_W] = products->spans[SPAN_W], [SPAN_Y] = packed}});
+    products->spans[SPAN_COUNTERS] = products->spans[SPAN_W];
+    products->spans[SPAN_W] = packed;
+    const int32_t row_bytes = POINTS * 4 * PATCHES * 4;
+    const int32_t rows = (int32_t)MIN(floor_pow2(plan->footprint.shared_bytes / row_bytes), 4);
+    const int32_t own[] = {of[THREAD_M], rows, of[TILE_K], of[STAGES], of[ROLLED]};
+    memcpy(products->constants.own, own, sizeof own);
+    products->constants.wide_y = false;
+    products->store_slots = 2 * rows;
+    products->shader = &shader_conv_winograd;
+}
+
 static void prepare_depthwise(const conv_problem *conv, const int32_t *of, const conv_plan *plan,
                               pass *products) {
     constants *constants = &products->constants;
@@ -179,7 +211,9 @@ static void record_products(gpu_job *job, const conv_problem *conv, const config
     if (of[ALGORITHM] == TILED) {
         prepare_tiled(job, conv, config, plan, &products);
     } else if (of[ALGORITHM] == STAGED) {
-        prepare_staged(job, conv, config, plan, &products);
+        (conv->precision ? prepare_split : prepare_staged)(job, conv, config, plan, &products);
+    } else if (of[ALGORITHM] == WINOGRAD) {
+        prepare_winograd(job, conv, of, plan, &products);
     } else if (of[ALGORITHM] == DEPTHWISE) {
         prepare_depthwise(conv, of, plan, &products);
     } else {
@@ -208,6 +242,7 @@ void conv_record(gpu_job *job, const gpu_info *gpu, const problem *problem, cons
                   .channels_last = (int32_t)conv->channels_last},
                  .spans = {spans[CONV_X], spans[CONV_W], spans[CONV_ADD], [SPAN_Y] = spans[CONV_Y]},
                  .bias = spans[CONV_BIAS],
+                 .split_w = spans[CONV_SPLIT_W],
                  .store_slots = 1,
                  .finishes = true};
     if (plan.splits == 1 || plan.finishing_bytes) {
@@ -220,7 +255,8 @@ void conv_record(gpu_job *job, const gpu_info *gpu, const problem *problem, cons
                     (pass){.constants = {.splitting = 1,
                                          .wide_y = is_wide,
                                          .channels_last = (int32_t)conv->channels_last},
-                           .spans = {spans[CONV_X], spans[CONV_W], [SPAN_Y] = parts}});
+                           .spans = {spans[CONV_X], spans[CONV_W], [SPAN_Y] = parts},
+                           .split_w = last.split_w});
     last.spans[SPAN_X] = parts;
     dispatch(job, conv, &plan, &last);
 }

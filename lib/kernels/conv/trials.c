@@ -16,7 +16,8 @@ void conv_spread(const gpu_info *gpu, problem_list *list) {
 void conv_ragged(const problem *problem, problem_list *list) {
     const conv_problem *conv = (const conv_problem *)problem;
     const char *dtype = vkern_dtype_name(problem->dtype),
-               *last = conv_layout_names[conv->channels_last];
+               *last = conv_layout_names[conv->channels_last],
+               *precision = conv->precision ? " precision=split" : "";
     if (conv_is_depthwise(conv)) { /* Its shader is made for its window. */
         conv_problem small = *conv;
         for (int is_whole = 0; is_whole < 2; is_whole++) {
@@ -35,26 +36,33 @@ void conv_ragged(const problem *problem, problem_list *list) {
     problem_list_add(
         list,
         "conv %s 3x22x23x19 filters=266 window=3,4 stride=2,1 pad=1,2,0,1 dilation=1,2 "
-        "groups=2 bias=yes channels_last=%s",
-        dtype, last);
+        "groups=2 bias=yes channels_last=%s%s",
+        dtype, last, precision);
     problem_list_add(
         list,
-        "conv %s 3x32x10x10 filters=136 window=3 pad=1 add=yes activation=relu channels_last=%s",
-        dtype, last);
+        "conv %s 3x32x10x10 filters=136 window=3 pad=1 add=yes activation=relu channels_last=%s%s",
+        dtype, last, precision);
+    if (conv_takes_winograd(conv))
+        problem_list_add(list,
+                         "conv f32 3x22x11x13 filters=70 window=3 pad=1,0,1,2 groups=2 bias=yes%s",
+                         precision);
     if (dtype_bytes(problem->dtype) == 2 && conv->window[0] * conv->window[1] == 1)
         problem_list_add(list, "conv %s 3x72x10x12 filters=140 channels_last=%s", dtype, last);
 }
 
 static bool is_used(const conv_problem *conv, int operand) {
-    return operand == CONV_BIAS ? conv->bias : operand != CONV_ADD || conv->add;
+    return operand == CONV_BIAS  ? conv->bias
+           : operand == CONV_ADD ? conv->add
+                                 : operand != CONV_SPLIT_W;
 }
 
 problem_cost conv_cost(const problem *problem) {
     const conv_problem *conv = (const conv_problem *)problem;
     const conv_sizes sizes = conv_sizes_of(conv);
     problem_cost cost = {.flops = 2 * (double)sizes.outputs * (double)(sizes.channels * sizes.taps),
-                         .matrix_feature = matrix_feature_of(problem->dtype),
-                         .matrix_passes = 1};
+                         .matrix_feature =
+                             conv->precision ? GPU_MATRIX_F16 : matrix_feature_of(problem->dtype),
+                         .matrix_passes = conv->precision ? 3 : 1};
     for (int i = 0; i < CONV_OPERANDS; i++) {
         const layout shape = conv_layout(conv, i);
         cost.bytes +=

@@ -13,6 +13,7 @@ conv_problem conv_geometry(const vkern_conv_options *options) {
         conv.pad[2 + axis] = options->padding_after[axis];
     }
     conv.groups = options->groups;
+    conv.precision = options->precision == VKERN_PRECISION_SPLIT;
     return conv;
 }
 
@@ -75,6 +76,7 @@ static int64_t choose_layouts(const conv_problem *conv, const view given[CONV_OP
 vkern_status conv_launch(encoder *encoder, conv_problem conv, const view given[CONV_OPERANDS]) {
     conv_take_shapes(encoder->info, &conv, &given[CONV_X], &given[CONV_W]);
     conv.bias = given[CONV_BIAS].dtype != 0;
+    conv.precision &= !conv_is_depthwise(&conv);
     conv.add = given[CONV_ADD].dtype != 0;
     const int64_t last = conv.channels_last = choose_layouts(&conv, given);
     conv_simplify_layouts(&conv);

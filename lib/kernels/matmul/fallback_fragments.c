@@ -4,6 +4,7 @@
 #include "kernels/matmul/fragments.h"
 
 #include "base/numbers.h"
+#include "kernels/product/split.h"
 
 #define FRAGMENTS(down, across, m, n, k)                                                           \
     [SUBGROUPS_M] = (down), [SUBGROUPS_N] = (across), [BLOCKS_M] = (m), [BLOCKS_N] = (n),          \
@@ -83,6 +84,22 @@ static void enter_rolled(cost_model *model, double best_speed) {
         enter_scaled(model, fitting, count, best_speed / fastest);
 }
 
+static void enter_splits(cost_model *model, double scale) {
+    size_t count = 0;
+    const fragment_tiling *usual = usual_splits(model->gpu, &count);
+    for (size_t i = 0; i < 2 * count; i++) {
+        const fragment_tiling *of = &usual[i / 2];
+        const int32_t subgroups[] = {of->subgroups_m, of->subgroups_n},
+                      blocks[] = {of->blocks_m, of->blocks_n};
+        config each = STAGED_FRAGMENTS(subgroups[i % 2], subgroups[1 - i % 2], 1, blocks[i % 2],
+                                       blocks[1 - i % 2], of->tile_k);
+        plan plan;
+        if (adapt(model, &each, &plan))
+            cost_model_enter(model, (choice){each, scale * split_speed(&plan.fragments, true)});
+    }
+    enter_scaled(model, packed_splits, takes_rolled_loops(model->gpu) ? 2 : 1, scale);
+}
+
 void enter_matrix_units(cost_model *model) {
     const gpu_info *gpu = model->gpu;
     const double speed = matrix_speed(gpu, model->matmul->base.dtype);
@@ -90,7 +107,7 @@ void enter_matrix_units(cost_model *model) {
     if (speed == 0)
         return;
     if (model->matmul->precision) {
-        enter_scaled(model, packed_splits, takes_rolled_loops(gpu) ? 2 : 1, scale);
+        enter_splits(model, scale);
         return;
     }
     if (product_narrowest(&model->whole) <= 2)

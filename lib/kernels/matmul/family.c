@@ -38,7 +38,7 @@ extern const gpu_shader shader_matmul_tiled_32, shader_matmul_direct_32, shader_
     shader_matmul_staged_f16, shader_matmul_packed_f16, shader_matmul_pack_f16,
     shader_matmul_staged_bf16, shader_matmul_packed_bf16, shader_matmul_pack_bf16,
     shader_matmul_pad, shader_matmul_largest, shader_matmul_quantized_16,
-    shader_matmul_quantized_32;
+    shader_matmul_quantized_32, shader_matmul_split_f16, shader_split_lines;
 
 static const gpu_shader *const shaders[] = {
     &shader_matmul_tiled_32,     &shader_matmul_direct_32,
@@ -50,7 +50,8 @@ static const gpu_shader *const shaders[] = {
     &shader_matmul_staged_bf16,  &shader_matmul_packed_bf16,
     &shader_matmul_pack_bf16,    &shader_matmul_pad,
     &shader_matmul_largest,      &shader_matmul_quantized_16,
-    &shader_matmul_quantized_32, NULL};
+    &shader_matmul_quantized_32, &shader_matmul_split_f16,
+    &shader_split_lines,         NULL};
 
 static bool valid(const gpu_info *gpu, const problem *problem, const config *config) {
     plan plan;

@@ -32,7 +32,8 @@ typedef struct matmul_problem {
     int64_t block;   /* of quantized ones */
 } matmul_problem;
 
-/* c_in has the layout of c, and in a user's call it is c. The bias and the scales are dense. */
+/* c_in has the layout of c, and in a user's call it is c. The bias and the scales are dense.
+ * With split precision, a split copy of b may take the place of the scales. */
 enum {
     MATMUL_SPAN_A,
     MATMUL_SPAN_B,

@@ -21,8 +21,9 @@ static void plan_padding(const matmul_problem *matmul, int64_t room, plan *plan)
     const product whole = product_of(matmul, NULL);
     for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++) {
         const int64_t bytes = padded_bytes(&whole, matrix);
-        plan->pads[matrix] =
-            whole.of[matrix].run < plan->kernel.load_run && plan->scratch_bytes + bytes <= room;
+        const bool is_split = matrix == MATRIX_B && plan->splits_b;
+        plan->pads[matrix] = !is_split && whole.of[matrix].run < plan->kernel.load_run &&
+                             plan->scratch_bytes + bytes <= room;
         plan->scratch_bytes += plan->pads[matrix] ? bytes : 0;
     }
 }
@@ -55,7 +56,8 @@ bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *
     plan->splits = ceil_div(k, plan->split_depth);
     if (plan->max_depth)
         plan->split_depth = MIN(plan->split_depth, round_up(plan->max_depth, step));
-    if (config->of[ALGORITHM] == STAGED && !matmul->accumulate && !matmul->weights) {
+    if (config->of[ALGORITHM] == STAGED && !matmul->accumulate && !matmul->weights &&
+        !plan->splits_b) {
         const int64_t tiles = matmul_batches(matmul) *
                               ceil_div(mnk[MATMUL_M], plan->kernel.tile_m) *
                               ceil_div(mnk[MATMUL_N], plan->kernel.tile_n);

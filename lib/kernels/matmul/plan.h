@@ -50,7 +50,8 @@ typedef struct plan {
     fragment_plan fragments; /* of the algorithms for matrix units */
     int64_t max_depth;       /* of k for one invocation's loops; 0 for no limit */
     int64_t scratch_bytes;
-    bool pads[2]; /* whether a and b are first copied to aligned rows */
+    bool pads[2];  /* whether a and b are first copied to aligned rows */
+    bool splits_b; /* into high and low parts, beforehand */
     int64_t splits, split_depth;
     int64_t finishing_bytes; /* of the parts, if their own dispatch adds them up; else 0 */
 } plan;
@@ -94,6 +95,9 @@ config matmul_config_of(const tiling *of);
 /* pad.c */
 int64_t padded_bytes(const product *of, int matrix);
 void record_padding(gpu_job *job, product *of, int which);
+
+/* staged.c. Puts the split columns of b in its place. */
+void record_split_b(gpu_job *job, product *of);
 
 /* packed.c. The first gives the product its gate, and returns each line's largest magnitude. */
 gpu_span record_largest(gpu_job *job, product *of);

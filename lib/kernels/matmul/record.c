@@ -108,6 +108,8 @@ void matmul_record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
     } else {
         if (config->of[ALGORITHM] == PACKED)
             record_packing(job, &plan, (gpu_span){0}, &whole);
+        if (plan.splits_b)
+            record_split_b(job, &whole);
         for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++)
             if (plan.pads[matrix])
                 record_padding(job, &whole, matrix);

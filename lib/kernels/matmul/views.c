@@ -18,6 +18,7 @@ void transpose_product(matmul_views *views) {
     const view a = views->of[MATRIX_A];
     views->of[MATRIX_A] = views->of[MATRIX_B];
     views->of[MATRIX_B] = a;
+    views->split_b = (gpu_span){0};
     for (int matrix = 0; matrix < MATRIX_COUNT; matrix++)
         views->of[matrix].layout = matrices_transposed(&views->of[matrix].layout);
     if (views->bias.dtype)
@@ -149,7 +150,8 @@ vkern_status matmul_launch(encoder *encoder, matmul_views *views,
         matmul.block = layout_count(&b->layout) / layout_count(&views->scales.layout);
 
     operands operands = {.spans[MATMUL_SPAN_BIAS] = views->bias.span,
-                         .spans[MATMUL_SPAN_SCALES] = views->scales.span,
+                         .spans[MATMUL_SPAN_SCALES] =
+                             views->scales.dtype ? views->scales.span : views->split_b,
                          .scalars = {[MATMUL_ALPHA] = {.real = alpha},
                                      [MATMUL_BETA] = {.real = options->beta},
                                      [MATMUL_SPARES_MEMORY] = {.bits = encoder->spares_memory}}};

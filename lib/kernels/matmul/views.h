@@ -11,6 +11,7 @@ typedef struct matmul_views {
     /* Of a quantized b, or all zeros. Its layout then counts its codes, of which u8 holds two and
      * i8 one. */
     view scales;
+    gpu_span split_b; /* the columns of b as kernels/product/split.h makes them; or all zeros */
 } matmul_views;
 
 /* The first takes every type, and passes it to one of the others: for reals, for complex numbers,

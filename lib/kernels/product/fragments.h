@@ -7,6 +7,9 @@
 
 enum { UNIT_BYTES = 16, UNIT_HALVES = 8 };
 
+/* As VK_SUBGROUP_FEATURE_VOTE_BIT. */
+enum { SUBGROUPS_VOTE = 2 };
+
 /* The values of the parameter `fragment`: 16x8x16 is 160816. */
 #define FRAGMENT_CODES 161616, 160816, 160808, 81616, 80816, 80808, 323208, 323216
 

@@ -41,14 +41,17 @@ layout(constant_id = 15) const int K_STEP = 8;
 layout(constant_id = 16) const int V_STEP = 8;
 layout(constant_id = 17) const bool SPLITS_KEYS = false;
 layout(constant_id = 18) const bool WRITES_STATISTICS = false;
-layout(constant_id = 19) const bool EMPTY_ROW_IS_NAN = false;
+layout(constant_id = 19) const uint LOST_ROWS = 0;  // an attention_lost_rows
+
+const bool EMPTY_ROW_IS_NAN = LOST_ROWS == 1, NAN_ROW_IS_ZEROS = LOST_ROWS == 2;
 
 const bool OWNS_KEYS = MODE >= OF_K, HAS_SLOPES = (MODE + 1) / 2 == 1;
 const bool SUMS_SECOND = MODE % 3 == 0;  // and not the streamed lines' first vectors
 const uint COLUMNS = SUMS_SECOND ? WIDTH : DEPTH;
 
 // A row's statistics are a quad: (largest score, 1 / sum of exponentials, delta, 0). Where keys are
-// split, the counters take the place of dy, and the parts that of the statistics.
+// split, the counters take the place of dy, and the parts that of the statistics. In the other forward
+// algorithms, the mask's summary may take the place of dy.
 layout(push_constant) uniform Push {
     uvec2 q, k, v, mask, lengths, dy, statistics, result;
     uint first_group;
@@ -179,11 +182,26 @@ real4 fetch_statistics(Tile tile, uint row) {
     return load_reals(push.statistics, 4 * int(line_index(tile, false, row)), REAL_TYPE, true, row < row_count() ? 4 : 0);
 }
 
-// Whether all pairs of so many own and streamed lines count, so that only a mask could change them.
+// A summary has a word for each block of each tile, which is 0 if the mask leaves all its scores as they are. These
+// are its lengths along the heads, the tiles and the blocks. What the mask repeats is there once.
+uvec3 summary_shape() {
+    const bool rows_differ = push.mask_query != 0 || (GROUP > 1 && push.mask_head != 0);
+    return uvec3(push.mask_head != 0 ? push.heads : 1, rows_differ ? ceil_div(row_count(), TILE_M) : 1, ceil_div(push.keys, TILE_K));
+}
+
+bool mask_is_neutral(Tile tile, uint block) {
+    const uvec3 shape = summary_shape();
+    const uint matrix = (push.mask_batch != 0 ? tile.batch : 0) * shape.x + min(tile.head, shape.x - 1);
+    const uint word = (matrix * shape.y + min(tile.row / TILE_M, shape.y - 1)) * shape.z + block / TILE_K;
+    return push.dy != uvec2(0) && load_word(push.dy, int(word)) == 0;
+}
+
+// Whether all pairs of so many own and streamed lines count, so that only a gradient's mask could change them.
 bool all_count(Tile tile, uint own, uint own_lines, uint streamed) {
     const uint row = OWNS_KEYS ? streamed : own, keys_end = OWNS_KEYS ? own + own_lines : streamed + TILE_K;
     return keys_end <= tile.keys && (!OWNS_KEYS || streamed + TILE_K <= row_count()) &&
-           (!IS_CAUSAL || int(keys_end) - 1 <= tile.first_position + int(row / GROUP));
+           (!IS_CAUSAL || int(keys_end) - 1 <= tile.first_position + int(row / GROUP)) &&
+           (MODE != FORWARD || MASK_TYPE == 0 || mask_is_neutral(tile, streamed));
 }
 
 bool none_counts(Tile tile, uint own, uint own_lines, uint streamed) {
@@ -206,12 +224,17 @@ int end_of_keys(Tile tile, uint row) {
     return OWNS_KEYS && row >= row_count() ? 0 : end;
 }
 
+#ifndef SCORE_SCALE
+#define SCORE_SCALE push.scale
+#endif
+
 // The largest is later subtracted from each, which must give 0 for itself: so nothing is contracted. After
 // an early return here, NVIDIA's compiler would carry every score on to the next block.
 real score_of(Tile tile, bool does_count, uint own, uint streamed, real product) {
     const uint row = OWNS_KEYS ? streamed : own, key = OWNS_KEYS ? own : streamed;
-    precise const real scaled = product * push.scale;
-    const real score = MASK_TYPE == 0 ? scaled : with_mask(tile, row, does_count ? key : min(key, push.keys - 1), scaled);
+    precise const real scaled = product * SCORE_SCALE;
+    const bool is_masked = MASK_TYPE != 0 && !(does_count && MODE == FORWARD);
+    const real score = !is_masked ? scaled : with_mask(tile, row, does_count ? key : min(key, push.keys - 1), scaled);
     return mix(MINUS_INFINITY, score, bool(uint(does_count) | uint(int(key) < end_of_keys(tile, row))));
 }
 
@@ -224,6 +247,11 @@ real probability(real score, real4 statistics) {
 real normalizer(real total) {
     const real of_empty = EMPTY_ROW_IS_NAN ? real(uintBitsToFloat(0x7fc00000u)) : 0;
     return total == 0 ? of_empty : 1 / total;
+}
+
+real4 normalized(real4 sums, real total) {
+    const bool is_lost = NAN_ROW_IS_ZEROS && floatBitsToUint(float(total)) << 1 > 0xff000000u;
+    return is_lost ? real4(0) : sums * normalizer(total);
 }
 
 // A split's part of a row is its sums, and then a quad of (largest score, sum of exponentials).

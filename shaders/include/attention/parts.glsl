@@ -32,6 +32,6 @@ Part merged_splits(uint row_index, uint quad) {
 }
 
 void store_whole(uint row_index, uint quad, Part whole) {
-    store_sums(result_epilogue(), 0, Sums(true, int(row_index * WIDTH + 4 * quad), 0, 0, whole.sums * normalizer(whole.total)));
+    store_sums(result_epilogue(), 0, Sums(true, int(row_index * WIDTH + 4 * quad), 0, 0, normalized(whole.sums, whole.total)));
     store_waiting(result_epilogue());
 }
