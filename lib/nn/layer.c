@@ -5,6 +5,7 @@
 #include "nn/channels.h"
 #include "nn/weights.h"
 #include "ops/autocast.h"
+#include "ops/conv_nd.h"
 #include "ops/generator.h"
 
 struct vkern_layer {
@@ -14,10 +15,11 @@ struct vkern_layer {
     vkern_weights *weights;
     const vkern_array *weight, *bias; /* among those */
     vkern_layer_options options;
-    vkern_conv_options geometry;
+    vkern_conv_nd_options geometry;
     vkern_pool_options window;
-    int choice; /* a vkern_pooling or a vkern_layer_function; in a norm of rows, whether it is RMS
-                 */
+    /* A vkern_pooling or a vkern_layer_function; in a norm of rows, whether it is RMS; and in a
+     * convolution, whether it is transposed. */
+    int choice;
     vkern_generator *generator;
     double rate;
     size_t groups;
@@ -47,7 +49,7 @@ static vkern_status begin(vkern_forward *forward, const vkern_layer_options *opt
                            .forward = forward,
                            .context = layer,
                            .options = VKERN_LAYER_OPTIONS_INIT,
-                           .geometry = VKERN_CONV_OPTIONS_INIT,
+                           .geometry = VKERN_CONV_ND_OPTIONS_INIT,
                            .window = VKERN_POOL_OPTIONS_INIT};
     TRY(vkern_weights_create(&layer->weights));
     return sized_read("options", options, SIZE_THROUGH(vkern_layer_options, momentum),
@@ -91,15 +93,19 @@ static vkern_status add_weight(vkern_layer *layer, vkern_device *device, const c
     return status;
 }
 
-static vkern_status add_affine(vkern_layer *layer, vkern_device *device, int ndim,
-                               const size_t *shape) {
-    TRY(add_weight(layer, device, "weight", ndim, shape, 1));
-    return layer->options.has_bias ? add_weight(layer, device, "bias", 1, shape, 0) : VKERN_OK;
+static vkern_status add_bias(vkern_layer *layer, vkern_device *device, size_t length) {
+    return layer->options.has_bias ? add_weight(layer, device, "bias", 1, &length, 0) : VKERN_OK;
+}
+
+static vkern_status add_affine(vkern_layer *layer, vkern_device *device, size_t length) {
+    TRY(add_weight(layer, device, "weight", 1, &length, 1));
+    return add_bias(layer, device, length);
 }
 
 static vkern_status add_drawn_affine(vkern_layer *layer, vkern_generator *generator, int ndim,
-                                     const size_t *shape) {
-    TRY(add_affine(layer, generator->device, ndim, shape));
+                                     const size_t *shape, size_t outputs) {
+    TRY(add_weight(layer, generator->device, "weight", ndim, shape, 1));
+    TRY(add_bias(layer, generator->device, outputs));
     const size_t count = vkern_array_count(layer->weight);
     if (count == 0)
         return FAIL(VKERN_ERROR_SHAPE, "the weight would have shape %s, which is empty",
@@ -117,10 +123,10 @@ static vkern_status multiply(temporaries *held, const vkern_layer *layer, const 
         TRY(autocast_operand(held, &bias));
     if (weight->layout.ndim == 2)
         return vkern_dense(x, weight, bias, layer->options.activation, out);
-    vkern_conv_options options = layer->geometry;
+    vkern_conv_nd_options options = layer->geometry;
     options.bias = bias;
     options.activation = layer->options.activation;
-    return vkern_conv2d(x, weight, &options, out);
+    return (layer->choice ? vkern_conv_transpose : vkern_conv_nd)(x, weight, &options, out);
 }
 
 static vkern_status run_product(void *context, const vkern_array *x, bool training,
@@ -134,22 +140,45 @@ vkern_status vkern_layer_create_dense(vkern_generator *generator, size_t inputs,
                                       const vkern_layer_options *options, vkern_layer **layer) {
     REQUIRE_ARGUMENT(generator);
     CREATE(layer, run_product, options,
-           add_drawn_affine(made, generator, 2, (size_t[]){outputs, inputs}));
+           add_drawn_affine(made, generator, 2, (size_t[]){outputs, inputs}, outputs));
 }
 
 static vkern_status make_conv(vkern_layer *layer, vkern_generator *generator, size_t inputs,
-                              size_t outputs, const size_t *window,
-                              const vkern_conv_options *given) {
-    vkern_conv_options *geometry = &layer->geometry;
-    TRY(sized_read("geometry", given, SIZE_THROUGH(vkern_conv_options, add), geometry));
-    if (geometry->bias || geometry->add || geometry->activation)
+                              size_t outputs, int axes, const size_t *window,
+                              const vkern_conv_nd_options *given, bool is_transposed) {
+    vkern_conv_nd_options *geometry = &layer->geometry;
+    TRY(sized_read("geometry", given, SIZE_THROUGH(vkern_conv_nd_options, bias), geometry));
+    if (geometry->bias || geometry->activation)
         return FAIL(VKERN_ERROR_ARGUMENT, "geometry cannot have a bias, an add or an activation");
+    if (axes < 1 || axes > VKERN_MAX_CONV_AXES)
+        return FAIL(VKERN_ERROR_ARGUMENT, "axes is %d, and must be from 1 to %d", axes,
+                    VKERN_MAX_CONV_AXES);
+    TRY(conv_check_options(geometry, axes, is_transposed));
     const size_t groups = (size_t)geometry->groups;
     if (geometry->groups < 1 || inputs % groups || outputs % groups)
         return FAIL(VKERN_ERROR_SHAPE, "%d groups do not divide %zu inputs and %zu outputs",
                     geometry->groups, inputs, outputs);
-    return add_drawn_affine(layer, generator, 4,
-                            (size_t[]){outputs, inputs / groups, window[0], window[1]});
+    layer->choice = is_transposed;
+    size_t shape[VKERN_MAX_DIMS] = {is_transposed ? inputs : outputs,
+                                    (is_transposed ? outputs : inputs) / groups};
+    memcpy(shape + 2, window, (size_t)axes * sizeof *window);
+    return add_drawn_affine(layer, generator, 2 + axes, shape, outputs);
+}
+
+static vkern_status make_conv2d(vkern_layer *layer, vkern_generator *generator, size_t inputs,
+                                size_t outputs, const size_t *window,
+                                const vkern_conv_options *given) {
+    vkern_conv_options plane = VKERN_CONV_OPTIONS_INIT;
+    TRY(sized_read("geometry", given, SIZE_THROUGH(vkern_conv_options, add), &plane));
+    vkern_conv_nd_options geometry = VKERN_CONV_ND_OPTIONS_INIT;
+    memcpy(geometry.stride, plane.stride, sizeof plane.stride);
+    memcpy(geometry.dilation, plane.dilation, sizeof plane.dilation);
+    memcpy(geometry.padding_before, plane.padding_before, sizeof plane.padding_before);
+    memcpy(geometry.padding_after, plane.padding_after, sizeof plane.padding_after);
+    geometry.groups = plane.groups;
+    geometry.activation = plane.activation;
+    geometry.bias = plane.add ? plane.add : plane.bias; /* Either is refused. */
+    return make_conv(layer, generator, inputs, outputs, 2, window, &geometry, false);
 }
 
 vkern_status vkern_layer_create_conv2d(vkern_generator *generator, size_t inputs, size_t outputs,
@@ -158,7 +187,28 @@ vkern_status vkern_layer_create_conv2d(vkern_generator *generator, size_t inputs
     REQUIRE_ARGUMENT(generator);
     REQUIRE_ARGUMENT(window);
     CREATE(layer, run_product, options,
-           make_conv(made, generator, inputs, outputs, window, geometry));
+           make_conv2d(made, generator, inputs, outputs, window, geometry));
+}
+
+vkern_status vkern_layer_create_conv_nd(vkern_generator *generator, size_t inputs, size_t outputs,
+                                        int axes, const size_t *window,
+                                        const vkern_conv_nd_options *geometry,
+                                        const vkern_layer_options *options, vkern_layer **layer) {
+    REQUIRE_ARGUMENT(generator);
+    REQUIRE_ARGUMENT(window);
+    CREATE(layer, run_product, options,
+           make_conv(made, generator, inputs, outputs, axes, window, geometry, false));
+}
+
+vkern_status vkern_layer_create_conv_transpose(vkern_generator *generator, size_t inputs,
+                                               size_t outputs, int axes, const size_t *window,
+                                               const vkern_conv_nd_options *geometry,
+                                               const vkern_layer_options *options,
+                                               vkern_layer **layer) {
+    REQUIRE_ARGUMENT(generator);
+    REQUIRE_ARGUMENT(window);
+    CREATE(layer, run_product, options,
+           make_conv(made, generator, inputs, outputs, axes, window, geometry, true));
 }
 
 static vkern_status run_embedding(void *context, const vkern_array *x, bool training,
@@ -192,7 +242,7 @@ static vkern_status run_batch_norm(void *context, const vkern_array *x, bool tra
 }
 
 static vkern_status make_batch_norm(vkern_layer *layer, vkern_device *device, size_t channels) {
-    TRY(add_affine(layer, device, 1, &channels));
+    TRY(add_affine(layer, device, channels));
     TRY(add_weight(layer, device, "running_mean", 1, &channels, 0));
     return add_weight(layer, device, "running_var", 1, &channels, 1);
 }
@@ -217,7 +267,7 @@ vkern_status vkern_layer_create_layer_norm(vkern_device *device, size_t length,
                                            const vkern_layer_options *options,
                                            vkern_layer **layer) {
     REQUIRE_ARGUMENT(device);
-    CREATE(layer, run_layer_norm, options, add_affine(made, device, 1, &length));
+    CREATE(layer, run_layer_norm, options, add_affine(made, device, length));
 }
 
 static vkern_status make_rms_norm(vkern_layer *layer, vkern_device *device, size_t length) {
@@ -244,7 +294,7 @@ static vkern_status make_group_norm(vkern_layer *layer, vkern_device *device, si
                                     size_t channels) {
     TRY(check_groups(groups, channels));
     layer->groups = groups;
-    return add_affine(layer, device, 1, &channels);
+    return add_affine(layer, device, channels);
 }
 
 vkern_status vkern_layer_create_group_norm(vkern_device *device, size_t groups, size_t channels,

@@ -8,6 +8,13 @@ vkern_status activation_check(vkern_activation activation) {
     return VKERN_OK;
 }
 
+vkern_status activation_apply(vkern_activation activation, const vkern_array *x,
+                              vkern_array **out) {
+    if (!activation)
+        return pass_on(x, out);
+    return activation == VKERN_ACTIVATION_RELU ? vkern_relu(x, out) : vkern_gelu(x, out);
+}
+
 /* Each factor is needed for the other's part. GELU's argument is computed again. */
 unsigned product_keeps(const node *product, vkern_activation activation) {
     if (activation == VKERN_ACTIVATION_GELU)

@@ -3,7 +3,7 @@
 #include "graph/packed.h"
 #include "kernels/product/fragments.h"
 #include "ops/autocast.h"
-#include "ops/definitions.h"
+#include "ops/conv_nd.h"
 #include <inttypes.h>
 
 static vkern_status check_options(const vkern_conv_options *options) {
@@ -130,31 +130,38 @@ const definition conv_gradient_definition = {.name = "conv_gradient",
                                              .hosts = conv_gradient_hosts,
                                              .turns = conv_gradient_turns};
 
+vkern_status conv_gradient_of(int factor, const layout *shape, const vkern_array *of_y,
+                              const vkern_array *other, const vkern_conv_options *options,
+                              vkern_array **out) {
+    conv_gradient_attributes own = {.options = *options, .factor = factor};
+    memcpy(own.shape, shape->shape, sizeof own.shape);
+    return graph_call(&(call){"the gradient of a convolution", &conv_gradient_definition,
+                              ATTRIBUTES(own), INPUTS(of_y, other), .outputs = out});
+}
+
 static vkern_status derive_conv(pass *pass) {
     const edge *inputs = pass->inputs;
-    conv_gradient_attributes own = {.options = *(const vkern_conv_options *)pass->attributes};
+    const vkern_conv_options *own = pass->attributes;
     vkern_array **argument = temporary(&pass->held);
-    if (own.options.activation == VKERN_ACTIVATION_GELU) {
-        vkern_conv_options plain = own.options;
+    if (own->activation == VKERN_ACTIVATION_GELU) {
+        vkern_conv_options plain = *own;
         plain.activation = VKERN_ACTIVATION_NONE;
         plain.bias = kept(&inputs[CONV_BIAS]);
         plain.add = kept(&inputs[CONV_ADD]);
         TRY(vkern_conv2d(kept(&inputs[CONV_X]), kept(&inputs[CONV_W]), &plain, argument));
     }
-    TRY(activation_undo(pass, own.options.activation, *argument));
+    TRY(activation_undo(pass, own->activation, *argument));
     edge bias = inputs[CONV_BIAS];
     bias.array.layout = layout_with_unit_axis(layout_with_unit_axis(bias.array.layout, 0), 0);
     TRY(pass_give(pass, &bias, pass->gradient));
     TRY(pass_give(pass, &inputs[CONV_ADD], pass->gradient));
-    for (own.factor = CONV_X; own.factor <= CONV_W; own.factor++) {
-        if (!pass_wants(pass, &inputs[own.factor]))
+    for (int factor = CONV_X; factor <= CONV_W; factor++) {
+        if (!pass_wants(pass, &inputs[factor]))
             continue;
         vkern_array **part = temporary(&pass->held);
-        memcpy(own.shape, inputs[own.factor].array.layout.shape, sizeof own.shape);
-        TRY(graph_call(&(call){"the gradient of a convolution", &conv_gradient_definition,
-                               ATTRIBUTES(own), INPUTS(pass->gradient, kept(&inputs[!own.factor])),
-                               .outputs = part}));
-        TRY(pass_give(pass, &inputs[own.factor], *part));
+        TRY(conv_gradient_of(factor, &inputs[factor].array.layout, pass->gradient,
+                             kept(&inputs[!factor]), own, part));
+        TRY(pass_give(pass, &inputs[factor], *part));
     }
     return VKERN_OK;
 }

@@ -1,112 +1,196 @@
-/* Convolution along any number of axes, as calls of the 2-D one. */
-#include "base/sized.h"
-#include "graph/temporaries.h"
+/* Convolution along any number of axes, and the transposed one, which is the gradient of its x.
+ *
+ * A tape takes each as one operation, whose attributes are the public options. So it keeps none of
+ * the copies on the way, and the gradients too are rounded once. */
+#include "ops/conv_nd.h"
 
-static vkern_status convolve(const vkern_array *x, const vkern_array *weight,
-                             const vkern_conv_nd_options *options, vkern_array **out);
+#include "ops/autocast.h"
+#include <inttypes.h>
 
-static layout with_channels_swapped(const layout *of) {
-    return layout_permuted(of, (int[VKERN_MAX_DIMS]){0, 2, 1, 3, 4, 5, 6, 7});
-}
-
-/* A line is an image of one row. */
-static vkern_status as_images(temporaries *held, const vkern_array *x, const vkern_array *weight,
-                              const vkern_conv_nd_options *options, vkern_array **out) {
-    vkern_conv_options plane = VKERN_CONV_OPTIONS_INIT;
-    const int is_line = x->layout.ndim == 3;
-    for (int axis = is_line; axis < 2; axis++) {
-        plane.stride[axis] = options->stride[axis - is_line];
-        plane.dilation[axis] = options->dilation[axis - is_line];
-        plane.padding_before[axis] = options->padding_before[axis - is_line];
-        plane.padding_after[axis] = options->padding_after[axis - is_line];
+vkern_status conv_check_options(const vkern_conv_nd_options *of, int axes, bool is_transposed) {
+    TRY(activation_check(of->activation));
+    for (int axis = 0; axis < axes; axis++) {
+        const int32_t extra = of->output_padding[axis];
+        if (MIN(of->stride[axis], of->dilation[axis]) < 1)
+            return FAIL(VKERN_ERROR_ARGUMENT, "the stride and dilation must be at least 1");
+        if (MIN(extra, MIN(of->padding_before[axis], of->padding_after[axis])) < 0)
+            return FAIL(VKERN_ERROR_ARGUMENT, "padding cannot be negative");
+        if (extra > 0 && !is_transposed)
+            return FAIL(VKERN_ERROR_ARGUMENT, "only a transposed convolution has output_padding");
+        if (extra >= MAX(of->stride[axis], of->dilation[axis]))
+            return FAIL(VKERN_ERROR_ARGUMENT,
+                        "output_padding is %d, and must be less than the stride or the dilation",
+                        extra);
     }
-    plane.groups = (int32_t)MAX(MIN(options->groups, INT32_MAX), 0);
-    plane.bias = options->bias;
-    if (!is_line)
-        return vkern_conv2d(x, weight, &plane, out);
-    const layout image = layout_with_unit_axis(x->layout, 1);
-    const layout window = layout_with_unit_axis(weight->layout, 1);
-    TRY(temporary_view(held, &x, 0, &image));
-    TRY(temporary_view(held, &weight, 0, &window));
-    vkern_array **made = temporary(held);
-    TRY(vkern_conv2d(x, weight, &plane, made));
-    const vkern_array *y = *made;
-    const layout line = layout_without_axis(y->layout, 2);
-    TRY(temporary_view(held, &y, 0, &line));
-    return pass_on(y, out);
+    return VKERN_OK;
 }
 
-/* `slices` has the shape (N, depth, C, ...), and goes on by `offset` for this tap of the window. */
-static vkern_status add_tap(temporaries *held, const vkern_array *slices, int64_t offset,
-                            const vkern_array *weight, int64_t tap,
-                            const vkern_conv_nd_options *inner, vkern_array **sum) {
-    layout batch = layout_without_axis(slices->layout, 1);
-    batch.shape[0] *= slices->layout.shape[1];
-    const layout window = layout_without_axis(weight->layout, 2);
-    TRY(temporary_view(held, &slices, offset, &slices->layout));
-    TRY(temporary_reshape(held, &slices, &batch));
-    TRY(temporary_view(held, &weight, tap * weight->layout.strides[2], &window));
-    if (!*sum)
-        return convolve(slices, weight, inner, sum);
-    vkern_array **term = temporary(held), **earlier = temporary(held);
-    TRY(convolve(slices, weight, inner, term));
-    *earlier = *sum;
-    *sum = NULL;
-    return vkern_add(*term, *earlier, sum);
+static vkern_status check_factors(const layout *x, const layout *w, int groups,
+                                  bool is_transposed) {
+    bool fits = x->ndim >= 3 && w->ndim == x->ndim && groups > 0 && w->shape[0] % groups == 0 &&
+                x->shape[1] == (is_transposed ? w->shape[0] : w->shape[1] * groups);
+    for (int axis = 1; fits && axis < x->ndim; axis++)
+        fits = x->shape[axis] > 0 && (axis == 1 || w->shape[axis] > 0);
+    if (fits)
+        return VKERN_OK;
+    return FAIL(
+        VKERN_ERROR_SHAPE,
+        "x has shape %s, weight has shape %s and groups is %d; they must be (N, C, ...) and "
+        "(%s, ...) with as many axes, and at least 3, where groups divides C and filters, "
+        "and only N and filters may be 0",
+        text_of_shape(x).text, text_of_shape(w).text, groups,
+        is_transposed ? "C, filters / groups" : "filters, C / groups");
 }
 
-/* A sum over the window's first axis, of convolutions whose batch holds that axis of x. */
-static vkern_status by_slices(temporaries *held, const vkern_array *x, const vkern_array *weight,
-                              const vkern_conv_nd_options *options, vkern_array **out) {
-    const int64_t stride = options->stride[0], dilation = options->dilation[0];
-    const int64_t before = options->padding_before[0], after = options->padding_after[0];
-    if (stride < 1 || dilation < 1 || before < 0 || after < 0)
-        return FAIL(VKERN_ERROR_ARGUMENT,
-                    "strides and dilations must be positive, and padding cannot be negative");
-    const int64_t taps = weight->layout.shape[2];
-    const int64_t room = x->layout.shape[2] + before + after - ((taps - 1) * dilation + 1);
-    if (taps < 1 || room < 0)
-        return FAIL(VKERN_ERROR_SHAPE, "the window of weights of shape %s does not fit in shape %s",
-                    text_of_shape(&weight->layout).text, text_of_shape(&x->layout).text);
-    const layout swapped = with_channels_swapped(&x->layout);
-    TRY(temporary_view(held, &x, 0, &swapped));
-    vkern_array **padded = temporary(held), **sum = temporary(held);
-    TRY(vkern_pad(x, (size_t[VKERN_MAX_DIMS]){0, (size_t)before},
-                  (size_t[VKERN_MAX_DIMS]){0, (size_t)after}, VKERN_PAD_CONSTANT, REAL(0), padded));
-    vkern_array slices = **padded;
-    slices.layout.shape[1] = room / stride + 1;
-    slices.layout.strides[1] *= room < stride ? 1 : stride;
-
-    vkern_conv_nd_options inner = *options;
-    int32_t *const lists[] = {inner.stride, inner.dilation, inner.padding_before,
-                              inner.padding_after};
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        memmove(lists[i], lists[i] + 1, sizeof inner.stride - sizeof *inner.stride);
-    for (int64_t tap = 0; tap < taps; tap++, inner.bias = NULL) {
-        temporaries own = {0};
-        const int64_t offset = tap * dilation * (*padded)->layout.strides[1];
-        TRY(temporaries_release(&own, add_tap(&own, &slices, offset, weight, tap, &inner, sum)));
+static vkern_status find_shape(const layout *x, const layout *w, const vkern_conv_nd_options *of,
+                               bool is_transposed, layout *shape) {
+    *shape = (layout){
+        x->ndim, {x->shape[0], is_transposed ? w->shape[1] * of->groups : w->shape[0]}, {0}};
+    for (int axis = 0; axis < x->ndim - 2; axis++) {
+        const int64_t length = x->shape[2 + axis], stride = of->stride[axis];
+        const int64_t span = (w->shape[2 + axis] - 1) * of->dilation[axis] + 1;
+        const int64_t padding = (int64_t)of->padding_before[axis] + of->padding_after[axis];
+        const int64_t padded = is_transposed
+                                   ? (length - 1) * stride + span + of->output_padding[axis]
+                                   : length + padding;
+        if (padded > INT32_MAX)
+            return FAIL(VKERN_ERROR_LIMIT,
+                        "an axis with its padding is past the limit of 2^31 - 1");
+        if (is_transposed && padded <= padding)
+            return FAIL(VKERN_ERROR_SHAPE,
+                        "a padding of %" PRId64 " leaves nothing of the %" PRId64
+                        " elements along axis %d of the result",
+                        padding, padded, 2 + axis);
+        if (padded < span)
+            return FAIL(VKERN_ERROR_SHAPE,
+                        "the window of weights of shape %s does not fit in shape %s",
+                        text_of_shape(w).text, text_of_shape(x).text);
+        shape->shape[2 + axis] = is_transposed ? padded - padding : (padded - span) / stride + 1;
     }
-    const vkern_array *y = *sum;
+    return VKERN_OK;
+}
+
+static vkern_status check_beside(const vkern_array *x, const char *name, const vkern_array *other) {
+    if (other->storage->device != x->storage->device)
+        return FAIL(VKERN_ERROR_ARGUMENT, "%s is on another device", name);
+    return array_check_dtype(name, other, x->dtype);
+}
+
+static vkern_status check_call(const vkern_array *const *inputs,
+                               const vkern_conv_nd_options *options, bool is_transposed,
+                               layout *shape) {
+    const vkern_array *x = inputs[PRODUCT_FIRST], *weight = inputs[PRODUCT_SECOND],
+                      *bias = inputs[PRODUCT_BIAS];
+    TRY(array_check_floating("x", x));
+    TRY(check_beside(x, "weight", weight));
+    TRY(bias ? check_beside(x, "bias", bias) : VKERN_OK);
+    TRY(check_factors(&x->layout, &weight->layout, options->groups, is_transposed));
+    TRY(conv_check_options(options, x->layout.ndim - 2, is_transposed));
+    TRY(find_shape(&x->layout, &weight->layout, options, is_transposed, shape));
+    if (bias && (bias->layout.ndim != 1 || bias->layout.shape[0] != shape->shape[1]))
+        return FAIL(VKERN_ERROR_SHAPE, "bias has shape %s, and there are %" PRId64 " filters",
+                    text_of_shape(&bias->layout).text, shape->shape[1]);
+    return shape_check_size(x->dtype, shape->ndim, shape->shape);
+}
+
+/* So that it broadcasts to a result of so many axes. */
+static layout along_channels(layout bias, int ndim) {
+    while (bias.ndim < ndim - 1)
+        bias = layout_with_unit_axis(bias, 0);
+    return bias;
+}
+
+/* The input and the result of a transposed convolution are the y and the x of a request. */
+static conv_request request_of(const vkern_array *input, const vkern_array *weight,
+                               const vkern_array *result, const layout *shape,
+                               const vkern_conv_nd_options *options, bool is_transposed) {
+    return (conv_request){is_transposed ? result : input, weight, is_transposed ? input : result,
+                          *shape, *options};
+}
+
+static vkern_status derive(pass *pass) {
+    const edge *inputs = pass->inputs;
+    edge bias = inputs[PRODUCT_BIAS];
+    bias.array.layout = along_channels(bias.array.layout, pass->gradient->layout.ndim);
+    TRY(pass_give(pass, &bias, pass->gradient));
+    for (int i = PRODUCT_FIRST; i <= PRODUCT_SECOND; i++) {
+        if (!pass_wants(pass, &inputs[i]))
+            continue;
+        const vkern_array *factors[2] = {0};
+        factors[!i] = kept(&inputs[!i]);
+        vkern_array **part = temporary(&pass->held);
+        TRY(conv_compute(request_of(factors[0], factors[1], pass->gradient, &inputs[i].array.layout,
+                                    pass->attributes,
+                                    pass->node->definition == &conv_transpose_definition),
+                         part));
+        TRY(pass_give(pass, &inputs[i], *part));
+    }
+    return VKERN_OK;
+}
+
+static unsigned keeps_factors(const node *of) {
+    return product_keeps(of, VKERN_ACTIVATION_NONE);
+}
+
+const definition conv_nd_definition = {
+    .name = "conv_nd", .gradient = derive, .also_keeps = keeps_factors};
+const definition conv_transpose_definition = {
+    .name = "conv_transpose", .gradient = derive, .also_keeps = keeps_factors};
+
+/* All but the activation. The kernels of a gradient take no bias. */
+static vkern_status compute(temporaries *held, conv_request request, vkern_array **made) {
+    const vkern_array *weight = request.weight, *bias = request.options.bias;
+    if (layout_count(&request.shape) == 0)
+        return make_filled(weight->storage->device, weight->dtype, &request.shape, 0, made);
+    if (request.x || !bias)
+        return conv_compute(request, made);
+    request.options.bias = NULL;
+    vkern_array **sums = temporary(held);
+    TRY(conv_compute(request, sums));
+    const layout column = along_channels(bias->layout, request.shape.ndim);
+    TRY(temporary_view(held, &bias, 0, &column));
+    return vkern_add(*sums, bias, made);
+}
+
+static vkern_status convolve(temporaries *held, const vkern_array *const *inputs,
+                             vkern_conv_nd_options options, bool is_transposed, vkern_array **out) {
     layout shape;
-    TRY(shape_with_axes_replaced(
-        &y->layout, 0, 1, &(layout){2, {x->layout.shape[0], slices.layout.shape[1]}, {0}}, &shape));
-    shape = layout_dense(shape.ndim, shape.shape);
-    shape = with_channels_swapped(&shape);
-    TRY(temporary_view(held, &y, 0, &shape));
-    return vkern_copy(y, out);
+    TRY(check_call(inputs, &options, is_transposed, &shape));
+    const vkern_array *x = inputs[PRODUCT_FIRST];
+    TRY(*out ? array_check_output(*out, x->storage->device, x->dtype, &shape) : VKERN_OK);
+    options.bias = inputs[PRODUCT_BIAS];
+    conv_request request =
+        request_of(x, inputs[PRODUCT_SECOND], NULL, &shape, &options, is_transposed);
+    /* This is just vkern_conv2d, which has gradients, and the activation in its kernel. */
+    if (!is_transposed && shape.ndim <= 4)
+        return conv_compute(request, out);
+    vkern_array **result = temporary(held);
+    request.options.activation = VKERN_ACTIVATION_NONE;
+    vkern_tape_pause();
+    const vkern_status status = compute(held, request, result);
+    vkern_tape_resume();
+    TRY(status);
+    request.options.bias = NULL;
+    TRY(graph_note(&(call){is_transposed ? "vkern_conv_transpose" : "vkern_conv_nd",
+                           is_transposed ? &conv_transpose_definition : &conv_nd_definition, NULL,
+                           ATTRIBUTES(request.options), inputs, PRODUCT_ADDED, result}));
+    return activation_apply(options.activation, *result, out);
 }
 
-static vkern_status convolve(const vkern_array *x, const vkern_array *weight,
-                             const vkern_conv_nd_options *options, vkern_array **out) {
-    if (x->layout.ndim < 3 || weight->layout.ndim != x->layout.ndim)
-        return FAIL(VKERN_ERROR_SHAPE,
-                    "x has shape %s and weight has shape %s; they must have as many axes, and at "
-                    "least 3",
-                    text_of_shape(&x->layout).text, text_of_shape(&weight->layout).text);
-    temporaries held = {0};
-    return temporaries_release(
-        &held, (x->layout.ndim <= 4 ? as_images : by_slices)(&held, x, weight, options, out));
+static vkern_status take_call(temporaries *held, const vkern_array *x, const vkern_array *weight,
+                              const vkern_conv_nd_options *given, bool is_transposed,
+                              vkern_array **out) {
+    vkern_conv_nd_options options = VKERN_CONV_ND_OPTIONS_INIT;
+    TRY(sized_read("options", given, SIZE_THROUGH(vkern_conv_nd_options, bias), &options));
+    const vkern_array *inputs[] = {x, weight, options.bias};
+    for (size_t i = 0; i < COUNT_OF(inputs) && !*out; i++)
+        TRY(autocast_operand(held, &inputs[i]));
+    /* The types are settled, and the calls on the way know nothing of an existing output. */
+    const vkern_dtype narrow = vkern_autocast_dtype();
+    vkern_autocast(0);
+    const vkern_status status = convolve(held, inputs, options, is_transposed, out);
+    vkern_autocast(narrow);
+    return status;
 }
 
 vkern_status vkern_conv_nd(const vkern_array *x, const vkern_array *weight,
@@ -114,10 +198,19 @@ vkern_status vkern_conv_nd(const vkern_array *x, const vkern_array *weight,
     REQUIRE_ARGUMENT(x);
     REQUIRE_ARGUMENT(weight);
     REQUIRE_ARGUMENT(out);
-    vkern_conv_nd_options own = VKERN_CONV_ND_OPTIONS_INIT;
-    TRY(error_in(__func__,
-                 sized_read("options", options, SIZE_THROUGH(vkern_conv_nd_options, bias), &own)));
-    return error_in(__func__, convolve(x, weight, &own, out));
+    temporaries held = {0};
+    return error_in(__func__,
+                    temporaries_release(&held, take_call(&held, x, weight, options, false, out)));
+}
+
+vkern_status vkern_conv_transpose(const vkern_array *x, const vkern_array *weight,
+                                  const vkern_conv_nd_options *options, vkern_array **out) {
+    REQUIRE_ARGUMENT(x);
+    REQUIRE_ARGUMENT(weight);
+    REQUIRE_ARGUMENT(out);
+    temporaries held = {0};
+    return error_in(__func__,
+                    temporaries_release(&held, take_call(&held, x, weight, options, true, out)));
 }
 
 int64_t vkern_same_padding(int32_t length, int32_t window, int32_t stride, int32_t dilation) {

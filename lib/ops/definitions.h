@@ -10,6 +10,7 @@
 #define FOR_EACH_DEFINITION(X) \
     X(map) X(assign) X(arange) X(relu) X(sigmoid) X(silu) X(reduce) X(cumsum) X(cumprod) \
     X(matmul) X(tensordot) X(conv) X(conv_gradient) X(pool) X(pool_gradient) \
+    X(conv_nd) X(conv_transpose) \
     X(narrow_dense) X(attention) X(attention_gradient) \
     X(softmax) X(log_softmax) X(layer_norm) X(rms_norm) X(batch_norm) \
     X(log_sum) X(labels) X(label_loss) X(rotary) X(resize) X(global_norm) \
@@ -34,6 +35,9 @@ unsigned product_keeps(const node *product, vkern_activation activation);
 
 /* Takes the pass's gradient back through the activation. `argument` is needed for GELU alone. */
 vkern_status activation_undo(pass *pass, vkern_activation activation, const vkern_array *argument);
+
+/* The activation as a call of its own. */
+vkern_status activation_apply(vkern_activation activation, const vkern_array *x, vkern_array **out);
 
 /* rewrites.c */
 bool rewrite_elementwise(node *of);

@@ -25,6 +25,13 @@ static int to_conv_axes(PyObject *tuple, int32_t *of) {
     return PyArg_ParseTuple(tuple, "|iiiiii", &of[0], &of[1], &of[2], &of[3], &of[4], &of[5]);
 }
 
+static int to_nd_geometry(PyObject *tuple, vkern_conv_nd_options *of) {
+    *of = (vkern_conv_nd_options)VKERN_CONV_ND_OPTIONS_INIT;
+    return PyArg_ParseTuple(tuple, "O&O&O&O&iO&", to_conv_axes, of->stride, to_conv_axes,
+                            of->padding_before, to_conv_axes, of->padding_after, to_conv_axes,
+                            of->dilation, &of->groups, to_conv_axes, of->output_padding);
+}
+
 #define RESULT(parsed, call) ((parsed) && CALL(call) ? wrap_array(made) : NULL)
 
 static PyObject *dense(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -49,13 +56,13 @@ static PyObject *conv2d(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static PyObject *conv_nd(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const vkern_array *x = NULL, *weight = NULL;
-    vkern_conv_nd_options of = VKERN_CONV_ND_OPTIONS_INIT;
+    vkern_conv_nd_options of;
+    int is_transposed = 0;
     vkern_array *made = NULL;
-    return RESULT(PyArg_ParseTuple(arguments, "O&O&O&O&O&O&O&L", to_array, &x, to_array, &weight,
-                                   to_optional_array, &of.bias, to_conv_axes, of.stride,
-                                   to_conv_axes, of.padding_before, to_conv_axes, of.padding_after,
-                                   to_conv_axes, of.dilation, &of.groups),
-                  vkern_conv_nd(x, weight, &of, &made));
+    return RESULT(PyArg_ParseTuple(arguments, "O&O&O&O&O&p", to_array, &x, to_array, &weight,
+                                   to_nd_geometry, &of, to_optional_array, &of.bias, to_activation,
+                                   &of.activation, &is_transposed),
+                  (is_transposed ? vkern_conv_transpose : vkern_conv_nd)(x, weight, &of, &made));
 }
 
 static PyObject *same_padding(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -225,17 +232,19 @@ static PyObject *he_normal(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 DEFINE_HANDLE(layer)
 
-enum { DENSE, CONV2D, EMBEDDING, BATCH_NORM, LAYER_NORM, RMS_NORM, GROUP_NORM };
+enum { DENSE, CONV, CONV_TRANSPOSE, EMBEDDING, BATCH_NORM, LAYER_NORM, RMS_NORM, GROUP_NORM };
 
 static vkern_status create_layer(int kind, vkern_device *device, vkern_generator *generator,
-                                 const size_t *sizes, const vkern_conv_options *geometry,
+                                 const array_shape *given, const vkern_conv_nd_options *geometry,
                                  const vkern_layer_options *options, vkern_layer **layer) {
+    const size_t *sizes = given->lengths;
     switch (kind) {
     case DENSE:
         return vkern_layer_create_dense(generator, sizes[0], sizes[1], options, layer);
-    case CONV2D:
-        return vkern_layer_create_conv2d(generator, sizes[0], sizes[1], sizes + 2, geometry,
-                                         options, layer);
+    case CONV:
+    case CONV_TRANSPOSE:
+        return (kind == CONV ? vkern_layer_create_conv_nd : vkern_layer_create_conv_transpose)(
+            generator, sizes[0], sizes[1], given->ndim - 2, sizes + 2, geometry, options, layer);
     case EMBEDDING:
         return vkern_layer_create_embedding(generator, sizes[0], sizes[1], options, layer);
     case BATCH_NORM:
@@ -251,22 +260,23 @@ static vkern_status create_layer(int kind, vkern_device *device, vkern_generator
 
 /* Gives a handle and the layer's weights. The source is a generator, or for a norm a device. */
 static PyObject *layer_create(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    static const char *const kinds[] = {"dense",      "conv2d",   "embedding",  "batch_norm",
-                                        "layer_norm", "rms_norm", "group_norm", NULL};
+    static const char *const kinds[] = {"dense",     "conv",       "conv_transpose",
+                                        "embedding", "batch_norm", "layer_norm",
+                                        "rms_norm",  "group_norm", NULL};
     PyObject *name = NULL, *source = NULL;
     array_shape sizes = {0};
     vkern_layer_options of = VKERN_LAYER_OPTIONS_INIT;
-    vkern_conv_options geometry = VKERN_CONV_OPTIONS_INIT;
+    vkern_conv_nd_options geometry = VKERN_CONV_ND_OPTIONS_INIT;
     if (!PyArg_ParseTuple(arguments, "OOO&O&LO&dd|O&", &name, &source, to_shape, &sizes, to_dtype,
                           &of.dtype, &of.has_bias, to_activation, &of.activation, &of.epsilon,
-                          &of.momentum, to_geometry, &geometry))
+                          &of.momentum, to_nd_geometry, &geometry))
         return NULL;
     const int kind = position_of(name, kinds);
     vkern_device *device = NULL;
     vkern_generator *generator = NULL;
     vkern_layer *made = NULL;
     if (!(kind >= BATCH_NORM ? to_device(source, &device) : to_generator(source, &generator)) ||
-        !CALL(create_layer(kind, device, generator, sizes.lengths, &geometry, &of, &made)))
+        !CALL(create_layer(kind, device, generator, &sizes, &geometry, &of, &made)))
         return NULL;
     PyObject *handle = wrap_layer(made);
     return handle ? Py_BuildValue("NN", handle, weights_object(vkern_layer_weights(made))) : NULL;

@@ -19,6 +19,8 @@ _Draw: TypeAlias = tuple[DType, _Shape, Array | None]
 _Info: TypeAlias = tuple[int, str, str, str, str, str, int, int]
 _Transform: TypeAlias = tuple[_Shape, _Axes]
 _Geometry: TypeAlias = tuple[_Shape, _Shape, _Shape, int]
+# The stride, the padding before and after, the dilation, the groups and the output's padding.
+_NdGeometry: TypeAlias = tuple[_Shape, _Shape, _Shape, _Shape, int, _Shape]
 _Sampling: TypeAlias = tuple[int, bool, float, float]
 _Figure: TypeAlias = tuple[float, float, int, float, float, bool, bool]
 
@@ -253,12 +255,10 @@ def conv2d(
 def conv_nd(
     x: Array,
     weight: Array,
+    geometry: _NdGeometry,
     bias: Array | None,
-    stride: _Shape,
-    before: _Shape,
-    after: _Shape,
-    dilation: _Shape,
-    groups: int,
+    activation: str | None,
+    is_transposed: bool,
     /,
 ) -> Array: ...
 def same_padding(length: int, window: int, stride: int, dilation: int, /) -> int: ...
@@ -340,7 +340,7 @@ def layer_create(
     activation: str | None,
     epsilon: float,
     momentum: float,
-    geometry: _Geometry = ...,
+    geometry: _NdGeometry = ...,
     /,
 ) -> tuple[object, dict[str, Array]]: ...
 def layer_forward(layer: object, x: Array, training: bool, /) -> Array: ...

@@ -99,6 +99,9 @@ static void play_products(scene *s) {
         vkern_pad(a, (size_t[]){1, 0}, (size_t[]){2, 7}, VKERN_PAD_REFLECT, vkern_of_real(0), OUT));
     const vkern_array *volumes = scene_reals(s, SHAPE(1, 1, 2, 2, 2));
     OPERATION(vkern_conv_nd(volumes, volumes, NULL, OUT));
+    vkern_conv_nd_options deeper = VKERN_CONV_ND_OPTIONS_INIT;
+    deeper.stride[0] = 2;
+    OPERATION(vkern_conv_transpose(volumes, volumes, &deeper, OUT));
     OPERATION(vkern_flatten(images, OUT));
     OPERATION(vkern_softmax(a, NULL, OUT));
     OPERATION(vkern_log_softmax(a, NULL, OUT));

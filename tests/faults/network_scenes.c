@@ -109,6 +109,9 @@ static void play_layers(scene *s) {
     CALL(vkern_layer_create_embedding(generator, 5, 3, NULL, &layers[9]));
     CALL(vkern_layer_create_rms_norm(s->device, 6, NULL, &layers[10]));
     CALL(vkern_layer_create_group_norm(s->device, 2, 6, NULL, &layers[11]));
+    CALL(vkern_layer_create_conv_nd(generator, 2, 2, 1, (size_t[]){9}, NULL, NULL, &layers[12]));
+    CALL(vkern_layer_create_conv_transpose(generator, 2, 2, 2, (size_t[]){3, 3}, NULL, NULL,
+                                           &layers[13]));
     const vkern_array *images = scene_reals(s, SHAPE(2, 2, 4, 4));
     OPERATION(vkern_layer_forward(layers[8], images, false, OUT));
     CALL(vkern_autocast(0));

@@ -16,7 +16,7 @@ typedef struct handles {
     vkern_device *device;
     vkern_array *arrays[96];
     vkern_lazy *lazies[48];
-    vkern_layer *layers[12];
+    vkern_layer *layers[14];
     vkern_generator *generator;
     vkern_weights *weights, *loaded;
     vkern_quantized *quantized[2];

@@ -44,6 +44,8 @@ CASES = {
     "matmul": vk.matmul,
     "tensordot": lambda a, b: vk.tensordot(a, b, 1),
     "conv": lambda a, b: nn.conv2d(a[None, None], b.reshape(1, 1, 2, 2), padding=1),
+    "conv_nd": lambda a, b: nn.conv3d(a.reshape(1, 1, 3, 2, 2), b.reshape(1, 1, 2, 2, 1)),
+    "conv_transpose": lambda a, b: nn.conv_transpose2d(a[None, None], b.reshape(1, 1, 2, 2)),
     "pool": lambda a, b: nn.max_pool((a * b)[None], 2),
     "attention": lambda a, b: nn.attention(a, a * b, a[:, :2] + b[2:], causal=True),
     "softmax": lambda a, b: nn.softmax(a, add=b),

@@ -96,6 +96,14 @@ def test_ceil_mode_keeps_its_shapes(kind, window, stride, padding):
     assert_exports(kind(window, stride=stride, padding=padding, ceil_mode=True), IMAGES, [11, 20])
 
 
+def test_lines_and_transposed_convolutions_export():
+    layer = nn.Sequence(
+        nn.Conv1d(4, 2, 3, padding=(2, 0)),
+        nn.ConvTranspose1d(2, 4, 3, stride=2, padding=(0, 1), output_padding=1, groups=2),
+    )
+    assert_exports(layer, IMAGES[..., 0].copy(), [11])
+
+
 def test_a_dilated_average_needs_opset_19():
     layer = nn.AveragePool2d(2, dilation=2, padding=1, ceil_mode=True, count_padding=True)
     assert_exports(layer, IMAGES, [19])

@@ -30,6 +30,7 @@ CONSTANTS = {
     "m": floats(3, 4),
     "s": floats(3) ** 2,
     "t": floats(3),
+    "up": floats(3, 2, 2),
 }
 
 # Each has the opsets in which it holds, and the input.
@@ -68,6 +69,7 @@ FORMS = [
         (11,),
         floats(2, 4, 5, 4, 3),
     ),
+    ('y = ConvTranspose<auto_pad="SAME_LOWER">(x, up)', (11,), X),
     ("u, y = MaxPool<kernel_shape=[3, 2], strides=[2, 2], pads=[1, 0, 0, 1]>(x)", (11,), IMAGES),
     ("u, y = MaxPool<kernel_shape=[3, 2], storage_order=1>(x)", (11, 12), IMAGES),
     ("y = AveragePool<kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1>(x)", (11, 19), IMAGES),

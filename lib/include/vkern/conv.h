@@ -29,13 +29,25 @@ typedef struct vkern_conv_nd_options {
     size_t size;
     int32_t stride[VKERN_MAX_CONV_AXES], dilation[VKERN_MAX_CONV_AXES];              /* default 1 */
     int32_t padding_before[VKERN_MAX_CONV_AXES], padding_after[VKERN_MAX_CONV_AXES]; /* default 0 */
-    int64_t groups;                                                                  /* default 1 */
-    const vkern_array *bias; /* default NULL */
+    int32_t output_padding[VKERN_MAX_CONV_AXES]; /* only of a transposed one; default 0 */
+    int32_t groups;                              /* default 1 */
+    vkern_activation activation;                 /* default NONE */
+    const vkern_array *bias;                     /* one for each filter; default NULL */
 } vkern_conv_nd_options;
 
-/* The same for any number of axes after N and C. With more than two, it is a sum of 2-D ones. */
+/* The same for any number of axes after N and C. With more than two, it works on a copy of x that
+ * holds each slice once for each tap that meets it along the axes before the last two. */
 VKERN_API vkern_status vkern_conv_nd(const vkern_array *x, const vkern_array *weight,
                                      const vkern_conv_nd_options *options, vkern_array **out);
+
+/* The transposed convolution, for any number of axes after N and C: element i of an axis of x adds
+ * its product with tap t at i * stride + t * dilation - padding_before. The weight has the shape
+ * (C, filters / groups, window...). So the padding shortens the result, whose axes have the length
+ * (length - 1) * stride + (window - 1) * dilation + 1 - both paddings + output_padding. That last
+ * must be less than the stride or the dilation. The bias is added to the rounded sums. */
+VKERN_API vkern_status vkern_conv_transpose(const vkern_array *x, const vkern_array *weight,
+                                            const vkern_conv_nd_options *options,
+                                            vkern_array **out);
 
 /* The least padding of an axis, before and after together, that leaves a window for every
  * `stride` of its elements. It is 0 unless all four are positive. */
@@ -72,7 +84,8 @@ VKERN_API vkern_status vkern_pool(const vkern_array *x, vkern_pooling pooling,
 #define VKERN_CONV_OPTIONS_INIT \
     {sizeof(vkern_conv_options), {1, 1}, {1, 1}, {0, 0}, {0, 0}, 1, VKERN_ACTIVATION_NONE, NULL, NULL}
 #define VKERN_CONV_ND_OPTIONS_INIT \
-    {sizeof(vkern_conv_nd_options), {1, 1, 1, 1, 1, 1}, {1, 1, 1, 1, 1, 1}, {0}, {0}, 1, NULL}
+    {sizeof(vkern_conv_nd_options), {1, 1, 1, 1, 1, 1}, {1, 1, 1, 1, 1, 1}, {0}, {0}, {0}, 1, \
+     VKERN_ACTIVATION_NONE, NULL}
 #define VKERN_POOL_OPTIONS_INIT \
     {sizeof(vkern_pool_options), {2, 2, 2}, {2, 2, 2}, {1, 1, 1}, {0, 0, 0}, {0, 0, 0}, 0, 0}
 /* clang-format on */

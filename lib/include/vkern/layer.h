@@ -16,7 +16,7 @@ typedef struct vkern_layer vkern_layer;
 typedef struct vkern_layer_options {
     size_t size;
     vkern_dtype dtype;           /* of the weights; default f32 */
-    vkern_activation activation; /* of dense and convolution, in their kernel; default NONE */
+    vkern_activation activation; /* of dense and convolution; default NONE */
     int64_t has_bias;            /* default 1 */
     double epsilon;              /* of the norms; default 1e-5 */
     double momentum;             /* of batch norm; default 0.1 */
@@ -27,7 +27,7 @@ typedef struct vkern_layer_options {
     {sizeof(vkern_layer_options), VKERN_F32, VKERN_ACTIVATION_NONE, 1, 1e-5, 0.1}
 /* clang-format on */
 
-/* These three draw their weights from the generator, on its device. */
+/* These five draw their weights from the generator, on its device. */
 VKERN_API vkern_status vkern_layer_create_dense(vkern_generator *generator, size_t inputs,
                                                 size_t outputs, const vkern_layer_options *options,
                                                 vkern_layer **layer);
@@ -38,6 +38,16 @@ VKERN_API vkern_status vkern_layer_create_conv2d(vkern_generator *generator, siz
                                                  const vkern_conv_options *geometry,
                                                  const vkern_layer_options *options,
                                                  vkern_layer **layer);
+
+/* The same for vkern_conv_nd and vkern_conv_transpose, with a window of so many axes. */
+VKERN_API vkern_status vkern_layer_create_conv_nd(vkern_generator *generator, size_t inputs,
+                                                  size_t outputs, int axes, const size_t *window,
+                                                  const vkern_conv_nd_options *geometry,
+                                                  const vkern_layer_options *options,
+                                                  vkern_layer **layer);
+VKERN_API vkern_status vkern_layer_create_conv_transpose(
+    vkern_generator *generator, size_t inputs, size_t outputs, int axes, const size_t *window,
+    const vkern_conv_nd_options *geometry, const vkern_layer_options *options, vkern_layer **layer);
 
 /* Turns each index below `count` into a vector of this length. */
 VKERN_API vkern_status vkern_layer_create_embedding(vkern_generator *generator, size_t count,

@@ -21,7 +21,8 @@ from .._indexing import integer_indices
 from .._transfers import asarray, on_device
 from ..random import Generator
 from . import _functions
-from ._functions import for_each_axis, for_each_side, geometry_of
+from ._convolutions import geometry_along
+from ._functions import for_each_axis, for_each_side
 from ._quantized import Quantized
 from ._weights import save
 
@@ -35,7 +36,8 @@ if TYPE_CHECKING:
     Initializer = Callable[[Array], object]
 
 __all__ = [
-    "GELU", "AveragePool2d", "BatchNorm", "Constant", "Conv2d", "Dense", "Dropout", "Embedding",
+    "GELU", "AveragePool2d", "BatchNorm", "Constant", "Conv1d", "Conv2d", "Conv3d",
+    "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d", "Dense", "Dropout", "Embedding",
     "Flatten", "GroupNorm", "HeNormal", "Layer", "LayerNorm", "MaxPool2d", "RMSNorm", "ReLU",
     "Sequence", "SiLU", "Sigmoid", "Softmax",
 ]  # fmt: skip
@@ -150,7 +152,8 @@ class Layer:
     def load(self, path: str | PathLike[str]) -> None:
         """Reads them from one: all, or none if any is missing or has another shape.
 
-        A file with further weights is refused too. `restore` takes a part of one.
+        A tied weight needs only one of its names there. A file with further weights is refused too.
+        `restore` takes a part of one.
         """
         _core.restore_strictly(path, self.weights())
 
@@ -330,11 +333,14 @@ class Dense(Weighted):
         return _functions.dense(x, self.weight, self.bias, activation=self.activation)
 
 
-class Conv2d(Weighted):
-    """conv2d from so many channels to so many, with weights that start as those of Dense."""
+class Convolution(Weighted):
+    """The base of the convolutions' layers. Only transposed ones have an `output_padding`."""
 
+    _kind: str
+    _axes: int
     stride: tuple[int, ...]
     padding: tuple[int, ...]
+    output_padding: tuple[int, ...]
     dilation: tuple[int, ...]
     groups: int
     activation: str | None
@@ -347,6 +353,7 @@ class Conv2d(Weighted):
         *,
         stride: Integers = 1,
         padding: Integers = 0,
+        output_padding: Integers = 0,
         dilation: Integers = 1,
         groups: int = 1,
         bias: bool = True,
@@ -356,12 +363,56 @@ class Conv2d(Weighted):
         dtype: DTypeLike = "float32",
         generator: Generator | None = None,
     ) -> None:
-        sizes = (inputs, outputs, *for_each_axis("window", window, 2))
-        geometry = geometry_of(stride, padding, dilation, groups)
-        settings = dict(zip(("stride", "padding", "dilation", "groups"), geometry, strict=True))
-        made_of = *recipe("conv2d", sizes, dtype, bias, activation), geometry
-        super().__init__(generator or Generator(), made_of, activation=activation, **settings)
+        sizes = (inputs, outputs, *for_each_axis("window", window, self._axes))
+        geometry = geometry_along(self._axes, stride, padding, dilation, groups, output_padding)
+        steps, before, after, gaps, _, extra = geometry
+        super().__init__(
+            generator or Generator(),
+            (*recipe(self._kind, sizes, dtype, bias, activation), geometry),
+            stride=steps,
+            padding=before + after,
+            output_padding=extra,
+            dilation=gaps,
+            groups=groups,
+            activation=activation,
+        )
         self._initialize(weight_init, bias_init)
+
+
+class Conv1d(Convolution):
+    """conv1d from so many channels to so many, with weights that start as those of Dense."""
+
+    _kind, _axes = "conv", 1
+
+
+class Conv2d(Convolution):
+    """conv2d from so many channels to so many, with weights that start as those of Dense."""
+
+    _kind, _axes = "conv", 2
+
+
+class Conv3d(Convolution):
+    """conv3d from so many channels to so many, with weights that start as those of Dense."""
+
+    _kind, _axes = "conv", 3
+
+
+class ConvTranspose1d(Convolution):
+    """conv_transpose1d from so many channels to so many. The weights start as in Conv2d."""
+
+    _kind, _axes = "conv_transpose", 1
+
+
+class ConvTranspose2d(Convolution):
+    """conv_transpose2d from so many channels to so many. The weights start as in Conv2d."""
+
+    _kind, _axes = "conv_transpose", 2
+
+
+class ConvTranspose3d(Convolution):
+    """conv_transpose3d from so many channels to so many. The weights start as in Conv2d."""
+
+    _kind, _axes = "conv_transpose", 3
 
 
 class Embedding(Weighted):

@@ -11,6 +11,7 @@ from typing import Any
 import onnx
 
 from vkern import Array, nn
+from vkern.nn._layers import Convolution
 
 from ._builder import Builder, host_copy
 from ._files import write_atomically
@@ -70,13 +71,17 @@ def dense(graph: Exporter, layer: nn.Dense, x: Port) -> Port:
     return activated(graph, y, layer.activation)
 
 
-def conv(graph: Exporter, layer: nn.Conv2d, x: Port) -> Port:
-    placing = {"strides": layer.stride, "pads": layer.padding, "dilations": layer.dilation}
+def conv(graph: Exporter, layer: Convolution, x: Port, op: str = "Conv", **placing: Any) -> Port:
+    placing |= {"strides": layer.stride, "pads": layer.padding, "dilations": layer.dilation}
     window = layer.weight.shape[2:]
     y = graph.node(
-        "Conv", x, layer.weight, layer.bias, kernel_shape=window, group=layer.groups, **placing
+        op, x, layer.weight, layer.bias, kernel_shape=window, group=layer.groups, **placing
     )
     return activated(graph, y, layer.activation)
+
+
+def conv_transpose(graph: Exporter, layer: Convolution, x: Port) -> Port:
+    return conv(graph, layer, x, "ConvTranspose", output_padding=layer.output_padding)
 
 
 def overhangs(layer: Any, lengths: tuple[int, ...]) -> Iterator[int]:
@@ -156,7 +161,8 @@ def sequence(graph: Exporter, layer: nn.Sequence, x: Port) -> Port:
 WRITERS: dict[Any, Callable[[Exporter, Any, Port], Port]] = {
     nn.AveragePool2d: average_pool,
     nn.BatchNorm: batch_norm,
-    nn.Conv2d: conv,
+    **dict.fromkeys((nn.Conv1d, nn.Conv2d, nn.Conv3d), conv),
+    **dict.fromkeys((nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d), conv_transpose),
     nn.Dense: dense,
     nn.Dropout: lambda graph, _, x: x,
     nn.Embedding: embedding,

@@ -60,6 +60,12 @@ def gemm(
     return y if c is None else y + c
 
 
+def halved(totals: Integers, auto_pad: str) -> tuple[int, ...]:
+    """Each axis's padding, as all that lie before and then all after."""
+    less, more = [n // 2 for n in totals], [n - n // 2 for n in totals]
+    return (*less, *more) if auto_pad == "SAME_UPPER" else (*more, *less)
+
+
 def placing_of(
     x: Array,
     kernel_shape: Integers,
@@ -79,13 +85,18 @@ def placing_of(
         )
     if auto_pad in ("SAME_UPPER", "SAME_LOWER"):
         totals = list(map(_core.same_padding, x.shape[2:], kernel_shape, steps, gaps))
-        less, more = [n // 2 for n in totals], [n - n // 2 for n in totals]
-        sides = (*less, *more) if auto_pad == "SAME_UPPER" else (*more, *less)
+        sides = halved(totals, auto_pad)
     elif auto_pad == "VALID":
         sides = (0,) * 2 * count
     elif auto_pad not in ("NOTSET", ""):
         raise ValueError(f"auto_pad is {auto_pad!r}, which ONNX does not define")
     return steps, sides[:count], sides[count:], gaps
+
+
+def window_of(weight: Array, kernel_shape: Integers) -> tuple[int, ...]:
+    if weight.ndim < 3 or tuple(kernel_shape) not in ((), weight.shape[2:]):
+        raise ValueError(f"weights of shape {weight.shape} are no windows of shape {kernel_shape}")
+    return weight.shape[2:]
 
 
 @operator("Conv")
@@ -98,10 +109,39 @@ def conv(
     kernel_shape: Integers = (),
     **placing: Any,
 ) -> Array:
-    if weight.ndim < 3 or tuple(kernel_shape) not in ((), weight.shape[2:]):
-        raise ValueError(f"weights of shape {weight.shape} are no windows of shape {kernel_shape}")
-    strides, before, after, dilations = placing_of(x, weight.shape[2:], **placing)
-    return _core.conv_nd(x, weight, bias, strides, before, after, dilations, group)
+    steps, before, after, gaps = placing_of(x, window_of(weight, kernel_shape), **placing)
+    return _core.conv_nd(x, weight, (steps, before, after, gaps, group, ()), bias, None, False)
+
+
+@operator("ConvTranspose")
+def conv_transpose(
+    x: Array,
+    weight: Array,
+    bias: Array | None = None,
+    *,
+    group: int = 1,
+    kernel_shape: Integers = (),
+    output_padding: Integers = (),
+    output_shape: Integers = (),
+    **placing: Any,
+) -> Array:
+    window, auto_pad = window_of(weight, kernel_shape), placing.get("auto_pad", "")
+    steps, before, after, gaps = placing_of(x, window, **placing)
+    extra = tuple(output_padding) or (0,) * len(window)
+    if {len(extra), len(output_shape or window)} != {len(window)}:
+        raise ValueError(
+            f"output_padding {output_padding} and output_shape {output_shape} do not both suit a "
+            f"window of shape {window}"
+        )
+    if output_shape or auto_pad.startswith("SAME"):
+        # The lengths decide the padding. Where they ask for more than there is, the end grows.
+        lengths = np.array(x.shape[2:])
+        whole = (lengths - 1) * steps + (np.array(window) - 1) * gaps + 1 + extra
+        totals = whole - (output_shape or lengths * steps)
+        sides = halved(np.maximum(totals, 0).tolist(), auto_pad)
+        before, after = sides[: len(window)], sides[len(window) :]
+        extra = tuple((extra - np.minimum(totals, 0)).tolist())
+    return _core.conv_nd(x, weight, (steps, before, after, gaps, group, extra), bias, None, True)
 
 
 def pooling(x: Array, kernel_shape: Integers, ceil_mode: int = 0, **placing: Any) -> dict[str, Any]:
