@@ -5,10 +5,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-static layout with_heads(layout of) {
-    return of.ndim == 2 ? layout_with_unit_axis(of, 2) : of;
-}
-
 static int64_t from_end(const layout *of, int axis) {
     return of->shape[of->ndim - 1 - axis];
 }
@@ -139,11 +135,6 @@ const definition attention_gradient_definition = {.name = "attention_gradient",
 
 static vkern_status derive_attention(pass *pass) {
     const edge *inputs = pass->inputs;
-    if (pass_wants(pass, &inputs[ATTENTION_MASK]) &&
-        inputs[ATTENTION_MASK].array.dtype != VKERN_BOOL)
-        return FAIL(VKERN_ERROR_ARGUMENT,
-                    "attention has no gradient of its mask; for a bias that is "
-                    "learned, spell it out with softmax and two products");
     if (layout_count(&inputs[ATTENTION_K].array.layout) == 0)
         return VKERN_OK;
     temporaries *held = &pass->held;
@@ -152,6 +143,10 @@ static vkern_status derive_attention(pass *pass) {
     vkern_array **deltas = temporary(held);
     TRY(vkern_fuse_reduce(widening("mul(WIDE(a),b)", dy->dtype).text,
                           OPERANDS(OF(dy), OF(kept(pass->result))), VKERN_SUM, &row, deltas));
+    TRY(attention_derive_mask(pass, *deltas));
+    if (!pass_wants(pass, &inputs[ATTENTION_Q]) && !pass_wants(pass, &inputs[ATTENTION_K]) &&
+        !pass_wants(pass, &inputs[ATTENTION_V]))
+        return VKERN_OK;
     vkern_array **parts = temporary(held);
     temporary(held);
     temporary(held);

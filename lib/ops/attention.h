@@ -11,4 +11,13 @@ typedef struct attention_attributes {
     int64_t empty_row_is_nan; /* as a softmax that is spelled out has it */
 } attention_attributes;
 
+/* An array of two axes has one head. */
+static inline layout with_heads(layout of) {
+    return of.ndim == 2 ? layout_with_unit_axis(of, 2) : of;
+}
+
+/* attention_mask.c. Gives the mask its part, if that is wanted. `deltas` has the sum of each row of
+ * the result times its gradient. There are keys. */
+vkern_status attention_derive_mask(pass *pass, const vkern_array *deltas);
+
 #endif

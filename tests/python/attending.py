@@ -9,7 +9,7 @@ from .networks import EPSILONS, drawn
 
 
 def reference(q, k, v, dy, mask=None, causal=False, scale=None, length=None):
-    """The result and the gradients of q, k and v, for arrays of (batch, heads, lines, columns)."""
+    """The result and the gradients of q, k, v and the scores, for arrays of four axes."""
     group, (queries, keys) = q.shape[1] // k.shape[1], (q.shape[2], k.shape[2])
     scale = q.shape[-1] ** -0.5 if scale is None else scale
     wide_k, wide_v = (np.repeat(each, group, axis=1) for each in (k, v))
@@ -27,7 +27,7 @@ def reference(q, k, v, dy, mask=None, causal=False, scale=None, length=None):
         each.reshape(*k.shape[:2], group, keys, -1).sum(2)
         for each in (ds.swapaxes(-1, -2) @ q, p.swapaxes(-1, -2) @ dy)
     )
-    return y, ds @ wide_k, dk, dv
+    return y, ds @ wide_k, dk, dv, ds / scale
 
 
 def assert_near(result, expected, dtype):

@@ -111,22 +111,41 @@ def test_refusals(shapes, options, error, words):
         nn.attention(*(vk.ones(shape, dtype=vk.float32) for shape in shapes), **options)
 
 
-def test_a_learned_mask_is_refused_and_has_its_gradient_when_spelled_out(rng):
+@pytest.mark.parametrize(
+    ("dtype", "shape", "options"),
+    [
+        ("float32", (4, 5, 11), {"causal": True, "length": np.array([3, 12])}),
+        ("float16", (2, 1, 1, 11), {"scale": 0.7, "length": np.array([9, 0])}),
+    ],
+)
+def test_a_learned_mask(rng, dtype, shape, options):
+    sizes = (2, 4, 5, 8), (2, 2, 11, 8), (2, 2, 11, 8), (2, 4, 5, 8)
+    (q, k, v, dy), hosts = zip(*(drawn(rng, size, dtype) for size in sizes), strict=True)
+    host = drawn(rng, shape)[1]
+    host[..., 1] = host[0, 1:2] = -np.inf  # a key, and all that one query could see
+    bias = nn.parameter(host, "float32")
+    k[0, :, 9:] = v[0, :, 9:] = np.nan  # past the length
+    with nn.Tape() as tape:
+        y = nn.attention(q, k, v, mask=bias, **options)
+    of_scores = reference(*hosts, host, **options)[-1]
+    expected = of_scores.sum(0) if len(shape) == 3 else of_scores.sum((1, 2), keepdims=True)
+    assert_near(tape.gradient(y, bias, dy).astype(dtype), expected, dtype)
+
+
+def test_a_learned_mask_has_the_same_gradient_when_spelled_out(rng):
     (q, k, bias), (host_q, host_k, host) = zip(
-        *(drawn(rng, shape) for shape in [(3, 8), (5, 8), (3, 5)]), strict=True
+        *(drawn(rng, shape) for shape in [(3, 8), (33, 8), (3, 33)]), strict=True
     )
-    with nn.Tape() as tape:
-        tape.watch(bias)
-        y = nn.attention(q, k, k, mask=bias).sum()
-    with pytest.raises(ValueError, match="no gradient of its mask"):
-        tape.gradient(y, bias)
-    with nn.Tape() as tape:
-        tape.watch(bias)
-        y = (nn.softmax(q @ k.mT + bias) @ k).sum()
-    p = np.exp(host_q @ host_k.T + host)
-    p /= p.sum(1, keepdims=True)
-    sums = host_k.sum(1)
-    assert_near(tape.gradient(y, bias), p * (sums - (p @ sums)[:, None]), "float32")
+    hosts = (each[None, None] for each in (host_q, host_k, host_k, np.ones((3, 8))))
+    expected = reference(*hosts, host, scale=1)[-1][0, 0]
+    for attend in (
+        lambda: nn.attention(q, k, k, mask=bias, scale=1),
+        lambda: nn.softmax(q @ k.mT + bias) @ k,
+    ):
+        with nn.Tape() as tape:
+            tape.watch(bias)
+            y = attend()
+        assert_near(tape.gradient(y, bias), expected, "float32")
 
 
 SPELLINGS = {

@@ -1,5 +1,6 @@
 /* Scaled dot-product attention, in the real floating types. The scores are never stored, so its
- * memory is linear in the lengths, and so is that of its gradient. */
+ * memory is linear in the lengths, and so is that of the gradients of q, k and v. The gradient of
+ * a mask of reals stores them. */
 #ifndef VKERN_ATTENTION_H
 #define VKERN_ATTENTION_H
 
