@@ -21,11 +21,40 @@ const definition global_norm_definition = {.name = "global_norm",
                                            .infer = infer_global_norm,
                                            .lower = lower_global_norm};
 
+static bool are_of_one_weight(const vkern_array *a, const vkern_array *b) {
+    if (a->storage == b->storage)
+        return arrays_are_same(a, b);
+    return a->storage->tie && a->storage->tie == b->storage->tie &&
+           layouts_lie_alike(&a->layout, &b->layout);
+}
+
+static vkern_status find_norm(const vkern_array *const *gradients, size_t count,
+                              vkern_array **norm) {
+    for (size_t i = 0; i < count; i++)
+        if (!gradients[i])
+            return FAIL(VKERN_ERROR_ARGUMENT, "gradients[%zu] is NULL", i);
+    const vkern_array **distinct = calloc(count, sizeof(vkern_array *));
+    if (!distinct)
+        return FAIL_HOST_MEMORY();
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool is_new = true;
+        for (size_t earlier = 0; is_new && earlier < found; earlier++)
+            is_new = !are_of_one_weight(distinct[earlier], gradients[i]);
+        if (is_new)
+            distinct[found++] = gradients[i];
+    }
+    const vkern_status status =
+        graph_call(&(call){"global norm", &global_norm_definition, .inputs = distinct,
+                           .input_count = found, .outputs = norm});
+    free(distinct);
+    return status;
+}
+
 /* The norm is the last that it makes. */
 static vkern_status clip(const vkern_array *const *gradients, size_t count, double max_norm,
                          vkern_array **made) {
-    TRY(graph_call(&(call){"global norm", &global_norm_definition, .inputs = gradients,
-                           .input_count = count, .outputs = &made[count]}));
+    TRY(find_norm(gradients, count, &made[count]));
     vkern_array *factor = NULL;
     vkern_status status = vkern_fuse(
         "minimum(div(s0,add(a,s1)),s2)",

@@ -38,6 +38,7 @@ static void play_weights(scene *s) {
     CALL(vkern_weights_load(s->device, path, &s->held.loaded));
     scene_note_weights(s, s->held.loaded);
     CALL(vkern_fill(b, 0));
+    CALL(vkern_weights_add(s->held.weights, "tied", b));
     CALL(vkern_weights_restore(path, s->held.weights));
     CALL(vkern_weights_restore_strictly(path, s->held.weights));
 
@@ -47,6 +48,38 @@ static void play_weights(scene *s) {
     CALL(vkern_weights_save(state, path));
     CALL(vkern_weights_restore(path, state));
     scene_note_weights(s, state);
+}
+
+/* The groups and the scale change after the save, so only a whole restore brings them back. */
+static void play_checkpoint(scene *s) {
+    const char *path = "weights.safetensors";
+    vkern_array *weight = scene_reals(s, SHAPE(6));
+    EXPECT_OK(vkern_array_set_trainable(weight, true));
+    CALL(vkern_weights_create(&s->held.weights));
+    CALL(vkern_weights_add(s->held.weights, "weight", weight));
+    CALL(vkern_optimizer_create(VKERN_SGD, s->held.weights, NULL, &s->held.optimizer));
+    vkern_optimizer *optimizer = s->held.optimizer;
+    vkern_group_options group = VKERN_GROUP_OPTIONS_INIT;
+    group.momentum = 0.5;
+    CALL(vkern_optimizer_add_group(optimizer, s->held.weights, &group));
+    vkern_loss_scaling_options scaling = VKERN_LOSS_SCALING_OPTIONS_INIT;
+    scaling.scale = 8;
+    CALL(vkern_optimizer_scale_loss(optimizer, &scaling));
+    const vkern_array *gradient = scene_reals(s, SHAPE(6));
+    INTO(weight, vkern_optimizer_step(optimizer, ARRAYS(gradient)));
+    CALL(replacing(path, vkern_weights_save(vkern_optimizer_state(optimizer), path)));
+
+    group.momentum = 0.25;
+    CALL(vkern_optimizer_set_group(optimizer, 0, &group));
+    scaling.scale = 2;
+    CALL(vkern_optimizer_scale_loss(optimizer, &scaling));
+    CALL(vkern_weights_restore(path, vkern_optimizer_state(optimizer)));
+    CALL(vkern_optimizer_get_group(optimizer, 0, &group));
+    NEW(scale, vkern_optimizer_report(optimizer, VKERN_LOSS_SCALE, OUT));
+    float restored = 0;
+    CALL(vkern_array_read(scale, &restored, sizeof restored));
+    EXPECT(group.momentum == 0.5 && restored == 8);
+    scene_note_weights(s, vkern_optimizer_state(optimizer));
 }
 
 /* Runs one of vktune's commands here, with its standard output in a file. */
@@ -190,6 +223,7 @@ static void inspect_runs(bool is_whole) {
 
 const script file_scripts[] = {
     {"weights", play_weights, false, set_up_weights, NULL},
+    {"checkpoint", play_checkpoint, false, set_up_weights, NULL},
     {"export", play_export, true, set_up_profiles, NULL},
     {"show", play_show, true, set_up_profiles, NULL},
     {"import", play_import, true, set_up_profiles, NULL},

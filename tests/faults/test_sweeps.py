@@ -19,7 +19,7 @@ FAULTS = {
     **dict.fromkeys(("mappings", "transfers", "long_work", "embedding"), COMPUTING),
     **dict.fromkeys(("measuring", "ceilings", "ranking"), COMPUTING),
     "benchmarks": ("memory",),
-    **dict.fromkeys(("weights", "cache"), (*COMPUTING, "disk")),
+    **dict.fromkeys(("weights", "checkpoint", "cache"), (*COMPUTING, "disk")),
     **dict.fromkeys(("opening", "tuning"), (*COMPUTING, "sqlite", "disk")),
     **dict.fromkeys(("export", "import", "merge", "creation", "runs"), STORING),
     "prune": (*STORING, "vulkan"),

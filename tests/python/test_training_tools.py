@@ -308,6 +308,29 @@ def test_a_tied_weight_moves_once_by_both_gradients(tmp_path, way):
     assert layer is original or np.array_equal(host_of(original.words.weight), w)
 
 
+@pytest.mark.parametrize("name", ["words.weight", "head.weight"])
+def test_a_file_needs_only_one_name_of_a_tied_weight(rng, tmp_path, name):
+    layer, stored = Tied(), rng.random((5, 4), np.float32)
+    safetensors.numpy.save_file({name: stored}, tmp_path / "one")
+    layer.load(tmp_path / "one")
+    np.testing.assert_array_equal(layer.head.weight, stored)
+    layer.head.weight = nn.parameter(stored)
+    with pytest.raises(ValueError, match="not in the file"):
+        layer.load(tmp_path / "one")
+
+
+def test_clip_by_norm_counts_a_tied_weight_once():
+    tied, other = nn.parameter([1.0] * 4, "float32"), nn.parameter([1.0] * 4, "float32")
+    with nn.Tape() as tape:
+        loss = vkern.sum(tied + other)
+    first, alike, second = tape.gradient(loss, [tied, other, tied])
+    clipped, norm = nn.clip_by_norm([first, alike, second, first], 1)
+    assert norm.item() == pytest.approx(8**0.5)
+    np.testing.assert_allclose([each.tolist() for each in clipped], 8**-0.5, rtol=1e-5)
+    later = tape.gradient(loss, [tied, tied])
+    assert nn.clip_by_norm([first, second, *later], 1)[1].item() == pytest.approx(8**0.5)
+
+
 def test_a_step_takes_one_gradient_for_a_tied_weight():
     layer = Tied()
     before, unique = host_of(layer.head.weight), layer.parameters(unique=True)

@@ -138,6 +138,30 @@ static bool is_named_as_weight(const char *name, const vkern_weights *weights) {
     return found;
 }
 
+/* Whether the file lacks this name of a tied weight, and has another. */
+static bool is_stored_otherwise(const tensor_file *from, const vkern_weights *weights, size_t at) {
+    if (tensor_file_find(from, vkern_weights_name(weights, at)))
+        return false;
+    for (size_t i = 0; i < vkern_weights_count(weights); i++)
+        if (arrays_are_same(vkern_weights_array(weights, i), vkern_weights_array(weights, at)) &&
+            tensor_file_find(from, vkern_weights_name(weights, i)))
+            return true;
+    return false;
+}
+
+static vkern_status read_tied(const tensor_file *from, const vkern_weights *weights) {
+    vkern_weights *needed = NULL;
+    vkern_status status = vkern_weights_create(&needed);
+    for (size_t i = 0; i < vkern_weights_count(weights) && status == VKERN_OK; i++)
+        if (!is_stored_otherwise(from, weights, i))
+            status = vkern_weights_add(needed, vkern_weights_name(weights, i),
+                                       vkern_weights_array(weights, i));
+    if (status == VKERN_OK)
+        status = weights_read(from, needed);
+    vkern_weights_release(needed);
+    return status;
+}
+
 static vkern_status restore_from(const tensor_file *from, vkern_weights *weights, bool is_strict) {
     for (size_t i = 0; is_strict && i < from->tensors.count; i++) {
         const char *name = from->tensors.items[i].name;
@@ -148,7 +172,7 @@ static vkern_status restore_from(const tensor_file *from, vkern_weights *weights
                         name);
     }
     vkern_optimizer *owner = *weights_owner_of(weights);
-    return owner ? checkpoint_restore(owner, from) : weights_read(from, weights);
+    return owner ? checkpoint_restore(owner, from) : read_tied(from, weights);
 }
 
 static vkern_status restore(const char *path, vkern_weights *weights, bool is_strict) {

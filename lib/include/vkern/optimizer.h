@@ -121,7 +121,10 @@ VKERN_API vkern_status vkern_optimizer_report(vkern_optimizer *optimizer,
 
 /* The norm is the root of the sum of all gradients' squares, in f64 if one of them is, and else in
  * f32. Sets clipped[i] to a new array, gradients[i] * min(max_norm / (norm + 1e-6), 1), and *norm
- * to a new one without axes, unless `norm` is NULL. It does not wait. */
+ * to a new one without axes, unless `norm` is NULL. It does not wait.
+ *
+ * A tied weight counts once: the norm leaves out an array that is listed again, and the further
+ * gradients that one call of vkern_tape_gradients gave for the same source. */
 VKERN_API vkern_status vkern_clip_by_norm(const vkern_array *const *gradients, size_t count,
                                           double max_norm, vkern_array **clipped,
                                           vkern_array **norm);

@@ -30,7 +30,8 @@ VKERN_API vkern_status vkern_weights_load(vkern_device *device, const char *path
                                           vkern_weights **weights);
 
 /* Writes the file's arrays into those of the same names, from any floating type to any other. Each
- * must be there in its shape, or nothing is written. The file may hold more, of any type. */
+ * must be there in its shape, or nothing is written. An array that has several names in the set
+ * needs only one of them there. The file may hold more, of any type. */
 VKERN_API vkern_status vkern_weights_restore(const char *path, vkern_weights *weights);
 
 /* The same, but it refuses the file of a larger model. That has a further tensor whose name ends,

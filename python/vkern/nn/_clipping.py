@@ -27,7 +27,8 @@ def clip_by_norm(gradients: Iterable[Array], max_norm: float) -> tuple[list[Arra
 def clip_by_norm(gradients: Any, max_norm: float) -> tuple[Any, Array]:
     """One gradient, a list or a dict of them, times min(max_norm / (norm + 1e-6), 1); and the norm.
 
-    That is the root of the sum of all their squares. It stays on the device.
+    That is the root of the sum of all their squares. It stays on the device. A tied weight counts
+    once, if its gradients are one array, or are as one call of `Tape.gradient` gave them.
     """
     if is_array(gradients):
         clipped, norm = _core.clip_by_norm((gradients,), max_norm)

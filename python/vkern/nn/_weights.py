@@ -62,7 +62,7 @@ def load(path: str | PathLike[str], *, device: DeviceLike = None) -> dict[str, A
 def restore(path: str | PathLike[str], arrays: Mapping[str, Array | Quantized]) -> None:
     """Writes a safetensors file's tensors into the arrays of the same names.
 
-    Floating types convert. Each must be there in its shape, or nothing is written. The file may
-    hold more.
+    Floating types convert. Each must be there in its shape, or nothing is written. An array with
+    several names needs only one of them. The file may hold more.
     """
     _core.restore_weights(path, flattened(arrays))
