@@ -224,22 +224,6 @@ static vkern_status deliver(pass *pass, const vkern_array *source, vkern_array *
                                                           : array_share(viewed, gradient);
 }
 
-/* Notes which gradients are those of one source, so that a norm of them all can count it once. */
-static void tie_gradients(const vkern_array *const *sources, size_t count,
-                          vkern_array **gradients) {
-    static _Atomic uint64_t ties;
-    for (size_t i = 0; i < count; i++) {
-        size_t first = 0;
-        while (sources[first]->storage != sources[i]->storage ||
-               !arrays_are_same(sources[first], sources[i]))
-            first++;
-        if (first == i || !gradients[i])
-            continue;
-        storage *earlier = gradients[first]->storage;
-        gradients[i]->storage->tie = earlier->tie = earlier->tie ? earlier->tie : ++ties;
-    }
-}
-
 static vkern_status mark_sources(pass *pass, const vkern_array *const *sources, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (!sources[i])
@@ -275,7 +259,6 @@ static vkern_status differentiate(pass *pass, const vkern_array *target, const v
             TRY(temporaries_release(&pass->held, go_through(pass, &entries[i])));
     for (size_t i = 0; i < count; i++)
         TRY(temporaries_release(&pass->held, deliver(pass, sources[i], &gradients[i])));
-    tie_gradients(sources, count, gradients);
     return VKERN_OK;
 }
 
@@ -308,6 +291,22 @@ vkern_status tape_gradients(vkern_tape *tape, const vkern_array *target, const v
     return status;
 }
 
+/* Notes which gradients are those of one source, so that a norm of them all can count it once. */
+static void tie_gradients(const vkern_array *const *sources, size_t count,
+                          vkern_array **gradients) {
+    static _Atomic uint64_t ties;
+    for (size_t i = 0; i < count; i++) {
+        size_t first = 0;
+        while (sources[first]->storage != sources[i]->storage ||
+               !arrays_are_same(sources[first], sources[i]))
+            first++;
+        if (first == i)
+            continue;
+        storage *earlier = gradients[first]->storage;
+        gradients[i]->storage->tie = earlier->tie = earlier->tie ? earlier->tie : ++ties;
+    }
+}
+
 vkern_status vkern_tape_gradients(vkern_tape *tape, const vkern_array *target,
                                   const vkern_array *seed, const vkern_array *const *sources,
                                   size_t count, vkern_array **gradients) {
@@ -317,5 +316,7 @@ vkern_status vkern_tape_gradients(vkern_tape *tape, const vkern_array *target,
         REQUIRE_ARGUMENT(sources);
         REQUIRE_ARGUMENT(gradients);
     }
-    return error_in(__func__, tape_gradients(tape, target, seed, sources, count, true, gradients));
+    TRY(error_in(__func__, tape_gradients(tape, target, seed, sources, count, true, gradients)));
+    tie_gradients(sources, count, gradients);
+    return VKERN_OK;
 }
