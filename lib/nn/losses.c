@@ -34,6 +34,12 @@ static vkern_status cross_entropy(temporaries *held, bool of_logits, const vkern
     if (ndim == 0 || predictions->shape[ndim - 1] == 0)
         return FAIL(VKERN_ERROR_SHAPE, "predictions need a last axis that holds the classes");
     const bool are_labels = dtype_is_integer(targets->dtype);
+    if (!are_labels && targets->layout.ndim == ndim - 1)
+        return FAIL(VKERN_ERROR_SHAPE,
+                    "targets have shape %s and type %s; labels must be integers, and probabilities "
+                    "must have shape %s",
+                    text_of_shape(&targets->layout).text, vkern_dtype_name(targets->dtype),
+                    text_of_shape(&predictions->layout).text);
     TRY(check_targets(predictions, targets, are_labels));
     if (are_labels)
         return loss_of_labels(held, of_logits, predictions, targets, options, out);

@@ -107,13 +107,15 @@ static PyObject *layer_norm(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static PyObject *group_norm(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const vkern_array *x = NULL;
-    array_shape groups = {0};
+    Py_ssize_t groups = 0;
     vkern_group_norm_options of = VKERN_GROUP_NORM_OPTIONS_INIT;
+    if (!PyArg_ParseTuple(arguments, "O&nO&O&d", to_array, &x, &groups, to_optional_array,
+                          &of.weight, to_optional_array, &of.bias, &of.epsilon))
+        return NULL;
+    if (groups < 0)
+        return PyErr_Format(PyExc_ValueError, "groups is %zd, and must be positive", groups);
     vkern_array *made = NULL;
-    return RESULT(PyArg_ParseTuple(arguments, "O&O&O&O&d", to_array, &x, to_shape, &groups,
-                                   to_optional_array, &of.weight, to_optional_array, &of.bias,
-                                   &of.epsilon),
-                  vkern_group_norm(x, groups.lengths[0], &of, &made));
+    return RESULT(true, vkern_group_norm(x, (size_t)groups, &of, &made));
 }
 
 static PyObject *rotary(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -300,13 +302,15 @@ static PyObject *layer_tie(PyObject *Py_UNUSED(module), PyObject *arguments) {
         CALL(vkern_layer_tie(layer, name, array)));
 }
 
-/* Returns the type that held before. */
 static PyObject *autocast(PyObject *Py_UNUSED(module), PyObject *object) {
-    const vkern_dtype before = vkern_autocast_dtype();
     vkern_dtype dtype = 0;
-    if ((object != Py_None && !to_dtype(object, &dtype)) || !succeeded(vkern_autocast(dtype)))
-        return NULL;
-    return before ? dtype_object(before) : Py_NewRef(Py_None);
+    return NONE_IF((object == Py_None || to_dtype(object, &dtype)) &&
+                   succeeded(vkern_autocast(dtype)));
+}
+
+static PyObject *autocast_dtype(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+    const vkern_dtype dtype = vkern_autocast_dtype();
+    return dtype ? dtype_object(dtype) : Py_NewRef(Py_None);
 }
 
 PyMethodDef nn_functions[] = {
@@ -335,5 +339,6 @@ PyMethodDef nn_functions[] = {
     {"layer_forward", layer_forward, METH_VARARGS, NULL},
     {"layer_tie", layer_tie, METH_VARARGS, NULL},
     {"autocast", autocast, METH_O, NULL},
+    {"autocast_dtype", autocast_dtype, METH_NOARGS, NULL},
     {0},
 };

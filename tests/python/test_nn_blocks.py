@@ -250,6 +250,7 @@ tape.gradient(loss, x).tolist()"""
     [
         ("nn.rms_norm(x, x[0, 0, :3])", ValueError, "weight has shape"),
         ("nn.group_norm(x, 3)", ValueError, "3 groups do not divide 4 channels"),
+        ("nn.group_norm(x, -1)", ValueError, "groups is -1"),
         ("nn.GroupNorm(0, 4)", ValueError, "0 groups do not divide"),
         ("nn.group_norm(x, 2, x[0, 0])", ValueError, "an element for each channel"),
         ("nn.silu(x > 0)", TypeError, "x has type bool"),

@@ -391,6 +391,12 @@ def test_autocast_takes_products_to_float16_but_not_earlier_gradients(rng):
     assert_close(gradient, host @ host_of(x).T + host_of(x).T @ host)
 
 
+def test_autocast_keeps_a_mask_from_the_host_finite():
+    with nn.autocast("float16"):
+        shares = nn.softmax(vkern.zeros(2, "float16"), add=[-1e9, -1e9])
+    assert (shares.dtype, shares.tolist()) == ("float16", [0.5, 0.5])
+
+
 def test_loss_scaling_saves_gradients_that_float16_would_lose():
     moved = []
     for scales in False, True:
@@ -427,6 +433,8 @@ def test_products_and_their_gradients_run_in_16_bits(python):
         ("nn.clip_by_norm([], 1)", ValueError, "no gradients"),
         ("nn.clip_by_norm([w > 0], 1)", TypeError, "a gradient has type bool"),
         ("nn.SGD([w], 1, max_norm=-1)", ValueError, "max_norm is -1"),
+        ("optimizer.step({})", KeyError, "no gradient for '0'"),
+        ("nn.softmax_cross_entropy(w[None], [1.0])", ValueError, "labels must be integers"),
         ("optimizer.add_group([w * 2])", ValueError, "none of the optimizer's"),
         ("[optimizer.add_group([w]) for _ in 'ab']", ValueError, "in group 0 already"),
         ("optimizer.add_group([w], rate=1)", TypeError, "a group has no rate"),

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._arguments import integers_of, is_array
+from .._dtypes import float32
 from .._host import host_array
 from .._operands import is_scalar, scalar_operand
 from .._transfers import asarray, device_among, on_device
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from .._array import Array
+    from .._dtypes import DType
     from .._hints import ArrayLike, Integers
     from ..random import Generator
 
@@ -31,13 +33,19 @@ PAD_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")  # vkern_pad_mo
 RESIZE_MODES = {"nearest": 0, "linear": 1, "bilinear": 1, "trilinear": 1}  # vkern_resize_mode
 
 
-def beside(x: Array, value: ArrayLike | None) -> Array | None:
-    """An optional argument. What comes from the host takes the type of x."""
+def beside(x: Array, value: ArrayLike | None, dtype: DType | None = None) -> Array | None:
+    """An optional argument. What comes from the host takes this type, by default that of x."""
     if value is None or is_array(value):
         return value
     if np.asarray(value).dtype == bool:
         raise TypeError("bools would count as 0 and 1; a mask to add is where(keep, 0, -inf)")
-    return on_device(value, x.device, x.dtype)
+    return on_device(value, x.device, x.dtype if dtype is None else dtype)
+
+
+def mask_beside(scores: Array, mask: ArrayLike | None) -> Array | None:
+    """Under autocast the library narrows a mask, since the host would make -inf of -1e9."""
+    is_narrowed = scores.dtype.itemsize == 2 and _core.autocast_dtype() is not None
+    return beside(scores, mask, float32 if is_narrowed else None)
 
 
 def for_each_axis(name: str, value: Integers, axes: int) -> tuple[int, ...]:
@@ -258,7 +266,7 @@ def softmax(
 ) -> Array:
     """Of scale * x + add, as one kernel."""
     x = on_device(x, device_among(x, add))
-    return _core.softmax(x, axis, scale, beside(x, add), False)
+    return _core.softmax(x, axis, scale, mask_beside(x, add), False)
 
 
 def log_softmax(
@@ -266,7 +274,7 @@ def log_softmax(
 ) -> Array:
     """The logarithm of softmax, without its underflow."""
     x = on_device(x, device_among(x, add))
-    return _core.softmax(x, axis, scale, beside(x, add), True)
+    return _core.softmax(x, axis, scale, mask_beside(x, add), True)
 
 
 def layer_norm(
@@ -309,7 +317,7 @@ def group_norm(
     The weight and the bias have an element for each channel.
     """
     x = on_device(x, device_among(x, weight, bias))
-    return _core.group_norm(x, (groups,), beside(x, weight), beside(x, bias), epsilon)
+    return _core.group_norm(x, groups, beside(x, weight), beside(x, bias), epsilon)
 
 
 def batch_norm(

@@ -176,6 +176,8 @@ class Optimizer:
             trained = [name for name, x in parameters.items() if _core.is_trainable(x)]
             needed = first_names({name: parameters[name] for name in trained})
             if isinstance(gradients, Mapping):
+                if missing := [name for name in needed if name not in gradients]:
+                    raise KeyError(f"there is no gradient for {missing[0]!r}; None leaves it alone")
                 named = {name: gradients[name] for name in needed}
             else:
                 given = list(gradients)

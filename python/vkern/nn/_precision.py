@@ -21,7 +21,8 @@ def autocast(dtype: DTypeLike | None = "float16") -> Iterator[None]:
 
     The weights and their gradients stay float32. None turns it off for a part of such a block.
     """
-    outer = _core.autocast(None if dtype is None else _dtypes.dtype(dtype))
+    outer = _core.autocast_dtype()
+    _core.autocast(None if dtype is None else _dtypes.dtype(dtype))
     try:
         yield
     finally:
