@@ -96,15 +96,20 @@ static vkern_status fold(temporaries *held, const vkern_array **array, sampling 
     return temporary_reshape(held, array, &folded);
 }
 
-/* Views (N * slices, C, ...) as (N, C, slices, ...). */
-static vkern_status unfold(temporaries *held, const vkern_array **array, int64_t slices) {
-    const layout *batch = &(*array)->layout;
+/* Computes (N * slices, C, ...), and gives it as (N, C, slices, ...). */
+static vkern_status compute_unfolded(temporaries *held, conv_request inner, int64_t slices,
+                                     vkern_array **out) {
+    vkern_array *made = NULL;
+    TRY(conv_compute(inner, &made));
+    const vkern_array *result = *temporary(held) = made;
+    const layout *batch = &result->layout;
     const layout parted = {3,
                            {batch->shape[0] / slices, batch->shape[1], slices},
                            {batch->strides[0] * slices, batch->strides[1], batch->strides[0]}};
     layout whole;
     TRY(shape_with_axes_replaced(batch, 0, 2, &parted, &whole));
-    return temporary_view(held, array, 0, &whole);
+    TRY(temporary_view(held, &result, 0, &whole));
+    return vkern_copy(result, out);
 }
 
 static vkern_conv_nd_options without_depth(vkern_conv_nd_options of) {
@@ -127,11 +132,7 @@ static vkern_status compute_y(temporaries *held, conv_request of, vkern_array **
                           without_depth(of.options)};
     TRY(fold(held, &inner.x, sampling_of_x(&of)));
     TRY(temporary_reshape(held, &inner.weight, &window));
-    vkern_array **batch = temporary(held);
-    TRY(conv_compute(inner, batch));
-    const vkern_array *y = *batch;
-    TRY(unfold(held, &y, of.shape.shape[DEPTH]));
-    return vkern_copy(y, made);
+    return compute_unfolded(held, inner, of.shape.shape[DEPTH], made);
 }
 
 static vkern_status compute_weight(temporaries *held, conv_request of, vkern_array **made) {
@@ -158,20 +159,16 @@ static vkern_status compute_phase(temporaries *held, conv_request of, int64_t ph
             step = taps++ ? first - tap : 1;
             first = tap;
         }
-    if (taps == 0)
-        return vkern_fill(*out, 0);
     const int64_t slices = of.shape.shape[DEPTH] = ceil_div(of.shape.shape[DEPTH] - phase, stride);
+    if (taps == 0)
+        return make_filled(of.y->storage->device, of.y->dtype, &of.shape, 0, out);
     conv_request inner = {NULL, of.weight, of.y, with_depth_in(0, &of.shape),
                           without_depth(of.options)};
     TRY(fold(held, &inner.weight, (sampling){first, taps, step, 1, 1}));
     TRY(fold(held, &inner.y,
              (sampling){(shifted - first * dilation) / stride, slices, 1, taps,
                         -step * dilation / stride}));
-    vkern_array **batch = temporary(held);
-    TRY(conv_compute(inner, batch));
-    const vkern_array *x = *batch;
-    TRY(unfold(held, &x, slices));
-    return vkern_copy(x, out);
+    return compute_unfolded(held, inner, slices, out);
 }
 
 static vkern_status compute_x(temporaries *held, conv_request of, vkern_array **made) {
@@ -194,8 +191,11 @@ static vkern_status compute_x(temporaries *held, conv_request of, vkern_array **
 
 vkern_status conv_compute(conv_request request, vkern_array **made) {
     temporaries held = {0};
-    return temporaries_release(&held, (request.shape.ndim <= 4 ? compute_plane
-                                       : !request.y            ? compute_y
-                                       : request.x             ? compute_weight
-                                                               : compute_x)(&held, request, made));
+    const vkern_status status = (request.shape.ndim <= 4 ? compute_plane
+                                 : !request.y            ? compute_y
+                                 : request.x             ? compute_weight
+                                                         : compute_x)(&held, request, made);
+    /* The analyser does not see that this hands a failure on. */
+    (void)temporaries_release(&held, status);
+    return status;
 }
