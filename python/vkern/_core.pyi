@@ -19,6 +19,8 @@ _Draw: TypeAlias = tuple[DType, _Shape, Array | None]
 _Info: TypeAlias = tuple[int, str, str, str, str, str, int, int]
 _Transform: TypeAlias = tuple[_Shape, _Axes]
 _Geometry: TypeAlias = tuple[_Shape, _Shape, _Shape, int]
+# The stride, the padding before and after, the dilation, the groups and the output's padding.
+_NdGeometry: TypeAlias = tuple[_Shape, _Shape, _Shape, _Shape, int, _Shape]
 _Sampling: TypeAlias = tuple[int, bool, float, float]
 _Figure: TypeAlias = tuple[float, float, int, float, float, bool, bool]
 
@@ -255,12 +257,10 @@ def conv2d(
 def conv_nd(
     x: Array,
     weight: Array,
+    geometry: _NdGeometry,
     bias: Array | None,
-    stride: _Shape,
-    before: _Shape,
-    after: _Shape,
-    dilation: _Shape,
-    groups: int,
+    activation: str | None,
+    is_transposed: bool,
     /,
 ) -> Array: ...
 def same_padding(length: int, window: int, stride: int, dilation: int, /) -> int: ...
@@ -288,7 +288,7 @@ def layer_norm(
     /,
 ) -> Array: ...
 def group_norm(
-    x: Array, groups: _Shape, weight: Array | None, bias: Array | None, epsilon: float, /
+    x: Array, groups: int, weight: Array | None, bias: Array | None, epsilon: float, /
 ) -> Array: ...
 def rotary(
     x: Array,
@@ -342,12 +342,13 @@ def layer_create(
     activation: str | None,
     epsilon: float,
     momentum: float,
-    geometry: _Geometry = ...,
+    geometry: _NdGeometry = ...,
     /,
 ) -> tuple[object, dict[str, Array]]: ...
 def layer_forward(layer: object, x: Array, training: bool, /) -> Array: ...
 def layer_tie(layer: object, name: str, array: Array, /) -> None: ...
-def autocast(dtype: DType | None, /) -> DType | None: ...
+def autocast(dtype: DType | None, /) -> None: ...
+def autocast_dtype() -> DType | None: ...
 def set_trainable(array: Array, is_trainable: bool, /) -> None: ...
 def is_trainable(array: Array, /) -> bool: ...
 def tape_follows(array: Array, /) -> bool: ...

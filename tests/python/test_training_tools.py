@@ -308,6 +308,29 @@ def test_a_tied_weight_moves_once_by_both_gradients(tmp_path, way):
     assert layer is original or np.array_equal(host_of(original.words.weight), w)
 
 
+@pytest.mark.parametrize("name", ["words.weight", "head.weight"])
+def test_a_file_needs_only_one_name_of_a_tied_weight(rng, tmp_path, name):
+    layer, stored = Tied(), rng.random((5, 4), np.float32)
+    safetensors.numpy.save_file({name: stored}, tmp_path / "one")
+    layer.load(tmp_path / "one")
+    np.testing.assert_array_equal(layer.head.weight, stored)
+    layer.head.weight = nn.parameter(stored)
+    with pytest.raises(ValueError, match="not in the file"):
+        layer.load(tmp_path / "one")
+
+
+def test_clip_by_norm_counts_a_tied_weight_once():
+    tied, other = nn.parameter([1.0] * 4, "float32"), nn.parameter([1.0] * 4, "float32")
+    with nn.Tape() as tape:
+        loss = vkern.sum(tied + other)
+    first, alike, second = tape.gradient(loss, [tied, other, tied])
+    clipped, norm = nn.clip_by_norm([first, alike, second, first], 1)
+    assert norm.item() == pytest.approx(8**0.5)
+    np.testing.assert_allclose([each.tolist() for each in clipped], 8**-0.5, rtol=1e-5)
+    later = tape.gradient(loss, [tied, tied])
+    assert nn.clip_by_norm([first, second, *later], 1)[1].item() == pytest.approx(8**0.5)
+
+
 def test_a_step_takes_one_gradient_for_a_tied_weight():
     layer = Tied()
     before, unique = host_of(layer.head.weight), layer.parameters(unique=True)
@@ -368,6 +391,12 @@ def test_autocast_takes_products_to_float16_but_not_earlier_gradients(rng):
     assert_close(gradient, host @ host_of(x).T + host_of(x).T @ host)
 
 
+def test_autocast_keeps_a_mask_from_the_host_finite():
+    with nn.autocast("float16"):
+        shares = nn.softmax(vkern.zeros(2, "float16"), add=[-1e9, -1e9])
+    assert (shares.dtype, shares.tolist()) == ("float16", [0.5, 0.5])
+
+
 def test_loss_scaling_saves_gradients_that_float16_would_lose():
     moved = []
     for scales in False, True:
@@ -404,6 +433,8 @@ def test_products_and_their_gradients_run_in_16_bits(python):
         ("nn.clip_by_norm([], 1)", ValueError, "no gradients"),
         ("nn.clip_by_norm([w > 0], 1)", TypeError, "a gradient has type bool"),
         ("nn.SGD([w], 1, max_norm=-1)", ValueError, "max_norm is -1"),
+        ("optimizer.step({})", KeyError, "no gradient for '0'"),
+        ("nn.softmax_cross_entropy(w[None], [1.0])", ValueError, "labels must be integers"),
         ("optimizer.add_group([w * 2])", ValueError, "none of the optimizer's"),
         ("[optimizer.add_group([w]) for _ in 'ab']", ValueError, "in group 0 already"),
         ("optimizer.add_group([w], rate=1)", TypeError, "a group has no rate"),
