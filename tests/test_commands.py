@@ -122,7 +122,8 @@ def test_a_problem_has_one_printed_form(run, typed, printed_form):
     [
         ("matmul", "KERNEL TYPE SHAPE"),
         ("matmul f8 1x1x1", 'unknown type "f8"'),
-        ("matmul i32 1x1x1", "takes f16, bf16, f32 or f64"),
+        ("matmul i64 1x1x1", "bool or an integer of up to 32 bits"),
+        ("matmul i8 1x1x1 bias=n", "a product in i8 takes no accumulate, bias"),
         ("matmul f16 1x1x1 precision=split", "split precision is for f32"),
         ("matmul f32 1x1x1 out=f16", "out has type f16, and must have type f32"),
         ("matmul f16 1x1x1 bias_type=f32", "needs bias=n or bias=m"),

@@ -28,6 +28,10 @@ static void begin_chain(vk_features *chain, uint32_t wanted) {
     if (wanted & GPU_DOT_F16)
         add_part(chain, &chain->dots, (VkStructureType)VK_MIXED_DOT_FEATURES,
                  VK_MIXED_DOT_EXTENSION);
+    if (wanted & GPU_DOT_BYTES)
+        add_part(chain, &chain->integer_dots,
+                 VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES,
+                 VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME);
 #if HAS_MATRIX_F16
     if (wanted & GPU_MATRIX_F16)
         add_part(chain, &chain->matrix,
@@ -60,6 +64,7 @@ static void list_flags(vk_features *chain, flag flags[MAX_FLAGS]) {
         {GPU_FLOAT_16, &chain->v12.shaderFloat16},
         {GPU_DOT_F16, &chain->dots.f16_to_f32},
         {GPU_DOT_F16, &chain->v12.shaderFloat16},
+        {GPU_DOT_BYTES, &chain->integer_dots.shaderIntegerDotProduct},
 #if HAS_MATRIX_F16
         {GPU_MATRIX_F16, &chain->matrix.cooperativeMatrix},
         {GPU_MATRIX_F16, &chain->subgroups.computeFullSubgroups},
@@ -152,6 +157,20 @@ static void keep_consistent(gpu_info *info) {
     info->matrix_shape_count = kept;
 }
 
+/* A software device loses nothing by them, and so runs the same code as GPUs do. */
+static bool gains_by_dots_of_bytes(const vk_offer *offer, const gpu_info *info) {
+    if (!vk_offers(offer, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME))
+        return false;
+    VkPhysicalDeviceShaderIntegerDotProductProperties dots = {
+        .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES};
+    offer->instance->GetPhysicalDeviceProperties2(
+        offer->device,
+        &(VkPhysicalDeviceProperties2){.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                       .pNext = &dots});
+    return gpu_is_software(info) || (dots.integerDotProduct4x8BitPackedSignedAccelerated &&
+                                     dots.integerDotProduct4x8BitPackedUnsignedAccelerated);
+}
+
 vkern_status vk_features_find(const vk_offer *offer, gpu_info *info) {
     uint32_t listed = GPU_STORAGE_16 | GPU_FLOAT_16 | GPU_FLOAT_64;
     if (vk_offers(offer, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME))
@@ -162,6 +181,8 @@ vkern_status vk_features_find(const vk_offer *offer, gpu_info *info) {
         listed |= GPU_STATISTICS;
     if (vk_offers(offer, VK_MIXED_DOT_EXTENSION))
         listed |= GPU_DOT_F16;
+    if (gains_by_dots_of_bytes(offer, info))
+        listed |= GPU_DOT_BYTES;
     info->features_left_out = listed & ~gpu_features_built;
     info->features = listed & gpu_features_built;
 
@@ -211,6 +232,11 @@ static void gather_flags(const VkBaseInStructure *part, vk_features *chain) {
     case VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES:
         chain->subgroups.computeFullSubgroups = PART(Vulkan13Features)->computeFullSubgroups;
         chain->subgroups.subgroupSizeControl = PART(Vulkan13Features)->subgroupSizeControl;
+        chain->integer_dots.shaderIntegerDotProduct =
+            PART(Vulkan13Features)->shaderIntegerDotProduct;
+        break;
+    case VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES:
+        chain->integer_dots = *PART(ShaderIntegerDotProductFeatures);
         break;
     case VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES:
         chain->subgroups = *PART(SubgroupSizeControlFeatures);

@@ -16,7 +16,8 @@ enum {
     GPU_SUBGROUP_CONTROL = 32, /* a pipeline may require a size, or leave it to the compiler */
     GPU_STATISTICS = 64,       /* the driver reports a pipeline's registers and spills */
     GPU_FLOAT_16 = 128,
-    GPU_DOT_F16 = 256 /* dot products of pairs of f16, summed in f32 */
+    GPU_DOT_F16 = 256,  /* dot products of pairs of f16, summed in f32 */
+    GPU_DOT_BYTES = 512 /* the same of four 8-bit integers, where the driver says they are fast */
 };
 
 /* Those that the toolchain let this build use. */

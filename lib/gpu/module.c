@@ -7,7 +7,8 @@
 #include "spirv/rewrite/rewrite.h"
 #include <inttypes.h>
 
-/* The constants that describe the device. As in device.glsl and shuffles.glsl. */
+/* The constants that describe the device. As in device.glsl, shuffles.glsl and integer_quads.glsl.
+ */
 enum {
     UNPACKS_HALVES_EXACTLY = 100,
     PACKS_HALVES_TO_NEAREST,
@@ -17,7 +18,8 @@ enum {
     FUSES_PRODUCTS,
     KEEPS_SUBNORMALS,
     SCALES_DIVISORS,
-    WIDENS_SUBGROUP_BARRIERS
+    WIDENS_SUBGROUP_BARRIERS,
+    HAS_DOTS_OF_BYTES
 };
 
 /* As in hooks.glsl. */
@@ -60,6 +62,8 @@ static bool value_of(const void *context, uint32_t number, uint32_t *value) {
         *value = of->info->has_accurate_functions;
     else if (number == HAS_DOT_PRODUCTS)
         *value = (of->info->features & GPU_DOT_F16) != 0;
+    else if (number == HAS_DOTS_OF_BYTES)
+        *value = (of->info->features & GPU_DOT_BYTES) != 0;
     else if (number == FUSES_PRODUCTS)
         *value = of->info->fuses_products;
     else if (number == KEEPS_SUBNORMALS)
@@ -100,6 +104,8 @@ static void use_what_the_device_has(editor *editor, const gpu_info *info, const 
         pack_halves_by_conversion(editor);
     if ((info->features & GPU_DOT_F16) && editor_code_has(editor, OP_DOT))
         fuse_dot_products(editor);
+    if ((info->features & GPU_DOT_BYTES) && editor_code_has(editor, OP_DOT))
+        fuse_dots_of_bytes(editor);
     if (shuffling_lanes(info, step) == 1)
         remove_shuffles(editor);
 }

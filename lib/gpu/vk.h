@@ -136,6 +136,7 @@ typedef struct vk_features {
     VkPhysicalDeviceSubgroupSizeControlFeatures subgroups;
     VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics;
     vk_mixed_dot_features dots;
+    VkPhysicalDeviceShaderIntegerDotProductFeatures integer_dots;
 #ifdef VK_KHR_cooperative_matrix
     VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix;
 #endif
@@ -143,7 +144,7 @@ typedef struct vk_features {
     VkPhysicalDeviceShaderBfloat16FeaturesKHR bfloat16;
 #endif
     uint32_t extension_count;
-    const char *extensions[6];
+    const char *extensions[7];
 } vk_features;
 
 /* Sets the optional features and the matrix shapes of a device that has Vulkan 1.2. */

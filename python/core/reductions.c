@@ -124,11 +124,14 @@ PyObject *matrix_product(PyObject *a, PyObject *b, const vkern_matmul_options *o
 }
 
 static PyObject *matmul(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *a = NULL, *b = NULL, *out = NULL;
+    PyObject *a = NULL, *b = NULL, *named = NULL, *out = NULL;
     int may_split = 0;
-    if (!PyArg_ParseTuple(arguments, "OOpO", &a, &b, &may_split, &out))
+    vkern_dtype dtype = VKERN_F32;
+    if (!PyArg_ParseTuple(arguments, "OOpOO", &a, &b, &may_split, &named, &out) ||
+        (named != Py_None && !to_dtype(named, &dtype)))
         return NULL;
     vkern_matmul_options options = VKERN_MATMUL_OPTIONS_INIT;
+    options.out_dtype = named != Py_None ? dtype : 0;
     options.precision = may_split ? VKERN_PRECISION_SPLIT : VKERN_PRECISION_FULL;
     return matrix_product(a, b, &options, out);
 }

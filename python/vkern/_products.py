@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from typing import TYPE_CHECKING
 
-from . import _core
+from . import _core, _dtypes
 from ._arguments import axis_of, integers_of, shortcut
 from ._elementwise import conj
 from ._operands import deliver
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from ._array import Array
-    from ._hints import ArrayLike, Integers
+    from ._hints import ArrayLike, DTypeLike, Integers
 
 __all__ = ["dot", "matmul", "outer", "tensordot", "vdot", "vecdot"]
 
@@ -29,15 +29,26 @@ def factors(x1: ArrayLike, x2: ArrayLike) -> tuple[Array, Array]:
 
 @shortcut("matmul")
 def matmul(
-    x1: ArrayLike, x2: ArrayLike, /, out: Array | None = None, *, precision: str = "full"
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    out: Array | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    precision: str = "full",
 ) -> Array:
-    """x1 @ x2. With precision "split", matrix units may multiply float32 and complex64 by parts."""
+    """x1 @ x2. With precision "split", matrix units may multiply float32 and complex64 by parts.
+
+    `dtype` asks for a wider result: int32 from int8 or uint8, uint32 from uint8, or float32 from
+    16-bit floats.
+    """
     if precision not in ("full", "split"):
         raise ValueError(f"precision is {precision!r}, and must be 'full' or 'split'")
     a, b = factors(x1, x2)
-    if getattr(out, "dtype", None) is a.dtype:
-        return _core.matmul(a, b, precision == "split", out)
-    return deliver(_core.matmul(a, b, precision == "split", None), out, broadcasts=False)
+    wanted = None if dtype is None else _dtypes.dtype(dtype)
+    if getattr(out, "dtype", None) is (wanted or a.dtype):
+        return _core.matmul(a, b, precision == "split", wanted, out)
+    return deliver(_core.matmul(a, b, precision == "split", wanted, None), out, broadcasts=False)
 
 
 def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: int | Sequence[Integers] = 2) -> Array:

@@ -4,33 +4,11 @@
 // An element of 1 << `size` bytes travels in the low bits of a uvec4, and the rest is 0. A run is
 // `count` neighbours, 1, 2 or 4, which lie on a multiple of their joint size or of 16 bytes. Both
 // numbers are known when compiling.
+#include "bytes.glsl"
 
 struct Run {
     uvec4 at[4];
 };
-
-uvec2 address_of(uvec2 base, int element, uint size) {
-    return add64(base, uvec2(element << size, size == 0 ? element >> 31 : element >> (32 - size)));
-}
-
-// Less than a word comes from the word around it, which lies in the same buffer.
-uvec4 load_bytes(uvec2 address, uint bytes) {
-    if (bytes >= 4) return load_words(address, 0, bytes / 4);
-    const uint word = load_word(uvec2(address.x & ~3u, address.y), 0);
-    return uvec4(bitfieldExtract(word, int(8 * (address.x & 3)), int(8 * bytes)), 0, 0, 0);
-}
-
-// Other invocations may be writing the rest of a word, so less than that takes atomics.
-void store_bytes(uvec2 address, uint bytes, uvec4 bits) {
-    if (bytes >= 4) {
-        store_words(address, 0, bytes / 4, bits);
-        return;
-    }
-    const uint shift = 8 * (address.x & 3), mask = ((1u << (8 * bytes & 31)) - 1) << shift;
-    const uvec2 word = uvec2(address.x & ~3u, address.y);
-    atomicAnd(Words1(word).words, ~mask);
-    atomicOr(Words1(word).words, bits.x << shift & mask);
-}
 
 uvec4 load_element(uvec2 base, int element, uint size) {
     return load_bytes(address_of(base, element, size), 1u << size);

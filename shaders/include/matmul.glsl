@@ -6,8 +6,12 @@
 //   TILE_M, TILE_N  the outputs that `locate` hands out at a time
 //   TILE_K          how much of k one turn of the main loop takes: a slice
 //   BAND            the tile swizzle: rows of tiles that run together, to share b in the cache
+#ifdef INTEGERS
+#include "integer_quads.glsl"
+#else
 #include "reals.glsl"
 #include "quantized.glsl"
+#endif
 
 layout(constant_id = 1) const uint TILE_M = 32;
 layout(constant_id = 2) const uint TILE_N = 32;
@@ -147,7 +151,7 @@ Run locate_run(Source source, uint across, uint k, uint length) {
                WHOLE_SLICES || k < source.depth ? count : 0);
 }
 
-#if ELEMENT_BITS != 64
+#if ELEMENT_BITS != 64 && !defined(INTEGERS)
 // Of a run of 4 or 8: its codes, and then its scale. A quad of 4 bits is half of its word, and says which.
 uvec4 load_quantized(Source source, Run run, uint length) {
     if (run.count == 0) return uvec4(0);
@@ -159,7 +163,7 @@ uvec4 load_quantized(Source source, Run run, uint length) {
 #endif
 
 raw4 load_run(Source source, Run run) {
-#if ELEMENT_BITS != 64
+#if ELEMENT_BITS != 64 && !defined(INTEGERS)
     if (IS_QUANTIZED(source.type)) return load_quantized(source, run, 4);
 #endif
     if (!source.wide) return load_raw(run.address, source.type, run.count);
@@ -167,7 +171,7 @@ raw4 load_run(Source source, Run run) {
 }
 
 real4 widen_run(raw4 raw, uint type, bool wide) {
-#if ELEMENT_BITS != 64
+#if ELEMENT_BITS != 64 && !defined(INTEGERS)
     if (IS_QUANTIZED(type)) return decoded_quad(uvec4(raw.x >> raw.y), 0, type, UNKNOWN_ZERO) * scale_of(raw.zw);
 #endif
     return widen(raw, type, wide);

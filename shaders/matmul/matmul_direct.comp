@@ -3,7 +3,7 @@
 //   TILE_M, TILE_N    1, 2, or a multiple of 4
 //   TILE_K            a multiple of 4 * LANES_K: each lane has that many quads of k in flight
 //
-// Builds: 16 32 64
+// Builds: 16 32 64 i32
 #version 450
 #include "matmul_lanes.glsl"
 
@@ -29,7 +29,33 @@ real b_value(uint quad, uint line, uint k) {
     return widen_run(b_fetched[quad * B_LOADS + load], B_TYPE, WIDE_B)[B_RUNS_ALONG_K ? k : line % 4];
 }
 
+#ifdef INTEGERS
+// A line's quad of k as one word.
+#define BYTES_OF(fetched, first, line, along_k)                                                            \
+    bytes_as_numbers(along_k ? fetched[first + line].xxxx                                                  \
+                             : bytes_transposed(uvec4(fetched[first + line / 4 * 4].x,                     \
+                                                      fetched[first + line / 4 * 4 + 1].x,                 \
+                                                      fetched[first + line / 4 * 4 + 2].x,                 \
+                                                      fetched[first + line / 4 * 4 + 3].x)), TYPE)[line % 4]
+
+void multiply_bytes(uint quad) {
+    uint b[TILE_N];
+    [[unroll]] for (uint j = 0; j < TILE_N; j++) b[j] = BYTES_OF(b_fetched, quad * B_LOADS, j, B_RUNS_ALONG_K);
+    [[unroll]] for (uint i = 0; i < TILE_M; i++) {
+        const uint a = BYTES_OF(a_fetched, quad * A_LOADS, i, A_RUNS_ALONG_K);
+        [[unroll]] for (uint j = 0; j < TILE_N; j++)
+            sums[i * QUADS_N + j / 4][j % 4] = dot_of_bytes(a, b[j], sums[i * QUADS_N + j / 4][j % 4], TYPE);
+    }
+}
+#endif
+
 void multiply_quad(uint quad) {
+#ifdef INTEGERS
+    if (TYPE_SIZE(TYPE) == 0 && HAS_DOTS_OF_BYTES) {
+        multiply_bytes(quad);
+        return;
+    }
+#endif
     [[unroll]] for (uint k = 0; k < 4; k++) {
         real4 b[QUADS_N];
         [[unroll]] for (uint j = 0; j < 4 * QUADS_N; j++)

@@ -1,15 +1,12 @@
-// Products of integers, which wrap, and of bools. It adds to a row-major result that starts as 0,
-// and is u32 for narrower integers.
+// Products of 64-bit integers, which wrap. It adds to a row-major result that starts as 0.
 //
 // An invocation sums one slice of one element: every `slices`-th k. Atomics gather the slices, since
 // these sums are the same in any order.
 #version 450
 #include "common.glsl"
-#include "dtypes.glsl"
 #include "elements.glsl"
 
-layout(constant_id = 1) const uint TYPE = I32;
-const uint SIZE = TYPE_SIZE(TYPE), SUM_SIZE = TYPE == BOOL || SIZE == 3 ? SIZE : 2;
+const uint SIZE = 3;
 
 layout(push_constant) uniform Push {
     uvec2 a, b, c;
@@ -21,21 +18,15 @@ layout(push_constant) uniform Push {
 } push;
 
 uvec2 product_of(uvec2 x, uvec2 y) {
-    if (TYPE == BOOL) return uvec2(x.x != 0 && y.x != 0, 0);
     uint high, low;
     umulExtended(x.x, y.x, high, low);
     return uvec2(low, high + x.x * y.y + x.y * y.x);
 }
 
 void add_to_result(uint element, uvec2 sum) {
-    const uvec2 address = address_of(push.c, int(element), SUM_SIZE);
-    Words1 low = Words1(uvec2(address.x & ~3u, address.y));
-    if (TYPE == BOOL) {
-        if (sum.x != 0) atomicOr(low.words, 1u << 8 * (address.x & 3));
-        return;
-    }
-    const uint before = atomicAdd(low.words, sum.x);
-    if (SIZE == 3) atomicAdd(Words1(word_address(address, 1)).words, add64(uvec2(before, 0), sum).y);
+    const uvec2 address = address_of(push.c, int(element), SIZE);
+    const uint before = atomicAdd(Words1(address).words, sum.x);
+    atomicAdd(Words1(word_address(address, 1)).words, add64(uvec2(before, 0), sum).y);
 }
 
 void main() {

@@ -4,7 +4,7 @@
 //
 //   LANES_K  invocations that share a quad
 //
-// Builds: 16 32 64
+// Builds: 16 32 64 i32
 #version 450
 #include "shuffles.glsl"
 #include "matmul.glsl"

@@ -3,6 +3,7 @@
 //   SHIFT  an element has 2^SHIFT bytes
 #version 450
 #include "common.glsl"
+#include "bytes.glsl"
 #include "units.glsl"
 
 layout(constant_id = 1) const int SHIFT = 2;
@@ -24,8 +25,9 @@ uvec4 fetch(uint unit) {
                         int(matrix - outer * push.inner_batches) * push.inner_stride +
                         int(line - matrix * push.rows) * push.leading + int(column);
     const uint count = min(push.columns - min(column, push.columns), 16 >> SHIFT);
-    return load_ragged_unit(add64(push.source, uvec2(element << SHIFT, element >> (32 - SHIFT))),
-                            count << SHIFT, push.source);
+    const uvec2 address = address_of(push.source, element, SHIFT);
+    if (SHIFT == 0) return load_ragged_bytes(address, count, 4);
+    return load_ragged_unit(address, count << SHIFT, push.source);
 }
 
 void main() {

@@ -1,7 +1,7 @@
 // Matmul as a tiled product, with a tile for each workgroup. This is its loader. product/slices.glsl
 // has the method and the parameters.
 //
-// Builds: 16 32 64
+// Builds: 16 32 64 i32
 #version 450
 #include "shuffles.glsl"
 #include "matmul.glsl"
@@ -28,6 +28,21 @@ raw4 with_next_quad(Source source, uint load, uint slice_start, raw4 quad) {
     return quad;
 }
 
+#ifdef INTEGERS
+// A quad of words takes 16 bytes: one run along k, or else a quad from each of four rows.
+raw4 fetch_bytes(Source source, uint load, uint slice_start) {
+    if (source.along_k) {
+        const uvec2 position = quad_position(source, load);
+        const Run run = locate_run(source, position.x, slice_start + K_IN_ROW * position.y, 16);
+        if (!source.wide) return load_ragged_bytes(run.address, run.count, 4);
+        return run.count > 0 ? WordQuads(source.base).quads[run.index] : raw4(0);
+    }
+    raw4 rows;
+    [[unroll]] for (uint i = 0; i < 4; i++) rows[i] = load_run(source, own_quad(source, load, slice_start + i)).x;
+    return rows;
+}
+#endif
+
 raw4 as_shared(Source source, raw4 fetched) {
 #if ELEMENT_BITS == 16
     if (PAIRS && source.along_k) return fetched;
@@ -36,6 +51,8 @@ raw4 as_shared(Source source, raw4 fetched) {
         const uvec2 highs = fetched.xy >> 16 | fetched.zw & 0xffff0000u;
         return uvec4(lows.x, highs.x, lows.y, highs.y);
     }
+#elif defined(INTEGERS)
+    if (PAIRS) return bytes_as_numbers(source.along_k ? fetched : bytes_transposed(fetched), source.type);
 #endif
     return raw_of(widen_run(fetched, source.type, source.wide));
 }
@@ -53,6 +70,13 @@ void share_quad(Source source, uint load, uint start, uint pitch, raw4 fetched) 
 }
 
 void fetch_slice(Source a, Source b, uint slice_start) {
+#ifdef INTEGERS
+    if (PAIRS) {
+        [[unroll]] for (uint i = 0; i < A_LOADS; i++) a_fetched[i] = fetch_bytes(a, i, slice_start);
+        [[unroll]] for (uint i = 0; i < B_LOADS; i++) b_fetched[i] = fetch_bytes(b, i, slice_start);
+        return;
+    }
+#endif
     FETCH_RUNS(a_fetched, A_LOADS, a, FIRST_HOOK, own_quad(a, i, slice_start))
     FETCH_RUNS(b_fetched, B_LOADS, b, SECOND_HOOK, own_quad(b, i, slice_start))
     [[unroll]] for (uint i = 0; i < (PAIRS ? A_LOADS : 0); i++)

@@ -36,6 +36,7 @@ static void add_problems(workload *work, long a, long b, long c, int align, bool
                          MIN(a, 4096), b, MIN(c, 4096));
         problem_list_add(&list, "conv %s 1x%ldx%ldx%ld filters=%ld window=3 pad=1 groups=%ld", half,
                          a, b, c, a, a);
+        problem_list_add(&list, "matmul %s %ldx%ldx%ld", align == 16 ? "i8" : "i32", a, b, c);
         problem_list_add(&list, "matmul %s %ldx%ldx%ld trans=nt weights=q4", half, a, b,
                          32 * MIN(c, 257));
         problem_list_add(&list, "attention %s 1x2x%ldx%ldx%ld gradient=%s",

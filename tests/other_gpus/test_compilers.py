@@ -209,3 +209,10 @@ def test_pairs_of_halves_become_dot_products(on):
     done = on("amd:navi21", "vkbench", *arguments, RADV_DEBUG="cs,ir")
     assert "pairs=1" in done.stdout
     assert re.search("v_dot2c?_f32_f16", done.stderr)
+
+
+def test_bytes_become_dot_products(on):
+    arguments = "inspect", "--problem", "matmul i8 4096x4096x4096 out=i32"
+    done = on("amd:navi31", "vkbench", *arguments, RADV_DEBUG="cs,ir")
+    assert "pairs=1" in done.stdout
+    assert "v_dot4_i32_i" in done.stderr

@@ -77,3 +77,19 @@ def test_a_huge_index_does_not_count_from_the_end():
 
 def test_any_true_byte_counts_once_in_a_running_sum():
     assert vkern.asarray(np.uint8([2, 0, 255])).view(bool).cumsum().tolist() == [1, 1, 2]
+
+
+def test_a_product_of_bytes_may_ask_for_its_exact_sum(rng):
+    host = rng.integers(-128, 128, (5, 40), np.int8)
+    x, out = vkern.asarray(host), vkern.empty((5, 5), np.int32)
+    exact = np.matmul(host, host.T, dtype=np.int32)
+    assert_matches(vkern.matmul(x, x.T, dtype=np.int32), exact)
+    assert_matches(vkern.matmul(x, x.T, out, dtype="int32"), exact)
+    assert_matches(vkern.matmul(x, x.T, out), np.int32(host @ host.T))
+    with pytest.raises(TypeError, match="the result has type i64, and must have type i8 or i32"):
+        vkern.matmul(x, x.T, dtype=np.int64)
+
+
+def test_any_byte_but_zero_is_true_in_a_product():
+    ones = vkern.asarray(np.uint8([[128, 0, 0], [0, 2, 0]])).view(bool)
+    assert (ones @ ones.T).tolist() == [[True, False], [False, True]]

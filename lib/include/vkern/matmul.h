@@ -30,8 +30,9 @@ typedef struct vkern_matmul_options {
     const vkern_array *bias;
     vkern_activation activation; /* default NONE */
     vkern_precision precision;   /* default FULL */
-    /* The result's vkern_dtype: that of a, or f32 for 16-bit operands. The default of 0 names
-     * none: an existing output then may have either, and a new one gets that of a. */
+    /* The result's vkern_dtype: that of a, or else f32 for f16 and bf16, i32 for i8 and u8, or u32
+     * for u8. The default of 0 names none: an existing output then may have any of those, and a new
+     * one gets that of a. */
     int64_t out_dtype;
 } vkern_matmul_options;
 
@@ -44,7 +45,8 @@ typedef struct vkern_matmul_options {
  *
  * a and b have one type. Floating arithmetic is in f32, to which alpha and beta are rounded, or in
  * f64 for f64 and c128. A 16-bit result is rounded once, to the nearest. The complex types take no
- * activation. Integers wrap and bool gives the OR of ANDs; of the options they take the transposes.
+ * activation. Integers are exact and wrap in the result's type, and bool gives the OR of ANDs; of
+ * the options they take the transposes and out_dtype.
  *
  * a is (..., M, K) and b is (..., K, N), after the transposes. The leading axes are batches, and
  * broadcast by NumPy's rules. As in NumPy, an a with one axis is a row and such a b is a column,

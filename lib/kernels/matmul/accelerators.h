@@ -20,7 +20,7 @@ gpu_accelerators accelerators_find(gpu *gpu);
 vkern_status accelerators_check(const gpu *twin, gpu_accelerators *found);
 
 static inline bool accelerators_take_type(const problem *problem) {
-    return dtype_bytes(problem->dtype) == 2;
+    return problem->dtype == VKERN_F16 || problem->dtype == VKERN_BF16;
 }
 
 #endif

@@ -92,8 +92,9 @@ void cost_model_enter(cost_model *model, choice choice) {
     int32_t *of = choice.config.of;
     const product *whole = &model->whole;
     of[BAND] = product_narrowest(whole) >= 1024 ? 8 : 1;
-    const bool is_misaligned =
-        MIN(whole->of[MATRIX_A].run, whole->of[MATRIX_B].run) < (of[ALGORITHM] == STAGED ? 8 : 4);
+    const int32_t load_run =
+        of[ALGORITHM] == STAGED ? 8 : tiled_load_run(model->matmul->base.dtype, &choice.config);
+    const bool is_misaligned = MIN(whole->of[MATRIX_A].run, whole->of[MATRIX_B].run) < load_run;
     of[PAD] = model->may_take_scratch && is_misaligned && of[ALGORITHM] != PACKED &&
               product_narrowest(whole) >= 512;
     const parameter *splits = &matmul_parameters[SPLIT_K];

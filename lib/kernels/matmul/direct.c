@@ -50,8 +50,12 @@ static bool shape_lanes(const gpu_info *gpu, const matmul_problem *matmul, const
 static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
                   plan *plan) {
     const int32_t *of = config->of;
-    if (!shape_lanes(gpu, matmul, config, 4, 4 * of[PREFETCH] * (of[THREAD_M] + of[THREAD_N]),
-                     plan))
+    const vkern_dtype dtype = matmul->base.dtype;
+    /* Narrow integers wait as they lie in memory, and take some more room while they are unpacked.
+     */
+    const int32_t quad_words = dtype_is_whole(dtype) ? (int32_t)dtype_bytes(dtype) : 4;
+    const int32_t line_words = quad_words * of[PREFETCH] + (quad_words < 4 ? 2 : 0);
+    if (!shape_lanes(gpu, matmul, config, 4, line_words * (of[THREAD_M] + of[THREAD_N]), plan))
         return false;
     /* A wide operand that runs across has whole quads of lines. */
     plan->kernel.load_slots[MATRIX_A] = of[PREFETCH] * of[THREAD_M];

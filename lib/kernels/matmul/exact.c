@@ -1,4 +1,4 @@
-/* Products of integers and of bools, by one plain kernel that is not tuned. */
+/* Products of 64-bit integers, by one plain kernel that is not tuned. */
 #include "kernels/matmul/views.h"
 
 #include "base/numbers.h"
@@ -51,15 +51,10 @@ vkern_status matmul_launch_exact(encoder *encoder, matmul_views *views) {
                    (int32_t)affordable,          n < NEIGHBOURS, {{0}}};
     TRY(flatten_batches(encoder, a, &c->layout, arguments.strides[0]));
     TRY(flatten_batches(encoder, b, &c->layout, arguments.strides[1]));
-    /* Atomics add whole words, and a narrower sum would carry into its neighbour. */
-    const view result = *c;
-    const bool is_narrow = dtype_is_integer(c->dtype) && dtype_bytes(c->dtype) < 4;
-    if (is_narrow)
-        TRY(encoder_scratch(encoder, VKERN_U32, &result.layout, c));
-    else if (!layout_is_dense(&c->layout) || views_may_overlap(a, c) || views_may_overlap(b, c))
+    if (!layout_is_dense(&c->layout) || views_may_overlap(a, c) || views_may_overlap(b, c))
         TRY(encoder_redirect(encoder, c, false));
     TRY(map_fill(encoder, c, 0));
-    const int32_t constants[] = {WORKGROUP, (int32_t)a->dtype};
+    const int32_t constants[] = {WORKGROUP};
     job_dispatch(&encoder->job,
                  &(gpu_dispatch){.shader = &shader_matmul_exact,
                                  .groups = ceil_div(outputs * affordable, WORKGROUP),
@@ -71,7 +66,5 @@ vkern_status matmul_launch_exact(encoder *encoder, matmul_views *views) {
                                  .output_count = 1,
                                  .arguments = &arguments,
                                  .argument_bytes = sizeof arguments});
-    if (is_narrow)
-        map_copy(encoder, c, &result);
     return VKERN_OK;
 }

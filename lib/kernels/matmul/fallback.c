@@ -38,6 +38,20 @@ static const tile_choice lighter_tiles[] = {
 /* Of reading a skinny product's large operand, for each line of the small one. */
 #define SPEED_OF_A_BYTE (1.0 / 7)
 
+/* Beside plain products of integers. One instruction does the work of four, and loads take a share.
+ */
+#define SPEED_OF_DOTS_OF_BYTES 3.0
+
+/* A multiple of the speed of plain products, or 0 if the problem has no use for them. */
+static double speed_of_dots(const cost_model *model, bool is_plain) {
+    const gpu_info *gpu = model->gpu;
+    const vkern_dtype dtype = model->matmul->base.dtype;
+    if (dtype_bytes(dtype) == 1)
+        return gpu->features & GPU_DOT_BYTES && !gpu_is_software(gpu) ? SPEED_OF_DOTS_OF_BYTES : 0;
+    return dtype == VKERN_F16 && !is_plain && !model->matmul->weights ? gpu->accelerators.dot_f16
+                                                                      : 0;
+}
+
 static void enter_fitted(cost_model *model, tile_choice each) {
     const gpu_info *gpu = model->gpu;
     if (!tiling_fit(gpu, model->matmul->base.dtype, 0, &each.tiling))
@@ -50,19 +64,22 @@ static void enter_fitted(cost_model *model, tile_choice each) {
 static void enter_tiles(cost_model *model, const tile_choice *choices, size_t count,
                         bool is_plain) {
     const vkern_dtype dtype = model->matmul->base.dtype;
-    const double dot_speed = dtype == VKERN_F16 && !is_plain && !model->matmul->weights
-                                 ? model->gpu->accelerators.dot_f16
-                                 : 0;
+    const double dot_speed = speed_of_dots(model, is_plain);
     for (size_t i = 0; i < count; i++) {
         tile_choice each = choices[i];
         if (dtype != VKERN_F64 || each.tiling.tile_k == 8) /* Registers run out. */
             enter_fitted(model, each);
         each.tiling.has_pairs = true;
-        each.tiling.tile_k *= 2;
+        each.tiling.tile_k *= tiling_k_in_word(dtype);
         each.speed *= dot_speed;
         if (dot_speed > 0)
             enter_fitted(model, each);
     }
+}
+
+/* The direct algorithm has dot products for 8-bit integers alone. */
+static double direct_gain(const cost_model *model) {
+    return MAX(speed_of_dots(model, true), 1);
 }
 
 /* Loads less far ahead, and then halves the longer side of its tile, until it fits. */
@@ -108,9 +125,16 @@ static void enter_skinny(cost_model *model, int64_t most_lines) {
     const int32_t workgroup = gpu_is_software(gpu) ? 32 : workgroup_up_to(gpu, usual);
     const int64_t spare = workgroup / MIN(ceil_pow2(ceil_div(extent, lines)), along_k ? 4 : 8);
     const int64_t lanes = CLAMP(floor_pow2(whole->k / 16), 1, narrow >= 8 ? MIN(spare, 16) : spare);
-    const int32_t prefetch = narrow > 4 || gpu_is_software(gpu) ? 1 : has_few_lines ? 4 : 2;
+    int32_t prefetch = narrow > 4 || gpu_is_software(gpu) ? 1 : has_few_lines ? 4 : 2;
+    /* A quad of bytes is one word, so it takes more of them to keep the memory busy. */
+    if (dtype_bytes(whole->of[large].dtype) == 1 && !gpu_is_software(gpu))
+        prefetch = (int32_t)CLAMP(floor_pow2(whole->k / (4 * lanes)), 1,
+                                  narrow > 4   ? 2
+                                  : narrow > 2 ? 4
+                                               : 8);
     const double speed =
-        MIN((double)narrow * SPEED_OF_A_BYTE / (double)dtype_bytes(whole->of[large].dtype), 0.4);
+        MIN((double)narrow * SPEED_OF_A_BYTE / (double)dtype_bytes(whole->of[large].dtype),
+            0.4 * direct_gain(model));
     enter_direct(model, workgroup, large == MATRIX_A ? lines : narrow,
                  large == MATRIX_A ? narrow : lines, lanes, prefetch, speed);
 }
@@ -160,8 +184,9 @@ cost_model fallback_model(const gpu_info *gpu, const matmul_problem *matmul, boo
     else if (product_narrowest(whole) <= (is_cpu ? 2 : 16))
         enter_skinny(&model, matmul->base.dtype == VKERN_F64 ? 8 : 16);
     else if (!is_cpu || model.least_cost == INFINITY)
-        enter_direct(&model, 128, 4, 4, CLAMP(floor_pow2(whole->k / 32), 1, 16), 2, 0.28);
-    if (!is_plain)
+        enter_direct(&model, 128, 4, 4, CLAMP(floor_pow2(whole->k / 32), 1, 16), 2,
+                     0.28 * direct_gain(&model));
+    if (!is_plain && dtype_is_floating(matmul->base.dtype))
         enter_matrix_units(&model);
     if (model.least_cost == INFINITY) { /* Nothing fits the registers, so something must spill. */
         tiling smallest = tiles[0].tiling;

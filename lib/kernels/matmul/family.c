@@ -40,17 +40,29 @@ extern const gpu_shader shader_matmul_tiled_32, shader_matmul_direct_32, shader_
     shader_matmul_pad, shader_matmul_largest, shader_matmul_quantized_16,
     shader_matmul_quantized_32;
 
-static const gpu_shader *const shaders[] = {
-    &shader_matmul_tiled_32,     &shader_matmul_direct_32,
-    &shader_matmul_finish_32,    &shader_matmul_tiled_16,
-    &shader_matmul_direct_16,    &shader_matmul_finish_16,
-    &shader_matmul_tiled_64,     &shader_matmul_direct_64,
-    &shader_matmul_finish_64,    &shader_matmul_staged_f16,
-    &shader_matmul_packed_f16,   &shader_matmul_pack_f16,
-    &shader_matmul_staged_bf16,  &shader_matmul_packed_bf16,
-    &shader_matmul_pack_bf16,    &shader_matmul_pad,
-    &shader_matmul_largest,      &shader_matmul_quantized_16,
-    &shader_matmul_quantized_32, NULL};
+static const gpu_shader *const shaders[] = {&shader_matmul_tiled_32,
+                                            &shader_matmul_direct_32,
+                                            &shader_matmul_finish_32,
+                                            &shader_matmul_tiled_16,
+                                            &shader_matmul_direct_16,
+                                            &shader_matmul_finish_16,
+                                            &shader_matmul_tiled_64,
+                                            &shader_matmul_direct_64,
+                                            &shader_matmul_finish_64,
+                                            &shader_matmul_staged_f16,
+                                            &shader_matmul_packed_f16,
+                                            &shader_matmul_pack_f16,
+                                            &shader_matmul_staged_bf16,
+                                            &shader_matmul_packed_bf16,
+                                            &shader_matmul_pack_bf16,
+                                            &shader_matmul_pad,
+                                            &shader_matmul_largest,
+                                            &shader_matmul_quantized_16,
+                                            &shader_matmul_quantized_32,
+                                            &shader_matmul_tiled_i32,
+                                            &shader_matmul_direct_i32,
+                                            &shader_matmul_finish_i32,
+                                            NULL};
 
 static bool valid(const gpu_info *gpu, const problem *problem, const config *config) {
     plan plan;
@@ -84,6 +96,7 @@ const family matmul_family = {
     .free_values_promising = matmul_schedule_promising,
     .estimate = matmul_estimate,
     .spread = matmul_spread,
+    .wide_spread = matmul_wide_spread,
     .ragged = matmul_ragged,
     .cost = matmul_cost,
     .describe = matmul_describe,

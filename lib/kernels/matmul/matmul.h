@@ -47,6 +47,8 @@ extern const family matmul_family;
 
 /* The type in which products of this one are summed. */
 static inline vkern_dtype matmul_sum_type(vkern_dtype dtype) {
+    if (dtype_is_whole(dtype))
+        return dtype_is_signed(dtype) ? VKERN_I32 : VKERN_U32;
     return dtype == VKERN_F64 ? VKERN_F64 : VKERN_F32;
 }
 
@@ -97,6 +99,7 @@ void matmul_set_layouts(matmul_problem *matmul, layout stored[MATRIX_COUNT]);
 /* trials.c */
 double activation_reference(int64_t activation, double x);
 void matmul_spread(const gpu_info *gpu, problem_list *list);
+void matmul_wide_spread(const gpu_info *gpu, problem_list *list);
 void matmul_ragged(const problem *problem, problem_list *list);
 problem_cost matmul_cost(const problem *problem);
 void matmul_describe(const problem *problem, example *example);

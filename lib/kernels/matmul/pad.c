@@ -5,7 +5,7 @@
 
 extern const gpu_shader shader_matmul_pad;
 
-enum { LONGEST_RUN = 8, UNITS_IN_FLIGHT = 4 };
+enum { UNITS_IN_FLIGHT = 4 };
 
 typedef struct padding {
     int64_t batch[2], rows, columns, leading;
@@ -15,7 +15,7 @@ static padding padding_of(const product *of, int matrix) {
     const bool along_k = of->of[matrix].along_k;
     const int64_t extent = product_extent(of, matrix);
     padding result = {.rows = along_k ? extent : of->k, .columns = along_k ? of->k : extent};
-    result.leading = round_up(result.columns, LONGEST_RUN);
+    result.leading = round_up(result.columns, matrix_longest_run(of->of[matrix].dtype));
     product_own_batches(of, matrix, result.batch);
     return result;
 }

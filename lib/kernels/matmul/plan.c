@@ -21,8 +21,9 @@ static void plan_padding(const matmul_problem *matmul, int64_t room, plan *plan)
     const product whole = product_of(matmul, NULL);
     for (int matrix = MATRIX_A; matrix <= MATRIX_B; matrix++) {
         const int64_t bytes = padded_bytes(&whole, matrix);
-        plan->pads[matrix] =
-            whole.of[matrix].run < plan->kernel.load_run && plan->scratch_bytes + bytes <= room;
+        plan->pads[matrix] = whole.of[matrix].run < plan->kernel.load_run &&
+                             plan->scratch_bytes + bytes <= room &&
+                             bytes / dtype_bytes(whole.of[matrix].dtype) <= INT32_MAX;
         plan->scratch_bytes += plan->pads[matrix] ? bytes : 0;
     }
 }
@@ -30,7 +31,8 @@ static void plan_padding(const matmul_problem *matmul, int64_t room, plan *plan)
 bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
                int64_t spent, plan *plan) {
     *plan = (struct plan){0};
-    if (!matmul_algorithms[config->of[ALGORITHM]]->shape(gpu, matmul, config, plan) ||
+    if ((takes_matrix_units(config->of[ALGORITHM]) && dtype_is_whole(matmul->base.dtype)) ||
+        !matmul_algorithms[config->of[ALGORITHM]]->shape(gpu, matmul, config, plan) ||
         !gpu_allows_workgroup(gpu, plan->kernel.workgroup) ||
         !gpu_allows_subgroups(gpu, config->of[SUBGROUP], plan->kernel.workgroup))
         return false;

@@ -80,14 +80,21 @@ int64_t plan_groups(const product *whole, const plan *plan);
  * waiting for the last workgroups. */
 double plan_fill(const gpu_info *gpu, const product *whole, const plan *plan);
 
-/* Of a template's builds for 16, 32 and 64 bits, the one that reaches both factors. */
+/* Unlike other families' templates, matmul's have a build for integers and bool too. */
+extern const gpu_shader shader_matmul_tiled_i32, shader_matmul_direct_i32, shader_matmul_finish_i32;
+#undef BUILD_FOR
+#define BUILD_FOR(dtype, shader)                                                                   \
+    (dtype_is_whole(dtype) ? &shader##_i32 : BUILD_FOR_WIDTH(dtype, shader))
+
+/* Of a template's builds, the one that reaches both factors. */
 #define BUILD_FOR_FACTORS(matmul, shader)                                                          \
     BUILD_FOR((matmul)->weights == WEIGHTS_F16 || (matmul)->weights == WEIGHTS_BF16                \
                   ? VKERN_F16                                                                      \
                   : (matmul)->base.dtype,                                                          \
               shader)
 
-/* tiled.c */
+/* tiled.c. The first gives the elements in one of its wide loads. */
+int32_t tiled_load_run(vkern_dtype dtype, const config *config);
 tiling matmul_tiling(const config *config);
 config matmul_config_of(const tiling *of);
 

@@ -47,10 +47,11 @@ static vkern_status parse_aligns(const problem_key *key, const char *text, void 
     bool sound = count == 1 || count == MATRIX_COUNT;
     for (int matrix = 0; sound && matrix < MATRIX_COUNT; matrix++) {
         align[matrix] = align[count == 1 ? 0 : matrix];
-        sound = align[matrix] >= 2 && 16 % align[matrix] == 0;
+        sound = 16 % align[matrix] == 0;
     }
     if (!sound)
-        return FAIL(VKERN_ERROR_ARGUMENT, "expected 2, 4, 8 or 16, or one for each of a, b and c");
+        return FAIL(VKERN_ERROR_ARGUMENT,
+                    "expected 1, 2, 4, 8 or 16, or one for each of a, b and c");
     return VKERN_OK;
 }
 
@@ -185,8 +186,10 @@ void matmul_set_layouts(matmul_problem *matmul, layout stored[MATRIX_COUNT]) {
 }
 
 vkern_status matmul_check_type(vkern_dtype dtype, int64_t precision) {
-    if (!dtype_is_floating(dtype))
-        return FAIL(VKERN_ERROR_DTYPE, "the type is %s, and matmul takes f16, bf16, f32 or f64",
+    if (dtype_is_complex(dtype) || dtype_is_long(dtype))
+        return FAIL(VKERN_ERROR_DTYPE,
+                    "the type is %s, and matmul takes f16, bf16, f32, f64, bool or an integer of "
+                    "up to 32 bits",
                     vkern_dtype_name(dtype));
     if (precision == VKERN_PRECISION_SPLIT && dtype != VKERN_F32)
         return FAIL(VKERN_ERROR_DTYPE, "split precision is for f32, and the operands are %s",
@@ -196,11 +199,17 @@ vkern_status matmul_check_type(vkern_dtype dtype, int64_t precision) {
 
 vkern_status matmul_check_wider_type(const char *name, vkern_dtype operands, int64_t wider) {
     const vkern_dtype widened = dtype_widened(operands);
-    if (wider == operands || wider == widened)
+    const bool is_byte = operands == VKERN_I8 || operands == VKERN_U8;
+    if (wider == operands || wider == widened ||
+        (is_byte && (wider == VKERN_I32 || wider == matmul_sum_type(operands))))
         return VKERN_OK;
+    const char *others = operands == VKERN_U8  ? ", i32 or u32"
+                         : is_byte             ? " or i32"
+                         : operands == widened ? ""
+                                               : " or f32";
     return FAIL(VKERN_ERROR_DTYPE, "%s has type %s, and must have type %s%s", name,
                 vkern_dtype_name((vkern_dtype)CLAMP(wider, 0, INT32_MAX)),
-                vkern_dtype_name(operands), operands == widened ? "" : " or f32");
+                vkern_dtype_name(operands), others);
 }
 
 vkern_status matmul_check_block(int64_t block) {
@@ -243,6 +252,11 @@ static vkern_status normalize_type(const char *name, vkern_dtype operands, int64
 vkern_status matmul_normalize(problem *problem) {
     matmul_problem *matmul = (matmul_problem *)problem;
     TRY(matmul_check_type(problem->dtype, matmul->precision));
+    if (dtype_is_whole(problem->dtype) &&
+        (matmul->accumulate || matmul->bias || matmul->activation || matmul->weights))
+        return FAIL(VKERN_ERROR_DTYPE,
+                    "a product in %s takes no accumulate, bias, activation or weights",
+                    vkern_dtype_name(problem->dtype));
     TRY(normalize_type("out", problem->dtype, &matmul->out));
     /* Beside narrow weights, it may be narrow too. */
     const vkern_dtype bias = (vkern_dtype)matmul->bias_type;
@@ -286,8 +300,9 @@ static bool rows_are_aligned(const matmul_problem *matmul, int matrix) {
 
 double matmul_distance(const problem *first, const problem *second) {
     const matmul_problem *a = (const matmul_problem *)first, *b = (const matmul_problem *)second;
-    if (dtype_bytes(first->dtype) != dtype_bytes(second->dtype) || a->precision != b->precision ||
-        a->weights != b->weights)
+    if (dtype_bytes(first->dtype) != dtype_bytes(second->dtype) ||
+        dtype_is_whole(first->dtype) != dtype_is_whole(second->dtype) ||
+        a->precision != b->precision || a->weights != b->weights)
         return INFINITY;
     const int64_t *p = first->shape, *q = second->shape;
     /* The sides decide what fits in a tile, and all the outputs how full the GPU gets. Where they

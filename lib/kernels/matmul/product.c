@@ -8,7 +8,7 @@ enum { QUANTIZED_TYPES = 16 };
 
 /* `steps` has the bits of every count of elements that runs must divide. */
 static int64_t longest_run(int64_t steps, vkern_dtype dtype, int64_t align) {
-    const int64_t by_address = align == 16 ? 8 : align / dtype_bytes(dtype);
+    const int64_t by_address = align == 16 ? matrix_longest_run(dtype) : align / dtype_bytes(dtype);
     const uint64_t bits = (uint64_t)(steps | by_address);
     return (int64_t)(bits & (0 - bits));
 }
@@ -103,6 +103,11 @@ static int list_arguments(const product *of, uint32_t *words) {
         words[count++] = (uint32_t)each->batch_strides[0];
         words[count++] = (uint32_t)each->batch_strides[1];
         words[count++] = (uint32_t)each->leading;
+    }
+    if (dtype_is_whole(of->of[MATRIX_C].dtype)) {
+        words[count++] = (uint32_t)of->alpha;
+        words[count++] = (uint32_t)of->beta;
+        return count;
     }
     return count + dtype_encode_reals(of->of[MATRIX_C].dtype, (double[]){of->alpha, of->beta}, 2,
                                       words + count);

@@ -11,10 +11,16 @@ typedef struct matrix {
     int64_t batch_strides[2]; /* 0 where the axis has one batch */
     int64_t leading;
     bool along_k; /* of a or b: k is the axis whose elements are adjacent */
-    /* The largest power of two, up to 8, in runs of which every row may be accessed. */
+    /* The largest power of two, up to the longest run, in runs of which every row may be accessed.
+     */
     int64_t run;
     int32_t bits, block; /* of a quantized b, whose scales are the product's gate */
 } matrix;
+
+/* The most elements that any kernel loads at once. */
+static inline int64_t matrix_longest_run(vkern_dtype dtype) {
+    return dtype_bytes(dtype) == 1 ? 16 : 8;
+}
 
 typedef enum gate_kind { GATE_NONE, GATE_IF_FINITE, GATE_UNLESS_FINITE } gate_kind;
 

@@ -1,4 +1,5 @@
 /* Which of the valid configurations are worth a trial, by the rules that all algorithms share. */
+#include "kernels/matmul/accelerators.h"
 #include "kernels/matmul/fragments.h"
 
 #include "base/numbers.h"
@@ -88,7 +89,7 @@ bool matmul_promising(const gpu_info *gpu, const problem *problem, const config 
     const matmul_problem *matmul = (const matmul_problem *)problem;
     const product whole = product_of(matmul, NULL);
     const int32_t algorithm = config->of[ALGORITHM];
-    if (algorithm < STAGED && dtype_bytes(problem->dtype) == 2 && product_narrowest(&whole) >= 8 &&
+    if (algorithm < STAGED && accelerators_take_type(problem) && product_narrowest(&whole) >= 8 &&
         matrix_speed(gpu, problem->dtype) >= CLEARLY_FASTER)
         return false;
     plan plan;

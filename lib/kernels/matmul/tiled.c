@@ -25,6 +25,10 @@ config matmul_config_of(const tiling *of) {
                      [SUBGROUP] = of->subgroup}};
 }
 
+int32_t tiled_load_run(vkern_dtype dtype, const config *config) {
+    return config->of[PAIRS] && dtype_bytes(dtype) == 1 ? 16 : 4;
+}
+
 static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
                   plan *plan) {
     const tiling tiles = matmul_tiling(config);
@@ -43,7 +47,7 @@ static bool shape(const gpu_info *gpu, const matmul_problem *matmul, const confi
                             .band = config->of[BAND],
                             .subgroup = tiles.subgroup,
                             .tiles_in_group = 1,
-                            .load_run = 4,
+                            .load_run = tiled_load_run(matmul->base.dtype, config),
                             .store_slots = {4, 4},
                             .rows = {tiles.lanes_n, tiled.constants.thread_n / 4, tiles.workgroup,
                                      tiled.footprint.shared_bytes}};
@@ -57,7 +61,8 @@ static bool promising(const gpu_info *gpu, const product *whole, const config *c
                       const plan *plan) {
     const int32_t *of = config->of;
     const tiling tiles = matmul_tiling(config);
-    const int32_t thread_n = plan->sums / of[THREAD_M], rows = of[TILE_K] >> of[PAIRS];
+    const int32_t thread_n = plan->sums / of[THREAD_M],
+                  rows = tiling_rows(whole->of[MATRIX_A].dtype, &tiles);
     const int32_t fetched = (of[TILE_M] + of[TILE_N]) * rows / of[WORKGROUP];
     if (rows < 8 || of[TILE_K] > MAX(8, ceil_pow2(whole->k)) || of[WORKGROUP] > 256 ||
         fetched < 4 || fetched > 48 ||

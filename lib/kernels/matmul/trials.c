@@ -26,6 +26,28 @@ void matmul_spread(const gpu_info *gpu, problem_list *list) {
         problem_list_add(list, "matmul f32 %dx%dx%d precision=split", largest, largest, largest);
 }
 
+void matmul_wide_spread(const gpu_info *gpu, problem_list *list) {
+    matmul_spread(gpu, list);
+    if (gpu_is_software(gpu))
+        return;
+    problem_list_add(list, "matmul i32 2048x2048x2048");
+    problem_list_add(list, "matmul i8 2048x2048x2048 trans=nt out=i32");
+    problem_list_add(list, "matmul i8 16x2048x2048 trans=nt out=i32");
+}
+
+/* Parts of tiles, with nothing aligned and then with wide accesses. A long sum of bools is always
+ * true, so theirs are mostly short. */
+static void add_ragged_integers(const matmul_problem *matmul, const char *keys,
+                                problem_list *list) {
+    const char *dtype = vkern_dtype_name(matmul->base.dtype),
+               *out = vkern_dtype_name(matmul_type_of(matmul, MATRIX_C));
+    const bool is_bool = matmul->base.dtype == VKERN_BOOL;
+    problem_list_add(list, "matmul %s 259x261x%d %s out=%s", dtype, is_bool ? 3 : 277, keys, out);
+    problem_list_add(list, "matmul %s 144x272x%d %s out=%s batch=2", dtype, is_bool ? 16 : 304,
+                     keys, out);
+    problem_list_add(list, "matmul %s 272x144x768 %s out=%s", dtype, keys, out);
+}
+
 void matmul_ragged(const problem *problem, problem_list *list) {
     const matmul_problem *matmul = (const matmul_problem *)problem;
     short_text keys = {""};
@@ -34,6 +56,10 @@ void matmul_ragged(const problem *problem, problem_list *list) {
     const char *dtype = vkern_dtype_name(problem->dtype);
     text_append(keys.text, sizeof keys.text, " weights=%s block=%d",
                 matmul_weights_names[matmul->weights], (int)matmul->block);
+    if (dtype_is_whole(problem->dtype)) {
+        add_ragged_integers(matmul, keys.text, list);
+        return;
+    }
     if (matmul_bits_of(matmul, MATRIX_B)) {
         problem_list_add(list, "matmul %s 259x261x768 %s out=f32 bias=n", dtype, keys.text);
         problem_list_add(list, "matmul %s 3x136x%d %s", dtype, 19 * (int)matmul->block, keys.text);
@@ -95,7 +121,10 @@ void matmul_describe(const problem *problem, example *example) {
     example->scalars[MATMUL_BETA].real = matmul->accumulate ? -0.5 : 0;
 
     const double k = (double)problem->shape[MATMUL_K];
-    example->scale = sqrt(k) / 3;
+    example->reference_cost = (problem->dtype == VKERN_F32 ? 2 : 8) * k;
+    example->scale = dtype_is_whole(out) ? 1 : sqrt(k) / 3;
+    if (dtype_is_whole(out))
+        return;
     /* The roundings of one running sum add up like a random walk. Matrix units cut theirs short
      * instead, and so err to one side. */
     const double one_sided = problem->dtype == sum_type ? 0 : k / 8;
@@ -104,7 +133,6 @@ void matmul_describe(const problem *problem, example *example) {
     example->tolerance +=
         bits && problem->dtype != sum_type ? 2 * dtype_epsilon(problem->dtype) : 0;
     example->rounding = out == sum_type ? 0 : dtype_epsilon(out) / 2;
-    example->reference_cost = (problem->dtype == VKERN_F32 ? 2 : 8) * k;
 }
 
 double activation_reference(int64_t activation, double x) {
@@ -123,6 +151,18 @@ static double element_of_b(const matmul_problem *matmul, const example *example,
            example_value(example, MATMUL_SPAN_SCALES, offset / matmul->block);
 }
 
+static double integer_reference(const matmul_problem *matmul, const example *example,
+                                const int64_t starts[2], const int64_t steps[2]) {
+    uint64_t sum = 0;
+    for (int64_t k = 0; k < matmul->base.shape[MATMUL_K]; k++)
+        sum += (uint64_t)(int64_t)example_value(example, MATMUL_SPAN_A,
+                                                starts[MATRIX_A] + k * steps[MATRIX_A]) *
+               (uint64_t)(int64_t)example_value(example, MATMUL_SPAN_B,
+                                                starts[MATRIX_B] + k * steps[MATRIX_B]);
+    const vkern_dtype out = matmul_type_of(matmul, MATRIX_C);
+    return out == VKERN_BOOL ? sum != 0 : dtype_integer_value(out, sum);
+}
+
 double matmul_reference(const problem *problem, const example *example, int64_t index) {
     const matmul_problem *matmul = (const matmul_problem *)problem;
     const int64_t m = problem->shape[MATMUL_M], n = problem->shape[MATMUL_N];
@@ -138,6 +178,8 @@ double matmul_reference(const problem *problem, const example *example, int64_t 
                          batch % matmul->batch[1] * strides[STORED_INNER] +
                          lines[matrix] * strides[along_k ? STORED_ROWS : STORED_COLUMNS];
     }
+    if (dtype_is_whole(problem->dtype))
+        return integer_reference(matmul, example, starts, steps);
     long double sum = 0; /* It also judges f64. */
     for (int64_t k = 0; k < problem->shape[MATMUL_K]; k++)
         sum += (long double)example_value(example, MATMUL_SPAN_A,

@@ -159,12 +159,8 @@ vkern_status matmul_launch(encoder *encoder, matmul_views *views,
 
 vkern_status matmul_launch_any(encoder *encoder, matmul_views *views,
                                const vkern_matmul_options *options) {
-    switch (dtype_kind_of(views->of[MATRIX_A].dtype)) {
-    case KIND_REAL:
-        return matmul_launch(encoder, views, options);
-    case KIND_COMPLEX:
-        return matmul_launch_complex(encoder, views, options);
-    default:
-        return matmul_launch_exact(encoder, views);
-    }
+    const vkern_dtype dtype = views->of[MATRIX_A].dtype;
+    return dtype_is_complex(dtype) ? matmul_launch_complex(encoder, views, options)
+           : dtype_is_long(dtype)  ? matmul_launch_exact(encoder, views)
+                                   : matmul_launch(encoder, views, options);
 }

@@ -13,8 +13,8 @@ typedef struct matmul_views {
     view scales;
 } matmul_views;
 
-/* The first takes every type, and passes it to one of the others: for reals, for complex numbers,
- * or for integers and bool. */
+/* The first takes every type, and passes it to one of the others: for the family's own types, for
+ * complex numbers, or for 64-bit integers. */
 vkern_status matmul_launch_any(encoder *encoder, matmul_views *views,
                                const vkern_matmul_options *options);
 vkern_status matmul_launch(encoder *encoder, matmul_views *views,

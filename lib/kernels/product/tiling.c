@@ -16,10 +16,10 @@ static int32_t thread_n_of(const tiling *of) {
 }
 
 bool tiling_plan_make(const gpu_info *gpu, vkern_dtype dtype, const tiling *of, tiling_plan *plan) {
-    const int32_t words = dtype == VKERN_F64 ? 2 : 1, rows = of->tile_k >> of->has_pairs;
+    const int32_t words = dtype == VKERN_F64 ? 2 : 1, rows = tiling_rows(dtype, of);
     const int32_t shared_bytes = 4 * words * of->stages * rows * (of->tile_m + of->tile_n + 8);
-    if (of->tile_k > 32 || rows < 4 || (of->has_pairs && dtype != VKERN_F16) ||
-        shared_bytes > gpu->max_shared_bytes)
+    if ((dtype == VKERN_F16 ? of->tile_k : rows) > 32 || rows < 4 ||
+        (of->has_pairs && tiling_k_in_word(dtype) == 1) || shared_bytes > gpu->max_shared_bytes)
         return false;
     const int32_t thread_n = thread_n_of(of), sums = of->thread_m * thread_n;
     if (thread_n == 0 || thread_n > 16 || sums * words > 144)
@@ -80,7 +80,8 @@ bool tiling_promising(const gpu_info *gpu, vkern_dtype dtype, int32_t loader_reg
     plan.footprint.registers += loader_registers;
     return footprint_may_fit(gpu, plan.footprint, of->subgroup) &&
            !(of->is_rolled && gpu_has_many_registers(gpu)) &&
-           (!of->has_pairs || (gpu->features & GPU_DOT_F16)) &&
+           (!of->has_pairs ||
+            (gpu->features & (dtype == VKERN_F16 ? GPU_DOT_F16 : GPU_DOT_BYTES))) &&
            (of->subgroup == 0 || gpu->min_subgroup_size < gpu->max_subgroup_size);
 }
 

@@ -29,10 +29,20 @@ typedef struct tiling_plan {
     footprint footprint;   /* without what the loader keeps besides */
 } tiling_plan;
 
+/* How many k a word holds with `has_pairs`; 1 for a type that cannot be kept so. */
+static inline int32_t tiling_k_in_word(vkern_dtype dtype) {
+    return dtype == VKERN_F16 ? 2 : dtype_bytes(dtype) == 1 ? 4 : 1;
+}
+
+/* The rows of a slice in shared memory. */
+static inline int32_t tiling_rows(vkern_dtype dtype, const tiling *of) {
+    return of->has_pairs ? of->tile_k / tiling_k_in_word(dtype) : of->tile_k;
+}
+
 /* False if the tiling is not valid on this device. */
 bool tiling_plan_make(const gpu_info *gpu, vkern_dtype dtype, const tiling *of, tiling_plan *plan);
 
-/* The quads of a slice of a, or of b, that each invocation fetches. */
+/* The quads of a slice of a, or of b, that each invocation fetches of a floating type. */
 static inline int32_t tiling_loads(const tiling *of, bool of_b) {
     const int32_t quads = (of_b ? of->tile_n : of->tile_m) * (of->tile_k >> of->has_pairs) / 4;
     return (quads + of->workgroup - 1) / of->workgroup;
@@ -71,7 +81,8 @@ static inline double cost_of_moving(const gpu_info *gpu, double bytes) {
 int64_t depth_within_loop_limit(const gpu_info *gpu, int32_t sums);
 
 /* Of the builds for 16, 32 and 64 bits, the one for this type. */
-#define BUILD_FOR(dtype, shader)                                                                   \
+#define BUILD_FOR BUILD_FOR_WIDTH
+#define BUILD_FOR_WIDTH(dtype, shader)                                                             \
     (dtype_bytes(dtype) == 2 ? &shader##_16 : dtype_bytes(dtype) == 4 ? &shader##_32 : &shader##_64)
 
 #endif

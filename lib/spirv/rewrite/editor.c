@@ -88,6 +88,13 @@ void editor_insert(editor *editor, uint32_t after, uint32_t opcode, const uint32
     memcpy(head->items + place + 1, operands, 4 * (size_t)count);
 }
 
+void editor_add_extension(editor *editor, const char *name) {
+    uint32_t words[16] = {0};
+    const size_t bytes = strlen(name) + 1;
+    memcpy(words, name, bytes);
+    editor_insert(editor, OP_CAPABILITY, OP_EXTENSION, words, (int)(bytes + 3) / 4);
+}
+
 enum { MOST_OPERANDS = 8 };
 
 /* A type of 0 is left out. */

@@ -35,6 +35,9 @@ void editor_copy(editor *editor, word_list *to, const uint32_t *instruction);
 void editor_insert(editor *editor, uint32_t after, uint32_t opcode, const uint32_t *operands,
                    int count);
 
+/* The name has fewer than 64 characters. */
+void editor_add_extension(editor *editor, const char *name);
+
 /* These give an id, and declare it if the module has no such thing yet. `operands` follow it. */
 uint32_t editor_type(editor *editor, uint32_t opcode, const uint32_t *operands, int count);
 uint32_t editor_constant(editor *editor, uint32_t opcode, uint32_t type, const uint32_t *operands,

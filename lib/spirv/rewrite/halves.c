@@ -2,11 +2,6 @@
 #include "spirv/rewrite/rewrite.h"
 
 #include "base/table.h"
-#include <string.h>
-
-#define DOT_EXTENSION "SPV_VALVE_mixed_float_dot_product"
-
-static const char extension[(sizeof DOT_EXTENSION + 3) / 4 * 4] = DOT_EXTENSION;
 
 static uint32_t pair_type(editor *editor) {
     if (!spirv_find(&editor->head, OP_CAPABILITY, 1, CAN_COMPUTE_IN_F16))
@@ -91,8 +86,6 @@ void fuse_dot_products(editor *editor) {
     table_clear(&state.origins, NULL, NULL);
     if (!state.has_fused)
         return;
-    uint32_t name[sizeof extension / 4];
-    memcpy(name, extension, sizeof name);
     editor_insert(editor, OP_CAPABILITY, OP_CAPABILITY, WORDS(CAN_DOT_PAIRS));
-    editor_insert(editor, OP_CAPABILITY, OP_EXTENSION, name, sizeof name / sizeof *name);
+    editor_add_extension(editor, "SPV_VALVE_mixed_float_dot_product");
 }

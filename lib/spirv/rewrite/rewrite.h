@@ -36,6 +36,10 @@ void pack_halves_by_conversion(editor *editor);
  * name for it. */
 void fuse_dot_products(editor *editor);
 
+/* bytes.c. Makes one instruction of each dot product of two words' bytes, as dot_of_bytes in
+ * integer_quads.glsl spells it. An old glslc has no name for that. */
+void fuse_dots_of_bytes(editor *editor);
+
 /* shuffles.c. For a module whose shuffles are never reached, so that it loads without them. */
 void remove_shuffles(editor *editor);
 

@@ -14,6 +14,8 @@ void load_fragments(uvec2 own, uint stage_start, uint row, uint side) {
 real multiply_add(raw4 a, uint i, raw4 b, uint j, real sum) {
 #if ELEMENT_BITS == 16
     if (PAIRS) return dot_of_pairs(a[i], b[j], sum);
+#elif defined(INTEGERS)
+    if (PAIRS) return dot_of_bytes(a[i], b[j], sum, TYPE);
 #endif
     return fma(reals_of(a)[i], reals_of(b)[j], sum);
 }

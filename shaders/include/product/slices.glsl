@@ -10,7 +10,8 @@
 //   LANES_N             of 32 neighbouring invocations, how many lie side by side
 //   STAGES              slices held in shared memory: with 2, a slice costs one barrier and not two
 //   ROLLED              k is a loop, in which no compiler can load far ahead and run out of registers
-//   PAIRS               a word of a slice holds two f16 numbers, of an even k and the next
+//   PAIRS               a word of a slice holds two f16 numbers, of an even k and the next, or four
+//                       8-bit integers
 layout(constant_id = 20) const uint THREAD_M = 4;
 layout(constant_id = 21) const uint THREAD_N = 4;
 layout(constant_id = 22) const uint LANES_N = 4;
@@ -20,7 +21,12 @@ layout(constant_id = 25) const bool PAIRS = false;
 
 const uint LANES_M = 32 / LANES_N;
 const uint BLOCKS_M = THREAD_M / 4, BLOCKS_N = THREAD_N / 4;
-const uint K_IN_ROW = PAIRS ? 2 : 1, SLICE_ROWS = TILE_K / K_IN_ROW;  // a multiple of 4
+#ifdef INTEGERS
+const uint K_IN_ROW = PAIRS ? 4 : 1;
+#else
+const uint K_IN_ROW = PAIRS ? 2 : 1;
+#endif
+const uint SLICE_ROWS = TILE_K / K_IN_ROW;  // a multiple of 4
 
 // Shared memory counts in quads. One more on each row spreads the scattered stores of an operand
 // that runs along k over the banks.
