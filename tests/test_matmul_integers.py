@@ -94,10 +94,8 @@ def test_every_fallback(vk, run, forcer, types):
 
 
 def test_matrix_units_take_no_integers(run):
-    assert {variant["algorithm"] for variant in listed(run, "valid", "matmul i16 64x64x64")} == {
-        0,
-        1,
-    }
+    valid = listed(run, "valid", "matmul i16 64x64x64")
+    assert {variant["algorithm"] for variant in valid} == {0, 1}
 
 
 def test_a_sum_of_bytes_wraps_in_32_bits_and_never_saturates(vk, gpu):

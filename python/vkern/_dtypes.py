@@ -81,10 +81,11 @@ int64 = DType("int64", "i64")
 uint64 = DType("uint64", "u64")
 float16 = DType("float16", "f16")
 bfloat16 = DType("bfloat16", "bf16", stored_as="uint16")
-float32 = DType("float32", "f32")
-float64 = DType("float64", "f64")
-complex64 = DType("complex64", "c64")
-complex128 = DType("complex128", "c128")
+# These are annotated, since mypy may meet their use in _device.py first.
+float32: DType = DType("float32", "f32")
+float64: DType = DType("float64", "f64")
+complex64: DType = DType("complex64", "c64")
+complex128: DType = DType("complex128", "c128")
 
 
 def dtype(name: DTypeLike, /) -> DType:

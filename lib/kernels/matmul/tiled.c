@@ -69,6 +69,10 @@ static bool promising(const gpu_info *gpu, const product *whole, const config *c
         plan->sums * rows < 16 * (int32_t)MIN(32, whole->k) / (1 + of[ROLLED]) ||
         plan->sums * rows > 1536 || !tiling_promising(gpu, whole->of[MATRIX_A].dtype, 0, &tiles))
         return false;
+    /* Dot products do four times the work, unless k is too short for their slices. */
+    if (dtype_bytes(whole->of[MATRIX_A].dtype) == 1 && (gpu->features & GPU_DOT_BYTES) &&
+        !tiles.has_pairs && whole->k >= 128)
+        return false;
     if (product_narrowest(whole) <= 32)
         return product_narrowest(whole) > 2 &&
                MIN(of[TILE_M], of[TILE_N]) <= MAX(16, ceil_pow2(product_narrowest(whole)));
