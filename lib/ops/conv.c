@@ -36,13 +36,18 @@ static vkern_status find_problem(const node *of, conv_problem *conv) {
     return conv_normalize(&conv->base);
 }
 
+static vkern_status resolve_precision(const node *of, vkern_conv_options *options) {
+    vkern_precision precision = VKERN_PRECISION_FULL;
+    TRY(precision_resolve(of, node_input(of, 0)->dtype, options->precision, &precision));
+    options->precision = precision;
+    return VKERN_OK;
+}
+
 static vkern_status infer_conv(node *of) {
     vkern_conv_options *own = of->attributes;
     const vkern_array *x = node_input(of, CONV_X);
     own->bias = own->add = NULL;
-    vkern_precision precision = VKERN_PRECISION_FULL;
-    TRY(precision_resolve(of, x->dtype, own->precision, &precision));
-    own->precision = precision;
+    TRY(resolve_precision(of, own));
     TRY(check_options(own));
     TRY(array_check_floating("x", x));
     TRY(check_images(&x->layout, &node_input(of, CONV_W)->layout, own->groups));
@@ -100,7 +105,9 @@ typedef struct conv_gradient_attributes {
 } conv_gradient_attributes;
 
 static vkern_status infer_conv_gradient(node *of) {
-    const layout shape = layout_dense(4, ((const conv_gradient_attributes *)of->attributes)->shape);
+    conv_gradient_attributes *own = of->attributes;
+    TRY(resolve_precision(of, &own->options));
+    const layout shape = layout_dense(4, own->shape);
     return node_gives(of, 0, node_input(of, 0)->dtype, &shape);
 }
 

@@ -1,5 +1,6 @@
 /* Matrix products, by NumPy's rules for their shapes. The attributes are the public options, and
  * the inputs are a, b, the bias, the output if beta is not 0, and the split copy of b. */
+#include "graph/tape.h"
 #include "kernels/matmul/views.h"
 #include "ops/autocast.h"
 #include "ops/precision.h"
@@ -238,6 +239,17 @@ const definition matmul_definition = {.name = "matmul",
                                       .gradient = derive_matmul,
                                       .also_keeps = matmul_keeps};
 
+/* A gradient needs it. Computing it again takes no memory, and spares a 16-bit result a rounding,
+ * but a long product in f32 takes many times as long as storing it. */
+static bool keeps_argument_of_gelu(const vkern_array *a, const vkern_matmul_options *options) {
+    enum { LEAST_DEPTH = 256 };
+    if (options->activation != VKERN_ACTIVATION_GELU || a->layout.ndim < 2 ||
+        dtype_bytes(a->dtype) == 2 || !dtype_is_floating(a->dtype) || !tape_is_listening())
+        return false;
+    const layout left = factor_of(a, options->transpose_a, 1);
+    return columns_of(&left) >= LEAST_DEPTH;
+}
+
 static vkern_status multiply(const char *function, temporaries *held, const vkern_array *a,
                              const vkern_array *b, const vkern_matmul_options *own,
                              vkern_array **out) {
@@ -251,9 +263,14 @@ static vkern_status multiply(const char *function, temporaries *held, const vker
         const int64_t rows = layout_count(&a->layout) / columns_of(&lines);
         TRY(error_in(function, precision_split_weight(&columns, own->precision, rows, split)));
     }
-    return graph_call(&(call){function, &matmul_definition, ATTRIBUTES(*own),
-                              INPUTS(a, b, own->bias, own->beta != 0 ? *out : NULL, *split),
-                              .outputs = out});
+    vkern_matmul_options options = *own;
+    const bool is_parted = !*out && keeps_argument_of_gelu(a, own);
+    vkern_array **made = is_parted ? temporary(held) : out;
+    options.activation = is_parted ? VKERN_ACTIVATION_NONE : own->activation;
+    TRY(graph_call(&(call){function, &matmul_definition, ATTRIBUTES(options),
+                           INPUTS(a, b, own->bias, own->beta != 0 ? *out : NULL, *split),
+                           .outputs = made}));
+    return is_parted ? vkern_map(VKERN_OP_GELU, OPERANDS(OF(*made)), out) : VKERN_OK;
 }
 
 vkern_status vkern_matmul(const vkern_array *a, const vkern_array *b,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from typing import TYPE_CHECKING
 
-from . import _core
+from . import _core, _dtypes
 from ._arguments import axis_of, integers_of, shortcut
 from ._device import PRECISIONS, precision_code
 from ._elementwise import conj
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from ._array import Array
-    from ._hints import ArrayLike, Integers
+    from ._hints import ArrayLike, DTypeLike, Integers
 
 __all__ = ["dot", "matmul", "outer", "tensordot", "vdot", "vecdot"]
 
@@ -30,17 +30,27 @@ def factors(x1: ArrayLike, x2: ArrayLike) -> tuple[Array, Array]:
 
 @shortcut("matmul")
 def matmul(
-    x1: ArrayLike, x2: ArrayLike, /, out: Array | None = None, *, precision: str | None = None
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    out: Array | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    precision: str | None = None,
 ) -> Array:
     """x1 @ x2. With precision "split", matrix units may multiply float32 and complex64 by parts.
 
     By default the precision is the device's.
+
+    `dtype` asks for a wider result: int32 from int8 or uint8, uint32 from uint8, or float32 from
+    16-bit floats.
     """
     code = len(PRECISIONS) if precision is None else precision_code(precision)
     a, b = factors(x1, x2)
-    if getattr(out, "dtype", None) is a.dtype:
-        return _core.matmul(a, b, code, out)
-    return deliver(_core.matmul(a, b, code, None), out, broadcasts=False)
+    wanted = None if dtype is None else _dtypes.dtype(dtype)
+    if getattr(out, "dtype", None) is (wanted or a.dtype):
+        return _core.matmul(a, b, code, wanted, out)
+    return deliver(_core.matmul(a, b, code, wanted, None), out, broadcasts=False)
 
 
 def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: int | Sequence[Integers] = 2) -> Array:

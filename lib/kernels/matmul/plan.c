@@ -23,7 +23,7 @@ static void plan_padding(const matmul_problem *matmul, int64_t room, plan *plan)
         const int64_t bytes = padded_bytes(&whole, matrix);
         const bool is_split = matrix == MATRIX_B && plan->splits_b;
         plan->pads[matrix] = !is_split && whole.of[matrix].run < plan->kernel.load_run &&
-                             plan->scratch_bytes + bytes <= room;
+                             plan->scratch_bytes + bytes <= room && bytes / dtype_bytes(whole.of[matrix].dtype) <= INT32_MAX;
         plan->scratch_bytes += plan->pads[matrix] ? bytes : 0;
     }
 }

@@ -8,7 +8,7 @@ extern const gpu_shader shader_matmul_finish_16, shader_matmul_finish_32, shader
 
 void record_finish(gpu_job *job, const product *of, const matrix *partials, int64_t count) {
     const int32_t workgroup = 128, lanes = (int32_t)MIN(floor_pow2(count / 4), 16);
-    const kernel finish = {.shader = BUILD_FOR(of->of[MATRIX_C].dtype, shader_matmul_finish),
+    const kernel finish = {.shader = MATMUL_BUILD_FOR(of->of[MATRIX_C].dtype, shader_matmul_finish),
                            .workgroup = workgroup,
                            .tile_m = 1,
                            .tile_n = 4,

@@ -11,7 +11,7 @@ enum { MOST_SUMS_TO_FINISH = 4096 };
 
 static bool serves(const gpu_info *gpu, const gpu_matrix_shape *shape, vkern_dtype dtype) {
     const uint32_t feature = dtype == VKERN_BF16 ? GPU_MATRIX_BF16 : GPU_MATRIX_F16;
-    return dtype != VKERN_F64 && shape->feature == feature && (gpu->features & feature);
+    return dtype_widened(dtype) == VKERN_F32 && shape->feature == feature && (gpu->features & feature);
 }
 
 int32_t largest_fragment(const gpu_info *gpu, vkern_dtype dtype) {
