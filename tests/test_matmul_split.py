@@ -11,20 +11,21 @@ M, N, K = 67, 76, 128
 PROBLEM = f"matmul f32 {M}x{N}x{K} precision=split accumulate=yes"
 
 
-@pytest.fixture(params=[1, 2])
+@pytest.fixture(params=[(2, 1), (2, 2), (3, 1), (3, 2)])
 def multiply(vk, run, forcer, request):
-    """Adds a split product to an array. Its parameter is how far k is split."""
-    packed = [variant for variant in listed(run, "valid", PROBLEM) if variant["algorithm"] == 3]
-    if not packed:
+    """Adds a split product to an array. Its parameters are the algorithm and the split of k."""
+    algorithm, split_k = request.param
+    own = [each for each in listed(run, "valid", PROBLEM) if each["algorithm"] == algorithm]
+    if not own:
         pytest.skip("the device or the build has no matrix units")
-    variant = packed[0] | {
+    variant = own[0] | {
         "subgroups_m": 2,
         "subgroups_n": 1,
         "blocks_m": 1,
         "blocks_n": 2,
         "tile_k": 16,
         "prefetch": 1,
-        "split_k": request.param,
+        "split_k": split_k,
     }
 
     def split_product(a, b, before=0):

@@ -103,6 +103,36 @@ def test_algorithm(vk, run, forcer, request, thinned, algorithm, kind):
     assert ran > len(chosen) / 2
 
 
+@pytest.mark.matrix_units
+@pytest.mark.parametrize(
+    ("kind", "trans", "own"),
+    [
+        ("split", "tn", {"subgroups_m": 2, "tile_k": 32}),
+        ("split", "nt", {"subgroups_n": 2, "blocks_m": 3, "stages": 2, "split_k": 2}),
+        ("f16", "nn", {"subgroups_m": 2, "split_k": 3, "balanced": 1}),
+    ],
+)
+def test_splitting_on_the_way_and_balancing(vk, run, forcer, rng, kind, trans, own):
+    """Neither takes batches of b and an added c, as the other cases have them."""
+    m, n, k = (139, 53, 277) if forcer.gpu.is_software else (1391, 533, 277)
+    problem = spelled(kind, (m, n, k), f"{'' if trans == 'nn' else ' trans=' + trans}") + " bias=n"
+    staged = [each for each in listed(run, "valid", problem) if each["algorithm"] == STAGED]
+    if not staged:
+        pytest.skip(f"the device or the build has no matrix units for {kind}")
+    least = dict.fromkeys(["subgroups_m", "subgroups_n", "subgroups_k", "blocks_m", "blocks_n"], 1)
+    variant = staged[0] | least | {"tile_k": 16, "stages": 1, "prefetch": 1, "split_k": 1} | own
+    a, b, bias = (drawn(rng, shape, TYPES.get(kind, np.float32)) for shape in [(m, k), (k, n), n])
+    orders = [[1, 0] if flag == "t" else None for flag in trans]
+
+    def check(gpu):
+        factors = (placed(gpu, x, order=o) for x, o in zip((a, b), orders, strict=True))
+        out, precision = Placed(gpu, (m, n), a.dtype), "split" if kind == "split" else "full"
+        vk.matmul(*factors, out=out.view, bias=placed(gpu, bias), precision=precision)
+        assert_product(out.result(), a, b, 1, widened(bias))
+
+    assert forcer.check(problem, variant, check)
+
+
 def measured_winners(kind):
     """Each serves problems near its own, with any transposes, and f16 and bf16 serve each other."""
     same_size = (

@@ -3,8 +3,8 @@
 #include "graph/packed.h"
 #include "kernels/product/fragments.h"
 #include "ops/autocast.h"
-#include "ops/precision.h"
 #include "ops/conv_nd.h"
+#include "ops/precision.h"
 #include <inttypes.h>
 
 static vkern_status check_options(const vkern_conv_options *options) {
@@ -98,7 +98,7 @@ static bool conv_hosts(const node *of, hosting *how) {
     return result_hosts(of, how);
 }
 
-/* Its inputs are the gradient of y, and the other factor. */
+/* Its inputs are the gradient of y, the other factor, and the bias of a transposed convolution. */
 typedef struct conv_gradient_attributes {
     vkern_conv_options options;
     int64_t factor, shape[4];
@@ -115,8 +115,10 @@ static vkern_status lower_conv_gradient(const lowering *to) {
     const conv_gradient_attributes *own = to->attributes;
     const conv_problem forward = conv_geometry(&own->options);
     const view result = lowered_result(to);
-    return (own->factor == CONV_X ? conv_input_gradient : conv_weight_gradient)(
-        to->encoder, to->inputs[0], &to->inputs[1], &forward, &result);
+    const view *of = to->inputs;
+    return own->factor == CONV_X
+               ? conv_input_gradient(to->encoder, of[0], &of[1], &of[2], &forward, &result)
+               : conv_weight_gradient(to->encoder, of[0], &of[1], &forward, &result);
 }
 
 /* That of x is a convolution whose filters are the channels. */
@@ -146,9 +148,10 @@ vkern_status conv_gradient_of(int factor, const layout *shape, const vkern_array
                               const vkern_array *other, const vkern_conv_options *options,
                               vkern_array **out) {
     conv_gradient_attributes own = {.options = *options, .factor = factor};
+    own.options.bias = NULL;
     memcpy(own.shape, shape->shape, sizeof own.shape);
     return graph_call(&(call){"the gradient of a convolution", &conv_gradient_definition,
-                              ATTRIBUTES(own), INPUTS(of_y, other), .outputs = out});
+                              ATTRIBUTES(own), INPUTS(of_y, other, options->bias), .outputs = out});
 }
 
 static vkern_status derive_conv(pass *pass) {

@@ -146,6 +146,17 @@ static vkern_status compute_weight(temporaries *held, conv_request of, vkern_arr
     return array_share(weight, made);
 }
 
+static vkern_status fill_with_bias(temporaries *held, const conv_request *of, vkern_array **out) {
+    const vkern_array *bias = of->options.bias;
+    if (!bias)
+        return make_filled(of->y->storage->device, of->y->dtype, &of->shape, 0, out);
+    layout spread = of->shape;
+    memset(spread.strides, 0, sizeof spread.strides);
+    spread.strides[1] = bias->layout.strides[0];
+    TRY(temporary_view(held, &bias, 0, &spread));
+    return vkern_copy(bias, out);
+}
+
 /* The slices of x at phase, phase + stride and so on meet every few taps. Only those join the
  * filters, so no zeros between them are multiplied. *out is a view of those slices, or NULL for a
  * new array. */
@@ -161,7 +172,7 @@ static vkern_status compute_phase(temporaries *held, conv_request of, int64_t ph
         }
     const int64_t slices = of.shape.shape[DEPTH] = ceil_div(of.shape.shape[DEPTH] - phase, stride);
     if (taps == 0)
-        return make_filled(of.y->storage->device, of.y->dtype, &of.shape, 0, out);
+        return fill_with_bias(held, &of, out);
     conv_request inner = {NULL, of.weight, of.y, with_depth_in(0, &of.shape),
                           without_depth(of.options)};
     TRY(fold(held, &inner.weight, (sampling){first, taps, step, 1, 1}));

@@ -137,19 +137,12 @@ const definition conv_nd_definition = {
 const definition conv_transpose_definition = {
     .name = "conv_transpose", .gradient = derive, .also_keeps = keeps_factors};
 
-/* All but the activation. The kernels of a gradient take no bias. */
-static vkern_status compute(temporaries *held, conv_request request, vkern_array **made) {
-    const vkern_array *weight = request.weight, *bias = request.options.bias;
-    if (layout_count(&request.shape) == 0)
-        return make_filled(weight->storage->device, weight->dtype, &request.shape, 0, made);
-    if (request.x || !bias)
-        return conv_compute(request, made);
-    request.options.bias = NULL;
-    vkern_array **sums = temporary(held);
-    TRY(conv_compute(request, sums));
-    const layout column = along_channels(bias->layout, request.shape.ndim);
-    TRY(temporary_view(held, &bias, 0, &column));
-    return vkern_add(*sums, bias, made);
+/* All but the activation. */
+static vkern_status compute(conv_request request, vkern_array **made) {
+    return layout_count(&request.shape) == 0
+               ? make_filled(request.weight->storage->device, request.weight->dtype, &request.shape,
+                             0, made)
+               : conv_compute(request, made);
 }
 
 static vkern_status convolve(temporaries *held, const vkern_array *const *inputs,
@@ -167,7 +160,7 @@ static vkern_status convolve(temporaries *held, const vkern_array *const *inputs
     vkern_array **result = temporary(held);
     request.options.activation = VKERN_ACTIVATION_NONE;
     vkern_tape_pause();
-    const vkern_status status = compute(held, request, result);
+    const vkern_status status = compute(request, result);
     vkern_tape_resume();
     TRY(status);
     request.options.bias = NULL;

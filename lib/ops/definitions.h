@@ -38,6 +38,10 @@ vkern_status activation_undo(pass *pass, vkern_activation activation, const vker
 /* The activation as a call of its own. */
 vkern_status activation_apply(vkern_activation activation, const vkern_array *x, vkern_array **out);
 
+/* tensordot.c. As vkern_tensordot, with sound arguments. */
+vkern_status tensordot_in(vkern_precision precision, const vkern_array *a, const vkern_array *b,
+                          int count, const int *a_axes, const int *b_axes, vkern_array **out);
+
 /* rewrites.c */
 bool rewrite_elementwise(node *of);
 bool rewrite_norm(node *of);

@@ -189,7 +189,7 @@ static vkern_status give_product(pass *pass, edge to, const vkern_array *left,
     if (to.array.layout.ndim == 2 && batch_axes > 0 && options.alpha == 1) {
         int axes[VKERN_MAX_DIMS] = {0, 1, 2, 3, 4, 5, 6, 7};
         axes[batch_axes] = batch_axes + !transposes_left;
-        TRY(vkern_tensordot(left, right, batch_axes + 1, axes, axes, part));
+        TRY(tensordot_in(own->precision, left, right, batch_axes + 1, axes, axes, part));
     } else {
         TRY(vkern_matmul(left, right, &options, part));
     }

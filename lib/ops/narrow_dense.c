@@ -72,8 +72,8 @@ static vkern_status lower_narrow_dense(const lowering *to) {
     const view *inputs = to->inputs;
     matmul_views views = {
         {as_rows(inputs[PRODUCT_FIRST]), inputs[PRODUCT_SECOND], as_rows(to->outputs[0])},
-        inputs[PRODUCT_BIAS],
-        inputs[SCALES]};
+        .bias = inputs[PRODUCT_BIAS],
+        .scales = inputs[SCALES]};
     if (views.scales.dtype)
         TRY(take_codes(to->encoder, &views, codes_in_a_byte(node_input(to->node, PRODUCT_SECOND))));
     if (columns_of(&views.of[MATRIX_A].layout) == 0)

@@ -1,12 +1,13 @@
 /* Sums over pairs of axes, as a product of matrices. */
 #include "kernels/matmul/views.h"
-#include "ops/definitions.h"
+#include "ops/precision.h"
 
 /* Batches of fewer rows than this would leave most of a tile idle, and a copy is faster. */
 enum { FEWEST_ROWS = 16 };
 
 typedef struct contraction {
     int count, axes[2][VKERN_MAX_DIMS];
+    vkern_precision precision;
 } contraction;
 
 /* The axes that a side does not sum, in order. Returns how many. */
@@ -109,6 +110,7 @@ static vkern_status find_result_shape(const layout factors[2], int count, layout
 
 static vkern_status infer_tensordot(node *of) {
     contraction *own = of->attributes;
+    TRY(precision_resolve(of, node_input(of, 0)->dtype, own->precision, &own->precision));
     TRY(array_check_dtype("b", node_input(of, 1), node_input(of, 0)->dtype));
     for (int side = 0; side < 2; side++) {
         unsigned taken = 0;
@@ -140,7 +142,9 @@ static vkern_status lower_tensordot(const lowering *to) {
     TRY(make_matrices(to->encoder, a, count));
     TRY(make_matrices(to->encoder, b, count));
     cross_batches(&a->layout, &b->layout, &c->layout);
-    return matmul_launch_any(to->encoder, &views, &(vkern_matmul_options)VKERN_MATMUL_OPTIONS_INIT);
+    vkern_matmul_options options = VKERN_MATMUL_OPTIONS_INIT;
+    options.precision = ((const contraction *)to->attributes)->precision;
+    return matmul_launch_any(to->encoder, &views, &options);
 }
 
 /* Summed with the other side over that one's free axes, the gradient leaves this side's free axes,
@@ -163,7 +167,7 @@ static vkern_status give_contraction(pass *pass, int side) {
     vkern_array **part = temporary(&pass->held);
     const vkern_array *factor = kept(other);
     TRY(temporary_conjugate(&pass->held, &factor));
-    TRY(vkern_tensordot(pass->gradient, factor, count, in_result, others, part));
+    TRY(tensordot_in(own->precision, pass->gradient, factor, count, in_result, others, part));
     to.array.layout = layout_permuted(&to.array.layout, order);
     return pass_give(pass, &to, *part);
 }
@@ -184,6 +188,17 @@ const definition tensordot_definition = {.name = "tensordot",
                                          .gradient = derive_tensordot,
                                          .also_keeps = tensordot_keeps};
 
+vkern_status tensordot_in(vkern_precision precision, const vkern_array *a, const vkern_array *b,
+                          int count, const int *a_axes, const int *b_axes, vkern_array **out) {
+    contraction own = {.count = count, .precision = precision};
+    for (int i = 0; i < count; i++) {
+        own.axes[0][i] = a_axes[i];
+        own.axes[1][i] = b_axes[i];
+    }
+    return graph_call(&(call){"vkern_tensordot", &tensordot_definition, ATTRIBUTES(own),
+                              INPUTS(a, b), .outputs = out});
+}
+
 vkern_status vkern_tensordot(const vkern_array *a, const vkern_array *b, int count,
                              const int *a_axes, const int *b_axes, vkern_array **out) {
     REQUIRE_ARGUMENT(a);
@@ -196,11 +211,5 @@ vkern_status vkern_tensordot(const vkern_array *a, const vkern_array *b, int cou
         REQUIRE_ARGUMENT(a_axes);
         REQUIRE_ARGUMENT(b_axes);
     }
-    contraction own = {.count = count};
-    for (int i = 0; i < count; i++) {
-        own.axes[0][i] = a_axes[i];
-        own.axes[1][i] = b_axes[i];
-    }
-    return graph_call(
-        &(call){__func__, &tensordot_definition, ATTRIBUTES(own), INPUTS(a, b), .outputs = out});
+    return tensordot_in(VKERN_PRECISION_DEVICE, a, b, count, a_axes, b_axes, out);
 }

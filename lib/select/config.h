@@ -6,7 +6,7 @@
 #include "select/problem.h"
 #include <cJSON.h>
 
-enum { CONFIG_MAX_PARAMETERS = 24, PARAMETER_MAX_VALUES = 64 };
+enum { CONFIG_MAX_PARAMETERS = 26, PARAMETER_MAX_VALUES = 64 };
 
 typedef struct parameter {
     const char *name;

@@ -24,7 +24,7 @@ float score_scale;
 
 layout(constant_id = 28) const uint STAGES = 1;
 layout(constant_id = 31) const bool ROLLED = false;
-layout(constant_id = 33) const bool BY_LANE = false;
+layout(constant_id = 34) const bool BY_LANE = false;
 
 const uint SUBGROUPS_K = 1, SUBGROUPS = WORKGROUP / SUBGROUP;
 const bool WIDE_C = true;
@@ -246,7 +246,7 @@ void share_block(uint stage) {
 
 FragmentC with_product(FragmentC sum, FragmentA a_high, FragmentA a_low, FragmentB b_high, FragmentB b_low) {
     if (PLANES == 1) return coopMatMulAdd(a_high, b_high, sum);
-    return SPLIT_PRODUCT(a_high, a_low, b_high, b_low, sum);
+    return with_split_product(sum, a_high, a_low, b_high, b_low);
 }
 
 void multiply_vectors(uint stage) {

@@ -43,7 +43,7 @@ uvec2 corners[PIXEL_LOADS];
 
 Splits own_splits() {
     const uint tiles = push.filter_groups * ceil_div(push.filters, TILE_FILTERS) * ceil_div(out_pixels(), TILE_PIXELS);
-    return Splits(push.parts, push.counters, tiles, ceil_div(push.depth, push.split_depth));
+    return Splits(push.parts, push.counters, tiles, ceil_div(push.depth, push.split_depth), push.depth);
 }
 
 // Past the last line, that one stands in: it only feeds sums that are never stored.

@@ -5,7 +5,7 @@ layout(buffer_reference, buffer_reference_align = 16) coherent buffer Parts { re
 
 struct Splits {
     uvec2 parts, counters;
-    uint tiles, count;
+    uint tiles, count, depth;  // The last is that of all together.
 };
 
 shared uint finished_before;

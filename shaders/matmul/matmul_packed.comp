@@ -84,7 +84,7 @@ void multiply_step(uint slot) {
             if (PLANES == 1) {
                 sums[i * BLOCKS_N + j] = coopMatMulAdd(high, right[j], sums[i * BLOCKS_N + j]);
             } else {
-                sums[i * BLOCKS_N + j] += SPLIT_PRODUCT(high, low, right[j * PLANES], right[j * PLANES + PLANES - 1], FragmentC(0));
+                sums[i * BLOCKS_N + j] += with_split_product(FragmentC(0), high, low, right[j * PLANES], right[j * PLANES + PLANES - 1]);
             }
         }
     }

@@ -31,7 +31,7 @@ uvec4 decoded(Source source, uvec4 fetched) {
 
 Splits own_splits() {
     return Splits(push.c_in, push.gate, push.batches * ceil_div(push.m, TILE_M) * ceil_div(push.n, TILE_N),
-                  ceil_div(push.k, push.split_depth));
+                  ceil_div(push.k, push.split_depth), push.k);
 }
 
 #include "product/fragment_loop.glsl"

@@ -9,6 +9,7 @@
 //   LANES   invocations that share a row
 //   HELD    loads that each holds at a time
 //   SHIFTS  rows are no whole quads, so each is taken from the aligned quad that it starts in
+//   LOADS_EARLY  the weight and the bias are loaded with x, since a few rows have nothing to hide a second wait
 //
 // Builds: 16 32 64
 #version 450
@@ -27,6 +28,7 @@ layout(constant_id = 8) const bool HAS_ADD = false;
 layout(constant_id = 9) const bool HAS_WEIGHT = false;
 layout(constant_id = 10) const bool HAS_BIAS = false;
 layout(constant_id = 11) const bool SHIFTS = false;
+layout(constant_id = 12) const bool LOADS_EARLY = false;
 
 // As in lib/kernels/norm/norm.h.
 const uint SOFTMAX = 0, LOG_SOFTMAX = 1, LAYER = 2, RMS = 3, LOG_SUM = 4;
@@ -53,6 +55,7 @@ shared real exchanged[LANES == 1 ? 1 : 2 * WORKGROUP];
 uint side = 0;
 
 real held[HELD * VECTOR];
+real4 early_weights[HELD], early_biases[HELD];
 uint row_start, add_start;
 uint lead, end;  // of the row in its first quad, and of its chunks
 int column, room;  // where this invocation's part of a chunk starts, and how far the row goes on
@@ -220,6 +223,10 @@ void sum_up_layer(out real mean, out real factor) {
     real count = 0, own_mean = 0, own_squares = 0;
     for (uint chunk = 0; chunk < end; chunk += CHUNK) {
         enter_chunk(chunk - lead);
+        [[unroll]] for (uint i = 0; i < (LOADS_EARLY ? HELD : 0); i++) {
+            if (HAS_WEIGHT) early_weights[i] = load_beside(push.weight, 0, i);
+            if (HAS_BIAS) early_biases[i] = load_beside(push.bias, 0, i);
+        }
         load_chunk();
         sum_up_deviations(count, own_mean, own_squares);
     }
@@ -323,8 +330,8 @@ void store_row(real centre, real factor) {
                 else results[j] = (IS_ONE_CHUNK ? held[i * VECTOR + j] : decay(moved, LIFT)) * factor;
                 if (LIFT > 0) results[j] = unlifted(results[j], real_isnan(factor));
             }
-            if (HAS_WEIGHT) results *= load_beside(push.weight, 0, i);
-            if (HAS_BIAS) results += load_beside(push.bias, 0, i);
+            if (HAS_WEIGHT) results *= LOADS_EARLY ? early_weights[i] : load_beside(push.weight, 0, i);
+            if (HAS_BIAS) results += LOADS_EARLY ? early_biases[i] : load_beside(push.bias, 0, i);
             store_results(i, results);
         }
         if (HAS_OUTPUT_HOOK) store_offered(push.y, TYPE, VECTOR == 4);

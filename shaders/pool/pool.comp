@@ -8,6 +8,7 @@
 //   WINDOW_*  the window, so that the loops over it unroll
 //   LENGTH_*  the lengths of y and the strides, by which the shader divides; or 0, for those that
 //   STRIDE_*  are pushed
+//   SKIPS_TAPS  a gradient without dilation takes only the taps that strides let an element meet
 //
 // Builds: 16 32 64
 #version 450
@@ -28,6 +29,7 @@ layout(constant_id = 11) const int STRIDE_Y = 0;
 layout(constant_id = 12) const int STRIDE_Z = 0;
 
 layout(constant_id = 13) const uint TYPE = F32;
+layout(constant_id = 14) const bool SKIPS_TAPS = false;
 
 const uint MAX = 0, AVERAGE = 1, ARGMAX = 2;
 
@@ -117,7 +119,7 @@ void ask_window(const bool in_full, uint plane, ivec3 at, ivec3 reach) {
 }
 
 void take_tap(const bool in_full, uint plane, ivec3 at, uvec3 tap) {
-    const ivec3 reach = ivec3(tap) * TRIPLE(dilation);
+    const ivec3 reach = SKIPS_TAPS ? ivec3(tap) : ivec3(tap) * TRIPLE(dilation);
     if (IS_GRADIENT) ask_window(in_full, plane, at, reach);
     else take_element(in_full, plane, at, reach);
 }
@@ -139,9 +141,12 @@ void compute(uint index) {
     result = sums ? real(0) : real(uintBitsToFloat(0xff800000u));
     position = -1;
     seen_bits = 0;
-    for (uint x = 0; x < WINDOW_X; x++)
-        for (uint y = 0; y < WINDOW_Y; y++)
-            for (uint z = 0; z < WINDOW_Z; z++) take_tap(false, plane, at, uvec3(x, y, z));
+    const uvec3 window = uvec3(WINDOW_X, WINDOW_Y, WINDOW_Z), step = SKIPS_TAPS ? uvec3(strides()) : uvec3(1);
+    const uvec3 phase = SKIPS_TAPS ? uvec3(at + TRIPLE(padding)) % step : uvec3(0);
+    for (uint x = 0; x < window.x; x += step.x)
+        for (uint y = 0; y < window.y; y += step.y)
+            for (uint z = 0; z < window.z; z += step.z)
+                if (all(lessThan(phase + uvec3(x, y, z), window))) take_tap(false, plane, at, phase + uvec3(x, y, z));
     if (sums && !IS_GRADIENT) result = quick_div(result, divisor_of(at));
     FP_RARELY(sums && seen_bits != 0 && !fp_is_within(result, -REAL_BIAS / 2, REAL_BIAS + 1)) sum_again(plane, at);
     if (POOLING != ARGMAX) store_reals(push.y, int(index), TYPE, false, real4(result));

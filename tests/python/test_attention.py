@@ -154,6 +154,7 @@ SPELLINGS = {
     "softmax((added + 0.5 * (q @ k.mT)).astype('float32')).astype(q.dtype) @ v": True,
     "softmax(q @ k.mT * 0.5 + added).astype('float32').astype(q.dtype) @ v": True,
     "softmax(where(kept, (q / 2) @ k.mT, -inf)) @ v": True,
+    "where(vkern.isnan(p := softmax(q / 4 @ (k.mT * 2) + added)), 0, p) @ v": True,
     "softmax((q @ k.mT + 2 * added) / 2) @ v": False,
     "softmax(k @ q.mT / 2 + added.mT, axis=-2).mT @ v": False,
 }
@@ -179,6 +180,23 @@ def test_it_is_found_where_it_is_spelled_out(python):
     """
     logs = python(script, VKERN_LOG="graph").stderr.split("next")[:-1]
     assert ["attention" in log for log in logs] == list(SPELLINGS.values())
+
+
+def test_a_softmax_that_is_cleared_of_nan_leaves_rows_of_zeros(rng):
+    (q, host_q), (k, host_k) = drawn(rng, (5, 8)), drawn(rng, (40, 8))
+    mask = np.zeros((5, 40), np.float32)
+    mask[1], mask[2, 7], mask[3, 39] = -np.inf, np.nan, np.inf
+    p = nn.softmax(q @ k.mT + vk.asarray(mask))
+    hosts = (each[None, None] for each in (host_q, host_k, host_k, host_q))
+    expected = reference(*hosts, scale=1)[0][0, 0] * [[1], [0], [0], [0], [1]]
+    assert_near(vk.where(vk.isnan(p), 0, p) @ k, expected, "float32")
+
+
+@pytest.mark.parametrize("shape", [(2, 1, 1, 730), (190, 730), (2, 1, 730), (2, 2, 190, 730)])
+def test_a_large_mask_that_leaves_most_blocks_alone(rng, shape):
+    mask = np.where(rng.random(shape) < 0.002, 5, 0).astype(np.float32)
+    mask[..., 700:] = -np.inf
+    check(rng, "float32", (2, 2, 190, 730, 8), group=2, gradients=False, mask=mask)
 
 
 def test_what_was_bypassed_can_still_be_read(rng):

@@ -19,7 +19,7 @@ SCRIPT = """
     import numpy as np, scipy.special
     import vkern
     from vkern import nn
-    from python import attending, convolving, networks, test_quantized
+    from python import attending, convolving, networks, splitting, test_quantized
     from python.networks import assert_close, drawn
     from support import set_winners
 
@@ -39,7 +39,7 @@ SCRIPT = """
         set_winners(os.environ["VKERN_DB"], {problem: variant})
         vkern.Device().reload_profile()
         rng = np.random.default_rng(1)
-        eval(os.environ["CHECK"])
+        exec(os.environ["CHECK"])
 """
 
 
@@ -89,23 +89,50 @@ CHECKS = {
     "conv f16 2x8x9x12 filters=8 window=3 pad=1 groups=8 bias=yes": (
         "convolving.check(rng, 'float16', (2, 8, 9, 12), 8, (3, 3), groups=8, padding=(1,) * 4)"
     ),
+    "conv f32 2x18x7x9 filters=20 window=3 pad=1,0,1,2 groups=2": (
+        "splitting.check_conv(rng, (2, 18, 7, 9), 20, (3, 3), padding=(1, 0, 1, 2), groups=2)"
+    ),
     "matmul f16 3x70x544 trans=nt bias=n activation=relu weights=q4": (
         "test_quantized.test_dense(rng, 4, 'float16', (3, 544), 32)"
     ),
 }
 
 
+def sample_of(variants, problem):
+    if TESTS_ALL:
+        return covering_sample(variants, 0, problem, ignored=["split_k"])
+    # A CPU takes long to compile large tiles.
+    split = [variant for variant in variants if variant["split_k"] > 1] or variants
+    return [min(split, key=lambda variant: math.prod(filter(None, variant.values())))]
+
+
 @pytest.mark.parametrize("problem", CHECKS)
 def test_every_algorithm(run, force, problem):
     valid, chosen = listed(run, "valid", problem), []
     for algorithm in sorted({variant["algorithm"] for variant in valid}):
-        own = [variant for variant in valid if variant["algorithm"] == algorithm]
-        if TESTS_ALL:
-            chosen += covering_sample(own, 0, problem, ignored=["split_k"])
-        else:  # A CPU takes long to compile large tiles.
-            split = [variant for variant in own if variant["split_k"] > 1] or own
-            chosen.append(min(split, key=lambda variant: math.prod(filter(None, variant.values()))))
+        chosen += sample_of([each for each in valid if each["algorithm"] == algorithm], problem)
     force(problem, chosen, CHECKS[problem])
+
+
+SPLIT_CHECKS = {
+    "conv f32 2x22x9x8 filters=40 window=3,2 stride=2,1 groups=2": (
+        "with splitting.split(): "
+        "splitting.check_conv(rng, (2, 22, 9, 8), 40, (3, 2), stride=(2, 1), groups=2)"
+    ),
+    "attention f32 1x2x37x171x16 causal=yes": (
+        "splitting.check_attention(rng, (1, 2, 37, 171, 16), causal=True)"
+    ),
+    "matmul f32 33x50x70 trans=nt": "splitting.check_dense(rng, 33, 50, 70)",
+}
+
+
+@pytest.mark.parametrize("problem", SPLIT_CHECKS)
+def test_a_device_that_is_set_to_split_takes_matrix_units(run, force, problem):
+    split = f"{problem} precision=split"
+    staged = [variant for variant in listed(run, "valid", split) if variant["algorithm"] == 2]
+    if not staged:
+        pytest.skip("the device or the build has no matrix units")
+    force(split, sample_of(staged, split), SPLIT_CHECKS[problem])
 
 
 def test_the_tuner_finds_no_variant_wrong(run, tmp_path):

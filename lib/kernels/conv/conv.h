@@ -70,8 +70,9 @@ bool conv_prefers_channels_last(const conv_problem *conv, bool x_is_last);
  */
 vkern_status conv_pack_as(encoder *encoder, vkern_dtype dtype, bool has_channels_last, view *of);
 
-/* gradients.c. Each takes the gradient of y, which has elements, and the other factor. */
-vkern_status conv_input_gradient(encoder *encoder, view of_y, const view *weight,
+/* gradients.c. Each takes the gradient of y, which has elements, and the other factor. The bias
+ * is a transposed convolution's, or all zeros. */
+vkern_status conv_input_gradient(encoder *encoder, view of_y, const view *weight, const view *bias,
                                  const conv_problem *forward, const view *result);
 vkern_status conv_weight_gradient(encoder *encoder, view of_y, const view *x,
                                   const conv_problem *forward, const view *result);

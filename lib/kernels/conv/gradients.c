@@ -72,7 +72,16 @@ static bool take_phase(const conv_problem *forward, int axis, int64_t phase, con
     return true;
 }
 
-vkern_status conv_input_gradient(encoder *encoder, view of_y, const view *weight,
+static vkern_status fill_with_bias(encoder *encoder, view bias, const view *pixels) {
+    if (!bias.dtype)
+        return map_fill(encoder, pixels, 0);
+    const layout column = layout_with_unit_axis(layout_with_unit_axis(bias.layout, 0), 0);
+    layout_broadcast(&column, &pixels->layout, &bias.layout);
+    map_copy(encoder, &bias, pixels);
+    return VKERN_OK;
+}
+
+vkern_status conv_input_gradient(encoder *encoder, view of_y, const view *weight, const view *bias,
                                  const conv_problem *forward, const view *result) {
     const view by_channel = with_first_axes_swapped(*weight);
     view w = regrouped(&by_channel, forward->groups, (int[]){1, 0, 2, 3, 4});
@@ -83,13 +92,14 @@ vkern_status conv_input_gradient(encoder *encoder, view of_y, const view *weight
     const int64_t across = MIN(forward->stride[1], result->layout.shape[3]);
     for (int64_t i = 0; i < MIN(forward->stride[0], result->layout.shape[2]) * across; i++) {
         conv_problem conv = *forward;
-        view views[CONV_OPERANDS] = {of_y, w, [CONV_Y] = *result};
+        view views[CONV_OPERANDS] = {of_y, w, *bias, [CONV_Y] = *result};
         bool meets = true;
         for (int axis = 0; axis < 2; axis++)
             meets &= take_phase(forward, axis, axis ? i % across : i / across, &conv,
                                 &views[CONV_W], &views[CONV_Y]);
         fit_padding(&conv, views);
-        TRY(meets ? conv_launch(encoder, conv, views) : map_fill(encoder, &views[CONV_Y], 0));
+        TRY(meets ? conv_launch(encoder, conv, views)
+                  : fill_with_bias(encoder, *bias, &views[CONV_Y]));
     }
     return VKERN_OK;
 }

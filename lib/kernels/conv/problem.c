@@ -124,6 +124,7 @@ double conv_distance(const problem *first, const problem *second) {
     const conv_sizes a = conv_sizes_of(p), b = conv_sizes_of(q);
     if (dtype_bytes(first->dtype) != dtype_bytes(second->dtype) ||
         conv_is_depthwise(p) != conv_is_depthwise(q) || p->precision != q->precision ||
+        conv_takes_winograd(p) != conv_takes_winograd(q) ||
         (p->channels_last ^ q->channels_last) & Y_IS_LAST)
         return INFINITY;
     const bool is_alike = memcmp(p->stride, q->stride, sizeof p->stride) == 0 && a.taps == b.taps &&

@@ -25,7 +25,9 @@ static double last_round_delay(const cost_model *model, const plan *plan) {
     const int64_t registers =
         (int64_t)MIN(2 * plan->sums + 40, model->gpu->registers) * plan->kernel.workgroup;
     const int64_t held = MAX(model->gpu->processor_registers / registers, 1);
-    const int64_t even = ceil_div(plan_groups(&model->whole, plan), model->gpu->processors);
+    const int64_t even =
+        ceil_div(plan->whole_tiles ? plan->whole_tiles : plan_groups(&model->whole, plan),
+                 model->gpu->processors);
     const int64_t empty = even <= held ? 0 : round_up(even, held) - even;
     return 1 + COST_OF_AN_EMPTY_PLACE * (double)empty / (double)even;
 }
@@ -79,7 +81,7 @@ static bool weigh(cost_model *model, const choice *choice) {
     if (!plan_for(model, choice, &plan))
         return false;
     const double cost = cost_of(model, choice, &plan);
-    if (cost < model->least_cost) {
+    if (cost < model->least_cost && (plan.whole_tiles || !choice->config.of[BALANCED])) {
         model->least_cost = cost;
         model->best = *choice;
     }
@@ -102,6 +104,11 @@ void cost_model_enter(cost_model *model, choice choice) {
         of[SPLIT_K] = splits->values[i];
         if (!weigh(model, &choice))
             break;
+    }
+    of[BALANCED] = of[ALGORITHM] == STAGED && model->may_take_scratch;
+    for (int i = 1; of[BALANCED] && splits->values[i] <= MIN(8, whole->k / 256); i++) {
+        of[SPLIT_K] = splits->values[i];
+        weigh(model, &choice);
     }
 }
 

@@ -29,6 +29,7 @@ const parameter matmul_parameters[] = {
     [SPLIT_K] =
         PARAMETER("split_k", 1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024),
     [PAD] = PARAMETER_OF(T | D | S, "pad", 0, 1),
+    [BALANCED] = SWITCH_OF(S, "balanced"),
     {0},
 };
 
@@ -62,7 +63,9 @@ static const gpu_shader *const shaders[] = {&shader_matmul_tiled_32,
                                             &shader_matmul_tiled_i32,
                                             &shader_matmul_direct_i32,
                                             &shader_matmul_finish_i32,
-                                            &shader_matmul_split_f16, &shader_split_lines, NULL};
+                                            &shader_matmul_split_f16,
+                                            &shader_split_lines,
+                                            NULL};
 
 static bool valid(const gpu_info *gpu, const problem *problem, const config *config) {
     plan plan;
@@ -92,7 +95,7 @@ const family matmul_family = {
     .max_distance = 2.5,
     .borrow = matmul_borrow,
     .promising = matmul_promising,
-    .free_parameters = PAD + 1 - BAND,
+    .free_parameters = BALANCED + 1 - BAND,
     .free_values_promising = matmul_schedule_promising,
     .estimate = matmul_estimate,
     .spread = matmul_spread,

@@ -23,9 +23,18 @@ static void plan_padding(const matmul_problem *matmul, int64_t room, plan *plan)
         const int64_t bytes = padded_bytes(&whole, matrix);
         const bool is_split = matrix == MATRIX_B && plan->splits_b;
         plan->pads[matrix] = !is_split && whole.of[matrix].run < plan->kernel.load_run &&
-                             plan->scratch_bytes + bytes <= room && bytes / dtype_bytes(whole.of[matrix].dtype) <= INT32_MAX;
+                             plan->scratch_bytes + bytes <= room &&
+                             bytes / dtype_bytes(whole.of[matrix].dtype) <= INT32_MAX;
         plan->scratch_bytes += plan->pads[matrix] ? bytes : 0;
     }
+}
+
+/* Only the tiles of the last wave are split, over the processors that would wait for them. */
+static void plan_balancing(const gpu_info *gpu, int64_t tiles, int64_t bytes, plan *plan) {
+    plan->whole_tiles = tiles - tiles % gpu->processors;
+    plan->finishing_bytes = bytes;
+    plan->fragments.constants.wave = gpu->processors;
+    memcpy(plan->kernel.own, &plan->fragments.constants, sizeof plan->fragments.constants);
 }
 
 bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *config,
@@ -47,8 +56,17 @@ bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *
 
     const int64_t partial_bytes = matmul_batches(matmul) * mnk[MATMUL_M] * mnk[MATMUL_N] *
                                   dtype_bytes(matmul_sum_type(matmul->base.dtype));
+    const int64_t tiles = matmul_batches(matmul) * ceil_div(mnk[MATMUL_M], plan->kernel.tile_m) *
+                          ceil_div(mnk[MATMUL_N], plan->kernel.tile_n);
+    const bool may_finish = config->of[ALGORITHM] == STAGED && !matmul->accumulate &&
+                            !matmul->weights && !plan->splits_b;
+    const int64_t part_bytes = tiles % gpu->processors * plan->sums * plan->kernel.workgroup * 4;
+    const bool balances = config->of[BALANCED] && may_finish && tiles > gpu->processors &&
+                          part_bytes > 0 &&
+                          staging_can_finish(gpu, &plan->fragments, gpu->processors);
     const int64_t splits =
-        CLAMP((room - plan->scratch_bytes) / partial_bytes, 1, config->of[SPLIT_K]);
+        CLAMP((room - plan->scratch_bytes) / (balances ? part_bytes : partial_bytes), 1,
+              config->of[SPLIT_K]);
     int64_t step = plan->kernel.tile_k;
     while (matmul_bits_of(matmul, MATRIX_B) && step % matmul->block != 0)
         step *= 2;
@@ -56,14 +74,11 @@ bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *
     plan->splits = ceil_div(k, plan->split_depth);
     if (plan->max_depth)
         plan->split_depth = MIN(plan->split_depth, round_up(plan->max_depth, step));
-    if (config->of[ALGORITHM] == STAGED && !matmul->accumulate && !matmul->weights &&
-        !plan->splits_b) {
-        const int64_t tiles = matmul_batches(matmul) *
-                              ceil_div(mnk[MATMUL_M], plan->kernel.tile_m) *
-                              ceil_div(mnk[MATMUL_N], plan->kernel.tile_n);
+    if (balances && plan->splits > 1)
+        plan_balancing(gpu, tiles, plan->splits * part_bytes, plan);
+    else if (may_finish)
         plan->finishing_bytes = staging_finishing_bytes(gpu, &plan->fragments, tiles, plan->splits,
                                                         room - plan->scratch_bytes);
-    }
     if (plan->split_depth < k)
         plan->scratch_bytes +=
             plan->finishing_bytes ? plan->finishing_bytes : plan->splits * partial_bytes;
@@ -71,14 +86,17 @@ bool plan_make(const gpu_info *gpu, const matmul_problem *matmul, const config *
 }
 
 int64_t plan_groups(const product *whole, const plan *plan) {
-    return ceil_div(plan->splits * product_tiles(whole, &plan->kernel),
+    return plan->whole_tiles +
+           ceil_div(plan->splits * (product_tiles(whole, &plan->kernel) - plan->whole_tiles),
                     plan->kernel.tiles_in_group);
 }
 
 double plan_fill(const gpu_info *gpu, const product *whole, const plan *plan) {
     const kernel *kernel = &plan->kernel;
-    const double room = (double)round_up(plan_groups(whole, plan), gpu->processors) *
-                        kernel->tiles_in_group * kernel->tile_m * kernel->tile_n *
-                        (double)MAX(plan->split_depth, ceil_div(whole->k, plan->splits));
+    const int64_t others = round_up(plan_groups(whole, plan) - plan->whole_tiles, gpu->processors);
+    const double depth =
+        (double)others * (double)MAX(plan->split_depth, ceil_div(whole->k, plan->splits)) +
+        (double)plan->whole_tiles * (double)whole->k;
+    const double room = depth * kernel->tiles_in_group * kernel->tile_m * kernel->tile_n;
     return (double)product_outputs(whole) * (double)whole->k / room;
 }

@@ -37,7 +37,8 @@ enum {
     SUBGROUP,
     BAND,
     SPLIT_K,
-    PAD
+    PAD,
+    BALANCED
 };
 
 extern const parameter matmul_parameters[];
@@ -54,6 +55,7 @@ typedef struct plan {
     bool splits_b; /* into high and low parts, beforehand */
     int64_t splits, split_depth;
     int64_t finishing_bytes; /* of the parts, if their own dispatch adds them up; else 0 */
+    int64_t whole_tiles;     /* of a balanced plan: those that are not split */
 } plan;
 
 typedef struct algorithm {
@@ -83,15 +85,15 @@ double plan_fill(const gpu_info *gpu, const product *whole, const plan *plan);
 
 /* Unlike other families' templates, matmul's have a build for integers and bool too. */
 extern const gpu_shader shader_matmul_tiled_i32, shader_matmul_direct_i32, shader_matmul_finish_i32;
-#define MATMUL_BUILD_FOR(dtype, shader)                                                                   \
+#define MATMUL_BUILD_FOR(dtype, shader)                                                            \
     (dtype_is_whole(dtype) ? &shader##_i32 : BUILD_FOR(dtype, shader))
 
 /* Of a template's builds, the one that reaches both factors. */
 #define BUILD_FOR_FACTORS(matmul, shader)                                                          \
-    MATMUL_BUILD_FOR((matmul)->weights == WEIGHTS_F16 || (matmul)->weights == WEIGHTS_BF16                \
-                  ? VKERN_F16                                                                      \
-                  : (matmul)->base.dtype,                                                          \
-              shader)
+    MATMUL_BUILD_FOR((matmul)->weights == WEIGHTS_F16 || (matmul)->weights == WEIGHTS_BF16         \
+                         ? VKERN_F16                                                               \
+                         : (matmul)->base.dtype,                                                   \
+                     shader)
 
 /* tiled.c. The first gives the elements in one of its wide loads. */
 int32_t tiled_load_run(vkern_dtype dtype, const config *config);

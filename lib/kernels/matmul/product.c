@@ -84,8 +84,9 @@ matrix dense_matrices(gpu_span span, vkern_dtype dtype, const int64_t batch[2], 
 
 int64_t product_tiles(const product *of, const kernel *kernel) {
     const int64_t splits = of->split_depth ? ceil_div(of->k, of->split_depth) : 1;
-    return splits * of->batch[0] * of->batch[1] * ceil_div(of->m, kernel->tile_m) *
-           ceil_div(of->n, kernel->tile_n);
+    const int64_t tiles = of->batch[0] * of->batch[1] * ceil_div(of->m, kernel->tile_m) *
+                          ceil_div(of->n, kernel->tile_n);
+    return of->whole_tiles + splits * (tiles - of->whole_tiles);
 }
 
 /* A tile of fewer lines than a run cannot take a run across them. */

@@ -32,11 +32,12 @@ typedef struct product {
     gpu_span c_in, gate;
     bool accumulates;
     bool finishes_splits; /* with its parts in c_in, and its counters in the gate */
+    int64_t whole_tiles;  /* which it then does not split */
     product_epilogue epilogue;
     gate_kind gate_kind;
 } product;
 
-enum { KERNEL_OWN_CONSTANTS = 13 };
+enum { KERNEL_OWN_CONSTANTS = 14 };
 
 /* A shader, and what shapes it. */
 typedef struct kernel {

@@ -64,6 +64,8 @@ static bool fills_the_gpu(const gpu_info *gpu, const product *whole, const confi
     const int64_t resident =
         gpu->processors * CLAMP(gpu->processor_registers / 2 / ceil_pow2(plan->sums),
                                 gpu->busy_invocations, 4 * (int64_t)gpu->busy_invocations);
+    if (config->of[BALANCED] && !plan->whole_tiles)
+        return false;
     if (plan->splits > 1 &&
         (plan->split_depth < MAX(uses_matrix_units ? 256 : 128, 4 * kernel->tile_k) ||
          invocations > 2 * resident))
@@ -105,7 +107,7 @@ bool matmul_promising(const gpu_info *gpu, const problem *problem, const config 
 bool matmul_schedule_promising(const gpu_info *gpu, const problem *problem, const config *config) {
     const int32_t *of = config->of;
     if (gpu_is_software(gpu))
-        return of[BAND] == 1 && of[SPLIT_K] == 1 && !of[PAD];
+        return of[BAND] == 1 && of[SPLIT_K] == 1 && !of[PAD] && !of[BALANCED];
     const matmul_problem *matmul = (const matmul_problem *)problem;
     const product whole = product_of(matmul, NULL);
     /* A copy pays only if its elements are then read several times. */

@@ -61,6 +61,7 @@ static void record_products(gpu_job *job, const plan *plan, const product *of) {
     if (plan->finishing_bytes) {
         whole.split_depth = plan->split_depth;
         whole.finishes_splits = true;
+        whole.whole_tiles = plan->whole_tiles;
         whole.c_in = job_scratch(job, plan->finishing_bytes);
         whole.gate = job_counters(job);
     }

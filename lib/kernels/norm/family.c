@@ -171,7 +171,9 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
                                  norm->add > 0,
                                  (int32_t)norm->weight,
                                  (int32_t)norm->bias,
-                                 length % of[VECTOR] != 0};
+                                 length % of[VECTOR] != 0,
+                                 (norm->weight || norm->bias) && is_one_chunk(problem, config) &&
+                                     of[HELD] <= 4 && rows <= 8};
     uint32_t arguments[9] = {(uint32_t)rows, (uint32_t)length, (uint32_t)norm->add,
                              (uint32_t)norm->repeat};
     const double reals[] = {operands->scalars[NORM_SCALE].real,

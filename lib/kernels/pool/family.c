@@ -62,10 +62,10 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
     const int32_t *of = config->of;
     struct {
         int32_t workgroup, pooling, is_gradient, steps;
-        int32_t window[POOL_AXES], lengths[POOL_AXES], stride[POOL_AXES], type;
+        int32_t window[POOL_AXES], lengths[POOL_AXES], stride[POOL_AXES], type, skips_taps;
     } constants = {
-        of[WORKGROUP], (int32_t)pool->op,      (int32_t)pool->gradient, of[STEPS], {0}, {0},
-        {0},           (int32_t)problem->dtype};
+        of[WORKGROUP], (int32_t)pool->op,       (int32_t)pool->gradient, of[STEPS], {0}, {0},
+        {0},           (int32_t)problem->dtype, (int32_t)pool->gradient};
     struct {
         int32_t count, size[POOL_AXES], pooled[POOL_AXES];
         int32_t stride[POOL_AXES], dilation[POOL_AXES], padding[POOL_AXES];
@@ -74,10 +74,11 @@ static void record(gpu_job *job, const gpu_info *gpu, const problem *problem, co
     for (int i = 0; i < POOL_AXES; i++) {
         const pool_axis axis = pool_axis_of(pool, i);
         constants.window[i] = (int32_t)axis.window;
-        if (of[SPECIALIZED]) {
+        if (of[SPECIALIZED])
             constants.lengths[i] = (int32_t)(pool->gradient ? axis.length : axis.pooled);
+        if (of[SPECIALIZED] || pool->gradient)
             constants.stride[i] = (int32_t)axis.stride;
-        }
+        constants.skips_taps &= axis.dilation == 1;
         arguments.size[i] = (int32_t)axis.length;
         arguments.pooled[i] = (int32_t)axis.pooled;
         arguments.stride[i] = (int32_t)axis.stride;

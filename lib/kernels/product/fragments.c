@@ -11,7 +11,8 @@ enum { MOST_SUMS_TO_FINISH = 4096 };
 
 static bool serves(const gpu_info *gpu, const gpu_matrix_shape *shape, vkern_dtype dtype) {
     const uint32_t feature = dtype == VKERN_BF16 ? GPU_MATRIX_BF16 : GPU_MATRIX_F16;
-    return dtype_widened(dtype) == VKERN_F32 && shape->feature == feature && (gpu->features & feature);
+    return dtype_widened(dtype) == VKERN_F32 && shape->feature == feature &&
+           (gpu->features & feature);
 }
 
 int32_t largest_fragment(const gpu_info *gpu, vkern_dtype dtype) {
@@ -52,7 +53,7 @@ bool fragment_plan_make(const gpu_info *gpu, vkern_dtype dtype, const fragment_t
 
     *plan = (fragment_plan){.constants = {shape->m, shape->n, shape->k, of->blocks_m, of->blocks_n,
                                           lanes, units, stored, of->stages, of->prefetch,
-                                          of->subgroups_k, of->is_rolled, 0},
+                                          of->subgroups_k, of->is_rolled, 0, 0},
                             .tile_m = of->subgroups_m * of->blocks_m * shape->m,
                             .tile_n = of->subgroups_n * of->blocks_n * shape->n,
                             .sums = of->blocks_m * shape->m * of->blocks_n * shape->n / lanes,
@@ -96,13 +97,17 @@ bool staging_plan_make(const gpu_info *gpu, vkern_dtype dtype, const fragment_ti
            plan->units_in_flight <= 32 && taken->shared_bytes <= gpu->max_shared_bytes;
 }
 
+bool staging_can_finish(const gpu_info *gpu, const fragment_plan *plan, int64_t tiles) {
+    return plan->footprint.shared_bytes + UNIT_BYTES <= gpu->max_shared_bytes &&
+           can_finish_splits(gpu, tiles);
+}
+
 int64_t staging_finishing_bytes(const gpu_info *gpu, const fragment_plan *plan, int64_t tiles,
                                 int64_t splits, int64_t room) {
     const int64_t bytes = tiles * splits * plan->sums * plan->footprint.workgroup * 4;
-    const bool has_room =
-        bytes <= room && plan->footprint.shared_bytes + UNIT_BYTES <= gpu->max_shared_bytes;
     const bool is_little = splits * plan->tile_m * plan->tile_n <= MOST_SUMS_TO_FINISH;
-    return splits > 1 && is_little && has_room && can_finish_splits(gpu, tiles) ? bytes : 0;
+    return splits > 1 && is_little && bytes <= room && staging_can_finish(gpu, plan, tiles) ? bytes
+                                                                                            : 0;
 }
 
 int32_t slice_units(int32_t lines, int32_t depth, bool along_k) {

@@ -42,7 +42,7 @@ typedef struct fragment_tiling {
 /* The constants of fragments.glsl, fragment_sums.glsl and fragment_loop.glsl. */
 typedef struct fragment_constants {
     int32_t m, n, k, blocks_m, blocks_n, subgroup, shared_units, stored_blocks;
-    int32_t stages, prefetch, subgroups_k, is_rolled, slots;
+    int32_t stages, prefetch, subgroups_k, is_rolled, slots, wave;
 } fragment_constants;
 
 typedef struct fragment_plan {
@@ -59,6 +59,9 @@ bool fragment_plan_make(const gpu_info *gpu, vkern_dtype dtype, const fragment_t
 /* The same with the main loop, for slices of a and b that run along k or across it. */
 bool staging_plan_make(const gpu_info *gpu, vkern_dtype dtype, const fragment_tiling *of,
                        const bool along_k[2], fragment_plan *plan);
+
+/* Whether a dispatch could add up the splits of so many tiles itself. */
+bool staging_can_finish(const gpu_info *gpu, const fragment_plan *plan, int64_t tiles);
 
 /* The scratch memory with which a dispatch adds up its splits itself. 0 if that would take more
  * than there is room for, or if a second dispatch is better. */

@@ -9,9 +9,11 @@
 //                to fetch them: with two sets of registers each, NVIDIA's compiler waits for both
 //   SUBGROUPS_K  subgroups that share a panel, each with a part of every slice
 //   ROLLED       k is a loop that loads each fragment when it is needed, and takes few registers
+//   WAVE         if not 0, only the tiles after the last whole wave of so many have their k split
 layout(constant_id = 28) const uint STAGES = 1;
 layout(constant_id = 30) const uint SUBGROUPS_K = 1;
 layout(constant_id = 31) const bool ROLLED = false;
+layout(constant_id = 33) const uint WAVE = 0;
 
 vec4 unscaled(vec4 sums, uvec2 position) {
     return sums;
@@ -111,12 +113,26 @@ void multiply_unrolled(Source a, Source b, uvec2 own, uint next_slice) {
     multiply_rows(EARLY_ROWS, BLOCKS_M);
 }
 
-// Each split leaves its fragments in memory, and the last to finish adds up all, in their order. The
-// workgroups are numbered through the tiles, and then through the splits.
+uint whole_tiles() {
+    return WAVE == 0 ? 0 : own_splits().tiles / max(WAVE, 1) * WAVE;
+}
+
+// The workgroups are numbered through the whole tiles, then through the others, and then through their splits.
+Tile own_tile() {
+    if (WAVE == 0) return locate(group_index());
+    const uint whole = whole_tiles(), all = own_splits().tiles, later = max(group_index(), whole) - whole;
+    Tile tile = locate(group_index() + later / (all - whole) * whole);
+    if (group_index() < whole) tile.depth = own_splits().depth;
+    return tile;
+}
+
+// Each split leaves its fragments in memory, and the last to finish adds up all, in their order.
 bool add_up_splits(Splits of) {
+    const uint own_group = group_index() - whole_tiles();
+    of.tiles -= whole_tiles();
     const uint count = BLOCKS_M * BLOCKS_N, quads = FRAGMENT_M * FRAGMENT_N / 4, group_quads = WORKGROUP / SUBGROUP * count * quads;
-    const uint tile = group_index() % of.tiles, in_flight = count > 8 ? 1 : count > 4 ? 2 : 4;
-    Parts own = Parts(word_address(of.parts, int(4 * (group_index() * group_quads + gl_SubgroupID * count * quads))));
+    const uint tile = own_group % of.tiles, in_flight = count > 8 ? 1 : count > 4 ? 2 : 4;
+    Parts own = Parts(word_address(of.parts, int(4 * (own_group * group_quads + gl_SubgroupID * count * quads))));
     [[unroll]] for (uint i = 0; i < count; i++)
         coopMatStore(sums[i], own.quads, i * quads, FRAGMENT_N / 4, gl_CooperativeMatrixLayoutRowMajor);
     if (!is_last_to_finish(of.counters, tile, of.count)) return false;
@@ -135,7 +151,7 @@ bool add_up_splits(Splits of) {
 }
 
 void main() {
-    const Tile tile = locate(group_index()), panel = own_panel(tile);
+    const Tile tile = own_tile(), panel = own_panel(tile);
     const Source a = source_a(tile), b = source_b(tile);
     const uint own_k = own_part_of_k() * (TILE_K / SUBGROUPS_K);
     const uvec2 own = uvec2(place_of(a, panel.row - tile.row, own_k),
@@ -153,7 +169,7 @@ void main() {
         if (ROLLED) multiply_rolled(a, b, own, next_slice);
         else multiply_unrolled(a, b, own, next_slice);
     } while (next_slice < tile.depth);
-    if (!FINISHES_SPLITS) barrier();
+    if (!FINISHES_SPLITS || group_index() < whole_tiles()) barrier();
     else if (!add_up_splits(own_splits())) return;
     if (ROLLED || HAS_OUTPUT_HOOK) store_fragments_rolled(panel);
     else store_fragments(panel);

@@ -33,8 +33,11 @@ layout(constant_id = 26) const uint SHARED_UNITS = 1024;
 #define FragmentC coopmat<float, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>
 
 // Of split f32, with the small terms first.
-#define SPLIT_PRODUCT(a_high, a_low, b_high, b_low, sums) \
-    coopMatMulAdd(a_high, b_high, coopMatMulAdd(a_high, b_low, coopMatMulAdd(a_low, b_high, sums)))
+FragmentC with_split_product(FragmentC sums, FragmentA a_high, FragmentA a_low, FragmentB b_high, FragmentB b_low) {
+    sums = coopMatMulAdd(a_low, b_high, sums);
+    sums = coopMatMulAdd(a_high, b_low, sums);
+    return coopMatMulAdd(a_high, b_high, sums);
+}
 
 const uint PANEL_M = BLOCKS_M * FRAGMENT_M, PANEL_N = BLOCKS_N * FRAGMENT_N;  // a subgroup's share
 const uint SUBGROUPS_N = TILE_N / PANEL_N;

@@ -111,6 +111,7 @@ FragmentC correction_of(uint stage, uint i, uint j) {
 void multiply_step(uint stage, uint k) {
     const uint a = stage * STAGE_UNITS + panel_in_tile.x * PITCH + unit_of_high(k);
     const uint b = stage * STAGE_UNITS + (TILE_M + panel_in_tile.y) * PITCH + unit_of_high(k);
+    FragmentC zeros = FragmentC(0);
     FragmentB right[2 * BLOCKS_N];
     [[unroll]] for (uint j = 0; j < 2 * BLOCKS_N; j++)
         coopMatLoad(right[j], units, b + j / 2 * FRAGMENT_N * PITCH + j % 2 * TO_LOW, PITCH, gl_CooperativeMatrixLayoutColumnMajor);
@@ -119,7 +120,7 @@ void multiply_step(uint stage, uint k) {
         coopMatLoad(high, units, a + i * FRAGMENT_M * PITCH, PITCH, gl_CooperativeMatrixLayoutRowMajor);
         coopMatLoad(low, units, a + i * FRAGMENT_M * PITCH + TO_LOW, PITCH, gl_CooperativeMatrixLayoutRowMajor);
         [[unroll]] for (uint j = 0; j < BLOCKS_N; j++) {
-            const FragmentC product = SPLIT_PRODUCT(high, low, right[2 * j], right[2 * j + 1], FragmentC(0));
+            const FragmentC product = with_split_product(zeros, high, low, right[2 * j], right[2 * j + 1]);
             if (k == 0) sums[i * BLOCKS_N + j] = sums[i * BLOCKS_N + j] * correction_of(stage, i, j) + product;
             else sums[i * BLOCKS_N + j] += product;
         }
