@@ -369,8 +369,9 @@ void finish_rows(Tile panel) {
         FOR_ELEMENTS(e) {
             if (!OWNS_KEYS && column_at(e) == 0)
                 store_statistics(panel, panel.row + i * FRAGMENT_M + row_at(e), largest[i][e], total[e] * exp2(-LIFT));
-            [[unroll]] for (uint at = i * BLOCKS_N; at < (i + 1) * BLOCKS_N; at++)
-                sums[at][e] = OWNS_KEYS || SPLITS_KEYS ? sums[at][e] * exp2(-LIFT) : normalized(vec4(sums[at][e]), total[e]).x;
+            const float factor = OWNS_KEYS || SPLITS_KEYS ? exp2(-LIFT) : normalizer(total[e]);
+            [[unroll]] for (uint j = 0; j < BLOCKS_N; j++)
+                sums[i * BLOCKS_N + j][e] = !SPLITS_KEYS && is_zeroed(total[e]) ? 0 : sums[i * BLOCKS_N + j][e] * factor;
         }
     }
 }

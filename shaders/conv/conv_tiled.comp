@@ -62,6 +62,14 @@ uvec2 place_of_pixels(uint load) {
     return X_IS_LAST ? place_of(load, TILE_K / 4, TILE_N).yx : place_of(load, TILE_N, TILE_K / 4);
 }
 
+// Where y has no whole quads, an invocation's four columns are pixels that lie LANES_N apart. Its
+// neighbours then store neighbouring elements.
+#define DEALS_PIXELS (!WIDE_Y && !Y_IS_LAST)
+
+uint pixel_of(uint column) {
+    return DEALS_PIXELS ? column - column % (4 * LANES_N) + column % 4 * LANES_N + column / 4 % LANES_N : column;
+}
+
 bool is_repeated(uint load, uint count) {
     return (load + 1) * WORKGROUP > count && load * WORKGROUP + gl_LocalInvocationID.x >= count;
 }
@@ -74,8 +82,8 @@ Source source_a(Tile tile) {
 
 Source source_b(Tile tile) {
     [[unroll]] for (uint i = 0; i < B_LOADS; i++) {
-        corners[i] = corner_of(tile.column + place_of_pixels(i).x);
-        origins[i] = origin_of(tile.group, tile.column + place_of_pixels(i).x);
+        corners[i] = corner_of(tile.column + pixel_of(place_of_pixels(i).x));
+        origins[i] = origin_of(tile.group, tile.column + pixel_of(place_of_pixels(i).x));
     }
     return Source(push.x, tile.split * push.split_depth);
 }
@@ -113,8 +121,9 @@ void share_slice(Source a, Source b, uint stage_start) {
 
 Sums sums_at(Tile tile, uint row, uint column, real4 quad) {
     if (TRANSPOSES_BLOCKS) return sums_of(tile.split, tile.group, row & ~3u, column + row % 4, quad);
-    return sums_of(tile.split, tile.group, row, column, quad);
+    return sums_of(tile.split, tile.group, row, pixel_of(column), quad);
 }
 
+#define IS_FOLDED true
 #include "product/quads.glsl"
 #include "product/main_loop.glsl"

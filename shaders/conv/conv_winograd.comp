@@ -3,7 +3,7 @@
 // suffer from elements outside its window.
 //
 // That is a product of filters and patches at each of 16 points, over the channels, which are k. A workgroup
-// has 16 invocations for each point, and 32 patches. It transforms x on the way into shared memory, and the
+// has 16 or 32 invocations for each point, and 32 patches. It transforms x on the way into shared memory, and the
 // sums on their way out. w comes from conv_winograd_pack.comp. All else is row-major.
 //
 //   THREAD_M      filters for each invocation, which has 8 patches
@@ -19,8 +19,8 @@ layout(constant_id = 6) const uint TILE_K = 8;
 layout(constant_id = 7) const uint STAGES = 1;
 layout(constant_id = 8) const bool ROLLED = false;
 
-const uint TILE_M = 4 * THREAD_M, PATCHES = 32, BLOCKS_M = THREAD_M / 4;
-const uint FILTER_QUADS = TILE_K * 16 * THREAD_M, STAGE_QUADS = FILTER_QUADS + TILE_K * 16 * PATCHES / 4;
+const uint LANES_M = WORKGROUP / 64, TILE_M = LANES_M * THREAD_M, PATCHES = 32, BLOCKS_M = THREAD_M / 4;
+const uint FILTER_QUADS = TILE_K * 16 * TILE_M / 4, STAGE_QUADS = FILTER_QUADS + TILE_K * 16 * PATCHES / 4;
 const uint FILTER_LOADS = FILTER_QUADS / WORKGROUP;
 shared vec4 quads[STAGES * STAGE_QUADS];
 
@@ -58,19 +58,30 @@ bool loads_x() {
     return TILE_K * PATCHES == WORKGROUP || gl_LocalInvocationID.x < TILE_K * PATCHES;
 }
 
-// Past the last channel, that one stands in, and meets weights of 0.
-void fetch_slice(Tile tile, Patch own, uint k) {
+// A bit for each of the 4 x 4 elements under a patch that lies in the image.
+uint elements_inside(Patch own) {
     const uvec2 corner = own.first - push.padding;
-    const uint channel = tile.group * push.channels + min(k + gl_LocalInvocationID.x / PATCHES, push.channels - 1);
+    uint bits = 0;
+    [[unroll]] for (uint i = 0; i < 16; i++) bits |= uint(all(lessThan(corner + uvec2(i / 4, i % 4), push.size))) << i;
+    return own.image < push.images ? bits : 0;
+}
+
+// `origin` is the first of those, in the group's first channel. Past the last channel, that one stands in,
+// and meets weights of 0.
+void fetch_x(uint origin, uint inside, uint k) {
+    const uint first = origin + min(k + gl_LocalInvocationID.x / PATCHES, push.channels - 1) * in_plane();
     [[unroll]] for (uint row = 0; row < 4; row++) {
-        const uvec2 address = word_address(push.x, int(x_element(own.image, channel, corner + uvec2(row, 0))));
-        const bool has_row = loads_x() && own.image < push.images && corner.x + row < push.size.x;
+        const uvec2 address = word_address(push.x, int(first + row * push.size.y));
         [[unroll]] for (uint column = 0; column < 4; column++)
-            x_fetched[row][column] = has_row && corner.y + column < push.size.y ? uintBitsToFloat(Words(address).words[column]) : 0;
+            x_fetched[row][column] = (inside & 1 << 4 * row + column) != 0 ? uintBitsToFloat(Words(address).words[column]) : 0;
     }
+}
+
+void fetch_slice(Tile tile, uint origin, uint inside, uint k) {
     const uint line = (tile.group * ceil_div(push.filters, TILE_M) + tile.first_filter / TILE_M) * push.depth + k;
     const uvec2 slice = word_address(push.w, int(line * 16 * TILE_M + 4 * gl_LocalInvocationID.x));
     [[unroll]] for (uint i = 0; i < FILTER_LOADS; i++) filters_fetched[i] = WordQuads(slice).quads[i * WORKGROUP];
+    if (loads_x()) fetch_x(origin, inside, k);
 }
 
 #define AT_POINT(point, a, b, c, d) ((point) == 0 ? a - c : (point) == 1 ? b + c : (point) == 2 ? c - b : b - d)
@@ -87,13 +98,19 @@ void share_slice(uint stage_start) {
     }
 }
 
+// Among the invocations of its point. Neighbours form squares of four, which share their loads.
+uvec2 own_place() {
+    const uint lane = gl_LocalInvocationID.x % (4 * LANES_M);
+    return uvec2(lane / 8 * 2 + lane / 2 % 2, lane / 4 % 2 * 2 + lane % 2);
+}
+
 // As in product/main_loop.glsl, the columns go back and forth.
 void multiply_channel(uint stage_start, uint k) {
-    const uint own = gl_LocalInvocationID.x, line = 16 * k + own / 16;
-    const uint first = stage_start + FILTER_QUADS + line * (PATCHES / 4) + own % 4;
+    const uint own = gl_LocalInvocationID.x, line = 16 * k + own / (4 * LANES_M);
+    const uint first = stage_start + FILTER_QUADS + line * (PATCHES / 4) + own_place().y;
     const vec4 patches[2] = vec4[2](quads[first], quads[first + 4]);
     [[unroll]] for (uint block = 0; block < BLOCKS_M; block++) {
-        const vec4 filters = quads[stage_start + line * THREAD_M + 4 * block + own / 4 % 4];
+        const vec4 filters = quads[stage_start + line * (TILE_M / 4) + LANES_M * block + own_place().x];
         [[unroll]] for (uint step = 0; step < 32; step++) {
             const uint i = step / 8, j = i % 2 == 0 ? step % 8 : 7 - step % 8, at = 2 * (4 * block + i) + j / 4;
             sums[at][j % 4] = fma(filters[i], patches[j / 4][j % 4], sums[at][j % 4]);
@@ -103,13 +120,13 @@ void multiply_channel(uint stage_start, uint k) {
 
 // Odd points have the halves of their patches swapped, which spreads the loads over the banks.
 uint place_of_sums(uint point, uint row, uint lane, uint quad) {
-    return ((point * ROWS_AT_ONCE + row) * 4 + lane) * (PATCHES / 4) + (quad ^ (point + lane) % 2 * 4);
+    return ((point * ROWS_AT_ONCE + row) * LANES_M + lane) * (PATCHES / 4) + (quad ^ (point + lane) % 2 * 4);
 }
 
 void share_rows(uint first) {
     const uint own = gl_LocalInvocationID.x;
     [[unroll]] for (uint i = 0; i < 2 * ROWS_AT_ONCE; i++)
-        quads[place_of_sums(own / 16, i / 2, own / 4 % 4, i % 2 * 4 + own % 4)] = sums[2 * first + i];
+        quads[place_of_sums(own / (4 * LANES_M), i / 2, own_place().x, i % 2 * 4 + own_place().y)] = sums[2 * first + i];
 }
 
 // On the way out, an invocation has one column of a patch, for a filter of each row.
@@ -143,7 +160,7 @@ float plain_sum(Tile tile, uint image, uint own_filter, uvec2 pixel) {
 
 void store_rows(Tile tile, Patch own, uint first) {
     const uvec2 pixel = own.first + uvec2(0, gl_LocalInvocationID.x % 2);
-    const uint in_group = tile.first_filter + first / 4 * 16 + gl_LocalInvocationID.x / 64 * 4 + first % 4;
+    const uint in_group = tile.first_filter + first / 4 * 4 * LANES_M + gl_LocalInvocationID.x / 64 * 4 + first % 4;
     const uint own_filter = tile.group * push.filters + in_group;
     uint to_repeat = 0;
     [[unroll]] for (uint row = 0; row < ROWS_AT_ONCE; row++) {
@@ -168,14 +185,15 @@ void main() {
     const Tile tile = locate(group_index());
     const Patch loaded = patch_at(tile.first_patch + gl_LocalInvocationID.x % PATCHES);
     [[unroll]] for (uint i = 0; i < 2 * THREAD_M; i++) sums[i] = vec4(0);
-    fetch_slice(tile, loaded, tile.first_k);
+    const uint origin = x_element(loaded.image, tile.group * push.channels, loaded.first - push.padding), inside = elements_inside(loaded);
+    fetch_slice(tile, origin, inside, tile.first_k);
     uint stage_start = 0;
     [[dont_unroll]] for (uint next = tile.first_k + TILE_K; next <= tile.end_k; next += TILE_K) {
         if (STAGES == 2) stage_start = STAGE_QUADS - stage_start;
         else barrier();
         share_slice(stage_start);
         barrier();
-        if (next < tile.end_k) fetch_slice(tile, loaded, next);
+        if (next < tile.end_k) fetch_slice(tile, origin, inside, next);
         if (ROLLED) [[dont_unroll]] for (uint k = 0; k < TILE_K; k++) multiply_channel(stage_start, k);
         else [[unroll]] for (uint k = 0; k < TILE_K; k++) multiply_channel(stage_start, k);
     }

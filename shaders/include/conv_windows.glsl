@@ -8,6 +8,7 @@ layout(constant_id = 7) const uint CHANNELS = 4;
 layout(constant_id = 8) const uint WINDOW_WIDTH = 1;
 layout(constant_id = 9) const bool PADS_CHANNELS = false;
 layout(constant_id = 17) const bool WIDE_X = false;  // It has its channels last, in whole quads.
+layout(constant_id = 18) const bool INDEXES_X = false;  // It is of f32 and ends within 4 GiB. An index costs less than an address.
 
 // Past the last pixel of y, that one stands in: it only feeds sums that are never stored.
 uvec2 corner_of(uint pixel) {
@@ -34,6 +35,9 @@ raw4 gather_quad(uvec2 corner, uint origin, uint start, uint in_slice, uint firs
         const bool exists = is_inside && (!PADS_CHANNELS || channel + i < push.channels);
         const int own = int(element + x_element(0, i, uvec2(0)));
         if (HAS_FIRST_HOOK) place_unit(first_slot + i, exists, own, 1);
+#if ELEMENT_BITS != 64
+        else if (INDEXES_X) quad[i] = exists ? Words(push.x).words[uint(own)] : 0;
+#endif
         else quad[i] = load_raw(element_address(push.x, own, TYPE), TYPE, exists ? 1 : 0).x;
     }
     return quad;

@@ -56,3 +56,8 @@ uint unit_of_high(uint k) {
 }
 
 const uint TO_LOW = 2;
+
+// The two units of a step take its quads in turn, so that two invocations load whole sectors of memory.
+uint k_of_quad(uint k_of_unit, uint which) {
+    return k_of_unit / 16 * 16 + k_of_unit % 16 / 2 + 8 * which;
+}

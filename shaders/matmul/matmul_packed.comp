@@ -84,7 +84,9 @@ void multiply_step(uint slot) {
             if (PLANES == 1) {
                 sums[i * BLOCKS_N + j] = coopMatMulAdd(high, right[j], sums[i * BLOCKS_N + j]);
             } else {
-                sums[i * BLOCKS_N + j] += with_split_product(FragmentC(0), high, low, right[j * PLANES], right[j * PLANES + PLANES - 1]);
+                FragmentC product = coopMatMulAdd(low, right[j * PLANES], FragmentC(0));
+                product = coopMatMulAdd(high, right[j * PLANES + PLANES - 1], product);
+                sums[i * BLOCKS_N + j] += coopMatMulAdd(high, right[j * PLANES], product);
             }
         }
     }

@@ -44,8 +44,8 @@ void main() {
     const int exponent = exponent_for(largest[slot]);
     if (first_k == 0 && end > 0) store_word(push.to, int(push.lines * push.depth + line), exponent);
     for (uint k = first_k; k < end; k += 8 * SHARERS) {
-        const uvec4 first = split_with_care(fetch_quad(line, k), power_of_two(-exponent));
-        const uvec4 second = split_with_care(fetch_quad(line, k + 4), power_of_two(-exponent));
+        const uvec4 first = split_with_care(fetch_quad(line, k_of_quad(k, 0)), power_of_two(-exponent));
+        const uvec4 second = split_with_care(fetch_quad(line, k_of_quad(k, 1)), power_of_two(-exponent));
         const int word = int(line * push.depth + 4 * unit_of_high(k));
         store_words(push.to, word, 4, uvec4(first.xy, second.xy));
         store_words(push.to, word + int(4 * TO_LOW), 4, uvec4(first.zw, second.zw));

@@ -28,7 +28,7 @@ static double estimate_plain(const gpu_info *gpu, const int32_t *of, const conv_
  * filters. */
 static double estimate_winograd(const gpu_info *gpu, const int32_t *of, const conv_plan *plan) {
     const double steps = 1.2 * plan->sums + 20 + 120.0 / of[TILE_K];
-    const double resident = (double)ceil_div(plan->groups, gpu->processors) * WINOGRAD_WORKGROUP;
+    const double resident = (double)ceil_div(plan->groups, gpu->processors) * of[WORKGROUP];
     const double busy = MIN(1, sqrt(resident / (gpu->busy_invocations * 1.25)));
     return resident * steps * ((double)plan->split_depth + DEPTH_OF_A_TILES_ENDS) /
            (busy * (of[ROLLED] ? SPEED_OF_A_ROLLED_LOOP : 1));
@@ -53,6 +53,10 @@ static double estimate_staged(const gpu_info *gpu, vkern_dtype dtype, const int3
         (double)staged->tile_m * staged->tile_n *
         ((double)plan->split_depth + DEPTH_OF_A_STAGED_TILES_ENDS) /
         ((dtype == VKERN_F32 ? split_speed(staged, false) : staging_speed(staged)) * scale);
+    /* Split slices are so long that they hide their own loads. */
+    if (dtype == VKERN_F32)
+        return products *
+               MAX((double)resident, 0.8 * gpu->busy_invocations / plan->footprint.workgroup);
     const double loads = (double)plan->split_depth / (of[TILE_K] * of[PREFETCH]) + 2 +
                          (plan->finishing_bytes ? 2.5 * (double)plan->splits : 0);
     return hypot((double)resident * products,
@@ -127,9 +131,9 @@ static void enter_matrix_units(cheapest *found, const gpu_info *gpu, const probl
     size_t count = 0;
     const fragment_tiling *usual =
         (problem->dtype == VKERN_F32 ? usual_splits : usual_stagings)(gpu, &count);
-    for (size_t i = 0; i < 2 * count; i++) {
+    for (size_t i = 0; i < 2 * count; i += problem->dtype == VKERN_F32 ? 2 : 1) {
         const fragment_tiling *of = &usual[i / 2];
-        /* Either side may be the filters'. */
+        /* In 16 bits, either side may be the filters'. */
         const int32_t subgroups[] = {of->subgroups_m, of->subgroups_n},
                       blocks[] = {of->blocks_m, of->blocks_n};
         const config each = {{STAGED, [FRAGMENT] = largest_fragment(gpu, problem->dtype),
@@ -146,9 +150,9 @@ static void enter_matrix_units(cheapest *found, const gpu_info *gpu, const probl
 }
 
 static void enter_winograd(cheapest *found, const gpu_info *gpu, const problem *problem) {
-    for (int32_t rows = 4; rows <= 16; rows *= 2)
+    for (int32_t rows = 4; rows <= 8; rows *= 2)
         for (int32_t channels = 4; channels <= 8; channels *= 2) {
-            config each = {{WINOGRAD, [TILE_K] = channels, [THREAD_M] = rows, [STAGES] = 1,
+            config each = {{WINOGRAD, 256, [TILE_K] = channels, [THREAD_M] = rows, [STAGES] = 1,
                             [ROLLED] = takes_rolled_loops(gpu), [SPLIT_K] = 1}};
             conv_plan plan;
             if (!conv_plan_make(gpu, (const conv_problem *)problem, &each, &plan) ||
@@ -162,11 +166,16 @@ static void enter_winograd(cheapest *found, const gpu_info *gpu, const problem *
 
 static void enter_patches(cheapest *found, const gpu_info *gpu, const problem *problem) {
     const conv_problem *conv = (const conv_problem *)problem;
-    /* In rows, neighbours should load and store neighbouring quads. */
-    const int32_t least_width =
-        conv->channels_last & Y_IS_LAST || conv_sizes_of(conv).out[1] % 4 ? 1 : 4;
-    for (int32_t rows = 1; rows <= (gpu_is_software(gpu) ? 1 : 8); rows *= 2)
-        for (int32_t columns = least_width; columns <= 4; columns *= 2) {
+    /* In rows, neighbours should load and store neighbouring quads, or else neighbouring elements.
+     */
+    const bool is_last = conv->channels_last & Y_IS_LAST;
+    const int32_t in_rows = conv_sizes_of(conv).out[1] % 4 == 0 ? 4 : conv->window[1] > 4 ? 2 : 1;
+    static const int32_t heights[] = {1, 2, 4, 7, 8};
+    for (size_t i = 0; i < (gpu_is_software(gpu) ? 1 : COUNT_OF(heights)); i++)
+        for (int32_t columns = 1; columns <= 4; columns *= 2) {
+            const int32_t rows = heights[i];
+            if (!is_last && columns != in_rows)
+                continue;
             const config each = {
                 {DEPTHWISE, 128, [THREAD_M] = rows, [THREAD_N] = columns, [SPLIT_K] = 1}};
             conv_plan plan;
@@ -185,6 +194,7 @@ config conv_fallback(const gpu_info *gpu, const problem *problem) {
         TILES(64, 32, 32, 8, 4, 8, 1),    TILES(64, 16, 128, 8, 4, 8, 2),
         TILES(128, 32, 128, 16, 8, 8, 2), TILES(64, 64, 32, 16, 8, 4, 1),
         TILES(128, 64, 128, 16, 8, 4, 1), TILES(128, 128, 64, 16, 8, 4, 1),
+        TILES(64, 48, 64, 8, 12, 8, 1),   TILES(128, 32, 128, 8, 4, 8, 1),
     };
     static const config lighter_tiles[] = {
         TILES(128, 16, 128, 8, 4, 8, 1), TILES(128, 32, 128, 8, 8, 8, 1),

@@ -8,7 +8,7 @@ enum { T = 1 << TILED, D = 1 << DIRECT, S = 1 << STAGED, P = 1 << DEPTHWISE, W =
 
 const parameter conv_parameters[] = {
     [ALGORITHM] = PARAMETER("algorithm", TILED, DIRECT, STAGED, DEPTHWISE, WINOGRAD),
-    [WORKGROUP] = PARAMETER_OF(T | D | P, "workgroup", 32, 64, 128, 256),
+    [WORKGROUP] = PARAMETER_OF(T | D | P | W, "workgroup", 32, 64, 128, 256, 512),
     [FRAGMENT] = PARAMETER_OF(S, "fragment", FRAGMENT_CODES),
     [SUBGROUPS_M] = PARAMETER_OF(S, "subgroups_m", 1, 2, 4, 8),
     [SUBGROUPS_N] = PARAMETER_OF(S, "subgroups_n", 1, 2, 4, 8),
@@ -54,6 +54,8 @@ static bool promising(const gpu_info *gpu, const problem *problem, const config 
     conv_plan_make(gpu, (const conv_problem *)problem, config, &plan);
     if (of[ALGORITHM] == STAGED)
         return staging_promising(gpu, problem, of, &plan);
+    if (of[WORKGROUP] > 256 && of[ALGORITHM] != WINOGRAD)
+        return false;
     if (of[ALGORITHM] == DEPTHWISE)
         return of[SUBGROUP] == 0 && of[WORKGROUP] >= 64 &&
                plan.sums <= (gpu_is_software(gpu) ? 8 : 64) &&

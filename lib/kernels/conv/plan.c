@@ -129,17 +129,19 @@ static int64_t shape_depthwise(const conv_problem *conv, const int32_t *of, conv
 static int64_t shape_winograd(const gpu_info *gpu, const conv_problem *conv, const int32_t *of,
                               conv_plan *plan) {
     const conv_sizes *sizes = &plan->sizes;
-    const int32_t filters = 4 * of[THREAD_M], slice = POINTS * of[TILE_K] * (filters + PATCHES);
+    if (of[WORKGROUP] < 256)
+        return 0;
+    const int32_t filters = winograd_tile_filters(of),
+                  slice = POINTS * of[TILE_K] * (filters + PATCHES);
     plan->sums = 8 * of[THREAD_M];
     plan->depth = round_up(sizes->channels, of[TILE_K]);
     plan->copied_bytes[CONV_W] =
         4 * conv->groups * round_up(sizes->filters, filters) * plan->depth * POINTS;
-    plan->footprint =
-        (footprint){WINOGRAD_WORKGROUP,
-                    plan->sums + POINTS + of[TILE_K] * filters / POINTS + 8 + OTHER_REGISTERS,
-                    4 * of[STAGES] * slice};
+    plan->footprint = (footprint){
+        of[WORKGROUP], plan->sums + POINTS + of[TILE_K] * of[THREAD_M] / 4 + 8 + OTHER_REGISTERS,
+        4 * of[STAGES] * slice};
     if (!conv_takes_winograd(conv) || gpu->is_common || gpu->loop_limit || of[THREAD_M] % 4 != 0 ||
-        of[TILE_K] * PATCHES > WINOGRAD_WORKGROUP ||
+        of[TILE_K] * PATCHES > of[WORKGROUP] ||
         plan->footprint.shared_bytes > gpu->max_shared_bytes ||
         plan->copied_bytes[CONV_W] > most_scratch_bytes(gpu))
         return 0;

@@ -59,8 +59,12 @@ bool conv_has_wide_y(const conv_problem *conv);
 
 weight_lines conv_weight_lines(const conv_problem *conv, gpu_span span);
 
-/* Of the shader for Winograd's algorithm: its points, the patches of a tile, and its workgroup. */
-enum { POINTS = 16, PATCHES = 32, WINOGRAD_WORKGROUP = 256 };
+/* Of the shader for Winograd's algorithm: its points, and the patches of a tile. */
+enum { POINTS = 16, PATCHES = 32 };
+
+static inline int32_t winograd_tile_filters(const int32_t *of) {
+    return of[WORKGROUP] / (4 * POINTS) * of[THREAD_M];
+}
 
 /* With fewer channels or filters, its transforms cost what it saves. */
 enum { LEAST_FOR_WINOGRAD = 16 };

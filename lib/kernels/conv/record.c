@@ -15,7 +15,7 @@ typedef struct constants {
     int32_t workgroup, splitting, has_add, wide_y;
     int32_t own[6];
     int32_t type, out_type, channels_last, stride[2], dilation[2];
-    int32_t own_switch, unused[2];
+    int32_t own_switch, indexes_x, unused;
     union {
         tiling_constants tiled;
         fragment_constants staged;
@@ -168,11 +168,11 @@ static void prepare_winograd(gpu_job *job, const conv_problem *conv, const int32
     dispatch(job, conv, plan,
              &(pass){&shader_conv_winograd_pack,
                      ceil_div(plan->copied_bytes[CONV_W] / 4 / POINTS, PLAIN_WORKGROUP),
-                     {.workgroup = PLAIN_WORKGROUP, .own = {4 * of[THREAD_M]}},
+                     {.workgroup = PLAIN_WORKGROUP, .own = {winograd_tile_filters(of)}},
                      .spans = {[SPAN_W] = products->spans[SPAN_W], [SPAN_Y] = packed}});
     products->spans[SPAN_COUNTERS] = products->spans[SPAN_W];
     products->spans[SPAN_W] = packed;
-    const int32_t row_bytes = POINTS * 4 * PATCHES * 4;
+    const int32_t row_bytes = of[WORKGROUP] * PATCHES;
     const int32_t rows = (int32_t)MIN(floor_pow2(plan->footprint.shared_bytes / row_bytes), 4);
     const int32_t own[] = {of[THREAD_M], rows, of[TILE_K], of[STAGES], of[ROLLED]};
     memcpy(products->constants.own, own, sizeof own);
@@ -207,6 +207,8 @@ static void record_products(gpu_job *job, const conv_problem *conv, const config
     products.constants.workgroup = plan->footprint.workgroup;
     products.groups = plan->groups;
     products.multiplies = true;
+    const layout x = conv_layout(conv, CONV_X);
+    products.constants.indexes_x = conv->base.dtype == VKERN_F32 && layout_count(&x) < GIB;
     products.store_slots = 4;
     if (of[ALGORITHM] == TILED) {
         prepare_tiled(job, conv, config, plan, &products);

@@ -119,13 +119,18 @@ static void enter_skinny(cost_model *model, int64_t most_lines) {
     const int64_t lines = MIN(along_k && narrow <= 2 ? 2 : 4, ceil_pow2(extent));
     /* Few long lines leave the device waiting for its loads, unless each has more in flight. */
     const bool has_few_lines =
-        !gpu->is_common && along_k && narrow <= 2 && whole->k >= KIB &&
+        !gpu->is_common && along_k && narrow <= 2 && whole->k >= 512 &&
         ceil_div(extent, lines) * whole->batch[0] * whole->batch[1] < INT64_C(16) * gpu->processors;
     const int32_t usual = (along_k || narrow > 2) && !has_few_lines ? 128 : 256;
     const int32_t workgroup = gpu_is_software(gpu) ? 32 : workgroup_up_to(gpu, usual);
     const int64_t spare = workgroup / MIN(ceil_pow2(ceil_div(extent, lines)), along_k ? 4 : 8);
-    const int64_t lanes = CLAMP(floor_pow2(whole->k / 16), 1, narrow >= 8 ? MIN(spare, 16) : spare);
+    int64_t lanes = CLAMP(floor_pow2(whole->k / 16), 1, narrow >= 8 ? MIN(spare, 16) : spare);
     int32_t prefetch = narrow > 4 || gpu_is_software(gpu) ? 1 : has_few_lines ? 4 : 2;
+    /* They wait only once if a single turn takes all of k. */
+    if (has_few_lines && !gpu_is_software(gpu) && whole->k <= INT64_C(16) * workgroup) {
+        lanes = ceil_pow2(ceil_div(whole->k, 16));
+        prefetch = (int32_t)ceil_div(whole->k, 4 * lanes);
+    }
     /* A quad of bytes is one word, so it takes more of them to keep the memory busy. */
     if (dtype_bytes(whole->of[large].dtype) == 1 && !gpu_is_software(gpu))
         prefetch = (int32_t)CLAMP(floor_pow2(whole->k / (4 * lanes)), 1,

@@ -87,12 +87,9 @@ static void enter_rolled(cost_model *model, double best_speed) {
 static void enter_splits(cost_model *model, double scale) {
     size_t count = 0;
     const fragment_tiling *usual = usual_splits(model->gpu, &count);
-    for (size_t i = 0; i < 2 * count; i++) {
-        const fragment_tiling *of = &usual[i / 2];
-        const int32_t subgroups[] = {of->subgroups_m, of->subgroups_n},
-                      blocks[] = {of->blocks_m, of->blocks_n};
-        config each = STAGED_FRAGMENTS(subgroups[i % 2], subgroups[1 - i % 2], 1, blocks[i % 2],
-                                       blocks[1 - i % 2], of->tile_k);
+    for (const fragment_tiling *of = usual; of < usual + count; of++) {
+        config each = STAGED_FRAGMENTS(of->subgroups_n, of->subgroups_m, 1, of->blocks_n,
+                                       of->blocks_m, of->tile_k);
         plan plan;
         if (adapt(model, &each, &plan))
             cost_model_enter(model, (choice){each, scale * split_speed(&plan.fragments, true)});

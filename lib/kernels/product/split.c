@@ -58,8 +58,8 @@ bool split_plan_make(const gpu_info *gpu, const fragment_tiling *of, bool live_i
         2 * (constants->m + constants->blocks_n * constants->n) * constants->k;
     const int32_t halves = (in_fragments + 4 * constants->m * constants->n) / constants->subgroup;
     taken->registers =
-        fragment_registers(plan->sums, plan->units_in_flight * UNIT_HALVES +
-                                           (of->is_rolled ? 2 * halves + 64 : halves));
+        fragment_registers(2 * plan->sums, 3 * plan->units_in_flight * UNIT_HALVES / 2 +
+                                               (of->is_rolled ? 2 * halves + 64 : halves));
     return constants->subgroup >= LONGEST_SLICE / UNIT_HALVES && plan->units_in_flight <= 32 &&
            taken->shared_bytes <= gpu->max_shared_bytes;
 }
@@ -69,8 +69,9 @@ bool split_plan_make(const gpu_info *gpu, const fragment_tiling *of, bool live_i
 
 const fragment_tiling *usual_splits(const gpu_info *gpu, size_t *count) {
     static const fragment_tiling unrolled[] = {
-        SPLITTING(2, 4, 4, 2, 32), SPLITTING(2, 2, 4, 2, 32), SPLITTING(1, 4, 4, 2, 32),
-        SPLITTING(2, 2, 2, 2, 32), SPLITTING(1, 4, 2, 2, 32), SPLITTING(2, 2, 1, 1, 64)};
+        SPLITTING(2, 2, 4, 2, 32), SPLITTING(4, 2, 2, 4, 32), SPLITTING(4, 1, 2, 3, 32),
+        SPLITTING(4, 2, 3, 2, 32), SPLITTING(2, 2, 2, 4, 32), SPLITTING(2, 2, 2, 2, 32),
+        SPLITTING(1, 4, 2, 2, 32), SPLITTING(2, 2, 1, 1, 64)};
     static const fragment_tiling rolled[] = {SPLITTING(2, 4, 4, 2, 16), SPLITTING(2, 4, 2, 2, 16),
                                              SPLITTING(4, 8, 2, 1, 16), SPLITTING(2, 4, 2, 1, 32),
                                              SPLITTING(4, 4, 2, 1, 32), SPLITTING(2, 2, 1, 1, 16)};

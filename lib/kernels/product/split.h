@@ -28,7 +28,7 @@ gpu_span split_weights_for(gpu_job *job, const weight_lines *of, gpu_span ready)
 bool split_plan_make(const gpu_info *gpu, const fragment_tiling *of, bool live_is_a,
                      fragment_plan *plan);
 
-/* As usual_stagings and staging_speed. */
+/* As usual_stagings and staging_speed. The rows of those tiles are the weights'. */
 const fragment_tiling *usual_splits(const gpu_info *gpu, size_t *count);
 double split_speed(const fragment_plan *plan, bool live_is_a);
 

@@ -249,9 +249,12 @@ real normalizer(real total) {
     return total == 0 ? of_empty : 1 / total;
 }
 
+bool is_zeroed(real total) {
+    return NAN_ROW_IS_ZEROS ? floatBitsToUint(float(total)) << 1 > 0xff000000u : false;
+}
+
 real4 normalized(real4 sums, real total) {
-    const bool is_lost = NAN_ROW_IS_ZEROS && floatBitsToUint(float(total)) << 1 > 0xff000000u;
-    return is_lost ? real4(0) : sums * normalizer(total);
+    return is_zeroed(total) ? real4(0) : sums * normalizer(total);
 }
 
 // A split's part of a row is its sums, and then a quad of (largest score, sum of exponentials).

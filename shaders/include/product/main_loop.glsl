@@ -83,6 +83,11 @@ void store_through_hook(Tile tile, uvec2 own) {
     }
 }
 
+// With an inner hook, NVIDIA's compiler takes over 20 s for this, unless the shader is folded first.
+#ifndef IS_FOLDED
+#define IS_FOLDED false
+#endif
+
 void store_blocks_together(Tile tile, uvec2 own) {
     const uint count = THREAD_M * BLOCKS_N, together = count % MOST_WAITING == 0 ? MOST_WAITING : 4;
     [[unroll]] for (uint first = 0; first < count; first += together) {
@@ -145,7 +150,7 @@ void main() {
 #endif
     if (HOOK_REDUCES) reduce_through_hook(tile, own);
     else if (HAS_OUTPUT_HOOK) store_through_hook(tile, own);
-    else if (epilogue().wide && (epilogue().has_addend || HAS_INNER_HOOK)) store_blocks_together(tile, own);
+    else if (epilogue().wide && (HAS_INNER_HOOK ? IS_FOLDED : epilogue().has_addend)) store_blocks_together(tile, own);
     else
         [[unroll]] for (uint i = 0; i < THREAD_M; i++)
             [[unroll]] for (uint j = 0; j < BLOCKS_N; j++)
