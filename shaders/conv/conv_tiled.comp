@@ -124,6 +124,6 @@ Sums sums_at(Tile tile, uint row, uint column, real4 quad) {
     return sums_of(tile.split, tile.group, row, pixel_of(column), quad);
 }
 
-#define IS_FOLDED true
+#define STORES_TOGETHER
 #include "product/quads.glsl"
 #include "product/main_loop.glsl"

@@ -7,7 +7,7 @@
 
 /* In the time of one multiplication on one processor. The figures here and below are rounded from a
  * fit to 900 timings of ResNet-18's layers on an H100. */
-#define DEPTH_OF_A_TILES_ENDS 12.0
+#define DEPTH_OF_A_TILES_ENDS 17.0
 #define SHARE_OF_A_BYTES_COST (5.0 / 7)
 
 static double estimate_plain(const gpu_info *gpu, const int32_t *of, const conv_plan *plan) {
@@ -20,8 +20,9 @@ static double estimate_plain(const gpu_info *gpu, const int32_t *of, const conv_
     const double resident = (double)ceil_div(plan->groups, gpu->processors) * of[WORKGROUP];
     const double busy =
         MIN(1, sqrt(resident / (gpu->busy_invocations * (sums >= 32 ? 1.25 : 2.5))));
-    const double depth = (double)plan->split_depth + (is_tiled ? DEPTH_OF_A_TILES_ENDS : 4);
-    return resident * steps * depth / (busy * (of[ROLLED] ? SPEED_OF_A_ROLLED_LOOP : 1));
+    const double ends = is_tiled ? DEPTH_OF_A_TILES_ENDS * sums : 4 * steps;
+    return resident * (steps * (double)plan->split_depth + ends) /
+           (busy * (of[ROLLED] ? SPEED_OF_A_ROLLED_LOOP : 1));
 }
 
 /* For each channel, an invocation loads its fragments, and its share of the patches and the
@@ -191,6 +192,7 @@ config conv_fallback(const gpu_info *gpu, const problem *problem) {
         { TILED, workgroup, [TILE_M] = (m), n, k, rows, [LANES_N] = (lanes), stages }              \
     }
     static const config tiles[] = {
+        TILES(64, 32, 64, 16, 4, 8, 1),   TILES(128, 64, 128, 16, 8, 8, 2),
         TILES(64, 32, 32, 8, 4, 8, 1),    TILES(64, 16, 128, 8, 4, 8, 2),
         TILES(128, 32, 128, 16, 8, 8, 2), TILES(64, 64, 32, 16, 8, 4, 1),
         TILES(128, 64, 128, 16, 8, 4, 1), TILES(128, 128, 64, 16, 8, 4, 1),

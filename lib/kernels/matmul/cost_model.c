@@ -56,7 +56,9 @@ static double cost_of(const cost_model *model, const choice *choice, const plan 
         if (whole->of[matrix].run < plan->kernel.load_run && !plan->pads[matrix] &&
             algorithm != PACKED)
             speed *= algorithm != STAGED ? 0.93 : plan->kernel.tile_k > 32 ? 0.4 : 0.6;
-    const int dispatches = (plan->splits > 1) + (plan->pads[MATRIX_A] || plan->pads[MATRIX_B]) +
+    /* The last workgroups of a balanced plan take as long for their parts as three dispatches. */
+    const int dispatches = (plan->whole_tiles ? 3 : plan->splits > 1) +
+                           (plan->pads[MATRIX_A] || plan->pads[MATRIX_B]) +
                            (algorithm != PACKED        ? 0
                             : model->matmul->precision ? 5
                                                        : 1);

@@ -83,19 +83,21 @@ void store_through_hook(Tile tile, uvec2 own) {
     }
 }
 
-// With an inner hook, NVIDIA's compiler takes over 20 s for this, unless the shader is folded first.
-#ifndef IS_FOLDED
-#define IS_FOLDED false
-#endif
-
+// Only a folded shader may ask for this: NVIDIA's compiler otherwise takes over 20 s for it.
+#ifdef STORES_TOGETHER
 void store_blocks_together(Tile tile, uvec2 own) {
-    const uint count = THREAD_M * BLOCKS_N, together = count % MOST_WAITING == 0 ? MOST_WAITING : 4;
+    const uint parts = epilogue().wide ? 1 : 4, count = THREAD_M * BLOCKS_N * parts;
+    const uint together = count % MOST_WAITING == 0 ? MOST_WAITING : 4;
     [[unroll]] for (uint first = 0; first < count; first += together) {
-        [[unroll]] for (uint i = first; i < first + together; i++)
-            waiting[i - first] = sums_at(tile, row_of(tile, own, i / BLOCKS_N), column_of(tile, own, i % BLOCKS_N), sums[i]);
+        [[unroll]] for (uint i = first; i < first + together; i++) {
+            const uint quad = i / parts;
+            waiting[i - first] = sums_at(tile, row_of(tile, own, quad / BLOCKS_N), column_of(tile, own, quad % BLOCKS_N) + i % parts,
+                                         parts == 1 ? sums[quad] : real4(sums[quad][i % parts]));
+        }
         store_together(epilogue(), together);
     }
 }
+#endif
 
 #ifdef REDUCES_ROWS
 void reduce_own_row(Tile tile, uvec2 own, uint i) {
@@ -150,7 +152,9 @@ void main() {
 #endif
     if (HOOK_REDUCES) reduce_through_hook(tile, own);
     else if (HAS_OUTPUT_HOOK) store_through_hook(tile, own);
-    else if (epilogue().wide && (HAS_INNER_HOOK ? IS_FOLDED : epilogue().has_addend)) store_blocks_together(tile, own);
+#ifdef STORES_TOGETHER
+    else if (epilogue().has_addend || (epilogue().wide && HAS_INNER_HOOK)) store_blocks_together(tile, own);
+#endif
     else
         [[unroll]] for (uint i = 0; i < THREAD_M; i++)
             [[unroll]] for (uint j = 0; j < BLOCKS_N; j++)
