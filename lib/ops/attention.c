@@ -76,7 +76,7 @@ static vkern_status infer_attention(node *of) {
     TRY(array_check_dtype("v", v, q->dtype));
     TRY(check_shapes(&q->layout, &k->layout, &v->layout));
     vkern_precision precision = VKERN_PRECISION_FULL;
-    TRY(precision_resolve(of, q->dtype, own->precision, &precision));
+    TRY(precision_resolve(of->device, q->dtype, own->precision, &precision));
     own->precision = precision;
     own->scale = isnan(own->scale) ? 1 / sqrt((double)from_end(&q->layout, 0)) : own->scale;
     if (isinf(q->dtype == VKERN_F64 ? own->scale : (float)own->scale))

@@ -1,7 +1,5 @@
 /* Convolution, and its gradients. The attributes are the public options. */
 #include "kernels/conv/conv.h"
-#include "graph/packed.h"
-#include "kernels/product/fragments.h"
 #include "ops/autocast.h"
 #include "ops/conv_nd.h"
 #include "ops/precision.h"
@@ -36,18 +34,10 @@ static vkern_status find_problem(const node *of, conv_problem *conv) {
     return conv_normalize(&conv->base);
 }
 
-static vkern_status resolve_precision(const node *of, vkern_conv_options *options) {
-    vkern_precision precision = VKERN_PRECISION_FULL;
-    TRY(precision_resolve(of, node_input(of, 0)->dtype, options->precision, &precision));
-    options->precision = precision;
-    return VKERN_OK;
-}
-
 static vkern_status infer_conv(node *of) {
     vkern_conv_options *own = of->attributes;
     const vkern_array *x = node_input(of, CONV_X);
     own->bias = own->add = NULL;
-    TRY(resolve_precision(of, own));
     TRY(check_options(own));
     TRY(array_check_floating("x", x));
     TRY(check_images(&x->layout, &node_input(of, CONV_W)->layout, own->groups));
@@ -106,7 +96,10 @@ typedef struct conv_gradient_attributes {
 
 static vkern_status infer_conv_gradient(node *of) {
     conv_gradient_attributes *own = of->attributes;
-    TRY(resolve_precision(of, &own->options));
+    vkern_precision precision = VKERN_PRECISION_FULL;
+    TRY(precision_resolve(of->device, node_input(of, 0)->dtype, own->options.precision,
+                          &precision));
+    own->options.precision = precision;
     const layout shape = layout_dense(4, own->shape);
     return node_gives(of, 0, node_input(of, 0)->dtype, &shape);
 }
@@ -194,40 +187,11 @@ const definition conv_definition = {.name = "conv",
                                     .gradient = derive_conv,
                                     .also_keeps = conv_keeps};
 
-static vkern_status pack_channels_last(const vkern_array *weight, vkern_array **out) {
-    vkern_array turned = *weight;
-    const layout at_end = layout_with_channels_at_end(&weight->layout);
-    array_set_layout(&turned, &at_end);
-    return vkern_copy(&turned, out);
-}
-
-/* Matrix units take weights with their channels last, in whole units. */
-static vkern_status take_packed(temporaries *held, const vkern_array **weight) {
-    const layout *w = &(*weight)->layout;
-    if (w->ndim != 4 || !matrix_feature_of((*weight)->dtype) || w->shape[1] % UNIT_HALVES != 0 ||
-        layout_count(w) == 0 || layout_is_channels_last(w))
-        return VKERN_OK;
-    vkern_array **packed = temporary(held);
-    TRY(packed_copy_of(*weight, pack_channels_last, packed));
-    if (!*packed)
-        return VKERN_OK;
-    const layout as_given = layout_with_channels_at_1(&(*packed)->layout);
-    *weight = *packed;
-    return temporary_view(held, weight, 0, &as_given);
-}
-
 static vkern_status convolve(const char *function, temporaries *held, const vkern_array **inputs,
-                             const vkern_conv_options *own, vkern_array **out) {
+                             vkern_conv_options *own, vkern_array **out) {
     for (int i = 0; i <= CONV_ADD && !*out && own->precision != VKERN_PRECISION_SPLIT; i++)
         TRY(error_in(function, autocast_operand(held, &inputs[i])));
-    TRY(error_in(function, take_packed(held, &inputs[CONV_W])));
-    vkern_array **split = temporary(held);
-    const layout *x = &inputs[CONV_X]->layout;
-    if (x->ndim == 4 && x->shape[1] > own->groups)
-        TRY(error_in(function,
-                     precision_split_weight(inputs[CONV_W], own->precision,
-                                            layout_count(x) / MAX(x->shape[1], 1), split)));
-    inputs[CONV_SPLIT_W] = *split;
+    TRY(error_in(function, conv_take_packed(held, inputs, own)));
     return graph_call(&(call){function, &conv_definition, ATTRIBUTES(*own), .inputs = inputs,
                               .input_count = CONV_Y, .outputs = out});
 }

@@ -9,7 +9,7 @@
 /* clang-format off */
 #define FOR_EACH_DEFINITION(X) \
     X(map) X(assign) X(arange) X(relu) X(sigmoid) X(silu) X(reduce) X(cumsum) X(cumprod) \
-    X(matmul) X(tensordot) X(conv) X(conv_gradient) X(pool) X(pool_gradient) \
+    X(matmul) X(tensordot) X(conv) X(conv_gradient) X(conv_weights) X(pool) X(pool_gradient) \
     X(narrow_dense) X(split_weight) X(attention) X(attention_gradient) \
     X(conv_nd) X(conv_transpose) \
     X(softmax) X(log_softmax) X(layer_norm) X(rms_norm) X(batch_norm) \
@@ -37,6 +37,11 @@ vkern_status activation_undo(pass *pass, vkern_activation activation, const vker
 
 /* The activation as a call of its own. */
 vkern_status activation_apply(vkern_activation activation, const vkern_array *x, vkern_array **out);
+
+/* conv_weights.c. Puts the lasting copies of a constant weight among a convolution's inputs. It
+ * settles the precision, since they depend on that. */
+vkern_status conv_take_packed(temporaries *held, const vkern_array **inputs,
+                              vkern_conv_options *options);
 
 /* tensordot.c. As vkern_tensordot, with sound arguments. */
 vkern_status tensordot_in(vkern_precision precision, const vkern_array *a, const vkern_array *b,

@@ -95,7 +95,7 @@ static vkern_status infer_matmul(node *of) {
     vkern_matmul_options *own = of->attributes;
     const vkern_array *a = node_input(of, PRODUCT_FIRST), *b = node_input(of, PRODUCT_SECOND);
     const vkern_array *bias = node_input(of, PRODUCT_BIAS), *out = node_existing_output(of, 0);
-    TRY(precision_resolve(of, a->dtype, own->precision, &own->precision));
+    TRY(precision_resolve(of->device, a->dtype, own->precision, &own->precision));
     TRY(check_options(own, out));
     TRY(check_type(a->dtype, own));
     TRY(array_check_dtype("b", b, a->dtype));

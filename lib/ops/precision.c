@@ -29,13 +29,13 @@ static bool device_splits(const vkern_device *device, vkern_dtype dtype) {
            largest_fragment(&device->for_kernels, VKERN_F16);
 }
 
-vkern_status precision_resolve(const node *of, vkern_dtype dtype, int64_t asked,
+vkern_status precision_resolve(const vkern_device *device, vkern_dtype dtype, int64_t asked,
                                vkern_precision *precision) {
     if ((uint64_t)asked > VKERN_PRECISION_DEVICE)
         return FAIL(VKERN_ERROR_ARGUMENT, "precision %" PRId64 " is not a vkern_precision", asked);
-    *precision = asked != VKERN_PRECISION_DEVICE    ? (vkern_precision)asked
-                 : device_splits(of->device, dtype) ? VKERN_PRECISION_SPLIT
-                                                    : VKERN_PRECISION_FULL;
+    *precision = asked != VKERN_PRECISION_DEVICE ? (vkern_precision)asked
+                 : device_splits(device, dtype)  ? VKERN_PRECISION_SPLIT
+                                                 : VKERN_PRECISION_FULL;
     return VKERN_OK;
 }
 

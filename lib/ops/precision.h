@@ -4,8 +4,8 @@
 
 #include "ops/definitions.h"
 
-/* FULL or SPLIT, for a node that asks for this one and has operands of this type. */
-vkern_status precision_resolve(const node *of, vkern_dtype dtype, int64_t asked,
+/* FULL or SPLIT, for a call that asks for this one and has operands of this type. */
+vkern_status precision_resolve(const vkern_device *device, vkern_dtype dtype, int64_t asked,
                                vkern_precision *precision);
 
 /* Sets *split to the device's copy of a weight with a line for each output, or leaves it NULL if

@@ -110,7 +110,7 @@ static vkern_status find_result_shape(const layout factors[2], int count, layout
 
 static vkern_status infer_tensordot(node *of) {
     contraction *own = of->attributes;
-    TRY(precision_resolve(of, node_input(of, 0)->dtype, own->precision, &own->precision));
+    TRY(precision_resolve(of->device, node_input(of, 0)->dtype, own->precision, &own->precision));
     TRY(array_check_dtype("b", node_input(of, 1), node_input(of, 0)->dtype));
     for (int side = 0; side < 2; side++) {
         unsigned taken = 0;

@@ -1,5 +1,5 @@
 // Lays out the weights for conv_tiled.comp, into y and in the type of the sums: for each group and each k, a row of its filters.
-// Rows are padded to whole tiles, and k to whole slices, with zeros.
+// Rows are padded to 32 filters, and k to whole slices, with zeros.
 //
 // An invocation writes a quad of filters. Neighbours take four such quads and then the next k of w,
 // so that both their loads and their stores fill sectors of memory.
@@ -8,11 +8,9 @@
 #version 450
 #include "conv.glsl"
 
-layout(constant_id = 4) const uint TILE_M = 32;
-
 void main() {
     const uint index = group_index() * WORKGROUP + gl_LocalInvocationID.x;
-    const uint blocks = ceil_div(push.filters, TILE_M) * (TILE_M / 16);
+    const uint blocks = ceil_div(push.filters, 32) * 2;
     const uint block = index / 4 / push.depth, group = block / blocks;
     if (group >= push.filter_groups) return;
     const uint row = block % blocks * 16 + index % 4 * 4, place = index / 4 % push.depth;

@@ -23,7 +23,7 @@ struct Tile {
 
 struct Source {
     uvec2 base;
-    uint first_k;
+    uint first_k, last_quad;  // The second is of a row of a, and stands in for those past its end.
 };
 
 // Of each load of b.
@@ -35,7 +35,7 @@ bool gate_is_shut() {
 }
 
 uint padded_filters() {
-    return ceil_div(push.filters, TILE_M) * TILE_M;
+    return ceil_div(push.filters, 32) * 32;
 }
 
 // Tiles run down, so that those which gather the same pixels run together.
@@ -77,7 +77,7 @@ bool is_repeated(uint load, uint count) {
 Source source_a(Tile tile) {
     const uint first_k = tile.split * push.split_depth;
     const uint first = (tile.group * push.depth + first_k) * padded_filters() + tile.row;
-    return Source(element_address(push.w, int(first), SUM_TYPE), first_k);
+    return Source(element_address(push.w, int(first), SUM_TYPE), first_k, (padded_filters() - tile.row) / 4 - 1);
 }
 
 Source source_b(Tile tile) {
@@ -85,14 +85,14 @@ Source source_b(Tile tile) {
         corners[i] = corner_of(tile.column + pixel_of(place_of_pixels(i).x));
         origins[i] = origin_of(tile.group, tile.column + pixel_of(place_of_pixels(i).x));
     }
-    return Source(push.x, tile.split * push.split_depth);
+    return Source(push.x, tile.split * push.split_depth, 0);
 }
 
 void fetch_slice(Source a, Source b, uint slice_start) {
     const uvec2 slice = element_address(a.base, int(slice_start * padded_filters()), SUM_TYPE);
     [[unroll]] for (uint i = 0; i < A_LOADS; i++) {
         const uvec2 place = place_of(i, TILE_M / 4, TILE_K);
-        a_fetched[i] = load_wide_raw(slice, place.y * (padded_filters() / 4) + place.x, SUM_TYPE);
+        a_fetched[i] = load_wide_raw(slice, place.y * (padded_filters() / 4) + min(place.x, a.last_quad), SUM_TYPE);
     }
     [[unroll]] for (uint i = 0; i < B_LOADS; i++)
         b_fetched[i] = gather_quad(corners[i], origins[i], b.first_k + slice_start, 4 * place_of_pixels(i).y, 4 * i);

@@ -31,7 +31,7 @@ def convolved(x, w, **geometry):
     return np.asarray(nn.conv2d(vkern.asarray(x), vkern.asarray(w), **geometry)), expected
 
 
-def check_conv(rng, shape, filters, window, **geometry):
+def check_conv(rng, shape, filters, window, writes=False, **geometry):
     """No result suffers from what lies outside its window, and Inf and NaN go where they should."""
     x = rng.uniform(-1, 1, shape)
     w = rng.uniform(-1, 1, (filters, shape[1] // geometry.get("groups", 1), *window))
@@ -41,6 +41,14 @@ def check_conv(rng, shape, filters, window, **geometry):
         result, expected = convolved(x * x_scale, w * w_scale, **geometry)
         sizes = np.ones(shape) * x_scale, np.ones(w.shape) * w_scale
         assert (abs(result - expected) <= 2 * EPSILON * networks.conv2d(*sizes, **geometry)).all()
+
+    if writes:
+        (images, host), (weight, host_w) = drawn(rng, shape), drawn(rng, w.shape)
+        for _ in range(2):
+            expected = networks.conv2d(host, host_w, **geometry)
+            networks.assert_close(nn.conv2d(images, weight, **geometry), expected, ulps=32)
+            weight[1::2] *= -2
+            host_w[1::2] *= -2
 
     x[0, 1, 2, 3], x[0, 2, 3, 3], x[1, 0, 4, 1], x[1, -1, 0, 0] = np.inf, -np.inf, np.inf, np.nan
     x[1, 0, -1, -1], w[0, 0, 0, 0], w[1, 0, 0, 0] = 1e-30, 0, 1e-30

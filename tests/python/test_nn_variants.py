@@ -114,6 +114,24 @@ def test_every_algorithm(run, force, problem):
     force(problem, chosen, CHECKS[problem])
 
 
+@pytest.mark.parametrize(
+    ("window", "own"),
+    [
+        (3, {"algorithm": 4, "workgroup": 256, "thread_m": 8, "tile_k": 4}),
+        (3, {"algorithm": 0, "tile_m": 16, "tile_k": 4}),
+        (2, {"algorithm": 0, "tile_m": 48, "tile_k": 4}),
+    ],
+)
+def test_weights_that_are_packed_once(run, force, window, own):
+    """The second variant has no use for the copy that it is given."""
+    problem = f"conv f32 2x18x7x9 filters=58 window={window}"
+    fitting = [each for each in listed(run, "valid", problem) if own.items() <= each.items()]
+    if not fitting:
+        pytest.skip("the device has no such variant")
+    check = f"splitting.check_conv(rng, (2, 18, 7, 9), 58, ({window}, {window}), writes=True)"
+    force(problem, sample_of(fitting, problem), check)
+
+
 SPLIT_CHECKS = {
     "conv f32 2x22x9x8 filters=40 window=3,2 stride=2,1 groups=2": (
         "with splitting.split(): "

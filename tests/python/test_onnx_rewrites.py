@@ -98,3 +98,16 @@ def test_a_group_fuses_or_stays(python, tmp_path):
     kinds = [itertools.groupby(kind_of(node) for node in run if node != "copy") for run in nodes]
     left = [" ".join(kind for kind, _ in run) for run in kinds]
     assert dict(zip(CASES, left, strict=True)) == {name: CASES[name][2] for name in CASES}
+
+
+def test_attention_is_found_as_pytorch_exports_it(python, tmp_path):
+    """It scales both factors, clears the weights of NaN, and gives its scalars an axis."""
+    body = """t = Transpose<perm=[0, 2, 3, 1]>(x) q = Transpose<perm=[0, 2, 1, 3]>(x)
+        a = Mul(q, root) b = Mul(t, root) s = MatMul(a, b) m = Add(s, mask)
+        p = Softmax<axis=-1>(m) n = IsNaN(p) w = Where(n, zero, p) y = MatMul(w, q)"""
+    feeds = {"x": floats(2, 33, 3, 8), "mask": floats(2, 1, 33, 33)}
+    feeds["mask"][0, 0, 5] = -np.inf
+    model = model_of(body, feeds, root=np.float32([0.6]), zero=np.float32([0]))
+    checked(model, feeds)
+    (log,) = logs_of(python, tmp_path, "select", (model, feeds))
+    assert re.findall(r"vkern: (\w+) .* -> ", log) == ["attention"]

@@ -7,8 +7,9 @@
 #include "select/encoder.h"
 #include <vkern/conv.h>
 
-/* The split copy of w, as kernels/product/split.h makes it, need not be given. */
-enum { CONV_X, CONV_W, CONV_BIAS, CONV_ADD, CONV_SPLIT_W, CONV_Y, CONV_OPERANDS };
+/* A copy of w may be given too. With split precision it is that of kernels/product/split.h, and
+ * else that of conv_record_packing. */
+enum { CONV_X, CONV_W, CONV_BIAS, CONV_ADD, CONV_PACKED_W, CONV_Y, CONV_OPERANDS };
 
 /* The bits of `channels_last`. What is added lies as y does. */
 enum { X_IS_LAST = 1, W_IS_LAST = 2, Y_IS_LAST = 4 };
@@ -69,6 +70,13 @@ bool conv_prefers_channels_last(const conv_problem *conv, bool x_is_last);
 /* Leaves a dense copy in scratch memory, unless the view is dense in this type and order already.
  */
 vkern_status conv_pack_as(encoder *encoder, vkern_dtype dtype, bool has_channels_last, view *of);
+
+/* record.c. A copy of a dense w of one group in f32, for the algorithm that the problem is likely
+ * to take. Of the problem, they read only that choice and the shape of w. */
+bool conv_packs_for_winograd(const gpu_info *gpu, const conv_problem *conv);
+int64_t conv_packed_bytes(const conv_problem *conv, bool for_winograd);
+void conv_record_packing(gpu_job *job, const conv_problem *conv, bool for_winograd, gpu_span w,
+                         gpu_span to);
 
 /* gradients.c. Each takes the gradient of y, which has elements, and the other factor. The bias
  * is a transposed convolution's, or all zeros. */

@@ -37,7 +37,7 @@ static int64_t shape_tiled(const gpu_info *gpu, const conv_problem *conv, const 
     plan->padded_channels = round_up(sizes->channels, 4);
     plan->depth = round_up(plan->padded_channels * sizes->taps, tiles.tile_k);
     plan->copied_bytes[CONV_W] = conv->groups * plan->depth *
-                                 round_up(sizes->filters, tiles.tile_m) *
+                                 round_up(sizes->filters, PACKED_FILTERS) *
                                  dtype_bytes(dtype_widened(conv->base.dtype));
     return plan->copied_bytes[CONV_W] > most_scratch_bytes(gpu)
                ? 0
@@ -134,7 +134,7 @@ static int64_t shape_winograd(const gpu_info *gpu, const conv_problem *conv, con
     const int32_t filters = winograd_tile_filters(of),
                   slice = POINTS * of[TILE_K] * (filters + PATCHES);
     plan->sums = 8 * of[THREAD_M];
-    plan->depth = round_up(sizes->channels, of[TILE_K]);
+    plan->depth = round_up(sizes->channels, PACKED_CHANNELS);
     plan->copied_bytes[CONV_W] =
         4 * conv->groups * round_up(sizes->filters, filters) * plan->depth * POINTS;
     plan->footprint = (footprint){

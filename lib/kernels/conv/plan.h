@@ -62,6 +62,9 @@ weight_lines conv_weight_lines(const conv_problem *conv, gpu_span span);
 /* Of the shader for Winograd's algorithm: its points, and the patches of a tile. */
 enum { POINTS = 16, PATCHES = 32 };
 
+/* Packed weights are padded so that most variants can share them. */
+enum { PACKED_FILTERS = 32, PACKED_DEPTH = 32, PACKED_CHANNELS = 8 };
+
 static inline int32_t winograd_tile_filters(const int32_t *of) {
     return of[WORKGROUP] / (4 * POINTS) * of[THREAD_M];
 }

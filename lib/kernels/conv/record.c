@@ -27,7 +27,7 @@ typedef struct pass {
     const gpu_shader *shader;
     int64_t groups;
     constants constants;
-    gpu_span spans[SPAN_COUNT], bias, split_w;
+    gpu_span spans[SPAN_COUNT], bias, packed_w;
     int32_t load_slots, store_slots;
     bool multiplies, finishes;
 } pass;
@@ -76,20 +76,62 @@ static void dispatch(gpu_job *job, const conv_problem *conv, const conv_plan *pl
                                    .argument_bytes = sizeof arguments});
 }
 
+/* For Winograd's tiles of so many filters, or with 0 for the tiled algorithm. */
+static void pack(gpu_job *job, const conv_problem *conv, const conv_plan *plan, int32_t filters,
+                 gpu_span w, gpu_span to) {
+    const int64_t elements =
+        plan->copied_bytes[CONV_W] / dtype_bytes(dtype_widened(conv->base.dtype));
+    dispatch(job, conv, plan,
+             &(pass){filters ? &shader_conv_winograd_pack
+                             : BUILD_FOR(conv->base.dtype, shader_conv_pack),
+                     ceil_div(elements / (filters ? POINTS : 4), PLAIN_WORKGROUP),
+                     {.workgroup = PLAIN_WORKGROUP,
+                      .own = {filters},
+                      .channels_last = (int32_t)conv->channels_last & W_IS_LAST},
+                     .spans = {[SPAN_W] = w, [SPAN_Y] = to}});
+}
+
+bool conv_packs_for_winograd(const gpu_info *gpu, const conv_problem *conv) {
+    return conv_takes_winograd(conv) && !gpu->is_common &&
+           MIN(conv->base.shape[1], conv->filters) >= LEAST_FOR_WINOGRAD;
+}
+
+static conv_plan plan_packing(const conv_problem *conv, bool for_winograd) {
+    conv_plan plan = {.sizes = conv_sizes_of(conv)};
+    plan.depth = for_winograd
+                     ? round_up(plan.sizes.channels, PACKED_CHANNELS)
+                     : round_up(round_up(plan.sizes.channels, 4) * plan.sizes.taps, PACKED_DEPTH);
+    plan.copied_bytes[CONV_W] =
+        4 * plan.depth * round_up(conv->filters, PACKED_FILTERS) * (for_winograd ? POINTS : 1);
+    return plan;
+}
+
+int64_t conv_packed_bytes(const conv_problem *conv, bool for_winograd) {
+    return plan_packing(conv, for_winograd).copied_bytes[CONV_W];
+}
+
+void conv_record_packing(gpu_job *job, const conv_problem *conv, bool for_winograd, gpu_span w,
+                         gpu_span to) {
+    const conv_plan plan = plan_packing(conv, for_winograd);
+    pack(job, conv, &plan, for_winograd ? PACKED_FILTERS : 0, w, to);
+}
+
+static bool takes_packed_copy(const gpu_info *gpu, const conv_problem *conv, const int32_t *of) {
+    if (conv->precision)
+        return of[ALGORITHM] == STAGED;
+    return conv_packs_for_winograd(gpu, conv)
+               ? of[ALGORITHM] == WINOGRAD && winograd_tile_filters(of) == PACKED_FILTERS
+               : of[ALGORITHM] == TILED;
+}
+
 static void prepare_tiled(gpu_job *job, const conv_problem *conv, const config *config,
                           const conv_plan *plan, pass *products) {
     const tiling tiles = conv_tiling(config);
-    const gpu_span packed = job_scratch(job, plan->copied_bytes[CONV_W]);
-    const int64_t quads =
-        plan->copied_bytes[CONV_W] / 4 / dtype_bytes(dtype_widened(conv->base.dtype));
-    dispatch(job, conv, plan,
-             &(pass){BUILD_FOR(conv->base.dtype, shader_conv_pack),
-                     ceil_div(quads, PLAIN_WORKGROUP),
-                     {.workgroup = PLAIN_WORKGROUP,
-                      .own = {tiles.tile_m},
-                      .channels_last = (int32_t)conv->channels_last & W_IS_LAST},
-                     .spans = {[SPAN_W] = products->spans[SPAN_W], [SPAN_Y] = packed}});
-    products->spans[SPAN_W] = packed;
+    if (!products->packed_w.end) {
+        products->packed_w = job_scratch(job, plan->copied_bytes[CONV_W]);
+        pack(job, conv, plan, 0, products->spans[SPAN_W], products->packed_w);
+    }
+    products->spans[SPAN_W] = products->packed_w;
     const bool is_padded = plan->padded_channels != plan->sizes.channels;
     const int32_t own[] = {tiles.tile_m,
                            tiles.tile_n,
@@ -152,7 +194,7 @@ static void prepare_staged(gpu_job *job, const conv_problem *conv, const config 
 static void prepare_split(gpu_job *job, const conv_problem *conv, const config *config,
                           const conv_plan *plan, pass *products) {
     const weight_lines lines = conv_weight_lines(conv, products->spans[SPAN_W]);
-    products->spans[SPAN_W] = split_weights_for(job, &lines, products->split_w);
+    products->spans[SPAN_W] = split_weights_for(job, &lines, products->packed_w);
     const int32_t own[] = {plan->staged.tile_m,      plan->staged.tile_n,
                            config->of[TILE_K],       (int32_t)plan->padded_channels,
                            (int32_t)conv->window[1], plan->padded_channels != plan->sizes.channels};
@@ -164,14 +206,13 @@ static void prepare_split(gpu_job *job, const conv_problem *conv, const config *
 
 static void prepare_winograd(gpu_job *job, const conv_problem *conv, const int32_t *of,
                              const conv_plan *plan, pass *products) {
-    const gpu_span packed = job_scratch(job, plan->copied_bytes[CONV_W]);
-    dispatch(job, conv, plan,
-             &(pass){&shader_conv_winograd_pack,
-                     ceil_div(plan->copied_bytes[CONV_W] / 4 / POINTS, PLAIN_WORKGROUP),
-                     {.workgroup = PLAIN_WORKGROUP, .own = {winograd_tile_filters(of)}},
-                     .spans = {[SPAN_W] = products->spans[SPAN_W], [SPAN_Y] = packed}});
+    if (!products->packed_w.end) {
+        products->packed_w = job_scratch(job, plan->copied_bytes[CONV_W]);
+        pack(job, conv, plan, winograd_tile_filters(of), products->spans[SPAN_W],
+             products->packed_w);
+    }
     products->spans[SPAN_COUNTERS] = products->spans[SPAN_W];
-    products->spans[SPAN_W] = packed;
+    products->spans[SPAN_W] = products->packed_w;
     const int32_t row_bytes = of[WORKGROUP] * PATCHES;
     const int32_t rows = (int32_t)MIN(floor_pow2(plan->footprint.shared_bytes / row_bytes), 4);
     const int32_t own[] = {of[THREAD_M], rows, of[TILE_K], of[STAGES], of[ROLLED]};
@@ -244,7 +285,8 @@ void conv_record(gpu_job *job, const gpu_info *gpu, const problem *problem, cons
                   .channels_last = (int32_t)conv->channels_last},
                  .spans = {spans[CONV_X], spans[CONV_W], spans[CONV_ADD], [SPAN_Y] = spans[CONV_Y]},
                  .bias = spans[CONV_BIAS],
-                 .split_w = spans[CONV_SPLIT_W],
+                 .packed_w = takes_packed_copy(gpu, conv, config->of) ? spans[CONV_PACKED_W]
+                                                                      : (gpu_span){0},
                  .store_slots = 1,
                  .finishes = true};
     if (plan.splits == 1 || plan.finishing_bytes) {
@@ -258,7 +300,7 @@ void conv_record(gpu_job *job, const gpu_info *gpu, const problem *problem, cons
                                          .wide_y = is_wide,
                                          .channels_last = (int32_t)conv->channels_last},
                            .spans = {spans[CONV_X], spans[CONV_W], [SPAN_Y] = parts},
-                           .split_w = last.split_w});
+                           .packed_w = last.packed_w});
     last.spans[SPAN_X] = parts;
     dispatch(job, conv, &plan, &last);
 }

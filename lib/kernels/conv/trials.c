@@ -53,7 +53,7 @@ void conv_ragged(const problem *problem, problem_list *list) {
 static bool is_used(const conv_problem *conv, int operand) {
     return operand == CONV_BIAS  ? conv->bias
            : operand == CONV_ADD ? conv->add
-                                 : operand != CONV_SPLIT_W;
+                                 : operand != CONV_PACKED_W;
 }
 
 problem_cost conv_cost(const problem *problem) {

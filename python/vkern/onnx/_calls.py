@@ -29,6 +29,12 @@ def setting_of(value: Any) -> Any:
     return None if value is None else np.asarray(value).tolist()
 
 
+def lone(value: Any, most_axes: int) -> Any:
+    """A single element on the host without its axes, and anything else as it is."""
+    is_lone = isinstance(value, np.ndarray) and value.size == 1 and value.ndim <= most_axes
+    return value.reshape(()) if is_lone else value
+
+
 class Call:
     """A node whose attributes are bound. Its methods give a list with a tensor for each output."""
 
@@ -68,6 +74,10 @@ class Call:
     def for_device(self, values: Sequence[Any], device: Device) -> list[Any]:
         """The arguments of on_device. A scalar needs an array beside it, to take its type."""
         operands = list(zip(values, self.operand_types, strict=False))
+        if self.operator.takes_scalars:
+            # Axes of length 1 add nothing beside an array that has as many.
+            axes = max((value.ndim for value in values if isinstance(value, Array)), default=0)
+            operands = [(lone(value, axes), dtype) for value, dtype in operands]
         is_scalar = [isinstance(value, np.ndarray) and value.ndim == 0 for value, _ in operands]
         of_arrays = {
             dtype for (_, dtype), scalar in zip(operands, is_scalar, strict=True) if not scalar
