@@ -103,7 +103,7 @@ def with_length(formula):
 
 DESCRIPTIONS = {
     "name": (lambda n: {"name": "a" * n}, 24, "up to 24"),
-    "parameters": (lambda n: parameters(n - 2, 1), 24, "from 1 to 24"),
+    "parameters": (lambda n: parameters(n - 2, 1), 26, "from 1 to 26"),
     "values": (lambda n: parameters(1, n), 64, "from 1 to 64"),
     "combinations": (lambda n: parameters(n, 10), 6, "the limit is 1000000"),
     "constraints": (lambda n: {"constraints": ["1"] * n}, 32, "from 0 to 32"),

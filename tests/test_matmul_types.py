@@ -142,8 +142,8 @@ def test_types_and_options_that_do_not_fit_are_refused(vk, gpu):
         vk.matmul(of["f16"], of["f16"], out_dtype=2**32 + 1)
     with refused("DTYPE", "split precision is for f32, and the operands are f64"):
         vk.matmul(of["f64"], of["f64"], precision="split")
-    with refused("ARGUMENT", "precision 3 is not"):
-        vk.matmul(of["f32"], of["f32"], precision=3)
+    with refused("ARGUMENT", "precision 2 is not"):
+        vk.matmul(of["f32"], of["f32"], precision=2)
     with refused("ARGUMENT", "activation -1 is not"):
         vk.matmul(of["f32"], of["f32"], activation=-1)
 

@@ -133,7 +133,7 @@ def measure_all(arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
         "peer": f"PyTorch {torch.__version__}",
         "budget_seconds": arguments.budget,
         "works": works,
-        "rows": [measure_rows(length) for length in ROW_LENGTHS],
+        "rows": [measure_rows(length) for length in ROW_LENGTHS if arguments.only is WORKS],
     }
 
 
@@ -142,7 +142,9 @@ def main() -> None:
     parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures there too")
     parser.add_argument("--vktune", default="vktune", metavar="PROGRAM")
     parser.add_argument("--budget", type=float, default=60, help="seconds to tune each network")
-    parser.add_argument("--only", choices=WORKS, nargs="+", default=WORKS, help="these networks")
+    parser.add_argument(
+        "--only", choices=WORKS, nargs="+", default=WORKS, help="these, and no rows"
+    )
     parser.add_argument("--db", type=Path, metavar="FILE", help="keep what was tuned there")
     parser.add_argument("--minilm", metavar="FILE.onnx", help="instead of downloading it")
     parser.add_argument("--resnet18", metavar="FILE.safetensors", help="the same")

@@ -75,9 +75,6 @@ static vkern_status infer_attention(node *of) {
     TRY(array_check_dtype("k", k, q->dtype));
     TRY(array_check_dtype("v", v, q->dtype));
     TRY(check_shapes(&q->layout, &k->layout, &v->layout));
-    vkern_precision precision = VKERN_PRECISION_FULL;
-    TRY(precision_resolve(of->device, q->dtype, own->precision, &precision));
-    own->precision = precision;
     own->scale = isnan(own->scale) ? 1 / sqrt((double)from_end(&q->layout, 0)) : own->scale;
     if (isinf(q->dtype == VKERN_F64 ? own->scale : (float)own->scale))
         return FAIL(VKERN_ERROR_ARGUMENT, "scale is %g, which is not finite in %s", own->scale,
@@ -179,7 +176,7 @@ static vkern_status attend(const char *function, temporaries *held, const vkern_
     for (int i = ATTENTION_Q; i <= ATTENTION_V && !*out; i++)
         TRY(error_in(function, autocast_operand(held, &inputs[i])));
     const attention_attributes own = {options->scale, options->causal != 0, EMPTY_ROW_IS_ZEROS,
-                                      VKERN_PRECISION_DEVICE};
+                                      precision_for(inputs[ATTENTION_Q], VKERN_PRECISION_FULL)};
     return graph_call(&(call){function, &attention_definition, ATTRIBUTES(own), .inputs = inputs,
                               .input_count = ATTENTION_DY, .outputs = out});
 }

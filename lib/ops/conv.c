@@ -95,11 +95,7 @@ typedef struct conv_gradient_attributes {
 } conv_gradient_attributes;
 
 static vkern_status infer_conv_gradient(node *of) {
-    conv_gradient_attributes *own = of->attributes;
-    vkern_precision precision = VKERN_PRECISION_FULL;
-    TRY(precision_resolve(of->device, node_input(of, 0)->dtype, own->options.precision,
-                          &precision));
-    own->options.precision = precision;
+    const conv_gradient_attributes *own = of->attributes;
     const layout shape = layout_dense(4, own->shape);
     return node_gives(of, 0, node_input(of, 0)->dtype, &shape);
 }
@@ -142,6 +138,7 @@ vkern_status conv_gradient_of(int factor, const layout *shape, const vkern_array
                               vkern_array **out) {
     conv_gradient_attributes own = {.options = *options, .factor = factor};
     own.options.bias = NULL;
+    own.options.precision = precision_for(of_y, options->precision);
     memcpy(own.shape, shape->shape, sizeof own.shape);
     return graph_call(&(call){"the gradient of a convolution", &conv_gradient_definition,
                               ATTRIBUTES(own), INPUTS(of_y, other, options->bias), .outputs = out});
@@ -189,8 +186,10 @@ const definition conv_definition = {.name = "conv",
 
 static vkern_status convolve(const char *function, temporaries *held, const vkern_array **inputs,
                              vkern_conv_options *own, vkern_array **out) {
-    for (int i = 0; i <= CONV_ADD && !*out && own->precision != VKERN_PRECISION_SPLIT; i++)
+    TRY(error_in(function, precision_check(own->precision)));
+    for (int i = 0; i <= CONV_ADD && !*out && !own->precision; i++)
         TRY(error_in(function, autocast_operand(held, &inputs[i])));
+    own->precision = precision_for(inputs[CONV_X], own->precision);
     TRY(error_in(function, conv_take_packed(held, inputs, own)));
     return graph_call(&(call){function, &conv_definition, ATTRIBUTES(*own), .inputs = inputs,
                               .input_count = CONV_Y, .outputs = out});

@@ -89,12 +89,8 @@ static vkern_status pack_f32(const vkern_array *weight, const vkern_conv_options
 }
 
 vkern_status conv_take_packed(temporaries *held, const vkern_array **inputs,
-                              vkern_conv_options *options) {
+                              const vkern_conv_options *options) {
     const vkern_array *x = inputs[CONV_X], *weight = inputs[CONV_W];
-    const int64_t asked = options->precision;
-    vkern_precision precision = VKERN_PRECISION_FULL;
-    TRY(precision_resolve(x->storage->device, x->dtype, asked, &precision));
-    options->precision = precision;
     if (weight->dtype != VKERN_F32)
         return take_channels_last(held, &inputs[CONV_W]);
     if (x->layout.ndim != 4 || weight->layout.ndim != 4 ||
@@ -102,7 +98,7 @@ vkern_status conv_take_packed(temporaries *held, const vkern_array **inputs,
         return VKERN_OK;
     const int64_t pixels = layout_count(&x->layout) / x->layout.shape[1];
     vkern_array **packed = temporary(held);
-    TRY(precision                ? precision_split_weight(weight, asked, pixels, packed)
+    TRY(options->precision       ? precision_split_weight(weight, pixels, packed)
         : pixels >= LEAST_PIXELS ? pack_f32(weight, options, packed)
                                  : VKERN_OK);
     inputs[CONV_PACKED_W] = *packed;

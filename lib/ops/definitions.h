@@ -38,10 +38,9 @@ vkern_status activation_undo(pass *pass, vkern_activation activation, const vker
 /* The activation as a call of its own. */
 vkern_status activation_apply(vkern_activation activation, const vkern_array *x, vkern_array **out);
 
-/* conv_weights.c. Puts the lasting copies of a constant weight among a convolution's inputs. It
- * settles the precision, since they depend on that. */
+/* conv_weights.c. Puts the lasting copies of a constant weight among a convolution's inputs. */
 vkern_status conv_take_packed(temporaries *held, const vkern_array **inputs,
-                              vkern_conv_options *options);
+                              const vkern_conv_options *options);
 
 /* tensordot.c. As vkern_tensordot, with sound arguments. */
 vkern_status tensordot_in(vkern_precision precision, const vkern_array *a, const vkern_array *b,

@@ -95,7 +95,6 @@ static vkern_status infer_matmul(node *of) {
     vkern_matmul_options *own = of->attributes;
     const vkern_array *a = node_input(of, PRODUCT_FIRST), *b = node_input(of, PRODUCT_SECOND);
     const vkern_array *bias = node_input(of, PRODUCT_BIAS), *out = node_existing_output(of, 0);
-    TRY(precision_resolve(of->device, a->dtype, own->precision, &own->precision));
     TRY(check_options(own, out));
     TRY(check_type(a->dtype, own));
     TRY(array_check_dtype("b", b, a->dtype));
@@ -253,7 +252,8 @@ static bool keeps_argument_of_gelu(const vkern_array *a, const vkern_matmul_opti
 static vkern_status multiply(const char *function, temporaries *held, const vkern_array *a,
                              const vkern_array *b, const vkern_matmul_options *own,
                              vkern_array **out) {
-    for (int i = 0; i < 2 && !*out && own->precision != VKERN_PRECISION_SPLIT; i++)
+    TRY(error_in(function, precision_check(own->precision)));
+    for (int i = 0; i < 2 && !*out && !own->precision; i++)
         TRY(error_in(function, autocast_operand(held, i ? &b : &a)));
     vkern_array **split = temporary(held);
     if (b->layout.ndim == 2 && layout_count(&b->layout) > 0) {
@@ -261,9 +261,10 @@ static vkern_status multiply(const char *function, temporaries *held, const vker
         const layout lines = factor_of(b, !own->transpose_b, 0);
         array_set_layout(&columns, &lines);
         const int64_t rows = layout_count(&a->layout) / columns_of(&lines);
-        TRY(error_in(function, precision_split_weight(&columns, own->precision, rows, split)));
+        TRY(error_in(function, precision_split_weight(&columns, rows, split)));
     }
     vkern_matmul_options options = *own;
+    options.precision = precision_for(a, own->precision);
     const bool is_parted = !*out && keeps_argument_of_gelu(a, own);
     vkern_array **made = is_parted ? temporary(held) : out;
     options.activation = is_parted ? VKERN_ACTIVATION_NONE : own->activation;

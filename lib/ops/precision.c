@@ -9,9 +9,7 @@ enum { LEAST_USES = 32, LEAST_LINES = 16, LEAST_DEPTH = 16 };
 
 vkern_status vkern_device_set_precision(vkern_device *device, vkern_precision precision) {
     REQUIRE_ARGUMENT(device);
-    if (precision != VKERN_PRECISION_FULL && precision != VKERN_PRECISION_SPLIT)
-        return FAIL(VKERN_ERROR_ARGUMENT, "%s: precision %d is neither FULL nor SPLIT", __func__,
-                    (int)precision);
+    TRY(error_in(__func__, precision_check(precision)));
     device->splits = precision == VKERN_PRECISION_SPLIT;
     return VKERN_OK;
 }
@@ -29,14 +27,15 @@ static bool device_splits(const vkern_device *device, vkern_dtype dtype) {
            largest_fragment(&device->for_kernels, VKERN_F16);
 }
 
-vkern_status precision_resolve(const vkern_device *device, vkern_dtype dtype, int64_t asked,
-                               vkern_precision *precision) {
-    if ((uint64_t)asked > VKERN_PRECISION_DEVICE)
+vkern_status precision_check(int64_t asked) {
+    if ((uint64_t)asked > VKERN_PRECISION_SPLIT)
         return FAIL(VKERN_ERROR_ARGUMENT, "precision %" PRId64 " is not a vkern_precision", asked);
-    *precision = asked != VKERN_PRECISION_DEVICE ? (vkern_precision)asked
-                 : device_splits(device, dtype)  ? VKERN_PRECISION_SPLIT
-                                                 : VKERN_PRECISION_FULL;
     return VKERN_OK;
+}
+
+vkern_precision precision_for(const vkern_array *first, int64_t asked) {
+    return asked || device_splits(first->storage->device, first->dtype) ? VKERN_PRECISION_SPLIT
+                                                                        : VKERN_PRECISION_FULL;
 }
 
 /* Any axes after the first two are the taps, and have one step. */
@@ -70,13 +69,12 @@ static vkern_status split_weight(const vkern_array *weight, vkern_array **out) {
         &(call){"splitting a weight", &split_weight_definition, INPUTS(weight), .outputs = out});
 }
 
-vkern_status precision_split_weight(const vkern_array *weight, int64_t asked, int64_t uses,
-                                    vkern_array **split) {
+vkern_status precision_split_weight(const vkern_array *weight, int64_t uses, vkern_array **split) {
     const vkern_device *device = weight->storage->device;
     const int64_t count = layout_count(&weight->layout);
-    if (asked != VKERN_PRECISION_DEVICE || weight->dtype != VKERN_F32 ||
-        !device_splits(device, VKERN_F32) || uses < LEAST_USES || weight->layout.ndim < 2 ||
-        weight->layout.shape[0] < LEAST_LINES || count < LEAST_DEPTH * weight->layout.shape[0])
+    if (weight->dtype != VKERN_F32 || !device_splits(device, VKERN_F32) || uses < LEAST_USES ||
+        weight->layout.ndim < 2 || weight->layout.shape[0] < LEAST_LINES ||
+        count < LEAST_DEPTH * weight->layout.shape[0])
         return VKERN_OK;
     const weight_lines lines = lines_of(&weight->layout, (gpu_span){0});
     return 4 * split_words_of(&lines) <=

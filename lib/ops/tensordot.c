@@ -110,7 +110,6 @@ static vkern_status find_result_shape(const layout factors[2], int count, layout
 
 static vkern_status infer_tensordot(node *of) {
     contraction *own = of->attributes;
-    TRY(precision_resolve(of->device, node_input(of, 0)->dtype, own->precision, &own->precision));
     TRY(array_check_dtype("b", node_input(of, 1), node_input(of, 0)->dtype));
     for (int side = 0; side < 2; side++) {
         unsigned taken = 0;
@@ -190,7 +189,7 @@ const definition tensordot_definition = {.name = "tensordot",
 
 vkern_status tensordot_in(vkern_precision precision, const vkern_array *a, const vkern_array *b,
                           int count, const int *a_axes, const int *b_axes, vkern_array **out) {
-    contraction own = {.count = count, .precision = precision};
+    contraction own = {.count = count, .precision = precision_for(a, precision)};
     for (int i = 0; i < count; i++) {
         own.axes[0][i] = a_axes[i];
         own.axes[1][i] = b_axes[i];
@@ -211,5 +210,5 @@ vkern_status vkern_tensordot(const vkern_array *a, const vkern_array *b, int cou
         REQUIRE_ARGUMENT(a_axes);
         REQUIRE_ARGUMENT(b_axes);
     }
-    return tensordot_in(VKERN_PRECISION_DEVICE, a, b, count, a_axes, b_axes, out);
+    return tensordot_in(VKERN_PRECISION_FULL, a, b, count, a_axes, b_axes, out);
 }

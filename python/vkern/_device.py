@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 __all__ = ["Device", "DeviceInfo", "MemoryInfo", "list_devices"]
 
 DEFAULT_GPU = -1
-PRECISIONS = ("full", "split")  # as in vkern_precision, which goes on with the device's own
+PRECISIONS = ("full", "split")  # as in vkern_precision
 WITHOUT_64_BITS = {_dtypes.float64: _dtypes.float32, _dtypes.complex128: _dtypes.complex64}
 
 

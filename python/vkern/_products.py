@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from . import _core, _dtypes
 from ._arguments import axis_of, integers_of, shortcut
-from ._device import PRECISIONS, precision_code
+from ._device import precision_code
 from ._elementwise import conj
 from ._operands import deliver
 from ._transfers import asarray, on_one_device
@@ -36,16 +36,14 @@ def matmul(
     out: Array | None = None,
     *,
     dtype: DTypeLike | None = None,
-    precision: str | None = None,
+    precision: str = "full",
 ) -> Array:
     """x1 @ x2. With precision "split", matrix units may multiply float32 and complex64 by parts.
-
-    By default the precision is the device's.
 
     `dtype` asks for a wider result: int32 from int8 or uint8, uint32 from uint8, or float32 from
     16-bit floats.
     """
-    code = len(PRECISIONS) if precision is None else precision_code(precision)
+    code = precision_code(precision)
     a, b = factors(x1, x2)
     wanted = None if dtype is None else _dtypes.dtype(dtype)
     if getattr(out, "dtype", None) is (wanted or a.dtype):

@@ -70,6 +70,10 @@ static void play_opening(scene *s) {
     open_with(s, NULL);
     CALL(vkern_device_get_info(s->device, &info));
     CALL(vkern_device_get_memory(s->device, &(vkern_memory_info)VKERN_MEMORY_INFO_INIT));
+    vkern_precision precision = VKERN_PRECISION_FULL;
+    CALL(vkern_device_set_precision(s->device, VKERN_PRECISION_SPLIT));
+    CALL(vkern_device_get_precision(s->device, &precision));
+    EXPECT(precision == VKERN_PRECISION_SPLIT);
     note_device(s);
     CALL(vkern_device_reload_profile(s->device));
     note_device(s);

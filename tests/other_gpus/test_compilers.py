@@ -160,6 +160,11 @@ def network_problems():
             yield f"attention {dtype} 4x12x1024x1024x64 causal=yes gradient={gradient}"
     for shape in "32x128x28x28", "1x512x7x7":
         yield f"conv f16 {shape} filters=128 window=3 pad=1 channels_last=xwy"
+    yield "conv f32 32x128x28x28 filters=128 window=3 pad=1"
+    yield "conv f32 32x128x28x28 filters=128 precision=split"
+    yield "matmul f32 4096x768x768 trans=nt precision=split"
+    yield "attention f32 4x12x512x512x64 mask=f32 precision=split"
+    yield "matmul i8 2048x2048x2048 out=i32"
 
 
 @pytest.mark.parametrize("gpu", GPUS)

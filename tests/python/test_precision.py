@@ -17,7 +17,9 @@ SCRIPT = """
     with nn.Tape() as tape:
         tape.watch(x, w)
         y = nn.conv2d(x, w) @ x[0, 0, :8]
-    full = vkern.matmul(x[0, 0, :3], x[0, 0, :8], precision="full")
+    vkern.Device().precision, first = "full", vkern.Device().precision
+    full = nn.relu(x[0, 0, :3] @ x[0, 0, :8])
+    vkern.Device().precision = first
     results = y, full, nn.attention(x, x, x), *tape.gradient(y, [x, w])
     print(vkern.Device().precision, *(each.max() for each in results))
 """
@@ -34,7 +36,8 @@ def test_the_setting_reaches_products_convolutions_attention_and_gradients(pytho
     variants = run("tests/c/list_variants", "valid", "matmul f16 64x64x64").stdout
     has_matrix_units = '"algorithm":2' in "".join(variants.split())
     assert len(products) >= 6
-    assert full == (["matmul f32 3x8x8"] if has_matrix_units else products)
+    assert len(full) == (1 if has_matrix_units else len(products))
+    assert any(each.startswith("matmul f32 3x8x8") for each in full)
 
 
 def test_other_types_ignore_it(rng):

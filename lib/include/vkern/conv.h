@@ -1,5 +1,5 @@
 /* Convolution and pooling, in the real floating types. Images have the shape (N, C, H, W), and any
- * view will do. Sums of the 16-bit types are taken in f32. A convolution in those types may keep a
+ * view will do. Sums of the 16-bit types are taken in f32. A convolution may keep a
  * packed copy of its weight for as long as that lives, as docs/graph.md describes. */
 #ifndef VKERN_CONV_H
 #define VKERN_CONV_H
@@ -15,7 +15,7 @@ typedef struct vkern_conv_options {
     vkern_activation activation;                 /* default NONE */
     const vkern_array *bias;                     /* one for each filter; default NULL */
     const vkern_array *add;                      /* of the result's shape; default NULL */
-    int64_t precision;                           /* a vkern_precision; default DEVICE */
+    int64_t precision;                           /* a vkern_precision; as in vkern_matmul_options */
 } vkern_conv_options;
 
 /* out = activation(x correlated with weight + bias + add). The weight has the shape
@@ -84,7 +84,7 @@ VKERN_API vkern_status vkern_pool(const vkern_array *x, vkern_pooling pooling,
 /* clang-format off */
 #define VKERN_CONV_OPTIONS_INIT \
     {sizeof(vkern_conv_options), {1, 1}, {1, 1}, {0, 0}, {0, 0}, 1, VKERN_ACTIVATION_NONE, NULL, NULL, \
-     VKERN_PRECISION_DEVICE}
+     VKERN_PRECISION_FULL}
 #define VKERN_CONV_ND_OPTIONS_INIT \
     {sizeof(vkern_conv_nd_options), {1, 1, 1, 1, 1, 1}, {1, 1, 1, 1, 1, 1}, {0}, {0}, {0}, 1, \
      VKERN_ACTIVATION_NONE, NULL}

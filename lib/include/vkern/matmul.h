@@ -15,12 +15,11 @@ typedef enum vkern_precision {
     /* For f32 and c64: lets matrix units compute it as three f16 products, where that is faster.
      * Each factor keeps 22 of its 24 bits, unless it is under 2^-17 of the largest in its row of a
      * or column of b; docs/matmul.md has the bound. Inf and NaN propagate as in FULL. */
-    VKERN_PRECISION_SPLIT = 1,
-    VKERN_PRECISION_DEVICE = 2 /* for an option: whichever the device is set to */
+    VKERN_PRECISION_SPLIT = 1
 } vkern_precision;
 
 /* The precision of the later products, convolutions and attentions in f32 on this device, and of
- * their gradients. It starts as FULL, or as SPLIT with $VKERN_PRECISION=split. Under SPLIT a call
+ * later gradients. It starts as FULL, or as SPLIT with $VKERN_PRECISION=split. Under SPLIT a call
  * may keep a split copy of a constant weight for as long as that lives: see docs/graph.md. */
 VKERN_API vkern_status vkern_device_set_precision(vkern_device *device, vkern_precision precision);
 VKERN_API vkern_status vkern_device_get_precision(const vkern_device *device,
@@ -37,7 +36,7 @@ typedef struct vkern_matmul_options {
      * for 16-bit operands. */
     const vkern_array *bias;
     vkern_activation activation; /* default NONE */
-    vkern_precision precision;   /* default DEVICE */
+    vkern_precision precision;   /* default FULL, which a device that is set to SPLIT overrides */
     /* The result's vkern_dtype: that of a, or else f32 for f16 and bf16, i32 for i8 and u8, or u32
      * for u8. The default of 0 names none: an existing output then may have any of those, and a new
      * one gets that of a. */
@@ -46,7 +45,7 @@ typedef struct vkern_matmul_options {
 
 /* clang-format off */
 #define VKERN_MATMUL_OPTIONS_INIT {sizeof(vkern_matmul_options), 1.0, 0.0, 0, 0, NULL, \
-    VKERN_ACTIVATION_NONE, VKERN_PRECISION_DEVICE, 0}
+    VKERN_ACTIVATION_NONE, VKERN_PRECISION_FULL, 0}
 /* clang-format on */
 
 /* out = activation(alpha * a @ b + beta * out + bias).

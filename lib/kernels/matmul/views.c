@@ -139,7 +139,7 @@ vkern_status matmul_launch(encoder *encoder, matmul_views *views,
     if (views->bias.dtype)
         TRY(store_bias(encoder, &views->bias, c, &matmul.bias));
     matmul.trans = (a_transposed ? MATMUL_TRANS_A : 0) | (b_transposed ? MATMUL_TRANS_B : 0);
-    matmul.precision = options->precision == VKERN_PRECISION_SPLIT;
+    matmul.precision = options->precision;
     matmul.out = c->dtype == a->dtype ? 0 : c->dtype;
     matmul.accumulate = options->beta != 0;
     matmul.bias_type = views->bias.dtype == a->dtype ? 0 : views->bias.dtype;

@@ -180,8 +180,10 @@ double nest_cost(const gpu_info *gpu, const nest *of) {
     const double arithmetic =
         instructions_of(of, &pass, repeats) / MAX(gpu->multiplications_per_byte, 1);
     const double time = fmax(memory, arithmetic) + fmin(memory, arithmetic) / 4;
-    /* One workgroup alone gets about twice its share of the memory's speed. */
-    const double idleness = gpu->processors / (2.0 * (double)(pass.row_groups * pass.splits));
+    /* One workgroup alone gets about twice its share of the memory's speed, or less if it goes
+     * through a long row several times. */
+    const double share = of->loop_count > 1 && chosen.of[NEST_ROUNDS] > 1 ? 1.3 : 2;
+    const double idleness = gpu->processors / (share * (double)(pass.row_groups * pass.splits));
     /* Arguments that cannot be pushed take a transfer. */
     const bool has_table = 2 * of->operand_count + of->scalar_count + 4 > gpu_push_words(gpu);
     const int dispatches = 1 + (of->reduction_count && pass.splits > 1) + 2 * has_table;

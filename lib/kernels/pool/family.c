@@ -38,10 +38,11 @@ static bool valid(const gpu_info *gpu, const problem *problem, const config *con
            config->of[STEPS] * pool_taps((const pool_problem *)problem) <= most_taps(gpu);
 }
 
-/* Specializing costs a pipeline for each shape, so only a measurement chooses it. */
+/* Specializing costs a pipeline for each shape, so only a large one gets that unmeasured. */
 static config fallback(const gpu_info *gpu, const problem *problem) {
-    (void)gpu, (void)problem;
-    return (config){{[WORKGROUP] = 128, [STEPS] = 1, [SPECIALIZED] = 0}};
+    (void)gpu;
+    return (config){
+        {[WORKGROUP] = 128, [STEPS] = 1, [SPECIALIZED] = count_results(problem) >= 4 * MIB}};
 }
 
 static bool promising(const gpu_info *gpu, const problem *problem, const config *config) {

@@ -58,7 +58,7 @@ bool split_plan_make(const gpu_info *gpu, const fragment_tiling *of, bool live_i
         2 * (constants->m + constants->blocks_n * constants->n) * constants->k;
     const int32_t halves = (in_fragments + 4 * constants->m * constants->n) / constants->subgroup;
     taken->registers =
-        fragment_registers(3 * plan->sums / 2, 3 * plan->units_in_flight * UNIT_HALVES / 2 +
+        fragment_registers(5 * plan->sums / 4, 3 * plan->units_in_flight * UNIT_HALVES / 2 +
                                                    (of->is_rolled ? 2 * halves + 64 : halves));
     return constants->subgroup >= LONGEST_SLICE / UNIT_HALVES && plan->units_in_flight <= 32 &&
            taken->shared_bytes <= gpu->max_shared_bytes;
