@@ -172,7 +172,9 @@ static void enter_patches(cheapest *found, const gpu_info *gpu, const problem *p
     const bool is_last = conv->channels_last & Y_IS_LAST;
     const int32_t in_rows = conv_sizes_of(conv).out[1] % 4 == 0 ? 4 : conv->window[1] > 4 ? 2 : 1;
     static const int32_t heights[] = {1, 2, 4, 7, 8};
-    for (size_t i = 0; i < (gpu_is_software(gpu) ? 1 : COUNT_OF(heights)); i++)
+    /* Under a stride, rows of quads share too little of x to pay for the registers. */
+    const bool is_flat = gpu_is_software(gpu) || (!is_last && in_rows == 4 && conv->stride[0] > 1);
+    for (size_t i = 0; i < (is_flat ? 1 : COUNT_OF(heights)); i++)
         for (int32_t columns = 1; columns <= 4; columns *= 2) {
             const int32_t rows = heights[i];
             if (!is_last && columns != in_rows)
