@@ -30,7 +30,7 @@ const uint SUBGROUPS_K = 1, SUBGROUPS = WORKGROUP / SUBGROUP;
 const bool WIDE_C = true;
 
 const uint PLANES = TYPE == F32 ? 2 : 1, OF_KEYS = 0, OF_VALUES = 1, OF_QUERIES = 2;
-shared int shared_exponents[3];
+shared int shared_exponents[4];
 ivec3 exponents = ivec3(LEAST_EXPONENT);
 
 vec4 unscaled(vec4 sums, uvec2 position) {
@@ -59,7 +59,7 @@ const uint OWN_STEPS = FIRST_STEPS + (HAS_SLOPES ? SECOND_STEPS : 0);
 const uint PLANE_UNITS = FIRST_UNITS + SECOND_UNITS, PITCH = PLANES * PLANE_UNITS + 1, STAGE_UNITS = TILE_K * PITCH;
 const uint ROOM_PITCH = FRAGMENT_N / 4 + 1, ROOM_UNITS = FRAGMENT_M * ROOM_PITCH;
 const uint WEIGHT_PITCH = FRAGMENT_K > FRAGMENT_N ? FRAGMENT_K + 8 : FRAGMENT_N + 8;
-shared narrow shared_weights[BY_LANE ? 1 : SUBGROUPS * FRAGMENT_M * WEIGHT_PITCH];
+shared narrow shared_weights[BY_LANE ? 8 : SUBGROUPS * FRAGMENT_M * WEIGHT_PITCH];
 
 const uint FIRST_LOADS = (TILE_K * FIRST_UNITS + WORKGROUP - 1) / WORKGROUP;
 const uint SECOND_LOADS = (TILE_K * SECOND_UNITS + WORKGROUP - 1) / WORKGROUP;

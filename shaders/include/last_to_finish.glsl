@@ -8,7 +8,7 @@ struct Splits {
     uint tiles, count, depth;  // The last is that of all together.
 };
 
-shared uint finished_before;
+shared uvec4 finished_before;  // x counts. It is a whole unit for the sake of product/fragments.glsl.
 
 // All invocations call it, once they have stored their Parts. The counter is left as 0 again.
 bool is_last_to_finish(uvec2 counters, uint tile, uint splits) {
@@ -16,10 +16,10 @@ bool is_last_to_finish(uvec2 counters, uint tile, uint splits) {
     barrier();
     if (gl_LocalInvocationID.x == 0) {
         Counter own = Counter(word_address(counters, int(tile)));
-        finished_before = atomicAdd(own.count, 1);
-        if (finished_before + 1 == splits) own.count = 0;
+        finished_before.x = atomicAdd(own.count, 1);
+        if (finished_before.x + 1 == splits) own.count = 0;
         memoryBarrierBuffer();
     }
     barrier();
-    return finished_before + 1 == splits;
+    return finished_before.x + 1 == splits;
 }

@@ -42,6 +42,8 @@ FragmentC with_split_product(FragmentC sums, FragmentA a_high, FragmentA a_low, 
 const uint PANEL_M = BLOCKS_M * FRAGMENT_M, PANEL_N = BLOCKS_N * FRAGMENT_N;  // a subgroup's share
 const uint SUBGROUPS_N = TILE_N / PANEL_N;
 
+// A fragment must start at a multiple of 16 bytes, but compilers align a shared array to its element only. So every shared
+// variable of a shader that loads fragments is whole units long.
 shared uvec4 units[SHARED_UNITS];
 
 void wait_for_subgroup() {
