@@ -48,8 +48,10 @@ def tables(document: dict[str, Any]) -> list[str]:
     speed = "Network|ms|PyTorch, ms|Ratio|Untuned, ms|Recorded and tuned, ms|Gain"
     memory = "Peak memory, MiB|10 steps|Many steps|PyTorch reserves|and allocates|Share"
     rows = "Rows|softmax, of copy|Ratio|layer norm, of copy|Ratio"
+    columns = None if document["budget_seconds"] else -2
+    speed = "|".join(speed.split("|")[:columns])
     return [
-        table(speed, (speed_row(*each) for each in ways)),
+        table(speed, (speed_row(*each)[:columns] for each in ways)),
         table(memory, map(memory_row, document["works"])),
         table(rows, map(row_of_rows, document["rows"])),
     ]

@@ -47,7 +47,8 @@ static weight_lines lines_of(const layout *weight, gpu_span span) {
 }
 
 static vkern_status infer_split_weight(node *of) {
-    const weight_lines lines = lines_of(&node_input(of, 0)->layout, (gpu_span){0});
+    const layout weight = node_input(of, 0)->layout;
+    const weight_lines lines = lines_of(&weight, (gpu_span){0});
     const layout words = layout_dense(1, (int64_t[]){split_words_of(&lines)});
     return node_gives(of, 0, VKERN_U32, &words);
 }

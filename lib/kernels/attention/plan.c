@@ -75,7 +75,7 @@ static bool shape_staged(const gpu_info *gpu, const attention_problem *attention
                   padding = MAX(fragment_n, of[FRAGMENT] % 100);
     const int64_t padded = round_up(sizes->depth, padding) + round_up(sizes->width, padding);
     const int32_t planes = attention->precision ? 2 : 1;
-    if (dtype_bytes(dtype) != 2 * planes || of[STAGES] * planes > 2 ||
+    if (dtype_bytes(dtype) / 2 != planes || of[STAGES] * planes > 2 ||
         padded > (int64_t)MOST_FRAGMENT_STEPS * padding ||
         !(gpu->subgroup_operations & SUBGROUPS_VOTE) || gpu->loop_limit)
         return false;

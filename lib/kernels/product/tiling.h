@@ -81,7 +81,7 @@ static inline double cost_of_moving(const gpu_info *gpu, double bytes) {
 int64_t depth_within_loop_limit(const gpu_info *gpu, int32_t sums);
 
 /* Of the builds for 16, 32 and 64 bits, the one for this type. */
-#define BUILD_FOR(dtype, shader)                                                             \
+#define BUILD_FOR(dtype, shader)                                                                   \
     (dtype_bytes(dtype) == 2 ? &shader##_16 : dtype_bytes(dtype) == 4 ? &shader##_32 : &shader##_64)
 
 #endif
