@@ -39,7 +39,7 @@ def test_every_template_translates(build, tmp_path):
             in_metal(path)
             translated.add(listing.stem)
     for source in (ROOT / "shaders").glob("*/*.comp"):
-        needs_matrix_units = "// Builds: f16 bf16" in source.read_text()
+        needs_matrix_units = "// Builds: f16" in source.read_text()
         assert needs_matrix_units or any(name.startswith(source.stem) for name in translated)
 
 
