@@ -41,28 +41,30 @@ static const vkern_array *cast_from(const node *of) {
                : NULL;
 }
 
-/* The second operand of where(mask, x, -inf). Else NULL. */
-static const vkern_array *kept_where(const node *of, const vkern_array **mask) {
+/* The array on the other side of a where whose operand 1 or 2 is this constant. Else NULL. */
+static const vkern_array *beside_constant(const node *of, int side, double constant,
+                                          const vkern_array **condition) {
     const elementwise *own = of->definition == &map_definition ? of->attributes : NULL;
     const map_step *only = own && own->steps.step_count == 1 ? own->steps.steps : NULL;
     if (!only || only->op != VKERN_OP_WHERE || own->steps.input_count != 2 ||
-        only->operands[2] < FIRST_SCALAR_REGISTER ||
-        elementwise_scalar(own, only->operands[2]).real != -INFINITY)
+        only->operands[side] < FIRST_SCALAR_REGISTER ||
+        elementwise_scalar(own, only->operands[side]).real != constant)
         return NULL;
-    *mask = node_input(of, only->operands[0]);
-    return node_input(of, only->operands[1]);
+    *condition = node_input(of, only->operands[0]);
+    return node_input(of, only->operands[3 - side]);
+}
+
+/* The x of where(mask, x, -inf). Else NULL. */
+static const vkern_array *kept_where(const node *of, const vkern_array **mask) {
+    return beside_constant(of, 2, -INFINITY, mask);
 }
 
 /* The p of where(isnan(p), 0, p), which PyTorch's exports put after the softmax. Else NULL. */
 static const vkern_array *cleared_of_nan(const node *of, node **test) {
-    const elementwise *own = of->definition == &map_definition ? of->attributes : NULL;
-    const map_step *only = own && own->steps.step_count == 1 ? own->steps.steps : NULL;
-    if (!only || only->op != VKERN_OP_WHERE || own->steps.input_count != 2 ||
-        only->operands[1] < FIRST_SCALAR_REGISTER ||
-        elementwise_scalar(own, only->operands[1]).real != 0)
+    const vkern_array *is_nan = NULL, *weights = beside_constant(of, 1, 0, &is_nan);
+    if (!weights)
         return NULL;
-    const vkern_array *weights = node_input(of, only->operands[2]);
-    *test = graph_recent_producer(node_input(of, only->operands[0]));
+    *test = graph_recent_producer(is_nan);
     const expression *steps =
         *test && (*test)->definition == &map_definition ? (*test)->attributes : NULL;
     return steps && steps->step_count == 1 && steps->steps[0].op == VKERN_OP_ISNAN &&

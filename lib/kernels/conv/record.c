@@ -124,14 +124,20 @@ static bool takes_packed_copy(const gpu_info *gpu, const conv_problem *conv, con
                : of[ALGORITHM] == TILED;
 }
 
+/* The lasting copy takes the place of w, or else one that is packed now. */
+static void take_packed_w(gpu_job *job, const conv_problem *conv, const conv_plan *plan,
+                          int32_t filters, pass *products) {
+    if (!products->packed_w.end) {
+        products->packed_w = job_scratch(job, plan->copied_bytes[CONV_W]);
+        pack(job, conv, plan, filters, products->spans[SPAN_W], products->packed_w);
+    }
+    products->spans[SPAN_W] = products->packed_w;
+}
+
 static void prepare_tiled(gpu_job *job, const conv_problem *conv, const config *config,
                           const conv_plan *plan, pass *products) {
     const tiling tiles = conv_tiling(config);
-    if (!products->packed_w.end) {
-        products->packed_w = job_scratch(job, plan->copied_bytes[CONV_W]);
-        pack(job, conv, plan, 0, products->spans[SPAN_W], products->packed_w);
-    }
-    products->spans[SPAN_W] = products->packed_w;
+    take_packed_w(job, conv, plan, 0, products);
     const bool is_padded = plan->padded_channels != plan->sizes.channels;
     const int32_t own[] = {tiles.tile_m,
                            tiles.tile_n,
@@ -206,13 +212,8 @@ static void prepare_split(gpu_job *job, const conv_problem *conv, const config *
 
 static void prepare_winograd(gpu_job *job, const conv_problem *conv, const int32_t *of,
                              const conv_plan *plan, pass *products) {
-    if (!products->packed_w.end) {
-        products->packed_w = job_scratch(job, plan->copied_bytes[CONV_W]);
-        pack(job, conv, plan, winograd_tile_filters(of), products->spans[SPAN_W],
-             products->packed_w);
-    }
     products->spans[SPAN_COUNTERS] = products->spans[SPAN_W];
-    products->spans[SPAN_W] = products->packed_w;
+    take_packed_w(job, conv, plan, winograd_tile_filters(of), products);
     const int32_t row_bytes = of[WORKGROUP] * PATCHES;
     const int32_t rows = (int32_t)MIN(floor_pow2(plan->footprint.shared_bytes / row_bytes), 4);
     const int32_t own[] = {of[THREAD_M], rows, of[TILE_K], of[STAGES], of[ROLLED]};

@@ -66,13 +66,14 @@ static bool runs_along_channels(const layout *of) {
 static int64_t choose_layouts(const conv_problem *conv, const view given[CONV_OPERANDS]) {
     if (conv_is_depthwise(conv))
         return runs_along_channels(&given[CONV_X].layout) ? X_IS_LAST | Y_IS_LAST : 0;
-    /* In a weight's gradient few pixels of y lie side by side, so only channels load in runs. */
-    const layout *x = &given[CONV_X].layout;
-    if (dtype_bytes(conv->base.dtype) != 2)
-        return !layout_is_dense(x) && !conv->precision && conv_sizes_of(conv).channels % 4 == 0 &&
-                       conv_sizes_of(conv).taps > MAX(conv_sizes_of(conv).out[1], 9)
-                   ? X_IS_LAST
-                   : 0;
+    if (dtype_bytes(conv->base.dtype) != 2) {
+        /* In a weight's gradient few pixels of y lie side by side, so only channels load in runs.
+         */
+        const conv_sizes sizes = conv_sizes_of(conv);
+        const bool has_runs = sizes.channels % 4 == 0 && sizes.taps > MAX(sizes.out[1], 9);
+        return has_runs && !conv->precision && !layout_is_dense(&given[CONV_X].layout) ? X_IS_LAST
+                                                                                       : 0;
+    }
     return (layout_is_dense(&given[CONV_X].layout) ? 0 : X_IS_LAST) |
            (layout_is_dense(&given[CONV_W].layout) ? 0 : W_IS_LAST) |
            (runs_along_channels(&given[CONV_Y].layout) ? Y_IS_LAST : 0);
