@@ -2,6 +2,7 @@
 
 from ._attention import *
 from ._clipping import *
+from ._composition import *
 from ._convolutions import *
 from ._functions import *
 from ._layers import *

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .. import _core
 from .._arguments import is_array
 from .._transfers import asarray
+from ._composition import Layer, Outline, first_names
 from ._functions import beside
-from ._layers import Layer, Outline, first_names
 from ._weights import restore
 
 if TYPE_CHECKING:
