@@ -10,7 +10,7 @@ typedef struct conv_request {
     const vkern_array *x, *weight, *y; /* NULL for the one that is wanted */
     /* Of that one, which has elements. The last windows may be left out of y. */
     layout shape;
-    vkern_conv_nd_options options; /* The bias and the activation are for y alone. */
+    vkern_conv_nd_options options; /* The bias is for y or x, and the activation for y. */
 } conv_request;
 
 /* conv_nd.c. All that can be told without the arrays. */

@@ -39,9 +39,6 @@ def check(rng, name, dtype, shape, window, result, **geometry):
     is_transposed = "transpose" in name
     (x, w, dy), hosts = zip(*(drawn(rng, s, dtype) for s in (shape, window, result)), strict=True)
     bias, host_bias = drawn(rng, result[1], dtype)
-    # The bias of a transposed one is added to rounded sums, which no tight bound allows for.
-    if is_transposed and dtype.endswith("16"):
-        bias[...] = host_bias[...] = 0
     with nn.Tape() as tape:
         tape.watch(x, w, bias)
         y = getattr(nn, name)(x, w, bias, **geometry)

@@ -45,7 +45,7 @@ VKERN_API vkern_status vkern_conv_nd(const vkern_array *x, const vkern_array *we
  * its product with tap t at i * stride + t * dilation - padding_before. The weight has the shape
  * (C, filters / groups, window...). So the padding shortens the result, whose axes have the length
  * (length - 1) * stride + (window - 1) * dilation + 1 - both paddings + output_padding. That last
- * must be less than the stride or the dilation. The bias is added to the rounded sums. */
+ * must be less than the stride or the dilation. */
 VKERN_API vkern_status vkern_conv_transpose(const vkern_array *x, const vkern_array *weight,
                                             const vkern_conv_nd_options *options,
                                             vkern_array **out);
