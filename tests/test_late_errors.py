@@ -198,6 +198,26 @@ def test_each_replay_answers_for_its_own_indices(vk, gpu, table, elsewhere):
     vk.lib.vkern_recording_release(recording)
 
 
+def test_each_call_of_a_long_replay_answers_for_its_own(vk, gpu, table):
+    """It has two sections, and the replays go round the ring of fault records."""
+    indices, recording = [gpu.array(np.array([1, 2])) for _ in range(130)], c.c_void_p()
+    results = [gpu.empty(2) for _ in indices]
+    vk.call("recording_begin", gpu, c.byref(recording))
+    for chosen, result in zip(indices, results, strict=True):
+        ix.gather(table, chosen, 0, result)
+    vk.call("recording_end", recording)
+    for turn in range(25):
+        spoilt = {at: 3 + at + turn for at in (0, 1 + turn, 127, 129)}
+        for at, index in spoilt.items():
+            indices[at].write(np.array([1, index]))
+        vk.call("recording_replay", recording)
+        assert [results[at].read().tolist() for at in (2 + turn, 126, 128)] == [[20, 30]] * 3
+        for at, index in spoilt.items():
+            assert_raises_once(results[at], index, [20, 0])
+            indices[at].write(np.array([1, 2]))
+    vk.lib.vkern_recording_release(recording)
+
+
 def test_more_errors_than_are_told_apart(vk, gpu, table, gathered, elsewhere):
     others = elsewhere(gathered, 5)
     kept = gathered(7)

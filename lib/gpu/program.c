@@ -127,7 +127,7 @@ static vkern_status place_tables(gpu_program *program) {
     job_dispatch(&program->writer,
                  &(gpu_dispatch){.shader = &shader_replay_state,
                                  .groups = 1,
-                                 .constants = &(uint32_t){1},
+                                 .constants = &(uint32_t){SECTION_MOST_RECORDS},
                                  .constant_bytes = 4,
                                  .spans = (gpu_span[2]){{0}},
                                  .output_count = 2,
@@ -205,13 +205,15 @@ void gpu_program_destroy(gpu_program *program) {
     free(program);
 }
 
+/* Fills the target with the words, or else with those of the source, which it clears. */
 static void write_words(gpu_program *program, gpu_span source, gpu_span target,
-                        const uint32_t *words, size_t count) {
+                        const uint32_t *words) {
     gpu_step *step = program->writer.steps;
     step->spans[0] = source;
     step->spans[1] = target;
-    step->words[0] = (uint32_t)count;
-    memcpy(step->words + 1, words, 4 * count);
+    step->words[0] = (uint32_t)(target.end - target.begin) / 4;
+    if (words)
+        memcpy(step->words + 1, words, target.end - target.begin);
     commands_add_job(program->gpu, &program->gpu->stream.commands, &program->writer,
                      &(job_places){0});
 }
@@ -220,7 +222,7 @@ static void write_stretch(gpu_program *program, size_t first, size_t end) {
     if (first < end)
         write_words(program, (gpu_span){0},
                     span_of(program->tables.address + 4 * first, 4 * (int64_t)(end - first)),
-                    program->words.items + first, end - first);
+                    program->words.items + first);
 }
 
 /* The first section takes the state of all. Only the words that have changed are written. */
@@ -263,6 +265,11 @@ static void execute(gpu_program *program, size_t first, size_t end) {
     program->last_use = batch->serial;
 }
 
+static void add_record(gpu_span *to, uint64_t address) {
+    *to = to->end ? *to : span_of(address, 0);
+    to->end += sizeof(fault_record);
+}
+
 static vkern_status run_section(gpu_program *program, section from, section to) {
     gpu *gpu = program->gpu;
     gpu_commands *batch = &gpu->stream.commands;
@@ -272,22 +279,24 @@ static vkern_status run_section(gpu_program *program, section from, section to) 
     TRY(stream_leave_if_failed(gpu, faults_reserve_for_jobs(gpu, program->jobs + from.job_end,
                                                             to.job_end - from.job_end)));
 
-    uint64_t records[SECTION_MOST_RECORDS][2];
-    int record_count = 0;
+    /* Records follow each other on both sides, except where the stream's ring ends. */
+    struct {
+        gpu_span own, streams;
+    } runs[2] = {0}, *run = runs;
     for (size_t i = from.job_end; i < to.job_end; i++) {
         job_places places = program->places[i];
         faults_log_job(gpu, &program->jobs[i], &places);
-        if (program->jobs[i].may_fault) {
-            records[record_count][0] = program->places[i].fault_record;
-            records[record_count++][1] = places.fault_record;
-        }
+        if (!program->jobs[i].may_fault)
+            continue;
+        run += run->streams.end && run->streams.end != places.fault_record;
+        add_record(&run->own, program->places[i].fault_record);
+        add_record(&run->streams, places.fault_record);
     }
     if (from.job_end == 0 && program->first_changing < program->words.count)
         update_state(program);
     execute(program, from.piece_end, to.piece_end);
-    for (int i = 0; i < record_count; i++)
-        write_words(program, span_of(records[i][0], sizeof(fault_record)),
-                    span_of(records[i][1], sizeof(fault_record)), program->words.items, 0);
+    for (run = runs; run < runs + COUNT_OF(runs) && run->own.end; run++)
+        write_words(program, run->own, run->streams, NULL);
     if (from.job_end == 0) {
         batch->dispatches += program->commands.dispatches;
         batch->barriers += program->commands.barriers;
