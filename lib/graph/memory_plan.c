@@ -61,7 +61,7 @@ static vkern_status find_ends(const gpu *gpu, const dependences *steps, lifetime
 }
 
 vkern_status plan_memory(const gpu *gpu, lifetimes *values, const dependences *steps,
-                         arena_plans *arenas) {
+                         int64_t resting_bytes, arena_plans *arenas) {
     if (values->count == 0)
         return VKERN_OK;
     TRY(find_ends(gpu, steps, values));
@@ -79,10 +79,13 @@ vkern_status plan_memory(const gpu *gpu, lifetimes *values, const dependences *s
     const int64_t room = MIN(MIN(256 * MIB, largest), gpu_memory_limit(gpu) / 8);
     gaps free_parts = {0};
     vkern_status status = VKERN_OK;
-    for (size_t i = 0, ended = 0; i < values->count && status == VKERN_OK; i++) {
-        for (; ended < i && ending[ended]->free_from <= values->items[i].first; ended++)
-            extents_give_back(&free_parts.items[ending[ended]->arena], ending[ended]->offset,
-                              ending[ended]->bytes);
+    int64_t resting = 0;
+    for (size_t i = 0, ended = 0, freed = 0; i < values->count && status == VKERN_OK; i++) {
+        while (ended < i && ending[ended]->free_from <= values->items[i].first)
+            resting += ending[ended++]->bytes;
+        for (; resting > resting_bytes; resting -= ending[freed++]->bytes)
+            extents_give_back(&free_parts.items[ending[freed]->arena], ending[freed]->offset,
+                              ending[freed]->bytes);
         status = place(&values->items[i], room, &free_parts, arenas);
     }
     for (size_t i = 0; i < free_parts.count; i++)

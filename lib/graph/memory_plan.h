@@ -24,8 +24,9 @@ typedef LIST_OF(arena_plan) arena_plans;
 /* For each step, one more than the latest other step whose result it reads, or else 0. */
 typedef LIST_OF(size_t) dependences;
 
-/* It reorders the values, none of which is empty. The caller frees the arenas, on failure too. */
+/* It reorders the values, none of which is empty. The places of the last to end, up to so many
+ * bytes, are not used again yet. The caller frees the arenas, on failure too. */
 vkern_status plan_memory(const gpu *gpu, lifetimes *values, const dependences *steps,
-                         arena_plans *arenas);
+                         int64_t resting_bytes, arena_plans *arenas);
 
 #endif

@@ -257,7 +257,11 @@ static vkern_status give_places(vkern_recording *recording, const lifetimes *dea
     return VKERN_OK;
 }
 
+/* A replay moves dispatches up to join earlier ones, but none passes a reader of the memory that it
+ * takes over. So places rest for a while, which suffices for values so small that barriers count. */
 static vkern_status place_values(vkern_recording *recording) {
+    const gpu *gpu = recording->device->gpu;
+    const int64_t resting_bytes = MIN(2 * MIB, gpu_memory_limit(gpu) / 256);
     lifetimes dead = {0};
     arena_plans arenas = {0};
     vkern_status status = VKERN_OK;
@@ -270,7 +274,7 @@ static vkern_status place_values(vkern_recording *recording) {
                 LIST_APPEND(&dead, ((lifetime){each->bytes, each->first, each->last, .owner = i}));
     }
     if (status == VKERN_OK)
-        status = plan_memory(recording->device->gpu, &dead, &recording->dependences, &arenas);
+        status = plan_memory(gpu, &dead, &recording->dependences, resting_bytes, &arenas);
     if (status == VKERN_OK)
         status = give_places(recording, &dead, &arenas);
     free(dead.items);

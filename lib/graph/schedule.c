@@ -68,7 +68,7 @@ static vkern_status place_values(const graph *graph, schedule *of) {
                                                       MAX(made, last_uses[i]), .owner = i}));
     }
     if (status == VKERN_OK)
-        status = plan_memory(graph->batch.items[0]->device->gpu, &values, &steps, &of->arenas);
+        status = plan_memory(graph->batch.items[0]->device->gpu, &values, &steps, 0, &of->arenas);
     for (size_t i = 0; i < values.count; i++) {
         of->plan[values.items[i].owner].arena = values.items[i].arena + 1;
         of->plan[values.items[i].owner].offset = values.items[i].offset;

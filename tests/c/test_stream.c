@@ -77,6 +77,34 @@ static void memory_that_is_reused_at_once_is_ordered(void) {
     tear_down();
 }
 
+static vkern_array *running_sum(vkern_array *of) {
+    vkern_array *made = NULL;
+    EXPECT_OK(vkern_cumsum(of, 0, &made));
+    return made;
+}
+
+/* Each write ends a batch, as those into a cache of keys do. */
+static void a_replay_runs_independent_branches_side_by_side(void) {
+    set_up();
+    vkern_recording *recording = NULL;
+    EXPECT_OK(vkern_recording_begin(device, &recording));
+    for (int i = 0; i < 3; i++) {
+        vkern_array *once = running_sum(arrays[3]), *twice = running_sum(once);
+        vkern_array_release(once);
+        EXPECT_OK(vkern_copy(twice, &arrays[i]));
+        vkern_array_release(twice);
+    }
+    EXPECT_OK(vkern_recording_end(recording));
+    EXPECT_OK(vkern_device_wait(device));
+    before = gpu_get_counters(device->gpu);
+    EXPECT_OK(vkern_recording_replay(recording));
+    EXPECT(gpu_get_counters(device->gpu).dispatches - before.dispatches == 9);
+    EXPECT(barriers() <= 3);
+    EXPECT(first_of(arrays[2]) == 3);
+    vkern_recording_release(recording);
+    tear_down();
+}
+
 static void small_calls_share_submissions(void) {
     set_up();
     for (int i = 0; i < 5000; i++)
@@ -153,6 +181,6 @@ static void the_drivers_can_be_loaded_again_and_again(void) {
 
 UNIT_MAIN(CASE(the_drivers_can_be_loaded_again_and_again), CASE(only_conflicts_cost_a_barrier),
           CASE(views_conflict_only_where_they_meet), CASE(memory_that_is_reused_at_once_is_ordered),
-          CASE(small_calls_share_submissions), CASE(threads_share_a_device),
+          CASE(a_replay_runs_independent_branches_side_by_side), CASE(small_calls_share_submissions), CASE(threads_share_a_device),
           CASE(cleaning_up_keeps_the_last_error),
           CASE(asking_about_subnormals_leaves_nothing_behind))
