@@ -98,6 +98,9 @@ typedef struct definition {
     nest_value (*expand)(struct expansion *into, const node *of, const affine *index);
     /* May be NULL. Whether this node can, and how, if it is not plainly elementwise. */
     bool (*nests)(const node *of, nesting *how);
+    /* For one that so writes only a part of its output. An index is then one in `how->shape`, and
+     * this gives the row-major one of its place in the output. */
+    affine (*place)(struct expansion *into, const node *of, const affine *index);
 
     /* May be NULL. Whether a node that does not nest takes hooks, and how. */
     bool (*hosts)(const node *of, hosting *how);

@@ -222,7 +222,9 @@ static nesting choose_axes(expansion *into) {
 /* A result has an element for each point or for each row, with or without the unrolled axis. */
 static void store_result(expansion *into, const node *of, const view *target) {
     nest *to = &into->made.nest;
-    const int64_t count = layout_count(&target->layout);
+    nesting part;
+    const bool is_part = of->definition->place && node_nests(of, &part);
+    const int64_t count = layout_count(is_part ? &part.shape : &target->layout);
     for (int way = 0; way < 4; way++) {
         const unsigned axes = way < 2 ? ~0U : ~to->reduced;
         const int64_t copies = way % 2 ? 1 : into->unrolled;
@@ -233,7 +235,8 @@ static void store_result(expansion *into, const node *of, const view *target) {
         const int operand = operand_for(into, target, true, &start);
         for (int64_t i = 0; i < copies; i++) {
             const affine index = affine_sum((affine){.offset = i}, &dense, copies);
-            const affine offset = affine_sum(affine_through(to, index, &target->layout), &start, 1);
+            const affine place = is_part ? of->definition->place(into, of, &index) : index;
+            const affine offset = affine_sum(affine_through(to, place, &target->layout), &start, 1);
             nest_store(to, operand, &offset, expand_node(into, of, &index));
         }
         return;
@@ -256,7 +259,9 @@ static void expand_with_axes(expansion *into, const nesting *axes, const view *s
         const view own = batch_view(into->graph, root, root->input_count);
         if (!(of->stored >> i & 1))
             continue;
-        if (!root->writes && views_may_overlap(&own, &into->written))
+        /* A stand-in would lack the parts that stay. */
+        if (root->writes ? stand_in && root->definition->place
+                         : views_may_overlap(&own, &into->written))
             nest_fail(&into->made.nest);
         store_result(into, root, root->writes && stand_in ? stand_in : &own);
     }
@@ -393,7 +398,9 @@ vkern_status group_cost(const graph *graph, const scheduled *plan, const group *
     const gpu_info *gpu = &graph->batch.items[of->chains[0]]->device->for_kernels;
     *cost = expand_group(made, NULL) ? nest_cost(gpu, &made->made.nest) : INFINITY;
     if (isfinite(*cost) && overwrites_its_inputs(made))
-        *cost += 2.0 * (double)view_bytes(&made->written) + nest_dispatch_cost(gpu);
+        *cost += expand_group(made, &made->written)
+                     ? 2.0 * (double)view_bytes(&made->written) + nest_dispatch_cost(gpu)
+                     : INFINITY;
     free(made);
     return VKERN_OK;
 }

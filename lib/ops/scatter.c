@@ -57,6 +57,41 @@ static vkern_status lower_scatter(const lowering *to) {
     return VKERN_OK;
 }
 
+/* A nest takes only a single index, as of a new row in a cache. Among several, one may repeat. */
+static bool scatter_nests(const node *of, nesting *how) {
+    return layout_count(&node_input(of, CHOICE)->layout) == 1 &&
+           shape_of_chosen(of, &how->shape) == VKERN_OK;
+}
+
+static affine place_in_target(expansion *into, const node *of, const affine *index,
+                              nest_value *is_inside) {
+    const layout *target = &node_input(of, TARGET)->layout;
+    const int axis = *(const int *)of->attributes;
+    const layout dense = layout_dense(target->ndim, target->shape);
+    const affine along = expand_gathered(into, of, CHOICE, &(layout){1, {1}, {0}}, &(affine){0},
+                                         dense.shape[axis], is_inside);
+    layout row = dense;
+    row.shape[axis] = 1;
+    return affine_sum(affine_through(expansion_nest(into), *index, &row), &along,
+                      dense.strides[axis]);
+}
+
+static affine place_scatter(expansion *into, const node *of, const affine *index) {
+    return place_in_target(into, of, index, &(nest_value){0});
+}
+
+/* A bad index stands for some row, which so keeps its elements. */
+static nest_value expand_scatter(expansion *into, const node *of, const affine *index) {
+    const vkern_array *target = node_input(of, TARGET);
+    nesting how;
+    scatter_nests(of, &how);
+    nest_value is_inside = 0;
+    const affine place = place_in_target(into, of, index, &is_inside);
+    const nest_value value = expand_input(into, of, VALUES, &how.shape, index);
+    return nest_apply(expansion_nest(into), VKERN_OP_WHERE, target->dtype, is_inside, value,
+                      expand_input(into, of, TARGET, &target->layout, &place));
+}
+
 static vkern_status scatter_positions(const pass *pass, const vkern_array *positions,
                                       vkern_array *origins) {
     return vkern_scatter(positions, kept(&pass->inputs[CHOICE]), *(const int *)pass->attributes,
@@ -82,8 +117,12 @@ static vkern_status derive_scatter_add(pass *pass) {
     .input_names = {"values", "indices"}, .traits = TRAIT_MAY_FAULT | TRAIT_CHANGES_OUTPUTS,       \
     .infer = infer_scatter, .lower = lower_scatter, .keeps = KEEPS_SECOND
 
-const definition scatter_definition = {
-    .name = "scatter", SCATTER_DEFINITION, .gradient = derive_scatter};
+const definition scatter_definition = {.name = "scatter",
+                                       SCATTER_DEFINITION,
+                                       .expand = expand_scatter,
+                                       .nests = scatter_nests,
+                                       .place = place_scatter,
+                                       .gradient = derive_scatter};
 const definition scatter_add_definition = {
     .name = "scatter_add", SCATTER_DEFINITION, .gradient = derive_scatter_add};
 

@@ -155,6 +155,12 @@ class Graph:
             target = self.uploaded(last.shape)
             target[...] = last + (target if self.random.random() < 0.5 else target[::-1]) * target
             kept.append(target)
+        if 0 < last.ndim < 5 and last.size <= MOST_ELEMENTS and self.random.random() < 0.3:
+            axis = self.random.randrange(last.ndim + 1)
+            target = self.uploaded([*last.shape[:axis], 3, *last.shape[axis:]])
+            index = self.among_bad_indices([1], 3)
+            target[(slice(None),) * axis + (index,)] = self.xp.expand_dims(last, axis=axis)
+            kept.append(target)
         self.values = []
         return kept
 
