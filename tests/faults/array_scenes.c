@@ -100,7 +100,7 @@ static void play_products(scene *s) {
     const vkern_array *volumes = scene_reals(s, SHAPE(1, 1, 2, 2, 2));
     OPERATION(vkern_conv_nd(volumes, volumes, NULL, OUT));
     vkern_conv_nd_options deeper = VKERN_CONV_ND_OPTIONS_INIT;
-    deeper.stride[0] = 2;
+    deeper.stride[0] = deeper.stride[2] = 2;
     OPERATION(vkern_conv_transpose(volumes, volumes, &deeper, OUT));
     OPERATION(vkern_flatten(images, OUT));
     OPERATION(vkern_softmax(a, NULL, OUT));

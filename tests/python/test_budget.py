@@ -13,8 +13,8 @@ def within(python, poorer, gpu):
     if b"Mesa 22." in gpu.info().driver:
         pytest.skip("the driver tells of no budget")
     start = "import os, numpy as np, pytest, vkern as vk\nMIB, device = 2**20, vk.Device()\n"
-    return lambda mib, script: python(
-        start + textwrap.dedent(script), **poorer("budget", BUDGET_MIB=mib)
+    return lambda mib, script, **env: python(
+        start + textwrap.dedent(script), **poorer("budget", BUDGET_MIB=mib), **env
     )
 
 
@@ -74,3 +74,14 @@ def test_calls_that_take_scratch_memory_run_within_a_small_budget(within):
         assert np.unique(np.asarray(rows @ rows.T)).tolist() == [70001]
         """,
     )
+
+
+def test_the_phases_of_a_transposed_convolution_go_one_by_one_if_all_would_not_fit(within):
+    script = """
+        x = np.random.default_rng(1).integers(-9, 9, (1, 1, 1_100_001)).astype("f")
+        y = vk.nn.conv_transpose1d(x, vk.asarray([[[2, 3]]], "float32"), [1], stride=3)
+        wanted = (x[..., None] * [2, 3, 0] + 1).ravel()[:-1]
+        np.testing.assert_array_equal(np.asarray(y)[0, 0], wanted)
+    """
+    logs = [within(mib, script, VKERN_LOG="select").stderr for mib in (64, 200)]
+    assert ["filters=2" in log for log in logs] == [False, True]

@@ -72,6 +72,37 @@ def test_results_and_gradients(rng, case):
     check(rng, *case[:-1], **case[-1])
 
 
+PHASES = {
+    "joined along both axes": ("float16", (2, 8, 3, 5), (8, 4, 4, 6), (2, 4, 6, 14),
+                               {"stride": (2, 3), "padding": (1, 2)}),
+    "joined in groups": ("float32", (1, 6, 2, 4), (6, 2, 2, 4), (1, 6, 4, 3),
+                         {"stride": 2, "padding": (0, 5, 0, 2), "groups": 3}),
+    "joined along one": ("bfloat16", (1, 8, 4, 3), (8, 4, 3, 2), (1, 4, 8, 6),
+                         {"stride": 2, "padding": (1, 0), "output_padding": (1, 0)}),
+    "some meet no tap": ("float32", (2, 3, 3, 4), (3, 5, 1, 2), (2, 5, 6, 9),
+                         {"stride": (2, 3), "padding": (0, 1), "output_padding": (1, 0)}),
+    "apart by a dilation": ("float32", (1, 2, 3, 3), (2, 3, 2, 3), (1, 3, 7, 11),
+                            {"stride": (2, 3), "dilation": 2}),
+    "depthwise": ("float16", (1, 8, 3, 3), (8, 1, 4, 4), (1, 8, 6, 6),
+                  {"stride": 2, "padding": 1, "groups": 8}),
+    "shorter than the stride": ("float32", (1, 2, 1, 2), (2, 3, 4, 2), (1, 3, 2, 4),
+                                {"stride": (4, 2), "padding": (1, 0)}),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", PHASES)
+def test_the_phases_of_a_stride(rng, name):
+    dtype, shape, window, result, geometry = PHASES[name]
+    x, w, bias = (rng.integers(-2, 3, s).astype(float) for s in (shape, window, result[1]))
+    wanted = reference(x, w, np.zeros(result), True, **geometry)[0] + bias[:, None, None]
+    given = [vkern.asarray(each, dtype) for each in (x, w, bias)]
+    found = nn.conv_transpose2d(*given, **geometry)
+    np.testing.assert_array_equal(np.asarray(found, np.float64), wanted)
+    if dtype != "float32":  # An elementwise reader leaves the channels last.
+        found = nn.conv_transpose2d(*given, **geometry) * 2
+        np.testing.assert_array_equal(np.asarray(found, np.float64), 2 * wanted)
+
+
 def test_sums_over_the_depth_are_rounded_once():
     """In bf16, 256 + 1 is 256, from whichever end the taps are added."""
     w = vkern.asarray(np.reshape([1, 256, 1], (1, 1, 3, 1, 1)), "bfloat16")

@@ -6,8 +6,7 @@
 /* The rows and the columns of x under a patch, which are all written out. */
 enum { LONGEST_REACH = 40, MOST_PATCH_PRODUCTS = 2048, OTHER_REGISTERS = 32 };
 
-/* Of each kind of scratch memory. Shaders count its elements in 31 bits. */
-static int64_t most_scratch_bytes(const gpu_info *gpu) {
+int64_t conv_most_scratch_bytes(const gpu_info *gpu) {
     return MIN((int64_t)gpu->facts.max_array_bytes, 4 * GIB) / 4;
 }
 
@@ -39,7 +38,7 @@ static int64_t shape_tiled(const gpu_info *gpu, const conv_problem *conv, const 
     plan->copied_bytes[CONV_W] = conv->groups * plan->depth *
                                  round_up(sizes->filters, PACKED_FILTERS) *
                                  dtype_bytes(dtype_widened(conv->base.dtype));
-    return plan->copied_bytes[CONV_W] > most_scratch_bytes(gpu)
+    return plan->copied_bytes[CONV_W] > conv_most_scratch_bytes(gpu)
                ? 0
                : conv->groups * ceil_div(sizes->filters, tiles.tile_m) *
                      ceil_div(sizes->columns, tiles.tile_n);
@@ -73,7 +72,7 @@ static int64_t shape_split(const gpu_info *gpu, const conv_problem *conv, const 
     plan->depth = split_depth_of(&lines);
     plan->copied_bytes[CONV_W] = 4 * split_words_of(&lines);
     return !conv->channels_last && split_plan_make(gpu, &tiles, false, &plan->staged) &&
-                   plan->copied_bytes[CONV_W] <= most_scratch_bytes(gpu)
+                   plan->copied_bytes[CONV_W] <= conv_most_scratch_bytes(gpu)
                ? count_staged_tiles(conv, 12, plan)
                : 0;
 }
@@ -97,7 +96,7 @@ static int64_t shape_staged(const gpu_info *gpu, const conv_problem *conv, const
     const bool along_k[] = {!takes_planes || !y_is_last, !takes_planes || y_is_last};
     fragment_plan *staged = &plan->staged;
     if (!staging_plan_make(gpu, conv->base.dtype, &tiles, along_k, staged) || gpu->loop_limit ||
-        plan->copied_bytes[CONV_X] + plan->copied_bytes[CONV_W] > 2 * most_scratch_bytes(gpu))
+        plan->copied_bytes[CONV_X] + plan->copied_bytes[CONV_W] > 2 * conv_most_scratch_bytes(gpu))
         return 0;
     return count_staged_tiles(conv, staged->units_in_flight * (plan->is_pointwise ? 1 : 2), plan);
 }
@@ -143,7 +142,7 @@ static int64_t shape_winograd(const gpu_info *gpu, const conv_problem *conv, con
     if (!conv_takes_winograd(conv) || gpu->is_common || gpu->loop_limit || of[THREAD_M] % 4 != 0 ||
         of[TILE_K] * PATCHES > of[WORKGROUP] ||
         plan->footprint.shared_bytes > gpu->max_shared_bytes ||
-        plan->copied_bytes[CONV_W] > most_scratch_bytes(gpu))
+        plan->copied_bytes[CONV_W] > conv_most_scratch_bytes(gpu))
         return 0;
     const int64_t patches =
         conv->base.shape[0] * ceil_div(sizes->out[0], 2) * ceil_div(sizes->out[1], 2);
@@ -153,7 +152,7 @@ static int64_t shape_winograd(const gpu_info *gpu, const conv_problem *conv, con
 static void split_k(const gpu_info *gpu, const conv_problem *conv, const int32_t *of,
                     conv_plan *plan) {
     const int64_t room =
-        MIN(most_scratch_bytes(gpu) / dtype_bytes(dtype_widened(conv->base.dtype)), 8 * MIB);
+        MIN(conv_most_scratch_bytes(gpu) / dtype_bytes(dtype_widened(conv->base.dtype)), 8 * MIB);
     const bool is_whole = of[ALGORITHM] == DEPTHWISE;
     const int64_t splits = is_whole ? 1 : CLAMP(room / plan->sizes.outputs, 1, of[SPLIT_K]);
     const int64_t deepest = is_whole ? 0 : depth_within_loop_limit(gpu, plan->sums);
@@ -186,6 +185,6 @@ bool conv_plan_make(const gpu_info *gpu, const conv_problem *conv, const config 
     plan->groups = ceil_div(tiles * plan->splits, of[ALGORITHM] == DIRECT ? of[WORKGROUP] : 1);
     if (of[ALGORITHM] == STAGED && !conv->precision)
         plan->finishing_bytes = staging_finishing_bytes(gpu, &plan->staged, tiles, plan->splits,
-                                                        most_scratch_bytes(gpu));
+                                                        conv_most_scratch_bytes(gpu));
     return true;
 }

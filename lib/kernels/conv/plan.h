@@ -54,6 +54,9 @@ extern const gpu_shader shader_conv_tiled_16, shader_conv_tiled_32, shader_conv_
 
 extern const parameter conv_parameters[];
 
+/* Of each kind of scratch memory. Shaders count its elements in 31 bits. */
+int64_t conv_most_scratch_bytes(const gpu_info *gpu);
+
 /* Whether y and what is added lie in whole quads. */
 bool conv_has_wide_y(const conv_problem *conv);
 
