@@ -1,4 +1,5 @@
-/* Rotary position embeddings, as one chain.
+/* Rotary position embeddings. The cosines and the sines are calls of their own, so that the graph
+ * can store them where many heads share them.
  *
  * In f32, a position of 100,000 times a frequency would be off by 0.004. So each frequency is a
  * fraction of a turn in 64 bits, and the integer product drops the whole turns as it wraps. */
@@ -91,17 +92,23 @@ static vkern_status rotate(temporaries *held, const vkern_array *const *given, c
     const vkern_array *x = given[ROTATED], *partners = NULL;
     TRY(find_partners(held, inputs, how, &partners));
     const bool is_double = x->dtype == VKERN_F64;
-    char text[160] = "";
-    text_append(text, sizeof text, "mul(%s,s0)/where(d,OWN(add(mul(a,cos(t0)),mul(b,sin(t0)))),a)",
-                is_double ? "f64(mul(i64(c),d))" : "f32(i32(shr(mul(i64(c),d),s1)))");
-    const vkern_operand operands[] = {OF(inputs[ROTATED]),
-                                      OF(partners),
-                                      OF(inputs[POSITIONS]),
-                                      OF(inputs[TURNS]),
+    const vkern_operand operands[] = {OF(inputs[POSITIONS]), OF(inputs[TURNS]),
                                       REAL(ldexp(direction * M_PI, is_double ? -63 : -31)),
                                       vkern_of_integer(32)};
-    vkern_array **made = temporary(held);
-    TRY(vkern_fuse(widening(text, x->dtype).text, operands, COUNT_OF(operands) - is_double, made));
+    vkern_array **parts[] = {temporary(held), temporary(held)}, **made = temporary(held);
+    for (int i = 0; i < 2; i++) {
+        char text[64] = "";
+        text_append(text, sizeof text, "%s(mul(%s,s0))", i ? "sin" : "cos",
+                    is_double ? "f64(mul(i64(a),b))" : "f32(i32(shr(mul(i64(a),b),s1)))");
+        TRY(vkern_fuse(text, operands, COUNT_OF(operands) - is_double, parts[i]));
+    }
+    const bool is_whole = how->rotated == last_length(x);
+    const vkern_operand all[] = {OF(inputs[ROTATED]), OF(partners), OF(*parts[0]), OF(*parts[1]),
+                                 OF(inputs[TURNS])};
+    const short_text sum = widening(
+        is_whole ? "OWN(add(mul(a,c),mul(b,d)))" : "where(e,OWN(add(mul(a,c),mul(b,d))),a)",
+        x->dtype);
+    TRY(vkern_fuse(sum.text, all, COUNT_OF(all) - is_whole, made));
     *result = *made;
     return temporary_reshape(held, result, &x->layout);
 }
