@@ -150,11 +150,43 @@ static vkern_status resize_axis(temporaries *held, const sampling *of, bool is_t
                              &across, out);
 }
 
+static bool only_repeats(const sampling *of) {
+    const int64_t times = of->outputs / of->inputs;
+    bool found = !of->how->is_linear && of->outputs % of->inputs == 0;
+    for (int64_t output = 0; found && times > 1 && output < of->outputs; output++)
+        found = sample_at(of, output).first == output / times;
+    return found;
+}
+
+/* A view with an axis of repeats after each of x's, if that is all that resizing does. Its copy is
+ * elementwise, and so one pass that fuses with what follows. */
+static bool find_repeats(const resizing *how, const layout *input, const layout *output,
+                         layout *repeated) {
+    *repeated = *input;
+    for (int axis = input->ndim - 1; axis >= 2; axis--) {
+        const sampling of = sampling_of(how, axis, input->shape[axis], output->shape[axis]);
+        if (!only_repeats(&of))
+            return false;
+        *repeated = layout_with_unit_axis(*repeated, repeated->ndim - 1 - axis);
+        repeated->shape[axis + 1] = of.outputs / of.inputs;
+        repeated->strides[axis + 1] = 0;
+    }
+    return true;
+}
+
 /* Takes *x from one of the shapes to the other. The last axis has scattered loads, so it goes while
  * the array is small, if the result is the larger. */
 static vkern_status resize_axes(temporaries *held, const resizing *how, const layout *input,
                                 const layout *output, bool is_transposed, const vkern_array **x) {
     const vkern_dtype dtype = (*x)->dtype;
+    layout repeated;
+    if (!is_transposed && find_repeats(how, input, output, &repeated)) {
+        vkern_array **made = temporary(held);
+        TRY(temporary_view(held, x, 0, &repeated));
+        TRY(vkern_copy(*x, made));
+        *x = *made;
+        return temporary_reshape(held, x, output);
+    }
     for (int i = 2; i < input->ndim; i++) {
         const int axis = is_transposed ? i : input->ndim + 1 - i;
         const sampling of = sampling_of(how, axis, input->shape[axis], output->shape[axis]);

@@ -168,7 +168,7 @@ def groups_of(python, source):
 
 def test_rotary_is_one_kernel_for_all_positions(python):
     source = "x = vkern.asarray([[1.0] * 8] * 5)\nfor at in 0, 1, 9999: nn.rotary(x, at).tolist()"
-    assert groups_of(python, source)[0] == ["arange map"]
+    assert groups_of(python, source)[0] == ["arange map map map"]
 
 
 def interpolation(inputs, outputs, scale, mode, align_corners):
@@ -189,6 +189,9 @@ def interpolation(inputs, outputs, scale, mode, align_corners):
         ("float32", (3,), {"size": 41, "mode": "linear", "align_corners": True}),
         ("float64", (1, 4, 5), {"size": (2, 4, 1), "mode": "linear", "align_corners": True}),
         ("float16", (3, 6), {"scale": 2, "mode": "linear"}),
+        ("float16", (2, 3, 5), {"scale": (3, 1, 2)}),
+        ("float32", (4,), {"scale": 41}),  # In f32, 41 times its inverse is less than 1.
+        ("float32", (3,), {"scale": 2.2}),
     ],
 )
 def test_resize_and_its_gradient(rng, dtype, lengths, options):
