@@ -17,8 +17,9 @@ static vkern_status pack_channels_last(const vkern_array *weight, vkern_array **
 /* Matrix units take weights with their channels last, in whole units. */
 static vkern_status take_channels_last(temporaries *held, const vkern_array **weight) {
     const layout *w = &(*weight)->layout;
-    if (w->ndim != 4 || !matrix_feature_of((*weight)->dtype) || w->shape[1] % UNIT_HALVES != 0 ||
-        layout_count(w) == 0 || layout_is_channels_last(w))
+    const uint32_t features = (*weight)->storage->device->for_kernels.features;
+    if (w->ndim != 4 || !(features & matrix_feature_of((*weight)->dtype)) ||
+        w->shape[1] % UNIT_HALVES != 0 || layout_count(w) == 0 || layout_is_channels_last(w))
         return VKERN_OK;
     vkern_array **packed = temporary(held);
     TRY(packed_copy_of(*weight, pack_channels_last, packed));

@@ -133,7 +133,7 @@ def ones():
     return made
 
 
-def test_a_packed_weight_is_kept_and_follows_writes(ones):
+def test_a_packed_weight_is_kept_and_follows_writes(ones, run):
     x, w = ones
     used = x.device.memory().used_bytes
     assert summed(x, w) == 288
@@ -143,7 +143,8 @@ def test_a_packed_weight_is_kept_and_follows_writes(ones):
     w[...] = np.full(w.shape, 2, np.float16)
     assert summed(x, w) == 576
     del before
-    assert x.device.memory().used_bytes > used
+    listed = run("vktune", "--list").stdout.partition(x.device.info.uuid)[2].partition("UUID")[0]
+    assert (x.device.memory().used_bytes > used) == ("matrix units: f16" in listed)
     own = w.copy()
     x.device.wait()
     used = x.device.memory().used_bytes
