@@ -175,6 +175,10 @@ static vkern_status attend(const char *function, temporaries *held, const vkern_
                            const vkern_attention_options *options, vkern_array **out) {
     for (int i = ATTENTION_Q; i <= ATTENTION_V && !*out; i++)
         TRY(error_in(function, autocast_operand(held, &inputs[i])));
+    const vkern_array **mask = &inputs[ATTENTION_MASK];
+    if (vkern_autocast_dtype() && *mask && dtype_widened((*mask)->dtype) == VKERN_F32 &&
+        (*mask)->dtype != inputs[ATTENTION_Q]->dtype)
+        TRY(error_in(function, temporary_cast(held, mask, VKERN_F32)));
     const attention_attributes own = {options->scale, options->causal != 0, EMPTY_ROW_IS_ZEROS,
                                       precision_for(inputs[ATTENTION_Q], VKERN_PRECISION_FULL)};
     return graph_call(&(call){function, &attention_definition, ATTRIBUTES(own), .inputs = inputs,

@@ -397,6 +397,13 @@ def test_autocast_keeps_a_mask_from_the_host_finite():
     assert (shares.dtype, shares.tolist()) == ("float16", [0.5, 0.5])
 
 
+def test_autocast_takes_attentions_mask_in_the_other_16_bits():
+    q, v = vkern.zeros((2, 8), "bfloat16"), vkern.asarray([[1] * 8, [3] * 8], "bfloat16")
+    with nn.autocast("float16"):
+        y = nn.attention(q, q, v, mask=vkern.asarray([[0, -1e9], [-1e5, -1e5]], "bfloat16"))
+    assert (y.dtype, y[:, 0].tolist()) == ("float16", [1, 2])
+
+
 def test_loss_scaling_saves_gradients_that_float16_would_lose():
     moved = []
     for scales in False, True:
