@@ -46,15 +46,7 @@ static vkern_status take_rows(encoder *encoder, view *of, int64_t length) {
     if (own == length && has_adjacent_columns(&of->layout) && of->layout.strides[0] >= 0 &&
         alignment_of(of->span.address | row_bytes) == 16)
         return VKERN_OK;
-    view padded;
-    TRY(encoder_scratch(encoder, of->dtype, &(layout){2, {rows_of(&of->layout), length}, {0}},
-                        &padded));
-    if (own < length)
-        TRY(map_fill(encoder, &padded, 0));
-    const view part = view_stretch(padded, 1, 0, own);
-    map_copy(encoder, of, &part);
-    *of = padded;
-    return VKERN_OK;
+    return encoder_pack_padded(encoder, length, of);
 }
 
 static vkern_status take_codes(encoder *encoder, matmul_views *views, int in_a_byte) {

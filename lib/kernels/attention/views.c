@@ -46,25 +46,11 @@ static bool lies_in_units(const view *of) {
            alignment_of(of->span.address) == 16;
 }
 
-/* Row-major scratch memory with whole units, and the part of it that has the shape of `like`. */
-static vkern_status make_padded(encoder *encoder, const view *like, view *padded, view *part) {
-    layout shape = like->layout;
-    shape.shape[shape.ndim - 1] = round_up(from_end(like, 0), ATTENTION_UNIT);
-    TRY(encoder_scratch(encoder, like->dtype, &shape, padded));
-    *part = view_stretch(*padded, shape.ndim - 1, 0, from_end(like, 0));
-    return VKERN_OK;
-}
-
 static vkern_status take_vectors(encoder *encoder, view *of, bool must_be_dense) {
     if (lies_in_units(of) && (!must_be_dense || layout_is_dense(&of->layout)) &&
         join_batches(&of->layout, 3))
         return VKERN_OK;
-    view padded, part;
-    TRY(make_padded(encoder, of, &padded, &part));
-    if (from_end(&part, 0) < from_end(&padded, 0))
-        TRY(map_fill(encoder, &padded, 0));
-    map_copy(encoder, of, &part);
-    *of = padded;
+    TRY(encoder_pack_padded(encoder, round_up(from_end(of, 0), ATTENTION_UNIT), of));
     join_batches(&of->layout, 3);
     return VKERN_OK;
 }
@@ -129,9 +115,13 @@ static vkern_status launch(launcher *of, attention_mode mode, const view *result
         operands.spans[i] = of->views.of[i].span;
         takes_detour |= views_may_overlap(&of->views.of[i], result);
     }
-    view padded = *result, part;
+    const int last = result->layout.ndim - 1;
+    view padded = *result;
+    layout whole = result->layout;
+    whole.shape[last] = round_up(whole.shape[last], ATTENTION_UNIT);
     if (takes_detour)
-        TRY(make_padded(encoder, result, &padded, &part));
+        TRY(encoder_scratch(encoder, result->dtype, &whole, &padded));
+    const view part = view_stretch(padded, last, 0, result->layout.shape[last]);
     operands.spans[ATTENTION_STATISTICS] = of->statistics.span;
     operands.spans[ATTENTION_RESULT] = padded.span;
     of->problem.gradient = mode;

@@ -20,6 +20,18 @@ vkern_status encoder_pack_as(encoder *encoder, vkern_dtype dtype, view *input) {
     return is_fit ? VKERN_OK : move_to_scratch(encoder, dtype, input, true);
 }
 
+vkern_status encoder_pack_padded(encoder *encoder, int64_t length, view *input) {
+    const view given = *input;
+    const int last = given.layout.ndim - 1;
+    input->layout.shape[last] = length;
+    TRY(move_to_scratch(encoder, given.dtype, input, false));
+    if (given.layout.shape[last] < length)
+        TRY(map_fill(encoder, input, 0));
+    const view part = view_stretch(*input, last, 0, given.layout.shape[last]);
+    map_copy(encoder, &given, &part);
+    return VKERN_OK;
+}
+
 vkern_status encoder_redirect(encoder *encoder, view *result, bool keep_content) {
     encoder->redirected[encoder->redirected_count].destination = *result;
     TRY(move_to_scratch(encoder, result->dtype, result, keep_content));

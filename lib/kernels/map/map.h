@@ -26,6 +26,9 @@ vkern_status encoder_pack(encoder *encoder, view *input);
 /* Leaves an input row-major and in this type, by a copy if it is not. One of no type stays so. */
 vkern_status encoder_pack_as(encoder *encoder, vkern_dtype dtype, view *input);
 
+/* Replaces an input by a row-major copy whose last axis is filled up with zeros to this length. */
+vkern_status encoder_pack_padded(encoder *encoder, int64_t length, view *input);
+
 /* Replaces the result by row-major scratch memory, which encoder_finish copies to where it belongs.
  * With `keep_content`, the scratch memory starts as a copy of the result. */
 vkern_status encoder_redirect(encoder *encoder, view *result, bool keep_content);
