@@ -3,7 +3,7 @@
  * A call whose kernel is faster so becomes two nodes. The first computes a value of its own, with
  * axis 1 at the end. The second turns that back into the call's row-major result. It is
  * elementwise, and no cut computes it, so it runs only if something needs that very result. Later
- * calls look through it, and elementwise ones are turned in the same way. */
+ * calls look through it, and elementwise ones, joins and padding are turned in the same way. */
 #include "graph/batch.h"
 
 #include "graph/expansion.h"
@@ -45,41 +45,57 @@ static bool runs_along_channels(const layout *of) {
     return has_channels_and_pixels(of) && of->strides[1] == 1;
 }
 
-/* Those that take any strides as quickly. */
-static bool may_look(const node *of) {
-    const definition *kind = of->definition;
-    return (kind->turns || kind->fusion != FUSES_NOT) && of->input_count <= MAP_MAX_INPUTS &&
-           of->output_count == 1;
-}
-
 static bool is_plainly_elementwise(const node *of) {
     return node_is_elementwise(of) && of->attribute_bytes == sizeof(elementwise);
 }
 
-/* Returns a bit for each input that has been looked through. */
-static unsigned take_inputs(const node *of, vkern_array *inputs) {
-    unsigned looked = 0;
-    for (size_t i = 0; i < of->input_count; i++) {
-        const node *producer = producer_of(&of->inputs[i]);
-        inputs[i] = of->inputs[i].array;
-        if (producer && node_turns_back(producer) && !producer->has_failed &&
-            array_bytes(&inputs[i]) > 0 && inputs[i].dtype == producer->outputs[0].array.dtype)
-            looked |= (unsigned)look_through(producer, &inputs[i]) << i;
-    }
-    return looked;
+static bool takes_any_strides(const definition *kind) {
+    return kind->turns || kind->turn_axes || kind->fusion != FUSES_NOT;
 }
 
-static bool should_turn(const node *of, const vkern_array *inputs, unsigned looked) {
-    const layout *shape = &of->outputs[0].array.layout;
-    if (of->writes || !has_channels_and_pixels(shape))
+static bool may_look(const node *of) {
+    const definition *kind = of->definition;
+    return (takes_any_strides(kind) || kind->hosts) && !kind->release && of->output_count == 1;
+}
+
+/* Other kernels gain if what they get is row-major, as the pixels are that a layer norm takes. */
+static bool look_at(const node *of, size_t input, vkern_array *seen) {
+    const node *producer = producer_of(&of->inputs[input]);
+    *seen = of->inputs[input].array;
+    return producer && node_turns_back(producer) && !producer->has_failed &&
+           array_bytes(seen) > 0 && seen->dtype == producer->outputs[0].array.dtype &&
+           look_through(producer, seen) &&
+           (takes_any_strides(of->definition) || layout_is_dense(&seen->layout));
+}
+
+static vkern_array as_seen(const node *of, size_t input) {
+    vkern_array seen;
+    return look_at(of, input, &seen) ? seen : of->inputs[input].array;
+}
+
+/* A turned input decides, or else the views that a program has permuted, if they all agree. */
+static bool follows_its_inputs(const node *of) {
+    const vkern_array *result = &of->outputs[0].array;
+    int last = 0, first = 0;
+    for (size_t i = 0; i < of->input_count; i++) {
+        vkern_array seen;
+        const bool is_turned = look_at(of, i, &seen);
+        if (!of->definition->turn_axes && !layout_same_shape(&seen.layout, &result->layout))
+            continue;
+        if (is_turned && runs_along_channels(&seen.layout))
+            return true;
+        *(runs_along_channels(&seen.layout) ? &last : &first) += 1;
+    }
+    return last > 0 && first == 0 && result->layout.ndim == 4 && dtype_bytes(result->dtype) == 2;
+}
+
+static bool should_turn(const node *of) {
+    if (of->writes || !has_channels_and_pixels(&of->outputs[0].array.layout))
         return false;
-    if (of->definition->turns)
-        return of->definition->turns(of, runs_along_channels(&inputs[0].layout));
-    bool found = false;
-    for (size_t i = 0; is_plainly_elementwise(of) && i < of->input_count; i++)
-        found |= looked >> i & 1 && layout_same_shape(&inputs[i].layout, shape) &&
-                 runs_along_channels(&inputs[i].layout);
-    return found;
+    if (!of->definition->turns)
+        return (is_plainly_elementwise(of) || of->definition->turn_axes) && follows_its_inputs(of);
+    const vkern_array x = as_seen(of, 0);
+    return of->definition->turns(of, runs_along_channels(&x.layout));
 }
 
 static void turn_operand(vkern_array *of, int ndim) {
@@ -99,32 +115,33 @@ static node *create_turn_back(const node *called, const node *turned) {
         called, (call){.definition = &turn_back_definition, ATTRIBUTES(copy), INPUTS(&last)});
 }
 
-static bool meets_a_turn(const node *of) {
+static bool looks_through_any(const node *of) {
     bool found = false;
     for (size_t i = 0; !found && i < of->input_count; i++)
-        found = producer_of(&of->inputs[i]) && node_turns_back(producer_of(&of->inputs[i]));
+        found = look_at(of, i, &(vkern_array){0});
     return found;
 }
 
 void channels_last_split(const node *called, node *stand_ins[2]) {
-    if (!may_look(called) || !(called->definition->turns || meets_a_turn(called)))
+    if (!may_look(called))
         return;
-    vkern_array inputs[MAP_MAX_INPUTS] = {{0}};
-    const unsigned looked = take_inputs(called, inputs);
-    const bool turns = should_turn(called, inputs, looked);
-    node *first = stand_ins[0] = looked || turns ? node_copy(called) : NULL;
+    const definition *kind = called->definition;
+    const bool turns = should_turn(called);
+    node *first = stand_ins[0] = turns || looks_through_any(called) ? node_copy(called) : NULL;
     for (size_t i = 0; first && i < called->input_count; i++) {
-        if (turns && !called->definition->turns)
-            turn_operand(&inputs[i], called->outputs[0].array.layout.ndim);
-        first->inputs[i].array = inputs[i];
+        first->inputs[i].array = as_seen(called, i);
+        if (turns && !kind->turns)
+            turn_operand(&first->inputs[i].array, called->outputs[0].array.layout.ndim);
     }
     if (!first || !turns)
         return;
+    if (kind->turn_axes)
+        kind->turn_axes(first);
     vkern_array *last = &first->outputs[0].array;
     const layout at_end = layout_with_channels_at_end(&last->layout),
                  dense = layout_dense(at_end.ndim, at_end.shape);
     array_set_layout(last, &dense);
-    first->is_turned = called->definition->turns;
+    first->is_turned = kind->turns;
     last->storage = storage_create(called->device, array_bytes(last));
     stand_ins[1] = last->storage ? create_turn_back(called, first) : NULL;
     if (stand_ins[1])

@@ -121,6 +121,9 @@ typedef struct definition {
     /* May be NULL. Whether its result should have its channels last: see channels_last.c. Its
      * `lower` then takes that from lowered_result. */
     bool (*turns)(const node *of, bool first_input_is_last);
+    /* May be NULL. For one that is the same operation on arrays whose axis 1 has moved to the end,
+     * once this has moved the axes in its attributes. */
+    void (*turn_axes)(node *of);
 
     /* NULL if it has none. It gives each input its part, by calls of other operations. Those may
      * read the values that the next two name. */

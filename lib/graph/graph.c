@@ -221,19 +221,21 @@ static vkern_status create_output(node *of, edge *output, vkern_array **handle) 
 /* A cut may compute the nodes that kept the first one's inputs alive. It holds a new value of its
  * own. */
 static vkern_status add_stand_ins(graph *graph, node *const stand_ins[2], bool is_lazy) {
-    storage *held[MAP_MAX_INPUTS + 1] = {stand_ins[1] ? stand_ins[0]->outputs[0].array.storage
-                                                      : NULL};
-    for (size_t i = 0; i < stand_ins[0]->input_count; i++)
-        if ((held[i + 1] = stand_ins[0]->inputs[i].array.storage))
-            held[i + 1]->holders++;
+    node *first = stand_ins[0];
+    const size_t held = first->input_count + (stand_ins[1] != NULL);
+    first->holders++;
+    for (size_t i = 0; i < first->input_count; i++)
+        if (node_input(first, i))
+            first->inputs[i].array.storage->holders++;
     graph->has_stand_ins = true;
     vkern_status status = VKERN_OK;
     for (int i = 0; i < 2 && stand_ins[i]; i++)
         if (status != VKERN_OK || (status = add(graph, stand_ins[i], is_lazy)) != VKERN_OK)
             node_release(stand_ins[i]);
-    for (size_t i = 0; i < COUNT_OF(held); i++)
-        if (held[i])
-            storage_release(held[i]);
+    for (size_t i = 0; i < held; i++)
+        if (node_input(first, i))
+            storage_release(first->inputs[i].array.storage);
+    node_release(first);
     return status;
 }
 
@@ -244,7 +246,7 @@ static vkern_status add_call(graph *graph, node *made, bool is_lazy) {
     if (!graph->is_off && !made->device->is_reproducible) {
         if (made->definition->find_stand_in && !made->writes && !tape_is_listening())
             stand_ins[0] = made->definition->find_stand_in(made);
-        else if (graph->has_stand_ins || made->definition->turns)
+        if (!stand_ins[0] && (graph->has_stand_ins || made->definition->turns))
             channels_last_split(made, stand_ins);
     }
     if (stand_ins[0])

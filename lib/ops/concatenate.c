@@ -42,19 +42,36 @@ static bool concatenate_nests(const node *of, nesting *how) {
     return of->input_count <= 8;
 }
 
+/* Along the last axis, so many neighbours always come from one part, and can be loaded together. */
+static int64_t run_of(const nest *in, const node *of, const affine *index) {
+    enum { SHORTEST = 4, LONGEST = 32 };
+    const int axis = *(const int *)of->attributes;
+    int64_t multiples = LONGEST | index->offset;
+    for (size_t i = 0; i < of->input_count; i++)
+        multiples |= node_input(of, i)->layout.shape[axis];
+    int along = 0;
+    for (int i = 0; i < NEST_AXES; i++)
+        multiples |= index->strides[i] == 1 && i < in->base.ndim && !along++ ? in->base.shape[i]
+                                                                             : index->strides[i];
+    const int64_t run = multiples & -multiples;
+    return axis == of->outputs[0].array.layout.ndim - 1 && run >= SHORTEST ? run : 1;
+}
+
 static nest_value expand_concatenate(expansion *into, const node *of, const affine *index) {
     nest *to = expansion_nest(into);
     const int axis = *(const int *)of->attributes;
     const vkern_array *result = &of->outputs[0].array;
-    const int64_t inner = layout_dense(result->layout.ndim, result->layout.shape).strides[axis];
+    const int64_t run = run_of(to, of, index);
+    const int64_t inner =
+        run * layout_dense(result->layout.ndim, result->layout.shape).strides[axis];
     affine outer = *index;
     const affine within = affine_divide(to, &outer, inner);
-    affine along = affine_divide(to, &outer, result->layout.shape[axis]);
+    affine along = affine_divide(to, &outer, result->layout.shape[axis] / run);
     nest_value value = 0;
     for (size_t i = 0; i < of->input_count;
-         along.offset -= node_input(of, i++)->layout.shape[axis]) {
+         along.offset -= node_input(of, i++)->layout.shape[axis] / run) {
         const layout *shape = &node_input(of, i)->layout;
-        const int64_t length = shape->shape[axis];
+        const int64_t length = shape->shape[axis] / run;
         int64_t least = 0, most = 0;
         affine_range(to, &along, &least, &most);
         if (length == 0 || most < 0 || least >= length)
@@ -68,6 +85,11 @@ static nest_value expand_concatenate(expansion *into, const node *of, const affi
             value ? nest_apply(to, VKERN_OP_WHERE, result->dtype, is_inside, part, value) : part;
     }
     return value;
+}
+
+static void turn_concatenate(node *of) {
+    int *axis = of->attributes;
+    *axis = *axis == 1 ? node_input(of, 0)->layout.ndim - 1 : MAX(*axis - 1, 0);
 }
 
 static vkern_status derive_concatenate(pass *pass) {
@@ -93,6 +115,7 @@ const definition concatenate_definition = {.name = "concatenate",
                                            .lower = lower_concatenate,
                                            .expand = expand_concatenate,
                                            .nests = concatenate_nests,
+                                           .turn_axes = turn_concatenate,
                                            .gradient = derive_concatenate};
 
 vkern_status vkern_concatenate(const vkern_array *const *arrays, size_t count, int axis,

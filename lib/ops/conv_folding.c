@@ -2,6 +2,7 @@
  *
  * The first axis after C is the depth. Its slices join the batch and its taps join the channels,
  * which leaves a convolution of one axis fewer. So each sum is taken whole, by one kernel. */
+#include "graph/packed.h"
 #include "kernels/conv/conv.h"
 #include "ops/conv_nd.h"
 
@@ -61,17 +62,20 @@ static layout with_depth_in(int axis, const layout *shape) {
     return joined;
 }
 
-/* From (N, C, depth, ...) to (N * slices, C * taps, ...), with zeros for what lies outside. A
- * group's channels stay together. */
-static vkern_status fold(temporaries *held, const vkern_array **array, sampling by) {
-    const layout given = (*array)->layout;
+static layout folded_shape(const layout *given, const sampling *by) {
+    layout folded = layout_without_axis(*given, DEPTH);
+    folded.shape[0] *= by->slices;
+    folded.shape[1] *= by->taps;
+    return folded;
+}
+
+/* From (N, C, depth, ...) to (N, slices, C, taps, pixels), with zeros for what lies outside. */
+static vkern_status take_windows(temporaries *held, const vkern_array **array, sampling by) {
+    const layout given = (*array)->layout, folded = folded_shape(&given, &by);
     const int64_t reach = (by.taps - 1) * by.spacing;
     const int64_t last = by.first + (by.slices - 1) * by.stride + MAX(reach, 0);
     const int64_t before = MAX(-by.first - MIN(reach, 0), 0);
     const int64_t after = MAX(last + 1 - given.shape[DEPTH], 0);
-    layout folded = layout_without_axis(given, DEPTH);
-    folded.shape[0] *= by.slices;
-    folded.shape[1] *= by.taps;
     TRY(error_in("the copy with a slice for each tap",
                  shape_check_size((*array)->dtype, folded.ndim, folded.shape)));
     if (before + after > 0) {
@@ -92,8 +96,60 @@ static vkern_status fold(temporaries *held, const vkern_array **array, sampling 
                             {strides[0], strides[DEPTH] * step_among(by.slices, by.stride),
                              strides[1], strides[DEPTH] * step_among(by.taps, by.spacing),
                              strides[3]}};
-    TRY(temporary_view(held, array, (by.first + before) * strides[DEPTH], &windows));
-    return temporary_reshape(held, array, &folded);
+    return temporary_view(held, array, (by.first + before) * strides[DEPTH], &windows);
+}
+
+/* The same, as (N * slices, C * taps, ...). A group's channels stay together. The padded array
+ * keeps no handle, or it would be stored. */
+static vkern_status fold(temporaries *held, const vkern_array **array, sampling by) {
+    const layout folded = folded_shape(&(*array)->layout, &by);
+    temporaries own = {0};
+    vkern_status status = take_windows(&own, array, by);
+    if (status == VKERN_OK)
+        status = temporary_reshape(&own, array, &folded);
+    if (status == VKERN_OK)
+        status = temporary_view(held, array, 0, &(*array)->layout);
+    return temporaries_release(&own, status);
+}
+
+/* Copies the windows to (N, slices, pixels, groups, taps, channels), as matrix units take them. */
+static vkern_status copy_with_channels_last(const vkern_array *array, sampling by, int64_t groups,
+                                            vkern_array **out) {
+    temporaries own = {0};
+    const vkern_status status = take_windows(&own, &array, by);
+    if (status != VKERN_OK)
+        return temporaries_release(&own, status);
+    const int64_t *shape = array->layout.shape, *strides = array->layout.strides;
+    const int64_t channels = shape[2] / groups;
+    vkern_array turned = *array;
+    array_set_layout(&turned, &(layout){6,
+                                        {shape[0], shape[1], shape[4], groups, shape[3], channels},
+                                        {strides[0], strides[1], strides[4], channels * strides[2],
+                                         strides[3], strides[2]}});
+    return temporaries_release(&own, vkern_copy(&turned, out));
+}
+
+static vkern_status pack_weight(const vkern_array *weight, vkern_array **out) {
+    return copy_with_channels_last(weight, (sampling){0, 1, 1, weight->layout.shape[DEPTH], 1}, 1,
+                                   out);
+}
+
+static vkern_status view_channels_last(temporaries *held, const vkern_array *copy, layout shape,
+                                       const vkern_array **made) {
+    shape = layout_channels_last(&shape);
+    *made = copy;
+    return temporary_view(held, made, 0, &shape);
+}
+
+/* Folds x and the weight so that the convolution need not turn them. */
+static vkern_status fold_with_channels_last(temporaries *held, conv_request *of, sampling by) {
+    const layout x = folded_shape(&of->x->layout, &by), w = with_depth_in(1, &of->weight->layout);
+    vkern_array **windows = temporary(held), **packed = temporary(held);
+    TRY(copy_with_channels_last(of->x, by, of->options.groups, windows));
+    TRY(packed_copy_of(of->weight, pack_weight, packed));
+    TRY(*packed ? VKERN_OK : pack_weight(of->weight, packed));
+    TRY(view_channels_last(held, *windows, x, &of->x));
+    return view_channels_last(held, *packed, w, &of->weight);
 }
 
 /* Computes (N * slices, C, ...), and gives it as (N, C, slices, ...). */
@@ -130,8 +186,12 @@ static vkern_status compute_y(temporaries *held, conv_request of, vkern_array **
     const layout window = with_depth_in(1, &of.weight->layout);
     conv_request inner = {of.x, of.weight, NULL, with_depth_in(0, &of.shape),
                           without_depth(of.options)};
-    TRY(fold(held, &inner.x, sampling_of_x(&of)));
-    TRY(temporary_reshape(held, &inner.weight, &window));
+    if (dtype_bytes(of.x->dtype) == 2 && of.weight->layout.shape[1] % 8 == 0) {
+        TRY(fold_with_channels_last(held, &inner, sampling_of_x(&of)));
+    } else {
+        TRY(fold(held, &inner.x, sampling_of_x(&of)));
+        TRY(temporary_reshape(held, &inner.weight, &window));
+    }
     return compute_unfolded(held, inner, of.shape.shape[DEPTH], made);
 }
 

@@ -173,6 +173,17 @@ static nest_value expand_pad(expansion *into, const node *of, const affine *inde
                       expand_expression(into, of, &value, &dense, &at));
 }
 
+static void turn_pad(node *of) {
+    pad_attributes *own = of->attributes;
+    int64_t *const sides[] = {own->before, own->after};
+    const size_t last = (size_t)node_input(of, 0)->layout.ndim - 1;
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        const int64_t of_channels = sides[i][1];
+        memmove(sides[i] + 1, sides[i] + 2, (last - 1) * sizeof of_channels);
+        sides[i][last] = of_channels;
+    }
+}
+
 /* Adds a border's gradient to that of the elements which it was copied from. */
 static vkern_status fold_back(temporaries *held, const vkern_array *gradient, border of) {
     const vkern_array *part = gradient, *origin = gradient;
@@ -214,6 +225,7 @@ const definition pad_definition = {.name = "pad",
                                    .lower = lower_pad,
                                    .expand = expand_pad,
                                    .nests = pad_nests,
+                                   .turn_axes = turn_pad,
                                    .gradient = derive_pad};
 
 vkern_status vkern_pad(const vkern_array *x, const size_t *before, const size_t *after,

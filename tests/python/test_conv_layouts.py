@@ -68,6 +68,36 @@ def test_views_of_a_turned_result(turned, name):
     np.testing.assert_array_equal(found.max(-1), expected.max(-1))
 
 
+FOLLOWERS = [
+    "xp.concat([y, other, y[:, :4]], axis=1)",
+    "xp.concat([y[:, 1:], -y], axis=1)",
+    "xp.concat([y[:, :8]] * 11 + [y[:, :0]], axis=1)",
+    "xp.concat([other, y.astype('float32')], axis=0)",
+    "xp.concat([y, other], axis=2)",
+    "xp.concat([y, y[..., :2]], axis=-1)",
+    "pad(y, [(0, 1), (3, 1), (0, 2), (1, 0)])",
+    "pad(y, [(0, 0), (0, 4), (2, 1), (0, 3)], 'reflect')",
+    "y.transpose(0, 2, 3, 1) @ other[0, :, 0, :3].clip(0, 1)",
+    "(y.transpose(0, 2, 3, 1) @ xp.eye(12, dtype=y.dtype)).transpose(0, 3, 1, 2) * 2 + y",
+    "y @ other[0, 0, :5].clip(0, 1)",
+]
+
+
+@pytest.mark.parametrize("source", FOLLOWERS)
+def test_joins_padding_and_products_of_a_turned_result(rng, turned, source):
+    other = rng.integers(-3, 4, turned[1].shape).astype(np.float16)
+    ours = {"xp": vk, "pad": nn.pad, "y": turned[0], "other": vk.asarray(other)}
+    expected = eval(source, {"xp": np, "pad": np.pad, "y": turned[1], "other": other})
+    found = eval(source, ours)
+    np.testing.assert_array_equal(found * 2, expected * 2, strict=True)
+    np.testing.assert_array_equal(found, expected, strict=True)
+
+
+def test_a_norm_of_the_pixels_of_a_turned_result(turned):
+    y, host = (each.transpose(0, 2, 3, 1) for each in turned)
+    assert_close(nn.layer_norm(y), networks.layer_norm(host.astype(float)), "float16")
+
+
 def test_a_turned_result_is_row_major_and_takes_writes(turned):
     y, expected = turned
     assert y.strides == expected.copy().strides
@@ -104,6 +134,46 @@ def test_a_network_turns_nothing_back(python):
     if "conv f16" in log:  # It takes 16-bit storage.
         assert "channels_first" not in log
         assert re.findall(r"channels_last=(\w+) ->", log) == ["y", "xy", "xy"]
+
+
+BLOCKS = {
+    "a U-Net's": """
+        low = nn.resize(nn.conv2d(nn.max_pool(x, 2), ones(8, 8, 1, 1)), scale=2)
+        x = nn.pad(vkern.concat([x, low], axis=1), [(0, 0), (0, 0), (1, 1), (1, 1)], "reflect")
+        del low
+        x = nn.conv2d(x, ones(8, 16, 3, 3))
+    """,
+    "ConvNeXt's": """
+        x = nn.layer_norm(x.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
+        for _ in range(2):
+            y = nn.conv2d(x, ones(8, 1, 3, 3), groups=8, padding=1).transpose(0, 2, 3, 1)
+            y = nn.dense(nn.layer_norm(y), ones(8, 8)).transpose(0, 3, 1, 2)
+            x = x + ones(8, 1, 1) * y
+            del y
+    """,
+    "of volumes": """
+        x = x.reshape(2, 8, 4, 4, 16)
+        for _ in range(2):
+            x = nn.relu(nn.conv3d(x, ones(8, 8, 3, 3, 3), padding=1))
+    """,
+}
+
+
+@pytest.mark.parametrize("name", BLOCKS)
+def test_a_block_keeps_its_channels_last(python, name):
+    start = """
+        import numpy as np, vkern
+        from vkern import nn
+        ones = lambda *shape: vkern.asarray(np.full(shape, 0.01, np.float16))
+        x = nn.conv2d(ones(2, 3, 16, 16), ones(8, 3, 1, 1))
+    """
+    source = start + BLOCKS[name] + "\n        x = x.mean(2)\n        np.asarray(x)"
+    log = python(source, VKERN_LOG="graph,select").stderr
+    if "conv f16" in log:
+        assert "channels_first" not in log
+        later = re.findall(r"conv f16 .*?(?:channels_last=(\w+) )?->", log)[1:]
+        assert later
+        assert all("x" in each and "y" in each for each in later)
 
 
 @pytest.mark.parametrize("geometry", [{"stride": 2}, {"groups": 2}, {"groups": 8}])

@@ -53,6 +53,9 @@ CASES = [
      {"stride": 2, "padding": (2, 1), "dilation": 2, "groups": 2}),
     ("conv3d", "bfloat16", (2, 4, 7, 3, 5), (6, 2, 3, 2, 3), (2, 6, 4, 3, 3),
      {"stride": (2, 1, 1), "padding": (1, 0, 0, 2, 1, 0), "groups": 2}),
+    # Whole units of channels are folded with the channels last.
+    ("conv3d", "float16", (2, 16, 5, 2, 3), (8, 8, 2, 1, 2), (2, 8, 3, 2, 2),
+     {"stride": (2, 1, 1), "padding": (1, 0, 0), "dilation": (2, 1, 1), "groups": 2}),
     # The output padding adds a window that the gradient of x must leave out.
     ("conv_transpose1d", "float64", (2, 3, 5), (3, 2, 2), (2, 2, 8),
      {"padding": (0, 2), "output_padding": 2, "dilation": 3}),
@@ -101,6 +104,13 @@ def test_the_phases_of_a_stride(rng, name):
     if dtype != "float32":  # An elementwise reader leaves the channels last.
         found = nn.conv_transpose2d(*given, **geometry) * 2
         np.testing.assert_array_equal(np.asarray(found, np.float64), 2 * wanted)
+
+
+def test_a_volumes_packed_weight_follows_writes():
+    x, w = vkern.ones((1, 8, 3, 1, 1), "float16"), vkern.ones((4, 8, 2, 1, 1), "float16")
+    step = nn.Recording(lambda: nn.conv3d(x, w)[0, :, 0, 0, 0] * 1)
+    w[1, :, 0] = 3
+    assert step().tolist() == nn.conv3d(x, w)[0, :, 1, 0, 0].tolist() == [16, 32, 16, 16]
 
 
 def test_sums_over_the_depth_are_rounded_once():
