@@ -18,6 +18,9 @@ void main() {
 
     [[unroll]] for (uint i = 0; i < SUM_QUADS; i++) sums[i] = real4(0);
     [[dont_unroll]] for (uint first = RUN * lane; exists && first < tile.depth; first += TILE_K) take_turn(a, b, first);
+#ifdef MENDS_SUMS
+    if (exists) mend_sums(a, b, RUN * lane);
+#endif
 
     add_up_lanes(lane);
     if (!exists || lane > 0) return;

@@ -68,4 +68,22 @@ void take_turn(Source a, Source b, uint first) {
     [[unroll]] for (uint run = 0; run < RUNS; run++) multiply_run(run, zero);
 }
 
+// Before it is scaled, a sum of codes may overflow where the result does not. That takes an a past the range
+// of f16. The lane then starts again, and scales each code.
+void mend_sums(Source a, Source b, uint first) {
+    bool is_finite = true;
+    [[unroll]] for (uint i = 0; i < SUM_QUADS; i++)
+        is_finite = all(lessThan(floatBitsToUint(sums[i]) << 1, uvec4(0xff000000u))) && is_finite;
+    if (TYPE == F16 || is_finite) return;
+    [[unroll]] for (uint i = 0; i < SUM_QUADS; i++) sums[i] = vec4(0);
+    [[dont_unroll]] for (; first < a.depth; first += RUN * LANES_K)
+        [[dont_unroll]] for (uint k = first; k < first + RUN; k += 4)
+            [[unroll]] for (uint j = 0; j < TILE_N; j++) {
+                const vec4 weights = widen_run(fetch_quad(b, j, k), B_TYPE, true);
+                [[unroll]] for (uint i = 0; i < TILE_M; i++)
+                    sums[i * QUADS_N + j / 4][j % 4] += dot(widen(fetch_quad(a, i, k), TYPE, WIDE_A), weights);
+            }
+}
+#define MENDS_SUMS
+
 #include "matmul_lanes_main.glsl"

@@ -95,6 +95,9 @@ CHECKS = {
     "matmul f16 3x70x544 trans=nt bias=n activation=relu weights=q4": (
         "test_quantized.test_dense(rng, 4, 'float16', (3, 544), 32)"
     ),
+    "matmul f32 2x7x288 trans=nt weights=q4": (
+        "test_quantized.test_a_few_large_rows_do_not_overflow_on_the_way(rng, 4, 'float32')"
+    ),
 }
 
 
