@@ -91,6 +91,12 @@ def test_inf_and_nan_propagate_as_in_f32(multiply, rng, in_a, special):
     assert_product(result[:-1, :-1], a[:-1], b[:, :-1], 1, widened(before[:-1, :-1]))
 
 
+def test_a_part_of_k_that_lacks_the_inf_does_not_overflow(multiply, rng):
+    a, b = (rng.uniform(1, 2, shape).astype(np.float32) for shape in ((M, K), (K, N)))
+    b[5, 0] = np.inf
+    assert (multiply(a * 2**44, b)[:, 0] == np.inf).all()
+
+
 def test_a_result_past_the_range_is_infinite(multiply):
     a, b = np.full((M, K), 2e30, np.float32), np.full((K, N), -1e30, np.float32)
     assert (multiply(a, b) == -np.inf).all()

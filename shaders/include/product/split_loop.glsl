@@ -147,13 +147,16 @@ void share_scale(uint line, int exponent) {
 }
 
 // A row's root times a column's is always a normal number, and the sums overflow only if the result does.
+// Of weights with an Inf, a stretch of k that lacks it has sums that mean nothing, and must stay finite.
 void unscale_sums() {
     barrier();
     [[unroll]] for (uint turn = 0; turn < LIVE_TURNS; turn++)
         if (has_live_line(turn) && own_k(0) == 0) share_scale((LIVE_IS_A ? 0 : TILE_M) + live_line(turn), exponents[turn]);
     [[unroll]] for (uint turn = 0; turn * WORKGROUP < WEIGHT_LINES; turn++) {
         const uint line = turn * WORKGROUP + gl_LocalInvocationID.x;
-        if (line < WEIGHT_LINES) share_scale((LIVE_IS_A ? TILE_M : 0) + line, weight_exponent(line));
+        if (line >= WEIGHT_LINES) continue;
+        const int exponent = weight_exponent(line);
+        share_scale((LIVE_IS_A ? TILE_M : 0) + line, exponent == NOT_FINITE ? LEAST_EXPONENT : exponent);
     }
     barrier();
     [[unroll]] for (uint first = 0; first <= TILE_M + TILE_N; first += TILE_M + TILE_N)
