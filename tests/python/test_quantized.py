@@ -159,6 +159,46 @@ def test_layers_take_it_in_place_of_their_weight(rng):
     assert_product(head(words(vk.asarray([3, 0]))), rows, decoded(weight), "float32")
 
 
+@pytest.mark.parametrize(("bits", "dtype"), [(4, "float32"), (8, "bfloat16")])
+def test_a_few_large_rows_do_not_overflow_on_the_way(rng, bits, dtype):
+    x = vk.asarray(rng.uniform(-1, 1, (2, 288)) * [[1], [2.0**127]], dtype)
+    weight = nn.quantize(vk.asarray(rng.uniform(-1, 1, (7, 288)) / 4096, "float32"), bits)
+    found = *nn.dense(x, weight), nn.dense(x[1], weight)
+    for y, row in zip(found, np.asarray(x, float)[[0, 1, 1]], strict=True):
+        assert_product(y, row, decoded(weight), dtype)
+
+
+@pytest.mark.parametrize("kinds", ["aq", "qq"])
+def test_a_replay_refuses_a_weight_that_was_replaced(kinds):
+    first, second = ({"a": nn.parameter, "q": nn.quantize}[kind] for kind in kinds)
+    layer, x = nn.Dense(32, 4), vk.ones((1, 32), "float32")
+    weight = layer.weight
+    layer.weight = first(weight)
+    step = nn.Recording(layer, x)
+    np.testing.assert_array_equal(step(x), layer(x))
+    layer.weight = second(weight * 2)
+    with pytest.raises(ValueError, match="weight is no longer what"):
+        step(x)
+
+
+def test_each_replay_has_its_own_quantized_result():
+    ones = vk.ones((1, 32), "float32")
+    step = nn.Recording(nn.quantize, ones)
+    results = [step(ones * factor) for factor in (2, 4, 8)]
+    assert [each.dequantize()[0, 0].item() for each in results] == [2, 4, 8]
+    with pytest.raises(TypeError, match="quantized weight cannot be an input"):
+        nn.Recording(nn.dense, ones, results[0])
+
+
+def test_a_file_that_is_quantized_otherwise_than_its_layer_is_refused(tmp_path):
+    plain, small = nn.Dense(32, 4), nn.Dense(32, 4)
+    small.weight = nn.quantize(small.weight)
+    for saved, loaded, words in (small, plain, "is quantized"), (plain, small, "is not quantized"):
+        saved.save(tmp_path / "layer")
+        with pytest.raises(ValueError, match=f'"weight" {words} in the file'):
+            loaded.load(tmp_path / "layer")
+
+
 def test_empty_axes():
     y = nn.dense(
         vk.ones((3, 0), dtype=vk.float32), nn.quantize(np.ones((2, 0), np.float32)), [1, 2]

@@ -162,7 +162,32 @@ static vkern_status read_tied(const tensor_file *from, const vkern_weights *weig
     return status;
 }
 
+static bool names_codes_of(const char *name, const char *weight) {
+    return strncmp(name, weight, strlen(weight)) == 0 && !strcmp(name + strlen(weight), ".codes");
+}
+
+static vkern_status check_quantized_alike(const tensor_file *from, const vkern_weights *weights) {
+    for (size_t i = 0; i < vkern_weights_count(weights); i++) {
+        const char *wanted = vkern_weights_name(weights, i);
+        if (tensor_file_find(from, wanted))
+            continue;
+        for (size_t j = 0; j < from->tensors.count; j++) {
+            const char *stored = from->tensors.items[j].name;
+            if (names_codes_of(stored, wanted))
+                return FAIL(VKERN_ERROR_ARGUMENT,
+                            "\"%.200s\" is quantized in the file; quantize the weight alike first",
+                            wanted);
+            if (names_codes_of(wanted, stored))
+                return FAIL(VKERN_ERROR_ARGUMENT,
+                            "\"%.200s\" is not quantized in the file; quantize after loading",
+                            stored);
+        }
+    }
+    return VKERN_OK;
+}
+
 static vkern_status restore_from(const tensor_file *from, vkern_weights *weights, bool is_strict) {
+    TRY(check_quantized_alike(from, weights));
     for (size_t i = 0; is_strict && i < from->tensors.count; i++) {
         const char *name = from->tensors.items[i].name;
         if (!vkern_weights_find(weights, name) && is_named_as_weight(name, weights))

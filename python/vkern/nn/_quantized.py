@@ -28,6 +28,8 @@ class Quantized:
     def __init__(self, handle: object) -> None:
         self._handle = handle
         self.dtype, self.bits, self.block, self.shape = _core.quantized_info(handle)
+        # As an attribute, so that a recording finds them.
+        self._parts = _core.quantized_arrays(handle, "")
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], name: str) -> Quantized:
@@ -36,7 +38,7 @@ class Quantized:
 
     def arrays(self, name: str) -> dict[str, Array]:
         """Its memory, as a file has it under that name."""
-        return _core.quantized_arrays(self._handle, name)
+        return {name + ending: part for ending, part in self._parts.items()}
 
     @property
     def device(self) -> Device:

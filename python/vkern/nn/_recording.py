@@ -10,6 +10,7 @@ from .._arguments import is_array
 from .._device import Device
 from .._host import LISTENER, host_array
 from .._transfers import array, device_among
+from ._quantized import Quantized
 from ._reach import arrays_in, beside
 from ._surroundings import MAKES, WRITES, Surroundings
 
@@ -35,6 +36,8 @@ class Recording(Generic[Result]):
     def __init__(
         self, function: Callable[..., Result], *inputs: ArrayLike, device: DeviceLike = None
     ) -> None:
+        if any(isinstance(x, Quantized) for x in inputs):
+            raise TypeError("a quantized weight cannot be an input; let the step find it by itself")
         place = device_among(*inputs) if device is None else Device(device)
         self.inputs = tuple(array(x, device=place) for x in inputs)
         self._surroundings = Surroundings(function, len(inputs))

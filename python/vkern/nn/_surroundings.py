@@ -17,13 +17,14 @@ from ..random import Generator
 from ._bytecode import updated_in
 from ._host_state import NUMBERS, HostState, Snapshot, owner_of
 from ._optimizers import Optimizer
+from ._quantized import Quantized
 from ._reach import Place, arrays_in, functions_in, reach_of
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
 WRITES, MAKES, MISSES = 2, 4, 8  # vkern_recording_use
-STATE = (_core.ArrayBase, np.ndarray, Generator, Optimizer)
+STATE = (_core.ArrayBase, np.ndarray, Generator, Optimizer, Quantized)
 UPLOADED = "a NumPy array that the step uploaded"
 
 
@@ -84,6 +85,7 @@ class Surroundings:
             for each in self._places
             if uses(each.value)
             or isinstance(each.value, Generator | Optimizer)
+            or (isinstance(each.value, Quantized) and any(map(uses, each.value.arrays("").values())))
             or (isinstance(each.value, np.ndarray) and id(owner_of(each.value)) in owners)
         ]
         self.check(object)
