@@ -134,12 +134,13 @@ static node *find_scores(trail *way) {
     return at;
 }
 
-/* q or k, from before it was scaled. */
+/* q or k, from before it was scaled. The kernel scales after it sums, so a factor stays where it is
+ * if it may be what keeps those sums in range. */
 static const vkern_array *unscaled(trail *way, const vkern_array *factor) {
     node *producer = graph_recent_producer(factor);
     double by = 1;
     const vkern_array *before = step_scales(step_of(producer), &by);
-    if (!before || !(by > 0) || before->dtype != factor->dtype)
+    if (!before || !(by >= 0x1p-8 && by <= 0x1p8) || before->dtype != factor->dtype)
         return factor;
     way->nodes[way->count++] = producer;
     way->scale *= by;

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.special
 
 import vkern as vk
 from lacks import skip_without_f64
 from vkern import nn
 
 from .attending import assert_near, check, reference
-from .networks import drawn
+from .networks import assert_close, drawn
 
 pytestmark = pytest.mark.arrays
 
@@ -76,6 +77,19 @@ def test_large_scores_do_not_overflow():
     q = vk.asarray([[6e4] * 8, [-6e4] * 8], vk.float16)
     k = vk.asarray(np.linspace(-6e4, 6e4, 100)[:, None].repeat(8, 1), vk.float16)
     np.testing.assert_array_equal(nn.attention(q, k, k), np.asarray(k)[[-1, 0]])
+
+
+def test_a_finite_mask_from_the_host_stays_finite():
+    x, lowest = vk.ones((1, 8), "float32"), np.full((1, 1), np.finfo(float).min)
+    assert nn.attention(x, x, x, mask=lowest).tolist() == [[1] * 8]
+    assert nn.softmax(x[:, :2] * 0, add=lowest).tolist() == [[0.5, 0.5]]
+
+
+def test_factors_that_keep_the_scores_in_range_stay_before_the_product(rng):
+    (q, host_q), (k, host_k), (v, host_v) = (drawn(rng, (32, 8)) for _ in range(3))
+    large = [vk.asarray(np.asarray(each) * 2.0**70) for each in (q, k)]
+    found = nn.softmax((large[0] * 2.0**-70) @ (large[1].mT * 2.0**-50), scale=2.0**-20) @ v
+    assert_close(found, scipy.special.softmax(host_q @ host_k.T, -1) @ host_v, ulps=32)
 
 
 def test_nan_reaches_only_its_query(rng):

@@ -11,6 +11,7 @@ from .. import _core
 from .._arguments import is_array
 from .._dtypes import float32, float64
 from .._transfers import device_among, on_device
+from ._functions import mask_beside
 
 if TYPE_CHECKING:
     from .._array import Array
@@ -40,7 +41,8 @@ def attention(
     q, k, v = (on_device(each, device) for each in (q, k, v))
     if mask is not None and not is_array(mask):
         wide = float64 if q.dtype == float64 else float32
-        mask = on_device(mask, device, wide if np.asarray(mask).dtype.kind == "f" else None)
+        is_real = np.asarray(mask).dtype.kind == "f"
+        mask = mask_beside(q, mask, wide) if is_real else on_device(mask, device)
     lengths = None if length is None else on_device(length, device)
     if scale is not None and math.isnan(scale):
         raise ValueError("scale is NaN")

@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._arguments import integers_of, is_array
-from .._dtypes import float32
+from .._dtypes import finfo
 from .._host import host_array
 from .._operands import is_scalar, scalar_operand
 from .._transfers import asarray, device_among, on_device
@@ -42,10 +42,16 @@ def beside(x: Array, value: ArrayLike | None, dtype: DType | None = None) -> Arr
     return on_device(value, x.device, x.dtype if dtype is None else dtype)
 
 
-def mask_beside(scores: Array, mask: ArrayLike | None) -> Array | None:
-    """Under autocast the library narrows a mask, since the host would make -inf of -1e9."""
-    is_narrowed = scores.dtype.itemsize == 2 and _core.autocast_dtype() is not None
-    return beside(scores, mask, float32 if is_narrowed else None)
+def mask_beside(scores: Array, mask: ArrayLike | None, dtype: DType | None = None) -> Array | None:
+    """What is finite stays so, or a row that is masked whole by large numbers would be lost."""
+    if mask is None or is_array(mask):
+        return mask
+    host, dtype = host_array(mask), dtype or scores.dtype
+    if host.dtype.kind in "iuf" and dtype.kind not in "biu":
+        largest = np.float64(finfo(dtype).max)
+        if (is_beyond := np.isfinite(host) & (abs(host) > largest)).any():
+            return beside(scores, np.where(is_beyond, np.sign(host) * largest, host), dtype)
+    return beside(scores, mask, dtype)
 
 
 def for_each_axis(name: str, value: Integers, axes: int) -> tuple[int, ...]:
