@@ -22,7 +22,7 @@ typedef struct storage {
     atomic_int exposures; /* to the host or to a program's own shaders: wrapped, located, mapped */
     struct packed_copy *packed; /* see packed.h */
     /* The gradients that a tape gave for a source that was listed twice share this. Else 0. */
-    uint64_t tie;
+    uint64_t tie, writes_before_tie;
 
     /* Its latest slot in a batch, under the graph's lock. */
     uint64_t batch;

@@ -304,6 +304,8 @@ static void tie_gradients(const vkern_array *const *sources, size_t count,
             continue;
         storage *earlier = gradients[first]->storage;
         gradients[i]->storage->tie = earlier->tie = earlier->tie ? earlier->tie : ++ties;
+        gradients[i]->storage->writes_before_tie = gradients[i]->storage->writes;
+        earlier->writes_before_tie = earlier->writes;
     }
 }
 

@@ -66,9 +66,9 @@ static vkern_status call_dense(const char *function, const vkern_array *x, const
     options.activation = activation;
     temporaries held = {0};
     factor narrow = *weight;
-    vkern_status status = *out ? VKERN_OK : autocast_operand(&held, &x);
-    if (status == VKERN_OK && !*out)
-        status = autocast_operand(&held, &narrow.elements);
+    vkern_status status = autocast_operand(&held, *out, &x);
+    if (status == VKERN_OK && x->dtype != VKERN_F64)
+        status = autocast_operand(&held, *out, &narrow.elements);
     if (status == VKERN_OK)
         status = dense(function, &held, x, &narrow, &options, out);
     return error_in(function, temporaries_release(&held, status));

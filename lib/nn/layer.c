@@ -117,10 +117,10 @@ static vkern_status add_drawn_affine(vkern_layer *layer, vkern_generator *genera
 static vkern_status multiply(temporaries *held, const vkern_layer *layer, const vkern_array *x,
                              vkern_array **out) {
     const vkern_array *weight = layer->weight, *bias = layer->bias;
-    TRY(autocast_operand(held, &x));
-    TRY(autocast_operand(held, &weight));
+    TRY(autocast_operand(held, NULL, &x));
+    TRY(autocast_operand(held, NULL, &weight));
     if (weight->layout.ndim != 2 || layer->options.dtype != VKERN_F32)
-        TRY(autocast_operand(held, &bias));
+        TRY(autocast_operand(held, NULL, &bias));
     if (weight->layout.ndim == 2)
         return vkern_dense(x, weight, bias, layer->options.activation, out);
     vkern_conv_nd_options options = layer->geometry;

@@ -173,8 +173,8 @@ const definition attention_definition = {.name = "attention",
 
 static vkern_status attend(const char *function, temporaries *held, const vkern_array **inputs,
                            const vkern_attention_options *options, vkern_array **out) {
-    for (int i = ATTENTION_Q; i <= ATTENTION_V && !*out; i++)
-        TRY(error_in(function, autocast_operand(held, &inputs[i])));
+    for (int i = ATTENTION_Q; i <= ATTENTION_V; i++)
+        TRY(error_in(function, autocast_operand(held, *out, &inputs[i])));
     const vkern_array **mask = &inputs[ATTENTION_MASK];
     if (vkern_autocast_dtype() && *mask && dtype_widened((*mask)->dtype) == VKERN_F32 &&
         (*mask)->dtype != inputs[ATTENTION_Q]->dtype)

@@ -17,8 +17,11 @@ static bool is_affected(const vkern_array *of) {
     return narrow_dtype && of && dtype_is_floating(of->dtype) && of->dtype != VKERN_F64;
 }
 
-vkern_status autocast_operand(temporaries *held, const vkern_array **operand) {
-    return is_affected(*operand) ? temporary_cast(held, operand, narrow_dtype) : VKERN_OK;
+vkern_status autocast_operand(temporaries *held, const vkern_array *out,
+                              const vkern_array **operand) {
+    return is_affected(*operand) && (!out || out->dtype == narrow_dtype)
+               ? temporary_cast(held, operand, narrow_dtype)
+               : VKERN_OK;
 }
 
 vkern_status autocast_to_f32(temporaries *held, const vkern_array **operands, size_t count) {

@@ -5,8 +5,9 @@
 
 #include "graph/temporaries.h"
 
-/* An operand of a product takes the 16-bit type. */
-vkern_status autocast_operand(temporaries *held, const vkern_array **operand);
+/* An operand of a product takes the 16-bit type, unless an existing result has another. */
+vkern_status autocast_operand(temporaries *held, const vkern_array *out,
+                              const vkern_array **operand);
 
 /* If a 16-bit operand of a norm meets one of another type, all become f32. */
 vkern_status autocast_to_f32(temporaries *held, const vkern_array **operands, size_t count);

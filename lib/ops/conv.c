@@ -187,8 +187,8 @@ const definition conv_definition = {.name = "conv",
 static vkern_status convolve(const char *function, temporaries *held, const vkern_array **inputs,
                              vkern_conv_options *own, vkern_array **out) {
     TRY(error_in(function, precision_check(own->precision)));
-    for (int i = 0; i <= CONV_ADD && !*out && !own->precision; i++)
-        TRY(error_in(function, autocast_operand(held, &inputs[i])));
+    for (int i = 0; i <= CONV_ADD && !own->precision; i++)
+        TRY(error_in(function, autocast_operand(held, *out, &inputs[i])));
     own->precision = precision_for(inputs[CONV_X], own->precision);
     TRY(error_in(function, conv_take_packed(held, inputs, own)));
     return graph_call(&(call){function, &conv_definition, ATTRIBUTES(*own), .inputs = inputs,

@@ -176,8 +176,8 @@ static vkern_status take_call(temporaries *held, const vkern_array *x, const vke
     vkern_conv_nd_options options = VKERN_CONV_ND_OPTIONS_INIT;
     TRY(sized_read("options", given, SIZE_THROUGH(vkern_conv_nd_options, bias), &options));
     const vkern_array *inputs[] = {x, weight, options.bias};
-    for (size_t i = 0; i < COUNT_OF(inputs) && !*out; i++)
-        TRY(autocast_operand(held, &inputs[i]));
+    for (size_t i = 0; i < COUNT_OF(inputs); i++)
+        TRY(autocast_operand(held, *out, &inputs[i]));
     /* The types are settled, and the calls on the way know nothing of an existing output. */
     const vkern_dtype narrow = vkern_autocast_dtype();
     vkern_autocast(0);

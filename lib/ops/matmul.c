@@ -253,8 +253,8 @@ static vkern_status multiply(const char *function, temporaries *held, const vker
                              const vkern_array *b, const vkern_matmul_options *own,
                              vkern_array **out) {
     TRY(error_in(function, precision_check(own->precision)));
-    for (int i = 0; i < 2 && !*out && !own->precision; i++)
-        TRY(error_in(function, autocast_operand(held, i ? &b : &a)));
+    for (int i = 0; i < 2 && !own->precision; i++)
+        TRY(error_in(function, autocast_operand(held, *out, i ? &b : &a)));
     vkern_array **split = temporary(held);
     if (b->layout.ndim == 2 && layout_count(&b->layout) > 0) {
         vkern_array columns = *b;

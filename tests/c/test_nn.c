@@ -224,5 +224,22 @@ static void an_optimizers_state_resumes_it(void) {
     close_device();
 }
 
-UNIT_MAIN(CASE(outputs_may_be_views_of_the_inputs), CASE(a_products_options_have_derivatives),
+static void autocast_takes_the_result_of_the_call_before(void) {
+    const vkern_array *x = square_of(1, 2, 3, 4), *swap = square_of(0, 1, 1, 0);
+    vkern_array **narrow = fresh(), **wide = fresh(), *plain = square_of(0, 0, 0, 0);
+    EXPECT_OK(vkern_autocast(VKERN_F16));
+    const vkern_status first = vkern_dense(x, x, NULL, VKERN_ACTIVATION_NONE, narrow);
+    EXPECT(first == VKERN_OK || strstr(vkern_last_error(), "16-bit storage"));
+    if (first == VKERN_OK) {
+        EXPECT_OK(vkern_dense(x, swap, NULL, VKERN_ACTIVATION_NONE, narrow));
+        EXPECT_OK(vkern_cast(*narrow, VKERN_F32, wide));
+        expect_four(*wide, 2, 1, 4, 3);
+    }
+    EXPECT_OK(vkern_matmul(square_of(2049, 0, 0, 1), swap, NULL, &plain));
+    expect_four(plain, 0, 2049, 1, 0);
+    EXPECT_OK(vkern_autocast(0));
+    close_device();
+}
+
+UNIT_MAIN(CASE(autocast_takes_the_result_of_the_call_before), CASE(outputs_may_be_views_of_the_inputs), CASE(a_products_options_have_derivatives),
           CASE(a_users_layer_trains_and_replays), CASE(an_optimizers_state_resumes_it))

@@ -331,6 +331,18 @@ def test_clip_by_norm_counts_a_tied_weight_once():
     assert nn.clip_by_norm([first, second, *later], 1)[1].item() == pytest.approx(8**0.5)
 
 
+def test_clip_by_norm_counts_tied_gradients_that_differ():
+    tied = nn.parameter([[3.0], [4.0]], "float32")
+    with nn.Tape() as tape:
+        loss = vkern.sum(tied * tied) / 2
+    a, b = tape.gradient(loss, [tied, tied])
+    assert nn.clip_by_norm([a[0], b[1]], 1)[1].item() == pytest.approx(5)
+    b *= 2
+    assert nn.clip_by_norm([a, b], 1)[1].item() == pytest.approx(125**0.5)
+    a *= 2
+    assert nn.clip_by_norm([a, b], 1)[1].item() == pytest.approx(10)
+
+
 def test_a_step_takes_one_gradient_for_a_tied_weight():
     layer = Tied()
     before, unique = host_of(layer.head.weight), layer.parameters(unique=True)
@@ -402,6 +414,17 @@ def test_autocast_takes_attentions_mask_in_the_other_16_bits():
     with nn.autocast("float16"):
         y = nn.attention(q, q, v, mask=vkern.asarray([[0, -1e9], [-1e5, -1e5]], "bfloat16"))
     assert (y.dtype, y[:, 0].tolist()) == ("float16", [1, 2])
+
+
+def test_a_step_takes_scaled_gradients_of_what_is_not_frozen():
+    layer = nn.Dense(2, 1, weight_init=nn.Constant(1))
+    optimizer = nn.SGD(layer, 1)
+    optimizer.scale_loss()
+    nn.set_trainable(layer.bias, False)
+    with nn.Tape() as tape:
+        loss = vkern.sum(layer([[1, 2]]))
+    optimizer.step(tape.gradient(loss, layer.parameters(), seed=optimizer.loss_scale))
+    assert (layer.weight.tolist(), layer.bias.tolist()) == ([[0, -1]], [0])
 
 
 def test_loss_scaling_saves_gradients_that_float16_would_lose():

@@ -13,9 +13,10 @@ VKERN_API vkern_status vkern_dense(const vkern_array *x, const vkern_array *weig
                                    const vkern_array *bias, vkern_activation activation,
                                    vkern_array **out);
 
-/* Mixed precision. Given VKERN_F16 or VKERN_BF16, this thread's products and convolutions cast
- * their f32 operands to that type, and give results in it. The weights themselves, and so
- * their gradients, stay f32. Norms and softmax then take operands of different types. 0 ends it. */
+/* Mixed precision. Given VKERN_F16 or VKERN_BF16, this thread's matmul, dense, convolution and
+ * attention calls cast their f32 operands to that type, and give results in it. One whose `out`
+ * exists in another type casts nothing. The weights themselves, and so their gradients, stay f32.
+ * Norms and softmax then take operands of different types. 0 ends it. */
 VKERN_API vkern_status vkern_autocast(vkern_dtype dtype);
 VKERN_API vkern_dtype vkern_autocast_dtype(void);
 
