@@ -1,4 +1,4 @@
-foreach(example matmul digits programs)
+foreach(example matmul digits programs layers)
   vkern_add_program(example_${example} examples/${example}.c)
   target_link_libraries(example_${example} PRIVATE vkern::vkern)
 endforeach()

@@ -161,6 +161,13 @@ def test_tables_from_the_host_serve_every_replay(rng):
         assert_close(found, np.asarray(wanted))
 
 
+def test_the_c_example_times_a_layer_and_names_a_bad_shape(run):
+    if not multiplies(np.float16):
+        pytest.skip("the device lacks f16")
+    assert float(run("example_layers", "dense_in_4_bits", "2x64", "9x64").stdout) > 0
+    assert "x has shape (2, 64)" in run("example_layers", "conv", "2x64", "9x64", status=1).stderr
+
+
 def groups_of(python, source):
     log = python(f"import vkern\nfrom vkern import nn\n{source}", VKERN_LOG="graph").stderr
     return re.findall(r"group \d+: (.*)", log), re.findall(r"stores \w+, (.*):", log)
