@@ -39,9 +39,9 @@ static vkern_status attention(inputs *in, vkern_array **out) {
 static vkern_status dense_in_4_bits(inputs *in, vkern_array **out) {
     const vkern_status status =
         in->quantized ? VKERN_OK : vkern_quantize(in->of[1], 4, 32, &in->quantized);
-    return status ? status
-                  : vkern_quantized_dense(in->of[0], in->quantized, NULL, VKERN_ACTIVATION_NONE,
-                                          out);
+    return status
+               ? status
+               : vkern_quantized_dense(in->of[0], in->quantized, NULL, VKERN_ACTIVATION_NONE, out);
 }
 
 static vkern_status rms_norm(inputs *in, vkern_array **out) {

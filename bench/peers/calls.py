@@ -8,12 +8,25 @@ import numpy as np
 import torch
 
 import sampling
+import vkern
 
 Call = Callable[[], Any]
 
 
 def on_host(x: object) -> np.ndarray[Any, Any]:
     return np.asarray(x.detach().cpu() if isinstance(x, torch.Tensor) else x)
+
+
+def flushed(call: Call) -> Call:
+    """The flush computes vkern's result, which until then is only a promise."""
+    device = vkern.Device()
+
+    def eager() -> object:
+        result = call()
+        device.flush()
+        return result
+
+    return eager
 
 
 def graphed(call: Call) -> Call:

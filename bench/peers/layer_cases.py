@@ -39,7 +39,7 @@ CASES = [
          "attention"),
     Case("attention(a, b, c, causal=True)", "f16", QKV,
          "2x24x3000x128 2x8x3000x128 2x8x3000x128"),
-    Case("attention(a[:, :, :1], b, c)", "f16", QKV, "12x28x1x128 12x4x6000x128 12x4x6000x128",),
+    Case("attention(a[:, :, :1], b, c)", "f16", QKV, "12x28x1x128 12x4x6000x128 12x4x6000x128"),
     Case("gradients(attention, a, b, c, causal=True)", "f16 f32", QKV,
          "6x10x900x64 6x10x900x64 6x10x900x64"),
     Case("dense(a, b_in_4_bits)", "f16", "1x320 960x320", "1x5120 13824x5120", "dense_in_4_bits"),

@@ -16,18 +16,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.nn import functional
 
 import layer_cases
 import sampling
 import vkern
-from calls import Call, graphed, on_host, seconds_of
+from calls import Call, flushed, graphed, on_host, seconds_of
 from vkern import nn
 
 DTYPES = {"f16": "float16", "bf16": "bfloat16", "f32": "float32", "i8": "int8"}
 TOLERANCES = {"f16": 1e-2, "bf16": 4e-2, "f32": 1e-4, "i8": 0}
 
 Names = dict[str, Any]
+functional = torch.nn.functional
 
 
 def our_gradients(function: Callable[..., Any], *sources: vkern.Array, **options: object) -> object:
@@ -37,7 +37,9 @@ def our_gradients(function: Callable[..., Any], *sources: vkern.Array, **options
     return tape.gradient(result, sources, seed=result)
 
 
-def their_gradients(function: Callable[..., Any], *given: torch.Tensor, **options: object) -> object:
+def their_gradients(
+    function: Callable[..., Any], *given: torch.Tensor, **options: object
+) -> object:
     sources = [each.detach().requires_grad_() for each in given]
     result = function(*sources, **options)
     return torch.autograd.grad(result, sources, result.detach())
@@ -127,7 +129,7 @@ def measure(case: layer_cases.Case, dtype: str, shapes: str, example: Path | Non
 
     replay, graph = nn.Recording(lambda: in_turn(once)), graphed(lambda: in_turn(theirs))
     seconds = {
-        "eager": seconds_of(lambda: (ours(), device.flush()), device.wait),
+        "eager": seconds_of(flushed(ours), device.wait),
         "replayed": seconds_of(replay, device.wait) / count,
     }
     if example and case.from_c and dtype == "f16":

@@ -19,7 +19,7 @@ import torch
 import program_cases
 import program_tables
 import vkern
-from calls import Call, graphed, on_host, seconds_of, their_peak, trim_theirs
+from calls import Call, flushed, graphed, on_host, seconds_of, their_peak, trim_theirs
 from vkern import nn
 
 # Both sides round in their own ways, and an index of two that nearly tie may differ.
@@ -37,13 +37,7 @@ def check(program: program_cases.Program, ours: object, theirs: object) -> None:
 
 
 def measure_ours(call: Call) -> dict[str, Any]:
-    device = vkern.Device()
-
-    def eager() -> object:
-        result = call()
-        device.flush()  # This computes the result, which until then is only a promise.
-        return result
-
+    device, eager = vkern.Device(), flushed(call)
     eager()
     gc.collect()
     device.trim()

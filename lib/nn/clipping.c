@@ -25,13 +25,13 @@ static uint64_t writes_since_tie(const vkern_array *of) {
     return of->storage->writes - of->storage->writes_before_tie;
 }
 
-/* A loop that changes each gradient in place leaves them tied, and a change to only one does not. */
+/* A loop that changes each gradient in place leaves them tied, and a change to only one does not.
+ */
 static bool are_of_one_weight(const vkern_array *a, const vkern_array *b) {
     if (a->storage == b->storage)
         return arrays_are_same(a, b);
     return a->storage->tie && a->storage->tie == b->storage->tie && a->offset == b->offset &&
-           writes_since_tie(a) == writes_since_tie(b) &&
-           layouts_lie_alike(&a->layout, &b->layout);
+           writes_since_tie(a) == writes_since_tie(b) && layouts_lie_alike(&a->layout, &b->layout);
 }
 
 static vkern_status find_norm(const vkern_array *const *gradients, size_t count,

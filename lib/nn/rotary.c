@@ -105,9 +105,9 @@ static vkern_status rotate(temporaries *held, const vkern_array *const *given, c
     const bool is_whole = how->rotated == last_length(x);
     const vkern_operand all[] = {OF(inputs[ROTATED]), OF(partners), OF(*parts[0]), OF(*parts[1]),
                                  OF(inputs[TURNS])};
-    const short_text sum = widening(
-        is_whole ? "OWN(add(mul(a,c),mul(b,d)))" : "where(e,OWN(add(mul(a,c),mul(b,d))),a)",
-        x->dtype);
+    const short_text sum = widening(is_whole ? "OWN(add(mul(a,c),mul(b,d)))"
+                                             : "where(e,OWN(add(mul(a,c),mul(b,d))),a)",
+                                    x->dtype);
     TRY(vkern_fuse(sum.text, all, COUNT_OF(all) - is_whole, made));
     *result = *made;
     return temporary_reshape(held, result, &x->layout);

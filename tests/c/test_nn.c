@@ -241,5 +241,6 @@ static void autocast_takes_the_result_of_the_call_before(void) {
     close_device();
 }
 
-UNIT_MAIN(CASE(autocast_takes_the_result_of_the_call_before), CASE(outputs_may_be_views_of_the_inputs), CASE(a_products_options_have_derivatives),
+UNIT_MAIN(CASE(autocast_takes_the_result_of_the_call_before),
+          CASE(outputs_may_be_views_of_the_inputs), CASE(a_products_options_have_derivatives),
           CASE(a_users_layer_trains_and_replays), CASE(an_optimizers_state_resumes_it))

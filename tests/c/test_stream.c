@@ -181,6 +181,7 @@ static void the_drivers_can_be_loaded_again_and_again(void) {
 
 UNIT_MAIN(CASE(the_drivers_can_be_loaded_again_and_again), CASE(only_conflicts_cost_a_barrier),
           CASE(views_conflict_only_where_they_meet), CASE(memory_that_is_reused_at_once_is_ordered),
-          CASE(a_replay_runs_independent_branches_side_by_side), CASE(small_calls_share_submissions), CASE(threads_share_a_device),
+          CASE(a_replay_runs_independent_branches_side_by_side),
+          CASE(small_calls_share_submissions), CASE(threads_share_a_device),
           CASE(cleaning_up_keeps_the_last_error),
           CASE(asking_about_subnormals_leaves_nothing_behind))

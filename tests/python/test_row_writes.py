@@ -73,7 +73,8 @@ def test_only_a_single_index_shares_the_kernel(python):
         import sys, numpy, vkern
         keys = vkern.asarray(numpy.zeros((4, 32, 64), "f"))
         for count in (1, 2):
-            k, positions = vkern.asarray(numpy.ones((4, count, 64), "f")), vkern.asarray([3] * count)
+            k = vkern.asarray(numpy.ones((4, count, 64), "f"))
+            positions = vkern.asarray([3] * count)
             keys[:, positions] = vkern.nn.rotary(k, positions)
             print("---", file=sys.stderr, flush=True)
     """

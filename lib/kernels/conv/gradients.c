@@ -96,7 +96,8 @@ static phase_plan plan_phases(const conv_problem *forward, const view *weight, c
         each.shape[2 + axis] = along.length;
     }
     plan.results.first.dtype = result->dtype;
-    plan.results.first.layout = layout_is_dense(&result->layout) ? layout_dense(4, each.shape) : layout_channels_last(&each);
+    plan.results.first.layout = layout_is_dense(&result->layout) ? layout_dense(4, each.shape)
+                                                                 : layout_channels_last(&each);
     plan.results.spacing = round_up(layout_count(&each), 8);
     return plan;
 }
@@ -162,7 +163,8 @@ static vkern_status repeat_for_joined(encoder *encoder, const layout *w, view *b
     const int64_t phases = w->shape[JOINED] * w->shape[JOINED + 1];
     if (!bias->dtype || phases == 1)
         return VKERN_OK;
-    bias->layout = (layout){3, {w->shape[GROUPS], phases, w->shape[CHANNELS]}, {w->shape[CHANNELS], 0, 1}};
+    bias->layout =
+        (layout){3, {w->shape[GROUPS], phases, w->shape[CHANNELS]}, {w->shape[CHANNELS], 0, 1}};
     TRY(encoder_pack(encoder, bias));
     layout_join_axes(&bias->layout, 0, 3);
     return VKERN_OK;
@@ -183,7 +185,8 @@ static vkern_status launch_and_interleave(encoder *encoder, phase_plan *plan, co
         views[CONV_Y].span = view_part(&all, 0, i, 1).span;
         TRY(launch_phase(encoder, plan, (int64_t[]){i / across, i % across}, views));
         /* Small ones run side by side, if they share no scratch memory. */
-        job->scratch_used = job->scratch_bytes < roomy_until ? job->scratch_bytes : job->scratch_used;
+        job->scratch_used =
+            job->scratch_bytes < roomy_until ? job->scratch_bytes : job->scratch_used;
     }
     results->first.span = all.span;
     phases_interleave(encoder, results, &bias, result);

@@ -85,7 +85,9 @@ class Surroundings:
             for each in self._places
             if uses(each.value)
             or isinstance(each.value, Generator | Optimizer)
-            or (isinstance(each.value, Quantized) and any(map(uses, each.value.arrays("").values())))
+            or (
+                isinstance(each.value, Quantized) and any(map(uses, each.value.arrays("").values()))
+            )
             or (isinstance(each.value, np.ndarray) and id(owner_of(each.value)) in owners)
         ]
         self.check(object)
