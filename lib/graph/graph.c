@@ -218,8 +218,8 @@ static vkern_status create_output(node *of, edge *output, vkern_array **handle) 
     return status;
 }
 
-/* A cut may compute the nodes that kept the first one's inputs alive. It holds a new value of its
- * own. */
+/* A cut may compute the nodes that kept the first one's inputs alive, so those are held here. If a
+ * second follows, the first comes with a hold on its new value, which is its next edge. */
 static vkern_status add_stand_ins(graph *graph, node *const stand_ins[2], bool is_lazy) {
     node *first = stand_ins[0];
     const size_t held = first->input_count + (stand_ins[1] != NULL);
