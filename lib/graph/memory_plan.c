@@ -46,16 +46,22 @@ static vkern_status place(lifetime *value, int64_t room, gaps *free_parts, arena
  * data call for anyway, so a small value keeps its place until then. */
 static vkern_status find_ends(const gpu *gpu, const dependences *steps, lifetimes *values) {
     enum { LONGEST_WAVE = 32 };
-    size_t *next_wave = malloc(steps->count * sizeof *next_wave);
+    size_t *next_wave = malloc(2 * steps->count * sizeof *next_wave);
     if (!next_wave)
         return FAIL_HOST_MEMORY();
+    size_t *depths = next_wave + steps->count;
+    for (size_t i = 0; i < steps->count; i++)
+        depths[i] = steps->items[i] ? depths[steps->items[i] - 1] + 1 : 0;
     for (size_t first = 0, end = 1; first < steps->count; end++)
         if (end == steps->count || steps->items[end] > first || end - first == LONGEST_WAVE)
             while (first < end)
                 next_wave[first++] = end;
     const int64_t small = MIN(16 * MIB, gpu_memory_limit(gpu) / 256);
-    for (lifetime *each = values->items; each < values->items + values->count; each++)
+    for (lifetime *each = values->items; each < values->items + values->count; each++) {
         each->free_from = each->bytes <= small ? next_wave[each->last] : each->last + 1;
+        each->first_depth = depths[each->first];
+        each->last_depth = depths[each->last];
+    }
     free(next_wave);
     return VKERN_OK;
 }
@@ -83,7 +89,9 @@ vkern_status plan_memory(const gpu *gpu, lifetimes *values, const dependences *s
     for (size_t i = 0, ended = 0, freed = 0; i < values->count && status == VKERN_OK; i++) {
         while (ended < i && ending[ended]->free_from <= values->items[i].first)
             resting += ending[ended++]->bytes;
-        for (; resting > resting_bytes; resting -= ending[freed++]->bytes)
+        for (; resting > resting_bytes ||
+               (freed < ended && ending[freed]->last_depth < values->items[i].first_depth);
+             resting -= ending[freed++]->bytes)
             extents_give_back(&free_parts.items[ending[freed]->arena], ending[freed]->offset,
                               ending[freed]->bytes);
         status = place(&values->items[i], room, &free_parts, arenas);

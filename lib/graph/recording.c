@@ -258,8 +258,7 @@ static vkern_status give_places(vkern_recording *recording, const lifetimes *dea
 }
 
 /* A replay moves dispatches up to join earlier ones, but none passes a reader of the memory that it
- * takes over. So places rest for a while, which suffices for values so small that barriers count.
- */
+ * takes over. So some places rest: enough for values so small that barriers count. */
 static vkern_status place_values(vkern_recording *recording) {
     const gpu *gpu = recording->device->gpu;
     const int64_t resting_bytes = MIN(2 * MIB, gpu_memory_limit(gpu) / 256);
