@@ -26,7 +26,8 @@ typedef LIST_OF(arena_plan) arena_plans;
 typedef LIST_OF(size_t) dependences;
 
 /* It reorders the values, none of which is empty. Up to so many bytes of places rest, and
- * are not given to a step that need not wait for their last reader otherwise. The caller frees the arenas, on failure too. */
+ * are not given to a step that need not wait for their last reader otherwise. The caller frees the
+ * arenas, on failure too. */
 vkern_status plan_memory(const gpu *gpu, lifetimes *values, const dependences *steps,
                          int64_t resting_bytes, arena_plans *arenas);
 
